@@ -1,0 +1,87 @@
+project('tally', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+static_build = get_option('link') == 'static'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTALLY_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wconversion', '-Wshadow', '-Wformat=2', '-Wmissing-prototypes', '-Wstrict-prototypes',
+    '-Wno-sign-conversion', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+    '-Wno-format-nonliteral',
+    '-fno-math-errno', '-ffunction-sections', '-fdata-sections',
+  ),
+  language: 'c',
+)
+
+public_includes = include_directories('include')
+includes = [public_includes, include_directories('src')]
+threads = dependency('threads')
+dl = cc.find_library('dl', required: false)
+
+subdir('src')
+
+# The library: one set of objects for the shared library, the archive, the command and the tests.
+core = static_library('tally-core', library_sources,
+  include_directories: includes,
+  c_args: static_build ? ['-DTALLY_LINK_LIBPFM'] : [],
+  gnu_symbol_visibility: 'hidden',
+  pic: not static_build,
+  dependencies: threads,
+)
+core_dep = declare_dependency(
+  link_with: core,
+  include_directories: includes,
+  link_args: ['-Wl,--gc-sections'] + (static_build ? ['-static'] : []),
+  dependencies: [threads, static_build ? cc.find_library('pfm', static: true) : dl],
+)
+
+if not static_build
+  version_script = meson.current_source_dir() / 'src' / 'libtally.map'
+  # nodelete: the regions' handlers for exit and for threads must outlive a dlclose().
+  libtally = shared_library('tally',
+    link_whole: core,
+    version: meson.project_version(),
+    soversion: '0',
+    link_args: ['-Wl,--version-script=' + version_script, '-Wl,--gc-sections', '-Wl,-z,nodelete'],
+    link_depends: version_script,
+    dependencies: [threads, dl],
+    install: true,
+  )
+  tally_dep = declare_dependency(link_with: libtally, include_directories: public_includes)
+  meson.override_dependency('tally', tally_dep)
+
+  archive = custom_target('libtally.a',
+    input: core,
+    output: 'libtally.a',
+    command: [find_program('scripts/seal-archive'), '@INPUT@', '@OUTPUT@',
+              find_program('objcopy'), find_program('ar'), cc.cmd_array()],
+    build_by_default: true,
+    install: true,
+    install_dir: get_option('libdir'),
+  )
+  install_headers('include/tally.h')
+  subdir('packaging')
+endif
+
+if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
+  # Each shared library costs a start about 0.1 ms; an archive's unused code costs nothing.
+  archives = get_option('link') != 'shared'
+  command_deps = [dependency('libelf', static: archives), dependency('jansson', static: archives)]
+  command_core = static_library('tally-command', command_sources,
+    dependencies: [core_dep, command_deps],
+    pic: not static_build,
+  )
+  command_dep = declare_dependency(link_with: command_core, dependencies: [core_dep, command_deps])
+  tally = executable('tally', 'src/cli/main.c', dependencies: command_dep, install: true)
+
+  subdir('man')
+  subdir('tests')
+  subdir('bench')
+endif

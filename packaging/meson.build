@@ -1,0 +1,17 @@
+import('pkgconfig').generate(libtally,
+  description: 'Counting and sampling with Linux perf events',
+)
+
+cmake = configuration_data({
+  'VERSION': meson.project_version(),
+  'LIBDIR': get_option('prefix') / get_option('libdir'),
+  'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
+})
+foreach name : ['tallyConfig.cmake', 'tallyConfigVersion.cmake']
+  configure_file(
+    input: name + '.in',
+    output: name,
+    configuration: cmake,
+    install_dir: get_option('libdir') / 'cmake' / 'tally',
+  )
+endforeach

@@ -1,0 +1,16 @@
+/* The inside of struct tally_counters, for the regions. */
+#pragma once
+
+#include "api/handle.h"
+#include "api/quick.h"
+
+struct tally_counters {
+    size_t size; /* the plan's first series; its hidden ones come after them */
+    struct quick_slot only; /* a copy, if the set is one event that is read in user space */
+    struct quick quick;
+    bool has_absent;
+    struct handle handle;
+};
+
+/* The way that suits every set. */
+void counters_read_all(const struct tally_counters *counters, struct tally_value *values);

@@ -1,0 +1,19 @@
+/* Every limit on the size of input. docs/limits.md lists the same figures for users. */
+#pragma once
+
+enum {
+    LIMIT_EVENT_TEXT = 65536, /* bytes in one event list */
+    LIMIT_EVENT_WORD = 4096,  /* bytes in one name, value or path of it */
+    LIMIT_EVENT_WORDS = 32,   /* colon-separated parts of one event */
+    LIMIT_EVENT_TERMS = 64,   /* terms between an event's slashes */
+    LIMIT_EVENTS = 65536,     /* after globs and cgroups have multiplied them */
+    LIMIT_GROUP_EVENTS = 512, /* the kernel refuses a group whose read passes 16 KiB */
+    LIMIT_CPUS = 8192,        /* the kernel's largest NR_CPUS */
+    LIMIT_SYSFS_FILE = 4096,
+    LIMIT_PROC_FILE = 64 << 20,
+    LIMIT_SET_EVENTS = 1024, /* in one struct tally_counters */
+    LIMIT_REGION_EVENTS = 32,
+    LIMIT_REGION_DEPTH = 1024,
+    LIMIT_REGION_NAME = 1024,
+    LIMIT_REGION_NAMES = 65536,
+};

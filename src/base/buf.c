@@ -1,0 +1,129 @@
+#include "base/buf.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+void buf_fini(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){0};
+}
+
+void buf_clear(struct buf *buf)
+{
+    buf->len = 0;
+    if (buf->data)
+        buf->data[0] = '\0';
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+/* Adds len bytes and a terminator after them; returns where the bytes go, or NULL. */
+static char *extend(struct buf *buf, size_t len)
+{
+    if (buf->failed)
+        return NULL;
+    if (!buf->data || buf->len + len >= buf->cap) {
+        size_t cap = max_u64(buf->cap * 2, buf->len + len + 256);
+        char *data = realloc(buf->data, cap);
+        if (!data) {
+            buf->failed = true;
+            return NULL;
+        }
+        buf->data = data;
+        buf->cap = cap;
+    }
+    char *start = buf->data + buf->len;
+    buf->len += len;
+    start[len] = '\0';
+    return start;
+}
+
+void buf_add(struct buf *buf, const char *bytes, size_t len)
+{
+    char *start = extend(buf, len);
+    if (start)
+        memcpy(start, bytes, len);
+}
+
+void buf_puts(struct buf *buf, const char *text)
+{
+    buf_add(buf, text, strlen(text));
+}
+
+void buf_putc(struct buf *buf, char c)
+{
+    buf_add(buf, &c, 1);
+}
+
+void buf_repeat(struct buf *buf, char c, size_t count)
+{
+    char *start = extend(buf, count);
+    if (start)
+        memset(start, c, count);
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+    char small[256];
+    va_list args;
+    va_start(args, format);
+    int len = vsnprintf(small, sizeof small, format, args);
+    va_end(args);
+    if (len < 0)
+        return;
+    if ((size_t)len < sizeof small) {
+        buf_add(buf, small, (size_t)len);
+        return;
+    }
+    char *start = extend(buf, (size_t)len);
+    if (!start)
+        return;
+    va_start(args, format);
+    vsnprintf(start, (size_t)len + 1, format, args);
+    va_end(args);
+}
+
+void buf_join(struct buf *buf, const char *separator, const char *text)
+{
+    if (buf->len)
+        buf_puts(buf, separator);
+    buf_puts(buf, text);
+}
+
+void buf_fixed(struct buf *buf, double value, int decimals)
+{
+    char text[400]; /* DBL_MAX has 309 digits */
+    int len = snprintf(text, sizeof text, "%.*f", decimals, value);
+    /* The library runs under its host's locale, whose decimal mark may be any string. */
+    size_t whole = strspn(text, "-0123456789");
+    if (!decimals || len <= decimals || !whole) {
+        buf_puts(buf, text);
+        return;
+    }
+    buf_add(buf, text, whole);
+    buf_putc(buf, '.');
+    buf_puts(buf, text + len - decimals);
+}
+
+int buf_write(const struct buf *buf, int fd)
+{
+    if (buf->failed)
+        return -ENOMEM;
+    for (size_t done = 0; done < buf->len;) {
+        ssize_t wrote = write(fd, buf->data + done, buf->len - done);
+        if (wrote > 0)
+            done += (size_t)wrote;
+        else if (wrote == 0)
+            return -EIO;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}

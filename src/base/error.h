@@ -1,0 +1,41 @@
+/*
+ * Errors are written where the facts are known, into a caller-owned struct tally_error: what
+ * failed and why in the message, the smallest fix in the hint. The pointer may be NULL.
+ */
+#pragma once
+
+#include "base/util.h"
+#include "tally.h"
+
+void error_write(struct tally_error *err, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+void error_hint(struct tally_error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Marks the bytes of an event list that the error is about; start counts from 0. */
+void error_locate(struct tally_error *err, size_t start, size_t length);
+
+/* The negative form of an errno; never 0, so that a failure cannot pass for success. */
+static inline int error_negate(int code)
+{
+    return code > 0 ? -code : -EIO;
+}
+
+/* Fills the error and evaluates to -code. */
+#define error_set(err, code, ...) \
+    ({ \
+        int error_code = (code); \
+        error_write(err, error_code, __VA_ARGS__); \
+        error_negate(error_code); \
+    })
+
+/* The same, with a fixed hint. */
+#define error_set_hint(err, code, hint, ...) \
+    ({ \
+        int error_rc = error_set(err, code, __VA_ARGS__); \
+        error_hint(err, "%s", hint); \
+        error_rc; \
+    })
+
+static inline int error_oom(struct tally_error *err)
+{
+    error_write(err, ENOMEM, "out of memory");
+    return -ENOMEM;
+}

@@ -1,0 +1,19 @@
+/*
+ * Names from outside (threads, paths, cgroups, regions) stay text wherever they are written: the
+ * result is valid UTF-8 and holds nothing that a terminal or a spreadsheet would act on.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+/* For people: control characters and bad bytes become \n, \t or \xNN. */
+void escape_terminal(struct buf *out, const char *text);
+/* A JSON string with its quotes; bad bytes become U+FFFD. */
+void escape_json(struct buf *out, const char *text);
+/* One RFC 4180 field, quoted if it needs to be. */
+void escape_csv(struct buf *out, const char *text, const char *separator);
+/* The same for text that came from outside: what would start a formula gets an apostrophe. */
+void escape_csv_name(struct buf *out, const char *text, const char *separator);
+
+/* The terminal columns that valid UTF-8 takes. */
+size_t escape_width(const char *text, size_t len);

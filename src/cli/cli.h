@@ -1,0 +1,48 @@
+/* What the commands share: options from a table, help from the same table, and error messages. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct cli_option {
+    int id;               /* the short option's letter, or a number from CLI_LONG_ONLY up */
+    const char *name;     /* NULL makes this entry a heading in the help */
+    const char *argument; /* its name in the help; NULL if it takes none */
+    const char *help;     /* NULL keeps it out of the help */
+};
+
+enum {
+    CLI_LONG_ONLY = 256,
+    CLI_HELPED = 1, /* from cli_parse(): the help was printed, and there is nothing more to do */
+};
+
+struct cli_syntax {
+    const char *command;
+    const char *usage; /* the help's text before the options */
+    const char *examples;
+    const struct cli_option *options;
+    size_t option_count;
+    bool stop_at_word; /* the first word that is no option begins a workload */
+};
+
+typedef int cli_handler(void *context, const struct cli_option *option, const char *argument,
+                        struct tally_error *err);
+
+/* Calls the handler for each option, and sets *words to the index of the first other word. */
+int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handler *handle,
+              void *context, int *words, struct tally_error *err);
+
+int cli_number(const struct cli_option *option, const char *text, uint64_t least, uint64_t most,
+               uint64_t *value, struct tally_error *err);
+/* cli_parse() for a command whose one option is --format. */
+int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words, struct tally_error *err);
+
+/* Shows the error, under the event list if it has a column in one, and returns 125. */
+int cli_fail(const struct tally_error *err, const char *events);
+/* Writes to stdout, and returns the exit status. */
+int cli_print(const struct buf *text);
+
+int command_stat(int argc, char **argv);
+int command_explain(int argc, char **argv);
+int command_list(int argc, char **argv);
+int command_doctor(int argc, char **argv);

@@ -1,0 +1,30 @@
+#include "inspect/explain.h"
+#include "cli/stat_options.h"
+#include "counter/fallback.h"
+
+static const struct cli_syntax syntax = {
+    .command = "explain",
+    .usage = "usage: tally explain [OPTION]... [--] [COMMAND [ARGUMENT]...]\n\n"
+             "Takes the command line of 'tally stat' and prints what that would count and open, with\n"
+             "every fallback that can be foreseen. It opens nothing and runs nothing.\n",
+    .examples = "  tally explain make -j8               what is counted by default\n"
+                "  tally explain -a -C 0 -e cs sleep 1  what only sets the duration\n"
+                "  tally explain -e r43003c true        the fields of a raw event-select value\n"
+                "  tally explain --format json -e cs ls\n",
+};
+
+int command_explain(int argc, char **argv)
+{
+    struct tally_error err;
+    GUARD(request_fini) struct request request;
+    request_init(&request);
+    int rc = stat_options_parse(syntax, argc, argv, &request, &err);
+    if (rc)
+        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.failed_text);
+    fallback_predict(&request.plan);
+    GUARD(buf_fini) struct buf out = {0};
+    struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
+    rc = request.format == FORMAT_JSON ? explain_json(&request, &out, &err)
+                                       : explain_text(&request, &look, &out, &err);
+    return rc < 0 ? cli_fail(&err, NULL) : cli_print(&out);
+}

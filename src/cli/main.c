@@ -1,0 +1,68 @@
+#include "base/text.h"
+#include "cli/cli.h"
+#include "stat/session.h"
+
+static const struct command {
+    char name[8];
+    char summary[72];
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
+    {"list", "show the events of this machine, and which of them you can use", command_list},
+    {"explain", "show what a stat command line would count, without running it", command_explain},
+    {"doctor", "find out what works here, and how to fix what does not", command_doctor},
+};
+
+static void add_help(struct buf *out)
+{
+    buf_puts(out, "usage: tally COMMAND [OPTION]...\n\n"
+                  "Tells what a program costs, from the kernel's performance counters.\n\nCommands:\n");
+    array_each(command, commands)
+        buf_printf(out, "  %-9s %s\n", command->name, command->summary);
+    buf_puts(out, "\nExamples:\n"
+                  "  tally stat ls\n"
+                  "  tally stat --per-thread -e task-clock,page-faults ./server\n"
+                  "  tally list cache\n\n"
+                  "'tally COMMAND --help' shows a command's options; 'tally --version' the version.\n");
+}
+
+static int unknown_command(const char *name)
+{
+    struct nearest nearest = {.word = name};
+    array_each(command, commands)
+        nearest_offer(&nearest, command->name);
+    struct tally_error err;
+    error_write(&err, EINVAL, "unknown command '%.100s'", name);
+    if (nearest.best[0])
+        error_hint(&err, "did you mean '%s'?", nearest.best);
+    else
+        error_hint(&err, "'tally --help' lists the commands");
+    return cli_fail(&err, NULL);
+}
+
+static int run_command(int argc, char **argv)
+{
+    array_each(command, commands)
+        if (streq(argv[0], command->name))
+            return command->run(argc, argv);
+    return unknown_command(argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    GUARD(buf_fini) struct buf out = {0};
+    const char *first = argc > 1 ? argv[1] : "";
+    if (streq(first, "--version") || streq(first, "version") || streq(first, "-v")) {
+        buf_puts(&out, "tally " TALLY_VERSION "\n");
+        return cli_print(&out);
+    }
+    if (streq(first, "help") && argc > 2)
+        return run_command(2, (char *[]){argv[2], (char *)"--help", NULL});
+    if (argc > 1 && !streq(first, "--help") && !streq(first, "-h") && !streq(first, "help"))
+        return run_command(argc - 1, argv + 1);
+    add_help(&out);
+    if (argc > 1)
+        return cli_print(&out);
+    buf_write(&out, STDERR_FILENO);
+    return EXIT_TALLY_FAILED;
+}

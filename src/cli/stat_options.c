@@ -1,0 +1,312 @@
+#include "cli/stat_options.h"
+
+#include "base/text.h"
+
+enum {
+    OPT_FILTER = CLI_LONG_ONLY,
+    OPT_ALL_USER,
+    OPT_ALL_KERNEL,
+    OPT_NO_MERGE,
+    OPT_STRICT,
+    OPT_EACH_CGROUP,
+    OPT_PER_CORE,
+    OPT_PER_DIE,
+    OPT_PER_SOCKET,
+    OPT_PER_NODE,
+    OPT_PER_THREAD,
+    OPT_PER_PROCESS,
+    OPT_REGIONS,
+    OPT_INTERVAL_COUNT,
+    OPT_INTERVAL_CLEAR,
+    OPT_SUMMARY,
+    OPT_NO_CSV_SUMMARY,
+    OPT_TABLE,
+    OPT_TIMEOUT,
+    OPT_CONTROL,
+    OPT_PRE,
+    OPT_POST,
+    OPT_FORMAT,
+    OPT_APPEND,
+    OPT_LOG_FD,
+    OPT_NO_BIG_NUM,
+    OPT_NO_SCALE,
+    OPT_SCALE,
+    OPT_HYBRID_MERGE,
+};
+
+/* In milliseconds: over a year, and far from overflow in nanoseconds. */
+#define LONGEST_TIME (1ULL << 35)
+
+static const struct cli_option options[] = {
+    {.help = "Events"},
+    {'e', "event", "LIST", "events to count, such as cycles:u,{a,b},pmu/event=1/"},
+    {OPT_FILTER, "filter", "EXPR", "filter for the tracepoints of the -e before it"},
+    {'d', "detailed", NULL, "add cache events; up to three times for more"},
+    {'n', "null", NULL, "count nothing, and give only the times"},
+    {'g', "group", NULL, "put all the events in one group"},
+    {OPT_ALL_USER, "all-user", NULL, "count in user mode only"},
+    {OPT_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"},
+    {OPT_STRICT, "strict", NULL, "exit with 125 if an event is missing or substituted"},
+    {.help = "Target (by default the command, with its threads and descendants)"},
+    {'i', "no-inherit", NULL, "leave out the tasks that the target starts"},
+    {'p', "pid", "PID,...", "running processes"},
+    {'t', "tid", "TID,...", "running threads"},
+    {'a', "all-cpus", NULL, "every CPU"},
+    {'C', "cpu", "LIST", "these CPUs, such as 0,2-3"},
+    {'G', "cgroup", "NAME,...", "one cgroup for all the events, or one for each"},
+    {OPT_EACH_CGROUP, "for-each-cgroup", "LIST", "every event in each cgroup; names or patterns"},
+    {.help = "Breakdown"},
+    {OPT_PER_THREAD, "per-thread", NULL, "a row for each thread, those that exited too"},
+    {OPT_PER_PROCESS, "per-process", NULL, "a row for each process"},
+    {'A', "no-aggr", NULL, "a row for each CPU; with --per-thread, a matrix"},
+    {OPT_PER_CORE, "per-core", NULL, "a row for each core"},
+    {OPT_PER_DIE, "per-die", NULL, "a row for each die"},
+    {OPT_PER_SOCKET, "per-socket", NULL, "a row for each socket"},
+    {OPT_PER_NODE, "per-node", NULL, "a row for each NUMA node"},
+    {OPT_NO_MERGE, "no-merge", NULL, "a row for each instance of a PMU"},
+    {OPT_REGIONS, "regions", NULL, "also show the command's tally_region_begin/end regions"},
+    {.help = "Running"},
+    {'I', "interval-print", "MS", "print the change every MS milliseconds"},
+    {OPT_INTERVAL_COUNT, "interval-count", "N", "stop after N intervals"},
+    {OPT_INTERVAL_CLEAR, "interval-clear", NULL, "clear the screen before each interval"},
+    {OPT_SUMMARY, "summary", NULL, "print the totals after the intervals"},
+    {OPT_NO_CSV_SUMMARY, "no-csv-summary", NULL, "leave the field 'summary' out of those in CSV"},
+    {'r', "repeat", "N", "run N times (0: until Ctrl-C); give means and spread"},
+    {OPT_TABLE, "table", NULL, "list each run's time"},
+    {'D', "delay", "MS", "start counting after MS; -1 waits for --control"},
+    {OPT_TIMEOUT, "timeout", "MS", "stop after MS, and end the command"},
+    {OPT_CONTROL, "control", "SPEC", "take enable and disable on fifo:CTL[,ACK] or fd:N[,M]"},
+    {OPT_PRE, "pre", "LINE", "run a line of shell before each run"},
+    {OPT_POST, "post", "LINE", "run a line of shell after each run"},
+    {'S', "sync", NULL, "call sync() before each run"},
+    {.help = "Output (to stderr by default)"},
+    {'x', "field-separator", "SEP", "perf's CSV"},
+    {'j', "json-output", NULL, "perf's JSON, an object a line"},
+    {OPT_FORMAT, "format", "FORMAT", "text, csv, or json for one document"},
+    {'o', "output", "FILE", "write to FILE; %h is the host, %p the pid, %r the rank"},
+    {OPT_APPEND, "append", NULL, "add to FILE"},
+    {OPT_LOG_FD, "log-fd", "N", "write to this descriptor"},
+    {'B', "big-num", NULL, "group digits even when not on a terminal"},
+    {OPT_NO_BIG_NUM, "no-big-num", NULL, "never group digits"},
+    {OPT_NO_SCALE, "no-scale", NULL, "show multiplexed counts unscaled"},
+    {'q', "quiet", NULL, "print nothing on stderr but errors"},
+    {'v', "verbose", NULL, "print the plan first, as 'tally explain' does"},
+    /* perf's flags for what tally does anyway. */
+    {OPT_SCALE, "scale"},
+    {OPT_HYBRID_MERGE, "hybrid-merge"},
+};
+
+static int add_ids(pid_vec *ids, const struct cli_option *option, const char *list,
+                   struct tally_error *err)
+{
+    /* Spaces and newlines too, as pidof and pgrep print them. */
+    static const char separators[] = ", \t\n";
+    size_t before = ids->len;
+    for (const char *at = list; *(at += strspn(at, separators));) {
+        GUARD(buf_fini) struct buf word = {0};
+        buf_add(&word, at, strcspn(at, separators));
+        at += strcspn(at, separators);
+        uint64_t id;
+        TRY(cli_number(option, buf_text(&word), 1, INT32_MAX, &id, err));
+        if (vec_push(ids, (pid_t)id) < 0)
+            return error_oom(err);
+    }
+    if (ids->len == before)
+        return error_set(err, EINVAL, "--%s names no task", option->name);
+    return 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+static void drop_repeats(pid_vec *ids)
+{
+    vec_sort(ids, compare_ids);
+    size_t kept = 0;
+    vec_each(id, ids)
+        if (!kept || *id != ids->items[kept - 1])
+            ids->items[kept++] = *id;
+    ids->len = kept;
+}
+
+static int set_time(uint64_t *ns, const struct cli_option *option, const char *text,
+                    struct tally_error *err)
+{
+    TRY(cli_number(option, text, 0, LONGEST_TIME, ns, err));
+    *ns *= NS_PER_MS;
+    return 0;
+}
+
+static int set_format(struct request *r, enum stat_format format, struct tally_error *err)
+{
+    if (r->format != FORMAT_TEXT && r->format != format)
+        return error_set(err, EINVAL, "-x, -j and --format name different formats; give one");
+    r->format = format;
+    r->separator = r->separator ? r->separator : ",";
+    return 0;
+}
+
+static int set_separator(struct request *r, const char *text, struct tally_error *err)
+{
+    if (!*text || strpbrk(text, "\"\n\r"))
+        return error_set(err, EINVAL, "the separator of -x cannot be empty, a quote or a line end");
+    r->separator = streq(text, "\\t") ? "\t" : text;
+    return set_format(r, FORMAT_CSV, err);
+}
+
+static int set_named_format(struct request *r, const char *text, struct tally_error *err)
+{
+    if (text_same(text, "text"))
+        return set_format(r, FORMAT_TEXT, err);
+    if (text_same(text, "csv"))
+        return set_format(r, FORMAT_CSV, err);
+    if (text_same(text, "json"))
+        return set_format(r, FORMAT_JSON, err);
+    return error_set(err, EINVAL, "--format is text, csv or json, not '%.100s'", text);
+}
+
+static int set_cpu_level(struct request *r, enum cpu_level level, struct tally_error *err)
+{
+    if (r->cpu_level && r->cpu_level != level)
+        return error_set(err, EINVAL, "give one of -A, --per-core, --per-die, --per-socket and --per-node");
+    r->cpu_level = level;
+    return 0;
+}
+
+static int set_task_level(struct request *r, enum task_level level, struct tally_error *err)
+{
+    if (r->task_level && r->task_level != level)
+        return error_set(err, EINVAL, "give one of --per-thread and --per-process");
+    r->task_level = level;
+    return 0;
+}
+
+static bool *flag_of(struct request *r, int id)
+{
+    const struct {
+        int id;
+        bool *flag;
+    } flags[] = {
+        {'n', &r->no_events},      {'g', &r->one_group},
+        {'i', &r->no_inherit},     {'a', &r->all_cpus},
+        {'S', &r->sync},           {'q', &r->quiet},
+        {'v', &r->verbose},        {OPT_STRICT, &r->strict},
+        {OPT_NO_MERGE, &r->no_merge}, {OPT_REGIONS, &r->regions},
+        {OPT_SUMMARY, &r->summary},  {OPT_INTERVAL_CLEAR, &r->clear},
+        {OPT_TABLE, &r->each_run},   {OPT_NO_CSV_SUMMARY, &r->no_summary_label},
+        {OPT_APPEND, &r->append},    {OPT_NO_SCALE, &r->no_scale},
+    };
+    array_each(entry, flags)
+        if (entry->id == id)
+            return entry->flag;
+    return NULL;
+}
+
+static const char **text_of(struct request *r, int id)
+{
+    const struct {
+        int id;
+        const char **text;
+    } texts[] = {
+        {'C', &r->cpu_list}, {'o', &r->output},   {OPT_EACH_CGROUP, &r->each_cgroup},
+        {OPT_PRE, &r->pre},    {OPT_POST, &r->post}, {OPT_CONTROL, &r->control},
+    };
+    array_each(entry, texts)
+        if (entry->id == id)
+            return entry->text;
+    return NULL;
+}
+
+static int handle_number(struct request *r, const struct cli_option *option, const char *text,
+                         struct tally_error *err)
+{
+    uint64_t number = 0;
+    switch (option->id) {
+    case 'I':
+        return set_time(&r->interval_ns, option, text, err);
+    case OPT_TIMEOUT:
+        return set_time(&r->timeout_ns, option, text, err);
+    case OPT_INTERVAL_COUNT:
+        return cli_number(option, text, 0, UINT32_MAX, &r->interval_count, err);
+    case 'r':
+        return cli_number(option, text, 0, UINT32_MAX, &r->repeat, err);
+    case 'D':
+        if (!streq(text, "-1"))
+            TRY(cli_number(option, text, 0, LONGEST_TIME, &number, err));
+        r->delay_ms = streq(text, "-1") ? DELAY_UNTIL_ENABLED : (int64_t)number;
+        return 0;
+    case OPT_LOG_FD:
+        TRY(cli_number(option, text, 0, INT32_MAX, &number, err));
+        r->log_fd = (int)number;
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+static int handle(void *context, const struct cli_option *option, const char *text,
+                  struct tally_error *err)
+{
+    struct request *r = context;
+    int id = option->id;
+    bool *flag = flag_of(r, id);
+    const char **slot = text_of(r, id);
+    if (flag)
+        *flag = true;
+    if (slot)
+        *slot = text;
+    switch (id) {
+    case 'e':
+    case OPT_FILTER:
+        return vec_push(&r->event_options, (struct event_option){id == OPT_FILTER, text}) ? error_oom(err) : 0;
+    case 'G':
+        return vec_push(&r->cgroups, text) ? error_oom(err) : 0;
+    case 'p':
+    case 't':
+        return add_ids(id == 'p' ? &r->pids : &r->tids, option, text, err);
+    case 'd':
+        r->detail++;
+        return 0;
+    case OPT_ALL_USER:
+    case OPT_ALL_KERNEL:
+        r->levels |= id == OPT_ALL_USER ? MOD_USER : MOD_KERNEL;
+        return 0;
+    case 'B':
+    case OPT_NO_BIG_NUM:
+        r->big_numbers = id == 'B' ? 1 : -1;
+        return 0;
+    case 'A':
+        return set_cpu_level(r, BY_CPU, err);
+    case OPT_PER_CORE ... OPT_PER_NODE:
+        return set_cpu_level(r, BY_CORE + id - OPT_PER_CORE, err);
+    case OPT_PER_THREAD:
+    case OPT_PER_PROCESS:
+        return set_task_level(r, id == OPT_PER_THREAD ? BY_THREAD : BY_PROCESS, err);
+    case 'x':
+        return set_separator(r, text, err);
+    case 'j':
+        return set_format(r, FORMAT_JSON_LINES, err);
+    case OPT_FORMAT:
+        return set_named_format(r, text, err);
+    default:
+        return handle_number(r, option, text, err);
+    }
+}
+
+int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,
+                       struct tally_error *err)
+{
+    syntax.options = options;
+    syntax.option_count = ARRAY_LEN(options);
+    syntax.stop_at_word = true;
+    int words = argc;
+    int rc = cli_parse(&syntax, argc, argv, handle, request, &words, err);
+    if (rc)
+        return rc;
+    request->argv = words < argc ? argv + words : NULL;
+    drop_repeats(&request->pids);
+    drop_repeats(&request->tids);
+    return request_prepare(request, err);
+}

@@ -1,0 +1,25 @@
+/* What the user must be told beside the figures. A zeroed struct is empty. */
+#pragma once
+
+#include "counter/plan.h"
+
+struct notes {
+    struct arena arena;
+    string_vec lines;
+};
+
+void notes_fini(struct notes *notes);
+/* Adds a line unless it is there already. */
+void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* One line for each reason that events are absent, and one for each kind of fallback. */
+void notes_add_plan(struct notes *notes, const struct plan *plan);
+/* The same for an absence that shows only in the results. */
+void notes_add_absence(struct notes *notes, const string_vec *events, const struct absence *absence);
+
+/* Joins what differs from the request for one series; adds nothing if nothing does. */
+void notes_describe_series(const struct series *series, struct buf *out);
+/* "reason; fix" */
+const char *absence_text(const struct absence *absence, struct arena *arena);
+/* "not-supported", as in JSON. */
+const char *state_name(enum tally_state state);

@@ -1,0 +1,31 @@
+/*
+ * The CPU vendors' event names, from libpfm4. It is loaded by the first call here, once for the
+ * process, since that library keeps global state. Any thread.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "sys/perf.h"
+
+/* NULL if this CPU's names are known; else why they are not. */
+const char *vendor_unavailable(void);
+
+/*
+ * Encodes "pmu::event:umask:modifier". Returns -ENOENT, with no message, if no such event is known.
+ * `pmu` gets libpfm4's name for the PMU.
+ */
+int vendor_encode(const char *name, union perf_attr *attr, const char **pmu, struct tally_error *err);
+
+struct vendor_event {
+    const char *pmu, *name;
+    const char *umask; /* NULL for the event as a whole */
+    const char *description;
+    bool is_core;
+};
+
+/* Calls visit for each event of the PMUs that are present, until it returns an error. */
+int vendor_each(int (*visit)(void *context, const struct vendor_event *event), void *context);
+
+/* The general-purpose counters of this CPU model, or 0 if it is unknown. */
+unsigned vendor_counters(void);

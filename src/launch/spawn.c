@@ -1,0 +1,188 @@
+#include "launch/spawn.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "sys/probe.h"
+#include "sys/proc.h"
+#include "sys/tracefs.h"
+
+static void reap(pid_t pid, int *status)
+{
+    TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
+}
+
+static int cannot_start(struct tally_error *err)
+{
+    return error_set(err, errno, "cannot start a process: %s", strerror(errno));
+}
+
+static int exec_failure(struct child *child, int code, struct tally_error *err)
+{
+    reap(child->pid, NULL);
+    child->pid = 0;
+    child->exec_failed = true;
+    const char *name = child->argv[0];
+    if (code == ENOENT && strchr(name, '/') && access(name, F_OK) == 0)
+        return error_set(err, ENOENT, "cannot run '%.200s': its interpreter was not found", name);
+    int rc = error_set(err, code, "cannot run '%.200s': %s", name,
+                       code == ENOENT && !strchr(name, '/') ? "command not found" : strerror(code));
+    if (code == ENOENT && !strchr(name, '/') && access(name, X_OK) == 0)
+        error_hint(err, "did you mean './%s'?", name);
+    else if (code == ENOENT && strchr(name, ' '))
+        error_hint(err, "for a line of shell, write sh -c '%.200s'", name);
+    return rc;
+}
+
+static int start_directly(struct child *child, struct tally_error *err)
+{
+    /* Not posix_spawn(): it has no way to restore a limit, and glibc's leaves two signals ignored. */
+    volatile int failure = 0;
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0) {
+        signals_restore(child->signals); // NOLINT(clang-analyzer-unix.Vfork): only system calls
+        execvp(child->argv[0], child->argv);
+        failure = errno;
+        _exit(127);
+    }
+    if (pid < 0)
+        return cannot_start(err);
+    child->pid = pid;
+    return failure ? exec_failure(child, failure, err) : 0;
+}
+
+static bool send_int(int socket, int value)
+{
+    return send(socket, &value, sizeof value, MSG_NOSIGNAL) == sizeof value;
+}
+
+/* False at the end of the stream. */
+static bool receive_int(int socket, int *value)
+{
+    return TEMP_FAILURE_RETRY(recv(socket, value, sizeof *value, 0)) == sizeof *value;
+}
+
+static _Noreturn void wait_then_exec(const struct child *child, int socket)
+{
+    int word;
+    if (child->mode == SPAWN_RELAYED) {
+        if (!receive_int(socket, &word))
+            _exit(125);
+        /* A sibling, so that it is tally which waits for the workload. */
+        long pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+        if (pid != 0)
+            _exit(!send_int(socket, pid < 0 ? -errno : (int)pid));
+    }
+    if (!receive_int(socket, &word))
+        _exit(125);
+    signals_restore(child->signals);
+    execvp(child->argv[0], child->argv);
+    send_int(socket, errno);
+    _exit(127);
+}
+
+int spawn_prepare(struct child *child, const struct signals *signals, char *const *argv,
+                  enum spawn_mode mode, struct tally_error *err)
+{
+    *child = (struct child){.signals = signals, .argv = argv, .mode = mode, .socket = -1};
+    if (mode == SPAWN_DIRECT)
+        return 0;
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return cannot_start(err);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(pair[0]);
+        wait_then_exec(child, pair[1]);
+    }
+    fd_close(&pair[1]);
+    if (pid < 0) {
+        fd_close(&pair[0]);
+        return cannot_start(err);
+    }
+    child->pid = pid;
+    child->socket = pair[0];
+    return 0;
+}
+
+int spawn_settle(struct child *child, struct tally_error *err)
+{
+    if (child->mode != SPAWN_RELAYED)
+        return 0;
+    int pid = -ECHILD;
+    if (send_int(child->socket, 0))
+        receive_int(child->socket, &pid);
+    reap(child->pid, NULL);
+    child->pid = pid > 0 ? pid : 0;
+    errno = -pid;
+    return pid > 0 ? 0 : cannot_start(err);
+}
+
+int spawn_release(struct child *child, struct tally_error *err)
+{
+    if (child->mode == SPAWN_DIRECT)
+        return start_directly(child, err);
+    int failure = 0;
+    if (send_int(child->socket, 0))
+        receive_int(child->socket, &failure); /* a successful exec closes the socket */
+    fd_close(&child->socket);
+    return failure ? exec_failure(child, failure, err) : 0;
+}
+
+void spawn_abandon(struct child *child)
+{
+    if (child->socket < 0)
+        return;
+    fd_close(&child->socket);
+    if (child->pid)
+        reap(child->pid, NULL);
+    child->pid = 0;
+}
+
+int spawn_shell(const struct signals *signals, const char *line, struct tally_error *err)
+{
+    char *const argv[] = {(char *)"/bin/sh", (char *)"-c", (char *)line, NULL};
+    struct child child = {.signals = signals, .argv = argv, .socket = -1};
+    TRY(start_directly(&child, err));
+    int status = 0;
+    reap(child.pid, &status);
+    return exit_status_of(status);
+}
+
+static _Noreturn void sweep_after(pid_t parent)
+{
+    setsid(); /* a signal to the group must not take us too */
+    prctl(PR_SET_NAME, "tally-janitor");
+    for (int fd = 0; fd < 256; fd++)
+        close(fd);
+    struct pollfd parent_ended = {.fd = proc_pidfd(parent), .events = POLLIN};
+    while (getppid() == parent)
+        poll(&parent_ended, 1, parent_ended.fd < 0 ? 100 : -1);
+    /* The kernel takes a moment to let go of a dead process's events. */
+    int tracefs = tracefs_open(NULL);
+    for (int tries = 0; tracefs >= 0 && probe_sweep(tracefs) && tries < 100; tries++)
+        poll(NULL, 0, 50);
+    _exit(0);
+}
+
+pid_t spawn_janitor(void)
+{
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid == 0)
+        sweep_after(parent);
+    return pid;
+}
+
+void spawn_dismiss(pid_t janitor)
+{
+    if (janitor <= 0)
+        return;
+    kill(janitor, SIGKILL);
+    reap(janitor, NULL);
+}

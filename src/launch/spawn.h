@@ -1,0 +1,43 @@
+/* Starting a workload so that events are in place before its first instruction. */
+#pragma once
+
+#include "launch/signals.h"
+
+enum spawn_mode {
+    /* vfork and exec. The workload inherits events that were opened on tally and wait for an exec. */
+    SPAWN_DIRECT,
+    /* The child waits while events are opened on it. For events that tally must not hold itself. */
+    SPAWN_HELD,
+    /*
+     * A holder waits while events are opened on it, makes the child, and exits. The child then has
+     * inherited events, which leave exit records, and yet they can be turned on at any time.
+     */
+    SPAWN_RELAYED,
+};
+
+struct child {
+    const struct signals *signals;
+    char *const *argv;
+    enum spawn_mode mode;
+    pid_t pid;  /* the one to open events on, until spawn_settle(); 0 for tally itself */
+    int socket; /* to a waiting child */
+    bool exec_failed;
+};
+
+/* The steps, in order: prepare, open the events on child->pid, settle, start them, release. */
+int spawn_prepare(struct child *child, const struct signals *signals, char *const *argv,
+                  enum spawn_mode mode, struct tally_error *err);
+int spawn_settle(struct child *child, struct tally_error *err);
+int spawn_release(struct child *child, struct tally_error *err);
+/* Ends a child that was prepared and never released. */
+void spawn_abandon(struct child *child);
+
+/* Runs a line with /bin/sh and waits; returns its exit status or a negative errno. */
+int spawn_shell(const struct signals *signals, const char *line, struct tally_error *err);
+
+/*
+ * Starts a process that removes our probes from tracefs if we are killed, and returns its pid.
+ * End it with spawn_dismiss() once they are gone.
+ */
+pid_t spawn_janitor(void);
+void spawn_dismiss(pid_t janitor);

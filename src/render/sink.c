@@ -1,0 +1,76 @@
+#include "render/sink.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "sys/outname.h"
+
+static int borrow(struct sink *sink, struct tally_error *err)
+{
+    int flags = sink->fd == STDERR_FILENO ? O_WRONLY : fcntl(sink->fd, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+        return error_set(err, EBADF, "descriptor %d is not open for writing", sink->fd);
+    return 0;
+}
+
+int sink_open(struct sink *sink, const char *path, int fd, bool append, struct tally_error *err)
+{
+    *sink = (struct sink){.fd = fd};
+    /* Opening these anew would empty a file that the shell has redirected them to. */
+    if (path && (streq(path, "-") || streq(path, "/dev/stderr")))
+        sink->fd = STDERR_FILENO; /* as perf has it */
+    else if (path && streq(path, "/dev/stdout"))
+        sink->fd = STDOUT_FILENO;
+    else if (path)
+        sink->owned = true;
+    if (!sink->owned)
+        return borrow(sink, err);
+
+    TRY(outname_expand(path, &sink->name, err));
+    const char *name = buf_text(&sink->name);
+    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (append ? O_APPEND : 0);
+    sink->fd = open(name, flags | O_EXCL, 0666);
+    sink->created = sink->fd >= 0;
+    if (sink->fd < 0 && errno == EEXIST)
+        sink->fd = open(name, flags, 0666);
+    if (sink->fd < 0)
+        return error_set(err, errno, "cannot write %.200s: %s", name, strerror(errno));
+    sink->stale = !append && !sink->created;
+    return 0;
+}
+
+void sink_begin(struct sink *sink)
+{
+    struct stat info;
+    if (sink->stale && fstat(sink->fd, &info) == 0 && S_ISREG(info.st_mode) &&
+        ftruncate(sink->fd, 0) < 0)
+        sink->failure = errno;
+    sink->stale = sink->created = false;
+}
+
+void sink_flush(struct sink *sink, struct buf *buf)
+{
+    sink_begin(sink);
+    if (!sink->failure)
+        sink->failure = -buf_write(buf, sink->fd);
+    if (sink->failure && sink->fd != STDERR_FILENO)
+        buf_write(buf, STDERR_FILENO);
+    buf_clear(buf);
+}
+
+int sink_close(struct sink *sink, struct tally_error *err)
+{
+    if (sink->created)
+        unlink(buf_text(&sink->name));
+    if (sink->owned && sink->fd >= 0 && close(sink->fd) < 0 && !sink->failure)
+        sink->failure = errno;
+    if (!sink->owned)
+        buf_printf(&sink->name, "descriptor %d", sink->fd);
+    int rc = 0;
+    if (sink->failure)
+        rc = error_set(err, sink->failure, "cannot write the results to %.200s: %s",
+                       buf_text(&sink->name), strerror(sink->failure));
+    buf_fini(&sink->name);
+    *sink = (struct sink){.fd = -1};
+    return rc;
+}

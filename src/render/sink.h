@@ -1,0 +1,23 @@
+/* Where results go. If they cannot be written there, they go to stderr, so nothing is lost. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct sink {
+    int fd;
+    struct buf name;
+    bool owned;
+    bool created; /* by us, and still empty */
+    bool stale;   /* still holds what it held before */
+    int failure;  /* the errno of the first write that failed */
+};
+
+/* A path with % patterns, or else a descriptor. The file keeps its contents until sink_begin(). */
+int sink_open(struct sink *sink, const char *path, int fd, bool append, struct tally_error *err);
+/* There will be results, so the old contents can go. */
+void sink_begin(struct sink *sink);
+/* Writes the buffer and empties it. */
+void sink_flush(struct sink *sink, struct buf *buf);
+/* Reports a write that failed. */
+int sink_close(struct sink *sink, struct tally_error *err);

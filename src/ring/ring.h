@@ -1,0 +1,31 @@
+/*
+ * The ring in which the kernel leaves an event's records. One reader at a time; the kernel never
+ * overwrites what the reader has not released.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "sys/perf.h"
+
+struct ring {
+    struct perf_event_mmap_page *page; /* NULL until mapped */
+    const char *data;
+    size_t size;     /* of the data: a power of two */
+    char *unwrapped; /* for a record that straddles the end */
+};
+
+size_t ring_page_size(void);
+/* `pages` is a power of two. -EPERM means that the locked-memory budget is spent. */
+int ring_map(struct ring *ring, int fd, size_t pages);
+void ring_unmap(struct ring *ring);
+
+/* The record is valid only during the call. A nonzero result ends the drain after that record. */
+typedef int ring_visitor(void *context, const struct perf_event_header *record);
+
+/* Visits what is there now and releases it once. Returns 0, the visitor's result, or -EBADMSG. */
+int ring_drain(struct ring *ring, ring_visitor *visit, void *context);
+
+/* The most data pages, up to `wanted`, that each of `rings` rings can have within the budget. */
+size_t ring_pages_within_budget(size_t rings, size_t wanted);
+/* Explains a failure of ring_map(). */
+int ring_refusal(int rc, size_t rings, struct tally_error *err);

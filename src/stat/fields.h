@@ -1,0 +1,66 @@
+/* Rows of results as a table: every field that any of stat's formats shows. */
+#pragma once
+
+#include "render/table.h"
+#include "stat/results.h"
+
+enum stat_field {
+    F_TIME, /* of an interval, or "summary" */
+    F_TASK,
+    F_COMM,
+    F_PID,
+    F_TID,
+    F_CPU_LABEL,
+    F_CPU,
+    F_CPU_COUNT,
+    F_VALUE,
+    F_UNIT,
+    F_EVENT,
+    F_CGROUP,
+    F_PMU,
+    F_SCOPE,
+    F_LEVELS,
+    F_STATE,
+    F_ODD_STATE, /* only if it is not "counted" */
+    F_REASON,
+    F_SOURCE,
+    F_NOTE,
+    F_RAW,
+    F_ENABLED,
+    F_RUNNING,
+    F_SHARE, /* percent of the time running */
+    F_SPREAD,
+    F_DEVIATION,
+    F_MIN,
+    F_MAX,
+    F_METRIC_MARK,
+    F_METRIC, /* as perf shows it */
+    F_METRIC_SIGN,
+    F_METRIC_LABEL,
+    F_METRIC_NAME,
+    F_METRIC_VALUE, /* in F_METRIC_UNIT */
+    F_METRIC_UNIT,
+    F_METRIC_ESTIMATED,
+    F_REMARK, /* for people: what makes this row differ from the heading */
+    F_NOTES,  /* the view's, on its first row */
+};
+
+/* Set the first members, then add rows. */
+struct view {
+    const struct results *results;
+    bool in_interval, in_summary;
+    uint64_t time_ns;
+    const char *notes;
+    VEC(const struct row *) rows;
+};
+
+void view_fini(struct view *view);
+/* Adds the rows that pass the test, or all if it is NULL. */
+int view_add(struct view *view, const struct row_set *set,
+             bool (*test)(const struct results *, const struct row *));
+/* A table with no columns yet. */
+struct table view_table(struct view *view);
+
+/* A row's count in the unit that stat shows: milliseconds for clocks. */
+struct table_value field_value(const struct results *results, const struct row *row);
+const char *field_unit(const struct series *series);

@@ -1,0 +1,217 @@
+#include "stat/regions.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+
+static void add_event_text(const struct event *event, struct buf *out)
+{
+    char letters[MODIFIERS_SIZE];
+    const struct probe *probe = event->part_count ? event->parts[0].probe : NULL;
+    GUARD(arena_fini) struct arena scratch = {0};
+    struct modifiers modifiers = event->modifiers;
+    modifiers.flags &= ~(unsigned)MOD_WEAK;
+    buf_join(out, ",", "");
+    if (probe && !probe->in_kernel) { /* the library looks up no symbols */
+        buf_printf(out, "%s:%s:0x%" PRIx64 "/name='%s'/%s", probe->on_return ? "uretprobe" : "uprobe",
+                   probe->where, probe->offset, event->name, modifiers_print(modifiers, letters));
+        return;
+    }
+    struct event unnamed = *event; /* its stem still holds any name= term */
+    unnamed.name = event->stem;
+    unnamed.typed = (struct modifiers){0};
+    unnamed.renamed = false;
+    buf_puts(out, event_name(&unnamed, NULL, modifiers, &scratch));
+}
+
+static void choose_events(struct regions *regions, struct buf *text)
+{
+    const struct event_list *list = &regions->request->events;
+    struct notes *notes = &regions->summary.notes;
+    size_t count = 0;
+    vec_each(event, &list->events) {
+        bool lacks_pmu = event->part_count && event->parts[0].pmu->absent;
+        if (event->optional && lacks_pmu)
+            continue;
+        if (event->filter || (event->part_count && event->parts[0].snapshot))
+            notes_add(notes, "%s is not counted in regions, which take no %s", event->name,
+                      event->filter ? "filter" : "levels");
+        else if (++count > LIMIT_REGION_EVENTS)
+            notes_add(notes, "regions count only the first %d events", LIMIT_REGION_EVENTS);
+        else
+            add_event_text(event, text);
+    }
+}
+
+int regions_prepare(struct regions *regions, const struct request *request, struct tally_error *err)
+{
+    regions->request = request;
+    const char *parent = getenv("TMPDIR");
+    GUARD(buf_fini) struct buf folder = {0};
+    buf_printf(&folder, "%s/tally-regions-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
+    if (folder.failed || !mkdtemp(folder.data))
+        return error_set(err, errno, "cannot make %s: %s", buf_text(&folder), strerror(errno));
+    buf_puts(&regions->folder, buf_text(&folder));
+
+    GUARD(buf_fini) struct buf events = {0};
+    GUARD(buf_fini) struct buf output = {0};
+    choose_events(regions, &events);
+    for (const char *at = buf_text(&folder); *at; at++)
+        buf_repeat(&output, *at, *at == '%' ? 2 : 1);
+    buf_puts(&output, "/%p.json");
+    if (setenv("TALLY_EVENTS", events.len ? buf_text(&events) : "duration_time", 1) < 0 ||
+        setenv("TALLY_OUTPUT", buf_text(&output), 1) < 0)
+        return error_oom(err);
+    return 0;
+}
+
+static void json_release(json_t **document)
+{
+    json_decref(*document);
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static uint64_t whole_at(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+static enum tally_state state_at(const json_t *counter)
+{
+    enum tally_state state = TALLY_COUNTED;
+    while (state < TALLY_NOT_PERMITTED && !streq(state_name(state), text_at(counter, "state")))
+        state++;
+    return state;
+}
+
+static const json_t *find_counter(const json_t *object, const char *event)
+{
+    const json_t *counters = json_object_get(object, "counters");
+    for (size_t i = 0; i < json_array_size(counters); i++)
+        if (streq(text_at(json_array_get(counters, i), "event"), event))
+            return json_array_get(counters, i);
+    return NULL;
+}
+
+static int learn_events(struct region_summary *summary, const json_t *region, const json_t *overhead)
+{
+    const json_t *counters = json_object_get(region, "counters");
+    summary->pair_ns = number_at(overhead, "pair_ns");
+    for (size_t i = 0; i < json_array_size(counters) && i < LIMIT_REGION_EVENTS; i++) {
+        const json_t *counter = json_array_get(counters, i);
+        struct region_event event = {text_at(counter, "event"), text_at(counter, "unit")};
+        if (state_at(counter) > TALLY_NEVER_SCHEDULED) {
+            event.state = state_at(counter);
+            event.reason = text_at(counter, "reason");
+        }
+        event.overhead = number_at(find_counter(overhead, event.name), "value");
+        TRY(region_summary_add_event(summary, event));
+    }
+    return 0;
+}
+
+static int add_thread(struct region_summary *summary, const char *name, const json_t *thread)
+{
+    struct region_figure figures[LIMIT_REGION_EVENTS];
+    const json_t *counters = json_object_get(thread, "counters");
+    if (json_array_size(counters) != summary->events.len || !whole_at(thread, "calls"))
+        return -EBADMSG;
+    for (size_t i = 0; i < summary->events.len; i++) {
+        const json_t *counter = json_array_get(counters, i);
+        if (!streq(text_at(counter, "event"), summary->events.items[i].name))
+            return -EBADMSG;
+        figures[i] = (struct region_figure){state_at(counter),
+                                            number_at(counter, "value"),
+                                            number_at(counter, "exclusive"),
+                                            number_at(counter, "min"),
+                                            number_at(counter, "max"),
+                                            whole_at(counter, "raw"),
+                                            whole_at(counter, "time_enabled_ns"),
+                                            whole_at(counter, "time_running_ns")};
+    }
+    return region_summary_add(summary, name,
+                              (struct region_share){(pid_t)whole_at(thread, "pid"),
+                                                    (pid_t)whole_at(thread, "tid"), text_at(thread, "comm"),
+                                                    whole_at(thread, "calls"), figures});
+}
+
+static int add_report(struct region_summary *summary, const char *path)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    TRY(file_read_all(AT_FDCWD, path, &text));
+    GUARD(json_release) json_t *document = json_loadb(buf_text(&text), text.len, 0, NULL);
+    if (whole_at(document, "schema") != REGIONS_SCHEMA)
+        return -EBADMSG;
+    const json_t *notes = json_object_get(document, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        if (json_is_string(json_array_get(notes, i)))
+            notes_add(&summary->notes, "%s", json_string_value(json_array_get(notes, i)));
+    const json_t *list = json_object_get(document, "regions");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *region = json_array_get(list, i);
+        const json_t *threads = json_object_get(region, "threads");
+        if (!summary->regions.len && !summary->events.len)
+            TRY(learn_events(summary, region, json_object_get(document, "region_overhead")));
+        for (size_t j = 0; j < json_array_size(threads); j++)
+            TRY(add_thread(summary, text_at(region, "name"), json_array_get(threads, j)));
+    }
+    return 0;
+}
+
+void regions_collect(struct regions *regions, struct notes *notes)
+{
+    if (!regions->request)
+        return;
+    GUARD(arena_fini) struct arena scratch = {0};
+    GUARD(string_vec_fini) string_vec files = {0};
+    file_list(AT_FDCWD, buf_text(&regions->folder), &scratch, &files);
+    vec_each(file, &files) {
+        struct path path;
+        int rc = add_report(&regions->summary, path_printf(&path, "%s/%s", buf_text(&regions->folder), *file));
+        if (rc < 0)
+            notes_add(notes, "the regions of process %.*s are left out: %s", (int)strcspn(*file, "."), *file,
+                      rc == -EBADMSG ? "its report is cut short, or of other events" : file_strerror(rc));
+    }
+    if (!regions->summary.regions.len)
+        notes_add(notes, "no region was reported: a process must call tally_region_begin and "
+                         "tally_region_end, and then end through exit() or by returning from main");
+    vec_each(line, &regions->summary.notes.lines)
+        if (!string_vec_has(&notes->lines, *line))
+            notes_add(notes, "in regions: %s", *line);
+}
+
+void regions_fini(struct regions *regions)
+{
+    if (regions->folder.len) {
+        GUARD(dir_close) DIR *dir = opendir(buf_text(&regions->folder));
+        for (const struct dirent *entry; dir && (entry = readdir(dir));)
+            unlinkat(dirfd(dir), entry->d_name, 0);
+        rmdir(buf_text(&regions->folder));
+    }
+    buf_fini(&regions->folder);
+    region_summary_fini(&regions->summary);
+}
+
+void regions_to_text(const struct regions *regions, const struct look *look, struct buf *out)
+{
+    if (!regions->summary.regions.len)
+        return;
+    buf_puts(out, " Regions, summed over threads and processes:\n\n");
+    region_summary_to_text(&regions->summary, look, out);
+    buf_putc(out, '\n');
+}
+
+void regions_to_json(const struct regions *regions, struct json *json)
+{
+    if (regions->request)
+        region_summary_to_json(&regions->summary, json);
+}

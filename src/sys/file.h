@@ -1,0 +1,40 @@
+/* Reading the kernel's small text files, and where sysfs is. */
+#pragma once
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/arena.h"
+#include "base/bounds.h"
+#include "base/buf.h"
+#include "base/vec.h"
+
+/* A path that lives on the stack. One that did not fit is empty, and so opens nothing. */
+struct path {
+    char text[PATH_MAX];
+};
+
+const char *path_printf(struct path *path, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same, below /sys or what SYSFS_PATH puts in its place. */
+const char *path_sysfs(struct path *path, const char *format, ...) PRINTF_LIKE(2, 3);
+bool sysfs_is_substituted(void);
+
+bool file_exists(const char *path);
+
+/*
+ * Reads a whole file as text, without the white space round it. Returns -EFBIG if it does not fit
+ * and -EILSEQ if it holds a NUL. `dir` is a directory descriptor or AT_FDCWD.
+ */
+int file_read(int dir, const char *path, char *text, size_t size);
+/* -EINVAL if the file is not one number. */
+int file_read_int(int dir, const char *path, int64_t *value);
+/* Appends a file of up to LIMIT_PROC_FILE bytes. */
+int file_read_all(int dir, const char *path, struct buf *out);
+/* The reason for one of the errors above, for a message. */
+const char *file_strerror(int rc);
+
+/* Appends the names in a directory, hidden ones left out, and sorts them. */
+int file_list(int dir, const char *path, struct arena *arena, string_vec *names);
+
+/* Finds "KEY value" at the start of a line and returns where the value starts, or NULL. */
+const char *file_field(const char *text, const char *key);

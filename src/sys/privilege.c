@@ -1,0 +1,48 @@
+#include "sys/privilege.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "sys/file.h"
+
+enum {
+    CAPABILITY_PERFMON = 38 /* Linux 5.8 */
+};
+
+int sysctl_read(const char *name, int64_t *value)
+{
+    struct path path;
+    return file_read_int(AT_FDCWD, path_printf(&path, "/proc/sys/kernel/%s", name), value);
+}
+
+static bool in_user_namespace(void)
+{
+    const ino_t initial_namespace = 0xeffffffd; /* fixed by the kernel */
+    struct stat info;
+    return stat("/proc/self/ns/user", &info) == 0 && info.st_ino != initial_namespace;
+}
+
+static uint64_t effective_capabilities(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct data[2] = {0};
+    if (syscall(SYS_capget, &header, data) < 0)
+        return 0;
+    return data[0].effective | (uint64_t)data[1].effective << 32;
+}
+
+struct privilege privilege_read(void)
+{
+    struct privilege privilege = {.user_namespace = in_user_namespace()};
+    int64_t level = 2;
+    privilege.has_sysctl = sysctl_read("perf_event_paranoid", &level) == 0;
+    privilege.paranoid = (int)level;
+    uint64_t held = privilege.user_namespace ? 0 : effective_capabilities();
+    privilege.sys_admin = held >> CAP_SYS_ADMIN & 1;
+    privilege.perfmon = privilege.sys_admin || (held >> CAPABILITY_PERFMON & 1);
+    privilege.ipc_lock = held >> CAP_IPC_LOCK & 1;
+    privilege.seccomp = prctl(PR_GET_SECCOMP) > 0;
+    return privilege;
+}

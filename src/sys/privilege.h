@@ -1,0 +1,19 @@
+/* What the kernel lets this process do with perf events. Read after a failure, not before. */
+#pragma once
+
+#include "base/util.h"
+
+struct privilege {
+    int paranoid; /* 2 if the sysctl cannot be read */
+    bool has_sysctl;
+    bool perfmon;   /* CAP_PERFMON or CAP_SYS_ADMIN, where it counts */
+    bool sys_admin; /* CAP_SYS_ADMIN, where it counts */
+    bool ipc_lock;
+    bool user_namespace; /* capabilities held inside one do not count */
+    bool seccomp;
+};
+
+struct privilege privilege_read(void);
+
+/* Reads /proc/sys/kernel/NAME. */
+int sysctl_read(const char *name, int64_t *value);

@@ -1,0 +1,84 @@
+#include "sys/probe.h"
+
+#include <inttypes.h>
+
+#include "sys/file.h"
+#include "sys/proc.h"
+#include "sys/tracefs.h"
+
+#define GROUP_PREFIX "tally_"
+#define NAME_FORMAT GROUP_PREFIX "%d/p%" PRIxPTR
+
+static const char *list_file(bool in_kernel)
+{
+    return in_kernel ? "kprobe_events" : "uprobe_events";
+}
+
+static int write_command(int tracefs, bool in_kernel, const char *command)
+{
+    /* Without O_APPEND this would erase everybody's probes. */
+    GUARD(fd_close) int fd = openat(tracefs, list_file(in_kernel), O_WRONLY | O_APPEND | O_CLOEXEC);
+    return fd < 0 || write(fd, command, strlen(command)) < 0 ? -errno : 0;
+}
+
+int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t *id,
+                 struct tally_error *err)
+{
+    struct path place;
+    /* Through a descriptor, since a definition has no way to quote a path. */
+    GUARD(fd_close) int file = probe->in_kernel ? -1 : open(probe->where, O_PATH | O_CLOEXEC);
+    if (probe->in_kernel)
+        path_printf(&place, "%s+%" PRIu64, probe->where, probe->offset);
+    else
+        path_printf(&place, "/proc/self/fd/%d:0x%" PRIx64, file, probe->offset);
+    struct path text;
+    path_printf(&text, "%c:" NAME_FORMAT " %s\n", probe->on_return ? 'r' : 'p', getpid(), key,
+                place.text);
+    int rc = write_command(tracefs, probe->in_kernel, text.text);
+    if (rc == -EACCES || rc == -EPERM || rc == -EROFS)
+        return error_set_hint(err, EACCES, "run as root",
+                              "a probe that follows new tasks needs write access to %s in tracefs",
+                              list_file(probe->in_kernel));
+    if (rc < 0)
+        return error_set(err, -rc, "the kernel cannot probe %.200s: %s", probe->where,
+                         rc == -ENOENT && probe->in_kernel ? "it has no such function" : strerror(-rc));
+
+    int64_t number = 0;
+    rc = file_read_int(tracefs, path_printf(&text, "events/" NAME_FORMAT "/id", getpid(), key),
+                       &number);
+    *id = (uint64_t)number;
+    if (rc == 0)
+        return 0;
+    probe_remove(tracefs, probe, key);
+    return tracefs_refusal(-rc, text.text, err);
+}
+
+void probe_remove(int tracefs, const struct probe *probe, uintptr_t key)
+{
+    struct path text;
+    write_command(tracefs, probe->in_kernel, path_printf(&text, "-:" NAME_FORMAT "\n", getpid(), key));
+}
+
+static size_t sweep_list(int tracefs, bool in_kernel)
+{
+    GUARD(buf_fini) struct buf list = {0};
+    file_read_all(tracefs, list_file(in_kernel), &list);
+    size_t busy = 0;
+    for (const char *at = buf_text(&list); (at = strstr(at, ":" GROUP_PREFIX));) {
+        const char *name = ++at;
+        char *end;
+        long pid = strtol(name + strlen(GROUP_PREFIX), &end, 10);
+        struct proc_task owner;
+        if (pid <= 0 || !after_prefix(end, "/p") || (proc_task((pid_t)pid, &owner) == 0 && !owner.ended))
+            continue;
+        struct path text;
+        path_printf(&text, "-:%.*s\n", (int)strcspn(name, " \n"), name);
+        busy += write_command(tracefs, in_kernel, text.text) == -EBUSY;
+    }
+    return busy;
+}
+
+size_t probe_sweep(int tracefs)
+{
+    return sweep_list(tracefs, false) + sweep_list(tracefs, true);
+}

@@ -1,0 +1,147 @@
+#include "sys/proc.h"
+
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "base/text.h"
+#include "sys/file.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+static int gone_if_missing(int rc)
+{
+    return rc == -ENOENT ? -ESRCH : rc;
+}
+
+static uint64_t field_number(const char *text, const char *key, int base)
+{
+    const char *value = file_field(text, key);
+    return value ? strtoull(value, NULL, base) : 0;
+}
+
+int proc_task(pid_t tid, struct proc_task *task)
+{
+    struct path path;
+    GUARD(buf_fini) struct buf status = {0};
+    TRY(gone_if_missing(file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/status", tid), &status)));
+    const char *text = buf_text(&status);
+    const char *state = file_field(text, "State:");
+    *task = (struct proc_task){
+        .pid = (pid_t)field_number(text, "Tgid:", 10),
+        .uid = (uid_t)field_number(text, "Uid:", 10),
+        .ended = !state || *state == 'Z' || *state == 'X',
+        .threads = field_number(text, "Threads:", 10),
+        .ignored_signals = field_number(text, "SigIgn:", 16),
+    };
+    return 0;
+}
+
+void proc_comm(pid_t tid, char comm[COMM_SIZE])
+{
+    struct path path;
+    GUARD(fd_close) int fd = open(path_printf(&path, "/proc/%d/comm", tid), O_RDONLY | O_CLOEXEC);
+    /* Not file_read(): spaces round a name are part of it. */
+    ssize_t len = fd < 0 ? 0 : read(fd, comm, COMM_SIZE);
+    if (len > 0)
+        comm[len - 1] = '\0';
+    else
+        snprintf(comm, COMM_SIZE, "?");
+}
+
+static int list_numbers(const char *path, pid_vec *numbers)
+{
+    GUARD(dir_close) DIR *dir = opendir(path);
+    if (!dir)
+        return -errno;
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        uint64_t number;
+        if (text_to_u64(entry->d_name, &number))
+            TRY(vec_push(numbers, (pid_t)number));
+    }
+    return 0;
+}
+
+int proc_threads(pid_t pid, pid_vec *tids)
+{
+    struct path path;
+    return gone_if_missing(list_numbers(path_printf(&path, "/proc/%d/task", pid), tids));
+}
+
+int proc_processes(pid_vec *pids)
+{
+    return list_numbers("/proc", pids);
+}
+
+/* Reads `count` tick counts that follow each other, as nanoseconds. */
+static void take_ticks(const char *text, uint64_t *ns, size_t count)
+{
+    uint64_t tick = NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+    for (size_t i = 0; i < count; i++) {
+        char *end;
+        ns[i] = strtoull(text, &end, 10) * tick;
+        text = end;
+    }
+}
+
+static int read_stat_times(const char *path, bool children, struct cpu_times *times)
+{
+    char text[2048];
+    TRY(gone_if_missing(file_read(AT_FDCWD, path, text, sizeof text)));
+    const char *at = strrchr(text, ')'); /* the end of field 2; utime is field 14 */
+    for (int field = 2; at && field < 14; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return -EBADMSG;
+    uint64_t ns[4];
+    take_ticks(at, ns, ARRAY_LEN(ns));
+    *times = (struct cpu_times){ns[0] + (children ? ns[2] : 0), ns[1] + (children ? ns[3] : 0)};
+    return 0;
+}
+
+int proc_process_times(pid_t pid, struct cpu_times *times)
+{
+    struct path path;
+    return read_stat_times(path_printf(&path, "/proc/%d/stat", pid), true, times);
+}
+
+int proc_thread_times(pid_t tid, struct cpu_times *times)
+{
+    struct path path;
+    return read_stat_times(path_printf(&path, "/proc/%d/task/%d/stat", tid, tid), false, times);
+}
+
+int proc_cpu_times(int cpu, struct cpu_times *times)
+{
+    GUARD(buf_fini) struct buf stat = {0};
+    TRY(file_read_all(AT_FDCWD, "/proc/stat", &stat));
+    char key[24];
+    snprintf(key, sizeof key, "cpu%d ", cpu);
+    const char *line = file_field(buf_text(&stat), key);
+    if (!line)
+        return -ENODEV;
+    enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, FIELDS };
+    uint64_t ns[FIELDS];
+    take_ticks(line, ns, FIELDS);
+    *times = (struct cpu_times){ns[USER] + ns[NICE], ns[SYSTEM] + ns[IRQ] + ns[SOFTIRQ]};
+    return 0;
+}
+
+size_t proc_open_files(void)
+{
+    GUARD(pid_vec_fini) pid_vec fds = {0};
+    /* One of them was the listing's own. */
+    return list_numbers("/proc/self/fd", &fds) == 0 && fds.len ? fds.len - 1 : 3;
+}
+
+int proc_pidfd(pid_t pid)
+{
+    long fd = syscall(SYS_pidfd_open, pid, 0);
+    return fd < 0 ? -errno : (int)fd;
+}
+
+pid_t proc_own_tid(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}

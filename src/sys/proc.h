@@ -1,0 +1,47 @@
+/* Tasks as /proc shows them. Any of them may vanish between two calls; that gives -ESRCH. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+enum {
+    COMM_SIZE = 16
+};
+
+typedef VEC(pid_t) pid_vec;
+
+static inline void pid_vec_fini(pid_vec *vec)
+{
+    vec_fini(vec);
+}
+
+struct proc_task {
+    pid_t pid; /* of the process that it belongs to */
+    uid_t uid;
+    bool ended; /* a zombie */
+    uint64_t threads;
+    uint64_t ignored_signals; /* bit N - 1 for signal N */
+};
+
+int proc_task(pid_t tid, struct proc_task *task);
+/* The name is "?" if it cannot be read. */
+void proc_comm(pid_t tid, char comm[COMM_SIZE]);
+/* These append to the list. */
+int proc_threads(pid_t pid, pid_vec *tids);
+int proc_processes(pid_vec *pids);
+
+struct cpu_times {
+    uint64_t user_ns, system_ns;
+};
+
+/* In clock ticks' precision. A process includes the children that it has waited for. */
+int proc_process_times(pid_t pid, struct cpu_times *times);
+int proc_thread_times(pid_t tid, struct cpu_times *times);
+int proc_cpu_times(int cpu, struct cpu_times *times);
+
+/* The descriptors that this process has open. */
+size_t proc_open_files(void);
+/* A descriptor that becomes readable when the process ends, or a negative errno. */
+int proc_pidfd(pid_t pid);
+pid_t proc_own_tid(void);

@@ -1,0 +1,40 @@
+#include "sys/topology.h"
+
+#include "base/text.h"
+#include "sys/file.h"
+
+static int read_id(int cpu, const char *name)
+{
+    struct path path;
+    int64_t id = 0;
+    path_sysfs(&path, "devices/system/cpu/cpu%d/topology/%s", cpu, name);
+    return file_read_int(AT_FDCWD, path.text, &id) == 0 && id > 0 && id <= INT_MAX ? (int)id : 0;
+}
+
+struct cpu_place topology_place(int cpu)
+{
+    return (struct cpu_place){read_id(cpu, "physical_package_id"), read_id(cpu, "die_id"),
+                              read_id(cpu, "core_id")};
+}
+
+int topology_node(int cpu)
+{
+    struct path path;
+    GUARD(dir_close) DIR *dir = opendir(path_sysfs(&path, "devices/system/cpu/cpu%d", cpu));
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        const char *number = after_prefix(entry->d_name, "node");
+        uint64_t node;
+        if (number && text_to_u64(number, &node) && node <= INT_MAX)
+            return (int)node;
+    }
+    return 0;
+}
+
+int topology_closeness(struct cpu_place a, struct cpu_place b)
+{
+    if (a.socket != b.socket)
+        return 0;
+    if (a.die != b.die)
+        return 1;
+    return a.core == b.core ? 3 : 2;
+}

@@ -1,0 +1,13 @@
+/* Access to tracefs, where tracepoints and probes get their ids. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Returns a descriptor of its root. Where it is not mounted and the user may mount it, the mount
+ * is attached nowhere and ends with the descriptor. The error gives the cause and the fix.
+ */
+int tracefs_open(struct tally_error *err);
+
+/* Explains why a file below the root could not be read. */
+int tracefs_refusal(int code, const char *file, struct tally_error *err);
