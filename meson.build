@@ -82,6 +82,10 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   tally = executable('tally', 'src/cli/main.c', dependencies: command_dep, install: true)
 
   subdir('man')
-  subdir('tests')
-  subdir('bench')
+  if get_option('tests')
+    subdir('tests')
+  endif
+  if get_option('benchmarks')
+    subdir('bench')
+  endif
 endif

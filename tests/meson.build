@@ -1,0 +1,18 @@
+# Never sanitized, since a sanitizer's own work would be counted. Not PIE: tests name its addresses.
+executable('workload', 'workloads/workload.c',
+  dependencies: threads,
+  pie: false,
+  link_args: '-no-pie',
+  c_args: '-fno-pie',
+  override_options: ['b_sanitize=none'],
+)
+
+subdir('library')
+
+if not meson.is_cross_build()
+  cmocka = dependency('cmocka')
+  units = run_command('sh', '-c', 'cd unit && ls test_*.c', check: true).stdout().split()
+  foreach source : units
+    executable(source.replace('.c', ''), 'unit' / source, dependencies: [command_dep, cmocka])
+  endforeach
+endif

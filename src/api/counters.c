@@ -35,7 +35,8 @@ static int open_counters(struct tally_counters *counters, const char *events,
     quick_init(&counters->quick, &handle->set, user_reads);
     refresh_only(counters);
 
-    /* One read now brings in the pages of the read path, so that no later one counts their faults. */
+    /* One read now brings in the pages of the read path, so that no later one counts their faults.
+     */
     struct tally_value values[counters->size];
     tally_counters_read(counters, values, counters->size);
     counter_set_start(&handle->set, !(flags & TALLY_STOPPED));
@@ -109,8 +110,8 @@ void counters_read_all(const struct tally_counters *counters, struct tally_value
 
 ALWAYS_INLINE struct tally_value exact_value(struct reading reading)
 {
-    return (struct tally_value){reading.raw, (double)reading.raw, reading.enabled, reading.running,
-                                TALLY_COUNTED, 0};
+    return (struct tally_value){reading.raw,     (double)reading.raw, reading.enabled,
+                                reading.running, TALLY_COUNTED,       0};
 }
 
 struct filling {
@@ -133,7 +134,8 @@ static __attribute__((noinline, cold)) void settle(const struct tally_counters *
         const struct series *series = series_at(counters, i);
         struct reading reading = {0};
         if (!series->absent.reason)
-            reading = (struct reading){values[i].raw, values[i].time_enabled_ns, values[i].time_running_ns};
+            reading = (struct reading){values[i].raw, values[i].time_enabled_ns,
+                                       values[i].time_running_ns};
         values[i] = reading_value(reading, series);
     }
 }
@@ -157,7 +159,8 @@ static __attribute__((noinline)) int settle_one(const struct tally_counters *cou
 }
 
 /* One hardware event is read here, with no stack frame; the rest is a jump away. */
-int tally_counters_read(const struct tally_counters *counters, struct tally_value *values, size_t count)
+int tally_counters_read(const struct tally_counters *counters, struct tally_value *values,
+                        size_t count)
 {
     if (UNLIKELY(!counters || !values))
         return -EINVAL;
@@ -186,7 +189,8 @@ int tally_counters_diff(const struct tally_counters *counters, const struct tall
         return -ENOSPC;
     for (size_t i = 0; i < counters->size; i++) {
         const struct series *series = series_at(counters, i);
-        if (after[i].state <= TALLY_ESTIMATED && !series->part->snapshot && after[i].raw < before[i].raw)
+        if (after[i].state <= TALLY_ESTIMATED && !series->part->snapshot &&
+            after[i].raw < before[i].raw)
             return -ERANGE;
     }
     for (size_t i = 0; i < counters->size; i++) {
@@ -235,7 +239,8 @@ int tally_counters_describe(const struct tally_counters *counters, size_t index,
     GUARD(arena_fini) struct arena scratch = {0};
     GUARD(buf_fini) struct buf note = {0};
     if (ours.state > TALLY_ESTIMATED) {
-        struct absence absence = diagnose_absence(&scratch, &counters->handle.plan, (uint32_t)index);
+        struct absence absence =
+            diagnose_absence(&scratch, &counters->handle.plan, (uint32_t)index);
         snprintf(ours.reason, sizeof ours.reason, "%s", absence_text(&absence, &scratch));
     } else {
         notes_describe_series(series, &note);

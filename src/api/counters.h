@@ -5,7 +5,7 @@
 #include "api/quick.h"
 
 struct tally_counters {
-    size_t size; /* the plan's first series; its hidden ones come after them */
+    size_t size;            /* the plan's first series; its hidden ones come after them */
     struct quick_slot only; /* a copy, if the set is one event that is read in user space */
     struct quick quick;
     bool has_absent;

@@ -59,23 +59,24 @@ ALWAYS_INLINE long cpu_read(int fd, void *to, size_t size)
 ALWAYS_INLINE uint64_t cpu_counter(uint32_t index)
 {
     uint64_t value;
-    __asm__ volatile("adr %0, 1f - 16\n"
-                     "add %0, %0, %w1, uxtw #4\n"
-                     "br %0\n"
-                     "1:\n"
-                     ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,"
-                     "27,28,29,30\n"
-                     "hint 36\n"
-                     "mrs %0, pmevcntr\\n\\()_el0\n"
-                     "b 2f\n"
-                     "nop\n"
-                     ".endr\n"
-                     "hint 36\n"
-                     "mrs %0, pmccntr_el0\n"
-                     "2:"
-                     : "=&r"(value)
-                     : "r"(index)
-                     : "memory");
+    __asm__ volatile(
+        "adr %0, 1f - 16\n"
+        "add %0, %0, %w1, uxtw #4\n"
+        "br %0\n"
+        "1:\n"
+        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,"
+        "27,28,29,30\n"
+        "hint 36\n"
+        "mrs %0, pmevcntr\\n\\()_el0\n"
+        "b 2f\n"
+        "nop\n"
+        ".endr\n"
+        "hint 36\n"
+        "mrs %0, pmccntr_el0\n"
+        "2:"
+        : "=&r"(value)
+        : "r"(index)
+        : "memory");
     return value;
 }
 

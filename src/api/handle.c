@@ -17,7 +17,8 @@ int handle_take_struct(void *ours, size_t our_size, const void *theirs, const ch
     for (size_t i = our_size; i < size; i++)
         if (((const char *)theirs)[i])
             return error_set_hint(err, E2BIG, "upgrade libtally",
-                                  "struct %s uses a member that libtally " TALLY_VERSION " lacks", type);
+                                  "struct %s uses a member that libtally " TALLY_VERSION " lacks",
+                                  type);
     memcpy(ours, theirs, min_u64(size, our_size));
     return 0;
 }
@@ -37,9 +38,11 @@ static int check_options(const struct tally_options *options, struct tally_error
 {
     enum tally_target target = options->target;
     if ((unsigned)target > TALLY_CGROUP || (options->flags & ~(unsigned)KNOWN_FLAGS))
-        return error_set(err, EINVAL, "libtally " TALLY_VERSION " does not know that target or flag");
-    if (target == TALLY_PROCESS || target == TALLY_THREAD ? options->pid <= 0 || options->pid > INT_MAX
-                                                          : options->pid != 0)
+        return error_set(err, EINVAL,
+                         "libtally " TALLY_VERSION " does not know that target or flag");
+    if (target == TALLY_PROCESS || target == TALLY_THREAD
+            ? options->pid <= 0 || options->pid > INT_MAX
+            : options->pid != 0)
         return error_set(err, EINVAL, "a pid goes with the targets TALLY_PROCESS and TALLY_THREAD");
     if (options->cpus && target < TALLY_CPUS)
         return error_set(err, EINVAL, "`cpus` goes with the targets TALLY_CPUS and TALLY_CGROUP");
@@ -69,7 +72,8 @@ int handle_plan(struct handle *handle, const char *events, const struct tally_op
                 bool sampled, struct tally_error *err)
 {
     event_list_init(&handle->events);
-    TRY(handle_take_struct(&handle->options, sizeof handle->options, options, "tally_options", err));
+    TRY(handle_take_struct(&handle->options, sizeof handle->options, options, "tally_options",
+                           err));
     options = &handle->options;
     TRY(check_options(options, err));
     if (!events)
@@ -92,7 +96,8 @@ int handle_plan(struct handle *handle, const char *events, const struct tally_op
     return plan_build(&handle->plan, &handle->events, &target, err);
 }
 
-int handle_refusal(const struct series *series, const struct absence *absence, struct tally_error *err)
+int handle_refusal(const struct series *series, const struct absence *absence,
+                   struct tally_error *err)
 {
     return error_set_hint(err, absence->state == TALLY_NOT_PERMITTED ? EACCES : EOPNOTSUPP,
                           absence->fix, "%s: %s", series->name, absence->reason);

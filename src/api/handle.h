@@ -33,4 +33,5 @@ void handle_fini(struct handle *handle);
 int handle_switch(struct handle *handle, bool on);
 const char *handle_note(const struct handle *handle, size_t index);
 /* The error for a series that has no figure. */
-int handle_refusal(const struct series *series, const struct absence *absence, struct tally_error *err);
+int handle_refusal(const struct series *series, const struct absence *absence,
+                   struct tally_error *err);

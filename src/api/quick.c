@@ -66,14 +66,16 @@ static void unmap_pages(struct quick_slot *slots, size_t count)
 /* A batch is read in one way, so all its events get a page or none does. */
 static void map_pages(struct quick *quick, const struct cell *cells, struct quick_slot *slots)
 {
-    /* A top-down event's register holds shares of `slots`, which only the kernel makes counts of. */
+    /* A top-down event's register holds shares of `slots`, which only the kernel makes counts of.
+     */
     if (cells->group->topdown)
         return;
     for (size_t i = 0; i < cells->batch; i++)
         if (cells[i].member->part->pmu->kind != PMU_CORE)
             return;
     for (size_t i = 0; i < cells->batch && claim(quick); i++) {
-        void *page = mmap(NULL, ring_page_size(), PROT_READ, MAP_SHARED | MAP_POPULATE, cells[i].fd, 0);
+        void *page =
+            mmap(NULL, ring_page_size(), PROT_READ, MAP_SHARED | MAP_POPULATE, cells[i].fd, 0);
         if (page == MAP_FAILED) {
             unmap_pages(slots, i);
             return;

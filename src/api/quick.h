@@ -66,7 +66,8 @@ ALWAYS_INLINE bool quick_read_user(const struct quick_batch *batch, quick_sink *
     return true;
 }
 
-ALWAYS_INLINE bool quick_read_kernel(const struct quick_batch *batch, quick_sink *put, void *context)
+ALWAYS_INLINE bool quick_read_kernel(const struct quick_batch *batch, quick_sink *put,
+                                     void *context)
 {
     /* Alone: raw, enabled, running. As a group: count, enabled, running, then each raw. */
     uint64_t words[3 + QUICK_BATCH];

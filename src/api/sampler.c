@@ -39,7 +39,8 @@ static int choose_rate(struct tally_sampler *sampler, struct tally_error *err)
     const struct event *event = sampler->handle.events.events.items;
     if (!sampling->period && !sampling->frequency) {
         sampling->period = event->period;
-        sampling->frequency = event->period || event->frequency ? event->frequency : DEFAULT_FREQUENCY;
+        sampling->frequency =
+            event->period || event->frequency ? event->frequency : DEFAULT_FREQUENCY;
     }
     if (sampling->period && sampling->frequency)
         return error_set(err, EINVAL, "give a period or a frequency, not both");
@@ -50,7 +51,8 @@ static int choose_rate(struct tally_sampler *sampler, struct tally_error *err)
         sampling->frequency > (uint64_t)most) {
         sampling->frequency = (uint64_t)most;
         notes_add(&sampler->handle.notes,
-                  "the frequency is lowered to %" PRId64 " Hz, which is kernel.perf_event_max_sample_rate",
+                  "the frequency is lowered to %" PRId64
+                  " Hz, which is kernel.perf_event_max_sample_rate",
                   most);
     }
     return 0;
@@ -61,7 +63,8 @@ static int configure(struct tally_sampler *sampler, struct tally_error *err)
     const struct tally_sampling *sampling = &sampler->sampling;
     struct plan *plan = &sampler->handle.plan;
     if (plan->events->events.len != 1)
-        return error_set(err, EINVAL, "a sampler takes one event, not %zu", plan->events->events.len);
+        return error_set(err, EINVAL, "a sampler takes one event, not %zu",
+                         plan->events->events.len);
     const struct series *series = plan->series.items;
     if (series->event->source != SOURCE_PERF || series_is_system_wide(series))
         return error_set(err, EOPNOTSUPP, "%s can be counted but not sampled", series->name);
@@ -131,7 +134,8 @@ static int map_rings(struct tally_sampler *sampler, struct tally_error *err)
     if (rc < 0)
         return ring_refusal(rc, count, err);
     if (pages < asked)
-        notes_add(&sampler->handle.notes, "the rings have %zu pages, which is what 'ulimit -l' allows", pages);
+        notes_add(&sampler->handle.notes,
+                  "the rings have %zu pages, which is what 'ulimit -l' allows", pages);
     return 0;
 }
 
@@ -141,7 +145,8 @@ static int connect_cells(struct tally_sampler *sampler, struct tally_error *err)
     int rc = sampler->epoll;
     vec_each(cell, &sampler->cells) {
         vec_each(outlet, &sampler->outlets)
-            if (rc >= 0 && outlet->cell != *cell && (*cell)->cpu >= 0 && outlet->cell->cpu == (*cell)->cpu)
+            if (rc >= 0 && outlet->cell != *cell && (*cell)->cpu >= 0 &&
+                outlet->cell->cpu == (*cell)->cpu)
                 rc = ioctl((*cell)->fd, PERF_EVENT_IOC_SET_OUTPUT, outlet->cell->fd);
         /* Edge-triggered, since the event of a thread that has ended stays readable for ever. */
         struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
@@ -284,7 +289,8 @@ int tally_sampler_drain(struct tally_sampler *sampler, tally_sample_fn *visit, v
     return 0;
 }
 
-int tally_sampler_get_totals(const struct tally_sampler *sampler, struct tally_sampler_totals *totals)
+int tally_sampler_get_totals(const struct tally_sampler *sampler,
+                             struct tally_sampler_totals *totals)
 {
     if (!sampler)
         return -EINVAL;

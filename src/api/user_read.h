@@ -9,10 +9,10 @@
 #include "counter/sum.h"
 
 enum {
-    PAGE_CAN_READ = 1 << 2,    /* cap_user_rdpmc */
-    PAGE_HAS_TIME = 1 << 3,    /* cap_user_time */
-    PAGE_SHORT_TIME = 1 << 5,  /* cap_user_time_short, Linux 5.9 */
-    PAGE_TIME_CYCLES = 80,     /* the offsets of the two fields that came with it */
+    PAGE_CAN_READ = 1 << 2,   /* cap_user_rdpmc */
+    PAGE_HAS_TIME = 1 << 3,   /* cap_user_time */
+    PAGE_SHORT_TIME = 1 << 5, /* cap_user_time_short, Linux 5.9 */
+    PAGE_TIME_CYCLES = 80,    /* the offsets of the two fields that came with it */
     PAGE_TIME_MASK = 88,
 };
 
@@ -46,8 +46,8 @@ ALWAYS_INLINE uint64_t page_age(const event_page *page, uint64_t capabilities, u
 }
 
 /*
- * False if the event is not on a counter that may be read now. The two functions are cpu_counter and
- * cpu_ticks everywhere but in tests.
+ * False if the event is not on a counter that may be read now. The two functions are cpu_counter
+ * and cpu_ticks everywhere but in tests.
  */
 ALWAYS_INLINE bool user_read(const event_page *page, uint64_t (*counter)(uint32_t index),
                              uint64_t (*ticks)(void), struct reading *reading)
@@ -65,8 +65,8 @@ ALWAYS_INLINE bool user_read(const event_page *page, uint64_t (*counter)(uint32_
         unsigned spare = -(unsigned)page->pmc_width & 63;
         int64_t count = (int64_t)(counter(index) << spare) >> spare;
         uint64_t age = page_age(page, capabilities, ticks());
-        *reading = (struct reading){(uint64_t)page->offset + (uint64_t)count, page->time_enabled + age,
-                                    page->time_running + age};
+        *reading = (struct reading){(uint64_t)page->offset + (uint64_t)count,
+                                    page->time_enabled + age, page->time_running + age};
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
     } while (UNLIKELY(__atomic_load_n(&page->lock, __ATOMIC_RELAXED) != sequence));
     return true;

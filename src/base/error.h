@@ -19,19 +19,19 @@ static inline int error_negate(int code)
 }
 
 /* Fills the error and evaluates to -code. */
-#define error_set(err, code, ...) \
-    ({ \
-        int error_code = (code); \
+#define error_set(err, code, ...)                  \
+    ({                                             \
+        int error_code = (code);                   \
         error_write(err, error_code, __VA_ARGS__); \
-        error_negate(error_code); \
+        error_negate(error_code);                  \
     })
 
 /* The same, with a fixed hint. */
-#define error_set_hint(err, code, hint, ...) \
-    ({ \
+#define error_set_hint(err, code, hint, ...)              \
+    ({                                                    \
         int error_rc = error_set(err, code, __VA_ARGS__); \
-        error_hint(err, "%s", hint); \
-        error_rc; \
+        error_hint(err, "%s", hint);                      \
+        error_rc;                                         \
     })
 
 static inline int error_oom(struct tally_error *err)

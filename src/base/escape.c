@@ -108,8 +108,8 @@ void escape_csv_name(struct buf *out, const char *text, const char *separator)
 /* wcwidth() would need a locale; these ranges cover the scripts and emoji that names use. */
 static size_t columns_of(uint32_t point)
 {
-    static const uint32_t wide[][2] = {{0x1100, 0x115f},   {0x2e80, 0xa4cf},  {0xac00, 0xd7a3},
-                                       {0xf900, 0xfaff},   {0xff00, 0xff60},  {0x1f300, 0x1faff},
+    static const uint32_t wide[][2] = {{0x1100, 0x115f},  {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},
+                                       {0xf900, 0xfaff},  {0xff00, 0xff60}, {0x1f300, 0x1faff},
                                        {0x20000, 0x3fffd}};
     if (point < 0x300)
         return 1;

@@ -22,11 +22,11 @@
 #define NS_PER_SEC 1000000000ULL
 
 /* Returns from the caller if a call that gives 0 or a negative errno fails. */
-#define TRY(call) \
-    do { \
+#define TRY(call)            \
+    do {                     \
         int try_rc = (call); \
-        if (try_rc < 0) \
-            return try_rc; \
+        if (try_rc < 0)      \
+            return try_rc;   \
     } while (0)
 
 /* Runs fn(&variable) when the variable leaves its scope. */

@@ -1,11 +1,12 @@
-/* A growable array. A zeroed struct is empty. Growing moves the items: keep indices, not pointers. */
+/* A growable array. A zeroed struct is empty. Growing moves the items: keep indices, not pointers.
+ */
 #pragma once
 
 #include "base/util.h"
 
-#define VEC(type) \
-    struct { \
-        type *items; \
+#define VEC(type)        \
+    struct {             \
+        type *items;     \
         size_t len, cap; \
     }
 
@@ -13,28 +14,27 @@
 int vec_grow(void *items_field, size_t *cap, size_t item_size);
 
 /* Appends a value; evaluates to 0 or -ENOMEM. */
-#define vec_push(vec, ...) \
-    ((vec)->len < (vec)->cap || \
+#define vec_push(vec, ...)                                                                \
+    ((vec)->len < (vec)->cap ||                                                           \
              vec_grow(&(vec)->items, &(vec)->cap, sizeof(__typeof__(*(vec)->items))) == 0 \
-         ? ((vec)->items[(vec)->len] = (__VA_ARGS__), (vec)->len++, 0) \
+         ? ((vec)->items[(vec)->len] = (__VA_ARGS__), (vec)->len++, 0)                    \
          : -ENOMEM)
 
 #define vec_last(vec) (&(vec)->items[(vec)->len - 1])
 
 #define vec_each(item, vec) \
-    for (__auto_type item = (vec)->items; \
-         item && item < (vec)->items + (vec)->len; item++)
+    for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->len; item++)
 
-#define vec_sort(vec, compare) \
-    do { \
-        if ((vec)->len > 1) \
+#define vec_sort(vec, compare)                                                           \
+    do {                                                                                 \
+        if ((vec)->len > 1)                                                              \
             qsort((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), compare); \
     } while (0)
 
-#define vec_fini(vec) \
-    do { \
-        free((vec)->items); \
-        (vec)->items = NULL; \
+#define vec_fini(vec)                \
+    do {                             \
+        free((vec)->items);          \
+        (vec)->items = NULL;         \
         (vec)->len = (vec)->cap = 0; \
     } while (0)
 

@@ -89,13 +89,15 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
         const struct cli_option *option = &syntax->options[i];
         if (!option->name)
             continue;
-        longs[long_count++] = (struct option){option->name, option->argument != NULL, NULL, option->id};
+        longs[long_count++] =
+            (struct option){option->name, option->argument != NULL, NULL, option->id};
         if (option->id < CLI_LONG_ONLY)
             shorts[short_len++] = (char)option->id;
         if (option->id < CLI_LONG_ONLY && option->argument)
             shorts[short_len++] = ':';
     }
-    for (int id; (id = getopt_long(argc, argv, shorts + !syntax->stop_at_word, longs, NULL)) >= 0;) {
+    for (int id;
+         (id = getopt_long(argc, argv, shorts + !syntax->stop_at_word, longs, NULL)) >= 0;) {
         if (id == 'h')
             return print_help(syntax, err);
         const struct cli_option *option = find_option(syntax, id);
@@ -112,11 +114,13 @@ int cli_number(const struct cli_option *option, const char *text, uint64_t least
 {
     if (text_to_u64(text, value) && *value >= least && *value <= most)
         return 0;
-    return error_set(err, EINVAL, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%.100s'",
+    return error_set(err, EINVAL,
+                     "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%.100s'",
                      option->name, least, most, text);
 }
 
-static int take_format(void *json, const struct cli_option *option, const char *text, struct tally_error *err)
+static int take_format(void *json, const struct cli_option *option, const char *text,
+                       struct tally_error *err)
 {
     *(bool *)json = !text || text_same(text, "json");
     if (*(bool *)json || text_same(text, "text"))

@@ -35,7 +35,8 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
 int cli_number(const struct cli_option *option, const char *text, uint64_t least, uint64_t most,
                uint64_t *value, struct tally_error *err);
 /* cli_parse() for a command whose one option is --format. */
-int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words, struct tally_error *err);
+int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words,
+                     struct tally_error *err);
 
 /* Shows the error, under the event list if it has a column in one, and returns 125. */
 int cli_fail(const struct tally_error *err, const char *events);

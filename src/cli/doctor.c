@@ -5,7 +5,8 @@
 static const struct cli_syntax syntax = {
     .command = "doctor",
     .usage = "usage: tally doctor [--format json]\n\n"
-             "Tries what tally can do here for this user. For each thing that does not work, it gives the\n"
+             "Tries what tally can do here for this user. For each thing that does not work, it "
+             "gives the\n"
              "cause and the smallest fix. It changes nothing.\n",
     .examples = "  tally doctor\n"
                 "  tally doctor --format json\n",
@@ -26,12 +27,16 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     const struct check *check = &((const struct checkup *)context)->checks.items[row];
     const char *texts[] = {check->id, check->title, statuses[check->health], check->detail,
                            *check->fix ? check->fix : NULL};
-    return value_styled(value_text(texts[field]), field == STATUS ? styles[check->health] : STYLE_PLAIN);
+    return value_styled(value_text(texts[field]),
+                        field == STATUS ? styles[check->health] : STYLE_PLAIN);
 }
 
 static void to_text(const struct checkup *checkup, struct buf *out)
 {
-    enum { STATUS_WIDTH = 9, TITLE_WIDTH = 20 };
+    enum {
+        STATUS_WIDTH = 9,
+        TITLE_WIDTH = 20
+    };
     struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
     for (size_t row = 0; row < checkup->checks.len; row++) {
         const struct check *check = &checkup->checks.items[row];
@@ -68,7 +73,8 @@ int command_doctor(int argc, char **argv)
     int words = argc;
     int rc = cli_parse_format(syntax, argc, argv, &json, &words, &err);
     if (rc == 0 && words < argc)
-        rc = error_set(&err, EINVAL, "doctor takes no argument, but was given '%.100s'", argv[words]);
+        rc = error_set(&err, EINVAL, "doctor takes no argument, but was given '%.100s'",
+                       argv[words]);
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
     GUARD(checkup_fini) struct checkup checkup;

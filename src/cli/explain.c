@@ -4,9 +4,10 @@
 
 static const struct cli_syntax syntax = {
     .command = "explain",
-    .usage = "usage: tally explain [OPTION]... [--] [COMMAND [ARGUMENT]...]\n\n"
-             "Takes the command line of 'tally stat' and prints what that would count and open, with\n"
-             "every fallback that can be foreseen. It opens nothing and runs nothing.\n",
+    .usage =
+        "usage: tally explain [OPTION]... [--] [COMMAND [ARGUMENT]...]\n\n"
+        "Takes the command line of 'tally stat' and prints what that would count and open, with\n"
+        "every fallback that can be foreseen. It opens nothing and runs nothing.\n",
     .examples = "  tally explain make -j8               what is counted by default\n"
                 "  tally explain -a -C 0 -e cs sleep 1  what only sets the duration\n"
                 "  tally explain -e r43003c true        the fields of a raw event-select value\n"

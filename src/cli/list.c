@@ -4,8 +4,10 @@
 static const struct cli_syntax syntax = {
     .command = "list",
     .usage = "usage: tally list [--format json] [PATTERN]...\n\n"
-             "Shows the events of this machine, and tries each to see whether you can count it. A pattern\n"
-             "is a text to find in names and descriptions, a glob, a PMU, or one of the kinds hardware,\n"
+             "Shows the events of this machine, and tries each to see whether you can count it. A "
+             "pattern\n"
+             "is a text to find in names and descriptions, a glob, a PMU, or one of the kinds "
+             "hardware,\n"
              "cache, software, tool, pmu, tracepoint, vendor and preset. With none, an overview.\n",
     .examples = "  tally list                  an overview\n"
                 "  tally list fault            search names and descriptions\n"

@@ -15,15 +15,17 @@ static const struct command {
 
 static void add_help(struct buf *out)
 {
-    buf_puts(out, "usage: tally COMMAND [OPTION]...\n\n"
-                  "Tells what a program costs, from the kernel's performance counters.\n\nCommands:\n");
+    buf_puts(out,
+             "usage: tally COMMAND [OPTION]...\n\n"
+             "Tells what a program costs, from the kernel's performance counters.\n\nCommands:\n");
     array_each(command, commands)
         buf_printf(out, "  %-9s %s\n", command->name, command->summary);
-    buf_puts(out, "\nExamples:\n"
-                  "  tally stat ls\n"
-                  "  tally stat --per-thread -e task-clock,page-faults ./server\n"
-                  "  tally list cache\n\n"
-                  "'tally COMMAND --help' shows a command's options; 'tally --version' the version.\n");
+    buf_puts(out,
+             "\nExamples:\n"
+             "  tally stat ls\n"
+             "  tally stat --per-thread -e task-clock,page-faults ./server\n"
+             "  tally list cache\n\n"
+             "'tally COMMAND --help' shows a command's options; 'tally --version' the version.\n");
 }
 
 static int unknown_command(const char *name)

@@ -4,9 +4,11 @@
 
 static const struct cli_syntax syntax = {
     .command = "stat",
-    .usage = "usage: tally stat [OPTION]... [--] [COMMAND [ARGUMENT]...]\n\n"
-             "Counts events for a command, for running tasks, for CPUs or for cgroups. With another\n"
-             "target, a command only sets the duration. With neither, every CPU is counted until Ctrl-C.\n",
+    .usage =
+        "usage: tally stat [OPTION]... [--] [COMMAND [ARGUMENT]...]\n\n"
+        "Counts events for a command, for running tasks, for CPUs or for cgroups. With another\n"
+        "target, a command only sets the duration. With neither, every CPU is counted until "
+        "Ctrl-C.\n",
     .examples = "  tally stat sort -o /dev/null /etc/passwd     what a command costs\n"
                 "  tally stat --per-process sh -c 'ls | wc'     which of its processes cost it\n"
                 "  tally stat -r 10 -e task-clock,faults ls     means and spread over ten runs\n"

@@ -170,7 +170,8 @@ static int set_named_format(struct request *r, const char *text, struct tally_er
 static int set_cpu_level(struct request *r, enum cpu_level level, struct tally_error *err)
 {
     if (r->cpu_level && r->cpu_level != level)
-        return error_set(err, EINVAL, "give one of -A, --per-core, --per-die, --per-socket and --per-node");
+        return error_set(err, EINVAL,
+                         "give one of -A, --per-core, --per-die, --per-socket and --per-node");
     r->cpu_level = level;
     return 0;
 }
@@ -189,14 +190,22 @@ static bool *flag_of(struct request *r, int id)
         int id;
         bool *flag;
     } flags[] = {
-        {'n', &r->no_events},      {'g', &r->one_group},
-        {'i', &r->no_inherit},     {'a', &r->all_cpus},
-        {'S', &r->sync},           {'q', &r->quiet},
-        {'v', &r->verbose},        {OPT_STRICT, &r->strict},
-        {OPT_NO_MERGE, &r->no_merge}, {OPT_REGIONS, &r->regions},
-        {OPT_SUMMARY, &r->summary},  {OPT_INTERVAL_CLEAR, &r->clear},
-        {OPT_TABLE, &r->each_run},   {OPT_NO_CSV_SUMMARY, &r->no_summary_label},
-        {OPT_APPEND, &r->append},    {OPT_NO_SCALE, &r->no_scale},
+        {'n', &r->no_events},
+        {'g', &r->one_group},
+        {'i', &r->no_inherit},
+        {'a', &r->all_cpus},
+        {'S', &r->sync},
+        {'q', &r->quiet},
+        {'v', &r->verbose},
+        {OPT_STRICT, &r->strict},
+        {OPT_NO_MERGE, &r->no_merge},
+        {OPT_REGIONS, &r->regions},
+        {OPT_SUMMARY, &r->summary},
+        {OPT_INTERVAL_CLEAR, &r->clear},
+        {OPT_TABLE, &r->each_run},
+        {OPT_NO_CSV_SUMMARY, &r->no_summary_label},
+        {OPT_APPEND, &r->append},
+        {OPT_NO_SCALE, &r->no_scale},
     };
     array_each(entry, flags)
         if (entry->id == id)
@@ -210,8 +219,8 @@ static const char **text_of(struct request *r, int id)
         int id;
         const char **text;
     } texts[] = {
-        {'C', &r->cpu_list}, {'o', &r->output},   {OPT_EACH_CGROUP, &r->each_cgroup},
-        {OPT_PRE, &r->pre},    {OPT_POST, &r->post}, {OPT_CONTROL, &r->control},
+        {'C', &r->cpu_list}, {'o', &r->output},    {OPT_EACH_CGROUP, &r->each_cgroup},
+        {OPT_PRE, &r->pre},  {OPT_POST, &r->post}, {OPT_CONTROL, &r->control},
     };
     array_each(entry, texts)
         if (entry->id == id)
@@ -260,7 +269,9 @@ static int handle(void *context, const struct cli_option *option, const char *te
     switch (id) {
     case 'e':
     case OPT_FILTER:
-        return vec_push(&r->event_options, (struct event_option){id == OPT_FILTER, text}) ? error_oom(err) : 0;
+        return vec_push(&r->event_options, (struct event_option){id == OPT_FILTER, text})
+                   ? error_oom(err)
+                   : 0;
     case 'G':
         return vec_push(&r->cgroups, text) ? error_oom(err) : 0;
     case 'p':

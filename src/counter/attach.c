@@ -41,7 +41,8 @@ static int list_process(struct attacher *a, pid_t pid)
     GUARD(pid_vec_fini) pid_vec tids = {0};
     int rc = proc_threads(pid, &tids);
     if (rc < 0 && rc != -ESRCH)
-        return error_set(a->err, -rc, "cannot list the threads of process %d: %s", pid, strerror(-rc));
+        return error_set(a->err, -rc, "cannot list the threads of process %d: %s", pid,
+                         strerror(-rc));
     vec_each(tid, &tids)
         if (add_fresh(a, pid, *tid) < 0)
             return error_oom(a->err);
@@ -97,7 +98,8 @@ static int add_tasks(struct attacher *a)
 {
     vec_each(fresh, &a->fresh) {
         struct task_id *leader = leader_of(a, fresh->pid);
-        struct task task = {.id = fresh->tid == fresh->pid ? leader : new_id(a, fresh->pid, fresh->tid)};
+        struct task task = {.id = fresh->tid == fresh->pid ? leader
+                                                           : new_id(a, fresh->pid, fresh->tid)};
         if (!leader || !task.id ||
             map_put(&a->known, (uint64_t)fresh->tid, (uint32_t)a->set->tasks.len) < 0 ||
             vec_push(&a->set->tasks, task) < 0)

@@ -32,9 +32,9 @@ static struct absence paranoid(struct arena *arena, const struct privilege *priv
     const char *reason = arena_printf(
         arena, "kernel.perf_event_paranoid is %d, which %s%s", privilege->paranoid, forbids,
         privilege->user_namespace ? " (root in a user namespace is an ordinary user here)" : "");
-    return not_permitted(reason,
-                         arena_printf(arena, "to allow it: sudo sysctl kernel.perf_event_paranoid=%d%s",
-                                      level, privilege->user_namespace ? ", on the host" : ""));
+    return not_permitted(
+        reason, arena_printf(arena, "to allow it: sudo sysctl kernel.perf_event_paranoid=%d%s",
+                             level, privilege->user_namespace ? ", on the host" : ""));
 }
 
 struct absence diagnose_privilege(struct arena *arena, const struct privilege *privilege,
@@ -43,7 +43,8 @@ struct absence diagnose_privilege(struct arena *arena, const struct privilege *p
     bool cpu_wide = site.tid < 0 || site.cgroup_path;
     /* Levels above 2 are a patch of Debian's and Ubuntu's, which CAP_PERFMON does not pass. */
     if (privilege->paranoid > 2 && !privilege->sys_admin)
-        return paranoid(arena, privilege, "refuses all counting to ordinary users", cpu_wide ? 0 : 2);
+        return paranoid(arena, privilege, "refuses all counting to ordinary users",
+                        cpu_wide ? 0 : 2);
     if (privilege->perfmon)
         return (struct absence){0};
     if (cpu_wide && privilege->paranoid > 0)
@@ -62,8 +63,9 @@ static struct absence blocked(struct arena *arena, const struct privilege *privi
         return not_permitted("a seccomp filter blocks perf_event_open",
                              "allow that call in the profile (Docker: --cap-add PERFMON; "
                              "systemd: SystemCallFilter=perf_event_open)");
-    return not_permitted(arena_printf(arena, "a sandbox intercepts perf_event_open (%s)", strerror(code)),
-                         "run outside it");
+    return not_permitted(
+        arena_printf(arena, "a sandbox intercepts perf_event_open (%s)", strerror(code)),
+        "run outside it");
 }
 
 static struct absence permission(struct arena *arena, const struct event_part *part,
@@ -76,9 +78,9 @@ static struct absence permission(struct arena *arena, const struct event_part *p
     struct proc_task task;
     bool foreign = site.tid > 0 && proc_task(site.tid, &task) == 0 && !privilege.perfmon;
     if (foreign && task.uid != getuid())
-        return not_permitted(arena_printf(arena, "process %d belongs to another user (uid %u)",
-                                          task.pid, task.uid),
-                             "run as that user or as root");
+        return not_permitted(
+            arena_printf(arena, "process %d belongs to another user (uid %u)", task.pid, task.uid),
+            "run as that user or as root");
     struct absence absence = diagnose_privilege(arena, &privilege, attr, site);
     if (absence.reason)
         return absence;
@@ -89,8 +91,9 @@ static struct absence permission(struct arena *arena, const struct event_part *p
     if (!privilege.sys_admin && attr->f.type == PERF_TYPE_BREAKPOINT)
         return not_permitted("watching a kernel address needs CAP_SYS_ADMIN", "run as root");
     if (!privilege.perfmon && part && part->pmu->kind != PMU_SOFTWARE)
-        return not_permitted(arena_printf(arena, "the driver of the PMU %s or a security module "
-                                                 "keeps this event from ordinary users",
+        return not_permitted(arena_printf(arena,
+                                          "the driver of the PMU %s or a security module "
+                                          "keeps this event from ordinary users",
                                           part->pmu->name),
                              "run as root");
     return not_permitted("a security module (SELinux, AppArmor or lockdown) or the event's own "
@@ -101,7 +104,8 @@ static struct absence permission(struct arena *arena, const struct event_part *p
 static struct absence breakpoint(int code)
 {
     if (code == ENOSPC)
-        return not_supported("the CPU's few debug registers are all taken", "watch fewer addresses");
+        return not_supported("the CPU's few debug registers are all taken",
+                             "watch fewer addresses");
     return not_supported("the CPU cannot watch that address with that length and access",
                          "align the address to the length; x86 has no read-only watch, so use :rw");
 }
@@ -125,9 +129,10 @@ static struct absence support(struct arena *arena, const struct event_part *part
     if (attr->f.type == PERF_TYPE_BREAKPOINT)
         return breakpoint(code);
     if (part && part->probe)
-        return not_supported(arena_printf(arena, "the kernel cannot probe %s: %s", part->probe->where,
-                                          code == ENOENT ? "it has no such function" : strerror(code)),
-                             "");
+        return not_supported(
+            arena_printf(arena, "the kernel cannot probe %s: %s", part->probe->where,
+                         code == ENOENT ? "it has no such function" : strerror(code)),
+            "");
     struct utsname system;
     if (code == E2BIG || (attr->f.type == PERF_TYPE_SOFTWARE && code == ENOENT))
         return not_supported(arena_printf(arena, "Linux %s is too old for this event",
@@ -140,11 +145,12 @@ static struct absence support(struct arena *arena, const struct event_part *part
         return not_supported(arena_printf(arena, "this CPU's PMU (%s) has no such event", pmu),
                              "'tally list' shows what it has");
     if (code == ENOENT)
-        return not_supported(arena_printf(arena, "the running kernel's PMU %s has no such event", pmu),
-                             "'tally list' shows what it has");
+        return not_supported(
+            arena_printf(arena, "the running kernel's PMU %s has no such event", pmu),
+            "'tally list' shows what it has");
     if (part && part->pmu->kind == PMU_TASK && site.tid >= 0)
-        return not_supported(arena_printf(arena, "the PMU %s refuses this event for a task (%s)", pmu,
-                                          strerror(code)),
+        return not_supported(arena_printf(arena, "the PMU %s refuses this event for a task (%s)",
+                                          pmu, strerror(code)),
                              "check its terms, or try -a");
     return not_supported(
         arena_printf(arena, "the PMU %s refuses this encoding (%s)", pmu, strerror(code)),
@@ -226,7 +232,8 @@ static struct absence never_scheduled(struct arena *arena, const struct plan *pl
         reason = "there are more events than free counters, and the time ended before its turn";
         fix = "count fewer events, or for longer";
     } else {
-        reason = arena_printf(arena, "no counter was free; the likely holder is %s", buf_text(&holder));
+        reason =
+            arena_printf(arena, "no counter was free; the likely holder is %s", buf_text(&holder));
     }
     return (struct absence){TALLY_NEVER_SCHEDULED, reason, fix};
 }
@@ -239,6 +246,7 @@ struct absence diagnose_absence(struct arena *arena, const struct plan *plan, ui
     if (series->event->source == SOURCE_POWERCAP)
         return not_supported("its energy_uj file cannot be read any more", "");
     if (series->event->source != SOURCE_PERF)
-        return not_supported("the task or CPU is gone, and /proc keeps no times for it", "count task-clock");
+        return not_supported("the task or CPU is gone, and /proc keeps no times for it",
+                             "count task-clock");
     return never_scheduled(arena, plan, index);
 }

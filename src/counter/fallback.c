@@ -14,15 +14,17 @@ static bool excludes_anything(const struct perf_event_attr *attr)
            attr->exclude_host || attr->exclude_guest;
 }
 
-/* Whether leaving out the kernel gives a true figure, of the whole or of a part that can be named. */
+/* Whether leaving out the kernel gives a true figure, of the whole or of a part that can be named.
+ */
 static bool may_leave_out_kernel(const struct plan *plan, const struct member *member,
                                  struct perf_site site)
 {
     const struct series *series = plan_series_of(plan, member);
-    if (!series->event || site.tid < 0 || member->attr.f.exclude_kernel || member->attr.f.exclude_user)
+    if (!series->event || site.tid < 0 || member->attr.f.exclude_kernel ||
+        member->attr.f.exclude_user)
         return false;
-    return series->event->level != LEVEL_KERNEL && 
-           (plan_is_blind_to_level(plan, series->event) || !(series->event->modifiers.flags & MOD_LEVELS));
+    return series->event->level != LEVEL_KERNEL && (plan_is_blind_to_level(plan, series->event) ||
+                                                    !(series->event->modifiers.flags & MOD_LEVELS));
 }
 
 bool fallback_next(struct plan *plan, struct member *member, struct perf_site site, int rc)
@@ -82,8 +84,9 @@ void fallback_accept(struct plan *plan, struct member *member, struct perf_site 
         plan_set_levels(plan, series, 0);
     } else if ((member->tried & TRIED_USER_ONLY) && series->event->level != LEVEL_USER &&
                !plan_is_blind_to_level(plan, series->event)) {
-        mark_user_only(plan, series,
-                       diagnose_refusal(&plan->arena, member->part, &member->part->attr, site, -EACCES));
+        mark_user_only(
+            plan, series,
+            diagnose_refusal(&plan->arena, member->part, &member->part->attr, site, -EACCES));
     }
 }
 
@@ -149,8 +152,8 @@ int fallback_define_probes(struct counter_set *set, struct group *group, struct 
     struct plan *plan = set->plan;
     vec_each(member, &group->members) {
         struct series *series = plan_series_of(plan, member);
-        if (!plan->target.inherit || !member->part || !member->part->probe || !series_opens(series) ||
-            is_defined(set, member))
+        if (!plan->target.inherit || !member->part || !member->part->probe ||
+            !series_opens(series) || is_defined(set, member))
             continue;
         struct tally_error cause;
         int rc = define_probe(set, member, &cause);
@@ -190,7 +193,8 @@ static void predict_member(struct plan *plan, const struct privilege *privilege,
             fallback_accept(plan, member, site);
         return;
     }
-    if (privilege->paranoid > 2 || kind == PMU_TASK || !fallback_next(plan, member, site, -EACCES)) {
+    if (privilege->paranoid > 2 || kind == PMU_TASK ||
+        !fallback_next(plan, member, site, -EACCES)) {
         refuse(plan, series, absence);
     } else if (series->event->level == LEVEL_EITHER) {
         mark_user_only(plan, series, absence);

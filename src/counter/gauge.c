@@ -148,11 +148,14 @@ static int add_zones(struct counter_set *set, struct series *series, struct gaug
         if (rc == -EACCES)
             series->absent = (struct absence){
                 TALLY_NOT_PERMITTED,
-                arena_printf(arena, "only root may read %s", gauge.zone->energy_path), "run as root"};
+                arena_printf(arena, "only root may read %s", gauge.zone->energy_path),
+                "run as root"};
         else if (rc < 0)
-            series->absent = (struct absence){
-                TALLY_NOT_SUPPORTED,
-                arena_printf(arena, "cannot use %s: %s", gauge.zone->energy_path, file_strerror(rc)), ""};
+            series->absent =
+                (struct absence){TALLY_NOT_SUPPORTED,
+                                 arena_printf(arena, "cannot use %s: %s", gauge.zone->energy_path,
+                                              file_strerror(rc)),
+                                 ""};
         TRY(vec_push(&set->gauges, gauge));
     }
     return 0;
@@ -162,8 +165,8 @@ static int add_cpu_times(struct counter_set *set, struct series *series, struct 
 {
     const struct target *target = &set->plan->target;
     if (series->scope == SCOPE_CGROUP || (target_is_attached(target) && !target->id_count)) {
-        series->absent = (struct absence){TALLY_NOT_SUPPORTED, "it is not kept for this kind of target",
-                                          "count cpu-clock"};
+        series->absent = (struct absence){
+            TALLY_NOT_SUPPORTED, "it is not kept for this kind of target", "count cpu-clock"};
         return 0;
     }
     if (target->kind == TARGET_SELF || target->kind == TARGET_COMMAND) {

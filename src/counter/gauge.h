@@ -1,4 +1,5 @@
-/* Figures from outside perf_events: wall and CPU time, powercap's energy, and a command's rusage. */
+/* Figures from outside perf_events: wall and CPU time, powercap's energy, and a command's rusage.
+ */
 #pragma once
 
 #include "counter/set.h"

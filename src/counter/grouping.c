@@ -41,7 +41,8 @@ static const struct pmu *core_of_group(const struct plan *plan, const struct eve
     return NULL;
 }
 
-/* A group read costs one system call and at most one interrupt, but inheritance makes it fragile. */
+/* A group read costs one system call and at most one interrupt, but inheritance makes it fragile.
+ */
 static bool may_bundle(const struct plan *plan, const struct series *series,
                        const struct event_part *part)
 {
@@ -86,7 +87,8 @@ static struct group *find_group(const struct plan *plan, const struct group *key
 static struct member new_member(const struct plan *plan, const struct event_part *part)
 {
     const struct series *series = vec_last(&plan->series);
-    struct member member = {.series = (uint32_t)plan->series.len - 1, .part = part, .attr = part->attr};
+    struct member member = {
+        .series = (uint32_t)plan->series.len - 1, .part = part, .attr = part->attr};
     if (series->caveats & (CAVEAT_NO_EXCLUDE | CAVEAT_BLIND | CAVEAT_ALWAYS_KERNEL))
         member.attr.f.exclude_user = member.attr.f.exclude_kernel = member.attr.f.exclude_hv = 0;
     if (series->caveats & CAVEAT_NO_EXCLUDE)

@@ -78,7 +78,8 @@ static void retire_cells(struct counter_set *set, int cpu)
     }
 }
 
-static int open_returned(struct counter_set *set, const struct cpuset *cpus, struct tally_error *err)
+static int open_returned(struct counter_set *set, const struct cpuset *cpus,
+                         struct tally_error *err)
 {
     size_t first = set->cpu_cells.len;
     TRY(open_cpus(set, cpus, err));
@@ -86,7 +87,8 @@ static int open_returned(struct counter_set *set, const struct cpuset *cpus, str
         const struct cell *cell = &set->cpu_cells.items[i];
         if (cell->batch && set->enabled[cell->member->series])
             ioctl(cell->fd, PERF_EVENT_IOC_ENABLE, 0);
-        notes_add(set->notes, "CPU %d came online, and is counted from when that was noticed", cell->cpu);
+        notes_add(set->notes, "CPU %d came online, and is counted from when that was noticed",
+                  cell->cpu);
     }
     cpuset_each(cpu, cpus)
         watch_cpu(set, cpu);

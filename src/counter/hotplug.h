@@ -6,7 +6,8 @@
 
 #include "counter/set.h"
 
-/* Starts watching. Returns a descriptor that becomes readable when a CPU may have changed, or -1. */
+/* Starts watching. Returns a descriptor that becomes readable when a CPU may have changed, or -1.
+ */
 int hotplug_watch(struct counter_set *set);
 /* Empties that descriptor, and says whether any of its messages was about a CPU. */
 bool hotplug_notified(int fd);

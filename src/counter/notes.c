@@ -52,8 +52,9 @@ void notes_add_absence(struct notes *notes, const string_vec *events, const stru
                                      [TALLY_NOT_SUPPORTED] = "not supported",
                                      [TALLY_NOT_PERMITTED] = "not permitted"};
     GUARD(arena_fini) struct arena scratch = {0};
-    add_about(notes, events,
-              arena_printf(&scratch, "%s: %s", words[absence->state], absence_text(absence, &scratch)));
+    add_about(
+        notes, events,
+        arena_printf(&scratch, "%s: %s", words[absence->state], absence_text(absence, &scratch)));
 }
 
 static const char *caveat_words(enum caveat caveat)
@@ -62,13 +63,15 @@ static const char *caveat_words(enum caveat caveat)
     case CAVEAT_USER_ONLY:
         return "user mode only";
     case CAVEAT_NO_EXCLUDE:
-        return "the PMU cannot tell user from kernel, so the modifier is dropped and both are counted";
+        return "the PMU cannot tell user from kernel, so the modifier is dropped and both are "
+               "counted";
     case CAVEAT_RUSAGE:
         return "taken from rusage, which leaves out children that nobody waited for";
     case CAVEAT_BLIND:
         return "the kernel ignores the modifiers u and k on a clock; this is the total of both";
     case CAVEAT_ALWAYS_KERNEL:
-        return "this happens only in the kernel, where :u would give a false 0; the modifier is ignored";
+        return "this happens only in the kernel, where :u would give a false 0; the modifier is "
+               "ignored";
     case CAVEAT_NEVER_USER:
         return "this tracepoint fires in the kernel, so with :u it counts nothing";
     case CAVEAT_NOT_PRECISE:

@@ -15,7 +15,8 @@ void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
 /* One line for each reason that events are absent, and one for each kind of fallback. */
 void notes_add_plan(struct notes *notes, const struct plan *plan);
 /* The same for an absence that shows only in the results. */
-void notes_add_absence(struct notes *notes, const string_vec *events, const struct absence *absence);
+void notes_add_absence(struct notes *notes, const string_vec *events,
+                       const struct absence *absence);
 
 /* Joins what differs from the request for one series; adds nothing if nothing does. */
 void notes_describe_series(const struct series *series, struct buf *out);

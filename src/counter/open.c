@@ -35,7 +35,8 @@ static bool reads_as_group(const struct plan *plan, const struct group *group)
 }
 
 /* The member's attr, with what its place in the group and the target add. */
-static union perf_attr complete_attr(const struct opening *o, const struct member *member, bool leads)
+static union perf_attr complete_attr(const struct opening *o, const struct member *member,
+                                     bool leads)
 {
     const struct plan *plan = o->set->plan;
     const struct group *group = o->group;
@@ -61,8 +62,8 @@ static int set_filter(const struct opening *o, const struct event *event, int fd
 {
     if (!event || !event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
         return 0;
-    int rc = error_set(o->err, errno, "the kernel refuses the filter '%.200s' for %s", event->filter,
-                       event->name);
+    int rc = error_set(o->err, errno, "the kernel refuses the filter '%.200s' for %s",
+                       event->filter, event->name);
     struct plan *plan = o->set->plan;
     const char *fields = tracepoint_fields(plan->events->tracefs, event->term, &plan->arena);
     if (fields[0])
@@ -224,7 +225,8 @@ static int open_site(const struct opening *o)
             continue;
         size_t leader = o->group->split ? o->cells->len : first;
         int fd = -1;
-        int rc = open_member(o, member, leader < o->cells->len ? o->cells->items[leader].fd : -1, &fd);
+        int rc =
+            open_member(o, member, leader < o->cells->len ? o->cells->items[leader].fd : -1, &fd);
         if (rc == OPEN_SKIPPED)
             continue;
         if (rc)

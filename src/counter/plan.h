@@ -66,8 +66,8 @@ struct series {
     const struct cgroup *cgroup;
     struct modifiers modifiers; /* as counted */
     unsigned caveats;
-    struct absence absent;  /* its reason is NULL while the event counts */
-    struct absence refused; /* what a fallback stands in for */
+    struct absence absent;     /* its reason is NULL while the event counts */
+    struct absence refused;    /* what a fallback stands in for */
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
     bool hidden;
@@ -136,7 +136,8 @@ struct plan {
     struct cpuset online; /* read on first need; see plan_online() */
 };
 
-/* The events and what the target points to must outlive the plan. Call plan_fini() even on failure. */
+/* The events and what the target points to must outlive the plan. Call plan_fini() even on failure.
+ */
 int plan_build(struct plan *plan, struct event_list *events, const struct target *target,
                struct tally_error *err);
 void plan_fini(struct plan *plan);
@@ -163,7 +164,8 @@ static inline bool target_logs_exits(const struct target *target)
     return target->kind == TARGET_COMMAND && target->by_task && target->inherit;
 }
 
-/* A clock counts both levels whatever it is told, but it does drop the samples of an excluded one. */
+/* A clock counts both levels whatever it is told, but it does drop the samples of an excluded one.
+ */
 static inline bool plan_is_blind_to_level(const struct plan *plan, const struct event *event)
 {
     return event_is_clock(event) && !plan->target.sampled;

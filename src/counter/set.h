@@ -71,9 +71,9 @@ struct counter_set {
 };
 
 /*
- * Opens the plan's events; none counts yet. An event that the kernel refuses is no error: its series
- * says why. `holder` is the process that a command will inherit its events from, or be (0: the
- * caller). Call counter_set_close() even on failure.
+ * Opens the plan's events; none counts yet. An event that the kernel refuses is no error: its
+ * series says why. `holder` is the process that a command will inherit its events from, or be (0:
+ * the caller). Call counter_set_close() even on failure.
  */
 int counter_set_open(struct counter_set *set, struct plan *plan, pid_t holder, struct notes *notes,
                      struct tally_error *err);

@@ -41,7 +41,8 @@ struct tally_value sum_value(const struct sum *sum, const struct series *series)
         if (series->scope == SCOPE_TASK)
             value.value = reading_scaled(total);
         else
-            value.value = sum->scaled * (double)total.enabled / (double)(total.enabled - sum->skipped);
+            value.value =
+                sum->scaled * (double)total.enabled / (double)(total.enabled - sum->skipped);
     }
     value.value *= series->part->scale;
     return value;

@@ -18,7 +18,8 @@ struct group_reading {
     uint64_t count, enabled, running, raw[LIMIT_GROUP_EVENTS + 1];
 };
 
-/* The count that the whole enabled time would have given. In floating point: raw * enabled overflows. */
+/* The count that the whole enabled time would have given. In floating point: raw * enabled
+ * overflows. */
 static inline double reading_scaled(struct reading reading)
 {
     if (reading.running >= reading.enabled || !reading.running)
@@ -48,7 +49,8 @@ void sum_add(struct sum *sum, struct reading reading, bool failed);
 
 /*
  * A task's readings are one count spread over CPUs: they are added, and only then scaled. Each
- * CPU's reading is a count of its own: they are scaled, then added. The value is in the event's unit.
+ * CPU's reading is a count of its own: they are scaled, then added. The value is in the event's
+ * unit.
  */
 struct tally_value sum_value(const struct sum *sum, const struct series *series);
 /* The same for one reading alone. */

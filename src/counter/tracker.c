@@ -236,12 +236,13 @@ static int replay_entry(struct replay *replay, const struct entry *entry, count_
     struct tracked_ring *tracked = &replay->set->tracker->rings.items[entry->ring];
     tracked->exited = reading_plus(tracked->exited, entry->reading);
     replay->exited.items[map_get(&replay->latest, (uint64_t)entry->tid)] = true;
-    cell_emit(replay->set->plan, tracked->cell, (struct count){.task = task, .reading = entry->reading},
-              visit, context);
+    cell_emit(replay->set->plan, tracked->cell,
+              (struct count){.task = task, .reading = entry->reading}, visit, context);
     return 0;
 }
 
-/* The task that the rest belongs to: the only one that still runs, or else one that stands for all. */
+/* The task that the rest belongs to: the only one that still runs, or else one that stands for all.
+ */
 static const struct task_id *owner_of_rest(struct replay *replay)
 {
     struct counter_set *set = replay->set;
@@ -258,10 +259,12 @@ static const struct task_id *owner_of_rest(struct replay *replay)
     if (complete && survivors == 1 && set->plan->target.from_exec)
         return survivor;
     if (complete)
-        notes_add(set->notes, "tasks that were still running at the end share the row (still running)");
+        notes_add(set->notes,
+                  "tasks that were still running at the end share the row (still running)");
     else
-        notes_add(set->notes, "a ring overflowed, so some tasks' counts are in the row (other tasks); "
-                              "the total is exact; 'ulimit -l' limits the rings");
+        notes_add(set->notes,
+                  "a ring overflowed, so some tasks' counts are in the row (other tasks); "
+                  "the total is exact; 'ulimit -l' limits the rings");
     return begin_task(replay, 0, 0, complete ? "(still running)" : "(other tasks)");
 }
 

@@ -12,8 +12,14 @@ struct plain_event {
     char name[24], alias[24], description[72];
 };
 
-#define HARDWARE(id, ...) {BUILTIN_HARDWARE, PERF_COUNT_HW_##id, __VA_ARGS__}
-#define SOFTWARE(id, ...) {BUILTIN_SOFTWARE, PERF_COUNT_SW_##id, __VA_ARGS__}
+#define HARDWARE(id, ...)                                 \
+    {                                                     \
+        BUILTIN_HARDWARE, PERF_COUNT_HW_##id, __VA_ARGS__ \
+    }
+#define SOFTWARE(id, ...)                                 \
+    {                                                     \
+        BUILTIN_SOFTWARE, PERF_COUNT_SW_##id, __VA_ARGS__ \
+    }
 
 static const struct plain_event plain_events[] = {
     HARDWARE(CPU_CYCLES, "cycles", "cpu-cycles", "core clock cycles while not halted"),
@@ -27,12 +33,14 @@ static const struct plain_event plain_events[] = {
              "cycles in which the front end delivered nothing"),
     HARDWARE(STALLED_CYCLES_BACKEND, "stalled-cycles-backend", "idle-cycles-backend",
              "cycles in which the back end accepted nothing"),
-    HARDWARE(REF_CPU_CYCLES, "ref-cycles", "", "cycles of a clock that frequency scaling leaves alone"),
+    HARDWARE(REF_CPU_CYCLES, "ref-cycles", "",
+             "cycles of a clock that frequency scaling leaves alone"),
     SOFTWARE(CPU_CLOCK, "cpu-clock", "", "time on a CPU, by that CPU's clock"),
     SOFTWARE(TASK_CLOCK, "task-clock", "", "time that the counted tasks ran"),
     SOFTWARE(PAGE_FAULTS, "page-faults", "faults", "page faults of every kind"),
     SOFTWARE(CONTEXT_SWITCHES, "context-switches", "cs", "times that a task left its CPU"),
-    SOFTWARE(CPU_MIGRATIONS, "cpu-migrations", "migrations", "times that a task moved to another CPU"),
+    SOFTWARE(CPU_MIGRATIONS, "cpu-migrations", "migrations",
+             "times that a task moved to another CPU"),
     SOFTWARE(PAGE_FAULTS_MIN, "minor-faults", "", "page faults served from memory"),
     SOFTWARE(PAGE_FAULTS_MAJ, "major-faults", "", "page faults that waited for I/O"),
     SOFTWARE(ALIGNMENT_FAULTS, "alignment-faults", "", "unaligned accesses that the kernel fixed"),
@@ -165,8 +173,8 @@ static bool find_cache(const char *name, struct builtin *builtin)
         return false;
     int operation = take_spelling(&name, operations, ARRAY_LEN(operations));
     int result = take_spelling(&name, results, ARRAY_LEN(results));
-    return !*name &&
-           from_cache((unsigned)cache, operation < 0 ? 0 : (unsigned)operation, result == 1, builtin);
+    return !*name && from_cache((unsigned)cache, operation < 0 ? 0 : (unsigned)operation,
+                                result == 1, builtin);
 }
 
 static bool find_generic(const char *name, struct builtin *builtin)

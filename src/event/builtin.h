@@ -1,4 +1,5 @@
-/* The names that need no file to resolve: generic, cache, software and tool events, PAPI presets. */
+/* The names that need no file to resolve: generic, cache, software and tool events, PAPI presets.
+ */
 #pragma once
 
 #include "base/util.h"

@@ -82,7 +82,8 @@ static int put_term(const struct encoder *e, const struct event_term *term)
     }
     if (term->value.text && !text_to_u64(term->value.text, &value))
         return word_error(e->err, term->value, EINVAL,
-                          "'%.100s' is not a decimal or 0x number of up to 64 bits", term->value.text);
+                          "'%.100s' is not a decimal or 0x number of up to 64 bits",
+                          term->value.text);
     if (value > format_largest(format))
         return word_error(e->err, term->value, ERANGE,
                           "'%s' of %s has %u bit%s, so its largest value is %#llx", name,
@@ -152,7 +153,8 @@ static int read_flag(const struct encoder *e, const char *file, const char *suff
     char text[64];
     int found = read_companion(e, file, suffix, &path, text, sizeof text);
     if (found > 0 && !streq(text, "0") && !streq(text, "1"))
-        return error_set(e->err, EBADMSG, "%s is damaged: '%s' is neither 0 nor 1", path.text, text);
+        return error_set(e->err, EBADMSG, "%s is damaged: '%s' is neither 0 nor 1", path.text,
+                         text);
     *flag = text[0] == '1';
     return found;
 }

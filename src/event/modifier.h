@@ -5,16 +5,16 @@
 #include "sys/perf.h"
 
 enum {
-    MOD_USER = 1 << 0,       /* u */
-    MOD_KERNEL = 1 << 1,     /* k */
-    MOD_HYPERVISOR = 1 << 2, /* h */
-    MOD_GUEST = 1 << 3,      /* G */
-    MOD_HOST = 1 << 4,       /* H */
-    MOD_NOT_IDLE = 1 << 5,   /* I */
-    MOD_PINNED = 1 << 6,     /* D */
-    MOD_WEAK = 1 << 7,       /* W */
-    MOD_EXCLUSIVE = 1 << 8,  /* e */
-    MOD_SAMPLE_READ = 1 << 9, /* S */
+    MOD_USER = 1 << 0,          /* u */
+    MOD_KERNEL = 1 << 1,        /* k */
+    MOD_HYPERVISOR = 1 << 2,    /* h */
+    MOD_GUEST = 1 << 3,         /* G */
+    MOD_HOST = 1 << 4,          /* H */
+    MOD_NOT_IDLE = 1 << 5,      /* I */
+    MOD_PINNED = 1 << 6,        /* D */
+    MOD_WEAK = 1 << 7,          /* W */
+    MOD_EXCLUSIVE = 1 << 8,     /* e */
+    MOD_SAMPLE_READ = 1 << 9,   /* S */
     MOD_MOST_PRECISE = 1 << 10, /* P */
     MOD_LEVELS = MOD_USER | MOD_KERNEL | MOD_HYPERVISOR,
     MOD_EXCLUDES = MOD_LEVELS | MOD_GUEST | MOD_HOST | MOD_NOT_IDLE,

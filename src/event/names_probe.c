@@ -46,7 +46,8 @@ static int split_place(struct resolver *r, struct word word, const char **symbol
     size_t len = strcspn(word.text, "+");
     *symbol = arena_strndup(&r->list->arena, word.text, len);
     if (word.text[len] && !text_to_u64(word.text + len + 1, offset))
-        return word_error(r->err, word, EINVAL, "'%.100s' is not SYMBOL or SYMBOL+OFFSET", word.text);
+        return word_error(r->err, word, EINVAL, "'%.100s' is not SYMBOL or SYMBOL+OFFSET",
+                          word.text);
     return 0;
 }
 
@@ -75,9 +76,11 @@ static int find_binary(struct resolver *r, struct word word, const char **found)
     struct path real;
     struct stat info;
     if (!realpath(path.text, real.text) || stat(real.text, &info) < 0)
-        return word_error(r->err, word, errno, "cannot probe '%.200s': %s", word.text, strerror(errno));
+        return word_error(r->err, word, errno, "cannot probe '%.200s': %s", word.text,
+                          strerror(errno));
     if (!S_ISREG(info.st_mode))
-        return word_error(r->err, word, EINVAL, "cannot probe '%.200s': it is not a file", word.text);
+        return word_error(r->err, word, EINVAL, "cannot probe '%.200s': it is not a file",
+                          word.text);
     *found = arena_strdup(&r->list->arena, real.text);
     return 0;
 }

@@ -164,10 +164,13 @@ int resolve_energy(struct resolver *r)
             TRY(add_zone(r, zone));
     }
     if (r->parts.len)
-        return resolver_emit(r, name_words, (struct event){.source = SOURCE_POWERCAP, .term = name});
+        return resolver_emit(r, name_words,
+                             (struct event){.source = SOURCE_POWERCAP, .term = name});
     if (zones.len) {
-        int rc = word_error(r->err, r->spec->whole, ENOENT, "powercap has no zone for '%.100s'", name);
-        error_hint(r->err, "did you mean '%s'?", nearest.best[0] ? nearest.best : zones.items[0].event);
+        int rc =
+            word_error(r->err, r->spec->whole, ENOENT, "powercap has no zone for '%.100s'", name);
+        error_hint(r->err, "did you mean '%s'?",
+                   nearest.best[0] ? nearest.best : zones.items[0].event);
         return rc;
     }
     struct tally_error cause;

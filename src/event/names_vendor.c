@@ -6,7 +6,8 @@
 static size_t words_before(const struct event_spec *spec, size_t least, const char *letters)
 {
     size_t count = spec->word_count;
-    while (count > least && !spec->words[count - 1].text[strspn(spec->words[count - 1].text, letters)])
+    while (count > least &&
+           !spec->words[count - 1].text[strspn(spec->words[count - 1].text, letters)])
         count--;
     return count;
 }
@@ -15,8 +16,8 @@ static int encode_words(const struct resolver *r, size_t count, union perf_attr 
 {
     const struct event_spec *spec = r->spec;
     const struct word *last = &spec->words[count - 1];
-    const char *name =
-        arena_strndup(&r->list->arena, spec->whole.text, last->start + last->len - spec->whole.start);
+    const char *name = arena_strndup(&r->list->arena, spec->whole.text,
+                                     last->start + last->len - spec->whole.start);
     const char *pmu;
     return vendor_encode(name, attr, &pmu, r->err);
 }
@@ -32,8 +33,9 @@ static int add_parts(struct resolver *r, union perf_attr attr)
     const pmu_vec *cores;
     TRY(pmu_cores(&r->list->pmus, &cores, r->err));
     if (perf_is_generic(&attr) && cores->len > 1)
-        return resolver_add_builtin(
-            r, &(struct builtin){.kind = BUILTIN_HARDWARE, .type = attr.f.type, .config = attr.f.config});
+        return resolver_add_builtin(r, &(struct builtin){.kind = BUILTIN_HARDWARE,
+                                                         .type = attr.f.type,
+                                                         .config = attr.f.config});
     const struct pmu *pmu = pmu_fixed(attr.f.type);
     if (!pmu && !perf_is_generic(&attr))
         TRY(pmu_by_type(&r->list->pmus, attr.f.type, &pmu, r->err));
@@ -64,6 +66,7 @@ int resolve_vendor(struct resolver *r)
         return rc;
     }
     TRY(add_parts(r, attr));
-    struct event draft = {.level = attr.f.type == PERF_TYPE_TRACEPOINT ? LEVEL_KERNEL : LEVEL_EITHER};
+    struct event draft = {.level =
+                              attr.f.type == PERF_TYPE_TRACEPOINT ? LEVEL_KERNEL : LEVEL_EITHER};
     return resolver_emit(r, count, draft);
 }

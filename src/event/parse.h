@@ -16,7 +16,7 @@
 #include "base/vec.h"
 
 struct word {
-    const char *text; /* NULL if absent */
+    const char *text;  /* NULL if absent */
     size_t start, len; /* in the list's text */
 };
 
@@ -52,9 +52,9 @@ int event_parse_terms(const char *text, struct arena *arena, struct event_spec *
                       struct tally_error *err);
 
 /* Like error_set(), and points at the word. */
-#define word_error(err, word, code, ...) \
-    ({ \
+#define word_error(err, word, code, ...)                 \
+    ({                                                   \
         int word_rc = error_set(err, code, __VA_ARGS__); \
-        error_locate(err, (word).start, (word).len); \
-        word_rc; \
+        error_locate(err, (word).start, (word).len);     \
+        word_rc;                                         \
     })

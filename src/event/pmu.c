@@ -28,7 +28,8 @@ const struct pmu *pmu_fixed(uint32_t type)
 
 const char *pmu_path(struct path *path, const char *pmu, const char *folder, const char *file)
 {
-    return path_sysfs(path, DEVICES "/%s/%s%s%s", pmu, folder ? folder : "", folder ? "/" : "", file);
+    return path_sysfs(path, DEVICES "/%s/%s%s%s", pmu, folder ? folder : "", folder ? "/" : "",
+                      file);
 }
 
 const string_vec *pmu_names(struct pmu_table *table)

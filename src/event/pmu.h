@@ -57,9 +57,11 @@ bool pmu_is_hybrid(const struct pmu_table *table, const struct pmu *pmu);
 
 /*
  * Appends, in order of type, the PMU of that name; or else those that it matches as a glob or as a
- * prefix before an instance number, with "uncore_" optional; or else those whose alias file says so.
+ * prefix before an instance number, with "uncore_" optional; or else those whose alias file says
+ * so.
  */
-int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found, struct tally_error *err);
+int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found,
+              struct tally_error *err);
 /* Appends, in order of type, the PMUs whose events/ holds that name. */
 int pmu_with_event(struct pmu_table *table, const char *event, pmu_vec *found,
                    struct tally_error *err);

@@ -11,9 +11,9 @@ static int resolve_builtin(struct resolver *r)
     TRY(resolver_add_builtin(r, &builtin));
     struct event draft = {.source = builtin.source};
     if (builtin.approximates)
-        draft.caveat = arena_printf(&r->list->arena,
-                                    "%s has no exact generic event; it is counted as %s",
-                                    builtin.name, builtin.approximates);
+        draft.caveat =
+            arena_printf(&r->list->arena, "%s has no exact generic event; it is counted as %s",
+                         builtin.name, builtin.approximates);
     if (!r->spec->has_slashes)
         draft.term = name;
     return resolver_emit(r, 1, draft);

@@ -130,7 +130,8 @@ int resolver_emit_absent(struct resolver *r, size_t name_words, const struct tal
 {
     struct arena *arena = &r->list->arena;
     struct absence absence = {cause->code == EACCES ? TALLY_NOT_PERMITTED : TALLY_NOT_SUPPORTED,
-                              arena_strdup(arena, cause->message), arena_strdup(arena, cause->hint)};
+                              arena_strdup(arena, cause->message),
+                              arena_strdup(arena, cause->hint)};
     struct event draft = {.unavailable = arena_copy(arena, &absence, sizeof absence), .term = ""};
     return draft.unavailable ? resolver_emit(r, name_words, draft) : error_oom(r->err);
 }

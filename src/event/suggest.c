@@ -53,7 +53,8 @@ static int unknown(struct resolver *r, const char *what, struct word word,
     if (nearest->best[0])
         error_hint(r->err, "did you mean '%s'?", nearest->best);
     else if (text_after(word.text, "PAPI_"))
-        error_hint(r->err, "only presets with a generic meaning exist; 'tally list PAPI' shows them");
+        error_hint(r->err,
+                   "only presets with a generic meaning exist; 'tally list PAPI' shows them");
     else if (no_vendor_names && !r->spec->has_slashes)
         error_hint(r->err, "'tally list' shows what exists; vendors' names do not, because %s",
                    no_vendor_names);
@@ -79,7 +80,8 @@ static int unknown_pmu_event(struct resolver *r, const pmu_vec *pmus)
     struct nearest nearest = {.word = r->spec->words[1].text};
     vec_each(pmu, pmus)
         offer_pmu_events(r, (*pmu)->name, &nearest);
-    const char *what = arena_printf(&r->list->arena, "the PMU %s has no event", pmus->items[0]->name);
+    const char *what =
+        arena_printf(&r->list->arena, "the PMU %s has no event", pmus->items[0]->name);
     return unknown(r, what, r->spec->words[1], &nearest);
 }
 

@@ -12,12 +12,12 @@ struct perf_encoding {
     int index, cpu, flags, padding;
 };
 
-#define FUNCTIONS(X) \
-    X(pfm_initialize) \
-    X(pfm_strerror) \
-    X(pfm_get_pmu_info) \
-    X(pfm_get_event_info) \
-    X(pfm_get_event_next) \
+#define FUNCTIONS(X)           \
+    X(pfm_initialize)          \
+    X(pfm_strerror)            \
+    X(pfm_get_pmu_info)        \
+    X(pfm_get_event_info)      \
+    X(pfm_get_event_next)      \
     X(pfm_get_event_attr_info) \
     X(pfm_get_os_event_encoding)
 
@@ -35,9 +35,9 @@ static void load(void)
 #define BIND(name) lib.name = name;
 #else
     void *handle = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
-#define BIND(name) \
+#define BIND(name)                                                       \
     lib.name = handle ? (__typeof__(name) *)dlsym(handle, #name) : NULL; \
-    if (!lib.name) \
+    if (!lib.name)                                                       \
         return;
 #endif
     FUNCTIONS(BIND)
@@ -85,7 +85,8 @@ unsigned vendor_counters(void)
     return ready() && core_pmu(&info) && info.num_cntrs > 0 ? (unsigned)info.num_cntrs : 0;
 }
 
-int vendor_encode(const char *name, union perf_attr *attr, const char **pmu, struct tally_error *err)
+int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
+                  struct tally_error *err)
 {
     if (!ready())
         return -ENOENT;

@@ -15,7 +15,8 @@ const char *vendor_unavailable(void);
  * Encodes "pmu::event:umask:modifier". Returns -ENOENT, with no message, if no such event is known.
  * `pmu` gets libpfm4's name for the PMU.
  */
-int vendor_encode(const char *name, union perf_attr *attr, const char **pmu, struct tally_error *err);
+int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
+                  struct tally_error *err);
 
 struct vendor_event {
     const char *pmu, *name;

@@ -33,7 +33,8 @@ static Elf_Data *find_versions(Elf *elf)
     return NULL;
 }
 
-static void consider(struct search *search, const GElf_Sym *symbol, const char *name, bool old_version)
+static void consider(struct search *search, const GElf_Sym *symbol, const char *name,
+                     bool old_version)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
     const char *rest = after_prefix(name, search->name);
@@ -103,16 +104,19 @@ static int not_found(const char *path, const struct search *search, struct tally
 {
     error_write(err, ENOENT, "%.200s has no function '%.200s'", path, search->name);
     if (search->imported)
-        error_hint(err, "it only calls it; probe the library that defines it, as in uprobe:libc.so.6:%s",
+        error_hint(err,
+                   "it only calls it; probe the library that defines it, as in uprobe:libc.so.6:%s",
                    search->name);
     else if (search->mangled || search->nearest.best[0])
-        error_hint(err, "did you mean '%s'?", search->mangled ? search->mangled : search->nearest.best);
+        error_hint(err, "did you mean '%s'?",
+                   search->mangled ? search->mangled : search->nearest.best);
     else if (!search->has_symtab)
         error_hint(err, "the file is stripped; use an unstripped build, or give a file offset");
     return -ENOENT;
 }
 
-int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off, struct tally_error *err)
+int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
+                      struct tally_error *err)
 {
     GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
@@ -130,9 +134,11 @@ int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off, st
         return error_set_hint(err, EINVAL, "give the file offset of the one that you mean",
                               "%.200s has several functions named '%.200s'", path, name);
     if (GELF_ST_TYPE(search.best.st_info) == STT_GNU_IFUNC)
-        return error_set_hint(err, EINVAL, "probe the implementation that it chooses, or its caller",
-                              "'%.200s' is an indirect function: its symbol is a resolver that runs "
-                              "once, so the count would be false", name);
+        return error_set_hint(
+            err, EINVAL, "probe the implementation that it chooses, or its caller",
+            "'%.200s' is an indirect function: its symbol is a resolver that runs "
+            "once, so the count would be false",
+            name);
     if (!to_file_offset(elf, search.best.st_value, file_off))
         return error_set(err, ENOEXEC, "'%.200s' is not in the code that %.200s loads", name, path);
     return 0;

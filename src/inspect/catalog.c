@@ -13,8 +13,14 @@ struct builder {
 
 /* The first word is the section's name; the others are perf's for it. */
 static const char section_words[SECTIONS][3][12] = {
-    {"hardware", "hw"}, {"cache", "hwcache"}, {"software", "sw"}, {"tool"},
-    {"pmu"},            {"tracepoint", "tracepoints"}, {"vendor", "pfm"}, {"preset", "presets"},
+    {"hardware", "hw"},
+    {"cache", "hwcache"},
+    {"software", "sw"},
+    {"tool"},
+    {"pmu"},
+    {"tracepoint", "tracepoints"},
+    {"vendor", "pfm"},
+    {"preset", "presets"},
 };
 
 const char *section_name(enum section section)
@@ -43,7 +49,8 @@ static bool entry_matches(const char *pattern, const struct entry *entry)
     for (enum section section = 0; section < SECTIONS; section++)
         array_each(word, section_words[section])
             /* Someone who asks for "cache" wants every event that has to do with one. */
-            if (**word && text_same(pattern, *word) && (section == entry->section || !streq(*word, "cache")))
+            if (**word && text_same(pattern, *word) &&
+                (section == entry->section || !streq(*word, "cache")))
                 return section == entry->section;
     return text_matches(pattern, entry->name) || text_matches(pattern, entry->alias) ||
            text_matches(pattern, entry->description) || text_same(pattern, entry->pmu);
@@ -71,14 +78,18 @@ static int add_builtins(const struct builder *b, enum builtin_kind kind, enum se
 {
     struct builtin builtin;
     for (size_t i = 0; builtin_at(i, &builtin); i++) {
-        const char *pmu = kind == BUILTIN_TOOL ? "tool" : kind == BUILTIN_SOFTWARE ? "software" : "cpu";
+        const char *pmu = kind == BUILTIN_TOOL       ? "tool"
+                          : kind == BUILTIN_SOFTWARE ? "software"
+                                                     : "cpu";
         if (builtin.kind == kind)
-            TRY(add(b, (struct entry){section, builtin.name, builtin.alias, pmu, builtin.description}));
+            TRY(add(
+                b, (struct entry){section, builtin.name, builtin.alias, pmu, builtin.description}));
     }
     return 0;
 }
 
-static int list_folder(const struct builder *b, const char *pmu, const char *folder, string_vec *lines)
+static int list_folder(const struct builder *b, const char *pmu, const char *folder,
+                       string_vec *lines)
 {
     struct path path;
     GUARD(string_vec_fini) string_vec names = {0};
@@ -136,8 +147,8 @@ static int add_powercap(const struct builder *b)
         if (string_vec_has(&seen, zone->event))
             continue;
         TRY(vec_push(&seen, zone->event));
-        TRY(add(b, (struct entry){SECTION_PMU, arena_printf(b->arena, "power/%s/", zone->event), zone->event,
-                                  "power", "RAPL energy, through powercap"}));
+        TRY(add(b, (struct entry){SECTION_PMU, arena_printf(b->arena, "power/%s/", zone->event),
+                                  zone->event, "power", "RAPL energy, through powercap"}));
     }
     return 0;
 }
@@ -165,7 +176,8 @@ static int add_tracepoints(const struct builder *b)
             continue;
         struct trial *kind = &trials[after_prefix(*name, "syscalls:") != NULL];
         bool special = after_prefix(*name, "ftrace:") != NULL;
-        entry.trial = kind->unit && !special ? *kind : trial_event(&catalog->list, *name, TARGET_SELF, NULL);
+        entry.trial =
+            kind->unit && !special ? *kind : trial_event(&catalog->list, *name, TARGET_SELF, NULL);
         if (!special)
             *kind = entry.trial;
         TRY(vec_push(&catalog->entries, entry));

@@ -33,7 +33,7 @@ struct pmu_entry {
 };
 
 struct catalog {
-    struct event_list list; /* its arena holds every string */
+    struct event_list list;    /* its arena holds every string */
     VEC(struct entry) entries; /* in order of section */
     VEC(struct pmu_entry) pmus;
     const char *missing[SECTIONS]; /* why a section could not be listed */

@@ -31,7 +31,8 @@ static struct finding from_trial(struct trial trial, const char *success)
 
 static struct finding from_error(struct event_list *list, const struct tally_error *err)
 {
-    return found(HEALTH_FAILED, arena_strdup(&list->arena, err->message), arena_strdup(&list->arena, err->hint));
+    return found(HEALTH_FAILED, arena_strdup(&list->arena, err->message),
+                 arena_strdup(&list->arena, err->hint));
 }
 
 static struct finding check_machine(struct event_list *list)
@@ -41,8 +42,9 @@ static struct finding check_machine(struct event_list *list)
     const char *hypervisor = cpuid_hypervisor();
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
     return found(HEALTH_INFO,
-                 arena_printf(&list->arena, "Linux %s on %s, %ld CPU%s%s%s", system.release, system.machine, cpus,
-                              plural((uint64_t)cpus), hypervisor ? ", under " : "", hypervisor ? hypervisor : ""),
+                 arena_printf(&list->arena, "Linux %s on %s, %ld CPU%s%s%s", system.release,
+                              system.machine, cpus, plural((uint64_t)cpus),
+                              hypervisor ? ", under " : "", hypervisor ? hypervisor : ""),
                  "");
 }
 
@@ -52,9 +54,11 @@ static struct finding check_user(struct event_list *list)
     const char *held = privilege.sys_admin ? "CAP_SYS_ADMIN"
                        : privilege.perfmon ? "CAP_PERFMON"
                                            : "neither CAP_PERFMON nor CAP_SYS_ADMIN";
-    const char *level = privilege.has_sysctl ? arena_printf(&list->arena, "%d", privilege.paranoid) : "unknown";
+    const char *level =
+        privilege.has_sysctl ? arena_printf(&list->arena, "%d", privilege.paranoid) : "unknown";
     return found(HEALTH_INFO,
-                 arena_printf(&list->arena, "uid %u with %s%s; kernel.perf_event_paranoid is %s", geteuid(), held,
+                 arena_printf(&list->arena, "uid %u with %s%s; kernel.perf_event_paranoid is %s",
+                              geteuid(), held,
                               privilege.user_namespace ? " (in a user namespace)" : "", level),
                  "");
 }
@@ -63,8 +67,10 @@ static struct finding check_system_call(struct event_list *list)
 {
     int code = perf_blocked();
     if (!code)
-        return found(HEALTH_OK, privilege_read().seccomp ? "the seccomp filter lets it through"
-                                                         : "reaches the kernel; no seccomp filter", "");
+        return found(HEALTH_OK,
+                     privilege_read().seccomp ? "the seccomp filter lets it through"
+                                              : "reaches the kernel; no seccomp filter",
+                     "");
     union perf_attr dummy = perf_dummy();
     struct absence why = diagnose_refusal(&list->arena, NULL, &dummy, (struct perf_site){0}, -code);
     return found(HEALTH_FAILED, why.reason, why.fix);
@@ -96,12 +102,14 @@ static struct finding check_cgroups(struct event_list *list)
 }
 
 /* The most copies of an event that the kernel takes in one group. */
-static unsigned group_capacity(const struct pmu_table *table, const struct pmu *pmu, uint64_t config)
+static unsigned group_capacity(const struct pmu_table *table, const struct pmu *pmu,
+                               uint64_t config)
 {
     struct event_part part = event_part_of(pmu);
     part.attr = perf_dummy();
     part.attr.f.type = PERF_TYPE_HARDWARE;
-    part.attr.f.config = config | (pmu_is_hybrid(table, pmu) ? (uint64_t)pmu->type << PERF_PMU_SHIFT : 0);
+    part.attr.f.config =
+        config | (pmu_is_hybrid(table, pmu) ? (uint64_t)pmu->type << PERF_PMU_SHIFT : 0);
     int fds[40];
     unsigned count = 0;
     for (; count < ARRAY_LEN(fds); count++) {
@@ -122,7 +130,8 @@ static struct finding check_hardware(struct event_list *list)
     GUARD(buf_fini) struct buf text = {0};
     vec_each(core, &list->pmus.cores) {
         unsigned counters = group_capacity(&list->pmus, *core, PERF_COUNT_HW_BRANCH_MISSES);
-        counters = counters ? counters : group_capacity(&list->pmus, *core, PERF_COUNT_HW_INSTRUCTIONS);
+        counters =
+            counters ? counters : group_capacity(&list->pmus, *core, PERF_COUNT_HW_INSTRUCTIONS);
         buf_join(&text, "; ", (*core)->name);
         if (counters)
             buf_printf(&text, ", with %u general counters", counters);
@@ -140,12 +149,18 @@ static struct finding check_holders(struct event_list *list)
     if (watchdog)
         buf_puts(&text, "the NMI watchdog holds one counter on each CPU");
     if (holders_processes(&processes))
-        buf_printf(&text, "%sperf events are open in %s", text.len ? "; " : "", buf_text(&processes));
+        buf_printf(&text, "%sperf events are open in %s", text.len ? "; " : "",
+                   buf_text(&processes));
     if (msr)
-        buf_join(&text, "; ", "the msr module is loaded, so a tool could program counters behind the kernel's back");
+        buf_join(
+            &text, "; ",
+            "the msr module is loaded, so a tool could program counters behind the kernel's back");
     if (!text.len)
-        return found(HEALTH_OK, "none seen: no NMI watchdog on a counter, msr module or other perf session", "");
-    return found(watchdog ? HEALTH_LIMITED : HEALTH_INFO, arena_strdup(&list->arena, buf_text(&text)),
+        return found(HEALTH_OK,
+                     "none seen: no NMI watchdog on a counter, msr module or other perf session",
+                     "");
+    return found(watchdog ? HEALTH_LIMITED : HEALTH_INFO,
+                 arena_strdup(&list->arena, buf_text(&text)),
                  watchdog ? "sudo sysctl kernel.nmi_watchdog=0" : "");
 }
 
@@ -166,7 +181,8 @@ static struct finding check_user_reads(struct event_list *list)
     if (!has_event)
         return found(HEALTH_FAILED, "they need hardware counters; libtally uses read()", "");
     if (lacks_clock)
-        return found(HEALTH_LIMITED, "the kernel does not share its clock with user space, so libtally uses read()",
+        return found(HEALTH_LIMITED,
+                     "the kernel does not share its clock with user space, so libtally uses read()",
                      "give the machine a stable TSC");
     int64_t setting;
     struct path path;
@@ -177,8 +193,10 @@ static struct finding check_user_reads(struct event_list *list)
     if (file_read_int(AT_FDCWD, pmu_path(&path, core, NULL, "rdpmc"), &setting) == 0 && !setting)
         return found(HEALTH_LIMITED, "rdpmc is turned off, so libtally uses read()",
                      arena_printf(&list->arena, "echo 1 | sudo tee %s", path.text));
-    return found(HEALTH_LIMITED, list->pmus.cores.len > 1 ? "on a hybrid CPU libtally uses read()"
-                                                          : "this kernel offers none, so libtally uses read()", "");
+    return found(HEALTH_LIMITED,
+                 list->pmus.cores.len > 1 ? "on a hybrid CPU libtally uses read()"
+                                          : "this kernel offers none, so libtally uses read()",
+                 "");
 }
 
 static struct finding check_tracepoints(struct event_list *list)
@@ -190,20 +208,23 @@ static struct finding check_tracepoints(struct event_list *list)
     struct finding finding = from_trial(trial, "can be counted through tracefs");
     if (trial.verdict != USABLE &&
         trial_event(list, "syscalls:sys_enter_close", TARGET_SELF, NULL).verdict == USABLE)
-        finding = found(HEALTH_LIMITED, arena_printf(&list->arena, "only system calls: %s", finding.detail),
-                        finding.fix);
+        finding =
+            found(HEALTH_LIMITED,
+                  arena_printf(&list->arena, "only system calls: %s", finding.detail), finding.fix);
     return finding;
 }
 
 static struct finding check_uprobes(struct event_list *list)
 {
     /* An event that is never enabled plants no breakpoint, so any offset will do. */
-    return from_trial(trial_event(list, "uprobe:/proc/self/exe:0", TARGET_SELF, NULL), "uprobe:PATH:SYMBOL works");
+    return from_trial(trial_event(list, "uprobe:/proc/self/exe:0", TARGET_SELF, NULL),
+                      "uprobe:PATH:SYMBOL works");
 }
 
 static struct finding check_kprobes(struct event_list *list)
 {
-    return from_trial(trial_event(list, "kprobe:vfs_read", TARGET_SELF, NULL), "kprobe:SYMBOL works");
+    return from_trial(trial_event(list, "kprobe:vfs_read", TARGET_SELF, NULL),
+                      "kprobe:SYMBOL works");
 }
 
 static struct finding check_kernel_symbols(struct event_list *list)
@@ -211,23 +232,30 @@ static struct finding check_kernel_symbols(struct event_list *list)
     GUARD(buf_fini) struct buf symbols = {0};
     int rc = file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols);
     if (rc < 0)
-        return found(HEALTH_FAILED, arena_printf(&list->arena, "cannot read /proc/kallsyms: %s", strerror(-rc)), "");
+        return found(HEALTH_FAILED,
+                     arena_printf(&list->arena, "cannot read /proc/kallsyms: %s", strerror(-rc)),
+                     "");
     const char *line = strstr(buf_text(&symbols), " T ");
     while (line && line > buf_text(&symbols) && line[-1] != '\n')
         line--;
     if (line && strtoull(line, NULL, 16))
-        return found(HEALTH_OK, "/proc/kallsyms shows addresses; kptr_restrict does not hide them", "");
+        return found(HEALTH_OK, "/proc/kallsyms shows addresses; kptr_restrict does not hide them",
+                     "");
     int64_t level = 0;
     sysctl_read("kptr_restrict", &level);
     bool capable = privilege_read().sys_admin;
     if (!level)
-        return found(HEALTH_FAILED, "kptr_restrict is 0, but above perf_event_paranoid 1 addresses need CAP_SYSLOG",
-                     "sudo sysctl kernel.perf_event_paranoid=1");
+        return found(
+            HEALTH_FAILED,
+            "kptr_restrict is 0, but above perf_event_paranoid 1 addresses need CAP_SYSLOG",
+            "sudo sysctl kernel.perf_event_paranoid=1");
     return found(HEALTH_FAILED,
-                 arena_printf(&list->arena, "kernel.kptr_restrict is %" PRId64 ", which hides addresses from %s", level,
-                              level > 1 ? "everyone" : "users without CAP_SYSLOG"),
-                 capable && level > 1 ? "sysctl kernel.kptr_restrict=1"
-                                      : "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
+                 arena_printf(&list->arena,
+                              "kernel.kptr_restrict is %" PRId64 ", which hides addresses from %s",
+                              level, level > 1 ? "everyone" : "users without CAP_SYSLOG"),
+                 capable && level > 1
+                     ? "sysctl kernel.kptr_restrict=1"
+                     : "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
 }
 
 static struct finding check_locked_memory(struct event_list *list)
@@ -247,7 +275,8 @@ static struct finding check_locked_memory(struct event_list *list)
     struct tally_error err;
     if (rc < 0 && ring_refusal(rc, cpus, &err) < 0)
         return from_error(list, &err);
-    const char *size = arena_printf(&list->arena, "a ring of %zu KB fits on each CPU", pages * ring_page_size() / 1024);
+    const char *size = arena_printf(&list->arena, "a ring of %zu KB fits on each CPU",
+                                    pages * ring_page_size() / 1024);
     if (pages == wanted)
         return found(HEALTH_OK, size, "");
     return found(HEALTH_LIMITED, arena_printf(&list->arena, "only %s", size),
@@ -257,7 +286,8 @@ static struct finding check_locked_memory(struct event_list *list)
 static struct finding check_energy(struct event_list *list)
 {
     return from_trial(trial_event(list, "power/energy-pkg/", TARGET_SELF, NULL),
-                      pmu_exists("power") ? "power/energy-pkg/ works" : "power/energy-pkg/ works, through powercap");
+                      pmu_exists("power") ? "power/energy-pkg/ works"
+                                          : "power/energy-pkg/ works, through powercap");
 }
 
 static struct finding check_vendor_names(struct event_list *list)
@@ -297,8 +327,8 @@ int checkup_run(struct checkup *checkup)
     event_list_init(&checkup->list);
     array_each(step, steps) {
         struct finding finding = step->run(&checkup->list);
-        TRY(vec_push(&checkup->checks,
-                     (struct check){step->id, step->title, finding.health, finding.detail, finding.fix}));
+        TRY(vec_push(&checkup->checks, (struct check){step->id, step->title, finding.health,
+                                                      finding.detail, finding.fix}));
     }
     return checkup->list.arena.failed ? -ENOMEM : 0;
 }

@@ -5,7 +5,8 @@
 #include "event/encode.h"
 #include "event/format.h"
 
-/* The event-select register that Intel and AMD share. Rows with a meaning are the kernel's to set. */
+/* The event-select register that Intel and AMD share. Rows with a meaning are the kernel's to set.
+ */
 static const struct register_field {
     char name[8];
     uint32_t mask;
@@ -35,10 +36,14 @@ static const struct {
     uint16_t config;
     char name[32];
 } x86_names[] = {
-    {0x003c, "cycles (on Intel)"},       {0x0076, "cycles (on AMD)"},
-    {0x00c0, "instructions"},            {0x4f2e, "cache-references (on Intel)"},
-    {0x412e, "cache-misses (on Intel)"}, {0x00c4, "branches (on Intel)"},
-    {0x00c5, "branch-misses (on Intel)"}, {0x00c2, "branches (on AMD)"},
+    {0x003c, "cycles (on Intel)"},
+    {0x0076, "cycles (on AMD)"},
+    {0x00c0, "instructions"},
+    {0x4f2e, "cache-references (on Intel)"},
+    {0x412e, "cache-misses (on Intel)"},
+    {0x00c4, "branches (on Intel)"},
+    {0x00c5, "branch-misses (on Intel)"},
+    {0x00c2, "branches (on AMD)"},
     {0x00c3, "branch-misses (on AMD)"},
 };
 
@@ -66,17 +71,21 @@ static bool is_x86(const struct pmu *pmu)
            (umask.mask & UINT32_MAX) == 0xff00;
 }
 
-static int take_field(struct decoder *d, const char *name, struct pmu_format format, const char *meaning)
+static int take_field(struct decoder *d, const char *name, struct pmu_format format,
+                      const char *meaning)
 {
     uint64_t value = format_get(format, &d->rest);
     format_put(format, 0, &d->rest);
-    bool always = streq(name, "event") || streq(name, "umask") || (*meaning && d->decoded->has_control_bits);
+    bool always =
+        streq(name, "event") || streq(name, "umask") || (*meaning && d->decoded->has_control_bits);
     if (!*meaning && (value || streq(name, "event"))) {
         buf_join(&d->terms, ",", name);
         if (format_width(format) > 1)
             buf_printf(&d->terms, "=0x%" PRIx64, value);
     }
-    return value || always ? vec_push(&d->decoded->fields, (struct decoded_field){name, value, meaning}) : 0;
+    return value || always
+               ? vec_push(&d->decoded->fields, (struct decoded_field){name, value, meaning})
+               : 0;
 }
 
 struct named_format {
@@ -84,7 +93,8 @@ struct named_format {
     struct pmu_format format;
 };
 
-/* From the lowest bit up; of fields that start together, the widest, which takes the others' bits. */
+/* From the lowest bit up; of fields that start together, the widest, which takes the others' bits.
+ */
 static int compare_formats(const void *left, const void *right)
 {
     uint64_t a = ((const struct named_format *)left)->format.mask;
@@ -108,7 +118,8 @@ static int take_sysfs_fields(struct decoder *d, struct tally_error *err)
     }
     qsort(formats, names.len, sizeof *formats, compare_formats);
     for (size_t i = 0; i < names.len; i++)
-        if (formats[i].format.config == 0 && take_field(d, formats[i].name, formats[i].format, "") < 0)
+        if (formats[i].format.config == 0 &&
+            take_field(d, formats[i].name, formats[i].format, "") < 0)
             return error_oom(err);
     return 0;
 }
@@ -147,7 +158,8 @@ static int decode(struct decoder *d, struct tally_error *err)
     const char *modifier = levels == X86_USER ? "u" : levels == X86_KERNEL ? "k" : "";
     if (decoded->unknown)
         buf_printf(&d->terms, "%sconfig=0x%" PRIx64, d->terms.len ? "," : "", decoded->unknown);
-    decoded->equivalent = arena_printf(&d->list->arena, "%s/%s/%s", d->pmu->name, buf_text(&d->terms), modifier);
+    decoded->equivalent =
+        arena_printf(&d->list->arena, "%s/%s/%s", d->pmu->name, buf_text(&d->terms), modifier);
     decoded->known_as = find_name(d, x86 ? config & ~(uint64_t)X86_CONTROL : config, x86);
     return 1;
 }

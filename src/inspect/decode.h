@@ -1,4 +1,5 @@
-/* A raw event-select value, such as r43003c, taken apart for people who program counters by hand. */
+/* A raw event-select value, such as r43003c, taken apart for people who program counters by hand.
+ */
 #pragma once
 
 #include "event/event.h"

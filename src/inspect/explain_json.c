@@ -85,11 +85,13 @@ static int add_open(struct json *json, struct request *request, const struct out
 }
 
 static int add_event(struct json *json, struct request *request, struct outline *outline,
-                     const struct opening *first, const struct opening *end, struct tally_error *err)
+                     const struct opening *first, const struct opening *end,
+                     struct tally_error *err)
 {
     const struct series *series = first->series;
     json_open_object(json, NULL, JSON_LINES);
-    json_put_string(json, "event", series->pmu && !series->hidden ? series->event->name : series->name);
+    json_put_string(json, "event",
+                    series->pmu && !series->hidden ? series->event->name : series->name);
     json_put_string(json, "scope", scope_name(series->scope));
     if (series->hidden)
         json_put_bool(json, "added", true);

@@ -25,7 +25,8 @@ static void add_encoding(const struct opening *opening, struct buf *out)
     }
     if (attr->type == PERF_TYPE_BREAKPOINT) {
         buf_printf(out, "addr=0x%llx len=%llu access=%s%s%s", attr->bp_addr, attr->bp_len,
-                   attr->bp_type & 1 ? "r" : "", attr->bp_type & 2 ? "w" : "", attr->bp_type & 4 ? "x" : "");
+                   attr->bp_type & 1 ? "r" : "", attr->bp_type & 2 ? "w" : "",
+                   attr->bp_type & 4 ? "x" : "");
         return;
     }
     buf_printf(out, "config=0x%" PRIx64, opening_config(opening, 0));
@@ -49,7 +50,8 @@ static void add_cpus(const struct outline *outline, const struct opening *openin
     buf_puts(out, out->len ? "" : "none");
 }
 
-static void add_remark(const struct outline *outline, const struct opening *opening, struct buf *out)
+static void add_remark(const struct outline *outline, const struct opening *opening,
+                       struct buf *out)
 {
     const struct series *series = opening->series;
     unsigned levels = series->modifiers.flags & (MOD_USER | MOD_KERNEL);
@@ -96,7 +98,8 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     else if (field == REMARK && !repeated)
         add_remark(outline, opening, out);
     else if (field == PMU && opening->part)
-        buf_puts(out, opening->member || opening->part->zone ? opening->part->pmu->name : "tally itself");
+        buf_puts(out, opening->member || opening->part->zone ? opening->part->pmu->name
+                                                             : "tally itself");
     else if (field == ENCODING && opening->part && opening->part->zone)
         buf_puts(out, opening->part->zone->energy_path);
     else if (field == TYPE && opening->member)
@@ -114,7 +117,9 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
 
 static void add_line(const struct look *look, const char *label, const char *text, struct buf *out)
 {
-    enum { LABEL_WIDTH = 14 };
+    enum {
+        LABEL_WIDTH = 14
+    };
     look_text(look, STYLE_STRONG, label, out);
     buf_repeat(out, ' ', LABEL_WIDTH - min_u64(strlen(label), LABEL_WIDTH - 1));
     look_text(look, STYLE_PLAIN, text, out);
@@ -128,8 +133,9 @@ static void add_sharing(const struct outline *outline, const struct look *look, 
         if (demand->sharing == SHARING_NO)
             continue;
         GUARD(buf_fini) struct buf text = {0};
-        buf_printf(&text, "%s: %zu events need counters of %s", demand->sharing == SHARING_YES ? "yes" : "possible",
-                   demand->needed, demand->pmu->name);
+        buf_printf(&text, "%s: %zu events need counters of %s",
+                   demand->sharing == SHARING_YES ? "yes" : "possible", demand->needed,
+                   demand->pmu->name);
         if (demand->counters)
             buf_printf(&text, ", which has %u", demand->counters);
         else
@@ -141,12 +147,13 @@ static void add_sharing(const struct outline *outline, const struct look *look, 
     }
     if (*label)
         add_line(look, label,
-                 outline->demands.len ? "no, unless something else holds counters" : "no; no event needs a counter",
+                 outline->demands.len ? "no, unless something else holds counters"
+                                      : "no; no event needs a counter",
                  out);
 }
 
-static int add_decoded(struct request *request, const struct opening *opening, const struct look *look,
-                       struct buf *out, struct tally_error *err)
+static int add_decoded(struct request *request, const struct opening *opening,
+                       const struct look *look, struct buf *out, struct tally_error *err)
 {
     GUARD(decoded_fini) struct decoded decoded = {0};
     int rc = decode_raw(&request->events, opening->series->event, opening->part, &decoded, err);
@@ -160,20 +167,23 @@ static int add_decoded(struct request *request, const struct opening *opening, c
     GUARD(buf_fini) struct buf line = {0};
     vec_each(field, &decoded.fields) {
         buf_clear(&line);
-        buf_printf(&line, "  %-8s 0x%" PRIx64 "%s%s", field->name, field->value, *field->meaning ? "   " : "",
-                   field->meaning);
+        buf_printf(&line, "  %-8s 0x%" PRIx64 "%s%s", field->name, field->value,
+                   *field->meaning ? "   " : "", field->meaning);
         look_text(look, STYLE_PLAIN, buf_text(&line), out);
         buf_putc(out, '\n');
     }
     if (decoded.unknown)
-        buf_printf(out, "  the bits 0x%" PRIx64 " belong to no field of this PMU\n", decoded.unknown);
+        buf_printf(out, "  the bits 0x%" PRIx64 " belong to no field of this PMU\n",
+                   decoded.unknown);
     buf_clear(&line);
     buf_printf(&line, "  the equivalent event is %s%s%s", decoded.equivalent,
                decoded.known_as ? ", known as " : "", decoded.known_as ? decoded.known_as : "");
     look_text(look, STYLE_PLAIN, buf_text(&line), out);
     buf_putc(out, '\n');
     if (decoded.has_control_bits)
-        buf_puts(out, "  the kernel ignores usr, os, int and en here, and sets them from the modifiers\n");
+        buf_puts(
+            out,
+            "  the kernel ignores usr, os, int and en here, and sets them from the modifiers\n");
     return 0;
 }
 
@@ -186,15 +196,18 @@ int explain_text(struct request *request, const struct look *look, struct buf *o
     add_line(look, "Duration:", outline.duration, out);
     add_sharing(&outline, look, out);
     const char *descriptors =
-        arena_printf(&outline.arena, "%zu for events, of a limit of %" PRIu64 "%s", outline.descriptors,
-                     outline.descriptor_limit, outline.descriptors > outline.descriptor_limit ? ": too many" : "");
+        arena_printf(&outline.arena, "%zu for events, of a limit of %" PRIu64 "%s",
+                     outline.descriptors, outline.descriptor_limit,
+                     outline.descriptors > outline.descriptor_limit ? ": too many" : "");
     add_line(look, "Descriptors:", descriptors, out);
     buf_putc(out, '\n');
 
-    static const char titles[][12] = {"event", "scope", "PMU", "type", "encoding", "CPUs", "group", ""};
+    static const char titles[][12] = {"event",    "scope", "PMU",   "type",
+                                      "encoding", "CPUs",  "group", ""};
     struct table table = {get, &outline, outline.openings.len};
     for (int field = EVENT; field <= REMARK; field++)
-        table_add(&table, (struct column){field, .title = titles[field], .suffix = field == REMARK ? "" : " "});
+        table_add(&table, (struct column){field, .title = titles[field],
+                                          .suffix = field == REMARK ? "" : " "});
     struct look titled = *look;
     titled.titles = true;
     table_to_text(&table, &titled, out);

@@ -68,7 +68,8 @@ static struct table_value get_entry(void *context, size_t row, int field, struct
         return value_flag(trial->verdict <= USABLE_IN_PART);
     case STATUS:
     case STATUS_WORDS:
-        return value_styled(value_text(status_of(trial, field == STATUS_WORDS)), styles[trial->verdict]);
+        return value_styled(value_text(status_of(trial, field == STATUS_WORDS)),
+                            styles[trial->verdict]);
     case REASON:
         if (trial->verdict != USABLE)
             add_reason(&trial->why, out);
@@ -90,7 +91,8 @@ static void add_note(const struct look *look, const char *label, const char *tex
 }
 
 /* Each reason once. `pervasive` leaves out those that only say that one PMU lacks one event. */
-static void add_reasons(const struct catalog *catalog, bool pervasive, const struct look *look, struct buf *out)
+static void add_reasons(const struct catalog *catalog, bool pervasive, const struct look *look,
+                        struct buf *out)
 {
     GUARD(string_vec_fini) string_vec told = {0};
     size_t start = out->len;
@@ -99,8 +101,9 @@ static void add_reasons(const struct catalog *catalog, bool pervasive, const str
         const struct trial *trial = &entry->trial;
         bool minor = trial->verdict == NEEDS_MORE ||
                      (trial->why.state == TALLY_NOT_SUPPORTED && !streq(entry->name, "cycles"));
-        if (trial->verdict == USABLE || (minor && (pervasive || entry->section == SECTION_VENDOR) &&
-                                         (pervasive || trial->verdict == NEEDS_MORE)) ||
+        if (trial->verdict == USABLE ||
+            (minor && (pervasive || entry->section == SECTION_VENDOR) &&
+             (pervasive || trial->verdict == NEEDS_MORE)) ||
             string_vec_has(&told, trial->why.reason) || vec_push(&told, trial->why.reason) < 0)
             continue;
         GUARD(buf_fini) struct buf text = {0};
@@ -110,7 +113,8 @@ static void add_reasons(const struct catalog *catalog, bool pervasive, const str
     for (enum section section = 0; section < SECTIONS; section++) {
         GUARD(buf_fini) struct buf label = {0};
         buf_printf(&label, "%s events are not listed", section_name(section));
-        if (catalog->missing[section] && (pervasive || section != SECTION_VENDOR || !catalog->entries.len))
+        if (catalog->missing[section] &&
+            (pervasive || section != SECTION_VENDOR || !catalog->entries.len))
             add_note(look, buf_text(&label), catalog->missing[section], out);
     }
     vec_each(pmu, &catalog->pmus)
@@ -120,7 +124,8 @@ static void add_reasons(const struct catalog *catalog, bool pervasive, const str
         out->len = start;
 }
 
-static void add_joined(const struct look *look, const char *label, const string_vec *lines, struct buf *out)
+static void add_joined(const struct look *look, const char *label, const string_vec *lines,
+                       struct buf *out)
 {
     for (size_t i = 0; i < lines->len; i++) {
         buf_puts(out, i ? "  " : label);
@@ -136,7 +141,8 @@ static void add_pmu_text(const struct pmu_entry *entry, const struct look *look,
         return;
     buf_puts(out, out->len ? "\nPMU " : "PMU ");
     look_text(look, STYLE_STRONG, pmu->name, out);
-    buf_printf(out, ": type %u, %s", pmu->type, pmu->kind == PMU_SYSTEM ? "system-wide" : "follows tasks");
+    buf_printf(out, ": type %u, %s", pmu->type,
+               pmu->kind == PMU_SYSTEM ? "system-wide" : "follows tasks");
     if (pmu->cpus) {
         buf_puts(out, ", on CPUs ");
         cpuset_print(pmu->cpus, out);
@@ -214,8 +220,8 @@ static size_t family_length(const char *name)
     return len - (len && name[len - 1] == '_');
 }
 
-static int add_pmu_topic(const struct catalog *catalog, const struct pmu_entry *pmu, topic_vec *topics,
-                         struct arena *arena)
+static int add_pmu_topic(const struct catalog *catalog, const struct pmu_entry *pmu,
+                         topic_vec *topics, struct arena *arena)
 {
     size_t len = family_length(pmu->name);
     const char *before = pmu > catalog->pmus.items ? pmu[-1].name : "";
@@ -327,9 +333,11 @@ void listing_json(const struct catalog *catalog, struct buf *out)
     json_put_u64(&json, "schema", SCHEMA);
     struct table table = {get_entry, (void *)catalog, catalog->entries.len};
     const struct column columns[] = {
-        {NAME, "event"},   {ALIAS, "alias"},        {SECTION, "kind"},  {PMU, "pmu"},
-        {SCOPE, "scope"},  {UNIT, "unit"},          {USABLE_FLAG, "usable"},
-        {STATUS, "status"}, {REASON, "reason"},     {DESCRIPTION, "description"},
+        {NAME, "event"},         {ALIAS, "alias"},
+        {SECTION, "kind"},       {PMU, "pmu"},
+        {SCOPE, "scope"},        {UNIT, "unit"},
+        {USABLE_FLAG, "usable"}, {STATUS, "status"},
+        {REASON, "reason"},      {DESCRIPTION, "description"},
     };
     array_each(column, columns)
         table_add(&table, *column);
@@ -341,7 +349,8 @@ void listing_json(const struct catalog *catalog, struct buf *out)
     GUARD(notes_fini) struct notes notes = {0};
     for (enum section section = 0; section < SECTIONS; section++)
         if (catalog->missing[section])
-            notes_add(&notes, "%s events are not listed: %s", section_name(section), catalog->missing[section]);
+            notes_add(&notes, "%s events are not listed: %s", section_name(section),
+                      catalog->missing[section]);
     json_put_strings(&json, "notes", &notes.lines);
     json_close_object(&json);
 }

@@ -44,15 +44,17 @@ static int add_openings(struct outline *outline, const struct plan *plan)
         size_t number = group->members.len > 1 ? ++groups : 0;
         vec_each(member, &group->members)
             if (member->part)
-                TRY(vec_push(&outline->openings, (struct opening){plan_series_of(plan, member), member->part,
-                                                                  member, group, number}));
+                TRY(vec_push(&outline->openings,
+                             (struct opening){plan_series_of(plan, member), member->part, member,
+                                              group, number}));
     }
     vec_each(series, &plan->series) {
         if (series->hidden || (series->part && series->event->source == SOURCE_PERF))
             continue;
         size_t parts = series->pmu || !series->part ? 1 : series->event->part_count;
         for (size_t i = 0; i < parts; i++)
-            TRY(vec_push(&outline->openings, (struct opening){series, series->part ? series->part + i : NULL}));
+            TRY(vec_push(&outline->openings,
+                         (struct opening){series, series->part ? series->part + i : NULL}));
     }
     vec_sort(&outline->openings, compare_openings);
     return 0;
@@ -91,7 +93,8 @@ static struct demand demand_on(const struct outline *outline, const struct pmu *
             continue;
         /* A CPU runs one cgroup at a time, so the first stands for them all. */
         cgroup = cgroup ? cgroup : opening->series->cgroup;
-        if (opening->series->cgroup && opening->series->cgroup != cgroup && outline->request->each_cgroup)
+        if (opening->series->cgroup && opening->series->cgroup != cgroup &&
+            outline->request->each_cgroup)
             continue;
         unsigned fixed = fixed_counter_of(opening, intel) & ~fixed_taken;
         fixed_taken |= fixed;
@@ -159,7 +162,8 @@ static const char *describe_duration(const struct request *request, struct arena
     else
         buf_puts(&text, target->id_count ? "until the target ends, or Ctrl-C" : "until Ctrl-C");
     if (request->timeout_ns)
-        buf_printf(&text, ", for at most %" PRIu64 " ms", request->timeout_ns / (uint64_t)NS_PER_MS);
+        buf_printf(&text, ", for at most %" PRIu64 " ms",
+                   request->timeout_ns / (uint64_t)NS_PER_MS);
     if (request->interval_count)
         buf_printf(&text, ", for at most %" PRIu64 " intervals", request->interval_count);
     if (request->argv && target->kind != TARGET_COMMAND)
@@ -183,12 +187,15 @@ static void add_notes(struct outline *outline, const struct request *request)
         if (series->hidden)
             notes_add(notes, "slots is added, since the kernel wants it to lead top-down events");
         if (series_is_system_wide(series) && plan->target.kind != TARGET_CPUS)
-            notes_add(notes, "a PMU with a cpumask cannot follow a task, so its events count system-wide");
+            notes_add(notes,
+                      "a PMU with a cpumask cannot follow a task, so its events count system-wide");
         if (opening->part->probe && series->scope == SCOPE_TASK && plan->target.inherit)
-            notes_add(notes, "a probe that follows new tasks is defined in tracefs while the count lasts");
+            notes_add(notes,
+                      "a probe that follows new tasks is defined in tracefs while the count lasts");
         if (pmu_is_hybrid(&plan->events->pmus, opening->part->pmu) && series->scope == SCOPE_TASK)
-            notes_add(notes, "each core PMU counts while a task is on its CPUs; time on another kind of "
-                             "core is not multiplexing, and is not scaled for");
+            notes_add(notes,
+                      "each core PMU counts while a task is on its CPUs; time on another kind of "
+                      "core is not multiplexing, and is not scaled for");
         if (opening->group_number && opening->group->weak && opening->group->multiplexes)
             notes_add(notes, "a weak group is split if it does not fit the free counters");
     }
@@ -203,7 +210,8 @@ int outline_build(struct outline *outline, struct request *request, struct tally
         return error_oom(err);
     GUARD(buf_fini) struct buf counted = {0};
     describe_target(request, NULL, &counted);
-    outline->counted = arena_printf(&outline->arena, "%s, %s", buf_text(&counted), describe_levels(plan));
+    outline->counted =
+        arena_printf(&outline->arena, "%s, %s", buf_text(&counted), describe_levels(plan));
     outline->duration = describe_duration(request, &outline->arena);
 
     if (target_is_attached(&plan->target)) {

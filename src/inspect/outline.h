@@ -1,4 +1,5 @@
-/* A plan arranged for explaining: each event with what it opens, and what follows from the whole. */
+/* A plan arranged for explaining: each event with what it opens, and what follows from the whole.
+ */
 #pragma once
 
 #include "counter/notes.h"
@@ -44,7 +45,8 @@ int outline_build(struct outline *outline, struct request *request, struct tally
 void outline_fini(struct outline *outline);
 
 /* The CPUs on which the opening can count. */
-void opening_cpus(const struct outline *outline, const struct opening *opening, struct cpuset *cpus);
+void opening_cpus(const struct outline *outline, const struct opening *opening,
+                  struct cpuset *cpus);
 enum sharing opening_sharing(const struct outline *outline, const struct opening *opening);
 /* Its config word; a probe's path, which is a pointer there, reads as 0. */
 uint64_t opening_config(const struct opening *opening, unsigned index);

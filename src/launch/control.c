@@ -13,7 +13,8 @@ static int open_fifo(const char *path, int *fd, struct tally_error *err)
     struct stat info;
     if (*fd >= 0 && fstat(*fd, &info) == 0 && S_ISFIFO(info.st_mode))
         return 0;
-    int rc = *fd < 0 ? error_set(err, errno, "cannot open the control fifo %.200s: %s", path, strerror(errno))
+    int rc = *fd < 0 ? error_set(err, errno, "cannot open the control fifo %.200s: %s", path,
+                                 strerror(errno))
                      : error_set(err, EINVAL, "%.200s is not a fifo", path);
     if (rc == -ENOENT)
         error_hint(err, "make it with 'mkfifo %.200s'", path);
@@ -37,7 +38,8 @@ int control_open(struct control *control, const char *spec, struct tally_error *
     const char *fifos = after_prefix(spec, "fifo:");
     const char *ends = fifos ? fifos : after_prefix(spec, "fd:");
     if (!ends || !*ends)
-        return error_set(err, EINVAL, "--control takes fifo:CTL[,ACK] or fd:N[,M], not '%.100s'", spec);
+        return error_set(err, EINVAL, "--control takes fifo:CTL[,ACK] or fd:N[,M], not '%.100s'",
+                         spec);
     control->owned = fifos != NULL;
     int (*open_end)(const char *, int *, struct tally_error *) = fifos ? open_fifo : adopt_fd;
     size_t len = strcspn(ends, ",");
@@ -54,7 +56,8 @@ void control_close(struct control *control)
     }
 }
 
-static void answer(const struct control *control, char *line, control_handler *handle, void *context)
+static void answer(const struct control *control, char *line, control_handler *handle,
+                   void *context)
 {
     char *rest = NULL;
     const char *command = strtok_r(line, " \t\r", &rest);

@@ -20,7 +20,8 @@ int signals_init(struct signals *signals, struct tally_error *err)
     /* With SIGCHLD ignored, the kernel would throw the workload's status away. */
     signals->ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
 
-    /* A blocked signal is queued even if it is ignored, as SIGINT is in a script's background job. */
+    /* A blocked signal is queued even if it is ignored, as SIGINT is in a script's background job.
+     */
     sigset_t caught;
     sigemptyset(&caught);
     sigaddset(&caught, SIGINT);
@@ -35,7 +36,8 @@ int signals_init(struct signals *signals, struct tally_error *err)
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &signals->mask);
     signals->fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-    return signals->fd < 0 ? error_set(err, errno, "cannot watch for signals: %s", strerror(errno)) : 0;
+    return signals->fd < 0 ? error_set(err, errno, "cannot watch for signals: %s", strerror(errno))
+                           : 0;
 }
 
 void signals_fini(struct signals *signals)
@@ -58,7 +60,8 @@ struct caught signals_next(const struct signals *signals)
     if (read(signals->fd, &info, sizeof info) != sizeof info)
         return (struct caught){0};
     /* When a terminal hangs up, only the session's leader is told. */
-    return (struct caught){(int)info.ssi_signo, info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
+    return (struct caught){(int)info.ssi_signo,
+                           info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
 }
 
 int exit_status_of(int wait_status)

@@ -24,7 +24,7 @@ void signals_fini(struct signals *signals);
 void signals_restore(const struct signals *signals);
 
 struct caught {
-    int number;        /* 0 if nothing is pending */
+    int number;         /* 0 if nothing is pending */
     bool from_terminal; /* so the whole foreground group has it already */
 };
 

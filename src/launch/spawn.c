@@ -41,7 +41,8 @@ static int exec_failure(struct child *child, int code, struct tally_error *err)
 
 static int start_directly(struct child *child, struct tally_error *err)
 {
-    /* Not posix_spawn(): it has no way to restore a limit, and glibc's leaves two signals ignored. */
+    /* Not posix_spawn(): it has no way to restore a limit, and glibc's leaves two signals ignored.
+     */
     volatile int failure = 0;
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0) {

@@ -4,7 +4,8 @@
 #include "launch/signals.h"
 
 enum spawn_mode {
-    /* vfork and exec. The workload inherits events that were opened on tally and wait for an exec. */
+    /* vfork and exec. The workload inherits events that were opened on tally and wait for an exec.
+     */
     SPAWN_DIRECT,
     /* The child waits while events are opened on it. For events that tally must not hold itself. */
     SPAWN_HELD,

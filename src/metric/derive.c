@@ -4,16 +4,21 @@
 
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
 #define CACHE_LOADS(id, result) PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id | (result) << 16
-#define CACHE_RATIO(id, name, label) {CACHE_LOADS(id, 1), CACHE_LOADS(id, 0), name, label}
+#define CACHE_RATIO(id, name, label)                        \
+    {                                                       \
+        CACHE_LOADS(id, 1), CACHE_LOADS(id, 0), name, label \
+    }
 
 static const struct ratio {
     uint32_t type, config, base_type, base_config;
     char name[28], label[28];
 } ratios[] = {
     {HARDWARE(INSTRUCTIONS), HARDWARE(CPU_CYCLES), "ipc", "insn per cycle"},
-    {HARDWARE(BRANCH_MISSES), HARDWARE(BRANCH_INSTRUCTIONS), "branch_miss_ratio", "of all branches"},
+    {HARDWARE(BRANCH_MISSES), HARDWARE(BRANCH_INSTRUCTIONS), "branch_miss_ratio",
+     "of all branches"},
     {HARDWARE(CACHE_MISSES), HARDWARE(CACHE_REFERENCES), "cache_miss_ratio", "of all cache refs"},
-    {HARDWARE(STALLED_CYCLES_FRONTEND), HARDWARE(CPU_CYCLES), "frontend_idle", "frontend cycles idle"},
+    {HARDWARE(STALLED_CYCLES_FRONTEND), HARDWARE(CPU_CYCLES), "frontend_idle",
+     "frontend cycles idle"},
     {HARDWARE(STALLED_CYCLES_BACKEND), HARDWARE(CPU_CYCLES), "backend_idle", "backend cycles idle"},
     CACHE_RATIO(L1D, "l1d_miss_ratio", "of all L1-dcache accesses"),
     CACHE_RATIO(L1I, "l1i_miss_ratio", "of all L1-icache accesses"),
@@ -38,7 +43,8 @@ static bool same_place(const struct series *a, const struct series *b)
 }
 
 /* The series that a ratio divides by: counted in the same way, and in the same group if one is. */
-static uint32_t find_base(const struct plan *plan, const struct series *series, const struct ratio *ratio)
+static uint32_t find_base(const struct plan *plan, const struct series *series,
+                          const struct ratio *ratio)
 {
     uint32_t found = NO_SERIES;
     vec_each(base, &plan->series) {
@@ -71,7 +77,8 @@ static struct derivation derive_system_wide(const struct series *series)
     return (struct derivation){"rate", "/sec", NULL, NO_SERIES, NS_PER_SEC, 3};
 }
 
-static struct derivation derive(const struct plan *plan, const struct series *series, uint32_t clock)
+static struct derivation derive(const struct plan *plan, const struct series *series,
+                                uint32_t clock)
 {
     if (series->hidden || series->absent.reason || series->part->snapshot)
         return (struct derivation){0};
@@ -86,8 +93,8 @@ static struct derivation derive(const struct plan *plan, const struct series *se
         uint32_t base = applies ? find_base(plan, series, ratio) : NO_SERIES;
         bool percent = ratio != ratios;
         if (base != NO_SERIES)
-            return (struct derivation){ratio->name, percent ? "%" : "", ratio->label, base,
-                                       percent ? 100 : 1, 2};
+            return (struct derivation){ratio->name, percent ? "%" : "", ratio->label,
+                                       base,        percent ? 100 : 1,  2};
     }
     if (clock == NO_SERIES)
         return (struct derivation){0};

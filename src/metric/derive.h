@@ -5,10 +5,10 @@
 
 /* The value is factor * count / divisor. */
 struct derivation {
-    const char *name; /* in JSON; NULL if the series has no derived figure */
-    const char *unit; /* in JSON */
+    const char *name;  /* in JSON; NULL if the series has no derived figure */
+    const char *unit;  /* in JSON */
     const char *label; /* perf's words; NULL for a rate, whose prefix depends on its size */
-    uint32_t divisor; /* a series, or NO_SERIES for the elapsed nanoseconds */
+    uint32_t divisor;  /* a series, or NO_SERIES for the elapsed nanoseconds */
     double factor;
     int decimals;
 };

@@ -25,8 +25,9 @@ static __attribute__((noinline)) void read_slowly(const struct thread_state *thr
     struct tally_value values[LIMIT_REGION_EVENTS];
     counters_read_all(thread->counters, values);
     for (size_t i = 0; i < thread->events; i++)
-        put_reading(&to, i, (struct reading){values[i].raw, values[i].time_enabled_ns,
-                                             values[i].time_running_ns});
+        put_reading(
+            &to, i,
+            (struct reading){values[i].raw, values[i].time_enabled_ns, values[i].time_running_ns});
 }
 
 /* The readings of absent events are left as they were. */
@@ -67,13 +68,15 @@ static struct entry *find_entry(const struct thread_state *thread, const char *n
     return NULL;
 }
 
-static int add_entry(struct thread_state *thread, const char *name, uint64_t key, struct entry **entry)
+static int add_entry(struct thread_state *thread, const char *name, uint64_t key,
+                     struct entry **entry)
 {
     if (strlen(name) > LIMIT_REGION_NAME)
         return -ENAMETOOLONG;
     if (thread->entries.len >= LIMIT_REGION_NAMES)
         return -ENOSPC;
-    *entry = arena_alloc(&thread->arena, 1, sizeof **entry + thread->events * sizeof(struct totals));
+    *entry =
+        arena_alloc(&thread->arena, 1, sizeof **entry + thread->events * sizeof(struct totals));
     if (!*entry)
         return -ENOMEM;
     (*entry)->name = arena_strdup(&thread->arena, name);
@@ -93,7 +96,8 @@ static int grow_stack(struct thread_state *thread)
     char *frames = realloc(thread->frames, room * thread->frame_size);
     if (!frames)
         return -ENOMEM;
-    memset(frames + thread->room * thread->frame_size, 0, (room - thread->room) * thread->frame_size);
+    memset(frames + thread->room * thread->frame_size, 0,
+           (room - thread->room) * thread->frame_size);
     thread->frames = frames;
     thread->room = room;
     return 0;
@@ -156,7 +160,8 @@ ALWAYS_INLINE void publish_sum(struct reading *total, struct reading part)
     publish(&total->running, total->running + part.running);
 }
 
-ALWAYS_INLINE void account(struct totals *totals, struct mark *mark, struct reading span, bool outermost)
+ALWAYS_INLINE void account(struct totals *totals, struct mark *mark, struct reading span,
+                           bool outermost)
 {
     /* A region that recurses is inside itself, so only its outermost call adds to the whole. */
     if (outermost)

@@ -50,7 +50,8 @@ static void leave(void *state)
     pthread_mutex_lock(&registry->lock);
     prctl(PR_GET_NAME, thread->comm);
     stop_counting(thread);
-    if (registry->ended < ENDED_THREADS_KEPT || report_add_thread(registry, thread, false, &registry->folded) < 0) {
+    if (registry->ended < ENDED_THREADS_KEPT ||
+        report_add_thread(registry, thread, false, &registry->folded) < 0) {
         registry->ended++;
     } else {
         registry->unclosed += thread->depth;
@@ -113,7 +114,8 @@ void registry_configure(struct registry *registry)
     struct path here;
     if (registry->output && registry->output[0] != '/' && getcwd(here.text, sizeof here.text) &&
         !strchr(here.text, '%'))
-        registry->output = arena_printf(&registry->notes.arena, "%s/%s", here.text, registry->output);
+        registry->output =
+            arena_printf(&registry->notes.arena, "%s/%s", here.text, registry->output);
     registry->configured = true;
 }
 
@@ -125,7 +127,8 @@ static int hook(struct registry *registry, struct tally_error *err)
     if (!code)
         code = pthread_atfork(lock_for_fork, unlock_after_fork, reset_in_child);
     if (code || atexit(report_at_exit))
-        return error_set(err, code ? code : ENOMEM, "cannot register the handlers for exit and fork");
+        return error_set(err, code ? code : ENOMEM,
+                         "cannot register the handlers for exit and fork");
     registry->hooked = true;
     return 0;
 }
@@ -138,8 +141,8 @@ static int learn_events(struct registry *registry, const struct tally_counters *
         const struct series *series = &counters->handle.plan.series.items[i];
         const struct absence *absent = &series->absent;
         struct known_event event = {
-            .described = {arena_strdup(arena, series->name), arena_strdup(arena, series_unit(series)),
-                          absent->state,
+            .described = {arena_strdup(arena, series->name),
+                          arena_strdup(arena, series_unit(series)), absent->state,
                           absent->reason ? arena_strdup(arena, absence_text(absent, arena)) : NULL},
             .scale = series->part ? series->part->scale : 1,
             .skewed = series->skewed,
@@ -172,7 +175,8 @@ static int check_events(const struct registry *registry, const struct tally_coun
     return 0;
 }
 
-static int open_thread(struct registry *registry, struct thread_state *thread, struct tally_error *err)
+static int open_thread(struct registry *registry, struct thread_state *thread,
+                       struct tally_error *err)
 {
     TRY(hook(registry, err));
     registry_configure(registry);
@@ -180,8 +184,8 @@ static int open_thread(struct registry *registry, struct thread_state *thread, s
     TRY(tally_counters_open(text, NULL, &thread->counters, err));
     thread->events = thread->counters->size;
     if (thread->events > LIMIT_REGION_EVENTS)
-        return error_set(err, E2BIG, "there are %zu events, and regions take at most %d", thread->events,
-                         LIMIT_REGION_EVENTS);
+        return error_set(err, E2BIG, "there are %zu events, and regions take at most %d",
+                         thread->events, LIMIT_REGION_EVENTS);
     vec_each(series, &thread->counters->handle.plan.series)
         if (series->part && series->part->snapshot)
             return error_set(err, EINVAL, "%s is a level, which cannot be added up", series->name);

@@ -8,7 +8,8 @@
 #include "render/sink.h"
 
 enum {
-    SNAPSHOT_TRIES = 10000 /* a thread that a signal handler has left mid-update never finishes it */
+    SNAPSHOT_TRIES =
+        10000 /* a thread that a signal handler has left mid-update never finishes it */
 };
 
 static uint64_t snapshot(const struct thread_state *thread, const struct entry *entry,
@@ -42,7 +43,8 @@ static struct region_figure figure_of(const struct known_event *known, const str
     struct tally_value own = reading_value(totals->exclusive, &series);
     /* If the event never ran outside the nested regions, their rate is the best that is known. */
     if (own.state > TALLY_ESTIMATED)
-        own.value = whole.value * (double)own.time_enabled_ns / (double)max_u64(whole.time_enabled_ns, 1);
+        own.value =
+            whole.value * (double)own.time_enabled_ns / (double)max_u64(whole.time_enabled_ns, 1);
     return (struct region_figure){whole.state,
                                   whole.value,
                                   own.value,
@@ -65,8 +67,8 @@ static int add_events(const struct registry *registry, struct region_summary *su
     return 0;
 }
 
-int report_add_thread(const struct registry *registry, const struct thread_state *thread, bool named,
-                      struct region_summary *summary)
+int report_add_thread(const struct registry *registry, const struct thread_state *thread,
+                      bool named, struct region_summary *summary)
 {
     if (!summary->events.len)
         TRY(add_events(registry, summary));
@@ -110,7 +112,8 @@ static void add_notes(const struct registry *registry, struct notes *notes)
         notes_add(notes, "%" PRIu64 " call%s had begun and not ended, and %s left out", unclosed,
                   plural(unclosed), unclosed == 1 ? "is" : "are");
     if (mismatches)
-        notes_add(notes, "%" PRIu64 " call%s of tally_region_end did not name the innermost open region",
+        notes_add(notes,
+                  "%" PRIu64 " call%s of tally_region_end did not name the innermost open region",
                   mismatches, plural(mismatches));
 }
 
@@ -156,7 +159,8 @@ static int print_table(const struct region_summary *summary)
     return buf_write(&out, STDERR_FILENO);
 }
 
-static int write_file(const struct region_summary *summary, const char *pattern, struct tally_error *err)
+static int write_file(const struct region_summary *summary, const char *pattern,
+                      struct tally_error *err)
 {
     GUARD(buf_fini) struct buf out = {0};
     to_json(summary, &out);

@@ -80,8 +80,8 @@ struct registry {
     struct calibration calibration;
     struct thread_state *threads, *last;
     struct thread_state *abandoned; /* the parent's other threads, after a fork */
-    size_t ended;                 /* threads in the list that have ended */
-    struct region_summary folded; /* the totals of those that ended after the list was full */
+    size_t ended;                   /* threads in the list that have ended */
+    struct region_summary folded;   /* the totals of those that ended after the list was full */
     uint64_t failed_threads, unclosed, mismatches;
 };
 
@@ -96,6 +96,6 @@ void region_calibrate(struct calibration *calibration);
 void registry_configure(struct registry *registry);
 
 /* Adds a thread's totals, as its own share or to that of many ended threads. It needs the lock. */
-int report_add_thread(const struct registry *registry, const struct thread_state *thread, bool named,
-                      struct region_summary *summary);
+int report_add_thread(const struct registry *registry, const struct thread_state *thread,
+                      bool named, struct region_summary *summary);
 void report_at_exit(void);

@@ -169,7 +169,8 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
             return value_none();
         return value_text(event->reason ? event->reason : "it had no counter while the region ran");
     case REMARK:
-        return value_styled(value_text(figure->state == TALLY_ESTIMATED ? "estimated" : NULL), STYLE_WARNING);
+        return value_styled(value_text(figure->state == TALLY_ESTIMATED ? "estimated" : NULL),
+                            STYLE_WARNING);
     case RAW:
         return has_value(figure) ? value_whole(figure->raw) : value_missing("");
     case ENABLED:
@@ -181,7 +182,8 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     }
 }
 
-static void add_overhead_text(const struct region_summary *summary, const struct look *look, struct buf *out)
+static void add_overhead_text(const struct region_summary *summary, const struct look *look,
+                              struct buf *out)
 {
     GUARD(buf_fini) struct buf line = {0};
     buf_puts(&line, " A begin and an end take ");
@@ -193,8 +195,8 @@ static void add_overhead_text(const struct region_summary *summary, const struct
             continue;
         buf_puts(&line, any ? ", " : " Each call above includes ");
         buf_fixed(&line, event->overhead, 0);
-        buf_printf(&line, "%s%s%s %s", *event->unit ? " " : "", event->unit, *event->unit ? " of" : "",
-                   event->name);
+        buf_printf(&line, "%s%s%s %s", *event->unit ? " " : "", event->unit,
+                   *event->unit ? " of" : "", event->name);
         any = true;
     }
     buf_puts(&line, any ? " for the reads themselves." : "");
@@ -202,7 +204,8 @@ static void add_overhead_text(const struct region_summary *summary, const struct
     buf_putc(out, '\n');
 }
 
-void region_summary_to_text(const struct region_summary *summary, const struct look *look, struct buf *out)
+void region_summary_to_text(const struct region_summary *summary, const struct look *look,
+                            struct buf *out)
 {
     struct rows rows = {summary, NULL, true};
     struct table table = {get, &rows, summary->regions.len * summary->events.len};
@@ -228,9 +231,17 @@ static void add_share_json(const struct region_summary *summary, const struct re
     struct rows rows = {summary, share, false};
     struct table table = {get, &rows, summary->events.len};
     const struct column columns[] = {
-        {EVENT, "event"}, {STATE, "state"}, {VALUE, "value"}, {EXCLUSIVE, "exclusive"},
-        {MIN, "min"},     {MAX, "max"},     {RAW, "raw"},     {UNIT, "unit"},
-        {ENABLED, "time_enabled_ns"},       {RUNNING, "time_running_ns"}, {REASON, "reason"},
+        {EVENT, "event"},
+        {STATE, "state"},
+        {VALUE, "value"},
+        {EXCLUSIVE, "exclusive"},
+        {MIN, "min"},
+        {MAX, "max"},
+        {RAW, "raw"},
+        {UNIT, "unit"},
+        {ENABLED, "time_enabled_ns"},
+        {RUNNING, "time_running_ns"},
+        {REASON, "reason"},
     };
     array_each(column, columns)
         table_add(&table, *column);

@@ -51,7 +51,8 @@ void region_summary_fini(struct region_summary *summary);
 int region_summary_add_event(struct region_summary *summary, struct region_event event);
 int region_summary_add(struct region_summary *summary, const char *name, struct region_share share);
 
-void region_summary_to_text(const struct region_summary *summary, const struct look *look, struct buf *out);
+void region_summary_to_text(const struct region_summary *summary, const struct look *look,
+                            struct buf *out);
 /* Adds the members "regions" and "region_overhead" to an open object. */
 void region_summary_to_json(const struct region_summary *summary, struct json *json);
 

@@ -139,7 +139,9 @@ static void add_text_row(const struct table *table, size_t row, const size_t *wi
 
 void table_to_text(const struct table *table, const struct look *look, struct buf *out)
 {
-    enum { WIDEST_PADDED = 64 }; /* one long name must not push every other row's tail away */
+    enum {
+        WIDEST_PADDED = 64
+    }; /* one long name must not push every other row's tail away */
     GUARD(workspace_fini) struct workspace w = {0};
     size_t widths[TABLE_COLUMNS] = {0};
     for (size_t i = 0; i < table->column_count; i++) {

@@ -41,11 +41,11 @@ struct column {
     const char *prefix, *suffix; /* round a value that is there, in text and CSV */
     unsigned width;              /* the least, in text and CSV */
     bool right;
-    bool grouped;     /* in text, digits may be grouped */
-    bool tight;       /* in text, no space before it */
-    bool as_string;   /* in JSON lines: perf's quoted number */
+    bool grouped;      /* in text, digits may be grouped */
+    bool tight;        /* in text, no space before it */
+    bool as_string;    /* in JSON lines: perf's quoted number */
     bool zero_if_none; /* in JSON lines: 0 or "" in place of no member */
-    int decimals;     /* if not 0, in place of the value's own */
+    int decimals;      /* if not 0, in place of the value's own */
 };
 
 enum {

@@ -97,10 +97,11 @@ int ring_refusal(int rc, size_t rings, struct tally_error *err)
     if (rc != -EPERM)
         return error_set(err, -rc, "cannot map a ring buffer: %s", strerror(-rc));
     size_t kb = rings * 2 * ring_page_size() / 1024;
-    error_write(err, EPERM,
-                "%zu ring buffer%s would lock at least %zu KB, and this user's locked-memory budget "
-                "(kernel.perf_event_mlock_kb a CPU, plus ulimit -l) is spent",
-                rings, plural(rings), kb);
+    error_write(
+        err, EPERM,
+        "%zu ring buffer%s would lock at least %zu KB, and this user's locked-memory budget "
+        "(kernel.perf_event_mlock_kb a CPU, plus ulimit -l) is spent",
+        rings, plural(rings), kb);
     error_hint(err, "raise it with 'ulimit -l %zu', or end this user's other perf sessions", kb);
     return -EPERM;
 }

@@ -7,7 +7,8 @@ static uint64_t take_if(struct cursor *cursor, uint64_t present)
     return present ? cursor_u64(cursor) : 0;
 }
 
-int sample_decode(const struct perf_event_header *record, uint64_t sample_type, struct sample *sample)
+int sample_decode(const struct perf_event_header *record, uint64_t sample_type,
+                  struct sample *sample)
 {
     struct cursor cursor = {(const char *)(record + 1), record->size - sizeof *record, false};
     *sample = (struct sample){0};

@@ -12,4 +12,5 @@ struct sample {
 };
 
 /* -EBADMSG if the record is too short for its fields. */
-int sample_decode(const struct perf_event_header *record, uint64_t sample_type, struct sample *sample);
+int sample_decode(const struct perf_event_header *record, uint64_t sample_type,
+                  struct sample *sample);

@@ -47,7 +47,8 @@ static void describe_launched(const struct request *request, struct census censu
             buf_printf(out, " and its %zu child process%s", census.processes,
                        census.processes == 1 ? "" : "es");
         if (census.other_threads)
-            buf_printf(out, " with %zu more thread%s", census.other_threads, plural(census.other_threads));
+            buf_printf(out, " with %zu more thread%s", census.other_threads,
+                       plural(census.other_threads));
     }
 }
 

@@ -90,7 +90,8 @@ static const char *source_of(const struct series *series)
     return series->caveats & CAVEAT_POWERCAP ? "powercap" : NULL;
 }
 
-static struct table_value remark(const struct results *results, const struct row *row, struct buf *out)
+static struct table_value remark(const struct results *results, const struct row *row,
+                                 struct buf *out)
 {
     const struct series *series = series_of(results, row);
     if (series_is_system_wide(series))
@@ -119,7 +120,8 @@ static struct table_value place_field(const struct view *view, const struct row 
     bool is_total = row >= results->totals.rows.items &&
                     row < results->totals.rows.items + results->totals.rows.len;
     if (is_total)
-        return field == F_TASK && request->format == FORMAT_TEXT ? value_text("total") : value_none();
+        return field == F_TASK && request->format == FORMAT_TEXT ? value_text("total")
+                                                                 : value_none();
     switch (field) {
     case F_TASK:
         place_label_task(place, out);
@@ -155,7 +157,8 @@ static struct table_value metric_field(const struct results *results, const stru
     case F_METRIC:
         return value_styled(value_real(shown, derivation->decimals), STYLE_ACCENT);
     case F_METRIC_SIGN:
-        return streq(derivation->unit, "%") ? value_styled(value_text("%"), STYLE_ACCENT) : value_none();
+        return streq(derivation->unit, "%") ? value_styled(value_text("%"), STYLE_ACCENT)
+                                            : value_none();
     case F_METRIC_LABEL:
         if (!derivation->label)
             buf_printf(out, "%s%s/sec", prefix, unit);
@@ -172,7 +175,8 @@ static struct table_value metric_field(const struct results *results, const stru
     }
 }
 
-static struct table_value spread_field(const struct results *results, const struct row *row, int field)
+static struct table_value spread_field(const struct results *results, const struct row *row,
+                                       int field)
 {
     double scale = shown_scale(series_of(results, row));
     if (!row_has_value(row))
@@ -213,7 +217,8 @@ static struct table_value text_field(const struct view *view, const struct row *
     case F_REASON:
         if (row_has_value(row))
             return value_none();
-        buf_printf(out, "%s%s%s", row->absent.reason, row->absent.fix[0] ? "; " : "", row->absent.fix);
+        buf_printf(out, "%s%s%s", row->absent.reason, row->absent.fix[0] ? "; " : "",
+                   row->absent.fix);
         return value_text(buf_text(out));
     case F_SOURCE:
         return value_text(row_has_value(row) ? source_of(series) : NULL);
@@ -233,7 +238,8 @@ static struct table_value get(void *context, size_t index, int field, struct buf
     const struct row *row = view->rows.items[index];
     switch (field) {
     case F_TIME:
-        return view->in_summary ? value_text("summary") : value_real((double)view->time_ns / NS_PER_SEC, 9);
+        return view->in_summary ? value_text("summary")
+                                : value_real((double)view->time_ns / NS_PER_SEC, 9);
     case F_TASK ... F_CPU_COUNT:
         return place_field(view, row, field, out);
     case F_VALUE:

@@ -12,7 +12,8 @@ enum {
 static void add_place_columns(struct table *table, const struct request *request)
 {
     if (request->task_level) {
-        table_add(table, (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
+        table_add(table,
+                  (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
         table_add(table, (struct column){F_COMM, "comm"});
         table_add(table, (struct column){F_PID, "pid"});
     }
@@ -35,12 +36,18 @@ static void add_counters(struct report *report, const struct results *results,
     table_add(&table, (struct column){F_EVENT, "event"});
     add_place_columns(&table, report->request);
     const struct column columns[] = {
-        {F_PMU, "pmu"},       {F_SCOPE, "scope"},
-        {F_STATE, "state"},   {F_VALUE, "value"},
-        {F_RAW, "raw"},       {F_UNIT, "unit"},
-        {F_ENABLED, "time_enabled_ns"}, {F_RUNNING, "time_running_ns"},
-        {F_LEVELS, "levels"}, {F_REASON, "reason"},
-        {F_SOURCE, "source"}, {F_NOTE, "note"},
+        {F_PMU, "pmu"},
+        {F_SCOPE, "scope"},
+        {F_STATE, "state"},
+        {F_VALUE, "value"},
+        {F_RAW, "raw"},
+        {F_UNIT, "unit"},
+        {F_ENABLED, "time_enabled_ns"},
+        {F_RUNNING, "time_running_ns"},
+        {F_LEVELS, "levels"},
+        {F_REASON, "reason"},
+        {F_SOURCE, "source"},
+        {F_NOTE, "note"},
     };
     array_each(column, columns)
         table_add(&table, *column);

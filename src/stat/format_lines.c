@@ -5,7 +5,8 @@
 static void add_place_columns(struct table *table, const struct request *request)
 {
     if (request->task_level)
-        table_add(table, (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
+        table_add(table,
+                  (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
     if (request->cpu_level == BY_CPU && request->format == FORMAT_JSON_LINES)
         table_add(table, (struct column){F_CPU, "cpu", .as_string = true});
     else if (request->cpu_level)
@@ -21,7 +22,8 @@ static void add_columns(struct table *table, const struct view *view, const stru
     if (view->in_interval || view->in_summary)
         table_add(table, (struct column){F_TIME, "interval", .width = 16});
     add_place_columns(table, request);
-    table_add(table, (struct column){F_VALUE, "counter-value", .as_string = true, .decimals = decimals});
+    table_add(table,
+              (struct column){F_VALUE, "counter-value", .as_string = true, .decimals = decimals});
     table_add(table, (struct column){F_UNIT, "unit"});
     table_add(table, (struct column){F_EVENT, "event"});
     if (plan_has_cgroups(&request->plan))
@@ -30,7 +32,8 @@ static void add_columns(struct table *table, const struct view *view, const stru
         table_add(table, (struct column){F_SPREAD, "variance", .suffix = "%"});
     table_add(table, (struct column){F_RUNNING, "event-runtime"});
     table_add(table, (struct column){F_SHARE, "pcnt-running"});
-    table_add(table, (struct column){F_METRIC, "metric-value", .zero_if_none = true, .decimals = decimals});
+    table_add(table, (struct column){F_METRIC, "metric-value", .zero_if_none = true,
+                                     .decimals = decimals});
     table_add(table, (struct column){F_METRIC_LABEL, "metric-unit", .zero_if_none = true});
     if (!json)
         return;
@@ -45,17 +48,19 @@ void lines_rows(struct report *report, const struct results *results, bool in_in
 {
     const struct request *request = report->request;
     bool json = request->format == FORMAT_JSON_LINES;
-    GUARD(view_fini) struct view view = {
-        .results = results,
-        .in_interval = in_interval,
-        .in_summary = !json && !in_interval && report->intervals && !request->no_summary_label,
-        .time_ns = time_ns};
+    GUARD(view_fini)
+    struct view view = {.results = results,
+                        .in_interval = in_interval,
+                        .in_summary = !json && !in_interval && report->intervals &&
+                                      !request->no_summary_label,
+                        .time_ns = time_ns};
     report->out.failed |= view_add(&view, results_shown(results), NULL) < 0;
 
     /* On stderr a line of text among the objects would break a reader, so notes become a member. */
     GUARD(buf_fini) struct buf notes = {0};
     const string_vec *lines = &report->notes->lines;
-    while (json && view.rows.len && report->sink.fd == STDERR_FILENO && report->notes_told < lines->len)
+    while (json && view.rows.len && report->sink.fd == STDERR_FILENO &&
+           report->notes_told < lines->len)
         buf_join(&notes, "\n", lines->items[report->notes_told++]);
     view.notes = notes.len ? buf_text(&notes) : NULL;
 

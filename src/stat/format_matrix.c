@@ -43,7 +43,8 @@ static struct table_value get(void *context, size_t index, int field, struct buf
     }
     if (!row_has_value(&sum))
         return value_styled(value_text("-"), STYLE_FAINT);
-    return value_styled(field_value(results, &sum), last || field == TOTAL ? STYLE_STRONG : STYLE_PLAIN);
+    return value_styled(field_value(results, &sum),
+                        last || field == TOTAL ? STYLE_STRONG : STYLE_PLAIN);
 }
 
 static void add_matrix(struct report *report, const struct results *results, const struct row *rows,

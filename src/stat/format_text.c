@@ -19,20 +19,24 @@ static bool is_worth_a_row(const struct results *results, const struct row *row)
 static bool is_total_of_tasks(const struct results *results, const struct row *row)
 {
     const struct series *series = &results->plan->series.items[row->series];
-    return series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF && !series->absent.reason;
+    return series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
+           !series->absent.reason;
 }
 
 static void add_columns(struct table *table, const struct request *request, bool in_interval)
 {
     if (in_interval)
-        table_add(table, (struct column){F_TIME, .title = "#           time", .width = 16, .right = true});
+        table_add(table,
+                  (struct column){F_TIME, .title = "#           time", .width = 16, .right = true});
     if (request->task_level)
         table_add(table, (struct column){F_TASK, .title = "comm-id", .width = 24, .right = true});
     if (request->cpu_level)
-        table_add(table, (struct column){F_CPU_LABEL, .title = cpu_level_key(request->cpu_level), .width = 7});
+        table_add(table, (struct column){F_CPU_LABEL, .title = cpu_level_key(request->cpu_level),
+                                         .width = 7});
     if (request->cpu_level > BY_CPU)
         table_add(table, (struct column){F_CPU_COUNT, .title = "cpus", .width = 4, .right = true});
-    table_add(table, (struct column){F_VALUE, .title = "counts", .width = 18, .right = true, .grouped = true});
+    table_add(table, (struct column){F_VALUE, .title = "counts", .width = 18, .right = true,
+                                     .grouped = true});
     table_add(table, (struct column){F_UNIT, .title = "unit", .width = 4});
     table_add(table, (struct column){F_EVENT, .title = "events", .width = 24});
     table_add(table, (struct column){F_CGROUP});
@@ -41,7 +45,8 @@ static void add_columns(struct table *table, const struct request *request, bool
     table_add(table, (struct column){F_METRIC_SIGN, .tight = true});
     table_add(table, (struct column){F_METRIC_LABEL});
     if (request_repeats(request) && !in_interval)
-        table_add(table, (struct column){F_SPREAD, .prefix = " ( +- ", .suffix = "% )", .right = true});
+        table_add(table,
+                  (struct column){F_SPREAD, .prefix = " ( +- ", .suffix = "% )", .right = true});
     table_add(table, (struct column){F_REMARK, .prefix = " "});
 }
 
@@ -63,7 +68,8 @@ void text_notes(struct report *report)
 {
     const string_vec *lines = &report->notes->lines;
     for (; report->notes_told < lines->len; report->notes_told++) {
-        look_text(&report->look, STYLE_WARNING, report->intervals ? "# note: " : " note: ", &report->out);
+        look_text(&report->look, STYLE_WARNING,
+                  report->intervals ? "# note: " : " note: ", &report->out);
         look_text(&report->look, STYLE_PLAIN, lines->items[report->notes_told], &report->out);
         buf_putc(&report->out, '\n');
     }
@@ -84,14 +90,16 @@ void text_interval(struct report *report, const struct results *results, uint64_
         buf_puts(&report->out, "# counting ");
         add_counted(report);
     }
-    GUARD(view_fini) struct view view = {.results = results, .in_interval = true, .time_ns = time_ns};
+    GUARD(view_fini)
+    struct view view = {.results = results, .in_interval = true, .time_ns = time_ns};
     add_rows(report, &view, clear || report->intervals % TITLES_EVERY == 0);
     report->intervals++; /* so that the notes are comments from the first interval on */
     text_notes(report);
     report->intervals--;
 }
 
-static void add_seconds(struct report *report, const struct moments *ns, const char *what, bool spread)
+static void add_seconds(struct report *report, const struct moments *ns, const char *what,
+                        bool spread)
 {
     struct buf *out = &report->out;
     if (!spread) {

@@ -19,10 +19,10 @@ int places_init(struct results *results)
 
 int places_compare(const struct place *a, const struct place *b, enum cpu_level level)
 {
-    const int64_t left[] = {a->serial, a->node, a->topology.socket, a->topology.die, a->topology.core,
-                            level == BY_CPU ? a->cpu : 0};
-    const int64_t right[] = {b->serial, b->node, b->topology.socket, b->topology.die, b->topology.core,
-                             level == BY_CPU ? b->cpu : 0};
+    const int64_t left[] = {a->serial,       a->node,          a->topology.socket,
+                            a->topology.die, a->topology.core, level == BY_CPU ? a->cpu : 0};
+    const int64_t right[] = {b->serial,       b->node,          b->topology.socket,
+                             b->topology.die, b->topology.core, level == BY_CPU ? b->cpu : 0};
     for (size_t i = 0; i < ARRAY_LEN(left); i++)
         if (left[i] != right[i])
             return COMPARE(left[i], right[i]);
@@ -45,7 +45,8 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
                                             level == BY_CORE ? full.core : 0};
     }
     *index = level == BY_CPU ? (uint32_t)results->places.len : PLACE_ALL + 1;
-    while (*index < results->places.len && places_compare(&results->places.items[*index], &place, level))
+    while (*index < results->places.len &&
+           places_compare(&results->places.items[*index], &place, level))
         ++*index;
     if (*index == results->places.len)
         TRY(vec_push(&results->places, place));
@@ -60,7 +61,8 @@ static int find_task_place(struct results *results, const struct task_id *task, 
     if (by_process)
         task = task->leader;
     /* A command may use a tid twice; attached tasks must be found again in the next run. */
-    uint32_t identity = results->plan->target.kind == TARGET_COMMAND ? task->serial : (uint32_t)task->tid;
+    uint32_t identity =
+        results->plan->target.kind == TARGET_COMMAND ? task->serial : (uint32_t)task->tid;
     uint64_t key = (uint64_t)identity << 32 | (uint32_t)cpu;
     *index = map_get(&results->place_index, key);
     if (*index == MAP_NONE) {
@@ -105,7 +107,8 @@ void places_cpus_of(const struct results *results, const struct series *series, 
     }
 }
 
-unsigned places_count_cpus(const struct results *results, const struct series *series, uint32_t place)
+unsigned places_count_cpus(const struct results *results, const struct series *series,
+                           uint32_t place)
 {
     struct cpuset cpus;
     places_cpus_of(results, series, &cpus);

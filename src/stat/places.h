@@ -9,8 +9,10 @@ int places_find(struct results *results, const struct task_id *task, int cpu, ui
 int places_compare(const struct place *a, const struct place *b, enum cpu_level level);
 
 /* The CPUs that a series is counted on. */
-void places_cpus_of(const struct results *results, const struct series *series, struct cpuset *cpus);
-unsigned places_count_cpus(const struct results *results, const struct series *series, uint32_t place);
+void places_cpus_of(const struct results *results, const struct series *series,
+                    struct cpuset *cpus);
+unsigned places_count_cpus(const struct results *results, const struct series *series,
+                           uint32_t place);
 
 /* perf's labels: "CPU3", "S0-D0-C1", "N0". */
 void place_label_cpu(const struct place *place, enum cpu_level level, struct buf *out);

@@ -12,8 +12,9 @@ static void add_event_text(const struct event *event, struct buf *out)
     modifiers.flags &= ~(unsigned)MOD_WEAK;
     buf_join(out, ",", "");
     if (probe && !probe->in_kernel) { /* the library looks up no symbols */
-        buf_printf(out, "%s:%s:0x%" PRIx64 "/name='%s'/%s", probe->on_return ? "uretprobe" : "uprobe",
-                   probe->where, probe->offset, event->name, modifiers_print(modifiers, letters));
+        buf_printf(out, "%s:%s:0x%" PRIx64 "/name='%s'/%s",
+                   probe->on_return ? "uretprobe" : "uprobe", probe->where, probe->offset,
+                   event->name, modifiers_print(modifiers, letters));
         return;
     }
     struct event unnamed = *event; /* its stem still holds any name= term */
@@ -102,7 +103,8 @@ static const json_t *find_counter(const json_t *object, const char *event)
     return NULL;
 }
 
-static int learn_events(struct region_summary *summary, const json_t *region, const json_t *overhead)
+static int learn_events(struct region_summary *summary, const json_t *region,
+                        const json_t *overhead)
 {
     const json_t *counters = json_object_get(region, "counters");
     summary->pair_ns = number_at(overhead, "pair_ns");
@@ -138,10 +140,10 @@ static int add_thread(struct region_summary *summary, const char *name, const js
                                             whole_at(counter, "time_enabled_ns"),
                                             whole_at(counter, "time_running_ns")};
     }
-    return region_summary_add(summary, name,
-                              (struct region_share){(pid_t)whole_at(thread, "pid"),
-                                                    (pid_t)whole_at(thread, "tid"), text_at(thread, "comm"),
-                                                    whole_at(thread, "calls"), figures});
+    return region_summary_add(
+        summary, name,
+        (struct region_share){(pid_t)whole_at(thread, "pid"), (pid_t)whole_at(thread, "tid"),
+                              text_at(thread, "comm"), whole_at(thread, "calls"), figures});
 }
 
 static int add_report(struct region_summary *summary, const char *path)
@@ -176,10 +178,13 @@ void regions_collect(struct regions *regions, struct notes *notes)
     file_list(AT_FDCWD, buf_text(&regions->folder), &scratch, &files);
     vec_each(file, &files) {
         struct path path;
-        int rc = add_report(&regions->summary, path_printf(&path, "%s/%s", buf_text(&regions->folder), *file));
+        int rc = add_report(&regions->summary,
+                            path_printf(&path, "%s/%s", buf_text(&regions->folder), *file));
         if (rc < 0)
-            notes_add(notes, "the regions of process %.*s are left out: %s", (int)strcspn(*file, "."), *file,
-                      rc == -EBADMSG ? "its report is cut short, or of other events" : file_strerror(rc));
+            notes_add(notes, "the regions of process %.*s are left out: %s",
+                      (int)strcspn(*file, "."), *file,
+                      rc == -EBADMSG ? "its report is cut short, or of other events"
+                                     : file_strerror(rc));
     }
     if (!regions->summary.regions.len)
         notes_add(notes, "no region was reported: a process must call tally_region_begin and "

@@ -1,4 +1,5 @@
-/* --regions: passes stat's events to the command's libtally, and gathers what its processes report. */
+/* --regions: passes stat's events to the command's libtally, and gathers what its processes report.
+ */
 #pragma once
 
 #include "region/summary.h"
@@ -12,7 +13,8 @@ struct regions {
 };
 
 /* Sets TALLY_EVENTS and TALLY_OUTPUT for the command. */
-int regions_prepare(struct regions *regions, const struct request *request, struct tally_error *err);
+int regions_prepare(struct regions *regions, const struct request *request,
+                    struct tally_error *err);
 void regions_collect(struct regions *regions, struct notes *notes);
 void regions_fini(struct regions *regions);
 

@@ -12,7 +12,8 @@ static void use_local_marks(struct report *report)
     locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
     const char *thousands = locale ? nl_langinfo_l(THOUSEP, locale) : "";
     snprintf(report->thousands, sizeof report->thousands, "%s", *thousands ? thousands : ",");
-    snprintf(report->point, sizeof report->point, "%s", *thousands ? nl_langinfo_l(RADIXCHAR, locale) : ".");
+    snprintf(report->point, sizeof report->point, "%s",
+             *thousands ? nl_langinfo_l(RADIXCHAR, locale) : ".");
     report->look.thousands = report->thousands;
     report->look.point = report->point;
     if (locale)
@@ -105,7 +106,8 @@ void report_interval(struct report *report, const struct results *results, uint6
 void report_final(struct report *report, const struct results *results)
 {
     const struct request *request = report->request;
-    /* A command's tasks can be told apart only at the end, so that breakdown is always a summary. */
+    /* A command's tasks can be told apart only at the end, so that breakdown is always a summary.
+     */
     bool rows = !report->intervals || request->summary || target_logs_exits(&request->plan.target);
     if (request->format == FORMAT_JSON)
         document_final(report, results);

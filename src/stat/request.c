@@ -67,9 +67,8 @@ static int check_options(const struct request *r, struct tally_error *err)
 
 static int choose_target(struct request *r, struct target *target, struct tally_error *err)
 {
-    *target = (struct target){.inherit = !r->no_inherit,
-                              .by_pmu = r->no_merge,
-                              .switchable = r->control != NULL};
+    *target = (struct target){
+        .inherit = !r->no_inherit, .by_pmu = r->no_merge, .switchable = r->control != NULL};
     bool system_wide = r->all_cpus || r->cpu_list || names_cgroups(r) || !r->argv;
     if (r->pids.len || r->tids.len) {
         const pid_vec *ids = r->pids.len ? &r->pids : &r->tids;
@@ -77,7 +76,8 @@ static int choose_target(struct request *r, struct target *target, struct tally_
         target->ids = ids->items;
         target->id_count = ids->len;
         if ((r->all_cpus || r->cpu_list) &&
-            vec_push(&r->remarks, "-p and -t override -a and -C; -A shows a task's share of each CPU") < 0)
+            vec_push(&r->remarks,
+                     "-p and -t override -a and -C; -A shows a task's share of each CPU") < 0)
             return error_oom(err);
     } else if (system_wide) {
         target->kind = r->task_level ? TARGET_PROCESSES : TARGET_CPUS;
@@ -143,8 +143,10 @@ static int choose_events(struct request *r, const struct target *target, struct 
     }
     if (!r->events.events.len) {
         TRY(add_optional(r, target->kind == TARGET_CPUS ? "cpu-clock" : "task-clock", err));
-        TRY(add_optional(r, "context-switches,cpu-migrations,page-faults,"
-                            "{cycles,instructions}:W,{branches,branch-misses}:W", err));
+        TRY(add_optional(r,
+                         "context-switches,cpu-migrations,page-faults,"
+                         "{cycles,instructions}:W,{branches,branch-misses}:W",
+                         err));
     }
     for (size_t i = 0; i < r->detail && i < ARRAY_LEN(details); i++)
         TRY(add_optional(r, details[i], err));
@@ -164,7 +166,8 @@ static int find_cgroups(struct request *r, const char *list, bool patterns, cgro
         const char *name = arena_strndup(arena, at, len);
         const struct cgroup *cgroup = NULL;
         if (len)
-            TRY(patterns ? cgroup_match(name, arena, found, err) : cgroup_find(name, arena, &cgroup, err));
+            TRY(patterns ? cgroup_match(name, arena, found, err)
+                         : cgroup_find(name, arena, &cgroup, err));
         if (!patterns && vec_push(found, cgroup) < 0)
             return error_oom(err);
         at += len;
@@ -190,8 +193,9 @@ static int assign_cgroups(struct request *r, cgroup_vec *found, struct tally_err
             r->events.events.items[i].cgroup = found->items[found->len == 1 ? 0 : i];
     bool defaults = count && r->events.events.items[0].optional;
     if (found->len > 1 && (defaults || (found->len > count && found->items[count])))
-        return conflict(err, "-G pairs its cgroups with the events of -e in order, and there are too few",
-                        "to count every event in every cgroup, use --for-each-cgroup");
+        return conflict(
+            err, "-G pairs its cgroups with the events of -e in order, and there are too few",
+            "to count every event in every cgroup, use --for-each-cgroup");
     return 0;
 }
 

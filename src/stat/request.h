@@ -52,7 +52,8 @@ struct request {
     uint64_t interval_ns, interval_count, timeout_ns, repeat;
     int64_t delay_ms;
     const char *control, *pre, *post;
-    bool sync, strict, summary, no_summary_label, clear, each_run, no_scale, quiet, verbose, regions;
+    bool sync, strict, summary, no_summary_label, clear, each_run, no_scale, quiet, verbose,
+        regions;
     enum stat_format format;
     const char *separator, *output;
     int log_fd;

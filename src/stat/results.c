@@ -127,8 +127,8 @@ static void close_row(struct results *results, struct row *row, bool was_on)
     row->sum = (struct sum){0};
     row->touched = false;
     row->runs++;
-    row->total = reading_plus(row->total,
-                              (struct reading){value.raw, value.time_enabled_ns, value.time_running_ns});
+    row->total = reading_plus(
+        row->total, (struct reading){value.raw, value.time_enabled_ns, value.time_running_ns});
     if (value.state > TALLY_ESTIMATED || !was_on) {
         row->absent = explain_absence(results, row->series, was_on);
     } else {
@@ -138,7 +138,8 @@ static void close_row(struct results *results, struct row *row, bool was_on)
     }
     if (!row_has_value(row))
         row->state = row->absent.state;
-    else if (value.state == TALLY_ESTIMATED || row->value.count < row->runs || row->state != TALLY_COUNTED)
+    else if (value.state == TALLY_ESTIMATED || row->value.count < row->runs ||
+             row->state != TALLY_COUNTED)
         row->state = TALLY_ESTIMATED;
 }
 
@@ -180,8 +181,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct row *a = left;
     const struct row *b = right;
     int by_series = COMPARE(a->series, b->series);
-    int by_place = places_compare(&results->places.items[a->place], &results->places.items[b->place],
-                                  request->cpu_level);
+    int by_place = places_compare(&results->places.items[a->place],
+                                  &results->places.items[b->place], request->cpu_level);
     if (request->cpu_level > BY_CPU)
         return by_place ? by_place : by_series;
     if (by_series)
@@ -195,7 +196,8 @@ static void finish_set(struct results *results, struct row_set *set)
     vec_each(row, &set->rows) {
         derive_metric(results, set, row);
         if (results->request->cpu_level > BY_CPU && set == &results->parts)
-            row->cpus = places_count_cpus(results, &results->plan->series.items[row->series], row->place);
+            row->cpus =
+                places_count_cpus(results, &results->plan->series.items[row->series], row->place);
     }
     if (set->rows.len > 1)
         qsort_r(set->rows.items, set->rows.len, sizeof *set->rows.items, compare_rows, results);
@@ -217,7 +219,8 @@ static void note_absences(struct results *results)
         GUARD(string_vec_fini) string_vec names = {0};
         vec_each(row, &set->rows) {
             const char *name = results->plan->series.items[row->series].name;
-            if (row->absent.reason && streq(row->absent.reason, reason) && !string_vec_has(&names, name))
+            if (row->absent.reason && streq(row->absent.reason, reason) &&
+                !string_vec_has(&names, name))
                 results->notes->arena.failed |= vec_push(&names, name) < 0;
         }
         notes_add_absence(results->notes, &names, &first->absent);

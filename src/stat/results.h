@@ -10,7 +10,8 @@
 
 /* What a row is about. */
 struct place {
-    pid_t pid, id; /* id is the tid or the pid, as the breakdown has it; 0 if it is of no one task */
+    pid_t pid,
+        id; /* id is the tid or the pid, as the breakdown has it; 0 if it is of no one task */
     uint32_t serial;
     char comm[COMM_SIZE];
     int cpu; /* -1 if it is of no one CPU; else the lowest of the core, die, socket or node */
@@ -58,7 +59,7 @@ struct results {
     struct row_set parts, totals;
     struct derivation *derivations;
     struct absence *absences; /* for each series, once it has been diagnosed */
-    struct moments elapsed;          /* nanoseconds with counting on */
+    struct moments elapsed;   /* nanoseconds with counting on */
 };
 
 int results_init(struct results *results, struct request *request, struct notes *notes);

@@ -190,8 +190,8 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
     struct plan *plan = &request->plan;
     *run = (struct run){.session = session, .child.socket = -1, .hotplug = -1};
     if (request->argv)
-        TRY(spawn_prepare(&run->child, &session->signals, request->argv, spawn_mode_for(&plan->target),
-                          err));
+        TRY(spawn_prepare(&run->child, &session->signals, request->argv,
+                          spawn_mode_for(&plan->target), err));
     TRY(counter_set_open(&run->set, plan, run->child.pid, &session->notes, err));
     run->was_on = arena_new(&run->set.arena, bool, plan->series.len);
     run->was_on_in_interval = arena_new(&run->set.arena, bool, plan->series.len);

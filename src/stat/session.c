@@ -10,8 +10,9 @@ static int run_hook(struct session *session, const char *option, const char *lin
                     struct tally_error *err)
 {
     int status = line ? spawn_shell(&session->signals, line, err) : 0;
-    return status > 0 ? error_set(err, ECANCELED, "the %s command failed with status %d", option, status)
-                      : status;
+    return status > 0
+               ? error_set(err, ECANCELED, "the %s command failed with status %d", option, status)
+               : status;
 }
 
 /* Takes the signals that came between two runs. */
@@ -66,7 +67,8 @@ static bool wants_another_run(struct session *session, const struct run *run)
     return !session->signal;
 }
 
-/* Leaves the last run open: closing a tracepoint is slow, and the results should not wait for it. */
+/* Leaves the last run open: closing a tracepoint is slow, and the results should not wait for it.
+ */
 static int run_all(struct session *session, struct run *run, struct tally_error *err)
 {
     const struct request *request = session->request;
@@ -149,7 +151,8 @@ static int count_and_report(struct session *session, int *status, struct tally_e
         results_finish(&session->results);
         regions_collect(&session->outcome.regions, &session->notes);
         if (session->request->strict && is_incomplete(session)) {
-            notes_add(&session->notes, "--strict: an event is missing or substituted, so the status is 125");
+            notes_add(&session->notes,
+                      "--strict: an event is missing or substituted, so the status is 125");
             *status = EXIT_TALLY_FAILED;
         }
         report_final(&session->report, &session->results);

@@ -1,4 +1,5 @@
-/* The loop in which a run waits: for signals, its target, timers, rings and --control. No threads. */
+/* The loop in which a run waits: for signals, its target, timers, rings and --control. No threads.
+ */
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -50,7 +51,8 @@ static bool handle_command(void *context, const char *command, const char *event
     bool on = streq(command, "enable");
     if (on || streq(command, "disable")) {
         if (!run_switch(w->run, event, on))
-            notes_add(&w->session->notes, "--control: there is no event '%s' to %s", event, command);
+            notes_add(&w->session->notes, "--control: there is no event '%s' to %s", event,
+                      command);
         else if (event)
             report_message(report, "Event %s %sd", event, command);
         else
@@ -105,7 +107,8 @@ static void time_is_up(struct waiter *w, const char *cause)
 static void reap_child(struct waiter *w)
 {
     struct run *run = w->run;
-    if (!w->request->argv || wait4(run->child.pid, &run->wait_status, WNOHANG, &run->set.usage) <= 0)
+    if (!w->request->argv ||
+        wait4(run->child.pid, &run->wait_status, WNOHANG, &run->set.usage) <= 0)
         return;
     run->child_ended = run->set.has_usage = w->done = true;
 }
@@ -188,7 +191,8 @@ static int fire(struct waiter *w, enum timer timer, struct tally_error *err)
         watch_targets(w);
         return 0;
     default:
-        notes_add(&w->session->notes, "%s (pid %d) did not end when it was told to, and is still running",
+        notes_add(&w->session->notes,
+                  "%s (pid %d) did not end when it was told to, and is still running",
                   describe_command(request), run->child.pid);
         w->done = true;
         return 0;

@@ -41,8 +41,8 @@ static int list_all(const char *root, struct arena *arena, string_vec *names)
         for (const struct dirent *entry; dir && (entry = readdir(dir));) {
             if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, ".."))
                 continue;
-            TRY(vec_push(names, arena_printf(arena, "%s%s%s", parent, next ? "/" : "",
-                                             entry->d_name)));
+            TRY(vec_push(names,
+                         arena_printf(arena, "%s%s%s", parent, next ? "/" : "", entry->d_name)));
         }
         if (arena->failed)
             return -ENOMEM;

@@ -8,7 +8,8 @@ int perf_open(const union perf_attr *attr, struct perf_site site, int group_fd)
     copy.f.size = sizeof copy.words;
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (site.cgroup_path ? PERF_FLAG_PID_CGROUP : 0);
     pid_t pid = site.cgroup_path ? site.cgroup_fd : site.tid;
-    long fd = TEMP_FAILURE_RETRY(syscall(SYS_perf_event_open, &copy, pid, site.cpu, group_fd, flags));
+    long fd =
+        TEMP_FAILURE_RETRY(syscall(SYS_perf_event_open, &copy, pid, site.cpu, group_fd, flags));
     return fd < 0 ? -errno : (int)fd;
 }
 

@@ -13,8 +13,8 @@ union perf_attr {
 };
 
 enum {
-    PERF_CONFIGS = 4,      /* config, config1, config2, config3 */
-    PERF_PMU_SHIFT = 32,   /* where a generic event's config names its PMU */
+    PERF_CONFIGS = 4,        /* config, config1, config2, config3 */
+    PERF_PMU_SHIFT = 32,     /* where a generic event's config names its PMU */
     PERF_READ_LOST = 1 << 4, /* PERF_FORMAT_LOST, Linux 6.0 */
     PERF_SW_CGROUP_SWITCHES = 11,
     PERF_READ_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
@@ -45,7 +45,8 @@ int perf_open(const union perf_attr *attr, struct perf_site site, int group_fd);
 /* An event that counts nothing, which any user who may count at all can open. */
 union perf_attr perf_dummy(void);
 
-/* 0 if the system call reaches the kernel's perf code, else the errno that a filter answers with. */
+/* 0 if the system call reaches the kernel's perf code, else the errno that a filter answers with.
+ */
 int perf_blocked(void);
 
 static inline bool perf_is_generic(const union perf_attr *attr)

@@ -29,8 +29,9 @@ int powercap_list(struct arena *arena, powercap_vec *zones, struct tally_error *
                            sizeof label);
         int64_t range = 0;
         if (rc == 0)
-            rc = file_read_int(
-                AT_FDCWD, path_sysfs(&path, "class/powercap/%s/max_energy_range_uj", *name), &range);
+            rc = file_read_int(AT_FDCWD,
+                               path_sysfs(&path, "class/powercap/%s/max_energy_range_uj", *name),
+                               &range);
         if (rc < 0 || range <= 0)
             return error_set(err, EBADMSG, "%s is damaged: %s", path.text,
                              rc < 0 ? file_strerror(rc) : "the range is not above 0");

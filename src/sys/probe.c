@@ -41,7 +41,8 @@ int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t
                               list_file(probe->in_kernel));
     if (rc < 0)
         return error_set(err, -rc, "the kernel cannot probe %.200s: %s", probe->where,
-                         rc == -ENOENT && probe->in_kernel ? "it has no such function" : strerror(-rc));
+                         rc == -ENOENT && probe->in_kernel ? "it has no such function"
+                                                           : strerror(-rc));
 
     int64_t number = 0;
     rc = file_read_int(tracefs, path_printf(&text, "events/" NAME_FORMAT "/id", getpid(), key),
@@ -56,7 +57,8 @@ int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t
 void probe_remove(int tracefs, const struct probe *probe, uintptr_t key)
 {
     struct path text;
-    write_command(tracefs, probe->in_kernel, path_printf(&text, "-:" NAME_FORMAT "\n", getpid(), key));
+    write_command(tracefs, probe->in_kernel,
+                  path_printf(&text, "-:" NAME_FORMAT "\n", getpid(), key));
 }
 
 static size_t sweep_list(int tracefs, bool in_kernel)
@@ -69,7 +71,8 @@ static size_t sweep_list(int tracefs, bool in_kernel)
         char *end;
         long pid = strtol(name + strlen(GROUP_PREFIX), &end, 10);
         struct proc_task owner;
-        if (pid <= 0 || !after_prefix(end, "/p") || (proc_task((pid_t)pid, &owner) == 0 && !owner.ended))
+        if (pid <= 0 || !after_prefix(end, "/p") ||
+            (proc_task((pid_t)pid, &owner) == 0 && !owner.ended))
             continue;
         struct path text;
         path_printf(&text, "-:%.*s\n", (int)strcspn(name, " \n"), name);

@@ -25,7 +25,8 @@ int proc_task(pid_t tid, struct proc_task *task)
 {
     struct path path;
     GUARD(buf_fini) struct buf status = {0};
-    TRY(gone_if_missing(file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/status", tid), &status)));
+    TRY(gone_if_missing(
+        file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/status", tid), &status)));
     const char *text = buf_text(&status);
     const char *state = file_field(text, "State:");
     *task = (struct proc_task){
@@ -121,7 +122,16 @@ int proc_cpu_times(int cpu, struct cpu_times *times)
     const char *line = file_field(buf_text(&stat), key);
     if (!line)
         return -ENODEV;
-    enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, FIELDS };
+    enum {
+        USER,
+        NICE,
+        SYSTEM,
+        IDLE,
+        IOWAIT,
+        IRQ,
+        SOFTIRQ,
+        FIELDS
+    };
     uint64_t ns[FIELDS];
     take_ticks(line, ns, FIELDS);
     *times = (struct cpu_times){ns[USER] + ns[NICE], ns[SYSTEM] + ns[IRQ] + ns[SOFTIRQ]};

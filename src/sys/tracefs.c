@@ -6,8 +6,9 @@
 #include "sys/mounts.h"
 
 #define MOUNT_POINT "/sys/kernel/tracing"
-#define REMOUNT_HINT \
-    "run as root, or open it to your group: sudo mount -o remount,gid=$(id -g),mode=750 " MOUNT_POINT
+#define REMOUNT_HINT                                                         \
+    "run as root, or open it to your group: sudo mount -o remount,gid=$(id " \
+    "-g),mode=750 " MOUNT_POINT
 
 static int open_root(const char *path)
 {

@@ -1,0 +1,61 @@
+# The front door. Meson does the building; scripts/need installs what packages.txt lists.
+BUILD ?= build
+PREFIX ?= /usr/local
+
+# $(call meson,DIR,SETUP OPTIONS,TARGETS)
+meson = { test -f $(1)/build.ninja || meson setup $(1) --libdir=lib $(2) >/dev/null || \
+	{ tail -n 20 $(1)/meson-logs/meson-log.txt; false; }; } && ninja -C $(1) --quiet $(3)
+
+.PHONY: all demo test static arm64 install bench lint format clean programs sanitized
+.NOTPARALLEL:
+
+all:
+	@scripts/need build
+	@$(call meson,$(BUILD))
+
+demo: all
+	@scripts/demo $(BUILD)/tally
+
+static:
+	@scripts/need build
+	@$(call meson,$(BUILD)/static,-Dlink=static -Db_pie=false,tally)
+	@cp -f $(BUILD)/static/tally $(BUILD)/tally-static
+
+arm64:
+	@scripts/need build arm64
+	@mkdir -p $(BUILD) && scripts/cross-file >$(BUILD)/arm64.ini
+	@$(call meson,$(BUILD)/arm64,--cross-file $(BUILD)/arm64.ini -Dtests=true)
+	@cp -f $(BUILD)/arm64/tally $(BUILD)/tally-arm64
+
+# The tests' and benchmarks' own programs, built with warnings as errors.
+programs:
+	@scripts/need build test
+	@$(call meson,$(BUILD)/test,-Dtests=true -Dwerror=true)
+
+sanitized:
+	@$(call meson,$(BUILD)/sanitized,-Dtests=true -Db_sanitize=address$(comma)undefined -Db_lundef=false)
+comma := ,
+
+test: programs sanitized all static arm64
+	@tests/run $(BUILD) $(TESTS)
+
+bench: all arm64
+	@scripts/need bench
+	@$(call meson,$(BUILD)/bench,-Dbenchmarks=true)
+	@python3 bench/run.py $(BUILD) $(BENCH)
+
+lint:
+	@scripts/need build arm64 lint
+	@$(call meson,$(BUILD)/lint,-Dtests=true -Dbenchmarks=true -Dwerror=true)
+	@scripts/lint $(BUILD)/lint
+
+format:
+	@clang-format -i $$(find bench examples include src tests -name '*.[ch]' -o -name '*.cpp')
+
+install: all
+	@meson configure $(BUILD) --prefix=$(abspath $(PREFIX)) --libdir=lib
+	@ninja -C $(BUILD) --quiet
+	@meson install -C $(BUILD) --no-rebuild --quiet $(if $(DESTDIR),--destdir $(abspath $(DESTDIR)))
+
+clean:
+	rm -rf $(BUILD)
