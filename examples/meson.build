@@ -1,0 +1,4 @@
+# For the compiler's warnings and clang-tidy. The tests build these against an installed copy.
+foreach name : ['counters', 'regions', 'sampling']
+  executable('example-' + name, name + '.c', dependencies: core_dep)
+endforeach

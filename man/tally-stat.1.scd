@@ -1,0 +1,331 @@
+tally-stat(1)
+
+# NAME
+
+tally-stat - count events for a command, running tasks, CPUs or cgroups
+
+# SYNOPSIS
+
+*tally stat* [_OPTION_]... [*--*] [_COMMAND_ [_ARGUMENT_]...]
+
+# DESCRIPTION
+
+Runs _COMMAND_, counts events in it and in every thread and process that it
+starts, and prints the counts on stderr. Options end at the first word that is
+not one. The command's standard streams, signal dispositions, limits and
+environment are as they would be without tally.
+
+With *-p*, *-t*, *-a*, *-C* or a cgroup, those are counted and a command only
+sets the duration. With neither a target nor a command, every CPU is counted
+until Ctrl-C.
+
+Each count has a state:
+
+*counted*
+	The event was counted the whole time.
+
+*estimated*
+	It shared a hardware counter, and is scaled up to the whole time.
+
+*never-scheduled*
+	It was opened but never counted.
+
+*not-supported*
+	This machine or kernel lacks it.
+
+*not-permitted*
+	This user may not count it.
+
+The last three have a reason and no figure, and the other events are still
+counted. A user who may not count the kernel gets user mode alone, with *:u*
+after the event's name.
+
+# OPTIONS
+
+## Events
+
+*-e, --event* _LIST_
+	The events, separated by commas; may be repeated. An event is a name from
+	*tally-list*(1), a tracepoint such as *sched:sched_switch* (globs work), a
+	raw code such as *r1a8*, or _PMU_/_TERM_=_VALUE_,.../. Modifiers follow a
+	colon: *u*, *k* and *h* for user, kernel and hypervisor mode; *G* and *H*
+	for guest and host; *I* to leave out idle time; *D* to pin; *p* for
+	precision. Events in braces are a group, counted over the same time; with
+	*:W* a group that does not fit is split.
+
+	The default is task-clock (cpu-clock for CPUs and cgroups),
+	context-switches, cpu-migrations, page-faults, cycles, instructions,
+	branches and branch-misses.
+
+*--filter* _EXPR_
+	Count only those hits of the tracepoints in the preceding *-e* that match
+	_EXPR_, in the kernel's filter syntax.
+
+*-d, --detailed*
+	Add the loads and misses of the level 1 data cache and the last-level
+	cache. Twice: also the instruction cache and TLBs. Three times: also
+	prefetches.
+
+*-n, --null*
+	Count no events, and give only the times.
+
+*-g, --group*
+	Put all the events in one group.
+
+*--all-user*
+	Count in user mode only.
+
+*--all-kernel*
+	Count in the kernel only.
+
+*--strict*
+	Exit with 125 if an event has no figure, or has a substitute such as user
+	mode alone. The counts are still printed. An estimate passes.
+
+## Target
+
+*-i, --no-inherit*
+	Leave out the threads and processes that the target starts.
+
+*-p, --pid* _PID_,...
+	Count running processes, with all their threads, until they end. They are
+	neither stopped nor traced. Spaces and newlines separate too, so the output
+	of *pgrep*(1) can be passed.
+
+*-t, --tid* _TID_,...
+	Count running threads, until they end. Not with *-p*.
+
+*-a, --all-cpus*
+	Count every task on every online CPU.
+
+*-C, --cpu* _LIST_
+	Count every task on these CPUs, such as 0,2-3. *-p* and *-t* override *-a*
+	and *-C*.
+
+*-G, --cgroup* _NAME_,...
+	Count the tasks of a cgroup (v2 or v1), given by name or path. One name
+	serves all the events. Several go to the events in order, and an empty one
+	leaves its event counting every task.
+
+*--for-each-cgroup* _LIST_
+	Count every event in each cgroup. An item that is not a cgroup is taken as
+	an extended regular expression, matched from the start of the name.
+
+## Breakdown
+
+*--per-thread*
+	A row for each thread. For a command, those that have exited are included.
+
+*--per-process*
+	A row for each process.
+
+*-A, --no-aggr*
+	A row for each CPU. With *--per-thread* or *--per-process*, a matrix of
+	tasks by CPUs.
+
+*--per-core*
+	A row for each core.
+
+*--per-die*
+	A row for each die.
+
+*--per-socket*
+	A row for each socket.
+
+*--per-node*
+	A row for each NUMA node.
+
+*--no-merge*
+	A row for each PMU that counts an event, such as each memory controller or
+	each kind of core, in place of their sum.
+
+*--regions*
+	Also show the regions that the command marks with *tally_region_begin*(3),
+	counted with the same events. This sets *TALLY_EVENTS* and *TALLY_OUTPUT*
+	for the command. Not with *-r*.
+
+## Running
+
+*-I, --interval-print* _MS_
+	Print the change every _MS_ milliseconds, and for the last part of an
+	interval.
+
+*--interval-count* _N_
+	Stop after _N_ intervals, as *--timeout* does.
+
+*--interval-clear*
+	Clear the screen before each interval.
+
+*--summary*
+	Print the totals after the intervals.
+
+*--no-csv-summary*
+	In CSV, print those totals without the leading field "summary".
+
+*-r, --repeat* _N_
+	Run _N_ times, or with 0 until Ctrl-C. Each figure is the mean of the runs,
+	followed by the standard error of that mean as a percentage.
+
+*--table*
+	With *-r*, list each run's elapsed time.
+
+*-D, --delay* _MS_
+	Start counting after _MS_ milliseconds, or with -1 when *--control* says
+	so. Intervals and the timeout run from the end of a timed delay. The
+	elapsed time is the time during which counting was on.
+
+*--timeout* _MS_
+	Stop counting after _MS_ milliseconds, and send the command SIGTERM.
+
+*--control* *fifo:*_CTL_[,_ACK_] | *fd:*_N_[,_M_]
+	Read commands, one a line, from an existing fifo or an open descriptor:
+	*enable* [_EVENT_], *disable* [_EVENT_], *evlist* and *ping*. Each gets a
+	reply of five bytes on the second fifo or descriptor: "ack", or "nak" for
+	an unknown command, then a newline and a NUL. *snapshot* and *stop* are
+	acknowledged and do nothing.
+
+*--pre* _LINE_
+	Run a line of shell before each run. If it fails, tally stops.
+
+*--post* _LINE_
+	The same, after each run.
+
+*-S, --sync*
+	Call *sync*(2) before each run.
+
+## Output
+
+*-x, --field-separator* _SEP_
+	Print CSV with the fields of *perf-stat*(1). \\t stands for a tab.
+
+*-j, --json-output*
+	Print a JSON object a line, with the keys of *perf-stat*(1).
+
+*--format* *text* | *csv* | *json*
+	The table (the default); the same as *-x,*; or one JSON document.
+
+*-o, --output* _FILE_
+	Write to _FILE_. In its name %h is the host, %p tally's pid, %r the MPI or
+	Slurm rank and %% a percent sign. "-" is stderr. An existing file is kept if
+	the command cannot be started. If writing fails, the counts go to stderr.
+
+*--append*
+	Add to _FILE_ rather than replace it.
+
+*--log-fd* _N_
+	Write to the open descriptor _N_.
+
+*-B, --big-num*
+	Group the table's digits, as the locale does, even when not on a terminal.
+
+*--no-big-num*
+	Never group digits.
+
+*--no-scale*
+	Show multiplexed counts as the kernel counted them.
+
+*-q, --quiet*
+	Print nothing on stderr but errors. A file still gets the counts.
+
+*-v, --verbose*
+	First print the plan on stderr, as *tally-explain*(1) shows it.
+
+*--scale*, *--hybrid-merge*
+	Accepted for scripts written for perf. tally does both anyway.
+
+*-h, --help*
+	List the options.
+
+# SIGNALS
+
+SIGINT, SIGTERM, SIGHUP and SIGQUIT end the count, and the counts are printed.
+The last two stay ignored if tally was started with them ignored.
+
+With a command, tally passes the signal on and waits for the command to end. If
+the command ignores that signal it is sent SIGTERM. If it is still there after 5
+seconds, tally prints the counts with a note and leaves it running.
+
+Ctrl-C at a terminal reaches the command by itself. tally sends nothing more, and
+counts for as long as the command carries on.
+
+# EXIT STATUS
+
+The command's own status, or with *-r* that of the first run that failed.
+Otherwise:
+
+*0*
+	The attached tasks ended, or *--timeout* or *--interval-count* ended the
+	count.
+
+*125*
+	tally failed: a usage error, an unknown event, a target of which the user
+	may count nothing, a failed *--pre* or *--post*, results that could not be
+	written, or *--strict*.
+
+*126*
+	The command could not be run.
+
+*127*
+	The command was not found.
+
+*128+N*
+	Signal N ended the command, or ended a count that had no command.
+
+# ENVIRONMENT
+
+*LC_ALL*, *LC_NUMERIC*, *LANG*
+	The marks in grouped digits. CSV and JSON ignore the locale.
+
+*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *SLURM_PROCID*
+	The first that holds a number is the %r of *-o*. With none it is 0.
+
+*TMPDIR*
+	Where *--regions* collects the processes' reports. The default is /tmp.
+
+See *tally*(1) for *NO_COLOR* and *SYSFS_PATH*.
+
+# EXAMPLES
+
+What a command costs, and which of its processes cost it:
+
+```
+tally stat sort -o /dev/null /etc/passwd
+tally stat --per-process -e task-clock,page-faults sh -c 'ls | wc'
+```
+
+Means and spread over ten runs, as JSON in a file:
+
+```
+tally stat -r 10 --format json -o ls.json ls
+```
+
+A running process, five times a second for a second:
+
+```
+sleep 5 &
+tally stat -I 200 --interval-count 5 -p $!
+```
+
+Writes to stdout alone (as root):
+
+```
+tally stat -e syscalls:sys_enter_write --filter 'fd == 1' echo hello
+```
+
+Only the part of a script between two marks:
+
+```
+mkfifo ctl ack
+tally stat -D -1 --control fifo:ctl,ack -e page-faults sh -c '
+    echo enable >ctl; head -c 5 ack >/dev/null
+    ls
+    echo disable >ctl; head -c 5 ack >/dev/null'
+```
+
+# SEE ALSO
+
+*tally*(1), *tally-list*(1), *tally-explain*(1), *tally-doctor*(1),
+*libtally*(3)
+
+In tally's source, docs/output.md describes the formats, and docs/stat.md the
+fallbacks and the differences from *perf-stat*(1).

@@ -1,0 +1,68 @@
+tally(1)
+
+# NAME
+
+tally - tell what a program costs, from the kernel's performance counters
+
+# SYNOPSIS
+
+*tally* _COMMAND_ [_OPTION_]...
+
+*tally* *--help* | *--version*
+
+# DESCRIPTION
+
+tally counts events through Linux's *perf_event_open*(2): processor time, page
+faults, cycles, instructions, cache misses, tracepoints, and whatever else the
+machine offers. Each figure says how it was obtained. An event that cannot be
+counted is shown with the reason, never as 0.
+
+A program can count parts of itself with *libtally*(3).
+
+# COMMANDS
+
+*stat*
+	Count events for a command, running tasks, CPUs or cgroups. See
+	*tally-stat*(1).
+
+*list*
+	Show this machine's events, and which of them you can use. See
+	*tally-list*(1).
+
+*explain*
+	Show what a *stat* command line would count, without running it. See
+	*tally-explain*(1).
+
+*doctor*
+	Find out what works here, and how to fix what does not. See
+	*tally-doctor*(1).
+
+*help* [_COMMAND_]
+	List the commands, or one command's options, as *--help* does.
+
+# EXIT STATUS
+
+125 is tally's own failure in every command, usage errors included. A command
+that runs a workload otherwise exits as the workload did; *tally-stat*(1) has
+the details.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If set and not empty, a terminal gets no colour. So too with *TERM*=dumb.
+
+*SYSFS_PATH*
+	A directory that stands in for /sys.
+
+# EXAMPLES
+
+```
+tally doctor
+tally list fault
+tally stat ls
+```
+
+# SEE ALSO
+
+*tally-stat*(1), *tally-list*(1), *tally-explain*(1), *tally-doctor*(1),
+*libtally*(3), *perf_event_open*(2)
