@@ -55,6 +55,7 @@ library_sources = files(
   'counter/set.c',
   'counter/sum.c',
   'counter/tracker.c',
+  'counter/tracker_rows.c',
   'api/counters.c',
   'api/handle.c',
   'api/quick.c',

@@ -203,7 +203,8 @@ static const char *name_holder(const struct plan *plan, const struct group *grou
     size_t count = holders_processes(&processes);
     if (group->pmu->kind == PMU_CORE && holders_nmi_watchdog()) {
         buf_printf(out, "the NMI watchdog%s%s", count ? " or " : "", buf_text(&processes));
-        return "free its counter with 'sudo sysctl kernel.nmi_watchdog=0'";
+        return count ? "end that process, or 'sudo sysctl kernel.nmi_watchdog=0'"
+                     : "free its counter with 'sudo sysctl kernel.nmi_watchdog=0'";
     }
     buf_puts(out, count ? buf_text(&processes) : "another perf session or the hypervisor");
     return "end that";

@@ -45,6 +45,10 @@ bool fallback_next(struct plan *plan, struct member *member, struct perf_site si
         attr->read_format &= ~(uint64_t)PERF_READ_LOST;
         return true;
     }
+    if (plan->lacks_exit_records && rc == -EOPNOTSUPP && !(member->tried & TRIED_NO_SAMPLES)) {
+        member->tried |= TRIED_NO_SAMPLES;
+        return true;
+    }
     if (attr->precise_ip) {
         attr->precise_ip = 0;
         return true;

@@ -86,6 +86,10 @@ static const char *caveat_words(enum caveat caveat)
         return "read from powercap, since there is no power PMU";
     case CAVEAT_TICKS:
         return "taken from /proc, in clock ticks";
+    case CAVEAT_SHARED_OUT:
+        return "this kernel drops a task's own counts when it exits, so each task's share of the "
+               "total is "
+               "estimated, from its time on each CPU and from samples; -p gives exact rows";
     default:
         return "";
     }

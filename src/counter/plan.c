@@ -149,14 +149,33 @@ static int add_event(struct plan *plan, const struct event *event, struct tally_
     return 0;
 }
 
+int plan_add_dummy(struct plan *plan, const struct cpuset *cpus, uint32_t *series)
+{
+    *series = (uint32_t)plan->series.len;
+    TRY(vec_push(&plan->series, (struct series){.name = "dummy", .hidden = true}));
+    struct group group = {.id = GROUP_ALONE, .pmu = pmu_fixed(PERF_TYPE_SOFTWARE), .bound = true};
+    group.cpus = arena_copy(&plan->arena, cpus, sizeof *cpus);
+    if (!group.cpus)
+        return -ENOMEM;
+    TRY(vec_push(&plan->groups, group));
+    struct member member = {.series = *series, .attr = perf_dummy(), .time_rule = TIME_RUNNING};
+    return vec_push(&vec_last(&plan->groups)->members, member);
+}
+
 int plan_build(struct plan *plan, struct event_list *events, const struct target *target,
                struct tally_error *err)
 {
-    *plan = (struct plan){.events = events, .target = *target, .clock = NO_SERIES};
+    *plan = (struct plan){
+        .events = events, .target = *target, .clock = NO_SERIES, .sideband = NO_SERIES};
     if (target->kind == TARGET_CPUS)
         TRY(plan_online(plan, err));
     vec_each(event, &events->events)
         TRY(add_event(plan, event, err));
     TRY(grouping_finish(plan, err));
+    if (target->census || target_logs_exits(target)) {
+        TRY(plan_online(plan, err));
+        if (plan_add_dummy(plan, &plan->online, &plan->sideband) < 0)
+            return error_oom(err);
+    }
     return plan->arena.failed ? error_oom(err) : 0;
 }

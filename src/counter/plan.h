@@ -52,8 +52,10 @@ enum caveat {
     CAVEAT_NO_CGROUP = 1 << 9,
     CAVEAT_POWERCAP = 1 << 10,
     CAVEAT_TICKS = 1 << 11,
+    CAVEAT_SHARED_OUT = 1 << 12,
     /* The figure is not of the event as it was typed. */
-    CAVEATS_SUBSTITUTED = CAVEAT_USER_ONLY | CAVEAT_NO_EXCLUDE | CAVEAT_RUSAGE | CAVEAT_NO_CGROUP,
+    CAVEATS_SUBSTITUTED =
+        CAVEAT_USER_ONLY | CAVEAT_NO_EXCLUDE | CAVEAT_RUSAGE | CAVEAT_NO_CGROUP | CAVEAT_SHARED_OUT,
 };
 
 /* One row of results: an event, summed over its PMU's instances unless they are shown apart. */
@@ -85,6 +87,7 @@ enum time_rule {
 enum {
     TRIED_USER_ONLY = 1 << 0,
     TRIED_NO_EXCLUDE = 1 << 1,
+    TRIED_NO_SAMPLES = 1 << 2,
 };
 
 struct member {
@@ -127,13 +130,12 @@ struct plan {
     struct target target;
     VEC(struct series) series;
     VEC(struct group) groups;
-    /*
-     * A hidden dummy event on each CPU. Its running time is the time that a task spent there, and
-     * its ring gets the records of forks and names.
-     */
-    uint32_t clock;
-    bool clock_is_read;   /* some series takes its time from it */
-    struct cpuset online; /* read on first need; see plan_online() */
+    /* Hidden dummy events on each CPU, or NO_SERIES. */
+    uint32_t clock;          /* its running time is the time that a task spent there */
+    uint32_t sideband;       /* its ring gets the records of forks and names */
+    bool clock_is_read;      /* some series takes its time from it */
+    bool lacks_exit_records; /* this kernel does; see tracker.h. Set it before opening. */
+    struct cpuset online;    /* read on first need; see plan_online() */
 };
 
 /* The events and what the target points to must outlive the plan. Call plan_fini() even on failure.
@@ -141,6 +143,9 @@ struct plan {
 int plan_build(struct plan *plan, struct event_list *events, const struct target *target,
                struct tally_error *err);
 void plan_fini(struct plan *plan);
+
+/* Adds a hidden dummy event that follows the tasks on each of the CPUs, and gives its series. */
+int plan_add_dummy(struct plan *plan, const struct cpuset *cpus, uint32_t *series);
 
 int plan_online(struct plan *plan, struct tally_error *err);
 /* Whether the group is opened once for each of plan_group_cpus(), not once for a task. */

@@ -81,7 +81,7 @@ static void visit_cells(const struct plan *plan, const cell_vec *cells, const st
                         count_visitor *visit, void *context)
 {
     vec_each(leader, cells) {
-        if (!leader->batch || (leader->member->series == plan->clock && !plan->clock_is_read))
+        if (!leader->batch || leader->member->series == plan->sideband)
             continue;
         struct reading readings[LIMIT_GROUP_EVENTS + 1];
         bool ok = cells_read(leader, readings);

@@ -132,8 +132,8 @@ static void switch_cells(struct counter_set *set, const cell_vec *cells, const c
         bool wanted = false;
         for (size_t i = 0; i < leader->batch; i++)
             wanted |= is_named(plan_series_of(set->plan, leader[i].member), name);
-        /* Whatever is turned on needs the clock, and the clock brings the tasks' names. */
-        if (leader->member->series == set->plan->clock)
+        /* Whatever is turned on needs the clock and the tasks' names. */
+        if (!plan_series_of(set->plan, leader->member)->event)
             wanted = on || !name;
         if (!wanted || leader->fd < 0)
             continue;

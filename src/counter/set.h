@@ -93,6 +93,7 @@ struct count {
     const struct task_id *task; /* NULL if it is not of one task */
     struct reading reading;     /* since the start */
     bool failed;
+    bool shared_out; /* an estimate of this task's part of an exact whole */
 };
 
 typedef void count_visitor(void *context, const struct count *count);

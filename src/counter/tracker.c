@@ -1,64 +1,52 @@
-#include "counter/tracker.h"
-
-#include <stdio.h>
-#include <time.h>
-
+/* Mapping a command's rings and reading their records. */
 #include "base/cursor.h"
-#include "base/map.h"
-#include "ring/ring.h"
+#include "counter/tracker_state.h"
+#include "sys/clock.h"
 
 enum {
     CENSUS_PAGES = 1,
     RING_BYTES = 512 << 10, /* 10,000 exits, should they all come before we are woken */
     ALL_RINGS_BYTES = 32 << 20,
-    WAKE_BYTES = 2048,
+    /* A few thousand interrupts a second at most. Primes, so as not to beat with a loop. */
+    CYCLES_PERIOD = 2000003,
+    OTHER_PERIOD = 500009,
 };
 
-/* A fork, a new name or an exit's reading. */
-struct entry {
-    uint64_t time;
-    uint32_t type;
-    uint32_t ring;
-    pid_t pid, tid;
-    union {
-        pid_t creator;
-        char comm[COMM_SIZE];
-        struct reading reading;
-    };
-};
+bool tracker_samples_exactly(const struct series *series, const struct member *member)
+{
+    return member->part && member->part->pmu->kind == PMU_SOFTWARE &&
+           !event_is_clock(series->event);
+}
 
-struct tracked_ring {
-    struct ring ring;
-    const struct cell *cell;
-    struct reading exited; /* the sum of the readings that were attributed */
-};
-
-struct tracker {
-    const struct counter_set *set;
-    VEC(struct tracked_ring) rings;
-    VEC(struct entry) entries;
-    uint32_t draining; /* the ring that entries now come from */
-    struct census census;
-    bool keeps_entries;
-};
+static uint64_t sample_period(const struct plan *plan, const struct member *member)
+{
+    const struct series *series = plan_series_of(plan, member);
+    if (tracker_samples_exactly(series, member))
+        return 1;
+    if (!member->part || member->part->pmu->kind != PMU_CORE || (member->tried & TRIED_NO_SAMPLES))
+        return 0;
+    bool frequent = member->attr.f.type != PERF_TYPE_HARDWARE ||
+                    (uint32_t)member->attr.f.config <= PERF_COUNT_HW_INSTRUCTIONS;
+    return frequent ? CYCLES_PERIOD : OTHER_PERIOD;
+}
 
 void tracker_prepare(const struct plan *plan, const struct member *member, union perf_attr *attr)
 {
+    bool is_sideband = member->series == plan->sideband;
     bool logs_exits = target_logs_exits(&plan->target);
-    bool is_clock = member->series == plan->clock;
-    if (!logs_exits && !(is_clock && plan->target.census))
-        return;
-    attr->f.task = is_clock;
-    attr->f.watermark = 1;
-    attr->f.wakeup_watermark = WAKE_BYTES;
+    attr->f.task = is_sideband;
     if (!logs_exits)
         return;
-    attr->f.comm = is_clock;
-    attr->f.inherit_stat = 1;
+    attr->f.comm = is_sideband;
     attr->f.sample_id_all = 1;
-    attr->f.sample_type = PERF_SAMPLE_TIME;
+    attr->f.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
     attr->f.use_clockid = 1; /* one that all CPUs agree on */
     attr->f.clockid = CLOCK_MONOTONIC;
+    attr->f.inherit_stat = !plan->lacks_exit_records && !is_sideband;
+    if (plan->lacks_exit_records) {
+        attr->f.context_switch = is_sideband;
+        attr->f.sample_period = sample_period(plan, member);
+    }
 }
 
 static int map_all(struct tracker *tracker, size_t pages)
@@ -100,7 +88,7 @@ int tracker_open(struct counter_set *set, struct tally_error *err)
     tracker->set = set;
     tracker->keeps_entries = logs_exits;
     vec_each(cell, &set->tasks.items[0].cells)
-        if ((logs_exits || cell->member->series == plan->clock) &&
+        if ((logs_exits || cell->member->series == plan->sideband) &&
             vec_push(&tracker->rings, (struct tracked_ring){.cell = cell}) < 0)
             return error_oom(err);
     tracker->census.complete = tracker->rings.len > 0;
@@ -122,6 +110,8 @@ void tracker_free(struct tracker *tracker)
         ring_unmap(&tracked->ring);
     vec_fini(&tracker->rings);
     vec_fini(&tracker->entries);
+    map_fini(&tracker->shares);
+    map_fini(&tracker->forks);
     free(tracker);
 }
 
@@ -150,162 +140,147 @@ static void count_fork(struct tracker *tracker, const struct entry *fork)
         tracker->census.processes++;
 }
 
+/* Adds to the entry of a task in the ring being drained: memory follows tasks, not samples. */
+static int add_share(struct tracker *tracker, struct stay task, uint64_t amount)
+{
+    uint64_t generation = map_get(&tracker->forks, (uint32_t)task.tid) & 0xffff;
+    uint64_t key = generation << 48 | (uint64_t)tracker->draining << 24 | (task.tid & 0xffffff);
+    uint32_t index = map_get(&tracker->shares, key);
+    if (index == MAP_NONE) {
+        index = (uint32_t)tracker->entries.len;
+        TRY(vec_push(&tracker->entries, (struct entry){task.since, ENTRY_SHARE, tracker->draining,
+                                                       task.pid, task.tid}));
+        TRY(map_put(&tracker->shares, key, index));
+    }
+    tracker->entries.items[index].reading.raw += amount;
+    return 0;
+}
+
+/* The task leaves the CPU at task.since. If it was not seen to come, it was there from the start.
+ */
+static int end_stay(struct tracker *tracker, struct stay task)
+{
+    struct stay *stay = &tracker->rings.items[tracker->draining].stay;
+    uint64_t since = max_u64(stay->since, tracker->turned_on);
+    *stay = (struct stay){.since = task.since};
+    return add_share(tracker, task, task.since > since ? task.since - since : 0);
+}
+
+static struct stay take_task_and_time(struct cursor *cursor)
+{
+    struct stay task = {.pid = (pid_t)cursor_u32(cursor)};
+    task.tid = (pid_t)cursor_u32(cursor);
+    task.since = cursor_u64(cursor);
+    return task;
+}
+
+static int take_fork(struct tracker *tracker, struct cursor *cursor)
+{
+    struct entry entry = {.type = ENTRY_FORK, .pid = (pid_t)cursor_u32(cursor)};
+    cursor_u32(cursor);
+    entry.tid = (pid_t)cursor_u32(cursor);
+    entry.creator = (pid_t)cursor_u32(cursor);
+    entry.time = cursor_u64(cursor);
+    count_fork(tracker, &entry);
+    if (!tracker->keeps_entries)
+        return 0;
+    TRY(map_put(&tracker->forks, (uint32_t)entry.tid,
+                map_get(&tracker->forks, (uint32_t)entry.tid) + 1));
+    return vec_push(&tracker->entries, entry);
+}
+
+/* The records that end in the task which wrote them, and the time. */
+static int take_stamped(struct tracker *tracker, const struct perf_event_header *record,
+                        struct cursor *cursor)
+{
+    enum {
+        STAMP_BYTES = 16
+    };
+    if (cursor->left < STAMP_BYTES)
+        return -EBADMSG;
+    cursor->left -= STAMP_BYTES;
+    struct stay writer =
+        take_task_and_time(&(struct cursor){cursor->at + cursor->left, STAMP_BYTES, false});
+    struct stay *stay = &tracker->rings.items[tracker->draining].stay;
+    if (record->type == PERF_RECORD_SWITCH && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+        *stay = writer;
+        return 0;
+    }
+    if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT)
+        return tracker->set->plan->lacks_exit_records ? end_stay(tracker, writer) : 0;
+
+    struct entry entry = {writer.since, ENTRY_NAME, tracker->draining, (pid_t)cursor_u32(cursor)};
+    entry.tid = (pid_t)cursor_u32(cursor);
+    if (record->type == PERF_RECORD_COMM) {
+        memcpy(entry.comm, cursor->at, strnlen(cursor->at, min_u64(cursor->left, COMM_SIZE - 1)));
+        /* The exec that starts the count is the only sign that the command is on this CPU. */
+        if (!stay->tid && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+            *stay = writer;
+    } else {
+        entry.type = ENTRY_EXIT;
+        cursor_copy(cursor, &entry.reading, sizeof entry.reading);
+        if (!entry.reading.raw && !entry.reading.running)
+            return 0; /* it never ran on this CPU */
+    }
+    return cursor->failed ? -EBADMSG : vec_push(&tracker->entries, entry);
+}
+
 static int take_record(void *context, const struct perf_event_header *record)
 {
     struct tracker *tracker = context;
     struct cursor cursor = {(const char *)(record + 1), record->size - sizeof *record, false};
-    struct entry entry = {.type = record->type, .ring = tracker->draining};
-    entry.pid = (pid_t)cursor_u32(&cursor);
-    if (record->type == PERF_RECORD_FORK) {
-        cursor_u32(&cursor);
-        entry.tid = (pid_t)cursor_u32(&cursor);
-        entry.creator = (pid_t)cursor_u32(&cursor);
-        count_fork(tracker, &entry);
-    } else if (record->type == PERF_RECORD_COMM) {
-        entry.tid = (pid_t)cursor_u32(&cursor);
-        memcpy(entry.comm, cursor.at, strnlen(cursor.at, min_u64(cursor.left, COMM_SIZE - 1)));
-    } else if (record->type == PERF_RECORD_READ) {
-        entry.tid = (pid_t)cursor_u32(&cursor);
-        cursor_copy(&cursor, &entry.reading, sizeof entry.reading);
-        if (!entry.reading.raw && !entry.reading.running)
-            return 0; /* it never ran on this CPU */
-    } else {
-        tracker->census.complete &= record->type != PERF_RECORD_LOST;
+    switch (record->type) {
+    case PERF_RECORD_FORK:
+        return take_fork(tracker, &cursor);
+    case PERF_RECORD_SAMPLE: {
+        struct stay task = take_task_and_time(&cursor);
+        return add_share(tracker, task, cursor_u64(&cursor));
+    }
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_READ:
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_EXIT:
+        return tracker->keeps_entries ? take_stamped(tracker, record, &cursor) : 0;
+    case PERF_RECORD_LOST:
+        tracker->overflowed = true;
+        return 0;
+    default:
+        tracker->throttled |= record->type == PERF_RECORD_THROTTLE;
         return 0;
     }
-    if (!tracker->keeps_entries)
-        return 0;
-    if (cursor.left >= sizeof entry.time)
-        memcpy(&entry.time, cursor.at + cursor.left - sizeof entry.time, sizeof entry.time);
-    return cursor.failed ? -EBADMSG : vec_push(&tracker->entries, entry);
 }
 
 void tracker_drain(struct tracker *tracker)
 {
-    for (size_t i = 0; i < tracker_ring_count(tracker); i++) {
-        struct ring *ring = &tracker->rings.items[i].ring;
+    /* The sideband's rings are the last, and come first: a task's fork then precedes its samples.
+     */
+    for (size_t i = tracker_ring_count(tracker); i-- > 0;) {
+        struct tracked_ring *tracked = &tracker->rings.items[i];
+        struct ring *ring = &tracked->ring;
         tracker->draining = (uint32_t)i;
         /* The kernel reports a loss only before its next record, so a full ring counts as one. */
-        bool full = ring->page->data_head - ring->page->data_tail > ring->size - 64;
-        if (ring_drain(ring, take_record, tracker) < 0 || full)
-            tracker->census.complete = false;
-    }
-}
-
-/* Replays the entries in order of time, since a tid may be used again. */
-struct replay {
-    struct counter_set *set;
-    struct map latest; /* tid to index in `tasks` */
-    VEC(struct task_id *) tasks;
-    VEC(bool) exited;
-};
-
-static struct task_id *find_task(const struct replay *replay, pid_t tid)
-{
-    uint32_t index = map_get(&replay->latest, (uint64_t)tid);
-    return index == MAP_NONE ? NULL : replay->tasks.items[index];
-}
-
-static struct task_id *begin_task(struct replay *replay, pid_t pid, pid_t tid, const char *comm)
-{
-    struct task_id *task = counter_set_new_task(replay->set, pid, tid);
-    if (!task || vec_push(&replay->tasks, task) < 0 || vec_push(&replay->exited, false) < 0 ||
-        map_put(&replay->latest, (uint64_t)tid, (uint32_t)replay->tasks.len - 1) < 0)
-        return NULL;
-    snprintf(task->comm, sizeof task->comm, "%s", comm);
-    const struct task_id *leader = find_task(replay, pid);
-    task->leader = leader ? leader : task;
-    return task;
-}
-
-static int replay_entry(struct replay *replay, const struct entry *entry, count_visitor *visit,
-                        void *context)
-{
-    struct task_id *task = find_task(replay, entry->tid);
-    if (entry->type == PERF_RECORD_FORK || !task) {
-        const struct task_id *creator =
-            find_task(replay, entry->type == PERF_RECORD_FORK ? entry->creator : entry->pid);
-        task = begin_task(replay, entry->pid, entry->tid, creator ? creator->comm : "?");
-    }
-    if (!task)
-        return -ENOMEM;
-    if (entry->type == PERF_RECORD_COMM)
-        memcpy(task->comm, entry->comm, sizeof task->comm);
-    if (entry->type != PERF_RECORD_READ)
-        return 0;
-    struct tracked_ring *tracked = &replay->set->tracker->rings.items[entry->ring];
-    tracked->exited = reading_plus(tracked->exited, entry->reading);
-    replay->exited.items[map_get(&replay->latest, (uint64_t)entry->tid)] = true;
-    cell_emit(replay->set->plan, tracked->cell,
-              (struct count){.task = task, .reading = entry->reading}, visit, context);
-    return 0;
-}
-
-/* The task that the rest belongs to: the only one that still runs, or else one that stands for all.
- */
-static const struct task_id *owner_of_rest(struct replay *replay)
-{
-    struct counter_set *set = replay->set;
-    const struct task_id *survivor = NULL;
-    size_t survivors = 0;
-    for (size_t i = 0; i < replay->tasks.len; i++) {
-        if (!replay->exited.items[i]) {
-            survivor = replay->tasks.items[i];
-            survivors++;
-        }
-    }
-    bool complete = set->tracker->census.complete;
-    /* With the events off for a while, some forks went unseen. */
-    if (complete && survivors == 1 && set->plan->target.from_exec)
-        return survivor;
-    if (complete)
-        notes_add(set->notes,
-                  "tasks that were still running at the end share the row (still running)");
-    else
-        notes_add(set->notes,
-                  "a ring overflowed, so some tasks' counts are in the row (other tasks); "
-                  "the total is exact; 'ulimit -l' limits the rings");
-    return begin_task(replay, 0, 0, complete ? "(still running)" : "(other tasks)");
-}
-
-static int visit_rest(struct replay *replay, count_visitor *visit, void *context)
-{
-    const struct task_id *owner = NULL;
-    vec_each(tracked, &replay->set->tracker->rings) {
-        struct cell alone = *tracked->cell;
-        struct reading total = {0};
-        alone.batch = 1;
-        struct count count = {.failed = !cells_read(&alone, &total)};
-        count.reading = reading_minus(total, tracked->exited);
-        if (!count.failed && !count.reading.raw && (int64_t)count.reading.running <= 0)
+        tracker->overflowed = ring->page->data_head - ring->page->data_tail > ring->size - 64;
+        if (ring_drain(ring, take_record, tracker) == 0 && !tracker->overflowed)
             continue;
-        count.task = owner = owner ? owner : owner_of_rest(replay);
-        if (!owner)
-            return -ENOMEM;
-        cell_emit(replay->set->plan, tracked->cell, count, visit, context);
+        tracker->lost = true;
+        tracker->census.complete &= tracked->cell->member->series != tracker->set->plan->sideband;
     }
-    return 0;
 }
 
-static int compare_entries(const void *a, const void *b)
+void tracker_mark(struct tracker *tracker, bool on)
 {
-    const struct entry *x = a;
-    const struct entry *y = b;
-    return COMPARE(x->time, y->time);
-}
-
-int tracker_visit(struct counter_set *set, const char *name, count_visitor *visit, void *context)
-{
-    struct tracker *tracker = set->tracker;
-    struct replay replay = {.set = set};
+    if (!tracker || !tracker->set->plan->lacks_exit_records || on == tracker->on)
+        return;
+    uint64_t now = clock_now();
+    tracker->on = on;
+    if (on) {
+        tracker->turned_on = now;
+        return;
+    }
     tracker_drain(tracker);
-    vec_sort(&tracker->entries, compare_entries);
-    int rc = begin_task(&replay, set->command, set->command, name) ? 0 : -ENOMEM;
-    vec_each(entry, &tracker->entries)
-        rc = rc < 0 ? rc : replay_entry(&replay, entry, visit, context);
-    rc = rc < 0 ? rc : visit_rest(&replay, visit, context);
-    map_fini(&replay.latest);
-    vec_fini(&replay.tasks);
-    vec_fini(&replay.exited);
-    return rc;
+    for (tracker->draining = 0; tracker->draining < tracker->rings.len; tracker->draining++) {
+        struct stay stay = tracker->rings.items[tracker->draining].stay;
+        stay.since = now;
+        tracker->lost |= stay.tid && end_stay(tracker, stay) < 0;
+    }
 }

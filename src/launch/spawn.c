@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "ring/ring.h"
 #include "sys/probe.h"
 #include "sys/proc.h"
 #include "sys/tracefs.h"
@@ -153,6 +154,24 @@ int spawn_shell(const struct signals *signals, const char *line, struct tally_er
     int status = 0;
     reap(child.pid, &status);
     return exit_status_of(status);
+}
+
+bool spawn_leaves_exit_record(void)
+{
+    union perf_attr attr = perf_dummy();
+    GUARD(fd_close)
+    int guard = perf_open(&attr, (struct perf_site){.cpu = -1}, -1); /* see open_guards() */
+    attr.f.inherit = attr.f.inherit_stat = 1;
+    GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = sched_getcpu()}, -1);
+    GUARD(ring_unmap) struct ring ring = {0};
+    if (guard < 0 || fd < 0 || ring_map(&ring, fd, 1) < 0)
+        return true;     /* the events themselves will fail too, and say why */
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0)
+        _exit(0);
+    if (pid > 0)
+        reap(pid, NULL);
+    return pid < 0 || __atomic_load_n(&ring.page->data_head, __ATOMIC_ACQUIRE) > 0;
 }
 
 static _Noreturn void sweep_after(pid_t parent)

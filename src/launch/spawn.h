@@ -36,6 +36,9 @@ void spawn_abandon(struct child *child);
 /* Runs a line with /bin/sh and waits; returns its exit status or a negative errno. */
 int spawn_shell(const struct signals *signals, const char *line, struct tally_error *err);
 
+/* Tries whether this kernel writes the record of an inherited event's count when a child exits. */
+bool spawn_leaves_exit_record(void);
+
 /*
  * Starts a process that removes our probes from tracefs if we are killed, and returns its pid.
  * End it with spawn_dismiss() once they are gone.

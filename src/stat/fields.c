@@ -62,7 +62,7 @@ static double share_running(const struct row *row)
     if (!row->total.enabled)
         return row->state == TALLY_NEVER_SCHEDULED ? 0 : 100;
     double share = 100.0 * (double)row->total.running / (double)row->total.enabled;
-    return row->state == TALLY_ESTIMATED && share > 99.99 ? 99.99 : share;
+    return row->total.running < row->total.enabled && share > 99.99 ? 99.99 : share;
 }
 
 static const char *levels_of(const struct series *series)
@@ -102,7 +102,9 @@ static struct table_value remark(const struct results *results, const struct row
         buf_printf(out, "%s(%s only)", out->len ? " " : "", levels_of(series));
     if (source_of(series) && row_has_value(row))
         buf_printf(out, "%s(from %s)", out->len ? " " : "", source_of(series));
-    if (row->state == TALLY_ESTIMATED) {
+    if (row->state == TALLY_ESTIMATED && row->total.running == row->total.enabled) {
+        buf_join(out, " ", "estimated");
+    } else if (row->state == TALLY_ESTIMATED) {
         buf_join(out, " ", results->request->no_scale ? "unscaled (" : "estimated (");
         buf_fixed(out, share_running(row), 2);
         buf_puts(out, "%)");

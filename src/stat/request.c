@@ -126,8 +126,8 @@ static int choose_events(struct request *r, const struct target *target, struct 
 {
     static const char details[][112] = {
         "{L1-dcache-loads,L1-dcache-load-misses}:W,{LLC-loads,LLC-load-misses}:W",
-        "{L1-icache-loads,L1-icache-load-misses}:W,{dTLB-loads,dTLB-load-misses}:W,"
-        "{iTLB-loads,iTLB-load-misses}:W",
+        ("{L1-icache-loads,L1-icache-load-misses}:W,{dTLB-loads,dTLB-load-misses}:W,"
+         "{iTLB-loads,iTLB-load-misses}:W"),
         "{L1-dcache-prefetches,L1-dcache-prefetch-misses}:W",
     };
     r->events.default_levels = r->levels;

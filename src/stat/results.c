@@ -66,6 +66,7 @@ static int add_to_row(struct row_set *set, uint32_t place, const struct count *c
     struct row *row = &set->rows.items[index];
     sum_add(&row->sum, count->reading, count->failed);
     row->touched = true;
+    row->shared_out |= count->shared_out && place != PLACE_ALL;
     return 0;
 }
 
@@ -138,7 +139,7 @@ static void close_row(struct results *results, struct row *row, bool was_on)
     }
     if (!row_has_value(row))
         row->state = row->absent.state;
-    else if (value.state == TALLY_ESTIMATED || row->value.count < row->runs ||
+    else if (value.state == TALLY_ESTIMATED || row->shared_out || row->value.count < row->runs ||
              row->state != TALLY_COUNTED)
         row->state = TALLY_ESTIMATED;
 }

@@ -27,7 +27,7 @@ enum {
 struct row {
     uint32_t series, place;
     struct sum sum; /* of the run being collected */
-    bool touched;
+    bool touched, shared_out;
 
     /* Over the runs. */
     struct moments value; /* of those that gave one */

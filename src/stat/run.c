@@ -24,6 +24,7 @@ static void note_switch(struct run *run)
         run->on_ns += now - run->on_since;
     run->on = on || (!countable && run->all_on);
     run->on_since = now;
+    tracker_mark(run->set.tracker, run->on);
 }
 
 bool run_switch(struct run *run, const char *event, bool on)

@@ -123,6 +123,8 @@ static int prepare(struct session *session, struct tally_error *err)
     TRY(control_open(&session->control, request->control, err));
     TRY(report_open(&session->report, request, &session->outcome, &session->notes, err));
     TRY(signals_init(&session->signals, err));
+    request->plan.lacks_exit_records =
+        target_logs_exits(&request->plan.target) && !spawn_leaves_exit_record();
     if (request->cpu_level)
         TRY(plan_online(&request->plan, err));
     if (results_init(&session->results, request, &session->notes) < 0 ||

@@ -109,7 +109,7 @@ int cpuset_choose(struct cpuset *set, const char *text, struct tally_error *err)
     if (!cpuset_parse(set, text) || cpuset_next(set, -1) < 0)
         return error_set_hint(err, EINVAL, "write it like 0,2-3",
                               "'%.100s' is not a list of CPUs below %d", text, LIMIT_CPUS);
-    struct cpuset online;
+    struct cpuset online = {0};
     TRY(cpuset_online(&online, err));
     cpuset_each(cpu, set) {
         if (cpuset_has(&online, cpu))
