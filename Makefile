@@ -39,7 +39,7 @@ comma := ,
 test: programs sanitized all static arm64
 	@tests/run $(BUILD) $(TESTS)
 
-bench: all arm64
+bench: all programs arm64
 	@scripts/need bench
 	@$(call meson,$(BUILD)/bench,-Dbenchmarks=true)
 	@python3 bench/run.py $(BUILD) $(BENCH)
