@@ -15,3 +15,11 @@ foreach name : ['tallyConfig.cmake', 'tallyConfigVersion.cmake']
     install_dir: get_option('libdir') / 'cmake' / 'tally',
   )
 endforeach
+
+if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
+  install_data('completions/tally.bash',
+    rename: 'tally',
+    install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+  )
+  install_data('completions/_tally', install_dir: get_option('datadir') / 'zsh' / 'site-functions')
+endif

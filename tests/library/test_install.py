@@ -1,0 +1,345 @@
+"""What `make install` leaves behind, used as another project would use it."""
+import json
+import os
+import pty
+import re
+import select
+import shlex
+import shutil
+import sys
+import time
+
+import pytest
+
+from support import ROOT, needs_root, run
+
+pytestmark = pytest.mark.unsanitized
+
+EXAMPLES = ROOT / "examples"
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+HEADER = (ROOT / "include/tally.h").read_text()
+FUNCTIONS = set(re.findall(r"^TALLY_API [^(]*\b(tally_\w+)\(", HEADER, re.M))
+VERSION = re.search(r"\bversion: '(.*)'", (ROOT / "meson.build").read_text())[1]
+
+
+def output(*argv, **options):
+    result = run(*argv, timeout=900, **options)
+    assert result.status == 0, result.out + result.err
+    return result.out
+
+
+def make_install(build, *variables):
+    # Under `make test`, the outer make's variables would reach this one.
+    output("make", "-C", ROOT, "install", f"BUILD={build}", *variables, env={"MAKEFLAGS": ""})
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    return tmp_path_factory.mktemp("build")
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    path = tmp_path_factory.mktemp("prefix")
+    make_install(build, f"PREFIX={path}")
+    return path
+
+
+@pytest.fixture(scope="module")
+def staged(build, prefix, tmp_path_factory):
+    """A DESTDIR, and the PREFIX that was given with it."""
+    top = tmp_path_factory.mktemp("staged")
+    make_install(build, f"PREFIX={top}/final", f"DESTDIR={top}/stage")
+    return top / "stage", top / "final"
+
+
+def pkg_config(prefix, *options):
+    return shlex.split(output("pkg-config", *options, "tally",
+                              env={"PKG_CONFIG_LIBDIR": str(prefix / "lib/pkgconfig")}))
+
+
+def build_example(prefix, folder, source, *flags):
+    compiler = ("c++", "-std=c++17") if source.endswith(".cpp") else ("cc",)
+    flags = flags or pkg_config(prefix, "--cflags", "--libs")
+    output(*compiler, "-O2", *WARNINGS, EXAMPLES / source, "-o", folder / "example", *flags)
+    return folder / "example"
+
+
+def run_installed(prefix, *argv, **variables):
+    return output(*argv, env={"LD_LIBRARY_PATH": str(prefix / "lib"), **variables})
+
+
+def figures(text):
+    """Each line's second word by its first, without the `:u` that an ordinary user gets."""
+    return {line.split()[0].removesuffix(":u"): line.split()[1] for line in text.splitlines()}
+
+
+def needed(path):
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", output("readelf", "-d", path))
+
+
+def files_under(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def test_the_installed_files(prefix):
+    assert {name for name in files_under(prefix) if not name.startswith("share/man/")} == {
+        "bin/tally", "include/tally.h", "lib/libtally.a", "lib/libtally.so", "lib/libtally.so.0",
+        f"lib/libtally.so.{VERSION}", "lib/pkgconfig/tally.pc",
+        "lib/cmake/tally/tallyConfig.cmake", "lib/cmake/tally/tallyConfigVersion.cmake",
+        "share/bash-completion/completions/tally", "share/zsh/site-functions/_tally"}
+
+
+def test_destdir_holds_everything_and_is_named_nowhere(prefix, staged):
+    stage, final = staged
+    inside = stage / final.relative_to("/")
+    assert not final.exists()
+    assert files_under(stage) == {str(final.relative_to("/") / n) for n in files_under(prefix)}
+    assert pkg_config(inside, "--variable=prefix") == [str(final)]
+    for name in files_under(inside):
+        assert (inside / name).resolve().is_relative_to(inside), name
+        assert bytes(stage) not in (inside / name).read_bytes(), name
+
+
+def test_the_installed_command_counts(prefix):
+    assert output(prefix / "bin/tally", "--version") == f"tally {VERSION}\n"
+    result = run(prefix / "bin/tally", "stat", "--format", "json", "-e", "page-faults:u",
+                 "sh", "-c", "exit 7")
+    assert result.status == 7
+    assert result.values["page-faults:u"] > 0
+
+
+def test_the_shared_library_exports_the_header_under_versions(prefix):
+    lines = output("nm", "-D", "--defined-only", prefix / "lib/libtally.so").splitlines()
+    symbols = [line.split()[2].partition("@@") for line in lines if line.split()[1] != "A"]
+    assert {name for name, _, _ in symbols} == FUNCTIONS
+    assert all(re.fullmatch(r"TALLY_\d+\.\d+", version) for _, _, version in symbols)
+
+
+def test_the_archive_exports_only_the_header(prefix):
+    lines = output("nm", "-A", "-g", "--defined-only", prefix / "lib/libtally.a").splitlines()
+    assert {line.split()[-1] for line in lines} == FUNCTIONS
+
+
+def test_the_shared_library_has_a_soname_and_loads_only_libc(prefix):
+    library = prefix / "lib/libtally.so"
+    dynamic = output("readelf", "-d", library)
+    assert re.findall(r"\(SONAME\).*\[(.*)\]", dynamic) == ["libtally.so.0"]
+    assert "RUNPATH" not in dynamic and "RPATH" not in dynamic
+    assert [name for name in needed(library) if not name.startswith("ld-")] == ["libc.so.6"]
+
+
+def test_pkg_config_names_the_prefix(prefix):
+    assert pkg_config(prefix, "--modversion") == [VERSION]
+    assert pkg_config(prefix, "--cflags", "--libs") == [
+        f"-I{prefix}/include", f"-L{prefix}/lib", "-ltally"]
+
+
+@pytest.mark.parametrize("define", ["-UTALLY_DISABLE", "-DTALLY_DISABLE"])
+@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++17"])
+def test_the_header_compiles_cleanly(prefix, compiler, define):
+    output(*compiler.split(), define, "-pedantic", "-O2", *WARNINGS, "-Wshadow", "-Wundef",
+           f"-I{prefix}/include", "-c", "-o", os.devnull, "-", input=b"""
+        #include <tally.h>
+        int main(void)
+        {
+            TALLY_REGION("outer");
+            TALLY_REGION("inner");
+            tally_region_begin("plain");
+            tally_region_end("plain");
+            return tally_region_report(NULL, NULL);
+        }
+        """)
+
+
+def test_every_example_is_tested():
+    here = open(__file__).read()
+    for path in EXAMPLES.iterdir():
+        assert path.suffix not in (".c", ".cpp", ".py") or f'"{path.name}"' in here
+
+
+def test_the_counters_example(prefix, tmp_path):
+    program = build_example(prefix, tmp_path, "counters.c")
+    assert "libtally.so.0" in needed(program)
+    assert figures(run_installed(prefix, program))["page-faults"] == "1000"
+
+
+def test_a_wholly_static_program(prefix, tmp_path):
+    program = build_example(prefix, tmp_path, "counters.c", "-static",
+                            *pkg_config(prefix, "--static", "--cflags", "--libs"))
+    assert needed(program) == []
+    assert figures(output(program))["page-faults"] == "1000"
+
+
+def test_the_regions_example(prefix, tmp_path):
+    run_installed(prefix, build_example(prefix, tmp_path, "regions.c"),
+                  TALLY_EVENTS="page-faults", TALLY_OUTPUT=str(tmp_path / "report"))
+    regions = {r["name"]: r for r in json.loads((tmp_path / "report").read_text())["regions"]}
+    assert {name: region["calls"] for name, region in regions.items()} == {"load": 1, "fill": 3}
+    assert regions["fill"]["counters"][0]["value"] == 3000
+    # The first call of a libc function may fault its code in.
+    assert 500 <= regions["load"]["counters"][0]["exclusive"] <= 505
+    assert 3500 <= regions["load"]["counters"][0]["value"] <= 3505
+
+
+def test_the_sampling_example(prefix, tmp_path):
+    printed = run_installed(prefix, build_example(prefix, tmp_path, "sampling.c"))
+    assert figures(printed) == {"small": "100", "large": "300", "lost": "0"}
+
+
+def test_the_cpp_example(prefix, tmp_path):
+    printed = run_installed(prefix, build_example(prefix, tmp_path, "guard.cpp"),
+                            TALLY_OUTPUT=str(tmp_path / "report"))
+    assert printed == "page-faults 1000\nrefused 1\nrefused 3\n"
+    regions = json.loads((tmp_path / "report").read_text())["regions"]
+    assert [(region["name"], region["calls"]) for region in regions] == [("request", 4)]
+
+
+def test_the_python_example(prefix):
+    printed = run_installed(prefix, sys.executable, EXAMPLES / "counters.py")
+    assert 1000 <= int(figures(printed)["page-faults"]) <= 1010  # the interpreter adds its own
+    typo = run(sys.executable, EXAMPLES / "counters.py", "page-fualts",
+               env={"LD_LIBRARY_PATH": str(prefix / "lib")})
+    assert typo.status == 1 and "did you mean 'page-faults'" in typo.err
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_disabled_regions_need_no_library(prefix, tmp_path, language):
+    program = tmp_path / "regions"
+    output("cc", "-x", language, "-DTALLY_DISABLE", *WARNINGS, f"-I{prefix}/include",
+           EXAMPLES / "regions.c", "-o", program)
+    result = run(program)
+    assert (result.status, result.err) == (0, "")
+
+
+def configure_cmake(prefix, folder, version):
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.13)
+        project(user C)
+        find_package(tally {version} REQUIRED PATHS {prefix} NO_DEFAULT_PATH)
+        foreach(target tally static)
+          add_executable(with-${{target}} {EXAMPLES}/counters.c)
+          target_link_libraries(with-${{target}} tally::${{target}})
+        endforeach()
+        """)
+    return run("cmake", "-G", "Ninja", "-S", folder, "-B", folder / "build")
+
+
+def test_the_cmake_package_works_after_a_move(staged, tmp_path):
+    stage, final = staged
+    configured = configure_cmake(stage / final.relative_to("/"), tmp_path, "0.1")
+    assert configured.status == 0, configured.err
+    output("cmake", "--build", tmp_path / "build")
+    for name, shared in (("with-tally", True), ("with-static", False)):
+        program = tmp_path / "build" / name
+        assert ("libtally.so.0" in needed(program)) == shared
+        assert figures(output(program))["page-faults"] == "1000"
+
+
+def test_the_cmake_package_refuses_a_later_version(prefix, tmp_path):
+    configured = configure_cmake(prefix, tmp_path, "999")
+    assert configured.status != 0 and f"version: {VERSION}" in configured.err
+
+
+def test_a_meson_subproject_needs_no_other_library(tmp_path):
+    shutil.copytree(ROOT, tmp_path / "subprojects/tally",
+                    ignore=shutil.ignore_patterns(".*", "build", "tests"))
+    (tmp_path / "meson.build").write_text(f"""
+        project('user', 'c', default_options: ['c_std=c99', 'buildtype=plain'])
+        executable('user', '{EXAMPLES}/counters.c', c_args: '-D_DEFAULT_SOURCE',
+                   dependencies: dependency('tally'))
+        """)
+    output("meson", "setup", tmp_path / "build", tmp_path, env={"PKG_CONFIG_LIBDIR": os.devnull})
+    output("ninja", "-C", tmp_path / "build", "user")
+    assert figures(output(tmp_path / "build/user"))["page-faults"] == "1000"
+
+
+def manual(prefix, section, name):
+    """The page as a reader sees it, which must format without a warning."""
+    result = run("man", "--warnings", "-M", prefix / "share/man", section, name,
+                 env={"MANWIDTH": "200"})
+    assert (result.status, result.err) == (0, ""), name
+    return result.out
+
+
+def commands(prefix):
+    listed = output(prefix / "bin/tally", "--help").split("Commands:\n")[1].split("\n\n")[0]
+    return [line.split()[0] for line in listed.splitlines()]
+
+
+def test_every_function_has_its_prototype_in_a_man_page(prefix):
+    def squeezed(text):
+        return re.sub(r"\s", "", text)
+
+    overview = manual(prefix, 3, "libtally")
+    prototypes = re.findall(r"^TALLY_API ([^(]*\b(tally_\w+)\([^;]*;)", HEADER, re.M)
+    assert len(prototypes) == len(FUNCTIONS) > 0
+    for prototype, name in prototypes:
+        assert squeezed(prototype) in squeezed(manual(prefix, 3, name))
+        assert name in overview
+
+
+def test_every_command_has_a_man_page(prefix):
+    assert "stat" in commands(prefix)
+    for command in commands(prefix):
+        assert f"tally-{command}" in manual(prefix, 1, f"tally-{command}")
+        assert f"tally-{command}(1)" in manual(prefix, 1, "tally")
+
+
+def test_the_man_page_of_stat_has_every_option(prefix):
+    options = re.findall(r"^  (?:(-\w, )|    )(--[a-z-]+)",
+                         output(prefix / "bin/tally", "stat", "--help"), re.M)
+    page = manual(prefix, 1, "tally-stat")
+    assert len(options) > 40
+    for short, long in options:
+        assert re.search(rf"^ +{short}{long}(?![a-z-])", page, re.M), long
+
+
+@pytest.fixture(params=["bash", "zsh"])
+def complete(request, prefix, tmp_path, background):
+    """Types a line and a tab into a real shell, and returns the words that it made of them."""
+    ours, theirs = pty.openpty()
+    if request.param == "bash":
+        shell = ("bash", "--norc", "--noprofile", "-i")
+        setup = f". {prefix}/share/bash-completion/completions/tally"
+    else:
+        shell = ("zsh", "-f", "-i")
+        setup = f"fpath+={prefix}/share/zsh/site-functions; autoload compinit; compinit -u -D"
+    background("setsid", "--ctty", *shell, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path,
+               env={"PATH": f"{prefix}/bin:{os.environ['PATH']}", "TERM": "xterm",
+                    "HOME": str(tmp_path)})
+    os.close(theirs)
+
+    def type_in(keys):
+        os.write(ours, keys.encode())
+        seen = b""
+        deadline = time.monotonic() + 60
+        while not (found := re.search(rb"<<(.*)>>", seen)):
+            assert select.select([ours], [], [], max(0, deadline - time.monotonic()))[0], seen
+            seen += os.read(ours, 4096)
+        return found[1].decode()
+
+    type_in(setup + r'; bindkey -e; show() { printf "\074<%s>\076\n" "$*"; }; show' + "\n")
+    yield lambda line: type_in(f"{line}\t\x01show \n")
+    os.close(ours)
+
+
+def test_completion(complete, tmp_path):
+    (tmp_path / "results.csv").touch()
+    for typed, rest in [("tally sta", "t"),
+                        ("tally stat --per-so", "cket"),
+                        ("tally doctor --form", "at"),
+                        ("tally stat --format js", "on"),
+                        ("tally stat -e task-cl", "ock"),
+                        ("tally stat -a --event=cs,minor-f", "aults"),
+                        ("tally list major-f", "aults"),
+                        ("tally stat -o resu", "lts.csv"),
+                        ("tally stat -e cs sha256s", "um"),
+                        ("tally stat -r 3 cat resu", "lts.csv")]:
+        assert complete(typed).rstrip("=,") == typed + rest
+
+
+@needs_root
+def test_completion_of_a_tracepoint_keeps_its_colon(complete):
+    typed = "tally stat -e cs,syscalls:sys_enter_getpp"
+    assert complete(typed).rstrip(",") == typed + "id"
