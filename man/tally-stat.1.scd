@@ -25,7 +25,8 @@ Each count has a state:
 	The event was counted the whole time.
 
 *estimated*
-	It shared a hardware counter, and is scaled up to the whole time.
+	It shared a hardware counter, and is scaled up to the whole time. Or it is
+	one task's share of a total that this kernel cannot split exactly.
 
 *never-scheduled*
 	It was opened but never counted.
