@@ -1,0 +1,8 @@
+if not meson.is_cross_build()
+  executable('least', 'least.c')
+  executable('measure', 'measure.c')
+  executable('bench-library', 'library.c',
+    dependencies: [tally_dep, dl, cc.find_library('papi')],
+    export_dynamic: true,
+  )
+endif

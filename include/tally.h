@@ -12,7 +12,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+/* noplt binds at load time; a lazy binding would be counted in the first span that is measured. */
+#if defined(__GNUC__) && __GNUC__ >= 6 && !defined(__clang__)
+#define TALLY_API __attribute__((visibility("default"), noplt))
+#elif defined(__GNUC__)
 #define TALLY_API __attribute__((visibility("default")))
 #else
 #define TALLY_API

@@ -10,6 +10,7 @@
 #if defined(__x86_64__)
 
 #define CPU_READS_COUNTERS 1
+#define CPU_TICKS_ARE_SHORT 0
 
 /* `index` is the mmap page's: the counter's number plus one. */
 ALWAYS_INLINE uint64_t cpu_counter(uint32_t index)
@@ -51,6 +52,7 @@ ALWAYS_INLINE long cpu_read(int fd, void *to, size_t size)
 #elif defined(__aarch64__)
 
 #define CPU_READS_COUNTERS 1
+#define CPU_TICKS_ARE_SHORT 1 /* the timer may have as few as 56 bits */
 
 /*
  * A register's name is part of the instruction, so this jumps into a table of 16-byte entries:
@@ -112,6 +114,7 @@ ALWAYS_INLINE long cpu_read(int fd, void *to, size_t size)
 #else
 
 #define CPU_READS_COUNTERS 0
+#define CPU_TICKS_ARE_SHORT 0
 
 ALWAYS_INLINE uint64_t cpu_counter(uint32_t index)
 {

@@ -24,6 +24,12 @@ ALWAYS_INLINE bool user_read_possible(const event_page *page)
     return !(~page->capabilities & (PAGE_CAN_READ | PAGE_HAS_TIME)) && cpu_has_counter(page->index);
 }
 
+/* A relaxed atomic load would do, but for arm64 GCC spends an instruction on its address. */
+ALWAYS_INLINE uint32_t load_once(const volatile uint32_t *word)
+{
+    return *word;
+}
+
 ALWAYS_INLINE uint64_t page_word(const event_page *page, size_t offset)
 {
     uint64_t word;
@@ -34,12 +40,12 @@ ALWAYS_INLINE uint64_t page_word(const event_page *page, size_t offset)
 /* The nanoseconds since the kernel wrote the page's times. */
 ALWAYS_INLINE uint64_t page_age(const event_page *page, uint64_t capabilities, uint64_t ticks)
 {
-    if (capabilities & PAGE_SHORT_TIME) {
+    if (__builtin_expect((capabilities & PAGE_SHORT_TIME) != 0, CPU_TICKS_ARE_SHORT)) {
         uint64_t then = page_word(page, PAGE_TIME_CYCLES);
         ticks = then + ((ticks - then) & page_word(page, PAGE_TIME_MASK));
     }
     /* ticks * mult has up to 96 bits. The shift is at most 32, and the low half ends below it. */
-    unsigned shift = page->time_shift & 63;
+    unsigned shift = page->time_shift;
     uint64_t high = ticks >> shift;
     uint64_t low = ticks - (high << shift);
     return page->time_offset + high * page->time_mult + (low * page->time_mult >> shift);
@@ -54,10 +60,10 @@ ALWAYS_INLINE bool user_read(const event_page *page, uint64_t (*counter)(uint32_
 {
     uint32_t sequence;
     do {
-        sequence = __atomic_load_n(&page->lock, __ATOMIC_RELAXED);
+        sequence = load_once(&page->lock);
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         /* Loaded once: what was checked must be what is used. */
-        uint32_t index = __atomic_load_n(&page->index, __ATOMIC_RELAXED);
+        uint32_t index = load_once(&page->index);
         uint64_t capabilities = page->capabilities;
         if (UNLIKELY(!cpu_has_counter(index) || (~capabilities & (PAGE_CAN_READ | PAGE_HAS_TIME))))
             return false;
@@ -68,6 +74,6 @@ ALWAYS_INLINE bool user_read(const event_page *page, uint64_t (*counter)(uint32_
         *reading = (struct reading){(uint64_t)page->offset + (uint64_t)count,
                                     page->time_enabled + age, page->time_running + age};
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    } while (UNLIKELY(__atomic_load_n(&page->lock, __ATOMIC_RELAXED) != sequence));
+    } while (UNLIKELY(load_once(&page->lock) != sequence));
     return true;
 }

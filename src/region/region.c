@@ -24,10 +24,15 @@ static __attribute__((noinline)) void read_slowly(const struct thread_state *thr
 {
     struct tally_value values[LIMIT_REGION_EVENTS];
     counters_read_all(thread->counters, values);
-    for (size_t i = 0; i < thread->events; i++)
-        put_reading(
-            &to, i,
-            (struct reading){values[i].raw, values[i].time_enabled_ns, values[i].time_running_ns});
+    for (size_t i = 0; i < thread->events; i++) {
+        struct reading reading = {values[i].raw, values[i].time_enabled_ns,
+                                  values[i].time_running_ns};
+        /* Between two reads that fail, time passes and nothing runs; all zeros would mean 0. */
+        if (values[i].state > TALLY_ESTIMATED && !reading.enabled &&
+            !thread->counters->handle.plan.series.items[i].absent.reason)
+            reading.enabled = clock_now();
+        put_reading(&to, i, reading);
+    }
 }
 
 /* The readings of absent events are left as they were. */
@@ -160,23 +165,33 @@ ALWAYS_INLINE void publish_sum(struct reading *total, struct reading part)
     publish(&total->running, total->running + part.running);
 }
 
-ALWAYS_INLINE void account(struct totals *totals, struct mark *mark, struct reading span,
-                           bool outermost)
+/* Adds a call to the totals, and returns its span. */
+ALWAYS_INLINE struct reading account(struct totals *totals, struct mark *mark, struct reading now,
+                                     bool outermost)
 {
+    struct reading span = reading_minus(now, mark->start);
+    uint64_t count = span.raw;
+    bool counted = true;
+    if (UNLIKELY(span.running != span.enabled)) {
+        /* Time goes back if just one of the two reads failed; then nothing of the call is known. */
+        if ((int64_t)(span.running | span.enabled) < 0) {
+            span = (struct reading){.enabled = 1};
+            mark->nested = (struct reading){0};
+        }
+        double scaled = reading_scaled(span);
+        count = scaled < 0x1p64 ? (uint64_t)scaled : UINT64_MAX;
+        counted = span.running != 0;
+    }
     /* A region that recurses is inside itself, so only its outermost call adds to the whole. */
     if (outermost)
         publish_sum(&totals->inclusive, span);
     publish_sum(&totals->exclusive, reading_minus(span, mark->nested));
     mark->nested = (struct reading){0};
-    uint64_t count = span.raw;
-    if (UNLIKELY(span.running != span.enabled)) {
-        if (!span.running)
-            return;
-        double scaled = reading_scaled(span);
-        count = scaled < 0x1p64 ? (uint64_t)scaled : UINT64_MAX;
-    }
-    publish(&totals->min, min_u64(totals->min, count));
-    publish(&totals->max, max_u64(totals->max, count));
+    if (counted && count < totals->min)
+        publish(&totals->min, count);
+    if (counted && count > totals->max)
+        publish(&totals->max, count);
+    return span;
 }
 
 static __attribute__((noinline, cold)) int mismatch(struct thread_state *thread)
@@ -204,8 +219,8 @@ int tally_region_end(const char *name)
     publish(&thread->sequence, thread->sequence + 1);
     __atomic_thread_fence(__ATOMIC_RELEASE); /* pairs with the acquire fence in report.c */
     for (size_t i = 0, events = thread->events; i < events; i++) {
-        struct reading span = reading_minus(thread->now[i], frame->marks[i].start);
-        account(&entry->totals[i], &frame->marks[i], span, outermost);
+        struct reading span =
+            account(&entry->totals[i], &frame->marks[i], thread->now[i], outermost);
         if (parent)
             parent->marks[i].nested = reading_plus(parent->marks[i].nested, span);
     }

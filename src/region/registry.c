@@ -94,6 +94,7 @@ static void reset_in_child(void)
     registry->ended = registry->failed_threads = registry->unclosed = registry->mismatches = 0;
     registry->forked = true;
     region_thread = NULL;
+    thread_failure = 0;
     pthread_setspecific(registry->key, NULL);
     pthread_mutex_unlock(&registry->lock);
 }
