@@ -73,12 +73,14 @@ static struct group choose_group(const struct plan *plan, const struct series *s
     return key;
 }
 
-static struct group *find_group(const struct plan *plan, const struct group *key)
+/* A per-package event opens on fewer CPUs than others of its PMU, so it cannot join them. */
+static struct group *find_group(const struct plan *plan, const struct group *key, bool per_package)
 {
     for (size_t i = plan->groups.len; key->id != GROUP_ALONE && i-- > 0;) {
         struct group *group = &plan->groups.items[i];
         if (group->id == key->id && group->pmu == key->pmu && group->scope == key->scope &&
-            group->cgroup == key->cgroup)
+            group->cgroup == key->cgroup &&
+            (key->scope == SCOPE_TASK || group->members.items->part->per_package == per_package))
             return key->id == GROUP_BUNDLE && group->members.len == BUNDLE_EVENTS ? NULL : group;
     }
     return NULL;
@@ -93,6 +95,9 @@ static struct member new_member(const struct plan *plan, const struct event_part
         member.attr.f.exclude_user = member.attr.f.exclude_kernel = member.attr.f.exclude_hv = 0;
     if (series->caveats & CAVEAT_NO_EXCLUDE)
         member.attr.f.exclude_idle = member.attr.f.exclude_host = member.attr.f.exclude_guest = 0;
+    if (part->probe && !part->probe->in_kernel && plan->target.inherit && !plan->target.sampled &&
+        probe_can_stop_swaps())
+        member.attr.f.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
     return member;
 }
 
@@ -101,7 +106,7 @@ int grouping_add(struct plan *plan, const struct event *event, const struct even
 {
     const struct series *series = vec_last(&plan->series);
     struct group key = choose_group(plan, series, part);
-    struct group *group = find_group(plan, &key);
+    struct group *group = find_group(plan, &key, part->per_package);
     if (!group) {
         TRY(placement_choose(plan, &key, part, err));
         if (vec_push(&plan->groups, key) < 0)

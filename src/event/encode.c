@@ -41,6 +41,16 @@ static bool whole_word(const char *name, struct pmu_format *format)
     return true;
 }
 
+/* Suggesting mperf to someone who asked for aperf would mislead. */
+static bool is_hidden_register(const struct pmu *pmu, const char *name)
+{
+    static const char registers[][8] = {"aperf", "mperf", "pperf", "smi"};
+    array_each(known, registers)
+        if (streq(pmu->name, "msr") && text_same(name, *known))
+            return true;
+    return false;
+}
+
 static int unknown_term(const struct encoder *e, const struct event_term *term)
 {
     GUARD(string_vec_fini) string_vec names = {0};
@@ -56,7 +66,10 @@ static int unknown_term(const struct encoder *e, const struct event_term *term)
 
     int rc = word_error(e->err, term->name, ENOENT, "the PMU %s has no %s '%.100s'", e->pmu->name,
                         term->value.text ? "term" : "event or term", term->name.text);
-    if (nearest.best[0])
+    if (is_hidden_register(e->pmu, term->name.text))
+        error_hint(e->err, "the kernel offers it only where the CPU has that register and no "
+                           "hypervisor hides it");
+    else if (nearest.best[0])
         error_hint(e->err, "did you mean '%s'?", nearest.best);
     else if (term->value.text && known.len)
         error_hint(e->err, "its terms are %s", buf_text(&known));
@@ -129,7 +142,7 @@ static int require_parameters(const struct encoder *e, const struct event_term *
     }
     if (!missing.len)
         return 0;
-    int rc = word_error(e->err, alias->name, EINVAL, "the event '%s' needs %s", alias->name.text,
+    int rc = word_error(e->err, alias->name, ENODATA, "the event '%s' needs %s", alias->name.text,
                         buf_text(&missing) + 1);
     error_hint(e->err, "write %s/%s%s/", e->pmu->name, alias->name.text, buf_text(&missing));
     return rc;

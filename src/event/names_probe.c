@@ -13,7 +13,8 @@ static int emit_probe(struct resolver *r, size_t name_words, struct probe probe)
     if (!pmu_exists(name)) {
         struct tally_error cause;
         error_write(&cause, ENOENT, "this kernel has no %s PMU", name);
-        error_hint(&cause, "use one built with CONFIG_%cPROBE_EVENTS", probe.in_kernel ? 'K' : 'U');
+        error_hint(&cause, "use a kernel built with CONFIG_%cPROBE_EVENTS",
+                   probe.in_kernel ? 'K' : 'U');
         return resolver_emit_absent(r, name_words, &cause);
     }
     const struct pmu *pmu = NULL;
@@ -32,8 +33,11 @@ static int emit_probe(struct resolver *r, size_t name_words, struct probe probe)
     if (!part.probe)
         return error_oom(r->err);
     TRY(resolver_add_part(r, part));
-    return resolver_emit(r, name_words,
-                         (struct event){.level = probe.in_kernel ? LEVEL_KERNEL : LEVEL_USER});
+    struct event draft = {.level = probe.in_kernel ? LEVEL_KERNEL : LEVEL_USER};
+    if (!probe.in_kernel && !probe_can_stop_swaps())
+        draft.caveat = "before Linux 6.12, a uprobe that follows new tasks can miss the calls that "
+                       "one makes after another has exited; -i and -a are exact";
+    return resolver_emit(r, name_words, draft);
 }
 
 /* Splits "symbol+offset"; a bare number is an offset with no symbol. */

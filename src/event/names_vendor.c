@@ -68,5 +68,10 @@ int resolve_vendor(struct resolver *r)
     TRY(add_parts(r, attr));
     struct event draft = {.level =
                               attr.f.type == PERF_TYPE_TRACEPOINT ? LEVEL_KERNEL : LEVEL_EITHER};
-    return resolver_emit(r, count, draft);
+    TRY(resolver_emit(r, count, draft));
+    /* libpfm4 has taken words such as k=0 itself, and the row must still say what it counts. */
+    struct modifiers *modifiers = &vec_last(&r->list->events)->modifiers;
+    if (!(modifiers->flags & MOD_LEVELS) && attr.f.exclude_user != attr.f.exclude_kernel)
+        modifiers->flags |= attr.f.exclude_user ? MOD_KERNEL : MOD_USER;
+    return 1;
 }

@@ -50,11 +50,12 @@ static int unknown(struct resolver *r, const char *what, struct word word,
 {
     int rc = word_error(r->err, word, ENOENT, "%s '%.200s'", what, word.text);
     const char *no_vendor_names = vendor_unavailable();
-    if (nearest->best[0])
-        error_hint(r->err, "did you mean '%s'?", nearest->best);
-    else if (text_after(word.text, "PAPI_"))
+    /* Presets are a letter apart, so the nearest one would count something else. */
+    if (text_after(word.text, "PAPI_"))
         error_hint(r->err,
                    "only presets with a generic meaning exist; 'tally list PAPI' shows them");
+    else if (nearest->best[0])
+        error_hint(r->err, "did you mean '%s'?", nearest->best);
     else if (no_vendor_names && !r->spec->has_slashes)
         error_hint(r->err, "'tally list' shows what exists; vendors' names do not, because %s",
                    no_vendor_names);
@@ -63,8 +64,26 @@ static int unknown(struct resolver *r, const char *what, struct word word,
     return rc;
 }
 
+/* "cpu" is the name that people know, but only an x86 with one kind of core uses it. */
+static int no_pmu_named_cpu(struct resolver *r)
+{
+    const pmu_vec *cores;
+    TRY(pmu_cores(&r->list->pmus, &cores, r->err));
+    GUARD(buf_fini) struct buf names = {0};
+    vec_each(core, cores)
+        buf_join(&names, " or ", (*core)->name);
+    int rc = word_error(r->err, r->spec->words[0], ENOENT, "unknown PMU 'cpu'");
+    if (cores->items[0]->absent)
+        error_hint(r->err, "this machine shows no hardware PMU; 'tally doctor' says why");
+    else
+        error_hint(r->err, "here the CPU's PMU is named %s", buf_text(&names));
+    return rc;
+}
+
 static int unknown_pmu(struct resolver *r)
 {
+    if (streq(r->spec->words[0].text, "cpu"))
+        return no_pmu_named_cpu(r);
     struct nearest nearest = {.word = r->spec->words[0].text};
     offer_all(&nearest, pmu_names(&r->list->pmus));
     if (nearest.best[0] && text_after(nearest.best, nearest.word) && r->err) {

@@ -44,7 +44,7 @@ static void load(void)
     lib.ready = lib.pfm_initialize() == PFM_SUCCESS;
 }
 
-static bool ready(void)
+bool vendor_installed(void)
 {
     pthread_once(&once, load);
     return lib.ready;
@@ -74,21 +74,22 @@ static bool core_pmu(pfm_pmu_info_t *info)
 const char *vendor_unavailable(void)
 {
     pfm_pmu_info_t info;
-    if (!ready())
-        return "libpfm4 is not installed (Debian: sudo apt-get install libpfm4)";
+    if (!vendor_installed())
+        return "libpfm4 is not installed";
     return core_pmu(&info) ? NULL : "the installed libpfm4 does not know this CPU model";
 }
 
 unsigned vendor_counters(void)
 {
     pfm_pmu_info_t info;
-    return ready() && core_pmu(&info) && info.num_cntrs > 0 ? (unsigned)info.num_cntrs : 0;
+    return vendor_installed() && core_pmu(&info) && info.num_cntrs > 0 ? (unsigned)info.num_cntrs
+                                                                       : 0;
 }
 
 int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
                   struct tally_error *err)
 {
-    if (!ready())
+    if (!vendor_installed())
         return -ENOENT;
     *attr = (union perf_attr){.words = {0}};
     struct perf_encoding encoding = {.attr = attr, .size = sizeof encoding};
@@ -131,7 +132,7 @@ static int visit_event(const pfm_pmu_info_t *pmu, int index,
 int vendor_each(int (*visit)(void *context, const struct vendor_event *event), void *context)
 {
     pfm_pmu_info_t pmu;
-    for (int next = 0; ready() && next_pmu(&next, &pmu);)
+    for (int next = 0; vendor_installed() && next_pmu(&next, &pmu);)
         for (int index = pmu.first_event; index >= 0; index = lib.pfm_get_event_next(index))
             TRY(visit_event(&pmu, index, visit, context));
     return 0;

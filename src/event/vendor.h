@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "sys/perf.h"
 
+bool vendor_installed(void);
 /* NULL if this CPU's names are known; else why they are not. */
 const char *vendor_unavailable(void);
 

@@ -74,17 +74,24 @@ static int add(const struct builder *b, struct entry entry)
     return vec_push(&b->catalog->entries, entry);
 }
 
+/* The PMU that generic events go to; on a hybrid CPU they go to all. */
+static const char *core_name(const struct builder *b)
+{
+    const pmu_vec *cores;
+    bool one = pmu_cores(&b->catalog->list.pmus, &cores, NULL) == 0 && cores->len == 1;
+    return one ? cores->items[0]->name : "cpu";
+}
+
 static int add_builtins(const struct builder *b, enum builtin_kind kind, enum section section)
 {
     struct builtin builtin;
-    for (size_t i = 0; builtin_at(i, &builtin); i++) {
-        const char *pmu = kind == BUILTIN_TOOL       ? "tool"
-                          : kind == BUILTIN_SOFTWARE ? "software"
-                                                     : "cpu";
+    const char *pmu = kind == BUILTIN_TOOL       ? "tool"
+                      : kind == BUILTIN_SOFTWARE ? "software"
+                                                 : core_name(b);
+    for (size_t i = 0; builtin_at(i, &builtin); i++)
         if (builtin.kind == kind)
             TRY(add(
                 b, (struct entry){section, builtin.name, builtin.alias, pmu, builtin.description}));
-    }
     return 0;
 }
 

@@ -11,6 +11,10 @@
 #include "sys/cpuid.h"
 #include "sys/holders.h"
 
+enum {
+    PMUS_SHOWN = 4
+};
+
 struct finding {
     enum health health;
     const char *detail, *fix;
@@ -18,7 +22,9 @@ struct finding {
 
 static struct finding found(enum health health, const char *detail, const char *fix)
 {
-    return (struct finding){health, detail, fix};
+    /* The report has a label of its own for a fix. */
+    const char *command = after_prefix(fix, "to allow it: ");
+    return (struct finding){health, detail, command ? command : fix};
 }
 
 static struct finding from_trial(struct trial trial, const char *success)
@@ -157,7 +163,8 @@ static struct finding check_holders(struct event_list *list)
             "the msr module is loaded, so a tool could program counters behind the kernel's back");
     if (!text.len)
         return found(HEALTH_OK,
-                     "none seen: no NMI watchdog on a counter, msr module or other perf session",
+                     geteuid() ? "no NMI watchdog on a counter, msr module or perf session of yours"
+                               : "no NMI watchdog on a counter, msr module or other perf session",
                      "");
     return found(watchdog ? HEALTH_LIMITED : HEALTH_INFO,
                  arena_strdup(&list->arena, buf_text(&text)),
@@ -214,17 +221,30 @@ static struct finding check_tracepoints(struct event_list *list)
     return finding;
 }
 
-static struct finding check_uprobes(struct event_list *list)
+/* The trial goes through the probe's PMU, but a command's probes are defined in tracefs. */
+static struct finding check_probes(struct event_list *list, bool in_kernel)
 {
     /* An event that is never enabled plants no breakpoint, so any offset will do. */
-    return from_trial(trial_event(list, "uprobe:/proc/self/exe:0", TARGET_SELF, NULL),
-                      "uprobe:PATH:SYMBOL works");
+    struct trial trial = trial_event(
+        list, in_kernel ? "kprobe:vfs_read" : "uprobe:/proc/self/exe:0", TARGET_SELF, NULL);
+    if (trial.verdict != USABLE)
+        return from_trial(trial, "");
+    struct tally_error err;
+    int tracefs = event_list_tracefs(list, &err);
+    if (tracefs >= 0 && probe_check(tracefs, in_kernel, &err) == 0)
+        return found(HEALTH_OK, in_kernel ? "kprobe:SYMBOL works" : "uprobe:PATH:SYMBOL works", "");
+    return found(HEALTH_LIMITED, arena_printf(&list->arena, "only with -i or -a: %s", err.message),
+                 arena_strdup(&list->arena, err.hint));
+}
+
+static struct finding check_uprobes(struct event_list *list)
+{
+    return check_probes(list, false);
 }
 
 static struct finding check_kprobes(struct event_list *list)
 {
-    return from_trial(trial_event(list, "kprobe:vfs_read", TARGET_SELF, NULL),
-                      "kprobe:SYMBOL works");
+    return check_probes(list, true);
 }
 
 static struct finding check_kernel_symbols(struct event_list *list)
@@ -243,7 +263,10 @@ static struct finding check_kernel_symbols(struct event_list *list)
                      "");
     int64_t level = 0;
     sysctl_read("kptr_restrict", &level);
-    bool capable = privilege_read().sys_admin;
+    struct privilege privilege = privilege_read();
+    const char *fix = privilege.paranoid > 1
+                          ? "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
+                          : "sudo sysctl kernel.kptr_restrict=0";
     if (!level)
         return found(
             HEALTH_FAILED,
@@ -253,9 +276,7 @@ static struct finding check_kernel_symbols(struct event_list *list)
                  arena_printf(&list->arena,
                               "kernel.kptr_restrict is %" PRId64 ", which hides addresses from %s",
                               level, level > 1 ? "everyone" : "users without CAP_SYSLOG"),
-                 capable && level > 1
-                     ? "sysctl kernel.kptr_restrict=1"
-                     : "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
+                 privilege.sys_admin && level > 1 ? "sysctl kernel.kptr_restrict=1" : fix);
 }
 
 static struct finding check_locked_memory(struct event_list *list)
@@ -283,6 +304,28 @@ static struct finding check_locked_memory(struct event_list *list)
                  arena_printf(&list->arena, "ulimit -l %zu", cpus * 516));
 }
 
+static struct finding check_other_pmus(struct event_list *list)
+{
+    GUARD(buf_fini) struct buf names = {0};
+    size_t count = 0;
+    const string_vec *all = pmu_names(&list->pmus);
+    vec_each(name, all) {
+        struct tally_error err;
+        const struct pmu *pmu;
+        if (pmu_get(&list->pmus, *name, &pmu, &err) < 0)
+            return from_error(list, &err);
+        if (pmu->kind != PMU_SOFTWARE && pmu->kind != PMU_CORE && ++count <= PMUS_SHOWN)
+            buf_join(&names, ", ", *name);
+    }
+    if (count > PMUS_SHOWN)
+        buf_printf(&names, " and %zu more", count - PMUS_SHOWN);
+    return found(
+        HEALTH_INFO,
+        count ? arena_printf(&list->arena, "%s; 'tally list' tries their events", buf_text(&names))
+              : "the kernel registers none",
+        "");
+}
+
 static struct finding check_energy(struct event_list *list)
 {
     return from_trial(trial_event(list, "power/energy-pkg/", TARGET_SELF, NULL),
@@ -295,7 +338,11 @@ static struct finding check_vendor_names(struct event_list *list)
     const char *why = vendor_unavailable();
     if (!why)
         return found(HEALTH_OK, "libpfm4 knows this CPU model", "");
-    return found(HEALTH_FAILED, why, "generic, raw and sysfs events need no libpfm4");
+    return found(
+        HEALTH_FAILED,
+        arena_printf(&list->arena, "%s; generic, raw and sysfs events do not need it", why),
+        vendor_installed() ? "install a libpfm4 that is newer than the CPU"
+                           : "install it (Debian: sudo apt-get install libpfm4)");
 }
 
 int checkup_run(struct checkup *checkup)
@@ -316,6 +363,7 @@ int checkup_run(struct checkup *checkup)
         {"holders", "other holders", check_holders},
         {"user-reads", "user-space reads", check_user_reads},
         {"vendor-names", "vendors' names", check_vendor_names},
+        {"other-pmus", "other PMUs", check_other_pmus},
         {"energy", "energy", check_energy},
         {"tracepoints", "tracepoints", check_tracepoints},
         {"uprobes", "uprobes", check_uprobes},

@@ -101,6 +101,8 @@ static int add_event(struct json *json, struct request *request, struct outline 
         json_put_string(json, "filter", series->event->filter);
     json_put_string(json, "unit", series_unit(series));
     json_put_double(json, "scale", series->part ? series->part->scale : 1);
+    if (series->part && series->part->snapshot)
+        json_put_bool(json, "snapshot", true);
     GUARD(buf_fini) struct buf note = {0};
     notes_describe_series(series, &note);
     if (series->absent.reason) {

@@ -56,7 +56,8 @@ static void add_remark(const struct outline *outline, const struct opening *open
     const struct series *series = opening->series;
     unsigned levels = series->modifiers.flags & (MOD_USER | MOD_KERNEL);
     if (series->absent.reason) {
-        buf_puts(out, state_name(series->absent.state));
+        buf_puts(out,
+                 series->absent.state == TALLY_NOT_PERMITTED ? "not permitted" : "not supported");
         return;
     }
     if (series->caveats & CAVEAT_RUSAGE)
@@ -67,6 +68,8 @@ static void add_remark(const struct outline *outline, const struct opening *open
         buf_join(out, ", ", "pinned");
     if (opening_sharing(outline, opening) == SHARING_YES)
         buf_join(out, ", ", "multiplexed");
+    if (opening->part && opening->part->snapshot)
+        buf_join(out, ", ", "a level");
     if (*series_unit(series))
         buf_printf(out, "%sin %s", out->len ? ", " : "", series_unit(series));
     if (series->event->filter)
@@ -152,12 +155,34 @@ static void add_sharing(const struct outline *outline, const struct look *look, 
                  out);
 }
 
-static int add_decoded(struct request *request, const struct opening *opening,
-                       const struct look *look, struct buf *out, struct tally_error *err)
+static void add_descriptors(const struct outline *outline, const struct look *look, struct buf *out)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    buf_printf(&text, "%zu", outline->descriptors);
+    if (outline->own_descriptors)
+        buf_printf(&text, ", with %zu for tally to keep track of tasks", outline->own_descriptors);
+    buf_printf(&text, "; the limit is %" PRIu64 "%s", outline->descriptor_limit,
+               outline->descriptors > outline->descriptor_limit ? ", so that is too many" : "");
+    add_line(look, "Descriptors:", buf_text(&text), out);
+}
+
+static bool repeats_earlier(const struct outline *outline, const struct opening *opening)
+{
+    for (const struct opening *other = outline->openings.items; other < opening; other++)
+        if (other->part && opening->part && other->part->pmu == opening->part->pmu &&
+            !other->series->hidden &&
+            streq(other->series->event->term, opening->series->event->term))
+            return true;
+    return false;
+}
+
+static int add_decoded(struct request *request, const struct outline *outline,
+                       const struct opening *opening, const struct look *look, struct buf *out,
+                       struct tally_error *err)
 {
     GUARD(decoded_fini) struct decoded decoded = {0};
     int rc = decode_raw(&request->events, opening->series->event, opening->part, &decoded, err);
-    if (rc <= 0)
+    if (rc <= 0 || repeats_earlier(outline, opening))
         return rc;
     buf_putc(out, '\n');
     look_text(look, STYLE_STRONG, opening->series->event->term, out);
@@ -195,26 +220,22 @@ int explain_text(struct request *request, const struct look *look, struct buf *o
     add_line(look, "Counted:", outline.counted, out);
     add_line(look, "Duration:", outline.duration, out);
     add_sharing(&outline, look, out);
-    const char *descriptors =
-        arena_printf(&outline.arena, "%zu for events, of a limit of %" PRIu64 "%s",
-                     outline.descriptors, outline.descriptor_limit,
-                     outline.descriptors > outline.descriptor_limit ? ": too many" : "");
-    add_line(look, "Descriptors:", descriptors, out);
+    add_descriptors(&outline, look, out);
     buf_putc(out, '\n');
 
-    static const char titles[][12] = {"event",    "scope", "PMU",   "type",
-                                      "encoding", "CPUs",  "group", ""};
+    static const char titles[][12] = {"event",     " scope", " PMU",   " type",
+                                      " encoding", " CPUs",  " group", ""};
     struct table table = {get, &outline, outline.openings.len};
     for (int field = EVENT; field <= REMARK; field++)
         table_add(&table, (struct column){field, .title = titles[field],
-                                          .suffix = field == REMARK ? "" : " "});
+                                          .prefix = field == EVENT ? "" : " "});
     struct look titled = *look;
     titled.titles = true;
     table_to_text(&table, &titled, out);
 
     vec_each(opening, &outline.openings)
         if (!opening->series->hidden)
-            TRY(add_decoded(request, opening, look, out, err));
+            TRY(add_decoded(request, &outline, opening, look, out, err));
     buf_repeat(out, '\n', outline.notes.lines.len > 0);
     vec_each(line, &outline.notes.lines) {
         look_text(look, STYLE_WARNING, "note: ", out);

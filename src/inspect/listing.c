@@ -15,6 +15,7 @@ enum field {
     SCOPE,
     SCOPE_WORDS,
     UNIT,
+    UNIT_IF_ANY,
     USABLE_FLAG,
     STATUS,
     STATUS_WORDS,
@@ -64,6 +65,8 @@ static struct table_value get_entry(void *context, size_t row, int field, struct
         return value_text(trial->system_wide ? "system-wide" : "task");
     case UNIT:
         return value_text(trial->unit);
+    case UNIT_IF_ANY:
+        return value_text(*trial->unit ? trial->unit : NULL);
     case USABLE_FLAG:
         return value_flag(trial->verdict <= USABLE_IN_PART);
     case STATUS:
@@ -78,7 +81,7 @@ static struct table_value get_entry(void *context, size_t row, int field, struct
         buf_puts(out, entry->description);
         if (field == DESCRIPTION_AND_ALIAS && *entry->alias && entry->section < SECTION_PMU)
             buf_printf(out, " (also: %s)", entry->alias);
-        return value_text(buf_text(out));
+        return value_text(out->len || field == DESCRIPTION ? buf_text(out) : NULL);
     }
 }
 
@@ -90,31 +93,61 @@ static void add_note(const struct look *look, const char *label, const char *tex
     buf_putc(out, '\n');
 }
 
-/* Each reason once. `pervasive` leaves out those that only say that one PMU lacks one event. */
-static void add_reasons(const struct catalog *catalog, bool pervasive, const struct look *look,
+/* Whether the overview can do without it: a PMU lacks one event, or one event has its own rules. */
+static bool is_minor(const struct entry *entry)
+{
+    return entry->trial.verdict == NEEDS_MORE || after_prefix(entry->name, "ftrace:") ||
+           (entry->trial.why.state == TALLY_NOT_SUPPORTED && !streq(entry->name, "cycles"));
+}
+
+static bool same_cause(const struct trial *a, const struct trial *b)
+{
+    if (a->verdict == NEEDS_MORE || b->verdict == NEEDS_MORE)
+        return a->verdict == b->verdict;
+    return a->verdict != USABLE && streq(a->why.reason, b->why.reason) &&
+           streq(a->why.fix, b->why.fix);
+}
+
+/* Tells the cause that `first` is the first to have, and marks every entry that shares it. */
+static void add_cause(const struct catalog *catalog, const struct entry *first, bool *told,
+                      const struct look *look, struct buf *out)
+{
+    size_t count = 0;
+    vec_each(entry, &catalog->entries) {
+        if (same_cause(&entry->trial, &first->trial)) {
+            told[entry - catalog->entries.items] = true;
+            count++;
+        }
+    }
+    GUARD(buf_fini) struct buf label = {0};
+    GUARD(buf_fini) struct buf text = {0};
+    buf_puts(&label, first->name);
+    if (count > 1)
+        buf_printf(&label, " and %zu more", count - 1);
+    if (first->trial.verdict == NEEDS_MORE)
+        buf_printf(&text, "each '?' needs a value; %s", first->trial.why.fix);
+    else
+        add_reason(&first->trial.why, &text);
+    add_note(look, buf_text(&label), buf_text(&text), out);
+}
+
+static void add_reasons(const struct catalog *catalog, bool overview, const struct look *look,
                         struct buf *out)
 {
-    GUARD(string_vec_fini) string_vec told = {0};
+    GUARD(arena_fini) struct arena scratch = {0};
+    bool *told = arena_new(&scratch, bool, catalog->entries.len);
     size_t start = out->len;
     buf_putc(out, '\n');
-    vec_each(entry, &catalog->entries) {
-        const struct trial *trial = &entry->trial;
-        bool minor = trial->verdict == NEEDS_MORE ||
-                     (trial->why.state == TALLY_NOT_SUPPORTED && !streq(entry->name, "cycles"));
-        if (trial->verdict == USABLE ||
-            (minor && (pervasive || entry->section == SECTION_VENDOR) &&
-             (pervasive || trial->verdict == NEEDS_MORE)) ||
-            string_vec_has(&told, trial->why.reason) || vec_push(&told, trial->why.reason) < 0)
-            continue;
-        GUARD(buf_fini) struct buf text = {0};
-        add_reason(&trial->why, &text);
-        add_note(look, status_of(trial, trial->verdict != UNUSABLE), buf_text(&text), out);
+    for (size_t i = 0; told && i < catalog->entries.len; i++) {
+        const struct entry *entry = &catalog->entries.items[i];
+        if (entry->trial.verdict != USABLE && !told[i] && !(overview && is_minor(entry)))
+            add_cause(catalog, entry, told, look, out);
     }
     for (enum section section = 0; section < SECTIONS; section++) {
         GUARD(buf_fini) struct buf label = {0};
         buf_printf(&label, "%s events are not listed", section_name(section));
         if (catalog->missing[section] &&
-            (pervasive || section != SECTION_VENDOR || !catalog->entries.len))
+            (overview || section != SECTION_VENDOR || !catalog->entries.len))
             add_note(look, buf_text(&label), catalog->missing[section], out);
     }
     vec_each(pmu, &catalog->pmus)
@@ -155,11 +188,12 @@ static void add_pmu_text(const struct pmu_entry *entry, const struct look *look,
 void listing_text(const struct catalog *catalog, const struct look *look, struct buf *out)
 {
     struct table table = {get_entry, (void *)catalog, catalog->entries.len};
-    table_add(&table, (struct column){NAME, .title = "event", .suffix = " "});
-    table_add(&table, (struct column){SCOPE_WORDS, .title = "scope", .suffix = " "});
-    table_add(&table, (struct column){UNIT, .title = "unit", .suffix = " "});
-    table_add(&table, (struct column){STATUS_WORDS, .title = "usable", .suffix = " "});
-    table_add(&table, (struct column){DESCRIPTION_AND_ALIAS, .title = "description"});
+    table_add(&table, (struct column){NAME, .title = "event"});
+    table_add(&table, (struct column){SCOPE_WORDS, .title = " scope", .prefix = " "});
+    table_add(&table, (struct column){UNIT_IF_ANY, .title = " unit", .prefix = " "});
+    table_add(&table, (struct column){STATUS_WORDS, .title = " usable", .prefix = " "});
+    table_add(&table,
+              (struct column){DESCRIPTION_AND_ALIAS, .title = " description", .prefix = " "});
     struct look titled = *look;
     titled.titles = true;
     if (table.rows)
@@ -278,10 +312,11 @@ void listing_overview(const struct catalog *catalog, const struct look *look, st
     topic_vec topics = {0};
     out->failed |= add_topics(catalog, &topics, &arena) < 0;
     struct table table = {get_topic, &topics, topics.len};
-    table_add(&table, (struct column){NAME, .title = "kind or PMU", .suffix = " "});
-    table_add(&table, (struct column){SCOPE_WORDS, .title = "scope", .suffix = " "});
-    table_add(&table, (struct column){STATUS_WORDS, .title = "usable", .right = true});
-    table_add(&table, (struct column){DESCRIPTION, .title = "  such as", .prefix = "  "});
+    table_add(&table, (struct column){NAME, .title = "kind or PMU"});
+    table_add(&table, (struct column){SCOPE_WORDS, .title = " scope", .prefix = " "});
+    table_add(&table,
+              (struct column){STATUS_WORDS, .title = "usable", .prefix = " ", .right = true});
+    table_add(&table, (struct column){DESCRIPTION, .title = " such as", .prefix = " "});
     struct look titled = *look;
     titled.titles = true;
     table_to_text(&table, &titled, out);

@@ -11,6 +11,7 @@
 enum {
     FEWEST_CORE_COUNTERS = 4, /* of any x86-64 or arm64 core that Linux 5.4 is likely to meet */
     MOST_CORE_COUNTERS = 32,
+    ARM_CPU_CYCLES = 0x11,
 };
 
 void outline_fini(struct outline *outline)
@@ -64,15 +65,20 @@ static int add_openings(struct outline *outline, const struct plan *plan)
 static unsigned fixed_counter_of(const struct opening *opening, bool intel)
 {
     const struct perf_event_attr *attr = &opening->member->attr.f;
-    uint32_t config = (uint32_t)attr->config;
-    if (attr->type != PERF_TYPE_HARDWARE)
+    /* Cycles, instructions and reference cycles: generic, and as Intel encodes them. */
+    static const uint64_t codes[][2] = {{PERF_COUNT_HW_CPU_CYCLES, 0x3c},
+                                        {PERF_COUNT_HW_INSTRUCTIONS, 0xc0},
+                                        {PERF_COUNT_HW_REF_CPU_CYCLES, 0x300}};
+    if (opening->part->pmu->kind != PMU_CORE || attr->type == PERF_TYPE_HW_CACHE)
         return 0;
-    bool arm = after_prefix(opening->part->pmu->name, "arm") != NULL;
-    if (config == PERF_COUNT_HW_CPU_CYCLES && (intel || arm))
-        return 1;
-    if (intel && config == PERF_COUNT_HW_INSTRUCTIONS)
-        return 2;
-    return intel && config == PERF_COUNT_HW_REF_CPU_CYCLES ? 4 : 0;
+    bool raw = attr->type != PERF_TYPE_HARDWARE;
+    uint64_t config = raw ? attr->config : (uint32_t)attr->config;
+    if (after_prefix(opening->part->pmu->name, "arm"))
+        return config == (raw ? ARM_CPU_CYCLES : PERF_COUNT_HW_CPU_CYCLES);
+    for (unsigned i = 0; intel && i < ARRAY_LEN(codes); i++)
+        if (config == codes[i][raw])
+            return 1U << i;
+    return 0;
 }
 
 static struct demand demand_on(const struct outline *outline, const struct pmu *pmu)
@@ -84,7 +90,7 @@ static struct demand demand_on(const struct outline *outline, const struct pmu *
         demand.counters = demand.counters ? demand.counters : vendor_counters();
         demand.watchdog = holders_nmi_watchdog();
     }
-    bool has_cycle_counter = intel || after_prefix(pmu->name, "arm");
+    bool has_cycle_counter = intel || (pmu->kind == PMU_CORE && after_prefix(pmu->name, "arm"));
     unsigned fixed_taken = demand.watchdog;
     const struct cgroup *cgroup = NULL;
     vec_each(opening, &outline->openings) {
@@ -147,6 +153,19 @@ uint64_t opening_config(const struct opening *opening, unsigned index)
     return index == 1 && opening->part->probe ? 0 : perf_config(&opening->member->attr, index);
 }
 
+static bool counts_the_command(const struct plan *plan)
+{
+    bool system_wide = false;
+    vec_each(series, &plan->series) {
+        if (series->hidden || series->event->source == SOURCE_DURATION)
+            continue;
+        if (!series_is_system_wide(series))
+            return plan->target.kind == TARGET_COMMAND;
+        system_wide = true;
+    }
+    return plan->target.kind == TARGET_COMMAND && !system_wide;
+}
+
 static const char *describe_duration(const struct request *request, struct arena *arena)
 {
     const struct target *target = &request->plan.target;
@@ -155,7 +174,7 @@ static const char *describe_duration(const struct request *request, struct arena
         buf_printf(&text, "from %" PRId64 " ms after the start ", request->delay_ms);
     else if (request->delay_ms == DELAY_UNTIL_ENABLED)
         buf_puts(&text, "from the first 'enable' on --control ");
-    else if (target->from_exec)
+    else if (target->from_exec && counts_the_command(&request->plan))
         buf_puts(&text, "from its exec ");
     if (request->argv)
         buf_printf(&text, "until %s exits", describe_command(request));
@@ -166,7 +185,7 @@ static const char *describe_duration(const struct request *request, struct arena
                    request->timeout_ns / (uint64_t)NS_PER_MS);
     if (request->interval_count)
         buf_printf(&text, ", for at most %" PRIu64 " intervals", request->interval_count);
-    if (request->argv && target->kind != TARGET_COMMAND)
+    if (request->argv && !counts_the_command(&request->plan))
         buf_printf(&text, "; %s only sets the duration", describe_command(request));
     if (request->repeat > 1)
         buf_printf(&text, "; %" PRIu64 " times over", request->repeat);
@@ -196,9 +215,33 @@ static void add_notes(struct outline *outline, const struct request *request)
             notes_add(notes,
                       "each core PMU counts while a task is on its CPUs; time on another kind of "
                       "core is not multiplexing, and is not scaled for");
-        if (opening->group_number && opening->group->weak && opening->group->multiplexes)
+        if (opening->group_number && opening->group->weak && opening->group->multiplexes &&
+            !series->event->optional)
             notes_add(notes, "a weak group is split if it does not fit the free counters");
     }
+}
+
+static void count_descriptors(struct outline *outline, const struct plan *plan)
+{
+    bool follows = false;
+    bool follows_on_core = false;
+    vec_each(group, &plan->groups) {
+        struct cpuset cpus;
+        plan_group_cpus(plan, group, &cpus);
+        vec_each(member, &group->members) {
+            if (group->scope != SCOPE_TASK || !series_opens(plan_series_of(plan, member)))
+                continue;
+            follows = true;
+            follows_on_core |= member->part && member->part->pmu->kind == PMU_CORE;
+            if (!member->part)
+                outline->own_descriptors += cpuset_count(&cpus) * outline->tasks;
+        }
+    }
+    /* See open_guards(). */
+    bool guarded = plan->target.kind == TARGET_COMMAND && plan->target.inherit;
+    size_t guards = guarded ? (size_t)follows + follows_on_core : 0;
+    outline->own_descriptors += guards;
+    outline->descriptors = plan_descriptors(plan, outline->tasks) + guards;
 }
 
 int outline_build(struct outline *outline, struct request *request, struct tally_error *err)
@@ -218,7 +261,7 @@ int outline_build(struct outline *outline, struct request *request, struct tally
         TRY(attach_check(&plan->target, err));
         outline->tasks = attach_count_tasks(&plan->target);
     }
-    outline->descriptors = plan_descriptors(plan, outline->tasks);
+    count_descriptors(outline, plan);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     outline->descriptor_limit = limit.rlim_max;

@@ -36,6 +36,7 @@ struct outline {
     VEC(struct demand) demands;
     const char *counted, *duration;
     size_t tasks, descriptors;
+    size_t own_descriptors; /* those of them that no row shows */
     uint64_t descriptor_limit;
     struct notes notes;
 };

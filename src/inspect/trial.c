@@ -44,7 +44,7 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
     if (rc == 0) {
         judge(list, &plan, &trial);
     } else {
-        trial.verdict = rc == -EINVAL ? NEEDS_MORE : UNUSABLE;
+        trial.verdict = rc == -ENODATA ? NEEDS_MORE : UNUSABLE;
         trial.why = keep(list, (struct absence){TALLY_NOT_SUPPORTED, err.message, err.hint});
     }
     counter_set_close(&set);

@@ -4,10 +4,27 @@
 #include "sys/privilege.h"
 #include "sys/proc.h"
 
+/*
+ * The sysctl is also 1 for the "buddy" detector, in which CPUs watch each other and no counter is
+ * used. On Arm the PMU can raise an NMI only if the command line asks for pseudo-NMIs.
+ */
+static bool pmu_raises_nmis(void)
+{
+#if defined(__aarch64__)
+    static const char option[] = "irqchip.gicv3_pseudo_nmi=";
+    GUARD(buf_fini) struct buf line = {0};
+    file_read_all(AT_FDCWD, "/proc/cmdline", &line);
+    const char *found = strstr(buf_text(&line), option);
+    return found && !strchr("0nN", found[strlen(option)]);
+#else
+    return true;
+#endif
+}
+
 bool holders_nmi_watchdog(void)
 {
     int64_t enabled = 0;
-    return sysctl_read("nmi_watchdog", &enabled) == 0 && enabled;
+    return sysctl_read("nmi_watchdog", &enabled) == 0 && enabled && pmu_raises_nmis();
 }
 
 bool holders_msr_module(void)

@@ -1,6 +1,7 @@
 #include "sys/probe.h"
 
 #include <inttypes.h>
+#include <sys/utsname.h>
 
 #include "sys/file.h"
 #include "sys/proc.h"
@@ -21,6 +22,54 @@ static int write_command(int tracefs, bool in_kernel, const char *command)
     return fd < 0 || write(fd, command, strlen(command)) < 0 ? -errno : 0;
 }
 
+bool probe_can_stop_swaps(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.12") >= 0;
+}
+
+/* True as well if the kernel does not list its symbols. */
+static bool kernel_has_symbol(const char *name)
+{
+    GUARD(buf_fini) struct buf symbols = {0};
+    if (file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols) < 0)
+        return true;
+    size_t len = strlen(name);
+    const char *text = buf_text(&symbols);
+    for (const char *at = text; len && (at = strstr(at, name)); at++)
+        if (at > text && at[-1] == ' ' && (at[len] == '\n' || at[len] == '\t'))
+            return true;
+    return false;
+}
+
+const char *probe_strerror(const struct probe *probe, int code)
+{
+    if (!probe->in_kernel)
+        return code == EINVAL ? "the offset is not that of an instruction in it" : strerror(code);
+    /* An unknown name is ENOENT or EINVAL, depending on the version and on the way in. */
+    if (code == ENOENT || (code == EINVAL && !kernel_has_symbol(probe->where)))
+        return "it has no such function, or has inlined it everywhere";
+    if (code == EADDRNOTAVAIL)
+        return "several functions have that name";
+    if (code == EINVAL || code == EILSEQ)
+        return "that place is closed to probes, or is not the start of an instruction";
+    return strerror(code);
+}
+
+static int write_refused(bool in_kernel, int code, struct tally_error *err)
+{
+    return error_set_hint(err, EACCES, code == EROFS ? "mount tracefs read-write" : "run as root",
+                          "a probe that follows new tasks needs write access to %s in tracefs",
+                          list_file(in_kernel));
+}
+
+int probe_check(int tracefs, bool in_kernel, struct tally_error *err)
+{
+    if (faccessat(tracefs, list_file(in_kernel), W_OK, AT_EACCESS) == 0)
+        return 0;
+    return write_refused(in_kernel, errno, err);
+}
+
 int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t *id,
                  struct tally_error *err)
 {
@@ -36,13 +85,10 @@ int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t
                 place.text);
     int rc = write_command(tracefs, probe->in_kernel, text.text);
     if (rc == -EACCES || rc == -EPERM || rc == -EROFS)
-        return error_set_hint(err, EACCES, "run as root",
-                              "a probe that follows new tasks needs write access to %s in tracefs",
-                              list_file(probe->in_kernel));
+        return write_refused(probe->in_kernel, -rc, err);
     if (rc < 0)
         return error_set(err, -rc, "the kernel cannot probe %.200s: %s", probe->where,
-                         rc == -ENOENT && probe->in_kernel ? "it has no such function"
-                                                           : strerror(-rc));
+                         probe_strerror(probe, -rc));
 
     int64_t number = 0;
     rc = file_read_int(tracefs, path_printf(&text, "events/" NAME_FORMAT "/id", getpid(), key),
