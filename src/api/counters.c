@@ -15,6 +15,18 @@ static void refresh_only(struct tally_counters *counters)
         counters->only = counters->quick.slots[0];
 }
 
+static void find_whole(struct tally_counters *counters)
+{
+    const struct quick *quick = &counters->quick;
+    if (!quick->usable || quick->batch_count != 1 || quick->slot_count != counters->size ||
+        !quick->batches->grouped || counters->handle.plan.groups.items->multiplexes)
+        return;
+    for (size_t i = 0; i < quick->slot_count; i++)
+        if (quick->slots[i].series != i)
+            return;
+    counters->whole = *quick->batches;
+}
+
 static int open_counters(struct tally_counters *counters, const char *events,
                          const struct tally_options *options, struct tally_error *err)
 {
@@ -34,6 +46,7 @@ static int open_counters(struct tally_counters *counters, const char *events,
         counters->has_absent |= series->absent.reason != NULL;
     quick_init(&counters->quick, &handle->set, user_reads);
     refresh_only(counters);
+    find_whole(counters);
 
     /* One read now brings in the pages of the read path, so that no later one counts their faults.
      */
@@ -151,6 +164,28 @@ static __attribute__((noinline)) int read_many(const struct tally_counters *coun
     return 0;
 }
 
+/* A system call leaves the branch predictor cold, so after it each branch that is saved shows. */
+static __attribute__((noinline)) int read_whole(const struct tally_counters *counters,
+                                                struct tally_value *values)
+{
+    const struct quick_batch *batch = &counters->whole;
+    uint64_t words[3 + QUICK_BATCH];
+    size_t count = batch->count;
+    size_t size = (3 + count) * sizeof *words;
+    if (UNLIKELY(cpu_read(batch->fd, words, size) != (long)size))
+        return read_many(counters, values);
+    // NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): the system call filled them
+    uint64_t enabled = words[1] - batch->slots->base.enabled;
+    if (UNLIKELY(enabled != words[2] - batch->slots->base.running))
+        return read_many(counters, values);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t raw = words[3 + i] - batch->slots[i].base.raw;
+        values[i] = (struct tally_value){raw, (double)(int64_t)raw, enabled, enabled};
+    }
+    // NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult)
+    return 0;
+}
+
 static __attribute__((noinline)) int settle_one(const struct tally_counters *counters,
                                                 struct tally_value *values)
 {
@@ -169,7 +204,7 @@ int tally_counters_read(const struct tally_counters *counters, struct tally_valu
     struct reading reading;
     if (!counters->only.page || !quick_is_owner(&counters->quick) ||
         !user_read(counters->only.page, cpu_counter, cpu_ticks, &reading))
-        return read_many(counters, values);
+        return counters->whole.count ? read_whole(counters, values) : read_many(counters, values);
     reading = reading_minus(reading, counters->only.base);
     *values = exact_value(reading);
     return LIKELY(reading.enabled == reading.running) ? 0 : settle_one(counters, values);

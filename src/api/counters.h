@@ -7,6 +7,8 @@
 struct tally_counters {
     size_t size;            /* the plan's first series; its hidden ones come after them */
     struct quick_slot only; /* a copy, if the set is one event that is read in user space */
+    /* A copy, if one read() of software events gives every value, in order; else its count is 0. */
+    struct quick_batch whole;
     struct quick quick;
     bool has_absent;
     struct handle handle;

@@ -1,5 +1,5 @@
 """tally_counters_*: targets, switching, states, threads and fork."""
-import os
+import pathlib
 import platform
 from errno import E2BIG, EACCES, EINVAL, ENOENT, ENOSPC, EOPNOTSUPP, EPERM, ERANGE, ESRCH
 
@@ -212,7 +212,7 @@ def test_top_down_events_are_read_as_a_group_led_by_slots(scratch):
                     reason="rdpmc needs an x86-64 machine with a hardware PMU")
 @pytest.mark.parametrize("handles, rounds", [(1, 200000), (24, 5000)])
 def test_rdpmc_agrees_with_read(handles, rounds):
-    if os.path.exists("/sys/bus/event_source/devices/cpu_atom"):
+    if pathlib.Path("/sys/bus/event_source/devices/cpu_atom").exists():
         pytest.skip("on a hybrid CPU an event has two parts, which are read through the kernel")
     seen = strict_json(run(program("tests/library/user-reads"), handles, rounds).out)
     assert seen["disordered"] == 0 and seen["preemptions"] > 0

@@ -140,9 +140,12 @@ def test_a_forked_child_reports_only_its_own_work(report, scratch):
 
 
 def test_forks_and_reports_while_other_threads_work(report, scratch):
-    got = report("spawn [ threads=3 [ repeat=5000 [ begin=a touch=1 end=a ] ] ] "
-                 f"repeat=10 [ report={scratch}/now fork [ report={scratch}/child ] ] join")
-    assert got.calls == {"a": 15000}
+    # The gates keep the threads out of malloc(), whose lock a sanitizer does not mend after fork().
+    got = report("spawn [ threads=3 [ begin=a end=a post=1 repeat=5000 [ begin=a touch=1 end=a ] "
+                 "await=0 ] ] repeat=3 [ await=1 ] "
+                 f"repeat=10 [ report={scratch}/now fork [ report={scratch}/child ] ] "
+                 "repeat=3 [ post=0 ] join")
+    assert got.calls == {"a": 15003} and 3 <= load(scratch / "now").calls["a"] <= 15003
     assert load(scratch / "child").calls == {}
 
 
