@@ -138,7 +138,7 @@ def test_a_missing_event_has_the_state_and_reason_that_stat_gives():
     assert stat("-e", "cycles,cs", "true").counters["cycles"]["reason"] in info["reason"]
     assert any("cycles" in note["note"] for note in notes)
     assert steps("open=cycles read")[0]["values"][0]["state"] == "not-supported"
-    steps(f"{STRICT} open=page-faults,cycles", [("open", EOPNOTSUPP)])
+    steps(f"{STRICT} open=page-faults:u,cycles:u", [("open", EOPNOTSUPP)])
 
 
 @needs_paranoid_2
