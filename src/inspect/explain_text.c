@@ -78,7 +78,7 @@ static void add_remark(const struct outline *outline, const struct opening *open
 
 static void add_scope(const struct series *series, struct buf *out)
 {
-    if (series->event->source == SOURCE_DURATION)
+    if (!series->part || series->event->source == SOURCE_DURATION)
         buf_puts(out, "-");
     else if (series_is_system_wide(series))
         buf_puts(out, "system-wide");
@@ -107,7 +107,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
         buf_puts(out, opening->part->zone->energy_path);
     else if (field == TYPE && opening->member)
         return value_whole(opening->member->attr.f.type);
-    else if (field == ENCODING && opening->member)
+    else if (field == ENCODING && opening->part && opening->member)
         add_encoding(opening, out);
     else if (field == CPUS && opening->member)
         add_cpus(outline, opening, out);

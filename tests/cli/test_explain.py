@@ -1,5 +1,6 @@
 """`tally explain`: the plan that stat would run."""
 import os
+import re
 import resource
 
 import pytest
@@ -145,6 +146,9 @@ def test_multiplexing_is_foretold_only_where_it_is_known(server, count, multiple
 def test_the_descriptors_are_those_that_stat_opens(options):
     argv = (*options, "-e", "page-faults,cs,task-clock", "sh", "-c", "ls -l /proc/$PPID/fd")
     assert explain(*argv)["descriptors"] == stat(*argv).out.count("[perf_event]") >= 3
+    # A report in text also counts the tasks, which takes more.
+    opened = tally("stat", *argv).out.count("[perf_event]")
+    assert re.search(rf"Descriptors: +{opened}\b", tally("explain", *argv).out)
 
 
 @needs_root

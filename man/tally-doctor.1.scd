@@ -1,0 +1,81 @@
+tally-doctor(1)
+
+# NAME
+
+tally-doctor - find what can be counted here, and why the rest cannot
+
+# SYNOPSIS
+
+*tally doctor* [*--format json*]
+
+# DESCRIPTION
+
+Tries each kind of counting as this user. For each that does not work, it prints
+the cause and the smallest fix. It changes no setting and leaves nothing behind.
+
+A line's status is *ok*, *limited*, *no*, or *info* for a plain fact. The checks,
+by their names in JSON:
+
+*machine*, *user*
+	The kernel, the hypervisor, this user's capabilities and
+	*kernel.perf_event_paranoid*.
+
+*system-call*
+	Whether *perf_event_open*(2) reaches the kernel, or a seccomp filter or
+	sandbox stops it.
+
+*own-processes*, *kernel-mode*, *system-wide*, *cgroups*
+	What the paranoid level and the capabilities allow.
+
+*hardware*
+	Whether the CPU's PMU is there, and how many general counters it has.
+
+*holders*
+	What else may hold counters: the NMI watchdog, the msr module, and
+	processes with perf events open. Only root sees other users' processes.
+
+*user-reads*
+	Whether *libtally*(3) can read a counter with no system call.
+
+*vendor-names*
+	Whether libpfm4 is installed and knows this CPU model.
+
+*other-pmus*, *energy*
+	The other PMUs that the kernel registers, and whether RAPL can be read.
+
+*tracepoints*, *uprobes*, *kprobes*
+	Whether tracefs can be reached, and probes made.
+
+*kernel-symbols*
+	Whether /proc/kallsyms shows addresses.
+
+*locked-memory*
+	How large a ring buffer fits on each CPU.
+
+A sysctl applies to every user of the machine. To open counting to one program
+instead, give it *CAP_PERFMON*; that is enough up to paranoid level 2.
+
+# OPTIONS
+
+*--format* *text*|*json*
+	JSON has *schema* and *checks*. A check has *name*, *title*, *status* and
+	*detail*, and *fix* if there is one.
+
+*-h*, *--help*
+	Print the usage.
+
+# EXIT STATUS
+
+0, whatever it finds; 125 if tally fails.
+
+# EXAMPLES
+
+```
+tally doctor
+tally doctor --format json
+```
+
+# SEE ALSO
+
+*tally*(1), *tally-stat*(1), *tally-list*(1), *tally-explain*(1),
+*perf_event_open*(2)

@@ -1,0 +1,86 @@
+tally-list(1)
+
+# NAME
+
+tally-list - show this machine's events, and whether you can count them
+
+# SYNOPSIS
+
+*tally list* [*--format json*] [_PATTERN_]...
+
+# DESCRIPTION
+
+With no pattern, prints an overview: a line for each kind of event and each
+family of PMUs. With patterns, prints each event that any of them matches, and
+the type, CPUs, terms and capabilities of each PMU that does.
+
+Letter case is ignored. A pattern is one of:
+
+- a text to find in names and descriptions;
+- a glob for the whole of a name or description;
+- the name of a PMU;
+- a kind: *hardware* (*hw*), *cache*, *software* (*sw*), *tool*, *pmu*,
+  *tracepoint*, *vendor* (*pfm*) or *preset*.
+
+Each event is opened, without being enabled, to see whether this user can count
+it for a command. Tracepoints are slow to close, so one system call and one
+other tracepoint stand for the rest. A PMU may accept an event that it does not
+implement, and then count 0.
+
+The scope is *task* if the event can follow a task, and *system-wide* if its PMU
+counts for a whole package or device. The column *usable* says:
+
+*yes*
+	It can be counted.
+
+*user only*
+	It can be counted in user mode, but not in the kernel.
+
+*from rusage*
+	It cannot be opened, but *tally stat* takes a command's figure from
+	*getrusage*(2).
+
+*needs terms*
+	Each *?* in its description must be given a value.
+
+*no*
+	It cannot be counted.
+
+Each cause is given once below the table, with its fix.
+
+# OPTIONS
+
+*--format* *text*|*json*
+	JSON has the members *schema*, *events*, *pmus* and *notes*, and with no
+	pattern holds every event. An event has *event*, *kind*, *pmu*, *scope*
+	(*task* or *cpu*), *unit*, *usable*, *status* and *description*, and
+	*alias* and *reason* where it has them. The status is *usable*,
+	*user-only*, *rusage*, *needs-terms*, *not-supported* or *not-permitted*.
+
+*-h*, *--help*
+	Print the usage.
+
+# ENVIRONMENT
+
+*SYSFS_PATH*
+	A folder to read in place of /sys. Its events are still tried on the
+	running kernel.
+
+# EXIT STATUS
+
+0, even if nothing matches; 125 if tally fails.
+
+# EXAMPLES
+
+```
+tally list
+tally list fault
+tally list 'sched:*'
+tally list --format json software
+```
+
+# SEE ALSO
+
+*tally*(1), *tally-stat*(1), *tally-explain*(1), *tally-doctor*(1)
+
+In tally's source, docs/events.md describes the event language.
