@@ -54,7 +54,7 @@ format:
 
 install: all
 	@meson configure $(BUILD) --prefix=$(abspath $(PREFIX)) --libdir=lib
-	@ninja -C $(BUILD) --quiet
+	@ninja -C $(BUILD) --quiet >/dev/null
 	@meson install -C $(BUILD) --no-rebuild --quiet $(if $(DESTDIR),--destdir $(abspath $(DESTDIR)))
 
 clean:

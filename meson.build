@@ -68,6 +68,7 @@ if not static_build
   )
   install_headers('include/tally.h')
   subdir('packaging')
+  subdir('man')
 endif
 
 if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
@@ -81,9 +82,9 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   command_dep = declare_dependency(link_with: command_core, dependencies: [core_dep, command_deps])
   tally = executable('tally', 'src/cli/main.c', dependencies: command_dep, install: true)
 
-  subdir('man')
   if get_option('tests')
     subdir('tests')
+    subdir('examples')
   endif
   if get_option('benchmarks')
     subdir('bench')

@@ -44,7 +44,7 @@ struct absence diagnose_privilege(struct arena *arena, const struct privilege *p
     /* Levels above 2 are a patch of Debian's and Ubuntu's, which CAP_PERFMON does not pass. */
     if (privilege->paranoid > 2 && !privilege->sys_admin)
         return paranoid(arena, privilege, "refuses all counting to ordinary users",
-                        cpu_wide ? 0 : 2);
+                        cpu_wide ? 0 : 1 + (int)attr->f.exclude_kernel);
     if (privilege->perfmon)
         return (struct absence){0};
     if (cpu_wide && privilege->paranoid > 0)
@@ -129,10 +129,9 @@ static struct absence support(struct arena *arena, const struct event_part *part
     if (attr->f.type == PERF_TYPE_BREAKPOINT)
         return breakpoint(code);
     if (part && part->probe)
-        return not_supported(
-            arena_printf(arena, "the kernel cannot probe %s: %s", part->probe->where,
-                         code == ENOENT ? "it has no such function" : strerror(code)),
-            "");
+        return not_supported(arena_printf(arena, "the kernel cannot probe %s: %s",
+                                          part->probe->where, probe_strerror(part->probe, code)),
+                             "");
     struct utsname system;
     if (code == E2BIG || (attr->f.type == PERF_TYPE_SOFTWARE && code == ENOENT))
         return not_supported(arena_printf(arena, "Linux %s is too old for this event",

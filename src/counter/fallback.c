@@ -197,9 +197,11 @@ static void predict_member(struct plan *plan, const struct privilege *privilege,
             fallback_accept(plan, member, site);
         return;
     }
-    if (privilege->paranoid > 2 || kind == PMU_TASK ||
-        !fallback_next(plan, member, site, -EACCES)) {
-        refuse(plan, series, absence);
+    bool retried = kind != PMU_TASK && fallback_next(plan, member, site, -EACCES);
+    struct absence still =
+        retried ? diagnose_privilege(&plan->arena, privilege, &member->attr, site) : absence;
+    if (still.reason) {
+        refuse(plan, series, still);
     } else if (series->event->level == LEVEL_EITHER) {
         mark_user_only(plan, series, absence);
     }

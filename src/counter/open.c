@@ -327,6 +327,13 @@ int open_guards(struct counter_set *set, const struct task *holder, struct tally
     struct perf_site site = {.tid = holder->id->tid, .cpu = -1};
     if (holder->cells.len)
         TRY(open_guard(set, perf_dummy(), site, err));
+    /* tracker_prepare() replaces the sample_type that keeps a uprobe exact; see probe.h. */
+    if (set->probes.len && target_logs_exits(&set->plan->target)) {
+        union perf_attr attr = perf_dummy();
+        attr.f.inherit = 1;
+        attr.f.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+        TRY(open_guard(set, attr, site, err));
+    }
     /* Before Linux 6.2 a task has a second context, for its hardware events. */
     vec_each(cell, &holder->cells) {
         if (cell->member->part && cell->member->part->pmu->kind == PMU_CORE) {

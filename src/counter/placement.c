@@ -107,7 +107,7 @@ static int time_task_group(struct plan *plan, struct group *group, struct cpuset
     vec_each(member, &group->members) {
         struct series *series = plan_series_of(plan, member);
         group->bound |= hybrid && has_twin(series->event, member->part);
-        if (!group->multiplexes)
+        if (!group->multiplexes || plan->target.sampled)
             continue;
         /* A pinned event that finds no counter stops its own times, so it needs the clock too. */
         if (by_cpu || (group->leader_flags & MOD_PINNED) ||
@@ -120,19 +120,6 @@ static int time_task_group(struct plan *plan, struct group *group, struct cpuset
         }
     }
     return group->bound ? plan_online(plan, err) : 0;
-}
-
-static int add_clock(struct plan *plan, const struct cpuset *cpus)
-{
-    plan->clock = (uint32_t)plan->series.len;
-    TRY(vec_push(&plan->series, (struct series){.name = "dummy", .hidden = true}));
-    struct group group = {.id = GROUP_ALONE, .pmu = pmu_fixed(PERF_TYPE_SOFTWARE), .bound = true};
-    group.cpus = arena_copy(&plan->arena, cpus, sizeof *cpus);
-    if (!group.cpus)
-        return -ENOMEM;
-    TRY(vec_push(&plan->groups, group));
-    struct member member = {.series = plan->clock, .attr = perf_dummy(), .time_rule = TIME_RUNNING};
-    return vec_push(&vec_last(&plan->groups)->members, member);
 }
 
 /* A series whose PMUs have none of the chosen CPUs would otherwise read as 0. */
@@ -172,12 +159,7 @@ int placement_finish(struct plan *plan, struct tally_error *err)
             TRY(time_task_group(plan, group, &clock_cpus, err));
     }
     mark_unplaced(plan);
-    plan->clock_is_read = cpuset_next(&clock_cpus, -1) >= 0;
-    if (plan->target.census || target_logs_exits(&plan->target)) {
-        TRY(plan_online(plan, err));
-        clock_cpus = plan->online;
-    }
-    if (cpuset_next(&clock_cpus, -1) >= 0 && add_clock(plan, &clock_cpus) < 0)
+    if (cpuset_next(&clock_cpus, -1) >= 0 && plan_add_dummy(plan, &clock_cpus, &plan->clock) < 0)
         return error_oom(err);
     return 0;
 }

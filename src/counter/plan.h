@@ -133,7 +133,6 @@ struct plan {
     /* Hidden dummy events on each CPU, or NO_SERIES. */
     uint32_t clock;          /* its running time is the time that a task spent there */
     uint32_t sideband;       /* its ring gets the records of forks and names */
-    bool clock_is_read;      /* some series takes its time from it */
     bool lacks_exit_records; /* this kernel does; see tracker.h. Set it before opening. */
     struct cpuset online;    /* read on first need; see plan_online() */
 };

@@ -54,7 +54,9 @@ struct table_value field_value(const struct results *results, const struct row *
         return value_styled(value_whole(row->total.raw), style);
     if (row->runs == 1 && row->value.mean < 0x1p63)
         return value_styled(value_whole((uint64_t)(row->value.mean + 0.5)), style);
-    return value_styled(value_real(row->value.mean, 0), style);
+    /* A mean of 0.3 must not read as 0. */
+    bool fraction = row->value.mean < 10 && row->value.mean != (double)(int)row->value.mean;
+    return value_styled(value_real(row->value.mean, fraction ? 2 : 0), style);
 }
 
 static double share_running(const struct row *row)

@@ -28,6 +28,8 @@ static int status_of(struct session *session, const struct run *run)
     const char *name = session->request->argv ? describe_command(session->request) : NULL;
     int wait_status = run->wait_status;
     bool killed = run->child_ended && WIFSIGNALED(wait_status);
+    if (run->denied && name)
+        notes_add(&session->notes, "nothing may be counted, so %s was not run", name);
     if (run->denied)
         return EXIT_TALLY_FAILED;
     /* The end that was asked for is no failure, and perf's scripts rely on that. */
@@ -89,8 +91,8 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
     struct outcome *outcome = &session->outcome;
     if (request_repeats(request) && failures.count && request->argv)
         notes_add(&session->notes,
-                  "%" PRIu64 " of %" PRIu64 " runs failed, first run %" PRIu64
-                  " with status %d; the means include them",
+                  "%" PRIu64 " of %" PRIu64 " runs failed, starting with run %" PRIu64
+                  " (status %d); the means include them",
                   failures.count, outcome->runs, failures.first_run, outcome->exit_status);
     if (session->signal && request_repeats(request) && outcome->runs != request->repeat) {
         outcome->ended_by = "signal";

@@ -64,7 +64,7 @@ def numbered_runs(scratch, script):
 def test_a_failing_first_run_is_reported(scratch):
     result = stat("-r", 3, *numbered_runs(scratch, "[ $n -gt 1 ] || exit 3"))
     assert result.status == 3 and result.doc["runs"] == 3
-    assert "1 of 3 runs failed, first run 1 with status 3" in result.notes
+    assert "1 of 3 runs failed, starting with run 1 (status 3)" in result.notes
 
 
 def test_repeats_give_the_true_mean_time(scratch):

@@ -183,7 +183,7 @@ def test_the_doctor_counts_the_counters_and_sees_no_holder(guest):
 
 @pytest.mark.parametrize("name, highest", [
     ("own-processes", 2), ("hardware", 2), ("kernel-symbols", 1), ("system-wide", 0), ("energy", 0),
-    pytest.param("kernel-mode", 1, marks=pytest.mark.xfail(reason="from level 3 it advises 2"))])
+    ("kernel-mode", 1)])
 def test_the_doctor_names_the_highest_level_that_works(guest, name, highest):
     for level in LEVELS:
         check = checks(guest[f"doctor {level}"])[name]
