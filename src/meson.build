@@ -73,6 +73,7 @@ command_sources = files(
   'launch/control.c',
   'launch/signals.c',
   'launch/spawn.c',
+  'launch/watch.c',
   'stat/describe.c',
   'stat/fields.c',
   'stat/format_document.c',

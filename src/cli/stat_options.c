@@ -131,6 +131,11 @@ static void drop_repeats(pid_vec *ids)
     ids->len = kept;
 }
 
+static int add_event_option(struct request *r, struct event_option option, struct tally_error *err)
+{
+    return vec_push(&r->event_options, option) < 0 ? error_oom(err) : 0;
+}
+
 static int set_time(uint64_t *ns, const struct cli_option *option, const char *text,
                     struct tally_error *err)
 {
@@ -268,12 +273,12 @@ static int handle(void *context, const struct cli_option *option, const char *te
         *slot = text;
     switch (id) {
     case 'e':
+        return add_event_option(r, (struct event_option){EVENT_LIST, text}, err);
     case OPT_FILTER:
-        return vec_push(&r->event_options, (struct event_option){id == OPT_FILTER, text})
-                   ? error_oom(err)
-                   : 0;
+        return add_event_option(r, (struct event_option){EVENT_FILTER, text}, err);
     case 'G':
-        return vec_push(&r->cgroups, text) ? error_oom(err) : 0;
+        r->has_cgroups = true;
+        return add_event_option(r, (struct event_option){EVENT_CGROUPS, text}, err);
     case 'p':
     case 't':
         return add_ids(id == 'p' ? &r->pids : &r->tids, option, text, err);

@@ -243,6 +243,8 @@ struct absence diagnose_absence(struct arena *arena, const struct plan *plan, ui
     const struct series *series = &plan->series.items[index];
     if (series->absent.reason)
         return series->absent;
+    if (series->caveats & CAVEAT_RUSAGE)
+        return not_supported("the command is still running, so it has no rusage yet", "");
     if (series->event->source == SOURCE_POWERCAP)
         return not_supported("its energy_uj file cannot be read any more", "");
     if (series->event->source != SOURCE_PERF)

@@ -80,6 +80,11 @@ static int sample(const struct counter_set *set, const struct gauge *gauge, uint
     }
 }
 
+static bool is_rusage(const struct counter_set *set, const struct gauge *gauge)
+{
+    return set->plan->series.items[gauge->series].caveats & CAVEAT_RUSAGE;
+}
+
 /* Brings a running gauge up to the present. */
 static void fold(const struct counter_set *set, struct gauge *gauge)
 {
@@ -101,6 +106,9 @@ static void fold(const struct counter_set *set, struct gauge *gauge)
 
 void gauge_switch(const struct counter_set *set, struct gauge *gauge, bool on)
 {
+    /* rusage comes only when the command has ended, which is after its time is up. */
+    if (!on && is_rusage(set, gauge))
+        return;
     fold(set, gauge);
     gauge->on = on;
 }
@@ -119,7 +127,7 @@ struct count gauge_count(const struct counter_set *set, const struct gauge *gaug
     return (struct count){.series = gauge->series,
                           .cpu = gauge->cpu,
                           .reading = {present.total, present.time, present.time},
-                          .failed = present.failed};
+                          .failed = present.failed || (is_rusage(set, gauge) && !set->has_usage)};
 }
 
 uint64_t gauges_period_ns(const struct counter_set *set)
@@ -164,12 +172,16 @@ static int add_zones(struct counter_set *set, struct series *series, struct gaug
 static int add_cpu_times(struct counter_set *set, struct series *series, struct gauge gauge)
 {
     const struct target *target = &set->plan->target;
-    if (series->scope == SCOPE_CGROUP || (target_is_attached(target) && !target->id_count)) {
-        series->absent = (struct absence){
-            TALLY_NOT_SUPPORTED, "it is not kept for this kind of target", "count cpu-clock"};
+    if (series->scope == SCOPE_CGROUP || target_is_every_task(target) ||
+        (target->kind == TARGET_COMMAND && !target->inherit)) {
+        series->absent =
+            (struct absence){TALLY_NOT_SUPPORTED, "it is not kept for this kind of target",
+                             "count task-clock or cpu-clock"};
         return 0;
     }
     if (target->kind == TARGET_SELF || target->kind == TARGET_COMMAND) {
+        if (target->kind == TARGET_COMMAND && !target->whole_run)
+            series->caveats |= CAVEAT_TICKS;
         gauge.id = proc_own_tid();
         return vec_push(&set->gauges, gauge);
     }

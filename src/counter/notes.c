@@ -85,7 +85,8 @@ static const char *caveat_words(enum caveat caveat)
     case CAVEAT_POWERCAP:
         return "read from powercap, since there is no power PMU";
     case CAVEAT_TICKS:
-        return "taken from /proc, in clock ticks";
+        return "estimated from /proc, which counts in clock ticks and adds a child's time only "
+               "once it has been waited for; task-clock is exact";
     case CAVEAT_SHARED_OUT:
         return "this kernel drops a task's own counts when it exits, so each task's share of the "
                "total is "

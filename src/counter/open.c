@@ -109,8 +109,8 @@ static int give_up(const struct opening *o, struct member *member, bool leads, i
 static int refused_here(const struct opening *o, struct member *member, int rc)
 {
     struct plan *plan = o->set->plan;
-    bool whole_machine = plan->target.kind == TARGET_PROCESSES && !plan->target.id_count;
-    if (whole_machine && o->group->scope == SCOPE_TASK && (rc == -EACCES || rc == -EPERM)) {
+    if (target_is_every_task(&plan->target) && o->group->scope == SCOPE_TASK &&
+        (rc == -EACCES || rc == -EPERM)) {
         notes_add(o->set->notes, "tasks that this user may not inspect are left out");
         return OPEN_SKIPPED;
     }

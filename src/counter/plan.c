@@ -42,6 +42,14 @@ void plan_group_cpus(const struct plan *plan, const struct group *group, struct 
         cpuset_intersect(cpus, group->cpus);
 }
 
+bool plan_defines_probes(const struct plan *plan)
+{
+    vec_each(series, &plan->series)
+        if (series->part && series->part->probe && series->scope == SCOPE_TASK)
+            return plan->target.inherit;
+    return false;
+}
+
 size_t plan_descriptors(const struct plan *plan, size_t tasks)
 {
     size_t total = 0;

@@ -29,7 +29,8 @@ struct target {
     bool switchable;           /* single events may be turned on and off */
     bool from_exec;            /* the command's exec starts the count */
     bool sampled;              /* its events are to write samples */
-    bool has_rusage;           /* the command's rusage covers what is counted */
+    bool whole_run;  /* one reading, from the command's exec to its exit, with all its tasks */
+    bool has_rusage; /* the command's rusage covers what is counted */
 };
 
 enum scope {
@@ -150,6 +151,8 @@ int plan_online(struct plan *plan, struct tally_error *err);
 /* Whether the group is opened once for each of plan_group_cpus(), not once for a task. */
 bool plan_group_per_cpu(const struct group *group);
 void plan_group_cpus(const struct plan *plan, const struct group *group, struct cpuset *cpus);
+/* Whether running it puts probes into tracefs; sys/probe.h says why. */
+bool plan_defines_probes(const struct plan *plan);
 size_t plan_descriptors(const struct plan *plan, size_t tasks);
 
 /* Changes the levels that a series counts, and its name with them. */
@@ -160,6 +163,11 @@ const char *series_unit(const struct series *series);
 static inline bool target_is_attached(const struct target *target)
 {
     return target->kind == TARGET_PROCESSES || target->kind == TARGET_THREADS;
+}
+
+static inline bool target_is_every_task(const struct target *target)
+{
+    return target->kind == TARGET_PROCESSES && !target->id_count;
 }
 
 /* Whether each of the command's tasks leaves its counts in a ring when it exits. */

@@ -132,9 +132,11 @@ static void switch_cells(struct counter_set *set, const cell_vec *cells, const c
         bool wanted = false;
         for (size_t i = 0; i < leader->batch; i++)
             wanted |= is_named(plan_series_of(set->plan, leader[i].member), name);
-        /* Whatever is turned on needs the clock and the tasks' names. */
-        if (!plan_series_of(set->plan, leader->member)->event)
+        /* Whatever is turned on needs the clock. Tasks start and take names during a pause too. */
+        if (leader->member->series == set->plan->clock)
             wanted = on || !name;
+        else if (leader->member->series == set->plan->sideband)
+            wanted = false;
         if (!wanted || leader->fd < 0)
             continue;
         ioctl(leader->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -201,5 +203,8 @@ void counter_set_start(struct counter_set *set, bool enabled)
             switch_cells(set, &task->cells, NULL, enabled);
         if (target_is_attached(target))
             rebase(set->plan, &task->cells);
+        vec_each(cell, &task->cells)
+            if (cell->member->series == set->plan->sideband && !target->from_exec)
+                ioctl(cell->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
 }

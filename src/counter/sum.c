@@ -33,7 +33,7 @@ struct tally_value sum_value(const struct sum *sum, const struct series *series)
                                 .time_enabled_ns = total.enabled,
                                 .time_running_ns = total.running};
     if (sum->failed || (total.enabled && !total.running && !total.raw)) {
-        bool is_gauge = series->event->source != SOURCE_PERF;
+        bool is_gauge = series->event->source != SOURCE_PERF || (series->caveats & CAVEAT_RUSAGE);
         value.state = is_gauge ? TALLY_NOT_SUPPORTED : TALLY_NEVER_SCHEDULED;
         value.value = NAN;
     } else if (total.running && total.running < total.enabled && !series->part->snapshot) {
@@ -44,6 +44,8 @@ struct tally_value sum_value(const struct sum *sum, const struct series *series)
             value.value =
                 sum->scaled * (double)total.enabled / (double)(total.enabled - sum->skipped);
     }
+    if (value.state == TALLY_COUNTED && (series->caveats & CAVEAT_TICKS))
+        value.state = TALLY_ESTIMATED;
     value.value *= series->part->scale;
     return value;
 }

@@ -163,7 +163,7 @@ static int end_stay(struct tracker *tracker, struct stay task)
     struct stay *stay = &tracker->rings.items[tracker->draining].stay;
     uint64_t since = max_u64(stay->since, tracker->turned_on);
     *stay = (struct stay){.since = task.since};
-    return add_share(tracker, task, task.since > since ? task.since - since : 0);
+    return add_share(tracker, task, tracker->on && task.since > since ? task.since - since : 0);
 }
 
 static struct stay take_task_and_time(struct cursor *cursor)
@@ -206,8 +206,11 @@ static int take_stamped(struct tracker *tracker, const struct perf_event_header 
         *stay = writer;
         return 0;
     }
-    if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT)
-        return tracker->set->plan->lacks_exit_records ? end_stay(tracker, writer) : 0;
+    if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT) {
+        struct entry gone = {writer.since, ENTRY_GONE, tracker->draining, writer.pid, writer.tid};
+        return tracker->set->plan->lacks_exit_records ? end_stay(tracker, writer)
+                                                      : vec_push(&tracker->entries, gone);
+    }
 
     struct entry entry = {writer.since, ENTRY_NAME, tracker->draining, (pid_t)cursor_u32(cursor)};
     entry.tid = (pid_t)cursor_u32(cursor);
@@ -271,16 +274,14 @@ void tracker_mark(struct tracker *tracker, bool on)
 {
     if (!tracker || !tracker->set->plan->lacks_exit_records || on == tracker->on)
         return;
-    uint64_t now = clock_now();
-    tracker->on = on;
-    if (on) {
-        tracker->turned_on = now;
-        return;
-    }
     tracker_drain(tracker);
+    uint64_t now = clock_now();
     for (tracker->draining = 0; tracker->draining < tracker->rings.len; tracker->draining++) {
-        struct stay stay = tracker->rings.items[tracker->draining].stay;
-        stay.since = now;
-        tracker->lost |= stay.tid && end_stay(tracker, stay) < 0;
+        struct stay *stay = &tracker->rings.items[tracker->draining].stay;
+        struct stay goes_on = {stay->pid, stay->tid, now};
+        tracker->lost |= goes_on.tid && end_stay(tracker, goes_on) < 0;
+        *stay = goes_on;
     }
+    tracker->on = on;
+    tracker->turned_on = now;
 }

@@ -25,7 +25,7 @@ void tracker_free(struct tracker *tracker);
 size_t tracker_ring_count(const struct tracker *tracker);
 int tracker_ring_fd(const struct tracker *tracker, size_t index);
 void tracker_drain(struct tracker *tracker);
-/* Call it when the events have been turned on or off, which leaves no record. */
+/* Call it when the events have been turned on or off, which the sideband does not see. */
 void tracker_mark(struct tracker *tracker, bool on);
 
 struct census {

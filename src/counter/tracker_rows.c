@@ -83,8 +83,8 @@ static int replay_entry(struct replay *replay, const struct entry *entry)
         memcpy(task->comm, entry->comm, sizeof task->comm);
     if (entry->type == ENTRY_SHARE)
         return add_share(replay, (struct share){entry->ring, index, entry->reading.raw});
+    replay->tasks.items[index].exited |= entry->type == ENTRY_EXIT || entry->type == ENTRY_GONE;
     if (entry->type == ENTRY_EXIT) {
-        replay->tasks.items[index].exited = true;
         give(replay, &replay->set->tracker->rings.items[entry->ring],
              (struct count){.task = task, .reading = entry->reading});
     }
@@ -162,8 +162,7 @@ static const struct task_id *choose_owner_of_rest(struct replay *replay)
         survivor = task->exited ? survivor : task->id;
         survivors += !task->exited;
     }
-    /* With the events off for a while, some forks went unseen. */
-    if (survivors == 1 && set->plan->target.from_exec)
+    if (survivors == 1)
         return survivor;
     notes_add(set->notes, "tasks that were still running at the end share the row (still running)");
     return begin_task(replay, 0, 0, "(still running)");

@@ -9,6 +9,7 @@ enum entry_type {
     ENTRY_FORK,
     ENTRY_NAME,
     ENTRY_EXIT,  /* a task's final reading of one event on one CPU */
+    ENTRY_GONE,  /* it has exited, perhaps with nothing counted */
     ENTRY_SHARE, /* in `raw`, what its samples stood for; in a sideband ring, its time there */
 };
 

@@ -146,14 +146,20 @@ void spawn_abandon(struct child *child)
     child->pid = 0;
 }
 
-int spawn_shell(const struct signals *signals, const char *line, struct tally_error *err)
+enum spawn_mode spawn_mode_for(const struct target *target)
 {
-    char *const argv[] = {(char *)"/bin/sh", (char *)"-c", (char *)line, NULL};
-    struct child child = {.signals = signals, .argv = argv, .socket = -1};
-    TRY(start_directly(&child, err));
-    int status = 0;
-    reap(child.pid, &status);
-    return exit_status_of(status);
+    /* Where every task is counted, the command must be among them, not inherit tally's own events.
+     */
+    if (target->kind != TARGET_COMMAND)
+        return target_is_every_task(target) ? SPAWN_HELD : SPAWN_DIRECT;
+    if (target->from_exec && target->inherit)
+        return SPAWN_DIRECT;
+    return target_logs_exits(target) ? SPAWN_RELAYED : SPAWN_HELD;
+}
+
+int spawn_failure_status(int rc)
+{
+    return rc == -ENOENT || rc == -ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
 bool spawn_leaves_exit_record(void)

@@ -1,7 +1,14 @@
 /* Starting a workload so that events are in place before its first instruction. */
 #pragma once
 
+#include "counter/plan.h"
 #include "launch/signals.h"
+
+enum {
+    EXIT_TALLY_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
 
 enum spawn_mode {
     /* vfork and exec. The workload inherits events that were opened on tally and wait for an exec.
@@ -33,8 +40,9 @@ int spawn_release(struct child *child, struct tally_error *err);
 /* Ends a child that was prepared and never released. */
 void spawn_abandon(struct child *child);
 
-/* Runs a line with /bin/sh and waits; returns its exit status or a negative errno. */
-int spawn_shell(const struct signals *signals, const char *line, struct tally_error *err);
+enum spawn_mode spawn_mode_for(const struct target *target);
+/* What tally exits with when the exec failed with this result. */
+int spawn_failure_status(int rc);
 
 /* Tries whether this kernel writes the record of an inherited event's count when a child exits. */
 bool spawn_leaves_exit_record(void);

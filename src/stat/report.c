@@ -77,18 +77,18 @@ void report_message(struct report *report, const char *format, ...)
 static void flush(struct report *report)
 {
     const struct request *request = report->request;
+    bool apart = request->format != FORMAT_TEXT && !json_on_stderr(report);
+    /* CSV has no place for notes. In its stream they are comments, and the last line is still a
+     * row. */
+    const string_vec *lines = &report->notes->lines;
+    for (; apart && report->notes_told < lines->len; report->notes_told++)
+        report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
+                       lines->items[report->notes_told]);
     /* As in perf, --quiet silences stderr but not a file. */
     if (request->quiet && report->sink.fd == STDERR_FILENO)
         buf_clear(&report->out);
     else
         sink_flush(&report->sink, &report->out);
-    if (request->format == FORMAT_TEXT || json_on_stderr(report))
-        return;
-    /* CSV has no place for notes; where they share a stream with it they are comments. */
-    const string_vec *lines = &report->notes->lines;
-    for (; report->notes_told < lines->len; report->notes_told++)
-        report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
-                       lines->items[report->notes_told]);
 }
 
 void report_interval(struct report *report, const struct results *results, uint64_t time_ns)

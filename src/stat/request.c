@@ -21,7 +21,6 @@ void request_fini(struct request *request)
     vec_fini(&request->event_options);
     vec_fini(&request->pids);
     vec_fini(&request->tids);
-    vec_fini(&request->cgroups);
     vec_fini(&request->remarks);
 }
 
@@ -32,7 +31,7 @@ static int conflict(struct tally_error *err, const char *message, const char *hi
 
 static bool names_cgroups(const struct request *r)
 {
-    return r->cgroups.len || r->each_cgroup;
+    return r->has_cgroups || r->each_cgroup;
 }
 
 static int check_options(const struct request *r, struct tally_error *err)
@@ -40,7 +39,7 @@ static int check_options(const struct request *r, struct tally_error *err)
     bool attached = r->pids.len || r->tids.len;
     if (r->pids.len && r->tids.len)
         return conflict(err, "-p and -t cannot be combined", "");
-    if (r->cgroups.len && r->each_cgroup)
+    if (r->has_cgroups && r->each_cgroup)
         return conflict(err, "-G and --for-each-cgroup cannot be combined", "");
     if (names_cgroups(r) && attached)
         return conflict(err, "a cgroup and -p or -t are two targets", "give one of them");
@@ -100,6 +99,7 @@ static int choose_target(struct request *r, struct target *target, struct tally_
                         "drop -r, or the breakdown by task");
     target->from_exec = !r->delay_ms && !r->control;
     bool whole = target->from_exec && target->inherit;
+    target->whole_run = whole && !r->interval_ns && !r->timeout_ns;
     target->has_rusage = whole && !r->interval_ns && !target->by_cpu && !target->by_task;
     target->census = whole && r->format == FORMAT_TEXT && !r->quiet && !r->no_events &&
                      sysconf(_SC_NPROCESSORS_ONLN) <= MOST_CPUS_FOR_CENSUS;
@@ -132,9 +132,10 @@ static int choose_events(struct request *r, const struct target *target, struct 
     };
     r->events.default_levels = r->levels;
     vec_each(option, &r->event_options) {
-        if (option->is_filter)
+        option->events_before = r->events.events.len;
+        if (option->kind == EVENT_FILTER)
             TRY(event_list_filter(&r->events, option->text, err));
-        else
+        else if (option->kind == EVENT_LIST)
             TRY(add_events(r, option->text, err));
     }
     if (r->no_events) {
@@ -176,6 +177,22 @@ static int find_cgroups(struct request *r, const char *list, bool patterns, cgro
     }
 }
 
+/* As in perf: one cgroup serves all the events, and several go to them in order. */
+static int pair_cgroups(struct request *r, const cgroup_vec *found, size_t first, size_t end,
+                        struct tally_error *err)
+{
+    struct event *events = r->events.events.items;
+    size_t count = end - first;
+    if (!r->no_events && ((found->len > count && found->items[count]) ||
+                          (count && found->len > 1 && events[first].optional)))
+        return conflict(
+            err, "-G pairs its cgroups with the events of -e in order, and there are too few",
+            "to count every event in every cgroup, use --for-each-cgroup");
+    for (size_t i = 0; i < count && (found->len == 1 || i < found->len); i++)
+        events[first + i].cgroup = found->items[found->len == 1 ? 0 : i];
+    return 0;
+}
+
 static int assign_cgroups(struct request *r, cgroup_vec *found, struct tally_error *err)
 {
     if (r->each_cgroup) {
@@ -184,18 +201,18 @@ static int assign_cgroups(struct request *r, cgroup_vec *found, struct tally_err
             return conflict(err, "--for-each-cgroup names no cgroup", "");
         return event_list_for_each_cgroup(&r->events, found, err);
     }
-    vec_each(list, &r->cgroups)
-        TRY(find_cgroups(r, *list, false, found, err));
-    /* As in perf: one cgroup serves every event, and several go to the events in order. */
-    size_t count = r->events.events.len;
-    for (size_t i = 0; i < count && found->len; i++)
-        if (found->len == 1 || i < found->len)
-            r->events.events.items[i].cgroup = found->items[found->len == 1 ? 0 : i];
-    bool defaults = count && r->events.events.items[0].optional;
-    if (found->len > 1 && (defaults || (found->len > count && found->items[count])))
-        return conflict(
-            err, "-G pairs its cgroups with the events of -e in order, and there are too few",
-            "to count every event in every cgroup, use --for-each-cgroup");
+    /* Each -G takes the events since the one before; if there are none, all that are left. */
+    size_t first = 0;
+    vec_each(option, &r->event_options) {
+        if (option->kind != EVENT_CGROUPS)
+            continue;
+        size_t count = r->events.events.len;
+        size_t end = option->events_before > first ? min_u64(option->events_before, count) : count;
+        found->len = 0;
+        TRY(find_cgroups(r, option->text, false, found, err));
+        TRY(pair_cgroups(r, found, first, end, err));
+        first = end;
+    }
     return 0;
 }
 

@@ -25,10 +25,15 @@ enum task_level {
     BY_PROCESS,
 };
 
-/* An -e or a --filter; their order matters. */
+/* An option whose place among the others matters. */
 struct event_option {
-    bool is_filter;
+    enum {
+        EVENT_LIST,
+        EVENT_FILTER,
+        EVENT_CGROUPS
+    } kind; /* -e, --filter or -G */
     const char *text;
+    size_t events_before; /* from request_prepare() */
 };
 
 enum {
@@ -45,7 +50,7 @@ struct request {
     pid_vec pids, tids;
     bool all_cpus, no_inherit;
     const char *cpu_list;
-    string_vec cgroups; /* each a list, as given to -G */
+    bool has_cgroups; /* among the event options */
     const char *each_cgroup;
     enum cpu_level cpu_level;
     enum task_level task_level;

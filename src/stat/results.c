@@ -73,11 +73,12 @@ static int add_to_row(struct row_set *set, uint32_t place, const struct count *c
 static int add_count(struct results *results, const struct count *count)
 {
     TRY(add_to_row(&results->totals, PLACE_ALL, count));
-    /* A matrix shows a thread only on the CPUs that it ran on. */
+    /* A matrix shows a thread only on the CPUs that it ran on, and -a only the threads that ran. */
     bool idle = !count->reading.raw && !count->reading.enabled && !count->reading.running;
     const struct request *request = results->request;
-    if (!results_have_parts(results) ||
-        (idle && !count->failed && count->task && request->task_level && request->cpu_level))
+    bool sparse =
+        request->task_level && (request->cpu_level || target_is_every_task(&results->plan->target));
+    if (!results_have_parts(results) || (idle && !count->failed && count->task && sparse))
         return 0;
     uint32_t place;
     TRY(places_find(results, count->task, count->cpu, &place));

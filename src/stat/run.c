@@ -5,7 +5,8 @@
 #include "stat/describe.h"
 #include "sys/clock.h"
 
-static void note_switch(struct run *run)
+/* Brings the times up to `now`, from which on the events are as the set says. */
+static void note_switch(struct run *run, uint64_t now)
 {
     const struct plan *plan = run->set.plan;
     bool on = false;
@@ -19,7 +20,6 @@ static void note_switch(struct run *run)
         countable |= counts;
         on |= counts && enabled;
     }
-    uint64_t now = clock_now();
     if (run->on)
         run->on_ns += now - run->on_since;
     run->on = on || (!countable && run->all_on);
@@ -29,9 +29,12 @@ static void note_switch(struct run *run)
 
 bool run_switch(struct run *run, const char *event, bool on)
 {
+    /* The elapsed time must hold all of the counting, or the CPUs would seem more than fully used.
+     */
+    uint64_t before = clock_now();
     bool found = counter_set_switch(&run->set, event, on);
     run->all_on = event ? run->all_on : on;
-    note_switch(run);
+    note_switch(run, on ? before : clock_now());
     return found;
 }
 
@@ -43,9 +46,9 @@ static void keep_count(void *context, const struct count *count)
 
 static int take_reading(struct run *run, struct tally_error *err)
 {
-    note_switch(run);
     run->counts.len = 0;
     counter_set_visit(&run->set, keep_count, run);
+    note_switch(run, clock_now());
     return run->counts_lost ? error_oom(err) : 0;
 }
 
@@ -144,13 +147,6 @@ static int collect(struct run *run, struct tally_error *err)
     return 0;
 }
 
-static enum spawn_mode spawn_mode_for(const struct target *target)
-{
-    if (target->kind != TARGET_COMMAND || (target->from_exec && target->inherit))
-        return SPAWN_DIRECT;
-    return target_logs_exits(target) ? SPAWN_RELAYED : SPAWN_HELD;
-}
-
 /* Waiting would be pointless if the user may count nothing of a target that is not the command. */
 static bool all_denied(const struct plan *plan)
 {
@@ -169,14 +165,16 @@ static int start(struct run *run, struct tally_error *err)
     const struct request *request = session->request;
     if (request->argv)
         TRY(spawn_settle(&run->child, err));
-    if (request->plan.target.kind == TARGET_COMMAND) {
-        struct task_id *first = run->set.tasks.items[0].id;
-        strncpy(first->comm, describe_command(request), sizeof first->comm - 1);
-    }
+    /* A child that is held has tally's name yet, and will be gone when names are read again. */
+    vec_each(task, &run->set.tasks)
+        if (request->argv &&
+            (request->plan.target.kind == TARGET_COMMAND || task->id->tid == run->child.pid))
+            strncpy(task->id->comm, describe_command(request), sizeof task->id->comm - 1);
     run->hotplug = hotplug_watch(&run->set);
     run->all_on = !request->delay_ms;
+    uint64_t before = clock_now();
     counter_set_start(&run->set, run->all_on);
-    note_switch(run);
+    note_switch(run, before);
     run->epoch = run->on_since;
     if (request->argv)
         TRY(spawn_release(&run->child, err));
@@ -207,7 +205,11 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
         TRY(start(run, err));
         TRY(run_wait(run, err));
     }
-    return collect(run, err);
+    run->discarded = session->signal && session->outcome.runs;
+    if (!run->discarded)
+        return collect(run, err);
+    notes_add(&session->notes, "the run that the signal cut short is left out");
+    return 0;
 }
 
 void run_fini(struct run *run)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/control.h"
-#include "launch/spawn.h"
+#include "launch/watch.h"
 #include "stat/report.h"
 
 /* What lasts from one run to the next. */
@@ -33,10 +33,9 @@ struct run {
     bool *was_on, *was_on_in_interval; /* for each series */
     uint64_t intervals;
 
-    bool child_ended;
-    int wait_status;
-    bool stopped_child; /* tally ended the command, because its time was up */
-    bool denied;        /* nothing may be counted, so nothing was run */
+    struct watch watch;
+    bool discarded; /* a signal cut it short, and whole runs came before it */
+    bool denied;    /* nothing may be counted, so nothing was run */
 };
 
 /* Counts once and adds the result to the session. The events stay open until run_fini(). */

@@ -1,18 +1,23 @@
 #include "stat/session.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
 
 #include "stat/describe.h"
 #include "stat/run.h"
 
+/* A signal that comes meanwhile ends the hook, which is then no failure of its own. */
 static int run_hook(struct session *session, const char *option, const char *line,
                     struct tally_error *err)
 {
-    int status = line ? spawn_shell(&session->signals, line, err) : 0;
-    return status > 0
+    if (!line)
+        return 0;
+    struct watch watch = {&session->signals, &session->request->plan.target, NULL, &session->notes};
+    TRY(watch_shell(&watch, line, err));
+    session->signal = session->signal ? session->signal : watch.signal;
+    int status = watch.signal ? 0 : exit_status_of(watch.wait_status);
+    return status
                ? error_set(err, ECANCELED, "the %s command failed with status %d", option, status)
-               : status;
+               : 0;
 }
 
 /* Takes the signals that came between two runs. */
@@ -25,26 +30,16 @@ static void check_signals(struct session *session)
 
 static int status_of(struct session *session, const struct run *run)
 {
-    const char *name = session->request->argv ? describe_command(session->request) : NULL;
-    int wait_status = run->wait_status;
-    bool killed = run->child_ended && WIFSIGNALED(wait_status);
+    const struct request *request = session->request;
+    const char *name = request->argv ? describe_command(request) : NULL;
     if (run->denied && name)
         notes_add(&session->notes, "nothing may be counted, so %s was not run", name);
-    if (run->denied)
-        return EXIT_TALLY_FAILED;
-    /* The end that was asked for is no failure, and perf's scripts rely on that. */
-    if (run->stopped_child && !session->signal &&
-        (!run->child_ended || exit_status_of(wait_status) == 128 + SIGTERM)) {
-        if (run->child_ended && !session->request->interval_count)
-            notes_add(&session->notes, "the time was up, so %s was ended with SIGTERM", name);
-        return 0;
-    }
-    if (!run->child_ended)
-        return session->signal ? 128 + session->signal : 0;
-    if (killed)
-        notes_add(&session->notes, "%s was killed by signal %d (%s)", name, WTERMSIG(wait_status),
-                  strsignal(WTERMSIG(wait_status)));
-    return exit_status_of(wait_status);
+    if (run->denied || run->discarded)
+        return run->denied ? EXIT_TALLY_FAILED : 0;
+    int status = watch_status(&run->watch);
+    if (!status && run->watch.ended_it && run->watch.child_ended && !request->interval_count)
+        notes_add(&session->notes, "the time was up, so %s was ended with SIGTERM", name);
+    return status;
 }
 
 struct failures {
@@ -78,6 +73,8 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
     int rc = 0;
     for (bool again = true; again;) {
         TRY(run_hook(session, "--pre", request->pre, err));
+        if (session->signal)
+            break;
         if (request->sync)
             sync();
         TRY(run_once(run, session, err));
@@ -86,7 +83,7 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
         if (again || request->post)
             run_fini(run);
         rc = run_hook(session, "--post", request->post, err);
-        again &= rc == 0;
+        again &= rc == 0 && !session->signal;
     }
     struct outcome *outcome = &session->outcome;
     if (request_repeats(request) && failures.count && request->argv)
@@ -94,7 +91,7 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
                   "%" PRIu64 " of %" PRIu64 " runs failed, starting with run %" PRIu64
                   " (status %d); the means include them",
                   failures.count, outcome->runs, failures.first_run, outcome->exit_status);
-    if (session->signal && request_repeats(request) && outcome->runs != request->repeat) {
+    if (session->signal && outcome->runs != request->repeat) {
         outcome->ended_by = "signal";
         outcome->exit_status = outcome->exit_status ? outcome->exit_status : 128 + session->signal;
     }
@@ -108,14 +105,6 @@ static bool is_incomplete(const struct session *session)
         if (row->absent.reason ||
             results->plan->series.items[row->series].caveats & CAVEATS_SUBSTITUTED)
             return true;
-    return false;
-}
-
-static bool defines_probes(const struct plan *plan)
-{
-    vec_each(series, &plan->series)
-        if (series->part && series->part->probe && series->scope == SCOPE_TASK)
-            return plan->target.inherit;
     return false;
 }
 
@@ -148,7 +137,7 @@ static int count_and_report(struct session *session, int *status, struct tally_e
     int rc = run_all(session, &run, err);
     *status = rc < 0 ? EXIT_TALLY_FAILED : session->outcome.exit_status;
     if (run.child.exec_failed)
-        *status = rc == -ENOENT || rc == -ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+        *status = spawn_failure_status(rc);
 
     /* The runs that were made are reported even if a later step failed. */
     if (session->outcome.runs) {
@@ -159,6 +148,8 @@ static int count_and_report(struct session *session, int *status, struct tally_e
                       "--strict: an event is missing or substituted, so the status is 125");
             *status = EXIT_TALLY_FAILED;
         }
+        if (rc < 0 && session->request->format == FORMAT_JSON)
+            notes_add(&session->notes, "tally exits with %d: %s", *status, err->message);
         report_final(&session->report, &session->results);
     }
     run_fini(&run);
@@ -171,7 +162,7 @@ int session_run(struct request *request, int *status, struct tally_error *err)
     *status = EXIT_TALLY_FAILED;
     int rc = prepare(&session, err);
     if (rc == 0) {
-        pid_t janitor = defines_probes(&request->plan) ? spawn_janitor() : 0;
+        pid_t janitor = plan_defines_probes(&request->plan) ? spawn_janitor() : 0;
         rc = count_and_report(&session, status, err);
         spawn_dismiss(janitor);
     }

@@ -28,7 +28,7 @@ def test_csv_has_perfs_fields():
 
 @needs_no_pmu
 def test_csv_of_an_unsupported_event():
-    assert tally("stat", "-x,", "-e", "cycles", "true").err.splitlines()[0] == (
+    assert tally("stat", "-x,", "-e", "cycles", "true").err.splitlines()[-1] == (
         "<not supported>,,cycles,0,100.00,,")
 
 

@@ -261,3 +261,40 @@ def test_a_closed_pipe_ends_endless_intervals(background):
     result = run("sh", "-c", f"{TALLY} stat -I 10 -x, -e cs,faults --log-fd 1 -p {target.pid}"
                              " | head -1")
     assert len(result.out.splitlines()) == 1 and "Broken pipe" in result.err
+
+
+def test_ctrl_c_reaches_a_command_that_has_left_the_foreground(background):
+    master, terminal = os.openpty()
+    process = background("setsid", "-c", TALLY, "stat", "--format", "json", "-e", "faults",
+                         "setsid", WORKLOAD, "busy", stdin=terminal, text=True,
+                         stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process.stdout.readline()
+    os.write(master, b"\x03")
+    assert strict_json(process.communicate(timeout=30)[1])["exit_status"] == 130
+    os.close(master)
+    os.close(terminal)
+
+
+def test_a_run_that_a_signal_cuts_short_is_left_out_of_the_mean(background, scratch):
+    process, _ = start_counting(background, "-r", 0, *numbered_runs(
+        scratch, "[ $n -lt 3 ] || { echo; exec sleep 600; }"))
+    process.terminate()
+    doc = strict_json(process.communicate(timeout=30)[1])
+    assert (doc["runs"], process.returncode) == (2, 143) and "left out" in doc["notes"][-1]
+
+
+def test_a_signal_during_pre_ends_it_and_nothing_runs(background):
+    process, _ = start_counting(background, "--pre", "echo; exec sleep 600", "echo", "ran")
+    process.terminate()
+    assert process.communicate(timeout=30) == ("", "") and process.returncode == 143
+
+
+def test_a_failing_post_is_in_the_document():
+    result = stat("-o", "/dev/stdout", "--post", "false", "true")
+    assert result.status == 125 and "--post command failed" in strict_json(result.out)["notes"][-1]
+
+
+def test_tasks_that_start_during_a_delay_have_their_names():
+    doc = stat("-D", 300, "--per-process", "-e", "task-clock", "sh", "-c", "sleep 1; true").doc
+    assert {row["comm"] for row in doc["counters"]} == {"sh", "sleep"}

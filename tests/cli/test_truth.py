@@ -123,6 +123,18 @@ def test_another_users_process_is_named_as_the_cause(background):
     assert "belongs to another user" in result.err and "paranoid" not in result.err
 
 
+def test_rusage_survives_a_timeout():
+    result = run(WORKLOAD, "deny", errno.EPERM, TALLY, "stat", "--format=json", "--timeout", 500,
+                 "-e", "faults", "sleep", 600)
+    assert result.values["faults"] > 0
+
+
+@pytest.mark.parametrize("options", [("-I", 60000), ("-D", 1), ("--timeout", 60000)])
+def test_cpu_times_of_part_of_a_run_are_labelled(options):
+    counter = stat(*options, "-e", "user_time", "sleep", 0.1).counters["user_time"]
+    assert counter["state"] == "estimated" and "waited for" in counter["note"]
+
+
 def test_strict_passes_when_nothing_is_missing():
     assert tally("stat", "--strict", "-e", "faults:u", "sh", "-c", "exit 3").status == 3
 

@@ -33,6 +33,7 @@ CASES = {
     "path first": f"tally stat --format json -G {V2}/a -e {GETPPID} {inside(V2 + '/a', 12)}",
     "idle": f"tally stat -x, -e {GETPPID},cpu-clock,cycles -G idle workload calls 5",
     "paired": f"tally stat -x, -e {GETPPID},{GETPPID},{GETPPID} -G a,b, {inside(V2 + '/b', 13)}",
+    "before": f"tally stat -x, -e {GETPPID} -G a -e {GETPPID} workload calls 6",
     "each": f"{STAT} --for-each-cgroup 'a$,b,id.*' {inside(V2 + '/b', 14)}",
     "typo": f"{STAT} -G idel true",
     "v1": f"""rmdir {V2}/a/inner {V2}/a {V2}/b {V2}/idle; mkdir /tmp/v1
@@ -89,6 +90,8 @@ def test_with_no_target_every_cpu_is_counted_until_ctrl_c(guest):
 def test_every_thread_on_the_machine(guest):
     rows = guest["every thread"].doc["counters"]
     assert [row["value"] for row in rows if row["comm"] == "workload"] == [40, 40, 40, 0]
+    assert {row["comm"]: row["value"] for row in rows if row["comm"] in ("sh", "tally")
+            if row["value"]} == {"sh": 1}
 
 
 def test_a_cpus_user_time_comes_from_proc(guest):
@@ -108,6 +111,10 @@ def test_an_idle_cgroup_is_zero(guest):
 def test_cgroups_pair_with_events_in_order(guest):
     a, b, anywhere = [(int(row[0]), row[3]) for row in guest["paired"].rows()]
     assert (a, b) == ((0, "a"), (13, "b")) and anywhere[0] >= 13 and anywhere[1] == ""
+
+
+def test_a_cgroup_leaves_later_events_alone(guest):
+    assert [(row[0], row[3]) for row in guest["before"].rows()] == [("0", "a"), ("6", "")]
 
 
 def test_for_each_cgroup(guest):
