@@ -74,7 +74,14 @@ endif
 if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   # Each shared library costs a start about 0.1 ms; an archive's unused code costs nothing.
   archives = get_option('link') != 'shared'
-  command_deps = [dependency('libelf', static: archives), dependency('jansson', static: archives)]
+  command_deps = [
+    # Not through pkg-config, which would add the decompressors that only libdw's dwfl part needs.
+    cc.find_library('dw', static: archives),
+    cc.find_library('iberty', static: true),
+    dependency('libelf', static: archives),
+    dependency('libzstd', static: archives),
+    dependency('jansson', static: archives),
+  ]
   command_core = static_library('tally-command', command_sources,
     dependencies: [core_dep, command_deps],
     pic: not static_build,

@@ -1,12 +1,15 @@
 """make bench: each speed goal as a ratio to its peer, measured in one run.
 
-usage: run.py BUILD_DIR [startup|threads|library|guest]...
+usage: run.py BUILD_DIR [startup|threads|library|guest|record]...
 """
+import json
 import os
 import pathlib
 import platform
 import subprocess
 import sys
+import tempfile
+import time
 from typing import Callable, NamedTuple, Optional, Sequence, Union
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
@@ -106,6 +109,68 @@ class Bench:
         self.show("in user space", count["user_read_instructions"], "", 80)
         self.show("through read()", count["kernel_read_instructions"], "")
 
+    def own_cost(self, data: str, *argv: Word) -> tuple[float, float]:
+        """tally's own share of the CPU time, in percent, and its peak memory, over a recording."""
+        # rusage would mix tally's peak with the workload's, so the workload's last act reads it.
+        script = '"$@" >/dev/null; grep VmHWM /proc/$PPID/status; cat /proc/$$/stat'
+        with subprocess.Popen([str(word) for word in (
+                self.tally, "record", "-q", "-o", data, *argv[:argv.index("--")],
+                "sh", "-c", script, "-", *argv[argv.index("--") + 1:])],
+                stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout
+            peak, stat = process.stdout.read().splitlines()
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            own = cpu_seconds(process.pid)
+        workload = sum(map(int, stat.split()[13:17])) / os.sysconf("SC_CLK_TCK")
+        return 100 * own / workload, int(peak.split()[1]) / 1024
+
+    def summary(self, data: str) -> tuple[int, int, int]:
+        """A recording's samples, complete stacks and losses."""
+        doc = json.loads("".join(output(self.tally, "report", "--format", "json", "-i", data)))
+        return doc["events"][0]["samples"], doc["stacks"]["complete"], doc["lost"]
+
+    def record(self) -> None:
+        """record, with call stacks"""
+        profiled = self.workload.with_name("profiled")
+        query: list[Word] = ["sqlite3", ":memory:", f".read {ROOT / 'bench/query.sql'}"]
+        with tempfile.TemporaryDirectory() as folder:
+            data = f"{folder}/perf.data"
+            perf_record: list[Word] = ["perf", "record", "-q", "-N", "-o", data]
+            ours, = self.measure(41, [self.tally, "record", "-o", data, "/bin/true"])
+            perf, = self.measure(3, [*perf_record, "-g", "/bin/true"])
+            self.show("record /bin/true: tally", ours.ms, "ms")
+            self.show("record /bin/true: perf", perf.ms, "ms")
+            self.show("record /bin/true: tally / perf", ours.ms / perf.ms, "x", 1 / 20)
+
+            output(*perf_record, "-F", 999, "--call-graph", "dwarf", *query)
+            self.show("sqlite3: bytes a sample, perf with DWARF",
+                      os.path.getsize(data) / self.summary(data)[0], "")
+            output(self.tally, "record", "-q", "-o", data, *query)
+            samples, complete, _ = self.summary(data)
+            self.show("sqlite3: bytes a sample, tally", os.path.getsize(data) / samples, "", 300)
+            self.show("sqlite3: stacks not complete", 100 - 100 * complete / samples, "%", 1)
+
+            peaks = []
+            for times in (1, 10):
+                cpu, peak = self.own_cost(data, "--", "sh", "-c",
+                                          f'for i in $(seq {times}); do "$@"; done', "-", *query)
+                self.show(f"sqlite3 x {times}: tally's CPU time / the workload's", cpu, "%",
+                          1 if times > 1 else None)
+                self.show(f"sqlite3 x {times}: tally's peak memory", peak, "MB", 64)
+                peaks.append(peak)
+            self.show("peak memory, ten times as long / once", peaks[1] / peaks[0], "x", 1.15)
+
+            every_core = f'for i in $(seq {os.cpu_count()}); do "$@" & done; wait'
+            _, peak = self.own_cost(data, "-F", 10000, "--", "sh", "-c", every_core, "-",
+                                    profiled, "split", 5000)
+            self.show("10 kHz on every core: samples lost", self.summary(data)[2], "", 0)
+            self.show("10 kHz on every core: peak memory", peak, "MB", 64)
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all the threads of a process that has not been waited for, without its children."""
+    return time.clock_gettime((~pid << 3) | 2)
+
 
 def output(*argv: Word) -> list[str]:
     return subprocess.run([str(word) for word in argv], check=True, text=True,
@@ -119,7 +184,8 @@ def figures(lines: list[str]) -> dict[str, float]:
 def main() -> int:
     bench = Bench(pathlib.Path(sys.argv[1]).resolve())
     parts: dict[str, Callable[[], None]] = {
-        part.__name__: part for part in (bench.startup, bench.threads, bench.library, bench.guest)}
+        part.__name__: part
+        for part in (bench.startup, bench.threads, bench.library, bench.guest, bench.record)}
     chosen = sys.argv[2:] or list(parts)
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)

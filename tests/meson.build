@@ -7,6 +7,16 @@ executable('workload', 'workloads/workload.c',
   override_options: ['b_sanitize=none'],
 )
 
+foreach name, link_args : {'profiled': [], 'profiled-static': ['-static']}
+  executable(name, 'workloads/profiled.c',
+    dependencies: threads,
+    c_args: ['-O2', '-fomit-frame-pointer'],
+    link_args: link_args,
+    pie: link_args.length() == 0,
+    override_options: ['b_sanitize=none', 'b_pie=false'],
+  )
+endforeach
+
 subdir('library')
 
 if not meson.is_cross_build()

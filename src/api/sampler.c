@@ -241,11 +241,11 @@ int tally_sampler_fd(const struct tally_sampler *sampler)
 static int deliver(struct tally_sampler *sampler, const struct perf_event_header *record)
 {
     struct sample sample;
-    TRY(sample_decode(record, sampler->sample_type, &sample));
+    TRY(sample_decode(record, &sampler->cells.items[0]->member->attr.f, &sample));
     struct tally_sample decoded = {
         .ip = sample.ip,
         .time_ns = sample.time,
-        .period = sampler->sampling.period ? sampler->sampling.period : sample.period,
+        .period = sample.period,
         .address = sample.address,
         .frames = sampler->frames,
         .cpu = sample.cpu,

@@ -13,8 +13,7 @@ void map_fini(struct map *map)
 
 static struct map_slot *find_slot(struct map_slot *slots, size_t cap, uint64_t key)
 {
-    uint64_t hash = (key ^ key >> 32) * 0x9e3779b97f4a7c15ULL;
-    size_t at = (hash >> 32) & (cap - 1);
+    size_t at = (hash_word(key) >> 32) & (cap - 1);
     while (slots[at].value_plus_one && slots[at].key != key)
         at = (at + 1) & (cap - 1);
     return &slots[at];

@@ -1,7 +1,7 @@
 /* A hash map from 64-bit keys to 32-bit indices. A zeroed struct is empty. One thread at a time. */
 #pragma once
 
-#include "base/util.h"
+#include "base/hash.h"
 
 #define MAP_NONE UINT32_MAX
 

@@ -44,6 +44,8 @@ int cli_fail(const struct tally_error *err, const char *events);
 int cli_print(const struct buf *text);
 
 int command_stat(int argc, char **argv);
+int command_record(int argc, char **argv);
+int command_report(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -8,6 +8,8 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
+    {"record", "sample call stacks into perf.data", command_record},
+    {"report", "show where the samples of a recording fell", command_report},
     {"list", "show the events of this machine, and which of them you can use", command_list},
     {"explain", "show what a stat command line would count, without running it", command_explain},
     {"doctor", "find out what works here, and how to fix what does not", command_doctor},
@@ -24,6 +26,7 @@ static void add_help(struct buf *out)
              "\nExamples:\n"
              "  tally stat ls\n"
              "  tally stat --per-thread -e task-clock,page-faults ./server\n"
+             "  tally record ./server && tally report\n"
              "  tally list cache\n\n"
              "'tally COMMAND --help' shows a command's options; 'tally --version' the version.\n");
 }

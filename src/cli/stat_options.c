@@ -2,38 +2,6 @@
 
 #include "base/text.h"
 
-enum {
-    OPT_FILTER = CLI_LONG_ONLY,
-    OPT_ALL_USER,
-    OPT_ALL_KERNEL,
-    OPT_NO_MERGE,
-    OPT_STRICT,
-    OPT_EACH_CGROUP,
-    OPT_PER_CORE,
-    OPT_PER_DIE,
-    OPT_PER_SOCKET,
-    OPT_PER_NODE,
-    OPT_PER_THREAD,
-    OPT_PER_PROCESS,
-    OPT_REGIONS,
-    OPT_INTERVAL_COUNT,
-    OPT_INTERVAL_CLEAR,
-    OPT_SUMMARY,
-    OPT_NO_CSV_SUMMARY,
-    OPT_TABLE,
-    OPT_TIMEOUT,
-    OPT_CONTROL,
-    OPT_PRE,
-    OPT_POST,
-    OPT_FORMAT,
-    OPT_APPEND,
-    OPT_LOG_FD,
-    OPT_NO_BIG_NUM,
-    OPT_NO_SCALE,
-    OPT_SCALE,
-    OPT_HYBRID_MERGE,
-};
-
 /* In milliseconds: over a year, and far from overflow in nanoseconds. */
 #define LONGEST_TIME (1ULL << 35)
 
@@ -260,8 +228,8 @@ static int handle_number(struct request *r, const struct cli_option *option, con
     }
 }
 
-static int handle(void *context, const struct cli_option *option, const char *text,
-                  struct tally_error *err)
+int stat_options_handle(void *context, const struct cli_option *option, const char *text,
+                        struct tally_error *err)
 {
     struct request *r = context;
     int id = option->id;
@@ -311,6 +279,13 @@ static int handle(void *context, const struct cli_option *option, const char *te
     }
 }
 
+void stat_options_finish(struct request *request, char *const *command)
+{
+    request->argv = command;
+    drop_repeats(&request->pids);
+    drop_repeats(&request->tids);
+}
+
 int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,
                        struct tally_error *err)
 {
@@ -318,11 +293,9 @@ int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct r
     syntax.option_count = ARRAY_LEN(options);
     syntax.stop_at_word = true;
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, request, &words, err);
+    int rc = cli_parse(&syntax, argc, argv, stat_options_handle, request, &words, err);
     if (rc)
         return rc;
-    request->argv = words < argc ? argv + words : NULL;
-    drop_repeats(&request->pids);
-    drop_repeats(&request->tids);
+    stat_options_finish(request, words < argc ? argv + words : NULL);
     return request_prepare(request, err);
 }

@@ -1,8 +1,47 @@
-/* The options of `stat`, which `explain` takes too. */
+/* The options of `stat`, which `explain` takes too, and `record` in part. */
 #pragma once
 
 #include "cli/cli.h"
 #include "stat/request.h"
+
+enum {
+    OPT_FILTER = CLI_LONG_ONLY,
+    OPT_ALL_USER,
+    OPT_ALL_KERNEL,
+    OPT_NO_MERGE,
+    OPT_STRICT,
+    OPT_EACH_CGROUP,
+    OPT_PER_CORE,
+    OPT_PER_DIE,
+    OPT_PER_SOCKET,
+    OPT_PER_NODE,
+    OPT_PER_THREAD,
+    OPT_PER_PROCESS,
+    OPT_REGIONS,
+    OPT_INTERVAL_COUNT,
+    OPT_INTERVAL_CLEAR,
+    OPT_SUMMARY,
+    OPT_NO_CSV_SUMMARY,
+    OPT_TABLE,
+    OPT_TIMEOUT,
+    OPT_CONTROL,
+    OPT_PRE,
+    OPT_POST,
+    OPT_FORMAT,
+    OPT_APPEND,
+    OPT_LOG_FD,
+    OPT_NO_BIG_NUM,
+    OPT_NO_SCALE,
+    OPT_SCALE,
+    OPT_HYBRID_MERGE,
+    OPT_OTHER_COMMANDS, /* the first id that another command may use */
+};
+
+/* Applies one option to the struct request in `context`. */
+int stat_options_handle(void *context, const struct cli_option *option, const char *text,
+                        struct tally_error *err);
+/* After the last option. `command` may be NULL. */
+void stat_options_finish(struct request *request, char *const *command);
 
 /* Fills and prepares the request. `syntax` brings the help's texts. May return CLI_HELPED. */
 int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,

@@ -41,6 +41,10 @@ bool fallback_next(struct plan *plan, struct member *member, struct perf_site si
     }
     if (rc != -EINVAL && rc != -EOPNOTSUPP)
         return false;
+    if (rc == -EINVAL && (member->attr.words[PERF_FLAGS_WORD] & PERF_FLAG_BUILD_ID)) {
+        member->attr.words[PERF_FLAGS_WORD] &= ~PERF_FLAG_BUILD_ID;
+        return true;
+    }
     if (rc == -EINVAL && (attr->read_format & PERF_READ_LOST)) {
         attr->read_format &= ~(uint64_t)PERF_READ_LOST;
         return true;

@@ -2,10 +2,7 @@
 
 uint64_t region_name_hash(const char *name)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
-    return hash;
+    return hash_bytes(HASH_START, name, strlen(name));
 }
 
 void region_summary_fini(struct region_summary *summary)

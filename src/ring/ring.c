@@ -84,9 +84,14 @@ static uint64_t budget_bytes(void)
     return (uint64_t)per_cpu_kb * 1024 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) + limit.rlim_cur;
 }
 
+uint64_t ring_budget_pages(void)
+{
+    return budget_bytes() / ring_page_size();
+}
+
 size_t ring_pages_within_budget(size_t rings, size_t wanted)
 {
-    uint64_t each = budget_bytes() / ring_page_size() / (rings ? rings : 1);
+    uint64_t each = ring_budget_pages() / (rings ? rings : 1);
     while (wanted > 1 && wanted + 1 > each)
         wanted /= 2;
     return wanted;

@@ -25,6 +25,8 @@ typedef int ring_visitor(void *context, const struct perf_event_header *record);
 /* Visits what is there now and releases it once. Returns 0, the visitor's result, or -EBADMSG. */
 int ring_drain(struct ring *ring, ring_visitor *visit, void *context);
 
+/* The pages that all this user's rings may take together. */
+uint64_t ring_budget_pages(void);
 /* The most data pages, up to `wanted`, that each of `rings` rings can have within the budget. */
 size_t ring_pages_within_budget(size_t rings, size_t wanted);
 /* Explains a failure of ring_map(). */

@@ -1,16 +1,23 @@
-/* Decoding SAMPLE records of the fields that tally asks for. */
+/* Decoding SAMPLE records, as far as the copy of the user's stack. */
 #pragma once
 
 #include "ring/ring.h"
 
-/* A view that borrows the record's bytes. Fields that were not asked for are 0. */
+/* A view that borrows the record's bytes. Fields that the attr does not ask for are 0. */
 struct sample {
-    uint64_t ip, time, address, period;
+    uint64_t id, ip, time, address;
+    uint64_t period; /* the attr's, if the record has none */
     uint32_t pid, tid, cpu;
     const uint64_t *chain; /* with the kernel's PERF_CONTEXT_* markers among the addresses */
     size_t chain_len;
+    const void *raw;
+    uint32_t raw_size;
+    uint64_t register_abi;
+    const uint64_t *registers; /* those of attr.sample_regs_user, lowest bit first */
+    const char *stack;
+    size_t stack_size; /* the part that the kernel could read */
 };
 
 /* -EBADMSG if the record is too short for its fields. */
-int sample_decode(const struct perf_event_header *record, uint64_t sample_type,
+int sample_decode(const struct perf_event_header *record, const struct perf_event_attr *attr,
                   struct sample *sample);

@@ -66,8 +66,10 @@ static int check_options(const struct request *r, struct tally_error *err)
 
 static int choose_target(struct request *r, struct target *target, struct tally_error *err)
 {
-    *target = (struct target){
-        .inherit = !r->no_inherit, .by_pmu = r->no_merge, .switchable = r->control != NULL};
+    *target = (struct target){.inherit = !r->no_inherit,
+                              .by_pmu = r->no_merge,
+                              .switchable = r->control || r->sampled,
+                              .sampled = r->sampled};
     bool system_wide = r->all_cpus || r->cpu_list || names_cgroups(r) || !r->argv;
     if (r->pids.len || r->tids.len) {
         const pid_vec *ids = r->pids.len ? &r->pids : &r->tids;
@@ -90,7 +92,7 @@ static int choose_target(struct request *r, struct target *target, struct tally_
         target->cpus = r->cpu_list ? &r->cpus : NULL;
         return 0;
     }
-    target->by_cpu = r->cpu_level != BY_NO_CPU;
+    target->by_cpu = r->cpu_level != BY_NO_CPU || r->sampled; /* a ring is one CPU's */
     target->by_task = r->task_level != BY_NO_TASK;
     if (target->kind != TARGET_COMMAND)
         return 0;
@@ -101,8 +103,8 @@ static int choose_target(struct request *r, struct target *target, struct tally_
     bool whole = target->from_exec && target->inherit;
     target->whole_run = whole && !r->interval_ns && !r->timeout_ns;
     target->has_rusage = whole && !r->interval_ns && !target->by_cpu && !target->by_task;
-    target->census = whole && r->format == FORMAT_TEXT && !r->quiet && !r->no_events &&
-                     sysconf(_SC_NPROCESSORS_ONLN) <= MOST_CPUS_FOR_CENSUS;
+    target->census = whole && r->format == FORMAT_TEXT && !r->sampled && !r->quiet &&
+                     !r->no_events && sysconf(_SC_NPROCESSORS_ONLN) <= MOST_CPUS_FOR_CENSUS;
     return 0;
 }
 
@@ -226,5 +228,7 @@ int request_prepare(struct request *r, struct tally_error *err)
     int rc = assign_cgroups(r, &found, err);
     vec_fini(&found);
     TRY(rc);
+    if (r->sampled)
+        TRY(event_list_add(&r->events, "dummy/name=sideband/u", err));
     return plan_build(&r->plan, &r->events, &target, err);
 }

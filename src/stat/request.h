@@ -50,6 +50,7 @@ struct request {
     pid_vec pids, tids;
     bool all_cpus, no_inherit;
     const char *cpu_list;
+    bool sampled;     /* by `record`: the last event is then a dummy for its sideband */
     bool has_cgroups; /* among the event options */
     const char *each_cgroup;
     enum cpu_level cpu_level;

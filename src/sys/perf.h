@@ -31,6 +31,10 @@ static inline uint64_t perf_config(const union perf_attr *attr, unsigned index)
     return attr->words[perf_config_word(index)];
 }
 
+/* attr.build_id (Linux 5.12), which older headers lack. */
+#define PERF_FLAGS_WORD 5
+#define PERF_FLAG_BUILD_ID (1ULL << 34)
+
 /* Where an event counts: a task, a CPU, a task on a CPU, or a cgroup on a CPU. */
 struct perf_site {
     pid_t tid; /* 0: the caller; -1: every task */

@@ -21,6 +21,13 @@ static uint64_t field_number(const char *text, const char *key, int base)
     return value ? strtoull(value, NULL, base) : 0;
 }
 
+/* The last of a line of pids, one for each nested namespace. */
+static pid_t innermost(const char *pids)
+{
+    const char *last = pids ? memrchr(pids, '\t', strcspn(pids, "\n")) : NULL;
+    return pids ? (pid_t)strtol(last ? last : pids, NULL, 10) : 0;
+}
+
 int proc_task(pid_t tid, struct proc_task *task)
 {
     struct path path;
@@ -31,6 +38,8 @@ int proc_task(pid_t tid, struct proc_task *task)
     const char *state = file_field(text, "State:");
     *task = (struct proc_task){
         .pid = (pid_t)field_number(text, "Tgid:", 10),
+        .inner_pid = innermost(file_field(text, "NStgid:")),
+        .running = state && *state == 'R',
         .uid = (uid_t)field_number(text, "Uid:", 10),
         .ended = !state || *state == 'Z' || *state == 'X',
         .threads = field_number(text, "Threads:", 10),

@@ -17,8 +17,10 @@ static inline void pid_vec_fini(pid_vec *vec)
 }
 
 struct proc_task {
-    pid_t pid; /* of the process that it belongs to */
+    pid_t pid;       /* of the process that it belongs to */
+    pid_t inner_pid; /* of that process, in its own pid namespace */
     uid_t uid;
+    bool running;
     bool ended; /* a zombie */
     uint64_t threads;
     uint64_t ignored_signals; /* bit N - 1 for signal N */

@@ -1,0 +1,97 @@
+/*
+ * The rings of a recording, and the thread that empties them into a bounded queue.
+ *
+ * That thread does nothing else, so a slow step elsewhere (loading an unwind table, a disk) loses
+ * nothing. It keeps only the valid part of each stack. Under pressure it trims stacks, then drops
+ * samples and counts them; records of mappings and tasks always fit. Those have small rings of
+ * their own, which wake it at once, so that a short-lived program's file is opened while it is
+ * still there.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/map.h"
+#include "counter/set.h"
+#include "ring/sample.h"
+
+/* A record in a batch. */
+struct captured {
+    uint64_t time;
+    uint32_t source; /* index in the capture's `sources` */
+    uint32_t size;   /* of this and the record */
+    struct perf_event_header record[];
+};
+
+/* What one pass over all the rings found. */
+struct batch {
+    struct batch *next;
+    char *bytes;
+    size_t len, cap;
+    uint64_t time; /* just after the pass: anything earlier is in this batch or the next */
+};
+
+struct capture_ring {
+    struct ring ring;
+    int fd, cpu;
+    bool is_sideband;
+};
+
+struct capture {
+    /* These do not change once the thread runs. */
+    VEC(struct capture_ring) rings;
+    VEC(const struct cell *) cells;
+    VEC(const struct member *) sources;
+    struct map by_id;
+    uint32_t sideband; /* its series */
+    size_t pages;
+    int ready; /* an eventfd: readable when there are batches to take */
+    int stop;
+    pthread_t thread;
+    bool running;
+
+    pthread_mutex_t lock; /* for the rest */
+    struct batch *full, *last, *spare;
+    size_t queued; /* bytes that have been handed over and not given back */
+    uint64_t dropped, trimmed;
+    bool damaged;
+};
+
+/* Maps rings of `pages` for the set's events, or as many as fit. Call capture_fini() even on
+ * failure. */
+int capture_open(struct capture *capture, const struct counter_set *set, uint32_t sideband,
+                 size_t pages, struct tally_error *err);
+int capture_start(struct capture *capture, struct tally_error *err);
+/* Ends the thread after a last pass. */
+void capture_stop(struct capture *capture);
+void capture_fini(struct capture *capture);
+
+/* The oldest waiting batch, or NULL. */
+struct batch *capture_take(struct capture *capture);
+void capture_give_back(struct capture *capture, struct batch *batch);
+
+/* The samples that found no room in a ring; false before Linux 6.0, which does not count them. */
+bool capture_lost(const struct capture *capture, uint64_t *lost);
+
+/* The fields that every event of a recording must ask for; they place the id and the time. */
+#define CAPTURE_SAMPLE_TYPE \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+/* What then ends every record that is no sample. */
+struct record_trailer {
+    uint32_t pid, tid;
+    uint64_t time;
+    uint32_t cpu, reserved;
+    uint64_t id;
+};
+
+static inline const struct record_trailer *trailer_of(const struct perf_event_header *record)
+{
+    return (const struct record_trailer *)(const void *)((const char *)record + record->size) - 1;
+}
+
+/* The pages of each sideband ring, beside sample rings of that many. */
+static inline size_t capture_sideband_pages(size_t pages)
+{
+    return min_u64(max_u64(pages / 4, 4), 64);
+}

@@ -1,0 +1,193 @@
+/* The thread that empties the rings, and the queue between it and the recorder. */
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "capture/capture.h"
+#include "sys/clock.h"
+
+enum {
+    PASS_EVERY_MS = 100,
+    SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
+    TRIM_ABOVE = 16 << 20,
+    DROP_ABOVE = 24 << 20,
+    TRIMMED_STACK = 1024,
+    BATCH_STEP = 256 << 10,
+    SPARE_BYTES = 12 << 20,
+    READER_NICENESS = -10,
+};
+
+struct pass {
+    struct capture *capture;
+    struct batch *batch;
+    size_t queued;
+    uint64_t dropped, trimmed;
+};
+
+static struct captured *extend(struct batch *batch, size_t size)
+{
+    size += sizeof(struct captured);
+    if (batch->len + size > batch->cap) {
+        size_t cap = batch->cap + max_u64(batch->cap / 2, BATCH_STEP);
+        char *bytes = realloc(batch->bytes, cap);
+        if (!bytes)
+            return NULL;
+        batch->bytes = bytes;
+        batch->cap = cap;
+    }
+    struct captured *captured = (void *)(batch->bytes + batch->len);
+    captured->size = (uint32_t)size;
+    batch->len += size;
+    return captured;
+}
+
+/* The stack is a sample's last field: its size, its bytes, and how many of them are valid. */
+static struct captured *copy_sample(struct pass *pass, const struct perf_event_header *record,
+                                    const struct sample *sample)
+{
+    size_t waiting = pass->queued + pass->batch->len;
+    if (waiting > DROP_ABOVE)
+        return NULL;
+    size_t head = sample->stack ? (size_t)(sample->stack - (const char *)record) : record->size;
+    uint64_t kept = sample->stack_size & ~7ULL;
+    if (waiting > TRIM_ABOVE && kept > TRIMMED_STACK) {
+        kept = TRIMMED_STACK;
+        pass->trimmed++;
+    }
+    size_t size = head + (kept ? kept + sizeof kept : 0);
+    struct captured *captured = extend(pass->batch, size);
+    if (!captured)
+        return NULL;
+    char *to = memcpy(captured->record, record, head + kept);
+    captured->record->size = (uint16_t)size;
+    if (sample->stack)
+        memcpy(to + head - sizeof kept, &kept, sizeof kept);
+    if (kept)
+        memcpy(to + head + kept, &kept, sizeof kept);
+    return captured;
+}
+
+static int copy_record(void *context, const struct perf_event_header *record)
+{
+    struct pass *pass = context;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (record->size < sizeof *record + sizeof(struct record_trailer))
+        return 0;
+    uint32_t source = map_get(&pass->capture->by_id,
+                              is_sample ? *(const uint64_t *)(record + 1) : trailer_of(record)->id);
+    struct sample sample = {0};
+    if (source == MAP_NONE ||
+        (is_sample &&
+         sample_decode(record, &pass->capture->sources.items[source]->attr.f, &sample) < 0))
+        return 0;
+    struct captured *captured =
+        is_sample ? copy_sample(pass, record, &sample) : extend(pass->batch, record->size);
+    if (!captured) {
+        pass->dropped++;
+        return 0;
+    }
+    if (!is_sample)
+        memcpy(captured->record, record, record->size);
+    captured->time = is_sample ? sample.time : trailer_of(record)->time;
+    captured->source = source;
+    return 0;
+}
+
+static void make_pass(struct capture *capture)
+{
+    struct pass pass = {capture};
+    pthread_mutex_lock(&capture->lock);
+    pass.queued = capture->queued;
+    pass.batch = capture->spare;
+    if (pass.batch)
+        capture->spare = pass.batch->next;
+    pthread_mutex_unlock(&capture->lock);
+    pass.batch = pass.batch ? pass.batch : calloc(1, sizeof *pass.batch);
+    if (!pass.batch)
+        return;
+    pass.batch->len = 0;
+    pass.batch->next = NULL;
+    bool damaged = false;
+    vec_each(ring, &capture->rings)
+        damaged |= ring_drain(&ring->ring, copy_record, &pass) < 0;
+    pass.batch->time = clock_now();
+
+    pthread_mutex_lock(&capture->lock);
+    *(capture->full ? &capture->last->next : &capture->full) = pass.batch;
+    capture->last = pass.batch;
+    capture->queued += pass.batch->len;
+    capture->dropped += pass.dropped;
+    capture->trimmed += pass.trimmed;
+    capture->damaged |= damaged;
+    pthread_mutex_unlock(&capture->lock);
+    eventfd_write(capture->ready, 1);
+}
+
+static void *read_rings(void *context)
+{
+    struct capture *capture = context;
+    /* It runs for microseconds, but must do so on time. An ordinary user is refused, which is fine.
+     */
+    setpriority(PRIO_PROCESS, (id_t)proc_own_tid(), READER_NICENESS);
+    /* Edge-triggered, since the event of a task that has ended stays readable for ever. */
+    GUARD(fd_close) int epoll = epoll_create1(EPOLL_CLOEXEC);
+    vec_each(cell, &capture->cells)
+        epoll_ctl(epoll, EPOLL_CTL_ADD, (*cell)->fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    epoll_ctl(epoll, EPOLL_CTL_ADD, capture->stop, &(struct epoll_event){.events = EPOLLIN});
+    for (eventfd_t stopped = 0; !stopped;) {
+        struct epoll_event ready[256];
+        uint64_t start = clock_now();
+        epoll_wait(epoll, ready, ARRAY_LEN(ready), PASS_EVERY_MS);
+        bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
+        if (eventfd_read(capture->stop, &stopped) < 0 && fast)
+            nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
+        make_pass(capture);
+    }
+    return NULL;
+}
+
+int capture_start(struct capture *capture, struct tally_error *err)
+{
+    int code = pthread_create(&capture->thread, NULL, read_rings, capture);
+    capture->running = code == 0;
+    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+}
+
+void capture_stop(struct capture *capture)
+{
+    if (!capture->running)
+        return;
+    eventfd_write(capture->stop, 1);
+    pthread_join(capture->thread, NULL);
+    capture->running = false;
+}
+
+struct batch *capture_take(struct capture *capture)
+{
+    pthread_mutex_lock(&capture->lock);
+    struct batch *batch = capture->full;
+    if (batch)
+        capture->full = batch->next;
+    pthread_mutex_unlock(&capture->lock);
+    return batch;
+}
+
+void capture_give_back(struct capture *capture, struct batch *batch)
+{
+    pthread_mutex_lock(&capture->lock);
+    capture->queued -= batch->len;
+    /* Memory that a burst needed goes back to the system. */
+    size_t spare = batch->cap;
+    for (const struct batch *other = capture->spare; other; other = other->next)
+        spare += other->cap;
+    if (spare <= SPARE_BYTES) {
+        batch->next = capture->spare;
+        capture->spare = batch;
+        batch = NULL;
+    }
+    pthread_mutex_unlock(&capture->lock);
+    if (batch)
+        free(batch->bytes);
+    free(batch);
+}

@@ -1,0 +1,129 @@
+/* Setting up and taking down a capture. */
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+#include "capture/capture.h"
+
+static struct capture_ring *ring_for(const struct capture *capture, const struct cell *cell)
+{
+    vec_each(ring, &capture->rings)
+        if (ring->cpu == cell->cpu &&
+            ring->is_sideband == (cell->member->series == capture->sideband))
+            return ring;
+    return NULL;
+}
+
+static int add_cell(struct capture *capture, const struct cell *cell)
+{
+    size_t source = 0;
+    while (source < capture->sources.len && capture->sources.items[source] != cell->member)
+        source++;
+    if (source == capture->sources.len)
+        TRY(vec_push(&capture->sources, cell->member));
+    uint64_t id;
+    if (ioctl(cell->fd, PERF_EVENT_IOC_ID, &id) < 0)
+        return -errno;
+    TRY(map_put(&capture->by_id, id, (uint32_t)source));
+    TRY(vec_push(&capture->cells, cell));
+    if (ring_for(capture, cell))
+        return 0;
+    return vec_push(&capture->rings, (struct capture_ring){.fd = cell->fd,
+                                                           .cpu = cell->cpu,
+                                                           .is_sideband = cell->member->series ==
+                                                                          capture->sideband});
+}
+
+static int add_cells(struct capture *capture, const struct plan *plan, const cell_vec *cells)
+{
+    vec_each(cell, cells) {
+        const struct series *series = plan_series_of(plan, cell->member);
+        if (!series->hidden && series_opens(series))
+            TRY(add_cell(capture, cell));
+    }
+    return 0;
+}
+
+static int map_rings(struct capture *capture)
+{
+    vec_each(ring, &capture->rings) {
+        int rc =
+            ring_map(&ring->ring, ring->fd,
+                     ring->is_sideband ? capture_sideband_pages(capture->pages) : capture->pages);
+        if (rc == 0)
+            continue;
+        vec_each(mapped, &capture->rings)
+            ring_unmap(&mapped->ring);
+        return rc;
+    }
+    return 0;
+}
+
+int capture_open(struct capture *capture, const struct counter_set *set, uint32_t sideband,
+                 size_t pages, struct tally_error *err)
+{
+    *capture =
+        (struct capture){.sideband = sideband, .pages = pages, .lock = PTHREAD_MUTEX_INITIALIZER};
+    capture->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    capture->stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int rc = capture->ready < 0 || capture->stop < 0
+                 ? -errno
+                 : add_cells(capture, set->plan, &set->cpu_cells);
+    vec_each(task, &set->tasks)
+        rc = rc < 0 ? rc : add_cells(capture, set->plan, &task->cells);
+    if (rc < 0)
+        return error_set(err, -rc, "cannot set up the rings: %s", strerror(-rc));
+
+    /* The user's other sessions draw on the same budget, so all the rings shrink until they fit. */
+    while (((rc = map_rings(capture)) == -EPERM || rc == -ENOMEM) && capture->pages > 1)
+        capture->pages /= 2;
+    if (rc < 0)
+        return ring_refusal(rc, capture->rings.len, err);
+    vec_each(cell, &capture->cells) {
+        int owner = ring_for(capture, *cell)->fd;
+        if (owner != (*cell)->fd && ioctl((*cell)->fd, PERF_EVENT_IOC_SET_OUTPUT, owner) < 0)
+            return error_set(err, errno, "cannot connect the rings: %s", strerror(errno));
+    }
+    return 0;
+}
+
+static void free_batches(struct batch *batch)
+{
+    while (batch) {
+        struct batch *next = batch->next;
+        free(batch->bytes);
+        free(batch);
+        batch = next;
+    }
+}
+
+void capture_fini(struct capture *capture)
+{
+    if (!capture->pages)
+        return;
+    capture_stop(capture);
+    vec_each(ring, &capture->rings)
+        ring_unmap(&ring->ring);
+    fd_close(&capture->ready);
+    fd_close(&capture->stop);
+    free_batches(capture->full);
+    free_batches(capture->spare);
+    vec_fini(&capture->rings);
+    vec_fini(&capture->cells);
+    vec_fini(&capture->sources);
+    map_fini(&capture->by_id);
+}
+
+bool capture_lost(const struct capture *capture, uint64_t *lost)
+{
+    *lost = 0;
+    vec_each(cell, &capture->cells) {
+        struct sampled_reading reading;
+        if ((*cell)->member->series == capture->sideband)
+            continue;
+        if (!((*cell)->member->attr.f.read_format & PERF_READ_LOST) ||
+            read((*cell)->fd, &reading, sizeof reading) != sizeof reading)
+            return false;
+        *lost += reading.lost;
+    }
+    return true;
+}

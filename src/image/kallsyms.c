@@ -1,0 +1,61 @@
+#include <stdio.h>
+
+#include "image/binary.h"
+
+static void file_close(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+}
+
+/* "ffffffff81000000 T _text", perhaps with a tab and "[module]" after it. */
+static bool next_symbol(FILE *file, char *line, int size, struct symbol *symbol, char *type)
+{
+    while (fgets_unlocked(line, size, file)) {
+        char *rest;
+        *symbol = (struct symbol){.start = strtoull(line, &rest, 16), .name = rest + 3};
+        if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+            continue;
+        *type = rest[1];
+        rest[3 + strcspn(rest + 3, "\t\n")] = '\0';
+        return true;
+    }
+    return false;
+}
+
+uint64_t kallsyms_text_start(char name[8])
+{
+    GUARD(file_close) FILE *file = fopen("/proc/kallsyms", "re");
+    char line[1024];
+    struct symbol symbol;
+    char type;
+    while (file && next_symbol(file, line, sizeof line, &symbol, &type)) {
+        if (streq(symbol.name, "_text") || streq(symbol.name, "_stext")) {
+            snprintf(name, 8, "%.7s", symbol.name);
+            return symbol.start;
+        }
+    }
+    return 0;
+}
+
+int kallsyms_load(struct symtab *table, bool with_modules, struct arena *arena)
+{
+    GUARD(file_close) FILE *file = fopen("/proc/kallsyms", "re");
+    char line[1024];
+    struct symbol symbol;
+    char type;
+    table->symbols.len = 0;
+    while (file && next_symbol(file, line, sizeof line, &symbol, &type)) {
+        /* The kernel formats each line as it is read, which takes tens of milliseconds in all. */
+        bool last = !with_modules && streq(symbol.name, "_etext");
+        if (symbol.start && strchr("tTwW", type) && !after_prefix(symbol.name, "__pfx_")) {
+            symbol.name = arena_strdup(arena, symbol.name);
+            symbol.rank = 1 + (uint32_t)(symbol.name[0] != '_') + 2 * (uint32_t)(type == 'T');
+            TRY(vec_push(&table->symbols, symbol));
+        }
+        if (last)
+            break;
+    }
+    symtab_sort(table);
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* Names for ranges of offsets or addresses. A zeroed struct is empty; it does not own the names. */
+#pragma once
+
+#include "base/vec.h"
+
+struct symbol {
+    uint64_t start;
+    const char *name; /* NULL for code that is known only as a range of the unwind table */
+    uint32_t size;    /* 0: up to the next one */
+    uint32_t rank;    /* of symbols that start together, the highest is kept */
+    bool stored;      /* in the recording */
+};
+
+struct symtab {
+    VEC(struct symbol) symbols;
+};
+
+/* Call it after adding, and before finding. */
+void symtab_sort(struct symtab *table);
+struct symbol *symtab_find(const struct symtab *table, uint64_t at);

@@ -1,0 +1,84 @@
+/* The layout of perf.data, and of the records that tally adds. docs/recording.md describes them. */
+#pragma once
+
+#include "sys/perf.h"
+
+#define PERF_MAGIC 0x32454c4946524550ULL /* "PERFILE2" */
+
+struct file_section {
+    uint64_t offset, size;
+};
+
+struct file_header {
+    uint64_t magic, size; /* a pipe's header ends here */
+    uint64_t attr_size;
+    struct file_section attrs, data, unused;
+    uint64_t features[4];
+};
+
+enum {
+    PIPE_HEADER_BYTES = 16,
+    WRITTEN_ATTR_BYTES = 128, /* perf 6.1 refuses a larger one */
+};
+
+enum feature {
+    FEATURE_TRACING_DATA = 1,
+    FEATURE_HOSTNAME = 3,
+    FEATURE_OS_RELEASE = 4,
+    FEATURE_VERSION = 5,
+    FEATURE_ARCH = 6,
+    FEATURE_CPU_COUNT = 7,
+    FEATURE_COMMAND_LINE = 11,
+    FEATURE_EVENT_NAMES = 12,
+    FEATURE_COMPRESSED = 27,
+    FEATURES_WRITTEN = 28,
+};
+
+/* The records that the tool writes, not the kernel. */
+enum {
+    RECORD_ATTR = 64,
+    RECORD_TRACING_DATA = 66,
+    RECORD_FINISHED_ROUND = 68,
+    RECORD_AUXTRACE = 71,
+    RECORD_EVENT_UPDATE = 78,
+    RECORD_FEATURE = 80,
+    RECORD_COMPRESSED = 81,
+    RECORD_COMPRESSED2 = 83,
+    UPDATE_NAME = 2,
+    MISC_HAS_BUILD_ID = 1 << 14, /* of an MMAP2, Linux 5.12 */
+};
+
+/*
+ * tally's sections are EVENT_UPDATE records of a kind that other readers pass over. Feature
+ * sections would not do: they follow the data, so a cut file loses them, and perf refuses unknown
+ * ones in a pipe.
+ */
+#define UPDATE_TALLY 0x0000796c6c6174ULL /* "tally" */
+
+struct section_header {
+    uint32_t kind, version;
+};
+
+enum {
+    SECTION_VERSION = 1,
+    SECTION_ROLE = 1,  /* u32 enum event_role, of the event whose id the record has */
+    SECTION_NAMES = 2, /* many of: u64 image key, u64 start, u32 size, the name, NUL */
+    SECTION_NOTE = 3,  /* text, NUL */
+    /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
+    MISC_QUALITY_SHIFT = 8,
+};
+
+enum event_role {
+    ROLE_PLAIN,
+    ROLE_ON_CPU, /* these three make up the time of --wall */
+    ROLE_WAITING,
+    ROLE_PREEMPTED,
+};
+
+/* An event as a file describes it. */
+struct file_event {
+    union perf_attr attr;
+    const char *name;
+    enum event_role role;
+    const char *tracepoint; /* "system:name", for a writer */
+};

@@ -1,0 +1,154 @@
+#include "process/process.h"
+
+#include <stdio.h>
+
+void process_table_fini(struct process_table *table)
+{
+    vec_each(process, &table->processes)
+        vec_fini(&(*process)->mappings);
+    vec_fini(&table->processes);
+    vec_fini(&table->threads);
+    map_fini(&table->by_tid);
+    map_fini(&table->by_pid);
+    arena_fini(&table->arena);
+}
+
+static struct process *process_get(struct process_table *table, pid_t pid)
+{
+    uint32_t index = map_get(&table->by_pid, (uint32_t)pid);
+    if (index != MAP_NONE)
+        return table->processes.items[index];
+    struct process *process = arena_new(&table->arena, struct process, 1);
+    if (!process || vec_push(&table->processes, process) < 0 ||
+        map_put(&table->by_pid, (uint32_t)pid, (uint32_t)table->processes.len - 1) < 0)
+        return NULL;
+    *process = (struct process){.pid = pid, .version = ++table->versions};
+    return process;
+}
+
+struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
+{
+    uint32_t index = map_get(&table->by_tid, (uint32_t)tid);
+    if (index != MAP_NONE)
+        return table->threads.items[index];
+    struct process *process = process_get(table, pid);
+    struct thread *thread = arena_new(&table->arena, struct thread, 1);
+    if (!process || !thread || vec_push(&table->threads, thread) < 0 ||
+        map_put(&table->by_tid, (uint32_t)tid, (uint32_t)table->threads.len - 1) < 0)
+        return NULL;
+    *thread = (struct thread){.tid = tid, .process = process};
+    snprintf(thread->comm, sizeof thread->comm, tid ? ":%d" : "swapper", tid);
+    process->threads++;
+    return thread;
+}
+
+static void unmap_all(struct process_table *table, struct process *process)
+{
+    vec_fini(&process->mappings);
+    process->version = ++table->versions;
+}
+
+int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent_pid,
+                 pid_t parent_tid)
+{
+    const struct thread *parent = thread_get(table, parent_pid, parent_tid);
+    struct thread *thread = thread_get(table, pid, tid);
+    struct process *process = process_get(table, pid);
+    if (!parent || !thread || !process)
+        return -ENOMEM;
+    /* The tid may have been another task's. */
+    thread->process->threads -= !thread->exited;
+    thread->process = process;
+    thread->exited = false;
+    process->threads++;
+    memmove(thread->comm, parent->comm, sizeof thread->comm);
+    if (process == parent->process)
+        return 0;
+    unmap_all(table, process);
+    vec_each(mapping, &parent->process->mappings)
+        TRY(vec_push(&process->mappings, *mapping));
+    return 0;
+}
+
+int process_name(struct process_table *table, pid_t pid, pid_t tid, const char *comm, bool is_exec)
+{
+    struct thread *thread = thread_get(table, pid, tid);
+    if (!thread)
+        return -ENOMEM;
+    snprintf(thread->comm, sizeof thread->comm, "%s", comm);
+    /* A thread that calls exec takes the tid of its leader, which has just exited. */
+    thread->process->threads += thread->exited;
+    thread->exited = false;
+    if (is_exec)
+        unmap_all(table, thread->process);
+    return 0;
+}
+
+int process_exit(struct process_table *table, pid_t pid, pid_t tid)
+{
+    struct thread *thread = thread_get(table, pid, tid);
+    if (!thread)
+        return -ENOMEM;
+    if (!thread->exited && --thread->process->threads == 0)
+        unmap_all(table, thread->process);
+    thread->exited = true;
+    return 0;
+}
+
+/* The index of the first mapping that ends above the address. */
+static size_t first_above(const struct process *process, uint64_t addr)
+{
+    size_t low = 0;
+    for (size_t high = process->mappings.len; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (process->mappings.items[middle].end <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
+{
+    struct process *process = process_get(table, pid);
+    if (!process)
+        return -ENOMEM;
+    if (mapping.end <= mapping.start)
+        return 0;
+    size_t len = process->mappings.len;
+    size_t first = first_above(process, mapping.start);
+    size_t end = first;
+    while (end < len && process->mappings.items[end].start < mapping.end)
+        end++;
+
+    /* What sticks out on either side of the new mapping stays. */
+    struct mapping pieces[3];
+    size_t count = 0;
+    if (first < end && process->mappings.items[first].start < mapping.start) {
+        pieces[count] = process->mappings.items[first];
+        pieces[count++].end = mapping.start;
+    }
+    pieces[count++] = mapping;
+    if (first < end && process->mappings.items[end - 1].end > mapping.end) {
+        struct mapping tail = process->mappings.items[end - 1];
+        pieces[count++] = (struct mapping){mapping.end, tail.end,
+                                           tail.file_off + mapping.end - tail.start, tail.image};
+    }
+    for (size_t i = 0; i < count; i++)
+        TRY(vec_push(&process->mappings, mapping));
+    struct mapping *items = process->mappings.items;
+    memmove(items + first + count, items + end, (len - end) * sizeof *items);
+    memcpy(items + first, pieces, count * sizeof *items);
+    process->mappings.len = len - (end - first) + count;
+    process->version = ++table->versions;
+    return 0;
+}
+
+const struct mapping *process_find(const struct process *process, uint64_t addr)
+{
+    size_t index = first_above(process, addr);
+    const struct mapping *mapping =
+        index < process->mappings.len ? &process->mappings.items[index] : NULL;
+    return mapping && mapping->start <= addr ? mapping : NULL;
+}

@@ -1,0 +1,51 @@
+/* Threads and address spaces, as a stream of records changes them. A zeroed table is empty. */
+#pragma once
+
+#include "image/image.h"
+#include "sys/proc.h"
+
+struct mapping {
+    uint64_t start, end, file_off;
+    struct image *image;
+};
+
+struct process {
+    pid_t pid;
+    uint64_t version; /* differs between any two states of any address spaces; caches key on it */
+    size_t threads;   /* that have not exited */
+    VEC(struct mapping) mappings;
+};
+
+struct thread {
+    pid_t tid;
+    bool exited;
+    char comm[COMM_SIZE];
+    struct process *process;
+    struct off_cpu *off_cpu; /* the recorder's */
+};
+
+struct process_table {
+    struct arena arena;
+    VEC(struct thread *) threads;
+    VEC(struct process *) processes;
+    struct map by_tid, by_pid;
+    uint64_t versions;
+};
+
+void process_table_fini(struct process_table *table);
+/* Finds or adds; NULL without memory. */
+struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid);
+
+int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent_pid,
+                 pid_t parent_tid);
+int process_name(struct process_table *table, pid_t pid, pid_t tid, const char *comm, bool is_exec);
+int process_exit(struct process_table *table, pid_t pid, pid_t tid);
+/* The mapping replaces whatever it overlaps. */
+int process_map(struct process_table *table, pid_t pid, struct mapping mapping);
+
+const struct mapping *process_find(const struct process *process, uint64_t addr);
+
+static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t addr)
+{
+    return mapping->image->kind == IMAGE_JIT ? addr : addr - mapping->start + mapping->file_off;
+}

@@ -1,0 +1,9 @@
+/* How far a recording can be trusted, in the words of both `record` and `report`. */
+#pragma once
+
+#include "base/buf.h"
+#include "unwind/walk.h"
+
+/* "stacks 99.8% complete, 0.1% joined, 0.1% cut; 0 lost" */
+void trust_describe(const uint64_t stacks[STACK_QUALITIES], uint64_t lost, uint64_t throttled,
+                    struct buf *out);

@@ -1,0 +1,138 @@
+/* Putting the names of sampled code into the recording, so that it reads anywhere and at any time.
+ */
+#include "capture/existing.h"
+#include "image/binary.h"
+#include "image/jit.h"
+#include "record/recorder.h"
+
+enum {
+    SECTION_BYTES = 32768,
+    LONGEST_NAME = 16384,
+    MOST_UNNAMED = 1 << 16, /* addresses of one process's generated code that wait for a name */
+};
+
+static void end_section(struct recorder *recorder)
+{
+    if (recorder->names.len)
+        write_section(recorder->writer, SECTION_NAMES, 0, recorder->names.data,
+                      recorder->names.len);
+    buf_clear(&recorder->names);
+}
+
+/* False if the image has no name for it. */
+static bool store(struct recorder *recorder, const struct image *image, uint64_t at)
+{
+    enum {
+        UNSIZED_BYTES = 4096
+    };
+    struct symbol *symbol = symtab_find(&image->names, at);
+    if (!symbol || symbol->stored)
+        return symbol != NULL;
+    symbol->stored = true;
+    struct buf *out = &recorder->names;
+    put_u64(out, image->key);
+    put_u64(out, symbol->start);
+    put_u32(out, symbol->size ? symbol->size : UNSIZED_BYTES);
+    if (symbol->name)
+        buf_add(out, symbol->name, strnlen(symbol->name, LONGEST_NAME));
+    buf_putc(out, '\0');
+    if (out->len > SECTION_BYTES)
+        end_section(recorder);
+    return true;
+}
+
+static int note_kernel(struct recorder *recorder, uint64_t addr)
+{
+    if (!recorder->kernel_announced) {
+        recorder->kernel_announced = true;
+        TRY(existing_kernel(recorder_apply, recorder));
+    }
+    return vec_push(&recorder->kernel_addresses, addr);
+}
+
+static int note_user(struct recorder *recorder, const struct process *process, uint64_t addr)
+{
+    const struct mapping *mapping = process_find(process, addr);
+    if (!mapping)
+        return 0;
+    struct image *image = mapping->image;
+    if (image->kind == IMAGE_FILE && !image->binary && !image->missed) {
+        image->missed = true;
+        notes_add(recorder->notes, "%s could not be read while it ran, so its code has no names",
+                  image->identity.path);
+    }
+    TRY(binary_load_names(image, &recorder->images.arena));
+    if (store(recorder, image, mapping_offset(mapping, addr)) || !image->jit ||
+        image->jit->unnamed.len >= MOST_UNNAMED)
+        return 0;
+    return vec_push(&image->jit->unnamed, addr);
+}
+
+void names_note(struct recorder *recorder, const struct thread *thread, const uint64_t *chain,
+                size_t len)
+{
+    uint64_t context = 0;
+    for (size_t i = 0; i < len; i++) {
+        uint64_t addr = chain[i];
+        if (addr >= (uint64_t)PERF_CONTEXT_MAX) {
+            context = addr;
+            continue;
+        }
+        bool in_kernel = context == (uint64_t)PERF_CONTEXT_KERNEL;
+        struct name_slot seen = {addr, in_kernel ? 0 : thread->process->version};
+        struct name_slot *slot =
+            &recorder->named[(hash_word(addr + seen.version) >> 32) % NAME_SLOTS];
+        if ((slot->addr == addr && slot->version == seen.version) ||
+            (!in_kernel && context != (uint64_t)PERF_CONTEXT_USER))
+            continue;
+        *slot = seen;
+        int rc =
+            in_kernel ? note_kernel(recorder, addr) : note_user(recorder, thread->process, addr);
+        recorder->failure = rc < 0 ? rc : recorder->failure;
+    }
+}
+
+static int name_kernel(struct recorder *recorder)
+{
+    struct image *kernel = recorder->kernel_addresses.len ? image_kernel(&recorder->images) : NULL;
+    for (size_t i = 0; kernel && i < recorder->kernel_addresses.len; i++) {
+        uint64_t addr = recorder->kernel_addresses.items[i];
+        /* The modules and BPF programs are at the end of the list, and seldom needed. */
+        while (!store(recorder, kernel, addr) && !recorder->modules_loaded) {
+            recorder->modules_loaded = recorder->kernel_loaded;
+            recorder->kernel_loaded = true;
+            TRY(kallsyms_load(&kernel->names, recorder->modules_loaded, &recorder->images.arena));
+        }
+    }
+    if (kernel && !kernel->names.symbols.len)
+        notes_add(recorder->notes,
+                  "kernel.kptr_restrict hides the kernel's names; 'tally doctor' gives the fix");
+    recorder->kernel_addresses.len = 0;
+    return 0;
+}
+
+/* A runtime may name its code after it has run, so what has no name is tried again. */
+static int name_generated(struct recorder *recorder, struct image *image, bool last)
+{
+    struct jit *jit = image->jit;
+    TRY(jit_refresh(image, &recorder->images.arena));
+    size_t kept = 0;
+    vec_each(addr, &jit->unnamed)
+        if (!store(recorder, image, *addr))
+            jit->unnamed.items[kept++] = *addr;
+    jit->unnamed.len = kept;
+    if (last && kept && !image->names.symbols.len)
+        notes_add(recorder->notes, "the code that %s generates has no names: %s", jit->comm,
+                  jit_advice(jit));
+    return 0;
+}
+
+void names_flush(struct recorder *recorder, bool last)
+{
+    int rc = name_kernel(recorder);
+    vec_each(image, &recorder->images.images)
+        if (rc == 0 && (*image)->jit && (*image)->jit->unnamed.len)
+            rc = name_generated(recorder, *image, last);
+    recorder->failure = rc < 0 ? rc : recorder->failure;
+    end_section(recorder);
+}

@@ -1,0 +1,340 @@
+#include "record/recorder.h"
+
+#include <sys/eventfd.h>
+
+#include "capture/existing.h"
+#include "image/binary.h"
+#include "image/jit.h"
+#include "unwind/rule.h"
+
+enum {
+    MOST_KERNEL_FRAMES = 1024,
+};
+
+int recorder_init(struct recorder *recorder, const struct setup *setup, struct capture *capture,
+                  struct writer *writer, struct notes *notes)
+{
+    *recorder =
+        (struct recorder){.setup = setup, .capture = capture, .writer = writer, .notes = notes};
+    recorder->walker = walker_new();
+    recorder->chain = calloc(MOST_KERNEL_FRAMES + MOST_FRAMES + 2, sizeof *recorder->chain);
+    recorder->named = calloc(NAME_SLOTS, sizeof *recorder->named);
+    return recorder->walker && recorder->chain && recorder->named ? 0 : -ENOMEM;
+}
+
+void recorder_fini(struct recorder *recorder)
+{
+    if (recorder->held)
+        capture_give_back(recorder->capture, recorder->held);
+    vec_each(image, &recorder->images.images) {
+        rules_free((*image)->rules);
+        binary_close((*image)->binary);
+        jit_close((*image)->jit);
+    }
+    vec_each(thread, &recorder->processes.threads)
+        off_cpu_free((*thread)->off_cpu);
+    image_table_fini(&recorder->images);
+    process_table_fini(&recorder->processes);
+    walker_free(recorder->walker);
+    free(recorder->chain);
+    free(recorder->named);
+    vec_fini(&recorder->waiting);
+    vec_fini(&recorder->kernel_addresses);
+    buf_fini(&recorder->names);
+}
+
+static void check(struct recorder *recorder, int rc)
+{
+    recorder->failure = recorder->failure ? recorder->failure : rc < 0 ? rc : 0;
+}
+
+/* Finds the image of a mapping, and opens its file. If the file has a build id, that identifies it.
+ */
+static struct image *open_image(struct recorder *recorder, const struct sideband *change)
+{
+    struct image_table *images = &recorder->images;
+    struct file_identity identity = change->file;
+    struct image *image = image_by_key(images, image_key_of(&identity, change->pid));
+    enum image_kind kind = image_kind_of(identity.path);
+    if (image && (image->binary || kind > IMAGE_VDSO))
+        return image;
+    struct binary *binary = NULL;
+    /* A 32-bit process has another vDSO than ours. */
+    if (kind == IMAGE_VDSO && change->start > UINT32_MAX)
+        binary = binary_open_vdso();
+    else if (kind == IMAGE_FILE)
+        binary = binary_open(&identity, change->pid, change->start, change->start + change->size);
+    if (!image && binary && kind == IMAGE_FILE) {
+        identity.build_id_size = binary->build_id_size;
+        memcpy(identity.build_id, binary->build_id, sizeof identity.build_id);
+    }
+    image = image ? image : image_get(images, &identity, change->pid);
+    if (image && !image->binary)
+        image->binary = binary;
+    else
+        binary_close(binary);
+    if (!image || (kind == IMAGE_FILE && image_alias(images, &change->file, image) < 0))
+        return NULL;
+    return image;
+}
+
+static int open_jit(struct recorder *recorder, const struct sideband *change)
+{
+    struct image *image =
+        image_get(&recorder->images, &(struct file_identity){"//anon"}, change->pid);
+    const struct thread *thread = thread_get(&recorder->processes, change->pid, change->pid);
+    if (!image || !thread)
+        return -ENOMEM;
+    if (!image->jit)
+        TRY(jit_open(image, thread->comm));
+    if (jit_is_dump(change->file.path))
+        jit_use_dump(image->jit, change->pid, change->file.path);
+    return 0;
+}
+
+int recorder_apply(void *context, const struct sideband *seen)
+{
+    struct recorder *recorder = context;
+    struct sideband change = *seen;
+    if (change.type == PERF_RECORD_MMAP2) {
+        const struct image *image = open_image(recorder, &change);
+        if (!image)
+            return -ENOMEM;
+        if (image->kind == IMAGE_JIT || jit_is_dump(change.file.path))
+            TRY(open_jit(recorder, &change));
+        if (image->kind == IMAGE_FILE) {
+            change.file = image->identity;
+            change.file.path = seen->file.path;
+        }
+    }
+    write_sideband(recorder->writer, &change, recorder->now);
+    return sideband_apply(&change, &recorder->processes, &recorder->images);
+}
+
+void recorder_add_existing(struct recorder *recorder)
+{
+    const struct target *target = &recorder->setup->request.plan.target;
+    GUARD(pid_vec_fini) pid_vec pids = {0};
+    if (target->kind == TARGET_CPUS)
+        proc_processes(&pids);
+    for (size_t i = 0; i < target->id_count; i++) {
+        struct proc_task task;
+        if (proc_task(target->ids[i], &task) == 0 && (!pids.len || *vec_last(&pids) != task.pid))
+            check(recorder, vec_push(&pids, task.pid));
+    }
+    vec_each(pid, &pids)
+        check(recorder, existing_process(*pid, recorder_apply, recorder));
+}
+
+void recorder_emit(struct recorder *recorder, uint32_t event, const struct sample *sample,
+                   uint16_t cpu_mode, enum stack_quality quality)
+{
+    write_sample(recorder->writer, event, sample, cpu_mode, quality);
+    recorder->samples++;
+    recorder->stacks[quality]++;
+}
+
+/* Copies the kernel's chain, with each return address moved into its call as the unwinder does. */
+static enum stack_quality copy_chain(struct recorder *recorder, struct sample *sample)
+{
+    enum {
+        USUAL_LIMIT = 127
+    }; /* kernel.perf_event_max_stack */
+    size_t len = min_u64(sample->chain_len, MOST_KERNEL_FRAMES);
+    size_t frames = 0;
+    for (size_t i = 0; i < len; i++) {
+        bool is_frame = sample->chain[i] < (uint64_t)PERF_CONTEXT_MAX;
+        bool returns =
+            is_frame && i && sample->chain[i] && sample->chain[i - 1] < (uint64_t)PERF_CONTEXT_MAX;
+        recorder->chain[i] = sample->chain[i] - returns;
+        frames += is_frame;
+    }
+    sample->chain = recorder->chain;
+    sample->chain_len = len;
+    return frames >= USUAL_LIMIT ? STACK_CUT : STACK_UNCHECKED;
+}
+
+static void take_sample(struct recorder *recorder, const struct member *member,
+                        const struct perf_event_header *record)
+{
+    const struct setup *setup = recorder->setup;
+    struct sample sample;
+    struct thread *thread = NULL;
+    if (sample_decode(record, &member->attr.f, &sample) == 0)
+        thread = thread_get(&recorder->processes, (pid_t)sample.pid, (pid_t)sample.tid);
+    if (!thread) {
+        check(recorder, -ENOMEM);
+        return;
+    }
+    uint16_t cpu_mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    enum stack_quality quality = copy_chain(recorder, &sample);
+    if (setup->stacks == STACKS_UNWOUND && sample.register_abi) {
+        size_t count;
+        recorder->chain[sample.chain_len++] = (uint64_t)PERF_CONTEXT_USER;
+        quality =
+            walk(recorder->walker, thread, &sample, recorder->chain + sample.chain_len, &count);
+        sample.chain_len += count;
+    } else if (setup->stacks == STACKS_UNWOUND && quality != STACK_CUT) {
+        quality = STACK_COMPLETE; /* a task with no user side, or none any more */
+    }
+    const uint64_t alone[] = {cpu_mode == PERF_RECORD_MISC_KERNEL ? (uint64_t)PERF_CONTEXT_KERNEL
+                                                                  : (uint64_t)PERF_CONTEXT_USER,
+                              sample.ip};
+    names_note(recorder, thread, sample.chain_len ? sample.chain : alone,
+               sample.chain_len ? sample.chain_len : 2);
+    if (member->series == setup->switches)
+        off_cpu_stack(recorder, thread, &sample, quality);
+    else if (sample.tid || !setup->wall) /* an idle CPU is nobody's time */
+        recorder_emit(recorder, setup->event_of_series[member->series], &sample, cpu_mode, quality);
+}
+
+static void take_switch(struct recorder *recorder, const struct perf_event_header *record)
+{
+    const struct record_trailer *trailer = trailer_of(record);
+    /* A task that is exiting may have lost its ids already. */
+    if ((pid_t)trailer->tid <= 0)
+        return;
+    struct thread *thread =
+        thread_get(&recorder->processes, (pid_t)trailer->pid, (pid_t)trailer->tid);
+    if (!thread)
+        check(recorder, -ENOMEM);
+    else if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+        off_cpu_leave(recorder, thread, trailer->time,
+                      record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+    else
+        off_cpu_return(recorder, thread, trailer->time);
+}
+
+static void take_loss(struct recorder *recorder, uint64_t count)
+{
+    if (count)
+        write_lost(recorder->writer, count, recorder->now);
+    recorder->lost += count;
+}
+
+static void take_record(struct recorder *recorder, const struct captured *captured)
+{
+    const struct perf_event_header *record = captured->record;
+    const struct member *member = recorder->capture->sources.items[captured->source];
+    struct sideband change;
+    recorder->now = max_u64(recorder->now, captured->time);
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        take_sample(recorder, member, record);
+        break;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        take_switch(recorder, record);
+        break;
+    case PERF_RECORD_LOST: {
+        uint64_t count =
+            ((const uint64_t *)(const void *)record)[2]; /* after the header and an id */
+        if (member->series == recorder->setup->sideband)
+            recorder->lost_sideband += count;
+        else
+            take_loss(recorder, count);
+        break;
+    }
+    case PERF_RECORD_THROTTLE:
+        write_throttle(recorder->writer, recorder->now);
+        recorder->throttled++;
+        break;
+    default:
+        if (sideband_decode(record, &change) > 0)
+            check(recorder, recorder_apply(recorder, &change));
+    }
+}
+
+static int compare_captured(const void *left, const void *right)
+{
+    const struct captured *a = *(const struct captured *const *)left;
+    const struct captured *b = *(const struct captured *const *)right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
+}
+
+/* Takes the waiting records up to that time, in order. */
+static void release(struct recorder *recorder, uint64_t until)
+{
+    vec_sort(&recorder->waiting, compare_captured);
+    size_t kept = 0;
+    vec_each(captured, &recorder->waiting) {
+        if ((*captured)->time <= until)
+            take_record(recorder, *captured);
+        else
+            recorder->waiting.items[kept++] = *captured;
+    }
+    recorder->waiting.len = kept;
+}
+
+static void take_batch(struct recorder *recorder, struct batch *batch)
+{
+    for (size_t at = 0; at < batch->len;) {
+        struct captured *captured = (void *)(batch->bytes + at);
+        at += captured->size;
+        /* So that the batch is sure to be done with in the next round, whatever the clocks say. */
+        captured->time = min_u64(captured->time, batch->time);
+        check(recorder, vec_push(&recorder->waiting, captured));
+        /* A file is opened now, not in its turn: its process may be about to end. */
+        struct sideband change;
+        if (captured->record->type == PERF_RECORD_MMAP2 &&
+            sideband_decode(captured->record, &change) > 0 && !open_image(recorder, &change))
+            check(recorder, -ENOMEM);
+    }
+    if (recorder->held) {
+        release(recorder, recorder->held->time);
+        recorder->now = max_u64(recorder->now, recorder->held->time);
+        capture_give_back(recorder->capture, recorder->held);
+    }
+    recorder->held = batch;
+}
+
+void recorder_work(struct recorder *recorder)
+{
+    enum {
+        MOST_BATCHES = 16,
+        MOST_PENDING_BYTES = 1 << 20
+    };
+    eventfd_t count;
+    eventfd_read(recorder->capture->ready, &count);
+    /* A bounded turn, so that signals are seen to even when samples come faster than they go. */
+    for (int turn = 0; turn < MOST_BATCHES || !recorder->capture->running; turn++) {
+        struct batch *batch = capture_take(recorder->capture);
+        if (!batch)
+            return;
+        take_batch(recorder, batch);
+        if (recorder->writer->pending.len > MOST_PENDING_BYTES)
+            recorder_flush(recorder);
+    }
+    eventfd_write(recorder->capture->ready, 1);
+}
+
+static void take_dropped(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->capture->lock);
+    uint64_t dropped = recorder->capture->dropped;
+    pthread_mutex_unlock(&recorder->capture->lock);
+    take_loss(recorder, dropped - recorder->dropped);
+    recorder->dropped = dropped;
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    take_dropped(recorder);
+    off_cpu_flush(recorder, recorder->now, NS_PER_SEC / 2);
+    names_flush(recorder, false);
+    writer_flush(recorder->writer);
+}
+
+void recorder_finish(struct recorder *recorder, uint64_t end)
+{
+    recorder_work(recorder);
+    release(recorder, UINT64_MAX);
+    take_dropped(recorder);
+    /* The kernel reports a loss only before its next record, so the last one has to be asked for.
+     */
+    uint64_t lost;
+    if (capture_lost(recorder->capture, &lost) && lost + recorder->dropped > recorder->lost)
+        take_loss(recorder, lost + recorder->dropped - recorder->lost);
+    recorder_switch(recorder, false, end);
+    names_flush(recorder, true);
+}

@@ -1,0 +1,287 @@
+#include "record/setup.h"
+
+#include <inttypes.h>
+
+#include "api/handle.h"
+#include "capture/capture.h"
+#include "counter/diagnose.h"
+#include "unwind/arch.h"
+
+enum {
+    DEFAULT_FREQUENCY = 999, /* off the beat of timers that tick in round numbers */
+    DEFAULT_STACK_BYTES = 32768,
+    LARGEST_STACK_BYTES = 65528 - 2048, /* a record has 16 bits for its size */
+    RING_MS = 100,                      /* how long a ring should last unread */
+    SMALLEST_RING = 512 << 10,
+    LARGEST_RING = 8 << 20,
+    ALL_RINGS = 16 << 20,
+    BUSY_FREQUENCY = 10000, /* assumed where the rate depends on the workload */
+};
+
+void setup_init(struct setup *setup)
+{
+    *setup = (struct setup){.sideband = NO_SERIES, .switches = NO_SERIES, .waiting = NO_EVENT};
+    request_init(&setup->request);
+}
+
+void setup_fini(struct setup *setup)
+{
+    vec_fini(&setup->events);
+    request_fini(&setup->request);
+}
+
+/* A virtual PMU may count and yet be unable to interrupt, so it takes a trial to know. */
+static const char *default_event(struct notes *notes)
+{
+    union perf_attr attr = perf_dummy();
+    attr.f.type = PERF_TYPE_HARDWARE;
+    attr.f.config = PERF_COUNT_HW_CPU_CYCLES;
+    attr.f.sample_period = UINT32_MAX >> 1;
+    attr.f.disabled = 1;
+    GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
+    if (fd != -ENOENT && fd != -EOPNOTSUPP && fd != -ENODEV)
+        return "cycles";
+    notes_add(notes, "sampling the CPU clock, not cycles: %s",
+              fd == -ENOENT ? diagnose_no_core_pmu(&notes->arena).reason
+                            : "this PMU cannot interrupt");
+    return "cpu-clock";
+}
+
+static int choose_events(struct setup *setup, struct notes *notes, struct tally_error *err)
+{
+    struct request *request = &setup->request;
+    if (setup->frequency && setup->period)
+        return error_set(err, EINVAL, "-F and -c both set the rate; give one");
+    bool has_events = false;
+    vec_each(option, &request->event_options)
+        has_events |= option->kind == EVENT_LIST;
+    if (setup->wall && has_events)
+        return error_set_hint(err, EINVAL, "drop -e",
+                              "--wall measures time, with events of its own");
+    const char *events = has_events    ? NULL
+                         : setup->wall ? "cpu-clock,context-switches"
+                                       : default_event(notes);
+    if (events && vec_push(&request->event_options, (struct event_option){EVENT_LIST, events}) < 0)
+        return error_oom(err);
+    request->sampled = true;
+    return request_prepare(request, err);
+}
+
+static void set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,
+                     struct notes *notes)
+{
+    const struct event *event = series->event;
+    bool own = event->period || event->frequency;
+    uint64_t period = own ? event->period : setup->period;
+    uint64_t frequency = own ? event->frequency : setup->frequency;
+    bool occasional = series->part->pmu->kind == PMU_SOFTWARE && attr->type != PERF_TYPE_SOFTWARE;
+    if (!period && !frequency && occasional)
+        period = 1;
+    frequency = period ? 0 : frequency ? frequency : DEFAULT_FREQUENCY;
+    int64_t most = 0;
+    if (frequency && sysctl_read("perf_event_max_sample_rate", &most) == 0 && most > 0 &&
+        frequency > (uint64_t)most) {
+        if (frequency != UINT64_MAX)
+            notes_add(notes,
+                      "the frequency is lowered to %" PRId64
+                      " Hz, which is kernel.perf_event_max_sample_rate",
+                      most);
+        frequency = (uint64_t)most;
+    }
+    attr->freq = frequency != 0;
+    attr->sample_period = frequency ? frequency : period;
+    /* With this field and a fixed period, a software event would sample every occurrence. */
+    if (period <= 1)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    setup->frequency_used = max_u64(setup->frequency_used, frequency);
+}
+
+static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
+{
+    if (setup->addresses)
+        attr->sample_type |= PERF_SAMPLE_ADDR;
+    if (setup->stacks != STACKS_NONE)
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_kernel = setup->stacks != STACKS_NONE && attr->exclude_kernel;
+    if (setup->stacks != STACKS_UNWOUND)
+        return;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->exclude_callchain_user = 1;
+    attr->sample_regs_user = ARCH_SAMPLED_REGISTERS;
+    attr->sample_stack_user = (uint32_t)setup->stack_bytes;
+}
+
+static size_t choose_pages(const struct setup *setup)
+{
+    const struct plan *plan = &setup->request.plan;
+    size_t cpus = cpuset_count(plan->target.cpus ? plan->target.cpus : &plan->online);
+    size_t page = ring_page_size();
+    bool steady = setup->frequency_used && !setup->wall;
+    uint64_t bytes = (steady ? setup->frequency_used : BUSY_FREQUENCY) * RING_MS / 1000 *
+                     (1024 + (setup->stacks == STACKS_UNWOUND ? setup->stack_bytes : 0));
+    size_t pages = SMALLEST_RING / page;
+    while (pages * page < bytes && pages * page < LARGEST_RING &&
+           2 * pages * page * cpus <= ALL_RINGS)
+        pages *= 2;
+    while (pages > 1 && (pages + capture_sideband_pages(pages) + 2) * cpus > ring_budget_pages())
+        pages /= 2;
+    return pages;
+}
+
+static void size_rings(struct setup *setup, struct notes *notes)
+{
+    bool chosen = setup->stack_bytes != 0;
+    setup->stack_bytes =
+        chosen ? min_u64(setup->stack_bytes, LARGEST_STACK_BYTES) & ~7ULL : DEFAULT_STACK_BYTES;
+    if (!setup->pages)
+        setup->pages = choose_pages(setup);
+    /* A ring gives up the whole size for each sample, and must hold several. */
+    size_t room = setup->pages * ring_page_size() / (chosen ? 2 : 8);
+    if (setup->stacks != STACKS_UNWOUND || setup->stack_bytes <= room)
+        return;
+    setup->stack_bytes = room;
+    notes_add(
+        notes,
+        "with rings of %zu KB, only %zu bytes of each stack are copied; raise -m or 'ulimit -l'",
+        setup->pages * ring_page_size() / 1024, room);
+}
+
+static void configure(struct setup *setup, const struct group *group, struct member *member)
+{
+    const struct plan *plan = &setup->request.plan;
+    struct perf_event_attr *attr = &member->attr.f;
+    /* A hidden leader writes nothing, but a group's events must share their clock. */
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+    if (plan_series_of(plan, member)->hidden)
+        return;
+    attr->sample_type |= CAPTURE_SAMPLE_TYPE;
+    attr->sample_id_all = 1;
+    attr->watermark = 1;
+    if (member->series == setup->sideband) {
+        attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+        member->attr.words[PERF_FLAGS_WORD] |= PERF_FLAG_BUILD_ID;
+        attr->wakeup_watermark = 1;
+        return;
+    }
+    attr->wakeup_watermark = (uint32_t)(setup->pages * ring_page_size() / 4);
+    attr->read_format = group->members.len == 1 ? PERF_READ_LOST : 0;
+    /* These need no privilege, unlike the samples at a switch. */
+    attr->context_switch = setup->wall && member->series != setup->switches;
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        attr->sample_type |= PERF_SAMPLE_RAW;
+    set_fields(setup, attr);
+}
+
+int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err)
+{
+    struct plan *plan = &setup->request.plan;
+    TRY(choose_events(setup, notes, err));
+    TRY(plan_online(plan, err));
+    for (uint32_t i = 0; i < plan->series.len; i++) {
+        const struct series *series = &plan->series.items[i];
+        if (series->hidden)
+            continue;
+        if (series->event == vec_last(&plan->events->events))
+            setup->sideband = i;
+        else if (setup->wall &&
+                 perf_is_software(&series->part->attr, PERF_COUNT_SW_CONTEXT_SWITCHES))
+            setup->switches = i;
+        else if (series->event->source != SOURCE_PERF || series_is_system_wide(series))
+            return error_set_hint(err, EINVAL, "count it with 'tally stat'", "%s cannot be sampled",
+                                  series->name);
+    }
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            const struct series *series = plan_series_of(plan, member);
+            if (member->series == setup->switches)
+                member->attr.f.sample_period = 1;
+            else if (!series->hidden && member->series != setup->sideband)
+                set_rate(setup, series, &member->attr.f, notes);
+        }
+    }
+    size_rings(setup, notes);
+    vec_each(group, &plan->groups)
+        vec_each(member, &group->members)
+            configure(setup, group, member);
+    return 0;
+}
+
+/* The attr of the records as they are written: plain call chains, and no copy of the stack. */
+static struct file_event describe(const struct setup *setup, const struct series *series,
+                                  const struct member *member, uint64_t common)
+{
+    struct file_event event = {member->attr, series->name};
+    struct perf_event_attr *attr = &event.attr.f;
+    bool has_format = attr->type == PERF_TYPE_TRACEPOINT && !series->part->probe &&
+                      strchr(series->event->term, ':');
+    if (has_format) {
+        event.tracepoint = series->event->term;
+    } else if (attr->type ==
+               PERF_TYPE_TRACEPOINT) { /* perf refuses a tracepoint that has no format */
+        attr->type = PERF_TYPE_SOFTWARE;
+        attr->config = PERF_COUNT_SW_DUMMY;
+    }
+    if (series->part->probe)
+        attr->config1 = attr->config2 = 0;
+    attr->sample_type = common | (has_format ? PERF_SAMPLE_RAW : 0);
+    attr->read_format = PERF_FORMAT_ID;
+    attr->sample_regs_user = attr->sample_stack_user = attr->wakeup_watermark = 0;
+    attr->exclude_callchain_user = attr->watermark = attr->context_switch = 0;
+    attr->inherit = setup->request.plan.target.inherit;
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = setup->events.len == 0;
+    event.role = setup->wall ? ROLE_ON_CPU : ROLE_PLAIN;
+    return event;
+}
+
+static int add_off_cpu_events(struct setup *setup)
+{
+    struct file_event event = setup->events.items[0];
+    struct perf_event_attr *attr = &event.attr.f;
+    attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->freq = 0;
+    attr->sample_period = 1;
+    setup->waiting = (uint32_t)setup->events.len;
+    TRY(vec_push(&setup->events, (struct file_event){event.attr, "off-cpu-waiting", ROLE_WAITING}));
+    return vec_push(&setup->events,
+                    (struct file_event){event.attr, "off-cpu-preempted", ROLE_PREEMPTED});
+}
+
+int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err)
+{
+    struct plan *plan = &setup->request.plan;
+    for (uint32_t i = 0; i < plan->series.len; i++) {
+        struct series *series = &plan->series.items[i];
+        if (series->absent.reason && i != setup->switches && !series->hidden)
+            return handle_refusal(series, &series->absent, err);
+        if (series->absent.reason && i == setup->switches)
+            notes_add(notes,
+                      "time off the CPU is given for each thread, but without its stacks: %s",
+                      absence_text(&series->absent, &plan->arena));
+    }
+    setup->event_of_series = arena_new(&plan->arena, uint32_t, plan->series.len);
+    if (!setup->event_of_series)
+        return error_oom(err);
+    memset(setup->event_of_series, 0xff, plan->series.len * sizeof(uint32_t));
+
+    bool several = plan->events->events.len > 2 || plan->series.len > 2;
+    uint64_t common =
+        PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+        (several ? PERF_SAMPLE_IDENTIFIER : 0) | (setup->addresses ? PERF_SAMPLE_ADDR : 0) |
+        (setup->stacks != STACKS_NONE ? PERF_SAMPLE_CALLCHAIN : 0) |
+        (plan->target.kind == TARGET_CPUS || plan->events->tracefs >= 0 ? PERF_SAMPLE_CPU : 0);
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            const struct series *series = plan_series_of(plan, member);
+            uint32_t *index = &setup->event_of_series[member->series];
+            if (series->hidden || member->series == setup->sideband ||
+                member->series == setup->switches || *index != NO_EVENT)
+                continue;
+            *index = (uint32_t)setup->events.len;
+            struct file_event event = describe(setup, series, member, common);
+            if (vec_push(&setup->events, event) < 0)
+                return error_oom(err);
+        }
+    }
+    return setup->wall && add_off_cpu_events(setup) < 0 ? error_oom(err) : 0;
+}

@@ -1,0 +1,76 @@
+/* What the unwinder must know of the architecture. Registers are named by their DWARF numbers. */
+#pragma once
+
+#include "base/util.h"
+
+#if defined(__x86_64__)
+
+enum {
+    ARCH_FP = 6,
+    ARCH_SP = 7,
+    ARCH_RA = 16, /* no real register: only a column of the unwind table */
+    ARCH_PC = 16,
+    ARCH_REGISTERS = 17,
+    ARCH_HAS_LINK_REGISTER = 0,
+};
+
+/* ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15, in perf's numbering. */
+#define ARCH_SAMPLED_REGISTERS 0xff01ffULL
+
+static inline void arch_load(const uint64_t *sampled, uint64_t *registers)
+{
+    static const uint8_t numbers[ARCH_REGISTERS] = {0, 3, 2,  1,  4,  5,  6,  7, 16,
+                                                    8, 9, 10, 11, 12, 13, 14, 15};
+    for (size_t i = 0; i < ARCH_REGISTERS; i++)
+        registers[numbers[i]] = sampled[i];
+}
+
+static inline uint64_t arch_code_address(uint64_t address)
+{
+    return address;
+}
+
+/* libc describes the signal frame in its unwind table. */
+static inline bool arch_is_sigreturn(const uint32_t code[2])
+{
+    return false;
+}
+
+#define ARCH_SIGNAL_REGISTERS 0
+
+#elif defined(__aarch64__)
+
+enum {
+    ARCH_FP = 29,
+    ARCH_RA = 30,
+    ARCH_SP = 31,
+    ARCH_PC = 32,
+    ARCH_REGISTERS = 33,
+    ARCH_HAS_LINK_REGISTER = 1,
+};
+
+#define ARCH_SAMPLED_REGISTERS ((1ULL << ARCH_REGISTERS) - 1)
+
+static inline void arch_load(const uint64_t *sampled, uint64_t *registers)
+{
+    memcpy(registers, sampled, ARCH_REGISTERS * sizeof *registers);
+}
+
+/* Without the signature that pointer authentication puts in the top bits. */
+static inline uint64_t arch_code_address(uint64_t address)
+{
+    return address & ((1ULL << 48) - 1);
+}
+
+/* "mov x8, #139; svc #0". The vDSO leaves this out of its unwind table on purpose. */
+static inline bool arch_is_sigreturn(const uint32_t code[2])
+{
+    return code[0] == 0xd2801168 && code[1] == 0xd4000001;
+}
+
+/* Where x0 to x30, sp and pc are, above the stack pointer: after siginfo and ucontext's head. */
+#define ARCH_SIGNAL_REGISTERS 312
+
+#else
+#error "the unwinder knows x86-64 and arm64"
+#endif

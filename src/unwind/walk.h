@@ -1,0 +1,30 @@
+/* From a sample's registers and stack bytes to its frames. One thread at a time. */
+#pragma once
+
+#include "process/process.h"
+#include "ring/sample.h"
+
+/* Recordings store these numbers. */
+enum stack_quality {
+    STACK_UNCHECKED, /* none was asked for, or the kernel followed frame pointers */
+    STACK_COMPLETE,
+    STACK_JOINED, /* its outer frames are those of an earlier stack that it agreed with */
+    STACK_CUT,
+    STACK_QUALITIES
+};
+
+enum {
+    MOST_FRAMES = 4096
+};
+
+struct walker;
+
+struct walker *walker_new(void);
+void walker_free(struct walker *walker);
+
+/*
+ * Writes up to MOST_FRAMES addresses, innermost first. A return address has 1 taken off, so that
+ * each lies inside the instruction that the frame is at.
+ */
+enum stack_quality walk(struct walker *walker, const struct thread *thread,
+                        const struct sample *sample, uint64_t *frames, size_t *count);

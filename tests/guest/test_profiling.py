@@ -1,0 +1,72 @@
+"""record on arm64: hardware cycles, the unwinder, and the targets that the host must not sample."""
+import pytest
+
+from profiles import parse_folded, share, split_shares
+from support import in_guest, strict_json
+
+pytestmark = pytest.mark.guest
+FOLDED = "tally report --format folded"
+V2 = "/sys/fs/cgroup"
+CASES = {
+    "split": f"tally record profiled split 1500 && {FOLDED}",
+    "totals": "tally report --format json",
+    "recursion": f"tally record profiled recurse 300 && {FOLDED}",
+    "static": f"tally record profiled-static signal 100 && {FOLDED}",
+    "signal": f"tally record profiled signal 100 && {FOLDED}",
+    "vdso": f"tally record profiled clock 100 && {FOLDED}",
+    "jit": f"tally record profiled jit 2 && {FOLDED}",
+    "wall": f"tally record --wall profiled wall && {FOLDED}",
+    "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
+    "cgroup": f"""mkdir {V2}/job; workload busy >/dev/null & tally record -G job sh -c \\
+        'echo 0 >{V2}/job/cgroup.procs; exec profiled split 200'; kill $!; {FOLDED}""",
+    "ordinary user": f"""echo 2 >/proc/sys/kernel/perf_event_paranoid; rm perf.data*
+        su nobody -c 'tally record profiled split 200 && {FOLDED}'""",
+    "refused": """echo 3 >/proc/sys/kernel/perf_event_paranoid
+        su nobody -c 'tally record true'""",
+}
+
+
+@pytest.fixture(scope="module")
+def guest():
+    return in_guest(CASES, "--icount", "--cpus", 1,
+                    programs=("tests/profiled", "tests/profiled-static"))
+
+
+def stacks(guest, case):
+    assert guest[case].status == 0, guest[case].err
+    return parse_folded(guest[case].out)
+
+
+def test_time_is_split_between_three_callers_on_hardware_cycles(guest):
+    assert split_shares(stacks(guest, "split")) == pytest.approx([50, 30, 20], abs=4)
+    doc = strict_json(guest["totals"].out)
+    assert doc["events"][0]["event"] == "cycles"
+    assert doc["events"][0]["period"] == pytest.approx(1.5e9, rel=0.05)
+
+
+@pytest.mark.parametrize("case, frames", [
+    ("recursion", ("recurse", *["descend"] * 301, "burn")), ("static", ("handler", "burn")),
+    ("signal", ("handler", "burn")), ("vdso", ("main", "clock_loop")),
+    ("jit", ("jit", "from a dump", "burn")), ("ordinary user", ("main", "split"))],
+    ids=lambda value: value if isinstance(value, str) else "")
+def test_stacks_reach_the_root(guest, case, frames):
+    found = stacks(guest, case)
+    assert share(found, *frames) > 95 and share(found, "_start") > 95
+
+
+def test_wall_time(guest):
+    found = stacks(guest, "wall")
+    assert [share(found, "burn"), share(found, "wall", "nap")] == pytest.approx([25, 75], abs=2)
+
+
+def test_every_cpu_with_a_process_that_was_there_before(guest):
+    assert share(stacks(guest, "every cpu"), "main", "split") > 80
+
+
+def test_a_cgroup_leaves_out_its_neighbour(guest):
+    found = stacks(guest, "cgroup")
+    assert share(found, "main", "split") > 90 and share(found, "workload") == 0
+
+
+def test_a_refusal_gives_its_cause(guest):
+    assert guest["refused"].status == 125 and "paranoid is 3" in guest["refused"].err
