@@ -140,7 +140,7 @@ class Bench:
             perf, = self.measure(3, [*perf_record, "-g", "/bin/true"])
             self.show("record /bin/true: tally", ours.ms, "ms")
             self.show("record /bin/true: perf", perf.ms, "ms")
-            self.show("record /bin/true: tally / perf", ours.ms / perf.ms, "x", 1 / 20)
+            self.show("record /bin/true: tally / perf", 100 * ours.ms / perf.ms, "%", 5)
 
             output(*perf_record, "-F", 999, "--call-graph", "dwarf", *query)
             self.show("sqlite3: bytes a sample, perf with DWARF",

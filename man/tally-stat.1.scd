@@ -104,9 +104,10 @@ after the event's name.
 	and *-C*.
 
 *-G, --cgroup* _NAME_,...
-	Count the tasks of a cgroup (v2 or v1), given by name or path. One name
-	serves all the events. Several go to the events in order, and an empty one
-	leaves its event counting every task.
+	Count the tasks of a cgroup (v2 or v1), given by name or path. It applies
+	to the events named since the previous *-G*, or to all that follow if there
+	are none. One name serves them all. Several go to them in order, and an
+	empty one leaves its event counting every task.
 
 *--for-each-cgroup* _LIST_
 	Count every event in each cgroup. An item that is not a cgroup is taken as
@@ -165,7 +166,8 @@ after the event's name.
 
 *-r, --repeat* _N_
 	Run _N_ times, or with 0 until Ctrl-C. Each figure is the mean of the runs,
-	followed by the standard error of that mean as a percentage.
+	followed by the standard error of that mean as a percentage. A last run that
+	a signal cuts short is left out.
 
 *--table*
 	With *-r*, list each run's elapsed time.
@@ -247,7 +249,8 @@ the command ignores that signal it is sent SIGTERM. If it is still there after 5
 seconds, tally prints the counts with a note and leaves it running.
 
 Ctrl-C at a terminal reaches the command by itself. tally sends nothing more, and
-counts for as long as the command carries on.
+counts for as long as the command carries on. A command that has left the
+foreground process group gets the signal from tally.
 
 # EXIT STATUS
 

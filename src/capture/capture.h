@@ -45,7 +45,7 @@ struct capture {
     struct map by_id;
     uint32_t sideband; /* its series */
     size_t pages;
-    int ready; /* an eventfd: readable when there are batches to take */
+    int ready; /* an eventfd: readable when there are batches that should not wait */
     int stop;
     pthread_t thread;
     bool running;
@@ -55,6 +55,7 @@ struct capture {
     size_t queued; /* bytes that have been handed over and not given back */
     uint64_t dropped, trimmed;
     bool damaged;
+    bool filled; /* at some time a ring had no room for a record of the largest size */
 };
 
 /* Maps rings of `pages` for the set's events, or as many as fit. Call capture_fini() even on
@@ -70,7 +71,8 @@ void capture_fini(struct capture *capture);
 struct batch *capture_take(struct capture *capture);
 void capture_give_back(struct capture *capture, struct batch *batch);
 
-/* The samples that found no room in a ring; false before Linux 6.0, which does not count them. */
+/* The samples that the kernel could not write; false before Linux 6.0, which does not count them.
+ */
 bool capture_lost(const struct capture *capture, uint64_t *lost);
 
 /* The fields that every event of a recording must ask for; they place the id and the time. */

@@ -1,7 +1,6 @@
 /* The thread that empties the rings, and the queue between it and the recorder. */
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "capture/capture.h"
 #include "sys/clock.h"
@@ -9,12 +8,12 @@
 enum {
     PASS_EVERY_MS = 100,
     SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
+    WAKE_ABOVE = 2 << 20,
     TRIM_ABOVE = 16 << 20,
     DROP_ABOVE = 24 << 20,
     TRIMMED_STACK = 1024,
     BATCH_STEP = 256 << 10,
     SPARE_BYTES = 12 << 20,
-    READER_NICENESS = -10,
 };
 
 struct pass {
@@ -22,6 +21,7 @@ struct pass {
     struct batch *batch;
     size_t queued;
     uint64_t dropped, trimmed;
+    bool maps_code;
 };
 
 static struct captured *extend(struct batch *batch, size_t size)
@@ -73,6 +73,9 @@ static int copy_record(void *context, const struct perf_event_header *record)
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     if (record->size < sizeof *record + sizeof(struct record_trailer))
         return 0;
+    /* A sample's two ends are far apart, and the next one is most likely of the same size. */
+    __builtin_prefetch((const char *)record + record->size);
+    __builtin_prefetch((const char *)record + 2 * (size_t)record->size - sizeof(uint64_t));
     uint32_t source = map_get(&pass->capture->by_id,
                               is_sample ? *(const uint64_t *)(record + 1) : trailer_of(record)->id);
     struct sample sample = {0};
@@ -86,6 +89,7 @@ static int copy_record(void *context, const struct perf_event_header *record)
         pass->dropped++;
         return 0;
     }
+    pass->maps_code |= record->type == PERF_RECORD_MMAP2;
     if (!is_sample)
         memcpy(captured->record, record, record->size);
     captured->time = is_sample ? sample.time : trailer_of(record)->time;
@@ -108,8 +112,14 @@ static void make_pass(struct capture *capture)
     pass.batch->len = 0;
     pass.batch->next = NULL;
     bool damaged = false;
-    vec_each(ring, &capture->rings)
+    bool filled = false;
+    vec_each(ring, &capture->rings) {
+        uint64_t tail = ring->ring.page->data_tail;
         damaged |= ring_drain(&ring->ring, copy_record, &pass) < 0;
+        /* From the old tail, since the kernel saw none of this pass's room until its end. */
+        uint64_t used = __atomic_load_n(&ring->ring.page->data_head, __ATOMIC_RELAXED) - tail;
+        filled |= !ring->is_sideband && used + UINT16_MAX > ring->ring.size;
+    }
     pass.batch->time = clock_now();
 
     pthread_mutex_lock(&capture->lock);
@@ -119,8 +129,13 @@ static void make_pass(struct capture *capture)
     capture->dropped += pass.dropped;
     capture->trimmed += pass.trimmed;
     capture->damaged |= damaged;
+    capture->filled |= filled;
+    /* Unwinding many samples at a time finds its tables in the cache, so only a new file cannot
+     * wait. */
+    bool urgent = pass.maps_code || capture->queued > WAKE_ABOVE;
     pthread_mutex_unlock(&capture->lock);
-    eventfd_write(capture->ready, 1);
+    if (urgent)
+        eventfd_write(capture->ready, 1);
 }
 
 static void *read_rings(void *context)
@@ -128,7 +143,7 @@ static void *read_rings(void *context)
     struct capture *capture = context;
     /* It runs for microseconds, but must do so on time. An ordinary user is refused, which is fine.
      */
-    setpriority(PRIO_PROCESS, (id_t)proc_own_tid(), READER_NICENESS);
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     /* Edge-triggered, since the event of a task that has ended stays readable for ever. */
     GUARD(fd_close) int epoll = epoll_create1(EPOLL_CLOEXEC);
     vec_each(cell, &capture->cells)

@@ -3,6 +3,11 @@
 
 #include "counter/grouping.h"
 
+/* A census takes an event on each CPU, which every fork copies. */
+enum {
+    MOST_CPUS_FOR_CENSUS = 16
+};
+
 void plan_fini(struct plan *plan)
 {
     vec_each(group, &plan->groups)
@@ -180,10 +185,11 @@ int plan_build(struct plan *plan, struct event_list *events, const struct target
     vec_each(event, &events->events)
         TRY(add_event(plan, event, err));
     TRY(grouping_finish(plan, err));
-    if (target->census || target_logs_exits(target)) {
+    if (target->census || target_logs_exits(target))
         TRY(plan_online(plan, err));
-        if (plan_add_dummy(plan, &plan->online, &plan->sideband) < 0)
-            return error_oom(err);
-    }
+    plan->target.census &= cpuset_count(&plan->online) <= MOST_CPUS_FOR_CENSUS;
+    if ((plan->target.census || target_logs_exits(target)) &&
+        plan_add_dummy(plan, &plan->online, &plan->sideband) < 0)
+        return error_oom(err);
     return plan->arena.failed ? error_oom(err) : 0;
 }

@@ -25,7 +25,7 @@ struct target {
     bool by_cpu;               /* keep a task's counts apart for each CPU */
     bool by_task;              /* keep the counts of each of a command's tasks */
     bool by_pmu;               /* a row for each instance of a PMU */
-    bool census;               /* learn how many tasks a command starts */
+    bool census;               /* learn how many tasks a command starts, if that is cheap */
     bool switchable;           /* single events may be turned on and off */
     bool from_exec;            /* the command's exec starts the count */
     bool sampled;              /* its events are to write samples */

@@ -12,8 +12,11 @@ static void file_close(FILE **file)
 static bool next_symbol(FILE *file, char *line, int size, struct symbol *symbol, char *type)
 {
     while (fgets_unlocked(line, size, file)) {
-        char *rest;
-        *symbol = (struct symbol){.start = strtoull(line, &rest, 16), .name = rest + 3};
+        uint64_t addr = 0;
+        char *rest = line;
+        for (; *rest > ' '; rest++) /* strtoull() would take as long as all the rest */
+            addr = addr << 4 | (uint64_t)((*rest & 15) + 9 * (*rest >> 6));
+        *symbol = (struct symbol){.start = addr, .name = rest + 3};
         if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
             continue;
         *type = rest[1];

@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <inttypes.h>
 #include <sys/eventfd.h>
 
 #include "capture/existing.h"
@@ -252,12 +253,27 @@ static int compare_captured(const void *left, const void *right)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
 }
 
+/* Each step of a walk waits for the one before, so its cache misses would come one at a time. */
+static void prefetch(const struct captured *captured)
+{
+    enum {
+        LINE = 64,
+        PREFETCHED = 12288
+    };
+    const char *bytes = (const char *)captured;
+    for (size_t at = 0; at < min_u64(captured->size, PREFETCHED); at += LINE)
+        __builtin_prefetch(bytes + at);
+    __builtin_prefetch(bytes + captured->size - 1);
+}
+
 /* Takes the waiting records up to that time, in order. */
 static void release(struct recorder *recorder, uint64_t until)
 {
     vec_sort(&recorder->waiting, compare_captured);
     size_t kept = 0;
     vec_each(captured, &recorder->waiting) {
+        if (captured < vec_last(&recorder->waiting))
+            prefetch(captured[1]);
         if ((*captured)->time <= until)
             take_record(recorder, *captured);
         else
@@ -333,8 +349,16 @@ void recorder_finish(struct recorder *recorder, uint64_t end)
     /* The kernel reports a loss only before its next record, so the last one has to be asked for.
      */
     uint64_t lost;
-    if (capture_lost(recorder->capture, &lost) && lost + recorder->dropped > recorder->lost)
-        take_loss(recorder, lost + recorder->dropped - recorder->lost);
+    if (capture_lost(recorder->capture, &lost) && lost + recorder->dropped > recorder->lost) {
+        uint64_t rest = lost + recorder->dropped - recorder->lost;
+        if (recorder->capture->filled)
+            take_loss(recorder, rest);
+        else
+            notes_add(recorder->notes,
+                      "the kernel says that it skipped %" PRIu64
+                      " more sample%s, although no ring was ever full",
+                      rest, plural(rest));
+    }
     recorder_switch(recorder, false, end);
     names_flush(recorder, true);
 }

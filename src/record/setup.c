@@ -164,7 +164,13 @@ static void configure(struct setup *setup, const struct group *group, struct mem
         attr->wakeup_watermark = 1;
         return;
     }
-    attr->wakeup_watermark = (uint32_t)(setup->pages * ring_page_size() / 4);
+    /* A slow, steady stream leaves time to spare; any other needs most of the ring for that. */
+    attr->wakeup_watermark =
+        (uint32_t)(setup->pages * ring_page_size() /
+                   (setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY &&
+                            !setup->wall
+                        ? 2
+                        : 8));
     attr->read_format = group->members.len == 1 ? PERF_READ_LOST : 0;
     /* These need no privilege, unlike the samples at a switch. */
     attr->context_switch = setup->wall && member->series != setup->switches;

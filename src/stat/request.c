@@ -2,11 +2,6 @@
 
 #include "image/elf_symbol.h"
 
-/* Naming a command's threads in the heading takes an event on each CPU, which every fork copies. */
-enum {
-    MOST_CPUS_FOR_CENSUS = 16
-};
-
 void request_init(struct request *request)
 {
     *request = (struct request){.repeat = 1, .log_fd = STDERR_FILENO};
@@ -103,8 +98,7 @@ static int choose_target(struct request *r, struct target *target, struct tally_
     bool whole = target->from_exec && target->inherit;
     target->whole_run = whole && !r->interval_ns && !r->timeout_ns;
     target->has_rusage = whole && !r->interval_ns && !target->by_cpu && !target->by_task;
-    target->census = whole && r->format == FORMAT_TEXT && !r->sampled && !r->quiet &&
-                     !r->no_events && sysconf(_SC_NPROCESSORS_ONLN) <= MOST_CPUS_FOR_CENSUS;
+    target->census = whole && r->format == FORMAT_TEXT && !r->sampled && !r->quiet && !r->no_events;
     return 0;
 }
 

@@ -81,7 +81,7 @@ void cpuset_print(const struct cpuset *set, struct buf *out)
 
 int cpuset_read(struct cpuset *set, const char *path, struct tally_error *err)
 {
-    char text[LIMIT_CPUS * 3]; /* every second CPU, spelt out */
+    char text[LIMIT_SYSFS_FILE + 1];
     int rc = file_read(AT_FDCWD, path, text, sizeof text);
     if (rc < 0)
         return error_set(err, -rc, "cannot read %s: %s", path, file_strerror(rc));

@@ -30,14 +30,15 @@ void rules_free(struct rules *rules)
     free(rules);
 }
 
-static const struct rule *keep(struct rules *rules, struct rule head, const struct save *saves)
+static const struct rule *keep(struct rules *rules, const struct rule *head,
+                               const struct save *saves)
 {
     struct rule *rule =
-        arena_alloc(&rules->arena, 1, sizeof head + head.save_count * sizeof *saves);
+        arena_alloc(&rules->arena, 1, sizeof *head + head->save_count * sizeof *saves);
     if (!rule || rules->arena.failed)
         return &no_rule;
-    *rule = head;
-    memcpy(rule->saves, saves, head.save_count * sizeof *saves);
+    *rule = *head;
+    memcpy(rule->saves, saves, head->save_count * sizeof *saves);
     return rule;
 }
 
@@ -80,7 +81,7 @@ static const struct rule *from_frame(struct rules *rules, Dwarf_Frame *frame)
         else
             save->expression = copy_ops(rules, ops, count);
     }
-    return keep(rules, rule, saves);
+    return keep(rules, &rule, saves);
 }
 
 static Dwarf_CFI *debug_frame_of(struct rules *rules, const struct binary *binary)
@@ -117,7 +118,7 @@ static const struct rule *without_table(struct rules *rules, const struct binary
     struct rule stub = {RULE_STEP, .cfa_register = ARCH_SP,
                         .cfa_offset = ARCH_HAS_LINK_REGISTER ? 0 : 8, .return_register = ARCH_RA,
                         .save_count = !ARCH_HAS_LINK_REGISTER};
-    return keep(rules, stub, &(struct save){ARCH_RA, -8});
+    return keep(rules, &stub, &(struct save){ARCH_RA, -8});
 }
 
 static const struct rule *look_up(struct rules *rules, const struct binary *binary,
