@@ -15,7 +15,8 @@ tally - tell what a program costs, from the kernel's performance counters
 tally counts events through Linux's *perf_event_open*(2): processor time, page
 faults, cycles, instructions, cache misses, tracepoints, and whatever else the
 machine offers. Each figure says how it was obtained. An event that cannot be
-counted is shown with the reason, never as 0.
+counted is shown with the reason, never as 0. tally also samples those events, to
+show which functions they fall in.
 
 A program can count parts of itself with *libtally*(3).
 
@@ -24,6 +25,13 @@ A program can count parts of itself with *libtally*(3).
 *stat*
 	Count events for a command, running tasks, CPUs or cgroups. See
 	*tally-stat*(1).
+
+*record*
+	Sample a command, running tasks, CPUs or a cgroup, with call stacks. See
+	*tally-record*(1).
+
+*report*
+	Show where the samples of a recording fell. See *tally-report*(1).
 
 *list*
 	Show this machine's events, and which of them you can use. See
@@ -60,9 +68,10 @@ the details.
 tally doctor
 tally list fault
 tally stat ls
+tally record make && tally report
 ```
 
 # SEE ALSO
 
-*tally-stat*(1), *tally-list*(1), *tally-explain*(1), *tally-doctor*(1),
-*libtally*(3), *perf_event_open*(2)
+*tally-stat*(1), *tally-record*(1), *tally-report*(1), *tally-list*(1),
+*tally-explain*(1), *tally-doctor*(1), *libtally*(3), *perf_event_open*(2)

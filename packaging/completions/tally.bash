@@ -33,9 +33,15 @@ _tally_value() {
     case $option:$kind in
     -e:* | --event:*) _tally_offer "$word" < <(_tally_events "$tally" "${word##*[,\{]}") ;;
     --format:*)
-        _tally_offer "$word" < <(printf '%s\n' text json
-            [[ $command == list || $command == doctor ]] || echo csv)
+        local formats=(text json)
+        case $command in
+        list | doctor) ;;
+        report) formats+=(folded) ;;
+        *) formats+=(csv) ;;
+        esac
+        _tally_offer "$word" < <(printf '%s\n' "${formats[@]}")
         ;;
+    --call-graph:*) _tally_offer "$word" < <(printf '%s\n' dwarf fp none) ;;
     *:PID*) _tally_offer "$word" < <(cd /proc && compgen -G '[0-9]*') ;;
     *:FILE | *:DIR) compopt -o default 2>/dev/null ;;
     esac
@@ -82,7 +88,7 @@ _tally() {
     elif [[ $command == list ]]; then
         _tally_offer "$word" < <(_tally_events "$tally" "$word"
             printf '%s\n' hardware cache software tool pmu tracepoint vendor preset)
-    elif [[ $command != doctor ]]; then
+    elif [[ $command != doctor && $command != report ]]; then
         compopt -o filenames 2>/dev/null
         mapfile -t COMPREPLY < <(compgen -c -- "$word")
     fi

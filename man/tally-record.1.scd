@@ -1,0 +1,141 @@
+tally-record(1)
+
+# NAME
+
+tally-record - sample a program, with whole call stacks
+
+# SYNOPSIS
+
+*tally record* [_OPTION_]... [--] [_COMMAND_ [_ARGUMENT_]...]
+
+# DESCRIPTION
+
+Samples a command, running tasks, CPUs or a cgroup into a perf.data file, for
+*tally-report*(1) or perf. Programs need no frame pointers and no debug
+information. With a target, _COMMAND_ only sets how long to sample. With neither,
+the whole machine is sampled until tally is interrupted.
+
+The file has mode 0600 and holds the names of the sampled code, but no stack
+memory. If tally is killed, all but the last second is readable.
+
+Generated code is named from /tmp/perf-PID.map or a jitdump. If there is neither,
+a note gives the runtime's flag.
+
+# OPTIONS
+
+## Sampling
+
+*-e*, *--event* _LIST_
+	Events to sample, written as for *tally-stat*(1). The default is cycles, or
+	cpu-clock where no PMU can interrupt.
+
+*--filter* _EXPR_
+	A filter for the tracepoints of the *-e* before it.
+
+*-F*, *--freq* _HZ_
+	Samples a second, or *max*. The default is 999, or every hit of a
+	tracepoint, probe or breakpoint. A rate above the kernel's limit is lowered.
+
+*-c*, *--count* _PERIOD_
+	A sample every _PERIOD_ events. Not with *-F*.
+
+*--wall*
+	Also record time spent waiting and preempted, weighted by its length. That
+	time has no stacks if the user may not sample the kernel, or for a wait that
+	began before the sampling. Not with *-e*.
+
+*--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*
+	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
+	32768. *fp* has the kernel follow frame pointers, which cannot be checked.
+
+*-g*, *--stacks*
+	Changes nothing: stacks are on by default. So too perf's *-N*, *-B*, *-T*
+	and *-P*.
+
+*-d*, *--data*
+	Record the data address too.
+
+*--all-user*, *--all-kernel*
+	Sample only in user mode, or only in the kernel.
+
+## Target
+
+*-i*, *--no-inherit*
+	Leave out the threads and processes that the target starts.
+
+*-p*, *--pid* _PID_,...
+	Running processes.
+
+*-t*, *--tid* _TID_,...
+	Running threads.
+
+*-a*, *--all-cpus*
+	Every CPU.
+
+*-C*, *--cpu* _LIST_
+	These CPUs, such as 0,2-3.
+
+*-G*, *--cgroup* _NAME_,...
+	One cgroup for all the events, or one for each.
+
+## Running
+
+*-D*, *--delay* _MS_
+	Start sampling after _MS_ milliseconds; -1 waits for *--control*.
+
+*--control* fifo:_CTL_[,_ACK_] | fd:_N_[,_M_]
+	Take the commands *enable* [_EVENT_], *disable* [_EVENT_], *evlist*, *ping*
+	and *stop*.
+
+*-m*, *--mmap-pages* _N_
+	Each CPU's ring, in pages or with K or M, rounded up to a power of two.
+	Rings shrink to fit the locked-memory limit.
+
+## Output
+
+*-o*, *--output* _FILE_
+	By default perf.data. An earlier file becomes _FILE_.old. %h, %p and %r are
+	as in *tally-stat*(1). With -, the recording goes to stdout and the
+	command's output to stderr.
+
+*-z*, *--compress*
+	Compress with zstd.
+
+*-q*, *--quiet*
+	Print nothing but errors.
+
+# STACKS
+
+The closing line gives the lost records, and the share of each kind of stack.
+
+*complete*
+	Unwound to the thread's first frame.
+
+*joined*
+	Deeper than the copy. The outer frames are inferred from an earlier stack of
+	the thread that it agrees with.
+
+*cut*
+	The outer frames are unknown. Reports put it under [cut].
+
+# EXIT STATUS
+
+That of the command, or 128+N if signal N ended it; 126 if it cannot be run, and
+127 if it is not found. 125 is tally's own failure, such as a full disk.
+
+# EXAMPLES
+
+```
+tally record make && tally report
+tally record --wall ./client
+tally record -p 1234 sleep 10
+tally record -e page-faults -c 1 ls
+```
+
+# NOTES
+
+Sampling on cycles has run only on an emulated arm64 PMU.
+
+# SEE ALSO
+
+*tally*(1), *tally-report*(1), *tally-stat*(1), *tally-doctor*(1)
