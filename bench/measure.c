@@ -34,6 +34,8 @@ static long now(void)
 
 static long run(char **argv, long *peak)
 {
+    if (!argv[0])
+        errx(2, "a command is empty");
     posix_spawn_file_actions_t quiet;
     posix_spawn_file_actions_init(&quiet);
     posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0);

@@ -105,20 +105,7 @@ static int add_cells(struct tally_sampler *sampler, const cell_vec *cells)
         vec_each(outlet, &sampler->outlets)
             shared |= cell->cpu >= 0 && outlet->cell->cpu == cell->cpu;
         if (!shared)
-            TRY(vec_push(&sampler->outlets, (struct outlet){.cell = cell}));
-    }
-    return 0;
-}
-
-static int map_outlets(struct tally_sampler *sampler, size_t pages)
-{
-    vec_each(outlet, &sampler->outlets) {
-        int rc = ring_map(&outlet->ring, outlet->cell->fd, pages);
-        if (rc == 0)
-            continue;
-        vec_each(mapped, &sampler->outlets)
-            ring_unmap(&mapped->ring);
-        return rc;
+            TRY(vec_push(&sampler->outlets, (struct outlet){{cell->fd}, cell}));
     }
     return 0;
 }
@@ -128,11 +115,7 @@ static int map_rings(struct tally_sampler *sampler, struct tally_error *err)
     size_t count = sampler->outlets.len;
     size_t asked = sampler->sampling.pages;
     size_t pages = asked ? asked : ring_pages_within_budget(count, DEFAULT_PAGES);
-    int rc = map_outlets(sampler, pages);
-    while (rc == -EPERM && (pages /= 2))
-        rc = map_outlets(sampler, pages);
-    if (rc < 0)
-        return ring_refusal(rc, count, err);
+    TRY(ring_map_evenly(sampler->outlets.items, count, sizeof(struct outlet), &pages, err));
     if (pages < asked)
         notes_add(&sampler->handle.notes,
                   "the rings have %zu pages, which is what 'ulimit -l' allows", pages);

@@ -15,7 +15,7 @@ int vec_grow(void *items_field, size_t *cap, size_t item_size);
 
 /* Appends a value; evaluates to 0 or -ENOMEM. */
 #define vec_push(vec, ...)                                                                \
-    ((vec)->len < (vec)->cap ||                                                           \
+    (((vec)->items && (vec)->len < (vec)->cap) ||                                         \
              vec_grow(&(vec)->items, &(vec)->cap, sizeof(__typeof__(*(vec)->items))) == 0 \
          ? ((vec)->items[(vec)->len] = (__VA_ARGS__), (vec)->len++, 0)                    \
          : -ENOMEM)

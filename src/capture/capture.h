@@ -32,9 +32,8 @@ struct batch {
 };
 
 struct capture_ring {
-    struct ring ring;
-    int fd, cpu;
-    bool is_sideband;
+    struct ring ring; /* the sideband's are the small ones */
+    int cpu;
 };
 
 struct capture {
@@ -90,10 +89,4 @@ struct record_trailer {
 static inline const struct record_trailer *trailer_of(const struct perf_event_header *record)
 {
     return (const struct record_trailer *)(const void *)((const char *)record + record->size) - 1;
-}
-
-/* The pages of each sideband ring, beside sample rings of that many. */
-static inline size_t capture_sideband_pages(size_t pages)
-{
-    return min_u64(max_u64(pages / 4, 4), 64);
 }

@@ -118,7 +118,7 @@ static void make_pass(struct capture *capture)
         damaged |= ring_drain(&ring->ring, copy_record, &pass) < 0;
         /* From the old tail, since the kernel saw none of this pass's room until its end. */
         uint64_t used = __atomic_load_n(&ring->ring.page->data_head, __ATOMIC_RELAXED) - tail;
-        filled |= !ring->is_sideband && used + UINT16_MAX > ring->ring.size;
+        filled |= !ring->ring.small && used + UINT16_MAX > ring->ring.size;
     }
     pass.batch->time = clock_now();
 

@@ -8,7 +8,7 @@ static struct capture_ring *ring_for(const struct capture *capture, const struct
 {
     vec_each(ring, &capture->rings)
         if (ring->cpu == cell->cpu &&
-            ring->is_sideband == (cell->member->series == capture->sideband))
+            ring->ring.small == (cell->member->series == capture->sideband))
             return ring;
     return NULL;
 }
@@ -27,10 +27,9 @@ static int add_cell(struct capture *capture, const struct cell *cell)
     TRY(vec_push(&capture->cells, cell));
     if (ring_for(capture, cell))
         return 0;
-    return vec_push(&capture->rings, (struct capture_ring){.fd = cell->fd,
-                                                           .cpu = cell->cpu,
-                                                           .is_sideband = cell->member->series ==
-                                                                          capture->sideband});
+    return vec_push(
+        &capture->rings,
+        (struct capture_ring){{cell->fd, cell->member->series == capture->sideband}, cell->cpu});
 }
 
 static int add_cells(struct capture *capture, const struct plan *plan, const cell_vec *cells)
@@ -39,21 +38,6 @@ static int add_cells(struct capture *capture, const struct plan *plan, const cel
         const struct series *series = plan_series_of(plan, cell->member);
         if (!series->hidden && series_opens(series))
             TRY(add_cell(capture, cell));
-    }
-    return 0;
-}
-
-static int map_rings(struct capture *capture)
-{
-    vec_each(ring, &capture->rings) {
-        int rc =
-            ring_map(&ring->ring, ring->fd,
-                     ring->is_sideband ? capture_sideband_pages(capture->pages) : capture->pages);
-        if (rc == 0)
-            continue;
-        vec_each(mapped, &capture->rings)
-            ring_unmap(&mapped->ring);
-        return rc;
     }
     return 0;
 }
@@ -73,13 +57,10 @@ int capture_open(struct capture *capture, const struct counter_set *set, uint32_
     if (rc < 0)
         return error_set(err, -rc, "cannot set up the rings: %s", strerror(-rc));
 
-    /* The user's other sessions draw on the same budget, so all the rings shrink until they fit. */
-    while (((rc = map_rings(capture)) == -EPERM || rc == -ENOMEM) && capture->pages > 1)
-        capture->pages /= 2;
-    if (rc < 0)
-        return ring_refusal(rc, capture->rings.len, err);
+    TRY(ring_map_evenly(capture->rings.items, capture->rings.len, sizeof(struct capture_ring),
+                        &capture->pages, err));
     vec_each(cell, &capture->cells) {
-        int owner = ring_for(capture, *cell)->fd;
+        int owner = ring_for(capture, *cell)->ring.fd;
         if (owner != (*cell)->fd && ioctl((*cell)->fd, PERF_EVENT_IOC_SET_OUTPUT, owner) < 0)
             return error_set(err, errno, "cannot connect the rings: %s", strerror(errno));
     }

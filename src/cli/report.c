@@ -1,6 +1,5 @@
 #include <sys/ioctl.h>
 
-#include "base/escape.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "profile/views.h"
@@ -63,24 +62,15 @@ static int handle(void *context, const struct cli_option *option, const char *te
     return 0;
 }
 
-static void warn(const char *kind, const char *text)
-{
-    GUARD(buf_fini) struct buf line = {0};
-    buf_printf(&line, "tally: %s: ", kind);
-    escape_terminal(&line, text);
-    buf_putc(&line, '\n');
-    buf_write(&line, STDERR_FILENO);
-}
-
 static int render(const struct profile *profile, struct choice *choice, int fd, struct buf *out)
 {
     if (text_same(choice->format, "json"))
         return view_json(profile, out);
     if (text_same(choice->format, "folded")) {
         vec_each(note, &profile->notes.lines)
-            warn("note", *note);
+            say("tally: note: %s", *note);
         if (profile->events.len > 1 && !profile_is_wall(profile))
-            warn("note", "folded stacks are those of the first event that has samples");
+            say("tally: note: folded stacks are those of the first event that has samples");
         return view_folded(profile, out);
     }
     struct winsize terminal = {0};
@@ -94,16 +84,14 @@ static int report(struct choice *choice, struct tally_error *err)
     GUARD(profile_fini) struct profile profile = {0};
     TRY(profile_read(&profile, choice->input, err));
     if (profile.damage)
-        warn("warning", profile.damage);
+        say("tally: warning: %s", profile.damage);
     GUARD(buf_fini) struct buf out = {0};
     struct sink sink;
     int rc = sink_open(&sink, choice->output, STDOUT_FILENO, false, err);
     if (rc == 0 && render(&profile, choice, sink.fd, &out) < 0)
         rc = error_oom(err);
-    if (rc == 0) {
-        sink_begin(&sink);
-        sink.failure = sink.failure ? sink.failure : -buf_write(&out, sink.fd);
-    }
+    if (rc == 0)
+        sink_write(&sink, &out);
     int closed = sink_close(&sink, rc < 0 ? NULL : err);
     return rc < 0 ? rc : closed;
 }

@@ -49,31 +49,18 @@ void tracker_prepare(const struct plan *plan, const struct member *member, union
     }
 }
 
-static int map_all(struct tracker *tracker, size_t pages)
+static int map_rings(struct tracker *tracker, size_t pages, struct tally_error *err)
 {
-    vec_each(tracked, &tracker->rings) {
-        int rc = ring_map(&tracked->ring, tracked->cell->fd, pages);
-        if (rc == 0)
-            continue;
-        vec_each(mapped, &tracker->rings)
-            ring_unmap(&mapped->ring);
-        return rc;
-    }
-    return 0;
+    return ring_map_evenly(tracker->rings.items, tracker->rings.len, sizeof(struct tracked_ring),
+                           &pages, err);
 }
 
-static int map_evenly(struct tracker *tracker, struct tally_error *err)
+static size_t pages_for(size_t rings)
 {
-    size_t count = tracker->rings.len;
     size_t pages = RING_BYTES / ring_page_size();
-    while (pages > 1 && pages * ring_page_size() * count > ALL_RINGS_BYTES)
+    while (pages > 1 && pages * ring_page_size() * rings > ALL_RINGS_BYTES)
         pages /= 2;
-    /* The user's other sessions draw on the same budget, so it may still be too much. */
-    int rc = -EPERM;
-    for (pages = ring_pages_within_budget(count, pages); pages && (rc == -EPERM || rc == -ENOMEM);
-         pages /= 2)
-        rc = map_all(tracker, pages);
-    return rc < 0 ? ring_refusal(rc, count, err) : 0;
+    return ring_pages_within_budget(rings, pages);
 }
 
 int tracker_open(struct counter_set *set, struct tally_error *err)
@@ -89,13 +76,13 @@ int tracker_open(struct counter_set *set, struct tally_error *err)
     tracker->keeps_entries = logs_exits;
     vec_each(cell, &set->tasks.items[0].cells)
         if ((logs_exits || cell->member->series == plan->sideband) &&
-            vec_push(&tracker->rings, (struct tracked_ring){.cell = cell}) < 0)
+            vec_push(&tracker->rings, (struct tracked_ring){{cell->fd}, cell}) < 0)
             return error_oom(err);
     tracker->census.complete = tracker->rings.len > 0;
     if (logs_exits)
-        return map_evenly(tracker, err);
+        return map_rings(tracker, pages_for(tracker->rings.len), err);
     /* The census only words the heading, so it is not worth an error. */
-    if (map_all(tracker, CENSUS_PAGES) < 0) {
+    if (map_rings(tracker, CENSUS_PAGES, NULL) < 0) {
         tracker->rings.len = 0;
         tracker->census.complete = false;
     }

@@ -57,7 +57,7 @@ void recorder_switch(struct recorder *recorder, bool on, uint64_t time);
 
 /* For the files of this folder. */
 
-int recorder_apply(void *recorder, const struct sideband *change);
+int recorder_apply(void *context, const struct sideband *seen);
 void recorder_emit(struct recorder *recorder, uint32_t event, const struct sample *sample,
                    uint16_t cpu_mode, enum stack_quality quality);
 

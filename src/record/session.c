@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "base/escape.h"
 #include "launch/control.h"
 #include "launch/watch.h"
 #include "profile/trust.h"
 #include "record/recorder.h"
+#include "render/sink.h"
 #include "stat/describe.h"
 #include "sys/clock.h"
 
@@ -28,20 +28,7 @@ struct recording {
     uint64_t start, end;
 };
 
-static void say(const struct recording *r, const char *format, ...) PRINTF_LIKE(2, 3);
-
-static void say(const struct recording *r, const char *format, ...)
-{
-    GUARD(arena_fini) struct arena scratch = {0};
-    GUARD(buf_fini) struct buf line = {0};
-    va_list args;
-    va_start(args, format);
-    escape_terminal(&line, arena_vprintf(&scratch, format, args));
-    va_end(args);
-    buf_putc(&line, '\n');
-    if (!r->request->quiet)
-        buf_write(&line, STDERR_FILENO);
-}
+#define tell(r, ...) ((r)->request->quiet ? (void)0 : say(__VA_ARGS__))
 
 /* The sideband stays on: code that is mapped during a pause may be sampled after it. */
 static bool switch_sampling(struct recording *r, const char *name, bool on)
@@ -64,10 +51,10 @@ static bool handle_command(void *context, const char *command, const char *event
         if (!switch_sampling(r, event, on))
             notes_add(&r->notes, "--control: there is no event '%s' to %s", event, command);
         else
-            say(r, "%s%s %sd", event ? "Event " : "Events", event ? event : "", command);
+            tell(r, "%s%s %sd", event ? "Event " : "Events", event ? event : "", command);
     } else if (streq(command, "evlist")) {
         vec_each(known, &r->setup->events)
-            say(r, "%s", known->name);
+            tell(r, "%s", known->name);
     } else if (streq(command, "stop")) {
         watch_finish(&r->watch);
     } else {
@@ -118,7 +105,7 @@ static int start(struct recording *r, struct tally_error *err)
     if (writer_commit(&r->writer, &problem) < 0)
         notes_add(&r->notes, "%s", problem.message);
     if (request->delay_ms == DELAY_UNTIL_ENABLED)
-        say(r, "Events disabled");
+        tell(r, "Events disabled");
     return 0;
 }
 
@@ -229,14 +216,14 @@ static void finish(struct recording *r)
     writer_flush(&r->writer);
 
     vec_each(line, &r->notes.lines)
-        say(r, "tally: note: %s", *line);
+        tell(r, "tally: note: %s", *line);
     GUARD(buf_fini) struct buf trust = {0};
     trust_describe(recorder->stacks, recorder->lost, recorder->throttled, &trust);
     if (!r->writer.failure)
-        say(r, "[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s ]", recorder->samples,
-            plural(recorder->samples), trust.len ? "; " : "", buf_text(&trust),
-            (double)r->writer.bytes / 1e6,
-            streq(buf_text(&r->writer.path), "-") ? "standard output" : buf_text(&r->writer.path));
+        tell(r, "[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s ]",
+             recorder->samples, plural(recorder->samples), trust.len ? "; " : "", buf_text(&trust),
+             (double)r->writer.bytes / 1e6,
+             streq(buf_text(&r->writer.path), "-") ? "standard output" : buf_text(&r->writer.path));
 }
 
 static int record(struct recording *r, int *status, struct tally_error *err)

@@ -123,7 +123,7 @@ static size_t choose_pages(const struct setup *setup)
     while (pages * page < bytes && pages * page < LARGEST_RING &&
            2 * pages * page * cpus <= ALL_RINGS)
         pages *= 2;
-    while (pages > 1 && (pages + capture_sideband_pages(pages) + 2) * cpus > ring_budget_pages())
+    while (pages > 1 && (pages + ring_small_pages(pages) + 2) * cpus > ring_budget_pages())
         pages /= 2;
     return pages;
 }

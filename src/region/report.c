@@ -166,10 +166,8 @@ static int write_file(const struct region_summary *summary, const char *pattern,
     to_json(summary, &out);
     struct sink sink;
     int rc = sink_open(&sink, pattern, -1, false, err);
-    if (rc == 0) {
-        sink_begin(&sink);
-        sink.failure = sink.failure ? sink.failure : -buf_write(&out, sink.fd);
-    }
+    if (rc == 0)
+        sink_write(&sink, &out);
     int closed = sink_close(&sink, rc < 0 ? NULL : err);
     return rc < 0 ? rc : closed;
 }

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/arena.h"
+#include "base/escape.h"
 #include "sys/outname.h"
 
 static int borrow(struct sink *sink, struct tally_error *err)
@@ -48,11 +50,16 @@ void sink_begin(struct sink *sink)
     sink->stale = sink->created = false;
 }
 
-void sink_flush(struct sink *sink, struct buf *buf)
+void sink_write(struct sink *sink, const struct buf *buf)
 {
     sink_begin(sink);
     if (!sink->failure)
         sink->failure = -buf_write(buf, sink->fd);
+}
+
+void sink_flush(struct sink *sink, struct buf *buf)
+{
+    sink_write(sink, buf);
     if (sink->failure && sink->fd != STDERR_FILENO)
         buf_write(buf, STDERR_FILENO);
     buf_clear(buf);
@@ -73,4 +80,16 @@ int sink_close(struct sink *sink, struct tally_error *err)
     buf_fini(&sink->name);
     *sink = (struct sink){.fd = -1};
     return rc;
+}
+
+void say(const char *format, ...)
+{
+    GUARD(arena_fini) struct arena scratch = {0};
+    GUARD(buf_fini) struct buf line = {0};
+    va_list args;
+    va_start(args, format);
+    escape_terminal(&line, arena_vprintf(&scratch, format, args));
+    va_end(args);
+    buf_putc(&line, '\n');
+    buf_write(&line, STDERR_FILENO);
 }

@@ -19,5 +19,10 @@ int sink_open(struct sink *sink, const char *path, int fd, bool append, struct t
 void sink_begin(struct sink *sink);
 /* Writes the buffer and empties it. */
 void sink_flush(struct sink *sink, struct buf *buf);
+/* Writes the buffer, with no turning to stderr if that fails. */
+void sink_write(struct sink *sink, const struct buf *buf);
 /* Reports a write that failed. */
 int sink_close(struct sink *sink, struct tally_error *err);
+
+/* A line on stderr, escaped for a terminal. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);

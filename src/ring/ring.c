@@ -16,7 +16,8 @@ int ring_map(struct ring *ring, int fd, size_t pages)
     void *memory = mmap(NULL, (pages + 1) * page_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
         return -errno;
-    *ring = (struct ring){memory, (const char *)memory + page_size, pages * page_size, NULL};
+    *ring =
+        (struct ring){fd, ring->small, memory, (const char *)memory + page_size, pages * page_size};
     return 0;
 }
 
@@ -25,7 +26,26 @@ void ring_unmap(struct ring *ring)
     if (ring->page)
         munmap(ring->page, ring->size + ring_page_size());
     free(ring->unwrapped);
-    *ring = (struct ring){0};
+    *ring = (struct ring){ring->fd, ring->small};
+}
+
+int ring_map_evenly(void *items, size_t count, size_t item_size, size_t *pages,
+                    struct tally_error *err)
+{
+    for (size_t mapped = 0; mapped < count;) {
+        struct ring *ring = (void *)((char *)items + mapped * item_size);
+        int rc = ring_map(ring, ring->fd, ring->small ? ring_small_pages(*pages) : *pages);
+        if (rc == 0) {
+            mapped++;
+            continue;
+        }
+        while (mapped)
+            ring_unmap((void *)((char *)items + --mapped * item_size));
+        if (*pages == 1 || (rc != -EPERM && rc != -ENOMEM))
+            return ring_refusal(rc, count, err);
+        *pages /= 2;
+    }
+    return 0;
 }
 
 static const struct perf_event_header *unwrap(struct ring *ring, size_t offset, size_t size)

@@ -8,6 +8,8 @@
 #include "sys/perf.h"
 
 struct ring {
+    int fd; /* these two are for ring_map_evenly() */
+    bool small;
     struct perf_event_mmap_page *page; /* NULL until mapped */
     const char *data;
     size_t size;     /* of the data: a power of two */
@@ -18,6 +20,18 @@ size_t ring_page_size(void);
 /* `pages` is a power of two. -EPERM means that the locked-memory budget is spent. */
 int ring_map(struct ring *ring, int fd, size_t pages);
 void ring_unmap(struct ring *ring);
+
+/*
+ * Maps an array of structs that each begin with a ring. The user's other sessions draw on the same
+ * budget, so *pages is halved until they all fit. A small ring gets ring_small_pages() of that.
+ */
+int ring_map_evenly(void *items, size_t count, size_t item_size, size_t *pages,
+                    struct tally_error *err);
+
+static inline size_t ring_small_pages(size_t pages)
+{
+    return min_u64(max_u64(pages / 4, 4), 64);
+}
 
 /* The record is valid only during the call. A nonzero result ends the drain after that record. */
 typedef int ring_visitor(void *context, const struct perf_event_header *record);

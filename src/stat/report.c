@@ -4,8 +4,6 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "base/escape.h"
-
 /* Only text for people follows the locale, and tally never sets it for the process. */
 static void use_local_marks(struct report *report)
 {
@@ -60,18 +58,9 @@ static bool json_on_stderr(const struct report *report)
     return report->request->format >= FORMAT_JSON_LINES && report->sink.fd == STDERR_FILENO;
 }
 
-void report_message(struct report *report, const char *format, ...)
+bool report_may_speak(const struct report *report)
 {
-    if (report->request->quiet || json_on_stderr(report))
-        return;
-    GUARD(arena_fini) struct arena scratch = {0};
-    GUARD(buf_fini) struct buf line = {0};
-    va_list args;
-    va_start(args, format);
-    escape_terminal(&line, arena_vprintf(&scratch, format, args));
-    va_end(args);
-    buf_putc(&line, '\n');
-    buf_write(&line, STDERR_FILENO);
+    return !report->request->quiet && !json_on_stderr(report);
 }
 
 static void flush(struct report *report)

@@ -37,7 +37,8 @@ int report_close(struct report *report, struct tally_error *err);
 void report_interval(struct report *report, const struct results *results, uint64_t time_ns);
 void report_final(struct report *report, const struct results *results);
 /* One of perf's status lines, on stderr, unless it would spoil JSON there. */
-void report_message(struct report *report, const char *format, ...) PRINTF_LIKE(2, 3);
+#define report_message(report, ...) (report_may_speak(report) ? say(__VA_ARGS__) : (void)0)
+bool report_may_speak(const struct report *report);
 
 /* For the files of this folder: each adds to report->out. */
 

@@ -91,8 +91,9 @@ static int add_empty_rows(struct results *results)
     for (uint32_t i = 0; i < results->plan->series.len; i++) {
         const struct series *series = &results->plan->series.items[i];
         struct count count = {.series = i, .cpu = -1};
-        const struct row *total = results_find(&results->totals, i, PLACE_ALL);
-        if (series->hidden || (total && total->touched && !series->absent.reason))
+        uint32_t total = map_get(&results->totals.index, row_key(i, PLACE_ALL));
+        bool was_read = total != MAP_NONE && results->totals.rows.items[total].touched;
+        if (series->hidden || (was_read && !series->absent.reason))
             continue;
         if (!results->request->cpu_level || results->request->task_level) {
             TRY(add_count(results, &count));

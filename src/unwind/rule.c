@@ -156,7 +156,7 @@ const struct rule *rule_at(struct image *image, uint64_t file_off)
         rules->eh_frame = rules->dwarf_tried ? NULL : dwarf_getcfi_elf(image->binary->elf);
     }
     uint32_t index = map_get(&rules->by_offset, file_off);
-    if (index != MAP_NONE)
+    if (index < rules->known.len)
         return rules->known.items[index];
     const struct rule *rule = look_up(rules, image->binary, file_off);
     if (vec_push(&rules->known, rule) == 0)

@@ -161,7 +161,8 @@ def test_generated_code_is_named_and_unwound(record, how, name):
 
 
 def test_unnamed_generated_code_gets_the_runtimes_flag(record, scratch):
-    assert "--perf-basic-prof" in record(shutil.copy(PROFILED, scratch / "node"), "jit", 0).result.err
+    node = shutil.copy(PROFILED, scratch / "node")
+    assert "--perf-basic-prof" in record(node, "jit", 0).result.err
 
 
 def test_cpp_names_are_plain(record, scratch):
@@ -180,8 +181,9 @@ def test_stripped_code_is_grouped_by_function(record, scratch):
 
 
 def test_a_separate_debug_file_gives_names(record, scratch):
-    assert run("sh", "-c", f"objcopy --only-keep-debug {PROFILED} bare.debug && "
-               f"objcopy -S --add-gnu-debuglink=bare.debug {PROFILED} bare", cwd=scratch).status == 0
+    for options in (("--only-keep-debug", PROFILED, "bare.debug"),
+                    ("-S", "--add-gnu-debuglink=bare.debug", PROFILED, "bare")):
+        assert run("objcopy", *options, cwd=scratch).status == 0
     assert share(record("./bare", "split", 300).stacks, "split", "half") > 30
 
 
