@@ -36,6 +36,10 @@ struct capture_ring {
     int cpu;
 };
 
+enum {
+    STACK_TOPS = 1024
+};
+
 struct capture {
     /* These do not change once the thread runs. */
     VEC(struct capture_ring) rings;
@@ -48,6 +52,9 @@ struct capture {
     int stop;
     pthread_t thread;
     bool running;
+
+    uint64_t
+        stack_tops[STACK_TOPS]; /* see capture_set_stack_top(); each is read and written whole */
 
     pthread_mutex_t lock; /* for the rest */
     struct batch *full, *last, *spare;
@@ -69,6 +76,12 @@ void capture_fini(struct capture *capture);
 /* The oldest waiting batch, or NULL. */
 struct batch *capture_take(struct capture *capture);
 void capture_give_back(struct capture *capture, struct batch *batch);
+
+/*
+ * Tells where the thread's stack ends, or with 0 that this is not known. What lies above (the
+ * environment, or another thread's memory) is then no longer copied.
+ */
+void capture_set_stack_top(struct capture *capture, uint32_t tid, uint64_t top);
 
 /* The samples that the kernel could not write; false before Linux 6.0, which does not count them.
  */

@@ -4,6 +4,7 @@
 
 #include "capture/capture.h"
 #include "sys/clock.h"
+#include "unwind/arch.h"
 
 enum {
     PASS_EVERY_MS = 100,
@@ -41,6 +42,31 @@ static struct captured *extend(struct batch *batch, size_t size)
     return captured;
 }
 
+/* An address has 48 bits at most, so the rest of the tid fits above it. */
+static uint64_t owner_bits(uint32_t tid)
+{
+    return (uint64_t)(tid / STACK_TOPS) << 48;
+}
+
+void capture_set_stack_top(struct capture *capture, uint32_t tid, uint64_t top)
+{
+    uint64_t *slot = &capture->stack_tops[tid % STACK_TOPS];
+    uint64_t word = top && top >> 48 == 0 ? top | owner_bits(tid) : 0;
+    if (__atomic_load_n(slot, __ATOMIC_RELAXED) != word)
+        __atomic_store_n(slot, word, __ATOMIC_RELAXED);
+}
+
+static uint64_t useful_bytes(const struct capture *capture, const struct sample *sample)
+{
+    if (!sample->stack || !sample->register_abi)
+        return 0;
+    uint64_t top =
+        __atomic_load_n(&capture->stack_tops[sample->tid % STACK_TOPS], __ATOMIC_RELAXED) ^
+        owner_bits(sample->tid);
+    /* On any other stack, or for another thread, the difference is huge. */
+    return min_u64(sample->stack_size, top - sample->registers[ARCH_SAMPLED_SP]) & ~7ULL;
+}
+
 /* The stack is a sample's last field: its size, its bytes, and how many of them are valid. */
 static struct captured *copy_sample(struct pass *pass, const struct perf_event_header *record,
                                     const struct sample *sample)
@@ -49,7 +75,7 @@ static struct captured *copy_sample(struct pass *pass, const struct perf_event_h
     if (waiting > DROP_ABOVE)
         return NULL;
     size_t head = sample->stack ? (size_t)(sample->stack - (const char *)record) : record->size;
-    uint64_t kept = sample->stack_size & ~7ULL;
+    uint64_t kept = useful_bytes(pass->capture, sample);
     if (waiting > TRIM_ABOVE && kept > TRIMMED_STACK) {
         kept = TRIMMED_STACK;
         pass->trimmed++;

@@ -140,8 +140,13 @@ int jit_refresh(struct image *image, struct arena *arena)
         TRY(read_map(image, arena));
     if (jit->dump >= 0)
         TRY(read_dump(image, arena));
-    if (image->names.symbols.len > before)
+    size_t after = image->names.symbols.len;
+    struct symtab known = {{image->names.symbols.items, before}};
+    for (size_t i = before; i < after; i++)
+        jit->reused |= symtab_find(&known, image->names.symbols.items[i].start) != NULL;
+    if (after > before)
         symtab_sort(&image->names);
+    jit->reused |= image->names.symbols.len < after;
     return 0;
 }
 

@@ -12,6 +12,7 @@ struct jit {
     int map, dump; /* -1 until found */
     uint64_t map_read, dump_read;
     uint32_t loads;
+    bool reused;           /* an address has had two names */
     VEC(uint64_t) unnamed; /* sampled addresses that have no name yet */
 };
 

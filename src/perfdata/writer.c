@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "sys/file.h"
 #include "sys/outname.h"
 
 enum {
@@ -29,10 +30,19 @@ int writer_open(struct writer *writer, const char *pattern, struct tally_error *
     *writer = (struct writer){.fd = -1};
     TRY(outname_expand(pattern, &writer->path, err));
     const char *path = buf_text(&writer->path);
-    if (streq(path, "-"))
+    if (streq(path, "-") || streq(path, "/dev/stdout"))
         return take_stdout(writer, err);
     struct stat info;
-    writer->is_pipe = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    bool exists = stat(path, &info) == 0;
+    writer->is_pipe = exists && !S_ISREG(info.st_mode);
+    /* A link that the kernel lets us follow is written through, not replaced. */
+    struct path real;
+    if (exists && !writer->is_pipe && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) &&
+        realpath(path, real.text)) {
+        buf_clear(&writer->path);
+        buf_puts(&writer->path, real.text);
+        path = buf_text(&writer->path);
+    }
     if (writer->is_pipe) {
         writer->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     } else {

@@ -79,6 +79,7 @@ int process_name(struct process_table *table, pid_t pid, pid_t tid, const char *
     /* A thread that calls exec takes the tid of its leader, which has just exited. */
     thread->process->threads += thread->exited;
     thread->exited = false;
+    thread->in_exec |= is_exec;
     if (is_exec)
         unmap_all(table, thread->process);
     return 0;

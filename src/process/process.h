@@ -19,6 +19,7 @@ struct process {
 struct thread {
     pid_t tid;
     bool exited;
+    bool in_exec; /* set by an exec; whoever sees the new program run clears it */
     char comm[COMM_SIZE];
     struct process *process;
     struct off_cpu *off_cpu; /* the recorder's */

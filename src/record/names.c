@@ -115,7 +115,10 @@ static int name_kernel(struct recorder *recorder)
 static int name_generated(struct recorder *recorder, struct image *image, bool last)
 {
     struct jit *jit = image->jit;
-    TRY(jit_refresh(image, &recorder->images.arena));
+    const struct thread *leader = thread_get(&recorder->processes, image->pid, image->pid);
+    last |= leader && !leader->process->threads;
+    if (jit->unnamed.len || (last && image->names.symbols.len))
+        TRY(jit_refresh(image, &recorder->images.arena));
     size_t kept = 0;
     vec_each(addr, &jit->unnamed)
         if (!store(recorder, image, *addr))
@@ -124,6 +127,16 @@ static int name_generated(struct recorder *recorder, struct image *image, bool l
     if (last && kept && !image->names.symbols.len)
         notes_add(recorder->notes, "the code that %s generates has no names: %s", jit->comm,
                   jit_advice(jit));
+    if (jit->reused)
+        notes_add(
+            recorder->notes,
+            "%s put new code at addresses that it had used, and each keeps only one of its names",
+            jit->comm);
+    if (last) {
+        jit_close(jit);
+        image->jit = NULL;
+        vec_fini(&image->names.symbols);
+    }
     return 0;
 }
 
@@ -131,7 +144,7 @@ void names_flush(struct recorder *recorder, bool last)
 {
     int rc = name_kernel(recorder);
     vec_each(image, &recorder->images.images)
-        if (rc == 0 && (*image)->jit && (*image)->jit->unnamed.len)
+        if (rc == 0 && (*image)->jit)
             rc = name_generated(recorder, *image, last);
     recorder->failure = rc < 0 ? rc : recorder->failure;
     end_section(recorder);

@@ -46,6 +46,7 @@ static void write_absence(struct recorder *recorder, const struct thread *thread
                   in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
                   has_stack ? off->quality : STACK_UNCHECKED);
     off->since = time;
+    recorder->stackless_ns += has_stack ? 0 : sample.period;
 }
 
 /* The kernel writes this sample just before the record of the switch. */

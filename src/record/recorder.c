@@ -108,6 +108,15 @@ int recorder_apply(void *context, const struct sideband *seen)
             change.file.path = seen->file.path;
         }
     }
+    struct thread *thread = change.type == PERF_RECORD_EXIT
+                                ? thread_get(&recorder->processes, change.pid, change.tid)
+                                : NULL;
+    if (change.type == PERF_RECORD_EXIT || change.is_exec)
+        capture_set_stack_top(recorder->capture, (uint32_t)change.tid, 0);
+    if (thread) {
+        off_cpu_free(thread->off_cpu);
+        thread->off_cpu = NULL;
+    }
     write_sideband(recorder->writer, &change, recorder->now);
     return sideband_apply(&change, &recorder->processes, &recorder->images);
 }
@@ -132,6 +141,7 @@ void recorder_emit(struct recorder *recorder, uint32_t event, const struct sampl
 {
     write_sample(recorder->writer, event, sample, cpu_mode, quality);
     recorder->samples++;
+    recorder->first_period += event ? 0 : sample->period;
     recorder->stacks[quality]++;
 }
 
@@ -174,7 +184,19 @@ static void take_sample(struct recorder *recorder, const struct member *member,
         recorder->chain[sample.chain_len++] = (uint64_t)PERF_CONTEXT_USER;
         quality =
             walk(recorder->walker, thread, &sample, recorder->chain + sample.chain_len, &count);
-        sample.chain_len += count;
+        /* The margin is for a root frame that differs a little, such as the dynamic linker's. */
+        enum {
+            TOP_MARGIN = 512
+        };
+        if (quality != STACK_JOINED)
+            capture_set_stack_top(
+                recorder->capture, sample.tid,
+                quality == STACK_COMPLETE ? walker_last_sp(recorder->walker) + TOP_MARGIN : 0);
+        /* Until an exec returns, the registers are those of a program that is gone. */
+        thread->in_exec &= cpu_mode == PERF_RECORD_MISC_KERNEL &&
+                           !process_find(thread->process, recorder->chain[sample.chain_len]);
+        sample.chain_len = thread->in_exec ? sample.chain_len - 1 : sample.chain_len + count;
+        quality = thread->in_exec ? STACK_COMPLETE : quality;
     } else if (setup->stacks == STACKS_UNWOUND && quality != STACK_CUT) {
         quality = STACK_COMPLETE; /* a task with no user side, or none any more */
     }

@@ -37,6 +37,8 @@ struct recorder {
     uint64_t enabled_since,
         enabled_until; /* the latest span of sampling; it lasts if until is UINT64_MAX */
     uint64_t samples, stacks[STACK_QUALITIES];
+    uint64_t first_period; /* what the first event's samples stand for */
+    uint64_t stackless_ns; /* of --wall */
     uint64_t lost, lost_sideband, throttled, dropped;
 };
 

@@ -160,6 +160,15 @@ static void note_unseen_time(struct recording *r)
                   "%s spent %.0f%% of its time off the CPU, where no sample is taken; --wall shows "
                   "that too",
                   describe_command(r->request), 100 - 100 * (user + kernel) / elapsed);
+    /* Each new task's timer starts a whole period away. */
+    double visible = user + (r->setup->events.items->attr.f.exclude_kernel ? 0 : kernel);
+    double sampled = (double)r->recorder.first_period;
+    if (whole && event_is_clock(first->event) && !r->setup->events.items->attr.f.exclude_user &&
+        !r->recorder.lost && visible > 50 * NS_PER_MS && sampled < 0.7 * visible)
+        notes_add(&r->notes,
+                  "the samples stand for only %.0f%% of the CPU time, since a task that runs for "
+                  "less than a period gets none; raise -F",
+                  100 * sampled / visible);
     if (!(first->caveats & CAVEAT_USER_ONLY) || (whole && kernel < (user + kernel) / 20))
         return;
     const char *why = absence_text(&first->refused, &r->notes.arena);
@@ -175,6 +184,12 @@ static void add_closing_notes(struct recording *r)
     const struct recorder *recorder = &r->recorder;
     const struct setup *setup = r->setup;
     note_unseen_time(r);
+    if (setup->wall && setup->stacks != STACKS_NONE && recorder->stackless_ns > NS_PER_MS &&
+        series_opens(&r->request->plan.series.items[setup->switches]))
+        notes_add(&r->notes,
+                  "%.3f s off the CPU have no stack: a thread that was asleep when sampling began "
+                  "gives none until it sleeps again",
+                  (double)recorder->stackless_ns / NS_PER_SEC);
     if (recorder->lost)
         notes_add(&r->notes, "records were lost: sample less often, or raise -m from %zu pages",
                   r->capture.pages);

@@ -12,6 +12,7 @@ enum {
     ARCH_PC = 16,
     ARCH_REGISTERS = 17,
     ARCH_HAS_LINK_REGISTER = 0,
+    ARCH_SAMPLED_SP = 7, /* its place among the sampled registers */
 };
 
 /* ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15, in perf's numbering. */
@@ -47,6 +48,7 @@ enum {
     ARCH_PC = 32,
     ARCH_REGISTERS = 33,
     ARCH_HAS_LINK_REGISTER = 1,
+    ARCH_SAMPLED_SP = 31,
 };
 
 #define ARCH_SAMPLED_REGISTERS ((1ULL << ARCH_REGISTERS) - 1)

@@ -25,6 +25,7 @@ struct walker {
     struct rule_slot rules[1 << RULE_SLOT_BITS];
     struct node nodes[1 << NODE_SLOT_BITS];
     uint64_t keys[MOST_FRAMES];
+    uint64_t last_sp;
 };
 
 struct walker *walker_new(void)
@@ -35,6 +36,11 @@ struct walker *walker_new(void)
 void walker_free(struct walker *walker)
 {
     free(walker);
+}
+
+uint64_t walker_last_sp(const struct walker *walker)
+{
+    return walker->last_sp;
 }
 
 static const struct rule *find_rule(struct walker *walker, const struct process *process,
@@ -134,6 +140,7 @@ enum stack_quality walk(struct walker *walker, const struct thread *thread,
         step = step_by_rule(&machine, rule);
         interrupted = rule->is_signal;
     }
+    walker->last_sp = machine.registers[ARCH_SP];
     if (step == STEP_ROOT) {
         remember(walker, frames, *count, *count);
         return STACK_COMPLETE;

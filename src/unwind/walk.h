@@ -21,6 +21,8 @@ struct walker;
 
 struct walker *walker_new(void);
 void walker_free(struct walker *walker);
+/* The stack pointer of the latest walk's outermost frame. */
+uint64_t walker_last_sp(const struct walker *walker);
 
 /*
  * Writes up to MOST_FRAMES addresses, innermost first. A return address has 1 taken off, so that

@@ -223,14 +223,20 @@ def test_wall_time_of_a_thread_that_never_wakes(record, background):
     target = background(PROFILED, "prompted", 1, **PIPES)
     target.stdout.readline()
     wait_until(lambda: "State:\tS" in open(f"/proc/{target.pid}/status").read(), "it sleeps")
-    assert record("--wall", "-p", target.pid, "sleep", 0.3).stacks[
-        "profiled", "[waiting]"] >= 3e8
+    recording = record("--wall", "-p", target.pid, "sleep", 0.3)
+    assert recording.stacks["profiled", "[waiting]"] >= 3e8
+    assert re.search("have no stack|without its stacks", recording.result.err)
 
 
 def test_a_note_tells_of_time_off_the_cpu(record):
     recording = record("sleep", 0.5)
     assert re.search(r"(9\d|100)% of its time off the CPU", recording.result.err)
     assert "--wall" in recording.report().out
+
+
+def test_a_note_tells_of_tasks_too_short_to_be_sampled(record):
+    script = f"for i in $(seq 20); do {PROFILED} split 10; done"
+    assert "raise -F" in record("-e", "cpu-clock", "-F", 10, "sh", "-c", script).result.err
 
 
 @needs_paranoid_2
@@ -353,6 +359,19 @@ def test_a_command_that_does_not_exist_leaves_the_earlier_file(record, scratch):
     assert os.listdir(scratch) == ["perf.data"] and (scratch / "perf.data").read_bytes() == earlier
     record("true")
     assert (scratch / "perf.data.old").read_bytes() == earlier
+
+
+def test_a_link_is_written_through(record, scratch):
+    (scratch / "real").write_text("earlier")
+    (scratch / "perf.data").symlink_to("real")
+    assert record("true").doc["lost"] == 0 and (scratch / "perf.data").is_symlink()
+    assert (scratch / "real.old").read_text() == "earlier"
+
+
+def test_ended_runtimes_keep_no_descriptors(record):
+    script = (f"for i in 1 2 3 4; do {PROFILED} jit 2 & done; wait; sleep 2; "
+              "readlink /proc/$PPID/fd/*")
+    assert ".dump" not in record("sh", "-c", script).result.out
 
 
 def start_recording(background, scratch, *options):
