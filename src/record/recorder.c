@@ -275,8 +275,9 @@ static int compare_captured(const void *left, const void *right)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
 }
 
-/* Each step of a walk waits for the one before, so its cache misses would come one at a time. */
-static void prefetch(const struct captured *captured)
+/* Each step of a walk waits for the one before, so its cache misses would come one at a time.
+ * Inlined by force: GCC takes a function that only prefetches for one that does nothing. */
+static inline __attribute__((always_inline)) void prefetch(const struct captured *captured)
 {
     enum {
         LINE = 64,
