@@ -271,6 +271,31 @@ static int open_group(struct opening *o, const struct cpuset *only)
     return rc;
 }
 
+static int open_guard(struct counter_set *set, union perf_attr attr, struct perf_site site,
+                      struct tally_error *err)
+{
+    attr.f.disabled = 1;
+    int fd = perf_open(&attr, site, -1);
+    if (fd < 0)
+        return is_fatal(fd) ? error_set(err, -fd, "cannot open an event: %s", strerror(-fd)) : 0;
+    if (vec_push(&set->anchors, fd) == 0)
+        return 0;
+    close(fd);
+    return error_oom(err);
+}
+
+/* Sampling and tracker_prepare() replace the sample_type that keeps a uprobe exact; see probe.h. */
+static int guard_probes(struct counter_set *set, const struct task *task, struct tally_error *err)
+{
+    const struct target *target = &set->plan->target;
+    if (!set->probes.len || !target->inherit || !(target->sampled || target_logs_exits(target)))
+        return 0;
+    union perf_attr attr = perf_dummy();
+    attr.f.inherit = 1;
+    attr.f.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+    return open_guard(set, attr, (struct perf_site){.tid = task->id->tid, .cpu = -1}, err);
+}
+
 int open_task(struct counter_set *set, struct task *task, struct tally_error *err)
 {
     vec_each(group, &set->plan->groups) {
@@ -285,7 +310,7 @@ int open_task(struct counter_set *set, struct task *task, struct tally_error *er
         }
         TRY(rc);
     }
-    return 0;
+    return guard_probes(set, task, err);
 }
 
 int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_error *err)
@@ -309,31 +334,11 @@ int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_e
     return 0;
 }
 
-static int open_guard(struct counter_set *set, union perf_attr attr, struct perf_site site,
-                      struct tally_error *err)
-{
-    attr.f.disabled = 1;
-    int fd = perf_open(&attr, site, -1);
-    if (fd < 0)
-        return is_fatal(fd) ? error_set(err, -fd, "cannot open an event: %s", strerror(-fd)) : 0;
-    if (vec_push(&set->anchors, fd) == 0)
-        return 0;
-    close(fd);
-    return error_oom(err);
-}
-
 int open_guards(struct counter_set *set, const struct task *holder, struct tally_error *err)
 {
     struct perf_site site = {.tid = holder->id->tid, .cpu = -1};
     if (holder->cells.len)
         TRY(open_guard(set, perf_dummy(), site, err));
-    /* tracker_prepare() replaces the sample_type that keeps a uprobe exact; see probe.h. */
-    if (set->probes.len && target_logs_exits(&set->plan->target)) {
-        union perf_attr attr = perf_dummy();
-        attr.f.inherit = 1;
-        attr.f.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
-        TRY(open_guard(set, attr, site, err));
-    }
     /* Before Linux 6.2 a task has a second context, for its hardware events. */
     vec_each(cell, &holder->cells) {
         if (cell->member->part && cell->member->part->pmu->kind == PMU_CORE) {

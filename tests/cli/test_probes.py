@@ -62,6 +62,29 @@ def test_no_call_is_lost_when_a_sibling_on_the_same_cpu_exits():
 
 
 @needs_uprobes
+@needs_exact_uprobes
+def test_no_recorded_call_is_lost_when_a_sibling_exits(scratch):
+    data = scratch / "perf.data"
+    for _ in range(3):
+        result = tally("record", "-o", data, "-e", ENTRY, "--call-graph", "none", "-m", "8M",
+                       "taskset", "-c", CPUS[0], WORKLOAD, "function", 20000, 3)
+        assert "record: 80000 samples; 0 lost" in result.err
+
+
+@needs_uprobes
+@needs_exact_uprobes
+def test_no_recorded_call_is_lost_in_an_attached_process(scratch, background):
+    go, done = scratch / "go", scratch / "done"
+    os.mkfifo(go)
+    os.mkfifo(done)
+    target = background("taskset", "-c", CPUS[0], "sh", "-c",
+                        f"read x <{go}; {WORKLOAD} function 20000 3; echo >{done}")
+    result = tally("record", "-o", scratch / "perf.data", "-e", ENTRY, "--call-graph", "none",
+                   "-m", "8M", "-p", target.pid, "sh", "-c", f"echo >{go}; cat {done}")
+    assert "record: 80000 samples; 0 lost" in result.err
+
+
+@needs_uprobes
 def test_a_probe_survives_exec_and_counts_only_the_command(background):
     background("sh", "-c", f"exec {WORKLOAD} function 1000000000 0")
     line = f"{WORKLOAD} function 10 1; {WORKLOAD} function 5 0"
