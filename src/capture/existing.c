@@ -1,6 +1,6 @@
 #include "capture/existing.h"
 
-#include "image/binary.h"
+#include "image/kallsyms.h"
 #include "sys/file.h"
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH"; false unless it is code. */

@@ -41,7 +41,3 @@ Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr
 
 /* Fills image->names, once: from the file, its separate debug file, and its unwind table. */
 int binary_load_names(struct image *image, struct arena *arena);
-/* The kernel's text, from /proc/kallsyms; nothing if the addresses are hidden. */
-int kallsyms_load(struct symtab *table, bool with_modules, struct arena *arena);
-/* Where the kernel's text begins, and the name of that symbol; 0 if it is hidden. */
-uint64_t kallsyms_text_start(char name[8]);

@@ -1,6 +1,4 @@
-#include <stdio.h>
-
-#include "image/binary.h"
+#include "image/kallsyms.h"
 
 static void file_close(FILE **file)
 {
@@ -41,24 +39,31 @@ uint64_t kallsyms_text_start(char name[8])
     return 0;
 }
 
-int kallsyms_load(struct symtab *table, bool with_modules, struct arena *arena)
+int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena)
 {
-    GUARD(file_close) FILE *file = fopen("/proc/kallsyms", "re");
+    if (!list->file)
+        list->file = fopen("/proc/kallsyms", "re");
     char line[1024];
     struct symbol symbol;
     char type;
-    table->symbols.len = 0;
-    while (file && next_symbol(file, line, sizeof line, &symbol, &type)) {
-        /* The kernel formats each line as it is read, which takes tens of milliseconds in all. */
-        bool last = !with_modules && streq(symbol.name, "_etext");
+    /* The kernel formats each line as it is read, which takes tens of milliseconds in all. */
+    bool paused = false;
+    while (!paused && list->file && next_symbol(list->file, line, sizeof line, &symbol, &type)) {
+        paused = streq(symbol.name, "_etext");
         if (symbol.start && strchr("tTwW", type) && !after_prefix(symbol.name, "__pfx_")) {
             symbol.name = arena_strdup(arena, symbol.name);
             symbol.rank = 1 + (uint32_t)(symbol.name[0] != '_') + 2 * (uint32_t)(type == 'T');
             TRY(vec_push(&table->symbols, symbol));
         }
-        if (last)
-            break;
     }
+    if (!paused)
+        kallsyms_close(list);
     symtab_sort(table);
     return 0;
+}
+
+void kallsyms_close(struct kallsyms *list)
+{
+    file_close(&list->file);
+    *list = (struct kallsyms){.ended = true};
 }

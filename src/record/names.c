@@ -98,11 +98,8 @@ static int name_kernel(struct recorder *recorder)
     for (size_t i = 0; kernel && i < recorder->kernel_addresses.len; i++) {
         uint64_t addr = recorder->kernel_addresses.items[i];
         /* The modules and BPF programs are at the end of the list, and seldom needed. */
-        while (!store(recorder, kernel, addr) && !recorder->modules_loaded) {
-            recorder->modules_loaded = recorder->kernel_loaded;
-            recorder->kernel_loaded = true;
-            TRY(kallsyms_load(&kernel->names, recorder->modules_loaded, &recorder->images.arena));
-        }
+        while (!store(recorder, kernel, addr) && !recorder->kallsyms.ended)
+            TRY(kallsyms_read_more(&recorder->kallsyms, &kernel->names, &recorder->images.arena));
     }
     if (kernel && !kernel->names.symbols.len)
         notes_add(recorder->notes,

@@ -41,6 +41,7 @@ void recorder_fini(struct recorder *recorder)
     free(recorder->named);
     vec_fini(&recorder->waiting);
     vec_fini(&recorder->kernel_addresses);
+    kallsyms_close(&recorder->kallsyms);
     buf_fini(&recorder->names);
 }
 

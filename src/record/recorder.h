@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "image/kallsyms.h"
 #include "perfdata/writer.h"
 #include "record/setup.h"
 
@@ -31,7 +32,8 @@ struct recorder {
 
     struct name_slot *named;        /* addresses whose names are already seen to */
     VEC(uint64_t) kernel_addresses; /* that are not, yet */
-    bool kernel_announced, kernel_loaded, modules_loaded;
+    struct kallsyms kallsyms;
+    bool kernel_announced;
     struct buf names; /* for the next section */
 
     uint64_t enabled_since,

@@ -59,6 +59,9 @@ def guest():
     return in_guest({
         **{options: f"{STAT} {options} sleep 1" for options in RATES},
         "text": "tally stat -e power/energy-pkg/,gfx0::cycles,instructions sleep 1",
+        "module": "tally record -q -o /tmp/m.data -e kprobe:fake_event_init "
+                  "tally stat -q -e uncore::cycle true && "
+                  "tally report -i /tmp/m.data --format folded",
         "kprobes": f"{STAT} -e {KPROBES},kprobe:no_such_function workload processes 3 100",
         "kprobe alone": f"{STAT} -i -e {KPROBES} workload calls 50",
         "uprobes": f"{STAT} -e uprobe:workload:probed_function taskset 1 workload function 9000 3",
@@ -119,6 +122,13 @@ def test_kprobes_are_exact(guest):
     assert list(guest["kprobes"].values.values()) == [600, 600, None]
     assert "no such function" in guest["kprobes"].notes
     assert list(guest["kprobe alone"].values.values()) == [50, 50]
+
+
+def test_a_recording_names_a_modules_code_and_the_kernels(guest):
+    stacks = guest["module"].out.splitlines()
+    assert stacks, guest["module"].err
+    for stack in stacks:
+        assert "__arm64_sys_perf_event_open" in stack and ";fake_event_init" in stack
 
 
 def test_uprobes_are_exact_through_forks(guest):
