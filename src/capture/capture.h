@@ -23,11 +23,19 @@ struct captured {
     struct perf_event_header record[];
 };
 
+/* Whole records. Chunks are of one size, so that the queue's memory is only what its peak needed.
+ */
+struct chunk {
+    struct chunk *next;
+    size_t len;
+    char bytes[256 << 10];
+};
+
 /* What one pass over all the rings found. */
 struct batch {
     struct batch *next;
-    char *bytes;
-    size_t len, cap;
+    struct chunk *first, *last;
+    size_t len;
     uint64_t time; /* just after the pass: anything earlier is in this batch or the next */
 };
 
@@ -57,7 +65,9 @@ struct capture {
         stack_tops[STACK_TOPS]; /* see capture_set_stack_top(); each is read and written whole */
 
     pthread_mutex_t lock; /* for the rest */
-    struct batch *full, *last, *spare;
+    struct batch *full, *last;
+    struct chunk *spare;
+    size_t spare_count;
     size_t queued; /* bytes that have been handed over and not given back */
     uint64_t dropped, trimmed;
     bool damaged;
@@ -76,6 +86,8 @@ void capture_fini(struct capture *capture);
 /* The oldest waiting batch, or NULL. */
 struct batch *capture_take(struct capture *capture);
 void capture_give_back(struct capture *capture, struct batch *batch);
+/* For capture_fini(). */
+void capture_free_queue(struct capture *capture);
 
 /*
  * Tells where the thread's stack ends, or with 0 that this is not known. What lies above (the

@@ -9,12 +9,11 @@
 enum {
     PASS_EVERY_MS = 100,
     SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
-    WAKE_ABOVE = 2 << 20,
+    WAKE_ABOVE = 1 << 20,
     TRIM_ABOVE = 16 << 20,
     DROP_ABOVE = 24 << 20,
     TRIMMED_STACK = 1024,
-    BATCH_STEP = 256 << 10,
-    SPARE_BYTES = 12 << 20,
+    MOST_SPARE_CHUNKS = 48,
 };
 
 struct pass {
@@ -25,19 +24,37 @@ struct pass {
     bool maps_code;
 };
 
-static struct captured *extend(struct batch *batch, size_t size)
+static struct chunk *empty_chunk(struct capture *capture)
 {
-    size += sizeof(struct captured);
-    if (batch->len + size > batch->cap) {
-        size_t cap = batch->cap + max_u64(batch->cap / 2, BATCH_STEP);
-        char *bytes = realloc(batch->bytes, cap);
-        if (!bytes)
-            return NULL;
-        batch->bytes = bytes;
-        batch->cap = cap;
+    pthread_mutex_lock(&capture->lock);
+    struct chunk *chunk = capture->spare;
+    if (chunk) {
+        capture->spare = chunk->next;
+        capture->spare_count--;
     }
-    struct captured *captured = (void *)(batch->bytes + batch->len);
+    pthread_mutex_unlock(&capture->lock);
+    chunk = chunk ? chunk : malloc(sizeof *chunk);
+    if (chunk) {
+        chunk->next = NULL;
+        chunk->len = 0;
+    }
+    return chunk;
+}
+
+static struct captured *extend(struct pass *pass, size_t size)
+{
+    struct batch *batch = pass->batch;
+    size += sizeof(struct captured);
+    if (!batch->last || batch->last->len + size > sizeof batch->last->bytes) {
+        struct chunk *chunk = empty_chunk(pass->capture);
+        if (!chunk)
+            return NULL;
+        *(batch->last ? &batch->last->next : &batch->first) = chunk;
+        batch->last = chunk;
+    }
+    struct captured *captured = (void *)(batch->last->bytes + batch->last->len);
     captured->size = (uint32_t)size;
+    batch->last->len += size;
     batch->len += size;
     return captured;
 }
@@ -81,7 +98,7 @@ static struct captured *copy_sample(struct pass *pass, const struct perf_event_h
         pass->trimmed++;
     }
     size_t size = head + (kept ? kept + sizeof kept : 0);
-    struct captured *captured = extend(pass->batch, size);
+    struct captured *captured = extend(pass, size);
     if (!captured)
         return NULL;
     char *to = memcpy(captured->record, record, head + kept);
@@ -110,7 +127,7 @@ static int copy_record(void *context, const struct perf_event_header *record)
          sample_decode(record, &pass->capture->sources.items[source]->attr.f, &sample) < 0))
         return 0;
     struct captured *captured =
-        is_sample ? copy_sample(pass, record, &sample) : extend(pass->batch, record->size);
+        is_sample ? copy_sample(pass, record, &sample) : extend(pass, record->size);
     if (!captured) {
         pass->dropped++;
         return 0;
@@ -125,18 +142,12 @@ static int copy_record(void *context, const struct perf_event_header *record)
 
 static void make_pass(struct capture *capture)
 {
-    struct pass pass = {capture};
-    pthread_mutex_lock(&capture->lock);
-    pass.queued = capture->queued;
-    pass.batch = capture->spare;
-    if (pass.batch)
-        capture->spare = pass.batch->next;
-    pthread_mutex_unlock(&capture->lock);
-    pass.batch = pass.batch ? pass.batch : calloc(1, sizeof *pass.batch);
+    struct pass pass = {capture, calloc(1, sizeof *pass.batch)};
     if (!pass.batch)
         return;
-    pass.batch->len = 0;
-    pass.batch->next = NULL;
+    pthread_mutex_lock(&capture->lock);
+    pass.queued = capture->queued;
+    pthread_mutex_unlock(&capture->lock);
     bool damaged = false;
     bool filled = false;
     vec_each(ring, &capture->rings) {
@@ -214,21 +225,39 @@ struct batch *capture_take(struct capture *capture)
     return batch;
 }
 
+static void free_chunks(struct chunk *chunk)
+{
+    while (chunk) {
+        struct chunk *next = chunk->next;
+        free(chunk);
+        chunk = next;
+    }
+}
+
 void capture_give_back(struct capture *capture, struct batch *batch)
 {
     pthread_mutex_lock(&capture->lock);
     capture->queued -= batch->len;
-    /* Memory that a burst needed goes back to the system. */
-    size_t spare = batch->cap;
-    for (const struct batch *other = capture->spare; other; other = other->next)
-        spare += other->cap;
-    if (spare <= SPARE_BYTES) {
-        batch->next = capture->spare;
-        capture->spare = batch;
-        batch = NULL;
+    while (batch->first && capture->spare_count < MOST_SPARE_CHUNKS) {
+        struct chunk *chunk = batch->first;
+        batch->first = chunk->next;
+        chunk->next = capture->spare;
+        capture->spare = chunk;
+        capture->spare_count++;
     }
     pthread_mutex_unlock(&capture->lock);
-    if (batch)
-        free(batch->bytes);
+    /* Memory that a burst needed goes back to the system. */
+    free_chunks(batch->first);
     free(batch);
+}
+
+void capture_free_queue(struct capture *capture)
+{
+    while (capture->full) {
+        struct batch *batch = capture->full;
+        capture->full = batch->next;
+        free_chunks(batch->first);
+        free(batch);
+    }
+    free_chunks(capture->spare);
 }

@@ -67,16 +67,6 @@ int capture_open(struct capture *capture, const struct counter_set *set, uint32_
     return 0;
 }
 
-static void free_batches(struct batch *batch)
-{
-    while (batch) {
-        struct batch *next = batch->next;
-        free(batch->bytes);
-        free(batch);
-        batch = next;
-    }
-}
-
 void capture_fini(struct capture *capture)
 {
     if (!capture->pages)
@@ -86,8 +76,7 @@ void capture_fini(struct capture *capture)
         ring_unmap(&ring->ring);
     fd_close(&capture->ready);
     fd_close(&capture->stop);
-    free_batches(capture->full);
-    free_batches(capture->spare);
+    capture_free_queue(capture);
     vec_fini(&capture->rings);
     vec_fini(&capture->cells);
     vec_fini(&capture->sources);

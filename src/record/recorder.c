@@ -306,13 +306,13 @@ static void release(struct recorder *recorder, uint64_t until)
     recorder->waiting.len = kept;
 }
 
-static void take_batch(struct recorder *recorder, struct batch *batch)
+static void take_chunk(struct recorder *recorder, struct chunk *chunk, uint64_t latest)
 {
-    for (size_t at = 0; at < batch->len;) {
-        struct captured *captured = (void *)(batch->bytes + at);
+    for (size_t at = 0; at < chunk->len;) {
+        struct captured *captured = (void *)(chunk->bytes + at);
         at += captured->size;
         /* So that the batch is sure to be done with in the next round, whatever the clocks say. */
-        captured->time = min_u64(captured->time, batch->time);
+        captured->time = min_u64(captured->time, latest);
         check(recorder, vec_push(&recorder->waiting, captured));
         /* A file is opened now, not in its turn: its process may be about to end. */
         struct sideband change;
@@ -320,6 +320,12 @@ static void take_batch(struct recorder *recorder, struct batch *batch)
             sideband_decode(captured->record, &change) > 0 && !open_image(recorder, &change))
             check(recorder, -ENOMEM);
     }
+}
+
+static void take_batch(struct recorder *recorder, struct batch *batch)
+{
+    for (struct chunk *chunk = batch->first; chunk; chunk = chunk->next)
+        take_chunk(recorder, chunk, batch->time);
     if (recorder->held) {
         release(recorder, recorder->held->time);
         recorder->now = max_u64(recorder->now, recorder->held->time);
