@@ -35,9 +35,6 @@ void symtab_sort(struct symtab *table)
 
 struct symbol *symtab_find(const struct symtab *table, uint64_t at)
 {
-    enum {
-        LAST_SYMBOL_BYTES = 4096
-    };
     size_t low = 0;
     for (size_t high = table->symbols.len; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -47,6 +44,5 @@ struct symbol *symtab_find(const struct symtab *table, uint64_t at)
             high = middle;
     }
     struct symbol *symbol = low ? &table->symbols.items[low - 1] : NULL;
-    return symbol && at - symbol->start < (symbol->size ? symbol->size : LAST_SYMBOL_BYTES) ? symbol
-                                                                                            : NULL;
+    return symbol && at - symbol->start < symbol_size(symbol) ? symbol : NULL;
 }

@@ -11,6 +11,15 @@ struct symbol {
     bool stored;      /* in the recording */
 };
 
+/* In a sorted table only the last symbol can lack a size. */
+static inline uint32_t symbol_size(const struct symbol *symbol)
+{
+    enum {
+        LAST_SYMBOL_BYTES = 4096
+    };
+    return symbol->size ? symbol->size : LAST_SYMBOL_BYTES;
+}
+
 struct symtab {
     VEC(struct symbol) symbols;
 };

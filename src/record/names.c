@@ -22,9 +22,6 @@ static void end_section(struct recorder *recorder)
 /* False if the image has no name for it. */
 static bool store(struct recorder *recorder, const struct image *image, uint64_t at)
 {
-    enum {
-        UNSIZED_BYTES = 4096
-    };
     struct symbol *symbol = symtab_find(&image->names, at);
     if (!symbol || symbol->stored)
         return symbol != NULL;
@@ -32,7 +29,7 @@ static bool store(struct recorder *recorder, const struct image *image, uint64_t
     struct buf *out = &recorder->names;
     put_u64(out, image->key);
     put_u64(out, symbol->start);
-    put_u32(out, symbol->size ? symbol->size : UNSIZED_BYTES);
+    put_u32(out, symbol_size(symbol));
     if (symbol->name)
         buf_add(out, symbol->name, strnlen(symbol->name, LONGEST_NAME));
     buf_putc(out, '\0');
@@ -88,7 +85,7 @@ void names_note(struct recorder *recorder, const struct thread *thread, const ui
         *slot = seen;
         int rc =
             in_kernel ? note_kernel(recorder, addr) : note_user(recorder, thread->process, addr);
-        recorder->failure = rc < 0 ? rc : recorder->failure;
+        recorder_check(recorder, rc);
     }
 }
 
@@ -143,6 +140,6 @@ void names_flush(struct recorder *recorder, bool last)
     vec_each(image, &recorder->images.images)
         if (rc == 0 && (*image)->jit)
             rc = name_generated(recorder, *image, last);
-    recorder->failure = rc < 0 ? rc : recorder->failure;
+    recorder_check(recorder, rc);
     end_section(recorder);
 }

@@ -19,7 +19,7 @@ static struct off_cpu *state_of(struct recorder *recorder, struct thread *thread
 {
     if (!thread->off_cpu)
         thread->off_cpu = calloc(1, sizeof *thread->off_cpu);
-    recorder->failure = thread->off_cpu ? recorder->failure : -ENOMEM;
+    recorder_check(recorder, thread->off_cpu ? 0 : -ENOMEM);
     return thread->off_cpu;
 }
 
@@ -61,8 +61,7 @@ void off_cpu_stack(struct recorder *recorder, struct thread *thread, const struc
                             .chain.items = off->chain.items,
                             .chain.cap = off->chain.cap};
     for (size_t i = 0; i < sample->chain_len; i++)
-        if (vec_push(&off->chain, sample->chain[i]) < 0)
-            recorder->failure = -ENOMEM;
+        recorder_check(recorder, vec_push(&off->chain, sample->chain[i]));
 }
 
 void off_cpu_leave(struct recorder *recorder, struct thread *thread, uint64_t time, bool preempted)

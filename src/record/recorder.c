@@ -45,11 +45,6 @@ void recorder_fini(struct recorder *recorder)
     buf_fini(&recorder->names);
 }
 
-static void check(struct recorder *recorder, int rc)
-{
-    recorder->failure = recorder->failure ? recorder->failure : rc < 0 ? rc : 0;
-}
-
 /* Finds the image of a mapping, and opens its file. If the file has a build id, that identifies it.
  */
 static struct image *open_image(struct recorder *recorder, const struct sideband *change)
@@ -131,10 +126,10 @@ void recorder_add_existing(struct recorder *recorder)
     for (size_t i = 0; i < target->id_count; i++) {
         struct proc_task task;
         if (proc_task(target->ids[i], &task) == 0 && (!pids.len || *vec_last(&pids) != task.pid))
-            check(recorder, vec_push(&pids, task.pid));
+            recorder_check(recorder, vec_push(&pids, task.pid));
     }
     vec_each(pid, &pids)
-        check(recorder, existing_process(*pid, recorder_apply, recorder));
+        recorder_check(recorder, existing_process(*pid, recorder_apply, recorder));
 }
 
 void recorder_emit(struct recorder *recorder, uint32_t event, const struct sample *sample,
@@ -175,7 +170,7 @@ static void take_sample(struct recorder *recorder, const struct member *member,
     if (sample_decode(record, &member->attr.f, &sample) == 0)
         thread = thread_get(&recorder->processes, (pid_t)sample.pid, (pid_t)sample.tid);
     if (!thread) {
-        check(recorder, -ENOMEM);
+        recorder_check(recorder, -ENOMEM);
         return;
     }
     uint16_t cpu_mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -221,7 +216,7 @@ static void take_switch(struct recorder *recorder, const struct perf_event_heade
     struct thread *thread =
         thread_get(&recorder->processes, (pid_t)trailer->pid, (pid_t)trailer->tid);
     if (!thread)
-        check(recorder, -ENOMEM);
+        recorder_check(recorder, -ENOMEM);
     else if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
         off_cpu_leave(recorder, thread, trailer->time,
                       record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
@@ -265,7 +260,7 @@ static void take_record(struct recorder *recorder, const struct captured *captur
         break;
     default:
         if (sideband_decode(record, &change) > 0)
-            check(recorder, recorder_apply(recorder, &change));
+            recorder_check(recorder, recorder_apply(recorder, &change));
     }
 }
 
@@ -313,12 +308,12 @@ static void take_chunk(struct recorder *recorder, struct chunk *chunk, uint64_t 
         at += captured->size;
         /* So that the batch is sure to be done with in the next round, whatever the clocks say. */
         captured->time = min_u64(captured->time, latest);
-        check(recorder, vec_push(&recorder->waiting, captured));
+        recorder_check(recorder, vec_push(&recorder->waiting, captured));
         /* A file is opened now, not in its turn: its process may be about to end. */
         struct sideband change;
         if (captured->record->type == PERF_RECORD_MMAP2 &&
             sideband_decode(captured->record, &change) > 0 && !open_image(recorder, &change))
-            check(recorder, -ENOMEM);
+            recorder_check(recorder, -ENOMEM);
     }
 }
 

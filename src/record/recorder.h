@@ -61,6 +61,13 @@ void recorder_switch(struct recorder *recorder, bool on, uint64_t time);
 
 /* For the files of this folder. */
 
+/* Keeps the first failure, for the session to act on. */
+static inline void recorder_check(struct recorder *recorder, int rc)
+{
+    if (rc < 0 && !recorder->failure)
+        recorder->failure = rc;
+}
+
 int recorder_apply(void *context, const struct sideband *seen);
 void recorder_emit(struct recorder *recorder, uint32_t event, const struct sample *sample,
                    uint16_t cpu_mode, enum stack_quality quality);
