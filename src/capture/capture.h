@@ -18,6 +18,7 @@
 /* A record in a batch. */
 struct captured {
     uint64_t time;
+    uint64_t serial; /* the order of capture, for records of the same time */
     uint32_t source; /* index in the capture's `sources` */
     uint32_t size;   /* of this and the record */
     struct perf_event_header record[];
@@ -60,6 +61,8 @@ struct capture {
     int stop;
     pthread_t thread;
     bool running;
+
+    uint64_t serials; /* only the thread uses it */
 
     uint64_t
         stack_tops[STACK_TOPS]; /* see capture_set_stack_top(); each is read and written whole */

@@ -54,6 +54,7 @@ static struct captured *extend(struct pass *pass, size_t size)
     }
     struct captured *captured = (void *)(batch->last->bytes + batch->last->len);
     captured->size = (uint32_t)size;
+    captured->serial = pass->capture->serials++;
     batch->last->len += size;
     batch->len += size;
     return captured;

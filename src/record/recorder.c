@@ -268,7 +268,7 @@ static int compare_captured(const void *left, const void *right)
 {
     const struct captured *a = *(const struct captured *const *)left;
     const struct captured *b = *(const struct captured *const *)right;
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->serial, b->serial);
 }
 
 /* Each step of a walk waits for the one before, so its cache misses would come one at a time.
