@@ -193,3 +193,16 @@ int plan_build(struct plan *plan, struct event_list *events, const struct target
         return error_oom(err);
     return plan->arena.failed ? error_oom(err) : 0;
 }
+
+bool plan_is_system_wide(const struct plan *plan)
+{
+    bool any = false;
+    vec_each(series, &plan->series) {
+        if (series->hidden || series->event->source == SOURCE_DURATION)
+            continue;
+        if (!series_is_system_wide(series))
+            return false;
+        any = true;
+    }
+    return any;
+}

@@ -154,6 +154,8 @@ void plan_group_cpus(const struct plan *plan, const struct group *group, struct 
 /* Whether running it puts probes into tracefs; sys/probe.h says why. */
 bool plan_defines_probes(const struct plan *plan);
 size_t plan_descriptors(const struct plan *plan, size_t tasks);
+/* Whether it has events, and none of them follows the target. duration_time is left aside. */
+bool plan_is_system_wide(const struct plan *plan);
 
 /* Changes the levels that a series counts, and its name with them. */
 void plan_set_levels(struct plan *plan, struct series *series, unsigned excludes);

@@ -155,15 +155,7 @@ uint64_t opening_config(const struct opening *opening, unsigned index)
 
 static bool counts_the_command(const struct plan *plan)
 {
-    bool system_wide = false;
-    vec_each(series, &plan->series) {
-        if (series->hidden || series->event->source == SOURCE_DURATION)
-            continue;
-        if (!series_is_system_wide(series))
-            return plan->target.kind == TARGET_COMMAND;
-        system_wide = true;
-    }
-    return plan->target.kind == TARGET_COMMAND && !system_wide;
+    return plan->target.kind == TARGET_COMMAND && !plan_is_system_wide(plan);
 }
 
 static const char *describe_duration(const struct request *request, struct arena *arena)

@@ -108,23 +108,10 @@ static void describe_cpus(const struct plan *plan, struct buf *out)
     cpuset_print(cpus, out);
 }
 
-static bool all_system_wide(const struct plan *plan)
-{
-    bool any = false;
-    vec_each(series, &plan->series) {
-        if (series->hidden || series->event->source == SOURCE_DURATION)
-            continue;
-        if (!series_is_system_wide(series))
-            return false;
-        any = true;
-    }
-    return any;
-}
-
 void describe_target(const struct request *request, const struct counter_set *set, struct buf *out)
 {
     const struct plan *plan = &request->plan;
-    bool system_wide = all_system_wide(plan);
+    bool system_wide = plan_is_system_wide(plan);
     if (system_wide)
         buf_puts(out, "system-wide activity, whichever task causes it");
     else if (plan->target.kind == TARGET_COMMAND)
