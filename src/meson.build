@@ -77,6 +77,7 @@ command_sources = files(
   'image/kallsyms.c',
   'image/symtab.c',
   'process/process.c',
+  'unwind/outline.c',
   'unwind/rule.c',
   'unwind/step.c',
   'unwind/walk.c',

@@ -14,13 +14,14 @@
 #include "base/map.h"
 #include "counter/set.h"
 #include "ring/sample.h"
+#include "unwind/outline.h"
 
 /* A record in a batch. */
 struct captured {
     uint64_t time;
     uint64_t serial; /* the order of capture, for records of the same time */
     uint32_t source; /* index in the capture's `sources` */
-    uint32_t size;   /* of this and the record */
+    uint32_t size;   /* of this, the record, and the islands of its stack that follow it */
     struct perf_event_header record[];
 };
 
@@ -46,7 +47,7 @@ struct capture_ring {
 };
 
 enum {
-    STACK_TOPS = 1024
+    OUTLINES = 256
 };
 
 struct capture {
@@ -64,10 +65,11 @@ struct capture {
 
     uint64_t serials; /* only the thread uses it */
 
-    uint64_t
-        stack_tops[STACK_TOPS]; /* see capture_set_stack_top(); each is read and written whole */
-
     pthread_mutex_t lock; /* for the rest */
+    struct thread_outline {
+        uint32_t tid;
+        struct outline outline;
+    } * outlines;
     struct batch *full, *last;
     struct chunk *spare;
     size_t spare_count;
@@ -92,11 +94,14 @@ void capture_give_back(struct capture *capture, struct batch *batch);
 /* For capture_fini(). */
 void capture_free_queue(struct capture *capture);
 
-/*
- * Tells where the thread's stack ends, or with 0 that this is not known. What lies above (the
- * environment, or another thread's memory) is then no longer copied.
- */
-void capture_set_stack_top(struct capture *capture, uint32_t tid, uint64_t top);
+/* Tells which parts of the thread's stack are worth copying; with NULL, all of it. */
+void capture_set_outline(struct capture *capture, uint32_t tid, const struct outline *outline);
+
+static inline const struct island *islands_of(const struct captured *captured, size_t *count)
+{
+    *count = (captured->size - sizeof *captured - captured->record->size) / sizeof(struct island);
+    return (const void *)((const char *)captured->record + captured->record->size);
+}
 
 /* The samples that the kernel could not write; false before Linux 6.0, which does not count them.
  */

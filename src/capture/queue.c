@@ -60,29 +60,27 @@ static struct captured *extend(struct pass *pass, size_t size)
     return captured;
 }
 
-/* An address has 48 bits at most, so the rest of the tid fits above it. */
-static uint64_t owner_bits(uint32_t tid)
+void capture_set_outline(struct capture *capture, uint32_t tid, const struct outline *outline)
 {
-    return (uint64_t)(tid / STACK_TOPS) << 48;
+    pthread_mutex_lock(&capture->lock);
+    capture->outlines[tid % OUTLINES] =
+        (struct thread_outline){tid, outline ? *outline : (struct outline){0}};
+    pthread_mutex_unlock(&capture->lock);
 }
 
-void capture_set_stack_top(struct capture *capture, uint32_t tid, uint64_t top)
-{
-    uint64_t *slot = &capture->stack_tops[tid % STACK_TOPS];
-    uint64_t word = top && top >> 48 == 0 ? top | owner_bits(tid) : 0;
-    if (__atomic_load_n(slot, __ATOMIC_RELAXED) != word)
-        __atomic_store_n(slot, word, __ATOMIC_RELAXED);
-}
-
-static uint64_t useful_bytes(const struct capture *capture, const struct sample *sample)
+static struct stack_copy useful_part(struct capture *capture, const struct sample *sample,
+                                     struct island *islands)
 {
     if (!sample->stack || !sample->register_abi)
-        return 0;
-    uint64_t top =
-        __atomic_load_n(&capture->stack_tops[sample->tid % STACK_TOPS], __ATOMIC_RELAXED) ^
-        owner_bits(sample->tid);
-    /* On any other stack, or for another thread, the difference is huge. */
-    return min_u64(sample->stack_size, top - sample->registers[ARCH_SAMPLED_SP]) & ~7ULL;
+        return (struct stack_copy){0};
+    struct stack_copy copy = {sample->registers[ARCH_SAMPLED_SP], sample->stack,
+                              sample->stack_size & ~7ULL};
+    pthread_mutex_lock(&capture->lock);
+    const struct thread_outline *known = &capture->outlines[sample->tid % OUTLINES];
+    if (known->tid == sample->tid)
+        outline_thin(&known->outline, &copy, islands);
+    pthread_mutex_unlock(&capture->lock);
+    return copy;
 }
 
 /* The stack is a sample's last field: its size, its bytes, and how many of them are valid. */
@@ -93,13 +91,15 @@ static struct captured *copy_sample(struct pass *pass, const struct perf_event_h
     if (waiting > DROP_ABOVE)
         return NULL;
     size_t head = sample->stack ? (size_t)(sample->stack - (const char *)record) : record->size;
-    uint64_t kept = useful_bytes(pass->capture, sample);
+    struct island islands[OUTLINE_MARKS];
+    struct stack_copy copy = useful_part(pass->capture, sample, islands);
+    uint64_t kept = copy.size;
     if (waiting > TRIM_ABOVE && kept > TRIMMED_STACK) {
         kept = TRIMMED_STACK;
         pass->trimmed++;
     }
     size_t size = head + (kept ? kept + sizeof kept : 0);
-    struct captured *captured = extend(pass, size);
+    struct captured *captured = extend(pass, size + copy.island_count * sizeof *islands);
     if (!captured)
         return NULL;
     char *to = memcpy(captured->record, record, head + kept);
@@ -108,6 +108,7 @@ static struct captured *copy_sample(struct pass *pass, const struct perf_event_h
         memcpy(to + head - sizeof kept, &kept, sizeof kept);
     if (kept)
         memcpy(to + head + kept, &kept, sizeof kept);
+    memcpy(to + size, islands, copy.island_count * sizeof *islands);
     return captured;
 }
 

@@ -49,7 +49,8 @@ int capture_open(struct capture *capture, const struct counter_set *set, uint32_
         (struct capture){.sideband = sideband, .pages = pages, .lock = PTHREAD_MUTEX_INITIALIZER};
     capture->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     capture->stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int rc = capture->ready < 0 || capture->stop < 0
+    capture->outlines = calloc(OUTLINES, sizeof *capture->outlines);
+    int rc = capture->ready < 0 || capture->stop < 0 || !capture->outlines
                  ? -errno
                  : add_cells(capture, set->plan, &set->cpu_cells);
     vec_each(task, &set->tasks)
@@ -77,6 +78,7 @@ void capture_fini(struct capture *capture)
     fd_close(&capture->ready);
     fd_close(&capture->stop);
     capture_free_queue(capture);
+    free(capture->outlines);
     vec_fini(&capture->rings);
     vec_fini(&capture->cells);
     vec_fini(&capture->sources);

@@ -1,5 +1,9 @@
 #include "image/kallsyms.h"
 
+enum {
+    READ_BYTES = 16384
+};
+
 static void file_close(FILE **file)
 {
     if (*file)
@@ -41,8 +45,9 @@ uint64_t kallsyms_text_start(char name[8])
 
 int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena)
 {
-    if (!list->file)
-        list->file = fopen("/proc/kallsyms", "re");
+    /* stdio would take the file's word that 1 KB is a good size to read. */
+    if (!list->file && (list->file = fopen("/proc/kallsyms", "re")))
+        setvbuf(list->file, arena_alloc(arena, READ_BYTES, 1), _IOFBF, READ_BYTES);
     char line[1024];
     struct symbol symbol;
     char type;

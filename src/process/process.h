@@ -19,7 +19,8 @@ struct process {
 struct thread {
     pid_t tid;
     bool exited;
-    bool in_exec; /* set by an exec; whoever sees the new program run clears it */
+    bool in_exec;  /* set by an exec; whoever sees the new program run clears it */
+    bool misleads; /* the recorder's: an outline of its stack has left out what was needed */
     char comm[COMM_SIZE];
     struct process *process;
     struct off_cpu *off_cpu; /* the recorder's */

@@ -34,6 +34,7 @@ void recorder_fini(struct recorder *recorder)
     }
     vec_each(thread, &recorder->processes.threads)
         off_cpu_free((*thread)->off_cpu);
+    kallsyms_close(&recorder->kallsyms);
     image_table_fini(&recorder->images);
     process_table_fini(&recorder->processes);
     walker_free(recorder->walker);
@@ -41,7 +42,6 @@ void recorder_fini(struct recorder *recorder)
     free(recorder->named);
     vec_fini(&recorder->waiting);
     vec_fini(&recorder->kernel_addresses);
-    kallsyms_close(&recorder->kallsyms);
     buf_fini(&recorder->names);
 }
 
@@ -108,7 +108,7 @@ int recorder_apply(void *context, const struct sideband *seen)
                                 ? thread_get(&recorder->processes, change.pid, change.tid)
                                 : NULL;
     if (change.type == PERF_RECORD_EXIT || change.is_exec)
-        capture_set_stack_top(recorder->capture, (uint32_t)change.tid, 0);
+        capture_set_outline(recorder->capture, (uint32_t)change.tid, NULL);
     if (thread) {
         off_cpu_free(thread->off_cpu);
         thread->off_cpu = NULL;
@@ -161,9 +161,21 @@ static enum stack_quality copy_chain(struct recorder *recorder, struct sample *s
     return frames >= USUAL_LIMIT ? STACK_CUT : STACK_UNCHECKED;
 }
 
-static void take_sample(struct recorder *recorder, const struct member *member,
-                        const struct perf_event_header *record)
+static void renew_outline(struct recorder *recorder, const struct thread *thread,
+                          enum stack_quality quality)
 {
+    struct outline outline = {0};
+    if (quality == STACK_COMPLETE)
+        walker_outline(recorder->walker, &outline);
+    if (thread->misleads)
+        outline.count = 0;
+    capture_set_outline(recorder->capture, (uint32_t)thread->tid, &outline);
+}
+
+static void take_sample(struct recorder *recorder, const struct member *member,
+                        const struct captured *captured)
+{
+    const struct perf_event_header *record = captured->record;
     const struct setup *setup = recorder->setup;
     struct sample sample;
     struct thread *thread = NULL;
@@ -177,17 +189,14 @@ static void take_sample(struct recorder *recorder, const struct member *member,
     enum stack_quality quality = copy_chain(recorder, &sample);
     if (setup->stacks == STACKS_UNWOUND && sample.register_abi) {
         size_t count;
+        size_t island_count;
+        const struct island *islands = islands_of(captured, &island_count);
         recorder->chain[sample.chain_len++] = (uint64_t)PERF_CONTEXT_USER;
-        quality =
-            walk(recorder->walker, thread, &sample, recorder->chain + sample.chain_len, &count);
-        /* The margin is for a root frame that differs a little, such as the dynamic linker's. */
-        enum {
-            TOP_MARGIN = 512
-        };
-        if (quality != STACK_JOINED)
-            capture_set_stack_top(
-                recorder->capture, sample.tid,
-                quality == STACK_COMPLETE ? walker_last_sp(recorder->walker) + TOP_MARGIN : 0);
+        quality = walk(recorder->walker, thread, &sample, islands, island_count,
+                       recorder->chain + sample.chain_len, &count);
+        thread->misleads |= island_count && quality != STACK_COMPLETE;
+        if (quality != STACK_JOINED || island_count)
+            renew_outline(recorder, thread, quality);
         /* Until an exec returns, the registers are those of a program that is gone. */
         thread->in_exec &= cpu_mode == PERF_RECORD_MISC_KERNEL &&
                            !process_find(thread->process, recorder->chain[sample.chain_len]);
@@ -239,7 +248,7 @@ static void take_record(struct recorder *recorder, const struct captured *captur
     recorder->now = max_u64(recorder->now, captured->time);
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
-        take_sample(recorder, member, record);
+        take_sample(recorder, member, captured);
         break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
@@ -277,7 +286,7 @@ static inline __attribute__((always_inline)) void prefetch(const struct captured
 {
     enum {
         LINE = 64,
-        PREFETCHED = 12288
+        PREFETCHED = 6144
     };
     const char *bytes = (const char *)captured;
     for (size_t at = 0; at < min_u64(captured->size, PREFETCHED); at += LINE)

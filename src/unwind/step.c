@@ -9,12 +9,17 @@ enum {
 
 static bool load(struct machine *machine, uint64_t addr, uint64_t *value)
 {
-    uint64_t offset = addr - machine->stack_start;
-    if (offset < machine->stack_size && machine->stack_size - offset >= sizeof *value) {
-        memcpy(value, machine->stack + offset, sizeof *value);
+    const struct stack_copy *stack = &machine->stack;
+    if (stack_copy_load(stack, addr, value))
         return true;
+    for (size_t i = stack->island_count; i-- > 0 && addr >= stack->islands[i].addr;) {
+        uint64_t offset = addr - stack->islands[i].addr;
+        if (offset % sizeof *value == 0 && offset < sizeof stack->islands[i].words) {
+            *value = stack->islands[i].words[offset / sizeof *value];
+            return true;
+        }
     }
-    machine->ran_out |= addr >= machine->stack_start;
+    machine->ran_out |= addr >= stack->start;
     return false;
 }
 
@@ -137,6 +142,8 @@ static enum step step_by_table(struct machine *machine, const struct rule *rule)
         if (!recover(machine, save, cfa, &values[i]) && save->number == rule->return_register &&
             (machine->ran_out || !ARCH_HAS_LINK_REGISTER))
             return STEP_FAILED;
+        if (save->number == rule->return_register && !save->expression.ops && !rule->cfa.ops)
+            machine->return_slot = cfa + (uint64_t)(int64_t)save->offset;
     }
     uint64_t pc = registers[ARCH_PC];
     uint64_t sp = registers[ARCH_SP];
@@ -161,12 +168,14 @@ static enum step step_by_frame_pointer(struct machine *machine)
         return STEP_FAILED;
     registers[ARCH_PC] = arch_code_address(pc);
     registers[ARCH_SP] = fp + 16;
+    machine->return_slot = fp + 8;
     return STEP_OK;
 }
 
 enum step step_by_rule(struct machine *machine, const struct rule *rule)
 {
     uint64_t saved = machine->registers[ARCH_SP] + ARCH_SIGNAL_REGISTERS;
+    machine->return_slot = 0;
     switch (rule->kind) {
     case RULE_STEP:
         return step_by_table(machine, rule);

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "unwind/arch.h"
+#include "unwind/outline.h"
 #include "unwind/rule.h"
 
 struct machine {
     uint64_t registers[ARCH_REGISTERS];
-    const char *stack;
-    uint64_t stack_start, stack_size;
-    bool ran_out; /* a step needed bytes above the copy */
+    struct stack_copy stack;
+    uint64_t return_slot; /* of the latest step's return address, if an island would serve it */
+    bool ran_out;         /* a step needed bytes above the copy */
 };
 
 enum step {

@@ -25,6 +25,8 @@ struct walker {
     struct rule_slot rules[1 << RULE_SLOT_BITS];
     struct node nodes[1 << NODE_SLOT_BITS];
     uint64_t keys[MOST_FRAMES];
+    struct mark marks[MOST_FRAMES]; /* by which each step of the latest walk went */
+    size_t steps;
     uint64_t last_sp;
 };
 
@@ -38,9 +40,17 @@ void walker_free(struct walker *walker)
     free(walker);
 }
 
-uint64_t walker_last_sp(const struct walker *walker)
+void walker_outline(const struct walker *walker, struct outline *outline)
 {
-    return walker->last_sp;
+    /* The margin is for a root frame that differs a little, such as the dynamic linker's. */
+    enum {
+        TOP_MARGIN = 512
+    };
+    outline->top = walker->last_sp + TOP_MARGIN;
+    outline->count = 0;
+    for (size_t i = walker->steps;
+         i-- > 0 && walker->marks[i].slot && outline->count < OUTLINE_MARKS;)
+        outline->marks[outline->count++] = walker->marks[i];
 }
 
 static const struct rule *find_rule(struct walker *walker, const struct process *process,
@@ -113,11 +123,13 @@ static bool join(struct walker *walker, uint64_t *frames, size_t *count)
 }
 
 enum stack_quality walk(struct walker *walker, const struct thread *thread,
-                        const struct sample *sample, uint64_t *frames, size_t *count)
+                        const struct sample *sample, const struct island *islands,
+                        size_t island_count, uint64_t *frames, size_t *count)
 {
-    struct machine machine = {.stack = sample->stack, .stack_size = sample->stack_size};
+    struct machine machine = {
+        .stack = {0, sample->stack, sample->stack_size, islands, island_count}};
     arch_load(sample->registers, machine.registers);
-    machine.stack_start = machine.registers[ARCH_SP];
+    machine.stack.start = machine.registers[ARCH_SP];
     *count = 0;
     if (sample->register_abi != PERF_SAMPLE_REGS_ABI_64) {
         frames[(*count)++] = machine.registers[ARCH_PC];
@@ -138,8 +150,12 @@ enum stack_quality walk(struct walker *walker, const struct thread *thread,
         if (!rule)
             return STACK_CUT;
         step = step_by_rule(&machine, rule);
+        walker->marks[*count - 1] = (struct mark){
+            machine.return_slot,
+            machine.registers[rule->kind == RULE_STEP ? rule->return_register : ARCH_PC]};
         interrupted = rule->is_signal;
     }
+    walker->steps = *count - 1;
     walker->last_sp = machine.registers[ARCH_SP];
     if (step == STEP_ROOT) {
         remember(walker, frames, *count, *count);

@@ -3,6 +3,7 @@
 
 #include "process/process.h"
 #include "ring/sample.h"
+#include "unwind/outline.h"
 
 /* Recordings store these numbers. */
 enum stack_quality {
@@ -21,12 +22,13 @@ struct walker;
 
 struct walker *walker_new(void);
 void walker_free(struct walker *walker);
-/* The stack pointer of the latest walk's outermost frame. */
-uint64_t walker_last_sp(const struct walker *walker);
+/* Of the latest walk, which was complete. */
+void walker_outline(const struct walker *walker, struct outline *outline);
 
 /*
  * Writes up to MOST_FRAMES addresses, innermost first. A return address has 1 taken off, so that
  * each lies inside the instruction that the frame is at.
  */
 enum stack_quality walk(struct walker *walker, const struct thread *thread,
-                        const struct sample *sample, uint64_t *frames, size_t *count);
+                        const struct sample *sample, const struct island *islands,
+                        size_t island_count, uint64_t *frames, size_t *count);

@@ -103,6 +103,14 @@ def test_a_recursive_function_counts_once_in_its_total(record):
     assert 0.95 * profile["period"] < descend["total"] <= profile["period"]
 
 
+def test_large_frames_are_skipped_without_harm(record):
+    stacks = record(PROFILED, "roomy").stacks
+    assert share(stacks, "main", "roomy", "narrow", *["descend"] * 4, "burn") == pytest.approx(
+        66.7, abs=3)
+    assert share(stacks, "main", "roomy", "wide", "descend", "descend", "burn") == pytest.approx(
+        33.3, abs=3)
+
+
 def test_a_stack_deeper_than_the_copy_is_joined(record):
     recording = record(PROFILED, "staircase", 1000)
     assert recording.doc["stacks"]["joined"] > recording.samples / 2

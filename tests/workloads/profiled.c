@@ -100,6 +100,26 @@ FRAME void huge(void)
     AFTER_CALL();
 }
 
+FRAME void narrow(void)
+{
+    descend(3, 4096, 0);
+    AFTER_CALL();
+}
+
+FRAME void wide(void)
+{
+    descend(1, 9000, 0);
+    AFTER_CALL();
+}
+
+/* roomy: large frames from one call site, the later ones over what the earlier ones left behind. */
+FRAME void roomy(void)
+{
+    void (*volatile callees[])(void) = {narrow, wide, narrow};
+    for (volatile size_t i = 0; i < 3; i++)
+        callees[i]();
+}
+
 /* clock MS: calls the vDSO through the PLT and libc. */
 FRAME void clock_loop(void)
 {
@@ -233,10 +253,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } programs[] = {{"split", split},      {"recurse", recurse},  {"staircase", staircase},
-                    {"huge", huge},        {"clock", clock_loop}, {"signal", interrupted},
-                    {"wall", wall},        {"locks", locks},      {"jit", jit},
-                    {"prompted", prompted}};
+    } programs[] = {{"split", split},       {"recurse", recurse},  {"staircase", staircase},
+                    {"huge", huge},         {"clock", clock_loop}, {"signal", interrupted},
+                    {"wall", wall},         {"locks", locks},      {"jit", jit},
+                    {"prompted", prompted}, {"roomy", roomy}};
     amount = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof programs / sizeof *programs; i++) {
         if (strcmp(argv[1], programs[i].name) == 0) {
