@@ -81,6 +81,10 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     dependency('libelf', static: archives),
     dependency('libzstd', static: archives),
     dependency('jansson', static: archives),
+    dependency('zlib', static: archives),
+    dependency('liblzma', static: archives),
+    dependency('ncursesw', static: archives),
+    dependency('libtraceevent', static: archives),
   ]
   command_core = static_library('tally-command', command_sources,
     dependencies: [core_dep, command_deps],

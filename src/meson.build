@@ -1,135 +1,33 @@
 # The folders are in order of dependency: each includes only those before it.
-library_sources = files(
-  'base/arena.c',
-  'base/buf.c',
-  'base/error.c',
-  'base/escape.c',
-  'base/json.c',
-  'base/map.c',
-  'base/text.c',
-  'base/vec.c',
-  'sys/cgroup.c',
-  'sys/cpuid.c',
-  'sys/cpuset.c',
-  'sys/file.c',
-  'sys/holders.c',
-  'sys/mounts.c',
-  'sys/outname.c',
-  'sys/perf.c',
-  'sys/powercap.c',
-  'sys/privilege.c',
-  'sys/probe.c',
-  'sys/proc.c',
-  'sys/topology.c',
-  'sys/tracefs.c',
-  'render/sink.c',
-  'render/table.c',
-  'event/builtin.c',
-  'event/encode.c',
-  'event/event.c',
-  'event/format.c',
-  'event/modifier.c',
-  'event/names_probe.c',
-  'event/names_sysfs.c',
-  'event/names_vendor.c',
-  'event/parse.c',
-  'event/pmu.c',
-  'event/resolve.c',
-  'event/resolver.c',
-  'event/suggest.c',
-  'event/tracepoint.c',
-  'event/vendor.c',
-  'ring/ring.c',
-  'ring/sample.c',
-  'counter/attach.c',
-  'counter/diagnose.c',
-  'counter/fallback.c',
-  'counter/gauge.c',
-  'counter/grouping.c',
-  'counter/hotplug.c',
-  'counter/notes.c',
-  'counter/open.c',
-  'counter/placement.c',
-  'counter/plan.c',
-  'counter/read.c',
-  'counter/set.c',
-  'counter/sum.c',
-  'counter/tracker.c',
-  'counter/tracker_rows.c',
-  'api/counters.c',
-  'api/handle.c',
-  'api/quick.c',
-  'api/sampler.c',
-  'region/region.c',
-  'region/registry.c',
-  'region/report.c',
-  'region/summary.c',
-)
+library_sources = []
+subdir('base')
+subdir('sys')
+subdir('render')
+subdir('event')
+subdir('ring')
+subdir('counter')
+subdir('api')
+subdir('region')
 
-command_sources = files(
-  'metric/derive.c',
-  'metric/moments.c',
-  'image/binary.c',
-  'image/binary_names.c',
-  'image/elf_symbol.c',
-  'image/image.c',
-  'image/jit.c',
-  'image/kallsyms.c',
-  'image/symtab.c',
-  'process/process.c',
-  'unwind/outline.c',
-  'unwind/rule.c',
-  'unwind/step.c',
-  'unwind/walk.c',
-  'perfdata/features.c',
-  'perfdata/reader.c',
-  'perfdata/records.c',
-  'perfdata/sideband.c',
-  'perfdata/writer.c',
-  'capture/existing.c',
-  'capture/queue.c',
-  'capture/rings.c',
-  'profile/load.c',
-  'profile/profile.c',
-  'profile/trust.c',
-  'profile/views.c',
-  'launch/control.c',
-  'launch/signals.c',
-  'launch/spawn.c',
-  'launch/watch.c',
-  'stat/describe.c',
-  'stat/fields.c',
-  'stat/format_document.c',
-  'stat/format_lines.c',
-  'stat/format_matrix.c',
-  'stat/format_text.c',
-  'stat/places.c',
-  'stat/regions.c',
-  'stat/report.c',
-  'stat/request.c',
-  'stat/results.c',
-  'stat/run.c',
-  'stat/session.c',
-  'stat/wait.c',
-  'record/names.c',
-  'record/off_cpu.c',
-  'record/recorder.c',
-  'record/session.c',
-  'record/setup.c',
-  'inspect/catalog.c',
-  'inspect/checks.c',
-  'inspect/decode.c',
-  'inspect/explain_json.c',
-  'inspect/explain_text.c',
-  'inspect/listing.c',
-  'inspect/outline.c',
-  'inspect/trial.c',
-  'cli/cli.c',
-  'cli/doctor.c',
-  'cli/explain.c',
-  'cli/list.c',
-  'cli/record.c',
-  'cli/report.c',
-  'cli/stat.c',
-  'cli/stat_options.c',
-)
+command_sources = []
+subdir('metric')
+subdir('image')
+subdir('process')
+subdir('unwind')
+subdir('perfdata')
+subdir('capture')
+subdir('names')
+subdir('replay')
+subdir('profile')
+subdir('report')
+subdir('picture')
+subdir('export')
+subdir('script')
+subdir('annotate')
+subdir('browse')
+subdir('launch')
+subdir('stat')
+subdir('record')
+subdir('top')
+subdir('inspect')
+subdir('cli')

@@ -48,3 +48,12 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     cursor_copy(cursor, &value, sizeof value);
     return value;
 }
+
+/* A string and its NUL. Never NULL. */
+static inline const char *cursor_text(struct cursor *cursor)
+{
+    const char *text =
+        cursor->left ? cursor_take(cursor, strnlen(cursor->at, cursor->left) + 1) : NULL;
+    cursor->failed |= !text;
+    return text ? text : "";
+}

@@ -78,22 +78,28 @@ static int bad_option(const struct cli_syntax *syntax, int verdict, const char *
     return -EINVAL;
 }
 
+static bool is_optional(const struct cli_option *option)
+{
+    return option->argument && option->argument[0] == '[';
+}
+
 int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handler *handle,
               void *context, int *words, struct tally_error *err)
 {
     struct option longs[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
-    char shorts[2 * MOST_OPTIONS + 4] = "+:h";
+    char shorts[3 * MOST_OPTIONS + 4] = "+:h";
     size_t long_count = 1;
     size_t short_len = strlen(shorts);
     for (size_t i = 0; i < syntax->option_count && i < MOST_OPTIONS; i++) {
         const struct cli_option *option = &syntax->options[i];
         if (!option->name)
             continue;
-        longs[long_count++] =
-            (struct option){option->name, option->argument != NULL, NULL, option->id};
-        if (option->id < CLI_LONG_ONLY)
-            shorts[short_len++] = (char)option->id;
-        if (option->id < CLI_LONG_ONLY && option->argument)
+        int takes = is_optional(option) ? optional_argument : option->argument != NULL;
+        longs[long_count++] = (struct option){option->name, takes, NULL, option->id};
+        if (option->id >= CLI_LONG_ONLY)
+            continue;
+        shorts[short_len++] = (char)option->id;
+        while (takes--)
             shorts[short_len++] = ':';
     }
     for (int id;
@@ -103,6 +109,9 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
         const struct cli_option *option = find_option(syntax, id);
         if (!option)
             return bad_option(syntax, id, argv[optind - 1], err);
+        /* As in perf, an optional argument may be the next word. */
+        if (is_optional(option) && !optarg && optind < argc && argv[optind][0] != '-')
+            optarg = argv[optind++];
         TRY(handle(context, option, optarg, err));
     }
     *words = optind;
@@ -117,6 +126,18 @@ int cli_number(const struct cli_option *option, const char *text, uint64_t least
     return error_set(err, EINVAL,
                      "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%.100s'",
                      option->name, least, most, text);
+}
+
+int cli_percent(const struct cli_option *option, const char *text, double *percent,
+                struct tally_error *err)
+{
+    GUARD(buf_fini) struct buf number = {0};
+    size_t len = strlen(text);
+    buf_add(&number, text, len - (len && text[len - 1] == '%'));
+    if (text_to_double(buf_text(&number), percent) && *percent >= 0 && *percent <= 100)
+        return 0;
+    return error_set(err, EINVAL, "--%s takes a percentage from 0 to 100, not '%.100s'",
+                     option->name, text);
 }
 
 static int take_format(void *json, const struct cli_option *option, const char *text,

@@ -7,7 +7,7 @@
 struct cli_option {
     int id;               /* the short option's letter, or a number from CLI_LONG_ONLY up */
     const char *name;     /* NULL makes this entry a heading in the help */
-    const char *argument; /* its name in the help; NULL if it takes none */
+    const char *argument; /* its name in the help, in brackets if optional; NULL if it takes none */
     const char *help;     /* NULL keeps it out of the help */
 };
 
@@ -34,6 +34,9 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
 
 int cli_number(const struct cli_option *option, const char *text, uint64_t least, uint64_t most,
                uint64_t *value, struct tally_error *err);
+/* From 0 to 100, with or without its sign. */
+int cli_percent(const struct cli_option *option, const char *text, double *percent,
+                struct tally_error *err);
 /* cli_parse() for a command whose one option is --format. */
 int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words,
                      struct tally_error *err);
@@ -46,6 +49,9 @@ int cli_print(const struct buf *text);
 int command_stat(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_script(int argc, char **argv);
+int command_annotate(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

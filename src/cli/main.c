@@ -3,13 +3,16 @@
 #include "stat/session.h"
 
 static const struct command {
-    char name[8];
+    char name[12];
     char summary[72];
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
     {"record", "sample call stacks into perf.data", command_record},
     {"report", "show where the samples of a recording fell", command_report},
+    {"annotate", "show the cost of each source line of a function", command_annotate},
+    {"script", "print each sample of a recording, as perf script does", command_script},
+    {"top", "show where the time goes, live", command_top},
     {"list", "show the events of this machine, and which of them you can use", command_list},
     {"explain", "show what a stat command line would count, without running it", command_explain},
     {"doctor", "find out what works here, and how to fix what does not", command_doctor},

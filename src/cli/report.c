@@ -1,105 +1,315 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
-#include "profile/views.h"
+#include "browse/browse.h"
+#include "cli/reading.h"
+#include "export/export.h"
+#include "picture/picture.h"
 #include "render/sink.h"
+#include "report/report.h"
 
 enum {
     OPT_FORMAT = CLI_LONG_ONLY,
     OPT_STDIO,
+    OPT_TUI,
     OPT_CHILDREN,
     OPT_NO_CHILDREN,
+    OPT_NO_GRAPH,
+    OPT_PERCENT_LIMIT,
+    OPT_PERCENTAGE,
+    OPT_HEADER,
+    OPT_HEADER_ONLY,
+    OPT_CALLERS,
+    OPT_CALLEES,
+    OPT_SHOW_PERIOD,
 };
 
 static const struct cli_option options[] = {
     {.help = "Options"},
     {'i', "input", "FILE", "by default perf.data; - is stdin"},
-    {OPT_FORMAT, "format", "FORMAT", "text, folded or json"},
+    {OPT_FORMAT, "format", "FORMAT", "text, json, folded, svg, html, pprof or firefox"},
     {'o', "output", "FILE", "write to FILE, not to stdout"},
-    {OPT_NO_CHILDREN, "no-children", NULL,
-     "only the functions that were running, and their own share"},
-    /* perf's flags for what the flat table does anyway. */
-    {OPT_STDIO, "stdio"},
+    {'e', "event", "NAME", "only this event"},
+    {OPT_CALLERS, "callers", "FUNCTION", "the tree of what called it"},
+    {OPT_CALLEES, "callees", "FUNCTION", "the tree of what it called"},
+    {OPT_NO_CHILDREN, "no-children", NULL, "only the functions that were running"},
     {OPT_CHILDREN, "children"},
-    {'n', "show-nr-samples"},
-    {'g', "call-graph", "none"},
+    {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out what has less than N%"},
+    {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
+    {OPT_HEADER_ONLY, "header-only"},
+    {OPT_TUI, "tui"},
+    {.help = "perf's layout"},
+    {OPT_STDIO, "stdio", NULL, "as perf report --stdio"},
+    {'s', "sort", "KEY,...", "comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile"},
+    {'g', "call-graph", "[HOW]", "none, or such as graph,0.5,caller or folded,count"},
+    {OPT_NO_GRAPH, "no-call-graph"},
+    {'G', "inverted"},
+    {'n', "show-nr-samples", NULL, "a column of samples"},
+    {OPT_SHOW_PERIOD, "show-total-period", NULL, "a column of periods"},
+    {'t', "field-separator", "SEP", "between the columns"},
+    {OPT_PERCENTAGE, "percentage", "OF", "absolute, or relative to what the filters leave"},
+    {'q', "quiet", NULL, "no comments"},
+    FILTER_OPTIONS,
+    NAME_OPTIONS,
 };
 
 static const struct cli_syntax syntax = {
     .command = "report",
-    .usage = "usage: tally report [OPTION]...\n\nShows where the samples of a recording fell.\n",
-    .examples = "  tally report                    the functions, hottest first\n"
-                "  tally report --format folded    a line for each stack, for flame graphs\n"
+    .usage = "usage: tally report [OPTION]...\n\n"
+             "Shows where the samples of a recording fell: on a terminal, in a browser.\n",
+    .examples = "  tally report --format text           the hottest functions and the call tree\n"
+                "  tally report --callers malloc        who called it\n"
+                "  tally report --format html -o p.html a flame graph, a table and a timeline\n"
+                "  tally report --sort comm,dso         perf's layout\n"
                 "  tally record -o - ls | tally report -i -\n",
     .options = options,
     .option_count = ARRAY_LEN(options),
 };
 
-struct choice {
-    const char *input, *output, *format;
-    struct view_options view;
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_FOLDED,
+    FORMAT_SVG,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_FIREFOX,
+    FORMAT_COLUMNS,
+    FORMAT_BROWSER,
+    FORMAT_UNSAID,
 };
+
+static const struct {
+    char name[8];
+    unsigned keep;
+    int (*write)(const struct profile *profile, uint32_t event, struct buf *out);
+} formats[FORMAT_UNSAID] = {
+    [FORMAT_TEXT] = {"text"},
+    [FORMAT_JSON] = {"json"},
+    [FORMAT_FOLDED] = {"folded", 0, report_folded},
+    [FORMAT_SVG] = {"svg", 0, picture_svg},
+    [FORMAT_HTML] = {"html", KEEP_THREADS | KEEP_MOMENTS, picture_html},
+    [FORMAT_PPROF] = {"pprof", KEEP_THREADS, export_pprof},
+    [FORMAT_FIREFOX] = {"firefox", KEEP_THREADS | KEEP_MOMENTS, export_firefox},
+};
+
+struct choice {
+    struct reading reading;
+    struct report_options report;
+    struct filter row_filter;
+    enum format format;
+    const char *output, *event;
+    const char *columns_flag; /* the last option that only perf's layout has */
+    bool stdio, tui, header_only;
+};
+
+static int take_format(struct choice *choice, const char *text, struct tally_error *err)
+{
+    for (choice->format = 0; choice->format < FORMAT_COLUMNS; choice->format++)
+        if (text_same(text, formats[choice->format].name))
+            return 0;
+    return error_set(err, EINVAL,
+                     "--format is text, json, folded, svg, html, pprof or firefox, not '%.100s'",
+                     text);
+}
+
+static int take_layout(struct choice *choice, const struct cli_option *option, const char *text,
+                       struct tally_error *err)
+{
+    struct report_options *report = &choice->report;
+    switch (option->id) {
+    case 's':
+        TRY(keys_parse(&report->keys, text, err));
+        break;
+    case 'g':
+    case OPT_NO_GRAPH:
+        TRY(graph_parse(&report->graph, option->id == 'g' ? text ?: "" : "none", err));
+        if (report->graph.shape == GRAPH_NONE)
+            return 0;
+        break;
+    case 'G':
+        report->graph.order = ORDER_CALLER;
+        break;
+    case 't':
+        if (strlen(text) < 1 || streq(text, "."))
+            return error_set(err, EINVAL, "'%s' cannot separate fields", text);
+        report->separator = streq(text, "\\t") ? "\t" : text;
+        break;
+    case OPT_SHOW_PERIOD:
+        report->show_period = true;
+        break;
+    case OPT_PERCENTAGE:
+        report->relative = streq(text, "relative");
+        if (!report->relative && !streq(text, "absolute"))
+            return error_set(err, EINVAL, "--percentage is absolute or relative, not '%.100s'",
+                             text);
+        break;
+    default:
+        return reading_handle(&choice->reading, option, text, err);
+    }
+    choice->columns_flag = option->name;
+    return 0;
+}
 
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
     struct choice *choice = context;
-    if (option->id == 'i')
-        choice->input = text;
-    else if (option->id == 'o')
+    struct report_options *report = &choice->report;
+    int id = option->id;
+    choice->stdio |= id == OPT_STDIO;
+    choice->tui |= id == OPT_TUI;
+    choice->header_only |= id == OPT_HEADER_ONLY;
+    report->header |= id == OPT_HEADER;
+    report->show_samples |= id == 'n';
+    report->quiet |= id == 'q';
+    if (id == OPT_FORMAT)
+        return take_format(choice, text, err);
+    if (id == OPT_PERCENT_LIMIT) {
+        TRY(cli_percent(option, text, &report->percent_limit, err));
+        report->graph.threshold = report->percent_limit;
+    } else if (id == 'o') {
         choice->output = streq(text, "-") ? NULL : text;
-    else if (option->id == OPT_CHILDREN || option->id == OPT_NO_CHILDREN)
-        choice->view.no_children = option->id == OPT_NO_CHILDREN;
-    else if (option->id == 'g' && !streq(text, "none"))
-        return error_set_hint(err, EINVAL, "'--format folded' gives the stacks",
-                              "the table has no call graph; -g takes only 'none'");
-    else if (option->id == OPT_FORMAT && !text_same(text, "text") && !text_same(text, "folded") &&
-             !text_same(text, "json"))
-        return error_set(err, EINVAL, "--format is text, folded or json, not '%.100s'", text);
-    else if (option->id == OPT_FORMAT)
-        choice->format = text;
+    } else if (id == 'e') {
+        choice->event = text;
+    } else if (id == OPT_CALLERS || id == OPT_CALLEES) {
+        *(id == OPT_CALLERS ? &report->callers : &report->callees) = text;
+    } else if (id == OPT_CHILDREN || id == OPT_NO_CHILDREN) {
+        report->no_children = id == OPT_NO_CHILDREN;
+    }
+    return take_layout(choice, option, text, err);
+}
+
+static int choose_format(struct choice *choice, struct tally_error *err)
+{
+    const struct report_options *report = &choice->report;
+    bool is_text = choice->format == FORMAT_TEXT || choice->format == FORMAT_UNSAID;
+    bool relatives = report->callers || report->callees;
+    if (choice->columns_flag && (!is_text || relatives))
+        return error_set(err, EINVAL, "--%s is for perf's layout, and does not go with %s",
+                         choice->columns_flag, is_text ? "--callers or --callees" : "--format");
+    if (relatives && !is_text)
+        return error_set(err, EINVAL, "--callers and --callees write only text");
+    if (choice->tui && !browse_possible())
+        return error_set(err, ENOTTY, "--tui needs a terminal");
+    if (relatives)
+        choice->format = FORMAT_TEXT;
+    else if (is_text && (choice->stdio || choice->columns_flag || report->quiet))
+        choice->format = FORMAT_COLUMNS;
+    else if (choice->format == FORMAT_UNSAID)
+        choice->format =
+            !choice->output && !report->header && !choice->header_only && browse_possible()
+                ? FORMAT_BROWSER
+                : FORMAT_TEXT;
+    if (choice->format == FORMAT_PPROF && !choice->output && isatty(STDOUT_FILENO))
+        return error_set_hint(err, EINVAL, "name a file with -o", "pprof's format is not text");
     return 0;
 }
 
-static int render(const struct profile *profile, struct choice *choice, int fd, struct buf *out)
+/* Where a row is one file or one function, it keeps what was called from it, as in perf. */
+static void filter_rows_instead(struct choice *choice)
 {
-    if (text_same(choice->format, "json"))
-        return view_json(profile, out);
-    if (text_same(choice->format, "folded")) {
-        vec_each(note, &profile->notes.lines)
-            say("tally: note: %s", *note);
-        if (profile->events.len > 1 && !profile_is_wall(profile))
-            say("tally: note: folded stacks are those of the first event that has samples");
-        return view_folded(profile, out);
+    struct filter *filter = &choice->reading.replay.filter;
+    const struct sort_keys *keys = &choice->report.keys;
+    if (keys_have(keys, KEY_SYMBOL)) {
+        choice->row_filter.symbols = filter->symbols;
+        filter->symbols = (string_vec){0};
     }
+    if (keys_have(keys, KEY_SYMBOL) || keys_have(keys, KEY_FILE)) {
+        choice->row_filter.files = filter->files;
+        filter->files = (string_vec){0};
+    }
+}
+
+static unsigned choose_keep(const struct choice *choice)
+{
+    const struct report_options *report = &choice->report;
+    unsigned keep = choice->reading.keep | formats[choice->format].keep;
+    if (choice->format == FORMAT_COLUMNS)
+        keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
+    bool flat = report->no_children && report->graph.shape == GRAPH_NONE && !report->callers &&
+                !report->callees;
+    if (flat && (choice->format == FORMAT_COLUMNS || choice->format == FORMAT_TEXT))
+        keep |= KEEP_ONLY_LEAVES;
+    return keep;
+}
+
+static int render(const struct profile *profile, struct choice *choice, uint32_t event,
+                  struct buf *out, struct tally_error *err)
+{
+    struct report_options *report = &choice->report;
     struct winsize terminal = {0};
-    ioctl(fd, TIOCGWINSZ, &terminal);
-    choice->view.width = terminal.ws_col;
-    return view_text(profile, &choice->view, &(struct look){.colour = look_wants_colour(fd)}, out);
+    if (!choice->output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
+        report->look.colour = look_wants_colour(STDOUT_FILENO);
+    report->width = terminal.ws_col;
+    report->height = terminal.ws_row;
+    report->event = choice->event ? event : EVERY_EVENT;
+    int rc = 0;
+    if (choice->header_only)
+        report_header(profile, &report->look, out);
+    else if (choice->format == FORMAT_TEXT)
+        return report_text(profile, report, out, err);
+    else if (choice->format == FORMAT_COLUMNS)
+        rc = report_columns(profile, report, out);
+    else if (choice->format == FORMAT_JSON)
+        rc = report_json(profile, report, out);
+    else
+        rc = formats[choice->format].write(profile, event, out);
+    return rc < 0 ? error_oom(err) : 0;
+}
+
+/* For the formats that have no place for them. */
+static void say_notes(const struct profile *profile, const struct choice *choice, uint32_t event)
+{
+    vec_each(note, &profile->notes.lines)
+        say("tally: note: %s", *note);
+    if (choice->format <= FORMAT_SVG && !choice->event &&
+        profile_next_event(profile, event + 1) < profile->events.len)
+        say("tally: note: this shows only %s; -e picks another event",
+            profile_event_name(profile, event));
 }
 
 static int report(struct choice *choice, struct tally_error *err)
 {
+    TRY(choose_format(choice, err));
+    if (choice->format == FORMAT_COLUMNS)
+        filter_rows_instead(choice);
+    reading_finish(&choice->reading);
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(profile_read(&profile, choice->input, err));
+    TRY(profile_read(&profile, &choice->reading.replay, choose_keep(choice), err));
     if (profile.damage)
         say("tally: warning: %s", profile.damage);
+    uint32_t event;
+    TRY(reading_choose_event(&profile, choice->event, &event, err));
+    if (keys_have(&choice->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
+        return error_set_hint(err, EINVAL, "record with --sample-cpu",
+                              "%.200s does not say on which CPU each sample fell", profile.input);
+    if (choice->format == FORMAT_BROWSER) {
+        double limit = choice->report.percent_limit;
+        return browse_profile(
+            &profile,
+            &(struct browse_options){event, choice->report.no_children, limit < 0 ? 0 : limit},
+            err);
+    }
+    if (formats[choice->format].write && choice->format != FORMAT_HTML)
+        say_notes(&profile, choice, event);
     GUARD(buf_fini) struct buf out = {0};
-    struct sink sink;
-    int rc = sink_open(&sink, choice->output, STDOUT_FILENO, false, err);
-    if (rc == 0 && render(&profile, choice, sink.fd, &out) < 0)
-        rc = error_oom(err);
-    if (rc == 0)
-        sink_write(&sink, &out);
-    int closed = sink_close(&sink, rc < 0 ? NULL : err);
-    return rc < 0 ? rc : closed;
+    TRY(render(&profile, choice, event, &out, err));
+    return reading_write(choice->output, &out, err);
 }
 
 int command_report(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.input = "perf.data", .format = "text"};
+    struct choice choice = {.format = FORMAT_UNSAID};
+    choice.report = (struct report_options){
+        .percent_limit = -1,
+        .keys = {{KEY_COMM, KEY_FILE, KEY_SYMBOL}, 3},
+        .graph.threshold = 0.5,
+        .row_filter = &choice.row_filter,
+        .filter = &choice.reading.replay.filter,
+    };
+    reading_init(&choice.reading);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
     if (rc == 0 && words < argc)
@@ -107,5 +317,7 @@ int command_report(int argc, char **argv)
                             "report takes no argument, but was given '%.100s'", argv[words]);
     if (rc == 0)
         rc = report(&choice, &err);
+    filter_fini(&choice.row_filter);
+    reading_fini(&choice.reading);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

@@ -2,14 +2,17 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/bounds.h"
 #include "base/cursor.h"
 
+#define ONE_FILE_HINT "'perf inject -i FOLDER -o FILE' makes one file of it"
+
 enum {
-    WINDOW_BYTES = 1 << 20,
-    LONGEST_PREAMBLE = 64 << 20, /* the attrs and ids before the data */
+    WINDOW_BYTES = 1 << 18, /* small enough to stay in the CPU's cache */
     FIRST_ATTR_BYTES = 64,
 };
 
@@ -19,6 +22,9 @@ void reader_close(struct reader *reader)
     free(reader->file.bytes);
     free(reader->unpacked.bytes);
     free(reader->record);
+    for (size_t bit = 0; reader->features && bit < FEATURES; bit++)
+        buf_fini(&reader->features[bit].bytes);
+    free(reader->features);
     ZSTD_freeDStream(reader->unpacker);
     vec_fini(&reader->events);
     map_fini(&reader->by_id);
@@ -38,19 +44,29 @@ static void window_compact(struct window *window)
 }
 
 /* Returns 1 once that many bytes are there, 0 if the input ends first, or an error. */
-static int fill(struct reader *reader, size_t wanted, struct tally_error *err)
+static int fill(struct reader *reader, size_t wanted, bool wait, struct tally_error *err)
 {
     struct window *window = &reader->file;
     if (window_size(window) < wanted)
         window_compact(window);
     while (window_size(window) < wanted) {
-        ssize_t got = TEMP_FAILURE_RETRY(
-            read(reader->fd, window->bytes + window->len, WINDOW_BYTES - window->len));
+        char *to = window->bytes + window->len;
+        size_t room = WINDOW_BYTES - window->len;
+        ssize_t got =
+            TEMP_FAILURE_RETRY(reader->size ? pread(reader->fd, to, room, (off_t)reader->read_at)
+                                            : read(reader->fd, to, room));
+        if (got < 0 && errno == EAGAIN && !wait)
+            return -EAGAIN;
+        if (got < 0 && errno == EAGAIN) {
+            poll(&(struct pollfd){reader->fd, POLLIN}, 1, -1);
+            continue;
+        }
         if (got < 0)
             return error_set(err, errno, "cannot read %.200s: %s", reader->name, strerror(errno));
         if (!got)
             return 0;
         window->len += (size_t)got;
+        reader->read_at += (size_t)got;
     }
     return 1;
 }
@@ -67,7 +83,7 @@ static void consume(struct reader *reader, size_t size)
 static int pass(struct reader *reader, uint64_t size, struct buf *keep, struct tally_error *err)
 {
     while (size) {
-        int rc = fill(reader, 1, err);
+        int rc = fill(reader, 1, true, err);
         if (rc <= 0)
             return rc;
         size_t part = min_u64(size, window_size(&reader->file));
@@ -99,62 +115,158 @@ static int add_event(struct reader *reader, const void *attr, size_t attr_size, 
     return 0;
 }
 
-static struct cursor part_of(const struct buf *preamble, struct file_section section)
+/* False if the section is not all in the file. */
+static bool read_section(const struct reader *reader, struct file_section section, struct buf *out)
 {
-    struct cursor cursor = {preamble->data, preamble->len, false};
-    cursor_take(&cursor, section.offset);
-    const char *start = cursor_take(&cursor, section.size);
-    return (struct cursor){start, cursor.failed ? 0 : section.size, cursor.failed};
+    if (section.offset > reader->size || section.size > reader->size - section.offset ||
+        section.size > LIMIT_SECTION)
+        return false;
+    buf_clear(out);
+    buf_repeat(out, '\0', section.size);
+    for (size_t done = 0; done < out->len && !out->failed;) {
+        ssize_t got = TEMP_FAILURE_RETRY(
+            pread(reader->fd, out->data + done, out->len - done, (off_t)(section.offset + done)));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return !out->failed;
+}
+
+struct cursor reader_feature(struct reader *reader, unsigned bit)
+{
+    struct feature_bytes *feature = &reader->features[bit];
+    if (feature->section.size && !read_section(reader, feature->section, &feature->bytes))
+        buf_clear(&feature->bytes);
+    feature->section.size = 0;
+    return (struct cursor){buf_text(&feature->bytes), feature->bytes.len, false};
+}
+
+/* After the data there is an entry for each bit that the header has set. */
+static void find_features(struct reader *reader, const struct file_header *header)
+{
+    GUARD(buf_fini) struct buf entry = {0};
+    struct file_section at = {header->data.offset + header->data.size, sizeof at};
+    for (unsigned bit = 0; bit < FEATURES; bit++) {
+        if (!(header->features[bit / 64] >> bit % 64 & 1))
+            continue;
+        struct file_section *section = &reader->features[bit].section;
+        bool found = read_section(reader, at, &entry);
+        if (found)
+            memcpy(section, entry.data, sizeof *section);
+        reader->lacks_end |= !found || section->offset + section->size > reader->size;
+        at.offset += at.size;
+    }
+}
+
+static int read_events(struct reader *reader, const struct file_header *header,
+                       struct tally_error *err)
+{
+    GUARD(buf_fini) struct buf attrs = {0};
+    GUARD(buf_fini) struct buf ids = {0};
+    if (!read_section(reader, header->attrs, &attrs))
+        return damaged(reader, "it ends before its first record", err);
+    uint64_t id_bytes = 0;
+    for (struct cursor cursor = {attrs.data, attrs.len}; cursor.left >= header->attr_size;) {
+        size_t size = header->attr_size - sizeof(struct file_section);
+        const void *attr = cursor_take(&cursor, size);
+        struct file_section section;
+        cursor_copy(&cursor, &section, sizeof section);
+        if (!read_section(reader, section, &ids))
+            buf_clear(&ids);
+        if ((id_bytes += ids.len) > min_u64(reader->size, LIMIT_SECTION))
+            return damaged(reader, "its events have too many ids", err);
+        TRY(add_event(reader, attr, size, (struct cursor){ids.data, ids.len}, err));
+    }
+    return 0;
+}
+
+/* A file keeps its descriptions at its end, so one that comes through a pipe is copied first. */
+static int spool(struct reader *reader, struct tally_error *err)
+{
+    const char *folder = getenv("TMPDIR") ?: "/tmp";
+    GUARD(fd_close) int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        fd = memfd_create("perf.data", MFD_CLOEXEC);
+    uint64_t size = 0;
+    for (int more; (more = fill(reader, 1, true, err)); reader->file.at = reader->file.len = 0) {
+        TRY(more);
+        int rc =
+            fd < 0 ? -errno : buf_write(&(struct buf){reader->file.bytes, reader->file.len}, fd);
+        if (rc < 0)
+            return error_set_hint(err, -rc, "name the file with -i, or set TMPDIR",
+                                  "cannot keep a copy of %.200s in %.200s: %s", reader->name,
+                                  folder, strerror(-rc));
+        size += reader->file.len;
+    }
+    fd_close(&reader->fd);
+    reader->fd = fd;
+    reader->size = size;
+    fd = -1;
+    return 0;
 }
 
 static int read_preamble(struct reader *reader, struct tally_error *err)
 {
-    struct file_header header;
-    int rc = fill(reader, sizeof header, err);
-    if (rc <= 0)
-        return rc < 0 ? rc : damaged(reader, "it ends inside its header", err);
-    memcpy(&header, reader->file.bytes, sizeof header);
-    if (header.data.offset < sizeof header || header.data.offset > LONGEST_PREAMBLE ||
+    if (!reader->size)
+        TRY(spool(reader, err));
+    struct file_header header = {0};
+    GUARD(buf_fini) struct buf bytes = {0};
+    if (!read_section(reader, (struct file_section){0, sizeof header}, &bytes))
+        return damaged(reader, "it ends inside its header", err);
+    memcpy(&header, bytes.data, sizeof header);
+    if (header.data.offset < offsetof(struct file_header, features) ||
         header.attr_size < FIRST_ATTR_BYTES + sizeof(struct file_section))
         return damaged(reader, "its header makes no sense", err);
-    GUARD(buf_fini) struct buf preamble = {0};
-    rc = pass(reader, header.data.offset, &preamble, err);
-    if (rc <= 0)
-        return rc < 0 ? rc : damaged(reader, "it ends before its first record", err);
-    struct cursor attrs = part_of(&preamble, header.attrs);
-    if (attrs.failed)
-        return damaged(reader, "its events are not described before its records", err);
-    while (attrs.left >= header.attr_size) {
-        size_t size = header.attr_size - sizeof(struct file_section);
-        const void *attr = cursor_take(&attrs, size);
-        struct file_section ids;
-        cursor_copy(&attrs, &ids, sizeof ids);
-        TRY(add_event(reader, attr, size, part_of(&preamble, ids), err));
-    }
-    if (header.data.size)
-        reader->left = header.data.size;
-    else
+    if (header.data.offset > reader->size)
+        return damaged(reader, "it ends before its first record", err);
+    TRY(read_events(reader, &header, err));
+    reader->file.at = reader->file.len = 0;
+    reader->offset = reader->read_at = header.data.offset;
+    if (!header.data.size) {
         reader->damage = "its recorder never finished it";
+        return 0;
+    }
+    reader->left = min_u64(header.data.size, UINT64_MAX - 1);
+    find_features(reader, &header);
+    reader_name_events(reader);
+    if (reader_feature(reader, FEATURE_DIRECTORY).left)
+        return error_set_hint(err, ENOTSUP, ONE_FILE_HINT,
+                              "%.200s is only the head of a recording made with --threads",
+                              reader->name);
     return 0;
 }
 
-int reader_open(struct reader *reader, const char *path, struct tally_error *err)
+static int open_input(struct reader *reader, const char *path, int fd, struct tally_error *err)
 {
     bool is_stdin = streq(path, "-");
     *reader = (struct reader){.name = is_stdin ? "standard input" : path, .left = UINT64_MAX};
-    reader->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (reader->fd < 0) {
+    reader->fd = fd || is_stdin ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                                : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+    if (reader->fd < 0 || fstat(reader->fd, &status) < 0) {
         int rc = error_set(err, errno, "cannot read %.200s: %s", reader->name, strerror(errno));
         if (rc == -ENOENT)
             error_hint(err, "make a recording with 'tally record COMMAND', or name one with -i");
         return rc;
     }
+    if (S_ISDIR(status.st_mode) && faccessat(reader->fd, "data.0", F_OK, 0) == 0)
+        return error_set_hint(err, ENOTSUP, ONE_FILE_HINT,
+                              "%.200s is a folder, as 'perf record --threads' makes", reader->name);
+    if (S_ISREG(status.st_mode) && lseek(reader->fd, 0, SEEK_CUR) == 0)
+        reader->size = (uint64_t)status.st_size;
     reader->file.bytes = malloc(WINDOW_BYTES);
     reader->record = malloc(UINT16_MAX + 1);
-    if (!reader->file.bytes || !reader->record)
-        return error_oom(err);
+    reader->features = calloc(FEATURES, sizeof *reader->features);
+    return reader->file.bytes && reader->record && reader->features ? 0 : error_oom(err);
+}
+
+int reader_open(struct reader *reader, const char *path, int fd, struct tally_error *err)
+{
+    TRY(open_input(reader, path, fd, err));
+    reader->is_live = fd && !reader->size;
     uint64_t start[2] = {0};
-    int rc = fill(reader, sizeof start, err);
+    int rc = fill(reader, sizeof start, true, err);
     TRY(rc);
     memcpy(start, reader->file.bytes, min_u64(reader->file.len, sizeof start));
     if (start[0] == __builtin_bswap64(PERF_MAGIC))
@@ -221,15 +333,15 @@ static int next_in_file(struct reader *reader, const struct perf_event_header **
                         struct tally_error *err)
 {
     if (!reader->left)
-        return 0;
-    int rc = fill(reader, sizeof **record, err);
+        return reader->lacks_end ? end_early(reader, "its descriptions are cut off") : 0;
+    int rc = fill(reader, sizeof **record, !reader->is_live, err);
     TRY(rc);
     if (!rc && reader->left == UINT64_MAX && !window_size(&reader->file))
         return 0;
     size_t size = rc ? size_at(&reader->file) : sizeof **record;
     if (size < sizeof **record)
         return end_early(reader, "a record has no size");
-    rc = fill(reader, size, err);
+    rc = fill(reader, size, !reader->is_live, err);
     if (rc <= 0)
         return rc < 0 ? rc : end_early(reader, "it is cut short");
     *record = (const void *)(reader->file.bytes + reader->file.at);
@@ -249,6 +361,27 @@ static int begin_unpacking(struct reader *reader, uint32_t type, struct cursor b
     return reader->unpacker && reader->unpacked.bytes ? 0 : error_oom(err);
 }
 
+/* Only the first of a kind is kept, since callers hold on to it. */
+static int take_feature(struct reader *reader, struct cursor body, struct tally_error *err)
+{
+    uint64_t bit = cursor_u64(&body);
+    if (bit >= FEATURES || reader_feature(reader, (unsigned)bit).left)
+        return 0;
+    buf_add(&reader->features[bit].bytes, body.at, body.left);
+    if (bit == FEATURE_EVENT_NAMES)
+        reader_name_events(reader);
+    return reader->features[bit].bytes.failed ? error_oom(err) : 0;
+}
+
+/* What follows a record, outside its size. */
+static int take_payload(struct reader *reader, uint64_t size, struct feature_bytes *feature,
+                        struct tally_error *err)
+{
+    bool keep = feature && !feature->bytes.len && size <= LIMIT_SECTION;
+    int rc = pass(reader, size, keep ? &feature->bytes : NULL, err);
+    return rc < 0 ? rc : rc ? 0 : end_early(reader, "it is cut short");
+}
+
 /* Returns 1 if the record is for the caller, 0 if it was the reader's own. */
 static int take_own(struct reader *reader, struct perf_event_header header, struct cursor body,
                     struct tally_error *err)
@@ -258,17 +391,19 @@ static int take_own(struct reader *reader, struct perf_event_header header, stru
     case RECORD_ATTR:
         if (body.left >= FIRST_ATTR_BYTES)
             memcpy(&attr_size, body.at + offsetof(struct perf_event_attr, size), sizeof attr_size);
+        attr_size = attr_size ? attr_size : FIRST_ATTR_BYTES;
         if (attr_size < FIRST_ATTR_BYTES || attr_size > body.left)
             return end_early(reader, "an event's description is damaged");
         return add_event(reader, body.at, attr_size,
                          (struct cursor){body.at + attr_size, body.left - attr_size}, err);
+    case RECORD_FEATURE:
+        return take_feature(reader, body, err);
     case RECORD_TRACING_DATA:
-    case RECORD_AUXTRACE: { /* their payloads follow them, outside their sizes */
-        int rc =
-            pass(reader, header.type == RECORD_AUXTRACE ? cursor_u64(&body) : cursor_u32(&body),
-                 NULL, err);
-        return rc < 0 ? rc : rc ? 0 : end_early(reader, "it is cut short");
-    }
+        return take_payload(reader, cursor_u32(&body), &reader->features[FEATURE_TRACING_DATA],
+                            err);
+    case RECORD_AUXTRACE:
+        reader->has_trace = true;
+        return take_payload(reader, cursor_u64(&body), NULL, err);
     case RECORD_COMPRESSED:
     case RECORD_COMPRESSED2:
         return begin_unpacking(reader, header.type, body, err);
@@ -297,25 +432,4 @@ int reader_next(struct reader *reader, const struct perf_event_header **record,
             return rc;
         }
     }
-}
-
-struct file_event *reader_event_by_id(const struct reader *reader, uint64_t id)
-{
-    uint32_t index = reader->events.len == 1 ? 0 : map_get(&reader->by_id, id);
-    return index == MAP_NONE ? NULL : &reader->events.items[index];
-}
-
-struct file_event *reader_event_of(const struct reader *reader,
-                                   const struct perf_event_header *sample)
-{
-    if (!reader->events.len)
-        return NULL;
-    /* Every event has the id in the same place: first, or after these four fields. */
-    uint64_t type = reader->events.items->attr.f.sample_type;
-    uint64_t before =
-        type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
-    struct cursor cursor = {(const char *)(sample + 1), sample->size - sizeof *sample, false};
-    if (!(type & PERF_SAMPLE_IDENTIFIER))
-        cursor_take(&cursor, (size_t)__builtin_popcountll(before) * sizeof(uint64_t));
-    return reader_event_by_id(reader, cursor_u64(&cursor));
 }

@@ -1,12 +1,6 @@
 #include "perfdata/sideband.h"
 
-#include "base/cursor.h"
-
-static const char *take_text(struct cursor *cursor)
-{
-    cursor->failed |= strnlen(cursor->at, cursor->left) == cursor->left;
-    return cursor->at;
-}
+#include "ring/sample.h"
 
 /* False if it maps no code. */
 static bool take_mapping(const struct perf_event_header *record, struct cursor *cursor,
@@ -28,13 +22,13 @@ static bool take_mapping(const struct perf_event_header *record, struct cursor *
     }
     if (record->type == PERF_RECORD_MMAP2)
         cursor_u64(cursor); /* the protection and the flags */
-    file->path = take_text(cursor);
+    file->path = cursor_text(cursor);
     return !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 }
 
 int sideband_decode(const struct perf_event_header *record, struct sideband *change)
 {
-    struct cursor cursor = {(const char *)(record + 1), record->size - sizeof *record, false};
+    struct cursor cursor = record_body(record);
     *change = (struct sideband){.type = record->type, .pid = (pid_t)cursor_u32(&cursor)};
     bool wanted = true;
     switch (record->type) {
@@ -46,7 +40,7 @@ int sideband_decode(const struct perf_event_header *record, struct sideband *cha
         break;
     case PERF_RECORD_COMM:
         change->tid = (pid_t)cursor_u32(&cursor);
-        change->comm = take_text(&cursor);
+        change->comm = cursor_text(&cursor);
         change->is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
         break;
     case PERF_RECORD_MMAP:

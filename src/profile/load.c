@@ -1,317 +1,298 @@
-/* From a file's records to a profile. */
-#include <inttypes.h>
-#include <libiberty/demangle.h>
+/* From a recording's samples to a profile. */
+#include "profile/functions.h"
+#include "replay/header.h"
 
-#include "base/cursor.h"
-#include "event/builtin.h"
-#include "perfdata/sideband.h"
-#include "profile/profile.h"
+enum mark_kind {
+    MARK_CUT,
+    MARK_WAITING,
+    MARK_PREEMPTED,
+    MARKS
+};
 
-/* A place in an image, or with no image a text: a thread's name or a mark. */
-struct frame {
-    const struct image *image;
-    union {
-        uint64_t at;
-        const char *text;
-    };
+enum {
+    TRAIL_FRAMES = 256,
+    SAMPLES_PER_RUN = 1 << 16, /* of a live pipe, so that whoever shows it gets a turn */
 };
 
 struct loader {
     struct profile *profile;
-    struct reader reader;
-    struct image_table images;
-    struct process_table processes;
-    VEC(struct frame) frames;
-    struct map frame_index, text_index, function_index;
-    struct stack_table stacks; /* by frame */
-    bool has_sections;
+    struct replay replay;
+    struct function_table functions;
+    uint32_t marks[MARKS]; /* each a function plus one */
+    /* The latest stack, outermost first. The next is likely to begin as it does. */
+    struct {
+        uint64_t version;
+        uint32_t base;
+        size_t len;
+        struct {
+            uint64_t addr;
+            uint32_t node;
+        } frames[TRAIL_FRAMES];
+    } trail;
 };
 
-static int intern_place(struct loader *l, const struct image *image, uint64_t at, uint32_t *frame)
+static int push_mark(struct loader *l, enum mark_kind mark, uint32_t *node)
 {
-    uint64_t key = hash_word(at) + image->index;
-    for (; (*frame = map_get(&l->frame_index, key)) != MAP_NONE; key++)
-        if (l->frames.items[*frame].image == image && l->frames.items[*frame].at == at)
-            return 0;
-    *frame = (uint32_t)l->frames.len;
-    TRY(vec_push(&l->frames, (struct frame){image, {.at = at}}));
-    return map_put(&l->frame_index, key, *frame);
-}
-
-static int push_text(struct loader *l, const char *text, uint32_t *node)
-{
-    uint64_t key = hash_bytes(HASH_START, text, strlen(text));
-    uint32_t frame;
-    while ((frame = map_get(&l->text_index, key)) != MAP_NONE &&
-           !streq(l->frames.items[frame].text, text))
-        key++;
-    if (frame == MAP_NONE) {
-        frame = (uint32_t)l->frames.len;
-        TRY(vec_push(&l->frames,
-                     (struct frame){NULL, {.text = arena_strdup(&l->profile->arena, text)}}));
-        TRY(map_put(&l->text_index, key, frame));
+    static const char names[MARKS][12] = {"[cut]", "[waiting]", "[preempted]"};
+    if (!l->marks[mark]) {
+        TRY(function_of_mark(&l->functions, names[mark], &l->marks[mark]));
+        l->marks[mark]++;
     }
-    return stack_intern(&l->stacks, *node, frame, node);
+    return stack_intern(&l->profile->stacks, *node, l->marks[mark] - 1, node);
 }
 
-static int push_address(struct loader *l, const struct process *process, uint64_t addr,
-                        bool in_kernel, uint32_t *node)
-{
-    const struct mapping *mapping = in_kernel ? NULL : process_find(process, addr);
-    const struct image *image = in_kernel ? image_kernel(&l->images)
-                                : mapping ? mapping->image
-                                          : NULL;
-    if (!image)
-        return push_text(l, "[unknown]", node);
-    uint32_t frame;
-    TRY(intern_place(l, image, mapping ? mapping_offset(mapping, addr) : addr, &frame));
-    return stack_intern(&l->stacks, *node, frame, node);
-}
-
-/* The chain is innermost first, in runs that each follow a marker of their context. */
-static int push_chain(struct loader *l, const struct process *process, const struct sample *sample,
+static int push_frame(struct loader *l, const struct process *process, struct stack_frame frame,
                       uint32_t *node)
 {
-    for (size_t end = sample->chain_len; end;) {
-        size_t start = end;
-        while (start && sample->chain[start - 1] < (uint64_t)PERF_CONTEXT_MAX)
-            start--;
-        bool in_kernel = start && sample->chain[start - 1] == (uint64_t)PERF_CONTEXT_KERNEL;
-        while (end > start)
-            TRY(push_address(l, process, sample->chain[--end], in_kernel, node));
-        end -= end > 0;
+    uint32_t code;
+    TRY(code_at(&l->functions, process, frame.addr - frame.after_call, frame.in_kernel, &code));
+    if (LIKELY(!(code & SEVERAL)))
+        return stack_intern(&l->profile->stacks, *node, code, node);
+    for (const uint32_t *at = &l->functions.inlined.items[code ^ SEVERAL]; *at != NO_NODE; at++)
+        TRY(stack_intern(&l->profile->stacks, *node, *at, node));
+    return 0;
+}
+
+static int push_callers(struct loader *l, const struct process *process,
+                        const struct stack_frame *frames, size_t count, uint32_t *node)
+{
+    size_t known =
+        l->trail.base == *node && l->trail.version == process->version ? l->trail.len : 0;
+    l->trail.base = *node;
+    l->trail.version = process->version;
+    size_t depth = 0;
+    for (; depth < count && depth < known; depth++) {
+        const struct stack_frame *frame = &frames[count - 1 - depth];
+        if (l->trail.frames[depth].addr != frame->addr - frame->after_call)
+            break;
+        *node = l->trail.frames[depth].node;
+    }
+    for (l->trail.len = depth; depth < count; depth++) {
+        const struct stack_frame *frame = &frames[count - 1 - depth];
+        TRY(push_frame(l, process, *frame, node));
+        if (depth < TRAIL_FRAMES) {
+            l->trail.frames[depth].addr = frame->addr - frame->after_call;
+            l->trail.frames[l->trail.len++].node = *node;
+        }
     }
     return 0;
 }
 
-static int sync_events(struct loader *l)
+static int push_stack(struct loader *l, struct hit *hit, uint32_t *node)
 {
-    while (l->profile->events.len < l->reader.events.len)
-        TRY(vec_push(&l->profile->events, (struct event_total){0}));
-    return 0;
-}
-
-static int take_sample(struct loader *l, const struct perf_event_header *record)
-{
-    const struct file_event *event = reader_event_of(&l->reader, record);
-    struct sample sample;
-    if (!event || sample_decode(record, &event->attr.f, &sample) < 0)
-        return -EBADMSG;
-    const struct thread *thread = thread_get(&l->processes, (pid_t)sample.pid, (pid_t)sample.tid);
-    if (!thread)
-        return -ENOMEM;
-    enum stack_quality quality =
-        l->has_sections ? record->misc >> MISC_QUALITY_SHIFT & 3 : STACK_UNCHECKED;
-    uint32_t node = NO_NODE;
-    TRY(push_text(l, thread->comm, &node));
-    if (quality == STACK_CUT)
-        TRY(push_text(l, "[cut]", &node));
-    uint32_t base = node;
-    TRY(push_chain(l, thread->process, &sample, &node));
-    if (event->role > ROLE_ON_CPU)
-        TRY(push_text(l, event->role == ROLE_WAITING ? "[waiting]" : "[preempted]", &node));
-    if (node == base)
-        TRY(push_address(l, thread->process, sample.ip,
-                         (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
-                         &node));
-
-    TRY(sync_events(l));
-    uint32_t index = (uint32_t)(event - l->reader.events.items);
-    l->profile->events.items[index].samples++;
-    l->profile->events.items[index].period += sample.period;
-    l->profile->qualities[quality]++;
-    return stack_add(&l->stacks, (struct weight){index, node, 1, sample.period});
-}
-
-static const char *take_string(struct loader *l, struct cursor *cursor)
-{
-    size_t len = strnlen(cursor->at, cursor->left);
-    const char *text = cursor_take(cursor, len + 1);
-    return text ? arena_strndup(&l->profile->arena, text, len) : "";
-}
-
-static int take_names(struct loader *l, struct cursor *cursor)
-{
-    enum {
-        SHORTEST_ENTRY = 21
-    }; /* anything shorter is the record's padding */
-    if (!image_kernel(&l->images))
-        return -ENOMEM;
-    while (cursor->left >= SHORTEST_ENTRY) {
-        struct image *image = image_by_key(&l->images, cursor_u64(cursor));
-        struct symbol symbol = {.start = cursor_u64(cursor)};
-        symbol.size = cursor_u32(cursor);
-        symbol.name = take_string(l, cursor);
-        if (image && !cursor->failed)
-            TRY(vec_push(&image->names.symbols, symbol));
-    }
-    return 0;
-}
-
-static int take_update(struct loader *l, struct cursor *cursor)
-{
-    uint64_t type = cursor_u64(cursor);
-    struct file_event *event = reader_event_by_id(&l->reader, cursor_u64(cursor));
-    if (event && type == UPDATE_NAME)
-        event->name = take_string(l, cursor);
-    if (!event || type != UPDATE_TALLY)
+    const struct file_event *event = &l->replay.reader.events.items[hit->event];
+    const struct process *process = hit->thread->process;
+    bool only_leaf = l->profile->keep & KEEP_ONLY_LEAVES;
+    struct stack_frame leaf = {hit->sample.ip, hit->in_kernel};
+    const struct stack_frame *frames = NULL;
+    size_t count = only_leaf && !l->replay.by_tally ? 0 : replay_stack(&l->replay, hit, &frames);
+    /* A precise event knows its address better than the chain does, which is taken later. */
+    if (count && (l->replay.by_tally || !(event->attr.f.sample_type & PERF_SAMPLE_IP)))
+        leaf = frames[0];
+    size_t skipped = count && frames[0].in_kernel == leaf.in_kernel;
+    if (!only_leaf && hit->quality == STACK_CUT)
+        TRY(push_mark(l, MARK_CUT, node));
+    if (!only_leaf && count)
+        TRY(push_callers(l, process, frames + skipped, count - skipped, node));
+    if (event->role <= ROLE_ON_CPU || (count && !only_leaf))
+        TRY(push_frame(l, process, leaf, node));
+    if (event->role <= ROLE_ON_CPU)
         return 0;
-    struct section_header section;
-    cursor_copy(cursor, &section, sizeof section);
-    l->has_sections = true;
-    if (section.version != SECTION_VERSION)
-        notes_add(&l->profile->notes,
-                  "a newer tally made this recording, and parts of it are passed over");
-    else if (section.kind == SECTION_ROLE)
-        event->role = (enum event_role)min_u64(cursor_u32(cursor), ROLE_PREEMPTED);
-    else if (section.kind == SECTION_NOTE)
-        notes_add(&l->profile->notes, "%s", take_string(l, cursor));
-    else if (section.kind == SECTION_NAMES)
-        return take_names(l, cursor);
-    return 0;
+    return push_mark(l, event->role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED, node);
 }
 
-static int take_record(struct loader *l, const struct perf_event_header *record)
-{
-    struct cursor cursor = {(const char *)(record + 1), record->size - sizeof *record, false};
-    struct sideband change;
-    switch (record->type) {
-    case PERF_RECORD_SAMPLE:
-        return take_sample(l, record);
-    case PERF_RECORD_LOST:
-        cursor_u64(&cursor);
-        l->profile->lost += cursor_u64(&cursor);
-        return 0;
-    case PERF_RECORD_THROTTLE:
-        l->profile->throttled++;
-        return 0;
-    case RECORD_EVENT_UPDATE:
-        return take_update(l, &cursor);
-    default: {
-        int rc = sideband_decode(record, &change);
-        return rc > 0 ? sideband_apply(&change, &l->processes, &l->images) : rc;
-    }
-    }
-}
-
-static struct function function_of(struct loader *l, struct frame frame)
-{
-    struct arena *arena = &l->profile->arena;
-    if (!frame.image)
-        return (struct function){frame.text, ""};
-    const struct symbol *symbol = symtab_find(&frame.image->names, frame.at);
-    struct function function = {symbol ? symbol->name : "", image_name(frame.image),
-                                frame.image->kind == IMAGE_KERNEL};
-    /* Without its arguments, as people write it. */
-    char *plain = function.name[0] == '_' ? cplus_demangle(function.name, DMGL_AUTO) : NULL;
-    if (plain)
-        function.name = arena_strdup(arena, plain);
-    free(plain);
-    if (!*function.name)
-        function.name =
-            arena_printf(arena, "%s+0x%" PRIx64, function.file, symbol ? symbol->start : frame.at);
-    return function;
-}
-
-static int intern_function(struct loader *l, struct function function, uint32_t *index)
+static int add_events(struct loader *l)
 {
     struct profile *profile = l->profile;
-    uint64_t key = hash_bytes(hash_bytes(HASH_START, function.name, strlen(function.name)),
-                              function.file, strlen(function.file));
-    for (; (*index = map_get(&l->function_index, key)) != MAP_NONE; key++)
-        if (streq(profile->functions.items[*index].name, function.name) &&
-            streq(profile->functions.items[*index].file, function.file))
-            return 0;
-    *index = (uint32_t)profile->functions.len;
-    function.file = arena_strdup(&profile->arena, function.file);
-    TRY(vec_push(&profile->functions, function));
-    return map_put(&l->function_index, key, *index);
-}
-
-/* Names each distinct frame once, and merges the stacks that differ only within functions. */
-static int name_stacks(struct loader *l)
-{
-    vec_each(image, &l->images.images)
-        symtab_sort(&(*image)->names);
-    uint32_t *functions = arena_new(&l->images.arena, uint32_t, l->frames.len);
-    uint32_t *nodes = arena_new(&l->images.arena, uint32_t, l->stacks.nodes.len);
-    if (!functions || !nodes)
-        return -ENOMEM;
-    for (size_t i = 0; i < l->frames.len; i++)
-        TRY(intern_function(l, function_of(l, l->frames.items[i]), &functions[i]));
-    for (size_t i = 0; i < l->stacks.nodes.len; i++) {
-        struct node node = l->stacks.nodes.items[i];
-        TRY(stack_intern(&l->profile->stacks, node.parent == NO_NODE ? NO_NODE : nodes[node.parent],
-                         functions[node.frame], &nodes[i]));
-    }
-    vec_each(weight, &l->stacks.weights)
-        TRY(stack_add(&l->profile->stacks, (struct weight){weight->event, nodes[weight->node],
-                                                           weight->samples, weight->period}));
-    return 0;
-}
-
-static int describe_events(struct loader *l)
-{
-    TRY(sync_events(l));
-    for (size_t i = 0; i < l->reader.events.len; i++) {
-        const struct file_event *event = &l->reader.events.items[i];
-        struct event_total *total = &l->profile->events.items[i];
-        struct builtin builtin;
-        total->name = event->name;
-        for (size_t j = 0; !total->name && builtin_at(j, &builtin); j++)
-            if (builtin.source == SOURCE_PERF && builtin.type == event->attr.f.type &&
-                builtin.config == event->attr.f.config)
-                total->name = arena_strdup(&l->profile->arena, builtin.name);
-        if (!total->name)
-            total->name = arena_printf(&l->profile->arena, "type %u, config %#llx",
-                                       event->attr.f.type, event->attr.f.config);
-        total->role = event->role;
-        total->is_time = event->role || perf_is_software(&event->attr, PERF_COUNT_SW_CPU_CLOCK) ||
-                         perf_is_software(&event->attr, PERF_COUNT_SW_TASK_CLOCK);
+    while (profile->events.len < l->replay.reader.events.len) {
+        const union perf_attr *attr = &l->replay.reader.events.items[profile->events.len].attr;
+        TRY(vec_push(&profile->events,
+                     (struct event_total){
+                         .name = "",
+                         .is_time = perf_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+                                    perf_is_software(attr, PERF_COUNT_SW_TASK_CLOCK),
+                         .has_stacks = attr->f.sample_type & PERF_SAMPLE_CALLCHAIN,
+                         .has_cpus = attr->f.sample_type & PERF_SAMPLE_CPU,
+                         .user_only = attr->f.exclude_kernel,
+                     }));
     }
     return 0;
 }
 
-static int load(struct loader *l, const char *path, struct tally_error *err)
+static int take_hit(struct loader *l, struct hit *hit)
 {
     struct profile *profile = l->profile;
-    TRY(reader_open(&l->reader, path, err));
-    uint64_t malformed = 0;
-    const struct perf_event_header *record;
-    for (int more; (more = reader_next(&l->reader, &record, err));) {
-        TRY(more);
-        int rc = take_record(l, record);
-        if (rc == -ENOMEM)
-            return error_oom(err);
-        malformed += rc < 0;
-    }
-    if (l->reader.damage)
-        profile->damage =
-            arena_printf(&profile->arena, "%s is incomplete: %s; it is read as far as it goes",
-                         l->reader.name, l->reader.damage);
-    if (malformed)
-        notes_add(&profile->notes, "%" PRIu64 " malformed record%s passed over", malformed,
-                  malformed == 1 ? " is" : "s are");
-    if (!l->has_sections && l->frames.len)
-        notes_add(
-            &profile->notes,
-            "tally did not make this recording, so it holds no names: code is shown by file and "
-            "offset, and copies of stacks are not unwound");
-    return describe_events(l) < 0 || name_stacks(l) < 0 || profile->arena.failed ? error_oom(err)
-                                                                                 : 0;
+    if (UNLIKELY(hit->event >= profile->events.len))
+        TRY(add_events(l));
+    uint32_t node;
+    TRY(function_of_thread(&l->functions, hit, &node));
+    TRY(stack_intern(&profile->stacks, NO_NODE, node, &node));
+    TRY(push_stack(l, hit, &node));
+    uint64_t period = hit->sample.period;
+    struct event_total *total = &profile->events.items[hit->event];
+    total->samples++;
+    total->period += period;
+    total->period_squares += (double)period * (double)period;
+    profile->qualities[hit->quality]++;
+    if (profile->keep & KEEP_MOMENTS)
+        TRY(vec_push(&profile->moments,
+                     (struct moment){hit->sample.time, period, hit->event, node}));
+    return stack_add(&profile->stacks, (struct weight){hit->event, node, 1, period});
 }
 
-int profile_read(struct profile *profile, const char *path, struct tally_error *err)
+/* Builds the stacks anew, with some functions replaced. */
+static int rename_stacks(struct profile *profile, const uint32_t *renamed)
 {
-    struct loader l = {.profile = profile};
-    int rc = load(&l, path, err);
-    reader_close(&l.reader);
-    image_table_fini(&l.images);
-    process_table_fini(&l.processes);
-    vec_fini(&l.frames);
-    map_fini(&l.frame_index);
-    map_fini(&l.text_index);
-    map_fini(&l.function_index);
-    stack_table_fini(&l.stacks);
+    GUARD(stack_table_fini) struct stack_table old = profile->stacks;
+    profile->stacks = (struct stack_table){0};
+    /* Each old node's `parent` comes to hold its new index. */
+    struct node *nodes = old.nodes.items;
+    vec_each(node, &old.nodes)
+        TRY(stack_intern(&profile->stacks,
+                         node->parent == NO_NODE ? NO_NODE : nodes[node->parent].parent,
+                         renamed[node->frame], &node->parent));
+    vec_each(weight, &old.weights) {
+        weight->node = nodes[weight->node].parent;
+        TRY(stack_add(&profile->stacks, *weight));
+    }
+    vec_each(moment, &profile->moments)
+        moment->node = nodes[moment->node].parent;
+    return 0;
+}
+
+static int take_late_names(struct loader *l)
+{
+    uint32_t *renamed;
+    int rc = functions_retry(&l->functions, &renamed);
+    if (rc > 0)
+        rc = rename_stacks(l->profile, renamed);
+    l->trail.len = 0;
+    free(renamed);
     return rc;
+}
+
+static int compare_moments(const void *left, const void *right)
+{
+    const struct moment *a = left;
+    const struct moment *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->node, b->node);
+}
+
+static void keep_text(struct profile *profile, const char **field, const char *text)
+{
+    if (!*field || !streq(*field, text))
+        *field = arena_strdup(&profile->arena, text);
+}
+
+static int describe_origin(struct profile *profile, struct replay *replay)
+{
+    struct reader *reader = &replay->reader;
+    keep_text(profile, &profile->input, reader->name);
+    keep_text(profile, &profile->host, reader_feature_text(reader, FEATURE_HOSTNAME));
+    keep_text(profile, &profile->release, reader_feature_text(reader, FEATURE_OS_RELEASE));
+    keep_text(profile, &profile->arch, reader_feature_text(reader, FEATURE_ARCH));
+    if (profile->header.len)
+        return 0;
+    profile->command = replay_command(replay, &profile->arena);
+    return reader->events.len ? replay_header(replay, &profile->arena, &profile->header) : 0;
+}
+
+/* Brings up to date all that is not kept so from sample to sample. */
+static int describe(struct loader *l)
+{
+    struct profile *profile = l->profile;
+    struct replay *replay = &l->replay;
+    TRY(add_events(l));
+    TRY(take_late_names(l));
+    for (uint32_t i = 0; i < profile->events.len; i++) {
+        struct event_total *total = &profile->events.items[i];
+        keep_text(profile, &total->name, replay_event_name(replay, i));
+        total->role = replay->reader.events.items[i].role;
+        total->is_time |= total->role != ROLE_PLAIN;
+        total->hidden = i < replay->hidden.len ? replay->hidden.items[i] : 0;
+        total->unnamed = 0;
+    }
+    vec_each(weight, &profile->stacks.weights)
+        if (profile->functions.items[profile->stacks.nodes.items[weight->node].frame].unnamed)
+            profile->events.items[weight->event].unnamed += weight->period;
+    for (size_t i = 1; i < profile->moments.len; i++)
+        if (profile->moments.items[i - 1].time > profile->moments.items[i].time)
+            vec_sort(&profile->moments, compare_moments);
+    profile->by_tally = replay->by_tally;
+    profile->first_time = replay->first_time;
+    profile->last_time = replay->last_time;
+    profile->lost = replay->lost;
+    profile->throttled = replay->throttled;
+    profile->filtered = replay->filtered;
+    vec_each(note, &replay->notes.lines)
+        notes_add(&profile->notes, "%s", *note);
+    if (replay->damage)
+        keep_text(profile, &profile->damage, replay->damage);
+    TRY(describe_origin(profile, replay));
+    return profile->arena.failed ? -ENOMEM : 0;
+}
+
+int loader_open(struct loader **loader, struct profile *profile,
+                const struct replay_options *options, unsigned keep, struct tally_error *err)
+{
+    struct loader *l = *loader = calloc(1, sizeof *l);
+    if (!l)
+        return error_oom(err);
+    l->profile = l->functions.profile = profile;
+    l->functions.replay = &l->replay;
+    profile->keep = keep;
+    profile->input = profile->command = profile->host = profile->release = profile->arch = "";
+    return replay_open(&l->replay, options, err);
+}
+
+int loader_run(struct loader *l, struct tally_error *err)
+{
+    struct hit hit;
+    int rc = 1;
+    for (size_t taken = 0; rc > 0 && (!l->replay.reader.is_live || taken < SAMPLES_PER_RUN);
+         taken++) {
+        rc = replay_next(&l->replay, &hit, err);
+        if (rc > 0 && take_hit(l, &hit) < 0)
+            return error_oom(err);
+    }
+    if (rc < 0 && rc != -EAGAIN)
+        return rc;
+    return describe(l) < 0 ? error_oom(err) : rc != 0;
+}
+
+void loader_forget(struct loader *l)
+{
+    struct profile *profile = l->profile;
+    stack_table_fini(&profile->stacks);
+    vec_fini(&profile->moments);
+    vec_each(total, &profile->events) {
+        total->samples = total->period = total->unnamed = total->hidden = 0;
+        total->period_squares = 0;
+    }
+    memset(profile->qualities, 0, sizeof profile->qualities);
+    vec_fini(&l->replay.hidden);
+    l->replay.first_time = profile->first_time = profile->last_time;
+    l->replay.filtered = profile->filtered = 0;
+    l->trail.len = 0;
+}
+
+void loader_free(struct loader *l)
+{
+    if (!l)
+        return;
+    replay_close(&l->replay);
+    function_table_fini(&l->functions);
+    free(l);
+}
+
+int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
+                 struct tally_error *err)
+{
+    struct loader *loader;
+    int rc = loader_open(&loader, profile, options, keep, err);
+    if (rc == 0)
+        rc = loader_run(loader, err);
+    loader_free(loader);
+    stack_table_settle(&profile->stacks);
+    return rc < 0 ? rc : 0;
 }

@@ -1,41 +1,11 @@
 #include "profile/profile.h"
 
-int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uint32_t *node)
-{
-    uint64_t key = (uint64_t)parent << 32 | frame;
-    *node = map_get(&table->node_index, key);
-    if (*node != MAP_NONE)
-        return 0;
-    *node = (uint32_t)table->nodes.len;
-    TRY(vec_push(&table->nodes, (struct node){parent, frame}));
-    return map_put(&table->node_index, key, *node);
-}
-
-int stack_add(struct stack_table *table, struct weight weight)
-{
-    uint64_t key = (uint64_t)weight.event << 32 | weight.node;
-    uint32_t index = map_get(&table->weight_index, key);
-    if (index == MAP_NONE) {
-        TRY(vec_push(&table->weights, weight));
-        return map_put(&table->weight_index, key, (uint32_t)table->weights.len - 1);
-    }
-    table->weights.items[index].samples += weight.samples;
-    table->weights.items[index].period += weight.period;
-    return 0;
-}
-
-void stack_table_fini(struct stack_table *table)
-{
-    vec_fini(&table->nodes);
-    vec_fini(&table->weights);
-    map_fini(&table->node_index);
-    map_fini(&table->weight_index);
-}
-
 void profile_fini(struct profile *profile)
 {
+    vec_fini(&profile->header);
     vec_fini(&profile->events);
     vec_fini(&profile->functions);
+    vec_fini(&profile->moments);
     stack_table_fini(&profile->stacks);
     notes_fini(&profile->notes);
     arena_fini(&profile->arena);
@@ -44,4 +14,44 @@ void profile_fini(struct profile *profile)
 bool profile_is_wall(const struct profile *profile)
 {
     return profile->events.len && profile->events.items->role != ROLE_PLAIN;
+}
+
+bool profile_shows(const struct profile *profile, uint32_t shown, uint32_t event)
+{
+    return event == shown || profile_is_wall(profile);
+}
+
+uint32_t profile_next_event(const struct profile *profile, uint32_t from)
+{
+    uint32_t count = (uint32_t)profile->events.len;
+    if (profile_is_wall(profile))
+        return from ? count : 0;
+    while (from < count && !profile->events.items[from].samples)
+        from++;
+    return from < count ? from : count;
+}
+
+const char *profile_event_name(const struct profile *profile, uint32_t event)
+{
+    if (event >= profile->events.len)
+        return "";
+    return profile_is_wall(profile) ? "wall" : profile->events.items[event].name;
+}
+
+struct event_total profile_total(const struct profile *profile, uint32_t event)
+{
+    if (event >= profile->events.len)
+        return (struct event_total){.name = ""};
+    struct event_total total = profile->events.items[event];
+    total.name = profile_event_name(profile, event);
+    vec_each(part, &profile->events) {
+        if (!profile_is_wall(profile) || part == &profile->events.items[event])
+            continue;
+        total.samples += part->samples;
+        total.period += part->period;
+        total.hidden += part->hidden;
+        total.unnamed += part->unnamed;
+        total.period_squares += part->period_squares;
+    }
+    return total;
 }

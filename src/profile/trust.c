@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-/* Never 0.0 or 100.0 unless it is. */
-static double share(uint64_t part, uint64_t whole)
+double trust_share(uint64_t part, uint64_t whole)
 {
     double percent = 100.0 * (double)part / (double)whole;
     if (part && percent < 0.1)
@@ -18,11 +17,12 @@ void trust_describe(const uint64_t stacks[STACK_QUALITIES], uint64_t lost, uint6
     uint64_t checked = unwound + stacks[STACK_CUT];
     if (unwound || (checked && !stacks[STACK_UNCHECKED]))
         buf_printf(out, "stacks %.1f%% complete, %.1f%% joined, %.1f%% cut; ",
-                   share(stacks[STACK_COMPLETE], checked), share(stacks[STACK_JOINED], checked),
-                   share(stacks[STACK_CUT], checked));
+                   trust_share(stacks[STACK_COMPLETE], checked),
+                   trust_share(stacks[STACK_JOINED], checked),
+                   trust_share(stacks[STACK_CUT], checked));
     else if (checked)
         buf_printf(out, "stacks %.1f%% cut, the rest unchecked; ",
-                   share(checked, checked + stacks[STACK_UNCHECKED]));
+                   trust_share(checked, checked + stacks[STACK_UNCHECKED]));
     buf_printf(out, "%" PRIu64 " lost", lost);
     if (throttled)
         buf_printf(out, ", throttled %" PRIu64 " time%s", throttled, plural(throttled));

@@ -17,7 +17,7 @@ int recorder_init(struct recorder *recorder, const struct setup *setup, struct c
 {
     *recorder =
         (struct recorder){.setup = setup, .capture = capture, .writer = writer, .notes = notes};
-    recorder->walker = walker_new();
+    recorder->walker = walker_new(NULL, NULL);
     recorder->chain = calloc(MOST_KERNEL_FRAMES + MOST_FRAMES + 2, sizeof *recorder->chain);
     recorder->named = calloc(NAME_SLOTS, sizeof *recorder->named);
     return recorder->walker && recorder->chain && recorder->named ? 0 : -ENOMEM;

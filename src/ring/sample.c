@@ -1,9 +1,9 @@
 #include "ring/sample.h"
 
-#include "base/cursor.h"
-
 enum {
-    BRANCH_HAS_INDEX = 1 << 17, /* PERF_SAMPLE_BRANCH_HW_INDEX, Linux 5.7 */
+    BRANCH_HAS_INDEX = 1 << 17,     /* PERF_SAMPLE_BRANCH_HW_INDEX, Linux 5.7 */
+    BRANCH_HAS_COUNTERS = 1 << 19,  /* Linux 6.8 */
+    SAMPLE_WEIGHT_STRUCT = 1 << 24, /* Linux 5.12 */
     BRANCH_WORDS = 3,
 };
 
@@ -30,9 +30,11 @@ static void take_user_state(struct cursor *cursor, const struct perf_event_attr 
                             struct sample *sample)
 {
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
-        uint64_t branches = cursor_u64(cursor);
+        sample->branch_count = cursor_u64(cursor);
         take_if(cursor, attr->branch_sample_type & BRANCH_HAS_INDEX);
-        take_words(cursor, branches, BRANCH_WORDS);
+        sample->branches = take_words(cursor, sample->branch_count, BRANCH_WORDS);
+        if (attr->branch_sample_type & BRANCH_HAS_COUNTERS)
+            take_words(cursor, sample->branch_count, 1);
     }
     sample->register_abi = take_if(cursor, attr->sample_type & PERF_SAMPLE_REGS_USER);
     if (sample->register_abi)
@@ -48,7 +50,7 @@ static void take_user_state(struct cursor *cursor, const struct perf_event_attr 
 int sample_decode(const struct perf_event_header *record, const struct perf_event_attr *attr,
                   struct sample *sample)
 {
-    struct cursor cursor = {(const char *)(record + 1), record->size - sizeof *record, false};
+    struct cursor cursor = record_body(record);
     uint64_t type = attr->sample_type;
     /* The kernel's order, which is not that of the bits. */
     *sample = (struct sample){.id = take_if(&cursor, type & PERF_SAMPLE_IDENTIFIER)};
@@ -67,14 +69,20 @@ int sample_decode(const struct perf_event_header *record, const struct perf_even
         cursor_u32(&cursor);
     }
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&cursor) : attr->sample_period;
-    if (type & PERF_SAMPLE_READ)
+    if (type & PERF_SAMPLE_READ) {
+        sample->read = take_words(&cursor, 0, 1);
         skip_read(&cursor, attr->read_format);
+    }
     sample->chain_len = take_if(&cursor, type & PERF_SAMPLE_CALLCHAIN);
     sample->chain = take_words(&cursor, sample->chain_len, 1);
     if (type & PERF_SAMPLE_RAW) {
         sample->raw_size = cursor_u32(&cursor);
         sample->raw = cursor_take(&cursor, sample->raw_size);
+        /* The kernel pads it, and the words after it are read in place. */
+        cursor_take(&cursor, min_u64(cursor.left, -(sample->raw_size + 4U) % 8));
     }
     take_user_state(&cursor, attr, sample);
+    sample->weight = take_if(&cursor, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
+    sample->data_source = take_if(&cursor, type & PERF_SAMPLE_DATA_SRC);
     return cursor.failed ? -EBADMSG : 0;
 }

@@ -15,6 +15,8 @@ enum {
     ARCH_SAMPLED_SP = 7, /* its place among the sampled registers */
 };
 
+#define ARCH_NAME "x86_64"
+
 /* ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15, in perf's numbering. */
 #define ARCH_SAMPLED_REGISTERS 0xff01ffULL
 
@@ -51,6 +53,7 @@ enum {
     ARCH_SAMPLED_SP = 31,
 };
 
+#define ARCH_NAME "aarch64"
 #define ARCH_SAMPLED_REGISTERS ((1ULL << ARCH_REGISTERS) - 1)
 
 static inline void arch_load(const uint64_t *sampled, uint64_t *registers)

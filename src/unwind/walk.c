@@ -28,11 +28,18 @@ struct walker {
     struct mark marks[MOST_FRAMES]; /* by which each step of the latest walk went */
     size_t steps;
     uint64_t last_sp;
+    image_opener *open;
+    void *context;
 };
 
-struct walker *walker_new(void)
+struct walker *walker_new(image_opener *open, void *context)
 {
-    return calloc(1, sizeof(struct walker));
+    struct walker *walker = calloc(1, sizeof *walker);
+    if (walker) {
+        walker->open = open;
+        walker->context = context;
+    }
+    return walker;
 }
 
 void walker_free(struct walker *walker)
@@ -60,6 +67,8 @@ static const struct rule *find_rule(struct walker *walker, const struct process 
         &walker->rules[hash_word(addr + process->version) >> (64 - RULE_SLOT_BITS)];
     if (slot->addr != addr || slot->version != process->version) {
         const struct mapping *mapping = process_find(process, addr);
+        if (mapping && walker->open)
+            walker->open(walker->context, mapping->image);
         *slot = (struct rule_slot){addr, process->version,
                                    mapping ? rule_at(mapping->image, mapping_offset(mapping, addr))
                                            : NULL};

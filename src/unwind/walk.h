@@ -20,7 +20,11 @@ enum {
 
 struct walker;
 
-struct walker *walker_new(void);
+/* Called before an image's rules are looked up, so that its file can be opened only then. */
+typedef void image_opener(void *context, struct image *image);
+
+/* `open` may be NULL. */
+struct walker *walker_new(image_opener *open, void *context);
 void walker_free(struct walker *walker);
 /* Of the latest walk, which was complete. */
 void walker_outline(const struct walker *walker, struct outline *outline);

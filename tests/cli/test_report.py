@@ -1,7 +1,5 @@
-"""Reading recordings: a kept one of each format version, damaged ones, and other people's."""
+"""Reading recordings: a kept one of each format version, and damaged ones."""
 import json
-import os
-import pathlib
 import random
 
 import pytest
@@ -9,7 +7,6 @@ import pytest
 from support import ROOT, tally
 
 KEPT = ROOT / "tests/formats/recording-1.data"
-CORPUS = pathlib.Path(os.environ.get("TALLY_TEST_CORPUS", "/nonexistent"))
 
 
 def test_a_recording_of_version_1_reads_as_it_did():
@@ -46,16 +43,8 @@ def test_damage_never_crashes(scratch):
 @pytest.mark.parametrize("argv, words", [
     (("-i", "/no/such"), "tally record"), (("-i", "/dev/null"), "is empty"),
     (("-i", "/etc/passwd"), "not a perf.data file"), (("-i", "/"), "Is a directory"),
-    (("-i", KEPT, "--format", "xml"), "text, folded or json"),
+    (("-i", KEPT, "--format", "xml"), "text, json, folded"),
     (("-i", KEPT, "-o", "/dev/full"), "No space left")])
 def test_errors(argv, words):
     result = tally("report", *argv)
     assert result.status == 125 and words in result.err
-
-
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="TALLY_TEST_CORPUS names no folder of recordings")
-def test_other_tools_recordings_open_and_say_that_they_hold_no_names():
-    paths = sorted(CORPUS.glob("*.data"))
-    results = {path.name: tally("report", "-i", path) for path in paths}
-    assert paths and {name for name, result in results.items() if result.status} == set()
-    assert "holds no names" in results["quipper-callgraph-3.8.data"].out

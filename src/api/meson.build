@@ -1,0 +1,6 @@
+library_sources += files(
+  'counters.c',
+  'handle.c',
+  'quick.c',
+  'sampler.c',
+)

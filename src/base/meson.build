@@ -1,0 +1,10 @@
+library_sources += files(
+  'arena.c',
+  'buf.c',
+  'error.c',
+  'escape.c',
+  'json.c',
+  'map.c',
+  'text.c',
+  'vec.c',
+)

@@ -1,0 +1,5 @@
+command_sources += files(
+  'existing.c',
+  'queue.c',
+  'rings.c',
+)

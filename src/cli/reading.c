@@ -1,0 +1,110 @@
+#include "cli/reading.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "render/sink.h"
+
+void reading_init(struct reading *reading)
+{
+    *reading = (struct reading){.replay.progress = true};
+}
+
+void reading_fini(struct reading *reading)
+{
+    filter_fini(&reading->replay.filter);
+}
+
+static int take_path(const struct cli_option *option, const char *text, const char **path,
+                     struct tally_error *err)
+{
+    *path = text;
+    return access(text, R_OK) == 0 ? 0
+                                   : error_set(err, errno, "cannot read --%s %.200s: %s",
+                                               option->name, text, strerror(errno));
+}
+
+int reading_handle(struct reading *reading, const struct cli_option *option, const char *text,
+                   struct tally_error *err)
+{
+    static const struct {
+        char name[8];
+        enum filter_kind kind;
+    } filters[] = {{"time", FILTER_TIME},      {"pid", FILTER_PIDS}, {"tid", FILTER_TIDS},
+                   {"comms", FILTER_COMMS},    {"cpu", FILTER_CPUS}, {"dsos", FILTER_FILES},
+                   {"symbols", FILTER_SYMBOLS}};
+    struct name_options *names = &reading->replay.names;
+    /* By name, since a command may have the same letter for something else. */
+    array_each(filter, filters)
+        if (streq(option->name, filter->name))
+            return filter_add(&reading->replay.filter, filter->kind, text, err);
+    if (streq(option->name, "input"))
+        reading->replay.input = text;
+    if (streq(option->name, "vmlinux"))
+        return take_path(option, text, &names->vmlinux, err);
+    switch (option->id) {
+    case OPT_SYMFS:
+        return take_path(option, text, &names->symfs, err);
+    case OPT_KALLSYMS:
+        return take_path(option, text, &names->kallsyms, err);
+    case OPT_BUILDID_DIR:
+        return take_path(option, text, &names->buildid_dir, err);
+    case OPT_INLINE:
+        reading->keep |= KEEP_INLINED;
+        return 0;
+    case OPT_NO_INLINE:
+        reading->keep &= ~(unsigned)KEEP_INLINED;
+        return 0;
+    case OPT_FULL_NAMES:
+        reading->keep |= KEEP_PARAMETERS;
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+void reading_finish(struct reading *reading)
+{
+    struct stat input;
+    if (!reading->replay.input)
+        reading->replay.input = access("perf.data", F_OK) != 0 &&
+                                        fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode)
+                                    ? "-"
+                                    : "perf.data";
+}
+
+int reading_choose_event(const struct profile *profile, const char *name, uint32_t *event,
+                         struct tally_error *err)
+{
+    *event = profile_next_event(profile, 0);
+    if (!name) {
+        *event = *event < profile->events.len ? *event : 0;
+        return 0;
+    }
+    GUARD(buf_fini) struct buf known = {0};
+    size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
+    /* The whole name, and failing that the name without its modifiers. */
+    for (size_t i = 0; i < 2 * count; i++) {
+        *event = (uint32_t)(i % count);
+        const char *rest = text_after(profile_event_name(profile, *event), name);
+        if (rest && *rest == (i < count ? '\0' : ':'))
+            return 0;
+        if (i < count)
+            buf_join(&known, ", ", profile_event_name(profile, *event));
+    }
+    error_write(err, ENOENT, "%.200s has no event '%.100s'", profile->input, name);
+    error_hint(err, "it has %s", known.len ? buf_text(&known) : "none");
+    return -ENOENT;
+}
+
+int reading_write(const char *path, const struct buf *out, struct tally_error *err)
+{
+    if (out->failed)
+        return error_oom(err);
+    struct sink sink;
+    int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);
+    if (rc == 0)
+        sink_write(&sink, out);
+    int closed = sink_close(&sink, rc < 0 ? NULL : err);
+    return rc < 0 ? rc : closed;
+}

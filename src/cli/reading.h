@@ -1,0 +1,58 @@
+/* The options of every command that reads a recording. */
+#pragma once
+
+#include "cli/cli.h"
+#include "profile/profile.h"
+
+enum {
+    OPT_SYMFS = CLI_LONG_ONLY + 200,
+    OPT_KALLSYMS,
+    OPT_VMLINUX,
+    OPT_BUILDID_DIR,
+    OPT_INLINE,
+    OPT_NO_INLINE,
+    OPT_FULL_NAMES,
+    OPT_FILTERS, /* plus an enum filter_kind */
+};
+
+/* Rows for a command's table of options. */
+// clang-format off
+#define NAME_OPTIONS \
+    {.help = "Names"}, \
+    {OPT_INLINE, "inline", NULL, "show inlined functions too"}, \
+    {OPT_NO_INLINE, "no-inline"}, \
+    {OPT_FULL_NAMES, "full-names", NULL, "keep parameters and template arguments"}, \
+    {OPT_SYMFS, "symfs", "DIR", "look for binaries below DIR"}, \
+    {OPT_KALLSYMS, "kallsyms", "FILE", "the recorded kernel's /proc/kallsyms"}, \
+    {'k', "vmlinux", "FILE", "the recorded kernel's image"}, \
+    {OPT_BUILDID_DIR, "buildid-dir", "DIR", "perf's cache of binaries; by default ~/.debug"}, \
+    {'f', "force"}
+
+#define FILTER_OPTIONS \
+    {.help = "Only these samples"}, \
+    {OPT_FILTERS + FILTER_TIME, "time", "RANGE", "START,END in seconds, or such as 10%-20%"}, \
+    {OPT_FILTERS + FILTER_PIDS, "pid", "PID,...", "of these processes"}, \
+    {OPT_FILTERS + FILTER_TIDS, "tid", "TID,...", "of these threads"}, \
+    {'c', "comms", "NAME,...", "of threads with these names"}, \
+    {'C', "cpu", "LIST", "on these CPUs, such as 0,2-3"}, \
+    {'d', "dsos", "FILE,...", "running in these binaries"}, \
+    {'S', "symbols", "NAME,...", "running in these functions"}
+// clang-format on
+
+struct reading {
+    struct replay_options replay;
+    unsigned keep; /* KEEP_INLINED and KEEP_PARAMETERS, as asked for */
+};
+
+void reading_init(struct reading *reading);
+void reading_fini(struct reading *reading);
+/* Takes the options above and -i, and passes over any other. */
+int reading_handle(struct reading *reading, const struct cli_option *option, const char *text,
+                   struct tally_error *err);
+/* With no -i, the input is perf.data; or stdin, if that is a pipe and there is no such file. */
+void reading_finish(struct reading *reading);
+/* The event of that name, or with NULL the first that has samples. */
+int reading_choose_event(const struct profile *profile, const char *name, uint32_t *event,
+                         struct tally_error *err);
+/* Writes a command's whole output to the file, or with NULL or "-" to stdout. */
+int reading_write(const char *path, const struct buf *out, struct tally_error *err);

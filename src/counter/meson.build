@@ -1,0 +1,17 @@
+library_sources += files(
+  'attach.c',
+  'diagnose.c',
+  'fallback.c',
+  'gauge.c',
+  'grouping.c',
+  'hotplug.c',
+  'notes.c',
+  'open.c',
+  'placement.c',
+  'plan.c',
+  'read.c',
+  'set.c',
+  'sum.c',
+  'tracker.c',
+  'tracker_rows.c',
+)

@@ -1,0 +1,17 @@
+library_sources += files(
+  'builtin.c',
+  'encode.c',
+  'event.c',
+  'format.c',
+  'modifier.c',
+  'names_probe.c',
+  'names_sysfs.c',
+  'names_vendor.c',
+  'parse.c',
+  'pmu.c',
+  'resolve.c',
+  'resolver.c',
+  'suggest.c',
+  'tracepoint.c',
+  'vendor.c',
+)

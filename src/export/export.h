@@ -1,0 +1,10 @@
+/* A profile in other tools' formats. Each takes in every event, with the one given as its default.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The profile needs KEEP_THREADS. */
+int export_pprof(const struct profile *profile, uint32_t event, struct buf *out);
+/* The profile needs KEEP_THREADS and KEEP_MOMENTS. */
+int export_firefox(const struct profile *profile, uint32_t event, struct buf *out);

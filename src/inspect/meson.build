@@ -1,0 +1,10 @@
+command_sources += files(
+  'catalog.c',
+  'checks.c',
+  'decode.c',
+  'explain_json.c',
+  'explain_text.c',
+  'listing.c',
+  'outline.c',
+  'trial.c',
+)

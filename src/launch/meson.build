@@ -1,0 +1,6 @@
+command_sources += files(
+  'control.c',
+  'signals.c',
+  'spawn.c',
+  'watch.c',
+)

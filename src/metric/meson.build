@@ -1,0 +1,4 @@
+command_sources += files(
+  'derive.c',
+  'moments.c',
+)

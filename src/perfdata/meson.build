@@ -1,0 +1,9 @@
+command_sources += files(
+  'describe.c',
+  'features.c',
+  'order.c',
+  'reader.c',
+  'records.c',
+  'sideband.c',
+  'writer.c',
+)

@@ -1,0 +1,58 @@
+/* From addresses, threads and marks to a profile's functions, each of which is named once. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum {
+    ADDRESS_SLOT_BITS = 15,
+    ROOT_SLOTS = 256,
+    SEVERAL = 1 << 30, /* in a code: the rest is a position in `inlined` */
+};
+
+/* A zeroed struct needs only `profile` and `replay`. */
+struct function_table {
+    struct profile *profile;
+    struct replay *replay;
+    struct map by_identity, by_symbol;
+    VEC(struct known_symbol) symbols;
+    VEC(uint32_t) inlined;       /* lists of functions, outermost first, that NO_NODE ends */
+    VEC(struct awaited) awaited; /* unnamed code that the recording may still name */
+    struct address_slot {
+        uint64_t addr;
+        uint32_t version, code; /* the version is never 0 */
+    } addresses[1 << ADDRESS_SLOT_BITS];
+    struct root_slot {
+        const struct thread *thread;
+        char comm[COMM_SIZE];
+        int32_t cpu;
+        uint32_t function;
+    } roots[ROOT_SLOTS];
+};
+
+void function_table_fini(struct function_table *table);
+
+int function_of_thread(struct function_table *table, const struct hit *hit, uint32_t *function);
+int function_of_mark(struct function_table *table, const char *mark, uint32_t *function);
+int code_resolve(struct function_table *table, const struct process *process, uint64_t addr,
+                 bool in_kernel, uint32_t *code);
+
+/* A code is a function's index, or has SEVERAL set. */
+static inline int code_at(struct function_table *table, const struct process *process,
+                          uint64_t addr, bool in_kernel, uint32_t *code)
+{
+    uint32_t version = (uint32_t)(in_kernel ? 0 : process->version) * 2 + 1;
+    struct address_slot *slot =
+        &table->addresses[hash_word(addr + version) >> (64 - ADDRESS_SLOT_BITS)];
+    if (UNLIKELY(slot->addr != addr || slot->version != version)) {
+        TRY(code_resolve(table, process, addr, in_kernel, code));
+        *slot = (struct address_slot){addr, version, *code};
+    }
+    *code = slot->code;
+    return 0;
+}
+
+/*
+ * Asks again for the names that were missing. If any has come, returns 1 with an array that the
+ * caller frees, in which each function has the one that takes its place.
+ */
+int functions_retry(struct function_table *table, uint32_t **renamed);

@@ -1,0 +1,10 @@
+command_sources += files(
+  'branches.c',
+  'costs.c',
+  'functions.c',
+  'load.c',
+  'profile.c',
+  'stacks.c',
+  'summary.c',
+  'trust.c',
+)

@@ -1,0 +1,35 @@
+/* Interned stacks, and what the samples gave each. A zeroed table is empty. */
+#pragma once
+
+#include "base/vec.h"
+
+#define NO_NODE UINT32_MAX
+
+/* A stack: a parent stack, whose index is lower, and one more frame. A root has NO_NODE. */
+struct node {
+    uint32_t parent, frame;
+};
+
+/* There is at most one for each event and node. */
+struct weight {
+    uint32_t event, node;
+    uint64_t samples, period;
+};
+
+/* Finds items by their first 8 bytes. It holds only their positions, to stay small. */
+struct pair_index {
+    uint32_t *slots;
+    size_t cap;
+};
+
+struct stack_table {
+    VEC(struct node) nodes;
+    VEC(struct weight) weights;
+    struct pair_index node_index, weight_index;
+};
+
+int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uint32_t *node);
+int stack_add(struct stack_table *table, struct weight weight);
+/* Frees what only adding needs. Adding more still works. */
+void stack_table_settle(struct stack_table *table);
+void stack_table_fini(struct stack_table *table);

@@ -1,0 +1,6 @@
+library_sources += files(
+  'region.c',
+  'registry.c',
+  'report.c',
+  'summary.c',
+)

@@ -1,0 +1,5 @@
+library_sources += files(
+  'progress.c',
+  'sink.c',
+  'table.c',
+)

@@ -1,0 +1,7 @@
+command_sources += files(
+  'filter.c',
+  'frames.c',
+  'header.c',
+  'replay.c',
+  'spell.c',
+)

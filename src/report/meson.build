@@ -1,0 +1,9 @@
+command_sources += files(
+  'columns.c',
+  'folded.c',
+  'graph.c',
+  'json.c',
+  'keys.c',
+  'text.c',
+  'tree.c',
+)

@@ -1,0 +1,4 @@
+library_sources += files(
+  'ring.c',
+  'sample.c',
+)

@@ -1,0 +1,16 @@
+command_sources += files(
+  'describe.c',
+  'fields.c',
+  'format_document.c',
+  'format_lines.c',
+  'format_matrix.c',
+  'format_text.c',
+  'places.c',
+  'regions.c',
+  'report.c',
+  'request.c',
+  'results.c',
+  'run.c',
+  'session.c',
+  'wait.c',
+)

@@ -1,0 +1,16 @@
+library_sources += files(
+  'cgroup.c',
+  'cpuid.c',
+  'cpuset.c',
+  'file.c',
+  'holders.c',
+  'mounts.c',
+  'outname.c',
+  'perf.c',
+  'powercap.c',
+  'privilege.c',
+  'probe.c',
+  'proc.c',
+  'topology.c',
+  'tracefs.c',
+)

@@ -1,0 +1,6 @@
+command_sources += files(
+  'outline.c',
+  'rule.c',
+  'step.c',
+  'walk.c',
+)
