@@ -24,6 +24,7 @@ public_includes = include_directories('include')
 includes = [public_includes, include_directories('src')]
 threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
+embed = find_program('scripts/embed')
 
 subdir('src')
 

@@ -1,0 +1,77 @@
+// What the selected samples give each node and function, and what a search finds among them.
+/* global TOP, eachSample */
+/* exported sumCosts, findMatches */
+"use strict";
+
+// Under --wall a sample is a stretch that ends at its time, and only the part in range counts.
+function periodInRange({ time, period }, i, isStretch, { from, to }) {
+  if (!isStretch) return time[i] >= from && time[i] <= to ? period[i] : null;
+  const overlap = Math.min(time[i], to) - Math.max(time[i] - period[i], from);
+  return overlap > 0 ? overlap : null;
+}
+
+function sumFunctions({ nodes, functions }, self, total, samples) {
+  const rows = functions.map(
+    fn => ({ fn, name: fn.name, file: fn.file, self: 0, total: 0, samples: 0 }));
+  for (let node = 1; node < nodes.count; node++) {
+    if (!samples[node]) continue;
+    const row = rows[nodes.fn[node]];
+    row.self += self[node];
+    if (nodes.outermost[node]) {
+      row.total += total[node];
+      row.samples += samples[node];
+    }
+  }
+  return rows.filter(row => row.samples && row.fn.kind !== "thread");
+}
+
+// A null range is all of the time, and an empty set all of the threads.
+function sumCosts(profile, { view, range, threads }) {
+  const { nodes, samples: all } = profile;
+  const self = new Float64Array(nodes.count);
+  const selfSamples = new Uint32Array(nodes.count);
+  eachSample(profile, view, i => {
+    if (threads.size && !threads.has(all.thread[i])) return;
+    const period = range ? periodInRange(all, i, view.isWall, range) : all.period[i];
+    if (period === null) return;
+    self[all.node[i]] += period;
+    selfSamples[all.node[i]]++;
+  });
+  const total = self.slice();
+  const samples = selfSamples.slice();
+  for (let node = nodes.count - 1; node > TOP; node--) {
+    total[nodes.parent[node]] += total[node];
+    samples[nodes.parent[node]] += samples[node];
+  }
+  const rows = sumFunctions(profile, self, total, samples);
+  return { view, self, selfSamples, total, samples, rows, whole: total[TOP] };
+}
+
+// Plain text always matches, since C++ is full of what a pattern would misread.
+function searchTest(query) {
+  const text = query.toLowerCase();
+  const holdsText = fn => fn.name.toLowerCase().includes(text);
+  const slashed = /^\/(.+)\/$/.exec(query);
+  if (!slashed) return holdsText;
+  try {
+    const pattern = new RegExp(slashed[1]);
+    return fn => pattern.test(fn.name) || holdsText(fn);
+  } catch (error) {
+    return holdsText;
+  }
+}
+
+// Null if nothing is looked for. `found` are the search's functions, and `lit` those to light up:
+// the picked one, or else the same. A stack counts once in `period`, however many it holds.
+function findMatches({ nodes, functions }, costs, { query, picked }) {
+  if (!query && !picked) return null;
+  const found = query ? Uint8Array.from(functions, searchTest(query)) : null;
+  const lit = picked ? Uint8Array.from(functions, fn => fn === picked) : found;
+  const covered = new Uint8Array(nodes.count);
+  let period = 0;
+  for (let node = 1; node < nodes.count; node++) {
+    covered[node] = covered[nodes.parent[node]] | lit[nodes.fn[node]];
+    if (covered[node]) period += costs.self[node];
+  }
+  return { found, lit, period };
+}

@@ -1,0 +1,60 @@
+// Figures and names as people read them.
+/* exported words */
+"use strict";
+
+const words = {
+  kinds: {
+    code: "user code",
+    kernel: "kernel",
+    unnamed: "unnamed",
+    thread: "thread",
+    cut: "cut stack",
+    waiting: "waiting",
+    preempted: "preempted",
+  },
+
+  number(value) {
+    return Math.round(value).toLocaleString("en-US");
+  },
+
+  count(value, noun) {
+    return `${words.number(value)} ${noun}${value === 1 ? "" : "s"}`;
+  },
+
+  percent(part, whole) {
+    const value = whole ? 100 * part / whole : 0;
+    return value > 0 && value < 0.005 ? "<0.01%" : `${value.toFixed(2)}%`;
+  },
+
+  duration(nanoseconds) {
+    const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+    const [size, unit] = units.find(([least]) => nanoseconds >= least) || [1, "ns"];
+    return `${Number((nanoseconds / size).toPrecision(4))} ${unit}`;
+  },
+
+  // A period of the view's event.
+  amount(view, period) {
+    return view.isTime ? words.duration(period) : `${words.number(period)} ${view.name}`;
+  },
+
+  share(costs, period) {
+    return `${words.percent(period, costs.whole)}, ${words.amount(costs.view, period)}`;
+  },
+
+  place({ file, kind }) {
+    return [file && `in ${file}`, kind !== "code" && words.kinds[kind]].filter(Boolean).join(", ");
+  },
+
+  // Template arguments give way first, the innermost before the others, and then the end.
+  fit(name, columns) {
+    const INNERMOST = /<[^<>]*>/g;
+    const FOLDED = "\0";
+    const unfold = text => text.split(FOLDED).join("<…>");
+    let folded = name.slice(0, 4096);
+    while (unfold(folded).length > columns && folded.match(INNERMOST)) {
+      folded = folded.replace(INNERMOST, FOLDED);
+    }
+    const text = unfold(folded);
+    return text.length <= columns ? text : `${text.slice(0, columns - 1)}…`;
+  },
+};
