@@ -1,3 +1,5 @@
 command_sources += files(
-  'export.c',
+  'firefox.c',
+  'pprof.c',
+  'strings.c',
 )

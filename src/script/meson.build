@@ -1,2 +1,10 @@
 command_sources += files(
+  'decoder.c',
+  'details.c',
+  'fields.c',
+  'formats.c',
+  'frames.c',
+  'lines.c',
+  'payloads.c',
+  'script.c',
 )

@@ -1,0 +1,18 @@
+/* The table of strings that both formats refer to by index. A zeroed struct is empty. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/map.h"
+#include "base/vec.h"
+
+struct strings {
+    struct arena arena;
+    string_vec texts; /* escaped, since other tools print them on terminals */
+    struct map index;
+    struct buf scratch;
+    bool failed; /* memory ran out, and an index may be wrong */
+};
+
+uint32_t strings_intern(struct strings *strings, const char *text);
+void strings_fini(struct strings *strings);
