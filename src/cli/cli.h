@@ -49,6 +49,7 @@ int cli_print(const struct buf *text);
 int command_stat(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command {
     {"record", "sample call stacks into perf.data", command_record},
     {"report", "show where the samples of a recording fell", command_report},
     {"annotate", "show the cost of each source line of a function", command_annotate},
+    {"diff", "show how each function's cost changed between two recordings", command_diff},
     {"script", "print each sample of a recording, as perf script does", command_script},
     {"top", "show where the time goes, live", command_top},
     {"list", "show the events of this machine, and which of them you can use", command_list},

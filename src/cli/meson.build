@@ -1,6 +1,7 @@
 command_sources += files(
   'annotate.c',
   'cli.c',
+  'diff.c',
   'doctor.c',
   'explain.c',
   'list.c',

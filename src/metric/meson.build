@@ -1,4 +1,5 @@
 command_sources += files(
   'derive.c',
   'moments.c',
+  'normal.c',
 )
