@@ -55,6 +55,10 @@ a note gives the runtime's flag.
 *-d*, *--data*
 	Record the data address too.
 
+*--sample-cpu*
+	Record the CPU of each sample too, for *tally report --sort cpu* and *-C*.
+	Samples of CPUs, cgroups and tracepoints always have it.
+
 *--all-user*, *--all-kernel*
 	Sample only in user mode, or only in the kernel.
 

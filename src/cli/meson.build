@@ -8,6 +8,7 @@ command_sources += files(
   'reading.c',
   'record.c',
   'report.c',
+  'sampling.c',
   'script.c',
   'stat.c',
   'stat_options.c',

@@ -1,4 +1,4 @@
-/* The options of `stat`, which `explain` takes too, and `record` in part. */
+/* The options of `stat`, which `explain` takes too, and `record` and `top` in part. */
 #pragma once
 
 #include "cli/cli.h"
@@ -36,6 +36,17 @@ enum {
     OPT_HYBRID_MERGE,
     OPT_OTHER_COMMANDS, /* the first id that another command may use */
 };
+
+/* Rows for a command's table of options. */
+// clang-format off
+#define TARGET_OPTIONS \
+    {'i', "no-inherit", NULL, "leave out the tasks that the target starts"}, \
+    {'p', "pid", "PID,...", "running processes"}, \
+    {'t', "tid", "TID,...", "running threads"}, \
+    {'a', "all-cpus", NULL, "every CPU"}, \
+    {'C', "cpu", "LIST", "these CPUs, such as 0,2-3"}, \
+    {'G', "cgroup", "NAME,...", "one cgroup for all the events, or one for each"}
+// clang-format on
 
 /* Applies one option to the struct request in `context`. */
 int stat_options_handle(void *context, const struct cli_option *option, const char *text,

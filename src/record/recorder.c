@@ -370,8 +370,13 @@ static void take_dropped(struct recorder *recorder)
 void recorder_flush(struct recorder *recorder)
 {
     take_dropped(recorder);
-    off_cpu_flush(recorder, recorder->now, NS_PER_SEC / 2);
+    bool live = recorder->setup->lifeline;
+    off_cpu_flush(recorder, recorder->now, NS_PER_SEC / (live ? 10 : 2));
     names_flush(recorder, false);
+    /* A reader holds records back for a round, and a quiet target may not send another for long. */
+    struct buf *pending = &recorder->writer->pending;
+    if (live && pending->len)
+        record_end(pending, record_begin(pending, RECORD_FINISHED_ROUND, 0));
     writer_flush(recorder->writer);
 }
 

@@ -12,11 +12,13 @@
 
 /* With the capture's passes and the round that records wait, a file is under a second behind. */
 #define FLUSH_NS (400 * NS_PER_MS)
+#define LIVE_FLUSH_NS (50 * NS_PER_MS)
 
 struct recording {
     struct setup *setup;
     struct request *request;
     struct notes notes;
+    size_t notes_written;
     struct signals signals;
     struct control control;
     struct writer writer;
@@ -109,40 +111,13 @@ static int start(struct recording *r, struct tally_error *err)
     return 0;
 }
 
-static int wait_for_end(struct recording *r, struct tally_error *err)
+static void note_hidden_kernel(struct recording *r)
 {
-    const struct request *request = r->request;
-    uint64_t flush_due = r->start + FLUSH_NS;
-    uint64_t delay_due =
-        request->delay_ms > 0 ? r->start + (uint64_t)request->delay_ms * NS_PER_MS : NEVER;
-    bool given_up = false;
-    while (!r->watch.done) {
-        struct pollfd fds[WATCH_FDS + 2] = {[WATCH_FDS] = {r->capture.ready, POLLIN},
-                                            {r->control.commands, POLLIN}};
-        TRY(watch_sleep(&r->watch, fds, ARRAY_LEN(fds), min_u64(flush_due, delay_due), err));
-        if (fds[WATCH_FDS + 1].revents)
-            control_serve(&r->control, handle_command, r);
-        watch_serve(&r->watch, fds);
-        if (r->watch.done)
-            break;
-        recorder_work(&r->recorder);
-        if (clock_now() >= delay_due) {
-            switch_sampling(r, NULL, true);
-            delay_due = NEVER;
-        }
-        if (clock_now() >= flush_due) {
-            recorder_flush(&r->recorder);
-            flush_due = clock_now() + FLUSH_NS;
-        }
-        /* With nowhere to put samples there is no point in taking them; the workload is left to
-         * finish. */
-        if (!given_up && (r->writer.failure || r->recorder.failure)) {
-            given_up = true;
-            counter_set_switch(&r->set, NULL, false);
-            r->watch.done = !request->argv;
-        }
-    }
-    return 0;
+    const struct series *first = r->request->plan.series.items;
+    GUARD(arena_fini) struct arena scratch = {0};
+    if (first->caveats & CAVEAT_USER_ONLY)
+        notes_add(&r->notes, "time in the kernel is not visible: %s",
+                  absence_text(&first->refused, &scratch));
 }
 
 /* What the samples cannot show, from the command's rusage. */
@@ -169,31 +144,37 @@ static void note_unseen_time(struct recording *r)
                   "the samples stand for only %.0f%% of the CPU time, since a task that runs for "
                   "less than a period gets none; raise -F",
                   100 * sampled / visible);
-    if (!(first->caveats & CAVEAT_USER_ONLY) || (whole && kernel < (user + kernel) / 20))
-        return;
-    const char *why = absence_text(&first->refused, &r->notes.arena);
-    if (whole)
+    if (!whole)
+        note_hidden_kernel(r);
+    else if (first->caveats & CAVEAT_USER_ONLY && kernel >= (user + kernel) / 20)
         notes_add(&r->notes, "%.0f%% of the CPU time was in the kernel, and is not visible: %s",
-                  100 * kernel / (user + kernel), why);
-    else
-        notes_add(&r->notes, "time in the kernel is not visible: %s", why);
+                  100 * kernel / (user + kernel), absence_text(&first->refused, &r->notes.arena));
 }
 
-static void add_closing_notes(struct recording *r)
+static void note_stackless(struct recording *r)
+{
+    static const char why[] =
+        "a thread that was asleep when sampling began gives none until it sleeps again";
+    const struct setup *setup = r->setup;
+    if (!setup->wall || setup->stacks == STACKS_NONE || r->recorder.stackless_ns <= NS_PER_MS ||
+        !series_opens(&r->request->plan.series.items[setup->switches]))
+        return;
+    if (setup->lifeline)
+        notes_add(&r->notes, "some time off the CPU has no stack: %s", why);
+    else
+        notes_add(&r->notes, "%.3f s off the CPU have no stack: %s",
+                  (double)r->recorder.stackless_ns / NS_PER_SEC, why);
+}
+
+/* Those whose words stay the same, so that they can be given before the end. */
+static void add_running_notes(struct recording *r)
 {
     const struct recorder *recorder = &r->recorder;
     const struct setup *setup = r->setup;
-    note_unseen_time(r);
-    if (setup->wall && setup->stacks != STACKS_NONE && recorder->stackless_ns > NS_PER_MS &&
-        series_opens(&r->request->plan.series.items[setup->switches]))
-        notes_add(&r->notes,
-                  "%.3f s off the CPU have no stack: a thread that was asleep when sampling began "
-                  "gives none until it sleeps again",
-                  (double)recorder->stackless_ns / NS_PER_SEC);
     if (recorder->lost)
         notes_add(&r->notes, "records were lost: sample less often, or raise -m from %zu pages",
                   r->capture.pages);
-    if (recorder->lost_sideband || r->capture.damaged)
+    if (recorder->lost_sideband || (!r->capture.running && r->capture.damaged))
         notes_add(&r->notes,
                   "records of mappings and tasks were lost, so some code may have no name");
     if (recorder->throttled)
@@ -201,11 +182,6 @@ static void add_closing_notes(struct recording *r)
             &r->notes,
             "the kernel throttled the sampling, and the samples that it skipped are not counted as "
             "lost; sample less often");
-    if (r->capture.trimmed)
-        notes_add(&r->notes,
-                  "%" PRIu64
-                  " stacks were shortened, since samples came faster than they could be unwound",
-                  r->capture.trimmed);
     if (setup->stacks == STACKS_BY_FRAME_POINTER)
         notes_add(&r->notes, "stacks by frame pointer cannot be checked, and miss callers in code "
                              "built without one");
@@ -218,6 +194,79 @@ static void add_closing_notes(struct recording *r)
                   setup->stack_bytes);
 }
 
+static void add_closing_notes(struct recording *r)
+{
+    note_unseen_time(r);
+    note_stackless(r);
+    add_running_notes(r);
+    if (r->capture.trimmed)
+        notes_add(&r->notes,
+                  "%" PRIu64
+                  " stacks were shortened, since samples came faster than they could be unwound",
+                  r->capture.trimmed);
+}
+
+static void write_notes(struct recording *r)
+{
+    while (r->notes_written < r->notes.lines.len) {
+        const char *line = r->notes.lines.items[r->notes_written++];
+        write_section(&r->writer, SECTION_NOTE, 0, line, strlen(line) + 1);
+    }
+}
+
+/* Returns when the next is due. */
+static uint64_t flush(struct recording *r)
+{
+    if (r->setup->lifeline) {
+        note_hidden_kernel(r);
+        note_stackless(r);
+        add_running_notes(r);
+        write_notes(r);
+    }
+    recorder_flush(&r->recorder);
+    return clock_now() + (r->setup->lifeline ? LIVE_FLUSH_NS : FLUSH_NS);
+}
+
+static int wait_for_end(struct recording *r, struct tally_error *err)
+{
+    const struct request *request = r->request;
+    int lifeline = r->setup->lifeline ? r->setup->lifeline : -1;
+    uint64_t flush_due = lifeline < 0 ? r->start + FLUSH_NS : r->start;
+    uint64_t delay_due =
+        request->delay_ms > 0 ? r->start + (uint64_t)request->delay_ms * NS_PER_MS : NEVER;
+    bool given_up = false;
+    while (!r->watch.done) {
+        struct pollfd fds[WATCH_FDS + 3] = {[WATCH_FDS] = {r->capture.ready, POLLIN},
+                                            {r->control.commands, POLLIN},
+                                            {lifeline, POLLIN}};
+        TRY(watch_sleep(&r->watch, fds, ARRAY_LEN(fds), min_u64(flush_due, delay_due), err));
+        if (fds[WATCH_FDS + 1].revents)
+            control_serve(&r->control, handle_command, r);
+        if (fds[WATCH_FDS + 2].revents) {
+            lifeline = -1;
+            watch_finish(&r->watch);
+        }
+        watch_serve(&r->watch, fds);
+        if (r->watch.done)
+            break;
+        recorder_work(&r->recorder);
+        if (clock_now() >= delay_due) {
+            switch_sampling(r, NULL, true);
+            delay_due = NEVER;
+        }
+        if (clock_now() >= flush_due)
+            flush_due = flush(r);
+        /* With nowhere to put samples there is no point in taking them; the workload is left to
+         * finish. */
+        if (!given_up && (r->writer.failure || r->recorder.failure)) {
+            given_up = true;
+            counter_set_switch(&r->set, NULL, false);
+            r->watch.done = !request->argv;
+        }
+    }
+    return 0;
+}
+
 static void finish(struct recording *r)
 {
     struct recorder *recorder = &r->recorder;
@@ -226,8 +275,7 @@ static void finish(struct recording *r)
     capture_stop(&r->capture);
     recorder_finish(recorder, r->end);
     add_closing_notes(r);
-    vec_each(line, &r->notes.lines)
-        write_section(&r->writer, SECTION_NOTE, 0, *line, strlen(*line) + 1);
+    write_notes(r);
     writer_flush(&r->writer);
 
     vec_each(line, &r->notes.lines)

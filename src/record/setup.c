@@ -271,11 +271,11 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
     memset(setup->event_of_series, 0xff, plan->series.len * sizeof(uint32_t));
 
     bool several = plan->events->events.len > 2 || plan->series.len > 2;
+    bool cpus = setup->cpus || plan->target.kind == TARGET_CPUS || plan->events->tracefs >= 0;
     uint64_t common =
         PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
         (several ? PERF_SAMPLE_IDENTIFIER : 0) | (setup->addresses ? PERF_SAMPLE_ADDR : 0) |
-        (setup->stacks != STACKS_NONE ? PERF_SAMPLE_CALLCHAIN : 0) |
-        (plan->target.kind == TARGET_CPUS || plan->events->tracefs >= 0 ? PERF_SAMPLE_CPU : 0);
+        (setup->stacks != STACKS_NONE ? PERF_SAMPLE_CALLCHAIN : 0) | (cpus ? PERF_SAMPLE_CPU : 0);
     vec_each(group, &plan->groups) {
         vec_each(member, &group->members) {
             const struct series *series = plan_series_of(plan, member);

@@ -19,7 +19,9 @@ struct setup {
     uint64_t frequency, period;
     size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
     enum stack_method stacks;
-    bool wall, addresses, compress;
+    bool wall, addresses, cpus, compress;
+    /* If not 0, the recording is read as it is made, and stops once this pipe has been closed. */
+    int lifeline;
 
     uint32_t sideband, switches; /* series of tally's own; NO_SERIES if there is none */
     VEC(struct file_event) events;

@@ -1,2 +1,6 @@
 command_sources += files(
+  'sampler.c',
+  'text.c',
+  'top.c',
+  'window.c',
 )

@@ -1,0 +1,114 @@
+tally-top(1)
+
+# NAME
+
+tally-top - show where the time is going now
+
+# SYNOPSIS
+
+*tally top* [_OPTION_]... [--] [_COMMAND_ [_ARGUMENT_]...]
+
+# DESCRIPTION
+
+Samples running tasks, a command, CPUs or a cgroup, and shows the latest samples
+by function and as a call tree. With no target and no command, it samples every
+CPU. It writes no file, and ends when its target does. With a target, _COMMAND_
+only sets how long to run.
+
+The figures are counts over a window, by default the last ten refreshes. The
+first line gives its length.
+
+On a terminal it is the browser of *tally-report*(1), where *?* lists the keys.
+*p* holds the figures while sampling goes on, *r* drops the samples so far, and
+*q* quits and sends _COMMAND_ SIGTERM. _COMMAND_ reads /dev/null. What it writes
+to the terminal is shown afterwards, at least the last megabyte of it.
+
+Elsewhere, it prints a table on stdout at each refresh. Notes and the output of
+_COMMAND_ go to stderr.
+
+# OPTIONS
+
+## Sampling
+
+*-e*, *--event* _LIST_; *--filter* _EXPR_; *--all-user*; *--all-kernel*
+	The events, as in *tally-record*(1). The default is cycles, or else
+	cpu-clock.
+
+*-F*, *--freq* _HZ_; *-c*, *--count* _PERIOD_; *-m*, *--mmap-pages* _N_
+	The rate, by default 999 samples a second, and the size of each ring.
+
+*--wall*
+	Also the time spent waiting and preempted.
+
+*--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*; *-g*, *--stacks*
+	How stacks are taken. They are on by default.
+
+## Target
+
+*-p*, *--pid* _PID_,...; *-t*, *--tid* _TID_,...
+	Running processes, or threads.
+
+*-a*, *--all-cpus*; *-C*, *--cpu* _LIST_
+	Every CPU, or those listed.
+
+*-G*, *--cgroup* _NAME_,...
+	One cgroup for all the events, or one for each.
+
+*-i*, *--no-inherit*
+	Leave out the threads and processes that the target starts.
+
+## Refreshing
+
+*-d*, *--delay* _SECS_
+	The time between refreshes, from 0.1. The default is 1.
+
+*--window* _N_
+	Show the samples of the last _N_ refreshes, up to 1000. The default is 10.
+
+*-z*, *--zero*
+	The same as *--window 1*: each sample shows once.
+
+*--refreshes* _N_
+	Stop after _N_ refreshes, and send _COMMAND_ SIGTERM.
+
+## Showing
+
+*-b*, *--stdio*
+	Print tables, even on a terminal. perf's *-b*, for branch stacks, is not
+	offered.
+
+*-E*, *--entries* _N_
+	List _N_ functions. The default is 20 in a table, and all in the browser.
+
+*--percent-limit* _P_
+	Leave out what is below _P_ percent.
+
+*--no-children*
+	No totals in the list of functions. perf's *--children*, *--tui* and *-n*
+	ask for the defaults.
+
+*--full-names*
+	Keep the parameters and template arguments of C++ and Rust names.
+
+*--comms* _NAME_,...; *--dsos* _FILE_,...; *--symbols* _NAME_,...
+	Only the samples of threads with these names, or running in these binaries
+	or functions.
+
+# EXIT STATUS
+
+0 after *q* or *--refreshes*, and 128+N if signal N ended it. If _COMMAND_ ends
+first, its status; 126 if it cannot be run, and 127 if it is not found. 125 is
+tally's own failure.
+
+# EXAMPLES
+
+```
+tally top
+tally top -p 1234
+tally top --wall ./client
+tally top -b -z --refreshes 5 -G system.slice
+```
+
+# SEE ALSO
+
+*tally*(1), *tally-record*(1), *tally-report*(1), *tally-doctor*(1)

@@ -1,0 +1,48 @@
+/* The screen, through ncurses. There is one, for one thread. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define NCURSES_NOMACROS
+#include <curses.h>
+
+enum ink {
+    INK_PLAIN,
+    INK_FAINT,
+    INK_STRONG,
+    INK_HOT,
+    INK_WARM,
+    INK_WARNING,
+    INK_THREAD,
+    INK_HEADING,
+    INK_CURSOR,
+};
+
+struct terminal {
+    SCREEN *screen;
+    WINDOW *keys; /* a pad, since reading from a window would also send it to the terminal */
+    bool utf8, colour;
+};
+
+/* Writes along one line, and drops what passes `end`. */
+struct pen {
+    const struct terminal *terminal;
+    int y, x, end;
+    bool is_cursor; /* every ink is then the cursor's */
+};
+
+/* Whether terminfo knows $TERM, and how to move about on it. */
+bool terminal_is_capable(void);
+int terminal_open(struct terminal *terminal, struct tally_error *err);
+void terminal_close(struct terminal *terminal);
+
+/* Adds text from outside as this terminal can show it. */
+void terminal_escape(const struct terminal *terminal, const char *text, struct buf *out);
+/* The same for a function's name, in at most that many columns. */
+void terminal_fit(const struct terminal *terminal, const char *name, int columns, struct buf *out);
+
+/* The text must have been escaped. */
+void pen_put(struct pen *pen, enum ink ink, const char *text);
+/* Blanks up to that column. */
+void pen_skip(struct pen *pen, enum ink ink, int x);
