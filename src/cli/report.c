@@ -227,6 +227,9 @@ static unsigned choose_keep(const struct choice *choice)
     unsigned keep = choice->reading.keep | formats[choice->format].keep;
     if (choice->format == FORMAT_COLUMNS)
         keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
+    /* Their viewers show source, and the debug files have to be read for inlined calls anyway. */
+    if ((choice->format == FORMAT_PPROF || choice->format == FORMAT_FIREFOX) && keep & KEEP_INLINED)
+        keep |= KEEP_LINES;
     bool flat = report->no_children && report->graph.shape == GRAPH_NONE && !report->callers &&
                 !report->callees;
     if (flat && (choice->format == FORMAT_COLUMNS || choice->format == FORMAT_TEXT))

@@ -17,7 +17,7 @@ enum {
 static const struct cli_option options[] = {
     {.help = "Options"},
     {'i', "input", "FILE", "by default perf.data; - is stdin"},
-    {'F', "fields", "[TYPE:]LIST", "these fields; or +FIELD and -FIELD, to add and remove"},
+    {'F', "fields", "LIST", "these fields; or +FIELD and -FIELD, to add and remove"},
     {'G', "hide-call-graph", NULL, "one line for each sample"},
     {OPT_MAX_STACK, "max-stack", "N", "only the N innermost frames"},
     {OPT_NS, "ns", NULL, "times in nanoseconds"},
@@ -42,8 +42,9 @@ static const struct cli_syntax syntax = {
     .usage = "usage: tally script [OPTION]...\n\n"
              "Prints each sample of a recording, in the text of perf script.\n\n"
              "Fields: comm, pid, tid, cpu, misc, time, period, event, trace, addr, data_src,\n"
-             "weight, ins_lat, ip, sym, symoff, dso, srcline, uregs, brstack, brstacksym and\n"
-             "brstackoff. A TYPE is hw, sw, trace, raw or break.\n",
+             "weight, ins_lat, ip, sym, symoff, dso, srcline, cut, uregs, brstack, brstacksym\n"
+             "and brstackoff. After hw:, sw:, trace:, raw: or break:, a LIST is only for that\n"
+             "type of event.\n",
     .examples = "  tally script -F +pid --ns\n"
                 "  tally script -G -F time,ip,sym --comms make\n"
                 "  tally record -o - ls | tally script -i -\n",

@@ -259,6 +259,18 @@ static double milliseconds(uint64_t nanoseconds)
     return (double)nanoseconds / NS_PER_MS;
 }
 
+/* The profiler's graph of activity, and its choice of the threads to show, come from these. */
+static void put_cpu_times(struct exporter *e, const struct track *track)
+{
+    json_open_array(&e->json, "threadCPUDelta", JSON_FLAT);
+    for (uint32_t i = track->first; i != NONE; i = e->next[i]) {
+        const struct moment *moment = &e->profile->moments.items[i];
+        bool on_cpu = e->profile->events.items[moment->event].role <= ROLE_ON_CPU;
+        json_put_u64(&e->json, NULL, on_cpu ? moment->period : 0);
+    }
+    json_close_array(&e->json);
+}
+
 static void put_samples(struct exporter *e, const struct tables *t, const struct track *track,
                         size_t count)
 {
@@ -286,6 +298,8 @@ static void put_samples(struct exporter *e, const struct tables *t, const struct
         else
             json_put_u64(json, NULL, moments[i].period);
     json_close_array(json);
+    if (is_time)
+        put_cpu_times(e, track);
     json_close_object(json);
 }
 
@@ -450,6 +464,11 @@ static void put_meta(struct exporter *e)
     json_put_bool(json, "symbolicationNotSupported", true);
     json_put_bool(json, "usesOnlyOneStackType", true);
     json_put_bool(json, "sourceCodeIsNotOnSearchfox", true);
+    json_open_object(json, "sampleUnits", JSON_FLAT);
+    json_put_string(json, "time", "ms");
+    json_put_string(json, "eventDelay", "ms");
+    json_put_string(json, "threadCPUDelta", "ns");
+    json_close_object(json);
     put_constant(json, "markerSchema", "", 0);
     put_categories(json);
     put_remarks(e);

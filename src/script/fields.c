@@ -35,6 +35,7 @@ static const struct known {
     {"symoff", FIELD_SYMOFF},
     {"dso", FIELD_DSO},
     {"srcline", FIELD_SRCLINE},
+    {"cut", FIELD_CUT},
     {"uregs", FIELD_UREGS, PERF_SAMPLE_REGS_USER, "perf record --user-regs"},
     {"brstack", FIELD_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "perf record -b"},
     {"brstacksym", FIELD_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "perf record -b"},

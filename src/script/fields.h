@@ -27,6 +27,7 @@ enum field {
     FIELD_BRSTACK = 1 << 19,
     FIELD_BRSTACKSYM = 1 << 20,
     FIELD_BRSTACKOFF = 1 << 21,
+    FIELD_CUT = 1 << 22, /* not perf's: a last frame that marks a stack as cut */
     FIELDS_OF_BRANCHES = FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF,
 };
 

@@ -182,8 +182,12 @@ static void add_stack(struct lines *l, unsigned style, struct hit *hit)
     buf_putc(&l->out, '\n');
     for (size_t i = 0; i < min_u64(depth, most); i++)
         frames_add(&l->frames, hit->thread->process, stack[i], style, &l->out);
-    if (hit->quality == STACK_CUT && depth < most)
+    if (hit->quality != STACK_CUT || depth >= most)
+        return;
+    if (style & FIELD_CUT)
         frames_add_cut(style, &l->out);
+    else
+        l->unmarked_cuts++;
 }
 
 static void add_branch_end(struct lines *l, unsigned fields, const struct process *process,

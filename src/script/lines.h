@@ -16,7 +16,7 @@ struct lines {
     struct buf labels, scratch;
     const char *arch;
     uint64_t group_registers; /* those that every event with registers has */
-    uint64_t base_time;
+    uint64_t base_time, unmarked_cuts;
     size_t source_columns; /* the widest data source so far, to which perf pads */
     char comm[COMM_SIZE];  /* the latest thread's name, */
     struct buf comm_text;  /* and that escaped */

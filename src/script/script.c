@@ -142,14 +142,18 @@ static int take_samples(struct script *s)
     return flush(s);
 }
 
-static void tell_notes(const struct replay *replay)
+static void tell_notes(const struct replay *replay, uint64_t cuts)
 {
+    if (cuts)
+        say("tally: note: the outer frames of %" PRIu64 " stack%s are missing; -F +cut marks where",
+            cuts, plural(cuts));
     if (replay->lost)
-        say("tally: the recording lost %" PRIu64 " record%s", replay->lost, plural(replay->lost));
+        say("tally: note: the recording lost %" PRIu64 " record%s", replay->lost,
+            plural(replay->lost));
     vec_each(note, &replay->notes.lines)
-        say("tally: %s", *note);
+        say("tally: note: %s", *note);
     if (replay->damage)
-        say("tally: %s", replay->damage);
+        say("tally: warning: %s", replay->damage);
 }
 
 int script_run(const struct script_options *options, const struct replay_options *source,
@@ -167,6 +171,6 @@ int script_run(const struct script_options *options, const struct replay_options
     stop_blocking(&s);
     int rc = take_samples(&s);
     if (rc == 0 && !options->only_header)
-        tell_notes(&s.replay);
+        tell_notes(&s.replay, s.lines.unmarked_cuts);
     return rc == -EPIPE ? 0 : rc;
 }
