@@ -65,7 +65,6 @@ static void pack(struct buf *out, uint64_t number)
 static void put_origin(struct page *page)
 {
     const struct profile *profile = page->profile;
-    put_visible(page, "title", *profile->command ? profile->command : profile->input);
     summary_origin(profile, &page->text);
     put_gathered(page, "origin");
     put_visible(page, "damage", profile->damage ? profile->damage : "");

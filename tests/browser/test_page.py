@@ -237,3 +237,24 @@ def test_each_of_2000_threads_and_functions_can_be_reached(show):
     assert page.name(0.995, 2) == "job1999"
     page.click("#thread-names > :last-child")
     assert page.table() == {"job1999": (100, 100), "main": (0, 100)}
+
+
+def test_a_list_is_one_stop_for_tab_and_the_arrows_move_in_it(show, driver):
+    page = show(drawn.phases())
+    page.find("#to").send_keys(Keys.TAB)
+    page.press(Keys.DOWN, Keys.SPACE)
+    assert page.table() == {"store": (100, 100), "start": (0, 100)}
+    page.press(Keys.HOME, Keys.TAB)
+    assert driver.switch_to.active_element == page.find("#search")
+    page.find("[data-key=file] button").send_keys(Keys.TAB)
+    page.press(Keys.END, Keys.ENTER)
+    assert "start" in page.text("[aria-current=true]")
+
+
+def test_recursions_of_different_depths_part_where_they_end_when_inverted(show):
+    page = show(Recording().add("main again again again leaf", 6).add("main again leaf", 3)
+                .add("other again again leaf"))
+    page.click("#invert")
+    assert [page.name(0.3, row) for row in range(1, 6)] == ["leaf", *["again"] * 3, "main"]
+    assert page.frame(0.85, 3)[:2] == ["main", "Total 30.00%, 3 ms, 3 samples"]
+    assert page.frame(0.65, 4)[:2] == ["other", "Total 10.00%, 1 ms, 1 sample"]

@@ -35,10 +35,13 @@ class CallTree {
     if (branch.children) return branch.children;
     const { nodes, functions } = this.profile;
     const children = new Map();
+    let child = null;
     const childFor = (node, period, samples) => {
       const fn = nodes.fn[node];
-      if (!children.has(fn)) children.set(fn, CallTree.branch(functions[fn], branch));
-      const child = children.get(fn);
+      if (!child || child.fn.index !== fn) {
+        if (!children.has(fn)) children.set(fn, CallTree.branch(functions[fn], branch));
+        child = children.get(fn);
+      }
       child.total += period;
       child.samples += samples;
       return child;
@@ -61,22 +64,34 @@ class CallTree {
     }
   }
 
+  // The first child takes over the list. In a deep recursion it is the only one, at every step.
   stepToCallers(pairs, childFor) {
     const { parent } = this.profile.nodes;
     const { self, selfSamples } = this.costs;
+    let heir = null;
+    let kept = 0;
     for (let i = 0; i < pairs.length; i += 2) {
       const node = pairs[i];
       const running = pairs[i + 1];
       if (node === TOP || (this.merged && parent[node] === TOP)) continue;
-      childFor(node, self[running], selfSamples[running]).nodes.push(parent[node], running);
+      const child = childFor(node, self[running], selfSamples[running]);
+      heir = heir || child;
+      if (child === heir) {
+        pairs[kept++] = parent[node];
+        pairs[kept++] = running;
+      } else {
+        child.nodes.push(parent[node], running);
+      }
     }
+    pairs.length = kept;
+    if (heir) heir.nodes = pairs;
   }
 
   // The branch at the end of a list of functions, or as far along it as this tree goes.
   follow(path) {
     let branch = this.top;
     for (const fn of path) {
-      const child = this.children(branch).find(candidate => candidate.fn === fn);
+      const child = this.children(branch).find(other => other.fn === fn);
       if (!child) break;
       branch = child;
     }

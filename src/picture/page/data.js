@@ -70,7 +70,8 @@ function readSamples(text, count, isWall) {
     period[i] = last;
     if (isWall) start = Math.min(start, now - last);
   }
-  return { count, time: time.map(t => t - start), period, event, thread, node, end: now - start };
+  for (let i = 0; i < count; i++) time[i] -= start;
+  return { count, time, period, event, thread, node, end: now - start };
 }
 
 function readProfile(json) {

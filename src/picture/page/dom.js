@@ -1,5 +1,5 @@
 // Elements, canvases and the tooltip. Text reaches the page only as text nodes, never as markup.
-/* exported byId, element, setPressed, Sheet, tooltip */
+/* exported byId, element, setPressed, ItemList, Sheet, tooltip */
 "use strict";
 
 function byId(id) {
@@ -15,6 +15,41 @@ function element(tag, className, ...children) {
 
 function setPressed(button, pressed) {
   button.setAttribute("aria-pressed", pressed);
+}
+
+// A list that is one stop for Tab, however long it is. The arrows, Home and End move within it.
+class ItemList {
+  constructor(holder) {
+    this.holder = holder;
+    holder.addEventListener("focusin", ({ target }) => this.stopAt(target));
+    holder.addEventListener("keydown", event => {
+      const next = {
+        ArrowDown: event.target.nextSibling,
+        ArrowUp: event.target.previousSibling,
+        Home: holder.firstChild,
+        End: holder.lastChild,
+      }[event.key];
+      if (next === undefined) return;
+      event.preventDefault();
+      if (next) next.focus();
+    });
+  }
+
+  fill(items) {
+    const list = document.createDocumentFragment();
+    for (const item of items) {
+      item.tabIndex = -1;
+      list.append(item);
+    }
+    this.holder.replaceChildren(list);
+    this.stopAt(this.holder.firstChild);
+  }
+
+  stopAt(item) {
+    if (this.stop) this.stop.tabIndex = -1;
+    this.stop = item;
+    if (item) item.tabIndex = 0;
+  }
 }
 
 // A canvas that stands for a drawing of any height, of which it holds only what shows.

@@ -56,7 +56,7 @@ class FlameGraph {
     for (const row of this.rows) {
       for (const box of row) kinds.add(box.run ? "narrow" : box.branch.fn.kind);
     }
-    const meanings = { ...words.kinds, narrow: "joined frames, each under a pixel" };
+    const meanings = { ...words.kinds, narrow: "frames under a pixel" };
     const drawn = Object.keys(meanings).filter(kind => kinds.has(kind));
     byId("legend").replaceChildren(...drawn.map(kind => {
       const swatch = element("i");
@@ -64,7 +64,7 @@ class FlameGraph {
       return element("span", "", swatch, meanings[kind]);
     }));
     byId("flame-hint").textContent =
-      `${this.tree.inverted ? "Callers" : "Callees"} are below. Click a frame to zoom.`;
+      `${this.tree.inverted ? "Callers" : "Callees"} are below. Click to zoom.`;
   }
 
   draw() {

@@ -5,15 +5,20 @@
 
 // What a bar is stacked from, bottom first, by the kind of the running function.
 const LAYERS = ["code", "kernel", "preempted", "waiting"];
+const FIRST_OFF_CPU = LAYERS.indexOf("preempted");
 
-function layerOf({ samples, nodes, functions }, i) {
-  return Math.max(0, LAYERS.indexOf(functions[nodes.fn[samples.node[i]]].kind));
+function findLayers({ samples, nodes, functions }) {
+  const ofFunction = Uint8Array.from(functions, fn => Math.max(0, LAYERS.indexOf(fn.kind)));
+  const layers = new Uint8Array(samples.count);
+  for (let i = 0; i < samples.count; i++) layers[i] = ofFunction[nodes.fn[samples.node[i]]];
+  return layers;
 }
 
 // A lane for all threads, and one for each that has samples, the busiest on a CPU first.
 function makeLanes(profile, view) {
   const { samples } = profile;
-  const lane = thread => ({ thread, samples: [], total: 0, busy: 0, bars: null });
+  const layers = findLayers(profile);
+  const lane = thread => ({ thread, layers, samples: [], total: 0, busy: 0, bars: null });
   const all = lane(null);
   const threads = profile.threads.map(lane);
   eachSample(profile, view, i => {
@@ -22,7 +27,7 @@ function makeLanes(profile, view) {
     all.total += samples.period[i];
     own.samples.push(i);
     own.total += samples.period[i];
-    if (layerOf(profile, i) < LAYERS.indexOf("preempted")) own.busy += samples.period[i];
+    if (layers[i] < FIRST_OFF_CPU) own.busy += samples.period[i];
   });
   const order = (a, b) => b.busy - a.busy || b.total - a.total || a.thread.tid - b.thread.tid;
   return { all, threads: threads.filter(own => own.samples.length).sort(order) };
@@ -35,9 +40,9 @@ function sliceLane(profile, view, lane, count) {
   const { time, period, end } = profile.samples;
   const barTime = (end || 1) / count;
   const barOf = at => Math.min(count - 1, Math.floor(at / barTime));
-  lane.bars = Array.from({ length: count }, () => LAYERS.map(() => 0));
+  lane.bars = Array.from({ length: count }, () => new Float64Array(LAYERS.length));
   for (const i of lane.samples) {
-    const layer = layerOf(profile, i);
+    const layer = lane.layers[i];
     const last = barOf(time[i]);
     if (!view.isTime || !end) {
       lane.bars[last][layer] += period[i];

@@ -3,8 +3,8 @@
 /* exported showOrigin, showEvent */
 "use strict";
 
-function showOrigin({ title, origin, damage, notes, header }) {
-  document.title = `${title} – tally report`;
+function showOrigin({ origin, damage, notes, header }) {
+  document.title = `${origin} – tally report`;
   byId("origin").textContent = origin;
   byId("damage").textContent = damage;
   byId("damage").hidden = !damage;

@@ -1,5 +1,5 @@
 // The table of functions. A search narrows it, and a row that is picked lights up in the graph.
-/* global byId, element, tooltip, words */
+/* global byId, element, ItemList, tooltip, words */
 /* exported FunctionTable */
 "use strict";
 
@@ -9,6 +9,7 @@ class FunctionTable {
   // Time off the CPU is the callers' own doing, so under --wall the totals say more.
   constructor(view, change) {
     Object.assign(this, { change, key: view.isWall ? "total" : "self", descending: true });
+    this.body = new ItemList(byId("functions"));
     this.headings = [...byId("columns").querySelectorAll("th")];
     for (const heading of this.headings) {
       heading.addEventListener("click", () => this.sortBy(heading.dataset.key));
@@ -48,9 +49,7 @@ class FunctionTable {
 
   list(most) {
     this.lines = new Map(this.rows.slice(0, most).map(row => [row.fn, this.lineOf(row)]));
-    const body = document.createDocumentFragment();
-    this.lines.forEach(line => body.append(line));
-    byId("functions").replaceChildren(body);
+    this.body.fill(this.lines.values());
     const isWhole = this.lines.size === this.rows.length;
     byId("more").hidden = isWhole;
     byId("function-count").textContent =
@@ -74,14 +73,11 @@ class FunctionTable {
     const line = element("tr", "", figure(row.self), figure(row.total),
       element("td", "code", row.name), element("td", "file faint", row.file));
     const pick = () => this.change({ picked: row.fn === this.picked ? null : row.fn });
-    line.tabIndex = 0;
     line.addEventListener("click", pick);
     line.addEventListener("keydown", event => {
-      const next = { ArrowDown: line.nextSibling, ArrowUp: line.previousSibling }[event.key];
-      if (next) next.focus();
-      else if (event.key === "Enter" || event.key === " ") pick();
-      else return;
+      if (event.key !== "Enter" && event.key !== " ") return;
       event.preventDefault();
+      pick();
     });
     line.addEventListener("pointermove", event => tooltip.show(event, row.name, [
       `Total ${words.share(costs, row.total)}, ${words.count(row.samples, "sample")}`,

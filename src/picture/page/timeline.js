@@ -1,5 +1,5 @@
 // The timeline, which selects a range of time and a set of threads.
-/* global byId, element, setPressed, Sheet, tooltip, words, theme */
+/* global byId, element, setPressed, ItemList, Sheet, tooltip, words, theme */
 /* global TOP, LAYERS, makeLanes, sliceLane */
 /* exported Timeline */
 "use strict";
@@ -16,11 +16,12 @@ function barTotal(bar) {
 class Timeline {
   constructor(profile, change) {
     Object.assign(this, { profile, change, end: profile.samples.end, state: null, dragged: null });
+    this.names = new ItemList(byId("thread-names"));
     const overview = byId("overview");
     this.overview = new Sheet(overview, overview.parentNode, () => this.draw());
     this.sheet = new Sheet(byId("lanes"), byId("lanes-scroller"), () => this.draw());
     byId("select-all").addEventListener("click", () => change({ range: null, threads: new Set() }));
-    for (const id of ["from", "to"]) byId(id).addEventListener("change", () => this.readRange());
+    for (const id of ["from", "to"]) byId(id).addEventListener("change", () => this.readRange(id));
     byId("range").hidden = !this.end;
     if (this.end) [this.overview, this.sheet].forEach(sheet => this.listen(sheet));
   }
@@ -30,8 +31,9 @@ class Timeline {
     this.state = state;
     const { range, threads } = state;
     const { from, to } = range || { from: 0, to: this.end };
-    byId("from").value = Number((from / 1e9).toFixed(6));
-    byId("to").value = Number((to / 1e9).toFixed(6));
+    const digits = to - from < 1e8 ? 6 : 4;
+    byId("from").value = Number((from / 1e9).toFixed(digits));
+    byId("to").value = Number((to / 1e9).toFixed(digits));
     byId("select-all").disabled = !range && !threads.size;
     const parts = [];
     if (range) parts.push(words.duration(to - from));
@@ -45,7 +47,6 @@ class Timeline {
 
   listThreads(view) {
     this.lanes = makeLanes(this.profile, view);
-    const list = document.createDocumentFragment();
     for (const lane of this.lanes.threads) {
       const { name, pid, tid, index } = lane.thread;
       const share = words.percent(lane.total, this.lanes.all.total);
@@ -56,15 +57,17 @@ class Timeline {
         if (!threads.delete(index)) threads.add(index);
         this.change({ threads });
       });
-      list.append(lane.button);
     }
-    byId("thread-names").replaceChildren(list);
+    this.names.fill(this.lanes.threads.map(lane => lane.button));
     byId("thread-count").textContent = words.count(this.lanes.threads.length, "thread");
   }
 
-  readRange() {
-    const [from, to] = ["from", "to"].map(id => byId(id).valueAsNumber * 1e9);
-    this.change({ range: this.rangeOf(from || 0, Number.isNaN(to) ? this.end : to) });
+  // Only the field that changed is read, since the other shows a rounded time.
+  readRange(id) {
+    const whole = { from: 0, to: this.end };
+    const typed = byId(id).valueAsNumber * 1e9;
+    const range = { ...(this.state.range || whole), [id]: Number.isNaN(typed) ? whole[id] : typed };
+    this.change({ range: this.rangeOf(range.from, range.to) });
   }
 
   rangeOf(...times) {
