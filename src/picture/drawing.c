@@ -25,8 +25,8 @@ static const char style_sheet[] =
     ".frame text{pointer-events:none}.frame:hover rect{stroke:#1b1f26}\n"
     ".title{font-size:15px;font-weight:bold}.heading{font-size:12px;font-weight:bold}\n"
     ".plain{fill:#58606d}.warning{fill:#b42318}\n"
-    "@media (prefers-color-scheme:dark){.page{fill:#14171c}.title,.heading{fill:#e6e9ee}"
-    ".plain{fill:#9da6b4}.warning{fill:#ff9186}}\n";
+    "@media (prefers-color-scheme:dark){svg:root{background:#14171c}.page{fill:#14171c}"
+    ".title,.heading{fill:#e6e9ee}.plain{fill:#9da6b4}.warning{fill:#ff9186}}\n";
 
 /* The text has been through escape_terminal(). XML also forbids U+FFFE and U+FFFF. */
 static void add_xml(struct buf *out, const char *text, size_t len)

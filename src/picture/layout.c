@@ -12,14 +12,11 @@ int layout_weigh(struct layout *layout, struct flame *flame, const struct profil
         struct amount *amount = &amounts[places[weight->node]];
         amount->period += weight->period;
         amount->samples += weight->samples;
-        amount->variance +=
-            (double)weight->period * (double)weight->period / (double)weight->samples;
     }
     for (size_t i = flame->stacks.nodes.len - 1; i > FLAME_TOP; i--) {
         struct amount *parent = &amounts[flame->stacks.nodes.items[i].parent];
         parent->period += amounts[i].period;
         parent->samples += amounts[i].samples;
-        parent->variance += amounts[i].variance;
     }
     layout->amounts = amounts;
     return 0;

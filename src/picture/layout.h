@@ -6,7 +6,6 @@
 /* What one event gave a node, its callees included. */
 struct amount {
     uint64_t period, samples;
-    double variance; /* of the period, from sampling */
 };
 
 /* A frame, or a run of frames that are each too narrow. Its place is in units of the period. */

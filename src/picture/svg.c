@@ -3,6 +3,7 @@
 
 #include "picture/drawing.h"
 #include "picture/picture.h"
+#include "profile/noise.h"
 #include "profile/summary.h"
 
 /* One event of one profile. */
@@ -145,19 +146,23 @@ enum {
     MUCH_LESS = 0x5c9df0,
     NEW = 0xf7b733,
     GONE = 0x4fc7b5,
-    NOISE_DEVIATIONS = 3, /* of hundreds of unchanged frames, about one passes this by chance */
+};
+
+struct pair {
+    const struct side *sides;
+    struct noise noise;
 };
 
 static uint32_t describe_change(const void *context, uint32_t node, struct buf *tip)
 {
-    const struct side *sides = context;
+    const struct pair *pair = context;
+    const struct side *sides = pair->sides;
     const struct amount *before = &sides[0].layout.amounts[node];
     const struct amount *after = &sides[1].layout.amounts[node];
     bool grew = after->period >= before->period;
     uint64_t larger = max_u64(before->period, after->period);
     uint64_t change = larger - min_u64(before->period, after->period);
-    bool is_noise = (double)change * (double)change <=
-                    NOISE_DEVIATIONS * NOISE_DEVIATIONS * (before->variance + after->variance);
+    bool is_noise = (double)change <= noise_bound(&pair->noise, before->period, after->period);
     buf_puts(tip, " (");
     add_period(tip, &sides[0], before->period);
     buf_puts(tip, " before, ");
@@ -196,13 +201,16 @@ int picture_svg_diff(const struct profile *before, uint32_t before_event,
     uint64_t whole = max_u64(whole_of(&sides[0]), whole_of(&sides[1]));
     array_each(side, sides)
         TRY(layout_place(&side->layout, &flame, drawing_least(whole)));
+    struct pair pair = {
+        sides, noise_between(profile_total(before, before_event), profile_total(after, after_event),
+                             max_u64(sides[0].layout.box_count, sides[1].layout.box_count))};
 
     GUARD(drawing_fini) struct drawing drawing = {&flame};
     drawing_line(&drawing, LINE_TITLE, "Change in each stack, with both graphs on one scale");
     drawing_legend(&drawing, legend, ARRAY_LEN(legend));
     draw_summary(&drawing, &sides[1], LINE_HEADING, "After: ");
-    drawing_graph(&drawing, "after", &sides[1].layout, whole, describe_change, sides);
+    drawing_graph(&drawing, "after", &sides[1].layout, whole, describe_change, &pair);
     draw_summary(&drawing, &sides[0], LINE_HEADING, "Before: ");
-    drawing_graph(&drawing, "before", &sides[0].layout, whole, describe_change, sides);
+    drawing_graph(&drawing, "before", &sides[0].layout, whole, describe_change, &pair);
     return drawing_finish(&drawing, out);
 }

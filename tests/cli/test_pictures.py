@@ -24,6 +24,11 @@ def draw(scratch, recording, kind="svg"):
     return output("report", "-i", recording.save(scratch / "a.data"), "--format", kind)
 
 
+def draw_diff(scratch, before, after):
+    return output("diff", "--format", "svg", before.save(scratch / "a.data"),
+                  after.save(scratch / "b.data"))
+
+
 def group(svg, name):
     return ElementTree.fromstring(svg).find(f"{SVG}g[@id='{name}']")
 
@@ -114,7 +119,8 @@ def test_a_long_name_is_fitted_and_whole_in_its_tooltip(scratch):
 
 def test_names_stay_text_in_svg(scratch):
     recording = drawn.hostile().add(["not\uffffxml"], 50)
-    for svg, graph in [(draw(scratch, recording), "graph")]:
+    for svg, graph in ((draw(scratch, recording), "graph"),
+                       (draw_diff(scratch, recording, recording), "after")):
         assert {*drawn.HOSTILE.values(), "not\\xef\\xbf\\xbfxml"} <= set(frames(svg, graph))
         assert "</li><script>note()</script>\\x01" in words(svg)
         tags = {element.tag[len(SVG):] for element in ElementTree.fromstring(svg).iter()}
@@ -129,6 +135,33 @@ def test_a_cut_file_is_drawn_with_its_warning(scratch):
 
 def test_a_recording_without_samples_says_so(scratch):
     assert "no samples" in words(draw(scratch, Recording()))
+
+
+def test_the_differential_graph_colours_each_change(scratch):
+    before = (Recording(program="old").add("main same", 400, thread=("old", 100))
+              .add("main slower", 100).add("main faster", 400).add("main removed", 100))
+    after = (Recording(program="new").add("main same", 410, thread=("new", 100))
+             .add("main slower", 300).add("main faster", 100).add("main added", 50))
+    svg = draw_diff(scratch, before, after)
+    earlier, later, colours = frames(svg, "before"), frames(svg, "after"), legend(svg)
+
+    def redness(name):
+        return int(later[name].colour[1:3], 16) - int(later[name].colour[5:7], 16)
+
+    assert later["same"].tip == "400.000 ms before, 410.000 ms after: +2.50%, within noise"
+    assert later["same"].colour == colours["within noise"]
+    assert later["slower"].tip.endswith("+200.00%") and redness("slower") > 50
+    assert later["faster"].tip.endswith("-75.00%") and redness("faster") < -50
+    assert later["added"].colour == colours["new"] and "added" not in earlier
+    assert earlier["removed"].colour == colours["gone"] and "removed" not in later
+    assert earlier["removed"].width == later["faster"].width
+
+
+def test_a_count_of_every_event_has_no_noise(scratch):
+    before, after = (Recording("page-faults").add("main touch", count, period=1)
+                     for count in (100, 101))
+    assert frames(draw_diff(scratch, before, after), "after")["touch"].tip == (
+        "100 before, 101 after: +1.00%")
 
 
 class Elements(html.parser.HTMLParser):
