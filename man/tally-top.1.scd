@@ -32,7 +32,7 @@ _COMMAND_ go to stderr.
 
 *-e*, *--event* _LIST_; *--filter* _EXPR_; *--all-user*; *--all-kernel*
 	The events, as in *tally-record*(1). The default is cycles, or else
-	cpu-clock.
+	cpu-clock. perf's *-K* is *--all-user*, and its *-U* is *--all-kernel*.
 
 *-F*, *--freq* _HZ_; *-c*, *--count* _PERIOD_; *-m*, *--mmap-pages* _N_
 	The rate, by default 999 samples a second, and the size of each ring.
@@ -76,6 +76,10 @@ _COMMAND_ go to stderr.
 *-b*, *--stdio*
 	Print tables, even on a terminal. perf's *-b*, for branch stacks, is not
 	offered.
+
+*-s*, *--sort* _KEY_,...
+	Print tables in perf's layout, with the keys of *tally-report*(1). The
+	columns are self, samples and the keys.
 
 *-E*, *--entries* _N_
 	List _N_ functions. The default is 20 in a table, and all in the browser.

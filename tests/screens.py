@@ -95,6 +95,7 @@ def total_of(text, name):
 class Table:
     title: str
     samples: int
+    lost: int
     own: dict
     totals: dict
 
@@ -105,7 +106,9 @@ def parse_tables(text):
     for block in filter(None, text.split("\n\n")):
         rows = re.findall(r"^ *([\d.]+)% +([\d.]+)% +\d+ +\S+ +(.*)$", block, re.M)
         count = re.search(r"^# (\d+) samples? ", block, re.M)
+        lost = re.search(r"(\d+) lost", block)
         tables.append(Table(block.splitlines()[0], int(count[1]) if count else 0,
+                            int(lost[1]) if lost else 0,
                             {name: float(own) for own, _, name in rows},
                             {name: float(total) for _, total, name in rows}))
     return tables

@@ -80,8 +80,12 @@ static void put_name(struct pen *pen, const struct function *function)
 static void put_binary(struct pen *pen, const struct function *function)
 {
     pen_skip(pen, INK_PLAIN, names_end() + 1);
-    put_fitted(pen, INK_FAINT, function->kind == FUNCTION_THREAD ? "(thread)" : function->file,
-               COLS);
+    const char *file = function->kind == FUNCTION_THREAD ? "(thread)" : function->file;
+    /* Of a library's name, the version says least. */
+    const char *version = (int)strlen(file) > COLS - pen->x ? strstr(file, ".so.") : NULL;
+    GUARD(buf_fini) struct buf name = {0};
+    buf_add(&name, file, version ? (size_t)(version - file) + strlen(".so") : strlen(file));
+    put_fitted(pen, INK_FAINT, buf_text(&name), COLS);
     pen_skip(pen, INK_PLAIN, COLS);
 }
 

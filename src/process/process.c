@@ -2,15 +2,27 @@
 
 #include <stdio.h>
 
+enum {
+    /* A task is sampled for a moment after its exit, so it outlasts this many others. */
+    RETIRED_KEPT = 2048,
+};
+
+static void process_free(struct process *process)
+{
+    vec_fini(&process->mappings);
+    free(process);
+}
+
 void process_table_fini(struct process_table *table)
 {
     vec_each(process, &table->processes)
-        vec_fini(&(*process)->mappings);
+        process_free(*process);
+    vec_each(thread, &table->threads)
+        free(*thread);
     vec_fini(&table->processes);
     vec_fini(&table->threads);
     map_fini(&table->by_tid);
     map_fini(&table->by_pid);
-    arena_fini(&table->arena);
 }
 
 static struct process *process_get(struct process_table *table, pid_t pid)
@@ -18,12 +30,13 @@ static struct process *process_get(struct process_table *table, pid_t pid)
     uint32_t index = map_get(&table->by_pid, (uint32_t)pid);
     if (index != MAP_NONE)
         return table->processes.items[index];
-    struct process *process = arena_new(&table->arena, struct process, 1);
-    if (!process || vec_push(&table->processes, process) < 0 ||
-        map_put(&table->by_pid, (uint32_t)pid, (uint32_t)table->processes.len - 1) < 0)
+    struct process *process = malloc(sizeof *process);
+    if (!process || vec_push(&table->processes, process) < 0) {
+        free(process);
         return NULL;
+    }
     *process = (struct process){.pid = pid, .version = ++table->versions};
-    return process;
+    return map_put(&table->by_pid, (uint32_t)pid, (uint32_t)table->processes.len - 1) < 0 ? NULL : process;
 }
 
 struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
@@ -32,14 +45,15 @@ struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
     if (index != MAP_NONE)
         return table->threads.items[index];
     struct process *process = process_get(table, pid);
-    struct thread *thread = arena_new(&table->arena, struct thread, 1);
-    if (!process || !thread || vec_push(&table->threads, thread) < 0 ||
-        map_put(&table->by_tid, (uint32_t)tid, (uint32_t)table->threads.len - 1) < 0)
+    struct thread *thread = malloc(sizeof *thread);
+    if (!process || !thread || vec_push(&table->threads, thread) < 0) {
+        free(thread);
         return NULL;
+    }
     *thread = (struct thread){.tid = tid, .process = process};
     snprintf(thread->comm, sizeof thread->comm, tid ? ":%d" : "swapper", tid);
     process->threads++;
-    return thread;
+    return map_put(&table->by_tid, (uint32_t)tid, (uint32_t)table->threads.len - 1) < 0 ? NULL : thread;
 }
 
 static void unmap_all(struct process_table *table, struct process *process)
@@ -60,6 +74,7 @@ int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent
     thread->process->threads -= !thread->exited;
     thread->process = process;
     thread->exited = false;
+    thread->retired = 0;
     process->threads++;
     memmove(thread->comm, parent->comm, sizeof thread->comm);
     if (process == parent->process)
@@ -79,6 +94,7 @@ int process_name(struct process_table *table, pid_t pid, pid_t tid, const char *
     /* A thread that calls exec takes the tid of its leader, which has just exited. */
     thread->process->threads += thread->exited;
     thread->exited = false;
+    thread->retired = 0;
     thread->in_exec |= is_exec;
     if (is_exec)
         unmap_all(table, thread->process);
@@ -93,6 +109,58 @@ int process_exit(struct process_table *table, pid_t pid, pid_t tid)
     if (!thread->exited && --thread->process->threads == 0)
         unmap_all(table, thread->process);
     thread->exited = true;
+    return 0;
+}
+
+static bool is_stale(const struct process_table *table, const struct thread *thread)
+{
+    return thread->retired && thread->retired + RETIRED_KEPT <= table->retirements;
+}
+
+static void sweep(struct process_table *table)
+{
+    vec_each(thread, &table->threads)
+        (*thread)->process->stale = true;
+    vec_each(thread, &table->threads)
+        (*thread)->process->stale &= is_stale(table, *thread);
+    size_t kept = 0;
+    vec_each(item, &table->threads) {
+        struct thread *thread = *item;
+        struct process *process = thread->process;
+        /* A leader lasts as long as its process, which goes by its name. */
+        if (!process->stale && (thread->tid == process->pid || !is_stale(table, thread))) {
+            table->threads.items[kept++] = thread;
+            continue;
+        }
+        process->threads -= !thread->exited;
+        free(thread);
+    }
+    table->threads.len = kept;
+    kept = 0;
+    vec_each(process, &table->processes) {
+        if ((*process)->stale)
+            process_free(*process);
+        else
+            table->processes.items[kept++] = *process;
+    }
+    table->processes.len = kept;
+}
+
+int process_retire(struct process_table *table, pid_t tid)
+{
+    uint32_t index = map_get(&table->by_tid, (uint32_t)tid);
+    if (index == MAP_NONE)
+        return 0;
+    table->threads.items[index]->retired = ++table->retirements;
+    if (table->retirements % RETIRED_KEPT)
+        return 0;
+    sweep(table);
+    map_fini(&table->by_tid);
+    map_fini(&table->by_pid);
+    for (uint32_t i = 0; i < table->threads.len; i++)
+        TRY(map_put(&table->by_tid, (uint32_t)table->threads.items[i]->tid, i));
+    for (uint32_t i = 0; i < table->processes.len; i++)
+        TRY(map_put(&table->by_pid, (uint32_t)table->processes.items[i]->pid, i));
     return 0;
 }
 

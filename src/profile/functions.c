@@ -78,7 +78,7 @@ int function_of_thread(struct function_table *table, const struct hit *hit, uint
     int32_t cpu = by_cpu ? (int32_t)hit->sample.cpu : -1;
     struct root_slot *slot =
         &table->roots[((uint32_t)thread->tid * 7 + (uint32_t)cpu) % ROOT_SLOTS];
-    if (slot->thread != thread || slot->cpu != cpu ||
+    if (slot->thread != thread || slot->tid != thread->tid || slot->cpu != cpu ||
         memcmp(slot->comm, thread->comm, sizeof slot->comm) != 0) {
         struct function root = named(thread->comm, FUNCTION_THREAD);
         root.cpu = cpu;
@@ -88,6 +88,7 @@ int function_of_thread(struct function_table *table, const struct hit *hit, uint
         }
         TRY(intern(table, root, &slot->function));
         slot->thread = thread;
+        slot->tid = thread->tid;
         slot->cpu = cpu;
         memcpy(slot->comm, thread->comm, sizeof slot->comm);
     }

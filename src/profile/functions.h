@@ -24,7 +24,7 @@ struct function_table {
     struct root_slot {
         const struct thread *thread;
         char comm[COMM_SIZE];
-        int32_t cpu;
+        int32_t tid, cpu; /* a new thread may have the address of one that was freed */
         uint32_t function;
     } roots[ROOT_SLOTS];
 };

@@ -53,7 +53,7 @@ static void write_absence(struct recorder *recorder, const struct thread *thread
 void off_cpu_stack(struct recorder *recorder, struct thread *thread, const struct sample *sample,
                    enum stack_quality quality)
 {
-    struct off_cpu *off = state_of(recorder, thread);
+    struct off_cpu *off = thread->exited ? NULL : state_of(recorder, thread);
     if (!off)
         return;
     *off = (struct off_cpu){.quality = quality,

@@ -114,7 +114,8 @@ int recorder_apply(void *context, const struct sideband *seen)
         thread->off_cpu = NULL;
     }
     write_sideband(recorder->writer, &change, recorder->now);
-    return sideband_apply(&change, &recorder->processes, &recorder->images);
+    TRY(sideband_apply(&change, &recorder->processes, &recorder->images));
+    return thread && recorder->setup->lifeline ? process_retire(&recorder->processes, change.tid) : 0;
 }
 
 void recorder_add_existing(struct recorder *recorder)

@@ -149,6 +149,8 @@ static int take_change(struct replay *replay, const struct perf_event_header *re
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     struct sideband change;
     int rc = sideband_decode(record, &change);
+    if (rc > 0 && change.type == PERF_RECORD_EXIT && replay->options->live_fd)
+        return process_retire(&replay->processes, change.tid);
     /* A task is sampled for a moment after its EXIT, so its mappings stay until its id is reused.
      */
     if (rc <= 0 || change.type == PERF_RECORD_EXIT || mode == PERF_RECORD_MISC_GUEST_KERNEL ||

@@ -106,6 +106,17 @@ static int add_sorted(const struct profile *profile, uint32_t event,
     return rows.failed ? -ENOMEM : 0;
 }
 
+static void add_nothing(const struct profile *profile, const struct look *look, struct buf *out)
+{
+    GUARD(buf_fini) struct buf words = {0};
+    buf_puts(&words, "no samples");
+    if (profile->lost || profile->filtered) {
+        buf_puts(&words, "; ");
+        summary_trust(profile, 0, &words);
+    }
+    report_comment(look, STYLE_PLAIN, buf_text(&words), out);
+}
+
 int top_text(const struct profile *profile, const char *title, const struct top_options *options,
              struct buf *out)
 {
@@ -113,7 +124,7 @@ int top_text(const struct profile *profile, const char *title, const struct top_
     report_comment(&look, STYLE_STRONG, title, out);
     uint32_t event = profile_next_event(profile, 0);
     if (event >= profile->events.len)
-        report_comment(&look, STYLE_PLAIN, "no samples", out);
+        add_nothing(profile, &look, out);
     for (; event < profile->events.len; event = profile_next_event(profile, event + 1)) {
         GUARD(buf_fini) struct buf words = {0};
         summary_event(profile, event, &words);

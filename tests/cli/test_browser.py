@@ -95,7 +95,9 @@ def test_callers_and_callees(screen, split):
     tree = screen.wait("callers of work", "Esc back").split("callers of work")[1]
     shares = [float(re.search(rf"([\d.]+)%.* {name} <", tree)[1]) for name in CALLERS]
     assert shares == pytest.approx([50, 30, 20], abs=6)
-    screen.press("Escape")
+    screen.press("Down", "c")
+    screen.wait("callers of half", "callees of half")
+    screen.press("u", "Escape")
     screen.wait("Call tree", without="callers of")
 
 
@@ -173,7 +175,7 @@ def test_names_stay_text_and_fit(screen, scratch, locale, accent):
                "--redefine-sym", f"half={long_name}", PROFILED, hostile).status == 0
     text = browse(screen, record(scratch, hostile, "split", 100), env=(f"LC_ALL={locale}",))
     assert r"\x1b]2;owned\x07\n" in text and r"\x1b[2J" in text and accent in text
-    assert re.search(r"deep::Table<.*\.\.\..* \\x1b\]2", text)
+    assert re.search(r"deep::Table<.*\.\.\..* \\x1b\]2", text), text
     screen.press("i")
     screen.wait("selected: ")
     assert "owned" not in screen.ask("pane_title")

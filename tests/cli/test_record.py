@@ -76,6 +76,22 @@ def test_time_is_split_between_three_callers(record, nobody):
     assert re.search(rf"{recording.samples} samples; stacks [\d.]+% complete", recording.result.err)
 
 
+def test_sample_cpu_lets_a_report_sort_and_filter_by_cpu(scratch):
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    script = "; ".join(f"taskset -c {cpu} {PROFILED} split 200" for cpu in cpus)
+    data = scratch / "perf.data"
+    assert tally("record", "--sample-cpu", "-o", data, "sh", "-c", script).status == 0
+
+    def shares(*options):
+        out = tally("report", "-i", data, "--sort", "cpu", "--no-children", "-g", "none", *options).out
+        return {int(cpu): float(part) for part, cpu in re.findall(r"^ *([\d.]+)% +(\d+)", out, re.M)}
+
+    assert [shares()[cpu] for cpu in cpus] == pytest.approx([100 / len(cpus)] * len(cpus), abs=10)
+    assert list(shares("-C", cpus[-1])) == cpus[-1:]
+    assert tally("record", "-o", data, PROFILED, "split", 20).status == 0
+    assert "--sample-cpu" in tally("report", "-i", data, "--sort", "cpu").err
+
+
 def test_the_table_gives_self_and_total(record):
     recording = record(PROFILED, "split", 1000)
     rows = [line.split() for line in recording.report().out.splitlines() if line[0] != "#"]

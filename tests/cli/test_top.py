@@ -1,5 +1,6 @@
 """`tally top`. Every command line here has a target, since with none it samples the machine."""
 import os
+import pathlib
 import re
 import signal
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import pytest
 
 from screens import Screen, children, is_gone, parse_tables, total_of
-from support import TALLY, needs_paranoid_2, program, run, tally, wait_until
+from support import SANITIZED, TALLY, needs_paranoid_2, program, run, tally, wait_until
 
 PROFILED = program("tests/profiled")
 CALLERS = ("half", "three_tenths", "fifth")
@@ -111,6 +112,41 @@ def test_filters():
     done = tally("top", "--comms", "profiled", "--percent-limit", 50, "sh", "-c",
                  f"{PROFILED} split 100; head -c 100M /dev/zero | cksum")
     assert list(parse_tables(done.out)[-1].own) == ["work"]
+
+
+def test_sort_gives_perfs_layout_cut_to_the_entries():
+    done = tally("top", *CLOCK, "-K", "--window", 1000, "-s", "comm,sym", "-E", 1, PROFILED, "split",
+                 200)
+    last = done.out.split("\n\n")[-2]
+    assert re.search(r"kernel not sampled\n +(9\d|100)\.\d\d% +\d+ +profiled +\[\.\] work *\Z", last)
+
+
+def test_a_loss_shows_until_it_leaves_the_window(background, prompted):
+    top = start_top(background, "-z", "-m", 4, "-F", 4000, "--call-graph", "fp", "-p", prompted.pid)
+    sampler = children(top.pid)[0]
+    os.kill(sampler, signal.SIGSTOP)
+    prompted.burn()
+    os.kill(sampler, signal.SIGCONT)
+    # The kernel tells of a loss only with the next record in that ring.
+    wait_until(lambda: prompted.burn() or next_table(top).lost, "the loss shows")
+    wait_until(lambda: (table := next_table(top)).samples == table.lost == 0, "it has left")
+
+
+def test_processes_that_come_and_go_leave_no_memory_behind(background):
+    churn = "for i in $(seq 4500); do (:); done; echo churned >&2; read line"
+    top = background(TALLY, "top", *CLOCK, "-F", 200, "-d", 0.1, "--window", 5, "sh", "-c",
+                     f"{churn}; {churn}; {PROFILED} split 300", stdin=subprocess.PIPE,
+                     stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, bufsize=1)
+    sizes = []
+    for _ in range(2):
+        assert any(line == "churned\n" for line in top.stdout)
+        assert any(line == "# no samples\n" for line in top.stdout)
+        status = pathlib.Path(f"/proc/{top.pid}/status").read_text()
+        sizes.append(int(re.search(r"RssAnon:\s*(\d+)", status)[1]))
+        top.stdin.write("\n")
+    assert re.search(r"profiled +work$", top.stdout.read(), re.M) and top.wait() == 0
+    # Keeping them takes 2,000 KB. ASan holds on to what is freed.
+    assert SANITIZED or sizes[1] - sizes[0] < 1000
 
 
 def test_the_command_keeps_its_status_and_stays_out_of_the_tables():
