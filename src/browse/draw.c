@@ -10,6 +10,7 @@ enum {
     LEAST_FOR_BINARIES = 60, /* columns */
     LEAST_FOR_TWO_SHARES = 36,
     LEAST_FOR_BARS = 100,
+    LEAST_FOR_A_NAME = 10,
     BAR_COLUMNS = 10,
 };
 
@@ -169,14 +170,14 @@ static void put_guides(const struct browser *b, struct pen *pen, const struct ca
 }
 
 /* Adds the function of `*at` and steps towards `end`, past its repeats. */
-static void add_call(const struct browser *b, const uint32_t **at, const uint32_t *end,
+static void add_call(const struct browser *b, const uint32_t **at, const uint32_t *end, int columns,
                      struct buf *out)
 {
     uint32_t function = **at;
     size_t times = 0;
     for (int step = end > *at ? 1 : -1; *at != end && **at == function; *at += step)
         times++;
-    terminal_fit(&b->terminal, function_at(b, function)->name, COLS / 3, out);
+    terminal_fit(&b->terminal, function_at(b, function)->name, columns, out);
     if (times > 1)
         buf_printf(out, " (%zu deep)", times);
 }
@@ -187,7 +188,8 @@ static void describe_way_in(const struct browser *b, const uint32_t *from, const
 {
     static const char gap[] = "... > ";
     GUARD(buf_fini) struct buf rest = {0};
-    add_call(b, &from, end, out);
+    int spare = room - (int)strlen(" > ") - (from + 1 == end ? 0 : (int)strlen(gap));
+    add_call(b, &from, end, spare < LEAST_FOR_A_NAME ? LEAST_FOR_A_NAME : spare, out);
     buf_puts(out, " > ");
     if (width_of(out) + (from == end ? 0 : (int)strlen(gap)) > room) {
         buf_clear(out);
@@ -196,7 +198,7 @@ static void describe_way_in(const struct browser *b, const uint32_t *from, const
     }
     for (const uint32_t *at = end - 1; at >= from;) {
         GUARD(buf_fini) struct buf longer = {0};
-        add_call(b, &at, from - 1, &longer);
+        add_call(b, &at, from - 1, COLS / 3, &longer);
         buf_printf(&longer, " > %s", buf_text(&rest));
         if (width_of(out) + width_of(&longer) + (at < from ? 0 : (int)strlen(gap)) > room) {
             buf_puts(out, gap);
@@ -216,7 +218,7 @@ static void describe_way_out(const struct browser *b, const uint32_t *from, cons
     while (from != end) {
         GUARD(buf_fini) struct buf call = {0};
         buf_puts(&call, " < ");
-        add_call(b, &from, end, &call);
+        add_call(b, &from, end, COLS / 3, &call);
         if (width_of(out) + width_of(&call) + (from == end ? 0 : (int)strlen(gap)) > room) {
             buf_puts(out, gap);
             return;

@@ -36,7 +36,8 @@ static struct process *process_get(struct process_table *table, pid_t pid)
         return NULL;
     }
     *process = (struct process){.pid = pid, .version = ++table->versions};
-    return map_put(&table->by_pid, (uint32_t)pid, (uint32_t)table->processes.len - 1) < 0 ? NULL : process;
+    return map_put(&table->by_pid, (uint32_t)pid, (uint32_t)table->processes.len - 1) < 0 ? NULL
+                                                                                          : process;
 }
 
 struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
@@ -53,7 +54,8 @@ struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
     *thread = (struct thread){.tid = tid, .process = process};
     snprintf(thread->comm, sizeof thread->comm, tid ? ":%d" : "swapper", tid);
     process->threads++;
-    return map_put(&table->by_tid, (uint32_t)tid, (uint32_t)table->threads.len - 1) < 0 ? NULL : thread;
+    return map_put(&table->by_tid, (uint32_t)tid, (uint32_t)table->threads.len - 1) < 0 ? NULL
+                                                                                        : thread;
 }
 
 static void unmap_all(struct process_table *table, struct process *process)

@@ -115,7 +115,8 @@ int recorder_apply(void *context, const struct sideband *seen)
     }
     write_sideband(recorder->writer, &change, recorder->now);
     TRY(sideband_apply(&change, &recorder->processes, &recorder->images));
-    return thread && recorder->setup->lifeline ? process_retire(&recorder->processes, change.tid) : 0;
+    return thread && recorder->setup->lifeline ? process_retire(&recorder->processes, change.tid)
+                                               : 0;
 }
 
 void recorder_add_existing(struct recorder *recorder)
