@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "image/demangle.h"
 #include "perfdata/sideband.h"
@@ -157,10 +158,13 @@ static int take_change(struct replay *replay, const struct perf_event_header *re
         mode == PERF_RECORD_MISC_GUEST_USER)
         return rc;
     TRY(sideband_apply(&change, &replay->processes, &replay->images));
-    if (change.type == PERF_RECORD_FORK && record->misc & MISC_FORK_EXEC &&
-        change.pid != change.parent_pid)
-        return process_name(&replay->processes, change.pid, change.tid, "", true);
-    return 0;
+    if (change.type != PERF_RECORD_FORK || !(record->misc & MISC_FORK_EXEC) ||
+        change.pid == change.parent_pid)
+        return 0;
+    /* It has neither its parent's mappings nor its name. */
+    char comm[COMM_SIZE];
+    snprintf(comm, sizeof comm, ":%d", change.tid);
+    return process_name(&replay->processes, change.pid, change.tid, comm, true);
 }
 
 static int take_other(struct replay *replay, const struct perf_event_header *record)

@@ -143,9 +143,11 @@ static unsigned defaults_of(uint32_t type, bool stacks)
 }
 
 int fields_of_event(const struct field_choice *choice, const struct perf_event_attr *attr,
-                    const char *name, bool stacks, unsigned *fields, struct tally_error *err)
+                    uint64_t recorded, bool stacks, unsigned *fields, struct tally_error *err)
 {
     __auto_type kind = &choice->kinds[min_u64(attr->type, PERF_TYPE_MAX)];
+    /* As in perf, a tracepoint has its stack by default only while no -F applies to it. */
+    stacks &= !kind->asked && !kind->dropped;
     *fields = (kind->replaced ? 0 : defaults_of(attr->type, stacks) & ~kind->dropped) | kind->asked;
     if (attr->type != PERF_TYPE_TRACEPOINT)
         *fields &= ~FIELD_TRACE;
@@ -153,9 +155,9 @@ int fields_of_event(const struct field_choice *choice, const struct perf_event_a
         if (!(*fields & row->field) || !row->needs || attr->sample_type & row->needs)
             continue;
         *fields &= ~row->field;
-        if (!name || !(kind->asked & row->field))
+        if (recorded & row->needs || !(kind->asked & row->field))
             continue;
-        error_write(err, EINVAL, "the samples of %.100s were recorded without the field '%s'", name,
+        error_write(err, EINVAL, "the samples were recorded without the field '%s'",
                     row->name);
         if (row->recorded_by[0])
             error_hint(err, "'%s' records it", row->recorded_by);

@@ -47,7 +47,7 @@ static int lay_out_event(struct lines *l, uint32_t event, size_t columns, struct
                       perf_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
                       perf_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS_MAJ),
     };
-    TRY(fields_of_event(&l->options->fields, &attr->f, silent ? NULL : name, stacks, &layout.fields,
+    TRY(fields_of_event(&l->options->fields, &attr->f, silent ? UINT64_MAX : l->recorded, stacks, &layout.fields,
                         err));
     if (type & PERF_SAMPLE_REGS_USER)
         l->group_registers &= layout.registers;
@@ -79,6 +79,8 @@ int lines_lay_out(struct lines *lines, struct tally_error *err)
     lines->layouts.len = 0;
     buf_clear(&lines->labels);
     size_t columns = 0;
+    vec_each(event, &replay->reader.events)
+        lines->recorded |= event->attr.f.sample_type;
     for (uint32_t i = 0; i < replay->reader.events.len; i++)
         columns = max_u64(columns, strnlen(replay_event_name(replay, i), MOST_LABEL_COLUMNS));
     for (uint32_t i = 0; i < replay->reader.events.len; i++)

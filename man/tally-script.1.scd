@@ -1,0 +1,132 @@
+tally-script(1)
+
+# NAME
+
+tally-script - print each sample of a recording, as perf script does
+
+# SYNOPSIS
+
+*tally script* [_OPTION_]...
+
+# DESCRIPTION
+
+Prints the samples of a file from *tally-record*(1) or *perf-record*(1) in the
+order of time, in perf's text. A pipe is printed as it comes. Notes on lost
+records, cut stacks and missing names go to stderr.
+
+# OPTIONS
+
+*-i*, *--input* _FILE_
+	By default perf.data; - is stdin.
+
+*-F*, *--fields* _LIST_
+	Print these fields, in the order of FIELDS. If each has a + or a -, they are
+	added and removed. After *hw:*, *sw:*, *trace:*, *raw:* or *break:*, the
+	list is only for that type of event, which an empty list hides. May be
+	repeated.
+
+*-G*, *--hide-call-graph*
+	One line for each sample.
+
+*--max-stack* _N_
+	Only the _N_ innermost frames. By default all.
+
+*--ns*
+	Times in nanoseconds, not microseconds.
+
+*--reltime*, *--deltatime*
+	Times since the first line, or since the line before.
+
+*--header*, *--header-only*
+	Show what the file says of itself, in lines that start with #.
+
+*--show-task-events*, *--show-mmap-events*, *--show-switch-events*, *--show-lost-events*
+	Also show forks, names and exits; mappings; context switches; and records
+	that the kernel dropped. Of the filters, only *--cpu* applies to these.
+
+## Filters
+
+*--time* _RANGE_
+	START,END in seconds, of which either may be left out; or such as 10%-20%.
+
+*--pid* _PID_,..., *--tid* _TID_,..., *-c*, *--comms* _NAME_,...
+	Only the samples of these processes or threads.
+
+*-C*, *--cpu* _LIST_
+	Only those on these CPUs.
+
+*-d*, *--dsos* _FILE_,..., *-S*, *--symbols* _NAME_,...
+	Only those that were running in these binaries or functions.
+
+## Names
+
+*--inline*, *--no-inline*
+	Whether inlined calls have lines of their own. By default they do only in
+	stacks from *perf record --call-graph dwarf*.
+
+*--full-names*
+	Keep parameters and template arguments.
+
+*--no-demangle*
+	Names as the linker has them.
+
+*--full-source-path*
+	Whole paths in *srcline*.
+
+*--symfs* _DIR_, *--kallsyms* _FILE_, *-k*, *--vmlinux* _FILE_, *--buildid-dir* _DIR_
+	Where to find names, as in *tally-report*(1).
+
+# FIELDS
+
+The defaults are comm, tid, cpu, time, period, event, ip, sym, symoff and dso, as
+far as they were recorded. Raw events add the fields of memory accesses. A
+tracepoint has trace and no period; it has its stack only if no *-F* applies to
+it, or one asks for ip. Asking for a field that no event has is an error.
+
+*comm*, *pid*, *tid*, *cpu*
+	The thread's name, its ids, and its CPU.
+
+*misc*
+	K for the kernel, U for user code.
+
+*time*, *period*, *event*
+	When the sample was taken, what it stands for, and of which event.
+
+*trace*
+	A tracepoint's payload. One that cannot be decoded is shown in hex.
+
+*addr*, *data_src*, *weight*, *ins_lat*
+	A memory access: its address, source and latencies.
+
+*ip*
+	The address, or with a stack a line for each frame. The next five need it.
+
+*sym*, *symoff*, *dso*, *srcline*
+	The function, the offset in it, the binary, and the source line.
+
+*cut*
+	A last frame named [cut], where the outer frames are unknown. perf has no
+	such field.
+
+*uregs*
+	The user registers.
+
+*brstack*, *brstacksym*, *brstackoff*
+	The latest branches, by address, by function, or by offset in the binary.
+
+# EXIT STATUS
+
+0, or 125 on failure, such as a full disk. A cut file is read as far as it goes,
+with a warning, and the status is 0. A closed pipe ends it without a message.
+
+# EXAMPLES
+
+```
+tally script -F +pid --ns
+tally script -G -F time,ip,sym --comms make
+tally record -o - ls | tally script -i -
+```
+
+# SEE ALSO
+
+*tally*(1), *tally-record*(1), *tally-report*(1)
