@@ -145,9 +145,8 @@ void details_misc(const struct perf_event_header *record, struct buf *out)
     size_t start = out->len;
     uint32_t type = record->type;
     bool is_switch = type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
-    if (type == PERF_RECORD_SAMPLE)
-        add_word(out, "|K|U|H|G|g", record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
-    else if (record->misc & MISC_FLAG && is_switch)
+    add_word(out, "|K|U|H|G|g", record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
+    if (record->misc & MISC_FLAG && is_switch)
         buf_puts(out, record->misc & MISC_PREEMPTED ? "Sp" : "S");
     else if (record->misc & MISC_FLAG && type == PERF_RECORD_COMM)
         buf_putc(out, 'E');

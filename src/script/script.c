@@ -113,7 +113,7 @@ static void stop_blocking(struct script *s)
     struct stat input;
     if (fstat(fd, &input) == 0 && S_ISFIFO(input.st_mode) &&
         (s->input_flags = fcntl(fd, F_GETFL)) >= 0)
-        fcntl(fd, F_SETFL, s->input_flags | O_NONBLOCK);
+        s->replay.reader.is_live = fcntl(fd, F_SETFL, s->input_flags | O_NONBLOCK) == 0;
 }
 
 static int take_samples(struct script *s)

@@ -45,8 +45,7 @@ def traces(path, *options):
     """Each stack under its thread's name, with its value."""
     stacks = collections.Counter()
     for trace in re.split(r"-+\+-+\n", pprof(path, "-traces", *options))[1:-1]:
-        thread, value, frames = re.search(r"thread:  (.*?)\n +tid: +\d+\n *(\d+)\w* +(.*)", trace,
-                                          re.DOTALL).groups()
+        thread, value, frames = re.search(r"(?s)thread:  (.*?)\n *(\d+)\w* +(.*)", trace).groups()
         stacks[(thread, *map(str.strip, reversed(frames.splitlines())))] += int(value)
     return +stacks
 

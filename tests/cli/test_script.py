@@ -260,7 +260,7 @@ def test_the_same_bytes_as_perf(scratch, how, variants):
 def test_tracepoints_as_perf_shows_them(scratch, recorder):
     path = scratch / "perf.data"
     words = ("-g", "-e", f"{GETPPID},sched:sched_switch,sched:sched_process_exec,kmem:kmalloc",
-             "--", "sh", "-c", f"sleep 0.01; {WORKLOAD} getppid 5")
+             "--", "sh", "-c", f"sleep 0.01; {WORKLOAD} calls 5")
     if recorder == "perf":
         perf_record(path, *words)
     else:
