@@ -157,8 +157,7 @@ int fields_of_event(const struct field_choice *choice, const struct perf_event_a
         *fields &= ~row->field;
         if (recorded & row->needs || !(kind->asked & row->field))
             continue;
-        error_write(err, EINVAL, "the samples were recorded without the field '%s'",
-                    row->name);
+        error_write(err, EINVAL, "the samples were recorded without the field '%s'", row->name);
         if (row->recorded_by[0])
             error_hint(err, "'%s' records it", row->recorded_by);
         return -EINVAL;

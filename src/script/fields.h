@@ -49,7 +49,8 @@ int fields_parse(struct field_choice *choice, const char *text, struct tally_err
 
 /*
  * The fields of one event. A default that its samples lack is left out; one that was asked for is
- * an error if no event has it: `recorded` is all their sample_types. `stacks` says that its call stacks are to be shown.
+ * an error if no event has it: `recorded` is all their sample_types. `stacks` says that its call
+ * stacks are to be shown.
  */
 int fields_of_event(const struct field_choice *choice, const struct perf_event_attr *attr,
                     uint64_t recorded, bool stacks, unsigned *fields, struct tally_error *err);

@@ -47,8 +47,8 @@ static int lay_out_event(struct lines *l, uint32_t event, size_t columns, struct
                       perf_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
                       perf_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS_MAJ),
     };
-    TRY(fields_of_event(&l->options->fields, &attr->f, silent ? UINT64_MAX : l->recorded, stacks, &layout.fields,
-                        err));
+    TRY(fields_of_event(&l->options->fields, &attr->f, silent ? UINT64_MAX : l->recorded, stacks,
+                        &layout.fields, err));
     if (type & PERF_SAMPLE_REGS_USER)
         l->group_registers &= layout.registers;
     bool inlined = l->options->inlined == INLINED_IN_COPIED_STACKS

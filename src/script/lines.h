@@ -15,7 +15,7 @@ struct lines {
     VEC(struct layout) layouts; /* for each event */
     struct buf labels, scratch;
     const char *arch;
-    uint64_t recorded; /* the sample_types of all events */
+    uint64_t recorded;        /* the sample_types of all events */
     uint64_t group_registers; /* those that every event with registers has */
     uint64_t base_time, unmarked_cuts;
     size_t source_columns; /* the widest data source so far, to which perf pads */
