@@ -1,0 +1,151 @@
+"""The text of tally report, on recordings whose every sample is known."""
+import pytest
+
+from profiles import parse_folded
+from support import TALLY, run, strict_json, tally
+from synthetic import START, Synthetic
+
+
+@pytest.fixture
+def data(scratch):
+    made = Synthetic().process().name(b"app", 10, 11).process(b"tool", 20)
+    made.samples("main;half;work", 40).samples("main;half", 9).samples("main;fifth;work", 21)
+    made.samples("main;split;split;split;work", 17, tid=11, cpu=1)
+    return made.samples("main;fifth", 13, pid=20, cpu=1).write(scratch / "perf.data")
+
+
+def report(data, *options):
+    result = tally("report", "-i", data, *options)
+    assert result.status == 0, result.err
+    return result.out
+
+
+def rows(text):
+    return [line.split() for line in text.splitlines() if line.strip() and line[0] != "#"]
+
+
+def after(text, heading):
+    lines = text.splitlines()
+    return lines[next(i for i, line in enumerate(lines) if heading in line) + 1:]
+
+
+def test_the_table_and_the_tree(data):
+    text = report(data)
+    assert "100 samples of cpu-clock" in text and "0 lost" in text
+    assert rows(text) == [[*figures.split(), "profiled", "[.]", name] for figures, name in (
+        ("78.00% 78.00% 78", "work"), ("13.00% 34.00% 13", "fifth"), ("9.00% 49.00% 9", "half"),
+        ("0.00% 100.00% 0", "main"), ("0.00% 17.00% 0", "split"))]
+    assert after(text, "Call tree") == [
+        "#  87.00%  thread app",
+        "#  87.00%  main",
+        "#  49.00%  |- half",
+        "#  40.00%  |  work",
+        "#  21.00%  |- fifth",
+        "#  21.00%  |  work",
+        "#  17.00%  `- split (3 deep)",
+        "#  17.00%     work",
+        "#  13.00%  thread tool",
+        "#  13.00%  main",
+        "#  13.00%  fifth"]
+
+
+def test_callers_and_callees(data):
+    assert after(report(data, "--callers", "fifth"), "13.00% self, 34.00% total") == [
+        "#  34.00%  fifth", "#  34.00%  main", "#  21.00%  |- thread app",
+        "#  13.00%  `- thread tool"]
+    assert after(report(data, "--callees", "split"), "Callees of split") == [
+        "#  17.00%  split (3 deep)", "#  17.00%  work"]
+    missing = tally("report", "-i", data, "--callers", "wrok")
+    assert (missing.status, missing.out) == (125, "") and "did you mean 'work'" in missing.err
+
+
+def test_a_limit_trims_the_table_and_the_tree(data):
+    text = report(data, "--percent-limit", "40")
+    assert [row[-1] for row in rows(text)] == ["work", "half", "main"]
+    assert [line.split()[-1] for line in after(text, "Call tree")] == ["app", "main", "half", "work"]
+
+
+@pytest.mark.parametrize("options", [
+    "", "--no-children", "-n -g none", "--no-children -g none --show-total-period",
+    "--no-children -g caller", "--no-children -g fractal", "--no-children -g flat",
+    "--no-children -g folded,0.5,caller,count", "--no-children -g graph,20,callee,period",
+    "-s sym -g none", "-s dso,comm -g none --no-children", "-s pid -g none --no-children",
+    "-s cpu,sym -g none --no-children", "-t , -n -g none", "--percent-limit 20 -g none",
+    "--comms tool -g none", "--comms tool -g none --percentage relative", "-S half,main -g none",
+    "-S half -g none", "-d profiled -g none", "-C 1 -g none --no-children", "--pid 20 -g none",
+    "--time 100.010,100.050 -g none --no-children"])
+def test_perfs_layout_is_perfs(scratch, options):
+    made = Synthetic().process().process(b"tool", 20).samples("main;half;work", 40)
+    made.samples("main;half", 9).samples("main;fifth;work", 21).samples("main;split", 17, cpu=1)
+    path = made.samples("three_tenths;fifth", 12, pid=20, cpu=1).samples(
+        "three_tenths", pid=20).write(scratch / "perf.data")
+    perf = run("perf", "report", "-i", path, "--stdio", *options.split(), env={"HOME": str(scratch)})
+
+    def cells(text):
+        return rows(text.replace(",", " , "))
+
+    assert cells(report(path, "--stdio", *options.split())) == cells(perf.out) != []
+
+
+def test_recursion_counts_once_in_a_total(data):
+    assert ["17.00%", "0.00%", "[.]", "split"] in rows(report(data, "-s", "sym", "-g", "none"))
+
+
+def test_threads_and_processes_are_told_apart(data):
+    flat = ("--no-children", "-g", "none")
+    assert rows(report(data, "-s", "tid", *flat)) == [
+        ["70.00%", "10:app"], ["17.00%", "11:app"], ["13.00%", "20:tool"]]
+    assert rows(report(data, "-s", "tgid", *flat)) == [["87.00%", "10"], ["13.00%", "20"]]
+
+
+@pytest.mark.parametrize("options, samples", [
+    ("--pid 10", 87), ("--tid 11,20", 30), ("-c tool", 13), ("-C 1", 30), ("-C 0-1 --tid 10", 70),
+    ("-S half,fifth", 22), ("-d profiled", 100), ("-d libc.so.6", 0), ("--time 0%-50%", 50),
+    ("--time 10%/1", 10), (f"--time ,{START / 1e9 + 0.0105}", 5)])
+def test_filters(data, options, samples):
+    doc = strict_json(report(data, "--format", "json", *options.split()))
+    assert (doc["events"][0]["samples"], doc["filtered"]) == (samples, 100 - samples)
+
+
+def test_each_event_has_its_view(scratch):
+    made = Synthetic(("cpu-clock", "page-faults")).process().samples("work", 3)
+    path = made.samples("half", 2, period=7, event=1).write(scratch / "f")
+    assert [row[-1] for row in rows(report(path))] == ["work", "half"]
+    assert parse_folded(report(path, "--format", "folded", "-e", "page-faults")) == {("app", "half"): 14}
+    assert "-e picks another" in tally("report", "-i", path, "--format", "folded").err
+    assert "it has cpu-clock, page-faults" in tally("report", "-i", path, "-e", "cycles").err
+
+
+def test_the_text_fits_a_terminal(scratch):
+    made = Synthetic().process(b"x" * 15)
+    names = ("half", "fifth", "split", "three_tenths", "work")
+    for count, stack in enumerate(f"main;{a};{b};{c}" for a in names for b in names for c in names):
+        made.samples(stack, 1 + count % 3)
+    made.write(scratch / "perf.data")
+    line = f"stty rows 24 cols 100; NO_COLOR=1 {TALLY} report --format text"
+    lines = run("script", "-qec", line, "/dev/null", cwd=scratch).out.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 100
+    assert len(after("\n".join(lines), "Call tree")) >= 7
+
+
+def test_names_do_not_act_on_the_terminal(scratch):
+    path = Synthetic().process(b"\x1b[2J\n;\xff").samples("work").write(scratch / "f")
+    for options in ((), ("--stdio",), ("-s", "pid"), ("--callers", "work"), ("--format", "folded")):
+        assert "\\x1b[2J\\n" in report(path, *options)
+
+
+def test_the_header(scratch):
+    tally("record", "true", cwd=scratch)
+    header = report(scratch / "perf.data", "--header-only")
+    assert "# hostname : " in header and "# cmdline : " in header and "samples of" not in header
+    assert header in report(scratch / "perf.data", "--header")
+
+
+@pytest.mark.parametrize("options, words", [
+    ("-s nosuch", "no key 'nosuch'"), ("-s ,", "no key"), ("-g sideways", "'sideways'"),
+    ("--percent-limit 101", "from 0 to 100"), ("--time 5,1", "--time"), ("--pid x", "--pid"),
+    ("-s sym --format json", "perf's layout"), ("--callers work --format svg", "only text"),
+    ("--tui", "needs a terminal"), ("--symfs /no/such", "cannot read --symfs"), ("extra", "-i")])
+def test_bad_options(data, options, words):
+    result = tally("report", "-i", data, *options.split())
+    assert (result.status, result.out) == (125, "") and words in result.err

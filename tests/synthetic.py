@@ -1,0 +1,97 @@
+"""perf.data files made to order, over the functions of a real program."""
+import functools
+import struct
+
+from support import program, run
+
+PROGRAM = program("tests/profiled")
+BASE = 0x550000000000
+START = 100_000_000_000
+IP, TID, TIME, READ, CHAIN, CPU, PERIOD, IDENTIFIER = 1, 2, 4, 16, 32, 128, 256, 1 << 16
+USER_CONTEXT = 2**64 - 512
+SOFTWARE = {"cpu-clock": 0, "task-clock": 1, "page-faults": 2}
+
+
+@functools.lru_cache(maxsize=None)
+def address(name):
+    """Inside a function, far enough for a return address."""
+    symbols = {line.split()[-1]: line.split()[0] for line in run("nm", PROGRAM).out.splitlines()}
+    return BASE + int(symbols[name], 16) + 1
+
+
+def padded(text):
+    return text + b"\0" * (8 - len(text) % 8)
+
+
+def record(kind, body, misc=0):
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+class Synthetic:
+    """Records are written in the order of the calls, each 1 ms after the last unless told."""
+
+    def __init__(self, events=("cpu-clock",), chains=True, group=False, attr_size=128):
+        self.events, self.attr_size, self.group = events, attr_size, group
+        self.kind = (IDENTIFIER | IP | TID | TIME | CPU | PERIOD | (CHAIN if chains else 0)
+                     | (READ if group else 0))
+        self.records, self.time = [], START
+
+    def when(self, time):
+        self.time = self.time + 1_000_000 if time is None else time
+        return self.time
+
+    def sideband(self, kind, body, pid, tid, time, misc=2):
+        trailer = struct.pack("<IIQIIQ", pid, tid, self.when(time), 0, 0, 1)
+        self.records.append(record(kind, body + trailer, misc))
+
+    def name(self, comm, pid, tid=None, time=None):
+        self.sideband(3, struct.pack("<II", pid, tid or pid) + padded(comm), pid, tid or pid, time)
+        return self
+
+    def map(self, pid, path=PROGRAM, time=None):
+        body = struct.pack("<IIQQQ", pid, pid, BASE, 1 << 20, 0) + padded(str(path).encode())
+        self.sideband(1, body, pid, pid, time)
+        return self
+
+    def process(self, comm=b"app", pid=10):
+        return self.name(comm, pid).map(pid)
+
+    def samples(self, stack, count=1, period=1000, pid=10, tid=None, cpu=0, event=0, time=None,
+                counts=()):
+        """`stack` is such as "main;split;work"."""
+        chain = [USER_CONTEXT, *map(address, reversed(stack.split(";")))]
+        for _ in range(count):
+            body = struct.pack("<QQIIQIIQ", event + 1, chain[1], pid, tid or pid, self.when(time),
+                               cpu, 0, period)
+            if self.group:
+                pairs = [word for index, value in enumerate(counts) for word in (value, index + 1)]
+                body += struct.pack(f"<{len(pairs) + 1}Q", len(counts), *pairs)
+            if self.kind & CHAIN:
+                body += struct.pack(f"<{len(chain) + 1}Q", len(chain), *chain)
+            self.records.append(record(9, body, 2))
+        return self
+
+    def raw(self, kind, body=b""):
+        self.records.append(record(kind, body))
+        return self
+
+    def attr(self, name):
+        sample_id_all, exclude_guest, id_and_group = 1 << 18, 1 << 20, 12
+        return struct.pack("<IIQQQQQ", 1, self.attr_size, SOFTWARE[name], 1000, self.kind,
+                           id_and_group if self.group else 0,
+                           sample_id_all | exclude_guest).ljust(self.attr_size, b"\0")
+
+    def pipe(self):
+        attrs = [record(64, self.attr(name) + struct.pack("<Q", index + 1))
+                 for index, name in enumerate(self.events)]
+        return b"PERFILE2" + struct.pack("<Q", 16) + b"".join(attrs + self.records)
+
+    def write(self, path):
+        ids = b"".join(struct.pack("<Q", index + 1) for index in range(len(self.events)))
+        attrs = b"".join(self.attr(name) + struct.pack("<QQ", 104 + 8 * index, 8)
+                         for index, name in enumerate(self.events))
+        data, at = b"".join(self.records), 104 + len(ids)
+        header = struct.pack("<8s8Q32x", b"PERFILE2", 104, self.attr_size + 16, at, len(attrs),
+                             at + len(attrs), len(data), 0, 0)
+        path.write_bytes(header + ids + attrs + data)
+        return path
