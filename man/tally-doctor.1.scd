@@ -57,7 +57,7 @@ instead, give it *CAP_PERFMON*; that is enough up to paranoid level 2.
 
 # OPTIONS
 
-*--format* *text*|*json*
+*--format* *text*|*json*; *-j*, *--json*
 	JSON has *schema* and *checks*. A check has *name*, *title*, *status* and
 	*detail*, and *fix* if there is one.
 

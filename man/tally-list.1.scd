@@ -50,7 +50,7 @@ Each cause is given once below the table, with its fix.
 
 # OPTIONS
 
-*--format* *text*|*json*
+*--format* *text*|*json*; *-j*, *--json*
 	JSON has the members *schema*, *events*, *pmus* and *notes*, and with no
 	pattern holds every event. An event has *event*, *kind*, *pmu*, *scope*
 	(*task* or *cpu*), *unit*, *usable*, *status* and *description*, and

@@ -33,6 +33,19 @@ A program can count parts of itself with *libtally*(3).
 *report*
 	Show where the samples of a recording fell. See *tally-report*(1).
 
+*annotate*
+	Show the cost of each source line of a function. See *tally-annotate*(1).
+
+*diff*
+	Show how each function's cost changed between two recordings. See
+	*tally-diff*(1).
+
+*script*
+	Print each sample of a recording, as perf script does. See *tally-script*(1).
+
+*top*
+	Show where the time goes, live. See *tally-top*(1).
+
 *list*
 	Show this machine's events, and which of them you can use. See
 	*tally-list*(1).

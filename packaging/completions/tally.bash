@@ -33,15 +33,12 @@ _tally_value() {
     case $option:$kind in
     -e:* | --event:*) _tally_offer "$word" < <(_tally_events "$tally" "${word##*[,\{]}") ;;
     --format:*)
-        local formats=(text json)
-        case $command in
-        list | doctor) ;;
-        report) formats+=(folded) ;;
-        *) formats+=(csv) ;;
-        esac
-        _tally_offer "$word" < <(printf '%s\n' "${formats[@]}")
+        _tally_offer "$word" < <("$tally" "$command" --help 2>/dev/null |
+            sed -nE '/^ +--format FORMAT +/{s///; s/[;:].*//; s/, | or /\n/gp}')
         ;;
+    --call-graph:\[*) _tally_offer "$word" < <(printf '%s\n' graph fractal flat folded none) ;;
     --call-graph:*) _tally_offer "$word" < <(printf '%s\n' dwarf fp none) ;;
+    --sort:*) _tally_offer "$word" < <(printf '%s\n' comm pid tid tgid cpu dso sym srcline srcfile) ;;
     *:PID*) _tally_offer "$word" < <(cd /proc && compgen -G '[0-9]*') ;;
     *:FILE | *:DIR) compopt -o default 2>/dev/null ;;
     esac
@@ -88,9 +85,14 @@ _tally() {
     elif [[ $command == list ]]; then
         _tally_offer "$word" < <(_tally_events "$tally" "$word"
             printf '%s\n' hardware cache software tool pmu tracepoint vendor preset)
-    elif [[ $command != doctor && $command != report ]]; then
-        compopt -o filenames 2>/dev/null
-        mapfile -t COMPREPLY < <(compgen -c -- "$word")
+    else
+        case $("$tally" "$command" --help 2>/dev/null | sed q) in
+        *COMMAND*)
+            compopt -o filenames 2>/dev/null
+            mapfile -t COMPREPLY < <(compgen -c -- "$word")
+            ;;
+        *FILE* | *BEFORE*) compopt -o default 2>/dev/null ;;
+        esac
     fi
 }
 

@@ -45,7 +45,7 @@ static const struct cli_option options[] = {
     {.help = "Output (to stderr by default)"},
     {'x', "field-separator", "SEP", "perf's CSV"},
     {'j', "json-output", NULL, "perf's JSON, an object a line"},
-    {OPT_FORMAT, "format", "FORMAT", "text, csv, or json for one document"},
+    {OPT_FORMAT, "format", "FORMAT", "text, csv or json; json is one document"},
     {'o', "output", "FILE", "write to FILE; %h is the host, %p the pid, %r the rank"},
     {OPT_APPEND, "append", NULL, "add to FILE"},
     {OPT_LOG_FD, "log-fd", "N", "write to this descriptor"},

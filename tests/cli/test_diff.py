@@ -54,7 +54,8 @@ def test_another_rate_is_no_change(scratch):
 def test_events_that_were_all_seen_have_no_noise(scratch):
     old, new = (recording(scratch / str(count), {"work": count}, 1, events=("page-faults",))
                 for count in (500, 501))
-    assert (changes(old, new)["work"]["noise"], changes(old, new)["work"]["verdict"]) == (0, "higher")
+    work = changes(old, new)["work"]
+    assert (work["noise"], work["verdict"]) == (0, "higher")
 
 
 def test_chance_alone_seldom_gives_a_verdict(scratch):

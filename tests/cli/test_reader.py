@@ -42,7 +42,7 @@ def test_the_corpus_gives_its_totals(name):
 @needs_corpus
 @pytest.mark.parametrize("options", [(), ("--stdio", "--header"), ("--format", "folded")])
 def test_the_corpus_has_every_text_view(options):
-    assert {name for name in EXPECTED if tally("report", "-i", CORPUS / name, *options).status} == set()
+    assert not [name for name in EXPECTED if tally("report", "-i", CORPUS / name, *options).status]
 
 
 @pytest.mark.parametrize("attr_size", [64, 72, 96, 136, 400])
@@ -56,12 +56,13 @@ def test_attrs_of_every_age(scratch, attr_size):
 def test_both_forms_come_through_a_pipe(scratch):
     made = Synthetic().process().samples("main;work", 3)
     for data in (made.pipe(), made.write(scratch / "file").read_bytes()):
-        assert tally("report", "--format", "folded", "-i", "-", input=data).out == "app;main;work 3000\n"
+        result = tally("report", "--format", "folded", "-i", "-", input=data)
+        assert result.out == "app;main;work 3000\n"
 
 
 def test_unknown_records_are_passed_over(scratch):
-    made = Synthetic().process().samples("work").raw(55, bytes(64)).raw(200, bytes(8)).samples("work")
-    result = tally("report", "--format", "folded", "-i", made.write(scratch / "f"))
+    made = Synthetic().process().samples("work").raw(55, bytes(64)).raw(200, bytes(8))
+    result = tally("report", "--format", "folded", "-i", made.samples("work").write(scratch / "f"))
     assert result.out == "app;work 2000\n" and "warning" not in result.err
 
 
@@ -99,9 +100,9 @@ def test_loss_is_counted(scratch):
 @pytest.mark.parametrize("options", [("-z",), ("-o", "-"), ("-z", "-o", "-")], ids=" ".join)
 def test_perfs_compressed_and_piped_recordings(scratch, options):
     with open(scratch / "out", "wb") as out:
-        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph",
-                        "dwarf", *options, PROGRAM, "split", "1500"], stdout=out, cwd=scratch,
-                       check=True, stdin=subprocess.DEVNULL)
+        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999",
+                        "--call-graph", "dwarf", *options, PROGRAM, "split", "1500"],
+                       stdout=out, cwd=scratch, check=True, stdin=subprocess.DEVNULL)
     stacks = folded(scratch / ("out" if "-" in options else "perf.data"))
     assert split_shares(stacks) == pytest.approx([50, 30, 20], abs=5)
 

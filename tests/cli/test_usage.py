@@ -5,6 +5,8 @@ import pytest
 
 from support import ROOT, needs_root, stat, tally
 
+COMMANDS = re.findall(r"^  (\w+) ", tally("--help").out.split("Examples:")[0], re.M)
+
 
 def refusal(*argv):
     result = tally("stat", *argv, "echo", "ran")
@@ -87,13 +89,18 @@ def test_the_workloads_options_are_its_own():
 
 def test_help_and_version():
     assert re.fullmatch(r"tally \d+\.\d+\.\d+\n", tally("--version").out)
-    for command in ((), ("stat",), ("list",), ("explain",), ("doctor",)):
+    for command in ((), *zip(COMMANDS)):
         result = tally(*command, "--help")
         assert result.status == 0 and "Examples:" in result.out
     assert tally().status == tally("stats").status == 125
 
 
-def test_the_man_page_has_every_option():
-    page = (ROOT / "man/tally-stat.1.scd").read_text()
-    options = set(re.findall(r"--[a-z][a-z-]+", tally("stat", "--help").out))
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_man_page_has_every_option(command):
+    assert f"*tally-{command}*(1)" in (ROOT / "man/tally.1.scd").read_text()
+    page = (ROOT / f"man/tally-{command}.1.scd").read_text()
+    # A page may leave the options that it shares to another command's page.
+    for other in re.findall(r"options\s+of\s+\*tally-(\w+)\*", page):
+        page += (ROOT / f"man/tally-{other}.1.scd").read_text()
+    options = set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", tally(command, "--help").out, re.M))
     assert options - set(re.findall(r"--[a-z][a-z-]+", page)) == set()
