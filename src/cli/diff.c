@@ -18,7 +18,8 @@ static const struct cli_option options[] = {
     {'e', "event", "NAME", "by default the first that both have"},
     {OPT_CHILDREN, "children", NULL, "count what each function called too"},
     {OPT_NO_CHILDREN, "no-children"},
-    {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out unchanged functions below N%; by default 1"},
+    {OPT_PERCENT_LIMIT, "percent-limit", "N",
+     "leave out unchanged functions below N%; by default 1"},
     FILTER_OPTIONS,
     NAME_OPTIONS,
 };
@@ -98,7 +99,8 @@ static int choose_events(struct diff *diff, const char *name, struct tally_error
     }
     bool user_only = profile_total(before, diff->events[BEFORE]).user_only;
     if (user_only != profile_total(after, diff->events[AFTER]).user_only)
-        say("tally: warning: only %s has samples of the kernel", (user_only ? after : before)->input);
+        say("tally: warning: only %s has samples of the kernel",
+            (user_only ? after : before)->input);
     return 0;
 }
 

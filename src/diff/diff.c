@@ -1,10 +1,7 @@
 #include "diff/diff.h"
 
-#include "metric/normal.h"
 #include "profile/costs.h"
-
-/* The chance that sampling alone puts any of a diff's functions beyond its noise. */
-#define FALSE_ALARMS 0.05
+#include "profile/noise.h"
 
 void diff_fini(struct diff *diff)
 {
@@ -97,22 +94,6 @@ static int add_side(struct diff *diff, struct pairing *pairing, int side)
     return 0;
 }
 
-/* A sample of period p stands for p events, of which it saw one; its variance is p (p - 1). */
-static double variance_per_event(const struct diff *diff, int side)
-{
-    struct event_total total = profile_total(diff->profiles[side], diff->events[side]);
-    double mean = total.period ? total.period_squares / (double)total.period : 0;
-    return mean > 1 ? mean - 1 : 0;
-}
-
-/* With no change both sides measure one cost, whose best estimate leans to the finer sampling. */
-static void set_noise(struct change *change, const double per_event[SIDES], double z)
-{
-    double pooled = (double)change->periods[BEFORE] * per_event[AFTER] +
-                    (double)change->periods[AFTER] * per_event[BEFORE];
-    change->noise = z * __builtin_sqrt(pooled);
-}
-
 static int compare_changes(const void *left, const void *right)
 {
     const struct change *a = left;
@@ -135,14 +116,15 @@ int diff_build(struct diff *diff)
         if (change->periods[BEFORE] || change->periods[AFTER])
             diff->changes.items[kept++] = *change;
     diff->changes.len = kept;
-    const double per_event[SIDES] = {variance_per_event(diff, BEFORE),
-                                     variance_per_event(diff, AFTER)};
-    double z = normal_quantile(FALSE_ALARMS / 2 / (double)(kept + 1));
+    struct noise noise =
+        noise_between(profile_total(diff->profiles[BEFORE], diff->events[BEFORE]),
+                      profile_total(diff->profiles[AFTER], diff->events[AFTER]), kept);
     diff->whole.name = "[all]";
     diff->whole.file = "";
-    set_noise(&diff->whole, per_event, z);
+    diff->whole.noise =
+        noise_bound(&noise, diff->whole.periods[BEFORE], diff->whole.periods[AFTER]);
     vec_each(change, &diff->changes)
-        set_noise(change, per_event, z);
+        change->noise = noise_bound(&noise, change->periods[BEFORE], change->periods[AFTER]);
     vec_sort(&diff->changes, compare_changes);
     return diff->arena.failed ? -ENOMEM : 0;
 }

@@ -1,4 +1,1 @@
-command_sources += files(
-  'diff.c',
-  'print.c',
-)
+command_sources += files('diff.c', 'print.c', )

@@ -100,7 +100,8 @@ static bool is_worth_a_row(const struct diff *diff, const struct change *change,
 void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
                struct buf *out)
 {
-    struct sheet sheet = {.is_time = profile_total(diff->profiles[AFTER], diff->events[AFTER]).is_time};
+    struct sheet sheet = {.is_time =
+                              profile_total(diff->profiles[AFTER], diff->events[AFTER]).is_time};
     out->failed |= vec_push(&sheet.rows, &diff->whole) < 0;
     vec_each(change, &diff->changes)
         if (is_worth_a_row(diff, change, percent_limit))
