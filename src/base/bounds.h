@@ -11,8 +11,10 @@ enum {
     LIMIT_CPUS = 8192,        /* the kernel's largest NR_CPUS */
     LIMIT_SYSFS_FILE = 4096,
     LIMIT_PROC_FILE = 64 << 20,
-    LIMIT_SECTION = 256 << 20, /* one feature section of a recording */
-    LIMIT_SET_EVENTS = 1024,   /* in one struct tally_counters */
+    LIMIT_SECTION = 256 << 20,        /* one feature section of a recording */
+    LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */
+    LIMIT_SOURCE_FILE = 64 << 20,
+    LIMIT_SET_EVENTS = 1024, /* in one struct tally_counters */
     LIMIT_REGION_EVENTS = 32,
     LIMIT_REGION_DEPTH = 1024,
     LIMIT_REGION_NAME = 1024,

@@ -2,14 +2,19 @@
 
 #include <inttypes.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 
+#include "image/source.h"
 #include "sys/file.h"
+
+enum {
+    MOST_NOTE_BYTES = 65536
+};
 
 void binary_close(struct binary *binary)
 {
     while (binary) {
         struct binary *debug = binary->debug;
+        source_free(binary->source);
         elf_end(binary->elf);
         fd_close(&binary->fd);
         vec_fini(&binary->segments);
@@ -19,11 +24,8 @@ void binary_close(struct binary *binary)
     }
 }
 
-static void find_build_id(struct binary *binary, const GElf_Phdr *notes)
+static void find_build_id(struct binary *binary, Elf_Data *data)
 {
-    Elf_Data *data =
-        elf_getdata_rawchunk(binary->elf, (int64_t)notes->p_offset, min_u64(notes->p_filesz, 65536),
-                             notes->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
     GElf_Nhdr note;
     size_t name;
     size_t value;
@@ -37,6 +39,26 @@ static void find_build_id(struct binary *binary, const GElf_Phdr *notes)
     }
 }
 
+/* Modules have no segments, nor have the files of `perf inject --jit` before Linux 6.1. */
+static int read_sections(struct binary *binary)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_type == SHT_NOTE && header.sh_size <= MOST_NOTE_BYTES)
+            find_build_id(binary, elf_getdata(section, NULL));
+        /* Of a module's sections of code, only the first has a place that is known. */
+        if (binary->segments.len || !(header.sh_flags & SHF_EXECINSTR) || !header.sh_size)
+            continue;
+        binary->only_section = elf_ndxscn(section);
+        TRY(vec_push(&binary->segments,
+                     (GElf_Phdr){PT_LOAD, PF_X, header.sh_offset, header.sh_addr,
+                                 .p_filesz = header.sh_size, .p_memsz = header.sh_size}));
+    }
+    return 0;
+}
+
 /* Takes the binary, and returns it or NULL. */
 static struct binary *read_headers(struct binary *binary)
 {
@@ -44,29 +66,53 @@ static struct binary *read_headers(struct binary *binary)
     GElf_Phdr segment;
     for (int i = 0; ok && gelf_getphdr(binary->elf, i, &segment); i++) {
         if (segment.p_type == PT_NOTE)
-            find_build_id(binary, &segment);
+            find_build_id(binary,
+                          elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset,
+                                               min_u64(segment.p_filesz, MOST_NOTE_BYTES),
+                                               segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
         ok = vec_push(&binary->segments, segment) == 0;
     }
+    if (ok && (!binary->segments.len || !binary->build_id_size))
+        ok = read_sections(binary) == 0;
     if (ok)
         return binary;
     binary_close(binary);
     return NULL;
 }
 
+int open_regular(const char *path, struct stat *info)
+{
+    /* Merely opening a device or a FIFO could do anything. */
+    if (stat(path, info) < 0 || !S_ISREG(info->st_mode))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && (fstat(fd, info) < 0 || !S_ISREG(info->st_mode)))
+        fd_close(&fd);
+    return fd;
+}
+
 static struct binary *open_file(const char *path, struct stat *info)
 {
-    /* The path comes from another process: opening a device or a FIFO there could do anything. */
-    if (stat(path, info) < 0 || !S_ISREG(info->st_mode))
+    int fd = open_regular(path, info);
+    struct binary *binary = fd < 0 ? NULL : calloc(1, sizeof *binary);
+    if (!binary) {
+        fd_close(&fd);
         return NULL;
-    struct binary *binary = calloc(1, sizeof *binary);
-    if (!binary)
-        return NULL;
-    binary->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    elf_version(EV_CURRENT);
-    if (binary->fd >= 0 && fstat(binary->fd, info) == 0 && S_ISREG(info->st_mode))
-        binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
+    }
+    binary->fd = fd;
     binary->modified = info->st_mtim;
+    elf_version(EV_CURRENT);
+    /* The files of /proc pass for regular, and reading some of them takes their contents away. */
+    if (info->st_size)
+        binary->elf = elf_begin(fd, ELF_C_READ, NULL);
     return read_headers(binary);
+}
+
+bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t size)
+{
+    /* Before Linux 5.11 perf padded a short id with zeros, as `build_id` is. */
+    return (size == binary->build_id_size || (size == BUILD_ID_BYTES && binary->build_id_size)) &&
+           !memcmp(binary->build_id, id, size);
 }
 
 struct binary *binary_open_path(const char *path)
@@ -83,8 +129,7 @@ static struct binary *open_if_same(const char *path, const struct file_identity 
         return NULL;
     /* Not the device: overlayfs and btrfs report another one to stat() than to the mapping. */
     if (identity->build_id_size
-            ? binary->build_id_size == identity->build_id_size &&
-                  !memcmp(binary->build_id, identity->build_id, binary->build_id_size)
+            ? binary_has_build_id(binary, identity->build_id, identity->build_id_size)
             : info.st_ino == identity->inode)
         return binary;
     binary_close(binary);
@@ -107,20 +152,27 @@ struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint
     return binary;
 }
 
+struct binary *binary_open_memory(char *memory, size_t size)
+{
+    struct binary *binary = memory ? calloc(1, sizeof *binary) : NULL;
+    if (!binary) {
+        free(memory);
+        return NULL;
+    }
+    elf_version(EV_CURRENT);
+    *binary = (struct binary){.fd = -1, .elf = elf_memory(memory, size), .memory = memory};
+    return read_headers(binary);
+}
+
 struct binary *binary_open_vdso(void)
 {
     const Elf64_Ehdr *header =
         (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
-    struct binary *binary = header ? calloc(1, sizeof *binary) : NULL;
-    if (!binary)
+    if (!header)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    binary->fd = -1;
-    binary->memory = malloc(size);
-    elf_version(EV_CURRENT);
-    if (binary->memory)
-        binary->elf = elf_memory(memcpy(binary->memory, header, size), size);
-    return read_headers(binary);
+    char *copy = malloc(size);
+    return copy ? binary_open_memory(memcpy(copy, header, size), size) : NULL;
 }
 
 bool binary_changed(const struct binary *binary)
@@ -153,6 +205,14 @@ bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t 
     return false;
 }
 
+void binary_address_by_vaddr(struct binary *binary)
+{
+    vec_each(segment, &binary->segments) {
+        segment->p_offset = segment->p_vaddr;
+        segment->p_filesz = segment->p_memsz;
+    }
+}
+
 bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size)
 {
     if (binary->fd >= 0)
@@ -177,4 +237,16 @@ Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr
             return section;
     }
     return NULL;
+}
+
+bool binary_has(const struct binary *binary, const char *name)
+{
+    GElf_Shdr header;
+    return binary_section(binary, name, &header) && header.sh_type != SHT_NOBITS;
+}
+
+unsigned binary_machine(const struct binary *binary)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(binary->elf, &header) ? header.e_machine : EM_NONE;
 }

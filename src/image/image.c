@@ -1,7 +1,5 @@
 #include "image/image.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
-
 void image_table_fini(struct image_table *table)
 {
     vec_each(image, &table->images)

@@ -11,6 +11,8 @@
 #include "base/map.h"
 #include "image/symtab.h"
 
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 enum {
     BUILD_ID_BYTES = 20
 };
@@ -39,7 +41,7 @@ struct image {
     pid_t pid;   /* of IMAGE_JIT */
     bool missed; /* a note says that its file could not be opened */
     struct symtab names;
-    struct binary *binary; /* the open file; only a recorder has it */
+    struct binary *binary; /* the open file, if it is to be had */
     struct rules *rules;   /* the unwinder's */
     struct jit *jit;
 };

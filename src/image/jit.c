@@ -12,13 +12,23 @@ enum {
     LONGEST_NAME = 4096,
 };
 
+int jit_open_files(struct image *image, const char *comm, int map, int dump)
+{
+    struct jit *jit = image->jit = malloc(sizeof *jit);
+    if (!jit) {
+        fd_close(&map);
+        fd_close(&dump);
+        return -ENOMEM;
+    }
+    *jit = (struct jit){-1, image->pid, getuid(), .map = map, .dump = dump};
+    strncpy(jit->comm, comm, sizeof jit->comm - 1);
+    return 0;
+}
+
 int jit_open(struct image *image, const char *comm)
 {
-    struct jit *jit = image->jit = calloc(1, sizeof *jit);
-    if (!jit)
-        return -ENOMEM;
-    *jit = (struct jit){.own_pid = image->pid, .uid = getuid(), .map = -1, .dump = -1};
-    strncpy(jit->comm, comm, sizeof jit->comm - 1);
+    TRY(jit_open_files(image, comm, -1, -1));
+    struct jit *jit = image->jit;
     struct proc_task task;
     if (proc_task(image->pid, &task) == 0) {
         jit->uid = task.uid;
@@ -134,7 +144,7 @@ int jit_refresh(struct image *image, struct arena *arena)
     struct jit *jit = image->jit;
     struct path name;
     size_t before = image->names.symbols.len;
-    if (jit->map < 0)
+    if (jit->map < 0 && jit->folder >= 0)
         jit->map = open_owned(jit, jit->folder, path_printf(&name, "perf-%d.map", jit->own_pid));
     if (jit->map >= 0)
         TRY(read_map(image, arena));

@@ -4,6 +4,11 @@
 #include "image/image.h"
 #include "sys/proc.h"
 
+/* Formats for notes. The first takes the process's name and jit_advice(), the second its name. */
+#define JIT_UNNAMED_NOTE "the code that %s generates has no names: %s"
+#define JIT_REUSED_NOTE \
+    "%s put new code at addresses that it had used, and each keeps only one of its names"
+
 struct jit {
     int folder;    /* the process's own /tmp, which outlives it in this way */
     pid_t own_pid; /* in its namespace */
@@ -18,6 +23,8 @@ struct jit {
 
 /* Sets image->jit. Call it while the process runs. */
 int jit_open(struct image *image, const char *comm);
+/* The same for a process that has gone, from its files or -1. It takes the descriptors. */
+int jit_open_files(struct image *image, const char *comm, int map, int dump);
 void jit_close(struct jit *jit);
 /* A runtime announces its jitdump by mapping it. */
 bool jit_is_dump(const char *path);

@@ -1,28 +1,40 @@
 #include "image/kallsyms.h"
 
+#include <fcntl.h>
+
 enum {
     READ_BYTES = 16384
 };
 
-static void file_close(FILE **file)
+void kallsyms_use(struct kallsyms *list, int fd, struct arena *arena)
 {
-    if (*file)
-        fclose(*file);
+    *list = (struct kallsyms){fd < 0 ? NULL : fdopen(fd, "r")};
+    if (!list->file)
+        fd_close(&fd);
+    /* stdio would take the file's word that 1 KB is a good size to read. */
+    else if (arena)
+        setvbuf(list->file, arena_alloc(arena, READ_BYTES, 1), _IOFBF, READ_BYTES);
 }
 
 /* "ffffffff81000000 T _text", perhaps with a tab and "[module]" after it. */
-static bool next_symbol(FILE *file, char *line, int size, struct symbol *symbol, char *type)
+bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line)
 {
-    while (fgets_unlocked(line, size, file)) {
+    while (list->file && fgets_unlocked(line->text, sizeof line->text, list->file)) {
         uint64_t addr = 0;
-        char *rest = line;
+        char *rest = line->text;
         for (; *rest > ' '; rest++) /* strtoull() would take as long as all the rest */
             addr = addr << 4 | (uint64_t)((*rest & 15) + 9 * (*rest >> 6));
-        *symbol = (struct symbol){.start = addr, .name = rest + 3};
-        if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+        /* The padding before each function, which is half of the list and never runs. */
+        if (rest[0] != ' ' || !rest[1] || rest[2] != ' ' || after_prefix(rest + 3, "__pfx_"))
             continue;
-        *type = rest[1];
-        rest[3 + strcspn(rest + 3, "\t\n")] = '\0';
+        line->addr = addr;
+        line->type = rest[1];
+        line->is_code = (rest[1] | ' ') == 't' || (rest[1] | ' ') == 'w';
+        line->name = rest + 3;
+        rest += 3 + strcspn(rest + 3, "\t\n");
+        line->module = *rest == '\t' ? rest + 1 : NULL;
+        rest[strcspn(rest, "\n")] = '\0';
+        *rest = '\0';
         return true;
     }
     return false;
@@ -30,14 +42,12 @@ static bool next_symbol(FILE *file, char *line, int size, struct symbol *symbol,
 
 uint64_t kallsyms_text_start(char name[8])
 {
-    GUARD(file_close) FILE *file = fopen("/proc/kallsyms", "re");
-    char line[1024];
-    struct symbol symbol;
-    char type;
-    while (file && next_symbol(file, line, sizeof line, &symbol, &type)) {
-        if (streq(symbol.name, "_text") || streq(symbol.name, "_stext")) {
-            snprintf(name, 8, "%.7s", symbol.name);
-            return symbol.start;
+    GUARD(kallsyms_close) struct kallsyms list;
+    kallsyms_use(&list, open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC), NULL);
+    for (struct kallsyms_line line; kallsyms_next(&list, &line);) {
+        if (streq(line.name, "_text") || streq(line.name, "_stext")) {
+            snprintf(name, 8, "%.7s", line.name);
+            return line.addr;
         }
     }
     return 0;
@@ -45,21 +55,16 @@ uint64_t kallsyms_text_start(char name[8])
 
 int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena)
 {
-    /* stdio would take the file's word that 1 KB is a good size to read. */
-    if (!list->file && (list->file = fopen("/proc/kallsyms", "re")))
-        setvbuf(list->file, arena_alloc(arena, READ_BYTES, 1), _IOFBF, READ_BYTES);
-    char line[1024];
-    struct symbol symbol;
-    char type;
+    if (!list->file)
+        kallsyms_use(list, open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC), arena);
     /* The kernel formats each line as it is read, which takes tens of milliseconds in all. */
     bool paused = false;
-    while (!paused && list->file && next_symbol(list->file, line, sizeof line, &symbol, &type)) {
-        paused = streq(symbol.name, "_etext");
-        if (symbol.start && strchr("tTwW", type) && !after_prefix(symbol.name, "__pfx_")) {
-            symbol.name = arena_strdup(arena, symbol.name);
-            symbol.rank = 1 + (uint32_t)(symbol.name[0] != '_') + 2 * (uint32_t)(type == 'T');
-            TRY(vec_push(&table->symbols, symbol));
-        }
+    for (struct kallsyms_line line; !paused && kallsyms_next(list, &line);) {
+        paused = streq(line.name, "_etext");
+        uint32_t rank = 1 + (uint32_t)(line.name[0] != '_') + 2 * (uint32_t)(line.type == 'T');
+        if (line.addr && line.is_code)
+            TRY(vec_push(&table->symbols,
+                         (struct symbol){line.addr, arena_strdup(arena, line.name), 0, rank}));
     }
     if (!paused)
         kallsyms_close(list);
@@ -69,6 +74,7 @@ int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena
 
 void kallsyms_close(struct kallsyms *list)
 {
-    file_close(&list->file);
+    if (list->file)
+        fclose(list->file);
     *list = (struct kallsyms){.ended = true};
 }

@@ -1,11 +1,13 @@
 command_sources += files(
   'binary.c',
   'binary_names.c',
+  'debug_file.c',
   'demangle.c',
   'elf_symbol.c',
   'image.c',
   'jit.c',
   'kallsyms.c',
+  'plt.c',
   'source.c',
   'symtab.c',
 )

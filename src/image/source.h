@@ -19,3 +19,6 @@ struct source_frame {
  * strings last as long as the image's binary.
  */
 size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames);
+
+struct source;
+void source_free(struct source *source);

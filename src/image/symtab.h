@@ -7,7 +7,7 @@ struct symbol {
     uint64_t start;
     const char *name; /* NULL for code that is known only as a range of the unwind table */
     uint32_t size;    /* 0: up to the next one */
-    uint32_t rank;    /* of symbols that start together, the highest is kept */
+    uint32_t rank;    /* of symbols that start together, the first of the highest is kept */
     bool stored;      /* in the recording */
 };
 
@@ -26,4 +26,6 @@ struct symtab {
 
 /* Call it after adding, and before finding. */
 void symtab_sort(struct symtab *table);
+/* Only its first step, which leaves the sizes alone, for a table that is still to grow. */
+void symtab_order(struct symtab *table);
 struct symbol *symtab_find(const struct symtab *table, uint64_t at);

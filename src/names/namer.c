@@ -1,5 +1,6 @@
-#include "names/namer.h"
-
+#include "image/jit.h"
+#include "names/state.h"
+#include "perfdata/sideband.h"
 #include "unwind/rule.h"
 
 struct stored {
@@ -8,20 +9,18 @@ struct stored {
     bool sorted;
 };
 
-struct namer {
-    struct image_table *images;
-    struct arena arena;
-    VEC(struct stored) stored;
-    struct map by_key;
-};
-
 struct namer *namer_new(const struct name_options *options, struct reader *reader,
                         struct image_table *images, struct process_table *processes,
                         struct notes *notes)
 {
-    struct namer *namer = calloc(1, sizeof *namer);
-    if (namer)
-        namer->images = images;
+    struct namer *namer = malloc(sizeof *namer);
+    if (!namer)
+        return NULL;
+    *namer = (struct namer){options, reader, images, processes, notes};
+    const char *cache = options->buildid_dir ? options->buildid_dir : getenv("PERF_BUILDID_DIR");
+    const char *home = getenv("HOME");
+    namer->paths.symfs = options->symfs ? options->symfs : "";
+    namer->paths.cache = cache ? cache : arena_printf(&namer->arena, "%s/.debug", home ? home : "");
     return namer;
 }
 
@@ -29,12 +28,35 @@ void namer_free(struct namer *namer)
 {
     vec_each(stored, &namer->stored)
         vec_fini(&stored->names.symbols);
-    vec_each(image, &namer->images->images)
+    vec_each(image, &namer->images->images) {
         rules_free((*image)->rules);
+        binary_close((*image)->binary);
+        jit_close((*image)->jit);
+    }
+    array_each(paths, namer->lacking)
+        vec_fini(paths);
+    kernel_free(namer->kernel);
+    embedded_free(namer->embedded);
     vec_fini(&namer->stored);
-    map_fini(&namer->by_key);
+    vec_fini(&namer->ids);
+    vec_fini(&namer->sought);
+    map_fini(&namer->stored_by_key);
+    map_fini(&namer->id_by_path);
     arena_fini(&namer->arena);
     free(namer);
+}
+
+struct sought *sought_of(struct namer *namer, const struct image *image)
+{
+    while (namer->sought.len <= image->index)
+        if (vec_push(&namer->sought, (struct sought){0}) < 0)
+            return NULL;
+    return &namer->sought.items[image->index];
+}
+
+void namer_expect_sections(struct namer *namer)
+{
+    namer->by_tally = true;
 }
 
 int namer_take_section(struct namer *namer, struct cursor payload)
@@ -48,12 +70,13 @@ int namer_take_section(struct namer *namer, struct cursor payload)
         symbol.size = cursor_u32(&payload);
         const char *name = cursor_text(&payload);
         symbol.name = *name ? arena_strdup(&namer->arena, name) : NULL;
-        if (map_get(&namer->by_key, key) == MAP_NONE) {
+        if (map_get(&namer->stored_by_key, key) == MAP_NONE) {
             TRY(vec_push(&namer->stored, (struct stored){key}));
-            TRY(map_put(&namer->by_key, key, (uint32_t)namer->stored.len - 1));
+            TRY(map_put(&namer->stored_by_key, key, (uint32_t)namer->stored.len - 1));
         }
-        struct stored *stored = &namer->stored.items[map_get(&namer->by_key, key)];
+        struct stored *stored = &namer->stored.items[map_get(&namer->stored_by_key, key)];
         stored->sorted = false;
+        namer->saw_python_names |= after_prefix(name, "py::") != NULL;
         if (!payload.failed)
             TRY(vec_push(&stored->names.symbols, symbol));
     }
@@ -62,24 +85,80 @@ int namer_take_section(struct namer *namer, struct cursor payload)
 
 int namer_take_record(struct namer *namer, const struct perf_event_header *record)
 {
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool is_mapping = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    struct sideband change;
+    if (record->type == RECORD_BUILD_ID)
+        return files_take_id(namer, record);
+    if (record->type == PERF_RECORD_KSYMBOL || (is_mapping && mode == PERF_RECORD_MISC_KERNEL))
+        return kernel_take_record(namer, record);
+    if (is_mapping && sideband_decode(record, &change) > 0 && jit_is_dump(change.file.path))
+        return generated_take_dump(namer, change.pid, change.file.path);
     return 0;
 }
 
-int namer_retry(struct namer *namer, struct place *place)
+static bool name_from_sections(struct namer *namer, struct place *place)
 {
-    uint32_t index = place->image ? map_get(&namer->by_key, place->image->key) : MAP_NONE;
+    uint32_t index = map_get(&namer->stored_by_key, place->image->key);
     if (index == MAP_NONE)
-        return 0;
+        return false;
     struct stored *stored = &namer->stored.items[index];
     if (!stored->sorted)
         symtab_sort(&stored->names);
     stored->sorted = true;
-    const struct symbol *symbol = symtab_find(&stored->names, place->at);
-    if (symbol) {
-        place->name = symbol->name;
-        place->start = symbol->start;
-    }
-    return 0;
+    return place_name(place, &stored->names, place->at);
+}
+
+int namer_retry(struct namer *namer, struct place *place)
+{
+    if (!place->image || name_from_sections(namer, place) || place->image->kind != IMAGE_JIT)
+        return 0;
+    return generated_locate(namer, place);
+}
+
+void namer_open(struct namer *namer, struct image *image)
+{
+    struct sought *sought = sought_of(namer, image);
+    if (!sought || sought->tried || (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO))
+        return;
+    sought->tried = true;
+    sought->lack = files_open(namer, image);
+}
+
+static int name_from_file(struct namer *namer, struct place *place)
+{
+    struct image *image = place->image;
+    namer_open(namer, image);
+    TRY(binary_load_names(image, &namer->arena));
+    if (place_name(place, &image->names, place->at))
+        return 0;
+    struct sought *sought = sought_of(namer, image);
+    if (!sought)
+        return -ENOMEM;
+    if (sought->told)
+        return 0;
+    sought->told = true;
+    /* Nobody can install the vDSO's local names, and tally's recorder has told of a lost file. */
+    if (image->binary && image->kind == IMAGE_FILE && !binary_has_symbols(image->binary))
+        sought->lack = LACK_STRIPPED;
+    else if (namer->by_tally || image->kind == IMAGE_VDSO)
+        return 0;
+    return sought->lack ? vec_push(&namer->lacking[sought->lack], image->identity.path) : 0;
+}
+
+static int name_in_process(struct namer *namer, const struct mapping *mapping, uint64_t addr,
+                           struct place *place)
+{
+    struct image *image = mapping->image;
+    if (name_from_sections(namer, place))
+        return 0;
+    if (image->kind == IMAGE_JIT)
+        return generated_locate(namer, place);
+    TRY(embedded_locate(namer, image->identity.path, addr, mapping->start, place));
+    /* A 32-bit process has another vDSO than the one that goes by this name. */
+    if (place->name || (image->kind == IMAGE_VDSO && addr <= UINT32_MAX))
+        return 0;
+    return name_from_file(namer, place);
 }
 
 int namer_locate(struct namer *namer, const struct process *process, uint64_t addr, bool in_kernel,
@@ -88,20 +167,32 @@ int namer_locate(struct namer *namer, const struct process *process, uint64_t ad
     const struct mapping *mapping = in_kernel ? NULL : process_find(process, addr);
     struct image *image = in_kernel ? image_kernel(namer->images) : mapping ? mapping->image : NULL;
     uint64_t at = mapping ? mapping_offset(mapping, addr) : addr;
-    *place = (struct place){image,
-                            at,
-                            image ? image_name(image) : "[unknown]",
-                            image ? image->identity.path : "[unknown]",
-                            NULL,
-                            at};
-    return namer_retry(namer, place);
-}
-
-void namer_open(struct namer *namer, struct image *image)
-{
+    *place = (struct place){image, at, "[unknown]", "[unknown]", NULL, at};
+    if (!image)
+        return in_kernel ? -ENOMEM : 0;
+    place->file = image_name(image);
+    place->path = image->identity.path;
+    if (!mapping) {
+        name_from_sections(namer, place);
+        return kernel_locate(namer, place);
+    }
+    TRY(name_in_process(namer, mapping, addr, place));
+    namer->saw_python |= place->name && streq(place->name, "_PyEval_EvalFrameDefault");
+    return 0;
 }
 
 size_t namer_source(struct namer *namer, const struct place *place, struct source_frame *frames)
 {
-    return place->image ? source_at(place->image, place->at, frames) : 0;
+    if (!place->image)
+        return 0;
+    if (place->image->kind == IMAGE_KERNEL)
+        return kernel_source(namer, place->at, frames);
+    namer_open(namer, place->image);
+    return source_at(place->image, place->at, frames);
+}
+
+void namer_finish(struct namer *namer)
+{
+    files_tell(namer);
+    generated_tell(namer);
 }

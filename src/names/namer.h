@@ -33,6 +33,8 @@ struct namer *namer_new(const struct name_options *options, struct reader *reade
 /* Also closes what it opened for the images, their unwind rules included. */
 void namer_free(struct namer *namer);
 
+/* The recording is tally's, and brings the names of the kernel and of generated code itself. */
+void namer_expect_sections(struct namer *namer);
 /* The payload of one of tally's sections of names. It may come before the mappings that it names.
  */
 int namer_take_section(struct namer *namer, struct cursor payload);
@@ -44,6 +46,9 @@ int namer_locate(struct namer *namer, const struct process *process, uint64_t ad
                  struct place *place);
 /* Tries again for a place that had no name: a later section may have brought one. */
 int namer_retry(struct namer *namer, struct place *place);
+
+/* Adds the notes on what has had no name, at the end of the recording. */
+void namer_finish(struct namer *namer);
 
 /* Sets image->binary if its file is to be had, for unwinding. Cheap after the first call. */
 void namer_open(struct namer *namer, struct image *image);

@@ -119,13 +119,9 @@ static int name_generated(struct recorder *recorder, struct image *image, bool l
             jit->unnamed.items[kept++] = *addr;
     jit->unnamed.len = kept;
     if (last && kept && !image->names.symbols.len)
-        notes_add(recorder->notes, "the code that %s generates has no names: %s", jit->comm,
-                  jit_advice(jit));
+        notes_add(recorder->notes, JIT_UNNAMED_NOTE, jit->comm, jit_advice(jit));
     if (jit->reused)
-        notes_add(
-            recorder->notes,
-            "%s put new code at addresses that it had used, and each keeps only one of its names",
-            jit->comm);
+        notes_add(recorder->notes, JIT_REUSED_NOTE, jit->comm);
     if (last) {
         jit_close(jit);
         image->jit = NULL;

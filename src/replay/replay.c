@@ -20,6 +20,7 @@ static uint32_t open_section(struct replay *replay, struct cursor *cursor)
     cursor_u64(cursor);
     cursor_copy(cursor, &section, sizeof section);
     replay->by_tally = true;
+    namer_expect_sections(replay->namer);
     if (section.version == SECTION_VERSION)
         return section.kind;
     notes_add(&replay->notes, "a newer tally made this recording, and parts of it are passed over");
@@ -298,6 +299,7 @@ static void finish(struct replay *replay)
         replay->damage = arena_printf(&replay->reader.arena,
                                       "%s is incomplete: %s; it is read as far as it goes",
                                       replay->reader.name, replay->reader.damage);
+    namer_finish(replay->namer);
     if (state->malformed)
         notes_add(&replay->notes, "%" PRIu64 " malformed record%s passed over", state->malformed,
                   state->malformed == 1 ? " is" : "s are");

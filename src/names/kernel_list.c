@@ -1,0 +1,71 @@
+#include "names/kernel_list.h"
+
+#include "image/binary.h"
+
+enum {
+    LEAST_BATCH = 4096 /* symbols, since each batch ends with a pass over the table */
+};
+
+void kernel_list_close(struct kernel_list *list)
+{
+    kallsyms_close(&list->source);
+    vec_fini(&list->own.symbols);
+    vec_fini(&list->others.symbols);
+    *list = (struct kernel_list){0};
+}
+
+static int take_line(struct kernel_list *list, const struct kallsyms_line *line)
+{
+    if (line->name[0] == '_' && (streq(line->name, "_etext") || streq(line->name, "_edata")))
+        list->ends[line->name[2] == 'd'] = line->addr;
+    if (!line->is_code || !line->addr || line->name[0] == '$')
+        return 0;
+    struct symtab *table = line->module ? &list->others : &list->own;
+    /* Of several names for one address, perf shows the last. */
+    struct symbol *last = table->symbols.len ? vec_last(&table->symbols) : NULL;
+    table->symbols.len -= last && last->start == line->addr;
+    return vec_push(&table->symbols,
+                    (struct symbol){line->addr, arena_strdup(list->arena, line->name), 0,
+                                    (uint32_t)table->symbols.len});
+}
+
+bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor,
+                      struct arena *arena)
+{
+    struct stat info;
+    *list = (struct kernel_list){.arena = arena};
+    kallsyms_use(&list->source, open_regular(path, &info), arena);
+    for (struct kallsyms_line line;
+         kallsyms_next(&list->source, &line) && take_line(list, &line) == 0;) {
+        if (streq(line.name, anchor)) {
+            list->anchor_addr = line.addr;
+            break;
+        }
+    }
+    if (!list->anchor_addr)
+        kernel_list_close(list);
+    return list->anchor_addr;
+}
+
+static bool reaches(const struct kernel_list *list, uint64_t addr)
+{
+    return list->own.symbols.len && vec_last(&list->own.symbols)->start > addr;
+}
+
+int kernel_list_reach(struct kernel_list *list, uint64_t addr)
+{
+    if (!list->source.file || (list->is_sorted && reaches(list, addr)))
+        return 0;
+    size_t enough = list->own.symbols.len + LEAST_BATCH;
+    for (struct kallsyms_line line; list->own.symbols.len < enough || !reaches(list, addr);) {
+        if (!kallsyms_next(&list->source, &line)) {
+            kallsyms_close(&list->source);
+            symtab_sort(&list->others);
+            break;
+        }
+        TRY(take_line(list, &line));
+    }
+    symtab_sort(&list->own);
+    list->is_sorted = true;
+    return 0;
+}
