@@ -2,6 +2,7 @@
  */
 #include "base/text.h"
 #include "base/escape.h"
+#include "image/demangle.h"
 #include "profile/summary.h"
 #include "report/report.h"
 #include "report/tree.h"
@@ -11,6 +12,7 @@ enum {
     LEAST_LINES = 5,     /* of the table and of the tree, however low */
     OTHER_LINES = 8,     /* headings, and the prompt that follows */
     OTHER_COLUMNS = 32,  /* of a row, beside its file and name */
+    TREE_COLUMNS = 11,   /* of a line of the tree, before its margin */
     TREE_PER_MILLE = 10, /* the least branch, unless a limit is given */
 };
 
@@ -64,17 +66,20 @@ static void page_fini(struct page *page)
     buf_fini(&page->margin);
 }
 
-/* `text` is escaped already. */
-static void shorten(struct buf *text, size_t width)
+/* In so many columns, or with 0 in any number. */
+static void add_name(const struct function *function, size_t columns, struct buf *out)
 {
-    if (!width || escape_width(buf_text(text), text->len) <= width)
-        return;
-    size_t len = min_u64(text->len - 1, 4 * width);
-    while (len && (((unsigned char)text->data[len] & 0xc0) == 0x80 ||
-                   escape_width(text->data, len) + 3 > width))
-        len--;
-    text->len = len;
-    buf_puts(text, "...");
+    const char *before = function->kind == FUNCTION_THREAD ? "thread " : "";
+    const char *after = function->inlined ? " (inlined)" : "";
+    buf_puts(out, before);
+    name_fit(function->name, columns ? columns - strlen(before) - strlen(after) : 0, out);
+    buf_puts(out, after);
+}
+
+/* What the terminal leaves for a name. */
+static size_t columns_left(const struct report_options *options, size_t taken)
+{
+    return options->width ? max_u64(options->width, taken + LEAST_NAME) - taken : 0;
 }
 
 enum field {
@@ -107,8 +112,7 @@ static struct table_value get(void *context, size_t index, int field, struct buf
                                                              : "[.]"),
                             STYLE_FAINT);
     default:
-        function_label(function, false, scratch);
-        shorten(scratch, page->name_width);
+        add_name(function, page->name_width, scratch);
         return value_text(buf_text(scratch));
     }
 }
@@ -131,7 +135,7 @@ static void add_table(struct page *page, size_t most_rows, struct buf *out)
         costs->rows.items[kept++] = *row;
     }
     costs->rows.len = kept;
-    page->name_width = options->width ? max_u64(options->width, taken + LEAST_NAME) - taken : 0;
+    page->name_width = columns_left(options, taken);
     struct table table = {get, page, min_u64(kept, most_rows)};
     table_add(&table, (struct column){SELF, .title = "#   Self", .suffix = "%", .right = true});
     if (!options->no_children)
@@ -168,22 +172,19 @@ static void add_limb(struct page *page, struct call_tree *tree, uint32_t *at, st
         buf_puts(&page->margin, limb->sibling == NO_NODE ? "   " : "|  ");
     }
     const struct function *function = &page->costs.profile->functions.items[limb->function];
-    bool is_thread = function->kind == FUNCTION_THREAD;
-    buf_puts(&page->line, is_thread ? "thread " : "");
-    function_label(function, false, &page->line);
     size_t depth = 1;
     for (uint32_t next; (next = limbs[*at].child) != NO_NODE && is_only_child(limbs, next) &&
                         limbs[next].function == limb->function;
          depth++)
         *at = next;
+    size_t taken = TREE_COLUMNS + page->line.len + (depth > 1 ? sizeof " (1000 deep)" : 0);
+    add_name(function, columns_left(page->options, taken), &page->line);
     if (depth > 1)
         buf_printf(&page->line, " (%zu deep)", depth);
     limbs[*at].indent = page->margin.len;
-    unsigned width = page->options->width;
-    shorten(&page->line, width ? max_u64(width, 11 + LEAST_NAME) - 11 : 0);
     buf_printf(out, "# %6.2f%%  ", percent_of(limb->total, page->costs.period));
-    look_text(&page->options->look, is_thread ? STYLE_ACCENT : STYLE_PLAIN, buf_text(&page->line),
-              out);
+    look_text(&page->options->look, function->kind == FUNCTION_THREAD ? STYLE_ACCENT : STYLE_PLAIN,
+              buf_text(&page->line), out);
     buf_putc(out, '\n');
 }
 
