@@ -1,2 +1,5 @@
 command_sources += files(
+  'listing.c',
+  'print.c',
+  'source_file.c',
 )

@@ -13,6 +13,8 @@ enum {
     LIMIT_PROC_FILE = 64 << 20,
     LIMIT_SECTION = 256 << 20,        /* one feature section of a recording */
     LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */
+    LIMIT_MANGLED = 8192,             /* bytes in a name; the demangler recurses about as deep */
+    LIMIT_DEMANGLED = 65536,
     LIMIT_SOURCE_FILE = 64 << 20,
     LIMIT_SET_EVENTS = 1024, /* in one struct tally_counters */
     LIMIT_REGION_EVENTS = 32,

@@ -1,8 +1,114 @@
-#include "cli/cli.h"
+#include "annotate/listing.h"
+#include "cli/reading.h"
+#include "render/sink.h"
+
+enum {
+    OPT_FORMAT = CLI_LONG_ONLY,
+    OPT_CONTEXT,
+    OPT_SOURCE_DIR,
+    OPT_STDIO,
+    USUAL_CONTEXT = 3,
+};
+
+static const struct cli_option options[] = {
+    {.help = "Input and output"},
+    {'i', "input", "FILE", "the recording; by default perf.data"},
+    {'o', "output", "FILE", "write there, not to stdout"},
+    {OPT_FORMAT, "format", "FORMAT", "text or json"},
+    {'e', "event", "NAME", "this event, not the first"},
+    {OPT_CONTEXT, "context", "N", "lines to show round each that has a cost; by default 3"},
+    {OPT_SOURCE_DIR, "source-dir", "DIR", "look for source files below DIR"},
+    {'s', "symbol", "FUNCTION"},
+    {OPT_STDIO, "stdio"},
+    NAME_OPTIONS,
+    FILTER_OPTIONS,
+};
+
+static const struct cli_syntax syntax = {
+    .command = "annotate",
+    .usage = "usage: tally annotate [OPTION]... [FUNCTION]\n\n"
+             "Shows the cost of each source line of a function; by default, of the hottest.\n",
+    .examples = "  tally annotate parse_line\n"
+                "  tally annotate -i old.data --source-dir ~/src/app Parser::next\n",
+    .options = options,
+    .option_count = ARRAY_LEN(options),
+};
+
+struct choice {
+    struct reading reading;
+    struct listing_options listing;
+    const char *function, *output, *event;
+    bool json;
+};
+
+static int take_function(struct choice *choice, const char *name, struct tally_error *err)
+{
+    if (choice->function || !*name)
+        return error_set_hint(err, EINVAL, "name the recording with -i",
+                              "annotate takes one function, but was also given '%.100s'", name);
+    choice->function = name;
+    return 0;
+}
+
+static int handle(void *context, const struct cli_option *option, const char *text,
+                  struct tally_error *err)
+{
+    struct choice *choice = context;
+    uint64_t number;
+    switch (option->id) {
+    case 'o':
+        choice->output = text;
+        return 0;
+    case 'e':
+        choice->event = text;
+        return 0;
+    case 's':
+        return take_function(choice, text, err);
+    case OPT_FORMAT:
+        choice->json = streq(text, "json");
+        return choice->json || streq(text, "text")
+                   ? 0
+                   : error_set_hint(err, EINVAL, "the formats are text and json",
+                                    "unknown format '%.100s'", text);
+    case OPT_CONTEXT:
+        TRY(cli_number(option, text, 0, UINT32_MAX, &number, err));
+        choice->listing.context = (uint32_t)number;
+        return 0;
+    case OPT_SOURCE_DIR:
+        return reading_take_path(option, text, &choice->listing.source_dir, err);
+    default:
+        return reading_handle(&choice->reading, option, text, err);
+    }
+}
+
+static int annotate(struct choice *choice, struct tally_error *err)
+{
+    reading_finish(&choice->reading);
+    GUARD(profile_fini) struct profile profile = {0};
+    TRY(profile_read(&profile, &choice->reading.replay, choice->reading.keep | LISTING_KEEP, err));
+    if (profile.damage)
+        say("tally: warning: %s", profile.damage);
+    uint32_t event;
+    TRY(reading_choose_event(&profile, choice->event, &event, err));
+    GUARD(listing_fini) struct listing listing = {0};
+    TRY(listing_init(&listing, &profile, event, choice->function, err));
+    choice->listing.look.colour = !choice->output && look_wants_colour(STDOUT_FILENO);
+    GUARD(buf_fini) struct buf out = {0};
+    (choice->json ? listing_to_json : listing_to_text)(&listing, &choice->listing, &out);
+    return reading_write(choice->output, &out, err);
+}
 
 int command_annotate(int argc, char **argv)
 {
     struct tally_error err;
-    error_write(&err, ENOSYS, "this version has no 'annotate' yet");
-    return cli_fail(&err, NULL);
+    struct choice choice = {.listing.context = USUAL_CONTEXT};
+    reading_init(&choice.reading);
+    int words = argc;
+    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    while (rc == 0 && words < argc)
+        rc = take_function(&choice, argv[words++], &err);
+    if (rc == 0)
+        rc = annotate(&choice, &err);
+    reading_fini(&choice.reading);
+    return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

@@ -15,8 +15,8 @@ void reading_fini(struct reading *reading)
     filter_fini(&reading->replay.filter);
 }
 
-static int take_path(const struct cli_option *option, const char *text, const char **path,
-                     struct tally_error *err)
+int reading_take_path(const struct cli_option *option, const char *text, const char **path,
+                      struct tally_error *err)
 {
     *path = text;
     return access(text, R_OK) == 0 ? 0
@@ -41,14 +41,14 @@ int reading_handle(struct reading *reading, const struct cli_option *option, con
     if (streq(option->name, "input"))
         reading->replay.input = text;
     if (streq(option->name, "vmlinux"))
-        return take_path(option, text, &names->vmlinux, err);
+        return reading_take_path(option, text, &names->vmlinux, err);
     switch (option->id) {
     case OPT_SYMFS:
-        return take_path(option, text, &names->symfs, err);
+        return reading_take_path(option, text, &names->symfs, err);
     case OPT_KALLSYMS:
-        return take_path(option, text, &names->kallsyms, err);
+        return reading_take_path(option, text, &names->kallsyms, err);
     case OPT_BUILDID_DIR:
-        return take_path(option, text, &names->buildid_dir, err);
+        return reading_take_path(option, text, &names->buildid_dir, err);
     case OPT_INLINE:
         reading->keep |= KEEP_INLINED;
         return 0;

@@ -49,6 +49,9 @@ void reading_fini(struct reading *reading);
 /* Takes the options above and -i, and passes over any other. */
 int reading_handle(struct reading *reading, const struct cli_option *option, const char *text,
                    struct tally_error *err);
+/* Sets *path to an option's argument, which must be readable. */
+int reading_take_path(const struct cli_option *option, const char *text, const char **path,
+                      struct tally_error *err);
 /* With no -i, the input is perf.data; or stdin, if that is a pipe and there is no such file. */
 void reading_finish(struct reading *reading);
 /* The event of that name, or with NULL the first that has samples. */

@@ -8,6 +8,10 @@
  */
 const char *demangle(const char *name, bool full, struct arena *arena);
 
+/* Adds it with `stand_in` for each <...> that is nested in `kept` others. Returns how deep they go.
+ */
+size_t name_collapse(const char *name, size_t kept, const char *stand_in, struct buf *out);
+
 /*
  * Adds a demangled name, escaped for a terminal, in at most that many columns (0 for any number).
  * Template arguments give way first, the innermost before the others, and then the middle.

@@ -1,4 +1,5 @@
 /* Which file on this machine is the one that was recorded, and what to say when none is. */
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
@@ -8,6 +9,7 @@
 enum {
     MISC_HAS_ID_SIZE = 1 << 15,
     PATHS_SHOWN = 3,
+    MANY_FILES = 64,
 };
 
 struct listed_id {
@@ -219,8 +221,18 @@ static enum lack open_without_id(struct namer *namer, struct image *image)
     return adopt(image, found, is_same) ? LACK_NONE : LACK_UNPROVEN;
 }
 
+/* Each file stays open, and a recording of a whole machine can have thousands. */
+static void allow_more_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 enum lack files_open(struct namer *namer, struct image *image)
 {
+    if (++namer->opened == MANY_FILES)
+        allow_more_files();
     struct build_id id = files_recorded_id(namer, &image->identity);
     enum lack lack = id.size >= 2 ? open_by_id(namer, image, &id) : open_without_id(namer, image);
     if (image->binary) {
@@ -230,7 +242,7 @@ enum lack files_open(struct namer *namer, struct image *image)
     return lack;
 }
 
-static const char *lack_words(enum lack lack)
+const char *lack_words(enum lack lack)
 {
     switch (lack) {
     case LACK_MISSING:
@@ -254,17 +266,23 @@ static const char *lack_words(enum lack lack)
     }
 }
 
-void files_tell(struct namer *namer)
+static void tell(struct namer *namer, const char *what, const string_vec lists[LACKS])
 {
     for (enum lack lack = LACK_MISSING; lack < LACKS; lack++) {
-        const string_vec *paths = &namer->lacking[lack];
+        const string_vec *paths = &lists[lack];
         GUARD(buf_fini) struct buf list = {0};
         for (size_t i = 0; i < min_u64(paths->len, PATHS_SHOWN); i++)
             buf_join(&list, ", ", paths->items[i]);
         if (paths->len > PATHS_SHOWN)
             buf_printf(&list, " and %zu more", paths->len - PATHS_SHOWN);
         if (paths->len)
-            notes_add(namer->notes, "names are missing for %s: %s", buf_text(&list),
+            notes_add(namer->notes, "%s are missing for %s: %s", what, buf_text(&list),
                       lack_words(lack));
     }
+}
+
+void files_tell(struct namer *namer)
+{
+    tell(namer, "names", namer->lacking);
+    tell(namer, "source lines", namer->lacking_lines);
 }

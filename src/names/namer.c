@@ -35,6 +35,8 @@ void namer_free(struct namer *namer)
     }
     array_each(paths, namer->lacking)
         vec_fini(paths);
+    array_each(paths, namer->lacking_lines)
+        vec_fini(paths);
     kernel_free(namer->kernel);
     embedded_free(namer->embedded);
     vec_fini(&namer->stored);
@@ -188,7 +190,27 @@ size_t namer_source(struct namer *namer, const struct place *place, struct sourc
     if (place->image->kind == IMAGE_KERNEL)
         return kernel_source(namer, place->at, frames);
     namer_open(namer, place->image);
+    struct sought *sought = sought_of(namer, place->image);
+    /* In perf's recordings the note on its names has said as much. */
+    if (namer->by_tally && place->image->kind == IMAGE_FILE && !place->image->binary && sought &&
+        !sought->told_of_lines)
+        sought->told_of_lines =
+            vec_push(&namer->lacking_lines[sought->lack], place->image->identity.path) == 0;
     return source_at(place->image, place->at, frames);
+}
+
+const char *namer_why_no_source(struct namer *namer, const struct place *place)
+{
+    const struct image *image = place->image;
+    const struct sought *sought = image ? sought_of(namer, image) : NULL;
+    if (!sought || image->kind == IMAGE_JIT)
+        return "only code from an ELF file has them";
+    if (image->kind == IMAGE_KERNEL)
+        return "give --vmlinux FILE, with debug information; code in modules has no lines";
+    if (!image->binary)
+        return lack_words(sought->lack);
+    return "it has no debug information for this code; build it with -g, or install its debug "
+           "symbols (-dbgsym, -debuginfo)";
 }
 
 void namer_finish(struct namer *namer)

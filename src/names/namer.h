@@ -54,3 +54,5 @@ void namer_finish(struct namer *namer);
 void namer_open(struct namer *namer, struct image *image);
 /* As source_at(), after finding the files. */
 size_t namer_source(struct namer *namer, const struct place *place, struct source_frame *frames);
+/* After namer_source() has given nothing: the reason and the fix, as a constant. */
+const char *namer_why_no_source(struct namer *namer, const struct place *place);

@@ -26,7 +26,7 @@ enum lack {
 
 /* What is known of an image, beyond what a recorder knows too. */
 struct sought {
-    bool tried, told;
+    bool tried, told, told_of_lines;
     enum lack lack;
     const char *file, *path; /* of generated code, as perf shows them */
     const char *dump;        /* the jitdump that its process announced */
@@ -49,8 +49,9 @@ struct namer {
     struct map id_by_path;
     bool ids_read;
 
-    VEC(struct sought) sought; /* by the image's index */
-    string_vec lacking[LACKS]; /* paths */
+    VEC(struct sought) sought;                       /* by the image's index */
+    string_vec lacking[LACKS], lacking_lines[LACKS]; /* paths */
+    size_t opened;
     bool saw_python, saw_python_names;
 
     struct kernel *kernel;
@@ -79,6 +80,7 @@ enum lack files_open(struct namer *namer, struct image *image);
 bool files_same_host(struct namer *namer);
 /* Whether it says that it is from this host under the release that now runs. */
 bool files_same_system(struct namer *namer);
+const char *lack_words(enum lack lack);
 void files_tell(struct namer *namer);
 
 /* kernel.c */

@@ -155,6 +155,8 @@ static int add_place(struct function_table *table, const struct place *place, bo
                        : 0;
     if (count)
         return add_sources(table, function, sources, count, &arena, code);
+    if (table->profile->keep & KEEP_LINES)
+        function.why_no_source = namer_why_no_source(table->replay->namer, place);
     TRY(intern(table, function, code));
     bool may_come = place->image && !place->name &&
                     (table->replay->by_tally || place->image->kind == IMAGE_JIT);

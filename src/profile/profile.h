@@ -18,6 +18,8 @@ struct function {
     const char *name;        /* demangled; FILE+0xOFFSET or [unknown] if it is `unnamed` */
     const char *file, *path; /* its binary, short and long; "" if it has none */
     const char *source;      /* with KEEP_LINES, its source file; NULL if that is not known */
+    const char
+        *why_no_source; /* a constant, with the fix; NULL if it has one or none was asked for */
     uint32_t line;
     int32_t pid, tid, cpu; /* of a root, with KEEP_THREADS and KEEP_CPUS; else -1 */
     uint64_t start;        /* its offset in the binary */

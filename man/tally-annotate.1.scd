@@ -1,0 +1,71 @@
+tally-annotate(1)
+
+# NAME
+
+tally-annotate - show the cost of each source line of a function
+
+# SYNOPSIS
+
+*tally annotate* [_OPTION_]... [_FUNCTION_]
+
+# DESCRIPTION
+
+Reads a recording from *tally-record*(1) or perf, and prints the lines of
+_FUNCTION_ that have a cost, with the source round them. Without _FUNCTION_ it
+takes the one in which most time was spent. The recorded build must be on this
+machine, with debug information.
+
+A line's self cost is that of its own instructions, and of what was inlined
+there. Its total adds what it called. Both are shown as shares of the
+function's total.
+
+_FUNCTION_ is a name as *tally-report*(1) shows it, or that of an inlined
+function. If none is spelled exactly so, scopes, template arguments and
+parameters are left out of the comparison. Every match is shown, as are the
+compiler's copies, such as _FUNCTION_.cold.
+
+# OPTIONS
+
+*-i*, *--input* _FILE_
+	By default perf.data, or a pipe on stdin if there is no such file; - is stdin.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, not to stdout.
+
+*--format* _FORMAT_
+	text or json.
+
+*-e*, *--event* _NAME_
+	This event, not the first that has samples.
+
+*--context* _N_
+	The lines to show before and after each that has a cost; by default 3.
+
+*--source-dir* _DIR_
+	Look below _DIR_ first, for ever shorter ends of each source file's path.
+
+*-s*, *--symbol* _FUNCTION_; *--stdio*
+	Accepted as in perf.
+
+*--full-names*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
+	As in *tally-report*(1). Inlined functions are always looked up.
+
+*--time*, *--pid*, *--tid*, *-c*, *--comms*, *-C*, *--cpu*, *-d*, *--dsos*, *-S*, *--symbols*
+	The filters of *tally-report*(1).
+
+# EXIT STATUS
+
+0, or 125 on failure, as when the function has no samples or no line
+information. If only the source text is missing, the lines are shown by number,
+with a note, and the status is 0.
+
+# EXAMPLES
+
+```
+tally annotate
+tally annotate --context 10 --format json main
+```
+
+# SEE ALSO
+
+*tally*(1), *tally-record*(1), *tally-report*(1)
