@@ -1,4 +1,4 @@
-"""What the tests of the browser and of top share: a shell under a private tmux, and top's tables."""
+"""For the tests of the browser and of top: a shell under a private tmux, and top's tables."""
 import dataclasses
 import pathlib
 import re

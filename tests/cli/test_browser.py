@@ -22,8 +22,8 @@ def record(folder, *argv):
 
 @pytest.fixture(scope="module")
 def split(tmp_path_factory):
-    return record(tmp_path_factory.mktemp("split"), "-e", "cpu-clock/freq=4000/,page-faults/period=1/",
-                  PROFILED, "split", 600)
+    return record(tmp_path_factory.mktemp("split"), "-e",
+                  "cpu-clock/freq=4000/,page-faults/period=1/", PROFILED, "split", 600)
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +146,8 @@ def test_the_limit_leaves_rows_out(screen, split):
 
 def test_every_key_at_every_size(screen, split):
     browse(screen, split)
-    keys = "Tab E End Left Right NPage c z t d s e f i x ? End x / w Enter n N u u u u e f H".split()
+    keys = ("Tab E End Left Right NPage c z t d s e f i x ? End x "
+            "/ w Enter n N u u u u e f H").split()
     for columns, lines, wanted in [(200, 60, r"^.{170,}profiled$"), (1, 1, r"\A.?\n\Z"),
                                    (36, 9, "Self"), (2, 50, r"\A\S"), (20, 2, r"\d%"),
                                    (80, 24, DRAWN)]:

@@ -83,8 +83,9 @@ def test_sample_cpu_lets_a_report_sort_and_filter_by_cpu(scratch):
     assert tally("record", "--sample-cpu", "-o", data, "sh", "-c", script).status == 0
 
     def shares(*options):
-        out = tally("report", "-i", data, "--sort", "cpu", "--no-children", "-g", "none", *options).out
-        return {int(cpu): float(part) for part, cpu in re.findall(r"^ *([\d.]+)% +(\d+)", out, re.M)}
+        done = tally("report", "-i", data, "--sort", "cpu", "--no-children", "-g", "none", *options)
+        rows = re.findall(r"^ *([\d.]+)% +(\d+)", done.out, re.M)
+        return {int(cpu): float(part) for part, cpu in rows}
 
     assert [shares()[cpu] for cpu in cpus] == pytest.approx([100 / len(cpus)] * len(cpus), abs=10)
     assert list(shares("-C", cpus[-1])) == cpus[-1:]

@@ -115,10 +115,11 @@ def test_filters():
 
 
 def test_sort_gives_perfs_layout_cut_to_the_entries():
-    done = tally("top", *CLOCK, "-K", "--window", 1000, "-s", "comm,sym", "-E", 1, PROFILED, "split",
-                 200)
+    done = tally("top", *CLOCK, "-K", "--window", 1000, "-s", "comm,sym", "-E", 1,
+                 PROFILED, "split", 200)
     last = done.out.split("\n\n")[-2]
-    assert re.search(r"kernel not sampled\n +(9\d|100)\.\d\d% +\d+ +profiled +\[\.\] work *\Z", last)
+    assert re.search(r"kernel not sampled\n +(9\d|100)\.\d\d% +\d+ +profiled +\[\.\] work *\Z",
+                     last)
 
 
 def test_a_loss_shows_until_it_leaves_the_window(background, prompted):
