@@ -76,7 +76,7 @@ void calls_init(struct calls *tree, const struct costs *costs, const struct cost
                 uint64_t least, struct choices *choices)
 {
     static const enum direction sides[] = {TO_CALLERS, TO_CALLEES};
-    *tree = (struct calls){costs, choices, least};
+    *tree = (struct calls){costs, choices, least, row ? row->total : costs->period};
     struct item top = {.parent = NO_ITEM};
     tree->failed = (!row && branch_start(costs, NULL, TO_CALLEES, &tree->arena, &top.branch) < 0) ||
                    vec_push(&tree->items, top) < 0;
@@ -137,7 +137,7 @@ void calls_fit(struct calls *tree, size_t height)
     tree->failed |= vec_push(&tails, 0) < 0;
     while (!tree->failed && tails.len <= height) {
         uint32_t best = NO_ITEM;
-        uint64_t best_total = tree->costs->period / HOT_PART;
+        uint64_t best_total = tree->whole / HOT_PART;
         vec_each(tail, &tails) {
             if (grow_unasked(tree, *tail) == item_at(tree, *tail)->hot)
                 continue;

@@ -44,7 +44,7 @@ struct calls_row {
 struct calls {
     const struct costs *costs;
     struct choices *choices;
-    uint64_t least;
+    uint64_t least, whole;
     struct arena arena;
     VEC(struct item) items; /* the first is above the roots, and has no row */
     VEC(struct calls_row) rows;

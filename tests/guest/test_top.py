@@ -6,7 +6,8 @@ from support import in_guest
 
 pytestmark = pytest.mark.guest
 V2 = "/sys/fs/cgroup"
-TOP = "tally top -d 0.3 --refreshes 3 -E 50"
+# The last table comes after the kernel's self-tests at boot, and after tally has read its names.
+TOP = "tally top -z -d 0.5 --refreshes 4 -E 9999"
 CASES = {
     "machine": f"profiled split 99999 & sleep 0.1; {TOP}; status=$?; kill $!; exit $status",
     "cpu": f"{TOP} -C 0 profiled split 99999",
@@ -22,11 +23,11 @@ def guest():
     return in_guest(CASES, "--icount", "--cpus", 1, programs=("tests/profiled",))
 
 
-@pytest.mark.parametrize("case, target, least", [("machine", "every CPU", 40), ("cpu", "CPU 0", 40),
+@pytest.mark.parametrize("case, target, least", [("machine", "every CPU", 80), ("cpu", "CPU 0", 80),
                                                  ("cgroup", "cgroup job", 90)])
 def test_the_busy_process_leads_on_hardware_cycles(guest, case, target, least):
     assert guest[case].status == 0, guest[case].err
-    last = parse_tables(guest[case].out)[2]
+    last = parse_tables(guest[case].out)[3]
     assert last.title.endswith(target) and "samples of cycles" in guest[case].out
     assert last.own["work"] > least
     shares = [100 * last.totals[name] / last.totals["work"]
