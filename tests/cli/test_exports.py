@@ -8,7 +8,7 @@ import pytest
 import drawn
 from drawn import MS
 from profiles import parse_folded
-from support import ROOT, program, run, strict_json, tally
+from support import ROOT, run, strict_json, tally
 
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="needs Go, for its pprof")
 needs_profiler = pytest.mark.skipif(
@@ -195,14 +195,23 @@ def test_the_firefox_profiler_finds_the_same_shares(export, scratch):
     assert "[waiting] [total: 60.0%, self: 60.0%]" in tree
 
 
+INLINING = """static inline __attribute__((always_inline)) void spin(void) {
+    for (volatile int i = 0; i < 100000000; i++) continue; }
+int main(void) {
+    spin(); }
+"""
+
+
 @needs_go
 def test_inline_gives_both_formats_inlined_calls_and_source_lines(export, scratch):
-    data = scratch / "perf.data"
-    assert tally("record", "-o", data, program("tests/profiled"), "clock", 100).status == 0
-    source = (ROOT / "tests/workloads/profiled.c").read_text().splitlines()
-    raw = pprof(export("pprof", data, "--inline"), "-raw")
-    line = int(re.search(r" main \S*profiled\.c:(\d+)", raw)[1])
-    assert "programs[i]." in source[line - 1]
-    assert re.search(r"M=\d+ cpu_ms \S+ .*\n +clock_loop ", raw)
-    thread = firefox(export("firefox", data, "--inline"))["threads"][-1]
-    assert line in thread["frameTable"]["line"] and "cpu_ms" in thread["stringArray"]
+    (scratch / "in.c").write_text(INLINING)
+    assert run("cc", "-g", "-O1", "in.c", cwd=scratch).status == 0
+    assert tally("record", "./a.out", cwd=scratch).status == 0
+    path = export("pprof", scratch / "perf.data", "--inline")
+    assert re.search(r"M=\d+ spin \S*in\.c:2 .*\n +main \S*in\.c:4 ", pprof(path, "-raw"))
+    hottest, _ = traces(path, "-unit=ns").most_common(1)[0]
+    assert hottest[-2:] == ("main", "spin (inline)") and hottest.count("main") == 1
+    thread = firefox(export("firefox", scratch / "perf.data", "--inline"))["threads"][-1]
+    names = [thread["stringArray"][name] for name in thread["funcTable"]["name"]]
+    frames = zip(thread["frameTable"]["func"], thread["frameTable"]["line"])
+    assert {(names[func], line) for func, line in frames} >= {("spin", 2), ("main", 4)}

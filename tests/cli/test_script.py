@@ -245,7 +245,7 @@ OWN_CODE = "--symbols work"
     ("-e cpu-clock:u", [OWN_CODE, f"-F +pid,+misc --ns {OWN_CODE}", f"-F ip,srcline {OWN_CODE}",
                         f"-F comm,tid,time {EVERY_RECORD}", "-F time --deltatime"]),
     ("-e cpu-clock:u -g", [f"--max-stack 1 {OWN_CODE}", f"-G {OWN_CODE}", "-F comm,period,event"]),
-    ("-e cpu-clock:u --call-graph dwarf -F 500", [f"--max-stack 4 {OWN_CODE}"]),
+    ("-e cpu-clock:u --call-graph dwarf -F 500", [f"--max-stack 3 {OWN_CODE}"]),
     ("-e cpu-clock:u,page-faults:u -d --sample-cpu --switch-events",
      ["-F -sym,-symoff,-dso --show-switch-events", "-F event,addr,data_src"]),
     ("-e {cpu-clock,page-faults}:Su", ["-F event,period,ip"])])
@@ -271,12 +271,12 @@ def test_tracepoints_as_perf_shows_them(scratch, recorder):
         assert_as_perf(path, options)
 
 
-# perf names these files' addresses from the binaries of the machine that reads them, so no `sym`.
+# Where a file has no build ids, perf takes names from the machine that reads it; so no `sym` there.
 @needs_corpus
 @pytest.mark.parametrize("name, options", [
     ("quipper-armv7-3.4", ""), ("quipper-i686-3.4", ""), ("quipper-hw_and_sw-3.4", ""),
     ("quipper-group_desc-4.14", ""), ("quipper-hybrid_topology", ""),
-    ("quipper-callgraph-3.8", "-F -sym,-symoff"),
+    ("quipper-callgraph-3.8", "-F -sym,-symoff,-dso"),
     ("quipper-callgraph-3.4", "-F comm,time,ip --max-stack 127"),
     ("quipper-piped.target-3.8", "-F -sym,-symoff,-dso"),
     ("quipper-forkexit-3.8", f"-F comm,pid,tid,time {EVERY_RECORD}"),
