@@ -43,12 +43,10 @@ static void window_compact(struct window *window)
     window->at = 0;
 }
 
-/* Returns 1 once that many bytes are there, 0 if the input ends first, or an error. */
-static int fill(struct reader *reader, size_t wanted, bool wait, struct tally_error *err)
+static int refill(struct reader *reader, size_t wanted, bool wait, struct tally_error *err)
 {
     struct window *window = &reader->file;
-    if (window_size(window) < wanted)
-        window_compact(window);
+    window_compact(window);
     while (window_size(window) < wanted) {
         char *to = window->bytes + window->len;
         size_t room = WINDOW_BYTES - window->len;
@@ -69,6 +67,12 @@ static int fill(struct reader *reader, size_t wanted, bool wait, struct tally_er
         reader->read_at += (size_t)got;
     }
     return 1;
+}
+
+/* Returns 1 once that many bytes are there, 0 if the input ends first, or an error. */
+static inline int fill(struct reader *reader, size_t wanted, bool wait, struct tally_error *err)
+{
+    return LIKELY(window_size(&reader->file) >= wanted) ? 1 : refill(reader, wanted, wait, err);
 }
 
 static void consume(struct reader *reader, size_t size)

@@ -70,7 +70,6 @@ static int enter(struct costs *costs, struct row_finder *finder, uint32_t root, 
     costs->nested[node] = finder->depths.items[index]++ > 0;
     row->count++;
     row->self += costs->nodes[node].self;
-    row->samples += costs_own_samples(costs, node);
     row->total += costs->nested[node] ? 0 : costs->nodes[node].total;
     return 0;
 }
@@ -105,6 +104,10 @@ int costs_init(struct costs *costs, const struct profile *profile, uint32_t even
     add_up_nodes(costs);
     for (uint32_t root = costs->roots; root != NO_NODE; root = costs->nodes[root].sibling)
         TRY(add_up_tree(costs, &finder, root));
+    vec_each(weight, &profile->stacks.weights)
+        if (profile_shows(profile, event, weight->event) &&
+            profile->stacks.nodes.items[weight->node].parent != NO_NODE)
+            costs->rows.items[finder.of_node[weight->node]].samples += weight->samples;
     uint32_t end = 0;
     vec_each(row, &costs->rows)
         row->first = end += row->count;

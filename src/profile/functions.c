@@ -28,7 +28,7 @@ void function_table_fini(struct function_table *table)
 
 static bool same_text(const char *a, const char *b)
 {
-    return a && b ? streq(a, b) : a == b;
+    return a == b || (a && b && streq(a, b));
 }
 
 static bool same_function(const struct function *a, const struct function *b)
@@ -163,8 +163,8 @@ static int add_place(struct function_table *table, const struct place *place, bo
     return may_come ? vec_push(&table->awaited, (struct awaited){*place, *code}) : 0;
 }
 
-int code_resolve(struct function_table *table, const struct process *process, uint64_t addr,
-                 bool in_kernel, uint32_t *code)
+static int code_resolve(struct function_table *table, const struct process *process, uint64_t addr,
+                        bool in_kernel, uint32_t *code)
 {
     struct place place;
     TRY(namer_locate(table->replay->namer, process, addr, in_kernel, &place));
@@ -178,13 +178,34 @@ int code_resolve(struct function_table *table, const struct process *process, ui
         const struct known_symbol *known = &table->symbols.items[index];
         *code = known->code;
         if (known->image == symbol.image && known->at == symbol.at &&
-            same_text(known->name, symbol.name) && streq(known->file, symbol.file))
+            same_text(known->name, symbol.name) && same_text(known->file, symbol.file))
             return 0;
     }
     TRY(add_place(table, &place, in_kernel, code));
     symbol.code = *code;
     TRY(vec_push(&table->symbols, symbol));
     return map_put(&table->by_symbol, key, (uint32_t)table->symbols.len - 1);
+}
+
+int code_search(struct function_table *table, const struct process *process,
+                struct address_slot wanted, uint32_t *code)
+{
+    struct address_slot *home = &table->addresses[address_home(wanted.addr, wanted.version)];
+    struct address_slot *slot = home;
+    while (slot < home + ADDRESS_WAYS - 1 && slot->version &&
+           (slot->addr != wanted.addr || slot->version != wanted.version))
+        slot++;
+    if (slot->addr != wanted.addr || slot->version != wanted.version) {
+        TRY(code_resolve(table, process, wanted.addr, wanted.version == KERNEL_VERSION,
+                         &wanted.code));
+        *slot = wanted;
+    }
+    *code = slot->code;
+    /* What is in use moves home, where code_at() finds it. */
+    wanted = *slot;
+    *slot = *home;
+    *home = wanted;
+    return 0;
 }
 
 int functions_retry(struct function_table *table, uint32_t **renamed)

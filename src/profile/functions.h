@@ -4,7 +4,9 @@
 #include "profile/profile.h"
 
 enum {
-    ADDRESS_SLOT_BITS = 15,
+    ADDRESS_SLOT_BITS = 16,
+    ADDRESS_WAYS = 4, /* the slots from its home on in which an address may be */
+    KERNEL_VERSION = 1,
     ROOT_SLOTS = 256,
     SEVERAL = 1 << 30, /* in a code: the rest is a position in `inlined` */
 };
@@ -20,7 +22,7 @@ struct function_table {
     struct address_slot {
         uint64_t addr;
         uint32_t version, code; /* the version is never 0 */
-    } addresses[1 << ADDRESS_SLOT_BITS];
+    } addresses[(1 << ADDRESS_SLOT_BITS) + ADDRESS_WAYS];
     struct root_slot {
         const struct thread *thread;
         char comm[COMM_SIZE];
@@ -33,20 +35,23 @@ void function_table_fini(struct function_table *table);
 
 int function_of_thread(struct function_table *table, const struct hit *hit, uint32_t *function);
 int function_of_mark(struct function_table *table, const char *mark, uint32_t *function);
-int code_resolve(struct function_table *table, const struct process *process, uint64_t addr,
-                 bool in_kernel, uint32_t *code);
+
+static inline size_t address_home(uint64_t addr, uint32_t version)
+{
+    return hash_word(addr + version) >> (64 - ADDRESS_SLOT_BITS);
+}
+
+int code_search(struct function_table *table, const struct process *process,
+                struct address_slot wanted, uint32_t *code);
 
 /* A code is a function's index, or has SEVERAL set. */
 static inline int code_at(struct function_table *table, const struct process *process,
                           uint64_t addr, bool in_kernel, uint32_t *code)
 {
-    uint32_t version = (uint32_t)(in_kernel ? 0 : process->version) * 2 + 1;
-    struct address_slot *slot =
-        &table->addresses[hash_word(addr + version) >> (64 - ADDRESS_SLOT_BITS)];
-    if (UNLIKELY(slot->addr != addr || slot->version != version)) {
-        TRY(code_resolve(table, process, addr, in_kernel, code));
-        *slot = (struct address_slot){addr, version, *code};
-    }
+    uint32_t version = in_kernel ? KERNEL_VERSION : (uint32_t)process->version + KERNEL_VERSION + 1;
+    const struct address_slot *slot = &table->addresses[address_home(addr, version)];
+    if (UNLIKELY(slot->addr != addr || slot->version != version))
+        return code_search(table, process, (struct address_slot){addr, version}, code);
     *code = slot->code;
     return 0;
 }

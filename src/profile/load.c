@@ -1,5 +1,6 @@
 /* From a recording's samples to a profile. */
 #include "profile/functions.h"
+#include "profile/paths.h"
 #include "replay/header.h"
 
 enum mark_kind {
@@ -10,7 +11,6 @@ enum mark_kind {
 };
 
 enum {
-    TRAIL_FRAMES = 256,
     SAMPLES_PER_RUN = 1 << 16, /* of a live pipe, so that whoever shows it gets a turn */
 };
 
@@ -19,66 +19,35 @@ struct loader {
     struct replay replay;
     struct function_table functions;
     uint32_t marks[MARKS]; /* each a function plus one */
-    /* The latest stack, outermost first. The next is likely to begin as it does. */
-    struct {
-        uint64_t version;
-        uint32_t base;
-        size_t len;
-        struct {
-            uint64_t addr;
-            uint32_t node;
-        } frames[TRAIL_FRAMES];
-    } trail;
+    struct paths paths;
 };
 
-static int push_mark(struct loader *l, enum mark_kind mark, uint32_t *node)
+static int push_mark(struct loader *l, enum mark_kind mark)
 {
     static const char names[MARKS][12] = {"[cut]", "[waiting]", "[preempted]"};
     if (!l->marks[mark]) {
         TRY(function_of_mark(&l->functions, names[mark], &l->marks[mark]));
         l->marks[mark]++;
     }
-    return stack_intern(&l->profile->stacks, *node, l->marks[mark] - 1, node);
+    return paths_push(&l->paths, l->marks[mark] - 1);
 }
 
-static int push_frame(struct loader *l, const struct process *process, struct stack_frame frame,
-                      uint32_t *node)
+static int push_inlined(struct loader *l, uint32_t code)
+{
+    for (const uint32_t *at = &l->functions.inlined.items[code ^ SEVERAL]; *at != NO_NODE; at++)
+        TRY(paths_push(&l->paths, *at));
+    return 0;
+}
+
+static inline int push_frame(struct loader *l, const struct process *process,
+                             struct stack_frame frame)
 {
     uint32_t code;
     TRY(code_at(&l->functions, process, frame.addr - frame.after_call, frame.in_kernel, &code));
-    if (LIKELY(!(code & SEVERAL)))
-        return stack_intern(&l->profile->stacks, *node, code, node);
-    for (const uint32_t *at = &l->functions.inlined.items[code ^ SEVERAL]; *at != NO_NODE; at++)
-        TRY(stack_intern(&l->profile->stacks, *node, *at, node));
-    return 0;
+    return UNLIKELY(code & SEVERAL) ? push_inlined(l, code) : paths_push(&l->paths, code);
 }
 
-static int push_callers(struct loader *l, const struct process *process,
-                        const struct stack_frame *frames, size_t count, uint32_t *node)
-{
-    size_t known =
-        l->trail.base == *node && l->trail.version == process->version ? l->trail.len : 0;
-    l->trail.base = *node;
-    l->trail.version = process->version;
-    size_t depth = 0;
-    for (; depth < count && depth < known; depth++) {
-        const struct stack_frame *frame = &frames[count - 1 - depth];
-        if (l->trail.frames[depth].addr != frame->addr - frame->after_call)
-            break;
-        *node = l->trail.frames[depth].node;
-    }
-    for (l->trail.len = depth; depth < count; depth++) {
-        const struct stack_frame *frame = &frames[count - 1 - depth];
-        TRY(push_frame(l, process, *frame, node));
-        if (depth < TRAIL_FRAMES) {
-            l->trail.frames[depth].addr = frame->addr - frame->after_call;
-            l->trail.frames[l->trail.len++].node = *node;
-        }
-    }
-    return 0;
-}
-
-static int push_stack(struct loader *l, struct hit *hit, uint32_t *node)
+static int push_stack(struct loader *l, struct hit *hit)
 {
     const struct file_event *event = &l->replay.reader.events.items[hit->event];
     const struct process *process = hit->thread->process;
@@ -91,14 +60,14 @@ static int push_stack(struct loader *l, struct hit *hit, uint32_t *node)
         leaf = frames[0];
     size_t skipped = count && frames[0].in_kernel == leaf.in_kernel;
     if (!only_leaf && hit->quality == STACK_CUT)
-        TRY(push_mark(l, MARK_CUT, node));
-    if (!only_leaf && count)
-        TRY(push_callers(l, process, frames + skipped, count - skipped, node));
+        TRY(push_mark(l, MARK_CUT));
+    for (size_t i = only_leaf ? 0 : count; i > skipped; i--)
+        TRY(push_frame(l, process, frames[i - 1]));
     if (event->role <= ROLE_ON_CPU || (count && !only_leaf))
-        TRY(push_frame(l, process, leaf, node));
+        TRY(push_frame(l, process, leaf));
     if (event->role <= ROLE_ON_CPU)
         return 0;
-    return push_mark(l, event->role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED, node);
+    return push_mark(l, event->role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED);
 }
 
 static int add_events(struct loader *l)
@@ -124,20 +93,17 @@ static int take_hit(struct loader *l, struct hit *hit)
     struct profile *profile = l->profile;
     if (UNLIKELY(hit->event >= profile->events.len))
         TRY(add_events(l));
-    uint32_t node;
-    TRY(function_of_thread(&l->functions, hit, &node));
-    TRY(stack_intern(&profile->stacks, NO_NODE, node, &node));
-    TRY(push_stack(l, hit, &node));
+    uint32_t root;
+    TRY(function_of_thread(&l->functions, hit, &root));
+    TRY(paths_push(&l->paths, root));
+    TRY(push_stack(l, hit));
     uint64_t period = hit->sample.period;
     struct event_total *total = &profile->events.items[hit->event];
     total->samples++;
     total->period += period;
     total->period_squares += (double)period * (double)period;
     profile->qualities[hit->quality]++;
-    if (profile->keep & KEEP_MOMENTS)
-        TRY(vec_push(&profile->moments,
-                     (struct moment){hit->sample.time, period, hit->event, node}));
-    return stack_add(&profile->stacks, (struct weight){hit->event, node, 1, period});
+    return paths_add(&l->paths, hit->event, hit->sample.time, period);
 }
 
 /* Builds the stacks anew, with some functions replaced. */
@@ -164,9 +130,10 @@ static int take_late_names(struct loader *l)
 {
     uint32_t *renamed;
     int rc = functions_retry(&l->functions, &renamed);
-    if (rc > 0)
+    if (rc > 0) {
+        paths_fini(&l->paths);
         rc = rename_stacks(l->profile, renamed);
-    l->trail.len = 0;
+    }
     free(renamed);
     return rc;
 }
@@ -202,6 +169,7 @@ static int describe(struct loader *l)
 {
     struct profile *profile = l->profile;
     struct replay *replay = &l->replay;
+    TRY(paths_flush(&l->paths));
     TRY(add_events(l));
     TRY(take_late_names(l));
     for (uint32_t i = 0; i < profile->events.len; i++) {
@@ -238,7 +206,7 @@ int loader_open(struct loader **loader, struct profile *profile,
     struct loader *l = *loader = calloc(1, sizeof *l);
     if (!l)
         return error_oom(err);
-    l->profile = l->functions.profile = profile;
+    l->profile = l->functions.profile = l->paths.profile = profile;
     l->functions.replay = &l->replay;
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
@@ -273,7 +241,7 @@ void loader_forget(struct loader *l)
     vec_fini(&l->replay.hidden);
     l->replay.first_time = profile->first_time = profile->last_time;
     l->replay.filtered = profile->filtered = 0;
-    l->trail.len = 0;
+    paths_fini(&l->paths);
 }
 
 void loader_free(struct loader *l)
@@ -282,6 +250,7 @@ void loader_free(struct loader *l)
         return;
     replay_close(&l->replay);
     function_table_fini(&l->functions);
+    paths_fini(&l->paths);
     free(l);
 }
 

@@ -3,6 +3,7 @@ command_sources += files(
   'costs.c',
   'functions.c',
   'load.c',
+  'paths.c',
   'profile.c',
   'stacks.c',
   'summary.c',

@@ -29,6 +29,9 @@ static void skip_read(struct cursor *cursor, uint64_t format)
 static void take_user_state(struct cursor *cursor, const struct perf_event_attr *attr,
                             struct sample *sample)
 {
+    sample->branches = sample->registers = NULL;
+    sample->stack = NULL;
+    sample->branch_count = sample->stack_size = 0;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
         sample->branch_count = cursor_u64(cursor);
         take_if(cursor, attr->branch_sample_type & BRANCH_HAS_INDEX);
@@ -52,8 +55,12 @@ int sample_decode(const struct perf_event_header *record, const struct perf_even
 {
     struct cursor cursor = record_body(record);
     uint64_t type = attr->sample_type;
+    /* Field by field: to zero the whole struct gcc uses a string instruction, which starts slowly.
+     */
+    sample->pid = sample->tid = sample->cpu = sample->raw_size = 0;
+    sample->raw = sample->read = NULL;
     /* The kernel's order, which is not that of the bits. */
-    *sample = (struct sample){.id = take_if(&cursor, type & PERF_SAMPLE_IDENTIFIER)};
+    sample->id = take_if(&cursor, type & PERF_SAMPLE_IDENTIFIER);
     sample->ip = take_if(&cursor, type & PERF_SAMPLE_IP);
     if (type & PERF_SAMPLE_TID) {
         sample->pid = cursor_u32(&cursor);
