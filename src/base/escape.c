@@ -52,8 +52,15 @@ static size_t add_visible(struct buf *out, const char *text)
 
 void escape_terminal(struct buf *out, const char *text)
 {
-    while (*text)
-        text += add_visible(out, text);
+    while (*text) {
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~')
+            plain++;
+        buf_add(out, text, plain);
+        text += plain;
+        if (*text)
+            text += add_visible(out, text);
+    }
 }
 
 void escape_json(struct buf *out, const char *text)
