@@ -17,6 +17,9 @@ foreach name, link_args : {'profiled': [], 'profiled-static': ['-static']}
   )
 endforeach
 
+# The tests build it again in many ways; this build is for the compiler's warnings and the linter.
+executable('lined', 'workloads/lined.c')
+
 subdir('library')
 
 if not meson.is_cross_build()
