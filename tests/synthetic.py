@@ -1,5 +1,6 @@
 """perf.data files made to order, over the functions of a real program."""
 import functools
+import os
 import struct
 
 from support import program, run
@@ -49,8 +50,9 @@ class Synthetic:
         return self
 
     def map(self, pid, path=PROGRAM, time=None):
-        body = struct.pack("<IIQQQ", pid, pid, BASE, 1 << 20, 0) + padded(str(path).encode())
-        self.sideband(1, body, pid, pid, time)
+        inode = os.stat(path).st_ino if os.path.exists(path) else 0
+        body = struct.pack("<IIQQQ8xQ8xII", pid, pid, BASE, 1 << 20, 0, inode, 5, 2)
+        self.sideband(10, body + padded(str(path).encode()), pid, pid, time)
         return self
 
     def process(self, comm=b"app", pid=10):

@@ -98,8 +98,8 @@ bool files_same_system(struct namer *namer)
 {
     struct utsname system = {0};
     uname(&system);
-    const char *release = reader_feature_text(namer->reader, FEATURE_OS_RELEASE);
-    return files_same_host(namer) && (!*release || streq(release, system.release));
+    return files_same_host(namer) &&
+           streq(reader_feature_text(namer->reader, FEATURE_OS_RELEASE), system.release);
 }
 
 static int64_t ns_of(int64_t seconds, int64_t ns)

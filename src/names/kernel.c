@@ -158,24 +158,29 @@ static bool has_same_extent(struct kernel *kernel)
            (live->ends[0] == kernel->end || live->ends[1] == kernel->end);
 }
 
-static bool open_live(struct namer *namer)
+/* Opens the running kernel's list, or returns why it will not do. */
+static const char *try_live(struct namer *namer)
 {
     struct kernel *kernel = namer->kernel;
-    if (kernel->live_sought)
-        return !kernel->why_not;
-    kernel->live_sought = true;
     struct build_id id = files_recorded_id(namer, &kernel->identity);
     bool is_told = id.size || *reader_feature_text(namer->reader, FEATURE_OS_RELEASE);
     const char *other = "the recording is from another kernel than this; " KERNEL_FIX;
     if (is_told && !(id.size ? notes_have_id("/sys/kernel/notes", &id) : files_same_system(namer)))
-        kernel->why_not = other;
-    else if (!kernel->anchor_addr)
-        kernel->why_not = "the recording does not say where it was loaded; give --kallsyms FILE "
-                          "from the same boot";
-    else if (!kernel_list_open(&kernel->live, KALLSYMS_PATH, kernel->anchor, &namer->arena))
-        kernel->why_not = KALLSYMS_PATH " hides them from this user; run as root, or " KERNEL_FIX;
-    else if (!is_told && !has_same_extent(kernel))
-        kernel->why_not = other;
+        return other;
+    if (!kernel->anchor_addr)
+        return "the recording does not say where it was loaded; give --kallsyms FILE from the "
+               "same boot";
+    if (!kernel_list_open(&kernel->live, KALLSYMS_PATH, kernel->anchor))
+        return KALLSYMS_PATH " hides them from this user; run as root, or " KERNEL_FIX;
+    return is_told || has_same_extent(kernel) ? NULL : other;
+}
+
+static bool open_live(struct namer *namer)
+{
+    struct kernel *kernel = namer->kernel;
+    if (!kernel->live_sought)
+        kernel->why_not = try_live(namer);
+    kernel->live_sought = true;
     return !kernel->why_not;
 }
 
@@ -235,7 +240,7 @@ static bool open_copy(struct namer *namer)
     path_printf(&path, "%s/" KERNEL_PATH "/%s/kallsyms", namer->paths.cache,
                 build_id_text(&text, id.bytes, id.size));
     return id.size && kernel->anchor_addr &&
-           kernel_list_open(&kernel->saved, path.text, kernel->anchor, &namer->arena);
+           kernel_list_open(&kernel->saved, path.text, kernel->anchor);
 }
 
 static int find_names(struct namer *namer)
@@ -243,7 +248,7 @@ static int find_names(struct namer *namer)
     struct kernel *kernel = namer->kernel;
     const char *given = namer->options->kallsyms;
     kernel->names_sought = true;
-    if (given && kernel_list_open(&kernel->saved, given, kernel->anchor, &namer->arena)) {
+    if (given && kernel_list_open(&kernel->saved, given, kernel->anchor)) {
         kernel->list = &kernel->saved;
         /* It may be in any order. */
         return kernel_list_finish(kernel->list);
@@ -259,6 +264,8 @@ static int find_names(struct namer *namer)
         kernel->list = &kernel->live;
     else if (!open_vmlinux(namer))
         notes_add(namer->notes, "names are missing for the kernel: %s", kernel->why_not);
+    if (kernel->list && namer->kernel_can_wait)
+        kernel_list_read_ahead(kernel->list);
     return 0;
 }
 
@@ -357,7 +364,16 @@ int kernel_locate(struct namer *namer, struct place *place)
         return 0;
     if (!kernel->names_sought)
         TRY(find_names(namer));
-    return part ? name_in_module(namer, part, place) : name_own(namer, place);
+    if (part)
+        return name_in_module(namer, part, place);
+    return kernel->list && namer->kernel_can_wait ? 0 : name_own(namer, place);
+}
+
+int kernel_retry(struct namer *namer, struct place *place)
+{
+    bool has_waited = namer->kernel_can_wait && namer->kernel && namer->kernel->list &&
+                      streq(place->path, KERNEL_PATH);
+    return has_waited ? name_own(namer, place) : 0;
 }
 
 size_t kernel_source(struct namer *namer, uint64_t addr, struct source_frame *frames)

@@ -6,9 +6,19 @@ enum {
     LEAST_BATCH = 4096 /* symbols, since each batch ends with a pass over the table */
 };
 
+static int wait_for_thread(struct kernel_list *list)
+{
+    if (list->is_busy)
+        pthread_join(list->thread, NULL);
+    list->is_busy = false;
+    return list->thread_rc;
+}
+
 void kernel_list_close(struct kernel_list *list)
 {
+    wait_for_thread(list);
     kallsyms_close(&list->source);
+    arena_fini(&list->arena);
     vec_fini(&list->own.symbols);
     vec_fini(&list->others.symbols);
     *list = (struct kernel_list){0};
@@ -25,16 +35,15 @@ static int take_line(struct kernel_list *list, const struct kallsyms_line *line)
     struct symbol *last = table->symbols.len ? vec_last(&table->symbols) : NULL;
     table->symbols.len -= last && last->start == line->addr;
     return vec_push(&table->symbols,
-                    (struct symbol){line->addr, arena_strdup(list->arena, line->name), 0,
+                    (struct symbol){line->addr, arena_strdup(&list->arena, line->name), 0,
                                     (uint32_t)table->symbols.len});
 }
 
-bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor,
-                      struct arena *arena)
+bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor)
 {
     struct stat info;
-    *list = (struct kernel_list){.arena = arena};
-    kallsyms_use(&list->source, open_regular(path, &info), arena);
+    *list = (struct kernel_list){0};
+    kallsyms_use(&list->source, open_regular(path, &info), &list->arena);
     for (struct kallsyms_line line;
          kallsyms_next(&list->source, &line) && take_line(list, &line) == 0;) {
         if (streq(line.name, anchor)) {
@@ -52,7 +61,7 @@ static bool reaches(const struct kernel_list *list, uint64_t addr)
     return list->own.symbols.len && vec_last(&list->own.symbols)->start > addr;
 }
 
-int kernel_list_reach(struct kernel_list *list, uint64_t addr)
+static int read_to(struct kernel_list *list, uint64_t addr)
 {
     if (!list->source.file || (list->is_sorted && reaches(list, addr)))
         return 0;
@@ -67,5 +76,23 @@ int kernel_list_reach(struct kernel_list *list, uint64_t addr)
     }
     symtab_sort(&list->own);
     list->is_sorted = true;
-    return 0;
+    return list->arena.failed ? -ENOMEM : 0;
+}
+
+static void *read_all(void *context)
+{
+    struct kernel_list *list = context;
+    list->thread_rc = read_to(list, UINT64_MAX);
+    return NULL;
+}
+
+void kernel_list_read_ahead(struct kernel_list *list)
+{
+    list->is_busy = pthread_create(&list->thread, NULL, read_all, list) == 0;
+}
+
+int kernel_list_reach(struct kernel_list *list, uint64_t addr)
+{
+    TRY(wait_for_thread(list));
+    return read_to(list, addr);
 }

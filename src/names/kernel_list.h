@@ -1,12 +1,17 @@
 /* A list in the form of /proc/kallsyms, read only as far as the addresses that are asked for. */
 #pragma once
 
+#include <pthread.h>
+
 #include "image/kallsyms.h"
 
 /* A zeroed struct is closed. */
 struct kernel_list {
     struct kallsyms source;
-    struct arena *arena;
+    struct arena arena;
+    bool is_busy; /* `thread` is reading, and owns all but this and the anchor */
+    pthread_t thread;
+    int thread_rc;
     struct symtab own;
     struct symtab others; /* of modules and BPF programs; whole after kernel_list_finish() */
     bool is_sorted;
@@ -16,9 +21,10 @@ struct kernel_list {
 
 /* Reads as far as the anchor, a symbol that tells where the kernel is. False if it has no address.
  */
-bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor,
-                      struct arena *arena);
+bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor);
 void kernel_list_close(struct kernel_list *list);
+/* Reads the rest in another thread, if one is to be had. The next reach waits for it. */
+void kernel_list_read_ahead(struct kernel_list *list);
 /* Reads until `own` is settled up to that address. */
 int kernel_list_reach(struct kernel_list *list, uint64_t addr);
 

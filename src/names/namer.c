@@ -111,11 +111,18 @@ static bool name_from_sections(struct namer *namer, struct place *place)
     return place_name(place, &stored->names, place->at);
 }
 
+void namer_let_kernel_wait(struct namer *namer)
+{
+    namer->kernel_can_wait = true;
+}
+
 int namer_retry(struct namer *namer, struct place *place)
 {
-    if (!place->image || name_from_sections(namer, place) || place->image->kind != IMAGE_JIT)
+    if (!place->image || name_from_sections(namer, place))
         return 0;
-    return generated_locate(namer, place);
+    if (place->image->kind == IMAGE_KERNEL)
+        return kernel_retry(namer, place);
+    return place->image->kind == IMAGE_JIT ? generated_locate(namer, place) : 0;
 }
 
 void namer_open(struct namer *namer, struct image *image)

@@ -44,6 +44,11 @@ int namer_take_record(struct namer *namer, const struct perf_event_header *recor
 /* The strings last as long as the namer. */
 int namer_locate(struct namer *namer, const struct process *process, uint64_t addr, bool in_kernel,
                  struct place *place);
+/*
+ * Lets the kernel's names come only with namer_retry(), so that another thread can read them
+ * meanwhile: the kernel takes as long to list them as a large recording takes to read.
+ */
+void namer_let_kernel_wait(struct namer *namer);
 /* Tries again for a place that had no name: a later section may have brought one. */
 int namer_retry(struct namer *namer, struct place *place);
 

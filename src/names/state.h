@@ -40,7 +40,7 @@ struct namer {
     struct notes *notes;
     struct arena arena;
     struct search_paths paths;
-    bool by_tally;
+    bool by_tally, kernel_can_wait;
 
     VEC(struct stored) stored;
     struct map stored_by_key;
@@ -87,6 +87,7 @@ void files_tell(struct namer *namer);
 int kernel_take_record(struct namer *namer, const struct perf_event_header *record);
 /* Fills in the file, and the name unless there is one. */
 int kernel_locate(struct namer *namer, struct place *place);
+int kernel_retry(struct namer *namer, struct place *place);
 size_t kernel_source(struct namer *namer, uint64_t addr, struct source_frame *frames);
 void kernel_free(struct kernel *kernel);
 

@@ -159,7 +159,7 @@ static int add_place(struct function_table *table, const struct place *place, bo
         function.why_no_source = namer_why_no_source(table->replay->namer, place);
     TRY(intern(table, function, code));
     bool may_come = place->image && !place->name &&
-                    (table->replay->by_tally || place->image->kind == IMAGE_JIT);
+                    (table->replay->by_tally || place->image->kind == IMAGE_JIT || in_kernel);
     return may_come ? vec_push(&table->awaited, (struct awaited){*place, *code}) : 0;
 }
 

@@ -210,7 +210,11 @@ int loader_open(struct loader **loader, struct profile *profile,
     l->functions.replay = &l->replay;
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
-    return replay_open(&l->replay, options, err);
+    TRY(replay_open(&l->replay, options, err));
+    /* Late names mean building the stacks anew, which is cheap only if there are no callers. */
+    if (keep & KEEP_ONLY_LEAVES && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)
+        namer_let_kernel_wait(l->replay.namer);
+    return 0;
 }
 
 int loader_run(struct loader *l, struct tally_error *err)

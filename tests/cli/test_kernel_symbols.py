@@ -32,7 +32,8 @@ at_start: .skip 256
 
 
 def recording(text, known=ID):
-    return Made().kernel(text).lists("[kernel.kallsyms]", known, KERNEL).hits(text + 0x110, 2, KERNEL)
+    made = Made().kernel(text).lists("[kernel.kallsyms]", known, KERNEL)
+    return made.hits(text + 0x110, 2, KERNEL)
 
 
 def assemble(folder, name, *flags):
@@ -111,6 +112,9 @@ def test_the_running_kernel_is_moved_to_the_recorded_boot(scratch):
     made = Made().maps("[kernel.kallsyms]_stext", MOVED, 1 << 26, MOVED, KERNEL)
     made.lists("[kernel.kallsyms]", known, KERNEL).hits(MOVED + read - text + 1, 1, KERNEL)
     assert Named(made.write(scratch / "data")).samples == {"vfs_read": 1}
+    flat = must(TALLY, "report", "-i", scratch / "data", "--no-children", "-g", "none",
+                env={"HOME": "/nonexistent"})
+    assert "[k] vfs_read" in flat and "unnamed" not in flat
 
 
 @needs_root

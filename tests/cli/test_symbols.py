@@ -11,6 +11,7 @@ from naming import FAULTS, Made, Named, build, build_id, must, perf_record
 from profiles import parse_folded, share, split_shares
 from screens import Screen
 from support import TALLY, program, tally
+from synthetic import BASE, address
 
 PROFILED = program("tests/profiled")
 RIGHT, NONE = (80, 20), (None, None)
@@ -135,6 +136,13 @@ def test_never_a_name_from_another_build(scratch, flags, words):
     copy = scratch / "root" / scratch.relative_to("/")
     shutil.copytree(scratch / "kept", copy)
     assert Named(data, "--symfs", scratch / "root").of_lined() == RIGHT
+
+
+def test_a_recording_that_tells_nothing_of_its_files_gets_no_names(scratch):
+    made = Made().maps(PROFILED, BASE, 1 << 20).hits(address("work")).maps("[vdso]", 1 << 40, 8192)
+    for offset in range(0, 8192, 64):
+        made.hits((1 << 40) + offset)
+    assert all("+0x" in name for name in Named(made.write(scratch / "data")).samples)
 
 
 def test_a_binary_replaced_while_perf_ran(scratch):
