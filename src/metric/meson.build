@@ -1,5 +1,6 @@
 command_sources += files(
   'derive.c',
+  'elementary.c',
   'moments.c',
   'normal.c',
 )

@@ -1,0 +1,46 @@
+/*
+ * The statistics of a comparison: Student's interval for a trimmed mean of logarithms, which few
+ * runs are enough for and outliers do not move. A sample that is NaN was not measured.
+ */
+#pragma once
+
+#include "base/vec.h"
+
+typedef VEC(double) sample_vec;
+
+struct summary {
+    size_t count, outliers;
+    double median, mean, min, max;
+    double spread; /* the median distance from the median, scaled to match a standard deviation */
+};
+
+enum verdict {
+    VERDICT_NO_DIFFERENCE,
+    VERDICT_HIGHER,
+    VERDICT_LOWER,
+};
+
+struct estimate {
+    bool known;              /* there were two samples of each */
+    bool exact;              /* neither side varied, over enough runs to rule out chance */
+    bool at_resolution;      /* the interval is within one step of the count */
+    double ratio, low, high; /* later / first; infinite for a rise from 0 */
+    enum verdict verdict;
+};
+
+struct question {
+    const sample_vec *first, *later;
+    bool paired; /* samples of one index come from one round */
+    double step; /* the least change that can be measured; 0 if only the samples can tell */
+    double risk; /* the chance that the interval may miss the truth */
+};
+
+/* These return 0 or -ENOMEM. */
+int estimate_summary(const sample_vec *samples, double step, struct summary *summary);
+int estimate_ratio(const struct question *question, struct estimate *estimate);
+
+/* The risk for each of so many intervals, so that all hold together at least 95 times in 100. */
+double estimate_risk(size_t comparisons);
+/* Whether more runs would add little. `precision` is a share, such as 0.01. */
+bool estimate_is_tight(const struct estimate *estimate, double precision);
+const char *verdict_name(enum verdict verdict);
