@@ -8,7 +8,9 @@ enum {
     LIMIT_EVENT_TERMS = 64,   /* terms between an event's slashes */
     LIMIT_EVENTS = 65536,     /* after globs and cgroups have multiplied them */
     LIMIT_GROUP_EVENTS = 512, /* the kernel refuses a group whose read passes 16 KiB */
-    LIMIT_CPUS = 8192,        /* the kernel's largest NR_CPUS */
+    LIMIT_COMPARED = 64,      /* commands */
+    LIMIT_COMPARE_RUNS = 100000,
+    LIMIT_CPUS = 8192, /* the kernel's largest NR_CPUS */
     LIMIT_SYSFS_FILE = 4096,
     LIMIT_PROC_FILE = 64 << 20,
     LIMIT_SECTION = 256 << 20,        /* one feature section of a recording */

@@ -63,6 +63,27 @@ void escape_terminal(struct buf *out, const char *text)
     }
 }
 
+void escape_markdown(struct buf *out, const char *text)
+{
+    while (*text) {
+        if (strchr("\\`*_[]<>|&~$@#", *text))
+            buf_putc(out, '\\');
+        text += add_visible(out, text);
+    }
+}
+
+void escape_markdown_code(struct buf *out, const char *text)
+{
+    size_t longest = 0;
+    for (const char *at = strchr(text, '`'); at; at = strchr(at + strspn(at, "`"), '`'))
+        longest = max_u64(longest, strspn(at, "`"));
+    buf_repeat(out, '`', longest + 1);
+    buf_repeat(out, ' ', longest > 0);
+    escape_terminal(out, text);
+    buf_repeat(out, ' ', longest > 0);
+    buf_repeat(out, '`', longest + 1);
+}
+
 void escape_json(struct buf *out, const char *text)
 {
     buf_putc(out, '"');

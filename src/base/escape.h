@@ -14,6 +14,9 @@ void escape_json(struct buf *out, const char *text);
 void escape_csv(struct buf *out, const char *text, const char *separator);
 /* The same for text that came from outside: what would start a formula gets an apostrophe. */
 void escape_csv_name(struct buf *out, const char *text, const char *separator);
+/* Markdown that shows the text as it is: in a paragraph or a table, and as code in a paragraph. */
+void escape_markdown(struct buf *out, const char *text);
+void escape_markdown_code(struct buf *out, const char *text);
 
 /* The terminal columns that valid UTF-8 takes. */
 size_t escape_width(const char *text, size_t len);

@@ -8,6 +8,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
+    {"compare", "tell whether one command costs more than another", command_compare},
     {"record", "sample call stacks into perf.data", command_record},
     {"report", "show where the samples of a recording fell", command_report},
     {"annotate", "show the cost of each source line of a function", command_annotate},

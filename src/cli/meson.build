@@ -1,6 +1,7 @@
 command_sources += files(
   'annotate.c',
   'cli.c',
+  'compare.c',
   'diff.c',
   'doctor.c',
   'explain.c',

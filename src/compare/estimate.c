@@ -169,7 +169,7 @@ int estimate_ratio(const struct question *question, struct estimate *estimate)
     double margin = estimate->exact ? 0
                                     : student_quantile(question->risk / 2, shift.freedom) *
                                           __builtin_sqrt(shift.variance);
-    estimate->at_resolution = margin <= step;
+    estimate->at_resolution = margin <= step / 10;
     if (fabs(shift.value) > margin)
         estimate->verdict = shift.value > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
 
@@ -177,8 +177,8 @@ int estimate_ratio(const struct question *question, struct estimate *estimate)
     double *ratios[] = {&estimate->low, &estimate->ratio, &estimate->high};
     for (int i = 0; i < 3; i++) {
         double change = shift.value + (i - 1) * margin;
-        *ratios[i] = logarithms ? elementary_exp(change)
-                                : ratio_from(base, change, a.min < 0 || b.min < 0);
+        *ratios[i] =
+            logarithms ? elementary_exp(change) : ratio_from(base, change, a.min < 0 || b.min < 0);
     }
     return 0;
 }
@@ -188,7 +188,8 @@ double estimate_risk(size_t comparisons)
     return SHARED_RISK / (double)max_u64(comparisons, 1);
 }
 
-/* The width decides, and never whether the interval holds 1: to stop on that would favour chance. */
+/* The width decides, and never whether the interval holds 1: to stop on that would favour chance.
+ */
 bool estimate_is_tight(const struct estimate *estimate, double precision)
 {
     return estimate->at_resolution ||

@@ -23,7 +23,7 @@ enum verdict {
 struct estimate {
     bool known;              /* there were two samples of each */
     bool exact;              /* neither side varied, over enough runs to rule out chance */
-    bool at_resolution;      /* the interval is within one step of the count */
+    bool at_resolution;      /* the interval is within a tenth of a step of the count */
     double ratio, low, high; /* later / first; infinite for a rise from 0 */
     enum verdict verdict;
 };

@@ -1,20 +1,17 @@
 #include "compare/launcher.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "sys/clock.h"
 
 enum {
     STACK_BYTES = 1 << 20 /* execvp() copies the pointers to a script's words there */
-};
-
-struct order {
-    const struct signals *signals;
-    char *const *argv;
 };
 
 struct reply {
@@ -24,20 +21,87 @@ struct reply {
 };
 
 struct errand {
-    struct order order;
+    char *const *argv;
     struct reply reply;
 };
 
 __attribute__((no_sanitize_address)) static int become_command(void *context)
 {
     struct errand *errand = context;
-    signals_restore(errand->order.signals);
-    execvp(errand->order.argv[0], errand->order.argv);
+    execvp(errand->argv[0], errand->argv);
     errand->reply.failure = errno;
     return EXIT_NOT_FOUND;
 }
 
-static _Noreturn void serve(int socket, int errors)
+static bool serve_one(int socket, char *stack)
+{
+    struct errand errand;
+    if (TEMP_FAILURE_RETRY(read(socket, &errand.argv, sizeof errand.argv)) != sizeof errand.argv)
+        return false;
+    errand.reply = (struct reply){.start_ns = clock_now()};
+    errand.reply.pid = clone(become_command, stack + STACK_BYTES,
+                             CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, &errand);
+    if (errand.reply.pid < 0)
+        errand.reply.failure = errno;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    errand.reply.floor_bytes = (uint64_t)usage.ru_maxrss * 1024;
+    return write(socket, &errand.reply, sizeof errand.reply) > 0;
+}
+
+struct segments {
+    struct {
+        uintptr_t start, end;
+    } items[64];
+    size_t len;
+};
+
+static int list_read_only(struct dl_phdr_info *object, size_t size, void *context)
+{
+    struct segments *segments = context;
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    for (size_t i = 0; i < object->dlpi_phnum && segments->len < ARRAY_LEN(segments->items); i++) {
+        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + header->p_vaddr;
+        if (header->p_type != PT_LOAD || header->p_flags & PF_W)
+            continue;
+        segments->items[segments->len].start = start - start % page;
+        segments->items[segments->len++].end = start + header->p_memsz;
+    }
+    return 0;
+}
+
+/*
+ * Unmaps the code that setting up has touched, which is most of our memory, and forgets the peak.
+ * Each further function of libc would bring 64 KiB back, so syscall() does all and nothing is
+ * closed.
+ */
+static void shrink(void)
+{
+    struct segments segments = {.len = 0};
+    dl_iterate_phdr(list_read_only, &segments);
+    long peak = syscall(SYS_openat, AT_FDCWD, "/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+    for (size_t i = 0; i < segments.len; i++)
+        syscall(SYS_madvise, segments.items[i].start,
+                segments.items[i].end - segments.items[i].start, MADV_DONTNEED);
+    char forget = '5';
+    syscall(SYS_write, peak, &forget, 1);
+}
+
+static void do_nothing(int number)
+{
+}
+
+/* Ctrl-C is for tally and the command. Unlike a mask, a handler does not outlast the exec. */
+static void survive_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    array_each(number, numbers)
+        if (signal(*number, do_nothing) == SIG_IGN)
+            signal(*number, SIG_IGN);
+}
+
+static _Noreturn void serve(const struct signals *signals, int socket, int errors)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
@@ -46,20 +110,11 @@ static _Noreturn void serve(int socket, int errors)
         dup2(errors < 0 ? STDERR_FILENO : nothing, STDOUT_FILENO) < 0 ||
         (errors >= 0 && dup2(errors, STDERR_FILENO) < 0))
         _exit(EXIT_TALLY_FAILED);
-    struct errand errand;
-    while (TEMP_FAILURE_RETRY(read(socket, &errand.order, sizeof errand.order)) ==
-           sizeof errand.order) {
-        errand.reply = (struct reply){.start_ns = clock_now()};
-        errand.reply.pid = clone(become_command, stack + STACK_BYTES,
-                                 CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, &errand);
-        if (errand.reply.pid < 0)
-            errand.reply.failure = errno;
-        struct rusage usage = {0};
-        getrusage(RUSAGE_SELF, &usage);
-        errand.reply.floor_bytes = (uint64_t)usage.ru_maxrss * 1024;
-        if (write(socket, &errand.reply, sizeof errand.reply) < 0)
-            break;
-    }
+    signals_restore(signals);
+    survive_signals();
+    for (bool first = true; serve_one(socket, stack); first = false)
+        if (first)
+            shrink();
     _exit(0);
 }
 
@@ -78,11 +133,16 @@ int launcher_start(struct launcher *launcher, const struct signals *signals, boo
     if (launcher->pid == 0) {
         fd_close(&pair[0]);
         fd_close(&errors[0]);
-        serve(pair[1], errors[1]);
+        serve(signals, pair[1], errors[1]);
     }
     fd_close(&pair[1]);
     fd_close(&errors[1]);
-    return launcher->pid < 0 ? spawn_cannot_start(err) : 0;
+    if (launcher->pid < 0)
+        return spawn_cannot_start(err);
+    /* A start that must fail has the dynamic linker do its work before the launcher shrinks. */
+    static char *const rehearsal[] = {(char *)"/", NULL};
+    launcher_run(launcher, rehearsal, &(struct launch){0}, NULL);
+    return 0;
 }
 
 void launcher_stop(struct launcher *launcher)
@@ -98,9 +158,8 @@ void launcher_stop(struct launcher *launcher)
 int launcher_run(const struct launcher *launcher, char *const *argv, struct launch *launch,
                  struct tally_error *err)
 {
-    struct order order = {launcher->signals, argv};
     struct reply reply;
-    if (send(launcher->socket, &order, sizeof order, MSG_NOSIGNAL) < 0 ||
+    if (send(launcher->socket, &argv, sizeof argv, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(recv(launcher->socket, &reply, sizeof reply, 0)) != sizeof reply)
         return error_set(err, ECHILD, "the process that starts the commands has ended");
     *launch = (struct launch){

@@ -21,7 +21,8 @@ struct launch {
     uint64_t floor_bytes; /* the launcher's own peak memory */
 };
 
-/* The commands read nothing. With `show_output` they write to stderr. Call launcher_stop() after. */
+/* The commands read nothing. With `show_output` they write to stderr. Call launcher_stop() after.
+ */
 int launcher_start(struct launcher *launcher, const struct signals *signals, bool show_output,
                    struct tally_error *err);
 void launcher_stop(struct launcher *launcher);

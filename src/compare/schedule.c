@@ -50,7 +50,8 @@ bool schedule_wants_look(const struct schedule *schedule, size_t rounds)
 void schedule_judge(struct schedule *schedule, size_t rounds, bool tight)
 {
     schedule->next_look = rounds + rounds / 4;
-    /* The first tight interval is often a lucky one. Half as many rounds again outweigh the luck. */
+    /* The first tight interval is often a lucky one. Half as many rounds again outweigh the luck.
+     */
     if (tight)
         schedule->last_round = rounds + rounds / 2;
 }

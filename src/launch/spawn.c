@@ -18,12 +18,12 @@ static void reap(pid_t pid, int *status)
     TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
 }
 
-static int cannot_start(struct tally_error *err)
+int spawn_cannot_start(struct tally_error *err)
 {
     return error_set(err, errno, "cannot start a process: %s", strerror(errno));
 }
 
-static int exec_failure(struct child *child, int code, struct tally_error *err)
+int spawn_exec_failure(struct child *child, int code, struct tally_error *err)
 {
     reap(child->pid, NULL);
     child->pid = 0;
@@ -53,9 +53,9 @@ static int start_directly(struct child *child, struct tally_error *err)
         _exit(127);
     }
     if (pid < 0)
-        return cannot_start(err);
+        return spawn_cannot_start(err);
     child->pid = pid;
-    return failure ? exec_failure(child, failure, err) : 0;
+    return failure ? spawn_exec_failure(child, failure, err) : 0;
 }
 
 static bool send_int(int socket, int value)
@@ -96,7 +96,7 @@ int spawn_prepare(struct child *child, const struct signals *signals, char *cons
         return 0;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return cannot_start(err);
+        return spawn_cannot_start(err);
     pid_t pid = fork();
     if (pid == 0) {
         close(pair[0]);
@@ -105,7 +105,7 @@ int spawn_prepare(struct child *child, const struct signals *signals, char *cons
     fd_close(&pair[1]);
     if (pid < 0) {
         fd_close(&pair[0]);
-        return cannot_start(err);
+        return spawn_cannot_start(err);
     }
     child->pid = pid;
     child->socket = pair[0];
@@ -122,7 +122,7 @@ int spawn_settle(struct child *child, struct tally_error *err)
     reap(child->pid, NULL);
     child->pid = pid > 0 ? pid : 0;
     errno = -pid;
-    return pid > 0 ? 0 : cannot_start(err);
+    return pid > 0 ? 0 : spawn_cannot_start(err);
 }
 
 int spawn_release(struct child *child, struct tally_error *err)
@@ -133,7 +133,7 @@ int spawn_release(struct child *child, struct tally_error *err)
     if (send_int(child->socket, 0))
         receive_int(child->socket, &failure); /* a successful exec closes the socket */
     fd_close(&child->socket);
-    return failure ? exec_failure(child, failure, err) : 0;
+    return failure ? spawn_exec_failure(child, failure, err) : 0;
 }
 
 void spawn_abandon(struct child *child)

@@ -40,6 +40,10 @@ int spawn_release(struct child *child, struct tally_error *err);
 /* Ends a child that was prepared and never released. */
 void spawn_abandon(struct child *child);
 
+/* The errors for a fork that failed with errno, and for an exec that did; that child is reaped. */
+int spawn_cannot_start(struct tally_error *err);
+int spawn_exec_failure(struct child *child, int code, struct tally_error *err);
+
 enum spawn_mode spawn_mode_for(const struct target *target);
 /* What tally exits with when the exec failed with this result. */
 int spawn_failure_status(int rc);

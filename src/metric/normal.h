@@ -1,4 +1,5 @@
-/* The normal distribution and Student's, written out because loading libm would slow every start. */
+/* The normal distribution and Student's, written out because loading libm would slow every start.
+ */
 #pragma once
 
 /* The chance of a standard normal value above z, for z from 0 up. */

@@ -158,6 +158,29 @@ void table_to_text(const struct table *table, const struct look *look, struct bu
         add_text_row(table, row, widths, look, &w, out);
 }
 
+static void add_markdown_row(const struct table *table, size_t row, const struct look *look,
+                             struct workspace *w, struct buf *out)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        show_text(table, row, &table->columns[i], look, w);
+        buf_puts(out, "| ");
+        escape_markdown(out, buf_text(&w->shown) + strspn(buf_text(&w->shown), " "));
+        buf_putc(out, ' ');
+    }
+    buf_puts(out, "|\n");
+}
+
+void table_to_markdown(const struct table *table, const struct look *look, struct buf *out)
+{
+    GUARD(workspace_fini) struct workspace w = {0};
+    add_markdown_row(table, table->rows, look, &w, out);
+    for (size_t i = 0; i < table->column_count; i++)
+        buf_puts(out, table->columns[i].right ? "|--:" : "|---");
+    buf_puts(out, "|\n");
+    for (size_t row = 0; row < table->rows; row++)
+        add_markdown_row(table, row, look, &w, out);
+}
+
 void table_to_csv(const struct table *table, const char *separator, struct buf *out)
 {
     GUARD(workspace_fini) struct workspace w = {0};

@@ -73,6 +73,8 @@ struct look {
 void table_add(struct table *table, struct column column);
 
 void table_to_text(const struct table *table, const struct look *look, struct buf *out);
+/* With titles. The look must have no colour. */
+void table_to_markdown(const struct table *table, const struct look *look, struct buf *out);
 void table_to_csv(const struct table *table, const char *separator, struct buf *out);
 /* An object a line, spaced as perf spaces it. */
 void table_to_json_lines(const struct table *table, struct buf *out);

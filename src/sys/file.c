@@ -98,8 +98,11 @@ int file_read_int(int dir, const char *path, int64_t *value)
 int file_read_all(int dir, const char *path, struct buf *out)
 {
     GUARD(fd_close) int fd = open_to_read(dir, path);
-    if (fd < 0)
-        return -errno;
+    return fd < 0 ? -errno : file_read_rest(fd, out);
+}
+
+int file_read_rest(int fd, struct buf *out)
+{
     while (out->len < LIMIT_PROC_FILE) {
         char chunk[4096];
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));

@@ -30,6 +30,7 @@ int file_read(int dir, const char *path, char *text, size_t size);
 int file_read_int(int dir, const char *path, int64_t *value);
 /* Appends a file of up to LIMIT_PROC_FILE bytes. */
 int file_read_all(int dir, const char *path, struct buf *out);
+int file_read_rest(int fd, struct buf *out);
 /* The reason for one of the errors above, for a message. */
 const char *file_strerror(int rc);
 

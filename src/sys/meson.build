@@ -11,6 +11,7 @@ library_sources += files(
   'privilege.c',
   'probe.c',
   'proc.c',
+  'replace.c',
   'topology.c',
   'tracefs.c',
 )

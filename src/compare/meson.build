@@ -1,0 +1,14 @@
+command_sources += files(
+  'baseline.c',
+  'compare.c',
+  'comparison.c',
+  'document.c',
+  'estimate.c',
+  'launcher.c',
+  'machine.c',
+  'meter.c',
+  'print.c',
+  'rounds.c',
+  'schedule.c',
+  'words.c',
+)
