@@ -4,6 +4,7 @@ import pathlib
 import platform
 import sys
 
+import comparing
 import counting
 import recording
 import reporting
@@ -14,6 +15,7 @@ PARTS = {part.__name__: part for part in (
     counting.threads,
     counting.library,
     counting.guest,
+    comparing.compare,
     recording.record,
     reporting.report,
 )}

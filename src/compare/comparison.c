@@ -125,6 +125,8 @@ static void add_notes(struct comparison *comparison)
                 !has_values(&command->reference->measures[i]))
                 notes_add(notes, "%s is not in the baseline", comparison->quantities.items[i].name);
     }
+    if (comparison->intervals && comparison->rounds > 1 && comparison->rounds < 4)
+        notes_add(notes, "with fewer than 4 runs, bursts of load can pass for a difference");
     if (comparison->baseline)
         notes_add(notes, "the baseline's runs were not interleaved with these, so a change in the "
                          "machine's load or speed shows as a change in time");

@@ -9,6 +9,7 @@
 /* Of the 5% that is promised, the rest is kept for noise that is far from normal. */
 #define SHARED_RISK 0.02
 #define DEVIATIONS_PER_MAD 1.4826
+#define RANKED_PAIRS 20
 #define OUTLIER_SPREADS 3.5
 
 static void samples_fini(sample_vec *samples)
@@ -90,7 +91,10 @@ static struct centre find_centre(sample_vec *samples, double step)
     return (struct centre){kept.mean, squares / (freedom * (freedom + 1)), freedom};
 }
 
-/* The centre of later - first. Without pairs it is Yuen's, with Welch's degrees of freedom. */
+/*
+ * The centre of later - first. Pairs leave their sorted differences in `later`. Without pairs it is
+ * Yuen's, with Welch's degrees of freedom.
+ */
 static struct centre find_shift(sample_vec *first, sample_vec *later, bool paired, double step)
 {
     if (paired) {
@@ -104,6 +108,49 @@ static struct centre find_shift(sample_vec *first, sample_vec *later, bool paire
     double parts = a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom;
     return (struct centre){b.value - a.value, variance,
                            parts > 0 ? variance * variance / parts + 1e-9 : a.freedom};
+}
+
+/* How many averages of two sorted values, or of one with itself, are at most `limit`. */
+static double count_averages(const sample_vec *sorted, double limit)
+{
+    double count = 0;
+    for (size_t low = 0, end = sorted->len; low < end;) {
+        if (sorted->items[low] + sorted->items[end - 1] <= 2 * limit)
+            count += (double)(end - low++);
+        else
+            end--;
+    }
+    return count;
+}
+
+/* It errs by a hair, and in the direction that is asked for, so that a tie at 0 stays inside. */
+static double find_average(const sample_vec *sorted, double rank, bool upwards)
+{
+    double low = sorted->items[0];
+    double high = *vec_last(sorted);
+    for (int i = 0; i < 60; i++) {
+        double middle = (low + high) / 2;
+        *(count_averages(sorted, middle) >= rank ? &high : &low) = middle;
+    }
+    return upwards ? high : low;
+}
+
+/*
+ * Widens the bounds to Wilcoxon's, which the random order makes true for any noise. Student's are
+ * too narrow where the trimming ends between two levels of it. Of few pairs, though, one outlier
+ * would decide the ranks.
+ */
+static void widen_by_ranks(const sample_vec *differences, double risk, double *low, double *high)
+{
+    double n = (double)differences->len;
+    if (n < RANKED_PAIRS)
+        return;
+    double averages = n * (n + 1) / 2;
+    double reach = normal_quantile(risk / 2) * __builtin_sqrt(averages * (2 * n + 1) / 12);
+    double least = find_average(differences, averages / 2 - reach, false);
+    double most = find_average(differences, averages / 2 + reach + 1, true);
+    *low = least < *low ? least : *low;
+    *high = most > *high ? most : *high;
 }
 
 /* The least distance between two samples that differ, or 0 if none do. */
@@ -169,14 +216,17 @@ int estimate_ratio(const struct question *question, struct estimate *estimate)
     double margin = estimate->exact ? 0
                                     : student_quantile(question->risk / 2, shift.freedom) *
                                           __builtin_sqrt(shift.variance);
-    estimate->at_resolution = margin <= step / 10;
-    if (fabs(shift.value) > margin)
+    double changes[] = {shift.value - margin, shift.value, shift.value + margin};
+    if (question->paired)
+        widen_by_ranks(&later, question->risk, &changes[0], &changes[2]);
+    estimate->at_resolution = changes[2] - changes[0] <= step / 5;
+    if (changes[0] > 0 || changes[2] < 0)
         estimate->verdict = shift.value > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
 
     double base = logarithms ? 0 : find_centre(&first, 0).value;
     double *ratios[] = {&estimate->low, &estimate->ratio, &estimate->high};
     for (int i = 0; i < 3; i++) {
-        double change = shift.value + (i - 1) * margin;
+        double change = changes[i];
         *ratios[i] =
             logarithms ? elementary_exp(change) : ratio_from(base, change, a.min < 0 || b.min < 0);
     }

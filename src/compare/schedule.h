@@ -4,7 +4,7 @@
 #include "base/util.h"
 
 enum {
-    SCHEDULE_BLOCK = 6
+    SCHEDULE_BLOCK = 4
 };
 
 /* Set `random` to any seed, and zero the rest. */
@@ -20,7 +20,7 @@ struct schedule {
 
 /*
  * Fills in the next round's order. It is random, so that no rhythm of the machine favours a
- * command, and balanced: in six rounds each command runs three times before any other.
+ * command, and balanced: in four rounds each command runs twice before any other.
  */
 void schedule_order(struct schedule *schedule, size_t *order, size_t count);
 
