@@ -10,6 +10,7 @@ subdir('api')
 subdir('region')
 
 command_sources = []
+subdir('tables')
 subdir('metric')
 subdir('image')
 subdir('process')

@@ -23,4 +23,11 @@ enum {
     LIMIT_REGION_DEPTH = 1024,
     LIMIT_REGION_NAME = 1024,
     LIMIT_REGION_NAMES = 65536,
+    LIMIT_TABLE_FILE = 16 << 20, /* one JSON file of --events-dir */
+    LIMIT_TABLE_PATTERN = 256,   /* bytes in the regular expression for a CPU */
+    LIMIT_METRICS = 16384,
+    LIMIT_FORMULA_DEPTH = 500,
+    LIMIT_FORMULA_NODES = 200000,
+    LIMIT_METRIC_INPUTS = 256,
+    LIMIT_CHOSEN_INPUTS = 8192, /* of all the metrics of one command */
 };

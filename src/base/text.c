@@ -4,6 +4,8 @@
 #include <locale.h>
 #include <math.h>
 
+#include "base/hash.h"
+
 static char fold(char c)
 {
     if (c >= 'A' && c <= 'Z')
@@ -57,6 +59,14 @@ bool text_to_double(const char *text, double *value)
 bool text_is_space(char c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+uint64_t text_hash_folded(const char *text)
+{
+    uint64_t hash = HASH_START;
+    for (; *text; text++)
+        hash = hash_bytes(hash, &(char){(char)fold(*text)}, 1);
+    return hash;
 }
 
 const char *text_after(const char *text, const char *prefix)

@@ -13,6 +13,8 @@ bool text_is_space(char c);
 bool text_same(const char *a, const char *b);
 /* Like after_prefix(), but for ASCII letter case. */
 const char *text_after(const char *text, const char *prefix);
+/* The same for texts that text_same() finds equal. */
+uint64_t text_hash_folded(const char *text);
 bool text_has_glob(const char *text);
 /* Whether a shell glob matches, in either letter case. */
 bool text_glob(const char *pattern, const char *text);

@@ -6,6 +6,7 @@ command_sources += files(
   'doctor.c',
   'explain.c',
   'list.c',
+  'metric_options.c',
   'reading.c',
   'record.c',
   'report.c',

@@ -16,6 +16,7 @@ enum {
     {.help = "Sampling"}, \
     {'e', "event", "LIST", "events to sample; by default cycles, or else cpu-clock"}, \
     {OPT_FILTER, "filter", "EXPR", "filter for the tracepoints of the -e before it"}, \
+    EVENTS_DIR_OPTION, \
     {'F', "freq", "HZ", "samples a second, or 'max'; by default 999"}, \
     {'c', "count", "PERIOD", "a sample every PERIOD events"}, \
     {OPT_WALL, "wall", NULL, "also the time spent waiting and preempted"}, \

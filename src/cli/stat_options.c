@@ -15,6 +15,7 @@ static const struct cli_option options[] = {
     {OPT_ALL_USER, "all-user", NULL, "count in user mode only"},
     {OPT_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"},
     {OPT_STRICT, "strict", NULL, "exit with 125 if an event is missing or substituted"},
+    METRIC_OPTIONS,
     {.help = "Target (by default the command, with its threads and descendants)"},
     TARGET_OPTIONS,
     {OPT_EACH_CGROUP, "for-each-cgroup", "LIST", "every event in each cgroup; names or patterns"},
@@ -234,6 +235,7 @@ int stat_options_handle(void *context, const struct cli_option *option, const ch
         *flag = true;
     if (slot)
         *slot = text;
+    TRY(metric_options_handle(&r->metric_options, &r->tables, option, text, err));
     switch (id) {
     case 'e':
         return add_event_option(r, (struct event_option){EVENT_LIST, text}, err);

@@ -1,7 +1,7 @@
 /* The options of `stat`, which `explain` takes too, and `record` and `top` in part. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/metric_options.h"
 #include "stat/request.h"
 
 enum {

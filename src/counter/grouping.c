@@ -24,6 +24,11 @@ static bool is_topdown(const struct event_part *part)
            file_exists(pmu_path(&path, part->pmu->name, "events", "slots"));
 }
 
+bool grouping_is_led_by_slots(const struct event_part *part)
+{
+    return is_topdown(part) || is_slots(part);
+}
+
 /* The core PMU that the event's braces hold, if software events can go with it; else NULL. */
 static const struct pmu *core_of_group(const struct plan *plan, const struct event *event)
 {
@@ -62,7 +67,7 @@ static struct group choose_group(const struct plan *plan, const struct series *s
     const struct event *event = series->event;
     struct group key = {
         .id = event->group, .pmu = part->pmu, .scope = series->scope, .cgroup = series->cgroup};
-    if (key.id < 0 && (is_topdown(part) || is_slots(part)))
+    if (key.id < 0 && grouping_is_led_by_slots(part))
         key.id = GROUP_TOPDOWN;
     else if (key.id < 0 && may_bundle(plan, series, part))
         key.id = GROUP_BUNDLE;

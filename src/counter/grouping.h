@@ -8,3 +8,5 @@ int grouping_add(struct plan *plan, const struct event *event, const struct even
                  struct tally_error *err);
 /* Settles what depends on the whole: top-down leaders, binding to CPUs, time rules, the clock. */
 int grouping_finish(struct plan *plan, struct tally_error *err);
+/* Whether it is one of Intel's top-down events, which outside braces all share one group. */
+bool grouping_is_led_by_slots(const struct event_part *part);

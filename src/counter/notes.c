@@ -35,7 +35,7 @@ const char *absence_text(const struct absence *absence, struct arena *arena)
                            : absence->reason;
 }
 
-static void add_about(struct notes *notes, const string_vec *events, const char *text)
+void notes_add_about(struct notes *notes, const string_vec *events, const char *text)
 {
     GUARD(buf_fini) struct buf names = {0};
     for (size_t i = 0; i < events->len && i < NAMES_SHOWN; i++)
@@ -52,7 +52,7 @@ void notes_add_absence(struct notes *notes, const string_vec *events, const stru
                                      [TALLY_NOT_SUPPORTED] = "not supported",
                                      [TALLY_NOT_PERMITTED] = "not permitted"};
     GUARD(arena_fini) struct arena scratch = {0};
-    add_about(
+    notes_add_about(
         notes, events,
         arena_printf(&scratch, "%s: %s", words[absence->state], absence_text(absence, &scratch)));
 }
@@ -151,7 +151,7 @@ static void add_caveat(struct notes *notes, const struct plan *plan, enum caveat
             describe_caveat(series, caveat, &text);
         collect_name(notes, &names, series->name);
     }
-    add_about(notes, &names, buf_text(&text));
+    notes_add_about(notes, &names, buf_text(&text));
 }
 
 void notes_add_plan(struct notes *notes, const struct plan *plan)

@@ -11,6 +11,8 @@ struct notes {
 void notes_fini(struct notes *notes);
 /* Adds a line unless it is there already. */
 void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
+/* "a, b and 3 more: text", unless there are no names. */
+void notes_add_about(struct notes *notes, const string_vec *events, const char *text);
 
 /* One line for each reason that events are absent, and one for each kind of fallback. */
 void notes_add_plan(struct notes *notes, const struct plan *plan);

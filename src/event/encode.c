@@ -213,6 +213,29 @@ static int put_alias(const struct encoder *e, const struct event_term *alias, co
     return read_companions(e, file);
 }
 
+/* If the term names an event that a vendor's table gives this PMU, encodes that and returns 1. */
+static int put_table_event(const struct encoder *e, const struct event_term *term)
+{
+    struct alias alias;
+    int found = pmu_find_alias(e->table, e->pmu, term->name.text, &alias, e->err);
+    if (found <= 0)
+        return found;
+    struct tally_error cause;
+    struct encoder quiet = *e;
+    quiet.err = &cause;
+    struct event_spec definition = {0};
+    if (event_parse_terms(alias.terms, e->table->arena, &definition, &cause) < 0 ||
+        put_terms(&quiet, definition.terms, definition.term_count, NULL) < 0)
+        return word_error(e->err, term->name, EINVAL, "%s has '%.100s' as %s, but %s", alias.file,
+                          term->name.text, alias.terms, cause.message);
+    TRY(require_parameters(e, term, &definition));
+    e->part->scale = alias.scale;
+    e->part->unit = alias.unit;
+    e->part->per_package = alias.per_package && e->pmu->kind != PMU_SYSTEM;
+    e->part->from_table = true;
+    return 1;
+}
+
 /* If the term names an event of this PMU, encodes that and returns 1. */
 static int put_named_event(const struct encoder *e, const struct event_term *term)
 {
@@ -227,14 +250,14 @@ static int put_named_event(const struct encoder *e, const struct event_term *ter
     }
     struct builtin builtin;
     if (!builtin_find(name, &builtin) || builtin.source != SOURCE_PERF)
-        return 0;
+        return put_table_event(e, term);
     if (builtin.kind == BUILTIN_RAW)
         e->part->attr.f.config = builtin.config;
     else if (builtin.type == e->pmu->type ||
              (e->pmu->kind == PMU_CORE && builtin.kind != BUILTIN_SOFTWARE))
         encode_builtin(e->table, &builtin, e->part);
     else
-        return 0;
+        return put_table_event(e, term);
     return 1;
 }
 

@@ -32,6 +32,26 @@ int event_list_add(struct event_list *list, const char *text, struct tally_error
     return list->arena.failed ? error_oom(err) : 0;
 }
 
+int event_list_look_up(struct event_list *list, const char *text, enum lookup_effort effort,
+                       struct event *event, struct tally_error *err)
+{
+    size_t count = list->events.len;
+    size_t latest = list->latest;
+    int groups = list->groups;
+    list->effort = effort;
+    int rc = event_list_add(list, text, err);
+    if (rc == 0 && list->events.len != count + 1)
+        rc = error_set(err, EINVAL, "'%.200s' is %zu events, not one", text,
+                       list->events.len - count);
+    if (rc == 0)
+        *event = *vec_last(&list->events);
+    list->effort = LOOKUP_FULL;
+    list->events.len = count;
+    list->latest = latest;
+    list->groups = groups;
+    return rc;
+}
+
 int event_list_filter(struct event_list *list, const char *filter, struct tally_error *err)
 {
     bool applied = false;

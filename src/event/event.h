@@ -26,6 +26,7 @@ struct event_part {
     const char *unit;
     bool snapshot;    /* a level, not a count: never differenced */
     bool per_package; /* every CPU of a package shows the same counter */
+    bool from_table;  /* of --events-dir */
     const struct probe *probe;
     const struct powercap_zone *zone;
 };
@@ -50,6 +51,7 @@ struct event {
     struct modifiers typed;     /* on the event itself */
     struct modifiers modifiers; /* with its group's */
     int group;                  /* -1 outside braces */
+    uint32_t origin;            /* its index in the list, before cgroups repeated it */
     uint64_t period, frequency; /* from terms; 0 if not given */
     const char *filter;
     const struct cgroup *cgroup;
@@ -62,12 +64,20 @@ struct event {
 typedef int symbol_finder(const char *path, const char *symbol, uint64_t *offset,
                           struct tally_error *err);
 
+/* How hard to try a name that the cheap sources do not know. */
+enum lookup_effort {
+    LOOKUP_FULL,
+    LOOKUP_QUIET,     /* the error suggests nothing */
+    LOOKUP_OWN_NAMES, /* and libpfm4 is not asked */
+};
+
 struct event_list {
     struct arena arena;
     VEC(struct event) events;
     struct pmu_table pmus;
     symbol_finder *find_symbol;
     unsigned default_levels; /* MOD_USER or MOD_KERNEL, for events that name no level */
+    enum lookup_effort effort;
     int groups;
     size_t latest; /* the first event that the latest event_list_add() gave */
     int tracefs;   /* -1 until a name needs it */
@@ -79,6 +89,9 @@ void event_list_fini(struct event_list *list);
 
 /* Parses and resolves text. An error about the text has its column. */
 int event_list_add(struct event_list *list, const char *text, struct tally_error *err);
+/* Resolves text that must be one event, without adding it. The event lives as long as the list. */
+int event_list_look_up(struct event_list *list, const char *text, enum lookup_effort effort,
+                       struct event *event, struct tally_error *err);
 /* Sets a filter on the tracepoints and probes that were added last. */
 int event_list_filter(struct event_list *list, const char *filter, struct tally_error *err);
 /* Repeats all the events once for each cgroup. */

@@ -58,10 +58,12 @@ static int match_pmu_event(struct resolver *r, pmu_vec *pmus, struct tally_error
 {
     TRY(pmu_match(&r->list->pmus, r->spec->words[0].text, pmus, err));
     struct builtin builtin;
+    struct alias alias;
     const char *name = r->spec->words[1].text;
     vec_each(pmu, pmus)
         if (pmu_find_event((*pmu)->name, &r->list->arena, name) ||
-            ((*pmu)->kind == PMU_CORE && builtin_find(name, &builtin)))
+            ((*pmu)->kind == PMU_CORE && builtin_find(name, &builtin)) ||
+            pmu_find_alias(&r->list->pmus, *pmu, name, &alias, NULL))
             return 0;
     pmus->len = 0;
     return 0;
@@ -114,6 +116,25 @@ int resolve_pmu_alias(struct resolver *r)
     GUARD(pmu_vec_fini) pmu_vec pmus = {0};
     TRY(pmu_with_event(&r->list->pmus, r->spec->words[0].text, &pmus, r->err));
     return pmus.len ? emit_alias(r, &pmus, 0) : 0;
+}
+
+int resolve_table(struct resolver *r)
+{
+    if (r->spec->double_colon || !resolver_modifiers_from(r, 1))
+        return 0;
+    const char *name = r->spec->words[0].text;
+    struct alias alias;
+    int known = pmu_find_alias(&r->list->pmus, NULL, name, &alias, r->err);
+    if (known <= 0)
+        return known;
+    GUARD(pmu_vec_fini) pmu_vec pmus = {0};
+    TRY(pmu_with_alias(&r->list->pmus, name, &pmus, r->err));
+    if (pmus.len)
+        return emit_alias(r, &pmus, 0);
+    struct tally_error cause;
+    error_write(&cause, ENOENT, "this machine shows no %s PMU for it", alias.family);
+    error_hint(&cause, "'tally doctor' says what it has");
+    return resolver_emit_absent(r, 1, &cause);
 }
 
 /* The event that the spec asks of the power PMU, in any spelling; or NULL. */

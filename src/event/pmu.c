@@ -206,10 +206,15 @@ static bool name_matches(const char *name, const char *pattern)
     return suffix && is_instance_suffix(suffix);
 }
 
-static bool has_name(struct pmu_table *table, const char *pmu, const void *pattern)
+bool pmu_name_matches(const char *pmu, const char *pattern)
 {
     const char *short_name = after_prefix(pmu, "uncore_");
     return name_matches(pmu, pattern) || (short_name && name_matches(short_name, pattern));
+}
+
+static bool has_name(struct pmu_table *table, const char *pmu, const void *pattern)
+{
+    return pmu_name_matches(pmu, pattern);
 }
 
 static bool has_alias(struct pmu_table *table, const char *pmu, const void *pattern)
@@ -237,6 +242,26 @@ int pmu_with_event(struct pmu_table *table, const char *event, pmu_vec *found,
                    struct tally_error *err)
 {
     return collect(table, has_event, event, found, err);
+}
+
+int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *name,
+                   struct alias *alias, struct tally_error *err)
+{
+    return table->aliases ? table->aliases->find(table->aliases, pmu, name, alias, err) : 0;
+}
+
+/* A damaged entry passes, so that encoding it gives the error. */
+static bool is_given_alias(struct pmu_table *table, const char *name, const void *event)
+{
+    const struct pmu *pmu = NULL;
+    struct alias alias;
+    return pmu_get(table, name, &pmu, NULL) == 0 && pmu_find_alias(table, pmu, event, &alias, NULL);
+}
+
+int pmu_with_alias(struct pmu_table *table, const char *name, pmu_vec *found,
+                   struct tally_error *err)
+{
+    return collect(table, is_given_alias, name, found, err);
 }
 
 static bool is_companion(const char *file)

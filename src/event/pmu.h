@@ -30,6 +30,26 @@ static inline void pmu_vec_fini(pmu_vec *vec)
     vec_fini(vec);
 }
 
+/* An event that a vendor's table gives a PMU, beside those in its events/ folder. */
+struct alias {
+    const char *family; /* of the PMUs that it is for */
+    const char *terms, *unit;
+    const char *file;
+    double scale;
+    bool per_package;
+};
+
+struct nearest;
+
+/* Only the command has one: the library links no JSON reader. */
+struct alias_source {
+    /* Returns 1 if the PMU has it, else 0. With no PMU, whether any could: only `family` is set. */
+    int (*find)(struct alias_source *source, const struct pmu *pmu, const char *name,
+                struct alias *alias, struct tally_error *err);
+    /* Offers every name. Returns why there may be none, or NULL. */
+    const char *(*offer)(struct alias_source *source, struct nearest *nearest);
+};
+
 /* Set `arena`, zero the rest. */
 struct pmu_table {
     struct arena *arena;
@@ -37,6 +57,7 @@ struct pmu_table {
     string_vec names;
     bool names_known;
     pmu_vec cores;
+    struct alias_source *aliases; /* may be NULL */
 };
 
 void pmu_table_fini(struct pmu_table *table);
@@ -62,6 +83,14 @@ bool pmu_is_hybrid(const struct pmu_table *table, const struct pmu *pmu);
  */
 int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found,
               struct tally_error *err);
+/* Whether a PMU's name is the pattern's, as a glob or a family. */
+bool pmu_name_matches(const char *pmu, const char *pattern);
+/* As the find() of the table's aliases, if it has any. */
+int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *name,
+                   struct alias *alias, struct tally_error *err);
+/* Appends, in order of type, the PMUs that have such an alias. */
+int pmu_with_alias(struct pmu_table *table, const char *name, pmu_vec *found,
+                   struct tally_error *err);
 /* Appends, in order of type, the PMUs whose events/ holds that name. */
 int pmu_with_event(struct pmu_table *table, const char *event, pmu_vec *found,
                    struct tally_error *err);

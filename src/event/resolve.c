@@ -61,8 +61,12 @@ int resolve_spec(struct event_list *list, const struct event_spec *spec, struct 
     rc = rc ? rc : resolve_pmu_colons(&r);
     rc = rc ? rc : resolve_pmu_alias(&r);
     rc = rc ? rc : resolve_energy(&r);
+    rc = rc ? rc : resolve_table(&r);
     rc = rc ? rc : resolve_tracepoint(&r);
-    rc = rc ? rc : resolve_vendor(&r);
+    if (!rc && list->effort != LOOKUP_OWN_NAMES)
+        rc = resolve_vendor(&r);
+    if (!rc && list->effort != LOOKUP_FULL)
+        rc = error_set(err, ENOENT, "this machine has no event '%.200s'", spec->whole.text);
     rc = rc ? rc : resolve_unknown(&r);
     vec_fini(&r.parts);
     return rc < 0 ? rc : 0;

@@ -113,6 +113,7 @@ int resolver_emit(struct resolver *r, size_t name_words, struct event draft)
     if (draft.renamed)
         draft.name = given_name;
     draft.group = r->spec->group;
+    draft.origin = (uint32_t)list->events.len;
 
     vec_each(part, &r->parts) {
         modifiers_apply(draft.modifiers, &part->attr);

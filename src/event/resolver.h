@@ -33,6 +33,7 @@ int resolve_pmu_slashes(struct resolver *r); /* pmu/terms/ */
 int resolve_pmu_colons(struct resolver *r);  /* pmu::event and pmu:event */
 int resolve_pmu_alias(struct resolver *r);   /* a name in any PMU's events/ */
 int resolve_energy(struct resolver *r);      /* the power PMU's names, through powercap */
+int resolve_table(struct resolver *r);       /* a name in the tables of --events-dir */
 int resolve_tracepoint(struct resolver *r);
 int resolve_vendor(struct resolver *r); /* libpfm4 */
 /* Always an error: says what is unknown, and suggests the nearest name. */

@@ -34,6 +34,8 @@ static void offer_events(struct resolver *r, struct nearest *nearest)
     const string_vec *pmus = pmu_names(&r->list->pmus);
     vec_each(pmu, pmus)
         offer_pmu_events(r, *pmu, nearest);
+    if (r->list->pmus.aliases)
+        r->list->pmus.aliases->offer(r->list->pmus.aliases, nearest);
     vendor_each(offer_vendor_event, nearest);
 }
 
@@ -50,12 +52,16 @@ static int unknown(struct resolver *r, const char *what, struct word word,
 {
     int rc = word_error(r->err, word, ENOENT, "%s '%.200s'", what, word.text);
     const char *no_vendor_names = vendor_unavailable();
+    struct alias_source *tables = r->list->pmus.aliases;
+    const char *no_table = tables ? tables->offer(tables, &(struct nearest){.word = ""}) : NULL;
     /* Presets are a letter apart, so the nearest one would count something else. */
     if (text_after(word.text, "PAPI_"))
         error_hint(r->err,
                    "only presets with a generic meaning exist; 'tally list PAPI' shows them");
     else if (nearest->best[0])
         error_hint(r->err, "did you mean '%s'?", nearest->best);
+    else if (no_table)
+        error_hint(r->err, "%s", no_table);
     else if (no_vendor_names && !r->spec->has_slashes)
         error_hint(r->err, "'tally list' shows what exists; vendors' names do not, because %s",
                    no_vendor_names);

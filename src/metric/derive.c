@@ -1,6 +1,7 @@
 #include "metric/derive.h"
 
 #include "base/text.h"
+#include "metric/formula.h"
 
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
 #define CACHE_LOADS(id, result) PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id | (result) << 16
@@ -114,6 +115,21 @@ void derive_all(const struct plan *plan, struct derivation *derivations)
             clock = find_clock(plan, series);
         derivations[i] = derive(plan, series, clock);
     }
+}
+
+void derive_print(const struct plan *plan, const struct derivation *derivation, uint32_t series,
+                  struct buf *out)
+{
+    bool by_time = derivation->divisor == NO_SERIES;
+    double factor = derivation->factor / (by_time ? NS_PER_SEC : 1);
+    formula_print_name(plan->series.items[series].name, out);
+    buf_puts(out, by_time ? " / duration_time" : " / ");
+    if (!by_time)
+        formula_print_name(plan->series.items[derivation->divisor].name, out);
+    if (factor == 1)
+        return;
+    buf_puts(out, " * ");
+    formula_print(&(struct formula){OP_NUMBER, .number = factor}, out);
 }
 
 const char *derive_rate_prefix(double *rate)

@@ -16,5 +16,9 @@ struct derivation {
 /* Fills one for each of the plan's series. */
 void derive_all(const struct plan *plan, struct derivation *derivations);
 
+/* As a formula in the names of the series. */
+void derive_print(const struct plan *plan, const struct derivation *derivation, uint32_t series,
+                  struct buf *out);
+
 /* Brings a rate into a readable range, and returns the prefix for it: "", "K", "M" or "G". */
 const char *derive_rate_prefix(double *rate);

@@ -218,7 +218,11 @@ void table_to_json_lines(const struct table *table, struct buf *out)
             buf_printf(out, "%s\"%s\" : ", before, column->key);
             before = ", ";
             add_plain(value, column, &w.plain);
-            if (is_number(value) && !column->as_string)
+            if (value.kind == VALUE_FLAG)
+                buf_puts(out, value.whole ? "true" : "false");
+            else if (value.kind == VALUE_MISSING && !column->as_string)
+                buf_puts(out, "null");
+            else if (is_number(value) && !column->as_string)
                 buf_puts(out, buf_text(&w.plain));
             else
                 escape_json(out, buf_text(&w.plain));
@@ -227,24 +231,36 @@ void table_to_json_lines(const struct table *table, struct buf *out)
     }
 }
 
+static void add_json_members(const struct table *table, size_t row, struct workspace *w,
+                             struct json *json)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        struct table_value value = fetch(table, row, column, w);
+        if (value.kind == VALUE_WHOLE)
+            json_put_u64(json, column->key, value.whole);
+        else if (value.kind == VALUE_REAL)
+            json_put_double(json, column->key, value.real);
+        else if (value.kind == VALUE_FLAG)
+            json_put_bool(json, column->key, value.whole);
+        else if (value.kind != VALUE_NONE)
+            json_put_string(json, column->key, value.kind == VALUE_TEXT ? value.text : NULL);
+    }
+}
+
+void table_row_to_json(const struct table *table, size_t row, struct json *json)
+{
+    GUARD(workspace_fini) struct workspace w = {0};
+    add_json_members(table, row, &w, json);
+}
+
 void table_to_json(const struct table *table, const char *key, struct json *json)
 {
     GUARD(workspace_fini) struct workspace w = {0};
     json_open_array(json, key, JSON_LINES);
     for (size_t row = 0; row < table->rows; row++) {
         json_open_object(json, NULL, JSON_FLAT);
-        for (size_t i = 0; i < table->column_count; i++) {
-            const struct column *column = &table->columns[i];
-            struct table_value value = fetch(table, row, column, &w);
-            if (value.kind == VALUE_WHOLE)
-                json_put_u64(json, column->key, value.whole);
-            else if (value.kind == VALUE_REAL)
-                json_put_double(json, column->key, value.real);
-            else if (value.kind == VALUE_FLAG)
-                json_put_bool(json, column->key, value.whole);
-            else if (value.kind != VALUE_NONE)
-                json_put_string(json, column->key, value.kind == VALUE_TEXT ? value.text : NULL);
-        }
+        add_json_members(table, row, &w, json);
         json_close_object(json);
     }
     json_close_array(json);

@@ -80,6 +80,8 @@ void table_to_csv(const struct table *table, const char *separator, struct buf *
 void table_to_json_lines(const struct table *table, struct buf *out);
 /* An array of objects. */
 void table_to_json(const struct table *table, const char *key, struct json *json);
+/* One row's members, into an object that is open. */
+void table_row_to_json(const struct table *table, size_t row, struct json *json);
 
 /* Escaped for a terminal, and coloured if the look allows. */
 void look_text(const struct look *look, enum style style, const char *text, struct buf *out);

@@ -5,6 +5,7 @@
 void view_fini(struct view *view)
 {
     vec_fini(&view->rows);
+    vec_fini(&view->metrics);
 }
 
 int view_add(struct view *view, const struct row_set *set,
@@ -13,6 +14,13 @@ int view_add(struct view *view, const struct row_set *set,
     vec_each(row, &set->rows)
         if (!test || test(view->results, row))
             TRY(vec_push(&view->rows, row));
+    return 0;
+}
+
+int view_add_metrics(struct view *view, const struct row_set *set)
+{
+    vec_each(row, &set->metrics)
+        TRY(vec_push(&view->metrics, row));
     return 0;
 }
 
@@ -115,15 +123,11 @@ static struct table_value remark(const struct results *results, const struct row
     return out->len ? value_styled(value_text(buf_text(out)), style) : value_none();
 }
 
-static struct table_value place_field(const struct view *view, const struct row *row, int field,
-                                      struct buf *out)
+/* A total has no place. */
+static struct table_value place_field(const struct request *request, const struct place *place,
+                                      unsigned cpus, int field, struct buf *out)
 {
-    const struct results *results = view->results;
-    const struct request *request = results->request;
-    const struct place *place = &results->places.items[row->place];
-    bool is_total = row >= results->totals.rows.items &&
-                    row < results->totals.rows.items + results->totals.rows.len;
-    if (is_total)
+    if (!place)
         return field == F_TASK && request->format == FORMAT_TEXT ? value_text("total")
                                                                  : value_none();
     switch (field) {
@@ -142,7 +146,7 @@ static struct table_value place_field(const struct view *view, const struct row 
     case F_CPU:
         return value_whole((uint64_t)place->cpu);
     default:
-        return value_whole(row->cpus);
+        return value_whole(cpus);
     }
 }
 
@@ -174,8 +178,10 @@ static struct table_value metric_field(const struct results *results, const stru
     case F_METRIC_UNIT:
         buf_printf(out, "%s%s", derivation->label ? "" : unit, derivation->unit);
         return value_text(buf_text(out));
-    default:
+    case F_METRIC_FLAGS:
         return row->metric_estimated ? value_flag(true) : value_none();
+    default:
+        return value_none();
     }
 }
 
@@ -235,17 +241,16 @@ static struct table_value text_field(const struct view *view, const struct row *
     }
 }
 
-static struct table_value get(void *context, size_t index, int field, struct buf *out)
+static struct table_value row_field(const struct view *view, const struct row *row, int field,
+                                    struct buf *out)
 {
-    const struct view *view = context;
     const struct results *results = view->results;
-    const struct row *row = view->rows.items[index];
+    bool is_total = row >= results->totals.rows.items &&
+                    row < results->totals.rows.items + results->totals.rows.len;
     switch (field) {
-    case F_TIME:
-        return view->in_summary ? value_text("summary")
-                                : value_real((double)view->time_ns / NS_PER_SEC, 9);
     case F_TASK ... F_CPU_COUNT:
-        return place_field(view, row, field, out);
+        return place_field(results->request, is_total ? NULL : &results->places.items[row->place],
+                           row->cpus, field, out);
     case F_VALUE:
         return field_value(results, row);
     case F_RAW:
@@ -258,16 +263,33 @@ static struct table_value get(void *context, size_t index, int field, struct buf
         return value_real(share_running(row), 2);
     case F_SPREAD ... F_MAX:
         return spread_field(results, row, field);
-    case F_METRIC_MARK ... F_METRIC_ESTIMATED:
-        return metric_field(results, row, field, out);
-    case F_NOTES:
-        return value_text(index == 0 ? view->notes : NULL);
     default:
+        if (field >= F_CHOSEN_NAME || (field >= F_METRIC_MARK && field <= F_METRIC_UNIT))
+            return metric_field(results, row, field, out);
         return text_field(view, row, field, out);
     }
 }
 
+static struct table_value get(void *context, size_t index, int field, struct buf *out)
+{
+    const struct view *view = context;
+    const struct results *results = view->results;
+    if (field == F_TIME)
+        return view->in_summary ? value_text("summary")
+                                : value_real((double)view->time_ns / NS_PER_SEC, 9);
+    if (field == F_NOTES)
+        return value_text(index == 0 ? view->notes : NULL);
+    if (index < view->rows.len)
+        return row_field(view, view->rows.items[index], field, out);
+    const struct metric_row *row = view->metrics.items[index - view->rows.len];
+    if (field > F_CPU_COUNT)
+        return field_of_metric(results->request, row, field, out);
+    return place_field(results->request,
+                       row->place == PLACE_ALL ? NULL : &results->places.items[row->place],
+                       row->cpus, field, out);
+}
+
 struct table view_table(struct view *view)
 {
-    return (struct table){.get = get, .context = view, .rows = view->rows.len};
+    return (struct table){.get = get, .context = view, .rows = view->rows.len + view->metrics.len};
 }

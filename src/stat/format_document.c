@@ -60,23 +60,78 @@ static void add_counters(struct report *report, const struct results *results,
     table_to_json(&table, key, &report->json);
 }
 
+/* A metric that was asked for takes the place of a derived figure of its name. */
 static bool has_metric(const struct results *results, const struct row *row)
 {
+    vec_each(metric, &results->request->metrics.chosen)
+        if (row->has_metric && streq(metric->name, results->derivations[row->series].name))
+            return false;
     return row->has_metric;
 }
 
-static void add_metrics(struct report *report, const struct results *results)
+static void add_input(struct json *json, const char *event, double value)
 {
+    json_open_object(json, NULL, JSON_FLAT);
+    json_put_string(json, "event", event);
+    json_put_double(json, "value", value);
+    json_close_object(json);
+}
+
+static void add_derived_formula(struct json *json, const struct results *results,
+                                const struct row_set *set, const struct row *row)
+{
+    const struct derivation *derivation = &results->derivations[row->series];
+    const struct series *series = results->plan->series.items;
+    const struct row *base = results_find(set, derivation->divisor, row->place);
+    GUARD(buf_fini) struct buf formula = {0};
+    derive_print(results->plan, derivation, row->series, &formula);
+    json_put_string(json, "formula", buf_text(&formula));
+    json_open_array(json, "inputs", JSON_FLAT);
+    add_input(json, series[row->series].name, row->value.mean);
+    if (base)
+        add_input(json, series[base->series].name, base->value.mean);
+    json_close_array(json);
+}
+
+static void add_formula(struct json *json, const struct metric_row *row)
+{
+    const struct metric *metric = row->measure->metric;
+    if (!metric->text || !row->measured.inputs)
+        return;
+    json_put_string(json, "formula", metric->text);
+    json_open_array(json, "inputs", JSON_FLAT);
+    for (size_t i = 0; i < metric->value_inputs; i++)
+        add_input(json, metric->inputs[i].name, row->measured.inputs[i]);
+    json_close_array(json);
+}
+
+static void add_metrics(struct report *report, const struct results *results,
+                        const struct row_set *set, const char *key)
+{
+    struct json *json = &report->json;
     GUARD(view_fini) struct view view = {.results = results};
-    report->out.failed |= view_add(&view, results_shown(results), has_metric) < 0;
+    report->out.failed |= view_add(&view, set, has_metric) < 0 || view_add_metrics(&view, set) < 0;
     struct table table = view_table(&view);
     table_add(&table, (struct column){F_METRIC_NAME, "name"});
     table_add(&table, (struct column){F_METRIC_VALUE, "value"});
     table_add(&table, (struct column){F_METRIC_UNIT, "unit"});
     table_add(&table, (struct column){F_EVENT, "event"});
+    table_add(&table, (struct column){F_METRIC_PMU, "pmu"});
     add_place_columns(&table, report->request);
-    table_add(&table, (struct column){F_METRIC_ESTIMATED, "estimated"});
-    table_to_json(&table, "metrics", &report->json);
+    table_add(&table, (struct column){F_REASON, "reason"});
+    field_add_metric_flags(&table);
+    json_open_array(json, key, JSON_LINES);
+    for (size_t i = 0; i < table.rows; i++) {
+        size_t row = (i + view.rows.len) % table.rows; /* those that were asked for come first */
+        json_open_object(json, NULL, JSON_FLAT);
+        table_row_to_json(&table, row, json);
+        if (row < view.rows.len)
+            add_derived_formula(json, results, set, view.rows.items[row]);
+        else
+            add_formula(json, view.metrics.items[row - view.rows.len]);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static void add_rows(struct report *report, const struct results *results, bool spread)
@@ -85,7 +140,9 @@ static void add_rows(struct report *report, const struct results *results, bool 
     add_counters(report, results, results_shown(results), "counters", spread);
     if (results_have_parts(results))
         add_counters(report, results, &results->totals, "totals", spread);
-    add_metrics(report, results);
+    add_metrics(report, results, results_shown(results), "metrics");
+    if (results_have_parts(results))
+        add_metrics(report, results, &results->totals, "total_metrics");
 }
 
 static void begin(struct report *report)
@@ -141,6 +198,8 @@ void document_final(struct report *report, const struct results *results)
         json_put_u64(json, "system_ns", (uint64_t)outcome->system_ns.mean);
     }
     add_rows(report, results, repeats);
+    if (report->bottlenecks.len)
+        json_put_strings(json, "bottlenecks", &report->bottlenecks);
     regions_to_json(&outcome->regions, json);
     json_put_strings(json, "notes", &report->notes->lines);
     json_close_object(json);

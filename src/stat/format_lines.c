@@ -40,6 +40,9 @@ static void add_columns(struct table *table, const struct view *view, const stru
     table_add(table, (struct column){F_ODD_STATE, "state"});
     table_add(table, (struct column){F_REASON, "reason"});
     table_add(table, (struct column){F_SOURCE, "source"});
+    table_add(table, (struct column){F_CHOSEN_NAME, "metric"});
+    if (view->metrics.len)
+        field_add_metric_flags(table);
     table_add(table, (struct column){F_NOTES, "notes"});
 }
 
@@ -54,12 +57,13 @@ void lines_rows(struct report *report, const struct results *results, bool in_in
                         .in_summary = !json && !in_interval && report->intervals &&
                                       !request->no_summary_label,
                         .time_ns = time_ns};
-    report->out.failed |= view_add(&view, results_shown(results), NULL) < 0;
+    report->out.failed |= view_add(&view, results_shown(results), NULL) < 0 ||
+                          view_add_metrics(&view, results_shown(results)) < 0;
 
     /* On stderr a line of text among the objects would break a reader, so notes become a member. */
     GUARD(buf_fini) struct buf notes = {0};
     const string_vec *lines = &report->notes->lines;
-    while (json && view.rows.len && report->sink.fd == STDERR_FILENO &&
+    while (json && view.rows.len + view.metrics.len && report->sink.fd == STDERR_FILENO &&
            report->notes_told < lines->len)
         buf_join(&notes, "\n", lines->items[report->notes_told++]);
     view.notes = notes.len ? buf_text(&notes) : NULL;

@@ -50,18 +50,50 @@ static void add_columns(struct table *table, const struct request *request, bool
     table_add(table, (struct column){F_REMARK, .prefix = " "});
 }
 
+static void add_view(struct report *report, struct view *view, bool titles)
+{
+    struct table table = view_table(view);
+    add_columns(&table, report->request, view->in_interval);
+    struct look look = report->look;
+    look.titles = titles;
+    table_to_text(&table, &look, &report->out);
+}
+
 static void add_rows(struct report *report, struct view *view, bool titles)
 {
     const struct results *results = view->results;
     int rc = view_add(view, results_shown(results), is_worth_a_row);
     if (rc == 0 && report->request->task_level && !view->in_interval)
         rc = view_add(view, &results->totals, is_total_of_tasks);
+    if (rc == 0 && view->in_interval)
+        rc = view_add_metrics(view, results_shown(results));
     report->out.failed |= rc < 0;
-    struct table table = view_table(view);
-    add_columns(&table, report->request, view->in_interval);
-    struct look look = report->look;
-    look.titles = titles;
-    table_to_text(&table, &look, &report->out);
+    add_view(report, view, titles);
+}
+
+static bool is_shown_whole(const struct results *results, const struct metric_row *total)
+{
+    vec_each(row, &results_shown(results)->metrics)
+        if (row->measure == total->measure && row->place == PLACE_ALL)
+            return true;
+    return false;
+}
+
+static void add_metrics(struct report *report, const struct results *results)
+{
+    GUARD(view_fini) struct view view = {.results = results};
+    report->out.failed |= view_add_metrics(&view, results_shown(results)) < 0;
+    vec_each(total, &results->totals.metrics)
+        if (report->request->task_level && !is_shown_whole(results, total))
+            report->out.failed |= vec_push(&view.metrics, total) < 0;
+    add_view(report, &view, false);
+    buf_repeat(&report->out, '\n', view.metrics.len > 0);
+    vec_each(line, &report->bottlenecks) {
+        buf_putc(&report->out, ' ');
+        look_text(&report->look, STYLE_STRONG, *line, &report->out);
+        buf_putc(&report->out, '\n');
+    }
+    buf_repeat(&report->out, '\n', report->bottlenecks.len > 0);
 }
 
 void text_notes(struct report *report)
@@ -139,6 +171,7 @@ void text_final(struct report *report, const struct results *results)
     if (!text_matrix(report, results))
         add_rows(report, &view, false);
     buf_repeat(out, '\n', out->len > before);
+    add_metrics(report, results);
 
     if (request->each_run)
         add_each_run(report, results->elapsed.mean);

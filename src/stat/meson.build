@@ -5,6 +5,8 @@ command_sources += files(
   'format_lines.c',
   'format_matrix.c',
   'format_text.c',
+  'metric_fields.c',
+  'metric_rows.c',
   'places.c',
   'regions.c',
   'report.c',

@@ -4,6 +4,8 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "stat/metric_rows.h"
+
 /* Only text for people follows the locale, and tally never sets it for the process. */
 static void use_local_marks(struct report *report)
 {
@@ -36,6 +38,8 @@ int report_open(struct report *report, const struct request *request, const stru
 int report_close(struct report *report, struct tally_error *err)
 {
     buf_fini(&report->out);
+    vec_fini(&report->bottlenecks);
+    arena_fini(&report->arena);
     return sink_close(&report->sink, err);
 }
 
@@ -98,6 +102,11 @@ void report_final(struct report *report, const struct results *results)
     /* A command's tasks can be told apart only at the end, so that breakdown is always a summary.
      */
     bool rows = !report->intervals || request->summary || target_logs_exits(&request->plan.target);
+    metric_rows_bottlenecks(results, &report->arena, &report->bottlenecks);
+    /* Where there is no summary to put them in, they are notes. */
+    vec_each(line, &report->bottlenecks)
+        if (request->format != FORMAT_JSON && (request->format != FORMAT_TEXT || !rows))
+            notes_add(report->notes, "%s", *line);
     if (request->format == FORMAT_JSON)
         document_final(report, results);
     else if (request->format == FORMAT_TEXT && rows)

@@ -28,6 +28,8 @@ struct report {
     struct json json;
     size_t notes_told;
     size_t intervals;
+    struct arena arena;
+    string_vec bottlenecks; /* of the whole run */
 };
 
 int report_open(struct report *report, const struct request *request, const struct outcome *outcome,

@@ -12,7 +12,10 @@ void request_init(struct request *request)
 void request_fini(struct request *request)
 {
     plan_fini(&request->plan);
+    metrics_fini(&request->metrics);
     event_list_fini(&request->events);
+    tables_fini(&request->tables);
+    metric_options_fini(&request->metric_options);
     vec_fini(&request->event_options);
     vec_fini(&request->pids);
     vec_fini(&request->tids);
@@ -52,6 +55,8 @@ static int check_options(const struct request *r, struct tally_error *err)
                         "add --control fifo:PATH");
     if (request_repeats(r) && !r->argv && !r->timeout_ns)
         return conflict(err, "-r needs a command or a --timeout to repeat", "");
+    if (r->no_events && metric_options_any(&r->metric_options))
+        return conflict(err, "-n counts nothing, so it gives no metrics", "");
     if (r->each_run && !request_repeats(r))
         return conflict(err, "--table lists the runs of -r", "as in -r 5 --table");
     if (r->regions && (!r->argv || request_repeats(r)))
@@ -127,6 +132,7 @@ static int choose_events(struct request *r, const struct target *target, struct 
         "{L1-dcache-prefetches,L1-dcache-prefetch-misses}:W",
     };
     r->events.default_levels = r->levels;
+    TRY(tables_attach(&r->tables, &r->events.pmus, err));
     vec_each(option, &r->event_options) {
         option->events_before = r->events.events.len;
         if (option->kind == EVENT_FILTER)
@@ -138,7 +144,7 @@ static int choose_events(struct request *r, const struct target *target, struct 
         r->events.events.len = 0;
         return 0;
     }
-    if (!r->events.events.len) {
+    if (!r->events.events.len && !metric_options_any(&r->metric_options)) {
         TRY(add_optional(r, target->kind == TARGET_CPUS ? "cpu-clock" : "task-clock", err));
         TRY(add_optional(r,
                          "context-switches,cpu-migrations,page-faults,"
@@ -147,6 +153,11 @@ static int choose_events(struct request *r, const struct target *target, struct 
     }
     for (size_t i = 0; i < r->detail && i < ARRAY_LEN(details); i++)
         TRY(add_optional(r, details[i], err));
+    r->metric_options.core_wide = target->kind == TARGET_CPUS && !target->cpus && !names_cgroups(r);
+    r->failed_text = NULL;
+    TRY(metrics_choose(&r->metrics, &r->metric_options, &r->tables, &r->events, err));
+    if (r->tables.remark && vec_push(&r->remarks, r->tables.remark) < 0)
+        return error_oom(err);
     vec_each(event, &r->events.events)
         if (r->one_group)
             event->group = 0;
@@ -206,6 +217,10 @@ static int assign_cgroups(struct request *r, cgroup_vec *found, struct tally_err
         size_t end = option->events_before > first ? min_u64(option->events_before, count) : count;
         found->len = 0;
         TRY(find_cgroups(r, option->text, false, found, err));
+        if (r->metrics.chosen.len && (found->len > 1 || first))
+            return conflict(err, "with metrics, -G takes one cgroup",
+                            "for several, use --for-each-cgroup");
+        end = r->metrics.chosen.len ? count : end;
         TRY(pair_cgroups(r, found, first, end, err));
         first = end;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counter/plan.h"
+#include "metric/metric.h"
 
 enum stat_format {
     FORMAT_TEXT,
@@ -45,6 +46,8 @@ struct request {
     /* From the command line. */
     char *const *argv; /* NULL if there is no command */
     VEC(struct event_option) event_options;
+    struct metric_options metric_options;
+    struct tables tables; /* its paths */
     unsigned detail, levels;
     bool no_events, one_group, no_merge;
     pid_vec pids, tids;
@@ -68,6 +71,7 @@ struct request {
 
     /* From request_prepare(). */
     struct event_list events;
+    struct metrics metrics;
     const char *failed_text; /* the event list that an error's column is in */
     struct cpuset cpus;
     string_vec remarks; /* about the command line itself */

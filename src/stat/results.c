@@ -1,6 +1,7 @@
 #include "stat/results.h"
 
 #include "counter/diagnose.h"
+#include "stat/metric_rows.h"
 #include "stat/places.h"
 
 int results_init(struct results *results, struct request *request, struct notes *notes)
@@ -9,12 +10,14 @@ int results_init(struct results *results, struct request *request, struct notes 
     size_t series = request->plan.series.len;
     results->derivations = arena_new(&results->arena, struct derivation, series);
     results->absences = arena_new(&results->arena, struct absence, series);
+    TRY(measures_find(&request->metrics, &request->plan, &results->arena, &results->measures));
     return results->arena.failed ? -ENOMEM : places_init(results);
 }
 
 static void row_set_fini(struct row_set *set)
 {
     vec_fini(&set->rows);
+    vec_fini(&set->metrics);
     map_fini(&set->index);
 }
 
@@ -22,16 +25,26 @@ void results_clear(struct results *results)
 {
     row_set_fini(&results->parts);
     row_set_fini(&results->totals);
+    arena_fini(&results->metric_arena);
     results->elapsed = (struct moments){0};
 }
 
 void results_fini(struct results *results)
 {
     results_clear(results);
+    vec_fini(&results->measures);
     vec_fini(&results->places);
     map_fini(&results->place_index);
     free(results->cpu_places);
     arena_fini(&results->arena);
+}
+
+bool results_lack_metric(const struct results *results)
+{
+    vec_each(row, &results->totals.metrics)
+        if (row->measured.result.reason)
+            return true;
+    return false;
 }
 
 bool results_have_parts(const struct results *results)
@@ -236,4 +249,5 @@ void results_finish(struct results *results)
     finish_set(results, &results->parts);
     finish_set(results, &results->totals);
     note_absences(results);
+    metric_rows_compute(results);
 }

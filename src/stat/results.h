@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "counter/set.h"
 #include "metric/derive.h"
+#include "metric/measure.h"
 #include "metric/moments.h"
 #include "stat/request.h"
 #include "sys/topology.h"
@@ -41,7 +42,15 @@ struct row {
     double metric;
 };
 
+struct metric_row {
+    const struct planned_metric *measure;
+    uint32_t place;
+    unsigned cpus;
+    struct measured measured;
+};
+
 struct row_set {
+    VEC(struct metric_row) metrics;
     VEC(struct row) rows;
     struct map index; /* series and place to row */
 };
@@ -58,8 +67,10 @@ struct results {
     uint32_t *cpu_places; /* for each CPU; 0 until known */
     struct row_set parts, totals;
     struct derivation *derivations;
-    struct absence *absences; /* for each series, once it has been diagnosed */
-    struct moments elapsed;   /* nanoseconds with counting on */
+    measure_vec measures;
+    struct arena metric_arena; /* of the metrics' rows */
+    struct absence *absences;  /* for each series, once it has been diagnosed */
+    struct moments elapsed;    /* nanoseconds with counting on */
 };
 
 int results_init(struct results *results, struct request *request, struct notes *notes);
@@ -73,6 +84,8 @@ int results_add_run(struct results *results, const count_vec *counts, const bool
 /* Works out the derived figures and puts the rows in the order in which they are shown. */
 void results_finish(struct results *results);
 
+/* Whether a metric that was asked for has no value for the whole. */
+bool results_lack_metric(const struct results *results);
 bool results_have_parts(const struct results *results);
 /* The rows of the breakdown if there is one, else the totals. */
 const struct row_set *results_shown(const struct results *results);

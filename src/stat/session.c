@@ -105,7 +105,7 @@ static bool is_incomplete(const struct session *session)
         if (row->absent.reason ||
             results->plan->series.items[row->series].caveats & CAVEATS_SUBSTITUTED)
             return true;
-    return false;
+    return results_lack_metric(results);
 }
 
 static int prepare(struct session *session, struct tally_error *err)

@@ -1,5 +1,8 @@
 #include "sys/cpuid.h"
 
+#include <stdio.h>
+
+#include "sys/clock.h"
 #include "sys/file.h"
 
 #if defined(__x86_64__)
@@ -43,7 +46,59 @@ unsigned cpuid_counters(bool *fixed)
     return cpuid(0x80000001).ecx >> 23 & 1 ? 6 : 0; /* AMD's core counter extension */
 }
 
+void cpuid_model(char id[CPUID_MODEL_SIZE])
+{
+    struct leaf leaf = cpuid(0);
+    const uint32_t vendor[] = {leaf.ebx, leaf.edx, leaf.ecx, 0};
+    uint32_t signature = cpuid(1).eax;
+    uint32_t family = signature >> 8 & 0xf;
+    uint32_t model = (signature >> 4 & 0xf) | (family >= 6 ? signature >> 12 & 0xf0 : 0);
+    family += family == 0xf ? signature >> 20 & 0xff : 0;
+    snprintf(id, CPUID_MODEL_SIZE, "%.12s-%u-%X-%X", (const char *)vendor, family, model,
+             signature & 0xf);
+}
+
+/* The clock's time at a tick, from the closest of a few pairs of ticks round a read of it. */
+static uint64_t time_of_tick(uint64_t *tick)
+{
+    uint64_t time = 0;
+    uint64_t closest = UINT64_MAX;
+    for (int i = 0; i < 8; i++) {
+        uint64_t before = __builtin_ia32_rdtsc();
+        uint64_t now = clock_now();
+        uint64_t gap = __builtin_ia32_rdtsc() - before;
+        if (gap < closest) {
+            closest = gap;
+            time = now;
+            *tick = before + gap / 2;
+        }
+    }
+    return time;
+}
+
+double cpuid_tsc_hz(void)
+{
+    struct leaf crystal = cpuid(0).eax >= 0x15 ? cpuid(0x15) : (struct leaf){0};
+    if (crystal.eax && crystal.ebx && crystal.ecx)
+        return (double)crystal.ecx * crystal.ebx / crystal.eax;
+    uint64_t ticks[2] = {0};
+    uint64_t start = time_of_tick(&ticks[0]);
+    usleep(10000);
+    uint64_t end = time_of_tick(&ticks[1]);
+    return (double)(ticks[1] - ticks[0]) * NS_PER_SEC / (double)(end - start);
+}
+
 #else
+
+void cpuid_model(char id[CPUID_MODEL_SIZE])
+{
+    id[0] = '\0';
+}
+
+double cpuid_tsc_hz(void)
+{
+    return 0;
+}
 
 const char *cpuid_hypervisor(void)
 {
