@@ -140,3 +140,8 @@ void nearest_offer(struct nearest *nearest, const char *candidate)
     memcpy(nearest->best, candidate, len + 1);
     nearest->distance = distance;
 }
+
+bool text_search(const char *pattern, const char *text)
+{
+    return text_has_glob(pattern) ? text_glob(pattern, text) : strcasestr(text, pattern) != NULL;
+}

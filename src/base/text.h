@@ -18,6 +18,8 @@ uint64_t text_hash_folded(const char *text);
 bool text_has_glob(const char *text);
 /* Whether a shell glob matches, in either letter case. */
 bool text_glob(const char *pattern, const char *text);
+/* The same for a glob; any other pattern may be anywhere in the text. */
+bool text_search(const char *pattern, const char *text);
 
 /* Finds the candidate that a mistyped word most likely meant. Set `word`, zero the rest. */
 struct nearest {

@@ -140,8 +140,8 @@ int cli_percent(const struct cli_option *option, const char *text, double *perce
                      option->name, text);
 }
 
-static int take_format(void *json, const struct cli_option *option, const char *text,
-                       struct tally_error *err)
+int cli_take_format(void *json, const struct cli_option *option, const char *text,
+                    struct tally_error *err)
 {
     *(bool *)json = !text || text_same(text, "json");
     if (*(bool *)json || text_same(text, "text"))
@@ -152,14 +152,10 @@ static int take_format(void *json, const struct cli_option *option, const char *
 int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words,
                      struct tally_error *err)
 {
-    static const struct cli_option options[] = {
-        {.help = "Options"},
-        {CLI_LONG_ONLY, "format", "FORMAT", "text or json"},
-        {'j', "json", NULL, "the same as --format json"},
-    };
+    static const struct cli_option options[] = {FORMAT_OPTIONS};
     syntax.options = options;
     syntax.option_count = ARRAY_LEN(options);
-    return cli_parse(&syntax, argc, argv, take_format, json, words, err);
+    return cli_parse(&syntax, argc, argv, cli_take_format, json, words, err);
 }
 
 /* Adds part of the text, escaped, and returns the columns that it takes. */

@@ -37,6 +37,14 @@ int cli_number(const struct cli_option *option, const char *text, uint64_t least
 /* From 0 to 100, with or without its sign. */
 int cli_percent(const struct cli_option *option, const char *text, double *percent,
                 struct tally_error *err);
+/* Rows for a command's table of options, and their handler, whose context is a bool for JSON. */
+// clang-format off
+#define FORMAT_OPTIONS \
+    {.help = "Options"}, \
+    {CLI_LONG_ONLY, "format", "FORMAT", "text or json"}, \
+    {'j', "json", NULL, "the same as --format json"}
+// clang-format on
+cli_handler cli_take_format;
 /* cli_parse() for a command whose one option is --format. */
 int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words,
                      struct tally_error *err);

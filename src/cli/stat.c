@@ -13,6 +13,7 @@ static const struct cli_syntax syntax = {
                 "  tally stat --per-process sh -c 'ls | wc'     which of its processes cost it\n"
                 "  tally stat -r 10 -e task-clock,faults ls     means and spread over ten runs\n"
                 "  tally stat -e 'syscalls:sys_enter_open*' ls  tracepoints (as root)\n"
+                "  tally stat -M ipc,branch --topdown make      metrics, and the bottleneck\n"
                 "  tally stat -I 1000 -p 1234                   a running process, every second\n"
                 "  tally stat -a -A -x, sleep 1                 each CPU for a second, as CSV\n",
 };

@@ -36,12 +36,8 @@ void catalog_fini(struct catalog *catalog)
     }
     vec_fini(&catalog->pmus);
     vec_fini(&catalog->entries);
+    metric_list_fini(&catalog->metrics);
     event_list_fini(&catalog->list);
-}
-
-static bool text_matches(const char *pattern, const char *text)
-{
-    return text_has_glob(pattern) ? text_glob(pattern, text) : strcasestr(text, pattern) != NULL;
 }
 
 static bool entry_matches(const char *pattern, const struct entry *entry)
@@ -52,8 +48,8 @@ static bool entry_matches(const char *pattern, const struct entry *entry)
             if (**word && text_same(pattern, *word) &&
                 (section == entry->section || !streq(*word, "cache")))
                 return section == entry->section;
-    return text_matches(pattern, entry->name) || text_matches(pattern, entry->alias) ||
-           text_matches(pattern, entry->description) || text_same(pattern, entry->pmu);
+    return text_search(pattern, entry->name) || text_search(pattern, entry->alias) ||
+           text_search(pattern, entry->description) || text_same(pattern, entry->pmu);
 }
 
 static bool wanted(const struct builder *b, const struct entry *entry)
@@ -202,11 +198,28 @@ static int add_vendor_event(void *context, const struct vendor_event *event)
     return add(b, (struct entry){SECTION_VENDOR, name.text, alias, event->pmu, event->description});
 }
 
-int catalog_build(struct catalog *catalog, char *const *patterns, size_t count)
+static int add_table_events(const struct builder *b)
 {
-    *catalog = (struct catalog){0};
-    event_list_init(&catalog->list);
-    struct builder b = {catalog, &catalog->list.arena, patterns, count};
+    struct tables *tables = b->catalog->tables;
+    vec_each(event, &tables->events) {
+        /* One name serves every PMU that has the event. */
+        if (&tables->events.items[tables_find_event(tables, event->name)] != event)
+            continue;
+        bool compatible = false;
+        for (const struct table_event *other = event; other && !compatible;
+             other = other->next == MAP_NONE ? NULL : &tables->events.items[other->next])
+            compatible = tables_is_compatible(tables, &other->entry);
+        if (compatible)
+            TRY(add(b, (struct entry){SECTION_VENDOR, event->name, "",
+                                      tables_unit(&event->entry, b->arena),
+                                      sheet_text(&event->entry, "BriefDescription")}));
+    }
+    return 0;
+}
+
+static int add_events(struct builder b)
+{
+    struct catalog *catalog = b.catalog;
     TRY(add_builtins(&b, BUILTIN_HARDWARE, SECTION_HARDWARE));
     TRY(add_builtins(&b, BUILTIN_CACHE, SECTION_CACHE));
     TRY(add_builtins(&b, BUILTIN_SOFTWARE, SECTION_SOFTWARE));
@@ -216,8 +229,21 @@ int catalog_build(struct catalog *catalog, char *const *patterns, size_t count)
         TRY(add_pmu(&b, *name));
     TRY(add_powercap(&b));
     TRY(add_tracepoints(&b));
-    catalog->missing[SECTION_VENDOR] = vendor_unavailable();
+    catalog->missing[SECTION_VENDOR] = catalog->tables->events.len ? NULL : vendor_unavailable();
+    TRY(add_table_events(&b));
     TRY(vendor_each(add_vendor_event, &b));
     TRY(add_builtins(&b, BUILTIN_PRESET, SECTION_PRESET));
     return b.arena->failed ? -ENOMEM : 0;
+}
+
+int catalog_build(struct catalog *catalog, struct tables *tables, char *const *patterns,
+                  size_t count, struct tally_error *err)
+{
+    *catalog = (struct catalog){.tables = tables};
+    event_list_init(&catalog->list);
+    TRY(tables_attach(tables, &catalog->list.pmus, err));
+    TRY(tables_load(tables, err));
+    if (add_events((struct builder){catalog, &catalog->list.arena, patterns, count}) < 0)
+        return error_oom(err);
+    return metric_list_build(&catalog->metrics, tables, &catalog->list, patterns, count, err);
 }

@@ -1,7 +1,7 @@
 /* The events that this machine has names for, each tried for this user. */
 #pragma once
 
-#include "inspect/trial.h"
+#include "inspect/metric_list.h"
 
 enum section {
     SECTION_HARDWARE,
@@ -36,6 +36,8 @@ struct catalog {
     struct event_list list;    /* its arena holds every string */
     VEC(struct entry) entries; /* in order of section */
     VEC(struct pmu_entry) pmus;
+    struct metric_list metrics;
+    struct tables *tables;
     const char *missing[SECTIONS]; /* why a section could not be listed */
 };
 
@@ -44,7 +46,8 @@ struct catalog {
  * for a name, a text to find in names and descriptions, or one of perf's words for a section.
  * The catalog must not be moved; call catalog_fini() even on failure.
  */
-int catalog_build(struct catalog *catalog, char *const *patterns, size_t count);
+int catalog_build(struct catalog *catalog, struct tables *tables, char *const *patterns,
+                  size_t count, struct tally_error *err);
 void catalog_fini(struct catalog *catalog);
 
 const char *section_name(enum section section);

@@ -126,6 +126,28 @@ static int add_event(struct json *json, struct request *request, struct outline 
     return 0;
 }
 
+static void add_metric(struct json *json, const struct metric *metric)
+{
+    json_open_object(json, NULL, JSON_FLAT);
+    json_put_string(json, "name", metric->name);
+    if (metric->pmu)
+        json_put_string(json, "pmu", metric->pmu);
+    json_put_string(json, "unit", metric->unit);
+    json_put_string(json, "formula", metric->text);
+    if (metric->unavailable)
+        json_put_string(json, "reason", metric->unavailable);
+    if (metric->threshold) {
+        GUARD(buf_fini) struct buf threshold = {0};
+        formula_print(metric->threshold, &threshold);
+        json_put_string(json, "threshold", buf_text(&threshold));
+    }
+    json_open_array(json, "events", JSON_FLAT);
+    for (size_t i = 0; i < metric->input_count; i++)
+        json_put_string(json, NULL, metric->inputs[i].name);
+    json_close_array(json);
+    json_close_object(json);
+}
+
 int explain_json(struct request *request, struct buf *out, struct tally_error *err)
 {
     GUARD(outline_fini) struct outline outline;
@@ -144,6 +166,10 @@ int explain_json(struct request *request, struct buf *out, struct tally_error *e
             end++;
         TRY(add_event(&json, request, &outline, openings + first, openings + end, err));
     }
+    json_close_array(&json);
+    json_open_array(&json, "metrics", JSON_LINES);
+    vec_each(metric, &request->metrics.chosen)
+        add_metric(&json, metric);
     json_close_array(&json);
     json_open_array(&json, "pmus", JSON_LINES);
     vec_each(demand, &outline.demands) {

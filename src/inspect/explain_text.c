@@ -212,6 +212,20 @@ static int add_decoded(struct request *request, const struct outline *outline,
     return 0;
 }
 
+static void add_metrics(const struct metrics *metrics, const struct look *look, struct buf *out)
+{
+    buf_repeat(out, '\n', metrics->chosen.len > 0);
+    vec_each(metric, &metrics->chosen) {
+        GUARD(buf_fini) struct buf label = {0};
+        metric_label(metric, &label);
+        buf_printf(&label, *metric->unit ? " (%s)" : "%s", metric->unit);
+        look_text(look, STYLE_STRONG, buf_text(&label), out);
+        buf_puts(out, metric->unavailable ? " has no value: " : " = ");
+        look_text(look, STYLE_PLAIN, metric->unavailable ? metric->unavailable : metric->text, out);
+        buf_putc(out, '\n');
+    }
+}
+
 int explain_text(struct request *request, const struct look *look, struct buf *out,
                  struct tally_error *err)
 {
@@ -231,7 +245,9 @@ int explain_text(struct request *request, const struct look *look, struct buf *o
                                           .prefix = field == EVENT ? "" : " "});
     struct look titled = *look;
     titled.titles = true;
-    table_to_text(&table, &titled, out);
+    if (table.rows || !request->metrics.chosen.len)
+        table_to_text(&table, &titled, out);
+    add_metrics(&request->metrics, look, out);
 
     vec_each(opening, &outline.openings)
         if (!opening->series->hidden)

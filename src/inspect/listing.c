@@ -24,22 +24,6 @@ enum field {
     DESCRIPTION_AND_ALIAS,
 };
 
-static const char *status_of(const struct trial *trial, bool in_words)
-{
-    switch (trial->verdict) {
-    case USABLE:
-        return in_words ? "yes" : "usable";
-    case USABLE_IN_PART:
-        if (trial->caveats & CAVEAT_RUSAGE)
-            return in_words ? "from rusage" : "rusage";
-        return in_words ? "user only" : "user-only";
-    case NEEDS_MORE:
-        return in_words ? "needs terms" : "needs-terms";
-    default:
-        return in_words ? "no" : state_name(trial->why.state);
-    }
-}
-
 static void add_reason(const struct absence *why, struct buf *out)
 {
     buf_printf(out, "%s%s%s", why->reason, *why->fix ? "; " : "", why->fix);
@@ -47,7 +31,6 @@ static void add_reason(const struct absence *why, struct buf *out)
 
 static struct table_value get_entry(void *context, size_t row, int field, struct buf *out)
 {
-    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_WARNING, STYLE_BAD};
     const struct entry *entry = &((const struct catalog *)context)->entries.items[row];
     const struct trial *trial = &entry->trial;
     switch (field) {
@@ -71,8 +54,7 @@ static struct table_value get_entry(void *context, size_t row, int field, struct
         return value_flag(trial->verdict <= USABLE_IN_PART);
     case STATUS:
     case STATUS_WORDS:
-        return value_styled(value_text(status_of(trial, field == STATUS_WORDS)),
-                            styles[trial->verdict]);
+        return trial_status(trial, field == STATUS_WORDS);
     case REASON:
         if (trial->verdict != USABLE)
             add_reason(&trial->why, out);
@@ -153,6 +135,8 @@ static void add_reasons(const struct catalog *catalog, bool overview, const stru
     vec_each(pmu, &catalog->pmus)
         if (pmu->damage)
             add_note(look, pmu->name, pmu->damage, out);
+    if (catalog->tables->remark)
+        add_note(look, "tables", catalog->tables->remark, out);
     if (out->len == start + 1)
         out->len = start;
 }
@@ -200,7 +184,9 @@ void listing_text(const struct catalog *catalog, const struct look *look, struct
         table_to_text(&table, &titled, out);
     vec_each(pmu, &catalog->pmus)
         add_pmu_text(pmu, look, out);
-    add_reasons(catalog, false, look, out);
+    if (table.rows || catalog->pmus.len || !catalog->metrics.entries.len)
+        add_reasons(catalog, false, look, out);
+    metric_list_text(&catalog->metrics, look, out);
 }
 
 /* A section, or the instances of one PMU. */
@@ -291,6 +277,10 @@ static int add_topics(const struct catalog *catalog, topic_vec *topics, struct a
             if (entry->section == section)
                 count_entry(vec_last(topics), entry);
     }
+    TRY(vec_push(topics, (struct topic){"metric"}));
+    vec_each(entry, &catalog->metrics.entries)
+        count_entry(vec_last(topics),
+                    &(struct entry){SECTIONS, entry->metric.name, .trial = entry->trial});
     vec_each(pmu, &catalog->pmus)
         if (!streq(pmu->name, "software") && !streq(pmu->name, "tracepoint"))
             TRY(add_pmu_topic(catalog, pmu, topics, arena));
@@ -377,6 +367,7 @@ void listing_json(const struct catalog *catalog, struct buf *out)
     array_each(column, columns)
         table_add(&table, *column);
     table_to_json(&table, "events", &json);
+    metric_list_json(&catalog->metrics, &json);
     json_open_array(&json, "pmus", JSON_LINES);
     vec_each(pmu, &catalog->pmus)
         add_pmu_json(pmu, &json);
@@ -386,6 +377,8 @@ void listing_json(const struct catalog *catalog, struct buf *out)
         if (catalog->missing[section])
             notes_add(&notes, "%s events are not listed: %s", section_name(section),
                       catalog->missing[section]);
+    if (catalog->tables->remark)
+        notes_add(&notes, "%s", catalog->tables->remark);
     json_put_strings(&json, "notes", &notes.lines);
     json_close_object(&json);
 }

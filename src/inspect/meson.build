@@ -5,6 +5,7 @@ command_sources += files(
   'explain_json.c',
   'explain_text.c',
   'listing.c',
+  'metric_list.c',
   'outline.c',
   'trial.c',
 )

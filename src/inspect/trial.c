@@ -53,3 +53,25 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
     list->events.len = 0;
     return trial;
 }
+
+static const char *status_of(const struct trial *trial, bool in_words)
+{
+    switch (trial->verdict) {
+    case USABLE:
+        return in_words ? "yes" : "usable";
+    case USABLE_IN_PART:
+        if (trial->caveats & CAVEAT_RUSAGE)
+            return in_words ? "from rusage" : "rusage";
+        return in_words ? "user only" : "user-only";
+    case NEEDS_MORE:
+        return in_words ? "needs terms" : "needs-terms";
+    default:
+        return in_words ? "no" : state_name(trial->why.state);
+    }
+}
+
+struct table_value trial_status(const struct trial *trial, bool in_words)
+{
+    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_WARNING, STYLE_BAD};
+    return value_styled(value_text(status_of(trial, in_words)), styles[trial->verdict]);
+}

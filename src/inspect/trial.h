@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counter/plan.h"
+#include "render/table.h"
 
 enum verdict {
     USABLE,
@@ -24,3 +25,5 @@ struct trial {
  */
 struct trial trial_event(struct event_list *list, const char *text, enum target_kind kind,
                          const struct cgroup *cgroup);
+/* The verdict as a table's cell, for people or for JSON. */
+struct table_value trial_status(const struct trial *trial, bool in_words);

@@ -69,8 +69,8 @@ static int add_entry(struct library *library, enum metric_origin origin,
     if (after_prefix(unit, "cpu_"))
         definition.pmu = unit;
     const pmu_vec *cores;
-    TRY(pmu_cores(&library->events->pmus, &cores, err));
-    if (!streq(unit, "core") || cores->len == 1)
+    if (!streq(unit, "core") || pmu_cores(&library->events->pmus, &cores, NULL) < 0 ||
+        cores->len == 1)
         return add_definition(library, definition, err);
     vec_each(core, cores) {
         definition.pmu = (*core)->name;
