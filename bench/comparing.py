@@ -20,9 +20,10 @@ def drifting_load(bench: Bench) -> Iterator[None]:
 
     def wander() -> None:
         chance = random.Random(1)
+        most = 2 * (os.cpu_count() or 1)
         busy: list[subprocess.Popen[bytes]] = []
         while not stop.wait(chance.uniform(0.005, 0.1)) or busy:
-            if not stop.is_set() and chance.random() < 0.5 and len(busy) < 2 * (os.cpu_count() or 1):
+            if not stop.is_set() and chance.random() < 0.5 and len(busy) < most:
                 busy.append(subprocess.Popen([bench.workload, "busy"], stdout=subprocess.DEVNULL))
             elif busy:
                 with busy.pop() as process:
@@ -49,7 +50,8 @@ def show_false_verdicts(bench: Bench, load: str) -> None:
     for options in (("-r", "10"), ("--time", "0.2", "--precision", "5%")):
         false = sum(set(verdicts(bench, 200, 200, *options).values()) != {"no-difference"}
                     for _ in range(TRIALS))
-        bench.show(f"any false verdict, {load}, {' '.join(options[:2])}", 100 * false / TRIALS, "%", 5)
+        bench.show(f"any false verdict, {load}, {' '.join(options[:2])}",
+                   100 * false / TRIALS, "%", 5)
 
 
 def compare(bench: Bench) -> None:

@@ -12,7 +12,7 @@ tally-compare - tell whether one command costs more than another
 
 Runs the commands in rounds, each once a round and in a random order, so that a
 change in the machine's load falls on all alike. For *wall-time*, *cpu-time*,
-*peak-memory* and each event it shows the median, the spread and the outliers.
+*peak-memory* and each event or metric it shows the median, the spread and the outliers.
 For each command after the first it adds the ratio to the first, an interval,
 and a verdict: higher, lower or no difference. All the intervals hold together
 with at least 95% confidence.
@@ -31,6 +31,11 @@ that or a signal, the whole rounds so far are reported.
 *-e*, *--event* _LIST_
 	Events, as in *tally-stat*(1). By default page-faults, cycles and
 	instructions.
+
+*-M*, *--metrics* _NAME_,..., *--metric* _NAME_=_EXPR_
+	Metrics, which are worked out for each run. These and *--topdown*,
+	*--td-level*, *--metric-no-group*, *--metric-no-threshold* and
+	*--events-dir* are as in *tally-stat*(1).
 
 ## Runs
 
@@ -74,7 +79,8 @@ that or a signal, the whole rounds so far are reported.
 
 *--fail-above* _EVENT_=_N_%
 	Exit 1 if the whole interval of _EVENT_ lies more than _N_% above the
-	reference. The event is counted even if *-e* does not name it. If it cannot
+	reference. _EVENT_ may be a metric of *-M* or *--metric*. An event is counted
+	even if *-e* does not name it. If it cannot
 	be counted, or the baseline lacks it, the status is 125. May be repeated.
 
 *--save* _FILE_

@@ -1,6 +1,6 @@
 #include "compare/compare.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/metric_options.h"
 
 enum {
     OPT_TIME = CLI_LONG_ONLY,
@@ -16,6 +16,7 @@ enum {
 static const struct cli_option options[] = {
     {.help = "What to compare, beside wall-time, cpu-time and peak-memory"},
     {'e', "event", "LIST", "by default page-faults, cycles and instructions"},
+    METRIC_OPTIONS,
     {.help = "Runs"},
     {'r', "repeat", "N", "run each command N times"},
     {'r', "runs", "N"},
@@ -136,8 +137,11 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case OPT_SAVE:
         compare->save = text;
         break;
-    default:
+    case OPT_BASELINE:
         compare->comparison.baseline = text;
+        break;
+    default:
+        return metric_options_handle(&compare->metric_options, &compare->tables, option, text, err);
     }
     return 0;
 }

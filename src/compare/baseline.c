@@ -62,12 +62,12 @@ static int parse(const struct comparison *comparison, json_t **document, struct 
 static void check_machine(struct comparison *comparison, const json_t *machine)
 {
     GUARD(buf_fini) struct buf differences = {0};
-    for (size_t i = 0; i < MACHINE_TRAITS; i++) {
-        const char *there = text_at(machine, machine_trait_name(i));
-        const char *here = comparison->machine.traits[i];
+    for (size_t i = 0; i < PLATFORM_TRAITS; i++) {
+        const char *there = text_at(machine, platform_trait_name(i));
+        const char *here = comparison->platform.traits[i];
         if (there && streq(there, here))
             continue;
-        buf_join(&differences, "; ", machine_trait_name(i));
+        buf_join(&differences, "; ", platform_trait_name(i));
         buf_printf(&differences, " %.100s there, %s here", there ? there : "unknown", here);
     }
     if (differences.len)

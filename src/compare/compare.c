@@ -29,6 +29,8 @@ void compare_fini(struct compare *compare)
 {
     comparison_fini(&compare->comparison);
     request_fini(&compare->request);
+    metric_options_fini(&compare->metric_options);
+    tables_fini(&compare->tables);
     vec_fini(&compare->events);
     vec_fini(&compare->prepares);
     buf_fini(&compare->errors);
@@ -75,7 +77,25 @@ static int add_commands(struct compare *compare, struct tally_error *err)
     return 0;
 }
 
-/* Plans the events of -e, or else the default ones, and then `extras`. */
+static int copy_strings(const string_vec *from, string_vec *to)
+{
+    vec_each(text, from)
+        TRY(vec_push(to, *text));
+    return 0;
+}
+
+static int copy_metric_options(struct compare *compare)
+{
+    struct metric_options *options = &compare->request.metric_options;
+    *options = compare->metric_options;
+    options->names = options->definitions = (string_vec){0};
+    TRY(copy_strings(&compare->metric_options.names, &options->names));
+    TRY(copy_strings(&compare->metric_options.definitions, &options->definitions));
+    options->no_threshold = true;
+    return copy_strings(&compare->tables.paths, &compare->request.tables.paths);
+}
+
+/* Plans the events and metrics that were named, or else the default ones, and then `extras`. */
 static int make_request(struct compare *compare, const string_vec *extras, struct tally_error *err)
 {
     struct request *request = &compare->request;
@@ -83,7 +103,9 @@ static int make_request(struct compare *compare, const string_vec *extras, struc
     request_init(request);
     request->argv = compare->comparison.commands.items->argv;
     request->format = FORMAT_JSON;
-    bool named = compare->events.len;
+    if (copy_metric_options(compare) < 0)
+        return error_oom(err);
+    bool named = compare->events.len || metric_options_any(&compare->metric_options);
     int rc = named ? 0 : vec_push(&request->event_options, (struct event_option){.text = DEFAULTS});
     vec_each(list, &compare->events)
         rc |= vec_push(&request->event_options, (struct event_option){.text = *list});
@@ -160,7 +182,7 @@ static int prepare(struct compare *compare, struct meter *meter, struct tally_er
     vec_each(command, &comparison->commands)
         if (comparison_equip(comparison, command) < 0)
             return error_oom(err);
-    machine_describe(&comparison->machine, &comparison->arena);
+    platform_describe(&comparison->platform, &comparison->arena);
     if (comparison->baseline)
         TRY(read_baseline(comparison, meter->launcher.signals, err));
     vec_each(gate, &comparison->gates)

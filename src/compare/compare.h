@@ -20,6 +20,8 @@ struct compare {
     char **lines;
     size_t line_count;
     string_vec events, prepares;
+    struct metric_options metric_options;
+    struct tables tables; /* only its paths */
     bool shell, show_output;
     enum compare_format format;
     const char *output, *save;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/estimate.h"
-#include "compare/machine.h"
+#include "compare/platform.h"
 #include "counter/notes.h"
 
 /* The quantities that every comparison begins with. */
@@ -67,7 +67,7 @@ enum ending {
 struct comparison {
     struct arena arena;
     struct notes notes;
-    struct machine machine;
+    struct platform platform;
     VEC(struct quantity) quantities;
     entrant_vec commands, saved;
     VEC(struct gate) gates;

@@ -97,8 +97,8 @@ void document_write(const struct comparison *comparison, struct buf *out)
     json_put_u64(&json, "schema", COMPARE_SCHEMA);
     json_put_string(&json, "kind", "compare");
     json_open_object(&json, "machine", JSON_FLAT);
-    for (size_t i = 0; i < MACHINE_TRAITS; i++)
-        json_put_string(&json, machine_trait_name(i), comparison->machine.traits[i]);
+    for (size_t i = 0; i < PLATFORM_TRAITS; i++)
+        json_put_string(&json, platform_trait_name(i), comparison->platform.traits[i]);
     json_close_object(&json);
     json_put_string(&json, "baseline", comparison->baseline);
     json_put_u64(&json, "runs", comparison->rounds);

@@ -38,6 +38,22 @@ static struct quantity quantity_of(const struct series *series)
                              .absent = series->absent};
 }
 
+static struct quantity quantity_of_metric(const struct meter *meter,
+                                          const struct planned_metric *planned)
+{
+    const struct metric *metric = planned->metric;
+    GUARD(buf_fini) struct buf label = {0};
+    struct quantity quantity = {
+        .name = arena_strdup(&meter->comparison->arena, metric_label(metric, &label)),
+        .unit = metric->unit,
+        .asked = true,
+        .absent = {TALLY_NOT_SUPPORTED, metric->unavailable, ""}};
+    for (size_t i = 0; i < metric->value_inputs && !quantity.absent.reason; i++)
+        if (planned->series[i] != NO_SERIES)
+            quantity.absent = meter->request->plan.series.items[planned->series[i]].absent;
+    return quantity;
+}
+
 static int add_quantities(struct meter *meter)
 {
     struct comparison *comparison = meter->comparison;
@@ -51,6 +67,8 @@ static int add_quantities(struct meter *meter)
     vec_each(series, &meter->request->plan.series)
         if (!series->hidden)
             TRY(vec_push(&comparison->quantities, quantity_of(series)));
+    vec_each(planned, &meter->results.measures)
+        TRY(vec_push(&comparison->quantities, quantity_of_metric(meter, planned)));
     return 0;
 }
 
@@ -70,6 +88,12 @@ size_t request_find_quantity(const struct request *request, const char *name)
             by_stem = index;
         index++;
     }
+    vec_each(metric, &request->metrics.chosen) {
+        GUARD(buf_fini) struct buf label = {0};
+        if (text_same(name, metric_label(metric, &label)))
+            return index;
+        index++;
+    }
     return by_stem;
 }
 
@@ -79,6 +103,8 @@ int meter_init(struct meter *meter, struct tally_error *err)
     const struct plan *plan = &meter->request->plan;
     TRY(open_events(meter, err));
     notes_add_plan(&comparison->notes, plan);
+    vec_each(remark, &meter->request->remarks)
+        notes_add(&comparison->notes, "%s", *remark);
     meter->all_on = arena_new(&comparison->arena, bool, plan->series.len);
     if (!meter->all_on || results_init(&meter->results, meter->request, &comparison->notes) < 0 ||
         add_quantities(meter) < 0)
@@ -159,6 +185,15 @@ static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
         quantity->estimated |= row->state == TALLY_ESTIMATED;
         if (!row_has_value(row))
             quantity->absent = row->absent;
+    }
+    vec_each(row, &meter->results.totals.metrics) {
+        struct quantity *quantity = &meter->comparison->quantities.items[index];
+        const char *reason = row->measured.result.reason;
+        values[index++] = row->measured.result.value;
+        quantity->estimated |= row->measured.flags & MEASURE_ESTIMATED;
+        if (reason && !quantity->absent.reason)
+            quantity->absent = (struct absence){
+                TALLY_NOT_SUPPORTED, arena_strdup(&meter->comparison->arena, reason), ""};
     }
     return meter->counts_lost ? -ENOMEM : 0;
 }

@@ -74,7 +74,8 @@ def test_a_count_that_never_varies_is_exact():
 
 @needs_root
 def test_a_rise_from_nothing_trips_a_gate():
-    doc = compare("-r", 6, "--fail-above", GETPPID + "=500%", calls(0), calls(9), calls(0), status=1)
+    doc = compare("-r", 6, "--fail-above", GETPPID + "=500%", calls(0), calls(9), calls(0),
+                  status=1)
     rise, same = [item for item in doc["comparisons"] if item["event"] == GETPPID]
     assert (rise["ratio"], rise["verdict"]) == (None, "higher")
     assert (same["ratio"], same["verdict"]) == (1, "no-difference")
@@ -91,6 +92,19 @@ def test_a_probe_counts_in_every_run():
 def test_what_a_run_leaves_behind_is_not_counted_in_the_next():
     doc = compare("-r", 3, "-e", GETPPID, "--shell", f"(sleep 0.02; {calls(1000)}) &", "sleep 0.1")
     assert entry(doc["commands"][1]["events"], GETPPID)["max"] < 1000
+
+
+def test_metrics_are_compared_gated_and_saved(scratch):
+    metric = ("--metric", "inverse=1e6/faults", "--metric", "broken=faults/(faults-faults)")
+    doc = compare("-r", 5, *metric, "--fail-above", "inverse=1%", "--save", scratch / "base",
+                  faults(5100), faults(5000), status=1)
+    assert 1.018 < entry(doc["comparisons"], "inverse")["ratio"] < 1.022
+    assert median(doc, 1, "inverse") == pytest.approx(1e6 / median(doc, 1, "faults"))
+    assert "zero" in entry(doc["commands"][0]["events"], "broken")["reason"]
+    doc = compare("-r", 5, *metric, "--baseline", scratch / "base", faults(5200))
+    assert entry(doc["comparisons"], "inverse")["verdict"] == "lower"
+    doc = compare("-r", 2, *metric, "--fail-above", "broken=1%", "true", "true", status=125)
+    assert entry(doc["gates"], "broken")["state"] == "unmeasured"
 
 
 def test_peak_memory_follows_the_command():
@@ -218,6 +232,7 @@ def test_a_fall_trips_no_gate():
 @needs_no_pmu
 def test_a_gate_on_what_cannot_be_counted_is_an_error():
     assert "cannot be counted" in refusal("--fail-above", "instructions=1%", "true", "true")
+    assert "cannot be counted" in refusal("-M", "ipc", "--fail-above", "ipc=1%", "true", "true")
     doc = compare("-r", 2, "-e", "instructions", "true", "true")
     assert entry(doc["commands"][0]["events"], "instructions")["state"] == "not-supported"
     assert "instructions" not in str(doc["comparisons"])
@@ -285,7 +300,8 @@ def test_saving_keeps_a_link_and_the_mode(scratch):
 
 def test_text():
     result = tally("compare", "-r", 6, faults(5000), faults(5100) + " '\x1b[2J'")
-    assert re.search(r"page-faults\S* +5,1\d\d +0\.\d% +\d +1\.0\d+ .* [12]\.\d% higher", result.out)
+    row = r"page-faults\S* +5,1\d\d +0\.\d% +\d +1\.0\d+ .* [12]\.\d% higher"
+    assert re.search(row, result.out)
     assert "\x1b" not in result.out and "6 interleaved runs of each" in result.out
 
 

@@ -11,6 +11,7 @@ GATE = "-e instructions:u --baseline base.json --fail-above instructions:u=0.05%
 CASES = {
     "tenth": f"{COMPARE} -r 5 -e instructions:u {OLD} {NEW} {OLD}",
     "defaults": f"{COMPARE} {OLD} {NEW}",
+    "metric": f"{COMPARE} -r 3 -M ipc {OLD} {NEW}",
     "save": f"{COMPARE} -r 5 -e instructions:u --save base.json {OLD}",
     "same": f"{COMPARE} {GATE} {OLD}",
     "worse": f"{COMPARE} {GATE} {NEW}",
@@ -36,6 +37,12 @@ def test_a_tenth_of_a_percent_of_instructions_is_found(results):
 
 def test_instructions_are_counted_by_default(results):
     assert instructions(results["defaults"])[0]["ratio"] == pytest.approx(1.001, abs=0.005)
+
+
+def test_a_built_in_metric(results):
+    """The guest retires one instruction a cycle."""
+    ipc = strict_json(results["metric"].out)["commands"][1]["events"][-1]
+    assert (ipc["event"], ipc["median"]) == ("ipc", pytest.approx(1, abs=0.01))
 
 
 def test_a_baseline_gates_on_instructions(results):

@@ -1,4 +1,4 @@
-#include "compare/machine.h"
+#include "compare/platform.h"
 
 #include <sys/utsname.h>
 
@@ -28,7 +28,7 @@ static const char *describe_processor(struct arena *arena)
                         cpu_field(text, "cpu family", arena), cpu_field(text, "model\t", arena));
 }
 
-void machine_describe(struct machine *machine, struct arena *arena)
+void platform_describe(struct platform *platform, struct arena *arena)
 {
     struct utsname system = {0};
     uname(&system);
@@ -37,16 +37,16 @@ void machine_describe(struct machine *machine, struct arena *arena)
     size_t major = strcspn(system.release, ".");
     size_t series = major + (system.release[major] != '\0');
     series += strspn(system.release + series, "0123456789");
-    *machine = (struct machine){{
-        [MACHINE_ARCHITECTURE] = arena_strdup(arena, system.machine),
-        [MACHINE_PROCESSOR] = describe_processor(arena),
-        [MACHINE_CPUS] = arena_printf(arena, "%ld", sysconf(_SC_NPROCESSORS_ONLN)),
-        [MACHINE_HYPERVISOR] = hypervisor ? hypervisor : "none",
-        [MACHINE_KERNEL] = arena_strndup(arena, system.release, series),
+    *platform = (struct platform){{
+        [PLATFORM_ARCHITECTURE] = arena_strdup(arena, system.machine),
+        [PLATFORM_PROCESSOR] = describe_processor(arena),
+        [PLATFORM_CPUS] = arena_printf(arena, "%ld", sysconf(_SC_NPROCESSORS_ONLN)),
+        [PLATFORM_HYPERVISOR] = hypervisor ? hypervisor : "none",
+        [PLATFORM_KERNEL] = arena_strndup(arena, system.release, series),
     }};
 }
 
-const char *machine_trait_name(size_t trait)
+const char *platform_trait_name(size_t trait)
 {
     static const char names[][16] = {"architecture", "processor", "cpus", "hypervisor", "kernel"};
     return names[trait];

@@ -1,0 +1,21 @@
+/* The kind of machine that a result is from. */
+#pragma once
+
+#include "base/arena.h"
+
+enum {
+    PLATFORM_ARCHITECTURE,
+    PLATFORM_PROCESSOR,
+    PLATFORM_CPUS,
+    PLATFORM_HYPERVISOR,
+    PLATFORM_KERNEL,
+    PLATFORM_TRAITS,
+};
+
+struct platform {
+    const char *traits[PLATFORM_TRAITS];
+};
+
+void platform_describe(struct platform *platform, struct arena *arena);
+/* As in JSON. */
+const char *platform_trait_name(size_t trait);
