@@ -203,10 +203,9 @@ static int spool(struct reader *reader, struct tally_error *err)
                                   folder, strerror(-rc));
         size += reader->file.len;
     }
-    fd_close(&reader->fd);
-    reader->fd = fd;
+    if (dup3(fd, reader->fd, O_CLOEXEC) < 0)
+        return error_set(err, errno, "cannot read %.200s: %s", reader->name, strerror(errno));
     reader->size = size;
-    fd = -1;
     return 0;
 }
 
