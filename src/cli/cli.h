@@ -62,6 +62,7 @@ int command_diff(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_merge(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -109,11 +109,8 @@ static int load(struct profile *profile, struct choice *choice, const char *path
 {
     bool needs_callers = choice->children || text_same(choice->format, "svg");
     choice->reading.replay.input = path;
-    TRY(profile_read(profile, &choice->reading.replay,
-                     choice->reading.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), err));
-    if (profile->damage)
-        say("tally: warning: %s", profile->damage);
-    return 0;
+    return reading_load(&choice->reading, NULL,
+                        choice->reading.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile, err);
 }
 
 static int compare(struct choice *choice, char **paths, int count, struct tally_error *err)

@@ -7,6 +7,7 @@ command_sources += files(
   'explain.c',
   'list.c',
   'metric_options.c',
+  'merge.c',
   'reading.c',
   'record.c',
   'report.c',

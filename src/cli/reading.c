@@ -73,6 +73,51 @@ void reading_finish(struct reading *reading)
                                     : "perf.data";
 }
 
+/* Whether the path leads to none of the files before it. */
+static bool is_new_file(const char *path, struct map *seen)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return true;
+    uint64_t key = hash_word(status.st_dev) + status.st_ino;
+    if (map_get(seen, key) == MAP_NONE) {
+        map_put(seen, key, 0);
+        return true;
+    }
+    say("tally: warning: %s is given twice, and counts once", path);
+    return false;
+}
+
+static int load_one(struct reading *reading, const char *path, unsigned keep, struct profile *profile,
+                    struct tally_error *err)
+{
+    reading->replay.input = path;
+    TRY(profile_read(profile, &reading->replay, keep, err));
+    if (profile->damage)
+        say("tally: warning: %s", profile->damage);
+    return 0;
+}
+
+int reading_load(struct reading *reading, const string_vec *inputs, unsigned keep,
+                 struct profile *profile, struct tally_error *err)
+{
+    reading_finish(reading);
+    if (!inputs || !inputs->len)
+        return load_one(reading, reading->replay.input, keep, profile, err);
+    GUARD(map_fini) struct map seen = {0};
+    vec_each(input, inputs) {
+        GUARD(profile_fini) struct profile other = {0};
+        bool is_first = input == inputs->items;
+        if (!is_new_file(*input, &seen))
+            continue;
+        TRY(load_one(reading, *input, keep, is_first ? profile : &other, err));
+        if (!is_first)
+            TRY(profile_absorb(profile, &other, err));
+    }
+    profile_order_moments(profile);
+    return 0;
+}
+
 int reading_choose_event(const struct profile *profile, const char *name, uint32_t *event,
                          struct tally_error *err)
 {

@@ -54,6 +54,9 @@ int reading_take_path(const struct cli_option *option, const char *text, const c
                       struct tally_error *err);
 /* With no -i, the input is perf.data; or stdin, if that is a pipe and there is no such file. */
 void reading_finish(struct reading *reading);
+/* Reads the recordings into one profile, or with none the one of -i, and warns of cut ones. */
+int reading_load(struct reading *reading, const string_vec *inputs, unsigned keep,
+                 struct profile *profile, struct tally_error *err);
 /* The event of that name, or with NULL the first that has samples. */
 int reading_choose_event(const struct profile *profile, const char *name, uint32_t *event,
                          struct tally_error *err);

@@ -55,8 +55,9 @@ static const struct cli_option options[] = {
 
 static const struct cli_syntax syntax = {
     .command = "report",
-    .usage = "usage: tally report [OPTION]...\n\n"
-             "Shows where the samples of a recording fell: on a terminal, in a browser.\n",
+    .usage = "usage: tally report [OPTION]... [FILE]...\n\n"
+             "Shows where the samples of a recording fell: on a terminal, in a browser.\n"
+"Several recordings are merged by function.\n",
     .examples = "  tally report --format text           the hottest functions and the call tree\n"
                 "  tally report --callers malloc        who called it\n"
                 "  tally report --format html -o p.html a flame graph, a table and a timeline\n"
@@ -97,6 +98,7 @@ struct choice {
     struct reading reading;
     struct report_options report;
     struct filter row_filter;
+    string_vec inputs;
     enum format format;
     const char *output, *event;
     const char *columns_flag; /* the last option that only perf's layout has */
@@ -165,6 +167,8 @@ static int handle(void *context, const struct cli_option *option, const char *te
     report->quiet |= id == 'q';
     if (id == OPT_FORMAT)
         return take_format(choice, text, err);
+    if (id == 'i')
+        return vec_push(&choice->inputs, text) < 0 ? error_oom(err) : 0;
     if (id == OPT_PERCENT_LIMIT) {
         TRY(cli_percent(option, text, &report->percent_limit, err));
         report->graph.threshold = report->percent_limit;
@@ -256,7 +260,7 @@ static int render(const struct profile *profile, struct choice *choice, uint32_t
         rc = report_columns(profile, report, out);
     else if (choice->format == FORMAT_JSON)
         rc = report_json(profile, report, out);
-    else
+    else if (formats[choice->format].write)
         rc = formats[choice->format].write(profile, event, out);
     return rc < 0 ? error_oom(err) : 0;
 }
@@ -277,11 +281,8 @@ static int report(struct choice *choice, struct tally_error *err)
     TRY(choose_format(choice, err));
     if (choice->format == FORMAT_COLUMNS)
         filter_rows_instead(choice);
-    reading_finish(&choice->reading);
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(profile_read(&profile, &choice->reading.replay, choose_keep(choice), err));
-    if (profile.damage)
-        say("tally: warning: %s", profile.damage);
+    TRY(reading_load(&choice->reading, &choice->inputs, choose_keep(choice), &profile, err));
     uint32_t event;
     TRY(reading_choose_event(&profile, choice->event, &event, err));
     if (keys_have(&choice->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
@@ -315,11 +316,11 @@ int command_report(int argc, char **argv)
     reading_init(&choice.reading);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
-    if (rc == 0 && words < argc)
-        rc = error_set_hint(&err, EINVAL, "name the recording with -i",
-                            "report takes no argument, but was given '%.100s'", argv[words]);
+    for (; rc == 0 && words < argc; words++)
+        rc = vec_push(&choice.inputs, argv[words]) < 0 ? error_oom(&err) : 0;
     if (rc == 0)
         rc = report(&choice, &err);
+    vec_fini(&choice.inputs);
     filter_fini(&choice.row_filter);
     reading_fini(&choice.reading);
     return rc < 0 ? cli_fail(&err, NULL) : 0;

@@ -29,6 +29,14 @@ const char *state_name(enum tally_state state)
     return (size_t)state < ARRAY_LEN(names) ? names[state] : "unknown";
 }
 
+enum tally_state state_named(const char *name)
+{
+    enum tally_state state = TALLY_NOT_PERMITTED;
+    while (state > TALLY_COUNTED && !streq(state_name(state), name))
+        state--;
+    return state;
+}
+
 const char *absence_text(const struct absence *absence, struct arena *arena)
 {
     return absence->fix[0] ? arena_printf(arena, "%s; %s", absence->reason, absence->fix)

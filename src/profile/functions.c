@@ -38,13 +38,29 @@ static bool same_function(const struct function *a, const struct function *b)
            streq(a->file, b->file) && same_text(a->source, b->source);
 }
 
-static int intern(struct function_table *table, struct function function, uint32_t *index)
+static uint64_t identity_of(const struct function *function)
 {
-    struct profile *profile = table->profile;
-    uint64_t key = hash_bytes(hash_bytes(HASH_START, function.name, strlen(function.name)),
-                              function.file, strlen(function.file));
-    key += hash_word(function.line + ((uint64_t)(uint32_t)function.tid << 32)) + function.cpu;
-    for (; (*index = map_get(&table->by_identity, key)) != MAP_NONE; key++)
+    uint64_t key = hash_bytes(hash_bytes(HASH_START, function->name, strlen(function->name)),
+                              function->file, strlen(function->file));
+    return key + hash_word(function->line + ((uint64_t)(uint32_t)function->tid << 32)) + function->cpu;
+}
+
+int functions_index(const struct profile *profile, struct map *by_identity)
+{
+    for (uint32_t i = 0; i < profile->functions.len; i++) {
+        uint64_t key = identity_of(&profile->functions.items[i]);
+        while (map_get(by_identity, key) != MAP_NONE)
+            key++;
+        TRY(map_put(by_identity, key, i));
+    }
+    return 0;
+}
+
+int function_intern(struct profile *profile, struct map *by_identity, struct function function,
+                    uint32_t *index)
+{
+    uint64_t key = identity_of(&function);
+    for (; (*index = map_get(by_identity, key)) != MAP_NONE; key++)
         if (same_function(&profile->functions.items[*index], &function))
             return 0;
     *index = (uint32_t)profile->functions.len;
@@ -57,7 +73,12 @@ static int intern(struct function_table *table, struct function function, uint32
         last && streq(last->path, function.path) ? last->path : arena_strdup(arena, function.path);
     function.source = function.source ? arena_strdup(arena, function.source) : NULL;
     TRY(*index < SEVERAL ? vec_push(&profile->functions, function) : -ENOMEM);
-    return map_put(&table->by_identity, key, *index);
+    return map_put(by_identity, key, *index);
+}
+
+static int intern(struct function_table *table, struct function function, uint32_t *index)
+{
+    return function_intern(table->profile, &table->by_identity, function, index);
 }
 
 static struct function named(const char *name, enum function_kind kind)

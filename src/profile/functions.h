@@ -33,6 +33,11 @@ struct function_table {
 
 void function_table_fini(struct function_table *table);
 
+/* Finds a function in a profile, or adds a copy. functions_index() fills the map for those it has. */
+int function_intern(struct profile *profile, struct map *by_identity, struct function function,
+                    uint32_t *index);
+int functions_index(const struct profile *profile, struct map *by_identity);
+
 int function_of_thread(struct function_table *table, const struct hit *hit, uint32_t *function);
 int function_of_mark(struct function_table *table, const char *mark, uint32_t *function);
 

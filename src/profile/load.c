@@ -138,13 +138,6 @@ static int take_late_names(struct loader *l)
     return rc;
 }
 
-static int compare_moments(const void *left, const void *right)
-{
-    const struct moment *a = left;
-    const struct moment *b = right;
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->node, b->node);
-}
-
 static void keep_text(struct profile *profile, const char **field, const char *text)
 {
     if (!*field || !streq(*field, text))
@@ -183,9 +176,7 @@ static int describe(struct loader *l)
     vec_each(weight, &profile->stacks.weights)
         if (profile->functions.items[profile->stacks.nodes.items[weight->node].frame].unnamed)
             profile->events.items[weight->event].unnamed += weight->period;
-    for (size_t i = 1; i < profile->moments.len; i++)
-        if (profile->moments.items[i - 1].time > profile->moments.items[i].time)
-            vec_sort(&profile->moments, compare_moments);
+    profile_order_moments(profile);
     profile->by_tally = replay->by_tally;
     profile->first_time = replay->first_time;
     profile->last_time = replay->last_time;

@@ -1,4 +1,5 @@
 command_sources += files(
+  'absorb.c',
   'branches.c',
   'costs.c',
   'functions.c',

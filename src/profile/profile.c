@@ -38,20 +38,39 @@ const char *profile_event_name(const struct profile *profile, uint32_t event)
     return profile_is_wall(profile) ? "wall" : profile->events.items[event].name;
 }
 
+void event_total_add(struct event_total *total, const struct event_total *part)
+{
+    total->samples += part->samples;
+    total->period += part->period;
+    total->hidden += part->hidden;
+    total->unnamed += part->unnamed;
+    total->period_squares += part->period_squares;
+    total->has_stacks |= part->has_stacks;
+    total->user_only |= part->user_only && part->role <= ROLE_ON_CPU;
+}
+
+static int compare_moments(const void *left, const void *right)
+{
+    const struct moment *a = left;
+    const struct moment *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->node, b->node);
+}
+
+void profile_order_moments(struct profile *profile)
+{
+    for (size_t i = 1; i < profile->moments.len; i++)
+        if (profile->moments.items[i - 1].time > profile->moments.items[i].time)
+            vec_sort(&profile->moments, compare_moments);
+}
+
 struct event_total profile_total(const struct profile *profile, uint32_t event)
 {
     if (event >= profile->events.len)
         return (struct event_total){.name = ""};
     struct event_total total = profile->events.items[event];
     total.name = profile_event_name(profile, event);
-    vec_each(part, &profile->events) {
-        if (!profile_is_wall(profile) || part == &profile->events.items[event])
-            continue;
-        total.samples += part->samples;
-        total.period += part->period;
-        total.hidden += part->hidden;
-        total.unnamed += part->unnamed;
-        total.period_squares += part->period_squares;
-    }
+    vec_each(part, &profile->events)
+        if (profile_is_wall(profile) && part != &profile->events.items[event])
+            event_total_add(&total, part);
     return total;
 }

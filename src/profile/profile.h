@@ -70,6 +70,7 @@ struct profile {
     uint64_t first_time, last_time;
     uint64_t qualities[STACK_QUALITIES];
     uint64_t lost, throttled, filtered;
+    size_t absorbed; /* further recordings, beyond the one that the texts above are of */
     struct notes notes;
     const char *damage; /* a warning if the file ended early; NULL if it did not */
 };
@@ -77,6 +78,10 @@ struct profile {
 int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
                  struct tally_error *err);
 void profile_fini(struct profile *profile);
+/* Adds another's samples. Events and functions pair by name. Then call profile_order_moments(). */
+int profile_absorb(struct profile *profile, const struct profile *other, struct tally_error *err);
+void profile_order_moments(struct profile *profile);
+void event_total_add(struct event_total *total, const struct event_total *part);
 
 /* Whether its events are the parts of --wall, which are shown as one. */
 bool profile_is_wall(const struct profile *profile);

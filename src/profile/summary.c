@@ -23,6 +23,8 @@ void summary_origin(const struct profile *profile, struct buf *out)
     if (*profile->release)
         buf_printf(out, " (Linux %s%s%s)", profile->release, *profile->arch ? ", " : "",
                    profile->arch);
+    if (profile->absorbed)
+        buf_printf(out, " and %zu more recording%s", profile->absorbed, plural(profile->absorbed));
     if (profile->last_time > profile->first_time)
         buf_printf(out, ", %.3f s",
                    (double)(profile->last_time - profile->first_time) / NS_PER_SEC);

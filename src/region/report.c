@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "region/state.h"
 #include "render/sink.h"
+#include "sys/job.h"
 
 enum {
     SNAPSHOT_TRIES =
@@ -136,6 +137,7 @@ static void to_json(const struct region_summary *summary, struct buf *out)
     json_put_u64(&json, "schema", REGIONS_SCHEMA);
     json_put_string(&json, "host", uname(&system) == 0 ? system.nodename : NULL);
     json_put_int(&json, "pid", getpid());
+    job_to_json(&json);
     region_summary_to_json(summary, &json);
     json_put_strings(&json, "notes", &summary->notes.lines);
     json_close_object(&json);

@@ -204,6 +204,21 @@ static struct table_value spread_field(const struct results *results, const stru
     }
 }
 
+static struct table_value cpu_list(const struct plan *plan, uint32_t series, struct buf *out)
+{
+    if (!plan->target.cpus || plan->series.items[series].scope == SCOPE_TASK)
+        return value_none();
+    /* An uncore PMU is read on a CPU of its own choosing, near those that were asked for. */
+    struct cpuset cpus = {0};
+    if (series_is_system_wide(&plan->series.items[series]))
+        vec_each(group, &plan->groups)
+            vec_each(member, &group->members)
+                if (member->series == series && group->cpus)
+                    cpuset_unite(&cpus, group->cpus);
+    cpuset_print(cpuset_count(&cpus) ? &cpus : plan->target.cpus, out);
+    return value_text(buf_text(out));
+}
+
 static struct table_value text_field(const struct view *view, const struct row *row, int field,
                                      struct buf *out)
 {
@@ -219,6 +234,8 @@ static struct table_value text_field(const struct view *view, const struct row *
         return value_text(series->pmu);
     case F_SCOPE:
         return value_text(scope_name(series->scope));
+    case F_CPU_LIST:
+        return cpu_list(view->results->plan, row->series, out);
     case F_LEVELS:
         return value_text(levels_of(series));
     case F_STATE:

@@ -19,6 +19,7 @@ enum stat_field {
     F_CGROUP,
     F_PMU,
     F_SCOPE,
+    F_CPU_LIST, /* where it was counted, if -C narrowed that */
     F_LEVELS,
     F_STATE,
     F_ODD_STATE, /* only if it is not "counted" */

@@ -4,6 +4,7 @@
 #include "stat/describe.h"
 #include "stat/fields.h"
 #include "stat/report.h"
+#include "sys/job.h"
 
 enum {
     SCHEMA = 1
@@ -38,6 +39,7 @@ static void add_counters(struct report *report, const struct results *results,
     const struct column columns[] = {
         {F_PMU, "pmu"},
         {F_SCOPE, "scope"},
+        {F_CPU_LIST, "cpu_list"},
         {F_STATE, "state"},
         {F_VALUE, "value"},
         {F_RAW, "raw"},
@@ -157,6 +159,7 @@ static void begin(struct report *report)
     struct utsname system;
     if (uname(&system) == 0)
         json_put_string(json, "host", system.nodename);
+    job_to_json(json);
 }
 
 void document_interval(struct report *report, const struct results *results, uint64_t time_ns)

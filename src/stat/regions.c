@@ -1,7 +1,8 @@
 #include "stat/regions.h"
 
 #include <inttypes.h>
-#include <jansson.h>
+
+#include "jsonfile/jsonfile.h"
 
 static void add_event_text(const struct event *event, struct buf *out)
 {
@@ -65,40 +66,16 @@ int regions_prepare(struct regions *regions, const struct request *request, stru
     return 0;
 }
 
-static void json_release(json_t **document)
-{
-    json_decref(*document);
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static double number_at(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static uint64_t whole_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
-
 static enum tally_state state_at(const json_t *counter)
 {
-    enum tally_state state = TALLY_COUNTED;
-    while (state < TALLY_NOT_PERMITTED && !streq(state_name(state), text_at(counter, "state")))
-        state++;
-    return state;
+    return state_named(json_text_at(counter, "state"));
 }
 
 static const json_t *find_counter(const json_t *object, const char *event)
 {
     const json_t *counters = json_object_get(object, "counters");
     for (size_t i = 0; i < json_array_size(counters); i++)
-        if (streq(text_at(json_array_get(counters, i), "event"), event))
+        if (streq(json_text_at(json_array_get(counters, i), "event"), event))
             return json_array_get(counters, i);
     return NULL;
 }
@@ -107,15 +84,15 @@ static int learn_events(struct region_summary *summary, const json_t *region,
                         const json_t *overhead)
 {
     const json_t *counters = json_object_get(region, "counters");
-    summary->pair_ns = number_at(overhead, "pair_ns");
+    summary->pair_ns = json_number_at(overhead, "pair_ns");
     for (size_t i = 0; i < json_array_size(counters) && i < LIMIT_REGION_EVENTS; i++) {
         const json_t *counter = json_array_get(counters, i);
-        struct region_event event = {text_at(counter, "event"), text_at(counter, "unit")};
+        struct region_event event = {json_text_at(counter, "event"), json_text_at(counter, "unit")};
         if (state_at(counter) > TALLY_NEVER_SCHEDULED) {
             event.state = state_at(counter);
-            event.reason = text_at(counter, "reason");
+            event.reason = json_text_at(counter, "reason");
         }
-        event.overhead = number_at(find_counter(overhead, event.name), "value");
+        event.overhead = json_number_at(find_counter(overhead, event.name), "value");
         TRY(region_summary_add_event(summary, event));
     }
     return 0;
@@ -125,33 +102,33 @@ static int add_thread(struct region_summary *summary, const char *name, const js
 {
     struct region_figure figures[LIMIT_REGION_EVENTS];
     const json_t *counters = json_object_get(thread, "counters");
-    if (json_array_size(counters) != summary->events.len || !whole_at(thread, "calls"))
+    if (json_array_size(counters) != summary->events.len || !json_whole_at(thread, "calls"))
         return -EBADMSG;
     for (size_t i = 0; i < summary->events.len; i++) {
         const json_t *counter = json_array_get(counters, i);
-        if (!streq(text_at(counter, "event"), summary->events.items[i].name))
+        if (!streq(json_text_at(counter, "event"), summary->events.items[i].name))
             return -EBADMSG;
         figures[i] = (struct region_figure){state_at(counter),
-                                            number_at(counter, "value"),
-                                            number_at(counter, "exclusive"),
-                                            number_at(counter, "min"),
-                                            number_at(counter, "max"),
-                                            whole_at(counter, "raw"),
-                                            whole_at(counter, "time_enabled_ns"),
-                                            whole_at(counter, "time_running_ns")};
+                                            json_number_at(counter, "value"),
+                                            json_number_at(counter, "exclusive"),
+                                            json_number_at(counter, "min"),
+                                            json_number_at(counter, "max"),
+                                            json_whole_at(counter, "raw"),
+                                            json_whole_at(counter, "time_enabled_ns"),
+                                            json_whole_at(counter, "time_running_ns")};
     }
     return region_summary_add(
         summary, name,
-        (struct region_share){(pid_t)whole_at(thread, "pid"), (pid_t)whole_at(thread, "tid"),
-                              text_at(thread, "comm"), whole_at(thread, "calls"), figures});
+        (struct region_share){(pid_t)json_whole_at(thread, "pid"), (pid_t)json_whole_at(thread, "tid"),
+                              json_text_at(thread, "comm"), json_whole_at(thread, "calls"), figures});
 }
 
 static int add_report(struct region_summary *summary, const char *path)
 {
-    GUARD(buf_fini) struct buf text = {0};
-    TRY(file_read_all(AT_FDCWD, path, &text));
-    GUARD(json_release) json_t *document = json_loadb(buf_text(&text), text.len, 0, NULL);
-    if (whole_at(document, "schema") != REGIONS_SCHEMA)
+    GUARD(json_release) json_t *document = NULL;
+    int rc = jsonfile_load(path, 0, &document, NULL);
+    TRY(rc == -ENODATA ? -EBADMSG : rc);
+    if (json_whole_at(document, "schema") != REGIONS_SCHEMA)
         return -EBADMSG;
     const json_t *notes = json_object_get(document, "notes");
     for (size_t i = 0; i < json_array_size(notes); i++)
@@ -164,7 +141,7 @@ static int add_report(struct region_summary *summary, const char *path)
         if (!summary->regions.len && !summary->events.len)
             TRY(learn_events(summary, region, json_object_get(document, "region_overhead")));
         for (size_t j = 0; j < json_array_size(threads); j++)
-            TRY(add_thread(summary, text_at(region, "name"), json_array_get(threads, j)));
+            TRY(add_thread(summary, json_text_at(region, "name"), json_array_get(threads, j)));
     }
     return 0;
 }

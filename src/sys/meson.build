@@ -4,6 +4,7 @@ library_sources += files(
   'cpuset.c',
   'file.c',
   'holders.c',
+  'job.c',
   'mounts.c',
   'outname.c',
   'perf.c',

@@ -149,7 +149,8 @@ def test_the_header(scratch):
     ("-s nosuch", "no key 'nosuch'"), ("-s ,", "no key"), ("-g sideways", "'sideways'"),
     ("--percent-limit 101", "from 0 to 100"), ("--time 5,1", "--time"), ("--pid x", "id of a process"),
     ("-s sym --format json", "perf's layout"), ("--callers work --format svg", "only text"),
-    ("--tui", "needs a terminal"), ("--symfs /no/such", "cannot read --symfs"), ("extra", "-i")])
+    ("--tui", "needs a terminal"), ("--symfs /no/such", "cannot read --symfs"),
+    ("extra", "cannot read extra")])
 def test_bad_options(data, options, words):
     result = tally("report", "-i", data, *options.split())
     assert (result.status, result.out) == (125, "") and words in result.err

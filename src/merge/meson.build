@@ -1,0 +1,6 @@
+command_sources += files(
+  'print.c',
+  'ranks.c',
+  'read.c',
+  'spread.c',
+)
