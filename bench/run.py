@@ -6,6 +6,7 @@ import sys
 
 import comparing
 import counting
+import merging
 import recording
 import reporting
 from harness import Bench, output
@@ -18,6 +19,7 @@ PARTS = {part.__name__: part for part in (
     comparing.compare,
     recording.record,
     reporting.report,
+    merging.merge,
 )}
 
 

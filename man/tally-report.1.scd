@@ -6,12 +6,13 @@ tally-report - show where the samples of a recording fell
 
 # SYNOPSIS
 
-*tally report* [_OPTION_]...
+*tally report* [_OPTION_]... [_FILE_]...
 
 # DESCRIPTION
 
 Reads a recording from *tally-record*(1), perf or simpleperf. On a terminal it
-opens a browser, in which *?* lists the keys. Elsewhere it prints text.
+opens a browser, in which *?* lists the keys. Elsewhere it prints text. Several
+recordings are merged by function.
 
 A sample's weight is its period: nanoseconds for clock events and *--wall*.
 

@@ -49,6 +49,9 @@ A program can count parts of itself with *libtally*(3).
 *top*
 	Show where the time goes, live. See *tally-top*(1).
 
+*merge*
+	Add up the results of a parallel job's ranks. See *tally-merge*(1).
+
 *list*
 	Show this machine's events, and which of them you can use. See
 	*tally-list*(1).

@@ -110,7 +110,8 @@ static int load(struct profile *profile, struct choice *choice, const char *path
     bool needs_callers = choice->children || text_same(choice->format, "svg");
     choice->reading.replay.input = path;
     return reading_load(&choice->reading, NULL,
-                        choice->reading.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile, err);
+                        choice->reading.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile,
+                        err);
 }
 
 static int compare(struct choice *choice, char **paths, int count, struct tally_error *err)

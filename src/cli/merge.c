@@ -19,9 +19,10 @@ static const struct cli_option options[] = {
 
 static const struct cli_syntax syntax = {
     .command = "merge",
-    .usage = "usage: tally merge [OPTION]... FILE...\n\n"
-             "Adds up the results of a parallel job's ranks, and shows how they are spread.\n"
-             "Each FILE is from 'tally stat --format json' or from regions, or is a folder of them.\n",
+    .usage =
+        "usage: tally merge [OPTION]... FILE...\n\n"
+        "Adds up the results of a parallel job's ranks, and shows how they are spread.\n"
+        "Each FILE is from 'tally stat --format json' or from regions, or is a folder of them.\n",
     .examples = "  mpirun tally stat --format json -o run-%r.json ./app\n"
                 "  tally merge run-*.json\n",
     .options = options,
@@ -60,7 +61,8 @@ static void warn(const struct merge *merge)
         say("tally: warning: --format json lists all %zu problems", count);
 }
 
-static int merge_files(const struct choice *choice, char **paths, int count, struct tally_error *err)
+static int merge_files(const struct choice *choice, char **paths, int count,
+                       struct tally_error *err)
 {
     if (!count)
         return error_set_hint(err, EINVAL, "name the ranks' files, such as run-*.json",
@@ -72,7 +74,8 @@ static int merge_files(const struct choice *choice, char **paths, int count, str
         return error_oom(err);
     warn(&merge);
     if (!merge.files)
-        return error_set_hint(err, ENODATA, "make them with 'tally stat --format json -o run-%r.json'",
+        return error_set_hint(err, ENODATA,
+                              "make them with 'tally stat --format json -o run-%r.json'",
                               "none of the files is a result");
     GUARD(buf_fini) struct buf out = {0};
     bool to_terminal = !choice->output && isatty(STDOUT_FILENO);

@@ -88,8 +88,8 @@ static bool is_new_file(const char *path, struct map *seen)
     return false;
 }
 
-static int load_one(struct reading *reading, const char *path, unsigned keep, struct profile *profile,
-                    struct tally_error *err)
+static int load_one(struct reading *reading, const char *path, unsigned keep,
+                    struct profile *profile, struct tally_error *err)
 {
     reading->replay.input = path;
     TRY(profile_read(profile, &reading->replay, keep, err));

@@ -57,7 +57,7 @@ static const struct cli_syntax syntax = {
     .command = "report",
     .usage = "usage: tally report [OPTION]... [FILE]...\n\n"
              "Shows where the samples of a recording fell: on a terminal, in a browser.\n"
-"Several recordings are merged by function.\n",
+             "Several recordings are merged by function.\n",
     .examples = "  tally report --format text           the hottest functions and the call tree\n"
                 "  tally report --callers malloc        who called it\n"
                 "  tally report --format html -o p.html a flame graph, a table and a timeline\n"

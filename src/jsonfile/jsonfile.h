@@ -16,8 +16,8 @@ static inline void json_release(json_t **json)
  */
 int jsonfile_load(const char *path, size_t flags, json_t **document, struct tally_error *err);
 
-#define json_each(item, array)                                                            \
-    for (size_t item##_at = 0; item##_at < json_array_size(array); item##_at++)           \
+#define json_each(item, array)                                                  \
+    for (size_t item##_at = 0; item##_at < json_array_size(array); item##_at++) \
         for (const json_t *item = json_array_get(array, item##_at); item; (item) = NULL)
 
 /* "" if there is none. */

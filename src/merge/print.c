@@ -91,17 +91,19 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
         return value_real(100 * spread->imbalance, 1);
     case REMARK:
         add_remarks(sheet->merge, quantity, scratch);
-        return scratch->len ? value_styled(value_text(buf_text(scratch)), STYLE_WARNING) : value_none();
+        return scratch->len ? value_styled(value_text(buf_text(scratch)), STYLE_WARNING)
+                            : value_none();
     default:
         break;
     }
     long double value = (long double[]){spread->sum, spread->min, spread->mean, spread->max}[field];
-    struct table_value shown = !*quantity->unit && field != MEAN && is_whole(value)
-                                   ? value_whole((uint64_t)value)
-                                   : value_real((double)value / (in_ns ? NS_PER_MS : 1),
-                                                *quantity->unit ? 3 : 1);
-    return field == SUM && is_elapsed ? value_none()
-                                      : value_styled(shown, field == SUM ? STYLE_STRONG : STYLE_PLAIN);
+    struct table_value shown =
+        !*quantity->unit && field != MEAN && is_whole(value)
+            ? value_whole((uint64_t)value)
+            : value_real((double)value / (in_ns ? NS_PER_MS : 1), *quantity->unit ? 3 : 1);
+    return field == SUM && is_elapsed
+               ? value_none()
+               : value_styled(shown, field == SUM ? STYLE_STRONG : STYLE_PLAIN);
 }
 
 static void add_table(struct sheet *sheet, const struct look *look, struct buf *out)
@@ -112,7 +114,8 @@ static void add_table(struct sheet *sheet, const struct look *look, struct buf *
         table_add(&table, (struct column){field, .title = titles[field], .width = field ? 12 : 16,
                                           .right = true, .grouped = true});
     table_add(&table, (struct column){UNIT, .width = 4});
-    table_add(&table, (struct column){IMBALANCE, .title = "imbalance", .suffix = "%", .right = true});
+    table_add(&table,
+              (struct column){IMBALANCE, .title = "imbalance", .suffix = "%", .right = true});
     table_add(&table, (struct column){EVENT, .title = " event", .prefix = " "});
     table_add(&table, (struct column){REMARK, .prefix = " "});
     struct look titled = *look;
@@ -142,7 +145,8 @@ void merge_text(const struct merge *merge, const struct look *look, struct buf *
     for (size_t at = 0; at < merge->quantities.len;) {
         const struct quantity *first = &merge->quantities.items[at];
         sheet.rows.len = 0;
-        for (const struct quantity *end = end_of_region(merge, first); &merge->quantities.items[at] < end; at++)
+        for (const struct quantity *end = end_of_region(merge, first);
+             &merge->quantities.items[at] < end; at++)
             out->failed |= vec_push(&sheet.rows, &merge->quantities.items[at]) < 0;
         if (first->region) {
             buf_puts(out, "\n Region ");
@@ -174,7 +178,8 @@ static void put_rank(const struct merge *merge, const char *key, uint32_t source
         json_put_u64(json, key, merge->sources.items[source].rank);
 }
 
-static void add_spread(const struct merge *merge, const struct quantity *quantity, struct json *json)
+static void add_spread(const struct merge *merge, const struct quantity *quantity,
+                       struct json *json)
 {
     const struct spread *spread = &quantity->spread;
     static const char keys[][12] = {"sum", "min", "mean", "max", "median", "imbalance"};
@@ -200,7 +205,8 @@ static void add_spread(const struct merge *merge, const struct quantity *quantit
     json_close_array(json);
 }
 
-static void add_counter(const struct merge *merge, const struct quantity *quantity, struct json *json)
+static void add_counter(const struct merge *merge, const struct quantity *quantity,
+                        struct json *json)
 {
     json_open_object(json, NULL, JSON_FLAT);
     json_put_string(json, "event", quantity->event);

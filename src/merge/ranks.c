@@ -131,7 +131,8 @@ static void count_once(struct merge *merge, struct quantity *quantity)
     const struct source *sources = merge->sources.items;
     struct point *points = quantity->points.items;
     if (quantity->points.len > 1)
-        qsort_r(points, quantity->points.len, sizeof *points, by_host_and_time, merge->sources.items);
+        qsort_r(points, quantity->points.len, sizeof *points, by_host_and_time,
+                merge->sources.items);
     struct cpuset taken = {0};
     const char *host = NULL;
     size_t kept = 0;

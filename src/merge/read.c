@@ -35,7 +35,8 @@ static const char *keep(struct merge *merge, const char *text)
 static bool same_quantity(const struct quantity *a, const struct quantity *b)
 {
     return a->region == b->region && a->event == b->event && a->cgroup == b->cgroup &&
-           a->scope == b->scope && a->unit == b->unit && a->is_member == b->is_member && a->repeat == b->repeat;
+           a->scope == b->scope && a->unit == b->unit && a->is_member == b->is_member &&
+           a->repeat == b->repeat;
 }
 
 /* A file may count an event more than once; its second goes with the other files' second. */
@@ -53,7 +54,8 @@ static struct quantity *find_quantity(struct merge *merge, struct quantity wante
         struct quantity *quantity = &merge->quantities.items[index];
         if (!same_quantity(quantity, &wanted))
             continue;
-        if (quantity->last_file != merge->files || wanted.is_member || wanted.repeat == LIMIT_GROUP_EVENTS) {
+        if (quantity->last_file != merge->files || wanted.is_member ||
+            wanted.repeat == LIMIT_GROUP_EVENTS) {
             quantity->last_file = (uint32_t)merge->files;
             return quantity;
         }
@@ -64,7 +66,8 @@ static struct quantity *find_quantity(struct merge *merge, struct quantity wante
 static int add_point(struct merge *merge, struct quantity wanted, uint32_t source,
                      const json_t *counter, const json_t *value)
 {
-    wanted.scope = keep(merge, *json_text_at(counter, "scope") ? json_text_at(counter, "scope") : "task");
+    wanted.scope =
+        keep(merge, *json_text_at(counter, "scope") ? json_text_at(counter, "scope") : "task");
     wanted.cgroup = keep(merge, json_text_at(counter, "cgroup"));
     struct quantity *quantity = find_quantity(merge, wanted);
     if (!quantity)
@@ -77,17 +80,18 @@ static int add_point(struct merge *merge, struct quantity wanted, uint32_t sourc
         return 0;
     }
     quantity->estimated |= state == TALLY_ESTIMATED;
-    struct point point = {source, json_is_integer(value) ? (long double)json_integer_value(value)
-                                                         : json_real_value(value),
-                          json_whole_at(counter, "time_enabled_ns"),
-                          keep(merge, json_text_at(counter, "cpu_list"))};
+    struct point point = {
+        source,
+        json_is_integer(value) ? (long double)json_integer_value(value) : json_real_value(value),
+        json_whole_at(counter, "time_enabled_ns"), keep(merge, json_text_at(counter, "cpu_list"))};
     return vec_push(&quantity->points, point);
 }
 
 static int add_counters(struct merge *merge, const char *region, uint32_t source,
                         const json_t *counters)
 {
-    json_each(counter, counters) {
+    json_each(counter, counters)
+    {
         struct quantity wanted = {region, keep(merge, json_text_at(counter, "event")),
                                   .unit = keep(merge, json_text_at(counter, "unit"))};
         TRY(add_point(merge, wanted, source, counter, json_object_get(counter, "value")));
@@ -99,7 +103,8 @@ static int add_member(struct merge *merge, const char *region, uint32_t source,
                       const json_t *object, const char *key, const char *unit)
 {
     const json_t *value = json_object_get(object, key);
-    struct quantity wanted = {region, keep(merge, key), .unit = keep(merge, unit), .is_member = true};
+    struct quantity wanted = {region, keep(merge, key), .unit = keep(merge, unit),
+                              .is_member = true};
     return value ? add_point(merge, wanted, source, NULL, value) : 0;
 }
 
@@ -108,14 +113,16 @@ static int add_figures(struct merge *merge, uint32_t source, const json_t *docum
     TRY(add_member(merge, NULL, source, document, "elapsed_ns", "ns"));
     TRY(add_counters(merge, NULL, source,
                      json_object_get(document, "totals") ?: json_object_get(document, "counters")));
-    json_each(region, json_object_get(document, "regions")) {
+    json_each(region, json_object_get(document, "regions"))
+    {
         const char *name = keep(merge, json_text_at(region, "name"));
         TRY(add_member(merge, name, source, region, "calls", ""));
         TRY(add_counters(merge, name, source, json_object_get(region, "counters")));
     }
-    json_each(note, json_object_get(document, "notes"))
-        if (json_is_string(note) && merge->notes.lines.len < LIMIT_MERGED_NOTES)
-            notes_add(&merge->notes, "%s", json_string_value(note));
+    json_each(note,
+              json_object_get(document, "notes")) if (json_is_string(note) &&
+                                                      merge->notes.lines.len < LIMIT_MERGED_NOTES)
+        notes_add(&merge->notes, "%s", json_string_value(note));
     return 0;
 }
 
@@ -155,10 +162,11 @@ static int check_job(struct merge *merge, const json_t *document, const char *pa
         merge->job_path = path;
     }
     int is_new = job == merge->job ? 0 : first_sight(merge, hash_text(1, job));
-    return is_new <= 0 ? is_new
-                       : merge_complain(merge, "mixed", path,
-                                        "%s is of another job than %s; is it left from an earlier run?",
-                                        path, merge->job_path);
+    return is_new <= 0
+               ? is_new
+               : merge_complain(merge, "mixed", path,
+                                "%s is of another job than %s; is it left from an earlier run?",
+                                path, merge->job_path);
 }
 
 /* A rank has one file of counts, and one of regions for each of its processes. */
@@ -173,9 +181,9 @@ static int is_repeat(struct merge *merge, uint32_t index, const json_t *document
         source->stat_path = has_counts ? path : source->stat_path;
         return is_new < 0 ? is_new : 0;
     }
-    TRY(merge_complain(merge, "repeated", path,
-                       "rank %" PRIu64 " is in both %s and %s; the second is left out", source->rank,
-                       has_counts && source->stat_path ? source->stat_path : source->path, path));
+    TRY(merge_complain(
+        merge, "repeated", path, "rank %" PRIu64 " is in both %s and %s; the second is left out",
+        source->rank, has_counts && source->stat_path ? source->stat_path : source->path, path));
     return 1;
 }
 
@@ -184,7 +192,8 @@ static int add_document(struct merge *merge, const json_t *document, const char 
     if (!json_is_array(json_object_get(document, "counters")) &&
         !json_is_array(json_object_get(document, "regions")))
         return merge_complain(merge, "unreadable", path,
-                              "%s is not a result of 'tally stat --format json' or of regions", path);
+                              "%s is not a result of 'tally stat --format json' or of regions",
+                              path);
     if (json_object_get(document, "files"))
         return merge_complain(merge, "unreadable", path, "%s is itself a result of merge", path);
     if (json_whole_at(document, "schema") != SCHEMA)
@@ -208,7 +217,9 @@ static int add_file(struct merge *merge, const char *path, const struct stat *st
     uint64_t identity[] = {status ? status->st_dev : 0, status ? status->st_ino : 0};
     int is_new = status ? first_sight(merge, hash_bytes(3, identity, sizeof identity)) : 1;
     if (is_new <= 0)
-        return is_new ?: merge_complain(merge, "repeated", path, "%s is given twice, and counts once", path);
+        return is_new
+                   ?: merge_complain(merge, "repeated", path, "%s is given twice, and counts once",
+                                     path);
     struct tally_error err;
     GUARD(json_release) json_t *document = NULL;
     int rc = jsonfile_load(path, 0, &document, &err);
@@ -223,7 +234,8 @@ static int add_folder(struct merge *merge, const char *folder)
     GUARD(string_vec_fini) string_vec names = {0};
     int rc = file_list(AT_FDCWD, folder, &merge->arena, &names);
     if (rc < 0)
-        return merge_complain(merge, "unreadable", folder, "cannot read %s: %s", folder, strerror(-rc));
+        return merge_complain(merge, "unreadable", folder, "cannot read %s: %s", folder,
+                              strerror(-rc));
     vec_each(name, &names) {
         const char *dot = strrchr(*name, '.');
         const char *path = arena_printf(&merge->arena, "%s/%s", folder, *name);

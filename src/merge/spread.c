@@ -44,7 +44,9 @@ static int find_outliers(struct quantity *quantity, double *scratch)
         scratch[i] = distance(quantity, i);
     double bound = OUTLIER_DEVIATIONS * DEVIATIONS_PER_MAD * median_of(scratch, count);
     /* Few events, such as migrations, vary by about their square root whatever the ranks do. */
-    double chance = *quantity->unit ? 0 : OUTLIER_DEVIATIONS * __builtin_sqrt(__builtin_fabs(spread->median) + 1);
+    double chance = *quantity->unit
+                        ? 0
+                        : OUTLIER_DEVIATIONS * __builtin_sqrt(__builtin_fabs(spread->median) + 1);
     for (uint32_t i = 0; count >= LEAST_FOR_OUTLIERS && i < count; i++) {
         double away = distance(quantity, i);
         if (away > bound && away > chance && away > OUTLIER_SHARE * spread->median)

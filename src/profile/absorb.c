@@ -17,7 +17,8 @@ static int absorb_events(struct profile *profile, const struct profile *other, u
 {
     for (size_t i = 0; i < other->events.len; i++) {
         struct event_total event = other->events.items[i];
-        size_t at = i < profile->events.len && streq(profile->events.items[i].name, event.name) ? i : 0;
+        size_t at =
+            i < profile->events.len && streq(profile->events.items[i].name, event.name) ? i : 0;
         while (at < profile->events.len && !streq(profile->events.items[at].name, event.name))
             at++;
         moved[i] = (uint32_t)at;
@@ -39,7 +40,8 @@ static int absorb_stacks(struct profile *profile, const struct profile *other, s
                             &moves->functions[i]));
     for (size_t i = 0; i < other->stacks.nodes.len; i++) {
         struct node node = other->stacks.nodes.items[i];
-        TRY(stack_intern(&profile->stacks, node.parent == NO_NODE ? NO_NODE : moves->nodes[node.parent],
+        TRY(stack_intern(&profile->stacks,
+                         node.parent == NO_NODE ? NO_NODE : moves->nodes[node.parent],
                          moves->functions[node.frame], &moves->nodes[i]));
     }
     vec_each(weight, &other->stacks.weights)
@@ -57,7 +59,8 @@ static int absorb_times(struct profile *profile, const struct profile *other,
         return 0;
     if (!profile->last_time)
         profile->first_time = other->first_time;
-    uint64_t shift = streq(profile->host, other->host) ? 0 : profile->first_time - other->first_time;
+    uint64_t shift =
+        streq(profile->host, other->host) ? 0 : profile->first_time - other->first_time;
     profile->first_time = min_u64(profile->first_time, other->first_time + shift);
     profile->last_time = max_u64(profile->last_time, other->last_time + shift);
     vec_each(moment, &other->moments)
@@ -79,8 +82,8 @@ int profile_absorb(struct profile *profile, const struct profile *other, struct 
         return error_oom(err);
     moves.functions = moves.events + other->events.len;
     moves.nodes = moves.functions + other->functions.len;
-    if (absorb_events(profile, other, moves.events) < 0 || absorb_stacks(profile, other, &moves) < 0 ||
-        absorb_times(profile, other, &moves) < 0)
+    if (absorb_events(profile, other, moves.events) < 0 ||
+        absorb_stacks(profile, other, &moves) < 0 || absorb_times(profile, other, &moves) < 0)
         return error_oom(err);
     for (int quality = 0; quality < STACK_QUALITIES; quality++)
         profile->qualities[quality] += other->qualities[quality];

@@ -42,7 +42,8 @@ static uint64_t identity_of(const struct function *function)
 {
     uint64_t key = hash_bytes(hash_bytes(HASH_START, function->name, strlen(function->name)),
                               function->file, strlen(function->file));
-    return key + hash_word(function->line + ((uint64_t)(uint32_t)function->tid << 32)) + function->cpu;
+    return key + hash_word(function->line + ((uint64_t)(uint32_t)function->tid << 32)) +
+           function->cpu;
 }
 
 int functions_index(const struct profile *profile, struct map *by_identity)

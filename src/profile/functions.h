@@ -33,7 +33,8 @@ struct function_table {
 
 void function_table_fini(struct function_table *table);
 
-/* Finds a function in a profile, or adds a copy. functions_index() fills the map for those it has. */
+/* Finds a function in a profile, or adds a copy. functions_index() fills the map for those it has.
+ */
 int function_intern(struct profile *profile, struct map *by_identity, struct function function,
                     uint32_t *index);
 int functions_index(const struct profile *profile, struct map *by_identity);

@@ -98,8 +98,8 @@ def test_four_real_ranks(scratch):
     (TALLY, "stat", "--regions", "-e", "page-faults:u", "--format", "json", "-o", "run-%r.json")],
     ids=["library", "stat"])
 def test_the_regions_of_four_real_ranks(scratch, launch):
-    mpirun(scratch, *launch, *ranked(
-        f"{STEPS} repeat=$((R + 1)) [ begin=solve touch=1000 end=solve ] begin=io touch=500 end=io"))
+    mpirun(scratch, *launch, *ranked(f"{STEPS} repeat=$((R + 1)) [ begin=solve touch=1000 "
+                                     "end=solve ] begin=io touch=500 end=io"))
     solve, io = merged(scratch)["regions"]
     assert (solve["name"], figures(solve["calls"])) == ("solve", [10, 1, 2.5, 4])
     assert figures(solve["counters"][0]) == pytest.approx([10000, 1000, 2500, 4000], abs=20)
@@ -122,7 +122,8 @@ def test_the_recordings_of_four_real_ranks(scratch):
 def test_recordings_pair_by_event_and_function(scratch):
     one = Synthetic(("cpu-clock", "page-faults")).process().samples("main;work", 3)
     one = one.samples("half", event=1).write(scratch / "one")
-    two = Synthetic(("page-faults",)).process(pid=20).samples("half", 2, pid=20).write(scratch / "2")
+    two = Synthetic(("page-faults",)).process(pid=20).samples("half", 2, pid=20)
+    two = two.write(scratch / "two")
     result = tally("report", "--format", "folded", "-e", "page-faults", "-i", one, "-i", two, one)
     assert result.out == "app;half 3000\n" and "given twice" in result.err
     (scratch / "cut").write_bytes(two.read_bytes()[:-9])
