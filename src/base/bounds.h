@@ -23,6 +23,7 @@ enum {
     LIMIT_REGION_DEPTH = 1024,
     LIMIT_REGION_NAME = 1024,
     LIMIT_MERGED_NOTES = 100, /* different ones, of all the files that are merged */
+    LIMIT_MERGED_METRICS = 4096,
     LIMIT_REGION_NAMES = 65536,
     LIMIT_TABLE_FILE = 16 << 20, /* one JSON file of --events-dir */
     LIMIT_TABLE_PATTERN = 256,   /* bytes in the regular expression for a CPU */

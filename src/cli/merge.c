@@ -6,6 +6,7 @@
 
 enum {
     OPT_FORMAT = CLI_LONG_ONLY,
+    OPT_DEFINE,
     OPT_STRICT,
     PROBLEMS_SHOWN = 20,
 };
@@ -14,6 +15,7 @@ static const struct cli_option options[] = {
     {.help = "Options"},
     {OPT_FORMAT, "format", "FORMAT", "text or json"},
     {'o', "output", "FILE", "write to FILE, not to stdout"},
+    {OPT_DEFINE, "metric", "NAME=EXPR", "compute one more metric from the sums"},
     {OPT_STRICT, "strict", NULL, "exit 125 if a rank is missing, repeated, cut or failed"},
 };
 
@@ -31,6 +33,7 @@ static const struct cli_syntax syntax = {
 
 struct choice {
     const char *output;
+    string_vec definitions;
     bool json, strict;
 };
 
@@ -39,6 +42,8 @@ static int handle(void *context, const struct cli_option *option, const char *te
 {
     struct choice *choice = context;
     choice->strict |= option->id == OPT_STRICT;
+    if (option->id == OPT_DEFINE)
+        return vec_push(&choice->definitions, text) < 0 ? error_oom(err) : 0;
     if (option->id == 'o')
         choice->output = streq(text, "-") ? NULL : text;
     if (option->id != OPT_FORMAT)
@@ -70,6 +75,8 @@ static int merge_files(const struct choice *choice, char **paths, int count,
     GUARD(merge_fini) struct merge merge = {0};
     for (int i = 0; i < count; i++)
         TRY(merge_add(&merge, paths[i], err));
+    vec_each(definition, &choice->definitions)
+        TRY(merge_define(&merge, *definition, err));
     if (merge_finish(&merge) < 0)
         return error_oom(err);
     warn(&merge);
@@ -100,5 +107,6 @@ int command_merge(int argc, char **argv)
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
     if (rc == 0)
         rc = merge_files(&choice, argv + words, argc - words, &err);
+    vec_fini(&choice.definitions);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

@@ -130,7 +130,7 @@ int reading_choose_event(const struct profile *profile, const char *name, uint32
     size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
     /* The whole name, and failing that the name without its modifiers. */
     for (size_t i = 0; i < 2 * count; i++) {
-        *event = (uint32_t)(i % count);
+        *event = (uint32_t)(i < count ? i : i - count);
         const char *rest = text_after(profile_event_name(profile, *event), name);
         if (rest && *rest == (i < count ? '\0' : ':'))
             return 0;

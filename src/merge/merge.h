@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "counter/notes.h"
+#include "metric/metric.h"
 #include "render/table.h"
 
 #define NO_RANK UINT64_MAX
@@ -53,11 +54,26 @@ struct problem {
     const char *text;
 };
 
+/* What tells apart the files' metrics of one name; "" where it does not apply. */
+struct metric_origin {
+    const char *event, *cgroup;
+};
+
+struct merged_metric {
+    uint32_t metric;
+    const char *region;
+    struct metric_value result;
+    bool estimated;
+};
+
 struct merge {
     struct arena arena;
     VEC(struct source) sources;
     VEC(struct quantity) quantities; /* in the end, the whole run's and then each region's */
     VEC(struct problem) problems;
+    struct metrics metrics;
+    VEC(struct metric_origin) origins; /* one for each metric */
+    VEC(struct merged_metric) values;  /* in the order of the regions */
     struct notes notes;
     size_t files, hosts;
     uint64_t ranks; /* as the launcher gave it; 0 if it did not */
@@ -69,7 +85,9 @@ struct merge {
 void merge_fini(struct merge *merge);
 /* A file, or a folder's *.json. What is wrong with one becomes a problem, not an error. */
 int merge_add(struct merge *merge, const char *path, struct tally_error *err);
-/* Names the missing ranks, counts once what ranks share, and works out the spreads. */
+/* A metric of the user's, "NAME=EXPR", once the files are in. */
+int merge_define(struct merge *merge, const char *definition, struct tally_error *err);
+/* Names the missing ranks, counts once what ranks share, and works out spreads and metrics. */
 int merge_finish(struct merge *merge);
 
 void merge_text(const struct merge *merge, const struct look *look, struct buf *out);
@@ -81,4 +99,9 @@ int merge_complain(struct merge *merge, const char *kind, const char *path, cons
     PRINTF_LIKE(4, 5);
 /* "rank 3", or the file's name. */
 void merge_name_source(const struct merge *merge, uint32_t source, struct buf *out);
+/* The sources that have no figure for it, though they should. */
+size_t merge_lacking(const struct merge *merge, const struct quantity *quantity);
+/* Where the quantities of a region, or of the whole run, end. */
+const struct quantity *merge_end_of_region(const struct merge *merge, const struct quantity *first);
+int merge_evaluate(struct merge *merge);
 int spread_measure(struct quantity *quantity);

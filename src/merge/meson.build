@@ -1,4 +1,5 @@
 command_sources += files(
+  'metrics.c',
   'print.c',
   'ranks.c',
   'read.c',

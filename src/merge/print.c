@@ -9,19 +9,13 @@ enum {
     OUTLIERS_SHOWN = 4,
 };
 
-/* The sources that say nothing of it, or have no figure for it. */
-static size_t lacking(const struct merge *merge, const struct quantity *quantity)
-{
-    /* A rank that never entered a region did not fail to count it. */
-    return quantity->region ? quantity->absent
-                            : merge->sources.len - quantity->points.len - quantity->shared;
-}
-
 static const char *state_of(const struct merge *merge, const struct quantity *quantity)
 {
     if (!quantity->points.len)
         return state_name(quantity->absent_state);
-    return lacking(merge, quantity) ? "partial" : quantity->estimated ? "estimated" : "counted";
+    return merge_lacking(merge, quantity) ? "partial"
+           : quantity->estimated          ? "estimated"
+                                          : "counted";
 }
 
 static bool is_whole(long double value)
@@ -40,9 +34,9 @@ enum field {
     REMARK,
 };
 
-struct sheet {
+struct rows {
     const struct merge *merge;
-    VEC(const struct quantity *) rows;
+    VEC(const struct quantity *) quantities;
 };
 
 static void add_remarks(const struct merge *merge, const struct quantity *quantity, struct buf *out)
@@ -70,8 +64,8 @@ static void add_remarks(const struct merge *merge, const struct quantity *quanti
 
 static struct table_value get(void *context, size_t row, int field, struct buf *scratch)
 {
-    const struct sheet *sheet = context;
-    const struct quantity *quantity = sheet->rows.items[row];
+    const struct rows *rows = context;
+    const struct quantity *quantity = rows->quantities.items[row];
     const struct spread *spread = &quantity->spread;
     bool is_elapsed = !quantity->region && quantity->is_member;
     bool in_ns = streq(quantity->unit, "ns");
@@ -81,7 +75,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
         return value_text(buf_text(scratch));
     }
     if (!quantity->points.len) {
-        buf_printf(scratch, "<%s>", state_of(sheet->merge, quantity));
+        buf_printf(scratch, "<%s>", state_of(rows->merge, quantity));
         return field == SUM ? value_styled(value_text(buf_text(scratch)), STYLE_BAD) : value_none();
     }
     switch (field) {
@@ -90,7 +84,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     case IMBALANCE:
         return value_real(100 * spread->imbalance, 1);
     case REMARK:
-        add_remarks(sheet->merge, quantity, scratch);
+        add_remarks(rows->merge, quantity, scratch);
         return scratch->len ? value_styled(value_text(buf_text(scratch)), STYLE_WARNING)
                             : value_none();
     default:
@@ -100,15 +94,15 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     struct table_value shown =
         !*quantity->unit && field != MEAN && is_whole(value)
             ? value_whole((uint64_t)value)
-            : value_real((double)value / (in_ns ? NS_PER_MS : 1), *quantity->unit ? 3 : 1);
+            : value_real((double)value / (in_ns ? (double)NS_PER_MS : 1), *quantity->unit ? 3 : 1);
     return field == SUM && is_elapsed
                ? value_none()
                : value_styled(shown, field == SUM ? STYLE_STRONG : STYLE_PLAIN);
 }
 
-static void add_table(struct sheet *sheet, const struct look *look, struct buf *out)
+static void add_table(struct rows *rows, const struct look *look, struct buf *out)
 {
-    struct table table = {get, sheet, sheet->rows.len};
+    struct table table = {get, rows, rows->quantities.len};
     static const char titles[][8] = {"sum", "min", "mean", "max"};
     for (int field = SUM; field <= MAX; field++)
         table_add(&table, (struct column){field, .title = titles[field], .width = field ? 12 : 16,
@@ -124,38 +118,60 @@ static void add_table(struct sheet *sheet, const struct look *look, struct buf *
     table_to_text(&table, &titled, out);
 }
 
-/* Where the quantities of a region, or of the whole run, end. */
-static const struct quantity *end_of_region(const struct merge *merge, const struct quantity *first)
+static void add_metric_lines(const struct merge *merge, const char *region, size_t *at,
+                             const struct look *look, struct buf *out)
 {
-    const struct quantity *end = first;
-    while (end < merge->quantities.items + merge->quantities.len && end->region == first->region)
-        end++;
-    return end;
+    GUARD(buf_fini) struct buf text = {0};
+    for (bool first = true; *at < merge->values.len && merge->values.items[*at].region == region;
+         ++*at) {
+        const struct merged_metric *value = &merge->values.items[*at];
+        const struct metric *metric = &merge->metrics.chosen.items[value->metric];
+        const struct metric_origin *origin = &merge->origins.items[value->metric];
+        /* Nearly every event has a rate, which would double the table. */
+        if (*origin->event && streq(metric->name, "rate"))
+            continue;
+        buf_repeat(out, '\n', first);
+        first = false;
+        buf_clear(&text);
+        if (value->result.reason)
+            buf_printf(&text, "%16s", "<no value>");
+        else
+            buf_printf(&text, "%16.3f", value->result.value);
+        look_text(look, value->result.reason ? STYLE_BAD : STYLE_ACCENT, buf_text(&text), out);
+        buf_clear(&text);
+        buf_printf(&text, " %-4s %s%s%s%s%s%s", metric->unit, metric->name,
+                   *origin->cgroup ? " in " : "", origin->cgroup,
+                   value->estimated ? "  estimated" : "", value->result.reason ? "  " : "",
+                   value->result.reason ?: "");
+        escape_terminal(out, buf_text(&text));
+        buf_putc(out, '\n');
+    }
 }
 
 void merge_text(const struct merge *merge, const struct look *look, struct buf *out)
 {
     GUARD(buf_fini) struct buf line = {0};
-    struct sheet sheet = {merge};
+    struct rows rows = {merge};
     buf_printf(&line, " Merged: %zu rank%s on %zu host%s", merge->sources.len,
                plural(merge->sources.len), merge->hosts, plural(merge->hosts));
     buf_putc(out, '\n');
     look_text(look, STYLE_STRONG, buf_text(&line), out);
     buf_putc(out, '\n');
-    for (size_t at = 0; at < merge->quantities.len;) {
+    for (size_t at = 0, value = 0; at < merge->quantities.len;) {
         const struct quantity *first = &merge->quantities.items[at];
-        sheet.rows.len = 0;
-        for (const struct quantity *end = end_of_region(merge, first);
+        rows.quantities.len = 0;
+        for (const struct quantity *end = merge_end_of_region(merge, first);
              &merge->quantities.items[at] < end; at++)
-            out->failed |= vec_push(&sheet.rows, &merge->quantities.items[at]) < 0;
+            out->failed |= vec_push(&rows.quantities, &merge->quantities.items[at]) < 0;
         if (first->region) {
             buf_puts(out, "\n Region ");
             look_text(look, STYLE_ACCENT, first->region, out);
             buf_putc(out, '\n');
         }
-        add_table(&sheet, look, out);
+        add_table(&rows, look, out);
+        add_metric_lines(merge, first->region, &value, look, out);
     }
-    vec_fini(&sheet.rows);
+    vec_fini(&rows.quantities);
     buf_putc(out, '\n');
     vec_each(note, &merge->notes.lines) {
         look_text(look, STYLE_WARNING, " note: ", out);
@@ -237,6 +253,31 @@ static void add_quantities(const struct merge *merge, const struct quantity *fir
     json_close_array(json);
 }
 
+static void add_metrics(const struct merge *merge, const char *region, size_t *at,
+                        struct json *json)
+{
+    json_open_array(json, "metrics", JSON_LINES);
+    for (; *at < merge->values.len && merge->values.items[*at].region == region; ++*at) {
+        const struct merged_metric *value = &merge->values.items[*at];
+        const struct metric *metric = &merge->metrics.chosen.items[value->metric];
+        const struct metric_origin *origin = &merge->origins.items[value->metric];
+        json_open_object(json, NULL, JSON_FLAT);
+        json_put_string(json, "name", metric->name);
+        json_put_double(json, "value", value->result.value);
+        json_put_string(json, "unit", metric->unit);
+        if (*origin->event)
+            json_put_string(json, "event", origin->event);
+        if (*origin->cgroup)
+            json_put_string(json, "cgroup", origin->cgroup);
+        if (value->result.reason)
+            json_put_string(json, "reason", value->result.reason);
+        if (value->estimated)
+            json_put_bool(json, "estimated", true);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 void merge_json(const struct merge *merge, struct buf *out)
 {
     struct json json = {.out = out};
@@ -246,14 +287,18 @@ void merge_json(const struct merge *merge, struct buf *out)
     json_put_u64(&json, "ranks", merge->sources.len);
     json_put_u64(&json, "hosts", merge->hosts);
     const struct quantity *first = merge->quantities.items;
-    const struct quantity *end = first && !first->region ? end_of_region(merge, first) : first;
+    const struct quantity *end =
+        first && !first->region ? merge_end_of_region(merge, first) : first;
+    size_t value = 0;
     add_quantities(merge, first, end, &json);
+    add_metrics(merge, NULL, &value, &json);
     json_open_array(&json, "regions", JSON_LINES);
     for (first = end; first && first <= vec_last(&merge->quantities); first = end) {
-        end = end_of_region(merge, first);
+        end = merge_end_of_region(merge, first);
         json_open_object(&json, NULL, JSON_LINES);
         json_put_string(&json, "name", first->region);
         add_quantities(merge, first, end, &json);
+        add_metrics(merge, first->region, &value, &json);
         json_close_object(&json);
     }
     json_close_array(&json);

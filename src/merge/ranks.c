@@ -18,6 +18,9 @@ void merge_fini(struct merge *merge)
     map_fini(&merge->by_key);
     map_fini(&merge->by_text);
     map_fini(&merge->seen);
+    vec_fini(&merge->origins);
+    vec_fini(&merge->values);
+    metrics_fini(&merge->metrics);
     notes_fini(&merge->notes);
     arena_fini(&merge->arena);
 }
@@ -37,6 +40,21 @@ void merge_name_source(const struct merge *merge, uint32_t source, struct buf *o
         buf_puts(out, merge->sources.items[source].path);
     else
         buf_printf(out, "rank %" PRIu64, merge->sources.items[source].rank);
+}
+
+size_t merge_lacking(const struct merge *merge, const struct quantity *quantity)
+{
+    /* A rank that never entered a region did not fail to count it. */
+    return quantity->region ? quantity->absent
+                            : merge->sources.len - quantity->points.len - quantity->shared;
+}
+
+const struct quantity *merge_end_of_region(const struct merge *merge, const struct quantity *first)
+{
+    const struct quantity *end = first;
+    while (end < merge->quantities.items + merge->quantities.len && end->region == first->region)
+        end++;
+    return end;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -134,7 +152,7 @@ static void count_once(struct merge *merge, struct quantity *quantity)
         qsort_r(points, quantity->points.len, sizeof *points, by_host_and_time,
                 merge->sources.items);
     struct cpuset taken = {0};
-    const char *host = NULL;
+    const char *host = "";
     size_t kept = 0;
     vec_each(point, &quantity->points) {
         if (sources[point->source].host != host)
@@ -178,5 +196,6 @@ int merge_finish(struct merge *merge)
             count_once(merge, quantity);
         TRY(spread_measure(quantity));
     }
+    TRY(merge_evaluate(merge));
     return merge->arena.failed ? -ENOMEM : 0;
 }

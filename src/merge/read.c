@@ -90,8 +90,7 @@ static int add_point(struct merge *merge, struct quantity wanted, uint32_t sourc
 static int add_counters(struct merge *merge, const char *region, uint32_t source,
                         const json_t *counters)
 {
-    json_each(counter, counters)
-    {
+    json_each(counter, counters) {
         struct quantity wanted = {region, keep(merge, json_text_at(counter, "event")),
                                   .unit = keep(merge, json_text_at(counter, "unit"))};
         TRY(add_point(merge, wanted, source, counter, json_object_get(counter, "value")));
@@ -108,21 +107,62 @@ static int add_member(struct merge *merge, const char *region, uint32_t source,
     return value ? add_point(merge, wanted, source, NULL, value) : 0;
 }
 
+enum sight {
+    SEEN_JOB = 1,
+    SEEN_PART,
+    SEEN_FILE,
+    SEEN_METRIC,
+};
+
+/* Whether a key is new. */
+static int first_sight(struct merge *merge, enum sight kind, uint64_t a, uint64_t b)
+{
+    uint64_t key = hash_word(hash_word(hash_word(kind) + a) + b);
+    if (map_get(&merge->seen, key) != MAP_NONE)
+        return 0;
+    TRY(map_put(&merge->seen, key, 0));
+    return 1;
+}
+
+static int add_metric(struct merge *merge, const json_t *metric)
+{
+    const char *name = json_text_at(metric, "name");
+    const char *formula = json_text_at(metric, "formula");
+    const char *cgroup = json_text_at(metric, "cgroup");
+    if (!*formula || merge->origins.len >= LIMIT_MERGED_METRICS)
+        return 0;
+    int is_new = first_sight(merge, SEEN_METRIC, hash_text(hash_text(HASH_START, name), formula),
+                             hash_text(HASH_START, cgroup));
+    if (is_new <= 0)
+        return is_new;
+    struct tally_error err;
+    int rc = metrics_restore(&merge->metrics, keep(merge, name),
+                             keep(merge, json_text_at(metric, "unit")), keep(merge, formula), &err);
+    if (rc == 0)
+        return vec_push(&merge->origins,
+                        (struct metric_origin){keep(merge, json_text_at(metric, "event")),
+                                               keep(merge, cgroup)});
+    notes_add(&merge->notes, "the metric %.100s is left out: %s", name, err.message);
+    return rc == -ENOMEM ? rc : 0;
+}
+
 static int add_figures(struct merge *merge, uint32_t source, const json_t *document)
 {
     TRY(add_member(merge, NULL, source, document, "elapsed_ns", "ns"));
     TRY(add_counters(merge, NULL, source,
                      json_object_get(document, "totals") ?: json_object_get(document, "counters")));
-    json_each(region, json_object_get(document, "regions"))
-    {
+    const json_t *metrics =
+        json_object_get(document, "total_metrics") ?: json_object_get(document, "metrics");
+    json_each(metric, metrics)
+        TRY(add_metric(merge, metric));
+    json_each(region, json_object_get(document, "regions")) {
         const char *name = keep(merge, json_text_at(region, "name"));
         TRY(add_member(merge, name, source, region, "calls", ""));
         TRY(add_counters(merge, name, source, json_object_get(region, "counters")));
     }
-    json_each(note,
-              json_object_get(document, "notes")) if (json_is_string(note) &&
-                                                      merge->notes.lines.len < LIMIT_MERGED_NOTES)
-        notes_add(&merge->notes, "%s", json_string_value(note));
+    json_each(note, json_object_get(document, "notes"))
+        if (json_is_string(note) && merge->notes.lines.len < LIMIT_MERGED_NOTES)
+            notes_add(&merge->notes, "%s", json_string_value(note));
     return 0;
 }
 
@@ -142,15 +182,6 @@ static int find_source(struct merge *merge, const json_t *document, const char *
     return rank == NO_RANK ? 0 : map_put(&merge->by_rank, rank, *source);
 }
 
-/* Whether a key is new. */
-static int first_sight(struct merge *merge, uint64_t key)
-{
-    if (map_get(&merge->seen, key) != MAP_NONE)
-        return 0;
-    TRY(map_put(&merge->seen, key, 0));
-    return 1;
-}
-
 static int check_job(struct merge *merge, const json_t *document, const char *path)
 {
     const char *job = keep(merge, json_text_at(document, "job"));
@@ -161,7 +192,7 @@ static int check_job(struct merge *merge, const json_t *document, const char *pa
         merge->job = job;
         merge->job_path = path;
     }
-    int is_new = job == merge->job ? 0 : first_sight(merge, hash_text(1, job));
+    int is_new = job == merge->job ? 0 : first_sight(merge, SEEN_JOB, (uintptr_t)job, 0);
     return is_new <= 0
                ? is_new
                : merge_complain(merge, "mixed", path,
@@ -174,8 +205,8 @@ static int is_repeat(struct merge *merge, uint32_t index, const json_t *document
 {
     struct source *source = &merge->sources.items[index];
     bool has_counts = json_object_get(document, "counters");
-    uint64_t parts[] = {index, has_counts ? 0 : json_whole_at(document, "pid") + 1};
-    int is_new = first_sight(merge, hash_bytes(2, parts, sizeof parts));
+    int is_new =
+        first_sight(merge, SEEN_PART, index, has_counts ? 0 : json_whole_at(document, "pid") + 1);
     bool same_job = keep(merge, json_text_at(document, "job")) == merge->job;
     if (is_new < 0 || (is_new && (same_job || source->path == path))) {
         source->stat_path = has_counts ? path : source->stat_path;
@@ -214,8 +245,7 @@ static int add_document(struct merge *merge, const json_t *document, const char 
 
 static int add_file(struct merge *merge, const char *path, const struct stat *status)
 {
-    uint64_t identity[] = {status ? status->st_dev : 0, status ? status->st_ino : 0};
-    int is_new = status ? first_sight(merge, hash_bytes(3, identity, sizeof identity)) : 1;
+    int is_new = status ? first_sight(merge, SEEN_FILE, status->st_dev, status->st_ino) : 1;
     if (is_new <= 0)
         return is_new
                    ?: merge_complain(merge, "repeated", path, "%s is given twice, and counts once",

@@ -99,7 +99,7 @@ static int grow(struct growth *growth, struct twig twig)
 {
     uint32_t function = function_of(growth->costs, twig.node);
     uint32_t bundle = map_get(&growth->index, function);
-    if (bundle == MAP_NONE) {
+    if (bundle >= growth->bundles.len) {
         bundle = (uint32_t)growth->bundles.len;
         TRY(vec_push(&growth->bundles, (struct bundle){function}));
         TRY(map_put(&growth->index, function, bundle));

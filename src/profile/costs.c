@@ -59,7 +59,7 @@ static int enter(struct costs *costs, struct row_finder *finder, uint32_t root, 
     const uint32_t *keys = finder->keys;
     uint64_t key = keys ? (uint64_t)keys[root] << 32 | keys[function] : function;
     uint32_t index = map_get(&finder->index, key);
-    if (index >= costs->rows.len) {
+    if (index >= finder->depths.len) {
         index = (uint32_t)costs->rows.len;
         TRY(vec_push(&costs->rows, (struct cost){function, root}));
         TRY(vec_push(&finder->depths, 0));

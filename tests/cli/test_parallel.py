@@ -162,6 +162,36 @@ def test_a_count_that_some_ranks_lack_is_partial(rank_file):
     assert figures(counters(merged(paths[1]))["e"]) == [None] * 4
 
 
+def test_metrics_are_of_the_sums(rank_file):
+    def rank(number, work, cost, elapsed):
+        return rank_file(
+            number, {"event": "work-done", "value": work},
+            {"event": "task-clock", "value": cost, "unit": "msec"}, elapsed_ns=elapsed,
+            metrics=[{"name": "speed", "unit": "", "formula": r"work\-done / task\-clock * 1e6"}],
+            regions=[{"name": "a", "counters": [{"event": "work-done", "value": 3}]}])
+
+    paths = rank(0, 900, 100, 2 * 10**9), rank(1, 100, 400, 4 * 10**9)
+    doc = merged(*paths, "--metric", "pace=work-done/duration_time",
+                 "--metric", "twice=2*work-done", "--metric", "lost=other+1")
+    assert [(metric["name"], metric["value"]) for metric in doc["metrics"]] == [
+        ("speed", 2), ("pace", 250), ("twice", 2000), ("lost", None)]
+    assert [(metric["name"], metric["value"]) for metric in doc["regions"][0]["metrics"]] == [
+        ("twice", 12)]
+    assert "2.000      speed" in tally("merge", *paths).out
+    assert "only some" in merged(*paths, rank_file(2, 1))["metrics"][0]["reason"]
+
+
+@pytest.mark.parametrize("nobody", [False, True])
+def test_stats_metrics_are_computed_anew(scratch, nobody):
+    for rank, pages in enumerate((1000, 9000)):
+        stat("-o", scratch / "%r.json", "--metric", "cost=task-clock/page-faults", WORKLOAD,
+             "faults", pages, env={"PMI_RANK": str(rank)}, nobody=nobody)
+    doc = merged(scratch)
+    sums = {event.split(":")[0]: counter["sum"] for event, counter in counters(doc).items()}
+    assert (doc["metrics"][0]["name"], doc["metrics"][0]["value"]) == (
+        "cost", pytest.approx(sums["task-clock"] * 1e6 / sums["page-faults"]))
+
+
 def test_an_event_that_is_counted_twice_has_two_rows(rank_file):
     doc = merged(rank_file(0, 1, 10), rank_file(1, 2, 20))
     assert [counter["sum"] for counter in doc["counters"]] == [3, 30]
@@ -214,7 +244,7 @@ def test_names_stay_text(rank_file):
 
 @pytest.mark.parametrize("argv, words", [
     ((), "nothing to merge"), (("/etc/passwd",), "none of the files"),
-    (("--format", "csv", "x"), "text or json")])
+    (("--format", "csv", "x"), "text or json"), (("--metric", "x", "x"), "NAME=EXPR")])
 def test_errors(argv, words):
     result = tally("merge", *argv)
     assert (result.status, result.out) == (125, "") and words in result.err

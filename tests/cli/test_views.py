@@ -147,7 +147,8 @@ def test_the_header(scratch):
 
 @pytest.mark.parametrize("options, words", [
     ("-s nosuch", "no key 'nosuch'"), ("-s ,", "no key"), ("-g sideways", "'sideways'"),
-    ("--percent-limit 101", "from 0 to 100"), ("--time 5,1", "--time"), ("--pid x", "id of a process"),
+    ("--percent-limit 101", "from 0 to 100"), ("--time 5,1", "--time"),
+    ("--pid x", "id of a process"),
     ("-s sym --format json", "perf's layout"), ("--callers work --format svg", "only text"),
     ("--tui", "needs a terminal"), ("--symfs /no/such", "cannot read --symfs"),
     ("extra", "cannot read extra")])
