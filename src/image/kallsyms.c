@@ -24,13 +24,16 @@ bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line)
         char *rest = line->text;
         for (; *rest > ' '; rest++) /* strtoull() would take as long as all the rest */
             addr = addr << 4 | (uint64_t)((*rest & 15) + 9 * (*rest >> 6));
-        /* The padding before each function, which is half of the list and never runs. */
-        if (rest[0] != ' ' || !rest[1] || rest[2] != ' ' || after_prefix(rest + 3, "__pfx_"))
+        if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
             continue;
         line->addr = addr;
         line->type = rest[1];
         line->is_code = (rest[1] | ' ') == 't' || (rest[1] | ' ') == 'w';
-        line->name = rest + 3;
+        /*
+         * The padding before a function counts as part of it. A function that is interrupted at its
+         * first byte is looked up one byte earlier, like any caller.
+         */
+        line->name = after_prefix(rest + 3, "__pfx_") ?: after_prefix(rest + 3, "__cfi_") ?: rest + 3;
         rest += 3 + strcspn(rest + 3, "\t\n");
         line->module = *rest == '\t' ? rest + 1 : NULL;
         rest[strcspn(rest, "\n")] = '\0';
@@ -53,6 +56,14 @@ uint64_t kallsyms_text_start(char name[8])
     return 0;
 }
 
+/* A system call without arguments is one function for 32-bit and 64-bit callers. */
+static uint32_t rank_of(const struct kallsyms_line *line)
+{
+    if (after_prefix(line->name, "__ia32_"))
+        return 1;
+    return 2 + (uint32_t)(line->name[0] != '_') + 2 * (uint32_t)(line->type == 'T');
+}
+
 int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena)
 {
     if (!list->file)
@@ -61,10 +72,9 @@ int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena
     bool paused = false;
     for (struct kallsyms_line line; !paused && kallsyms_next(list, &line);) {
         paused = streq(line.name, "_etext");
-        uint32_t rank = 1 + (uint32_t)(line.name[0] != '_') + 2 * (uint32_t)(line.type == 'T');
         if (line.addr && line.is_code)
-            TRY(vec_push(&table->symbols,
-                         (struct symbol){line.addr, arena_strdup(arena, line.name), 0, rank}));
+            TRY(vec_push(&table->symbols, (struct symbol){line.addr, arena_strdup(arena, line.name),
+                                                          0, rank_of(&line)}));
     }
     if (!paused)
         kallsyms_close(list);

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from naming import KERNEL, Made, Named, build_id, must, perf_record
-from support import TALLY, needs_root
+from support import TALLY, WORKLOAD, needs_root
 
 TEXT = 0xffffffff81000000
 MOVED = TEXT + 0x2400000
@@ -122,3 +122,21 @@ def test_a_pipe_has_the_kernels_names():
     out = must("sh", "-c", "perf record -q -e cpu-clock:k -g -o - dd if=/dev/zero of=/dev/null "
                f"bs=99 count=200000 | {TALLY} report -i - --format folded")
     assert "vfs_read" in out
+
+
+@pytest.mark.parametrize("prefix", ["__pfx_", "__cfi_"])
+def test_the_padding_before_a_function_is_part_of_it(scratch, prefix):
+    (scratch / "list").write_text(LIST.replace("t first_alias", f"t {prefix}schedule")
+                                  .replace(f"{TEXT + 0x100:x} T", f"{TEXT + 0x111:x} T"))
+    named = Named(recording(TEXT).write(scratch / "data"), "--kallsyms", scratch / "list")
+    assert named.samples == {"schedule": 2}
+
+
+@needs_root
+def test_a_system_call_is_not_named_for_32_bit_callers(scratch):
+    if "__ia32_sys_getppid" not in pathlib.Path("/proc/kallsyms").read_text():
+        pytest.skip("needs a kernel with 32-bit x86 system calls")
+    must(TALLY, "record", "-e", "cpu-clock", "-F", 5000, "-o", scratch / "data",
+         WORKLOAD, "calls", 1000000)
+    stacks = must(TALLY, "report", "--format", "folded", "-i", scratch / "data")
+    assert "sys_getppid" in stacks and "__ia32_" not in stacks
