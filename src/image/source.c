@@ -3,7 +3,9 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 
+#include "base/buf.h"
 #include "image/debug_file.h"
 
 enum {
@@ -208,16 +210,47 @@ static const char *name_of(Dwarf_Die *die)
                : text_of(die, DW_AT_name);
 }
 
+/* Drops each "." and "NAME/..", unless a link makes the shorter path lead elsewhere. */
+static const char *tidy_path(const char *path, struct arena *arena)
+{
+    GUARD(buf_fini) struct buf tidy = {0};
+    size_t names = 0;
+    for (const char *at = path; *(at += strspn(at, "/")); at += strcspn(at, "/")) {
+        size_t len = strcspn(at, "/");
+        bool is_up = len == 2 && after_prefix(at, "..");
+        if (is_up && names) {
+            names--;
+            tidy.len = (size_t)((char *)memrchr(tidy.data, '/', tidy.len) - tidy.data);
+            tidy.data[tidy.len] = '\0';
+        } else if (len > 1 || *at != '.') {
+            buf_printf(&tidy, "/%.*s", (int)len, at);
+            names += !is_up;
+        }
+        if (tidy.failed)
+            return path;
+    }
+    if (!tidy.len)
+        return path;
+    const char *text = buf_text(&tidy) + (path[0] != '/');
+    struct stat was;
+    struct stat is;
+    bool moved = strstr(path, "..") && stat(path, &was) == 0 &&
+                 (stat(text, &is) < 0 || was.st_dev != is.st_dev || was.st_ino != is.st_ino);
+    return moved ? path : arena_strdup(arena, text);
+}
+
 static const char *whole_path(struct source *source, struct unit *unit, const char *name)
 {
-    const char *folder = name && name[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
-    /* libdw has joined some names to the folder already, which shows only if that is relative. */
-    if (!folder || (after_prefix(name, folder) && name[strlen(folder)] == '/'))
-        return name;
+    if (!name)
+        return NULL;
     uint32_t index = map_get(&source->path_by_name, (uintptr_t)name);
     if (index < source->paths.len)
         return source->paths.items[index];
-    const char *path = arena_printf(&source->arena, "%s/%s", folder, name);
+    const char *folder = name[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
+    /* libdw has joined some names to the folder already, which shows only if that is relative. */
+    bool is_whole = !folder || (after_prefix(name, folder) && name[strlen(folder)] == '/');
+    const char *path = tidy_path(
+        is_whole ? name : arena_printf(&source->arena, "%s/%s", folder, name), &source->arena);
     if (vec_push(&source->paths, path) == 0)
         map_put(&source->path_by_name, (uintptr_t)name, (uint32_t)source->paths.len - 1);
     return path;

@@ -150,3 +150,13 @@ def test_never_a_line_from_another_build(scratch):
 def test_errors(data, argv, words):
     result = tally("annotate", "-i", data, *argv)
     assert result.status == 125 and words in result.err
+
+
+@pytest.mark.parametrize("route, shown", [("a/b/../.././", ""), ("link/../../", "link/../../")])
+def test_a_path_is_tidied_unless_a_link_makes_that_wrong(scratch, route, shown):
+    (scratch / "a/b").mkdir(parents=True)
+    (scratch / "link").symlink_to("a/b")
+    shutil.copy(SOURCE, scratch / "lined.c")
+    data = record(build(scratch / "app", source=f"{scratch}/{route}lined.c"))
+    (source,) = annotated(data, "outer")[0]["sources"]
+    assert source["path"] == f"{scratch}/{shown}lined.c" and "note" not in source
