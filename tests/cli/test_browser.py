@@ -7,6 +7,7 @@ import pytest
 
 from screens import Screen, is_gone, total_of
 from support import TALLY, program, run, tally, wait_until
+from synthetic import Synthetic
 
 PROFILED = program("tests/profiled")
 DRAWN = r"^q quit"
@@ -101,6 +102,15 @@ def test_callers_and_callees(screen, split):
     screen.wait("Call tree", without="callers of")
 
 
+def test_the_callers_of_a_cold_function_are_open_too(screen, scratch):
+    made = Synthetic().process().samples("main;split", 1000)
+    made.samples("main;half;work", 2).samples("main;fifth;work", 1)
+    browse(screen, made.write(scratch / "data"))
+    search(screen, "work")
+    screen.press("c")
+    screen.wait("callers of work", "half < main", "fifth < main")
+
+
 def test_zoom_into_a_function_and_back(screen, split):
     browse(screen, split)
     search(screen, "three_tenths")
@@ -174,7 +184,8 @@ def test_names_stay_text_and_fit(screen, scratch, locale, accent):
     long_name = "deep::Table<std::map<" + "key, " * 60 + "end>, int>::lookup"
     assert run("objcopy", "-R", ".note.gnu.build-id", "--redefine-sym", "work=\x1b[2J\x9b1mé漢%n",
                "--redefine-sym", f"half={long_name}", PROFILED, hostile).status == 0
-    text = browse(screen, record(scratch, hostile, "split", 100), env=(f"LC_ALL={locale}",))
+    recording = record(scratch, "--all-user", hostile, "split", 100)
+    text = browse(screen, recording, env=(f"LC_ALL={locale}",))
     assert r"\x1b]2;owned\x07\n" in text and r"\x1b[2J" in text and accent in text
     assert re.search(r"deep::Table<.*\.\.\..* \\x1b\]2", text), text
     screen.press("i")
