@@ -44,10 +44,10 @@ compiler's copies, such as _FUNCTION_.cold.
 *--source-dir* _DIR_
 	Look below _DIR_ first, for ever shorter ends of each source file's path.
 
-*-s*, *--symbol* _FUNCTION_; *--stdio*
+*-s*, *--symbol* _FUNCTION_; *--stdio*, *--stdio2*, *-l*
 	Accepted as in perf.
 
-*--full-names*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
+*--full-names*, *--no-demangle*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
 	As in *tally-report*(1). Inlined functions are always looked up.
 
 *--time*, *--pid*, *--tid*, *-c*, *--comms*, *-C*, *--cpu*, *-d*, *--dsos*, *-S*, *--symbols*

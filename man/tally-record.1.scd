@@ -49,8 +49,9 @@ a note gives the runtime's flag.
 	32768. *fp* has the kernel follow frame pointers, which cannot be checked.
 
 *-g*, *--stacks*
-	Changes nothing: stacks are on by default. So too perf's *-N*, *-B*, *-T*
-	and *-P*.
+	Changes nothing: stacks are on by default. So too perf's *-N*, *-B*, *-T*,
+	*-P*, *-R*, *-k mono*, *--buildid-all*, *--buildid-mmap* and *--no-bpf-event*.
+	perf's *--off-cpu* is *--wall*.
 
 *-d*, *--data*
 	Record the data address too.

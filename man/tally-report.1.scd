@@ -39,6 +39,9 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 *--percent-limit* _N_
 	Leave out what has less than _N_%.
 
+*--max-stack* _N_
+	Only the _N_ innermost frames. A stack that had more is under [cut].
+
 *--header*, *--header-only*
 	Show what the file says of itself.
 
@@ -51,6 +54,10 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 *-s*, *--sort* _KEY_,...
 	comm, pid or tid (the thread), tgid (the process), cpu, dso, sym, srcline,
 	srcfile. By default comm,dso,sym.
+
+*-F*, *--fields* _FIELD_,...
+	The columns, in this order: overhead_children, overhead, sample, period, and
+	keys of *--sort*. overhead must be among them.
 
 *-g*, *--call-graph* [_HOW_]
 	A list of: graph, fractal, flat, folded or none; the least percentage, and
@@ -68,6 +75,11 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 
 *-q*, *--quiet*
 	No comments.
+
+*--stdio-color* [*always* | *never* | *auto*]
+	When to use colour. It does not imply *--stdio*.
+
+perf's *-f*, *-v*, *--no-group*, *--skip-empty* and *--no-branch-stack* change nothing.
 
 ## Filters
 
@@ -93,6 +105,9 @@ come from files on this machine, and only from those of the recorded build.
 
 *--full-names*
 	Keep parameters and template arguments.
+
+*--no-demangle*
+	Names as the linker has them.
 
 *--symfs* _DIR_
 	Look for binaries below _DIR_.

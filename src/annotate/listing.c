@@ -34,11 +34,12 @@ void listing_fini(struct listing *listing)
     vec_fini(&listing->lines);
 }
 
-static enum match match_of(const char *name, const char *wanted, struct buf *scratch)
+static enum match match_of(const struct function *function, const char *wanted, struct buf *scratch)
 {
+    const char *name = function->name;
     /* The compiler's own parts and copies, such as NAME.cold and NAME.isra.0, belong to it. */
     const char *rest = after_prefix(name, wanted);
-    if (rest && (!*rest || *rest == '.'))
+    if ((rest && (!*rest || *rest == '.')) || streq(function->brief, wanted))
         return MATCH_WHOLE;
     if (!strstr(name, wanted) && !strchr(name, '<'))
         return MATCH_NONE;
@@ -77,7 +78,7 @@ static int find_slots(const struct profile *profile, const char *name, slot_vec 
     enum match best = MATCH_SHORT;
     vec_each(function, &profile->functions) {
         enum match match =
-            function->kind == FUNCTION_CODE ? match_of(function->name, name, &scratch) : MATCH_NONE;
+            function->kind == FUNCTION_CODE ? match_of(function, name, &scratch) : MATCH_NONE;
         if (match > best) {
             best = match;
             slots->len = 0;

@@ -159,7 +159,7 @@ void listing_to_text(const struct listing *listing, const struct listing_options
         const struct line_cost *whole = &annotated->whole;
         GUARD(buf_fini) struct buf title = {0};
         buf_printf(&title, "%s in %s: %.2f%% self, %.2f%% total. Below, that total is 100%%.",
-                   whole->function->name, whole->function->file,
+                   whole->function->brief, whole->function->file,
                    percent_of(whole->self, listing->period),
                    percent_of(whole->total, listing->period));
         buf_putc(out, '\n');

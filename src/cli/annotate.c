@@ -20,6 +20,8 @@ static const struct cli_option options[] = {
     {OPT_SOURCE_DIR, "source-dir", "DIR", "look for source files below DIR"},
     {'s', "symbol", "FUNCTION"},
     {OPT_STDIO, "stdio"},
+    {OPT_STDIO, "stdio2"},
+    {'l', "print-line"},
     NAME_OPTIONS,
     FILTER_OPTIONS,
 };

@@ -58,6 +58,12 @@ int reading_handle(struct reading *reading, const struct cli_option *option, con
     case OPT_FULL_NAMES:
         reading->keep |= KEEP_PARAMETERS;
         return 0;
+    case OPT_NO_DEMANGLE:
+        reading->keep |= KEEP_MANGLED;
+        return 0;
+    case OPT_DEMANGLE:
+        reading->keep &= ~(unsigned)KEEP_MANGLED;
+        return 0;
     default:
         return 0;
     }

@@ -12,6 +12,8 @@ enum {
     OPT_INLINE,
     OPT_NO_INLINE,
     OPT_FULL_NAMES,
+    OPT_DEMANGLE,
+    OPT_NO_DEMANGLE,
     OPT_FILTERS, /* plus an enum filter_kind */
 };
 
@@ -22,11 +24,14 @@ enum {
     {OPT_INLINE, "inline", NULL, "show inlined functions too"}, \
     {OPT_NO_INLINE, "no-inline"}, \
     {OPT_FULL_NAMES, "full-names", NULL, "keep parameters and template arguments"}, \
+    {OPT_NO_DEMANGLE, "no-demangle", NULL, "names as the linker has them"}, \
+    {OPT_DEMANGLE, "demangle"}, \
     {OPT_SYMFS, "symfs", "DIR", "look for binaries below DIR"}, \
     {OPT_KALLSYMS, "kallsyms", "FILE", "the recorded kernel's /proc/kallsyms"}, \
     {'k', "vmlinux", "FILE", "the recorded kernel's image"}, \
     {OPT_BUILDID_DIR, "buildid-dir", "DIR", "perf's cache of binaries; by default ~/.debug"}, \
-    {'f', "force"}
+    {'f', "force"}, \
+    {'v', "verbose"}
 
 #define FILTER_OPTIONS \
     {.help = "Only these samples"}, \
@@ -41,7 +46,7 @@ enum {
 
 struct reading {
     struct replay_options replay;
-    unsigned keep; /* KEEP_INLINED and KEEP_PARAMETERS, as asked for */
+    unsigned keep; /* KEEP_INLINED, KEEP_PARAMETERS and KEEP_MANGLED, as asked for */
 };
 
 void reading_init(struct reading *reading);

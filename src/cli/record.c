@@ -1,8 +1,10 @@
+#include "base/text.h"
 #include "cli/sampling.h"
 #include "record/session.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
+    OPT_NEEDLESS,
 };
 
 static const struct cli_option options[] = {
@@ -23,6 +25,12 @@ static const struct cli_option options[] = {
     {'B', "no-buildid"},
     {'T', "timestamp"},
     {'P', "period"},
+    {'R', "raw-samples"},
+    {'k', "clockid", "CLOCK"},
+    {OPT_NEEDLESS, "buildid-all"},
+    {OPT_NEEDLESS, "buildid-mmap"},
+    {OPT_NEEDLESS, "no-bpf-event"},
+    {OPT_WALL, "off-cpu"},
 };
 
 static const struct cli_syntax syntax = {
@@ -40,6 +48,13 @@ static const struct cli_syntax syntax = {
     .stop_at_word = true,
 };
 
+/* Runtimes that write a jitdump tell their users to ask for this clock. */
+static bool is_monotonic(const char *clock)
+{
+    const char *name = text_after(clock, "CLOCK_") ?: clock;
+    return streq(clock, "1") || text_same(name, "mono") || text_same(name, "monotonic");
+}
+
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
@@ -47,9 +62,11 @@ static int handle(void *context, const struct cli_option *option, const char *te
     setup->addresses |= option->id == 'd';
     setup->cpus |= option->id == OPT_SAMPLE_CPU;
     setup->compress |= option->id == 'z';
+    if (option->id == 'k' && !is_monotonic(text))
+        return error_set(err, EINVAL, "--clockid can only be monotonic, not '%.100s'", text);
     /* These letters mean something else to stat. */
-    if (option->id < CLI_LONG_ONLY ? strchr("dzNBTP", option->id) != NULL
-                                   : option->id == OPT_SAMPLE_CPU)
+    if (option->id < CLI_LONG_ONLY ? strchr("dzNBTPRk", option->id) != NULL
+                                   : option->id == OPT_SAMPLE_CPU || option->id == OPT_NEEDLESS)
         return 0;
     return sampling_handle(setup, option, text, err);
 }

@@ -22,6 +22,9 @@ enum {
     OPT_CALLERS,
     OPT_CALLEES,
     OPT_SHOW_PERIOD,
+    OPT_MAX_STACK,
+    OPT_COLOUR,
+    OPT_NEEDLESS,
 };
 
 static const struct cli_option options[] = {
@@ -35,12 +38,14 @@ static const struct cli_option options[] = {
     {OPT_NO_CHILDREN, "no-children", NULL, "only the functions that were running"},
     {OPT_CHILDREN, "children"},
     {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out what has less than N%"},
+    {OPT_MAX_STACK, "max-stack", "N", "only the N innermost frames of each stack"},
     {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
     {OPT_HEADER_ONLY, "header-only"},
     {OPT_TUI, "tui"},
     {.help = "perf's layout"},
     {OPT_STDIO, "stdio", NULL, "as perf report --stdio"},
     {'s', "sort", "KEY,...", "comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile"},
+    {'F', "fields", "FIELD,...", "overhead_children, overhead, sample, period, then keys"},
     {'g', "call-graph", "[HOW]", "none, or such as graph,0.5,caller or folded,count"},
     {OPT_NO_GRAPH, "no-call-graph"},
     {'G', "inverted"},
@@ -49,6 +54,11 @@ static const struct cli_option options[] = {
     {'t', "field-separator", "SEP", "between the columns"},
     {OPT_PERCENTAGE, "percentage", "OF", "absolute, or relative to what the filters leave"},
     {'q', "quiet", NULL, "no comments"},
+    {OPT_COLOUR, "stdio-color", "[WHEN]", "always, never or auto"},
+    /* perf's flags for what tally does anyway. */
+    {OPT_NEEDLESS, "no-group"},
+    {OPT_NEEDLESS, "skip-empty"},
+    {OPT_NEEDLESS, "no-branch-stack"},
     FILTER_OPTIONS,
     NAME_OPTIONS,
 };
@@ -102,7 +112,8 @@ struct choice {
     enum format format;
     const char *output, *event;
     const char *columns_flag; /* the last option that only perf's layout has */
-    bool stdio, tui, header_only;
+    const char *colour;       /* --stdio-color */
+    bool stdio, tui, header_only, has_keys;
 };
 
 static int take_format(struct choice *choice, const char *text, struct tally_error *err)
@@ -115,13 +126,57 @@ static int take_format(struct choice *choice, const char *text, struct tally_err
                      text);
 }
 
+/* As in perf, the keys of --sort and --fields add up. */
+static int take_keys(struct choice *choice, const char *text, struct tally_error *err)
+{
+    struct sort_keys *keys = &choice->report.keys;
+    struct sort_keys more;
+    TRY(keys_parse(&more, text, err));
+    if (more.len && !choice->has_keys)
+        keys->len = 0;
+    choice->has_keys |= more.len > 0;
+    for (size_t i = 0; i < more.len; i++)
+        if (!keys_have(keys, more.items[i]))
+            keys->items[keys->len++] = more.items[i];
+    return 0;
+}
+
+/* Moves past the field if it comes next. */
+static bool take_field(const char **text, const char *field)
+{
+    const char *rest = after_prefix(*text, field);
+    if (!rest || (*rest && *rest != ','))
+        return false;
+    *text = rest + (*rest == ',');
+    return true;
+}
+
+static int take_fields(struct choice *choice, const char *text, struct tally_error *err)
+{
+    struct report_options *report = &choice->report;
+    const char *rest = text;
+    report->no_children = !take_field(&rest, "overhead_children");
+    bool has_overhead = take_field(&rest, "overhead");
+    report->show_samples |= take_field(&rest, "sample");
+    report->show_period |= take_field(&rest, "period");
+    if (has_overhead && (!*rest || take_keys(choice, rest, err) == 0))
+        return 0;
+    return error_set_hint(err, EINVAL,
+                          "the order is [overhead_children,]overhead[,sample][,period], then keys "
+                          "of --sort",
+                          "--fields cannot show '%.100s'", text);
+}
+
 static int take_layout(struct choice *choice, const struct cli_option *option, const char *text,
                        struct tally_error *err)
 {
     struct report_options *report = &choice->report;
     switch (option->id) {
     case 's':
-        TRY(keys_parse(&report->keys, text, err));
+        TRY(take_keys(choice, text, err));
+        break;
+    case 'F':
+        TRY(take_fields(choice, text, err));
         break;
     case 'g':
     case OPT_NO_GRAPH:
@@ -174,6 +229,13 @@ static int handle(void *context, const struct cli_option *option, const char *te
         report->graph.threshold = report->percent_limit;
     } else if (id == 'o') {
         choice->output = streq(text, "-") ? NULL : text;
+    } else if (id == OPT_MAX_STACK) {
+        return cli_number(option, text, 1, UINT32_MAX, &choice->reading.replay.most_frames, err);
+    } else if (id == OPT_COLOUR) {
+        choice->colour = text ?: "always";
+        if (text && !streq(text, "always") && !streq(text, "never") && !streq(text, "auto"))
+            return error_set(err, EINVAL, "--stdio-color is always, never or auto, not '%.100s'",
+                             text);
     } else if (id == 'e') {
         choice->event = text;
     } else if (id == OPT_CALLERS || id == OPT_CALLEES) {
@@ -248,6 +310,8 @@ static int render(const struct profile *profile, struct choice *choice, uint32_t
     struct winsize terminal = {0};
     if (!choice->output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
         report->look.colour = look_wants_colour(STDOUT_FILENO);
+    if (!streq(choice->colour, "auto"))
+        report->look.colour = streq(choice->colour, "always");
     report->width = terminal.ws_col;
     report->height = terminal.ws_row;
     report->event = choice->event ? event : EVERY_EVENT;
@@ -305,7 +369,7 @@ static int report(struct choice *choice, struct tally_error *err)
 int command_report(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.format = FORMAT_UNSAID};
+    struct choice choice = {.format = FORMAT_UNSAID, .colour = "auto"};
     choice.report = (struct report_options){
         .percent_limit = -1,
         .keys = {{KEY_COMM, KEY_FILE, KEY_SYMBOL}, 3},

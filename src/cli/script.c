@@ -8,8 +8,6 @@ enum {
     OPT_MAX_STACK,
     OPT_HEADER,
     OPT_HEADER_ONLY,
-    OPT_DEMANGLE,
-    OPT_NO_DEMANGLE,
     OPT_FULL_PATHS,
     OPT_SHOW = CLI_LONG_ONLY + 100, /* plus one of the SHOW_ bits */
 };
@@ -32,8 +30,6 @@ static const struct cli_option options[] = {
     {OPT_SHOW + SHOW_LOSS, "show-lost-events", NULL, "records that the kernel dropped"},
     FILTER_OPTIONS,
     NAME_OPTIONS,
-    {OPT_NO_DEMANGLE, "no-demangle", NULL, "names as the linker has them"},
-    {OPT_DEMANGLE, "demangle"},
     {OPT_FULL_PATHS, "full-source-path", NULL, "whole paths in the field srcline"},
 };
 

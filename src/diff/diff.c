@@ -1,5 +1,6 @@
 #include "diff/diff.h"
 
+#include "image/demangle.h"
 #include "profile/costs.h"
 #include "profile/noise.h"
 
@@ -63,7 +64,9 @@ static int find_change(struct diff *diff, const char *name, const struct functio
             return 0;
     }
     *index = (uint32_t)diff->changes.len;
-    TRY(vec_push(&diff->changes, (struct change){name, "", function->in_kernel}));
+    bool whole = diff->profiles[AFTER]->keep & KEEP_PARAMETERS;
+    const char *brief = whole ? name : name_brief(name, &diff->arena);
+    TRY(vec_push(&diff->changes, (struct change){name, "", function->in_kernel, brief}));
     return map_put(&diff->by_name, key, *index);
 }
 
@@ -119,7 +122,7 @@ int diff_build(struct diff *diff)
     struct noise noise =
         noise_between(profile_total(diff->profiles[BEFORE], diff->events[BEFORE]),
                       profile_total(diff->profiles[AFTER], diff->events[AFTER]), kept);
-    diff->whole.name = "[all]";
+    diff->whole.name = diff->whole.brief = "[all]";
     diff->whole.file = "";
     diff->whole.noise =
         noise_bound(&noise, diff->whole.periods[BEFORE], diff->whole.periods[AFTER]);

@@ -17,6 +17,7 @@ struct change {
     const char *name;
     const char *file; /* the later profile's, if it has the function */
     bool in_kernel;
+    const char *brief; /* the name in text */
     uint64_t periods[SIDES], samples[SIDES];
     double noise; /* what sampling alone may make of no change at all */
 };

@@ -66,7 +66,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     case FILE_NAME:
         return value_styled(value_text(change->file), STYLE_FAINT);
     default:
-        return value_text(change->name);
+        return value_text(change->brief);
     }
 }
 

@@ -8,6 +8,11 @@
 
 #define ELLIPSIS "..."
 
+enum {
+    DEEPEST_SHOWN = 8, /* of template arguments, in a name that is too long */
+    BRIEF_COLUMNS = 80,
+};
+
 struct demangled {
     jmp_buf too_long;
     size_t len;
@@ -122,23 +127,36 @@ static void cut_middle(const struct buf *name, size_t columns, struct buf *out)
     buf_printf(out, ELLIPSIS "%s", text + tail);
 }
 
+/* With as many levels of template arguments as fit, which may be none. False if it is still long.
+ */
+static bool collapse_to(const char *name, size_t columns, struct buf *shown)
+{
+    buf_puts(shown, name);
+    for (size_t kept = DEEPEST_SHOWN; !fits(buf_text(shown), shown->len, columns);) {
+        if (!kept--)
+            return false;
+        buf_clear(shown);
+        kept = min_u64(kept, name_collapse(name, kept, "<" ELLIPSIS ">", shown));
+    }
+    return true;
+}
+
+const char *name_brief(const char *name, struct arena *arena)
+{
+    if (strlen(name) <= BRIEF_COLUMNS || !strchr(name, '<'))
+        return name;
+    GUARD(buf_fini) struct buf shown = {0};
+    collapse_to(name, BRIEF_COLUMNS, &shown);
+    return shown.failed ? name : arena_strdup(arena, buf_text(&shown));
+}
+
 void name_fit(const char *name, size_t columns, struct buf *out)
 {
-    enum {
-        DEEPEST_SHOWN = 8
-    };
     GUARD(buf_fini) struct buf whole = {0};
     GUARD(buf_fini) struct buf shown = {0};
     escape_terminal(&whole, name);
-    buf_puts(&shown, buf_text(&whole));
-    for (size_t kept = DEEPEST_SHOWN; columns && !fits(buf_text(&shown), shown.len, columns);) {
-        if (!kept) {
-            cut_middle(&shown, columns, out);
-            return;
-        }
-        buf_clear(&shown);
-        kept--;
-        kept = min_u64(kept, name_collapse(buf_text(&whole), kept, "<" ELLIPSIS ">", &shown));
-    }
-    buf_add(out, buf_text(&shown), shown.len);
+    if (collapse_to(buf_text(&whole), columns ? columns : SIZE_MAX, &shown))
+        buf_add(out, buf_text(&shown), shown.len);
+    else
+        cut_middle(&shown, columns, out);
 }

@@ -12,6 +12,9 @@ const char *demangle(const char *name, bool full, struct arena *arena);
  */
 size_t name_collapse(const char *name, size_t kept, const char *stand_in, struct buf *out);
 
+/* For text of no set width: a long name loses template arguments, and a short one comes back. */
+const char *name_brief(const char *name, struct arena *arena);
+
 /*
  * Adds a demangled name, escaped for a terminal, in at most that many columns (0 for any number).
  * Template arguments give way first, the innermost before the others, and then the middle.

@@ -68,6 +68,8 @@ int function_intern(struct profile *profile, struct map *by_identity, struct fun
     const struct function *last = *index ? vec_last(&profile->functions) : NULL;
     struct arena *arena = &profile->arena;
     function.name = arena_strdup(arena, function.name);
+    function.brief =
+        profile->keep & KEEP_PARAMETERS ? function.name : name_brief(function.name, arena);
     function.file =
         last && streq(last->file, function.file) ? last->file : arena_strdup(arena, function.file);
     function.path =
@@ -120,7 +122,8 @@ int function_of_thread(struct function_table *table, const struct hit *hit, uint
 
 static const char *plain(const struct function_table *table, const char *name, struct arena *arena)
 {
-    return demangle(name, table->profile->keep & KEEP_PARAMETERS, arena);
+    unsigned keep = table->profile->keep;
+    return keep & KEEP_MANGLED ? name : demangle(name, keep & KEEP_PARAMETERS, arena);
 }
 
 static struct function function_at(const struct function_table *table, const struct place *place,

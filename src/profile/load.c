@@ -20,6 +20,7 @@ struct loader {
     struct function_table functions;
     uint32_t marks[MARKS]; /* each a function plus one */
     struct paths paths;
+    uint64_t most_frames;
 };
 
 static int push_mark(struct loader *l, enum mark_kind mark)
@@ -59,7 +60,10 @@ static int push_stack(struct loader *l, struct hit *hit)
     if (count && (l->replay.by_tally || !(event->attr.f.sample_type & PERF_SAMPLE_IP)))
         leaf = frames[0];
     size_t skipped = count && frames[0].in_kernel == leaf.in_kernel;
-    if (!only_leaf && hit->quality == STACK_CUT)
+    size_t whole = count;
+    if (l->most_frames)
+        count = min_u64(count, l->most_frames - 1 + skipped);
+    if (!only_leaf && (hit->quality == STACK_CUT || count < whole))
         TRY(push_mark(l, MARK_CUT));
     for (size_t i = only_leaf ? 0 : count; i > skipped; i--)
         TRY(push_frame(l, process, frames[i - 1]));
@@ -199,6 +203,7 @@ int loader_open(struct loader **loader, struct profile *profile,
         return error_oom(err);
     l->profile = l->functions.profile = l->paths.profile = profile;
     l->functions.replay = &l->replay;
+    l->most_frames = options->most_frames;
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
     TRY(replay_open(&l->replay, options, err));

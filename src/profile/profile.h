@@ -17,6 +17,7 @@ enum function_kind {
 struct function {
     const char *name;        /* demangled; FILE+0xOFFSET or [unknown] if it is `unnamed` */
     const char *file, *path; /* its binary, short and long; "" if it has none */
+    const char *brief;       /* the name for people: unless KEEP_PARAMETERS, see name_brief() */
     const char *source;      /* with KEEP_LINES, its source file; NULL if that is not known */
     const char
         *why_no_source; /* a constant, with the fix; NULL if it has one or none was asked for */
@@ -36,6 +37,7 @@ enum {
     KEEP_MOMENTS = 1 << 4, /* each sample with its time, which takes memory for each */
     KEEP_PARAMETERS = 1 << 5,
     KEEP_ONLY_LEAVES = 1 << 6, /* no callers */
+    KEEP_MANGLED = 1 << 7,
 };
 
 struct moment {

@@ -15,6 +15,7 @@ struct replay_options {
     int live_fd;
     struct name_options names;
     struct filter filter;
+    uint64_t most_frames; /* of a profile's stacks, the innermost; 0 for all */
     bool progress;   /* draw a bar on stderr, if that is a terminal, once a second has passed */
     bool look_ahead; /* names are wanted at once, even those that the file brings later */
     /* If set, sees each timed record that is no sample, in its turn and after it has had its

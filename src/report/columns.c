@@ -30,7 +30,7 @@ static size_t write_cell(struct layout *l, enum sort_key key, const struct cost 
 {
     buf_clear(&l->cell);
     key_write(key, &l->costs.profile->functions.items[key < KEY_FILE ? row->root : row->function],
-              &l->cell);
+              l->options->separator, &l->cell);
     return escape_width(buf_text(&l->cell), l->cell.len);
 }
 

@@ -83,7 +83,7 @@ static void add_name(const struct printer *p, uint32_t limb, const char *end)
 {
     const struct profile *profile = p->tree.costs->profile;
     function_label(&profile->functions.items[p->tree.limbs.items[limb].function],
-                   p->options->by_line, p->out);
+                   p->options->shape == GRAPH_FOLDED, p->options->by_line, p->out);
     buf_puts(p->out, end);
 }
 

@@ -32,6 +32,11 @@ int keys_parse(struct sort_keys *keys, const char *text, struct tally_error *err
     do {
         text += strspn(text, ", ");
         size_t len = strcspn(text, ", ");
+        /* The rows are in that order anyway. */
+        if (len == strlen("overhead") && after_prefix(text, "overhead")) {
+            text += len;
+            continue;
+        }
         /* perf takes the start of a key for the whole. */
         enum sort_key key = 0;
         while (key < SORT_KEYS && (!len || strncasecmp(known[key].name, text, len) != 0))
@@ -132,9 +137,9 @@ static void add_source(const struct function *function, bool with_line, struct b
         buf_printf(out, ":%u", function->line);
 }
 
-void function_label(const struct function *function, bool with_line, struct buf *out)
+void function_label(const struct function *function, bool whole, bool with_line, struct buf *out)
 {
-    escape_terminal(out, function->name);
+    escape_terminal(out, whole ? function->name : function->brief);
     if (with_line && function->source) {
         buf_putc(out, ' ');
         add_source(function, true, out);
@@ -143,7 +148,7 @@ void function_label(const struct function *function, bool with_line, struct buf 
         buf_puts(out, " (inlined)");
 }
 
-void key_write(enum sort_key key, const struct function *function, struct buf *out)
+void key_write(enum sort_key key, const struct function *function, bool whole, struct buf *out)
 {
     if (key == KEY_PID || key == KEY_TID)
         buf_printf(out, "%7d:", function->tid);
@@ -157,10 +162,10 @@ void key_write(enum sort_key key, const struct function *function, struct buf *o
         escape_terminal(out, *function->file ? function->file : "[unknown]");
     } else if (key == KEY_SYMBOL) {
         buf_puts(out, function->in_kernel ? "[k] " : "[.] ");
-        function_label(function, false, out);
+        function_label(function, whole, false, out);
     } else if (function->source) {
         add_source(function, key == KEY_LINE, out);
     } else {
-        escape_terminal(out, key == KEY_LINE ? function->name : "[unknown]");
+        escape_terminal(out, key == KEY_LINE ? function->brief : "[unknown]");
     }
 }

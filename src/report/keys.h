@@ -31,6 +31,6 @@ uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profil
 
 const char *key_title(enum sort_key key);
 /* `function` is a root for the keys of the thread. The text is escaped for a terminal. */
-void key_write(enum sort_key key, const struct function *function, struct buf *out);
-/* "name", "name (inlined)" or "name file.c:12", escaped for a terminal. */
-void function_label(const struct function *function, bool with_line, struct buf *out);
+void key_write(enum sort_key key, const struct function *function, bool whole, struct buf *out);
+/* "name", "name (inlined)" or "name file.c:12", escaped for a terminal. `whole` is for programs. */
+void function_label(const struct function *function, bool whole, bool with_line, struct buf *out);

@@ -72,14 +72,18 @@ static void add_name(const struct function *function, size_t columns, struct buf
     const char *before = function->kind == FUNCTION_THREAD ? "thread " : "";
     const char *after = function->inlined ? " (inlined)" : "";
     buf_puts(out, before);
-    name_fit(function->name, columns ? columns - strlen(before) - strlen(after) : 0, out);
+    if (columns)
+        name_fit(function->name, columns - strlen(before) - strlen(after), out);
+    else
+        escape_terminal(out, function->brief);
     buf_puts(out, after);
 }
 
 /* What the terminal leaves for a name. */
-static size_t columns_left(const struct report_options *options, size_t taken)
+static size_t columns_left(const struct page *page, size_t taken)
 {
-    return options->width ? max_u64(options->width, taken + LEAST_NAME) - taken : 0;
+    unsigned width = page->costs.profile->keep & KEEP_PARAMETERS ? 0 : page->options->width;
+    return width ? max_u64(width, taken + LEAST_NAME) - taken : 0;
 }
 
 enum field {
@@ -135,7 +139,7 @@ static void add_table(struct page *page, size_t most_rows, struct buf *out)
         costs->rows.items[kept++] = *row;
     }
     costs->rows.len = kept;
-    page->name_width = columns_left(options, taken);
+    page->name_width = columns_left(page, taken);
     struct table table = {get, page, min_u64(kept, most_rows)};
     table_add(&table, (struct column){SELF, .title = "#   Self", .suffix = "%", .right = true});
     if (!options->no_children)
@@ -178,7 +182,7 @@ static void add_limb(struct page *page, struct call_tree *tree, uint32_t *at, st
          depth++)
         *at = next;
     size_t taken = TREE_COLUMNS + page->line.len + (depth > 1 ? sizeof " (1000 deep)" : 0);
-    add_name(function, columns_left(page->options, taken), &page->line);
+    add_name(function, columns_left(page, taken), &page->line);
     if (depth > 1)
         buf_printf(&page->line, " (%zu deep)", depth);
     limbs[*at].indent = page->margin.len;
@@ -224,7 +228,7 @@ static int add_relatives(struct page *page, const char *name, enum direction dir
     vec_each(row, &page->costs.rows) {
         const struct function *function = &page->costs.profile->functions.items[row->function];
         nearest_offer(&nearest, function->name);
-        if (!streq(function->name, name))
+        if (!streq(function->name, name) && !streq(function->brief, name))
             continue;
         buf_clear(&page->line);
         buf_printf(&page->line, "%s of %s%s%s: %.2f%% self, %.2f%% total",

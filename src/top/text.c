@@ -46,7 +46,7 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
     case FIELD_BINARY:
         return value_text(*function->file ? function->file : "-");
     default:
-        name_fit(function->name, listing->name_columns, scratch);
+        name_fit(function->brief, listing->name_columns, scratch);
         return value_text(buf_text(scratch));
     }
 }
@@ -57,7 +57,8 @@ static int add_functions(const struct profile *profile, uint32_t event,
 {
     struct listing listing = {0};
     struct winsize terminal = {0};
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col)
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col &&
+        !(profile->keep & KEEP_PARAMETERS))
         listing.name_columns = max_u64(terminal.ws_col, 80) - BEFORE_NAME_COLUMNS;
     int rc = costs_init(&listing.costs, profile, event, NULL);
     struct table table = {get_cell, &listing};

@@ -478,3 +478,13 @@ def test_names_stay_text_in_folded_stacks(record, scratch):
 def test_bad_options_run_nothing(record, scratch, argv, words):
     result = record(*argv, "echo", "ran", status=125).result
     assert words in result.err and result.out == "" and os.listdir(scratch) == []
+
+
+def test_perfs_flags_for_what_is_done_anyway(scratch):
+    def record_with(flags):
+        return tally("record", *flags.split(), "true", cwd=scratch)
+
+    assert record_with("-k mono -k 1 -R --buildid-all --buildid-mmap --no-bpf-event").status == 0
+    assert "only be monotonic" in record_with("-k realtime").err
+    assert record_with("--off-cpu").status == 0
+    assert "off-cpu-waiting" in tally("report", "--format", "json", cwd=scratch).out

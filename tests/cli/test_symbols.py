@@ -254,6 +254,31 @@ def test_templates_give_way_to_fit_the_terminal(scratch):
         screen.close()
 
 
+LONG = "ns::Tree<" + "std::pair<long, " * 80 + "int" + ">" * 81 + "::insert"
+BRIEF = "ns::Tree<" + "std::pair<long, " * 2 + "std::pair<...>>>>::insert"
+
+
+@pytest.mark.parametrize("options, shown", [
+    ("", BRIEF), ("--stdio", BRIEF), (f"--callers|{BRIEF}", BRIEF), ("--full-names", LONG),
+    ("--stdio|--full-names", LONG), ("-t,", LONG.replace(",", ".")), ("--format=json", LONG),
+    ("--format=folded", LONG)], ids=range(8))
+def test_templates_give_way_in_piped_text_but_not_for_programs(scratch, options, shown):
+    data, *flags = with_map(scratch, [LONG, "short<pair<int, int> >::f"])
+    text = must(TALLY, "report", "-i", data, *flags, *filter(None, options.split("|")))
+    assert shown in text and (shown != BRIEF or LONG not in text)
+    assert "short<pair<int" in text or "callers" in options
+
+
+def test_templates_give_way_in_a_diff(scratch):
+    data, *flags = with_map(scratch, [LONG])
+    assert BRIEF in must(TALLY, "diff", data, data, *flags)
+    assert LONG in must(TALLY, "diff", data, data, "--full-names", *flags)
+
+
+def test_no_demangle(scratch):
+    assert Named(*with_map(scratch, ["_ZN2ns1fEi"]), "--no-demangle").samples == {"_ZN2ns1fEi": 1}
+
+
 def varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 

@@ -145,7 +145,28 @@ def test_the_header(scratch):
     assert header in report(scratch / "perf.data", "--header")
 
 
+@pytest.mark.parametrize("options, first", [
+    ("-F overhead,sym", "78.00% [.] work"), ("-F overhead,sample -s comm", "87.00% 87 app"),
+    ("-F overhead_children,overhead,period,sym", "100.00% 0.00% 0 [.] main"),
+    ("-s comm -F overhead,sym", "78.00% app [.] work"),
+    ("--no-children -s overhead,sym -v --no-group --skip-empty", "78.00% [.] work")])
+def test_perfs_fields(data, options, first):
+    assert rows(report(data, "-g", "none", *options.split()))[0] == first.split()
+
+
+def test_max_stack_marks_what_it_cuts(data):
+    assert report(data, "--format", "folded", "--max-stack", 2).splitlines() == [
+        "app;[cut];fifth;work 21000", "app;[cut];half;work 40000", "app;[cut];split;work 17000",
+        "app;main;half 9000", "tool;main;fifth 13000"]
+
+
+def test_colour_on_request(data):
+    assert "\x1b[" in report(data, "--stdio", "--stdio-color")
+    assert "\x1b[" not in report(data, "--stdio", "--stdio-color", "never")
+
+
 @pytest.mark.parametrize("options, words", [
+    ("-F sym,overhead", "the order is"), ("--stdio-color red", "'red'"),
     ("-s nosuch", "no key 'nosuch'"), ("-s ,", "no key"), ("-g sideways", "'sideways'"),
     ("--percent-limit 101", "from 0 to 100"), ("--time 5,1", "--time"),
     ("--pid x", "id of a process"),
