@@ -119,9 +119,8 @@ int diff_build(struct diff *diff)
         if (change->periods[BEFORE] || change->periods[AFTER])
             diff->changes.items[kept++] = *change;
     diff->changes.len = kept;
-    struct noise noise =
-        noise_between(profile_total(diff->profiles[BEFORE], diff->events[BEFORE]),
-                      profile_total(diff->profiles[AFTER], diff->events[AFTER]), kept);
+    struct noise noise = noise_between(diff->profiles[BEFORE], diff->events[BEFORE],
+                                       diff->profiles[AFTER], diff->events[AFTER], kept);
     diff->whole.name = diff->whole.brief = "[all]";
     diff->whole.file = "";
     diff->whole.noise =

@@ -202,7 +202,7 @@ int picture_svg_diff(const struct profile *before, uint32_t before_event,
     array_each(side, sides)
         TRY(layout_place(&side->layout, &flame, drawing_least(whole)));
     struct pair pair = {
-        sides, noise_between(profile_total(before, before_event), profile_total(after, after_event),
+        sides, noise_between(before, before_event, after, after_event,
                              max_u64(sides[0].layout.box_count, sides[1].layout.box_count))};
 
     GUARD(drawing_fini) struct drawing drawing = {&flame};

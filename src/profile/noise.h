@@ -12,17 +12,25 @@ struct noise {
     double deviations;
 };
 
-/* A sample of period p stands for p events, of which it saw one; its variance is p (p - 1). */
-static inline double noise_per_event(struct event_total total)
+/*
+ * A sample of period p stands for p events, of which it saw one; its variance is p (p - 1). Under
+ * --wall only the first event, the clock, is sampled: a long wait is measured, and is no coarser.
+ */
+static inline double noise_per_event(const struct profile *profile, uint32_t event)
 {
-    double mean = total.period ? total.period_squares / (double)total.period : 0;
+    if (event >= profile->events.len)
+        return 0;
+    const struct event_total *total = &profile->events.items[event];
+    double mean = total->period ? total->period_squares / (double)total->period : 0;
     return mean > 1 ? mean - 1 : 0;
 }
 
-static inline struct noise noise_between(struct event_total before, struct event_total after,
+static inline struct noise noise_between(const struct profile *before, uint32_t before_event,
+                                         const struct profile *after, uint32_t after_event,
                                          size_t compared)
 {
-    return (struct noise){noise_per_event(before), noise_per_event(after),
+    return (struct noise){noise_per_event(before, before_event),
+                          noise_per_event(after, after_event),
                           normal_quantile(NOISE_FALSE_ALARMS / 2 / (double)(compared + 1))};
 }
 

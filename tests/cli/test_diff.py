@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from drawn import Recording
 from support import strict_json, tally
 from synthetic import PROGRAM, Synthetic
 
@@ -56,6 +57,15 @@ def test_events_that_were_all_seen_have_no_noise(scratch):
                 for count in (500, 501))
     work = changes(old, new)["work"]
     assert (work["noise"], work["verdict"]) == (0, "higher")
+
+
+def test_long_waits_do_not_drown_a_change_in_wall_time(scratch):
+    def made(name, working, waiting):
+        return (Recording("on-cpu", "waiting", "preempted").add("main work", working)
+                .add("main nap", event="waiting", period=waiting * MS).save(scratch / name))
+
+    found = changes(made("old", 50, 900), made("new", 200, 300))
+    assert (found["work"]["verdict"], found["[waiting]"]["verdict"]) == ("higher", "lower")
 
 
 def test_chance_alone_seldom_gives_a_verdict(scratch):
