@@ -161,6 +161,7 @@ void drawing_graph(struct drawing *drawing, const char *id, const struct layout 
     double scale = GRAPH_WIDTH / (double)whole;
     drawing->y += 8 + layout->rows * ROW_HEIGHT;
     drawing->has_narrow |= layout->has_narrow;
+    drawing->has_spires |= layout->has_spires;
     buf_printf(&drawing->body, "<g id=\"%s\">\n", id);
     for (const struct box *box = layout->boxes; box < layout->boxes + layout->box_count; box++) {
         GUARD(buf_fini) struct buf text = {0};
@@ -190,6 +191,9 @@ int drawing_finish(struct drawing *drawing, struct buf *out)
         drawing_line(drawing, LINE_PLAIN,
                      "Frames under half a pixel wide are joined in grey or left out. "
                      "Their callers' widths include them.");
+    if (drawing->has_spires)
+        drawing_line(drawing, LINE_PLAIN,
+                     "The top rows are left out, since no frame in them is 8 pixels wide.");
     unsigned height = drawing->y + MARGIN;
     buf_printf(out,
                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

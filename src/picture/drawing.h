@@ -11,7 +11,7 @@ struct drawing {
     const struct flame *flame;
     struct buf body;
     unsigned y;
-    bool has_narrow;
+    bool has_narrow, has_spires;
 };
 
 struct swatch {

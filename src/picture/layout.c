@@ -69,6 +69,22 @@ static int place_children(struct placing *p, struct box parent)
     return run.width >= p->least ? vec_push(&p->boxes, run) : 0;
 }
 
+/* A few deep samples would put screens of hairlines above the graph. Boxes are in order of depth.
+ */
+static void drop_spires(struct placing *p)
+{
+    enum {
+        ROWS_ALWAYS_SHOWN = 48,
+        WIDE = 16, /* times the least width */
+    };
+    uint32_t rows = ROWS_ALWAYS_SHOWN;
+    vec_each(box, &p->boxes)
+        if (box->depth >= rows && box->width / WIDE >= p->least)
+            rows = box->depth + 1;
+    for (; vec_last(&p->boxes)->depth >= rows; p->boxes.len--)
+        p->layout->has_spires = true;
+}
+
 int layout_place(struct layout *layout, struct flame *flame, uint64_t least)
 {
     size_t count = flame->stacks.nodes.len;
@@ -88,6 +104,7 @@ int layout_place(struct layout *layout, struct flame *flame, uint64_t least)
     for (size_t i = 0; i < p.boxes.len; i++)
         if (!p.boxes.items[i].narrow)
             TRY(place_children(&p, p.boxes.items[i]));
+    drop_spires(&p);
     layout->rows = vec_last(&p.boxes)->depth + 1;
     layout->box_count = p.boxes.len;
     layout->boxes = arena_copy(&flame->arena, p.boxes.items, p.boxes.len * sizeof(struct box));

@@ -22,7 +22,7 @@ struct layout {
     struct box *boxes;
     size_t box_count;
     uint32_t rows;
-    bool has_narrow;
+    bool has_narrow, has_spires; /* which are left out */
 };
 
 /* Call it once all profiles are in the flame, with what flame_add() gave for this one. */

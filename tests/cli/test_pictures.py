@@ -110,6 +110,15 @@ def test_narrow_frames_are_joined_and_the_picture_says_so(scratch):
     assert "tiny0" not in found and "half a pixel" in words(svg)
 
 
+@pytest.mark.parametrize("samples, top", [(2, "f45"), (20, "f199")])
+def test_only_a_wide_stack_may_make_the_picture_tall(scratch, samples, top):
+    deep = [f"f{number}" for number in range(200)]
+    svg = draw(scratch, Recording().add("main", 1000).add(deep, samples))
+    found = frames(svg)
+    assert min(found, key=lambda name: found[name].y) == top
+    assert ("top rows are left out" in words(svg)) == (top != "f199")
+
+
 def test_a_long_name_is_fitted_and_whole_in_its_tooltip(scratch):
     name = "std::vector<" + "very_long_argument," * 20 + "int>::push_back"
     frame = frames(draw(scratch, Recording().add([name]).add("rest", 3)))[name]
