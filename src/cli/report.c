@@ -334,6 +334,8 @@ static void say_notes(const struct profile *profile, const struct choice *choice
 {
     vec_each(note, &profile->notes.lines)
         say("tally: note: %s", *note);
+    if (profile->filtered && !profile_total(profile, event).samples)
+        say("tally: note: the filters leave no sample");
     if (choice->format <= FORMAT_SVG && !choice->event &&
         profile_next_event(profile, event + 1) < profile->events.len)
         say("tally: note: this shows only %s; -e picks another event",

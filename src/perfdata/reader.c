@@ -251,6 +251,9 @@ static int open_input(struct reader *reader, const char *path, int fd, struct ta
         int rc = error_set(err, errno, "cannot read %.200s: %s", reader->name, strerror(errno));
         if (rc == -ENOENT)
             error_hint(err, "make a recording with 'tally record COMMAND', or name one with -i");
+        if (rc == -EACCES)
+            error_hint(err, "a recording is private to the user who made it; read it as that user, "
+                            "or have it given to you with chown");
         return rc;
     }
     if (S_ISDIR(status.st_mode) && faccessat(reader->fd, "data.0", F_OK, 0) == 0)

@@ -130,16 +130,25 @@ static void note_unseen_time(struct recording *r)
     const struct series *first = plan->series.items;
     bool whole = r->watch.child_ended && plan->target.from_exec && plan->target.inherit &&
                  elapsed > 50 * NS_PER_MS;
-    if (whole && !r->setup->wall && user + kernel < elapsed / 2)
+    const union perf_attr *attr = &r->setup->events.items->attr;
+    /* Who samples page faults or a tracepoint has not asked where the time goes. */
+    bool is_timing =
+        event_is_clock(first->event) || (attr->f.freq && attr->f.type != PERF_TYPE_SOFTWARE);
+    if (r->watch.child_ended && plan->target.from_exec && is_timing && !r->recorder.samples &&
+        user + kernel <= 50 * NS_PER_MS)
+        notes_add(&r->notes,
+                  "%s used too little CPU time for a sample; give it more work, or raise -F",
+                  describe_command(r->request));
+    if (whole && is_timing && !r->setup->wall && user + kernel < elapsed / 2)
         notes_add(&r->notes,
                   "%s spent %.0f%% of its time off the CPU, where no sample is taken; --wall shows "
                   "that too",
                   describe_command(r->request), 100 - 100 * (user + kernel) / elapsed);
     /* Each new task's timer starts a whole period away. */
-    double visible = user + (r->setup->events.items->attr.f.exclude_kernel ? 0 : kernel);
+    double visible = user + (attr->f.exclude_kernel ? 0 : kernel);
     double sampled = (double)r->recorder.first_period;
-    if (whole && event_is_clock(first->event) && !r->setup->events.items->attr.f.exclude_user &&
-        !r->recorder.lost && visible > 50 * NS_PER_MS && sampled < 0.7 * visible)
+    if (whole && event_is_clock(first->event) && !attr->f.exclude_user && !r->recorder.lost &&
+        visible > 50 * NS_PER_MS && sampled < 0.7 * visible)
         notes_add(&r->notes,
                   "the samples stand for only %.0f%% of the CPU time, since a task that runs for "
                   "less than a period gets none; raise -F",

@@ -259,6 +259,14 @@ def test_a_note_tells_of_time_off_the_cpu(record):
     assert "--wall" in recording.report().out
 
 
+def test_time_off_the_cpu_is_no_news_to_one_who_samples_faults(record):
+    assert "off the CPU" not in record("-e", "page-faults", "sleep", 0.2).result.err
+
+
+def test_a_recording_without_samples_says_why(record):
+    assert "too little CPU time" in record("-e", "cpu-clock", "-F", 1, "true").report().out
+
+
 def test_a_note_tells_of_tasks_too_short_to_be_sampled(record):
     script = f"for i in $(seq 20); do {PROFILED} split 10; done"
     assert "raise -F" in record("-e", "cpu-clock", "-F", 10, "sh", "-c", script).result.err

@@ -48,3 +48,9 @@ def test_damage_never_crashes(scratch):
 def test_errors(argv, words):
     result = tally("report", *argv)
     assert result.status == 125 and words in result.err
+
+
+def test_another_users_recording_says_whose_it_is(scratch):
+    (scratch / "data").touch(0)
+    result = tally("report", "-i", scratch / "data", nobody=True)
+    assert result.status == 125 and "chown" in result.err

@@ -160,6 +160,11 @@ def test_max_stack_marks_what_it_cuts(data):
         "app;main;half 9000", "tool;main;fifth 13000"]
 
 
+def test_filters_that_leave_nothing_say_so(data):
+    result = tally("report", "-i", data, "--format", "folded", "-S", "main")
+    assert result.out == "" and "leave no sample" in result.err
+
+
 def test_colour_on_request(data):
     assert "\x1b[" in report(data, "--stdio", "--stdio-color")
     assert "\x1b[" not in report(data, "--stdio", "--stdio-color", "never")
