@@ -10,8 +10,8 @@ subdir('api')
 subdir('region')
 
 command_sources = []
-subdir('tables')
 subdir('jsonfile')
+subdir('tables')
 subdir('metric')
 subdir('image')
 subdir('process')

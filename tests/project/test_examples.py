@@ -1,0 +1,85 @@
+"""Every example in the README, the docs and the man pages is run, a page at a time.
+
+The programs and files that they speak of are stood in for. What counts a whole CPU, cgroup or
+machine runs in the guest, and the Makefile's targets, which CI itself runs, are only looked up.
+"""
+import os
+import re
+import shutil
+
+import pytest
+
+from support import ROOT, TALLY, in_guest, needs_root, program, run
+
+pytestmark = pytest.mark.unsanitized
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.1.scd"))]
+SYSTEM_WIDE = re.compile(r"\btally (stat|record|top|serve)( [^|#]*)? (-a|-C|-G|--for-each-cgroup)\b"
+                         r"|\btally top *(#|$)|\btally serve\b")
+OF_THE_CHECKOUT = re.compile(r"(sudo )?make (?!&&)|git clone|cd tally|.*guest-run|sudo ")
+STAND_INS = {
+    "bin/srun": 'SLURM_PROCID=0 exec "$@"',
+    "bin/mpirun": f'exec {shutil.which("mpirun")} --allow-run-as-root --oversubscribe -n 2 "$@"',
+    "bin/make": "exec ./app",
+    "bin/sleep": f'case $1 in 10 | 5) set 1.2 ;; esac; exec {shutil.which("sleep")} "$@"',
+    **{name: f"exec {program('tests/profiled')} split 150" for name in ("app", "server", "client")},
+}
+
+
+def commands(page):
+    """Each command of a page's examples, with its further lines."""
+    opening = "sh" if page.suffix == ".md" else ""
+    text = page.read_text()
+    text = text if opening else text.partition("# EXAMPLES")[2]
+    found = []
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
+        for line in block.splitlines() if language == opening else []:
+            if found and (found[-1].endswith("\\") or run("sh", "-n", "-c", found[-1]).status):
+                found[-1] += "\n" + line
+            elif line.strip():
+                found.append(line)
+    return found
+
+
+EXAMPLES = {page.name: commands(page) for page in PAGES}
+IN_GUEST = sorted({command for found in EXAMPLES.values() for command in found
+                   if SYSTEM_WIDE.search(command)})
+
+
+@needs_root
+@pytest.mark.parametrize("page", [name for name, found in EXAMPLES.items() if found])
+def test_on_this_machine(page, scratch, background):
+    (scratch / "bin").mkdir()
+    (scratch / "bin/tally").symlink_to(TALLY)
+    for name, script in STAND_INS.items():
+        (scratch / name).write_text(f"#!/bin/sh\n{script}\n")
+        (scratch / name).chmod(0o755)
+    for name in ("bench", "tests", "examples", "packaging"):
+        (scratch / name).symlink_to(ROOT / name)
+    shutil.copy("/etc/passwd", scratch / "big.txt")
+    lines = [command.replace("-p 1234", "-p $busy") for command in EXAMPLES[page]
+             if not SYSTEM_WIDE.search(command) and not OF_THE_CHECKOUT.match(command)]
+    set_up = ["tally record -q -o old.data ./app", "for n in new.data perf.data{,.old}; do "
+              "cp old.data $n; done", "sleep 5 & busy=$!"]
+    result = run("bash", "-exo", "pipefail", "-c", "\n".join(set_up + lines), cwd=scratch,
+                 env={"PATH": f"{scratch}/bin:{os.environ['PATH']}", "GOCACHE": f"{scratch}/go"})
+    assert result.status == 0, result.err[-2000:]
+
+
+def test_the_makefiles_targets_exist():
+    targets = {target for found in EXAMPLES.values() for command in found
+               for target in re.findall(r"^(?:sudo )?make ([a-z0-9]+)", command)}
+    assert targets and run("make", "-n", *targets, cwd=ROOT).status == 0
+
+
+@pytest.mark.guest
+def test_in_the_guest():
+    set_up = ("mkdir -p /sys/fs/cgroup/system.slice/a.service; "
+              "printf '#!/bin/sh\\nworkload spin 50' >app; chmod +x app; ")
+    # What goes on until it is stopped must still be running then, and end cleanly.
+    endless = "{} &\nsleep 3; kill $! && wait $!"
+    cases = {command: set_up + (endless.format(command.split(" #")[0])
+                                if re.search(r"tally (serve|top(?!.*--refreshes))", command)
+                                else command) for command in IN_GUEST}
+    results = in_guest(cases, "--fake-pmus")
+    assert cases and {command: result.err for command, result in results.items()
+                      if result.status not in (0, 143)} == {}

@@ -1,0 +1,45 @@
+"""The source tree's own rules."""
+import re
+
+import pytest
+
+from support import ROOT, run
+
+pytestmark = pytest.mark.unsanitized
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("include, status", [("low", 0), ("high", 1), ("unlisted", 1)])
+def test_the_check_of_includes_can_fail(scratch, include, status):
+    (scratch / "meson.build").write_text("subdir('low')\nsubdir('middle')\nsubdir('high')\n")
+    (scratch / "middle").mkdir()
+    (scratch / "middle/a.c").write_text(f'#include "middle/a.h"\n#include "{include}/b.h"\n')
+    result = run(ROOT / "scripts/check-includes", scratch)
+    assert result.status == status
+    assert result.out == f"src/middle/a.c:2: middle may not include {include}\n" * status
+
+
+def test_the_architecture_page_has_the_folders_in_order():
+    table = (ROOT / "ARCHITECTURE.md").read_text().split("|---|---|")[1].split("\n\n")[0]
+    listed = [name for row in table.strip().splitlines()
+              for name in re.findall(r"`(\w+)`", row.split("|")[1])]
+    assert listed == re.findall(r"subdir\('(\w+)'\)", (ROOT / "src/meson.build").read_text())
+
+
+def anchors(page):
+    return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
