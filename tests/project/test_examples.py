@@ -9,13 +9,14 @@ import shutil
 
 import pytest
 
-from support import ROOT, TALLY, in_guest, needs_root, program, run
+from support import BUILD, ROOT, TALLY, in_guest, needs_root, program, run
 
 pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.1.scd"))]
 SYSTEM_WIDE = re.compile(r"\btally (stat|record|top|serve)( [^|#]*)? (-a|-C|-G|--for-each-cgroup)\b"
                          r"|\btally top *(#|$)|\btally serve\b")
 OF_THE_CHECKOUT = re.compile(r"(sudo )?make (?!&&)|git clone|cd tally|.*guest-run|sudo ")
+ARCHIVE = BUILD / "test/libtally.a"
 STAND_INS = {
     "bin/srun": 'SLURM_PROCID=0 exec "$@"',
     "bin/mpirun": f'exec {shutil.which("mpirun")} --allow-run-as-root --oversubscribe -n 2 "$@"',
@@ -56,13 +57,33 @@ def test_on_this_machine(page, scratch, background):
     for name in ("bench", "tests", "examples", "packaging"):
         (scratch / name).symlink_to(ROOT / name)
     shutil.copy("/etc/passwd", scratch / "big.txt")
-    lines = [command.replace("-p 1234", "-p $busy") for command in EXAMPLES[page]
+    installed = scratch / ".local/lib"
+    (installed / "pkgconfig").mkdir(parents=True)
+    (installed / "pkgconfig/tally.pc").write_text(
+        f"Name: tally\nDescription:\nVersion: 0\nCflags: -I{ROOT}/include\nLibs: {ARCHIVE}\n")
+    running = background("sleep", 600)
+    lines = [command.replace("-p 1234", f"-p {running.pid}") for command in EXAMPLES[page]
              if not SYSTEM_WIDE.search(command) and not OF_THE_CHECKOUT.match(command)]
     set_up = ["tally record -q -o old.data ./app", "for n in new.data perf.data{,.old}; do "
-              "cp old.data $n; done", "sleep 5 & busy=$!"]
+              "cp old.data $n; done"]
     result = run("bash", "-exo", "pipefail", "-c", "\n".join(set_up + lines), cwd=scratch,
-                 env={"PATH": f"{scratch}/bin:{os.environ['PATH']}", "GOCACHE": f"{scratch}/go"})
+                 env={"PATH": f"{scratch}/bin:{os.environ['PATH']}", "HOME": str(scratch)})
     assert result.status == 0, result.err[-2000:]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```c\n" in page.read_text()],
+                         ids=lambda page: page.name)
+def test_in_c(page, scratch):
+    pieces = "".join(re.findall(r"^```c\n(.*?)^```", page.read_text(), re.M | re.S))
+    (scratch / "a.c").write_text(
+        "#include <err.h>\n#include <stdio.h>\n#include <tally.h>\n"
+        "void work(void) {}\nvoid parse(void) {}\n"
+        "void visit(const struct tally_sample *sample, void *context) {}\n"
+        f"int main(void) {{\n{pieces}}}\n")
+    built = run("cc", "-Wall", "-Werror", f"-I{ROOT}/include", "a.c", ARCHIVE, cwd=scratch)
+    assert built.status == 0, built.err
+    result = run("./a.out", cwd=scratch)
+    assert result.status == 0 and "parse" in result.err
 
 
 def test_the_makefiles_targets_exist():
