@@ -193,6 +193,12 @@ after the event's name.
 *--post* _LINE_
 	The same, after each run.
 
+*--no-multiplex*
+	Run the command as many times as it takes to count every event in full. A
+	group, and a metric's events, stay in one pass where they fit. Software
+	events are counted in every pass, and averaged. More than one pass is
+	refused with *-I*, *--regions* or a command's breakdown by task.
+
 *-S, --sync*
 	Call *sync*(2) before each run.
 

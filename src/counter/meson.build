@@ -2,6 +2,7 @@ library_sources += files(
   'attach.c',
   'diagnose.c',
   'fallback.c',
+  'fit.c',
   'gauge.c',
   'grouping.c',
   'hotplug.c',

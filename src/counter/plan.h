@@ -74,6 +74,8 @@ struct series {
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
     bool hidden;
+    unsigned pass; /* from 1, if it is counted in only one of several runs */
+    bool resting;  /* this run is not that one */
 };
 
 /* How a reading's enabled time is to be taken. A task's time elsewhere is not multiplexing. */
@@ -193,7 +195,7 @@ static inline struct series *plan_series_of(const struct plan *plan, const struc
 /* Whether perf events are still to be opened for it. */
 static inline bool series_opens(const struct series *series)
 {
-    return !series->absent.reason && !(series->caveats & CAVEAT_RUSAGE);
+    return !series->absent.reason && !series->resting && !(series->caveats & CAVEAT_RUSAGE);
 }
 
 static inline bool series_is_system_wide(const struct series *series)

@@ -236,6 +236,8 @@ static struct table_value text_field(const struct view *view, const struct row *
         return value_text(scope_name(series->scope));
     case F_CPU_LIST:
         return cpu_list(view->results->plan, row->series, out);
+    case F_PASS:
+        return series->pass ? value_whole(series->pass) : value_none();
     case F_LEVELS:
         return value_text(levels_of(series));
     case F_STATE:

@@ -21,6 +21,7 @@ enum stat_field {
     F_SCOPE,
     F_CPU_LIST, /* where it was counted, if -C narrowed that */
     F_LEVELS,
+    F_PASS,
     F_STATE,
     F_ODD_STATE, /* only if it is not "counted" */
     F_REASON,

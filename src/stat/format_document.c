@@ -47,6 +47,7 @@ static void add_counters(struct report *report, const struct results *results,
         {F_ENABLED, "time_enabled_ns"},
         {F_RUNNING, "time_running_ns"},
         {F_LEVELS, "levels"},
+        {F_PASS, "pass"},
         {F_REASON, "reason"},
         {F_SOURCE, "source"},
         {F_NOTE, "note"},
@@ -187,6 +188,8 @@ void document_final(struct report *report, const struct results *results)
     json_put_int(json, "exit_status", outcome->exit_status);
     if (outcome->ended_by)
         json_put_string(json, "ended_by", outcome->ended_by);
+    if (outcome->passes)
+        json_put_u64(json, "passes", outcome->passes);
     bool repeats = request_repeats(report->request);
     if (repeats) {
         json_put_u64(json, "runs", outcome->runs);

@@ -7,6 +7,7 @@ command_sources += files(
   'format_text.c',
   'metric_fields.c',
   'metric_rows.c',
+  'passes.c',
   'places.c',
   'regions.c',
   'report.c',

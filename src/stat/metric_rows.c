@@ -31,7 +31,8 @@ static struct series_count read_series(void *context, uint32_t index)
     enum cpu_level level = r->results->request->cpu_level;
     return (struct series_count){.value = row->value.mean,
                                  .estimated = row->state == TALLY_ESTIMATED,
-                                 .partial = r->place != PLACE_ALL && level < BY_DIE};
+                                 .partial = r->place != PLACE_ALL && level < BY_DIE,
+                                 .run = series->pass};
 }
 
 /* Some row of the measure's at that place, or NULL. */
@@ -48,8 +49,9 @@ static int add_row(struct results *results, struct row_set *set,
                    const struct planned_metric *measure, uint32_t place, unsigned cpus)
 {
     struct reader reader = {results, set, place};
+    double elapsed = results_elapsed(results, row_at(set, measure, place));
     struct measured measured = measure_evaluate(measure, results->plan, read_series, &reader,
-                                                results->elapsed.mean, &results->metric_arena);
+                                                elapsed, &results->metric_arena);
     return vec_push(&set->metrics, (struct metric_row){measure, place, cpus, measured});
 }
 

@@ -10,6 +10,7 @@
 struct outcome {
     struct buf counted; /* what was counted, in words */
     uint64_t runs;
+    unsigned passes; /* 0 without --no-multiplex */
     int exit_status;
     const char *ended_by; /* "timeout", "interval-count" or "signal"; NULL if the target ended */
     struct moments user_ns, system_ns; /* the command's, from rusage */

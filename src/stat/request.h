@@ -49,7 +49,7 @@ struct request {
     struct metric_options metric_options;
     struct tables tables; /* its paths */
     unsigned detail, levels;
-    bool no_events, one_group, no_merge;
+    bool no_events, one_group, no_merge, no_multiplex;
     pid_vec pids, tids;
     bool all_cpus, no_inherit;
     const char *cpu_list;

@@ -99,14 +99,15 @@ static int add_count(struct results *results, const struct count *count)
 }
 
 /* Every series has a row even if nothing was read for it; perf gives it one on each CPU. */
-static int add_empty_rows(struct results *results)
+static int add_empty_rows(struct results *results, bool only_missing)
 {
     for (uint32_t i = 0; i < results->plan->series.len; i++) {
         const struct series *series = &results->plan->series.items[i];
         struct count count = {.series = i, .cpu = -1};
         uint32_t total = map_get(&results->totals.index, row_key(i, PLACE_ALL));
         bool was_read = total != MAP_NONE && results->totals.rows.items[total].touched;
-        if (series->hidden || (was_read && !series->absent.reason))
+        if (series->hidden || series->resting || (was_read && !series->absent.reason) ||
+            (only_missing && total != MAP_NONE))
             continue;
         if (!results->request->cpu_level || results->request->task_level) {
             TRY(add_count(results, &count));
@@ -136,13 +137,16 @@ static struct absence explain_absence(struct results *results, uint32_t index, b
     return results->absences[index];
 }
 
-static void close_row(struct results *results, struct row *row, bool was_on)
+static void close_row(struct results *results, struct row *row, bool was_on, uint64_t elapsed_ns)
 {
     const struct series *series = &results->plan->series.items[row->series];
     struct tally_value value = sum_value(&row->sum, series);
     row->sum = (struct sum){0};
     row->touched = false;
+    if (series->resting)
+        return;
     row->runs++;
+    row->elapsed_ns += elapsed_ns;
     row->total = reading_plus(
         row->total, (struct reading){value.raw, value.time_enabled_ns, value.time_running_ns});
     if (value.state > TALLY_ESTIMATED || !was_on) {
@@ -164,13 +168,31 @@ int results_add_run(struct results *results, const count_vec *counts, const bool
 {
     vec_each(count, counts)
         TRY(add_count(results, count));
-    TRY(add_empty_rows(results));
+    TRY(add_empty_rows(results, false));
     vec_each(row, &results->parts.rows)
-        close_row(results, row, was_on[row->series]);
+        close_row(results, row, was_on[row->series], elapsed_ns);
     vec_each(row, &results->totals.rows)
-        close_row(results, row, was_on[row->series]);
+        close_row(results, row, was_on[row->series], elapsed_ns);
     moments_add(&results->elapsed, (double)elapsed_ns);
     return results->arena.failed ? -ENOMEM : 0;
+}
+
+int results_add_absent(struct results *results)
+{
+    TRY(add_empty_rows(results, true));
+    struct row_set *sets[] = {&results->parts, &results->totals};
+    array_each(set, sets)
+        vec_each(row, &(*set)->rows)
+            if (!row->runs)
+                close_row(results, row, false, 0);
+    return 0;
+}
+
+double results_elapsed(const struct results *results, const struct row *row)
+{
+    return row && results->plan->series.items[row->series].pass
+               ? (double)row->elapsed_ns / (double)row->runs
+               : results->elapsed.mean;
 }
 
 static void derive_metric(const struct results *results, const struct row_set *set, struct row *row)
@@ -178,7 +200,7 @@ static void derive_metric(const struct results *results, const struct row_set *s
     const struct derivation *derivation = &results->derivations[row->series];
     if (!derivation->name || !row_has_value(row))
         return;
-    double divisor = results->elapsed.mean;
+    double divisor = results_elapsed(results, row);
     row->metric_estimated = row->state == TALLY_ESTIMATED;
     if (derivation->divisor != NO_SERIES) {
         const struct row *base = results_find(set, derivation->divisor, row->place);

@@ -34,6 +34,7 @@ struct row {
     struct moments value; /* of those that gave one */
     struct reading total;
     uint64_t runs;
+    uint64_t elapsed_ns; /* of those runs together */
     enum tally_state state;
     struct absence absent;
     unsigned cpus; /* that a core, die, socket or node counted on */
@@ -81,6 +82,10 @@ void results_clear(struct results *results);
 /* Adds one run. `was_on` says for each series whether it was enabled at any time of it. */
 int results_add_run(struct results *results, const count_vec *counts, const bool *was_on,
                     uint64_t elapsed_ns);
+/* Gives a row to each series that no run has counted. */
+int results_add_absent(struct results *results);
+/* The mean time that a row was counted for, which under --no-multiplex is that of its pass. */
+double results_elapsed(const struct results *results, const struct row *row);
 /* Works out the derived figures and puts the rows in the order in which they are shown. */
 void results_finish(struct results *results);
 

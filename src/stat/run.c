@@ -123,6 +123,8 @@ static int collect(struct run *run, struct tally_error *err)
     if (target_logs_exits(target))
         run_switch(run, NULL, false);
     TRY(take_reading(run, err));
+    if (!session->signal && !passes_accept(&session->passes, session->request, &run->counts))
+        return 0;
     TRY(hotplug_refresh(&run->set, err));
     if (target_is_attached(target) && target->by_task)
         attach_refresh_names(&run->set);
@@ -144,6 +146,7 @@ static int collect(struct run *run, struct tally_error *err)
         moments_add(&session->outcome.system_ns, (double)timeval_ns(run->set.usage.ru_stime));
     }
     session->outcome.runs++;
+    passes_advance(&session->passes, &session->request->plan);
     return 0;
 }
 

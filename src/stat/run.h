@@ -3,6 +3,7 @@
 
 #include "launch/control.h"
 #include "launch/watch.h"
+#include "stat/passes.h"
 #include "stat/report.h"
 
 /* What lasts from one run to the next. */
@@ -11,6 +12,7 @@ struct session {
     struct signals signals;
     struct control control;
     struct notes notes;
+    struct passes passes;
     struct outcome outcome;
     struct report report;
     struct results results;  /* of the runs */

@@ -58,7 +58,7 @@ static void record_status(struct session *session, const struct run *run, struct
 static bool wants_another_run(struct session *session, const struct run *run)
 {
     uint64_t repeat = session->request->repeat;
-    if (session->outcome.runs == repeat || run->denied)
+    if ((repeat != REPEAT_FOR_EVER && session->passes.rounds == repeat) || run->denied)
         return false;
     check_signals(session);
     return !session->signal;
@@ -86,12 +86,12 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
         again &= rc == 0 && !session->signal;
     }
     struct outcome *outcome = &session->outcome;
-    if (request_repeats(request) && failures.count && request->argv)
+    if ((request_repeats(request) || outcome->runs > 1) && failures.count && request->argv)
         notes_add(&session->notes,
                   "%" PRIu64 " of %" PRIu64 " runs failed, starting with run %" PRIu64
                   " (status %d); the means include them",
                   failures.count, outcome->runs, failures.first_run, outcome->exit_status);
-    if (session->signal && outcome->runs != request->repeat) {
+    if (session->signal && session->passes.rounds != request->repeat) {
         outcome->ended_by = "signal";
         outcome->exit_status = outcome->exit_status ? outcome->exit_status : 128 + session->signal;
     }
@@ -134,13 +134,19 @@ static int prepare(struct session *session, struct tally_error *err)
 static int count_and_report(struct session *session, int *status, struct tally_error *err)
 {
     struct run run = {.child.socket = -1, .hotplug = -1};
-    int rc = run_all(session, &run, err);
+    struct request *request = session->request;
+    int rc =
+        request->no_multiplex ? passes_plan(&session->passes, request, &session->notes, err) : 0;
+    if (rc == 0)
+        rc = run_all(session, &run, err);
     *status = rc < 0 ? EXIT_TALLY_FAILED : session->outcome.exit_status;
     if (run.child.exec_failed)
         *status = spawn_failure_status(rc);
 
     /* The runs that were made are reported even if a later step failed. */
     if (session->outcome.runs) {
+        session->outcome.passes = session->passes.count;
+        passes_finish(&session->passes, &session->results);
         results_finish(&session->results);
         regions_collect(&session->outcome.regions, &session->notes);
         if (session->request->strict && is_incomplete(session)) {
