@@ -1,12 +1,13 @@
 # The front door. Meson does the building; scripts/need installs what packages.txt lists.
 BUILD ?= build
 PREFIX ?= /usr/local
+LIBDIR = lib
 
 # $(call meson,DIR,SETUP OPTIONS,TARGETS)
 meson = { test -f $(1)/build.ninja || meson setup $(1) --libdir=lib $(2) >/dev/null || \
 	{ tail -n 20 $(1)/meson-logs/meson-log.txt; false; }; } && ninja -C $(1) --quiet $(3)
 
-.PHONY: all demo test static arm64 install bench lint format clean programs sanitized
+.PHONY: all demo test static arm64 install deb bench lint format clean programs sanitized
 .NOTPARALLEL:
 
 all:
@@ -14,12 +15,12 @@ all:
 	@$(call meson,$(BUILD))
 
 demo: all
-	@scripts/demo $(BUILD)/tally
+	@scripts/demo $(BUILD)
 
 static:
 	@scripts/need build
 	@$(call meson,$(BUILD)/static,-Dlink=static -Db_pie=false,tally)
-	@cp -f $(BUILD)/static/tally $(BUILD)/tally-static
+	@strip --strip-debug -o $(BUILD)/tally-static $(BUILD)/static/tally
 
 arm64:
 	@scripts/need build arm64
@@ -53,9 +54,14 @@ format:
 	@clang-format -i $$(find bench examples include src tests -name '*.[ch]' -o -name '*.cpp')
 
 install: all
-	@meson configure $(BUILD) --prefix=$(abspath $(PREFIX)) --libdir=lib
-	@ninja -C $(BUILD) --quiet >/dev/null
-	@meson install -C $(BUILD) --no-rebuild --quiet $(if $(DESTDIR),--destdir $(abspath $(DESTDIR)))
+	@DESTDIR=$(abspath $(DESTDIR)) scripts/install $(BUILD) $(abspath $(PREFIX)) $(LIBDIR)
+
+deb:
+	@scripts/need build deb
+	@rm -rf $(BUILD)/deb-tree
+	@$(MAKE) --no-print-directory install BUILD=$(BUILD)/deb DESTDIR=$(BUILD)/deb-tree \
+		PREFIX=/usr LIBDIR=lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
+	@scripts/deb $(BUILD)/deb-tree $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

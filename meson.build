@@ -92,7 +92,19 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     pic: not static_build,
   )
   command_dep = declare_dependency(link_with: command_core, dependencies: [core_dep, command_deps])
-  tally = executable('tally', 'src/cli/main.c',
+  notices = custom_target('notices.txt',
+    output: 'notices.txt',
+    command: [find_program('scripts/notices'), get_option('link'),
+              meson.get_external_property('sys_root', '')],
+    depend_files: ['LICENSE', 'packaging/libraries.txt'],
+    capture: true,
+  )
+  notice_files = custom_target('notice_files.c',
+    input: notices,
+    output: 'notice_files.c',
+    command: [embed, '--apart', 'notice_files', '@OUTPUT@', '@INPUT@'],
+  )
+  tally = executable('tally', 'src/cli/main.c', notice_files,
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
     link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') +

@@ -8,7 +8,7 @@ tally - tell what a program costs, from the kernel's performance counters
 
 *tally* _COMMAND_ [_OPTION_]...
 
-*tally* *--help* | *--version*
+*tally* *--help* | *--version* | *--licenses*
 
 # DESCRIPTION
 
@@ -67,6 +67,18 @@ A program can count parts of itself with *libtally*(3).
 *help* [_COMMAND_]
 	List the commands, or one command's options, as *--help* does.
 
+# OPTIONS
+
+*-h*, *--help*
+	List the commands.
+
+*-v*, *--version*
+	Print the version.
+
+*--licenses*
+	Print tally's licence, the notices of the libraries that are linked into it,
+	and how to link it with other versions of them.
+
 # EXIT STATUS
 
 125 is tally's own failure in every command, usage errors included. A command
@@ -80,6 +92,9 @@ the details.
 
 *SYSFS_PATH*
 	A directory that stands in for /sys.
+
+*TALLY_EVENTS_DIR*
+	A directory of vendors' events and metrics, as for *--events-dir*.
 
 # EXAMPLES
 

@@ -1,19 +1,17 @@
 # shellcheck shell=bash
-# Completion for tally(1). Commands, options and events come from the tally that is being typed.
+# Completion for tally(1). Commands, options, events and metrics come from the tally being typed.
 
-# Prints each option of a command, and after it the name of its value if it takes one.
-_tally_options() {
-    "$1" "$2" --help 2>/dev/null | sed -nE '
-        s/^  (-[[:alnum:]]), (--[a-z-]+)( [^ ]+)?.*/\1\3\n\2\3/p
-        s/^      (--[a-z-]+)( [^ ]+)?.*/\1\2/p'
-}
-
-# Prints the events that begin with $2. Tracepoints are many, so they wait for a first letter.
+# Prints the events that begin with $1. Tracepoints are many, so they wait for a first letter.
 _tally_events() {
     local patterns=(hardware cache software tool pmu)
-    [[ $2 ]] && patterns=("$2*")
-    "$1" list --format json "${patterns[@]}" 2>/dev/null |
+    [[ $1 ]] && patterns=("$1*")
+    "$tally" list --format json "${patterns[@]}" 2>/dev/null |
         sed -nE 's/^ *\{"event": "([^"]*)"(, "alias": "([^"]*)")?.*/\1\n\3/p'
+}
+
+_tally_metrics() {
+    "$tally" list --format json metric 2>/dev/null |
+        sed -nE '/^  "pmus"/q; s/^ *\{"name": "([^"]*)".*/\1/p'
 }
 
 # Offers the lines of stdin that continue the last item of the list $1.
@@ -28,19 +26,57 @@ _tally_offer() {
     done
 }
 
-_tally_value() {
-    local tally=$1 command=$2 option=$3 kind=$4 word=$5
-    case $option:$kind in
-    -e:* | --event:*) _tally_offer "$word" < <(_tally_events "$tally" "${word##*[,\{]}") ;;
-    --format:*)
-        _tally_offer "$word" < <("$tally" "$command" --help 2>/dev/null |
-            sed -nE '/^ +--format FORMAT +/{s///; s/[;:].*//; s/, | or /\n/gp}')
+_tally_paths() {
+    compopt -o filenames 2>/dev/null
+    mapfile -t COMPREPLY < <(compgen "$1" -- "$2")
+}
+
+# Prints the values that the option $1 takes, given the start $2 of one.
+_tally_values() {
+    case $1:${kinds[$1]} in
+    --event:* | --fail-above:*) _tally_events "$2" ;;
+    --metrics:*) _tally_metrics ;;
+    --call-graph:\[*) printf '%s\n' graph fractal flat folded none ;;
+    --call-graph:*) printf '%s\n' dwarf fp none ;;
+    --cgroup:* | --for-each-cgroup:*) cd /sys/fs/cgroup && compgen -d -- "$2" ;;
+    *:PID*) cd /proc && compgen -G '[0-9]*' ;;
+    *:FORMAT | *:KEY* | *:\[WHEN*) # their help ends in, or begins with, the choices
+        sed -E 's/.* by //; s/[;:].*//; s/, | or /\n/g' <<<"${helps[$1]}"
         ;;
-    --call-graph:\[*) _tally_offer "$word" < <(printf '%s\n' graph fractal flat folded none) ;;
-    --call-graph:*) _tally_offer "$word" < <(printf '%s\n' dwarf fp none) ;;
-    --sort:*) _tally_offer "$word" < <(printf '%s\n' comm pid tid tgid cpu dso sym srcline srcfile) ;;
-    *:PID*) _tally_offer "$word" < <(cd /proc && compgen -G '[0-9]*') ;;
-    *:FILE | *:DIR) compopt -o default 2>/dev/null ;;
+    esac
+}
+
+_tally_value() {
+    local word=${2#[\'\"]}
+    case ${kinds[$1]-} in
+    '') ;;
+    DIR) _tally_paths -d "$word" ;;
+    FILE) compopt -o default 2>/dev/null ;;
+    *) _tally_offer "$word" < <(_tally_values "$1" "${word##*[,\{]}" 2>/dev/null) ;;
+    esac
+}
+
+# Fills usage, longs (by either name), kinds and helps (by the long name) from a command's help.
+_tally_read_help() {
+    local line long option='^  (-[[:alnum:]]|  )[, ] (--[a-z-]+)( ([^ ]+))? +(.*)'
+    while IFS= read -r line; do
+        : "${usage:=$line}"
+        [[ $line =~ $option ]] || continue
+        long=${BASH_REMATCH[2]}
+        longs[$long]=$long kinds[$long]=${BASH_REMATCH[4]} helps[$long]=${BASH_REMATCH[5]}
+        [[ ${BASH_REMATCH[1]} != -* ]] || longs[${BASH_REMATCH[1]}]=$long
+    done < <("$tally" "$1" --help 2>/dev/null)
+}
+
+_tally_argument() {
+    case $usage in
+    *PATTERN*)
+        _tally_offer "$1" < <(_tally_events "$1"
+            _tally_metrics
+            printf '%s\n' hardware cache software tool pmu tracepoint vendor preset metric{,group})
+        ;;
+    *COMMAND*) _tally_paths -c "${1#[\'\"]}" ;;
+    *FILE* | *BEFORE*) compopt -o default 2>/dev/null ;;
     esac
 }
 
@@ -50,49 +86,38 @@ _tally() {
     local line=${COMP_LINE:0:COMP_POINT} words
     read -ra words <<<"$line"
     [[ $line == *[[:space:]] ]] && words+=("")
-    local tally=${1/#\~\//$HOME/} command=${words[1]} word=${words[-1]} last=$((${#words[@]} - 1))
+    local tally=${1/#\~\//$HOME/} word=${words[-1]} last=$((${#words[@]} - 1))
 
-    if ((last == 1)) || [[ $command == help ]]; then
+    if ((last == 1)) || [[ ${words[1]} == help ]]; then
         _tally_offer "$word" < <("$tally" --help 2>/dev/null |
             sed -nE '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p'
-            printf '%s\n' --help --version)
+            printf '%s\n' help --help --version --licenses)
         return
     fi
 
-    local -A values=([--help]="")
-    local option kind i
-    while read -r option kind; do
-        values[$option]=$kind
-    done < <(_tally_options "$tally" "$command")
-
+    local -A longs=([--help]=--help) kinds=() helps=()
+    local usage='' long i ended=''
+    _tally_read_help "${words[1]}"
     for ((i = 2; i < last; i++)); do
-        option=${words[i]}
-        [[ $option == -- ]] && ((++i)) && break
-        [[ $option == -* ]] || break
-        if [[ ${values[$option]-} ]] && ((++i == last)); then
-            _tally_value "$tally" "$command" "$option" "${values[$option]}" "${word#[\'\"]}"
+        long=${longs[${words[i]}]:-none}
+        if [[ ! $ended && ${words[i]} == -* ]]; then
+            [[ ${words[i]} != -- ]] || ended=1
+            [[ ${kinds[$long]-} == \[* && ${words[i + 1]} == -* ]] && continue # an optional value
+            [[ ${kinds[$long]-} ]] && ((++i == last)) && _tally_value "$long" "$word"
+            ((i < last)) || return 0
+        elif [[ $usage == *ARGUMENT* ]]; then
+            compopt -o default 2>/dev/null # the rest belongs to the workload
             return
         fi
     done
 
-    if ((i < last)) && [[ $command != list ]]; then
-        compopt -o default 2>/dev/null # an argument of the workload
+    if [[ $ended || $word != -* ]]; then
+        [[ $usage == *\'COMMAND* ]] && compopt -o default 2>/dev/null
+        _tally_argument "$word"
     elif [[ $word == --*=* ]]; then
-        option=${word%%=*}
-        _tally_value "$tally" "$command" "$option" "${values[$option]-}" "${word#*=}"
-    elif [[ $word == -* ]]; then
-        _tally_offer "$word" < <(printf '%s\n' "${!values[@]}")
-    elif [[ $command == list ]]; then
-        _tally_offer "$word" < <(_tally_events "$tally" "$word"
-            printf '%s\n' hardware cache software tool pmu tracepoint vendor preset)
+        _tally_value "${word%%=*}" "${word#*=}"
     else
-        case $("$tally" "$command" --help 2>/dev/null | sed q) in
-        *COMMAND*)
-            compopt -o filenames 2>/dev/null
-            mapfile -t COMPREPLY < <(compgen -c -- "$word")
-            ;;
-        *FILE* | *BEFORE*) compopt -o default 2>/dev/null ;;
-        esac
+        _tally_offer "$word" < <(printf '%s\n' "${!longs[@]}")
     fi
 }
 

@@ -1,6 +1,9 @@
+#include "base/embedded.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "stat/session.h"
+
+extern const char notice_files[];
 
 static const struct command {
     char name[12];
@@ -34,7 +37,8 @@ static void add_help(struct buf *out)
              "  tally stat --per-thread -e task-clock,page-faults ./server\n"
              "  tally record ./server && tally report\n"
              "  tally list cache\n\n"
-             "'tally COMMAND --help' shows a command's options; 'tally --version' the version.\n");
+             "'tally COMMAND --help' shows a command's options; 'tally --version' the version;\n"
+             "'tally --licenses' the licences of tally and of the libraries in it.\n");
 }
 
 static int unknown_command(const char *name)
@@ -65,6 +69,10 @@ int main(int argc, char **argv)
     const char *first = argc > 1 ? argv[1] : "";
     if (streq(first, "--version") || streq(first, "version") || streq(first, "-v")) {
         buf_puts(&out, "tally " TALLY_VERSION "\n");
+        return cli_print(&out);
+    }
+    if (streq(first, "--licenses") || streq(first, "--licences")) {
+        buf_puts(&out, embedded_find(notice_files, "notices.txt"));
         return cli_print(&out);
     }
     if (streq(first, "help") && argc > 2)

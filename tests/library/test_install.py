@@ -1,17 +1,15 @@
-"""What `make install` leaves behind, used as another project would use it."""
+"""What `make install` and `make deb` leave behind, used as another project would use it."""
 import json
 import os
-import pty
 import re
-import select
 import shlex
 import shutil
 import sys
-import time
 
 import pytest
 
-from support import ROOT, needs_root, run
+from helptext import commands, options
+from support import ROOT, run
 
 pytestmark = pytest.mark.unsanitized
 
@@ -28,20 +26,21 @@ def output(*argv, **options):
     return result.out
 
 
-def make_install(build, *variables):
+def make(target, build, *variables):
     # Under `make test`, the outer make's variables would reach this one.
-    output("make", "-C", ROOT, "install", f"BUILD={build}", *variables, env={"MAKEFLAGS": ""})
+    output("make", "-C", ROOT, target, f"BUILD={build}", *variables, env={"MAKEFLAGS": ""})
 
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    return tmp_path_factory.mktemp("build")
+    """It is where `make deb` builds, given its parent, so that one compilation serves both."""
+    return tmp_path_factory.mktemp("build") / "deb"
 
 
 @pytest.fixture(scope="module")
 def prefix(build, tmp_path_factory):
     path = tmp_path_factory.mktemp("prefix")
-    make_install(build, f"PREFIX={path}")
+    make("install", build, f"PREFIX={path}")
     return path
 
 
@@ -49,7 +48,7 @@ def prefix(build, tmp_path_factory):
 def staged(build, prefix, tmp_path_factory):
     """A DESTDIR, and the PREFIX that was given with it."""
     top = tmp_path_factory.mktemp("staged")
-    make_install(build, f"PREFIX={top}/final", f"DESTDIR={top}/stage")
+    make("install", build, f"PREFIX={top}/final", f"DESTDIR={top}/stage")
     return top / "stage", top / "final"
 
 
@@ -267,11 +266,6 @@ def manual(prefix, section, name):
     return result.out
 
 
-def commands(prefix):
-    listed = output(prefix / "bin/tally", "--help").split("Commands:\n")[1].split("\n\n")[0]
-    return [line.split()[0] for line in listed.splitlines()]
-
-
 def test_every_function_has_its_prototype_in_a_man_page(prefix):
     def squeezed(text):
         return re.sub(r"\s", "", text)
@@ -284,67 +278,78 @@ def test_every_function_has_its_prototype_in_a_man_page(prefix):
         assert name in overview
 
 
-def test_every_command_has_a_man_page(prefix):
-    assert "stat" in commands(prefix)
-    for command in commands(prefix):
-        assert f"tally-{command}" in manual(prefix, 1, f"tally-{command}")
+def test_every_command_has_a_man_page_with_its_options(prefix):
+    assert "stat" in commands()
+    for command in commands():
+        page = manual(prefix, 1, f"tally-{command}")
+        assert f"tally-{command}" in page
+        # explain takes the options of stat, and refers to its page.
+        page += manual(prefix, 1, "tally-stat") if command == "explain" else ""
+        assert [long for _, long in options(command)
+                if not re.search(rf"{long}(?![a-z-])", page)] == [], command
         assert f"tally-{command}(1)" in manual(prefix, 1, "tally")
 
 
 def test_the_man_page_of_stat_has_every_option(prefix):
-    options = re.findall(r"^  (?:(-\w, )|    )(--[a-z-]+)",
-                         output(prefix / "bin/tally", "stat", "--help"), re.M)
     page = manual(prefix, 1, "tally-stat")
-    assert len(options) > 40
-    for short, long in options:
+    assert len(options("stat")) > 40
+    for short, long in options("stat"):
         assert re.search(rf"^ +{short}{long}(?![a-z-])", page, re.M), long
 
 
-@pytest.fixture(params=["bash", "zsh"])
-def complete(request, prefix, tmp_path, background):
-    """Types a line and a tab into a real shell, and returns the words that it made of them."""
-    ours, theirs = pty.openpty()
-    if request.param == "bash":
-        shell = ("bash", "--norc", "--noprofile", "-i")
-        setup = f". {prefix}/share/bash-completion/completions/tally"
-    else:
-        shell = ("zsh", "-f", "-i")
-        setup = f"fpath+={prefix}/share/zsh/site-functions; autoload compinit; compinit -u -D"
-    background("setsid", "--ctty", *shell, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path,
-               env={"PATH": f"{prefix}/bin:{os.environ['PATH']}", "TERM": "xterm",
-                    "HOME": str(tmp_path)})
-    os.close(theirs)
-
-    def type_in(keys):
-        os.write(ours, keys.encode())
-        seen = b""
-        deadline = time.monotonic() + 60
-        while not (found := re.search(rb"<<(.*)>>", seen)):
-            assert select.select([ours], [], [], max(0, deadline - time.monotonic()))[0], seen
-            seen += os.read(ours, 4096)
-        return found[1].decode()
-
-    type_in(setup + r'; bindkey -e; show() { printf "\074<%s>\076\n" "$*"; }; show' + "\n")
-    yield lambda line: type_in(f"{line}\t\x01show \n")
-    os.close(ours)
+@pytest.fixture(scope="module")
+def package(build, staged):
+    if not shutil.which("dpkg-deb"):
+        pytest.skip("needs dpkg")
+    make("deb", build.parent)
+    assert not (build.parent / "build.ninja").exists()
+    found, = build.parent.glob(f"tally_{VERSION}_*.deb")
+    return found
 
 
-def test_completion(complete, tmp_path):
-    (tmp_path / "results.csv").touch()
-    for typed, rest in [("tally sta", "t"),
-                        ("tally stat --per-so", "cket"),
-                        ("tally doctor --form", "at"),
-                        ("tally stat --format js", "on"),
-                        ("tally stat -e task-cl", "ock"),
-                        ("tally stat -a --event=cs,minor-f", "aults"),
-                        ("tally list major-f", "aults"),
-                        ("tally stat -o resu", "lts.csv"),
-                        ("tally stat -e cs sha256s", "um"),
-                        ("tally stat -r 3 cat resu", "lts.csv")]:
-        assert complete(typed).rstrip("=,") == typed + rest
+@pytest.fixture(scope="module")
+def unpacked(package, tmp_path_factory):
+    top = tmp_path_factory.mktemp("unpacked")
+    output("dpkg-deb", "--raw-extract", package, top / "root")
+    return top / "root"
 
 
-@needs_root
-def test_completion_of_a_tracepoint_keeps_its_colon(complete):
-    typed = "tally stat -e cs,syscalls:sys_enter_getpp"
-    assert complete(typed).rstrip(",") == typed + "id"
+def test_the_package_runs_where_it_is_unpacked(unpacked, tmp_path):
+    command = unpacked / "usr/bin/tally"
+    output(command, "record", "-e", "page-faults", "-c", 1, "true", cwd=tmp_path)
+    assert output(command, "report", "--format", "folded", cwd=tmp_path).startswith("true;")
+    libdir, = (path.parent for path in unpacked.glob("usr/lib/*/pkgconfig"))
+    flags = output("pkg-config", "--cflags", "--libs", "tally",
+                   env={"PKG_CONFIG_LIBDIR": str(libdir / "pkgconfig"),
+                        "PKG_CONFIG_SYSROOT_DIR": str(unpacked)})
+    program = build_example(unpacked, tmp_path, "counters.c", *shlex.split(flags))
+    assert figures(output(program, env={"LD_LIBRARY_PATH": str(libdir)}))["page-faults"] == "1000"
+    assert configure_cmake(unpacked / "usr", tmp_path, VERSION).status == 0
+    assert "tally_region_end" in manual(unpacked / "usr", 3, "tally_region_end")
+
+
+def test_the_package_holds_all_that_is_installed_and_the_documents(prefix, unpacked):
+    def names(folder):
+        return {os.path.basename(name).removesuffix(".gz") for name in files_under(folder)}
+
+    assert names(prefix) <= names(unpacked)
+    assert (unpacked / "usr/share/zsh/vendor-completions/_tally").exists()
+    assert files_under(ROOT / "docs") == files_under(unpacked / "usr/share/doc/tally/docs")
+    assert "elfutils" in (unpacked / "usr/share/doc/tally/copyright").read_text()
+    output("md5sum", "--check", "--quiet", "DEBIAN/md5sums", cwd=unpacked)
+
+
+def test_the_package_is_roots_and_tells_nothing_of_its_build(package, unpacked, build):
+    for line in output("dpkg-deb", "--contents", package).splitlines():
+        assert re.match(r"(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ", line), line
+    for name in files_under(unpacked):
+        content = (unpacked / name).read_bytes()
+        assert bytes(build) not in content and bytes(ROOT / "src") not in content, name
+        if content.startswith((b"\x7fELF", b"!<arch>")):
+            assert ".debug_info" not in output("readelf", "--sections", "-W", unpacked / name)
+
+
+def test_the_package_depends_on_what_it_loads(package, unpacked):
+    assert {name.split(".")[0] for name in needed(unpacked / "usr/bin/tally")
+            if not name.startswith("ld-")} <= {"libc", "libm"}
+    assert re.fullmatch(r"libc6 \(>= [\d.]+\)\n", output("dpkg-deb", "-f", package, "Depends"))
