@@ -12,13 +12,18 @@ static bool follows_cpus(const struct cell *cell)
 }
 
 /* An event that is always on, so that its time stands still only if it is frozen. */
-static void watch_cpu(struct counter_set *set, int cpu)
+void hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus)
 {
+    struct cpuset unwatched = *cpus;
+    vec_each(watch, watches)
+        cpuset_remove(&unwatched, watch->cpu);
     union perf_attr attr = perf_dummy();
     attr.f.read_format = PERF_READ_TIMES;
-    struct cpu_watch watch = {cpu, perf_open(&attr, (struct perf_site){.tid = -1, .cpu = cpu}, -1)};
-    if (watch.fd >= 0 && vec_push(&set->watches, watch) < 0)
-        close(watch.fd);
+    cpuset_each(cpu, &unwatched) {
+        int fd = perf_open(&attr, (struct perf_site){.tid = -1, .cpu = cpu}, -1);
+        if (fd >= 0 && vec_push(watches, (struct cpu_watch){cpu, fd}) < 0)
+            close(fd);
+    }
 }
 
 static bool is_frozen(const struct cpu_watch *watch)
@@ -41,10 +46,12 @@ int hotplug_watch(struct counter_set *set)
     vec_each(cell, &set->cpu_cells)
         if (follows_cpus(cell))
             cpuset_add(&cpus, cell->cpu);
-    cpuset_each(cpu, &cpus)
-        watch_cpu(set, cpu);
-    if (!set->watches.len)
-        return -1;
+    hotplug_add_watches(&set->watches, &cpus);
+    return set->watches.len ? hotplug_listen() : -1;
+}
+
+int hotplug_listen(void)
+{
     int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
     struct sockaddr_nl kernel_events = {.nl_family = AF_NETLINK, .nl_groups = 1};
     if (fd >= 0 && bind(fd, (const struct sockaddr *)&kernel_events, sizeof kernel_events) < 0)
@@ -90,35 +97,52 @@ static int open_returned(struct counter_set *set, const struct cpuset *cpus,
         notes_add(set->notes, "CPU %d came online, and is counted from when that was noticed",
                   cell->cpu);
     }
-    cpuset_each(cpu, cpus)
-        watch_cpu(set, cpu);
     return 0;
+}
+
+void hotplug_find_frozen(cpu_watch_vec *watches, struct cpuset *frozen)
+{
+    size_t kept = 0;
+    vec_each(watch, watches) {
+        if (is_frozen(watch)) {
+            cpuset_add(frozen, watch->cpu);
+            close(watch->fd);
+        } else {
+            watches->items[kept++] = *watch;
+        }
+    }
+    watches->len = kept;
+}
+
+static struct cpuset wanted_cpus(const struct plan *plan)
+{
+    struct cpuset cpus = plan->online;
+    if (plan->target.cpus)
+        cpuset_intersect(&cpus, plan->target.cpus);
+    return cpus;
+}
+
+int hotplug_reopen(struct counter_set *set, const struct cpuset *frozen, struct tally_error *err)
+{
+    cpuset_each(cpu, frozen) {
+        notes_add(set->notes, "CPU %d went offline during the count", cpu);
+        retire_cells(set, cpu);
+    }
+    struct cpuset returned = wanted_cpus(set->plan);
+    vec_each(cell, &set->cpu_cells)
+        if (cell->fd >= 0 && follows_cpus(cell))
+            cpuset_remove(&returned, cell->cpu);
+    return cpuset_next(&returned, -1) < 0 ? 0 : open_returned(set, &returned, err);
 }
 
 int hotplug_refresh(struct counter_set *set, struct tally_error *err)
 {
     if (!set->watches.cap)
         return 0;
-    struct plan *plan = set->plan;
-    TRY(cpuset_online(&plan->online, err));
-    struct cpuset returned = plan->online;
-    if (plan->target.cpus)
-        cpuset_intersect(&returned, plan->target.cpus);
-    size_t kept = 0;
-    vec_each(watch, &set->watches) {
-        if (!is_frozen(watch)) {
-            cpuset_remove(&returned, watch->cpu);
-            set->watches.items[kept++] = *watch;
-            continue;
-        }
-        notes_add(set->notes, "CPU %d went offline during the count", watch->cpu);
-        retire_cells(set, watch->cpu);
-        close(watch->fd);
-    }
-    set->watches.len = kept;
-    /* A CPU that has live events but no watch must not get a second set. */
-    vec_each(cell, &set->cpu_cells)
-        if (cell->fd >= 0 && follows_cpus(cell))
-            cpuset_remove(&returned, cell->cpu);
-    return cpuset_next(&returned, -1) < 0 ? 0 : open_returned(set, &returned, err);
+    TRY(cpuset_online(&set->plan->online, err));
+    struct cpuset frozen = {0};
+    struct cpuset wanted = wanted_cpus(set->plan);
+    hotplug_find_frozen(&set->watches, &frozen);
+    hotplug_add_watches(&set->watches, &wanted);
+    return hotplug_reopen(set, &frozen, err);
 }

@@ -51,6 +51,8 @@ struct cpu_watch {
     int cpu, fd;
 };
 
+typedef VEC(struct cpu_watch) cpu_watch_vec;
+
 struct counter_set {
     struct plan *plan;
     struct arena arena;
@@ -60,7 +62,7 @@ struct counter_set {
     VEC(struct gauge) gauges;
     VEC(int) anchors; /* descriptors that only have to stay open */
     VEC(const struct member *) probes;
-    VEC(struct cpu_watch) watches;
+    cpu_watch_vec watches;
     struct tracker *tracker; /* NULL unless the plan follows a command's tasks */
     uint32_t serials;
     pid_t owner;   /* the process that opened it */
