@@ -86,6 +86,7 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     dependency('liblzma', static: archives),
     dependency('ncursesw', static: archives),
     dependency('libtraceevent', static: archives),
+    dependency('libevent', static: archives),
   ]
   command_core = static_library('tally-command', command_sources,
     dependencies: [core_dep, command_deps],

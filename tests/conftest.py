@@ -6,6 +6,7 @@ import tempfile
 
 import pytest
 
+from exporters import Cgroups, Exporter, hierarchy
 from support import SANITIZED
 
 
@@ -50,3 +51,29 @@ def background():
         process.kill()
         with process:
             pass
+
+
+@pytest.fixture
+def serve():
+    """Starts exporters. Each must end with status 0 on SIGTERM, which rules out leaks too."""
+    started = []
+
+    def start(*argv, **options):
+        started.append(Exporter(*argv, **options))
+        started[-1].await_start()
+        return started[-1]
+
+    yield start
+    for exporter in started:
+        exporter.process.terminate()
+    for exporter in started:
+        exporter.stop()
+
+
+@pytest.fixture
+def cgroups():
+    if not hierarchy() or not os.access(hierarchy(), os.W_OK):
+        pytest.skip("needs a cgroup hierarchy that it may write to")
+    made = Cgroups()
+    yield made
+    made.clear()

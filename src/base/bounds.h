@@ -18,6 +18,11 @@ enum {
     LIMIT_MANGLED = 8192,             /* bytes in a name; the demangler recurses about as deep */
     LIMIT_DEMANGLED = 65536,
     LIMIT_SOURCE_FILE = 64 << 20,
+    LIMIT_SERIES = 100000,       /* in a scrape, unless --max-series gives another */
+    LIMIT_REMOVED_CGROUPS = 256, /* whose totals are kept in case the name returns */
+    LIMIT_CONNECTIONS = 64,
+    LIMIT_REQUEST = 16384,   /* bytes in an HTTP request's line and headers */
+    LIMIT_UNSENT = 64 << 20, /* bytes of earlier replies that clients have yet to take */
     LIMIT_SET_EVENTS = 1024, /* in one struct tally_counters */
     LIMIT_REGION_EVENTS = 32,
     LIMIT_REGION_DEPTH = 1024,

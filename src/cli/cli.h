@@ -63,6 +63,7 @@ int command_script(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_merge(int argc, char **argv);
+int command_serve(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

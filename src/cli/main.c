@@ -19,6 +19,7 @@ static const struct command {
     {"script", "print each sample of a recording, as perf script does", command_script},
     {"top", "show where the time goes, live", command_top},
     {"merge", "add up the results of a parallel job's ranks", command_merge},
+    {"serve", "count continuously, for Prometheus", command_serve},
     {"list", "show the events of this machine, and which of them you can use", command_list},
     {"explain", "show what a stat command line would count, without running it", command_explain},
     {"doctor", "find out what works here, and how to fix what does not", command_doctor},

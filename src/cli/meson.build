@@ -13,6 +13,7 @@ command_sources += files(
   'report.c',
   'sampling.c',
   'script.c',
+  'serve.c',
   'stat.c',
   'stat_options.c',
   'top.c',

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "sys/mounts.h"
 
-static int find_root(struct path *root, struct tally_error *err)
+int cgroup_root(struct path *root, struct tally_error *err)
 {
     /* A v1 mount takes the controller away from v2, so it comes first. */
     if (mounts_find("cgroup", "perf_event", root) || mounts_find("cgroup2", NULL, root))
@@ -75,7 +75,7 @@ int cgroup_find(const char *name, struct arena *arena, const struct cgroup **cgr
 {
     struct path root;
     struct path path;
-    TRY(find_root(&root, err));
+    TRY(cgroup_root(&root, err));
     if (!is_cgroup(path_printf(&path, "%s/%s", root.text, name + (name[0] == '/'))) &&
         !is_cgroup(path_printf(&path, "%s", name)))
         return not_found(root.text, name, err);
@@ -87,7 +87,7 @@ static int add_matches(const regex_t *regex, struct arena *arena, cgroup_vec *fo
 {
     struct path root;
     GUARD(string_vec_fini) string_vec names = {0};
-    TRY(find_root(&root, NULL));
+    TRY(cgroup_root(&root, NULL));
     TRY(list_all(root.text, arena, &names));
     vec_each(name, &names) {
         if (regexec(regex, *name, 0, NULL, 0) != 0)

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "base/vec.h"
+#include "sys/file.h"
 
 struct cgroup {
     const char *name; /* for rows: as typed, or as matched */
@@ -11,6 +11,9 @@ struct cgroup {
 };
 
 typedef VEC(const struct cgroup *) cgroup_vec;
+
+/* Where the hierarchy is mounted. */
+int cgroup_root(struct path *root, struct tally_error *err);
 
 /* By name below the hierarchy's root ("web.slice", "/"), or by the path of its directory. */
 int cgroup_find(const char *name, struct arena *arena, const struct cgroup **cgroup,
