@@ -1,26 +1,14 @@
 /* Reading a saved comparison. */
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "compare/document.h"
-#include "sys/file.h"
+#include "jsonfile/jsonfile.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define MAKE_ONE "make one with 'tally compare --save FILE COMMAND'"
+#define MAKE_ONE "make a baseline with 'tally compare --save FILE COMMAND'"
 /* No count comes near it, and the squares of larger samples would overflow. */
 #define LARGEST_SAMPLE 1e60
-
-static void json_release(json_t **json)
-{
-    json_decref(*json);
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 static int damaged(const struct comparison *comparison, const char *what, struct tally_error *err)
 {
@@ -31,26 +19,13 @@ static int damaged(const struct comparison *comparison, const char *what, struct
 static int parse(const struct comparison *comparison, json_t **document, struct tally_error *err)
 {
     const char *path = comparison->baseline;
-    GUARD(buf_fini) struct buf text = {0};
-    /* A pipe will do, as from <(git show main:base.json). */
-    GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    int rc = fd < 0 ? -errno : file_read_rest(fd, &text);
-    if (rc < 0)
-        return error_set_hint(err, -rc, rc == -ENOENT ? MAKE_ONE : "",
-                              "cannot read the baseline %.200s: %s", path, file_strerror(rc));
-    const char *start = buf_text(&text);
-    if (memchr(start, '\0', text.len))
-        return damaged(comparison, "is not UTF-8 text", err);
-    if (after_prefix(start, BYTE_ORDER_MARK))
-        start += strlen(BYTE_ORDER_MARK);
-    json_error_t fault;
-    *document = json_loads(start, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &fault);
-    if (!*document)
-        return error_set_hint(err, EBADMSG, MAKE_ONE, "%.200s:%d:%d: the baseline is not JSON: %s",
-                              path, fault.line, fault.column, fault.text);
-    const char *kind = text_at(*document, "kind");
-    double schema = json_number_value(json_object_get(*document, "schema"));
-    if (!kind || !streq(kind, "compare") || schema < 1)
+    int rc = jsonfile_load(path, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, document, err);
+    if (rc < 0) {
+        error_hint(err, MAKE_ONE);
+        return rc;
+    }
+    double schema = json_number_at(*document, "schema");
+    if (!streq(json_text_at(*document, "kind"), "compare") || schema < 1)
         return damaged(comparison, "is not a result of tally compare", err);
     if (schema > COMPARE_SCHEMA)
         return error_set_hint(err, EBADMSG, "use a newer tally, or save the baseline again",
@@ -63,12 +38,12 @@ static void check_machine(struct comparison *comparison, const json_t *machine)
 {
     GUARD(buf_fini) struct buf differences = {0};
     for (size_t i = 0; i < PLATFORM_TRAITS; i++) {
-        const char *there = text_at(machine, platform_trait_name(i));
+        const char *there = json_text_at(machine, platform_trait_name(i));
         const char *here = comparison->platform.traits[i];
-        if (there && streq(there, here))
+        if (streq(there, here))
             continue;
         buf_join(&differences, "; ", platform_trait_name(i));
-        buf_printf(&differences, " %.100s there, %s here", there ? there : "unknown", here);
+        buf_printf(&differences, " %.100s there, %s here", *there ? there : "unknown", here);
     }
     if (differences.len)
         notes_add(&comparison->notes, "warning: the baseline is from another kind of machine: %s",
@@ -96,20 +71,20 @@ static int read_events(struct comparison *comparison, const json_t *events, stru
 {
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
-        const char *name = text_at(event, "event");
-        const char *unit = text_at(event, "unit");
-        const char *state = text_at(event, "state");
-        if (!name)
+        const char *name = json_text_at(event, "event");
+        const char *unit = json_text_at(event, "unit");
+        const char *state = json_text_at(event, "state");
+        if (!*name)
             return damaged(comparison, "has an event with no name", err);
         for (size_t j = 0; j < comparison->quantities.len; j++) {
             const struct quantity *quantity = &comparison->quantities.items[j];
             if (!text_same(name, quantity->name) || saved->measures[j].samples.len ||
                 quantity->absent.reason)
                 continue;
-            if (unit && *unit && !streq(unit, quantity->unit))
+            if (*unit && !streq(unit, quantity->unit))
                 return error_set(err, EBADMSG, "the baseline has %.100s in '%.20s', not in '%s'",
                                  name, unit, quantity->unit);
-            if (state && streq(state, state_name(TALLY_ESTIMATED)))
+            if (streq(state, state_name(TALLY_ESTIMATED)))
                 notes_add(&comparison->notes, "%s is an estimate in the baseline", quantity->name);
             TRY(read_samples(comparison, json_object_get(event, "samples"),
                              &saved->measures[j].samples, err));
@@ -120,8 +95,7 @@ static int read_events(struct comparison *comparison, const json_t *events, stru
 
 static bool has_line(const json_t *list, size_t index, const char *line)
 {
-    const char *saved = text_at(json_array_get(list, index), "command");
-    return saved && streq(saved, line);
+    return streq(json_text_at(json_array_get(list, index), "command"), line);
 }
 
 /* The same line; else the same place, if there are as many; else the first. */
@@ -141,10 +115,10 @@ static int add_saved(struct comparison *comparison, const json_t *list, size_t i
 {
     const json_t *command = json_array_get(list, index);
     const json_t *events = json_object_get(command, "events");
-    if (!text_at(command, "command") || !json_array_size(events))
+    if (!json_is_string(json_object_get(command, "command")) || !json_array_size(events))
         return damaged(comparison, "has a command with no line or no events", err);
-    struct entrant saved = {.line = arena_strdup(&comparison->arena, text_at(command, "command")),
-                            .saved = true};
+    struct entrant saved = {
+        .line = arena_strdup(&comparison->arena, json_text_at(command, "command")), .saved = true};
     snprintf(saved.label, sizeof saved.label, "saved %zu", index + 1);
     if (comparison_equip(comparison, &saved) < 0 || vec_push(&comparison->saved, saved) < 0)
         return error_oom(err);
