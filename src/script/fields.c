@@ -20,7 +20,7 @@ static const struct known {
     {"comm", FIELD_COMM},
     {"pid", FIELD_PID, PERF_SAMPLE_TID},
     {"tid", FIELD_TID, PERF_SAMPLE_TID},
-    {"cpu", FIELD_CPU, PERF_SAMPLE_CPU, "perf record --sample-cpu"},
+    {"cpu", FIELD_CPU, PERF_SAMPLE_CPU, "record --sample-cpu"},
     {"misc", FIELD_MISC},
     {"time", FIELD_TIME, PERF_SAMPLE_TIME, "record -T"},
     {"period", FIELD_PERIOD},

@@ -223,7 +223,7 @@ def test_a_pause_holds_the_figures_but_loses_no_sample_and_r_drops_them(screen, 
     prompted.burn()
     assert screen.text() == paused
     screen.press("p")
-    screen.wait(r"^(3[4-9]\d|4\d\d) samples", "burn > work")
+    screen.wait(r"^(3[4-9]\d|4\d\d) samples", "> burn", " work ")
     screen.press("r")
     screen.wait("no samples", without="burn")
 
