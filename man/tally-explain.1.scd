@@ -32,6 +32,9 @@ A table follows, with a line for each PMU on which an event opens: its scope,
 *perf_event_attr* type and config, CPUs and group. In the column of CPUs, *any*
 is one event that follows the task, and a list is one event on each CPU.
 
+Each metric follows with its formula, in which other metrics and this machine's
+constants are written out.
+
 A raw event such as *r43003c* is taken apart into its fields, and the equivalent
 event is given. On x86 that includes the bits *usr*, *os*, *int* and *en* of the
 event-select register, which the kernel ignores in a raw event.
@@ -46,12 +49,14 @@ All those of *tally-stat*(1). Of the output options, only this has an effect:
 
 *--format json*
 	One document, with *schema*, *target*, *duration*, *descriptors*,
-	*descriptor_limit*, *events*, *pmus* and *notes*. An event has *event*,
+	*descriptor_limit*, *events*, *metrics*, *pmus* and *notes*. An event has *event*,
 	*scope*, *unit*, *scale* and *opens*; and *state* and *reason* if it cannot
 	be counted. Each of its opens has *pmu*, *type*, *config*, *config1*,
 	*config2*, *cpus*, *per_cpu*, *exclude* and *multiplexed* (null if
 	unknown), with *config3*, *group*, *leader* and *decoded* where they apply.
 	Configs are hexadecimal strings. A uprobe's file offset is its *config2*.
+	A metric has *name*, *unit*, *formula* and *events*, with *pmu*, *threshold*
+	and *reason* where they apply.
 
 # ENVIRONMENT
 

@@ -2,11 +2,11 @@ tally-list(1)
 
 # NAME
 
-tally-list - show this machine's events, and whether you can count them
+tally-list - show this machine's events and metrics, and whether you can use them
 
 # SYNOPSIS
 
-*tally list* [*--format json*] [_PATTERN_]...
+*tally list* [_OPTION_]... [_PATTERN_]...
 
 # DESCRIPTION
 
@@ -18,9 +18,9 @@ Letter case is ignored. A pattern is one of:
 
 - a text to find in names and descriptions;
 - a glob for the whole of a name or description;
-- the name of a PMU;
+- the name of a PMU, or of a group of metrics;
 - a kind: *hardware* (*hw*), *cache*, *software* (*sw*), *tool*, *pmu*,
-  *tracepoint*, *vendor* (*pfm*) or *preset*.
+  *tracepoint*, *vendor* (*pfm*), *preset*, *metric* or *metricgroup*.
 
 Each event is opened, without being enabled, to see whether this user can count
 it for a command. Tracepoints are slow to close, so one system call and one
@@ -48,14 +48,24 @@ counts for a whole package or device. The column *usable* says:
 
 Each cause is given once below the table, with its fix.
 
+Metrics are matched by name and group. One is as usable as the worst of its
+events, or *invalid* if its definition is at fault.
+
 # OPTIONS
 
 *--format* *text*|*json*; *-j*, *--json*
-	JSON has the members *schema*, *events*, *pmus* and *notes*, and with no
-	pattern holds every event. An event has *event*, *kind*, *pmu*, *scope*
+	JSON has the members *schema*, *events*, *metrics*, *metric_groups*, *pmus*
+	and *notes*, and with no pattern holds every event. An event has *event*, *kind*, *pmu*, *scope*
 	(*task* or *cpu*), *unit*, *usable*, *status* and *description*, and
 	*alias* and *reason* where it has them. The status is *usable*,
 	*user-only*, *rusage*, *needs-terms*, *not-supported* or *not-permitted*.
+	A metric has *name*, *unit*, *groups*, *source*, *usable*, *status* and
+	*description*, and *pmu*, *reason*, *formula* and *threshold* where it has
+	them.
+
+*--events-dir* _DIR_
+	Take further events and metrics from the kernel's pmu-events JSON, as in
+	*tally-stat*(1).
 
 *-h*, *--help*
 	Print the usage.
@@ -76,6 +86,7 @@ Each cause is given once below the table, with its fix.
 tally list
 tally list fault
 tally list 'sched:*'
+tally list metric
 tally list --format json software
 ```
 

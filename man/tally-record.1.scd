@@ -32,6 +32,10 @@ a note gives the runtime's flag.
 *--filter* _EXPR_
 	A filter for the tracepoints of the *-e* before it.
 
+*--events-dir* _DIR_
+	Take further events from the kernel's pmu-events JSON, as in
+	*tally-stat*(1).
+
 *-F*, *--freq* _HZ_
 	Samples a second, or *max*. The default is 999, or every hit of a
 	tracepoint, probe or breakpoint. A rate above the kernel's limit is lowered.

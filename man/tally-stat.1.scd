@@ -80,8 +80,38 @@ after the event's name.
 	Count in the kernel only.
 
 *--strict*
-	Exit with 125 if an event has no figure, or has a substitute such as user
-	mode alone. The counts are still printed. An estimate passes.
+	Exit with 125 if an event or a metric has no figure, or has a substitute such
+	as user mode alone. The counts are still printed. An estimate passes.
+
+## Metrics
+
+With any of the first four and no *-e*, only the metrics' events are counted. A
+metric that cannot be computed has no value, and a note says why. In tally's
+source, docs/metrics.md has the built-in metrics and the language of formulas.
+
+*-M, --metrics* _NAME_,...
+	Compute these metrics, or groups of them. *tally list metric* shows them.
+
+*--metric* _NAME_=_EXPR_
+	Define a metric and compute it, as in
+	*--metric 'cpi = cycles / instructions'*.
+
+*--topdown*
+	Divide the CPU's pipeline slots into shares, and name the bottleneck.
+
+*--td-level* _N_
+	The same, to level 1 or 2. By default level 2 is included where it needs no
+	further counter.
+
+*--metric-no-group*
+	Do not put a metric's events in a group.
+
+*--metric-no-threshold*
+	Do not test thresholds, nor count the events that only they need.
+
+*--events-dir* _DIR_
+	Load events and metrics from the kernel's tools/perf/pmu-events/arch/_ARCH_,
+	or from a folder or file of your own in that form. It may be repeated.
 
 ## Target
 
@@ -288,6 +318,12 @@ Otherwise:
 
 *OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *SLURM_PROCID*
 	The first that holds a number is the %r of *-o*. With none it is 0.
+
+*PERF_CPUID*
+	Stands in for the CPU's id in the choice of a table, as in perf.
+
+*TALLY_EVENTS_DIR*
+	Colon-separated paths that serve if there is no *--events-dir*.
 
 *TMPDIR*
 	Where *--regions* collects the processes' reports. The default is /tmp.

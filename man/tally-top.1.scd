@@ -34,6 +34,10 @@ _COMMAND_ go to stderr.
 	The events, as in *tally-record*(1). The default is cycles, or else
 	cpu-clock. perf's *-K* is *--all-user*, and its *-U* is *--all-kernel*.
 
+*--events-dir* _DIR_
+	Take further events from the kernel's pmu-events JSON, as in
+	*tally-stat*(1).
+
 *-F*, *--freq* _HZ_; *-c*, *--count* _PERIOD_; *-m*, *--mmap-pages* _N_
 	The rate, by default 999 samples a second, and the size of each ring.
 

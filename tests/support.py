@@ -23,7 +23,8 @@ NOBODY = 65534
 os.environ["ASAN_OPTIONS"] = "exitcode=99"
 os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"
 os.environ["LC_ALL"] = "C"
-for variable in ("SYSFS_PATH", "TALLY_EVENTS", "TALLY_OUTPUT", "NO_COLOR"):
+for variable in ("SYSFS_PATH", "TALLY_EVENTS", "TALLY_EVENTS_DIR", "PERF_CPUID",
+                 "TALLY_OUTPUT", "NO_COLOR"):
     os.environ.pop(variable, None)
 
 _PUBLIC = pathlib.Path(tempfile.mkdtemp(prefix="tally-programs-"))

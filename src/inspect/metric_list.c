@@ -68,8 +68,9 @@ static int try_inputs(struct lister *l, struct metric_entry *entry)
 static int count_in_groups(struct lister *l, const struct metric_entry *entry)
 {
     struct metric_list *list = l->list;
-    for (const char *at = entry->metric.groups; *(at += strspn(at, "; ")); at += strcspn(at, ";")) {
-        const char *name = arena_strndup(&list->arena, at, strcspn(at, ";"));
+    size_t len;
+    for (const char *name, *at = entry->metric.groups; (name = metric_groups_next(&at, &len));) {
+        name = arena_strndup(&list->arena, name, len);
         size_t i = 0;
         while (i < list->groups.len && !text_same(list->groups.items[i].name, name))
             i++;

@@ -71,6 +71,7 @@ static int emit_input(struct binder *b, const char *name, const struct event *ev
     return emit(b, (struct formula){OP_INPUT, .input = index, .name = name}, out);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
 static int bind(struct binder *b, const struct site *site, const struct formula *f,
                 const struct formula **out);
 
@@ -204,8 +205,10 @@ static int bind_name(struct binder *b, const struct site *site, const struct for
     if (source == SOURCE_DURATION)
         return emit(b, (struct formula){OP_ELAPSED}, out);
     TRY(emit_input(b, lookup->event.name, &lookup->event, out));
-    bool in_seconds = source == SOURCE_USER_TIME || source == SOURCE_SYSTEM_TIME;
-    return in_seconds ? emit_scaled(b, OP_DIVIDE, NS_PER_SEC, out) : 0;
+    double divisor = site->definition->entry.for_perf ? lookup->event.parts[0].scale : 1;
+    if (source == SOURCE_USER_TIME || source == SOURCE_SYSTEM_TIME)
+        divisor = NS_PER_SEC;
+    return divisor == 1 ? 0 : emit_scaled(b, OP_DIVIDE, divisor, out);
 }
 
 static int bind_fact(struct binder *b, const struct site *site, const struct formula *f,
@@ -278,6 +281,7 @@ static int bind(struct binder *b, const struct site *site, const struct formula 
     b->depth--;
     return rc;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int library_is_picked(struct library *library, struct definition *definition,
                       struct tally_error *err)

@@ -57,8 +57,9 @@ static int unknown(struct chooser *c, const char *word)
         if (!definition_is_public(definition))
             continue;
         nearest_offer(&nearest, definition->name);
-        for (const char *at = definition->groups; *(at += strspn(at, ";")); at += strcspn(at, ";"))
-            nearest_offer(&nearest, arena_strndup(c->library.arena, at, strcspn(at, ";")));
+        size_t len;
+        for (const char *name, *at = definition->groups; (name = metric_groups_next(&at, &len));)
+            nearest_offer(&nearest, arena_strndup(c->library.arena, name, len));
     }
     int rc = error_set(c->err, ENOENT, "unknown metric or group '%.100s'", word);
     if (strchr(word, '='))
@@ -104,7 +105,7 @@ static int take_all(struct chooser *c)
         if (!(*list)[strspn(*list, ", ")])
             return error_set(c->err, EINVAL, "-M names no metric");
         for (const char *at = *list; *(at += strspn(at, ", ")); at += strcspn(at, ","))
-            TRY(take_word(c, arena_strndup(c->library.arena, at, strcspn(at, ","))));
+            TRY(take_word(c, library_trimmed(&c->library, at, strcspn(at, ","))));
     }
     return take(c, FROM_COMMAND_LINE, (struct wish){0}, true, true);
 }

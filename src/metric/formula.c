@@ -111,6 +111,7 @@ static void print_number(double number, struct buf *out)
         buf_repeat(out, *c, *c != '+'); /* perf reads 1e20, but not 1e+20 */
 }
 
+/* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
 /* In parentheses if it binds more loosely than `least`. */
 static void print(const struct formula *f, int least, struct buf *out)
 {
@@ -145,6 +146,7 @@ static void print(const struct formula *f, int least, struct buf *out)
     }
     buf_repeat(out, ')', wrapped);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void formula_print(const struct formula *formula, struct buf *out)
 {

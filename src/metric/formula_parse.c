@@ -138,6 +138,7 @@ static const char *parse_pattern(struct parser *p)
     return unescape(p, start, p->at);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
 static int parse_expression(struct parser *p, int least, const struct formula **out);
 
 static int parse_call(struct parser *p, const char *start, const char *name,
@@ -235,6 +236,7 @@ static int parse_expression(struct parser *p, int least, const struct formula **
     p->depth--;
     return 0;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int formula_parse(const char *text, struct name_test test, struct arena *arena,
                   const struct formula **formula, struct tally_error *err)

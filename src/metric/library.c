@@ -19,6 +19,15 @@ struct definition *library_next(const struct library *library, const struct defi
     return definition->next == MAP_NONE ? NULL : &library->definitions.items[definition->next];
 }
 
+const char *library_trimmed(struct library *library, const char *text, size_t len)
+{
+    for (; len && text_is_space(*text); text++)
+        len--;
+    while (len && text_is_space(text[len - 1]))
+        len--;
+    return arena_strndup(library->arena, text, len);
+}
+
 static int add_definition(struct library *library, struct definition definition,
                           struct tally_error *err)
 {
@@ -60,7 +69,8 @@ static int add_entry(struct library *library, enum metric_origin origin,
                      const struct sheet_entry *entry, struct tally_error *err)
 {
     struct definition definition = {origin, *entry, .pmu = entry->core};
-    definition.name = arena_strdup(library->arena, sheet_text(entry, "MetricName"));
+    const char *name = sheet_text(entry, "MetricName");
+    definition.name = library_trimmed(library, name, strlen(name));
     definition.groups = sheet_text(entry, "MetricGroup");
     definition.description = sheet_text(entry, "BriefDescription");
     for (enum formula_role role = 0; role < ROLES; role++)

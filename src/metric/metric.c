@@ -21,13 +21,22 @@ void metrics_fini(struct metrics *metrics)
     arena_fini(&metrics->arena);
 }
 
+const char *metric_groups_next(const char **at, size_t *len)
+{
+    const char *start = *at + strspn(*at, "; 	");
+    *len = strcspn(start, ";");
+    *at = start + *len;
+    while (*len && text_is_space(start[*len - 1]))
+        --*len;
+    return *start ? start : NULL;
+}
+
 bool metric_groups_have(const char *groups, const char *group)
 {
-    for (const char *at = groups; *(at += strspn(at, "; ")); at += strcspn(at, ";")) {
-        const char *end = text_after(at, group);
-        if (end && (!*end || *end == ';'))
+    size_t len;
+    for (const char *name; (name = metric_groups_next(&groups, &len));)
+        if (text_after(name, group) == name + len)
             return true;
-    }
     return false;
 }
 
@@ -57,6 +66,7 @@ struct evaluation {
     const char *missing;
 };
 
+/* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
 static double evaluate(struct evaluation *e, const struct formula *f)
 {
     double value;
@@ -82,6 +92,7 @@ static double evaluate(struct evaluation *e, const struct formula *f)
     e->fault = f;
     return NAN;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static const char *explain(const struct evaluation *e, struct arena *arena)
 {

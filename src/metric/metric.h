@@ -85,6 +85,8 @@ struct metric_value {
 struct metric_value metric_evaluate(const struct metric *metric, metric_reader *read, void *context,
                                     double elapsed_ns, struct arena *arena);
 
+/* The name at *at in "a;b", which it moves past; NULL at the end. */
+const char *metric_groups_next(const char **at, size_t *len);
 /* In either letter case. */
 bool metric_groups_have(const char *groups, const char *group);
 /* 1 or 2 for a share of the top-down method at that level, else 0. */

@@ -16,6 +16,7 @@ struct sheet_entry {
     size_t index;
     const struct sheet_entry *standard; /* what its ArchStdEvent names, or NULL */
     const char *core; /* on a machine with several CPU models, the PMU of this one; else NULL */
+    bool for_perf;    /* it is under a mapfile.csv, so its formulas expect unscaled counts */
 };
 
 /* Reads a regular file of bounded size, without its byte order mark. */

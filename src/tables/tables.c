@@ -16,6 +16,7 @@ struct loader {
     struct arena *arena;
     struct tally_error *err;
     const char *core;
+    bool for_perf;
     VEC(const struct sheet_entry *) standards;
     struct map standard_index;
 };
@@ -82,7 +83,7 @@ static int load_file(struct loader *l, const char *path, entry_taker *take)
     TRY(sheet_read_text(path, l->arena, &text, l->err));
     TRY(sheet_parse(sheet, path, text, l->err));
     for (size_t i = 0; i < sheet_length(sheet); i++)
-        TRY(take(l, &(struct sheet_entry){sheet, i, .core = l->core}));
+        TRY(take(l, &(struct sheet_entry){sheet, i, .core = l->core, .for_perf = l->for_perf}));
     return 0;
 }
 
@@ -110,6 +111,7 @@ static bool has_mapfile(const char *folder)
     return file_exists(path_printf(&path, "%s/mapfile.csv", folder));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MODEL_DEPTH bounds it */
 /* A folder named sys is for the PMUs of a system on a chip, whatever its CPU. */
 static int load_systems(struct loader *l, const char *folder, int depth)
 {
@@ -125,6 +127,7 @@ static int load_systems(struct loader *l, const char *folder, int depth)
     }
     return 0;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* The field at *at, without spaces or quotes round it; moves past its comma. */
 static const char *take_field(const char **at, struct arena *arena)
@@ -192,6 +195,7 @@ static int load_models(struct loader *l, const char *folder)
 
 static int load_architecture(struct loader *l, const char *folder)
 {
+    l->for_perf = true;
     TRY(load_folder(l, folder, add_standard));
     TRY(load_models(l, folder));
     return load_systems(l, folder, 0);
@@ -206,7 +210,8 @@ static int load_plain(struct loader *l, const char *path)
         above = arena_printf(l->arena, "%.*s.", (int)(basename(path) - path), path);
     for (int depth = 0; depth <= MODEL_DEPTH; depth++) {
         above = arena_printf(l->arena, "%s/..", above);
-        if (has_mapfile(above)) {
+        l->for_perf = has_mapfile(above);
+        if (l->for_perf) {
             TRY(load_folder(l, above, add_standard));
             break;
         }
