@@ -1,8 +1,9 @@
 #include "api/handle.h"
 
+#include "base/bounds.h"
+
 enum {
     KNOWN_FLAGS = TALLY_STOPPED | TALLY_STRICT | TALLY_NO_INHERIT | TALLY_NO_USER_READS,
-    LARGEST_STRUCT = 65536,
 };
 
 int handle_take_struct(void *ours, size_t our_size, const void *theirs, const char *type,
@@ -12,7 +13,7 @@ int handle_take_struct(void *ours, size_t our_size, const void *theirs, const ch
     if (!theirs)
         return 0;
     size_t size = *(const size_t *)theirs;
-    if (size < sizeof size || size > LARGEST_STRUCT)
+    if (size < sizeof size || size > LIMIT_STRUCT)
         return error_set(err, EINVAL, "the member `size` must be sizeof(struct %s)", type);
     for (size_t i = our_size; i < size; i++)
         if (((const char *)theirs)[i])
@@ -26,7 +27,7 @@ int handle_take_struct(void *ours, size_t our_size, const void *theirs, const ch
 int handle_give_struct(void *theirs, const void *ours, size_t our_size)
 {
     size_t size = theirs ? *(const size_t *)theirs : 0;
-    if (size < sizeof size || size > LARGEST_STRUCT)
+    if (size < sizeof size || size > LIMIT_STRUCT)
         return -EINVAL;
     memset(theirs, 0, size);
     memcpy(theirs, ours, min_u64(size, our_size));

@@ -5,13 +5,13 @@
 #include <time.h>
 
 #include "api/handle.h"
+#include "base/bounds.h"
 #include "ring/sample.h"
 #include "sys/privilege.h"
 
 enum {
     DEFAULT_FREQUENCY = 999, /* off the beat of timers that tick in round numbers */
     DEFAULT_PAGES = 64,
-    MOST_PAGES = 1 << 18,
     KNOWN_FIELDS = TALLY_SAMPLE_FRAMES | TALLY_SAMPLE_ADDRESS,
 };
 
@@ -68,8 +68,9 @@ static int configure(struct tally_sampler *sampler, struct tally_error *err)
     const struct series *series = plan->series.items;
     if (series->event->source != SOURCE_PERF || series_is_system_wide(series))
         return error_set(err, EOPNOTSUPP, "%s can be counted but not sampled", series->name);
-    if (sampling->pages > MOST_PAGES || (sampling->pages & (sampling->pages - 1)))
-        return error_set(err, EINVAL, "`pages` must be a power of two up to %d", MOST_PAGES);
+    if (sampling->pages > LIMIT_SAMPLER_PAGES || (sampling->pages & (sampling->pages - 1)))
+        return error_set(err, EINVAL, "`pages` must be a power of two up to %d",
+                         LIMIT_SAMPLER_PAGES);
     if (sampling->fields & ~(unsigned)KNOWN_FIELDS)
         return error_set(err, EINVAL, "libtally " TALLY_VERSION " does not know that sample field");
     TRY(choose_rate(sampler, err));

@@ -1,40 +1,99 @@
-/* Every limit on the size of input. docs/limits.md lists the same figures for users. */
+/*
+ * Every limit on the size and nesting of input. docs/limits.md lists the same figures for users.
+ * Sizes are in bytes. Where real input comes near a limit, the comment says how near.
+ */
 #pragma once
 
+/* Events and the machine. */
 enum {
-    LIMIT_EVENT_TEXT = 65536, /* bytes in one event list */
-    LIMIT_EVENT_WORD = 4096,  /* bytes in one name, value or path of it */
+    LIMIT_EVENT_TEXT = 65536, /* one event list */
+    LIMIT_EVENT_WORD = 4096,  /* one name, value or path of it */
     LIMIT_EVENT_WORDS = 32,   /* colon-separated parts of one event */
     LIMIT_EVENT_TERMS = 64,   /* terms between an event's slashes */
+    LIMIT_PRECISE = 3,        /* attr.precise_ip has two bits */
     LIMIT_EVENTS = 65536,     /* after globs and cgroups have multiplied them */
     LIMIT_GROUP_EVENTS = 512, /* the kernel refuses a group whose read passes 16 KiB */
-    LIMIT_COMPARED = 64,      /* commands */
-    LIMIT_COMPARE_RUNS = 100000,
-    LIMIT_CPUS = 8192, /* the kernel's largest NR_CPUS */
+    LIMIT_CPUS = 8192,        /* the kernel's largest NR_CPUS */
     LIMIT_SYSFS_FILE = 4096,
     LIMIT_PROC_FILE = 64 << 20,
-    LIMIT_SECTION = 256 << 20,        /* one feature section of a recording */
-    LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */
-    LIMIT_MANGLED = 8192,             /* bytes in a name; the demangler recurses about as deep */
-    LIMIT_DEMANGLED = 65536,
-    LIMIT_SOURCE_FILE = 64 << 20,
-    LIMIT_SERIES = 100000,       /* in a scrape, unless --max-series gives another */
-    LIMIT_REMOVED_CGROUPS = 256, /* whose totals are kept in case the name returns */
-    LIMIT_CONNECTIONS = 64,
-    LIMIT_REQUEST = 16384,   /* bytes in an HTTP request's line and headers */
-    LIMIT_UNSENT = 64 << 20, /* bytes of earlier replies that clients have yet to take */
-    LIMIT_SET_EVENTS = 1024, /* in one struct tally_counters */
-    LIMIT_REGION_EVENTS = 32,
-    LIMIT_REGION_DEPTH = 1024,
-    LIMIT_REGION_NAME = 1024,
-    LIMIT_MERGED_NOTES = 100, /* different ones, of all the files that are merged */
-    LIMIT_MERGED_METRICS = 4096,
-    LIMIT_REGION_NAMES = 65536,
+};
+
+/* Metrics and vendors' tables. */
+enum {
     LIMIT_TABLE_FILE = 16 << 20, /* one JSON file of --events-dir */
-    LIMIT_TABLE_PATTERN = 256,   /* bytes in the regular expression for a CPU */
+    LIMIT_TABLE_PATTERN = 256,   /* the regular expression for a CPU */
     LIMIT_METRICS = 16384,
     LIMIT_FORMULA_DEPTH = 500,
     LIMIT_FORMULA_NODES = 200000,
     LIMIT_METRIC_INPUTS = 256,
     LIMIT_CHOSEN_INPUTS = 8192, /* of all the metrics of one command */
+};
+
+/* stat, compare, merge and top. */
+#define LIMIT_MILLISECONDS (1ULL << 35) /* over a year, and far from overflow in nanoseconds */
+enum {
+    LIMIT_CONTROL_LINE = 1023,
+    LIMIT_MATRIX_CPUS = 12, /* beyond that a line would not fit a screen, and rows read better */
+    LIMIT_CENSUS_CPUS = 16, /* a census takes an event on each CPU, which every fork copies */
+    LIMIT_COMPARED = 64,    /* commands */
+    LIMIT_COMPARE_RUNS = 100000,
+    LIMIT_MERGED_NOTES = 100, /* different ones, of all the files that are merged */
+    LIMIT_MERGED_METRICS = 4096,
+    LIMIT_TOP_WINDOW = 1000, /* refreshes */
+    LIMIT_TOP_DELAY = 86400, /* seconds */
+};
+
+/* serve. */
+enum {
+    LIMIT_SERIES = 100000,       /* in a scrape, unless --max-series gives another */
+    LIMIT_REMOVED_CGROUPS = 256, /* whose totals are kept in case the name returns */
+    LIMIT_CONNECTIONS = 64,
+    LIMIT_REQUEST = 16384,   /* an HTTP request's line and headers */
+    LIMIT_UNSENT = 64 << 20, /* of earlier replies that clients have yet to take */
+};
+
+/* Making a recording. */
+enum {
+    LIMIT_RING = 1 << 30,
+    LIMIT_KERNEL_FRAMES = 1024,
+    LIMIT_QUEUED_WHOLE = 16 << 20, /* of samples that wait; above it their stacks are shortened */
+    LIMIT_QUEUED = 24 << 20,
+    LIMIT_STORED_NAME = 16384,
+    LIMIT_STORED_COMMAND = 32768, /* in a pipe it must fit one record */
+    LIMIT_JIT_UNNAMED = 65536,    /* addresses of one process that wait for a name */
+};
+
+/* Reading one. */
+#define LIMIT_TOTAL_PERIOD ((1ULL << 63) - 1) /* of all events, so that no sum can overflow */
+enum {
+    LIMIT_SECTION = 256 << 20, /* one feature section */
+    LIMIT_HELD = 320 << 20,    /* for sorting; a round of a machine with 256 CPUs can take 128 MB */
+    LIMIT_HELD_NO_ROUNDS = 24 << 20,
+    LIMIT_DECODER_SECONDS = 2, /* a batch of tracepoints takes about a hundredth of that */
+};
+
+/* Stacks and names. */
+enum {
+    LIMIT_FRAMES = 4096,
+    LIMIT_UNWIND_DEPTH = 16,  /* values on the stack of an unwind table's expression */
+    LIMIT_SOURCE_FRAMES = 64, /* a function and the calls that are inlined at one address */
+    LIMIT_DWARF_DEPTH = 256,
+    LIMIT_ELF_NOTES = 65536,
+    LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */
+    LIMIT_JIT_NAME = 4096,
+    LIMIT_MANGLED = 8192, /* the demangler recurses about as deep */
+    LIMIT_DEMANGLED = 65536,
+    LIMIT_SOURCE_FILE = 64 << 20,
+};
+
+/* The library. */
+enum {
+    LIMIT_STRUCT = 65536,
+    LIMIT_SET_EVENTS = 1024, /* in one struct tally_counters */
+    LIMIT_SAMPLER_PAGES = 1 << 18,
+    LIMIT_REGION_EVENTS = 32,
+    LIMIT_REGION_DEPTH = 1024,
+    LIMIT_REGION_NAME = 1024,
+    LIMIT_REGION_NAMES = 65536,
+    LIMIT_ENDED_THREADS = 1024, /* beyond these, memory would grow with every short-lived thread */
 };

@@ -2,6 +2,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+#include "base/bounds.h"
 #include "capture/capture.h"
 #include "sys/clock.h"
 #include "unwind/arch.h"
@@ -10,8 +11,6 @@ enum {
     PASS_EVERY_MS = 100,
     SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
     WAKE_ABOVE = 1 << 20,
-    TRIM_ABOVE = 16 << 20,
-    DROP_ABOVE = 24 << 20,
     TRIMMED_STACK = 1024,
     MOST_SPARE_CHUNKS = 48,
 };
@@ -88,13 +87,13 @@ static struct captured *copy_sample(struct pass *pass, const struct perf_event_h
                                     const struct sample *sample)
 {
     size_t waiting = pass->queued + pass->batch->len;
-    if (waiting > DROP_ABOVE)
+    if (waiting > LIMIT_QUEUED)
         return NULL;
     size_t head = sample->stack ? (size_t)(sample->stack - (const char *)record) : record->size;
     struct island islands[OUTLINE_MARKS];
     struct stack_copy copy = useful_part(pass->capture, sample, islands);
     uint64_t kept = copy.size;
-    if (waiting > TRIM_ABOVE && kept > TRIMMED_STACK) {
+    if (waiting > LIMIT_QUEUED_WHOLE && kept > TRIMMED_STACK) {
         kept = TRIMMED_STACK;
         pass->trimmed++;
     }

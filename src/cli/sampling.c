@@ -1,11 +1,8 @@
 #include "cli/sampling.h"
 
+#include "base/bounds.h"
 #include "base/text.h"
 #include "ring/ring.h"
-
-enum {
-    MOST_RING_BYTES = 1 << 30,
-};
 
 static int set_call_graph(struct setup *setup, const struct cli_option *option, const char *text,
                           struct tally_error *err)
@@ -35,7 +32,7 @@ static int set_pages(struct setup *setup, const char *text, struct tally_error *
                     : text_same(unit, "K") ? 1 << 10
                     : text_same(unit, "M") ? 1 << 20
                                            : 0;
-    if (!each || !count || count > MOST_RING_BYTES / each)
+    if (!each || !count || count > LIMIT_RING / each)
         return error_set(
             err, EINVAL,
             "-m takes a number of pages, or a size such as 512K, up to 1024M; not '%.100s'", text);

@@ -1,9 +1,7 @@
 #include "cli/stat_options.h"
 
+#include "base/bounds.h"
 #include "base/text.h"
-
-/* In milliseconds: over a year, and far from overflow in nanoseconds. */
-#define LONGEST_TIME (1ULL << 35)
 
 static const struct cli_option options[] = {
     {.help = "Events"},
@@ -104,7 +102,7 @@ static int add_event_option(struct request *r, struct event_option option, struc
 static int set_time(uint64_t *ns, const struct cli_option *option, const char *text,
                     struct tally_error *err)
 {
-    TRY(cli_number(option, text, 0, LONGEST_TIME, ns, err));
+    TRY(cli_number(option, text, 0, LIMIT_MILLISECONDS, ns, err));
     *ns *= NS_PER_MS;
     return 0;
 }
@@ -214,7 +212,7 @@ static int handle_number(struct request *r, const struct cli_option *option, con
         return cli_number(option, text, 0, UINT32_MAX, &r->repeat, err);
     case 'D':
         if (!streq(text, "-1"))
-            TRY(cli_number(option, text, 0, LONGEST_TIME, &number, err));
+            TRY(cli_number(option, text, 0, LIMIT_MILLISECONDS, &number, err));
         r->delay_ms = streq(text, "-1") ? DELAY_UNTIL_ENABLED : (int64_t)number;
         return 0;
     case OPT_LOG_FD:

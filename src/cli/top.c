@@ -1,4 +1,5 @@
 #include "top/top.h"
+#include "base/bounds.h"
 #include "base/text.h"
 #include "cli/reading.h"
 #include "cli/sampling.h"
@@ -14,8 +15,6 @@ enum {
 
 enum {
     DEFAULT_WINDOW = 10,
-    LONGEST_WINDOW = 1000,
-    LONGEST_DELAY = 86400, /* seconds */
 };
 
 static const struct cli_option options[] = {
@@ -68,9 +67,9 @@ struct choice {
 static int take_delay(const char *text, uint64_t *ns, struct tally_error *err)
 {
     double seconds;
-    if (!text_to_double(text, &seconds) || !(seconds >= 0.1 && seconds <= LONGEST_DELAY))
+    if (!text_to_double(text, &seconds) || !(seconds >= 0.1 && seconds <= LIMIT_TOP_DELAY))
         return error_set(err, EINVAL, "--delay takes a number from 0.1 to %d, not '%.100s'",
-                         LONGEST_DELAY, text);
+                         LIMIT_TOP_DELAY, text);
     *ns = (uint64_t)(seconds * NS_PER_SEC);
     return 0;
 }
@@ -84,7 +83,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case 'd':
         return take_delay(text, &top->delay_ns, err);
     case OPT_WINDOW:
-        return cli_number(option, text, 1, LONGEST_WINDOW, &top->window, err);
+        return cli_number(option, text, 1, LIMIT_TOP_WINDOW, &top->window, err);
     case 'z':
         top->window = 1;
         return 0;

@@ -1,12 +1,8 @@
 /* The plan's rows. grouping.c puts their parts into groups. */
 #include "counter/plan.h"
 
+#include "base/bounds.h"
 #include "counter/grouping.h"
-
-/* A census takes an event on each CPU, which every fork copies. */
-enum {
-    MOST_CPUS_FOR_CENSUS = 16
-};
 
 void plan_fini(struct plan *plan)
 {
@@ -187,7 +183,7 @@ int plan_build(struct plan *plan, struct event_list *events, const struct target
     TRY(grouping_finish(plan, err));
     if (target->census || target_logs_exits(target))
         TRY(plan_online(plan, err));
-    plan->target.census &= cpuset_count(&plan->online) <= MOST_CPUS_FOR_CENSUS;
+    plan->target.census &= cpuset_count(&plan->online) <= LIMIT_CENSUS_CPUS;
     if ((plan->target.census || target_logs_exits(target)) &&
         plan_add_dummy(plan, &plan->online, &plan->sideband) < 0)
         return error_oom(err);

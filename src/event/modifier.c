@@ -1,11 +1,9 @@
 #include "event/modifier.h"
 
+#include "base/bounds.h"
+
 /* In the order of the flags' bits. */
 static const char letters[] = "ukhGHIDWeSP";
-
-enum {
-    MOST_PRECISE = 3
-};
 
 bool modifiers_valid(const char *text)
 {
@@ -28,7 +26,7 @@ int modifiers_add(struct modifiers *modifiers, struct word word, struct tally_er
             error_hint(err, "the modifiers are u (user), k (kernel), h (hypervisor), G (guest), "
                             "H (host), I (not idle), D (pinned), W (weak group) and p (precise)");
             return rc;
-        } else if (++precise > MOST_PRECISE) {
+        } else if (++precise > LIMIT_PRECISE) {
             return word_error(err, letter, EINVAL, "the highest precision is ppp");
         }
     }
@@ -52,7 +50,7 @@ void modifiers_apply(struct modifiers modifiers, union perf_attr *attr)
     if (flags & MOD_NOT_IDLE)
         attr->f.exclude_idle = 1;
     if (modifiers.precise)
-        attr->f.precise_ip = modifiers.precise & MOST_PRECISE;
+        attr->f.precise_ip = modifiers.precise & LIMIT_PRECISE;
 }
 
 const char *modifiers_print(struct modifiers modifiers, char *text)

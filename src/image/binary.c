@@ -3,12 +3,9 @@
 #include <inttypes.h>
 #include <sys/auxv.h>
 
+#include "base/bounds.h"
 #include "image/source.h"
 #include "sys/file.h"
-
-enum {
-    MOST_NOTE_BYTES = 65536
-};
 
 void binary_close(struct binary *binary)
 {
@@ -46,7 +43,7 @@ static int read_sections(struct binary *binary)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
         if (!gelf_getshdr(section, &header))
             continue;
-        if (header.sh_type == SHT_NOTE && header.sh_size <= MOST_NOTE_BYTES)
+        if (header.sh_type == SHT_NOTE && header.sh_size <= LIMIT_ELF_NOTES)
             find_build_id(binary, elf_getdata(section, NULL));
         /* Of a module's sections of code, only the first has a place that is known. */
         if (binary->segments.len || !(header.sh_flags & SHF_EXECINSTR) || !header.sh_size)
@@ -68,7 +65,7 @@ static struct binary *read_headers(struct binary *binary)
         if (segment.p_type == PT_NOTE)
             find_build_id(binary,
                           elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset,
-                                               min_u64(segment.p_filesz, MOST_NOTE_BYTES),
+                                               min_u64(segment.p_filesz, LIMIT_ELF_NOTES),
                                                segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
         ok = vec_push(&binary->segments, segment) == 0;
     }

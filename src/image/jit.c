@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/bounds.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "sys/file.h"
@@ -9,7 +10,6 @@
 enum {
     DUMP_MAGIC = 0x4a695444,
     DUMP_CODE_LOAD = 0,
-    LONGEST_NAME = 4096,
 };
 
 int jit_open_files(struct image *image, const char *comm, int map, int dump)
@@ -93,7 +93,7 @@ static int add_name(struct image *image, uint64_t addr, uint64_t size, const cha
 static int read_map(struct image *image, struct arena *arena)
 {
     struct jit *jit = image->jit;
-    char text[16 * LONGEST_NAME + 1];
+    char text[16 * LIMIT_JIT_NAME + 1];
     for (ssize_t got; (got = pread(jit->map, text, sizeof text - 1, (off_t)jit->map_read)) > 0;) {
         char *line = text;
         for (char *end; (end = memchr(line, '\n', (size_t)(text + got - line))); line = end + 1) {
@@ -103,7 +103,7 @@ static int read_map(struct image *image, struct arena *arena)
             uint64_t size = strtoull(rest, &rest, 16);
             rest += strspn(rest, " \t");
             TRY(add_name(image, addr, size,
-                         arena_strndup(arena, rest, min_u64(strcspn(rest, "\r"), LONGEST_NAME))));
+                         arena_strndup(arena, rest, min_u64(strcspn(rest, "\r"), LIMIT_JIT_NAME))));
         }
         if (line == text)
             break;
@@ -119,7 +119,7 @@ static int read_dump(struct image *image, struct arena *arena)
     if (!jit->dump_read && pread(jit->dump, header, sizeof header, 0) == sizeof header &&
         header[0] == DUMP_MAGIC)
         jit->dump_read = header[2];
-    char bytes[64 + LONGEST_NAME];
+    char bytes[64 + LIMIT_JIT_NAME];
     for (ssize_t got; jit->dump_read &&
                       (got = pread(jit->dump, bytes, sizeof bytes, (off_t)jit->dump_read)) > 0;) {
         struct cursor cursor = {bytes, (size_t)got, false};

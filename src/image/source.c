@@ -5,12 +5,9 @@
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 
+#include "base/bounds.h"
 #include "base/buf.h"
 #include "image/debug_file.h"
-
-enum {
-    MOST_NESTING = 256 /* of DWARF's entries */
-};
 
 /* A range of addresses, and the unit or the function that it belongs to. */
 struct span {
@@ -139,7 +136,7 @@ static int index_functions(struct source *source, struct unit *unit, Dwarf_Die *
                            unsigned depth)
 {
     Dwarf_Die die;
-    if (depth > MOST_NESTING || dwarf_child(parent, &die) != 0)
+    if (depth > LIMIT_DWARF_DEPTH || dwarf_child(parent, &die) != 0)
         return 0;
     do {
         int tag = dwarf_tag(&die);
@@ -187,7 +184,7 @@ static size_t find_calls(struct source *source, struct unit *unit, uint64_t elf_
         return 0;
     size_t count = 0;
     Dwarf_Die scope = calls[count++] = source->functions.items[span->owner];
-    while (count < MOST_SOURCE_FRAMES && descend(&scope, elf_vaddr))
+    while (count < LIMIT_SOURCE_FRAMES && descend(&scope, elf_vaddr))
         if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
             calls[count++] = scope;
     return count;
@@ -285,7 +282,7 @@ size_t source_at(struct image *image, uint64_t file_off, struct source_frame *fr
     dwarf_lineno(line, &number);
     frames[0] = (struct source_frame){
         NULL, whole_path(source, unit, dwarf_linesrc(line, NULL, NULL)), (uint32_t)number};
-    Dwarf_Die calls[MOST_SOURCE_FRAMES];
+    Dwarf_Die calls[LIMIT_SOURCE_FRAMES];
     size_t count = find_calls(source, unit, elf_vaddr, calls);
     for (size_t i = 0; i < count; i++) {
         if (i)

@@ -1,11 +1,8 @@
 /* Source lines and inlined functions, from a binary's DWARF. */
 #pragma once
 
+#include "base/bounds.h"
 #include "image/image.h"
-
-enum {
-    MOST_SOURCE_FRAMES = 64
-};
 
 struct source_frame {
     const char *function; /* mangled where it has such a name; NULL if it has none */
@@ -14,7 +11,7 @@ struct source_frame {
 };
 
 /*
- * Writes up to MOST_SOURCE_FRAMES frames, innermost first, and returns how many: 0 without debug
+ * Writes up to LIMIT_SOURCE_FRAMES frames, innermost first, and returns how many: 0 without debug
  * information. All but the last were inlined, and each later one has the line of that call. The
  * strings last as long as the image's binary.
  */

@@ -1,12 +1,13 @@
 /* perf's --control protocol: commands on one descriptor, a five-byte reply to each on another. */
 #pragma once
 
+#include "base/bounds.h"
 #include "base/error.h"
 
 struct control {
     int commands, replies; /* -1 if absent */
     bool owned;
-    char pending[1024];
+    char pending[LIMIT_CONTROL_LINE + 1];
     size_t len;
 };
 

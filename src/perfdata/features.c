@@ -1,12 +1,12 @@
 /* The feature sections that other readers of perf.data expect. */
 #include <sys/utsname.h>
 
+#include "base/bounds.h"
 #include "perfdata/writer.h"
 #include "sys/file.h"
 
 enum {
     STRING_UNIT = 64,
-    MOST_WORDS_BYTES = 32768, /* of the command line: in a pipe it must fit one record */
     UNPACKED_BYTES = 1 << 20, /* the buffer that perf gives each compressed record */
 };
 
@@ -22,8 +22,9 @@ static void put_string(struct buf *out, const char *text)
 static void put_command_line(struct buf *out, char *const *words)
 {
     uint32_t count = 0;
-    for (size_t bytes = 0; words[count] && (bytes += strlen(words[count]) +
-                                                     2 * (size_t)STRING_UNIT) < MOST_WORDS_BYTES;)
+    for (size_t bytes = 0;
+         words[count] &&
+         (bytes += strlen(words[count]) + 2 * (size_t)STRING_UNIT) < LIMIT_STORED_COMMAND;)
         count++;
     put_u32(out, count);
     for (uint32_t i = 0; i < count; i++)

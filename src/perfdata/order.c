@@ -1,10 +1,9 @@
 #include "perfdata/order.h"
 
+#include "base/bounds.h"
+
 enum {
     CHUNK_BYTES = 1 << 18, /* and its alignment, which leads from a record to its chunk */
-    /* What is held back at most. A round of a machine with 256 CPUs can take 128 MB. */
-    MOST_WITH_ROUNDS = 320 << 20,
-    MOST_WITHOUT_ROUNDS = 24 << 20,
 };
 
 struct order_chunk {
@@ -110,7 +109,7 @@ int order_put(struct order *order, const struct perf_event_header *record, uint6
     order->chunk->records++;
     order->latest = max_u64(order->latest, time);
     order->late += time < order->released;
-    if (order->bytes <= (order->has_rounds ? MOST_WITH_ROUNDS : MOST_WITHOUT_ROUNDS))
+    if (order->bytes <= (order->has_rounds ? LIMIT_HELD : LIMIT_HELD_NO_ROUNDS))
         return 0;
     TRY(settle(order));
     order->ready = (order->queue.len + 1) / 2;

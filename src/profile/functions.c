@@ -174,7 +174,7 @@ static int add_place(struct function_table *table, const struct place *place, bo
 {
     GUARD(arena_fini) struct arena arena = {0};
     struct function function = function_at(table, place, in_kernel, &arena);
-    struct source_frame sources[MOST_SOURCE_FRAMES];
+    struct source_frame sources[LIMIT_SOURCE_FRAMES];
     size_t count = place->image && table->profile->keep & (KEEP_LINES | KEEP_INLINED)
                        ? namer_source(table->replay->namer, place, sources)
                        : 0;

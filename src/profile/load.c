@@ -21,6 +21,7 @@ struct loader {
     uint32_t marks[MARKS]; /* each a function plus one */
     struct paths paths;
     uint64_t most_frames;
+    uint64_t period; /* of all events */
 };
 
 static int push_mark(struct loader *l, enum mark_kind mark)
@@ -97,11 +98,17 @@ static int take_hit(struct loader *l, struct hit *hit)
     struct profile *profile = l->profile;
     if (UNLIKELY(hit->event >= profile->events.len))
         TRY(add_events(l));
+    uint64_t period = hit->sample.period;
+    if (UNLIKELY(period > LIMIT_TOTAL_PERIOD - l->period)) {
+        notes_add(&profile->notes, "samples are left out, since their periods are too large to "
+                                   "add up; the recording is probably damaged");
+        return 0;
+    }
+    l->period += period;
     uint32_t root;
     TRY(function_of_thread(&l->functions, hit, &root));
     TRY(paths_push(&l->paths, root));
     TRY(push_stack(l, hit));
-    uint64_t period = hit->sample.period;
     struct event_total *total = &profile->events.items[hit->event];
     total->samples++;
     total->period += period;
@@ -239,6 +246,7 @@ void loader_forget(struct loader *l)
     }
     memset(profile->qualities, 0, sizeof profile->qualities);
     vec_fini(&l->replay.hidden);
+    l->period = 0;
     l->replay.first_time = profile->first_time = profile->last_time;
     l->replay.filtered = profile->filtered = 0;
     paths_fini(&l->paths);

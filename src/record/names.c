@@ -1,5 +1,6 @@
 /* Putting the names of sampled code into the recording, so that it reads anywhere and at any time.
  */
+#include "base/bounds.h"
 #include "capture/existing.h"
 #include "image/binary.h"
 #include "image/jit.h"
@@ -7,8 +8,6 @@
 
 enum {
     SECTION_BYTES = 32768,
-    LONGEST_NAME = 16384,
-    MOST_UNNAMED = 1 << 16, /* addresses of one process's generated code that wait for a name */
 };
 
 static void end_section(struct recorder *recorder)
@@ -31,7 +30,7 @@ static bool store(struct recorder *recorder, const struct image *image, uint64_t
     put_u64(out, symbol->start);
     put_u32(out, symbol_size(symbol));
     if (symbol->name)
-        buf_add(out, symbol->name, strnlen(symbol->name, LONGEST_NAME));
+        buf_add(out, symbol->name, strnlen(symbol->name, LIMIT_STORED_NAME));
     buf_putc(out, '\0');
     if (out->len > SECTION_BYTES)
         end_section(recorder);
@@ -60,7 +59,7 @@ static int note_user(struct recorder *recorder, const struct process *process, u
     }
     TRY(binary_load_names(image, &recorder->images.arena));
     if (store(recorder, image, mapping_offset(mapping, addr)) || !image->jit ||
-        image->jit->unnamed.len >= MOST_UNNAMED)
+        image->jit->unnamed.len >= LIMIT_JIT_UNNAMED)
         return 0;
     return vec_push(&image->jit->unnamed, addr);
 }

@@ -3,14 +3,11 @@
 #include <inttypes.h>
 #include <sys/eventfd.h>
 
+#include "base/bounds.h"
 #include "capture/existing.h"
 #include "image/binary.h"
 #include "image/jit.h"
 #include "unwind/rule.h"
-
-enum {
-    MOST_KERNEL_FRAMES = 1024,
-};
 
 int recorder_init(struct recorder *recorder, const struct setup *setup, struct capture *capture,
                   struct writer *writer, struct notes *notes)
@@ -18,7 +15,7 @@ int recorder_init(struct recorder *recorder, const struct setup *setup, struct c
     *recorder =
         (struct recorder){.setup = setup, .capture = capture, .writer = writer, .notes = notes};
     recorder->walker = walker_new(NULL, NULL);
-    recorder->chain = calloc(MOST_KERNEL_FRAMES + MOST_FRAMES + 2, sizeof *recorder->chain);
+    recorder->chain = calloc(LIMIT_KERNEL_FRAMES + LIMIT_FRAMES + 2, sizeof *recorder->chain);
     recorder->named = calloc(NAME_SLOTS, sizeof *recorder->named);
     return recorder->walker && recorder->chain && recorder->named ? 0 : -ENOMEM;
 }
@@ -149,7 +146,7 @@ static enum stack_quality copy_chain(struct recorder *recorder, struct sample *s
     enum {
         USUAL_LIMIT = 127
     }; /* kernel.perf_event_max_stack */
-    size_t len = min_u64(sample->chain_len, MOST_KERNEL_FRAMES);
+    size_t len = min_u64(sample->chain_len, LIMIT_KERNEL_FRAMES);
     size_t frames = 0;
     for (size_t i = 0; i < len; i++) {
         bool is_frame = sample->chain[i] < (uint64_t)PERF_CONTEXT_MAX;

@@ -1,13 +1,10 @@
 /* Threads joining and leaving the regions' registry, and what fork() does to it. */
 #include <sys/prctl.h>
 
+#include "base/bounds.h"
 #include "region/state.h"
 
 #define DEFAULT_EVENTS "duration_time,task-clock,page-faults,context-switches,cycles,instructions"
-
-enum {
-    ENDED_THREADS_KEPT = 1024 /* beyond these, memory would grow with every short-lived thread */
-};
 
 struct registry region_registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
 __thread struct thread_state *region_thread;
@@ -50,7 +47,7 @@ static void leave(void *state)
     pthread_mutex_lock(&registry->lock);
     prctl(PR_GET_NAME, thread->comm);
     stop_counting(thread);
-    if (registry->ended < ENDED_THREADS_KEPT ||
+    if (registry->ended < LIMIT_ENDED_THREADS ||
         report_add_thread(registry, thread, false, &registry->folded) < 0) {
         registry->ended++;
     } else {

@@ -29,6 +29,6 @@ struct replay_state {
     } verdicts[VERDICT_SLOTS];
 
     struct walker *walker;
-    uint64_t walked[MOST_FRAMES];
-    struct stack_frame frames[MOST_CHAIN + MOST_FRAMES];
+    uint64_t walked[LIMIT_FRAMES];
+    struct stack_frame frames[MOST_CHAIN + LIMIT_FRAMES];
 };

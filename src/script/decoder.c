@@ -7,8 +7,9 @@
 #include <sys/resource.h>
 #include <traceevent/event-parse.h>
 
+#include "base/bounds.h"
+
 enum {
-    CPU_SECONDS = 2, /* a batch takes about a hundredth of that */
     /* A sample's 16-bit offset and length cannot reach past this. */
     SAMPLE_ROOM = 1 << 17,
     FENCE_BYTES = 1 << 20,
@@ -41,7 +42,7 @@ static void confine(void)
         close(STDERR_FILENO);
     }
     prctl(PR_SET_DUMPABLE, 0);
-    setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
+    setrlimit(RLIMIT_CPU, &(struct rlimit){LIMIT_DECODER_SECONDS, LIMIT_DECODER_SECONDS});
 }
 
 static char *name_kernel_address(void *namer, unsigned long long *address, char **module)

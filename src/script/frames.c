@@ -115,7 +115,7 @@ static int describe(const struct frames *frames, const struct process *process,
         back = 0;
         TRY(namer_locate(frames->namer, process, frame.addr, frame.in_kernel, &place));
     }
-    struct source_frame sources[MOST_SOURCE_FRAMES];
+    struct source_frame sources[LIMIT_SOURCE_FRAMES];
     size_t count = place.image && style & (FIELD_SRCLINE | STYLE_INLINED)
                        ? namer_source(frames->namer, &place, sources)
                        : 0;

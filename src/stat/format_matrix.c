@@ -1,10 +1,10 @@
 /* --per-thread -A for people: for each event, a line for each task and a column for each CPU. */
+#include "base/bounds.h"
 #include "stat/fields.h"
 #include "stat/places.h"
 #include "stat/report.h"
 
 enum {
-    MOST_CPUS = 12, /* beyond that a line would not fit a screen, and rows read better */
     LABEL = -2,
     TOTAL = -1,
 };
@@ -97,7 +97,7 @@ bool text_matrix(struct report *report, const struct results *results)
             return false;
         cpuset_add(&cpus, place_of(results, row)->cpu);
     }
-    if (!cpuset_count(&cpus) || cpuset_count(&cpus) > MOST_CPUS)
+    if (!cpuset_count(&cpus) || cpuset_count(&cpus) > LIMIT_MATRIX_CPUS)
         return false;
 
     bool any = false;

@@ -2,8 +2,9 @@
 
 #include <dwarf.h>
 
+#include "base/bounds.h"
+
 enum {
-    EXPRESSION_DEPTH = 16,
     LARGEST_FRAME = 8 << 20, /* beyond this a "frame pointer" is some other value */
 };
 
@@ -91,10 +92,10 @@ static bool operand(const struct machine *machine, const Dwarf_Op *op, uint64_t 
 static bool evaluate(struct machine *machine, struct expression expression, uint64_t cfa,
                      uint64_t *result)
 {
-    uint64_t stack[EXPRESSION_DEPTH];
+    uint64_t stack[LIMIT_UNWIND_DEPTH];
     size_t depth = 0;
     for (const Dwarf_Op *op = expression.ops; op < expression.ops + expression.count; op++) {
-        if (depth < EXPRESSION_DEPTH && operand(machine, op, cfa, &stack[depth])) {
+        if (depth < LIMIT_UNWIND_DEPTH && operand(machine, op, cfa, &stack[depth])) {
             depth++;
             continue;
         }

@@ -24,8 +24,8 @@ struct node {
 struct walker {
     struct rule_slot rules[1 << RULE_SLOT_BITS];
     struct node nodes[1 << NODE_SLOT_BITS];
-    uint64_t keys[MOST_FRAMES];
-    struct mark marks[MOST_FRAMES]; /* by which each step of the latest walk went */
+    uint64_t keys[LIMIT_FRAMES];
+    struct mark marks[LIMIT_FRAMES]; /* by which each step of the latest walk went */
     size_t steps;
     uint64_t last_sp;
     image_opener *open;
@@ -119,7 +119,7 @@ static bool join(struct walker *walker, uint64_t *frames, size_t *count)
         return false;
     while (!node->ambiguous && node->parent_key) {
         const struct node *parent = slot_of(walker, node->parent_key);
-        if (parent->key != node->parent_key || len == MOST_FRAMES)
+        if (parent->key != node->parent_key || len == LIMIT_FRAMES)
             return false;
         frames[len++] = parent->addr;
         node = parent;
@@ -146,7 +146,7 @@ enum stack_quality walk(struct walker *walker, const struct thread *thread,
     }
 
     enum step step = STEP_OK;
-    for (bool interrupted = true; step == STEP_OK && *count < MOST_FRAMES;) {
+    for (bool interrupted = true; step == STEP_OK && *count < LIMIT_FRAMES;) {
         uint64_t addr = machine.registers[ARCH_PC] - !interrupted;
         const struct rule *rule = find_rule(walker, thread->process, addr);
         if (!rule && *count)

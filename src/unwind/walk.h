@@ -1,6 +1,7 @@
 /* From a sample's registers and stack bytes to its frames. One thread at a time. */
 #pragma once
 
+#include "base/bounds.h"
 #include "process/process.h"
 #include "ring/sample.h"
 #include "unwind/outline.h"
@@ -12,10 +13,6 @@ enum stack_quality {
     STACK_JOINED, /* its outer frames are those of an earlier stack that it agreed with */
     STACK_CUT,
     STACK_QUALITIES
-};
-
-enum {
-    MOST_FRAMES = 4096
 };
 
 struct walker;
@@ -30,7 +27,7 @@ void walker_free(struct walker *walker);
 void walker_outline(const struct walker *walker, struct outline *outline);
 
 /*
- * Writes up to MOST_FRAMES addresses, innermost first. A return address has 1 taken off, so that
+ * Writes up to LIMIT_FRAMES addresses, innermost first. A return address has 1 taken off, so that
  * each lies inside the instruction that the frame is at.
  */
 enum stack_quality walk(struct walker *walker, const struct thread *thread,
