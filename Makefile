@@ -2,12 +2,13 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 LIBDIR = lib
+FUZZ_SECONDS ?= 600
 
 # $(call meson,DIR,SETUP OPTIONS,TARGETS)
 meson = { test -f $(1)/build.ninja || meson setup $(1) --libdir=lib $(2) >/dev/null || \
 	{ tail -n 20 $(1)/meson-logs/meson-log.txt; false; }; } && ninja -C $(1) --quiet $(3)
 
-.PHONY: all demo test static arm64 install deb bench lint format clean programs sanitized
+.PHONY: all demo test static arm64 install deb bench fuzz lint format clean programs sanitized
 .NOTPARALLEL:
 
 all:
@@ -44,6 +45,13 @@ bench: all programs arm64
 	@scripts/need bench
 	@$(call meson,$(BUILD)/bench,-Dbenchmarks=true)
 	@python3 bench/run.py $(BUILD) $(BENCH)
+
+FUZZ_OPTIONS = -Dtests=true -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
+	-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+fuzz: programs
+	@scripts/need fuzz
+	@export CC=clang; $(call meson,$(BUILD)/fuzz,$(FUZZ_OPTIONS),tests/fuzz/fuzz tests/fuzz/fuzz-replay)
+	@tests/fuzz/run $(BUILD) $(FUZZ_SECONDS) $(FUZZ)
 
 lint:
 	@scripts/need build arm64 lint

@@ -7,6 +7,7 @@ import sys
 import comparing
 import counting
 import merging
+import damage
 import recording
 import reporting
 from harness import Bench, output
@@ -19,6 +20,7 @@ PARTS = {part.__name__: part for part in (
     comparing.compare,
     recording.record,
     reporting.report,
+    damage.damage,
     merging.merge,
 )}
 

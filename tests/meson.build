@@ -23,6 +23,7 @@ executable('lined', 'workloads/lined.c')
 subdir('library')
 
 if not meson.is_cross_build()
+  subdir('fuzz')
   cmocka = dependency('cmocka')
   units = run_command('sh', '-c', 'cd unit && ls test_*.c', check: true).stdout().split()
   foreach source : units

@@ -45,7 +45,10 @@ PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 HAS_PMU = any(path.name == "cpu" or (path / "cpus").exists()
               for path in pathlib.Path("/sys/bus/event_source/devices").iterdir())
 CPUS = sorted(os.sched_getaffinity(0))
+CORPUS = pathlib.Path(os.environ.get("TALLY_TEST_CORPUS", "/nonexistent"))
 
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(),
+                                  reason="TALLY_TEST_CORPUS names no recordings")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 needs_no_pmu = pytest.mark.skipif(HAS_PMU, reason="needs a machine without a hardware PMU")

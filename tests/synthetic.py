@@ -88,12 +88,15 @@ class Synthetic:
                  for index, name in enumerate(self.events)]
         return b"PERFILE2" + struct.pack("<Q", 16) + b"".join(attrs + self.records)
 
-    def write(self, path):
+    def file(self):
         ids = b"".join(struct.pack("<Q", index + 1) for index in range(len(self.events)))
         attrs = b"".join(self.attr(name) + struct.pack("<QQ", 104 + 8 * index, 8)
                          for index, name in enumerate(self.events))
         data, at = b"".join(self.records), 104 + len(ids)
         header = struct.pack("<8s8Q32x", b"PERFILE2", 104, self.attr_size + 16, at, len(attrs),
                              at + len(attrs), len(data), 0, 0)
-        path.write_bytes(header + ids + attrs + data)
+        return header + ids + attrs + data
+
+    def write(self, path):
+        path.write_bytes(self.file())
         return path

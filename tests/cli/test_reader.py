@@ -1,19 +1,15 @@
 """Reading what other recorders write."""
 import json
-import os
-import pathlib
 import struct
 import subprocess
 
 import pytest
 
 from profiles import parse_folded, split_shares
-from support import TALLY, run, strict_json, tally
+from support import CORPUS, TALLY, needs_corpus, run, strict_json, tally
 from synthetic import PROGRAM, START, Synthetic
 
-CORPUS = pathlib.Path(os.environ.get("TALLY_TEST_CORPUS", "/nonexistent"))
 EXPECTED = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.is_dir() else {}
-needs_corpus = pytest.mark.skipif(not EXPECTED, reason="TALLY_TEST_CORPUS names no recordings")
 
 
 def folded(path, *options):

@@ -1,6 +1,5 @@
 """tally script: exact text for made-up recordings, and the same bytes as perf for real ones."""
 import os
-import pathlib
 import random
 import re
 import select
@@ -11,12 +10,10 @@ import subprocess
 import pytest
 
 import drawn
-from support import GETPPID, ROOT, TALLY, WORKLOAD, needs_root, program, run, tally
+from support import (CORPUS, GETPPID, ROOT, TALLY, WORKLOAD, needs_corpus, needs_root, program, run,
+                     tally)
 
 PROFILED = program("tests/profiled")
-CORPUS = pathlib.Path(os.environ.get("TALLY_TEST_CORPUS", "/nonexistent"))
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(),
-                                  reason="TALLY_TEST_CORPUS names no recordings")
 EVERY_RECORD = "--show-task-events --show-mmap-events --show-switch-events --show-lost-events"
 
 

@@ -1,0 +1,26 @@
+fuzz_targets = static_library('fuzz-targets',
+  'baseline.c',
+  'events.c',
+  'fuzz.c',
+  'machine.c',
+  'metrics.c',
+  'names.c',
+  'program.c',
+  'recording.c',
+  'results.c',
+  'sysfs.c',
+  'unwind.c',
+  dependencies: command_dep,
+)
+executable('fuzz-replay', 'replay.c', link_with: fuzz_targets, dependencies: command_dep)
+
+# Compiled in every build, for the warnings and the linter.
+libfuzzer_entry = static_library('fuzz-entry', 'libfuzzer.c', dependencies: command_dep)
+if get_option('fuzz')
+  executable('fuzz',
+    link_whole: libfuzzer_entry,
+    link_with: fuzz_targets,
+    link_args: '-fsanitize=fuzzer',
+    dependencies: command_dep,
+  )
+endif

@@ -1,0 +1,184 @@
+/* perf.data, through the replay and the profile to each writer. */
+#include <dwarf.h>
+
+#include "export/export.h"
+#include "fuzz.h"
+#include "picture/picture.h"
+#include "program.h"
+#include "report/report.h"
+#include "script/script.h"
+#include "unwind/arch.h"
+
+enum way {
+    WAY_TEXT,
+    WAY_FLAT,
+    WAY_COLUMNS,
+    WAY_JSON,
+    WAY_FOLDED,
+    WAY_SVG,
+    WAY_HTML,
+    WAY_PPROF,
+    WAY_FIREFOX,
+    WAY_SCRIPT,
+    WAY_SCRIPT_RECORDS,
+    WAY_SCRIPT_DETAILS,
+    WAYS
+};
+
+static const unsigned keeps[WAYS] = {
+    [WAY_FLAT] = KEEP_ONLY_LEAVES,
+    [WAY_COLUMNS] = KEEP_THREADS | KEEP_CPUS,
+    [WAY_HTML] = KEEP_THREADS | KEEP_MOMENTS,
+    [WAY_PPROF] = KEEP_THREADS | KEEP_INLINED | KEEP_LINES,
+    [WAY_FIREFOX] = KEEP_THREADS | KEEP_MOMENTS,
+};
+
+static void check_sums(const struct profile *profile)
+{
+    const struct stack_table *stacks = &profile->stacks;
+    for (size_t i = 0; i < stacks->nodes.len; i++) {
+        struct node node = stacks->nodes.items[i];
+        CHECK(node.frame < profile->functions.len && (node.parent == NO_NODE || node.parent < i));
+    }
+    struct weight *sums = calloc(profile->events.len + 1, sizeof *sums);
+    CHECK(sums);
+    vec_each(weight, &stacks->weights) {
+        sums[weight->event].samples += weight->samples;
+        CHECK(!__builtin_add_overflow(sums[weight->event].period, weight->period,
+                                      &sums[weight->event].period));
+    }
+    uint64_t samples = 0;
+    for (size_t i = 0; i < profile->events.len; i++) {
+        const struct event_total *total = &profile->events.items[i];
+        CHECK(sums[i].samples == total->samples && sums[i].period == total->period);
+        CHECK(total->unnamed <= total->period);
+        samples += total->samples;
+    }
+    CHECK(!(profile->keep & KEEP_MOMENTS) || profile->moments.len == samples);
+    free(sums);
+}
+
+static void check_folded(const struct buf *out, uint64_t period)
+{
+    for (struct cursor text = {buf_text(out), out->len}; text.left;) {
+        struct cursor line = fuzz_part(&text, '\n');
+        const char *figure = memrchr(line.at, ' ', line.left);
+        CHECK(figure);
+        period -= strtoull(figure, NULL, 10);
+    }
+    CHECK(period == 0);
+}
+
+static int write_text(const struct profile *profile, struct report_options options, struct buf *out)
+{
+    struct tally_error err = {0};
+    options.header = true;
+    TRY(report_text(profile, &options, out, &err));
+    if (options.no_children || !profile->functions.len)
+        return 0;
+    options.callers = options.callees = vec_last(&profile->functions)->name;
+    check_error(report_text(profile, &options, out, &err), &err);
+    return 0;
+}
+
+static int write_profile(const struct profile *profile, enum way way, uint32_t event,
+                         struct buf *out)
+{
+    static const struct filter none;
+    struct report_options options = {
+        .event = EVERY_EVENT,
+        .percent_limit = -1,
+        .no_children = way == WAY_FLAT,
+        .keys = {{KEY_COMM, KEY_TID, KEY_CPU, KEY_FILE, KEY_SYMBOL}, 5},
+        .graph = {.shape = profile->functions.len % GRAPH_NONE, .threshold = 0.5},
+        .row_filter = &none,
+        .filter = &none,
+    };
+    switch (way) {
+    case WAY_COLUMNS:
+        return report_columns(profile, &options, out);
+    case WAY_JSON:
+        return report_json(profile, &options, out);
+    case WAY_FOLDED:
+        return report_folded(profile, event, out);
+    case WAY_SVG:
+        return picture_svg(profile, event, out);
+    case WAY_HTML:
+        return picture_html(profile, event, out);
+    case WAY_PPROF:
+        return export_pprof(profile, event, out);
+    case WAY_FIREFOX:
+        return export_firefox(profile, event, out);
+    default:
+        return write_text(profile, options, out);
+    }
+}
+
+static int report(const struct replay_options *source, enum way way, struct tally_error *err)
+{
+    GUARD(profile_fini) struct profile profile = {0};
+    TRY(profile_read(&profile, source, keeps[way], err));
+    check_sums(&profile);
+    uint32_t event = profile_next_event(&profile, 0);
+    event = event < profile.events.len ? event : 0;
+    GUARD(buf_fini) struct buf out = {0};
+    CHECK(write_profile(&profile, way, event, &out) == 0);
+    if (way == WAY_JSON || way == WAY_FIREFOX)
+        check_json(&out);
+    else if (way != WAY_PPROF)
+        check_text(&out);
+    if (way == WAY_FOLDED)
+        check_folded(&out, profile_total(&profile, event).period);
+    return 0;
+}
+
+static int script(const struct replay_options *source, enum way way, size_t size,
+                  struct tally_error *err)
+{
+    /* One at a time, since a field that the recording lacks is an error. */
+    static const char *const details[] = {
+        "+addr",    "+data_src",   "+weight,+ins_lat", "+uregs",
+        "+brstack", "+brstacksym", "+brstackoff",      "+srcline,+misc,+cut",
+    };
+    struct script_options options = {.most_frames = UINT64_MAX};
+    if (way == WAY_SCRIPT_RECORDS) {
+        options.show = SHOW_TASKS | SHOW_MAPPINGS | SHOW_SWITCHES | SHOW_LOSS;
+        options.header = options.nanoseconds = options.hide_stacks = true;
+        options.times = TIME_SINCE_PREVIOUS;
+    } else if (way == WAY_SCRIPT_DETAILS) {
+        CHECK(fields_parse(&options.fields, details[size % ARRAY_LEN(details)], err) == 0);
+    }
+    int rc = script_run(&options, source, err);
+    GUARD(buf_fini) struct buf out = {0};
+    fuzz_take_stdout(&out);
+    check_text(&out);
+    return rc;
+}
+
+static bool run(struct cursor input, unsigned way)
+{
+    struct replay_options source = {
+        .input = fuzz_file("perf.data", input),
+        .names = {.symfs = fuzz_folder(), .kallsyms = "/dev/null"},
+    };
+    struct tally_error err = {0};
+    int rc =
+        way >= WAY_SCRIPT ? script(&source, way, input.left, &err) : report(&source, way, &err);
+    check_error(rc, &err);
+    return rc == 0;
+}
+
+/* What a recording can name: a program to unwind, and a process's generated code. */
+static void prepare(void)
+{
+    const struct cursor functions[PROGRAM_FUNCTIONS] = {
+        cursor_of((const char[]){DW_CFA_undefined, ARCH_RA, 0}), cursor_of(""), cursor_of(""),
+        cursor_of("")};
+    GUARD(buf_fini) struct buf program = {0};
+    program_make(functions, &program);
+    fuzz_file("app", (struct cursor){program.data, program.len});
+    fuzz_file("tmp/perf-10.map",
+              cursor_of("7000 100 py::</script>\x1b;\xff\n7100 100 _Z1fIiEvT_\n"));
+}
+
+const struct fuzz_target recording_target = {"recording", run, WAYS, prepare};

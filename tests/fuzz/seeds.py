@@ -1,0 +1,195 @@
+"""The corpus that fuzzing starts from and the tests replay. usage: seeds.py FOLDER"""
+import json
+import pathlib
+import struct
+import sys
+
+from support import ROOT
+from synthetic import BASE, START, USER_CONTEXT, Synthetic, padded, record
+
+ODD = b"</script>\x1b[2J\xc2\x9b\xff;\"'\n"
+KERNEL, KERNEL_CONTEXT, STACK = 0xffffffff81000000, 2**64 - 128, 0x7ffc00000000
+CODE = 0x1000  # of the program in program.h, whose functions have 32 bytes each
+
+
+def words(*values):
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def sized(data, size="<I"):
+    return struct.pack(size, len(data)) + data
+
+
+def plain():
+    made = Synthetic(("cpu-clock", "page-faults")).process().name(ODD, 10, 11)
+    made.samples("main;split;work", 3).raw(68).samples("main;half", 2, tid=11, event=1, cpu=1)
+    made.sideband(7, struct.pack("<4IQ", 12, 10, 12, 10, START), 12, 12, None)
+    made.sideband(2, words(1, 41), 10, 10, None)
+    return made.samples("main;work", pid=12)
+
+
+def grouped():
+    made = Synthetic(("cpu-clock", "page-faults"), group=True).process()
+    return made.samples("work", counts=(1000, 5)).samples("half", counts=(3000, 12))
+
+
+def tracing_data():
+    text = (b"name: made\nID: 7\nformat:\n"
+            b"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+            b"\tfield:int fd;\toffset:8;\tsize:4;\tsigned:1;\n\nprint fmt: \"fd=%d\", REC->fd\n")
+    return padded(b"\x17\x08Dtracing0.6\0\0\x08" + struct.pack("<I", 4096) + b"header_page\0"
+                  + words(0) + b"header_event\0" + words(0) + struct.pack("<II", 0, 1) + b"up\0"
+                  + struct.pack("<I", 1) + sized(text, "<Q") + bytes(8))
+
+
+def detailed(kind, config):
+    """Samples with every field that tally reads, in the program, the kernel and generated code."""
+    made = Synthetic().name(ODD, 10).map(10, "/app")
+    made.sideband(1, struct.pack("<II", 10, 10) + words(0x7000, 0x1000, 0) + padded(b"//anon"),
+                  10, 10, None)
+    for start, name in ((KERNEL, b"[kernel.kallsyms]_text"), (KERNEL + 2**24, b"/lib/xfs.ko")):
+        made.sideband(1, struct.pack("<ii", -1, 0) + words(start, 2**24, start) + padded(name),
+                      0, 0, None, misc=1)
+    made.sideband(17, struct.pack("<QIHH", KERNEL + 2**26, 64, 1, 0) + padded(b"bpf_prog"),
+                  0, 0, None)
+    for ip in (BASE + CODE + 40, 0x7010, 0x7110, KERNEL + 16, KERNEL + 2**24, KERNEL + 2**26):
+        registers = [0] * 6 + [STACK, STACK, ip] + [0] * 8
+        made.records.append(record(9, b"".join((
+            words(1, ip, 10 << 32 | 10, made.when(None), STACK, 0, 1000),
+            words(4, KERNEL_CONTEXT, KERNEL + 32, USER_CONTEXT, ip),
+            sized(struct.pack("<QI", 7, 3)), words(1, ip, BASE + CODE, 2), words(2, *registers),
+            words(16, BASE + CODE + 70, BASE + CODE + 2, 16), words(30, 0x68100142),
+        )), 1 if ip >= KERNEL else 2))
+    fields = made.kind | 1 << 3 | 0b111111 << 10
+    attr = struct.pack("<IIQQQQQ24xQQI", kind, 128, config, 1000, fields, 0, 1 << 18, 8, 0xff01ff,
+                       16).ljust(128, b"\0")
+    features = {3: sized(padded(ODD)), 6: sized(padded(b"x86_64")), 7: struct.pack("<II", 2, 2),
+                11: struct.pack("<I", 1) + sized(padded(ODD))}
+    return b"".join((b"PERFILE2", words(16), record(64, attr + words(1)),
+                     *(record(80, words(bit) + body) for bit, body in features.items()),
+                     record(78, words(2, 1) + padded(ODD)),
+                     record(66, words(len(tracing_data()))), tracing_data(), *made.records))
+
+
+def recordings():
+    inner = b"".join(plain().records)
+    stored = b"\x28\xb5\x2f\xfd\x00\x38" + (len(inner) << 3 | 1).to_bytes(3, "little") + inner
+    return {
+        "file": plain().file(),
+        "pipe": plain().pipe(),
+        "compressed": Synthetic(("cpu-clock", "page-faults")).raw(81, stored).file(),
+        "group": grouped().pipe(),
+        "details": detailed(0, 0),
+        "tracepoint": detailed(2, 7),
+        "tally": (ROOT / "tests/formats/recording-1.data").read_bytes(),
+        "periods-that-overflow": plain().samples("work", period=2**64 - 1).pipe(),
+    }
+
+
+def unwinding(*functions, stack, pc=(1, 40), fp=(2, 0)):
+    """As unwind.c takes it: (1, N) is an address in the code, (2, N) one on the stack."""
+    root = b"\x07\x10"
+    tables = [root, *functions, b"", b"", b""][:4]
+    return b"".join(sized(table, "B") for table in tables) + bytes(sum((pc, fp, *stack), ()))
+
+
+def stacks():
+    zero, root = (0, 0), (1, 2)
+    return {
+        "calls": unwinding(stack=[(1, 70), (1, 40), root]),
+        "saved-registers": unwinding(b"\x0e\x10\x86\x02\x0d\x06", stack=[(2, 4), root]),
+        "large-frames": unwinding(b"\x0e\x80\x10", stack=([zero] * 255 + [(1, 40)]) * 2
+                                  + [zero] * 255 + [root]),
+        "plt": unwinding(b"\x0f" + sized(b"\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22", "B"),
+                         stack=[root, root]),
+        "signal": unwinding(b"", b"", b"\x0f\x03\x77\x00\x06\x10\x10\x02\x77\x08",
+                            stack=[(1, 98), (2, 3), (1, 64), root]),
+        "frame-pointer": unwinding(pc=(1, 200), stack=[zero, root]),
+    }
+
+
+def jitdump(*names):
+    loads = (words(0, 0, 0, 0x7000 + 64 * at, 64, at) + name + b"\0"
+             for at, name in enumerate(names))
+    return (struct.pack("<3I28x", 0x4a695444, 1, 40)
+            + b"".join(struct.pack("<II", 0, 8 + len(load)) + load for load in loads))
+
+
+def table(*entries, more=""):
+    return json.dumps(entries) + more
+
+
+def kept(name):
+    return (ROOT / "tests" / name).read_text()
+
+
+EVENTS = {
+    "generic": "cycles:u,instructions:kpp,L1-dcache-load-misses,r1a8,duration_time",
+    "groups": "name{cs,faults:H}:uW, {task-clock,cpu-clock/period=10/}",
+    "terms": "cpu_core/event=0x1c0,umask=1,edge,name='a,b'/u,cpu_atom/cycles/,cpu_core/config1=5/",
+    "uncore": "imc/reads/,uncore_imc_0::by_chip:chip=2,uncore_imc_*/event=4/,reads,energy-pkg",
+    "tracepoints": "sched:sched_*:k,tracepoint::syscalls:sys_enter_read",
+    "probes": "mem:0x1000/8:rw:u,kprobe:vfs_read+4,uretprobe:/bin/sh:main",
+}
+SYSFS = {
+    "uncore": "20\nconfig:0-7,32-35\nconfig1:8\nevent=0x13c,umask=0\n2.5e-10\nJoules\n0\n1\n0,2-3\n"
+              "\nother\ndram\n1000\n999\n4\n77",
+    "core": "21\nconfig:0-63\nconfig2:1,3\nconfig=0x3c\n\n\n1\n\n\n0-1",
+}
+METRICS = {
+    "arithmetic": "-(faults + 1e3) * 2 / duration_time - cs % 3",
+    "functions": "max(d_ratio(cs, task\\-clock), min(1, 2)) if #num_cpus > 1 & 2<3 | 0 ^ 1 else 0",
+    "machine": "imc@reads@ / source_count(reads) + has_event(slots) + strcmp_cpuid_str(Gen.*)",
+    "metric-file": table(
+        {"MetricName": "a", "MetricExpr": "b * cpu_core@event\\=1@", "ScaleUnit": "100%",
+         "MetricThreshold": "a > 0.2 & b > 1", "MetricGroup": "g;TopdownL1", "Unit": "cpu_core"},
+        {"MetricName": "b", "MetricExpr": "topdown\\-retiring / slots + ipc",
+         "MetricConstraint": "NO_GROUP_EVENTS"}),
+    "vendor": table(
+        {"EventName": "A.B", "EventCode": "0xb7, 0xbb", "UMask": "1", "CounterMask": "2",
+         "MSRIndex": "0x1a6", "MSRValue": "0x10", "Unit": "cpu_core"},
+        {"EventName": "U", "EventCode": "4", "Unit": "iMC", "Compat": "0x3.", "PerPkg": "1",
+         "ScaleUnit": "64Bytes", "Filter": "chip=1"},
+        {"ArchStdEvent": "S"}, {"MetricName": "m", "MetricExpr": "A.B / S + U"},
+        more="\f# CPU\nGenuineIntel-6-(97|9A),v1,model,core\n\f"
+        + table({"EventName": "S", "EventCode": "8"})),
+}
+NAMES = {
+    "map": b"7000 40 first\n7040 0x10 " + ODD + b"7000 20 again\r\n8000 8 half",
+    "jitdump": jitdump(b"first", ODD, b"third"),
+    "kallsyms": "ffffffff81000000 T _text\nffffffff81000040 T _etext\n"
+                "ffffffffc0000000 t f\t[xfs]\n",
+}
+
+
+def results():
+    regions = kept("library/regions-schema-1.json")
+    counts = json.loads(kept("formats/stat-1.json"))
+    counts["counters"][0].update(scope="cpu", cpu_list="0-1", cgroup="a", state="estimated")
+    counts["metrics"] = [{"name": "m", "unit": "%", "formula": "faults:u / task\\-clock"}]
+    return {
+        "ranks": "\f".join(json.dumps({**counts, "rank": rank, "ranks": 5, "job": "7",
+                                       "elapsed_ns": 10**rank}) for rank in (0, 1, 2, 4, 4)),
+        "baseline": kept("formats/compare-1.json"),
+        "regions": regions + "\f" + regions,
+    }
+
+
+def corpus():
+    """For each target, inputs that it accepts."""
+    made = {"events": EVENTS, "metrics": METRICS, "names": NAMES, "recording": recordings(),
+            "results": results(), "sysfs": SYSFS, "unwind": stacks()}
+    return {target: {name: seed.encode() if isinstance(seed, str) else seed
+                     for name, seed in seeds.items()} for target, seeds in made.items()}
+
+
+def write(folder, inputs):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in inputs.items():
+        (folder / name).write_bytes(data)
+    return [folder / name for name in inputs]
+
+
+if __name__ == "__main__":
+    for target, seeds in corpus().items():
+        write(pathlib.Path(sys.argv[1], target), seeds)

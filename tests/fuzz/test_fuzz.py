@@ -1,0 +1,133 @@
+"""The fuzz targets without libFuzzer, and seeded tests of properties."""
+import random
+import sys
+
+import pytest
+
+import seeds
+from profiles import parse_folded
+from support import CORPUS, ROOT, SANITIZED, TALLY, needs_corpus, program, run, strict_json, tally
+from synthetic import Synthetic
+
+sys.path.append(str(ROOT / "bench"))
+import damage  # noqa: E402
+
+SEEDS = seeds.corpus()
+
+
+def accepted(target, folder, inputs):
+    """The names of the inputs that the parser took. The target's own checks must hold for all."""
+    result = run(program("tests/fuzz/fuzz-replay"), target, *seeds.write(folder, inputs))
+    assert result.status == 0, result.out[-200:] + result.err[-2000:]
+    verdicts = [line.split()[-1] for line in result.out.splitlines()]
+    assert len(verdicts) == len(inputs)
+    return [name for name, verdict in zip(inputs, verdicts) if verdict == "accepted"]
+
+
+@pytest.mark.parametrize("target", SEEDS)
+def test_the_corpus_is_accepted_and_noise_is_not(scratch, target):
+    inputs = {**SEEDS[target], "noise": b"\x01(" * 9}
+    assert accepted(target, scratch, inputs) == list(SEEDS[target])
+
+
+def spliced(one, other, chance):
+    start, at = chance.randrange(len(other)), chance.randrange(len(one))
+    return one[:at] + other[start:start + chance.randrange(12)] + one[at + chance.randrange(12):]
+
+
+@pytest.mark.parametrize("target", SEEDS)
+def test_the_targets_properties_hold_near_the_corpus(scratch, target):
+    chance, known = random.Random(target), list(SEEDS[target].values())
+    inputs = {str(n): spliced(chance.choice(known), chance.choice(known), chance) if n % 2
+              else damage.lightly_damaged(chance.choice(known), chance)
+              for n in range(24 if target == "recording" else 400)}
+    assert 0 < len(accepted(target, scratch, inputs)) < len(inputs)
+
+
+def any_events(chance):
+    def event():
+        terms = [f"event={chance.randrange(4096)}", f"umask={chance.randrange(256):#x}", "edge"]
+        slashes = f"cpu_core/{','.join(chance.sample(terms, chance.randint(1, 3)))}/"
+        letters = "".join(chance.sample("ukhGHIp", chance.randint(1, 3)))
+        name = chance.choice(("cycles", "r1a8", "cs", "sched:*", "mem:4096/2:w", "imc::reads"))
+        return chance.choice((name, f"{name}:{letters}", slashes, slashes + letters))
+
+    return ",".join(chance.choice((event(), f"{{{event()}, {event()}}}:u")) for _ in range(3))
+
+
+def any_formula(chance, depth=4):
+    if not depth or chance.random() < 0.2:
+        return chance.choice(("cs", "task\\-clock", "duration_time", "0", "0.1", "1e20", "7"))
+    shape = chance.choice(("({})", "-{}", "min({}, {})", "d_ratio({}, {})", "({} if ({}) else {})",
+                           *(f"{{}} {operator} {{}}" for operator in "+-*/%<>&|^")))
+    return shape.format(*(any_formula(chance, depth - 1) for _ in range(3)))
+
+
+@pytest.mark.parametrize("target, make", [("events", any_events), ("metrics", any_formula)])
+def test_what_is_parsed_and_printed_parses_to_the_same(scratch, target, make):
+    inputs = {str(seed): make(random.Random(seed)).encode() for seed in range(200)}
+    assert accepted(target, scratch, inputs) == list(inputs)
+
+
+def any_recording(chance, samples):
+    """With the period of each sample, in order."""
+    made, periods = Synthetic().process(b"one", 10).process(b"two", 20), []
+    for _ in range(samples):
+        stack = chance.choices(("main", "split", "work", "half", "fifth"), k=chance.randint(1, 6))
+        periods.append(chance.randrange(1, 10 ** chance.randint(1, 12)))
+        made.samples(";".join(stack), period=periods[-1], pid=chance.choice((10, 20)))
+    return made, periods
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_sum_to_totals(scratch, seed):
+    made, periods = any_recording(random.Random(seed), 300)
+    path = made.write(scratch / "f")
+    doc = strict_json(tally("report", "--format", "json", "-i", path).out)
+    rows = tally("report", "-q", "--no-children", "-g", "none", "--show-total-period", "-i", path)
+    assert {
+        doc["events"][0]["period"],
+        sum(function["self"] for function in doc["profiles"][0]["functions"]),
+        sum(parse_folded(tally("report", "--format", "folded", "-i", path).out).values()),
+        sum(int(row.split()[1]) for row in rows.out.splitlines() if row),
+        sum(map(int, tally("script", "-F", "period", "-i", path).out.split())),
+    } == {sum(periods)}
+
+
+@pytest.mark.parametrize("form", [Synthetic.file, Synthetic.pipe])
+def test_any_prefix_of_a_recording_gives_the_samples_that_it_holds(scratch, form):
+    chance = random.Random(1)
+    made, periods = any_recording(chance, 12)
+    data = form(made)
+    ends = [data.index(sample) + len(sample) for sample in made.records[-len(periods):]]
+    first_record = data.index(made.records[0])
+    for size in [first_record, *ends[:2], ends[2] - 1, *chance.sample(range(len(data)), 24)]:
+        (scratch / "f").write_bytes(data[:size])
+        result = tally("script", "-F", "period", "-i", scratch / "f")
+        assert result.status == 0 or (size < first_record and result.status == 125), size
+        whole = [period for period, end in zip(periods, ends) if end <= size]
+        assert list(map(int, result.out.split())) == whole, size
+
+
+def test_periods_that_overflow_are_left_out_with_a_note(scratch):
+    made = Synthetic().process().samples("work").samples("half", period=2**64 - 1).samples("work")
+    result = tally("report", "--format", "folded", "-i", made.write(scratch / "f"))
+    assert result.out == "app;work 2000\n" and "too large to add up" in result.err
+
+
+@needs_corpus
+@pytest.mark.parametrize("command", ["report", "script"])
+def test_damaged_public_recordings_are_read_or_refused(scratch, command):
+    endings = {}
+    for name, data in damage.copies(CORPUS, 46):
+        (scratch / "f").write_bytes(data)
+        # The sanitizers reserve terabytes of addresses.
+        endings[name] = damage.outcome(TALLY, command, "-i", scratch / "f", seconds=120,
+                                       memory=None if SANITIZED else damage.CAP_BYTES)
+    assert {name: end for name, end in endings.items() if end not in ("read", "refused")} == {}
+    assert "read" in endings.values()
+
+
+@pytest.mark.parametrize("script, ending", [("kill -SEGV $$", "crashed"), ("exec sleep 9", "hung")])
+def test_the_benchmark_sees_crashes_and_hangs(script, ending):
+    assert damage.outcome("sh", "-c", script, seconds=1 if ending == "hung" else 120) == ending
