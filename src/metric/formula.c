@@ -95,7 +95,7 @@ void formula_print_name(const char *name, struct buf *out)
     for (const char *c = name; *c; c++) {
         bool plain = *c == '/' || (*c != '@' && formula_is_name_char(*c));
         buf_repeat(out, '\\', !plain || (misleads && c == name));
-        buf_putc(out, *c == '/' ? '@' : *c);
+        buf_putc(out, (char)(*c == '/' ? '@' : *c));
     }
 }
 

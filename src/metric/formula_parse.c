@@ -100,7 +100,7 @@ static const char *unescape(struct parser *p, const char *at, const char *end)
         if (*at == '\\' && at + 1 < end)
             buf_putc(&name, *++at);
         else
-            buf_putc(&name, *at == '@' ? '/' : *at);
+            buf_putc(&name, (char)(*at == '@' ? '/' : *at));
     }
     return arena_strdup(p->arena, buf_text(&name));
 }
