@@ -52,10 +52,10 @@ static const char *scale(const char *unit, double *value)
 static int decimals_for(double size, int digits, int most)
 {
     int decimals = digits - 1;
-    for (size = fabs(size); size >= 10 && decimals > 0; size /= 10)
-        decimals--;
-    for (; size > 0 && size < 1 && decimals < most; size *= 10)
-        decimals++;
+    for (size = fabs(size); size >= 10 && decimals > 0; decimals--)
+        size /= 10;
+    for (; size > 0 && size < 1 && decimals < most; decimals++)
+        size *= 10;
     return decimals;
 }
 
