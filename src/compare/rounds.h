@@ -27,5 +27,5 @@ struct rounds {
 
 /* The whole rounds stay in the comparison, whatever ends them. */
 int rounds_run(struct rounds *rounds, struct tally_error *err);
-/* A meter_ticker. */
-void rounds_show_progress(void *rounds);
+/* A meter_ticker, whose context is the rounds. */
+void rounds_show_progress(void *context);
