@@ -15,7 +15,9 @@ all:
 	@scripts/need build
 	@$(call meson,$(BUILD))
 
-demo: all
+demo:
+	@scripts/need build demo
+	@$(call meson,$(BUILD))
 	@scripts/demo $(BUILD)
 
 static:

@@ -39,6 +39,9 @@ static const char *default_event(struct notes *notes)
     attr.f.sample_period = UINT32_MAX >> 1;
     attr.f.disabled = 1;
     GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
+    /* The clock will be refused too, and for the true cause; cycles might blame a missing PMU. */
+    if (fd == -EACCES || fd == -EPERM || fd == -ENOSYS)
+        return "cpu-clock";
     if (fd != -ENOENT && fd != -EOPNOTSUPP && fd != -ENODEV)
         return "cycles";
     notes_add(notes, "sampling the CPU clock, not cycles: %s",

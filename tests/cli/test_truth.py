@@ -100,6 +100,12 @@ def test_with_the_system_call_blocked_rusage_still_prints(code):
     assert "seccomp" in result.notes and "paranoid" not in result.notes
 
 
+@pytest.mark.parametrize("code", [errno.EPERM, errno.EACCES, errno.ENOSYS])
+def test_with_the_system_call_blocked_record_names_the_filter(code, scratch):
+    result = run(WORKLOAD, "deny", code, TALLY, "record", "true", cwd=scratch)
+    assert result.status == 125 and "seccomp" in result.err and "PMU" not in result.err
+
+
 @needs_root
 def test_tracefs_modes_are_named_as_the_cause():
     script = ("mount -t tracefs none /sys/kernel/tracing 2>/dev/null; "
