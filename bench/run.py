@@ -10,6 +10,7 @@ import merging
 import damage
 import recording
 import reporting
+import serving
 from harness import Bench, output
 
 PARTS = {part.__name__: part for part in (
@@ -22,6 +23,7 @@ PARTS = {part.__name__: part for part in (
     reporting.report,
     damage.damage,
     merging.merge,
+    serving.serve,
 )}
 
 

@@ -21,5 +21,14 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     rename: 'tally',
     install_dir: get_option('datadir') / 'bash-completion' / 'completions',
   )
+  configure_file(
+    input: 'systemd/tally.service.in',
+    output: 'tally.service',
+    configuration: {'BINDIR': get_option('prefix') / get_option('bindir')},
+    install_dir: 'lib' / 'systemd' / 'system',
+  )
+  install_data('kubernetes/daemonset.yaml', 'prometheus/rules.yml',
+    install_dir: get_option('datadir') / 'tally',
+  )
   install_data('completions/_tally', install_dir: get_option('datadir') / 'zsh' / 'site-functions')
 endif

@@ -277,3 +277,15 @@ def test_bad_options(argv, words):
 def test_bad_globs(cgroups, glob, words):
     result = tally("serve", "--listen", ":0", "-G", f"{cgroups.name},{glob}")
     assert result.status == 125 and words in result.err
+
+
+@needs_root
+def test_a_metric_for_each_cgroup(serve, cgroups):
+    cgroups.make("busy", "idle")
+    exporter = serve("--metric", f"share={GETPPID}/syscalls:sys_exit_getppid/4", "-G",
+                     f"{cgroups.name}/*")
+    cgroups.call("busy", 50)
+    page = exporter.scrape()
+    assert page.by("cgroup", "tally_metric", metric="share") == {f"{cgroups.name}/busy": 0.25}
+    assert list(page.by("cgroup", "tally_metric_absent")) == [f"{cgroups.name}/idle"]
+    check_with_promtool(page.text)

@@ -86,6 +86,7 @@ def test_the_installed_files(prefix):
         "bin/tally", "include/tally.h", "lib/libtally.a", "lib/libtally.so", "lib/libtally.so.0",
         f"lib/libtally.so.{VERSION}", "lib/pkgconfig/tally.pc",
         "lib/cmake/tally/tallyConfig.cmake", "lib/cmake/tally/tallyConfigVersion.cmake",
+        "lib/systemd/system/tally.service", "share/tally/daemonset.yaml", "share/tally/rules.yml",
         "share/bash-completion/completions/tally", "share/zsh/site-functions/_tally"}
 
 

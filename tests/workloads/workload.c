@@ -1,6 +1,7 @@
 /* Programs whose counts are known by construction. A "call" is one getppid system call. */
 #include <err.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -310,6 +311,24 @@ static void run_deny(void)
     err(2, "cannot run %s", arguments[1]);
 }
 
+/* capable MASK COMMAND...: runs the command as an ordinary user with just those capabilities. */
+static void run_capable(void)
+{
+    uint64_t mask = (uint64_t)argument(0);
+    uint32_t low = (uint32_t)mask;
+    uint32_t high = (uint32_t)(mask >> 32);
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[] = {{low, low, low}, {high, high, high}};
+    if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setgid(65534) < 0 || setuid(65534) < 0 ||
+        syscall(SYS_capset, &header, sets) < 0)
+        err(2, "cannot change user");
+    for (; mask; mask &= mask - 1)
+        if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, (long)__builtin_ctzll(mask), 0L, 0L) < 0)
+            err(2, "cannot keep a capability");
+    execvp(arguments[1], arguments + 1);
+    err(2, "cannot run %s", arguments[1]);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -321,6 +340,7 @@ int main(int argc, char **argv)
         {"phases", run_phases},   {"busy", run_busy},           {"sleeps", run_sleeps},
         {"faults", run_faults},   {"spin", run_spin},           {"named", run_named},
         {"orphans", run_orphans}, {"function", run_function},   {"deny", run_deny},
+        {"capable", run_capable},
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof workloads / sizeof *workloads; i++) {
