@@ -78,7 +78,7 @@ def test_in_c(page, scratch):
     (scratch / "a.c").write_text(
         "#include <err.h>\n#include <stdio.h>\n#include <tally.h>\n"
         "void work(void) {}\nvoid parse(void) {}\n"
-        "void visit(const struct tally_sample *sample, void *context) {}\n"
+        "int visit(const struct tally_sample *sample, void *context) { return 0; }\n"
         f"int main(void) {{\n{pieces}}}\n")
     built = run("cc", "-Wall", "-Werror", f"-I{ROOT}/include", "a.c", ARCHIVE, cwd=scratch)
     assert built.status == 0, built.err
