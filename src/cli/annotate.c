@@ -67,11 +67,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case 's':
         return take_function(choice, text, err);
     case OPT_FORMAT:
-        choice->json = streq(text, "json");
-        return choice->json || streq(text, "text")
-                   ? 0
-                   : error_set_hint(err, EINVAL, "the formats are text and json",
-                                    "unknown format '%.100s'", text);
+        return cli_take_format(&choice->json, option, text, err);
     case OPT_CONTEXT:
         TRY(cli_number(option, text, 0, UINT32_MAX, &number, err));
         choice->listing.context = (uint32_t)number;
@@ -85,11 +81,8 @@ static int handle(void *context, const struct cli_option *option, const char *te
 
 static int annotate(struct choice *choice, struct tally_error *err)
 {
-    reading_finish(&choice->reading);
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(profile_read(&profile, &choice->reading.replay, choice->reading.keep | LISTING_KEEP, err));
-    if (profile.damage)
-        say("tally: warning: %s", profile.damage);
+    TRY(reading_load(&choice->reading, NULL, choice->reading.keep | LISTING_KEEP, &profile, err));
     uint32_t event;
     TRY(reading_choose_event(&profile, choice->event, &event, err));
     GUARD(listing_fini) struct listing listing = {0};
@@ -97,7 +90,7 @@ static int annotate(struct choice *choice, struct tally_error *err)
     choice->listing.look.colour = !choice->output && look_wants_colour(STDOUT_FILENO);
     GUARD(buf_fini) struct buf out = {0};
     (choice->json ? listing_to_json : listing_to_text)(&listing, &choice->listing, &out);
-    return reading_write(choice->output, &out, err);
+    return cli_write(choice->output, &out, err);
 }
 
 int command_annotate(int argc, char **argv)

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "render/sink.h"
 #include "render/table.h"
 #include "stat/session.h"
 
@@ -128,6 +129,22 @@ int cli_number(const struct cli_option *option, const char *text, uint64_t least
                      option->name, least, most, text);
 }
 
+int cli_choice(const struct cli_option *option, const char *text, unsigned *choice,
+               struct tally_error *err)
+{
+    const char *end = option->help + strcspn(option->help, ";");
+    *choice = 0;
+    for (const char *word = option->help; word < end; ++*choice) {
+        size_t len = strcspn(word, ", ;");
+        if (len == strlen(text) && strncasecmp(word, text, len) == 0)
+            return 0;
+        word += len + strspn(word + len, ", ");
+        word = after_prefix(word, "or ") ?: word;
+    }
+    return error_set(err, EINVAL, "--%s is %.*s, not '%.100s'", option->name,
+                     (int)(end - option->help), option->help, text);
+}
+
 int cli_percent(const struct cli_option *option, const char *text, double *percent,
                 struct tally_error *err)
 {
@@ -143,10 +160,11 @@ int cli_percent(const struct cli_option *option, const char *text, double *perce
 int cli_take_format(void *json, const struct cli_option *option, const char *text,
                     struct tally_error *err)
 {
-    *(bool *)json = !text || text_same(text, "json");
-    if (*(bool *)json || text_same(text, "text"))
-        return 0;
-    return error_set(err, EINVAL, "--format is text or json, not '%.100s'", text);
+    unsigned choice = 1;
+    if (text)
+        TRY(cli_choice(option, text, &choice, err));
+    *(bool *)json = choice;
+    return 0;
 }
 
 int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words,
@@ -207,6 +225,18 @@ int cli_fail(const struct tally_error *err, const char *events)
     }
     buf_write(&out, STDERR_FILENO);
     return EXIT_TALLY_FAILED;
+}
+
+int cli_write(const char *path, const struct buf *out, struct tally_error *err)
+{
+    if (out->failed)
+        return error_oom(err);
+    struct sink sink;
+    int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);
+    if (rc == 0)
+        sink_write(&sink, out);
+    int closed = sink_close(&sink, rc < 0 ? NULL : err);
+    return rc < 0 ? rc : closed;
 }
 
 int cli_print(const struct buf *text)

@@ -34,6 +34,9 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
 
 int cli_number(const struct cli_option *option, const char *text, uint64_t least, uint64_t most,
                uint64_t *value, struct tally_error *err);
+/* Which of the words that begin the option's help, as in "text, json or svg; ...", from 0. */
+int cli_choice(const struct cli_option *option, const char *text, unsigned *choice,
+               struct tally_error *err);
 /* From 0 to 100, with or without its sign. */
 int cli_percent(const struct cli_option *option, const char *text, double *percent,
                 struct tally_error *err);
@@ -51,6 +54,8 @@ int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json
 
 /* Shows the error, under the event list if it has a column in one, and returns 125. */
 int cli_fail(const struct tally_error *err, const char *events);
+/* Writes a command's whole output to the file, or with NULL or "-" to stdout. */
+int cli_write(const char *path, const struct buf *out, struct tally_error *err);
 /* Writes to stdout, and returns the exit status. */
 int cli_print(const struct buf *text);
 

@@ -88,19 +88,6 @@ static int set_precision(struct effort *effort, const char *text, struct tally_e
     return 0;
 }
 
-static int set_format(struct compare *compare, const char *text, struct tally_error *err)
-{
-    if (text_same(text, "text"))
-        compare->format = COMPARE_TEXT;
-    else if (text_same(text, "json"))
-        compare->format = COMPARE_JSON;
-    else if (text_same(text, "markdown") || text_same(text, "md"))
-        compare->format = COMPARE_MARKDOWN;
-    else
-        return error_set(err, EINVAL, "--format is text, json or markdown, not '%.100s'", text);
-    return 0;
-}
-
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
@@ -119,7 +106,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case OPT_TIME:
         return set_budget(&compare->effort, text, err);
     case OPT_FORMAT:
-        return set_format(compare, text, err);
+        return cli_choice(option, text, &compare->format, err);
     case OPT_FAIL_ABOVE:
         return add_gate(&compare->comparison, text, err);
     case 'i':

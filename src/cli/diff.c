@@ -1,5 +1,4 @@
 #include "diff/diff.h"
-#include "base/text.h"
 #include "cli/reading.h"
 #include "picture/picture.h"
 #include "render/sink.h"
@@ -37,7 +36,12 @@ static const struct cli_syntax syntax = {
 
 struct choice {
     struct reading reading;
-    const char *format, *output, *event;
+    enum {
+        AS_TEXT,
+        AS_JSON,
+        AS_SVG
+    } format;
+    const char *output, *event;
     bool children;
     double percent_limit;
 };
@@ -48,10 +52,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     struct choice *choice = context;
     switch (option->id) {
     case OPT_FORMAT:
-        choice->format = text;
-        if (text_same(text, "text") || text_same(text, "json") || text_same(text, "svg"))
-            return 0;
-        return error_set(err, EINVAL, "--format is text, json or svg, not '%.100s'", text);
+        return cli_choice(option, text, &choice->format, err);
     case OPT_PERCENT_LIMIT:
         return cli_percent(option, text, &choice->percent_limit, err);
     case OPT_CHILDREN:
@@ -107,7 +108,7 @@ static int choose_events(struct diff *diff, const char *name, struct tally_error
 static int load(struct profile *profile, struct choice *choice, const char *path,
                 struct tally_error *err)
 {
-    bool needs_callers = choice->children || text_same(choice->format, "svg");
+    bool needs_callers = choice->children || choice->format == AS_SVG;
     choice->reading.replay.input = path;
     return reading_load(&choice->reading, NULL,
                         choice->reading.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile,
@@ -126,22 +127,22 @@ static int compare(struct choice *choice, char **paths, int count, struct tally_
     TRY(choose_events(&diff, choice->event, err));
     GUARD(buf_fini) struct buf out = {0};
     struct look look = {.colour = !choice->output && look_wants_colour(STDOUT_FILENO)};
-    if (text_same(choice->format, "svg"))
+    if (choice->format == AS_SVG)
         out.failed |=
             picture_svg_diff(&before, diff.events[BEFORE], &after, diff.events[AFTER], &out) < 0;
     else if (diff_build(&diff) < 0)
         return error_oom(err);
-    else if (text_same(choice->format, "json"))
+    else if (choice->format == AS_JSON)
         diff_json(&diff, &out);
     else
         diff_text(&diff, choice->percent_limit, &look, &out);
-    return reading_write(choice->output, &out, err);
+    return cli_write(choice->output, &out, err);
 }
 
 int command_diff(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.format = "text", .percent_limit = 1};
+    struct choice choice = {.percent_limit = 1};
     reading_init(&choice.reading);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);

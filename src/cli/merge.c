@@ -1,7 +1,6 @@
 #include "merge/merge.h"
 
-#include "base/text.h"
-#include "cli/reading.h"
+#include "cli/cli.h"
 #include "render/sink.h"
 
 enum {
@@ -46,12 +45,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
         return vec_push(&choice->definitions, text) < 0 ? error_oom(err) : 0;
     if (option->id == 'o')
         choice->output = streq(text, "-") ? NULL : text;
-    if (option->id != OPT_FORMAT)
-        return 0;
-    choice->json = text_same(text, "json");
-    return choice->json || text_same(text, "text")
-               ? 0
-               : error_set(err, EINVAL, "--format is text or json, not '%.100s'", text);
+    return option->id == OPT_FORMAT ? cli_take_format(&choice->json, option, text, err) : 0;
 }
 
 static void warn(const struct merge *merge)
@@ -93,7 +87,7 @@ static int merge_files(const struct choice *choice, char **paths, int count,
                    &(struct look){to_terminal && look_wants_colour(STDOUT_FILENO),
                                   to_terminal ? "," : NULL},
                    &out);
-    TRY(reading_write(choice->output, &out, err));
+    TRY(cli_write(choice->output, &out, err));
     if (choice->strict && merge.problems.len)
         return error_set(err, ENODATA, "--strict: the job's results are not whole");
     return 0;

@@ -147,15 +147,3 @@ int reading_choose_event(const struct profile *profile, const char *name, uint32
     error_hint(err, "it has %s", known.len ? buf_text(&known) : "none");
     return -ENOENT;
 }
-
-int reading_write(const char *path, const struct buf *out, struct tally_error *err)
-{
-    if (out->failed)
-        return error_oom(err);
-    struct sink sink;
-    int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);
-    if (rc == 0)
-        sink_write(&sink, out);
-    int closed = sink_close(&sink, rc < 0 ? NULL : err);
-    return rc < 0 ? rc : closed;
-}

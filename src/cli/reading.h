@@ -65,5 +65,3 @@ int reading_load(struct reading *reading, const string_vec *inputs, unsigned kee
 /* The event of that name, or with NULL the first that has samples. */
 int reading_choose_event(const struct profile *profile, const char *name, uint32_t *event,
                          struct tally_error *err);
-/* Writes a command's whole output to the file, or with NULL or "-" to stdout. */
-int reading_write(const char *path, const struct buf *out, struct tally_error *err);

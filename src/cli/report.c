@@ -77,6 +77,7 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
+/* Those of --format are in the order of its help. */
 enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
@@ -91,17 +92,14 @@ enum format {
 };
 
 static const struct {
-    char name[8];
     unsigned keep;
     int (*write)(const struct profile *profile, uint32_t event, struct buf *out);
 } formats[FORMAT_UNSAID] = {
-    [FORMAT_TEXT] = {"text"},
-    [FORMAT_JSON] = {"json"},
-    [FORMAT_FOLDED] = {"folded", 0, report_folded},
-    [FORMAT_SVG] = {"svg", 0, picture_svg},
-    [FORMAT_HTML] = {"html", KEEP_THREADS | KEEP_MOMENTS, picture_html},
-    [FORMAT_PPROF] = {"pprof", KEEP_THREADS, export_pprof},
-    [FORMAT_FIREFOX] = {"firefox", KEEP_THREADS | KEEP_MOMENTS, export_firefox},
+    [FORMAT_FOLDED] = {0, report_folded},
+    [FORMAT_SVG] = {0, picture_svg},
+    [FORMAT_HTML] = {KEEP_THREADS | KEEP_MOMENTS, picture_html},
+    [FORMAT_PPROF] = {KEEP_THREADS, export_pprof},
+    [FORMAT_FIREFOX] = {KEEP_THREADS | KEEP_MOMENTS, export_firefox},
 };
 
 struct choice {
@@ -115,16 +113,6 @@ struct choice {
     const char *colour;       /* --stdio-color */
     bool stdio, tui, header_only, has_keys;
 };
-
-static int take_format(struct choice *choice, const char *text, struct tally_error *err)
-{
-    for (choice->format = 0; choice->format < FORMAT_COLUMNS; choice->format++)
-        if (text_same(text, formats[choice->format].name))
-            return 0;
-    return error_set(err, EINVAL,
-                     "--format is text, json, folded, svg, html, pprof or firefox, not '%.100s'",
-                     text);
-}
 
 /* As in perf, the keys of --sort and --fields add up. */
 static int take_keys(struct choice *choice, const char *text, struct tally_error *err)
@@ -221,7 +209,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     report->show_samples |= id == 'n';
     report->quiet |= id == 'q';
     if (id == OPT_FORMAT)
-        return take_format(choice, text, err);
+        return cli_choice(option, text, &choice->format, err);
     if (id == 'i')
         return vec_push(&choice->inputs, text) < 0 ? error_oom(err) : 0;
     if (id == OPT_PERCENT_LIMIT) {
@@ -365,7 +353,7 @@ static int report(struct choice *choice, struct tally_error *err)
         say_notes(&profile, choice, event);
     GUARD(buf_fini) struct buf out = {0};
     TRY(render(&profile, choice, event, &out, err));
-    return reading_write(choice->output, &out, err);
+    return cli_write(choice->output, &out, err);
 }
 
 int command_report(int argc, char **argv)

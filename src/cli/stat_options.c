@@ -34,7 +34,8 @@ static const struct cli_option options[] = {
     {OPT_SUMMARY, "summary", NULL, "print the totals after the intervals"},
     {OPT_NO_CSV_SUMMARY, "no-csv-summary", NULL, "leave the field 'summary' out of those in CSV"},
     {'r', "repeat", "N", "run N times (0: until Ctrl-C); give means and spread"},
-    {OPT_NO_MULTIPLEX, "no-multiplex", NULL, "run as often as it takes to count each event in full"},
+    {OPT_NO_MULTIPLEX, "no-multiplex", NULL,
+     "run as often as it takes to count each event in full"},
     {OPT_TABLE, "table", NULL, "list each run's time"},
     {'D', "delay", "MS", "start counting after MS; -1 waits for --control"},
     {OPT_TIMEOUT, "timeout", "MS", "stop after MS, and end the command"},
@@ -124,15 +125,12 @@ static int set_separator(struct request *r, const char *text, struct tally_error
     return set_format(r, FORMAT_CSV, err);
 }
 
-static int set_named_format(struct request *r, const char *text, struct tally_error *err)
+static int set_named_format(struct request *r, const struct cli_option *option, const char *text,
+                            struct tally_error *err)
 {
-    if (text_same(text, "text"))
-        return set_format(r, FORMAT_TEXT, err);
-    if (text_same(text, "csv"))
-        return set_format(r, FORMAT_CSV, err);
-    if (text_same(text, "json"))
-        return set_format(r, FORMAT_JSON, err);
-    return error_set(err, EINVAL, "--format is text, csv or json, not '%.100s'", text);
+    unsigned choice;
+    TRY(cli_choice(option, text, &choice, err));
+    return set_format(r, (enum stat_format[]){FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON}[choice], err);
 }
 
 static int set_cpu_level(struct request *r, enum cpu_level level, struct tally_error *err)
@@ -270,7 +268,7 @@ int stat_options_handle(void *context, const struct cli_option *option, const ch
     case 'j':
         return set_format(r, FORMAT_JSON_LINES, err);
     case OPT_FORMAT:
-        return set_named_format(r, text, err);
+        return set_named_format(r, option, text, err);
     default:
         return handle_number(r, option, text, err);
     }
