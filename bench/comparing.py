@@ -47,7 +47,7 @@ def verdicts(bench: Bench, first: int, later: int, *options: Word) -> dict[str, 
 
 
 def show_false_verdicts(bench: Bench, load: str) -> None:
-    for options in (("-r", "10"), ("--time", "0.2", "--precision", "5%")):
+    for options in (("-r", "10"), ("--budget", "0.2", "--precision", "5%")):
         false = sum(set(verdicts(bench, 200, 200, *options).values()) != {"no-difference"}
                     for _ in range(TRIALS))
         bench.show(f"any false verdict, {load}, {' '.join(options[:2])}",

@@ -47,21 +47,21 @@ that or a signal, the whole rounds so far are reported.
 	default 1. The intervals that count are those of the gates, or with no gate
 	those of the wall time and of what was asked for by name.
 
-*--time* _SECONDS_
+*--budget* _SECONDS_
 	Without *-r*, stop after this long, but not before 2 rounds. The default is
 	10 seconds and 5 rounds.
 
 *-w*, *--warmup* _N_
 	Rounds that are run first and not measured; by default 1.
 
-*-p*, *--prepare* _LINE_
+*--prepare* _LINE_
 	Run _LINE_ with /bin/sh before each run, unmeasured. Give it once for all
 	the commands, or once for each.
 
 *--shell*
 	Run each command with /bin/sh -c. The figures then include the shell.
 
-*-i*, *--ignore-failure*
+*--ignore-failure*
 	Measure runs that fail like any other, with a note.
 
 *--show-output*

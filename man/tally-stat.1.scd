@@ -373,5 +373,5 @@ tally stat -D -1 --control fifo:ctl,ack -e page-faults sh -c '
 *tally*(1), *tally-list*(1), *tally-explain*(1), *tally-doctor*(1),
 *libtally*(3)
 
-In tally's source, docs/output.md describes the formats, and docs/stat.md the
-fallbacks and the differences from *perf-stat*(1).
+In tally's source, docs/output.md describes the formats, docs/stat.md the
+fallbacks, and docs/perf.md the differences from *perf-stat*(1).

@@ -3,8 +3,10 @@
 #include "cli/metric_options.h"
 
 enum {
-    OPT_TIME = CLI_LONG_ONLY,
+    OPT_BUDGET = CLI_LONG_ONLY,
     OPT_PRECISION,
+    OPT_PREPARE,
+    OPT_IGNORE_FAILURE,
     OPT_SHELL,
     OPT_SHOW_OUTPUT,
     OPT_FORMAT,
@@ -21,11 +23,11 @@ static const struct cli_option options[] = {
     {'r', "repeat", "N", "run each command N times"},
     {'r', "runs", "N"},
     {OPT_PRECISION, "precision", "N%", "without -r, stop within N% of each ratio; by default 1"},
-    {OPT_TIME, "time", "SECONDS", "or stop after this long; by default 10"},
+    {OPT_BUDGET, "budget", "SECONDS", "or stop after this long; by default 10"},
     {'w', "warmup", "N", "runs of each that are not measured; by default 1"},
-    {'p', "prepare", "LINE", "a line of shell to run before each run"},
+    {OPT_PREPARE, "prepare", "LINE", "a line of shell to run before each run"},
     {OPT_SHELL, "shell", NULL, "run the commands with /bin/sh"},
-    {'i', "ignore-failure", NULL, "go on when a run fails"},
+    {OPT_IGNORE_FAILURE, "ignore-failure", NULL, "go on when a run fails"},
     {OPT_SHOW_OUTPUT, "show-output", NULL, "pass the commands' output to stderr"},
     {.help = "Output (to stdout by default)"},
     {OPT_FORMAT, "format", "FORMAT", "text, json or markdown"},
@@ -72,7 +74,7 @@ static int set_budget(struct effort *effort, const char *text, struct tally_erro
 {
     double seconds;
     if (!read_amount(text, 's', &seconds) || seconds == 0)
-        return error_set(err, EINVAL, "--time takes seconds, such as 30 or 0.5, not '%.100s'",
+        return error_set(err, EINVAL, "--budget takes seconds, such as 30 or 0.5, not '%.100s'",
                          text);
     effort->budget_ns = (uint64_t)(seconds * NS_PER_SEC);
     effort->least_runs = 2;
@@ -99,17 +101,17 @@ static int handle(void *context, const struct cli_option *option, const char *te
         return cli_number(option, text, 2, LIMIT_COMPARE_RUNS, &compare->effort.runs, err);
     case 'w':
         return cli_number(option, text, 0, LIMIT_COMPARE_RUNS, &compare->effort.warmups, err);
-    case 'p':
+    case OPT_PREPARE:
         return vec_push(&compare->prepares, text) < 0 ? error_oom(err) : 0;
     case OPT_PRECISION:
         return set_precision(&compare->effort, text, err);
-    case OPT_TIME:
+    case OPT_BUDGET:
         return set_budget(&compare->effort, text, err);
     case OPT_FORMAT:
         return cli_choice(option, text, &compare->format, err);
     case OPT_FAIL_ABOVE:
         return add_gate(&compare->comparison, text, err);
-    case 'i':
+    case OPT_IGNORE_FAILURE:
         compare->effort.ignore_failure = true;
         break;
     case OPT_SHELL:

@@ -125,16 +125,17 @@ def test_peak_memory_is_not_that_of_tally(scratch):
 
 def test_runs_are_interleaved_balanced_and_prepared(scratch):
     log = scratch / "log"
-    compare("-r", 8, "-w", 2, "--shell", "-p", f"printf x >>{log}", "-p", f"printf y >>{log}",
+    compare("-r", 8, "-w", 2, "--shell", "--prepare", f"printf x >>{log}",
+            "--prepare", f"printf y >>{log}",
             f"printf a >>{log}", f"printf b >>{log}")
     rounds = re.findall("....", log.read_text())
     assert len(rounds) == 10 and sorted(rounds[2:]) == ["xayb"] * 4 + ["ybxa"] * 4
 
 
 def test_it_stops_when_the_interval_is_tight_or_the_time_is_up():
-    doc = compare("--time", 100, "--fail-above", "page-faults=5%", faults(2000), faults(2000))
+    doc = compare("--budget", 100, "--fail-above", "page-faults=5%", faults(2000), faults(2000))
     assert (doc["ended_by"], doc["runs"]) == ("precision", 12)
-    doc = compare("--time", 0.2, "--precision", "0.000001%", "true", "true")
+    doc = compare("--budget", 0.2, "--precision", "0.000001%", "true", "true")
     assert doc["ended_by"] == "time" and doc["elapsed_ns"] >= 2e8
 
 
@@ -155,9 +156,10 @@ def test_shell_syntax_needs_the_shell(line):
 
 @pytest.mark.parametrize("argv, words", [
     ((), "needs commands"), (("",), "is empty"), (("echo 'a",), "not closed"),
-    (("-r", "1", "true"), "from 2 to 100000"), (("--time", "0", "true"), "takes seconds"),
+    (("-r", "1", "true"), "from 2 to 100000"), (("--budget", "0", "true"), "takes seconds"),
     (("--format", "xml", "true"), "markdown"), (("true",) * 65, "more than 64"),
-    (("-p", "a", "-p", "b", "true"), "once for each"), (("-e", "cylces", "true"), "'cycles'"),
+    (("--prepare", "a", "--prepare", "b", "true"), "once for each"),
+    (("-e", "cylces", "true"), "'cycles'"),
     (("--fail-above", "cs", "true", "true"), "EVENT=N%"),
     (("--fail-above", "cs=-1", "true", "true"), "EVENT=N%"),
     (("--fail-above", "cs=1%", "true"), "nothing to compare"),
@@ -165,7 +167,7 @@ def test_shell_syntax_needs_the_shell(line):
     (("--fail-above", "page-fault=1%", "true", "true"), "'page-faults'"),
     (("--save", "/no/such/file", "false"), "cannot write /no/such/file"),
     (("--baseline", "/no/such/file", "false"), "--save"),
-    (("-p", "exit 3", "true"), "--prepare 'exit 3' failed with status 3")])
+    (("--prepare", "exit 3", "true"), "--prepare 'exit 3' failed with status 3")])
 def test_bad_command_lines(argv, words):
     assert words in refusal(*argv)
 
@@ -185,7 +187,7 @@ def test_a_failing_run_stops_it_and_shows_its_stderr(scratch):
 
 
 def test_failures_can_be_measured():
-    doc = compare("-r", 3, "-i", "true", "false")
+    doc = compare("-r", 3, "--ignore-failure", "true", "false")
     assert [command["failures"] for command in doc["commands"]] == [0, 3]
 
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support import ROOT, run
+from support import ROOT, run, tally
 
 pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,6 +38,26 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("command, working, absent", re.findall(
+    r"^\| `(\w+)` \| (`-.*) \| (.*) \|$", (ROOT / "docs/perf.md").read_text(), re.M),
+    ids=lambda cell: cell.split()[0])
+def test_the_table_of_perfs_flags_is_true(command, working, absent):
+    flags = re.findall(r"`(\S+)`", f"{working} {absent}")
+    # If the flag takes a value it takes the first --help, so nothing is ever measured.
+    answers = {flag: tally(command, flag, "--help", "--help").err for flag in flags}
+    assert [flag for flag in flags if "unknown option" in answers[flag]] == re.findall(
+        r"`(\S+)`", absent)
+
+
+def test_a_long_flag_takes_a_value_in_every_command_or_in_none():
+    takes = {}
+    for command in re.findall(r"^  (\w+) ", tally("--help").out.split("Examples:")[0], re.M):
+        for flag, value in re.findall(r"^ +(?:-\w, )?(--[a-z-]+)( \S)?",
+                                      tally(command, "--help").out, re.M):
+            takes.setdefault(flag, set()).add(bool(value))
+    assert takes and [flag for flag, ways in takes.items() if len(ways) > 1] == []
 
 
 def test_the_readme_lists_every_page():
