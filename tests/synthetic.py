@@ -49,10 +49,14 @@ class Synthetic:
         self.sideband(3, struct.pack("<II", pid, tid or pid) + padded(comm), pid, tid or pid, time)
         return self
 
-    def map(self, pid, path=PROGRAM, time=None):
+    def map(self, pid, path=PROGRAM, time=None, start=BASE):
         inode = os.stat(path).st_ino if os.path.exists(path) else 0
-        body = struct.pack("<IIQQQ8xQ8xII", pid, pid, BASE, 1 << 20, 0, inode, 5, 2)
+        body = struct.pack("<IIQQQ8xQ8xII", pid, pid, start, 1 << 20, 0, inode, 5, 2)
         self.sideband(10, body + padded(str(path).encode()), pid, pid, time)
+        return self
+
+    def fork(self, pid, parent):
+        self.sideband(7, struct.pack("<4IQ", pid, parent, pid, parent, self.time), pid, pid, None)
         return self
 
     def process(self, comm=b"app", pid=10):

@@ -1,6 +1,6 @@
 /*
  * Every limit on the size and nesting of input. docs/limits.md lists the same figures for users.
- * Sizes are in bytes. Where real input comes near a limit, the comment says how near.
+ * Sizes are in bytes.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum {
     LIMIT_CPUS = 8192,        /* the kernel's largest NR_CPUS */
     LIMIT_SYSFS_FILE = 4096,
     LIMIT_PROC_FILE = 64 << 20,
+    LIMIT_NOTES = 1000, /* of one result; each is compared with all before it */
 };
 
 /* Metrics and vendors' tables. */
@@ -69,6 +70,8 @@ enum {
     LIMIT_SECTION = 256 << 20, /* one feature section */
     LIMIT_HELD = 320 << 20,    /* for sorting; a round of a machine with 256 CPUs can take 128 MB */
     LIMIT_HELD_NO_ROUNDS = 24 << 20,
+    LIMIT_MAPPED_PATH = 4096,  /* the kernel writes none that is longer */
+    LIMIT_MAPPINGS = 1 << 23,  /* of code, in all processes; one has some hundreds */
     LIMIT_DECODER_SECONDS = 2, /* a batch of tracepoints takes about a hundredth of that */
 };
 

@@ -12,13 +12,18 @@ void notes_fini(struct notes *notes)
 
 void notes_add(struct notes *notes, const char *format, ...)
 {
+    if (notes->lines.len > LIMIT_NOTES)
+        return;
     GUARD(arena_fini) struct arena scratch = {0};
     va_list args;
     va_start(args, format);
     const char *line = arena_vprintf(&scratch, format, args);
     va_end(args);
-    if (!string_vec_has(&notes->lines, line) &&
-        vec_push(&notes->lines, arena_strdup(&notes->arena, line)) < 0)
+    if (string_vec_has(&notes->lines, line))
+        return;
+    if (notes->lines.len == LIMIT_NOTES)
+        line = "further notes are left out";
+    if (vec_push(&notes->lines, arena_strdup(&notes->arena, line)) < 0)
         notes->arena.failed = true;
 }
 

@@ -1,5 +1,6 @@
 #include "perfdata/sideband.h"
 
+#include "base/bounds.h"
 #include "ring/sample.h"
 
 /* False if it maps no code. */
@@ -23,6 +24,7 @@ static bool take_mapping(const struct perf_event_header *record, struct cursor *
     if (record->type == PERF_RECORD_MMAP2)
         cursor_u64(cursor); /* the protection and the flags */
     file->path = cursor_text(cursor);
+    cursor->failed |= strlen(file->path) > LIMIT_MAPPED_PATH;
     return !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 }
 

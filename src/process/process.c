@@ -2,21 +2,41 @@
 
 #include <stdio.h>
 
+#include "base/bounds.h"
+
 enum {
     /* A task is sampled for a moment after its exit, so it outlasts this many others. */
     RETIRED_KEPT = 2048,
+    SPARE_MAPPINGS = 8,
 };
 
-static void process_free(struct process *process)
+struct layout {
+    size_t users;
+    VEC(struct mapping) mappings;
+};
+
+static void unmap_all(struct process_table *table, struct process *process)
 {
-    vec_fini(&process->mappings);
+    struct layout *layout = process->layout;
+    if (layout && !--layout->users) {
+        table->mappings -= layout->mappings.len;
+        vec_fini(&layout->mappings);
+        free(layout);
+    }
+    process->layout = NULL;
+    process->version = ++table->versions;
+}
+
+static void process_free(struct process_table *table, struct process *process)
+{
+    unmap_all(table, process);
     free(process);
 }
 
 void process_table_fini(struct process_table *table)
 {
     vec_each(process, &table->processes)
-        process_free(*process);
+        process_free(table, *process);
     vec_each(thread, &table->threads)
         free(*thread);
     vec_fini(&table->processes);
@@ -58,12 +78,6 @@ struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
                                                                                         : thread;
 }
 
-static void unmap_all(struct process_table *table, struct process *process)
-{
-    vec_fini(&process->mappings);
-    process->version = ++table->versions;
-}
-
 int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent_pid,
                  pid_t parent_tid)
 {
@@ -82,8 +96,9 @@ int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent
     if (process == parent->process)
         return 0;
     unmap_all(table, process);
-    vec_each(mapping, &parent->process->mappings)
-        TRY(vec_push(&process->mappings, *mapping));
+    process->layout = parent->process->layout;
+    if (process->layout)
+        process->layout->users++;
     return 0;
 }
 
@@ -141,7 +156,7 @@ static void sweep(struct process_table *table)
     kept = 0;
     vec_each(process, &table->processes) {
         if ((*process)->stale)
-            process_free(*process);
+            process_free(table, *process);
         else
             table->processes.items[kept++] = *process;
     }
@@ -167,17 +182,45 @@ int process_retire(struct process_table *table, pid_t tid)
 }
 
 /* The index of the first mapping that ends above the address. */
-static size_t first_above(const struct process *process, uint64_t addr)
+static size_t first_above(const struct layout *layout, uint64_t addr)
 {
     size_t low = 0;
-    for (size_t high = process->mappings.len; low < high;) {
+    for (size_t high = layout->mappings.len; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (process->mappings.items[middle].end <= addr)
+        if (layout->mappings.items[middle].end <= addr)
             low = middle + 1;
         else
             high = middle;
     }
     return low;
+}
+
+/* Gives the process a layout that no other has. */
+static int own_layout(struct process_table *table, struct process *process)
+{
+    const struct layout *shared = process->layout;
+    if (shared && shared->users == 1)
+        return 0;
+    size_t len = shared ? shared->mappings.len : 0;
+    if (table->mappings + len > LIMIT_MAPPINGS) {
+        table->crowded = true;
+        len = 0;
+    }
+    size_t cap = len + SPARE_MAPPINGS;
+    struct layout *own = malloc(sizeof *own);
+    struct mapping *items = malloc(cap * sizeof *items);
+    if (!own || !items) {
+        free(own);
+        free(items);
+        return -ENOMEM;
+    }
+    if (len)
+        memcpy(items, shared->mappings.items, len * sizeof *items);
+    *own = (struct layout){1, {items, len, cap}};
+    unmap_all(table, process);
+    process->layout = own;
+    table->mappings += len;
+    return 0;
 }
 
 int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
@@ -187,39 +230,45 @@ int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
         return -ENOMEM;
     if (mapping.end <= mapping.start)
         return 0;
-    size_t len = process->mappings.len;
-    size_t first = first_above(process, mapping.start);
+    TRY(own_layout(table, process));
+    struct layout *layout = process->layout;
+    size_t len = layout->mappings.len;
+    size_t first = first_above(layout, mapping.start);
     size_t end = first;
-    while (end < len && process->mappings.items[end].start < mapping.end)
+    while (end < len && layout->mappings.items[end].start < mapping.end)
         end++;
 
     /* What sticks out on either side of the new mapping stays. */
     struct mapping pieces[3];
     size_t count = 0;
-    if (first < end && process->mappings.items[first].start < mapping.start) {
-        pieces[count] = process->mappings.items[first];
+    if (first < end && layout->mappings.items[first].start < mapping.start) {
+        pieces[count] = layout->mappings.items[first];
         pieces[count++].end = mapping.start;
     }
     pieces[count++] = mapping;
-    if (first < end && process->mappings.items[end - 1].end > mapping.end) {
-        struct mapping tail = process->mappings.items[end - 1];
+    if (first < end && layout->mappings.items[end - 1].end > mapping.end) {
+        struct mapping tail = layout->mappings.items[end - 1];
         pieces[count++] = (struct mapping){mapping.end, tail.end,
                                            tail.file_off + mapping.end - tail.start, tail.image};
     }
     for (size_t i = 0; i < count; i++)
-        TRY(vec_push(&process->mappings, mapping));
-    struct mapping *items = process->mappings.items;
+        TRY(vec_push(&layout->mappings, mapping));
+    struct mapping *items = layout->mappings.items;
     memmove(items + first + count, items + end, (len - end) * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);
-    process->mappings.len = len - (end - first) + count;
+    layout->mappings.len = len - (end - first) + count;
+    table->mappings += layout->mappings.len - len;
     process->version = ++table->versions;
     return 0;
 }
 
 const struct mapping *process_find(const struct process *process, uint64_t addr)
 {
-    size_t index = first_above(process, addr);
+    const struct layout *layout = process->layout;
+    if (!layout)
+        return NULL;
+    size_t index = first_above(layout, addr);
     const struct mapping *mapping =
-        index < process->mappings.len ? &process->mappings.items[index] : NULL;
+        index < layout->mappings.len ? &layout->mappings.items[index] : NULL;
     return mapping && mapping->start <= addr ? mapping : NULL;
 }

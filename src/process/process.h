@@ -14,7 +14,7 @@ struct process {
     uint64_t version; /* differs between any two states of any address spaces; caches key on it */
     size_t threads;   /* that have not exited */
     bool stale;       /* only during a sweep */
-    VEC(struct mapping) mappings;
+    struct layout *layout; /* NULL if nothing is mapped; shared with a parent until one changes */
 };
 
 struct thread {
@@ -33,6 +33,8 @@ struct process_table {
     VEC(struct process *) processes;
     struct map by_tid, by_pid;
     uint64_t versions, retirements;
+    size_t mappings; /* in all the layouts */
+    bool crowded;    /* some were dropped, for LIMIT_MAPPINGS */
 };
 
 void process_table_fini(struct process_table *table);

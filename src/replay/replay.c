@@ -308,6 +308,11 @@ static void finish(struct replay *replay)
                   "%" PRIu64 " record%s of tasks or mappings came too late to be put in order, so "
                   "some samples may have wrong names",
                   state->late_changes, plural(state->late_changes));
+    if (replay->processes.crowded)
+        notes_add(&replay->notes,
+                  "its processes have over %d mappings in all, so later ones lack the names of the "
+                  "code that they inherited",
+                  LIMIT_MAPPINGS);
     if (replay->reader.has_trace)
         notes_add(&replay->notes, "its hardware trace is passed over; 'perf inject --itrace' turns "
                                   "that into samples");

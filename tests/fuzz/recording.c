@@ -157,9 +157,11 @@ static int script(const struct replay_options *source, enum way way, size_t size
 
 static bool run(struct cursor input, unsigned way)
 {
+    struct path kallsyms;
+    path_printf(&kallsyms, "%s/kallsyms", fuzz_folder());
     struct replay_options source = {
         .input = fuzz_file("perf.data", input),
-        .names = {.symfs = fuzz_folder(), .kallsyms = "/dev/null"},
+        .names = {.symfs = fuzz_folder(), .kallsyms = kallsyms.text},
     };
     struct tally_error err = {0};
     int rc =
@@ -168,7 +170,7 @@ static bool run(struct cursor input, unsigned way)
     return rc == 0;
 }
 
-/* What a recording can name: a program to unwind, and a process's generated code. */
+/* What a recording can name: a program to unwind, a kernel, and a process's generated code. */
 static void prepare(void)
 {
     const struct cursor functions[PROGRAM_FUNCTIONS] = {
@@ -176,6 +178,8 @@ static void prepare(void)
         cursor_of("")};
     GUARD(buf_fini) struct buf program = {0};
     program_make(functions, &program);
+    fuzz_file("kallsyms", cursor_of("ffffffff81000000 T _text\nffffffff81000010 T _stext\n"
+                                    "ffffffff81400000 T _etext\nffffffff82000000 t f\t[xfs]\n"));
     fuzz_file("app", (struct cursor){program.data, program.len});
     fuzz_file("tmp/perf-10.map",
               cursor_of("7000 100 py::</script>\x1b;\xff\n7100 100 _Z1fIiEvT_\n"));

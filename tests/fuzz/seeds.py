@@ -5,7 +5,7 @@ import struct
 import sys
 
 from support import ROOT
-from synthetic import BASE, START, USER_CONTEXT, Synthetic, padded, record
+from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
 
 ODD = b"</script>\x1b[2J\xc2\x9b\xff;\"'\n"
 KERNEL, KERNEL_CONTEXT, STACK = 0xffffffff81000000, 2**64 - 128, 0x7ffc00000000
@@ -23,8 +23,7 @@ def sized(data, size="<I"):
 def plain():
     made = Synthetic(("cpu-clock", "page-faults")).process().name(ODD, 10, 11)
     made.samples("main;split;work", 3).raw(68).samples("main;half", 2, tid=11, event=1, cpu=1)
-    made.sideband(7, struct.pack("<4IQ", 12, 10, 12, 10, START), 12, 12, None)
-    made.sideband(2, words(1, 41), 10, 10, None)
+    made.fork(12, 10).sideband(2, words(1, 41), 10, 10, None)
     return made.samples("main;work", pid=12)
 
 

@@ -7,7 +7,7 @@ import pytest
 import seeds
 from profiles import parse_folded
 from support import CORPUS, ROOT, SANITIZED, TALLY, needs_corpus, program, run, strict_json, tally
-from synthetic import Synthetic
+from synthetic import Synthetic, padded
 
 sys.path.append(str(ROOT / "bench"))
 import damage  # noqa: E402
@@ -113,6 +113,44 @@ def test_periods_that_overflow_are_left_out_with_a_note(scratch):
     made = Synthetic().process().samples("work").samples("half", period=2**64 - 1).samples("work")
     result = tally("report", "--format", "folded", "-i", made.write(scratch / "f"))
     assert result.out == "app;work 2000\n" and "too large to add up" in result.err
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("remapped", [False, True])
+def test_forks_of_a_large_process_stay_within_the_cap(scratch, remapped):
+    made = Synthetic().process()
+    for index in range(8000):
+        made.map(10, "/gone", start=index << 21)
+    for pid in range(20, 8020):
+        made.fork(pid, 10)
+        if remapped:
+            made.map(pid, "/gone", start=0)
+    path = made.samples("work", pid=pid).write(scratch / "f")
+    result = run("prlimit", f"--as={damage.CAP_BYTES}", TALLY, "report", "--format", "folded",
+                 "-i", path)
+    assert result.out == ("app;[unknown] 1000\n" if remapped else "app;work 1000\n")
+    assert ("mappings in all" in result.err) == remapped
+
+
+def test_a_childs_mapping_is_not_its_parents(scratch):
+    made = Synthetic().process().fork(20, 10).fork(30, 10).map(20, "/gone").samples("work", pid=20)
+    made.samples("half").map(10, "/gone").samples("fifth", pid=30)
+    out = tally("script", "-G", "-F", "ip,sym", "-i", made.write(scratch / "f")).out
+    assert out.split()[1::2] == ["[unknown]", "half", "fifth"]
+
+
+def test_a_path_longer_than_the_kernels_is_malformed(scratch):
+    made = Synthetic().process().map(10, "/a" * 2049).samples("work")
+    result = tally("report", "--format", "folded", "-i", made.write(scratch / "f"))
+    assert result.out == "app;work 1000\n" and "1 malformed record" in result.err
+
+
+def test_a_recordings_notes_are_bounded(scratch):
+    made = Synthetic()
+    for index in range(1100):
+        made.raw(78, b"tally\0\0\0" + seeds.words(1, 1 << 32 | 3) + padded(b"%d" % index))
+    doc = strict_json(tally("report", "--format", "json", "-i", made.write(scratch / "f")).out)
+    assert doc["notes"] == [*map(str, range(1000)), "further notes are left out"]
 
 
 @needs_corpus
