@@ -334,6 +334,8 @@ def test_the_package_holds_all_that_is_installed_and_the_documents(prefix, unpac
         return {os.path.basename(name).removesuffix(".gz") for name in files_under(folder)}
 
     assert names(prefix) <= names(unpacked)
+    unit = (unpacked / "usr/lib/systemd/system/tally.service").read_text()
+    assert "ExecStart=/usr/bin/tally serve" in unit
     assert (unpacked / "usr/share/zsh/vendor-completions/_tally").exists()
     assert files_under(ROOT / "docs") == files_under(unpacked / "usr/share/doc/tally/docs")
     assert "elfutils" in (unpacked / "usr/share/doc/tally/copyright").read_text()
