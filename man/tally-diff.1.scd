@@ -33,7 +33,11 @@ the variation between runs.
 	Leave out functions within their noise that have less than _N_% of both
 	recordings. By default 1.
 
-The filter and name options of *tally-report*(1) apply to both recordings.
+*--time*, *--pid*, *--tid*, *-c*, *--comms*, *-C*, *--cpu*, *-d*, *--dsos*, *-S*, *--symbols*
+	The filters of *tally-report*(1), which apply to both recordings.
+
+*--full-names*, *--no-demangle*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
+	As in *tally-report*(1), for both recordings.
 
 # EXIT STATUS
 
