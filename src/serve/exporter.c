@@ -1,5 +1,7 @@
 #include "serve/exporter.h"
 
+#include <malloc.h>
+
 #include "counter/hotplug.h"
 #include "render/sink.h"
 #include "serve/labels.h"
@@ -21,7 +23,7 @@ static void tell_notes(struct exporter *exporter)
 {
     const string_vec *lines = &exporter->context.notes.lines;
     for (; exporter->notes_told < lines->len; exporter->notes_told++)
-        say("note: %s", lines->items[exporter->notes_told]);
+        say("tally: note: %s", lines->items[exporter->notes_told]);
 }
 
 static void tenant_free(struct tenant *tenant)
@@ -83,11 +85,13 @@ static bool has_room(struct exporter *exporter)
         return false;
     exporter->omission_told[why] = true;
     if (series)
-        say("tally: some cgroups are left out: each needs %zu descriptors, and the limit is %zu; "
+        say("tally: warning: some cgroups are left out: each needs %zu descriptors, and the limit "
+            "is %zu; "
             "raise it with 'ulimit -n' or LimitNOFILE=",
             exporter->each.descriptors, exporter->file_limit);
     else
-        say("tally: some cgroups are left out: each needs %zu series, and the limit is %zu; "
+        say("tally: warning: some cgroups are left out: each needs %zu series, and the limit is "
+            "%zu; "
             "raise --max-series",
             exporter->each.series, exporter->limit.series);
     return false;
@@ -178,6 +182,9 @@ static void match_tenants(struct exporter *exporter)
     while (next < finder->found.len)
         found[unmatched++] = found[next++];
     finder->found.len = unmatched;
+    /* What a retired cgroup keeps lies scattered among what it frees, and holds the heap open. */
+    if (kept < exporter->live.len)
+        malloc_trim(0);
     exporter->live.len = kept;
 }
 
@@ -304,7 +311,8 @@ int exporter_init(struct exporter *exporter, struct request *request, const stri
     notes_add_plan(&context->notes, ledger_set(&exporter->target)->plan);
     exporter_follow_cgroups(exporter);
     if (cgroups->len && !exporter->finder.found.len)
-        say("note: no cgroup in %s matches yet; the names are globs", exporter->finder.root.text);
+        say("tally: note: no cgroup in %s matches yet; the names are globs",
+            exporter->finder.root.text);
     return 0;
 }
 
