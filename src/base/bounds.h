@@ -25,7 +25,8 @@ enum {
     LIMIT_TABLE_PATTERN = 256,   /* the regular expression for a CPU */
     LIMIT_METRICS = 16384,
     LIMIT_FORMULA_DEPTH = 500,
-    LIMIT_FORMULA_NODES = 200000,
+    LIMIT_FORMULA_TERMS = 50000,                   /* once other metrics are written out in it */
+    LIMIT_FORMULA_NODES = 4 * LIMIT_FORMULA_TERMS, /* as parsed */
     LIMIT_METRIC_INPUTS = 256,
     LIMIT_CHOSEN_INPUTS = 8192, /* of all the metrics of one command */
 };
@@ -38,6 +39,9 @@ enum {
     LIMIT_CENSUS_CPUS = 16, /* a census takes an event on each CPU, which every fork copies */
     LIMIT_COMPARED = 64,    /* commands */
     LIMIT_COMPARE_RUNS = 100000,
+    LIMIT_ERROR_LINES = 20, /* shown of a run that failed */
+    LIMIT_ERROR_BYTES = 4096,
+    LIMIT_PROBLEMS_SHOWN = 20,
     LIMIT_MERGED_NOTES = 100, /* different ones, of all the files that are merged */
     LIMIT_MERGED_METRICS = 4096,
     LIMIT_TOP_WINDOW = 1000, /* refreshes */
@@ -49,15 +53,19 @@ enum {
     LIMIT_SERIES = 100000,       /* in a scrape, unless --max-series gives another */
     LIMIT_REMOVED_CGROUPS = 256, /* whose totals are kept in case the name returns */
     LIMIT_CONNECTIONS = 64,
-    LIMIT_REQUEST = 16384,   /* an HTTP request's line and headers */
-    LIMIT_UNSENT = 64 << 20, /* of earlier replies that clients have yet to take */
+    LIMIT_REQUEST = 16384,    /* an HTTP request's line and headers */
+    LIMIT_FIRST_REQUEST = 10, /* seconds */
+    LIMIT_NEXT_REQUEST = 300, /* seconds; longer than scrapes are apart */
+    LIMIT_UNSENT = 64 << 20,  /* of earlier replies that clients have yet to take */
 };
 
 /* Making a recording. */
 enum {
     LIMIT_RING = 1 << 30,
+    LIMIT_STACK_COPY = 65528 - 2048, /* a record has 16 bits for its size */
     LIMIT_KERNEL_FRAMES = 1024,
     LIMIT_QUEUED_WHOLE = 16 << 20, /* of samples that wait; above it their stacks are shortened */
+    LIMIT_TRIMMED_STACK = 1024,
     LIMIT_QUEUED = 24 << 20,
     LIMIT_STORED_NAME = 16384,
     LIMIT_STORED_COMMAND = 32768, /* in a pipe it must fit one record */

@@ -11,7 +11,6 @@ enum {
     PASS_EVERY_MS = 100,
     SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
     WAKE_ABOVE = 1 << 20,
-    TRIMMED_STACK = 1024,
     MOST_SPARE_CHUNKS = 48,
 };
 
@@ -93,8 +92,8 @@ static struct captured *copy_sample(struct pass *pass, const struct perf_event_h
     struct island islands[OUTLINE_MARKS];
     struct stack_copy copy = useful_part(pass->capture, sample, islands);
     uint64_t kept = copy.size;
-    if (waiting > LIMIT_QUEUED_WHOLE && kept > TRIMMED_STACK) {
-        kept = TRIMMED_STACK;
+    if (waiting > LIMIT_QUEUED_WHOLE && kept > LIMIT_TRIMMED_STACK) {
+        kept = LIMIT_TRIMMED_STACK;
         pass->trimmed++;
     }
     size_t size = head + (kept ? kept + sizeof kept : 0);

@@ -1,5 +1,6 @@
 #include "merge/merge.h"
 
+#include "base/bounds.h"
 #include "cli/cli.h"
 #include "render/sink.h"
 
@@ -7,7 +8,6 @@ enum {
     OPT_FORMAT = CLI_LONG_ONLY,
     OPT_DEFINE,
     OPT_STRICT,
-    PROBLEMS_SHOWN = 20,
 };
 
 static const struct cli_option options[] = {
@@ -53,10 +53,10 @@ static void warn(const struct merge *merge)
     size_t count = merge->problems.len;
     for (size_t i = 0; i < count; i++) {
         const struct problem *problem = &merge->problems.items[i];
-        if (i < PROBLEMS_SHOWN || !problem->path)
+        if (i < LIMIT_PROBLEMS_SHOWN || !problem->path)
             say("tally: warning: %s", problem->text);
     }
-    if (count > PROBLEMS_SHOWN)
+    if (count > LIMIT_PROBLEMS_SHOWN)
         say("tally: warning: --format json lists all %zu problems", count);
 }
 

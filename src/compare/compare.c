@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/bounds.h"
 #include "base/escape.h"
 #include "compare/document.h"
 #include "compare/print.h"
@@ -14,7 +15,6 @@
 
 enum {
     DEFAULT_EVENTS = 3,
-    ERROR_LINES = 20,
 };
 
 void compare_init(struct compare *compare)
@@ -198,7 +198,8 @@ static void quote_errors(struct meter *meter, struct buf *out)
     if (!errors->len)
         return;
     size_t start = errors->len;
-    for (size_t lines = 0; start && (errors->data[start - 1] != '\n' || ++lines < ERROR_LINES);)
+    for (size_t lines = 0;
+         start && (errors->data[start - 1] != '\n' || ++lines < LIMIT_ERROR_LINES);)
         start--;
     buf_puts(out, start || meter->errors_cut ? "  its stderr ended with:\n" : "  its stderr:\n");
     errors->data[errors->len] = '\0';

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
+#include "base/bounds.h"
 #include "base/text.h"
 #include "counter/gauge.h"
 #include "sys/clock.h"
 
 enum {
-    ERRORS_KEPT = 4096,
     TICK_MS = 100,
     RSS_BATCH_PAGES = 32, /* each CPU adds to the kernel's total so many pages at a time */
 };
@@ -133,9 +133,10 @@ static void take_errors(struct meter *meter)
         return;
     struct buf *errors = &meter->errors;
     buf_add(errors, chunk, (size_t)got);
-    if (errors->len > ERRORS_KEPT) {
-        memmove(errors->data, errors->data + errors->len - ERRORS_KEPT, ERRORS_KEPT + 1);
-        errors->len = ERRORS_KEPT;
+    if (errors->len > LIMIT_ERROR_BYTES) {
+        memmove(errors->data, errors->data + errors->len - LIMIT_ERROR_BYTES,
+                LIMIT_ERROR_BYTES + 1);
+        errors->len = LIMIT_ERROR_BYTES;
         meter->errors_cut = true;
     }
 }

@@ -263,9 +263,9 @@ static int bind(struct binder *b, const struct site *site, const struct formula 
     if (site && b->depth > LIMIT_FORMULA_DEPTH - 4)
         return fail_at(b, site, f, "written out, the formula is nested more than %d deep",
                        LIMIT_FORMULA_DEPTH);
-    if (site && ++b->nodes > LIMIT_FORMULA_NODES / 4)
+    if (site && ++b->nodes > LIMIT_FORMULA_TERMS)
         return fail_at(b, site, f, "written out, the formula has more than %d terms",
-                       LIMIT_FORMULA_NODES / 4);
+                       LIMIT_FORMULA_TERMS);
     b->depth++;
     int rc = 0;
     if (f->op >= OP_MIN)

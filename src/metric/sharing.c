@@ -87,7 +87,8 @@ static int gather(const struct event_list *list, struct metric *metric, size_t f
 {
     GUARD(pmu_vec_fini) pmu_vec homes = {0};
     size_t base = bunches->len;
-    for (struct metric_input *input = metric->inputs + first; first < end; first++, input++) {
+    for (size_t i = first; i < end; i++) {
+        struct metric_input *input = &metric->inputs[i];
         const struct pmu *home = home_of(list, metric, input);
         size_t at = 0;
         while (at < homes.len && (!home || homes.items[at] != home))

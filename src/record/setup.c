@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "api/handle.h"
+#include "base/bounds.h"
 #include "capture/capture.h"
 #include "counter/diagnose.h"
 #include "unwind/arch.h"
@@ -10,8 +11,7 @@
 enum {
     DEFAULT_FREQUENCY = 999, /* off the beat of timers that tick in round numbers */
     DEFAULT_STACK_BYTES = 32768,
-    LARGEST_STACK_BYTES = 65528 - 2048, /* a record has 16 bits for its size */
-    RING_MS = 100,                      /* how long a ring should last unread */
+    RING_MS = 100, /* how long a ring should last unread */
     SMALLEST_RING = 512 << 10,
     LARGEST_RING = 8 << 20,
     ALL_RINGS = 16 << 20,
@@ -135,7 +135,7 @@ static void size_rings(struct setup *setup, struct notes *notes)
 {
     bool chosen = setup->stack_bytes != 0;
     setup->stack_bytes =
-        chosen ? min_u64(setup->stack_bytes, LARGEST_STACK_BYTES) & ~7ULL : DEFAULT_STACK_BYTES;
+        chosen ? min_u64(setup->stack_bytes, LIMIT_STACK_COPY) & ~7ULL : DEFAULT_STACK_BYTES;
     if (!setup->pages)
         setup->pages = choose_pages(setup);
     /* A ring gives up the whole size for each sample, and must hold several. */

@@ -7,12 +7,11 @@
 #include <event2/listener.h>
 #include <netinet/tcp.h>
 
+#include "base/bounds.h"
 #include "base/text.h"
 #include "serve/exposition.h"
 
 enum {
-    FIRST_REQUEST_SECONDS = 10,
-    NEXT_REQUEST_SECONDS = 300, /* longer than scrapes are apart */
     ACCEPT_PAUSE_US = 100000,
 };
 
@@ -155,7 +154,7 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
     bufferevent_incref(place->stream);
     bufferevent_set_max_single_write(place->stream, 1 << 20);
     evbuffer_add_cb(bufferevent_get_input(place->stream), on_input, place);
-    renew(place, FIRST_REQUEST_SECONDS);
+    renew(place, LIMIT_FIRST_REQUEST);
     return place->stream;
 }
 
@@ -177,7 +176,7 @@ static void make_room(struct http *http, const struct bufferevent *asking)
     size_t unsent = 0;
     array_each(client, http->clients) {
         if (client->stream == asking) {
-            renew(client, NEXT_REQUEST_SECONDS);
+            renew(client, LIMIT_NEXT_REQUEST);
         } else if (is_open(client)) {
             size_t own = evbuffer_get_length(bufferevent_get_output(client->stream));
             if (unsent + own > LIMIT_UNSENT)
@@ -247,7 +246,7 @@ struct http *http_new(struct event_base *base, int socket, struct exporter *expo
     evhttp_set_default_content_type(http->server, EXPOSITION_TYPE);
     evhttp_set_max_headers_size(http->server, LIMIT_REQUEST);
     evhttp_set_max_body_size(http->server, 0);
-    evhttp_set_timeout(http->server, 2 * NEXT_REQUEST_SECONDS);
+    evhttp_set_timeout(http->server, 2 * LIMIT_NEXT_REQUEST);
     return http;
 }
 

@@ -34,12 +34,28 @@ const char *model_architecture(const char *id)
     return as_midr(id, &midr) ? "arm64" : "x86";
 }
 
+/*
+ * glibc can take minutes, or all memory, over a short pattern with counted repeats, back
+ * references, anchors in its middle, or repeats of groups and of other repeats.
+ */
+static bool is_plain(const char *pattern)
+{
+    for (const char *at = pattern; *at; at++) {
+        bool first = at == pattern;
+        if (strchr("{\\", *at) || (*at == '$' && at[1]) ||
+            (*at == '^' && !first && at[-1] != '[') ||
+            (strchr("*+", *at) && !first && strchr(")*+?", at[-1])))
+            return false;
+    }
+    return strlen(pattern) <= LIMIT_TABLE_PATTERN;
+}
+
 int model_regex_matches(const char *pattern, const char *text)
 {
-    /* Counted repeats and back references let a short pattern take minutes, or all memory. */
+    /* The match is whole anyway, and an anchor makes glibc copy all that can follow it. */
+    pattern += *pattern == '^';
     regex_t regex;
-    if (strlen(pattern) > LIMIT_TABLE_PATTERN || strpbrk(pattern, "{\\") ||
-        regcomp(&regex, pattern, REG_EXTENDED) != 0)
+    if (!is_plain(pattern) || regcomp(&regex, pattern, REG_EXTENDED) != 0)
         return -EINVAL;
     regmatch_t match;
     bool whole = regexec(&regex, text, 1, &match, 0) == 0 && !match.rm_so && !text[match.rm_eo];

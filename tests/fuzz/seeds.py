@@ -139,6 +139,7 @@ METRICS = {
     "arithmetic": "-(faults + 1e3) * 2 / duration_time - cs % 3",
     "functions": "max(d_ratio(cs, task\\-clock), min(1, 2)) if #num_cpus > 1 & 2<3 | 0 ^ 1 else 0",
     "machine": "imc@reads@ / source_count(reads) + has_event(slots) + strcmp_cpuid_str(Gen.*)",
+    "no-inputs": "1",
     "metric-file": table(
         {"MetricName": "a", "MetricExpr": "b * cpu_core@event\\=1@", "ScaleUnit": "100%",
          "MetricThreshold": "a > 0.2 & b > 1", "MetricGroup": "g;TopdownL1", "Unit": "cpu_core"},

@@ -153,6 +153,14 @@ def test_a_recordings_notes_are_bounded(scratch):
     assert doc["notes"] == [*map(str, range(1000)), "further notes are left out"]
 
 
+@pytest.mark.parametrize("pattern", ["a" + "+" * 30, "(" + "(|a*)" * 45 + ")*", "(^|$|a?)" * 30],
+                         ids=["repeats", "groups", "anchors"])
+def test_patterns_that_would_exhaust_the_matcher_are_refused(scratch, pattern):
+    seeds.write(scratch, {"mapfile.csv": f"{pattern},v1,model,core\n".encode()})
+    result = tally("explain", "--events-dir", scratch, "true")
+    assert result.status == 125 and "not a plain regular expression" in result.err
+
+
 @needs_corpus
 @pytest.mark.parametrize("command", ["report", "script"])
 def test_damaged_public_recordings_are_read_or_refused(scratch, command):
