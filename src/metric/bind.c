@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "counter/diagnose.h"
 #include "metric/library.h"
 
 /* What the machine lacks ends a binding with this, and `lack` says what. */
@@ -139,6 +140,12 @@ static int bind_definition(struct binder *b, const struct site *site, const stru
     TRY(suits);
     if (suits)
         return bind_text(b, site, out);
+    const pmu_vec *cores;
+    if (streq(sheet_text(&site->definition->entry, "Unit"), "core") &&
+        pmu_cores(&b->library->events->pmus, &cores, NULL) == 0 && cores->items[0]->absent) {
+        struct absence absence = diagnose_no_core_pmu(b->arena);
+        return lacks(b, arena_printf(b->arena, "%s; %s", absence.reason, absence.fix));
+    }
     const char *needs = sheet_text(&site->definition->entry, "Needs");
     return lacks(b, arena_printf(b->arena, "it needs %s", *needs ? needs : "another machine"));
 }
