@@ -76,7 +76,8 @@ struct merge {
     VEC(struct merged_metric) values;  /* in the order of the regions */
     struct notes notes;
     size_t files, hosts;
-    uint64_t ranks; /* as the launcher gave it; 0 if it did not */
+    uint64_t ranks;   /* as the launcher gave it; 0 if it did not */
+    uint64_t missing; /* ranks */
     const char *job, *job_path;
     struct map by_rank, by_key, by_text, seen;
     string_vec texts;

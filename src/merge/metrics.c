@@ -1,4 +1,6 @@
 /* Metrics of the summed counts. A mean of the ranks' own would weigh an idle rank as a busy one. */
+#include <ctype.h>
+
 #include "merge/merge.h"
 
 /* The quantities of the whole run, or of one region. */
@@ -90,22 +92,43 @@ static const char *event_at(const struct merge *merge, const char *text, size_t 
     return found;
 }
 
+/* Writes the name that the text begins with as a stored formula has it. Returns its length. */
+static size_t add_name(struct merge *merge, const char *text, struct buf *formula)
+{
+    const char *after = after_prefix(text, "duration_time");
+    if (after && !formula_is_name_char(*after))
+        return 0;
+    /* As in stat, an event needs no escapes, and these two times are in seconds. */
+    size_t len;
+    const char *event = event_at(merge, text, &len);
+    if (event && (streq(event, "user_time") || streq(event, "system_time"))) {
+        buf_printf(formula, "(%s / 1e9)", event);
+        return len;
+    }
+    /* An event that no file has is kept whole, so that the reason names it. */
+    if (!event && isalpha((unsigned char)*text)) {
+        while (formula_is_name_char(text[len]) ||
+               (text[len] == '-' && isalpha((unsigned char)text[len + 1])))
+            len++;
+        event = memchr(text, '-', len) ? arena_strndup(&merge->arena, text, len) : NULL;
+    }
+    if (event)
+        formula_print_name(event, formula);
+    return event ? len : 0;
+}
+
 int merge_define(struct merge *merge, const char *definition, struct tally_error *err)
 {
     const char *equals = strchr(definition, '=');
     if (!equals || equals == definition)
         return error_set(err, EINVAL, "--metric takes NAME=EXPR, not '%.100s'", definition);
-    /* As in stat, an event that is known needs no escapes. */
     GUARD(buf_fini) struct buf formula = {0};
     for (const char *at = equals + 1; *at;) {
-        size_t len;
-        const char *event =
-            formula_is_name_char(at[-1]) || at[-1] == '\\' ? NULL : event_at(merge, at, &len);
-        if (event)
-            formula_print_name(event, &formula);
-        else
+        bool within = formula_is_name_char(at[-1]) || at[-1] == '\\';
+        size_t len = within ? 0 : add_name(merge, at, &formula);
+        if (!len)
             buf_putc(&formula, *at);
-        at += event ? len : 1;
+        at += len ? len : 1;
     }
     TRY(metrics_restore(&merge->metrics,
                         arena_strndup(&merge->arena, definition, (size_t)(equals - definition)), "",

@@ -136,11 +136,12 @@ static void add_metric_lines(const struct merge *merge, const char *region, size
         if (value->result.reason)
             buf_printf(&text, "%16s", "<no value>");
         else
-            buf_printf(&text, "%16.3f", value->result.value);
+            buf_printf(&text, "%16.*f", metric_decimals(value->result.value), value->result.value);
         look_text(look, value->result.reason ? STYLE_BAD : STYLE_ACCENT, buf_text(&text), out);
         buf_clear(&text);
-        buf_printf(&text, " %-4s %s%s%s%s%s%s", metric->unit, metric->name,
-                   *origin->cgroup ? " in " : "", origin->cgroup,
+        buf_printf(&text, " %-4s ", metric->unit);
+        metric_label(metric, &text);
+        buf_printf(&text, "%s%s%s%s%s", *origin->cgroup ? " in " : "", origin->cgroup,
                    value->estimated ? "  estimated" : "", value->result.reason ? "  " : "",
                    value->result.reason ?: "");
         escape_terminal(out, buf_text(&text));
@@ -152,8 +153,12 @@ void merge_text(const struct merge *merge, const struct look *look, struct buf *
 {
     GUARD(buf_fini) struct buf line = {0};
     struct rows rows = {merge};
-    buf_printf(&line, " Merged: %zu rank%s on %zu host%s", merge->sources.len,
-               plural(merge->sources.len), merge->hosts, plural(merge->hosts));
+    uint64_t ranks = merge->sources.len + merge->missing;
+    buf_puts(&line, " Merged: ");
+    if (merge->missing)
+        buf_printf(&line, "%zu of ", merge->sources.len);
+    buf_printf(&line, "%" PRIu64 " rank%s on %zu host%s", ranks, plural(ranks), merge->hosts,
+               plural(merge->hosts));
     buf_putc(out, '\n');
     look_text(look, STYLE_STRONG, buf_text(&line), out);
     buf_putc(out, '\n');
@@ -265,6 +270,8 @@ static void add_metrics(const struct merge *merge, const char *region, size_t *a
         json_put_string(json, "name", metric->name);
         json_put_double(json, "value", value->result.value);
         json_put_string(json, "unit", metric->unit);
+        if (metric->pmu)
+            json_put_string(json, "pmu", metric->pmu);
         if (*origin->event)
             json_put_string(json, "event", origin->event);
         if (*origin->cgroup)

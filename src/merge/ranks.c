@@ -83,6 +83,7 @@ static int name_missing(struct merge *merge)
         next = *rank + 1;
     }
     vec_fini(&ranks);
+    merge->missing = count;
     if (list.failed || !count)
         return list.failed ? -ENOMEM : 0;
     return merge_complain(merge, "missing", NULL, "rank%s %s %s missing", plural(count),

@@ -77,7 +77,12 @@ static int add_point(struct merge *merge, struct quantity wanted, uint32_t sourc
         quantity->absent++;
         quantity->absent_state = state > TALLY_ESTIMATED ? state : TALLY_NOT_SUPPORTED;
         quantity->reason = keep(merge, json_text_at(counter, "reason"));
-        return 0;
+        const char *path = merge->sources.items[source].path;
+        return !value || json_is_null(value)
+                   ? 0
+                   : merge_complain(merge, "unreadable", path,
+                                    "in %s, the value of %.100s is not a count", path,
+                                    wanted.event);
     }
     quantity->estimated |= state == TALLY_ESTIMATED;
     struct point point = {
@@ -138,6 +143,8 @@ static int add_metric(struct merge *merge, const json_t *metric)
     struct tally_error err;
     int rc = metrics_restore(&merge->metrics, keep(merge, name),
                              keep(merge, json_text_at(metric, "unit")), keep(merge, formula), &err);
+    if (rc == 0 && *json_text_at(metric, "pmu"))
+        vec_last(&merge->metrics.chosen)->pmu = keep(merge, json_text_at(metric, "pmu"));
     if (rc == 0)
         return vec_push(&merge->origins,
                         (struct metric_origin){keep(merge, json_text_at(metric, "event")),

@@ -57,6 +57,14 @@ const char *metric_label(const struct metric *metric, struct buf *scratch)
     return buf_text(scratch);
 }
 
+int metric_decimals(double value)
+{
+    int decimals = 2;
+    for (double size = fabs(value); size > 0 && size < 1 && decimals < 15; size *= 10)
+        decimals++;
+    return decimals;
+}
+
 struct evaluation {
     const struct metric *metric;
     metric_reader *read;

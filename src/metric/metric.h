@@ -93,3 +93,5 @@ bool metric_groups_have(const char *groups, const char *group);
 int metric_topdown_level(const char *groups);
 /* The name, with the kind of core if there is one. */
 const char *metric_label(const struct metric *metric, struct buf *scratch);
+/* Enough for three digits that mean something, whatever the size. */
+int metric_decimals(double value);

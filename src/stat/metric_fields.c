@@ -1,16 +1,5 @@
 /* A metric's row in the columns of the counts. */
-#include <math.h>
-
 #include "stat/fields.h"
-
-/* At least three digits that mean something, whatever the size. */
-static int decimals_for(double value)
-{
-    int decimals = 2;
-    for (double size = fabs(value); size > 0 && size < 1 && decimals < 15; size *= 10)
-        decimals++;
-    return decimals;
-}
 
 static struct table_value number(const struct measured *measured, const char *stand_in)
 {
@@ -19,7 +8,7 @@ static struct table_value number(const struct measured *measured, const char *st
         return value_styled(value_missing(stand_in), STYLE_BAD);
     bool doubtful = measured->flags & (MEASURE_ESTIMATED | MEASURE_APART | MEASURE_MIXED_SCOPE);
     enum style style = doubtful ? STYLE_WARNING : STYLE_ACCENT;
-    return value_styled(value_real(result.value, decimals_for(result.value)),
+    return value_styled(value_real(result.value, metric_decimals(result.value)),
                         result.over_threshold > 0 ? STYLE_BAD : style);
 }
 

@@ -177,7 +177,7 @@ def test_metrics_are_of_the_sums(rank_file):
         ("speed", 2), ("pace", 250), ("twice", 2000), ("lost", None)]
     assert [(metric["name"], metric["value"]) for metric in doc["regions"][0]["metrics"]] == [
         ("twice", 12)]
-    assert "2.000      speed" in tally("merge", *paths).out
+    assert "2.00      speed" in tally("merge", *paths).out
     assert "only some" in merged(*paths, rank_file(2, 1))["metrics"][0]["reason"]
 
 
@@ -248,3 +248,24 @@ def test_names_stay_text(rank_file):
 def test_errors(argv, words):
     result = tally("merge", *argv)
     assert (result.status, result.out) == (125, "") and words in result.err
+
+
+def test_a_merged_formula_has_times_in_seconds_as_in_stat(rank_file):
+    path = rank_file(0, {"event": "duration_time", "unit": "ns", "value": 10**9},
+                     {"event": "user_time", "unit": "ns", "value": 5 * 10**8})
+    doc = merged("--metric", "wall=duration_time", "--metric", "user=1/user_time", "--metric",
+                 "none=page-faults/2", path)
+    assert [metric["value"] for metric in doc["metrics"]] == [1, 2, None]
+    assert doc["metrics"][2]["reason"] == "page-faults: no file has this event"
+
+
+def test_merged_text_keeps_small_metrics_kinds_of_core_and_missing_ranks(rank_file):
+    path = rank_file(0, 2, ranks=4, metrics=[{"name": "m", "pmu": "cpu_atom", "formula": "e/1e4"}])
+    text = tally("merge", path).out
+    assert "Merged: 1 of 4 ranks" in text and "0.000200      m [cpu_atom]" in text
+    assert merged(path)["metrics"][0]["pmu"] == "cpu_atom"
+
+
+def test_a_value_that_is_no_number_is_named(rank_file):
+    path = rank_file(0, "n/a")
+    assert problems(merged(path)) == [("unreadable", f"in {path}, the value of e is not a count")]
