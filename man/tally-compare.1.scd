@@ -14,7 +14,7 @@ Runs the commands in rounds, each once a round and in a random order, so that a
 change in the machine's load falls on all alike. For *wall-time*, *cpu-time*,
 *peak-memory* and each event or metric it shows the median, the spread and the outliers.
 For each command after the first it adds the ratio to the first, an interval,
-and a verdict: higher, lower or no difference. All the intervals hold together
+and a verdict: higher, lower, no difference, or too noisy to tell. All the intervals hold together
 with at least 95% confidence.
 
 Each _COMMAND_ is one argument. It is split into words as a shell would split it,

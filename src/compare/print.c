@@ -87,6 +87,9 @@ static void add_change(struct buf *out, double ratio, const char *rise, const ch
     buf_puts(out, ratio > 1 ? rise : fall);
 }
 
+/* An interval that allows a ratio beyond this says nothing for the commands being alike. */
+#define WIDEST_TELLING 1.25
+
 static struct table_value estimate_cell(const struct estimate *estimate, size_t quantity, int field,
                                         struct buf *text)
 {
@@ -106,7 +109,8 @@ static struct table_value estimate_cell(const struct estimate *estimate, size_t 
         add_ratio(text, estimate->high, decimals);
         style = STYLE_FAINT;
     } else if (same) {
-        buf_puts(text, "no difference");
+        bool wide = estimate->high > WIDEST_TELLING || estimate->low < 1 / WIDEST_TELLING;
+        buf_puts(text, wide ? "too noisy to tell" : "no difference");
     } else {
         add_change(text, estimate->ratio, "higher", "lower");
         /* Of an event or a metric, more may well be better. */

@@ -300,6 +300,13 @@ def test_saving_keeps_a_link_and_the_mode(scratch):
     assert (scratch / "real").stat().st_mode & 0o777 == 0o600
 
 
+def test_a_wide_interval_is_not_called_no_difference(scratch):
+    """The second command's runs have 100 and 4,000 faults by turns."""
+    swings = f"if rm {scratch}/x; then {faults(4000)}; else : >{scratch}/x; fi"
+    text = tally("compare", "-r", 4, "--shell", faults(600), swings).out
+    assert re.search(r"page-faults.* too noisy to tell$", text, re.M)
+
+
 def test_text():
     result = tally("compare", "-r", 6, faults(5000), faults(5100) + " '\x1b[2J'")
     row = r"page-faults\S* +5,1\d\d +0\.\d% +\d +1\.0\d+ .* [12]\.\d% higher"
