@@ -25,6 +25,11 @@ would run. No event is opened and no command is run. The plan starts with:
 	publish that number. For the CPU's own PMU it comes from CPUID or libpfm4;
 	where it is unknown, the answer is *possible*.
 
+*Passes*
+	With *--no-multiplex*, how many runs are expected; the table gives each
+	event's. Four counters are assumed where their number is unknown. *stat*
+	tries the events on the kernel, so its passes may differ.
+
 *Descriptors*
 	How many perf events are opened, beside the hard limit on open files.
 
@@ -54,6 +59,7 @@ All those of *tally-stat*(1). Of the output options, only this has an effect:
 	be counted. Each of its opens has *pmu*, *type*, *config*, *config1*,
 	*config2*, *cpus*, *per_cpu*, *exclude* and *multiplexed* (null if
 	unknown), with *config3*, *group*, *leader* and *decoded* where they apply.
+	*--no-multiplex* adds *passes*, and a *pass* to the opens that are in only one.
 	Configs are hexadecimal strings. A uprobe's file offset is its *config2*.
 	A metric has *name*, *unit*, *formula* and *events*, with *pmu*, *threshold*
 	and *reason* where they apply.

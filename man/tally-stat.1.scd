@@ -106,6 +106,11 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 *--metric-no-group*
 	Do not put a metric's events in a group.
 
+*--metric-only*
+	Print no counts, and the metrics side by side: one line for each interval,
+	place and cgroup. With no metrics, the columns are the derived figures. CSV
+	begins with a line of titles. *--format json* keeps its counts.
+
 *--metric-no-threshold*
 	Do not test thresholds, nor count the events that only they need.
 

@@ -35,6 +35,7 @@ enum {
 #define LIMIT_MILLISECONDS (1ULL << 35) /* over a year, and far from overflow in nanoseconds */
 enum {
     LIMIT_CONTROL_LINE = 1023,
+    LIMIT_METRIC_COLUMNS = 120,
     LIMIT_MATRIX_CPUS = 12, /* beyond that a line would not fit a screen, and rows read better */
     LIMIT_CENSUS_CPUS = 16, /* a census takes an event on each CPU, which every fork copies */
     LIMIT_COMPARED = 64,    /* commands */

@@ -71,6 +71,8 @@ static int add_open(struct json *json, struct request *request, const struct out
         json_put_bool(json, "leader", opening->member == opening->group->members.items);
     }
     add_sharing(json, opening_sharing(outline, opening));
+    if (opening_pass(outline, opening))
+        json_put_u64(json, "pass", opening_pass(outline, opening));
     if (opening->part->probe)
         json_put_string(json, "probe", opening->part->probe->where);
     if (attr->type == PERF_TYPE_BREAKPOINT)
@@ -157,6 +159,8 @@ int explain_json(struct request *request, struct buf *out, struct tally_error *e
     json_put_u64(&json, "schema", SCHEMA);
     json_put_string(&json, "target", outline.counted);
     json_put_string(&json, "duration", outline.duration);
+    if (outline.passes)
+        json_put_u64(&json, "passes", outline.passes);
     json_put_u64(&json, "descriptors", outline.descriptors);
     json_put_u64(&json, "descriptor_limit", outline.descriptor_limit);
     json_open_array(&json, "events", JSON_LINES);

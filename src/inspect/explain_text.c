@@ -68,6 +68,8 @@ static void add_remark(const struct outline *outline, const struct opening *open
         buf_join(out, ", ", "pinned");
     if (opening_sharing(outline, opening) == SHARING_YES)
         buf_join(out, ", ", "multiplexed");
+    if (opening_pass(outline, opening))
+        buf_printf(out, "%spass %u", out->len ? ", " : "", opening_pass(outline, opening));
     if (opening->part && opening->part->snapshot)
         buf_join(out, ", ", "a level");
     if (*series_unit(series))
@@ -234,6 +236,11 @@ int explain_text(struct request *request, const struct look *look, struct buf *o
     add_line(look, "Counted:", outline.counted, out);
     add_line(look, "Duration:", outline.duration, out);
     add_sharing(&outline, look, out);
+    if (outline.passes)
+        add_line(look, "Passes:",
+                 arena_printf(&outline.arena, "%u%s", outline.passes,
+                              outline.passes > 1 ? ", each a run of its own" : ""),
+                 out);
     add_descriptors(&outline, look, out);
     buf_putc(out, '\n');
 

@@ -5,6 +5,7 @@
 #include "counter/attach.h"
 #include "event/vendor.h"
 #include "stat/describe.h"
+#include "stat/passes.h"
 #include "sys/cpuid.h"
 #include "sys/holders.h"
 
@@ -81,7 +82,9 @@ static unsigned fixed_counter_of(const struct opening *opening, bool intel)
     return 0;
 }
 
-static struct demand demand_on(const struct outline *outline, const struct pmu *pmu)
+/* Of the series that are marked, or of all. */
+static struct demand demand_on(const struct outline *outline, const struct pmu *pmu,
+                               const bool *chosen)
 {
     struct demand demand = {.pmu = pmu};
     bool intel = false;
@@ -96,6 +99,8 @@ static struct demand demand_on(const struct outline *outline, const struct pmu *
     vec_each(opening, &outline->openings) {
         if (!opening->member || opening->part->pmu != pmu || !series_opens(opening->series) ||
             (opening->group->topdown && !(opening->member->attr.f.config & 0xff)))
+            continue;
+        if (chosen && !chosen[opening->member->series])
             continue;
         /* A CPU runs one cgroup at a time, so the first stands for them all. */
         cgroup = cgroup ? cgroup : opening->series->cgroup;
@@ -132,9 +137,50 @@ static int add_demands(struct outline *outline)
             continue;
         const struct pmu *pmu = opening->part->pmu;
         if ((pmu->kind == PMU_CORE || pmu->kind == PMU_SYSTEM) && !find_demand(outline, pmu))
-            TRY(vec_push(&outline->demands, demand_on(outline, pmu)));
+            TRY(vec_push(&outline->demands, demand_on(outline, pmu, NULL)));
     }
     return 0;
+}
+
+static bool is_likely_to_fit(const void *context, const struct plan *plan, const bool *chosen)
+{
+    const struct outline *outline = context;
+    vec_each(whole, &outline->demands) {
+        struct demand part = demand_on(outline, whole->pmu, chosen);
+        if (part.sharing == SHARING_YES || (!part.counters && part.needed > FEWEST_CORE_COUNTERS))
+            return false;
+    }
+    return true;
+}
+
+static int add_passes(struct outline *outline, struct request *request)
+{
+    outline->pass_of = arena_new(&outline->arena, unsigned, request->plan.series.len);
+    if (outline->arena.failed)
+        return -ENOMEM;
+    int count = passes_foresee(request, is_likely_to_fit, outline, outline->pass_of);
+    TRY(count);
+    outline->passes = (unsigned)count;
+    vec_each(demand, &outline->demands) {
+        if (demand->sharing != SHARING_NO)
+            notes_add(&outline->notes,
+                      "the passes are a forecast, for %u counters of %s; stat finds out from the "
+                      "kernel what fits",
+                      demand->counters ? demand->counters : FEWEST_CORE_COUNTERS,
+                      demand->pmu->name);
+        demand->sharing = SHARING_NO;
+    }
+    if (count > 1 && passes_obstacle(request))
+        notes_add(&outline->notes, "stat refuses more than one pass, since %s",
+                  passes_obstacle(request));
+    return 0;
+}
+
+unsigned opening_pass(const struct outline *outline, const struct opening *opening)
+{
+    return outline->passes > 1
+               ? outline->pass_of[opening->series - outline->request->plan.series.items]
+               : 0;
 }
 
 enum sharing opening_sharing(const struct outline *outline, const struct opening *opening)
@@ -241,7 +287,8 @@ int outline_build(struct outline *outline, struct request *request, struct tally
     struct plan *plan = &request->plan;
     *outline = (struct outline){.request = request, .tasks = 1};
     TRY(plan_online(plan, err));
-    if (add_openings(outline, plan) < 0 || add_demands(outline) < 0)
+    if (add_openings(outline, plan) < 0 || add_demands(outline) < 0 ||
+        (request->no_multiplex && add_passes(outline, request) < 0))
         return error_oom(err);
     GUARD(buf_fini) struct buf counted = {0};
     describe_target(request, NULL, &counted);

@@ -34,6 +34,8 @@ struct outline {
     const struct request *request;
     VEC(struct opening) openings; /* in the order of the events and their parts */
     VEC(struct demand) demands;
+    unsigned passes;   /* that --no-multiplex is expected to take; 0 without it */
+    unsigned *pass_of; /* for each series */
     const char *counted, *duration;
     size_t tasks, descriptors;
     size_t own_descriptors; /* those of them that no row shows */
@@ -49,6 +51,8 @@ void outline_fini(struct outline *outline);
 void opening_cpus(const struct outline *outline, const struct opening *opening,
                   struct cpuset *cpus);
 enum sharing opening_sharing(const struct outline *outline, const struct opening *opening);
+/* From 1; 0 if it is counted in every run. */
+unsigned opening_pass(const struct outline *outline, const struct opening *opening);
 /* Its config word; a probe's path, which is a pointer there, reads as 0. */
 uint64_t opening_config(const struct opening *opening, unsigned index);
 /* Whether two openings belong to one event of the output. */

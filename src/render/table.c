@@ -215,7 +215,9 @@ void table_to_json_lines(const struct table *table, struct buf *out)
                 continue;
             if (value.kind == VALUE_NONE)
                 value = column->decimals ? value_whole(0) : value_text("");
-            buf_printf(out, "%s\"%s\" : ", before, column->key);
+            buf_puts(out, before);
+            escape_json(out, column->key);
+            buf_puts(out, " : ");
             before = ", ";
             add_plain(value, column, &w.plain);
             if (value.kind == VALUE_FLAG)

@@ -49,7 +49,7 @@ struct column {
 };
 
 enum {
-    TABLE_COLUMNS = 32
+    TABLE_COLUMNS = 128
 };
 
 /* `scratch` is empty, and may hold the value's text. */

@@ -289,7 +289,7 @@ static struct table_value row_field(const struct view *view, const struct row *r
     }
 }
 
-static struct table_value get(void *context, size_t index, int field, struct buf *out)
+struct table_value view_get(void *context, size_t index, int field, struct buf *out)
 {
     const struct view *view = context;
     const struct results *results = view->results;
@@ -310,5 +310,6 @@ static struct table_value get(void *context, size_t index, int field, struct buf
 
 struct table view_table(struct view *view)
 {
-    return (struct table){.get = get, .context = view, .rows = view->rows.len + view->metrics.len};
+    return (struct table){
+        .get = view_get, .context = view, .rows = view->rows.len + view->metrics.len};
 }

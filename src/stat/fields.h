@@ -66,6 +66,8 @@ void view_fini(struct view *view);
 int view_add(struct view *view, const struct row_set *set,
              bool (*test)(const struct results *, const struct row *));
 int view_add_metrics(struct view *view, const struct row_set *set);
+/* The context is a view. */
+table_getter view_get;
 /* A table with no columns yet. */
 struct table view_table(struct view *view);
 

@@ -1,9 +1,12 @@
 /* perf's -x and -j: the same fields in the same order, and in JSON a few more after them. */
-#include "stat/fields.h"
+#include "stat/pivot.h"
 #include "stat/report.h"
 
-static void add_place_columns(struct table *table, const struct request *request)
+static void add_place_columns(struct table *table, const struct view *view,
+                              const struct request *request)
 {
+    if (view->in_interval || view->in_summary)
+        table_add(table, (struct column){F_TIME, "interval", .width = 16});
     if (request->task_level)
         table_add(table,
                   (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
@@ -19,9 +22,7 @@ static void add_columns(struct table *table, const struct view *view, const stru
 {
     bool json = request->format == FORMAT_JSON_LINES;
     int decimals = json ? 6 : 0;
-    if (view->in_interval || view->in_summary)
-        table_add(table, (struct column){F_TIME, "interval", .width = 16});
-    add_place_columns(table, request);
+    add_place_columns(table, view, request);
     table_add(table,
               (struct column){F_VALUE, "counter-value", .as_string = true, .decimals = decimals});
     table_add(table, (struct column){F_UNIT, "unit"});
@@ -46,30 +47,53 @@ static void add_columns(struct table *table, const struct view *view, const stru
     table_add(table, (struct column){F_NOTES, "notes"});
 }
 
+static void add_pivot_columns(struct table *table, const struct pivot *pivot,
+                              const struct request *request)
+{
+    add_place_columns(table, &pivot->view, request);
+    if (plan_has_cgroups(&request->plan))
+        table_add(table, (struct column){F_CGROUP, "cgroup", .zero_if_none = true});
+    pivot_add_columns(pivot, table);
+    if (request->format == FORMAT_JSON_LINES)
+        table_add(table, (struct column){F_NOTES, "notes"});
+}
+
 void lines_rows(struct report *report, const struct results *results, bool in_interval,
                 uint64_t time_ns)
 {
     const struct request *request = report->request;
     bool json = request->format == FORMAT_JSON_LINES;
-    GUARD(view_fini)
-    struct view view = {.results = results,
-                        .in_interval = in_interval,
-                        .in_summary = !json && !in_interval && report->intervals &&
-                                      !request->no_summary_label,
-                        .time_ns = time_ns};
-    report->out.failed |= view_add(&view, results_shown(results), NULL) < 0 ||
-                          view_add_metrics(&view, results_shown(results)) < 0;
+    GUARD(pivot_fini)
+    struct pivot pivot = {.view = {.results = results,
+                                   .in_interval = in_interval,
+                                   .in_summary = !json && !in_interval && report->intervals &&
+                                                 !request->no_summary_label,
+                                   .time_ns = time_ns}};
+    struct view *view = &pivot.view;
+    struct table table;
+    if (request->metric_only) {
+        report->out.failed |= pivot_build(&pivot, report->notes) < 0;
+        table = pivot_table(&pivot);
+        add_pivot_columns(&table, &pivot, request);
+    } else {
+        report->out.failed |= view_add(view, results_shown(results), NULL) < 0 ||
+                              view_add_metrics(view, results_shown(results)) < 0;
+        table = view_table(view);
+        add_columns(&table, view, request);
+    }
+    if (report->out.failed)
+        return;
 
     /* On stderr a line of text among the objects would break a reader, so notes become a member. */
     GUARD(buf_fini) struct buf notes = {0};
     const string_vec *lines = &report->notes->lines;
-    while (json && view.rows.len + view.metrics.len && report->sink.fd == STDERR_FILENO &&
+    while (json && table.rows && report->sink.fd == STDERR_FILENO &&
            report->notes_told < lines->len)
         buf_join(&notes, "\n", lines->items[report->notes_told++]);
-    view.notes = notes.len ? buf_text(&notes) : NULL;
+    view->notes = notes.len ? buf_text(&notes) : NULL;
 
-    struct table table = view_table(&view);
-    add_columns(&table, &view, request);
+    if (!json && pivot.columns.len && !report->intervals)
+        pivot_csv_titles(&table, request->separator, &report->out);
     if (json)
         table_to_json_lines(&table, &report->out);
     else

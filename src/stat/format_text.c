@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "stat/describe.h"
-#include "stat/fields.h"
+#include "stat/pivot.h"
 #include "stat/report.h"
 
 enum {
@@ -23,7 +23,7 @@ static bool is_total_of_tasks(const struct results *results, const struct row *r
            !series->absent.reason;
 }
 
-static void add_columns(struct table *table, const struct request *request, bool in_interval)
+static void add_place_columns(struct table *table, const struct request *request, bool in_interval)
 {
     if (in_interval)
         table_add(table,
@@ -35,6 +35,11 @@ static void add_columns(struct table *table, const struct request *request, bool
                                          .width = 7});
     if (request->cpu_level > BY_CPU)
         table_add(table, (struct column){F_CPU_COUNT, .title = "cpus", .width = 4, .right = true});
+}
+
+static void add_columns(struct table *table, const struct request *request, bool in_interval)
+{
+    add_place_columns(table, request, in_interval);
     table_add(table, (struct column){F_VALUE, .title = "counts", .width = 18, .right = true,
                                      .grouped = true});
     table_add(table, (struct column){F_UNIT, .title = "unit", .width = 4});
@@ -59,8 +64,26 @@ static void add_view(struct report *report, struct view *view, bool titles)
     table_to_text(&table, &look, &report->out);
 }
 
+static void add_pivot(struct report *report, const struct view *empty, bool titles)
+{
+    GUARD(pivot_fini) struct pivot pivot = {*empty};
+    report->out.failed |= pivot_build(&pivot, report->notes) < 0;
+    struct table table = pivot_table(&pivot);
+    add_place_columns(&table, report->request, empty->in_interval);
+    pivot_add_columns(&pivot, &table);
+    table_add(&table, (struct column){F_CGROUP});
+    struct look look = report->look;
+    look.titles = titles || !empty->in_interval;
+    if (pivot.columns.len && !report->out.failed)
+        table_to_text(&table, &look, &report->out);
+}
+
 static void add_rows(struct report *report, struct view *view, bool titles)
 {
+    if (report->request->metric_only) {
+        add_pivot(report, view, titles);
+        return;
+    }
     const struct results *results = view->results;
     int rc = view_add(view, results_shown(results), is_worth_a_row);
     if (rc == 0 && report->request->task_level && !view->in_interval)
@@ -88,6 +111,10 @@ static void add_metrics(struct report *report, const struct results *results)
             report->out.failed |= vec_push(&view.metrics, total) < 0;
     add_view(report, &view, false);
     buf_repeat(&report->out, '\n', view.metrics.len > 0);
+}
+
+static void add_bottlenecks(struct report *report)
+{
     vec_each(line, &report->bottlenecks) {
         buf_putc(&report->out, ' ');
         look_text(&report->look, STYLE_STRONG, *line, &report->out);
@@ -168,10 +195,12 @@ void text_final(struct report *report, const struct results *results)
 
     size_t before = out->len;
     GUARD(view_fini) struct view view = {.results = results};
-    if (!text_matrix(report, results))
+    if (request->metric_only || !text_matrix(report, results))
         add_rows(report, &view, false);
     buf_repeat(out, '\n', out->len > before);
-    add_metrics(report, results);
+    if (!request->metric_only)
+        add_metrics(report, results);
+    add_bottlenecks(report);
 
     if (request->each_run)
         add_each_run(report, results->elapsed.mean);

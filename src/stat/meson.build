@@ -8,6 +8,7 @@ command_sources += files(
   'metric_fields.c',
   'metric_rows.c',
   'passes.c',
+  'pivot.c',
   'places.c',
   'regions.c',
   'report.c',

@@ -6,6 +6,9 @@
 
 struct planner {
     struct plan *plan;
+    passes_fit *fit;
+    const void *context;
+    bool foreseen; /* no opening has split the groups that are too large */
     uint32_t *units;
     bool *copy;   /* of an earlier series, for another cgroup: the two seldom run at once */
     bool *chosen; /* for a trial */
@@ -20,17 +23,29 @@ static void unite(const struct planner *p, uint32_t a, uint32_t b)
             p->units[i] = kept;
 }
 
+static bool is_split(const struct planner *p, const struct group *group)
+{
+    if (!p->foreseen || group->topdown)
+        return group->split;
+    memset(p->chosen, false, p->plan->series.len);
+    vec_each(member, &group->members)
+        if (member->part)
+            p->chosen[member->series] = true;
+    return !p->fit(p->context, p->plan, p->chosen);
+}
+
 /* Marks the series that compete for counters with pass 1, and unites those that cannot part. */
 static void unite_groups(const struct planner *p)
 {
     vec_each(group, &p->plan->groups) {
         uint32_t first = NO_SERIES;
+        bool split = is_split(p, group);
         vec_each(member, &group->members) {
             struct series *series = plan_series_of(p->plan, member);
             if (!fit_is_contested(group) || !series_opens(series))
                 continue;
             series->pass = 1;
-            first = first == NO_SERIES || group->split ? member->series : first;
+            first = first == NO_SERIES || split ? member->series : first;
             unite(p, first, member->series);
         }
     }
@@ -69,7 +84,7 @@ static void unite_if_they_fit(const struct planner *p, const uint32_t *list, siz
         for (size_t i = 0; i < p->plan->series.len; i++)
             p->chosen[i] |= p->units[i] == p->units[*at] && !p->copy[i];
     }
-    if (!apart || !fit_together(p->plan, p->chosen))
+    if (!apart || !p->fit(p->context, p->plan, p->chosen))
         return;
     for (const uint32_t *at = list; at < list + count; at++)
         if (*at != NO_SERIES && all[*at].pass)
@@ -108,7 +123,7 @@ static bool fits_in_pass(const struct planner *p, uint32_t unit, unsigned pass)
         p->chosen[i] =
             !p->copy[i] &&
             (p->units[i] == unit || (p->units[i] < unit && p->plan->series.items[i].pass == pass));
-    return fit_together(p->plan, p->chosen);
+    return p->fit(p->context, p->plan, p->chosen);
 }
 
 /* Each unit goes to the first pass that has room for it. Returns how many passes there are. */
@@ -127,8 +142,7 @@ static unsigned pack(const struct planner *p)
     return count ? count : 1;
 }
 
-/* Why the count cannot be made again, or NULL. */
-static const char *obstacle(const struct request *request)
+const char *passes_obstacle(const struct request *request)
 {
     if (!request->argv && !request->timeout_ns)
         return "there is no command or --timeout to repeat";
@@ -163,27 +177,54 @@ static int rehearse(struct plan *plan, struct notes *notes, struct tally_error *
     return counter_set_open(&set, plan, 0, notes, err);
 }
 
+/* Returns how many passes there are. */
+static int share_out(struct planner *p, const struct metrics *metrics)
+{
+    struct arena *arena = &p->plan->arena;
+    size_t count = p->plan->series.len;
+    p->units = arena_new(arena, uint32_t, count);
+    p->copy = arena_new(arena, bool, count);
+    p->chosen = arena_new(arena, bool, count);
+    if (arena->failed)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < count; i++)
+        p->units[i] = i;
+    unite_groups(p);
+    TRY(unite_copies(p));
+    TRY(unite_figures(p, metrics));
+    return (int)pack(p);
+}
+
+int passes_foresee(struct request *request, passes_fit *fit, const void *context, unsigned *pass_of)
+{
+    struct plan *plan = &request->plan;
+    int count = share_out(&(struct planner){plan, fit, context, true}, &request->metrics);
+    for (size_t i = 0; i < plan->series.len; i++)
+        pass_of[i] = plan->series.items[i].pass;
+    forget_passes(plan);
+    return count;
+}
+
+static bool fits_when_tried(const void *context, const struct plan *plan, const bool *chosen)
+{
+    return fit_together(plan, chosen);
+}
+
 int passes_plan(struct passes *passes, struct request *request, struct notes *notes,
                 struct tally_error *err)
 {
     struct plan *plan = &request->plan;
     TRY(rehearse(plan, notes, err));
-    size_t count = plan->series.len;
-    struct planner p = {plan, arena_new(&plan->arena, uint32_t, count),
-                        arena_new(&plan->arena, bool, count), arena_new(&plan->arena, bool, count)};
-    if (plan->arena.failed)
+    struct planner p = {plan, fits_when_tried};
+    int count = share_out(&p, &request->metrics);
+    if (count < 0)
         return error_oom(err);
-    for (uint32_t i = 0; i < count; i++)
-        p.units[i] = i;
-    unite_groups(&p);
-    if (unite_copies(&p) < 0 || unite_figures(&p, &request->metrics) < 0)
-        return error_oom(err);
-    *passes = (struct passes){.count = pack(&p), .units = p.units};
-    if (passes->count > 1 && obstacle(request))
+    *passes = (struct passes){.count = (unsigned)count, .units = p.units};
+    if (passes->count > 1 && passes_obstacle(request))
         return error_set_hint(err, EINVAL, "count fewer events, or let them be multiplexed",
                               "--no-multiplex needs %u passes for these events, but %s",
-                              passes->count, obstacle(request));
-    if (obstacle(request))
+                              passes->count, passes_obstacle(request));
+    if (passes_obstacle(request))
         forget_passes(plan);
     rest_others(passes, plan);
     return 0;

@@ -12,6 +12,18 @@ struct passes {
     uint64_t discarded;
 };
 
+/* Whether the series that are marked can all have counters at once. */
+typedef bool passes_fit(const void *context, const struct plan *plan, const bool *chosen);
+
+/*
+ * Gives each series the pass that `fit` leads to, or 0 if it is in all, and opens nothing. Returns
+ * how many passes there are.
+ */
+int passes_foresee(struct request *request, passes_fit *fit, const void *context,
+                   unsigned *pass_of);
+/* Why the count cannot be made again, or NULL. */
+const char *passes_obstacle(const struct request *request);
+
 /* Finds out from the kernel what fits together. It runs no command. */
 int passes_plan(struct passes *passes, struct request *request, struct notes *notes,
                 struct tally_error *err);

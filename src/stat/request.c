@@ -55,7 +55,7 @@ static int check_options(const struct request *r, struct tally_error *err)
                         "add --control fifo:PATH");
     if (request_repeats(r) && !r->argv && !r->timeout_ns)
         return conflict(err, "-r needs a command or a --timeout to repeat", "");
-    if (r->no_events && metric_options_any(&r->metric_options))
+    if (r->no_events && (r->metric_only || metric_options_any(&r->metric_options)))
         return conflict(err, "-n counts nothing, so it gives no metrics", "");
     if (r->each_run && !request_repeats(r))
         return conflict(err, "--table lists the runs of -r", "as in -r 5 --table");
@@ -153,7 +153,8 @@ static int choose_events(struct request *r, const struct target *target, struct 
     }
     for (size_t i = 0; i < r->detail && i < ARRAY_LEN(details); i++)
         TRY(add_optional(r, details[i], err));
-    r->metric_options.core_wide = target->kind == TARGET_CPUS && !target->cpus && !names_cgroups(r);
+    r->metric_options.core_wide =
+        target->kind == TARGET_CPUS && !target->cpus && !names_cgroups(r) && r->cpu_level != BY_CPU;
     r->failed_text = NULL;
     TRY(metrics_choose(&r->metrics, &r->metric_options, &r->tables, &r->events, err));
     if (r->tables.remark && vec_push(&r->remarks, r->tables.remark) < 0)

@@ -62,7 +62,7 @@ struct request {
     int64_t delay_ms;
     const char *control, *pre, *post;
     bool sync, strict, summary, no_summary_label, clear, each_run, no_scale, quiet, verbose,
-        regions;
+        regions, metric_only;
     enum stat_format format;
     const char *separator, *output;
     int log_fd;

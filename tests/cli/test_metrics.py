@@ -156,6 +156,38 @@ def test_user_mode_over_all_of_the_time_is_labelled():
     assert a["user_only"] and b["different_scopes"]
 
 
+def test_metric_only_in_every_format():
+    argv = ("stat", "--metric-only", "--metric", "two=2*faults/faults", "--metric", "none=1/0")
+    assert re.search(r"^ +two +none\n +2.00 +<no value>$", tally(*argv, "true").err, re.M)
+    assert tally(*argv, "-x,", "true").err.splitlines()[-2:] == ["two,none", "2.00,"]
+    line = strict_json(tally(*argv, "-j", "true").err)
+    assert (line["two"], line["none"]) == ("2.00", "") and "divides by zero" in line["notes"]
+
+
+def test_metric_only_has_a_line_for_each_place_and_interval():
+    def lines(*argv):
+        err = tally("stat", "--metric-only", "-x,", "--metric", "one=1+0*faults", *argv).err
+        return [line.split(",") for line in err.splitlines() if not line.startswith("#")]
+
+    titles, *rows = lines("--per-process", "sh", "-c", "/bin/true; :")
+    assert titles == ["process", "one"] and [row[1] for row in rows] == ["1.00", "1.00"]
+    titles, *rows = lines("-I", 10, "--interval-count", 3, "sleep", 60)
+    assert titles == ["interval", "one"] and [row[1] for row in rows] == 3 * ["1.00"]
+
+
+@needs_root
+@needs_paranoid_2
+def test_metric_only_keeps_a_metric_s_label():
+    assert "note: double: user only" in tally("stat", "--metric-only", *DOUBLE, "true",
+                                              nobody=True).err
+
+
+def test_metric_only_without_metrics_gives_the_derived_figures():
+    line = strict_json(tally("stat", "--metric-only", "-j", "-e", "task-clock,faults:u", "ls").err)
+    assert float(line["CPUs utilized"]) > 0 and float(line["faults:u /sec"]) > 0
+    assert "give no metric" in tally("stat", "--metric-only", "-e", "faults:u", "true").err
+
+
 def groups_of(doc):
     groups = {}
     for event in doc["events"]:
@@ -188,6 +220,8 @@ LEVEL_2 = {"heavy_operations": 5, "light_operations": 35, "branch_mispredicts": 
 INTEL = {"topdown-retiring": 40, "topdown-bad-spec": 10, "topdown-fe-bound": 20,
          "topdown-be-bound": 30, "topdown-heavy-ops": 5, "topdown-br-mispredict": 8,
          "topdown-fetch-lat": 14, "topdown-mem-bound": 21}
+OLD_INTEL = {"topdown-total-slots": 100, "topdown-slots-issued": 47, "topdown-slots-retired": 40,
+             "topdown-fetch-bubbles": 20, "topdown-recovery-bubbles": 3}
 
 
 def test_topdown_on_intel_is_one_group_led_by_slots(tmp_path):
@@ -209,10 +243,27 @@ def test_topdown_on_each_kind_of_core(tmp_path):
 
 def test_topdown_before_ice_lake(tmp_path):
     sysfs = Sysfs(tmp_path)
-    counts = {"topdown-total-slots": 100, "topdown-slots-issued": 47, "topdown-slots-retired": 40,
-              "topdown-fetch-bubbles": 20, "topdown-recovery-bubbles": 3}
-    sysfs.pmu("cpu", 4, {f"events/{name}": f"event={n}" for n, name in enumerate(counts)})
-    assert values_on(sysfs, counts, "--topdown") == LEVEL_1
+    sysfs.pmu("cpu", 4, {f"events/{name}": f"event={n}" for n, name in enumerate(OLD_INTEL)})
+    assert values_on(sysfs, OLD_INTEL, "--topdown", "-a") == LEVEL_1
+
+
+def test_topdown_before_ice_lake_needs_whole_cores_under_smt(tmp_path):
+    sysfs = Sysfs(tmp_path, "intel-server")
+    for path in (tmp_path / DEVICES / "cpu/events").glob("topdown-*"):
+        path.unlink()
+    for number, name in enumerate(OLD_INTEL):
+        sysfs.write(f"{DEVICES}/cpu/events/{name}", f"event={number + 1}")
+    assert values_on(sysfs, OLD_INTEL, "--topdown", "-a", "--per-core") == LEVEL_1
+    for argv in [], ["-a", "-A"], ["-C", 0]:
+        reasons = [metric["reason"] for metric in sysfs.explain("--topdown", *argv)["metrics"]]
+        assert reasons == 4 * ["it needs whole cores, since SMT is on: use -a, without -A"]
+
+
+@needs_no_pmu
+def test_topdown_without_a_pmu_names_that_as_the_cause():
+    metrics = chosen(stat("--topdown", "true").doc)
+    assert [metric["name"] for metric in metrics] == list(LEVEL_1)
+    assert all("no hardware PMU" in metric["reason"] for metric in metrics)
 
 
 @pytest.mark.parametrize("cpu, width", [("25-11-1", 6), ("25-61-2", 6), ("26-2-1", 8)])
@@ -228,18 +279,32 @@ def test_topdown_on_zen(tmp_path, cpu, width):
     assert not zen3["events"] and all("Zen 4" in metric["reason"] for metric in zen3["metrics"])
 
 
-@pytest.mark.parametrize("midr, excess", [("0x410fd4f0", 0), ("0x410fd490", 20), ("0x410fd493", 0)])
-def test_topdown_on_arm(tmp_path, midr, excess):
+@pytest.mark.parametrize("midr, excess, frontend, backend", [
+    ("0x410fd4f0", 0, 1, 3), ("0x410fd490", 20, 1, 3), ("0x410fd493", 0, 1, 3),
+    ("0x411fd401", 0, 4, 0), ("0x410fd8e0", 0, 0, 0)])
+def test_topdown_on_arm(tmp_path, midr, excess, frontend, backend):
+    """Some models move stalled cycles, so many for each mispredict, to bad speculation."""
     sysfs = Sysfs(tmp_path, "arm-server")
     sysfs.env["PERF_CPUID"] = midr
     counts = {"cpu_cycles": 20, "stall_frontend": 4, "stall_backend": 6}
     assert values_on(sysfs, counts, "--topdown") == {"frontend_bound": 20, "backend_bound": 30}
     slots = {"op_retired": 80, "op_spec": 100, "stall_slot_backend": 30,
-             "stall_slot_frontend": 20 + excess, "stall_slot": 50 + excess}
+             "stall_slot_frontend": 20 + excess, "stall_slot": 50 + excess, "br_mis_pred": 0.2}
     for number, name in enumerate(slots):
         sysfs.write(f"{DEVICES}/armv8_pmuv3_0/events/{name}", f"event={0x3a + number}")
     sysfs.write(f"{DEVICES}/armv8_pmuv3_0/caps/slots", "0x00000005")
-    assert values_on(sysfs, {**counts, **slots}, "--topdown") == LEVEL_1
+    assert values_on(sysfs, {**counts, **slots}, "--topdown") == {
+        "retiring": 40, "bad_speculation": 10 + frontend + backend,
+        "frontend_bound": 20 - frontend, "backend_bound": 30 - backend}
+
+
+def test_memory_bandwidth_sums_the_subchannels_of_granite_rapids(tmp_path):
+    sysfs = Sysfs(tmp_path)
+    names = [f"cas_count_{way}_sch{n}" for way in ("read", "write") for n in (0, 1)]
+    sysfs.pmu("uncore_imc_0", 30, {f"events/{name}": f"event={n}" for n, name in enumerate(names)})
+    counts = {f"uncore_imc/{name}/": 2**n * 1e9 / 2**20 for n, name in enumerate(names)}
+    assert values_on(sysfs, {**counts, "duration_time": 1}, "-M", "memory") == {
+        "memory_read_bandwidth": 3, "memory_write_bandwidth": 12, "memory_bandwidth": 15}
 
 
 @pytest.mark.parametrize("machine, group, counts, values", [
@@ -293,3 +358,17 @@ def test_list_shows_what_this_machine_can_compute():
     assert re.search(r"^cpus_utilized +yes +How many", tally("list", "speed").out, re.M)
     manual = (ROOT / "docs/metrics.md").read_text()
     assert [name for name in listed if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("form", ["%s", "{%s}"])
+def test_explain_shows_the_passes_of_no_multiplex(tmp_path, form):
+    sysfs = Sysfs(tmp_path, "amd-zen")
+    argv = ("--no-multiplex", "-e", form % ",".join(f"r{n}" for n in range(1, 8)), "-e", "faults",
+            "-M", "branch_miss_ratio")
+    doc = sysfs.explain(*argv)
+    assert doc["passes"] == 3
+    assert [event["opens"][0].get("pass") for event in doc["events"]] == [
+        1, 1, 1, 1, 2, 2, 2, None, 3, 3]
+    assert not any(event["opens"][0]["multiplexed"] for event in doc["events"])
+    text = sysfs.tally("explain", *argv, "-I", 100, "true").out
+    assert "Passes:       3" in text and "pass 2" in text and "refuses more than one pass" in text
