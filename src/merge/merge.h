@@ -64,6 +64,7 @@ struct merged_metric {
     const char *region;
     struct metric_value result;
     bool estimated;
+    bool adds_hosts; /* a rate of whole machines, so a share of the time can pass 100% */
 };
 
 struct merge {

@@ -8,7 +8,7 @@ struct scope_reader {
     const struct merge *merge;
     const struct quantity *first, *end;
     const char *cgroup;
-    bool estimated;
+    bool estimated, of_hosts;
 };
 
 static const struct quantity *find(const struct scope_reader *reader, const char *event)
@@ -38,6 +38,7 @@ static struct metric_count read_sum(void *context, const struct metric_input *in
     if (merge_lacking(reader->merge, quantity))
         return (struct metric_count){.missing = "only some of the ranks have counted it"};
     reader->estimated |= quantity->estimated;
+    reader->of_hosts |= !streq(quantity->scope, "task") && reader->merge->hosts > 1;
     return (struct metric_count){(double)quantity->spread.sum *
                                  (streq(quantity->unit, "msec") ? (double)NS_PER_MS : 1)};
 }
@@ -51,13 +52,15 @@ static int evaluate_all(struct merge *merge, struct scope_reader reader)
         elapsed && elapsed->points.len ? (double)elapsed->spread.max : __builtin_nan("");
     for (uint32_t i = 0; i < merge->origins.len; i++) {
         reader.cgroup = merge->origins.items[i].cgroup;
-        reader.estimated = false;
+        reader.estimated = reader.of_hosts = false;
         struct metric_value result = metric_evaluate(&merge->metrics.chosen.items[i], read_sum,
                                                      &reader, elapsed_ns, &merge->arena);
+        bool adds_hosts = reader.of_hosts && !result.reason &&
+                          strstr(merge->metrics.chosen.items[i].text, "duration_time");
         /* Regions often count fewer events than the whole run does. */
         if (!region || !result.reason)
             TRY(vec_push(&merge->values,
-                         (struct merged_metric){i, region, result, reader.estimated}));
+                         (struct merged_metric){i, region, result, reader.estimated, adds_hosts}));
     }
     return 0;
 }

@@ -144,6 +144,7 @@ static void add_metric_lines(const struct merge *merge, const char *region, size
         buf_printf(&text, "%s%s%s%s%s", *origin->cgroup ? " in " : "", origin->cgroup,
                    value->estimated ? "  estimated" : "", value->result.reason ? "  " : "",
                    value->result.reason ?: "");
+        buf_puts(&text, value->adds_hosts ? "  summed over the hosts" : "");
         escape_terminal(out, buf_text(&text));
         buf_putc(out, '\n');
     }
@@ -280,6 +281,8 @@ static void add_metrics(const struct merge *merge, const char *region, size_t *a
             json_put_string(json, "reason", value->result.reason);
         if (value->estimated)
             json_put_bool(json, "estimated", true);
+        if (value->adds_hosts)
+            json_put_bool(json, "summed_over_hosts", true);
         json_close_object(json);
     }
     json_close_array(json);

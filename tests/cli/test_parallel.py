@@ -269,3 +269,14 @@ def test_merged_text_keeps_small_metrics_kinds_of_core_and_missing_ranks(rank_fi
 def test_a_value_that_is_no_number_is_named(rank_file):
     path = rank_file(0, "n/a")
     assert problems(merged(path)) == [("unreadable", f"in {path}, the value of e is not a count")]
+
+
+@pytest.mark.parametrize("hosts, busy", [("aa", 100), ("ab", 200)])
+def test_a_rate_of_several_hosts_says_that_it_is_their_sum(rank_file, hosts, busy):
+    metrics = [{"name": "busy", "unit": "%", "formula": "100 * e / duration_time"},
+               {"name": "ratio", "formula": "e / e"}]
+    paths = [rank_file(rank, {"value": 1, "scope": "cpu"}, host=host, metrics=metrics)
+             for rank, host in enumerate(hosts)]
+    assert [(one["value"], "summed_over_hosts" in one) for one in merged(*paths)["metrics"]] == [
+        (busy, busy == 200), (1, False)]
+    assert ("busy  summed over the hosts" in tally("merge", *paths).out) == (busy == 200)
