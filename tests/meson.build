@@ -21,6 +21,7 @@ endforeach
 executable('lined', 'workloads/lined.c')
 
 subdir('library')
+subdir('faults')
 
 if not meson.is_cross_build()
   subdir('fuzz')
