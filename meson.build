@@ -105,10 +105,10 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     output: 'notice_files.c',
     command: [embed, '--apart', 'notice_files', '@OUTPUT@', '@INPUT@'],
   )
-  tally = executable('tally', 'src/cli/main.c', notice_files,
+  tally = executable('tally', 'src/cli/main.c', notice_files, wrap_source,
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
-    link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') +
+    link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') + wrap_args +
       # Only libtraceevent's plugin loader, which is never called, would bring in dlopen.
       (static_build ? ['-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort'] : []),
     install: true,

@@ -10,6 +10,7 @@ subdir('api')
 subdir('region')
 
 command_sources = []
+subdir('shortage')
 subdir('jsonfile')
 subdir('tables')
 subdir('metric')

@@ -33,12 +33,13 @@ static bool next_passage(const struct listing *listing, const struct annotated *
     if (at == end)
         return false;
     const char *path = at->function->source;
+    uid_t author = at->function->source_author;
     *passage = (struct passage){at, 1, path};
     while (++at < end && (!path || (at->function->source && streq(at->function->source, path))))
         passage->count++;
     const struct function *function = annotated->whole.function;
     if (path)
-        source_file_read(&passage->file, path, options->source_dir,
+        source_file_read(&passage->file, path, author, options->source_dir,
                          (const char *const[]){function->path, listing->profile->input});
     return true;
 }

@@ -12,9 +12,10 @@ struct source_file {
 
 /*
  * Looks below `folder`, if there is one, for ever shorter ends of the path; then at the path.
+ * Outside the folder, root reads only what `author`, who gave the path, could read.
  * `witnesses` are the binary and the recording: a source that is newer than either has changed.
  */
-void source_file_read(struct source_file *file, const char *path, const char *folder,
+void source_file_read(struct source_file *file, const char *path, uid_t author, const char *folder,
                       const char *const witnesses[2]);
 void source_file_fini(struct source_file *file);
 /* Lines count from 1. NULL if there is no such line. */

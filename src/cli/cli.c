@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "render/sink.h"
 #include "render/table.h"
+#include "shortage/shortage.h"
 #include "stat/session.h"
 
 enum {
@@ -223,7 +224,11 @@ int cli_fail(const struct tally_error *err, const char *events)
         escape_terminal(&out, err->hint);
         buf_putc(&out, '\n');
     }
-    buf_write(&out, STDERR_FILENO);
+    static char starved[] = "tally: out of memory\n";
+    buf_write(out.failed ? &(struct buf){starved, sizeof starved - 1} : &out, STDERR_FILENO);
+    /* A shortage may be the true cause of another error, and is then told after it. */
+    if (out.failed || shortage_check(NULL) == -err->code)
+        shortage_forget();
     return EXIT_TALLY_FAILED;
 }
 
@@ -231,6 +236,7 @@ int cli_write(const char *path, const struct buf *out, struct tally_error *err)
 {
     if (out->failed)
         return error_oom(err);
+    TRY(shortage_check(err));
     struct sink sink;
     int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);
     if (rc == 0)

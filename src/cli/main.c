@@ -1,6 +1,7 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "shortage/shortage.h"
 #include "stat/session.h"
 
 extern const char notice_files[];
@@ -56,11 +57,17 @@ static int unknown_command(const char *name)
     return cli_fail(&err, NULL);
 }
 
+static int unless_short(int status)
+{
+    struct tally_error err;
+    return shortage_check(&err) < 0 ? cli_fail(&err, NULL) : status;
+}
+
 static int run_command(int argc, char **argv)
 {
     array_each(command, commands)
         if (streq(argv[0], command->name))
-            return command->run(argc, argv);
+            return unless_short(command->run(argc, argv));
     return unknown_command(argv[0]);
 }
 

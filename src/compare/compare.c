@@ -9,6 +9,7 @@
 #include "compare/print.h"
 #include "compare/words.h"
 #include "render/sink.h"
+#include "shortage/shortage.h"
 #include "sys/replace.h"
 
 #define DEFAULTS "page-faults,{cycles,instructions}:W"
@@ -279,12 +280,14 @@ static int report(struct compare *compare, const struct meter *meter, struct sin
         print_text(comparison, look_wants_colour(sink->fd), &out);
     if (out.failed)
         return error_oom(err);
+    shortage_protect(sink);
     sink_flush(sink, &out);
     if (compare->format != COMPARE_TEXT || sink->owned)
         say_warnings(comparison);
     if (!saves)
         return 0;
     document_write(comparison, &out);
+    TRY(shortage_check(err));
     return replace_file(compare->save, &out, err);
 }
 

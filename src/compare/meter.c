@@ -147,7 +147,12 @@ static int await(struct meter *meter, struct watch *watch, uint64_t *end, struct
     watch_begin(watch);
     for (uint64_t due = clock_now() + TICK_MS * NS_PER_MS;;) {
         struct pollfd fds[WATCH_FDS + 1] = {[WATCH_FDS] = {meter->launcher.errors, POLLIN}};
-        TRY(watch_sleep(watch, fds, ARRAY_LEN(fds), due, err));
+        int rc = watch_sleep(watch, fds, ARRAY_LEN(fds), due, err);
+        if (rc < 0) {
+            watch_finish(watch); /* nobody would empty the pipe of its errors */
+            watch_end(watch);
+            return rc;
+        }
         *end = clock_now();
         watch_serve(watch, fds);
         if (fds[WATCH_FDS].revents)

@@ -5,7 +5,7 @@
 
 #include "base/bounds.h"
 #include "image/source.h"
-#include "sys/file.h"
+#include "sys/foreign.h"
 
 void binary_close(struct binary *binary)
 {
@@ -77,31 +77,19 @@ static struct binary *read_headers(struct binary *binary)
     return NULL;
 }
 
-int open_regular(const char *path, struct stat *info)
-{
-    /* Merely opening a device or a FIFO could do anything. */
-    if (stat(path, info) < 0 || !S_ISREG(info->st_mode))
-        return -1;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd >= 0 && (fstat(fd, info) < 0 || !S_ISREG(info->st_mode)))
-        fd_close(&fd);
-    return fd;
-}
-
 static struct binary *open_file(const char *path, struct stat *info)
 {
-    int fd = open_regular(path, info);
+    int fd = foreign_open(path, info);
     struct binary *binary = fd < 0 ? NULL : calloc(1, sizeof *binary);
     if (!binary) {
         fd_close(&fd);
         return NULL;
     }
     binary->fd = fd;
+    binary->author = info->st_uid;
     binary->modified = info->st_mtim;
     elf_version(EV_CURRENT);
-    /* The files of /proc pass for regular, and reading some of them takes their contents away. */
-    if (info->st_size)
-        binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+    binary->elf = elf_begin(fd, ELF_C_READ, NULL);
     return read_headers(binary);
 }
 

@@ -18,6 +18,7 @@ struct search_paths {
 struct binary {
     int fd;
     Elf *elf;
+    uid_t author; /* its owner, who may have put any path in it */
     struct timespec modified;
     VEC(GElf_Phdr) segments;
     uint8_t build_id[BUILD_ID_BYTES];
@@ -44,9 +45,6 @@ struct binary *binary_open_vdso(void);
 /* Takes the memory, which came from malloc(). */
 struct binary *binary_open_memory(char *memory, size_t size);
 void binary_close(struct binary *binary);
-
-/* Opens a path that came from outside, unless it leads to anything but a regular file. Or -1. */
-int open_regular(const char *path, struct stat *info);
 
 bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t size);
 /* Whether the file has been written to since it was opened. */

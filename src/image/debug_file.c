@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include "sys/file.h"
+#include "sys/foreign.h"
 
 enum {
     RICHEST = 3
@@ -167,14 +167,13 @@ struct binary *debug_file_shared(const struct binary *owner, const struct search
 {
     struct search search = {id, min_u64(size, BUILD_ID_BYTES), .to_beat = -1};
     struct path path;
-    struct path own = {0};
+    struct path own;
     offer_by_id(&search, paths);
     if (name[0] == '/') {
         if (paths && *paths->symfs)
             offer(&search, path_printf(&path, "%s%s", paths->symfs, name));
         offer(&search, name);
-    } else if (readlink(path_printf(&path, "/proc/self/fd/%d", owner->fd), own.text,
-                        sizeof own.text - 1) > 0) {
+    } else if (*descriptor_path(owner->fd, &own)) {
         int folder_len = (int)(basename(own.text) - own.text);
         offer(&search, path_printf(&path, "%.*s%s", folder_len, own.text, name));
     }

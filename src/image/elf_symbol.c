@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include "base/text.h"
+#include "sys/foreign.h"
 
 enum {
     VERSION_HIDDEN = 0x8000 /* marks name@VERSION as against the default, name@@VERSION */
@@ -118,11 +119,12 @@ static int not_found(const char *path, const struct search *search, struct tally
 int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
                       struct tally_error *err)
 {
-    GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
+    struct stat info;
+    GUARD(fd_close) int fd = foreign_open(path, &info);
+    if (fd < 0 && errno != EINVAL)
         return error_set(err, errno, "cannot read %.200s: %s", path, strerror(errno));
     elf_version(EV_CURRENT);
-    GUARD(elf_close) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    GUARD(elf_close) Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
     if (!elf || elf_kind(elf) != ELF_K_ELF)
         return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);
 

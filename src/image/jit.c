@@ -5,7 +5,7 @@
 #include "base/bounds.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "sys/file.h"
+#include "sys/foreign.h"
 
 enum {
     DUMP_MAGIC = 0x4a695444,
@@ -57,10 +57,8 @@ void jit_close(struct jit *jit)
 static int open_owned(const struct jit *jit, int folder, const char *name)
 {
     struct stat info;
-    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(info.st_mode))
-        return -1;
-    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (fd >= 0 && (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || info.st_uid != jit->uid))
+    int fd = foreign_open_unlinked(folder, name, &info);
+    if (fd >= 0 && info.st_uid != jit->uid)
         fd_close(&fd);
     return fd;
 }

@@ -26,6 +26,7 @@ struct unit {
 struct source {
     Dwarf *dwarf, *shared;
     struct binary *shared_file;
+    uid_t author; /* root only if each of its files is root's */
     VEC(struct unit) units;
     VEC(Dwarf_Die) functions;
     span_vec spans; /* of the units */
@@ -94,6 +95,8 @@ static bool attach_shared(struct source *source, const struct binary *owner,
     source->shared_file = debug_file_shared(owner, paths, name, id, (size_t)size);
     if (source->shared_file)
         source->shared = dwarf_begin_elf(source->shared_file->elf, DWARF_C_READ, NULL);
+    if (source->shared && !source->author)
+        source->author = source->shared_file->author;
     if (source->shared)
         dwarf_setalt(source->dwarf, source->shared);
     return source->shared;
@@ -125,6 +128,7 @@ static struct source *source_of(struct image *image)
     if (!binary_has_dwarf(binary))
         debug_file_find(image);
     const struct binary *owner = binary_has_dwarf(binary) ? binary : binary->debug;
+    source->author = owner && !binary->author ? owner->author : binary->author;
     source->dwarf = owner ? dwarf_begin_elf(owner->elf, DWARF_C_READ, NULL) : NULL;
     if (source->dwarf && (!attach_shared(source, owner, binary->paths) || index_units(source) < 0))
         source->spans.len = 0;
@@ -280,13 +284,15 @@ size_t source_at(struct image *image, uint64_t file_off, struct source_frame *fr
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, elf_vaddr);
     int number = 0;
     dwarf_lineno(line, &number);
-    frames[0] = (struct source_frame){
-        NULL, whole_path(source, unit, dwarf_linesrc(line, NULL, NULL)), (uint32_t)number};
+    frames[0] =
+        (struct source_frame){NULL, whole_path(source, unit, dwarf_linesrc(line, NULL, NULL)),
+                              (uint32_t)number, source->author};
     Dwarf_Die calls[LIMIT_SOURCE_FRAMES];
     size_t count = find_calls(source, unit, elf_vaddr, calls);
     for (size_t i = 0; i < count; i++) {
         if (i)
             frames[i] = call_site(source, unit, &calls[count - i]);
+        frames[i].author = source->author;
         frames[i].function = name_of(&calls[count - 1 - i]);
     }
     return count ? count : line != NULL;

@@ -8,6 +8,7 @@ struct source_frame {
     const char *function; /* mangled where it has such a name; NULL if it has none */
     const char *path;     /* of the source file; NULL if that is not known */
     uint32_t line;
+    uid_t author; /* of the debug information that gave the path */
 };
 
 /*

@@ -130,8 +130,9 @@ int spawn_release(struct child *child, struct tally_error *err)
     if (child->mode == SPAWN_DIRECT)
         return start_directly(child, err);
     int failure = 0;
-    if (send_int(child->socket, 0))
-        receive_int(child->socket, &failure); /* a successful exec closes the socket */
+    if (!send_int(child->socket, 0))
+        return spawn_cannot_start(err);
+    receive_int(child->socket, &failure); /* a successful exec closes the socket */
     fd_close(&child->socket);
     return failure ? spawn_exec_failure(child, failure, err) : 0;
 }

@@ -47,6 +47,12 @@ void watch_begin(struct watch *watch)
 
 void watch_end(struct watch *watch)
 {
+    /* The wait has failed. That is no reason to end the command, or to leave it without a parent.
+     */
+    while (watch->child && !watch->done) {
+        nanosleep(&(struct timespec){0, TARGET_TICK_NS}, NULL);
+        watch_serve(watch, (struct pollfd[WATCH_FDS]){{.revents = POLLIN}});
+    }
     fd_close(&watch->target_fd);
 }
 
@@ -151,6 +157,7 @@ int watch_shell(struct watch *watch, const char *line, struct tally_error *err)
         rc = watch_sleep(watch, fds, WATCH_FDS, NEVER, err);
         watch_serve(watch, fds);
     }
+    watch_end(watch);
     watch->child = NULL;
     return rc;
 }

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "names/state.h"
-#include "sys/file.h"
+#include "sys/foreign.h"
 
 enum {
     MISC_HAS_ID_SIZE = 1 << 15,
@@ -171,8 +171,10 @@ static bool open_cached(struct namer *namer, struct image *image, const struct b
     static const char names[][8] = {"/elf", "/vdso", ""};
     array_each(name, names) {
         path_printf(&path, "%s/.build-id/%.2s/%s%s", namer->paths.cache, hex, hex + 2, *name);
-        if (adopt_build(image, binary_open_path(path.text), id))
+        if (adopt_build(image, binary_open_path(path.text), id)) {
+            image->binary->author = NOBODY; /* perf has copied it from anybody */
             return true;
+        }
     }
     return false;
 }

@@ -1,7 +1,7 @@
 /* The names of generated code in perf's recordings, from the files that its runtime left. */
 #include "image/jit.h"
 #include "names/state.h"
-#include "sys/file.h"
+#include "sys/foreign.h"
 
 int generated_take_dump(struct namer *namer, pid_t pid, const char *path)
 {
@@ -18,14 +18,9 @@ static void open_left(struct namer *namer, const char *recorded, int *fd)
 {
     struct path path;
     struct stat info;
-    if (*fd < 0 && recorded && (*namer->paths.symfs || files_same_host(namer)) &&
-        lstat(path_printf(&path, "%s%s", namer->paths.symfs, recorded), &info) == 0 &&
-        S_ISREG(info.st_mode)) {
-        struct stat opened;
-        *fd = open_regular(path.text, &opened);
-        if (*fd >= 0 && (opened.st_ino != info.st_ino || opened.st_dev != info.st_dev))
-            fd_close(fd);
-    }
+    if (*fd < 0 && recorded && (*namer->paths.symfs || files_same_host(namer)))
+        *fd = foreign_open_unlinked(
+            AT_FDCWD, path_printf(&path, "%s%s", namer->paths.symfs, recorded), &info);
 }
 
 static int read_names(struct namer *namer, struct image *image, struct sought *sought)

@@ -8,7 +8,7 @@
 #include "names/kernel_list.h"
 #include "names/state.h"
 #include "perfdata/sideband.h"
-#include "sys/file.h"
+#include "sys/foreign.h"
 
 #define KERNEL_FIX "give --kallsyms FILE or --vmlinux FILE"
 

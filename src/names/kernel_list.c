@@ -1,6 +1,6 @@
 #include "names/kernel_list.h"
 
-#include "image/binary.h"
+#include "sys/foreign.h"
 
 enum {
     LEAST_BATCH = 4096 /* symbols, since each batch ends with a pass over the table */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "sys/file.h"
 #include "sys/outname.h"
+#include "sys/output.h"
 
 enum {
     PACKED_INPUT_BYTES = 32768 /* so that even noise fits one record when packed */
@@ -32,28 +32,24 @@ int writer_open(struct writer *writer, const char *pattern, struct tally_error *
     const char *path = buf_text(&writer->path);
     if (streq(path, "-") || streq(path, "/dev/stdout"))
         return take_stdout(writer, err);
-    struct stat info;
-    bool exists = stat(path, &info) == 0;
-    writer->is_pipe = exists && !S_ISREG(info.st_mode);
-    /* A link that the kernel lets us follow is written through, not replaced. */
-    struct path real;
-    if (exists && !writer->is_pipe && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) &&
-        realpath(path, real.text)) {
-        buf_clear(&writer->path);
-        buf_puts(&writer->path, real.text);
-        path = buf_text(&writer->path);
-    }
+    struct output old;
+    TRY(output_find(&old, path, err));
+    writer->is_pipe = old.exists && !S_ISREG(old.info.st_mode);
     if (writer->is_pipe) {
-        writer->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    } else {
-        buf_printf(&writer->temporary, "%s.XXXXXX", path);
-        writer->fd =
-            writer->temporary.failed ? -1 : mkostemp(writer->temporary.data, O_CLOEXEC); /* 0600 */
+        writer->fd = output_open(&old, 0);
+        return writer->fd < 0 ? output_failure(path, writer->fd, err) : 0;
     }
+    /* A link is written through, not replaced. */
+    buf_clear(&writer->path);
+    buf_puts(&writer->path, old.target.text);
+    buf_printf(&writer->temporary, "%s.XXXXXX", old.target.text);
+    if (writer->path.failed || writer->temporary.failed)
+        return error_oom(err);
+    writer->fd = mkostemp(writer->temporary.data, O_CLOEXEC); /* 0600 */
     if (writer->fd >= 0)
         return 0;
     buf_clear(&writer->temporary);
-    return error_set(err, errno, "cannot write %.200s: %s", path, strerror(errno));
+    return output_failure(old.target.text, -errno, err);
 }
 
 static int write_at(const struct writer *writer, const struct buf *bytes, uint64_t offset)
@@ -140,10 +136,7 @@ static void put_pipe_start(const struct writer *writer, struct buf *out)
 
 static int failure_of(const struct writer *writer, struct tally_error *err)
 {
-    if (!writer->failure)
-        return 0;
-    return error_set(err, writer->failure, "cannot write %.200s: %s", buf_text(&writer->path),
-                     strerror(writer->failure));
+    return writer->failure ? output_failure(buf_text(&writer->path), -writer->failure, err) : 0;
 }
 
 int writer_begin(struct writer *writer, const struct file_event *events, size_t count,
@@ -172,9 +165,10 @@ int writer_commit(struct writer *writer, struct tally_error *err)
     if (!writer->temporary.len)
         return 0;
     const char *path = buf_text(&writer->path);
-    GUARD(buf_fini) struct buf old = {0};
-    buf_printf(&old, "%s.old", path);
-    bool ok = (rename(path, buf_text(&old)) == 0 || errno == ENOENT) &&
+    struct path old;
+    errno = ENAMETOOLONG;
+    bool ok = *path_printf(&old, "%s.old", path) &&
+              (rename(path, old.text) == 0 || errno == ENOENT) &&
               rename(buf_text(&writer->temporary), path) == 0;
     if (!ok)
         error_write(err, errno, "cannot replace %.200s (%s), so the recording is in %.200s", path,

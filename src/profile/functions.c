@@ -160,6 +160,7 @@ static int add_sources(struct function_table *table, struct function outer,
         }
         if (keep & KEEP_LINES) {
             function.source = sources[i].path;
+            function.source_author = sources[i].author;
             function.line = sources[i].line;
         }
         uint32_t index;

@@ -19,6 +19,7 @@ struct function {
     const char *file, *path; /* its binary, short and long; "" if it has none */
     const char *brief;       /* the name for people: unless KEEP_PARAMETERS, see name_brief() */
     const char *source;      /* with KEEP_LINES, its source file; NULL if that is not known */
+    uid_t source_author;     /* who gave that path */
     const char
         *why_no_source; /* a constant, with the fix; NULL if it has one or none was asked for */
     uint32_t line;

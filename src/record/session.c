@@ -309,6 +309,8 @@ static int record(struct recording *r, int *status, struct tally_error *err)
                               r->request->argv ? &r->child : NULL, &r->notes};
     watch_begin(&r->watch);
     rc = wait_for_end(r, err);
+    if (rc < 0 && r->setup->lifeline)
+        watch_finish(&r->watch);
     watch_end(&r->watch);
     int workload = watch_status(&r->watch);
     finish(r);

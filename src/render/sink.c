@@ -1,11 +1,10 @@
 #include "render/sink.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/arena.h"
 #include "base/escape.h"
 #include "sys/outname.h"
+#include "sys/output.h"
+#include "sys/replace.h"
 
 static int borrow(struct sink *sink, struct tally_error *err)
 {
@@ -28,33 +27,30 @@ int sink_open(struct sink *sink, const char *path, int fd, bool append, struct t
     if (!sink->owned)
         return borrow(sink, err);
 
+    sink->fd = -1;
     TRY(outname_expand(path, &sink->name, err));
     const char *name = buf_text(&sink->name);
-    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (append ? O_APPEND : 0);
-    sink->fd = open(name, flags | O_EXCL, 0666);
+    int flags = append ? O_APPEND : 0;
+    sink->fd = open(name, flags | O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     sink->created = sink->fd >= 0;
-    if (sink->fd < 0 && errno == EEXIST)
-        sink->fd = open(name, flags, 0666);
-    if (sink->fd < 0)
-        return error_set(err, errno, "cannot write %.200s: %s", name, strerror(errno));
-    sink->stale = !append && !sink->created;
-    return 0;
-}
-
-void sink_begin(struct sink *sink)
-{
-    struct stat info;
-    if (sink->stale && fstat(sink->fd, &info) == 0 && S_ISREG(info.st_mode) &&
-        ftruncate(sink->fd, 0) < 0)
-        sink->failure = errno;
-    sink->stale = sink->created = false;
+    if (sink->created || errno != EEXIST)
+        return sink->created ? 0 : output_failure(name, -errno, err);
+    struct output old;
+    TRY(output_find(&old, name, err));
+    sink->fd = output_open(&old, flags);
+    sink->stale = !append;
+    return sink->fd < 0 ? output_failure(name, sink->fd, err) : 0;
 }
 
 void sink_write(struct sink *sink, const struct buf *buf)
 {
-    sink_begin(sink);
+    if (sink->failure)
+        return;
+    sink->failure = buf->failed   ? ENOMEM
+                    : sink->stale ? -replace_contents(buf_text(&sink->name), &sink->fd, buf)
+                                  : -buf_write(buf, sink->fd);
     if (!sink->failure)
-        sink->failure = -buf_write(buf, sink->fd);
+        sink->stale = sink->created = false;
 }
 
 void sink_flush(struct sink *sink, struct buf *buf)

@@ -13,10 +13,9 @@ struct sink {
     int failure;  /* the errno of the first write that failed */
 };
 
-/* A path with % patterns, or else a descriptor. The file keeps its contents until sink_begin(). */
+/* A path with % patterns, or else a descriptor. The file keeps its contents until a write
+ * succeeds. */
 int sink_open(struct sink *sink, const char *path, int fd, bool append, struct tally_error *err);
-/* There will be results, so the old contents can go. */
-void sink_begin(struct sink *sink);
 /* Writes the buffer and empties it. */
 void sink_flush(struct sink *sink, struct buf *buf);
 /* Writes the buffer, with no turning to stderr if that fails. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "serve/figures.h"
+#include "shortage/shortage.h"
 #include "sys/clock.h"
 
 struct page {
@@ -225,4 +226,5 @@ void exposition_scrape(struct exporter *exporter, struct buf *out)
     add_own(&page, "tally_scrape_duration_seconds", "The time that this page took to make.",
             clock_now() - start, 1e-9);
     vec_fini(&page.ledgers);
+    out->failed |= shortage_is_of_memory();
 }

@@ -7,6 +7,7 @@
 #include "serve/exposition.h"
 #include "serve/http.h"
 #include "serve/textfile.h"
+#include "shortage/shortage.h"
 
 /* A burst of cgroups is looked at no more often than this. */
 #define SETTLE_NS (10 * NS_PER_MS)
@@ -131,8 +132,13 @@ static int run(struct server *server, const char *address, struct tally_error *e
     }
     if (options->listen)
         say("tally: serving http://%s/metrics", address);
-    if (event_base_dispatch(server->base) < 0)
-        return error_set(err, errno, "cannot wait: %s", strerror(errno));
+    /* A lack of descriptors passes, and shows on the page. One of memory may have left a hole. */
+    while (!event_base_got_break(server->base) && !shortage_is_of_memory())
+        if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
+            return error_set(err, errno, "cannot wait: %s", strerror(errno));
+    if (shortage_is_of_memory())
+        return error_oom(err);
+    shortage_forget();
     return options->textfile ? write_textfile(server, err) : 0;
 }
 

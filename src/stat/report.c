@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "shortage/shortage.h"
 #include "stat/metric_rows.h"
 
 /* Only text for people follows the locale, and tally never sets it for the process. */
@@ -77,6 +78,7 @@ static void flush(struct report *report)
     for (; apart && report->notes_told < lines->len; report->notes_told++)
         report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
                        lines->items[report->notes_told]);
+    shortage_protect(&report->sink);
     /* As in perf, --quiet silences stderr but not a file. */
     if (request->quiet && report->sink.fd == STDERR_FILENO)
         buf_clear(&report->out);

@@ -182,7 +182,6 @@ static int start(struct run *run, struct tally_error *err)
     if (request->argv)
         TRY(spawn_release(&run->child, err));
     run->set.command = run->child.pid;
-    sink_begin(&session->report.sink);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/bounds.h"
@@ -20,6 +21,11 @@ const char *path_sysfs(struct path *path, const char *format, ...) PRINTF_LIKE(2
 bool sysfs_is_substituted(void);
 
 bool file_exists(const char *path);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
 
 /*
  * Reads a whole file as text, without the white space round it. Returns -EFBIG if it does not fit

@@ -10,6 +10,7 @@
 #include "launch/spawn.h"
 #include "record/session.h"
 #include "render/sink.h"
+#include "shortage/shortage.h"
 
 enum {
     PIPE_BYTES = 1 << 20, /* so that the recorder need not wait while a screen is drawn */
@@ -75,6 +76,8 @@ static _Noreturn void record(struct sampler *sampler, struct setup *setup, const
     outcome->rc = redirect(ends, &outcome->err);
     if (outcome->rc == 0)
         outcome->rc = record_run(setup, &outcome->status, &outcome->err);
+    if (outcome->rc == 0 && (outcome->rc = shortage_check(&outcome->err)) < 0)
+        outcome->status = EXIT_TALLY_FAILED;
     if (outcome->rc < 0 && setup->request.failed_text)
         strncpy(outcome->failed_text, setup->request.failed_text, LIMIT_EVENT_TEXT);
     /* Only our exit closes the pipe's last copy, so its end comes after this. */

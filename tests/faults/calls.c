@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tracee.h"
@@ -25,7 +26,8 @@ static const struct kind {
     enum object object;
 } kinds[] = {
     CALL(read, DESCRIPTOR), ALIAS(pread64, read, DESCRIPTOR), CALL(write, DESCRIPTOR),
-    ALIAS(pwrite64, write, DESCRIPTOR), CALL(close, DESCRIPTOR), CALL(ioctl, DESCRIPTOR),
+    ALIAS(pwrite64, write, DESCRIPTOR), ALIAS(writev, send, DESCRIPTOR), ALIAS(readv, recv, DESCRIPTOR),
+    CALL(close, DESCRIPTOR), CALL(ioctl, DESCRIPTOR),
     CALL(fsync, DESCRIPTOR), CALL(ftruncate, DESCRIPTOR), CALL(fchmod, DESCRIPTOR),
     CALL(fchown, DESCRIPTOR), CALL(getdents64, DESCRIPTOR), CALL(mmap, MAPPED),
     ALIAS(sendto, send, DESCRIPTOR), ALIAS(sendmsg, send, DESCRIPTOR),
@@ -94,8 +96,10 @@ static const struct kind *kind_of(const struct call *call)
     static const struct kind duplicate = {SYS_fcntl, "dup", NOTHING};
     if (call->number == SYS_fcntl)
         return call->args[1] == F_DUPFD || call->args[1] == F_DUPFD_CLOEXEC ? &duplicate : NULL;
-    if (call->number == SYS_prlimit64 && !call->args[2])
-        return NULL; /* only asking cannot fail */
+    /* What neither waits nor changes anything cannot fail. */
+    if ((call->number == SYS_prlimit64 && !call->args[2]) ||
+        (call->number == SYS_wait4 && call->args[2] & WNOHANG))
+        return NULL;
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         if (kinds[i].number == call->number)
             return &kinds[i];

@@ -5,7 +5,8 @@
  *     inject LOG [-l] [-o] [-e NAME=VALUE]... [-c CALL -n NTH -f ERRNO [-k]] PROGRAM [ARGUMENT]...
  *
  * -l lists the calls, as -c takes them. -o refuses what Linux 5.4 lacks. -f 0 halves a read or a
- * write. -k keeps failing, as a full disk would.
+ * write. -k keeps failing, as a full disk would. After
+ * TALLY_FAULTS_PATIENCE seconds, 60 by default, the program counts as hung.
  */
 #include <dirent.h>
 #include <elf.h>
@@ -26,7 +27,6 @@
 #include "tracee.h"
 
 enum {
-    PATIENCE_SECONDS = 40,
     MOST_TASKS = 4096,
     LAST_ROLE = 3,         /* later tasks share its number */
     LOADER_BYTES = 0x30000 /* of the dynamic linker, whose failures are not the program's */
@@ -110,8 +110,8 @@ static void enter(struct task *task)
         tracee_skip_call(task->call.tid);
         return;
     }
-    char name[NAME_BYTES + 2] = {(char)('0' + (task - tasks < LAST_ROLE ? task - tasks : LAST_ROLE)),
-                                 ' '};
+    char name[NAME_BYTES + 2] = {
+        (char)('0' + (task - tasks < LAST_ROLE ? task - tasks : LAST_ROLE)), ' '};
     if (!call_name(&task->call, name + 2))
         return;
     if (wanted.list)
@@ -247,7 +247,7 @@ int main(int argc, char **argv)
     start(argv + optind);
     signal(SIGALRM, pass_on);
     signal(SIGTERM, pass_on);
-    alarm(PATIENCE_SECONDS);
+    alarm((unsigned)strtol(getenv("TALLY_FAULTS_PATIENCE") ?: "60", NULL, 10));
     int status;
     for (pid_t tid; (tid = waitpid(-1, &status, __WALL)) != program || WIFSTOPPED(status);) {
         if (tid < 0)

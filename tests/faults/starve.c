@@ -1,7 +1,7 @@
 /*
- * Preloaded, it makes allocations fail. A site is the innermost STARVE_DEPTH return addresses in the
- * program, as addr2line takes them. With no STARVE_SITE it lists the sites in STARVE_LOG; with one,
- * the first allocation there fails, and under STARVE_KEEP every later one too.
+ * Preloaded, it makes allocations fail. A site is the innermost STARVE_DEPTH return addresses in
+ * the program, as addr2line takes them. With no STARVE_SITE it lists the sites in STARVE_LOG; with
+ * one, the first allocation there fails, and under STARVE_KEEP every later one too.
  */
 #include <dlfcn.h>
 #include <errno.h>

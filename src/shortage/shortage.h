@@ -1,0 +1,17 @@
+/*
+ * Whether the command has ever been refused memory or a descriptor, or has met a failing disk.
+ * Much of it goes on without what it could not get: a name, a debug file, a file of sysfs. So do
+ * libelf and libdw. Rather than have each such place tell a shortage from an absence, wrap.c sees
+ * them all, and the command ends with an error. Any thread may call these.
+ */
+#pragma once
+
+#include "render/sink.h"
+
+void shortage_note(int code);
+int shortage_check(struct tally_error *err);
+bool shortage_is_of_memory(void);
+/* The user has been told of it. */
+void shortage_forget(void);
+/* Keeps results that may be incomplete from taking the place of earlier ones. */
+void shortage_protect(struct sink *sink);
