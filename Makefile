@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 600
 meson = { test -f $(1)/build.ninja || meson setup $(1) --libdir=lib $(2) >/dev/null || \
 	{ tail -n 20 $(1)/meson-logs/meson-log.txt; false; }; } && ninja -C $(1) --quiet $(3)
 
-.PHONY: all demo test static arm64 install deb bench fuzz lint format clean programs sanitized
+.PHONY: all demo test static arm64 install deb bench fuzz lint format clean programs sanitized threaded
 .NOTPARALLEL:
 
 all:
@@ -40,7 +40,11 @@ sanitized:
 	@$(call meson,$(BUILD)/sanitized,-Dtests=true -Db_sanitize=address$(comma)undefined -Db_lundef=false)
 comma := ,
 
-test: programs sanitized all static arm64
+# Only what tests/faults/test_threads.py runs.
+threaded:
+	@$(call meson,$(BUILD)/threaded,-Dtests=true -Db_sanitize=thread -Db_lundef=false -Doptimization=1,tally tests/library/steps)
+
+test: programs sanitized threaded all static arm64
 	@tests/run $(BUILD) $(TESTS)
 
 bench: all programs arm64

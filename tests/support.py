@@ -19,6 +19,7 @@ BUILD = pathlib.Path(os.environ.get("TALLY_BUILD", ROOT / "build"))
 VARIANT = os.environ.get("TALLY_VARIANT", "test")
 SANITIZED = VARIANT == "sanitized"
 NOBODY = 65534
+GUEST_KERNELS = ["6.12", "default"]  # the second is 6.1
 
 os.environ["ASAN_OPTIONS"] = "exitcode=99"
 os.environ["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1:exitcode=99"

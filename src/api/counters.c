@@ -53,6 +53,7 @@ static int open_counters(struct tally_counters *counters, const char *events,
     struct tally_value values[counters->size];
     tally_counters_read(counters, values, counters->size);
     counter_set_start(&handle->set, !(flags & TALLY_STOPPED));
+    TRY(counter_set_check(&handle->set, err));
     return 0;
 }
 

@@ -145,7 +145,7 @@ int handle_switch(struct handle *handle, bool on)
     if (handle->set.owner != getpid())
         return -EPERM;
     counter_set_switch(&handle->set, NULL, on);
-    return 0;
+    return counter_set_check(&handle->set, NULL);
 }
 
 const char *handle_note(const struct handle *handle, size_t index)

@@ -163,7 +163,9 @@ static int open_sampler(struct tally_sampler *sampler, const char *event,
         return error_oom(err);
     TRY(map_rings(sampler, err));
     TRY(connect_cells(sampler, err));
-    return handle->options.flags & TALLY_STOPPED ? 0 : handle_switch(handle, true);
+    if (!(handle->options.flags & TALLY_STOPPED))
+        counter_set_switch(&handle->set, NULL, true);
+    return counter_set_check(&handle->set, err);
 }
 
 int tally_sampler_open(const char *event, const struct tally_options *options,

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <signal.h>
 
 #include "base/escape.h"
 #include "base/text.h"
@@ -237,6 +238,7 @@ int cli_write(const char *path, const struct buf *out, struct tally_error *err)
     if (out->failed)
         return error_oom(err);
     TRY(shortage_check(err));
+    signal(SIGXFSZ, SIG_IGN); /* it would end us with a temporary file half written */
     struct sink sink;
     int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);
     if (rc == 0)

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <poll.h>
+
 #include "base/embedded.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -71,8 +74,20 @@ static int run_command(int argc, char **argv)
     return unknown_command(argv[0]);
 }
 
+/* A file that took the number of a closed stderr would get the messages. */
+static void hold_standard_descriptors(void)
+{
+    struct pollfd fds[] = {{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}};
+    poll(fds, ARRAY_LEN(fds), 0);
+    /* Reads and writes fail as they did, and a command finds it closed. */
+    array_each(fd, fds)
+        if (fd->revents & POLLNVAL)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    hold_standard_descriptors();
     GUARD(buf_fini) struct buf out = {0};
     const char *first = argc > 1 ? argv[1] : "";
     if (streq(first, "--version") || streq(first, "version") || streq(first, "-v")) {

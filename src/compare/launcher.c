@@ -46,7 +46,12 @@ static bool serve_one(int socket, char *stack)
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     errand.reply.floor_bytes = (uint64_t)usage.ru_maxrss * 1024;
-    return write(socket, &errand.reply, sizeof errand.reply) > 0;
+    /* Without the reply, tally would not know that it has a child to wait for. */
+    ssize_t sent;
+    while ((sent = write(socket, &errand.reply, sizeof errand.reply)) < 0 &&
+           (errno == ENOMEM || errno == ENOBUFS))
+        sched_yield();
+    return sent > 0;
 }
 
 struct segments {

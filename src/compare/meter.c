@@ -214,6 +214,7 @@ int meter_run(struct meter *meter, char *const *argv, double *values, struct tal
     struct counter_set *set = &meter->sets[meter->current];
     if (values)
         counter_set_start(set, true);
+    TRY(counter_set_check(set, err));
     struct launch launch = {0};
     int rc = launcher_run(&meter->launcher, argv, &launch, err);
     meter->exec_failed = launch.child.exec_failed;

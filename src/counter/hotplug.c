@@ -1,7 +1,6 @@
 #include "counter/hotplug.h"
 
 #include <linux/netlink.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "counter/open.h"
@@ -93,7 +92,7 @@ static int open_returned(struct counter_set *set, const struct cpuset *cpus,
     for (size_t i = first; i < set->cpu_cells.len; i++) {
         const struct cell *cell = &set->cpu_cells.items[i];
         if (cell->batch && set->enabled[cell->member->series])
-            ioctl(cell->fd, PERF_EVENT_IOC_ENABLE, 0);
+            cell_switch(set, cell, true);
         notes_add(set->notes, "CPU %d came online, and is counted from when that was noticed",
                   cell->cpu);
     }

@@ -239,7 +239,7 @@ static int open_site(const struct opening *o)
     }
     if (o->group->scope == SCOPE_TASK && target_is_attached(&o->set->plan->target))
         for (size_t i = first; i < o->cells->len; i += o->cells->items[i].batch)
-            ioctl(o->cells->items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+            cell_switch(o->set, &o->cells->items[i], true);
     return 0;
 }
 

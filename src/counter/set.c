@@ -86,7 +86,9 @@ int counter_set_open(struct counter_set *set, struct plan *plan, pid_t holder, s
     bool many = set->tasks.len > 1 || set->cpu_cells.len;
     if (rc == -EMFILE || (rc == 0 && many && !descriptors_to_spare()))
         return explain_descriptors(set, err);
-    return rc == 0 && (set->arena.failed || plan->arena.failed) ? error_oom(err) : rc;
+    return rc == 0 && (set->arena.failed || plan->arena.failed) ? error_oom(err)
+           : rc                                                 ? rc
+                                                                : counter_set_check(set, err);
 }
 
 void cells_close(cell_vec *cells, size_t from)
@@ -126,6 +128,21 @@ static bool is_named(const struct series *series, const char *name)
                      (text_same(series->name, name) || text_same(series->event->name, name)));
 }
 
+void cell_switch(struct counter_set *set, const struct cell *leader, bool on)
+{
+    if (ioctl(leader->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+        set->switch_failure = errno;
+}
+
+int counter_set_check(const struct counter_set *set, struct tally_error *err)
+{
+    if (!set->switch_failure)
+        return 0;
+    return error_set_hint(err, set->switch_failure,
+                          "a security module or seccomp filter must allow ioctl() on perf events",
+                          "cannot start or stop an event: %s", strerror(set->switch_failure));
+}
+
 static void switch_cells(struct counter_set *set, const cell_vec *cells, const char *name, bool on)
 {
     vec_each(leader, cells) {
@@ -139,7 +156,7 @@ static void switch_cells(struct counter_set *set, const cell_vec *cells, const c
             wanted = false;
         if (!wanted || leader->fd < 0)
             continue;
-        ioctl(leader->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        cell_switch(set, leader, on);
         for (size_t i = 0; i < leader->batch; i++)
             set->enabled[leader[i].member->series] = on;
     }
@@ -205,6 +222,6 @@ void counter_set_start(struct counter_set *set, bool enabled)
             rebase(set->plan, &task->cells);
         vec_each(cell, &task->cells)
             if (cell->member->series == set->plan->sideband && !target->from_exec)
-                ioctl(cell->fd, PERF_EVENT_IOC_ENABLE, 0);
+                cell_switch(set, cell, true);
     }
 }

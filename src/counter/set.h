@@ -65,8 +65,9 @@ struct counter_set {
     cpu_watch_vec watches;
     struct tracker *tracker; /* NULL unless the plan follows a command's tasks */
     uint32_t serials;
-    pid_t owner;   /* the process that opened it */
-    pid_t command; /* once it runs */
+    pid_t owner;        /* the process that opened it */
+    pid_t command;      /* once it runs */
+    int switch_failure; /* the errno of a start or stop, which a security module may refuse */
     bool has_usage;
     struct rusage usage; /* the command's, once it has ended */
     bool *enabled;       /* for each series */
@@ -112,3 +113,6 @@ bool cells_read(const struct cell *leader, struct reading *readings);
 void cell_emit(const struct plan *plan, const struct cell *cell, struct count count,
                count_visitor *visit, void *context);
 void cells_close(cell_vec *cells, size_t from);
+void cell_switch(struct counter_set *set, const struct cell *leader, bool on);
+/* Fails if an event could not be started or stopped, since its count is then of another span. */
+int counter_set_check(const struct counter_set *set, struct tally_error *err);

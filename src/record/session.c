@@ -317,6 +317,7 @@ static int record(struct recording *r, int *status, struct tally_error *err)
     if (rc == 0 && r->recorder.failure)
         rc = error_set(err, -r->recorder.failure, "the recording ended early: %s",
                        strerror(-r->recorder.failure));
+    rc = rc ? rc : counter_set_check(&r->set, err);
     *status = rc < 0 ? EXIT_TALLY_FAILED : workload;
     return rc;
 }

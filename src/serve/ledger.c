@@ -268,6 +268,7 @@ static int start_source(struct ledger *ledger, const struct cgroup *cgroup, stru
     TRY(plan_build(&source->plan, &source->events, &context->request->plan.target, err));
     TRY(counter_set_open(&source->set, &source->plan, 0, &context->notes, err));
     counter_set_start(&source->set, true);
+    TRY(counter_set_check(&source->set, err));
     return choose_measures(source) < 0 || prepare_rows(ledger) < 0 ? error_oom(err) : 0;
 }
 

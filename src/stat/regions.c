@@ -52,7 +52,14 @@ int regions_prepare(struct regions *regions, const struct request *request, stru
     buf_printf(&folder, "%s/tally-regions-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
     if (folder.failed || !mkdtemp(folder.data))
         return error_set(err, errno, "cannot make %s: %s", buf_text(&folder), strerror(errno));
+    /* Open already, so that a later lack of descriptors or memory cannot leave it behind. */
+    regions->entries = opendir(buf_text(&folder));
     buf_puts(&regions->folder, buf_text(&folder));
+    if (!regions->entries || regions->folder.failed) {
+        int rc = error_set(err, errno, "cannot read %s: %s", buf_text(&folder), strerror(errno));
+        rmdir(buf_text(&folder));
+        return rc;
+    }
 
     GUARD(buf_fini) struct buf events = {0};
     GUARD(buf_fini) struct buf output = {0};
@@ -174,9 +181,10 @@ void regions_collect(struct regions *regions, struct notes *notes)
 
 void regions_fini(struct regions *regions)
 {
-    if (regions->folder.len) {
-        GUARD(dir_close) DIR *dir = opendir(buf_text(&regions->folder));
-        for (const struct dirent *entry; dir && (entry = readdir(dir));)
+    if (regions->entries) {
+        GUARD(dir_close) DIR *dir = regions->entries;
+        rewinddir(dir);
+        for (const struct dirent *entry; (entry = readdir(dir));)
             unlinkat(dirfd(dir), entry->d_name, 0);
         rmdir(buf_text(&regions->folder));
     }

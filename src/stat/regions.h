@@ -8,6 +8,7 @@
 /* A zeroed struct is one that was not asked for; every call accepts it. */
 struct regions {
     const struct request *request;
+    DIR *entries;      /* of the folder */
     struct buf folder; /* where the reports go */
     struct region_summary summary;
 };

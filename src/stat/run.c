@@ -49,7 +49,7 @@ static int take_reading(struct run *run, struct tally_error *err)
     run->counts.len = 0;
     counter_set_visit(&run->set, keep_count, run);
     note_switch(run, clock_now());
-    return run->counts_lost ? error_oom(err) : 0;
+    return run->counts_lost ? error_oom(err) : counter_set_check(&run->set, err);
 }
 
 /* Prints the change since the previous interval, from the reading that was taken last. */

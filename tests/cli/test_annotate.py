@@ -145,7 +145,7 @@ def test_never_a_line_from_another_build(scratch):
 
 @pytest.mark.parametrize("argv, words", [
     (["outre"], "did you mean 'outer'?"), (["outer", "hidden"], "one function"),
-    (["--format", "xml"], "text and json"), (["--source-dir", "/no/such"], "No such file"),
+    (["--format", "xml"], "text or json"), (["--source-dir", "/no/such"], "No such file"),
     (["-e", "cycles"], "has no event")])
 def test_errors(data, argv, words):
     result = tally("annotate", "-i", data, *argv)

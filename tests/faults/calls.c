@@ -83,7 +83,9 @@ static void add_steady(const char *object, char *to, const char *end)
         snprintf(to, (size_t)(end - to), ".%.*s", (int)strcspn(inside, ".-"), inside);
         return;
     }
-    while (*object && to + 1 < end) {
+    /* The thousands of tracepoints count as one. */
+    const char *events = strstr(object, "tracing/events/");
+    while (*object && object != events && to + 1 < end) {
         size_t digits = strspn(object, "0123456789");
         *to++ = (char)(digits ? '#' : *object);
         object += digits ? digits : 1;

@@ -10,7 +10,7 @@ from support import TALLY, WORKLOAD, program
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
-    app = build(folder / "app")
+    app = build(folder / "app", "-static")  # libc's DWARF would take most of the time
     must(TALLY, "record", *FAULTS, "-o", folder / "data", app)
     results = [folder / name for name in ("a.json", "b.json")]
     for path in results:

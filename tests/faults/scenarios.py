@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import typing
 
-from injection import EARLIER
+from injection import EARLIER, injected
 from profiles import parse_folded
 from support import TALLY, WORKLOAD, strict_json, tally
 
@@ -15,7 +15,7 @@ PAGES = 200
 TOUCH = (WORKLOAD, "faults", PAGES)
 SAMPLED = ("-e", "page-faults:u", "-c", 1, "-m", 64, "--call-graph", "dwarf,512")
 # Words with which a result says that it lacks something.
-ADMISSION = re.compile("missing|cannot|not permitted|not-permitted|no name|left out|unreadable")
+ADMISSION = re.compile("missing|cannot|not.permitted|not.supported|no name|left out|unreadable")
 
 
 def is_pages(count, runs=1):
@@ -130,18 +130,24 @@ class Scenario:
     # A scenario whose faults stand for those that the two share, in the quick sweep.
     like: str = None
 
-    def popen(self):
+    def attempt(self, options):
+        run = functools.partial(injected, options, self.argv, self.files, self.meanwhile)
         if not self.stdin:
-            return {}
-        feeder = subprocess.Popen(["cat", self.stdin], stdout=subprocess.PIPE)
-        return {"stdin": feeder.stdout}
+            return run()
+        with subprocess.Popen(["cat", self.stdin], stdout=subprocess.PIPE) as feeder:
+            return run(stdin=feeder.stdout)
 
     def keeps_earlier(self, run, clean):
         """After a failure, each file is as it was, or else whole and true."""
-        quiet = dataclasses.replace(run, err=clean.err)
-        return all(EARLIER in (run.files.get(name), run.files.get(f"{name}.old"))
-                   or (self.is_true(quiet, clean) and not admits(quiet, clean))
-                   for name in self.files)
+        def is_sound(name):
+            data = run.files.get(name)
+            if EARLIER in (data, run.files.get(f"{name}.old")) or data == clean.files[name]:
+                return True
+            # The runs that were made before a failure are worth a document.
+            return strict_json(data) if name == "saved" else (
+                self.is_true is not same and self.is_true(run, clean))
+
+        return all(map(is_sound, self.files))
 
 
 def command(*argv, **fields):

@@ -1,31 +1,25 @@
 """Each call and allocation of each command fails in turn. TALLY_FAULTS_FULL=1 tries many more."""
 import re
 import unittest.mock
+from signal import SIGPIPE
 
 import pytest
 
-from injection import (FULL, allocation_faults, assert_tidy, call_faults, in_parallel, injected,
-                       starving)
+from injection import FULL, allocation_faults, assert_tidy, call_faults, in_parallel, starving
 from scenarios import scenarios
 
 pytestmark = [] if FULL else pytest.mark.unsanitized
 NAMES = list(scenarios(unittest.mock.MagicMock()))
 
 
-def attempt(scenario, options):
-    popen = scenario.popen()
-    try:
-        return injected(options, scenario.argv, scenario.files, scenario.meanwhile, **popen)
-    finally:
-        if popen:
-            popen["stdin"].close()
+def is_mute(fault):
+    return fault.where.endswith("write stderr") and fault.answer in ("EPIPE+", "ENOSPC")
 
 
 def judge(scenario, fault, run, clean):
+    if fault.answer == "EPIPE+" and "write std" in fault.where and run.status == 128 + SIGPIPE:
+        return assert_tidy(run, run)  # as any filter ends
     assert_tidy(run, clean)
-    mute = fault.where.endswith("write stderr") and fault.answer[:3] in ("EPI", "ENO")
-    if fault.answer == "EPIPE+" and "write std" in fault.where and run.log["killed"] == ["PIPE"]:
-        return  # as any filter ends
     assert not run.log["killed"], "it crashed"
     stray = [name for name in run.files if name not in clean.files and name not in run.err]
     assert not stray, f"it left {stray}"
@@ -33,7 +27,7 @@ def judge(scenario, fault, run, clean):
         assert scenario.is_true(run, clean), "the result is false"
         return
     assert run.status == 125 or (run.status == 126 and "execve" in fault.where), "wrong status"
-    assert mute or re.search(r"^tally: (?!note)\S.{8}", run.err, re.M), "it gave no reason"
+    assert is_mute(fault) or re.search(r"^tally: (?!note)\S.{8}", run.err, re.M), "it gave no reason"
     assert not re.search(r": Success|: $", run.err, re.M), "the reason is wrong"
     assert scenario.keeps_earlier(run, clean), "an earlier file is damaged"
 
@@ -41,21 +35,23 @@ def judge(scenario, fault, run, clean):
 def sweep(inputs, name, listing, word, faults_of):
     known = scenarios(inputs)
     scenario = known[name]
-    clean = attempt(scenario, listing)
+    clean = scenario.attempt(listing)
     assert clean.status == 0 and scenario.is_true(clean, clean), clean.err
     assert scenario.files or clean.out or clean.err
     assert_tidy(clean, clean)
-    faults = list(faults_of(clean.log[word]))
+    # A server that cannot say where it listens cannot be asked.
+    faults = [fault for fault in faults_of(clean.log[word])
+              if not (scenario.meanwhile and is_mute(fault))]
     assert faults
     like = None if FULL else scenario.like
     while like:
-        shared = set(attempt(known[like], listing).log[word])
+        shared = set(known[like].attempt(listing).log[word])
         faults = [fault for fault in faults if fault.where not in shared or re.match(
             r". (perf_event_open|clone|poll|wait4|write std)", fault.where)]
         like = known[like].like
 
     def trouble(fault):
-        run = attempt(scenario, fault.options())
+        run = scenario.attempt(fault.options())
         try:
             judge(scenario, fault, run, clean)
         except (AssertionError, KeyError, ValueError, TypeError, IndexError) as error:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support import GETPPID, in_guest
+from support import GETPPID, GUEST_KERNELS, in_guest
 
 pytestmark = pytest.mark.guest
 LOOP = 100_000_000
@@ -58,7 +58,7 @@ for level in (-1, 0, 1, 2, 3):
     CASES[f"cpu at {level}"] = f"su nobody -c '{STAT} -a -e instructions {SPIN}'"
 
 
-@pytest.fixture(scope="module", params=["6.12", "default"])
+@pytest.fixture(scope="module", params=GUEST_KERNELS)
 def guest(request):
     return in_guest(CASES, "--icount", "--cpus", 1, env={"GUEST_KERNEL": request.param})
 

@@ -2,7 +2,7 @@
 import pytest
 
 from profiles import parse_folded, share, split_shares
-from support import in_guest, strict_json
+from support import GUEST_KERNELS, in_guest, strict_json
 
 pytestmark = pytest.mark.guest
 FOLDED = "tally report --format folded"
@@ -26,9 +26,9 @@ CASES = {
 }
 
 
-@pytest.fixture(scope="module")
-def guest():
-    return in_guest(CASES, "--icount", "--cpus", 1,
+@pytest.fixture(scope="module", params=GUEST_KERNELS)
+def guest(request):
+    return in_guest(CASES, "--icount", "--cpus", 1, env={"GUEST_KERNEL": request.param},
                     programs=("tests/profiled", "tests/profiled-static"))
 
 

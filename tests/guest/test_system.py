@@ -1,7 +1,7 @@
 """CPUs, cgroups and hotplug, which a test must not touch on the host."""
 import pytest
 
-from support import GETPPID, in_guest
+from support import GETPPID, GUEST_KERNELS, in_guest
 
 pytestmark = pytest.mark.guest
 STAT = f"tally stat --format json -e {GETPPID}"
@@ -48,9 +48,9 @@ CASES = {
 }
 
 
-@pytest.fixture(scope="module")
-def guest():
-    return in_guest(CASES, "--cpus", 4)
+@pytest.fixture(scope="module", params=GUEST_KERNELS)
+def guest(request):
+    return in_guest(CASES, "--cpus", 4, env={"GUEST_KERNEL": request.param})
 
 
 def by(result, key):

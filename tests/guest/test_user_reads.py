@@ -1,7 +1,7 @@
 """The library on a real PMU driver: mrs against read(), and what needs the whole machine."""
 import pytest
 
-from support import in_guest, strict_json
+from support import GUEST_KERNELS, in_guest, strict_json
 
 pytestmark = pytest.mark.guest
 
@@ -16,8 +16,8 @@ def access(value):
     return f"echo {value} >/proc/sys/kernel/perf_user_access"
 
 
-@pytest.fixture(scope="module")
-def guest():
+@pytest.fixture(scope="module", params=GUEST_KERNELS)
+def guest(request):
     span = f"mark {SPIN} diff"
     return in_guest({
         "off": f"{access(0)}; steps open=instructions:u {span}",
@@ -50,7 +50,7 @@ def guest():
                         "fork [ repeat=100 [ getppid ] ] totals drain totals",
         "user": "echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
                 f"su nobody -c '/files/steps open=instructions {span}'",
-    }, "--icount", "--cpus", "1", programs=PROGRAMS)
+    }, "--icount", "--cpus", "1", programs=PROGRAMS, env={"GUEST_KERNEL": request.param})
 
 
 def lines(result):

@@ -1,0 +1,64 @@
+"""The fallbacks for Linux 5.4, with the injector refusing what is newer."""
+import platform
+import unittest.mock
+
+import pytest
+
+from injection import assert_tidy, injected
+from scenarios import admits, scenarios
+from support import GETPPID, TALLY, WORKLOAD, needs_root, program, strict_json
+
+PERF_EVENT_OPEN = {"x86_64": "298", "aarch64": "241"}[platform.machine()]
+PIDFD_OPEN = "434"
+
+
+def on_old_kernel(*argv):
+    run = injected(["-o"], (TALLY, *argv))
+    assert run.status == 0 and "orphan" not in run.log, run.err
+    return run
+
+
+@pytest.mark.parametrize("name", list(scenarios(unittest.mock.MagicMock())))
+def test_each_command_gives_a_true_and_whole_result(inputs, name):
+    scenario = scenarios(inputs)[name]
+    run, clean = scenario.attempt(["-o"]), scenario.attempt([])
+    assert_tidy(run, clean)
+    assert run.status == 0, run.err
+    if name not in ("list", "doctor"):  # which tell of what this kernel lacks
+        assert scenario.is_true(run, clean) and not admits(run, clean), run.err
+    if name.startswith(("record", "top")):
+        assert PERF_EVENT_OPEN in run.log["refused"]
+
+
+def test_a_newer_event_is_absent_with_a_reason():
+    run = on_old_kernel("stat", "--format", "json", "-e", "cgroup-switches,faults", "true")
+    newer, older = strict_json(run.err)["counters"]
+    assert newer["state"] == "not-supported" and newer["reason"] and older["value"] > 0
+
+
+def test_the_end_of_a_process_is_seen_without_a_pidfd(background):
+    sleeper = background("sh", "-c", "read line", stdin=-1)
+
+    def end_it(process, work):
+        said = process.stderr.readline()  # the first interval
+        sleeper.stdin.close()
+        return b"", said
+
+    run = injected(["-o"], (TALLY, "stat", "-I", 10, "-p", sleeper.pid), meanwhile=end_it)
+    assert run.status == 0 and PIDFD_OPEN in run.log["refused"] and "hung" not in run.log
+
+
+@needs_root
+@pytest.mark.parametrize("flags", [(), ("--per-thread",)])
+def test_tracepoints_and_uprobes_stay_exact(flags):
+    def total(event, *workload):
+        run = on_old_kernel("stat", "--format", "json", *flags, "-e", event, WORKLOAD, *workload)
+        return sum(row["value"] for row in strict_json(run.err)["counters"])
+
+    assert total(GETPPID, "threads", 3, 100) == 600
+    assert total(f"uprobe:{WORKLOAD}:probed_function", "function", 100, 0) == 100
+
+
+def test_wall_time_and_names_without_build_ids_in_mappings():
+    run = on_old_kernel("record", "--wall", "-o", "data", program("tests/profiled"), "split", 200)
+    assert b"three_tenths" in run.files["data"]
