@@ -40,9 +40,9 @@ sanitized:
 	@$(call meson,$(BUILD)/sanitized,-Dtests=true -Db_sanitize=address$(comma)undefined -Db_lundef=false)
 comma := ,
 
-# Only what tests/faults/test_threads.py runs.
+# Only what tests/faults/test_threads.py runs. TSan ignores fences, but ours only order atomics.
 threaded:
-	@$(call meson,$(BUILD)/threaded,-Dtests=true -Db_sanitize=thread -Db_lundef=false -Doptimization=1,tally tests/library/steps)
+	@$(call meson,$(BUILD)/threaded,-Dtests=true -Db_sanitize=thread -Dc_args=-Wno-tsan -Db_lundef=false -Doptimization=1,tally tests/library/steps)
 
 test: programs sanitized threaded all static arm64
 	@tests/run $(BUILD) $(TESTS)

@@ -12,6 +12,10 @@ void error_hint(struct tally_error *err, const char *format, ...) PRINTF_LIKE(2,
 /* Marks the bytes of an event list that the error is about; start counts from 0. */
 void error_locate(struct tally_error *err, size_t start, size_t length);
 
+enum {
+    EXIT_TALLY_FAILED = 125 /* the status of a command after any such error */
+};
+
 /* The negative form of an errno; never 0, so that a failure cannot pass for success. */
 static inline int error_negate(int code)
 {

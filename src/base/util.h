@@ -48,6 +48,13 @@ static inline void dir_close(DIR **dir)
         closedir(*dir);
 }
 
+/* After NULL, errno tells a failure from the end, where it is 0. */
+static inline const struct dirent *dir_next(DIR *dir)
+{
+    errno = 0;
+    return readdir(dir);
+}
+
 static inline bool streq(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

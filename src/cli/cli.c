@@ -225,10 +225,13 @@ int cli_fail(const struct tally_error *err, const char *events)
         escape_terminal(&out, err->hint);
         buf_putc(&out, '\n');
     }
-    static char starved[] = "tally: out of memory\n";
-    buf_write(out.failed ? &(struct buf){starved, sizeof starved - 1} : &out, STDERR_FILENO);
-    /* A shortage may be the true cause of another error, and is then told after it. */
-    if (out.failed || shortage_check(NULL) == -err->code)
+    /* Without memory any error may be false. Another shortage is told after the error. */
+    bool starved = out.failed || (shortage_is_of_memory() && err->code != ENOMEM);
+    if (starved)
+        shortage_say_out_of_memory();
+    else
+        buf_write(&out, STDERR_FILENO);
+    if (starved || shortage_check(NULL) == -err->code)
         shortage_forget();
     return EXIT_TALLY_FAILED;
 }

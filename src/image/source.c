@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/buf.h"
 #include "image/debug_file.h"
+#include "shortage/shortage.h"
 
 /* A range of addresses, and the unit or the function that it belongs to. */
 struct span {
@@ -271,7 +272,7 @@ static struct source_frame call_site(struct source *source, struct unit *unit, D
     return (struct source_frame){NULL, whole_path(source, unit, name), (uint32_t)line};
 }
 
-size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames)
+static size_t find_frames(struct image *image, uint64_t file_off, struct source_frame *frames)
 {
     struct source *source = source_of(image);
     uint64_t elf_vaddr;
@@ -296,4 +297,12 @@ size_t source_at(struct image *image, uint64_t file_off, struct source_frame *fr
         frames[i].function = name_of(&calls[count - 1 - i]);
     }
     return count ? count : line != NULL;
+}
+
+size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames)
+{
+    shortage_make_fatal(true);
+    size_t count = find_frames(image, file_off, frames);
+    shortage_make_fatal(false);
+    return count;
 }

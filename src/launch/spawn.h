@@ -5,7 +5,6 @@
 #include "launch/signals.h"
 
 enum {
-    EXIT_TALLY_FAILED = 125,
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
 };

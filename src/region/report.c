@@ -215,5 +215,7 @@ int tally_region_report(const char *path, struct tally_error *error)
 void report_at_exit(void)
 {
     struct tally_error err;
-    report(NULL, true, &err);
+    static char starved[] = "tally: out of memory, so the regions' report is incomplete or lost\n";
+    if (report(NULL, true, &err) == -ENOMEM)
+        buf_write(&(struct buf){starved, sizeof starved - 1}, STDERR_FILENO);
 }

@@ -1,9 +1,25 @@
 #include "shortage/shortage.h"
 
 static int latest; /* an errno */
+static __thread bool is_fatal;
+
+void shortage_say_out_of_memory(void)
+{
+    static char line[] = "tally: out of memory\n";
+    buf_write(&(struct buf){line, sizeof line - 1}, STDERR_FILENO);
+}
+
+void shortage_make_fatal(bool fatal)
+{
+    is_fatal = fatal;
+}
 
 void shortage_note(int code)
 {
+    if (is_fatal && code == ENOMEM) {
+        shortage_say_out_of_memory();
+        _exit(EXIT_TALLY_FAILED);
+    }
     if (!shortage_is_of_memory())
         __atomic_store_n(&latest, code, __ATOMIC_RELAXED);
 }

@@ -11,7 +11,11 @@
 void shortage_note(int code);
 int shortage_check(struct tally_error *err);
 bool shortage_is_of_memory(void);
+/* While this is on, a lack of memory in this thread ends the process: libdw would crash on it. */
+void shortage_make_fatal(bool fatal);
 /* The user has been told of it. */
 void shortage_forget(void);
+/* Says so on stderr, which takes no memory. */
+void shortage_say_out_of_memory(void);
 /* Keeps results that may be incomplete from taking the place of earlier ones. */
 void shortage_protect(struct sink *sink);

@@ -139,11 +139,12 @@ int file_list(int dir, const char *path, struct arena *arena, string_vec *names)
         fd_close(&fd);
         return -errno;
     }
-    for (const struct dirent *entry; (entry = readdir(entries));)
+    for (const struct dirent *entry; (entry = dir_next(entries));)
         if (entry->d_name[0] != '.')
             TRY(vec_push(names, arena_strdup(arena, entry->d_name)));
+    int rc = -errno;
     string_vec_sort(names);
-    return arena->failed ? -ENOMEM : 0;
+    return arena->failed ? -ENOMEM : rc;
 }
 
 const char *file_field(const char *text, const char *key)

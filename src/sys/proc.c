@@ -65,12 +65,12 @@ static int list_numbers(const char *path, pid_vec *numbers)
     GUARD(dir_close) DIR *dir = opendir(path);
     if (!dir)
         return -errno;
-    for (const struct dirent *entry; (entry = readdir(dir));) {
+    for (const struct dirent *entry; (entry = dir_next(dir));) {
         uint64_t number;
         if (text_to_u64(entry->d_name, &number))
             TRY(vec_push(numbers, (pid_t)number));
     }
-    return 0;
+    return -errno;
 }
 
 int proc_threads(pid_t pid, pid_vec *tids)

@@ -65,7 +65,7 @@ class Fault:
 
 
 def starving(*settings):
-    settings += (f"LD_PRELOAD={STARVE}", "STARVE_LOG=../log", f"STARVE_DEPTH={6 if FULL else 3}",
+    settings += (f"LD_PRELOAD={STARVE}", "STARVE_LOG=../log", f"STARVE_DEPTH={8 if FULL else 4}",
                  "ASAN_OPTIONS=exitcode=99:detect_leaks=0:verify_asan_link_order=0")
     return [word for setting in settings for word in ("-e", setting)]
 

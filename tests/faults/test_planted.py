@@ -109,7 +109,7 @@ def test_the_map_of_another_users_process(scratch, secret, background, kind):
 
 @pytest.mark.parametrize("kind", [*KINDS, "link", "hard link"])
 def test_the_jitdump_of_a_recording(scratch, kind):
-    must("perf", "record", "-q", "-N", "--call-graph", "dwarf", "-F", 99, "-e", "cpu-clock",
+    must("perf", "record", "-q", "-N", "--call-graph", "dwarf", "-F", 99, "-e", "cpu-clock:u",
          "-o", "perf.data", PROFILED, "jit", 2, cwd=scratch)
     (dump,) = scratch.glob("jit-*.dump")
     assert str(dump) in spares(None, "report", "-i", scratch / "perf.data").log["opened"]
