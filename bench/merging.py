@@ -13,7 +13,8 @@ def write_job(template: str, folder: pathlib.Path, ranks: int) -> list[Word]:
     dice = random.Random(1)
     folder.mkdir()
     for rank in range(ranks):
-        doc = {**json.loads(template), "rank": rank, "ranks": ranks, "host": f"node{rank // 64}"}
+        doc = json.loads(template)
+        doc.update(rank=rank, ranks=ranks, host=f"node{rank // 64}")
         for counter in doc["counters"]:
             counter["value"] = counter["raw"] = dice.randrange(10**9, 2 * 10**9)
         (folder / f"{rank}.json").write_text(json.dumps(doc, indent=2))
@@ -26,9 +27,9 @@ def merge(bench: Bench) -> None:
         folder = pathlib.Path(name)
         output(bench.tally, "stat", "--format", "json", "-o", folder / "one", "-e", EVENTS, "true")
         template = (folder / "one").read_text()
-        few, many = bench.measure(5, *(
-            [bench.tally, "merge", *write_job(template, folder / str(ranks), ranks)]
-            for ranks in (1000, 10000)))
+        command: list[Word] = [bench.tally, "merge"]
+        few, many = bench.measure(5, *(command + write_job(template, folder / str(ranks), ranks)
+                                       for ranks in (1000, 10000)))
         bench.show("1,000 files", few.ms, "ms")
         bench.show("10,000 files", many.ms, "ms", 2000)
         bench.show("10,000 files: peak memory", many.mb, "MB")

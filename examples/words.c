@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_WORDS = 50000, SHOWN = 3 };
+enum {
+    MOST_WORDS = 50000,
+    SHOWN = 3
+};
 
 static struct word {
     char text[32];

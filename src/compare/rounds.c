@@ -48,7 +48,8 @@ static int report_failure(struct rounds *rounds, const char *line, bool prepares
     else
         snprintf(how, sizeof how, "failed with status %d", WEXITSTATUS(status));
     rounds->status = prepares ? EXIT_TALLY_FAILED : exit_status_of(status);
-    return error_set_hint(err, ECANCELED, prepares ? "" : "--ignore-failure measures runs that fail too",
+    return error_set_hint(err, ECANCELED,
+                          prepares ? "" : "--ignore-failure measures runs that fail too",
                           "%s'%.200s' %s in %s %zu", prepares ? "--prepare " : "", line, how,
                           rounds->warm ? "run" : "warm-up run",
                           (rounds->warm ? comparison->rounds : comparison->warmups) + 1);
