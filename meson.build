@@ -105,12 +105,16 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     output: 'notice_files.c',
     command: [embed, '--apart', 'notice_files', '@OUTPUT@', '@INPUT@'],
   )
+  # These would load shared libraries. Only code that is never called uses them: libtraceevent's
+  # plugin loader and libevent's resolver.
+  cut_args = []
+  foreach name : static_build ? ['dlopen', 'getaddrinfo', 'getprotobynumber', 'getservbyname'] : []
+    cut_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
+  endforeach
   tally = executable('tally', 'src/cli/main.c', notice_files, wrap_source,
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
-    link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') + wrap_args +
-      # Only libtraceevent's plugin loader, which is never called, would bring in dlopen.
-      (static_build ? ['-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort'] : []),
+    link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') + wrap_args + cut_args,
     install: true,
   )
 

@@ -121,7 +121,7 @@ void derive_print(const struct plan *plan, const struct derivation *derivation, 
                   struct buf *out)
 {
     bool by_time = derivation->divisor == NO_SERIES;
-    double factor = derivation->factor / (by_time ? NS_PER_SEC : 1);
+    double factor = derivation->factor / (by_time ? (double)NS_PER_SEC : 1);
     formula_print_name(plan->series.items[series].name, out);
     buf_puts(out, by_time ? " / duration_time" : " / ");
     if (!by_time)

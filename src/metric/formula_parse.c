@@ -108,6 +108,7 @@ static const char *unescape(struct parser *p, const char *at, const char *end)
 /* Takes the longest run of hyphenated words that is an event, or else the first word. */
 static int parse_name(struct parser *p, const char *what, const char **name)
 {
+    *name = "";
     peek(p);
     const char *ends[MOST_HYPHENS + 1] = {end_of_name(p->at)};
     if (ends[0] == p->at)

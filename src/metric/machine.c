@@ -17,8 +17,9 @@ static int count_topology(struct machine *machine)
     cpuset_each(cpu, &online) {
         struct cpu_place place = topology_place(cpu);
         const int path[] = {place.socket, place.die, place.core};
+        uint64_t key = HASH_START;
         for (size_t level = 0; level < ARRAY_LEN(path); level++) {
-            uint64_t key = hash_bytes(HASH_START, path, (level + 1) * sizeof *path);
+            key = hash_word(key + (uint32_t)path[level]);
             *counts[level] += map_get(&seen, key) == MAP_NONE;
             TRY(map_put(&seen, key, 0));
         }
