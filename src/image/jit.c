@@ -78,16 +78,28 @@ void jit_use_dump(struct jit *jit, pid_t pid, const char *path)
         jit->dump = open_owned(jit, AT_FDCWD, path);
 }
 
-static int add_name(struct image *image, uint64_t addr, uint64_t size, const char *name)
+static int add_name(struct image *image, uint64_t addr, uint64_t size, const char *name, size_t len,
+                    struct arena *arena)
 {
+    if (!size || !len)
+        return 0;
+    name = arena_strndup(arena, name, min_u64(len, LIMIT_JIT_NAME));
     /* Code that took the place of other code wins. */
     uint32_t newest = ++image->jit->loads;
-    return size && *name ? vec_push(&image->names.symbols,
-                                    (struct symbol){addr, name, (uint32_t)size, newest})
-                         : 0;
+    return vec_push(&image->names.symbols,
+                    (struct symbol){addr, name, (uint32_t)min_u64(size, UINT32_MAX), newest});
 }
 
-/* Lines of "START SIZE name", in hexadecimal. The last may be half written. */
+/* "START SIZE name", in hexadecimal. */
+static int add_line(struct image *image, char *line, struct arena *arena)
+{
+    uint64_t addr = strtoull(line, &line, 16);
+    uint64_t size = strtoull(line, &line, 16);
+    line += strspn(line, " \t");
+    return add_name(image, addr, size, line, strcspn(line, "\r"), arena);
+}
+
+/* The last line may be half written. */
 static int read_map(struct image *image, struct arena *arena)
 {
     struct jit *jit = image->jit;
@@ -96,15 +108,17 @@ static int read_map(struct image *image, struct arena *arena)
         char *line = text;
         for (char *end; (end = memchr(line, '\n', (size_t)(text + got - line))); line = end + 1) {
             *end = '\0';
-            char *rest;
-            uint64_t addr = strtoull(line, &rest, 16);
-            uint64_t size = strtoull(rest, &rest, 16);
-            rest += strspn(rest, " \t");
-            TRY(add_name(image, addr, size,
-                         arena_strndup(arena, rest, min_u64(strcspn(rest, "\r"), LIMIT_JIT_NAME))));
+            TRY(jit->in_long_line ? 0 : add_line(image, line, arena));
+            jit->in_long_line = false;
         }
-        if (line == text)
+        if (line == text && (size_t)got < sizeof text - 1)
             break;
+        if (line == text) {
+            text[got] = '\0';
+            TRY(jit->in_long_line ? 0 : add_line(image, line, arena));
+            jit->in_long_line = true;
+            line += got;
+        }
         jit->map_read += (uint64_t)(line - text);
     }
     return 0;
@@ -125,13 +139,14 @@ static int read_dump(struct image *image, struct arena *arena)
         uint32_t size = cursor_u32(&cursor);
         if (cursor.failed || size < 16 || (size_t)got < min_u64(size, sizeof bytes))
             break;
+        cursor.left = min_u64(cursor.left, size - sizeof kind - sizeof size);
         cursor_take(&cursor, 24); /* the time, the pid and tid, and the address of the mapping */
         uint64_t addr = cursor_u64(&cursor);
         uint64_t code_size = cursor_u64(&cursor);
         cursor_u64(&cursor);
         if (kind == DUMP_CODE_LOAD && !cursor.failed)
-            TRY(add_name(image, addr, code_size,
-                         arena_strndup(arena, cursor.at, strnlen(cursor.at, cursor.left))));
+            TRY(add_name(image, addr, code_size, cursor.at, strnlen(cursor.at, cursor.left),
+                         arena));
         jit->dump_read += size;
     }
     return 0;

@@ -17,6 +17,7 @@ struct jit {
     int map, dump; /* -1 until found */
     uint64_t map_read, dump_read;
     uint32_t loads;
+    bool in_long_line;     /* of the map, whose start has been taken */
     bool reused;           /* an address has had two names */
     VEC(uint64_t) unnamed; /* sampled addresses that have no name yet */
 };

@@ -11,7 +11,11 @@ int main(int argc, char **argv)
     const struct fuzz_target *target = fuzz_start(argc > 1 ? argv[1] : "");
     for (int i = 2; i < argc; i++) {
         GUARD(buf_fini) struct buf input = {0};
-        CHECK(file_read_all(AT_FDCWD, argv[i], &input) == 0);
+        int rc = file_read_all(AT_FDCWD, argv[i], &input);
+        if (rc < 0) {
+            fprintf(stderr, "cannot read %s: %s\n", argv[i], file_strerror(rc));
+            return 2;
+        }
         /* The name goes first, so that a crash leaves it as the last word. */
         fprintf(verdicts, "%s ", argv[i]);
         fflush(verdicts);

@@ -156,6 +156,10 @@ METRICS = {
 }
 NAMES = {
     "map": b"7000 40 first\n7040 0x10 " + ODD + b"7000 20 again\r\n8000 8 half",
+    "map-with-a-huge-size": "7000 100000000 huge\n7080 8 last\n" + "\n" * 40 + "7040 8 next\n",
+    "map-after-a-long-line": "0 0 " + "x" * 70000 + "\n7000 8 next\n",
+    "jitdump-with-a-long-name": jitdump(b"x" * 5000),
+    "jitdump-with-no-nul": jitdump(b"first").replace(b"first\0", b"firsts") + b"y" * 102,
     "jitdump": jitdump(b"first", ODD, b"third"),
     "kallsyms": "ffffffff81000000 T _text\nffffffff81000040 T _etext\n"
                 "ffffffffc0000000 t f\t[xfs]\n",
