@@ -15,7 +15,8 @@ PAGES = 200
 TOUCH = (WORKLOAD, "faults", PAGES)
 SAMPLED = ("-e", "page-faults:u", "-c", 1, "-m", 64, "--call-graph", "dwarf,512")
 # Words with which a result says that it lacks something.
-ADMISSION = re.compile("missing|cannot|not.permitted|not.supported|no name|left out|unreadable")
+ADMISSION = re.compile("missing|cannot|not.permitted|not.supported|no name|left out|"
+                       "not listed|unreadable")
 
 
 def is_pages(count, runs=1):
@@ -129,6 +130,7 @@ class Scenario:
     meanwhile: typing.Callable = None
     # A scenario whose faults stand for those that the two share, in the quick sweep.
     like: str = None
+    stride: int = 1  # the quick sweep takes one fault in this many, where a run is slow
 
     def attempt(self, options):
         run = functools.partial(injected, options, self.argv, self.files, self.meanwhile)
@@ -144,7 +146,7 @@ class Scenario:
             if EARLIER in (data, run.files.get(f"{name}.old")) or data == clean.files[name]:
                 return True
             # The runs that were made before a failure are worth a document.
-            return strict_json(data) if name == "saved" else (
+            return strict_json(data) if self.is_true is compared else (
                 self.is_true is not same and self.is_true(run, clean))
 
         return all(map(is_sound, self.files))
@@ -195,7 +197,7 @@ def scenarios(inputs):
         "serve": serve("--listen", "127.0.0.1:0"),
         "serve --textfile": serve("--textfile", "out", files=("out",), like="serve"),
         "merge": command("merge", "-o", "out", *inputs.results, files=("out",)),
-        "list": command("list", "sw"),
+        "list": command("list", "sw", stride=3),
         "explain": command("explain", "-e", "page-faults,{cs,task-clock}", "true"),
-        "doctor": command("doctor", "--format", "json", is_true=diagnosed),
+        "doctor": command("doctor", "--format", "json", is_true=diagnosed, stride=8),
     }

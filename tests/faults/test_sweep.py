@@ -28,7 +28,7 @@ def judge(scenario, fault, run, clean):
         assert scenario.is_true(run, clean), "the result is false"
         return
     assert run.status == 125 or (run.status == 126 and "execve" in fault.where), "wrong status"
-    assert is_mute(fault) or re.search(r"^tally: (?!note)\S.{8}", run.err, re.M), "it gave no reason"
+    assert is_mute(fault) or re.search(r"^tally: (?!note)\S.{8}", run.err, re.M), "no reason"
     assert starved or not re.search(r": Success|: $", run.err, re.M), "the reason is wrong"
     assert scenario.keeps_earlier(run, clean), "an earlier file is damaged"
 
@@ -60,6 +60,7 @@ def sweep(inputs, name, listing, word, faults_of):
             return True, f"{fault}: {str(error).splitlines()[0]}; {said}"
         return "struck" in run.log, None
 
+    faults = faults if FULL else faults[::scenario.stride]
     outcomes = in_parallel(trouble, faults)
     print(f"{name}: {len(faults)} faults")
     problems = [problem for _, problem in outcomes if problem]

@@ -55,5 +55,5 @@ def test_regions_from_many_threads_while_they_are_reported(scratch):
 
 @pytest.mark.parametrize("target", [0, 1])
 def test_one_set_of_counters_read_from_many_threads(target):
-    script = f"target={target} open=page-faults,cs threads=8 [ repeat=200 [ touch=1 rising ] ] close"
+    script = f"target={target} open=faults,cs threads=8 [ repeat=200 [ touch=1 rising ] ] close"
     assert watched("tests/library/steps", *script.split()).out == ""
