@@ -70,9 +70,9 @@ int replay_next(struct replay *replay, struct hit *hit, struct tally_error *err)
  * The sample's frames, innermost first, unwound if the file holds a copy of the stack. A sample
  * with no stack has one frame, its own address; time off the CPU may have none.
  */
-size_t replay_stack(struct replay *replay, struct hit *hit, const struct stack_frame **frames);
+size_t replay_stack(struct replay *replay, struct hit *hit, const struct stack_frame **stack);
 
 /* The event's name as recorded, or else as perf would spell it. Never NULL. */
-const char *replay_event_name(struct replay *replay, uint32_t event);
+const char *replay_event_name(struct replay *replay, uint32_t index);
 /* Takes the progress bar off the terminal, before something else is written there. */
 void replay_hide_progress(struct replay *replay);

@@ -1,11 +1,13 @@
 """Every example in the README, the docs and the man pages is run, a page at a time.
 
 The programs and files that they speak of are stood in for. What counts a whole CPU, cgroup or
-machine runs in the guest, and the Makefile's targets, which CI itself runs, are only looked up.
+machine, or needs a PMU, runs in the guest, and the Makefile's targets, which CI
+itself runs, are only looked up.
 """
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -13,9 +15,10 @@ from support import BUILD, ROOT, TALLY, in_guest, needs_root, program, run
 
 pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.1.scd"))]
-SYSTEM_WIDE = re.compile(r"\btally (stat|record|top|serve)( [^|#]*)? (-a|-C|-G|--for-each-cgroup)\b"
-                         r"|\btally top *(#|$)|\btally serve\b")
-OF_THE_CHECKOUT = re.compile(r"(sudo )?make (?!&&)|git clone|cd tally|.*guest-run|sudo ")
+NEEDS_GUEST = re.compile(r"\btally (stat|record|top|serve)( [^|#]*)? (-a|-C|-G|--for-each-cgroup)\b"
+                         r"|\btally top *(#|$)|\btally serve\b"
+                         r"|--fail-above instructions|-e instructions:u --save")
+OF_THE_CHECKOUT = re.compile(r"(sudo )?make (?!&&|-C)|git clone|cd tally|.*guest-run|sudo ")
 ARCHIVE = BUILD / "test/libtally.a"
 STAND_INS = {
     "bin/srun": 'SLURM_PROCID=0 exec "$@"',
@@ -24,6 +27,9 @@ STAND_INS = {
     "bin/sleep": f'case $1 in 10 | 5) set 1.2 ;; esac; exec {shutil.which("sleep")} "$@"',
     **{name: f"exec {program('tests/profiled')} split 150" for name in ("app", "server", "client")},
 }
+SET_UP = {"compare.md": [
+    "rm bench; cp app bench; git init -q; git add bench",
+    "git -c user.name=a -c user.email=a commit -qm a; git update-ref refs/remotes/origin/main HEAD"]}
 
 
 def commands(page):
@@ -42,13 +48,15 @@ def commands(page):
 
 
 EXAMPLES = {page.name: commands(page) for page in PAGES}
-IN_GUEST = sorted({command for found in EXAMPLES.values() for command in found
-                   if SYSTEM_WIDE.search(command)})
+IN_GUEST = list(dict.fromkeys(command.removeprefix("sudo ") for found in EXAMPLES.values()
+                              for command in found if NEEDS_GUEST.search(command)))
 
 
 @needs_root
 @pytest.mark.parametrize("page", [name for name, found in EXAMPLES.items() if found])
 def test_on_this_machine(page, scratch, background):
+    scratch = scratch / "work"
+    scratch.mkdir()
     (scratch / "bin").mkdir()
     (scratch / "bin/tally").symlink_to(TALLY)
     for name, script in STAND_INS.items():
@@ -62,10 +70,14 @@ def test_on_this_machine(page, scratch, background):
     (installed / "pkgconfig/tally.pc").write_text(
         f"Name: tally\nDescription:\nVersion: 0\nCflags: -I{ROOT}/include\nLibs: {ARCHIVE}\n")
     running = background("sleep", 600)
-    lines = [command.replace("-p 1234", f"-p {running.pid}") for command in EXAMPLES[page]
-             if not SYSTEM_WIDE.search(command) and not OF_THE_CHECKOUT.match(command)]
+    server = background(TALLY, "serve", "--listen", "127.0.0.1:0", "-e", "cs", "-p", running.pid,
+                        stderr=subprocess.PIPE, text=True)
+    address = next(line for line in server.stderr if "serving" in line).split("/")[2]
+    lines = [command.replace("-p 1234", f"-p {running.pid}").replace("127.0.0.1:9753", address)
+             for command in EXAMPLES[page]
+             if not NEEDS_GUEST.search(command) and not OF_THE_CHECKOUT.match(command)]
     set_up = ["tally record -q -o old.data ./app", "for n in new.data perf.data{,.old}; do "
-              "cp old.data $n; done"]
+              "cp old.data $n; done", *SET_UP.get(page, [])]
     result = run("bash", "-exo", "pipefail", "-c", "\n".join(set_up + lines), cwd=scratch,
                  env={"PATH": f"{scratch}/bin:{os.environ['PATH']}", "HOME": str(scratch)})
     assert result.status == 0, result.err[-2000:]
@@ -95,10 +107,11 @@ def test_the_makefiles_targets_exist():
 @pytest.mark.guest
 def test_in_the_guest():
     set_up = ("mkdir -p /sys/fs/cgroup/system.slice/a.service; "
-              "printf '#!/bin/sh\\nworkload spin 50' >app; chmod +x app; ")
+              "for n in client bench bench-old bench-new; do "
+              "printf '#!/bin/sh\\nexec workload spin 20' >$n; chmod +x $n; done; ")
     # What goes on until it is stopped must still be running then, and end cleanly.
-    endless = "{} &\nsleep 3; kill $! && wait $!"
-    cases = {command: set_up + (endless.format(command.split(" #")[0])
+    endless = "sleep 60 & running=$!\n{} &\nsleep 3; kill $! && wait $! && kill $running"
+    cases = {command: set_up + (endless.format(command.split(" #")[0].replace("1234", "$running"))
                                 if re.search(r"tally (serve|top(?!.*--refreshes))", command)
                                 else command) for command in IN_GUEST}
     results = in_guest(cases, "--fake-pmus")
