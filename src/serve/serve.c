@@ -132,12 +132,14 @@ static int run(struct server *server, const char *address, struct tally_error *e
     }
     if (options->listen)
         say("tally: serving http://%s/metrics", address);
-    /* A lack of descriptors passes, and shows on the page. One of memory may have left a hole. */
-    while (!event_base_got_break(server->base) && !shortage_is_of_memory())
-        if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
-            return error_set(err, errno, "cannot wait: %s", strerror(errno));
     if (shortage_is_of_memory())
         return error_oom(err);
+    /* A lack of descriptors passes, and shows on the page. One of memory would crash evhttp. */
+    shortage_make_fatal(true);
+    int rc = event_base_dispatch(server->base);
+    shortage_make_fatal(false);
+    if (rc < 0)
+        return error_set(err, errno, "cannot wait: %s", strerror(errno));
     shortage_forget();
     return options->textfile ? write_textfile(server, err) : 0;
 }

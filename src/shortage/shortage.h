@@ -11,7 +11,8 @@
 void shortage_note(int code);
 int shortage_check(struct tally_error *err);
 bool shortage_is_of_memory(void);
-/* While this is on, a lack of memory in this thread ends the process: libdw would crash on it. */
+/* While this is on, a lack of memory in this thread ends the process: some libraries crash on it.
+ */
 void shortage_make_fatal(bool fatal);
 /* The user has been told of it. */
 void shortage_forget(void);

@@ -96,10 +96,10 @@ static bool must_fail(void)
     return true;
 }
 
-#define NEXT(name)                                    \
-    ({                                                \
-        static __typeof__(name) *next;                \
-        next = next ? next : dlsym(RTLD_NEXT, #name); \
+#define NEXT(name)                                                      \
+    ({                                                                  \
+        static __typeof__(name) *next;                                  \
+        next = next ? next : (__typeof__(next))dlsym(RTLD_NEXT, #name); \
     })
 
 void *malloc(size_t size)

@@ -20,7 +20,7 @@ def judge(scenario, fault, run, clean):
     if fault.answer == "EPIPE+" and "write std" in fault.where and run.status == 128 + SIGPIPE:
         return assert_tidy(run, run)  # as any filter ends
     starved = "tally: out of memory" in run.err
-    assert_tidy(run, run if starved else clean)  # libdw and libevent cannot tidy up then
+    assert_tidy(run, run if starved else clean)  # it may have to exit at once
     assert not run.log["killed"], "it crashed"
     stray = [name for name in run.files if name not in clean.files and name not in run.err]
     assert not stray, f"it left {stray}"
