@@ -96,7 +96,7 @@ static bool attach_shared(struct source *source, const struct binary *owner,
     source->shared_file = debug_file_shared(owner, paths, name, id, (size_t)size);
     if (source->shared_file)
         source->shared = dwarf_begin_elf(source->shared_file->elf, DWARF_C_READ, NULL);
-    if (source->shared && !source->author)
+    if (source->shared_file && !source->author)
         source->author = source->shared_file->author;
     if (source->shared)
         dwarf_setalt(source->dwarf, source->shared);
