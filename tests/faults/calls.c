@@ -80,7 +80,7 @@ static void add_steady(const char *object, char *to, const char *end)
     const char *inside = strncmp(object, here, len) == 0 ? object + len : NULL;
     inside = object[0] == '.' ? object + 1 : inside;
     if (inside) {
-        snprintf(to, (size_t)(end - to), ".%.*s", (int)strcspn(inside, ".-"), inside);
+        snprintf(to, (size_t)(end - to), ".%.*s", (int)strcspn(inside, ".-#"), inside);
         return;
     }
     /* The thousands of tracepoints count as one. */
