@@ -29,7 +29,8 @@ STAND_INS = {
 }
 SET_UP = {"compare.md": [
     "rm bench; cp app bench; git init -q; git add bench",
-    "git -c user.name=a -c user.email=a commit -qm a; git update-ref refs/remotes/origin/main HEAD"]}
+    "git -c user.name=a -c user.email=a commit -qm a",
+    "git update-ref refs/remotes/origin/main HEAD"]}
 
 
 def commands(page):
