@@ -14,6 +14,14 @@ enum {
 
 static const char own_names[OWN_QUANTITIES][12] = {"wall-time", "cpu-time", "peak-memory"};
 
+static size_t count_absent(const struct plan *plan)
+{
+    size_t count = 0;
+    vec_each(series, &plan->series)
+        count += series->absent.reason != NULL;
+    return count;
+}
+
 /* Opens before it closes: the last close of an event patches the kernel, which takes milliseconds.
  */
 static int open_events(struct meter *meter, struct tally_error *err)
@@ -22,10 +30,14 @@ static int open_events(struct meter *meter, struct tally_error *err)
     struct counter_set *old = &meter->sets[meter->current];
     if (plan_defines_probes(plan))
         counter_set_close(old); /* the new ones take the same names in tracefs */
+    size_t absent = count_absent(plan);
     meter->current ^= 1;
     int rc = counter_set_open(&meter->sets[meter->current], plan, meter->launcher.pid,
                               &meter->comparison->notes, err);
     counter_set_close(old);
+    /* The kernel may refuse in a later run what it gave at first. */
+    if (rc == 0 && count_absent(plan) > absent)
+        notes_add_plan(&meter->comparison->notes, plan);
     return rc;
 }
 
