@@ -181,13 +181,13 @@ def test_colour_and_lines_only_where_they_are_wanted(screen, split):
 @pytest.mark.parametrize("locale, accent", [("C.UTF-8", "é漢"), ("C", r"\xc3\xa9\xe6")])
 def test_names_stay_text_and_fit(screen, scratch, locale, accent):
     hostile = scratch / "\x1b]2;owned\a\n"
-    long_name = "deep::Table<std::map<" + "key, " * 60 + "end>, int>::lookup"
+    long_name = "Deep::Table<std::map<" + "key, " * 60 + "end>, int>::lookup"
     assert run("objcopy", "-R", ".note.gnu.build-id", "--redefine-sym", "work=\x1b[2J\x9b1mé漢%n",
-               "--redefine-sym", f"half={long_name}", PROFILED, hostile).status == 0
+               "--redefine-sym", f"split={long_name}", PROFILED, hostile).status == 0
     recording = record(scratch, "--all-user", hostile, "split", 100)
     text = browse(screen, recording, env=(f"LC_ALL={locale}",))
     assert r"\x1b]2;owned\x07\n" in text and r"\x1b[2J" in text and accent in text
-    assert re.search(r"deep::Table<.*\.\.\..* \\x1b\]2", text), text
+    assert re.search(r"Deep::Table<.*\.\.\..* \\x1b\]2", text), text
     screen.press("i")
     screen.wait("selected: ")
     assert "owned" not in screen.ask("pane_title")
