@@ -60,8 +60,9 @@ const char *metric_label(const struct metric *metric, struct buf *scratch)
 int metric_decimals(double value)
 {
     int decimals = 2;
-    for (double size = fabs(value); size > 0 && size < 1 && decimals < 15; size *= 10)
-        decimals++;
+    double size = fabs(value);
+    for (; size > 0 && size < 1 && decimals < 15; decimals++)
+        size *= 10;
     return decimals;
 }
 

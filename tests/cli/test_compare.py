@@ -107,6 +107,7 @@ def test_metrics_are_compared_gated_and_saved(scratch):
     assert entry(doc["gates"], "broken")["state"] == "unmeasured"
 
 
+@pytest.mark.unsanitized  # the sanitizer's own memory is the floor of every run's
 def test_peak_memory_follows_the_command():
     doc = compare("-r", 3, faults(1000), faults(5000))
     more = median(doc, 1, "peak-memory") - median(doc, 0, "peak-memory")
