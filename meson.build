@@ -112,6 +112,10 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     cut_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
   endforeach
   tally = executable('tally', 'src/cli/main.c', notice_files, wrap_source,
+    # What `stat` runs comes first and together, so that it is on few pages.
+    objects: [core.extract_all_objects(recursive: false),
+              command_core.extract_objects(stat_sources, launch_sources, metric_sources,
+                                           tables_sources, cli_sources)],
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
     link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') + wrap_args + cut_args,

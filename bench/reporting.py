@@ -2,6 +2,7 @@
 import collections
 import os
 import pathlib
+import re
 import tempfile
 
 import forest
@@ -9,6 +10,8 @@ from harness import Bench, Word, output
 
 SAMPLES = 480_000
 PERIOD_NS = 25_000
+# The two tools write addresses differently, and perf 6.1 takes some PLT stubs for _init.
+NO_FUNCTION = re.compile(r"0x|\[unknown\]|@plt$|^_init$")
 
 
 def record_forest(program: pathlib.Path, samples: int) -> pathlib.Path:
@@ -21,12 +24,11 @@ def record_forest(program: pathlib.Path, samples: int) -> pathlib.Path:
 
 
 def samples_by_function(*report: Word) -> collections.Counter[str]:
-    """Of the functions that have a name: the two tools write addresses differently."""
     counts: collections.Counter[str] = collections.Counter()
     for line in output(*report, "--stdio", "--no-children", "-g", "none", "-n", "--sort", "sym"):
         words = line.split()
-        if len(words) > 3 and words[0] != "#" and "0x" not in words[3] and words[3] != "[unknown]":
-            counts[words[3]] += int(words[1])
+        if len(words) > 3 and words[0] != "#" and not NO_FUNCTION.search(words[3]):
+            counts[words[3].split("@")[0]] += int(words[1])
     return counts
 
 

@@ -1,4 +1,4 @@
-command_sources += files(
+cli_sources = files(
   'annotate.c',
   'cli.c',
   'compare.c',
@@ -18,3 +18,4 @@ command_sources += files(
   'stat_options.c',
   'top.c',
 )
+command_sources += cli_sources

@@ -1,6 +1,7 @@
-command_sources += files(
+launch_sources = files(
   'control.c',
   'signals.c',
   'spawn.c',
   'watch.c',
 )
+command_sources += launch_sources

@@ -1,4 +1,4 @@
-command_sources += files(
+metric_sources = files(
   'bind.c',
   'bottleneck.c',
   'choose.c',
@@ -19,3 +19,4 @@ command_sources += custom_target('metric_files.c',
   output: 'metric_files.c',
   command: [embed, 'metric_files', '@OUTPUT@', '@INPUT@'],
 )
+command_sources += metric_sources

@@ -366,7 +366,7 @@ int kernel_locate(struct namer *namer, struct place *place)
         TRY(find_names(namer));
     if (part)
         return name_in_module(namer, part, place);
-    return kernel->list && namer->kernel_can_wait ? 0 : name_own(namer, place);
+    return kernel->list && kernel_list_is_busy(kernel->list) ? 0 : name_own(namer, place);
 }
 
 int kernel_retry(struct namer *namer, struct place *place)

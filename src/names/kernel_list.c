@@ -91,6 +91,12 @@ void kernel_list_read_ahead(struct kernel_list *list)
     list->is_busy = pthread_create(&list->thread, NULL, read_all, list) == 0;
 }
 
+bool kernel_list_is_busy(struct kernel_list *list)
+{
+    list->is_busy = list->is_busy && pthread_tryjoin_np(list->thread, NULL) != 0;
+    return list->is_busy;
+}
+
 int kernel_list_reach(struct kernel_list *list, uint64_t addr)
 {
     TRY(wait_for_thread(list));

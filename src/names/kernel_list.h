@@ -25,6 +25,8 @@ bool kernel_list_open(struct kernel_list *list, const char *path, const char *an
 void kernel_list_close(struct kernel_list *list);
 /* Reads the rest in another thread, if one is to be had. The next reach waits for it. */
 void kernel_list_read_ahead(struct kernel_list *list);
+/* Whether that is still going on. */
+bool kernel_list_is_busy(struct kernel_list *list);
 /* Reads until `own` is settled up to that address. */
 int kernel_list_reach(struct kernel_list *list, uint64_t addr);
 

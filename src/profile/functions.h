@@ -67,3 +67,5 @@ static inline int code_at(struct function_table *table, const struct process *pr
  * caller frees, in which each function has the one that takes its place.
  */
 int functions_retry(struct function_table *table, uint32_t **renamed);
+/* Puts those in the stacks, and joins the stacks that then read the same. */
+int profile_rename(struct profile *profile, const uint32_t *renamed);

@@ -117,33 +117,13 @@ static int take_hit(struct loader *l, struct hit *hit)
     return paths_add(&l->paths, hit->event, hit->sample.time, period);
 }
 
-/* Builds the stacks anew, with some functions replaced. */
-static int rename_stacks(struct profile *profile, const uint32_t *renamed)
-{
-    GUARD(stack_table_fini) struct stack_table old = profile->stacks;
-    profile->stacks = (struct stack_table){0};
-    /* Each old node's `parent` comes to hold its new index. */
-    struct node *nodes = old.nodes.items;
-    vec_each(node, &old.nodes)
-        TRY(stack_intern(&profile->stacks,
-                         node->parent == NO_NODE ? NO_NODE : nodes[node->parent].parent,
-                         renamed[node->frame], &node->parent));
-    vec_each(weight, &old.weights) {
-        weight->node = nodes[weight->node].parent;
-        TRY(stack_add(&profile->stacks, *weight));
-    }
-    vec_each(moment, &profile->moments)
-        moment->node = nodes[moment->node].parent;
-    return 0;
-}
-
 static int take_late_names(struct loader *l)
 {
     uint32_t *renamed;
     int rc = functions_retry(&l->functions, &renamed);
     if (rc > 0) {
         paths_fini(&l->paths);
-        rc = rename_stacks(l->profile, renamed);
+        rc = profile_rename(l->profile, renamed);
     }
     free(renamed);
     return rc;
@@ -214,8 +194,7 @@ int loader_open(struct loader **loader, struct profile *profile,
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
     TRY(replay_open(&l->replay, options, err));
-    /* Late names mean building the stacks anew, which is cheap only if there are no callers. */
-    if (keep & KEEP_ONLY_LEAVES && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)
+    if (!options->live_fd && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)
         namer_let_kernel_wait(l->replay.namer);
     return 0;
 }

@@ -6,6 +6,7 @@ command_sources += files(
   'load.c',
   'paths.c',
   'profile.c',
+  'rename.c',
   'stacks.c',
   'summary.c',
   'trust.c',

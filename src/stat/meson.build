@@ -1,4 +1,4 @@
-command_sources += files(
+stat_sources = files(
   'describe.c',
   'fields.c',
   'format_document.c',
@@ -18,3 +18,4 @@ command_sources += files(
   'session.c',
   'wait.c',
 )
+command_sources += stat_sources

@@ -1,6 +1,7 @@
-command_sources += files(
+tables_sources = files(
   'aliases.c',
   'model.c',
   'sheet.c',
   'tables.c',
 )
+command_sources += tables_sources

@@ -16,7 +16,7 @@ from support import BUILD, ROOT, TALLY, in_guest, needs_root, program, run
 pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.1.scd"))]
 NEEDS_GUEST = re.compile(r"\btally (stat|record|top|serve)( [^|#]*)? (-a|-C|-G|--for-each-cgroup)\b"
-                         r"|\btally top *(#|$)|\btally serve\b"
+                         r"|\btally top( -p 1234)? *(#|$)|\btally serve\b"
                          r"|--fail-above instructions|-e instructions:u --save")
 OF_THE_CHECKOUT = re.compile(r"(sudo )?make (?!&&|-C)|git clone|cd tally|.*guest-run|sudo ")
 ARCHIVE = BUILD / "test/libtally.a"
@@ -115,6 +115,6 @@ def test_in_the_guest():
     cases = {command: set_up + (endless.format(command.split(" #")[0].replace("1234", "$running"))
                                 if re.search(r"tally (serve|top(?!.*--refreshes))", command)
                                 else command) for command in IN_GUEST}
-    results = in_guest(cases, "--fake-pmus")
+    results = in_guest(cases, "--fake-pmus", "--icount")
     assert cases and {command: result.err for command, result in results.items()
                       if result.status not in (0, 143)} == {}
