@@ -50,11 +50,23 @@ static inline size_t address_home(uint64_t addr, uint32_t version)
 int code_search(struct function_table *table, const struct process *process,
                 struct address_slot wanted, uint32_t *code);
 
+static inline uint32_t address_version(const struct process *process, bool in_kernel)
+{
+    return in_kernel ? KERNEL_VERSION : (uint32_t)process->version + KERNEL_VERSION + 1;
+}
+
+/* Starts to fetch what code_at() will need, so that the misses of a stack's frames overlap. */
+static inline void code_expect(const struct function_table *table, const struct process *process,
+                               uint64_t addr, bool in_kernel)
+{
+    __builtin_prefetch(&table->addresses[address_home(addr, address_version(process, in_kernel))]);
+}
+
 /* A code is a function's index, or has SEVERAL set. */
 static inline int code_at(struct function_table *table, const struct process *process,
                           uint64_t addr, bool in_kernel, uint32_t *code)
 {
-    uint32_t version = in_kernel ? KERNEL_VERSION : (uint32_t)process->version + KERNEL_VERSION + 1;
+    uint32_t version = address_version(process, in_kernel);
     const struct address_slot *slot = &table->addresses[address_home(addr, version)];
     if (UNLIKELY(slot->addr != addr || slot->version != version))
         return code_search(table, process, (struct address_slot){addr, version}, code);

@@ -60,6 +60,9 @@ static int push_stack(struct loader *l, struct hit *hit)
     /* A precise event knows its address better than the chain does, which is taken later. */
     if (count && (l->replay.by_tally || !(event->attr.f.sample_type & PERF_SAMPLE_IP)))
         leaf = frames[0];
+    for (size_t i = 1; !only_leaf && i < count; i++)
+        code_expect(&l->functions, process, frames[i].addr - frames[i].after_call,
+                    frames[i].in_kernel);
     size_t skipped = count && frames[0].in_kernel == leaf.in_kernel;
     size_t whole = count;
     if (l->most_frames)
@@ -106,6 +109,7 @@ static int take_hit(struct loader *l, struct hit *hit)
     }
     l->period += period;
     uint32_t root;
+    code_expect(&l->functions, hit->thread->process, hit->sample.ip, hit->in_kernel);
     TRY(function_of_thread(&l->functions, hit, &root));
     TRY(paths_push(&l->paths, root));
     TRY(push_stack(l, hit));

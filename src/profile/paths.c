@@ -1,7 +1,10 @@
 #include "profile/paths.h"
 
+#include <sys/mman.h>
+
 enum {
-    LEAST_BITS = 10
+    LEAST_BITS = 10,
+    HUGE_PAGE = 2 << 20,
 };
 
 /* Both indices are plus one, so that 0 is none. */
@@ -49,16 +52,26 @@ static int index_table(struct paths *paths)
     return 0;
 }
 
+/* They are visited at random, so with small pages most visits would miss the TLB too. */
+static struct path_slot *new_slots(unsigned bits)
+{
+    size_t size = sizeof(struct path_slot) << bits;
+    struct path_slot *slots = aligned_alloc(min_u64(size, HUGE_PAGE), size);
+    if (slots && size >= HUGE_PAGE)
+        madvise(slots, size, MADV_HUGEPAGE);
+    return slots ? memset(slots, 0, size) : NULL;
+}
+
 static int make_room(struct paths *paths, size_t nodes)
 {
     unsigned old_bits = paths->bits;
     unsigned bits = old_bits ?: LEAST_BITS;
-    while (nodes > (size_t)7 << (bits - 3))
+    while (nodes > (size_t)5 << (bits - 3))
         bits++;
     if (bits == old_bits)
         return 0;
     struct path_slot *old = paths->slots;
-    struct path_slot *slots = bits < 32 ? calloc((size_t)1 << bits, sizeof *slots) : NULL;
+    struct path_slot *slots = bits < 32 ? new_slots(bits) : NULL;
     if (!slots)
         return -ENOMEM;
     paths->slots = slots;

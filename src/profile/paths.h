@@ -8,7 +8,7 @@
 #include "profile/profile.h"
 
 enum {
-    PATHS_PER_BATCH = 16
+    PATHS_PER_BATCH = 64
 };
 
 struct paths {
