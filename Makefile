@@ -47,7 +47,7 @@ threaded:
 test: programs sanitized threaded all static arm64
 	@tests/run $(BUILD) $(TESTS)
 
-bench: all programs arm64
+bench: all programs static arm64
 	@scripts/need bench
 	@$(call meson,$(BUILD)/bench,-Dbenchmarks=true)
 	@python3 bench/run.py $(BUILD) $(BENCH)

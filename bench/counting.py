@@ -23,6 +23,8 @@ def startup(bench: Bench) -> None:
     bench.show("perf", perf.ms, "ms")
     bench.show("tally / least", ours.ms / floor.ms, "x", 1.25)
     bench.show("perf / tally", perf.ms / ours.ms, "x")
+    _, floor, static = bench.measure(1001, ["/bin/true"], least, [f"{bench.tally}-static", *stat])
+    bench.show("tally-static / least", static.ms / floor.ms, "x")
     bench.show("tally's peak memory", ours.mb, "MB", 3)
     bench.show("perf's peak memory", perf.mb, "MB")
     cold = bench.measure(3, least, [bench.tally, *stat], ["perf", *stat], cold=True)
