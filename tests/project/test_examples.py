@@ -114,7 +114,8 @@ def test_in_the_guest():
     endless = "sleep 60 & running=$!\n{} &\nsleep 3; kill $! && wait $! && kill $running"
     cases = {command: set_up + (endless.format(command.split(" #")[0].replace("1234", "$running"))
                                 if re.search(r"tally (serve|top(?!.*--refreshes))", command)
-                                else command) for command in IN_GUEST}
+                                else command.replace("msr/tsc/", "cycles"))  # arm64 has no msr
+             for command in IN_GUEST}
     results = in_guest(cases, "--fake-pmus", "--icount")
     assert cases and {command: result.err for command, result in results.items()
                       if result.status not in (0, 143)} == {}

@@ -15,7 +15,7 @@
 #define FRAME __attribute__((noinline, used)) static
 #define AFTER_CALL() __asm__ volatile("" : : : "memory")
 
-static long amount;
+static long amount, tenth = 100000;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static long cpu_ms(void)
@@ -40,19 +40,19 @@ FRAME void burn(long ms)
 
 FRAME void half(void)
 {
-    work(500000);
+    work(5 * tenth);
     AFTER_CALL();
 }
 
 FRAME void three_tenths(void)
 {
-    work(300000);
+    work(3 * tenth);
     AFTER_CALL();
 }
 
 FRAME void fifth(void)
 {
-    work(200000);
+    work(2 * tenth);
     AFTER_CALL();
 }
 
@@ -63,7 +63,7 @@ FRAME void split(void)
         half();
         three_tenths();
         fifth();
-        work(rand_r(&seed) % 2000); /* so that the rounds do not beat with the sampling */
+        tenth = 25000 + rand_r(&seed) % 150000; /* so that rounds do not beat with the sampling */
     }
 }
 
