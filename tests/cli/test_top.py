@@ -90,7 +90,7 @@ def test_samples_of_a_target_gone_quiet_all_show_and_then_leave_the_window(backg
 
 
 def test_a_count_of_refreshes_ends_the_command_too(scratch):
-    done = tally("top", "-d", 0.2, "--refreshes", 3, "-E", 2, "sh", "-c",
+    done = tally("top", "-d", 0.5, "--refreshes", 3, "-E", 2, "sh", "-c",
                  f"echo $$ >{scratch}/pid; exec {PROFILED} split {LONG}")
     tables = parse_tables(done.out)
     assert done.status == 0 and len(tables) == 3 and len(tables[-1].own) == 2
