@@ -158,7 +158,7 @@ static int find_hottest(const struct profile *profile, uint32_t event, const cha
         const struct function *function = &profile->functions.items[nodes[node].frame];
         if (function->kind != FUNCTION_CODE || !profile_shows(profile, event, weight->event))
             continue;
-        uint64_t key = hash_bytes(HASH_START, function->name, strlen(function->name));
+        uint64_t key = hash_text(function->name);
         uint32_t index = (uint32_t)min_u64(map_get(&by_name, key), sums.len);
         if (index == sums.len && (vec_push(&sums, 0) < 0 || map_put(&by_name, key, index) < 0)) {
             rc = -ENOMEM;

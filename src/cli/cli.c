@@ -147,13 +147,18 @@ int cli_choice(const struct cli_option *option, const char *text, unsigned *choi
                      (int)(end - option->help), option->help, text);
 }
 
-int cli_percent(const struct cli_option *option, const char *text, double *percent,
-                struct tally_error *err)
+bool cli_amount(const char *text, char unit, double most, double *amount)
 {
     GUARD(buf_fini) struct buf number = {0};
     size_t len = strlen(text);
-    buf_add(&number, text, len - (len && text[len - 1] == '%'));
-    if (text_to_double(buf_text(&number), percent) && *percent >= 0 && *percent <= 100)
+    buf_add(&number, text, len - (len && text[len - 1] == unit));
+    return text_to_double(buf_text(&number), amount) && *amount >= 0 && *amount <= most;
+}
+
+int cli_percent(const struct cli_option *option, const char *text, double *percent,
+                struct tally_error *err)
+{
+    if (cli_amount(text, '%', 100, percent))
         return 0;
     return error_set(err, EINVAL, "--%s takes a percentage from 0 to 100, not '%.100s'",
                      option->name, text);

@@ -37,6 +37,8 @@ int cli_number(const struct cli_option *option, const char *text, uint64_t least
 /* Which of the words that begin the option's help, as in "text, json or svg; ...", from 0. */
 int cli_choice(const struct cli_option *option, const char *text, unsigned *choice,
                struct tally_error *err);
+/* A number from 0 to `most`, with or without its unit. */
+bool cli_amount(const char *text, char unit, double most, double *amount);
 /* From 0 to 100, with or without its sign. */
 int cli_percent(const struct cli_option *option, const char *text, double *percent,
                 struct tally_error *err);

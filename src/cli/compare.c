@@ -50,20 +50,13 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-/* A number from 0 up, with or without its unit. */
-static bool read_amount(const char *text, char unit, double *amount)
-{
-    GUARD(buf_fini) struct buf number = {0};
-    size_t len = strlen(text);
-    buf_add(&number, text, len - (len && text[len - 1] == unit));
-    return text_to_double(buf_text(&number), amount) && *amount >= 0 && *amount <= 1e9;
-}
+#define LARGEST_AMOUNT 1e9
 
 static int add_gate(struct comparison *comparison, const char *text, struct tally_error *err)
 {
     const char *equals = strrchr(text, '='); /* an event's terms have them too */
     struct gate gate = {0};
-    if (!equals || equals == text || !read_amount(equals + 1, '%', &gate.percent))
+    if (!equals || equals == text || !cli_amount(equals + 1, '%', LARGEST_AMOUNT, &gate.percent))
         return error_set_hint(err, EINVAL, "as in --fail-above instructions=0.5%",
                               "--fail-above takes EVENT=N%%, not '%.100s'", text);
     gate.name = arena_strndup(&comparison->arena, text, (size_t)(equals - text));
@@ -73,7 +66,7 @@ static int add_gate(struct comparison *comparison, const char *text, struct tall
 static int set_budget(struct effort *effort, const char *text, struct tally_error *err)
 {
     double seconds;
-    if (!read_amount(text, 's', &seconds) || seconds == 0)
+    if (!cli_amount(text, 's', LARGEST_AMOUNT, &seconds) || seconds == 0)
         return error_set(err, EINVAL, "--budget takes seconds, such as 30 or 0.5, not '%.100s'",
                          text);
     effort->budget_ns = (uint64_t)(seconds * NS_PER_SEC);
@@ -84,7 +77,7 @@ static int set_budget(struct effort *effort, const char *text, struct tally_erro
 static int set_precision(struct effort *effort, const char *text, struct tally_error *err)
 {
     double percent;
-    if (!read_amount(text, '%', &percent) || percent == 0)
+    if (!cli_amount(text, '%', LARGEST_AMOUNT, &percent) || percent == 0)
         return error_set(err, EINVAL, "--precision takes a percentage above 0, not '%.100s'", text);
     effort->precision = percent / 100;
     return 0;

@@ -25,11 +25,6 @@ static size_t stem_length(const char *name)
     return len;
 }
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(HASH_START, text, strlen(text));
-}
-
 struct pairing {
     struct map files[SIDES]; /* the hashes of their names */
     uint32_t *keys[SIDES];   /* for each function, its change */

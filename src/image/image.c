@@ -28,7 +28,7 @@ uint64_t image_key_of(const struct file_identity *identity, pid_t pid)
         return (uint64_t)kind << 32 | (kind == IMAGE_JIT ? (uint32_t)pid : 0);
     if (identity->build_id_size)
         return hash_bytes(HASH_START, identity->build_id, identity->build_id_size);
-    uint64_t hash = hash_bytes(HASH_START, identity->path, strlen(identity->path));
+    uint64_t hash = hash_text(identity->path);
     return hash_bytes(hash, &identity->inode, sizeof identity->inode);
 }
 

@@ -39,7 +39,7 @@ static bool is_wanted(const struct lister *l, const struct definition *definitio
 
 static int try_event(struct lister *l, const char *name, struct trial *trial)
 {
-    uint64_t key = hash_bytes(HASH_START, name, strlen(name));
+    uint64_t key = hash_text(name);
     uint32_t index = map_get(&l->trial_index, key);
     if (index < l->trials.len) {
         *trial = l->trials.items[index];

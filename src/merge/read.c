@@ -14,7 +14,7 @@ enum {
 /* No count comes near it, and sums of larger ones could overflow. */
 #define LARGEST_VALUE 1e100
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+static uint64_t hash_field(uint64_t hash, const char *text)
 {
     return hash_bytes(hash, text, strlen(text) + 1);
 }
@@ -22,7 +22,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 /* One copy of each text, so that equal texts have equal addresses. */
 static const char *keep(struct merge *merge, const char *text)
 {
-    uint64_t key = hash_text(HASH_START, text);
+    uint64_t key = hash_field(HASH_START, text);
     for (uint32_t index; (index = map_get(&merge->by_text, key)) != MAP_NONE; key++)
         if (streq(merge->texts.items[index], text))
             return merge->texts.items[index];
@@ -42,8 +42,8 @@ static bool same_quantity(const struct quantity *a, const struct quantity *b)
 /* A file may count an event more than once; its second goes with the other files' second. */
 static struct quantity *find_quantity(struct merge *merge, struct quantity wanted)
 {
-    uint64_t stem = hash_text(hash_text(hash_text(HASH_START, wanted.event), wanted.cgroup),
-                              wanted.region ?: "");
+    uint64_t stem = hash_field(hash_field(hash_field(HASH_START, wanted.event), wanted.cgroup),
+                               wanted.region ?: "");
     for (uint64_t key = stem;; key++) {
         uint32_t index = map_get(&merge->by_key, key);
         if (index == MAP_NONE) {
@@ -136,8 +136,8 @@ static int add_metric(struct merge *merge, const json_t *metric)
     const char *cgroup = json_text_at(metric, "cgroup");
     if (!*formula || merge->origins.len >= LIMIT_MERGED_METRICS)
         return 0;
-    int is_new = first_sight(merge, SEEN_METRIC, hash_text(hash_text(HASH_START, name), formula),
-                             hash_text(HASH_START, cgroup));
+    int is_new = first_sight(merge, SEEN_METRIC, hash_field(hash_field(HASH_START, name), formula),
+                             hash_field(HASH_START, cgroup));
     if (is_new <= 0)
         return is_new;
     struct tally_error err;

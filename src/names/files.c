@@ -21,7 +21,7 @@ struct listed_id {
 /* The key under which the path is listed, or would be. */
 static uint64_t find_listed(const struct namer *namer, const char *path, struct listed_id **listed)
 {
-    uint64_t key = hash_bytes(HASH_START, path, strlen(path));
+    uint64_t key = hash_text(path);
     for (uint32_t index; (index = map_get(&namer->id_by_path, key)) != MAP_NONE; key++) {
         *listed = &namer->ids.items[index];
         if (streq((*listed)->path, path))

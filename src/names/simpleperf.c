@@ -125,11 +125,6 @@ static int read_message(struct cursor message, struct embedded_file *file, struc
     return 0;
 }
 
-static uint64_t key_of(const char *path)
-{
-    return hash_bytes(HASH_START, path, strlen(path));
-}
-
 static int read_files(struct namer *namer, unsigned feature)
 {
     struct embedded *embedded = namer->embedded;
@@ -143,7 +138,7 @@ static int read_files(struct namer *namer, unsigned feature)
         TRY((feature == FEATURE_SIMPLEPERF_FILES ? read_plain : read_message)(entry, file,
                                                                               &namer->arena));
         symtab_sort(&file->names);
-        TRY(map_put(&embedded->by_path, key_of(file->path), (uint32_t)embedded->files.len - 1));
+        TRY(map_put(&embedded->by_path, hash_text(file->path), (uint32_t)embedded->files.len - 1));
     }
     return 0;
 }
@@ -176,7 +171,7 @@ int embedded_locate(struct namer *namer, const char *path, uint64_t addr, uint64
         TRY(read_files(namer, FEATURE_SIMPLEPERF_FILES2));
     }
     const struct embedded *embedded = namer->embedded;
-    uint32_t index = embedded->files.len ? map_get(&embedded->by_path, key_of(path)) : MAP_NONE;
+    uint32_t index = embedded->files.len ? map_get(&embedded->by_path, hash_text(path)) : MAP_NONE;
     if (index < embedded->files.len) {
         const struct embedded_file *file = &embedded->files.items[index];
         if (streq(file->path, path))

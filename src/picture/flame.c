@@ -29,7 +29,7 @@ static bool same_label(const struct flame *flame, const struct function *a,
 
 static int intern_label(struct flame *flame, const struct function *function, uint32_t *label)
 {
-    uint64_t key = hash_bytes(HASH_START, function->name, strlen(function->name));
+    uint64_t key = hash_text(function->name);
     if (!flame->by_name)
         key = hash_bytes(key, function->file, strlen(function->file));
     for (; (*label = map_get(&flame->label_index, key)) != MAP_NONE; key++)

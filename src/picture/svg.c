@@ -102,7 +102,7 @@ static uint32_t describe_cost(const void *context, uint32_t node, struct buf *ti
     add_period(tip, side, amount->period);
     buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", amount->samples, plural(amount->samples),
                *function->file ? ", in " : "", function->file);
-    uint64_t hash = hash_word(hash_bytes(HASH_START, function->name, strlen(function->name)));
+    uint64_t hash = hash_word(hash_text(function->name));
     enum frame_kind kind = frame_kind_of(function);
     return blend(kinds[kind].from, kinds[kind].to, (double)(hash >> 56) / 255);
 }

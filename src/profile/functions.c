@@ -40,8 +40,7 @@ static bool same_function(const struct function *a, const struct function *b)
 
 static uint64_t identity_of(const struct function *function)
 {
-    uint64_t key = hash_bytes(hash_bytes(HASH_START, function->name, strlen(function->name)),
-                              function->file, strlen(function->file));
+    uint64_t key = hash_bytes(hash_text(function->name), function->file, strlen(function->file));
     return key + hash_word(function->line + ((uint64_t)(uint32_t)function->tid << 32)) +
            function->cpu;
 }

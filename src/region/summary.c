@@ -2,7 +2,7 @@
 
 uint64_t region_name_hash(const char *name)
 {
-    return hash_bytes(HASH_START, name, strlen(name));
+    return hash_text(name);
 }
 
 void region_summary_fini(struct region_summary *summary)
