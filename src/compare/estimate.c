@@ -8,18 +8,11 @@
 
 /* Of the 5% that is promised, the rest is kept for noise that is far from normal. */
 #define SHARED_RISK 0.02
-#define DEVIATIONS_PER_MAD 1.4826
 #define RANKED_PAIRS 20
-#define OUTLIER_SPREADS 3.5
 
 static void samples_fini(sample_vec *samples)
 {
     vec_fini(samples);
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 /* Copies the samples that were measured, and whose partners were, if there are partners. */
@@ -30,12 +23,6 @@ static int gather(const sample_vec *from, const sample_vec *partners, sample_vec
             (!partners || (i < partners->len && isfinite(partners->items[i]))))
             TRY(vec_push(to, from->items[i]));
     return 0;
-}
-
-static double sort_for_median(sample_vec *samples)
-{
-    vec_sort(samples, by_value);
-    return (samples->items[(samples->len - 1) / 2] + samples->items[samples->len / 2]) / 2;
 }
 
 static struct moments moments_of(const sample_vec *samples)
@@ -54,10 +41,9 @@ int estimate_summary(const sample_vec *samples, double step, struct summary *sum
     if (!own.len)
         return 0;
     struct moments all = moments_of(&own);
-    *summary = (struct summary){own.len, 0, sort_for_median(&own), all.mean, all.min, all.max};
-    vec_each(sample, &own)
-        *sample = fabs(*sample - summary->median);
-    summary->spread = DEVIATIONS_PER_MAD * sort_for_median(&own);
+    struct middle middle = moments_middle(own.items, own.len);
+    *summary =
+        (struct summary){own.len, 0, middle.median, all.mean, all.min, all.max, middle.spread};
     vec_each(distance, &own)
         summary->outliers += *distance > OUTLIER_SPREADS * (summary->spread + step);
     return 0;
@@ -77,7 +63,7 @@ static struct centre find_centre(sample_vec *samples, double step)
 {
     size_t count = samples->len;
     size_t cut = count < 4 ? 0 : min_u64(count / 5, (count - 4) / 3);
-    vec_sort(samples, by_value);
+    moments_sort(samples->items, count);
     struct moments kept = {0};
     struct moments clamped = {0};
     for (size_t i = 0; i < count; i++) {
@@ -159,7 +145,7 @@ static int find_step(const sample_vec *first, const sample_vec *later, double *s
     GUARD(samples_fini) sample_vec all = {0};
     TRY(gather(first, NULL, &all));
     TRY(gather(later, NULL, &all));
-    vec_sort(&all, by_value);
+    moments_sort(all.items, all.len);
     for (size_t i = 1; i < all.len; i++) {
         double gap = all.items[i] - all.items[i - 1];
         if (gap > 0 && (*step == 0 || gap < *step))

@@ -11,7 +11,7 @@ typedef VEC(double) sample_vec;
 struct summary {
     size_t count, outliers;
     double median, mean, min, max;
-    double spread; /* the median distance from the median, scaled to match a standard deviation */
+    double spread; /* as in struct middle */
 };
 
 enum verdict {

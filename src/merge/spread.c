@@ -1,25 +1,13 @@
 /* How one quantity is spread over the ranks. */
 #include "merge/merge.h"
+#include "metric/moments.h"
 
-/* An outlier is this many robust standard deviations from the median, and this share of it. */
-#define OUTLIER_DEVIATIONS 3.5
+/* An outlier is far out, and also at least this share of the median away from it. */
 #define OUTLIER_SHARE 0.1
-#define DEVIATIONS_PER_MAD 1.4826
 
 enum {
     LEAST_FOR_OUTLIERS = 3
 };
-
-static int ascending(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-static double median_of(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, ascending);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
 
 static double distance(const struct quantity *quantity, uint32_t point)
 {
@@ -39,14 +27,12 @@ static int find_outliers(struct quantity *quantity, double *scratch)
     size_t count = quantity->points.len;
     for (uint32_t i = 0; i < count; i++)
         scratch[i] = (double)quantity->points.items[i].value;
-    spread->median = median_of(scratch, count);
-    for (uint32_t i = 0; i < count; i++)
-        scratch[i] = distance(quantity, i);
-    double bound = OUTLIER_DEVIATIONS * DEVIATIONS_PER_MAD * median_of(scratch, count);
+    struct middle middle = moments_middle(scratch, count);
+    spread->median = middle.median;
+    double bound = OUTLIER_SPREADS * middle.spread;
     /* Few events, such as migrations, vary by about their square root whatever the ranks do. */
-    double chance = *quantity->unit
-                        ? 0
-                        : OUTLIER_DEVIATIONS * __builtin_sqrt(__builtin_fabs(spread->median) + 1);
+    double chance =
+        *quantity->unit ? 0 : OUTLIER_SPREADS * __builtin_sqrt(__builtin_fabs(spread->median) + 1);
     for (uint32_t i = 0; count >= LEAST_FOR_OUTLIERS && i < count; i++) {
         double away = distance(quantity, i);
         if (away > bound && away > chance && away > OUTLIER_SHARE * spread->median)
