@@ -21,7 +21,8 @@ static int parse(const struct comparison *comparison, json_t **document, struct 
     const char *path = comparison->baseline;
     int rc = jsonfile_load(path, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, document, err);
     if (rc < 0) {
-        error_hint(err, MAKE_ONE);
+        if (!err->hint[0])
+            error_hint(err, MAKE_ONE);
         return rc;
     }
     double schema = json_number_at(*document, "schema");

@@ -4,6 +4,16 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+int jsonfile_text(const char *path, const struct buf *bytes, const char **text,
+                  struct tally_error *err)
+{
+    *text = after_prefix(buf_text(bytes), BYTE_ORDER_MARK) ?: buf_text(bytes);
+    if (strlen(buf_text(bytes)) == bytes->len)
+        return 0;
+    return error_set_hint(err, EBADMSG, "save it as UTF-8",
+                          "%.200s holds a NUL byte, so it is UTF-16 or not text", path);
+}
+
 int jsonfile_load(const char *path, size_t flags, json_t **document, struct tally_error *err)
 {
     *document = NULL;
@@ -12,9 +22,8 @@ int jsonfile_load(const char *path, size_t flags, json_t **document, struct tall
     int rc = fd < 0 ? -errno : file_read_rest(fd, &text);
     if (rc < 0)
         return error_set(err, -rc, "cannot read %.200s: %s", path, file_strerror(rc));
-    const char *start = after_prefix(buf_text(&text), BYTE_ORDER_MARK) ?: buf_text(&text);
-    if (memchr(buf_text(&text), '\0', text.len))
-        return error_set(err, EBADMSG, "%.200s is not UTF-8 text", path);
+    const char *start;
+    TRY(jsonfile_text(path, &text, &start, err));
     json_error_t fault;
     if ((*document = json_loads(start, flags, &fault)))
         return 0;

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/buf.h"
 #include "base/error.h"
 
 static inline void json_release(json_t **json)
@@ -10,6 +11,9 @@ static inline void json_release(json_t **json)
     json_decref(*json);
 }
 
+/* Points at the text among a file's bytes, after any byte-order mark. A NUL gives -EBADMSG. */
+int jsonfile_text(const char *path, const struct buf *bytes, const char **text,
+                  struct tally_error *err);
 /*
  * A file or a pipe of UTF-8, with or without a byte-order mark. `flags` are jansson's. Text that is
  * not JSON gives -EBADMSG and its place; text that ends too soon, -ENODATA.

@@ -1,10 +1,10 @@
 #include "tables/sheet.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "jsonfile/jsonfile.h"
 #include "sys/file.h"
 
 #define SPACES " \t\r\n"
@@ -24,11 +24,9 @@ int sheet_read_text(const char *path, struct arena *arena, const char **text,
     int rc = file_read_all(AT_FDCWD, path, &bytes);
     if (rc < 0)
         return error_set(err, -rc, "cannot read %s: %s", path, file_strerror(rc));
-    if (strlen(buf_text(&bytes)) != bytes.len)
-        return error_set_hint(err, EILSEQ, "save it as UTF-8",
-                              "%s holds a NUL byte, so it is UTF-16 or not text", path);
-    const char *after_mark = after_prefix(buf_text(&bytes), "\xef\xbb\xbf");
-    *text = arena_strdup(arena, after_mark ? after_mark : buf_text(&bytes));
+    const char *start;
+    TRY(jsonfile_text(path, &bytes, &start, err));
+    *text = arena_strdup(arena, start);
     return arena->failed ? error_oom(err) : 0;
 }
 

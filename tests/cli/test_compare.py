@@ -285,6 +285,11 @@ def test_a_damaged_baseline_is_refused(scratch, old, new, words):
     assert re.search(words, refusal("--baseline", scratch / "base", "-e", "page-faults:u", "true"))
 
 
+def test_a_baseline_in_utf_16_is_refused_with_the_fix(scratch):
+    (scratch / "base").write_text(KEPT.read_text(), encoding="utf-16")
+    assert "save it as UTF-8" in refusal("--baseline", scratch / "base", "true")
+
+
 def test_a_save_that_fails_loses_nothing(scratch):
     (scratch / "base").write_text("earlier")
     result = tally("compare", "-r", 2, "--save", scratch / "base", "true",
