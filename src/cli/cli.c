@@ -9,7 +9,6 @@
 #include "render/sink.h"
 #include "render/table.h"
 #include "shortage/shortage.h"
-#include "stat/session.h"
 
 enum {
     MOST_OPTIONS = 96,

@@ -14,18 +14,18 @@ static const struct cli_syntax syntax = {
                 "  tally explain --format json -e cs ls\n",
 };
 
-int command_explain(int argc, char **argv)
+static int explain(struct request *request, int *status, struct tally_error *err)
 {
-    struct tally_error err;
-    GUARD(request_fini) struct request request;
-    request_init(&request);
-    int rc = stat_options_parse(syntax, argc, argv, &request, &err);
-    if (rc)
-        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.failed_text);
-    fallback_predict(&request.plan);
+    fallback_predict(&request->plan);
     GUARD(buf_fini) struct buf out = {0};
     struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
-    rc = request.format == FORMAT_JSON ? explain_json(&request, &out, &err)
-                                       : explain_text(&request, &look, &out, &err);
-    return rc < 0 ? cli_fail(&err, NULL) : cli_print(&out);
+    TRY(request->format == FORMAT_JSON ? explain_json(request, &out, err)
+                                       : explain_text(request, &look, &out, err));
+    *status = cli_print(&out);
+    return 0;
+}
+
+int command_explain(int argc, char **argv)
+{
+    return stat_options_run(syntax, argc, argv, explain);
 }

@@ -18,22 +18,17 @@ static const struct cli_syntax syntax = {
                 "  tally stat -a -A -x, sleep 1                 each CPU for a second, as CSV\n",
 };
 
-int command_stat(int argc, char **argv)
+static int count(struct request *request, int *status, struct tally_error *err)
 {
-    struct tally_error err;
-    GUARD(request_fini) struct request request;
-    request_init(&request);
-    int rc = stat_options_parse(syntax, argc, argv, &request, &err);
-    if (rc)
-        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.failed_text);
-    if (request.verbose) {
+    if (request->verbose) {
         GUARD(buf_fini) struct buf plan = {0};
-        if (explain_text(&request, &(struct look){0}, &plan, &err) < 0)
-            return cli_fail(&err, NULL);
+        TRY(explain_text(request, &(struct look){0}, &plan, err));
         buf_write(&plan, STDERR_FILENO);
     }
-    int status;
-    if (session_run(&request, &status, &err) < 0)
-        cli_fail(&err, NULL);
-    return status;
+    return session_run(request, status, err);
+}
+
+int command_stat(int argc, char **argv)
+{
+    return stat_options_run(syntax, argc, argv, count);
 }

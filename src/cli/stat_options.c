@@ -4,29 +4,18 @@
 #include "base/text.h"
 
 static const struct cli_option options[] = {
-    {.help = "Events"},
-    {'e', "event", "LIST", "events to count, such as cycles:u,{a,b},pmu/event=1/"},
-    {OPT_FILTER, "filter", "EXPR", "filter for the tracepoints of the -e before it"},
-    {'d', "detailed", NULL, "add cache events; up to three times for more"},
+    EVENT_OPTIONS,
     {'n', "null", NULL, "count nothing, and give only the times"},
     {'g', "group", NULL, "put all the events in one group"},
-    {OPT_ALL_USER, "all-user", NULL, "count in user mode only"},
-    {OPT_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"},
     {OPT_STRICT, "strict", NULL, "exit with 125 if an event is missing or substituted"},
     METRIC_OPTIONS,
     {OPT_METRIC_ONLY, "metric-only", NULL, "print no counts, and the metrics side by side"},
     {.help = "Target (by default the command, with its threads and descendants)"},
     TARGET_OPTIONS,
     {OPT_EACH_CGROUP, "for-each-cgroup", "LIST", "every event in each cgroup; names or patterns"},
-    {.help = "Breakdown"},
+    BREAKDOWN_OPTIONS("a row"),
     {OPT_PER_THREAD, "per-thread", NULL, "a row for each thread, those that exited too"},
-    {OPT_PER_PROCESS, "per-process", NULL, "a row for each process"},
-    {'A', "no-aggr", NULL, "a row for each CPU; with --per-thread, a matrix"},
-    {OPT_PER_CORE, "per-core", NULL, "a row for each core"},
-    {OPT_PER_DIE, "per-die", NULL, "a row for each die"},
-    {OPT_PER_SOCKET, "per-socket", NULL, "a row for each socket"},
-    {OPT_PER_NODE, "per-node", NULL, "a row for each NUMA node"},
-    {OPT_NO_MERGE, "no-merge", NULL, "a row for each instance of a PMU"},
+    {OPT_PER_PROCESS, "per-process", NULL, "a row for each process; either with -A is a matrix"},
     {OPT_REGIONS, "regions", NULL, "also show the command's tally_region_begin/end regions"},
     {.help = "Running"},
     {'I', "interval-print", "MS", "print the change every MS milliseconds"},
@@ -283,8 +272,8 @@ void stat_options_finish(struct request *request, char *const *command)
     drop_repeats(&request->tids);
 }
 
-int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,
-                       struct tally_error *err)
+static int parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,
+                 struct tally_error *err)
 {
     syntax.options = options;
     syntax.option_count = ARRAY_LEN(options);
@@ -295,4 +284,18 @@ int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct r
         return rc;
     stat_options_finish(request, words < argc ? argv + words : NULL);
     return request_prepare(request, err);
+}
+
+int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_runner *run)
+{
+    struct tally_error err;
+    GUARD(request_fini) struct request request;
+    request_init(&request);
+    int rc = parse(syntax, argc, argv, &request, &err);
+    if (rc)
+        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.failed_text);
+    int status = EXIT_TALLY_FAILED;
+    if (run(&request, &status, &err) < 0)
+        cli_fail(&err, NULL);
+    return status;
 }

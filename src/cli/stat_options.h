@@ -41,13 +41,34 @@ enum {
 
 /* Rows for a command's table of options. */
 // clang-format off
-#define TARGET_OPTIONS \
+#define EVENT_OPTIONS \
+    {.help = "Events"}, \
+    {'e', "event", "LIST", "events to count, such as cycles:u,{a,b},pmu/event=1/"}, \
+    {OPT_FILTER, "filter", "EXPR", "filter for the tracepoints of the -e before it"}, \
+    {'d', "detailed", NULL, "add cache events; up to three times for more"}, \
+    {OPT_ALL_USER, "all-user", NULL, "count in user mode only"}, \
+    {OPT_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"}
+
+#define TASK_AND_CPU_OPTIONS \
     {'i', "no-inherit", NULL, "leave out the tasks that the target starts"}, \
     {'p', "pid", "PID,...", "running processes"}, \
     {'t', "tid", "TID,...", "running threads"}, \
     {'a', "all-cpus", NULL, "every CPU"}, \
-    {'C', "cpu", "LIST", "these CPUs, such as 0,2-3"}, \
+    {'C', "cpu", "LIST", "these CPUs, such as 0,2-3"}
+
+#define TARGET_OPTIONS \
+    TASK_AND_CPU_OPTIONS, \
     {'G', "cgroup", "NAME,...", "one cgroup for all the events, or one for each"}
+
+/* `part` is what the command gives for each place, such as "a row". */
+#define BREAKDOWN_OPTIONS(part) \
+    {.help = "Breakdown"}, \
+    {'A', "no-aggr", NULL, part " for each CPU"}, \
+    {OPT_PER_CORE, "per-core", NULL, part " for each core"}, \
+    {OPT_PER_DIE, "per-die", NULL, part " for each die"}, \
+    {OPT_PER_SOCKET, "per-socket", NULL, part " for each socket"}, \
+    {OPT_PER_NODE, "per-node", NULL, part " for each NUMA node"}, \
+    {OPT_NO_MERGE, "no-merge", NULL, part " for each instance of a PMU"}
 // clang-format on
 
 /* Applies one option to the struct request in `context`. */
@@ -56,6 +77,8 @@ int stat_options_handle(void *context, const struct cli_option *option, const ch
 /* After the last option. `command` may be NULL. */
 void stat_options_finish(struct request *request, char *const *command);
 
-/* Fills and prepares the request. `syntax` brings the help's texts. May return CLI_HELPED. */
-int stat_options_parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,
-                       struct tally_error *err);
+/* Sets the exit status. On a negative result, the error is still to be shown. */
+typedef int request_runner(struct request *request, int *status, struct tally_error *err);
+
+/* A whole command that takes all of stat's options. `syntax` brings the help's texts. */
+int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_runner *run);
