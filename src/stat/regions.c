@@ -80,10 +80,9 @@ static enum tally_state state_at(const json_t *counter)
 
 static const json_t *find_counter(const json_t *object, const char *event)
 {
-    const json_t *counters = json_object_get(object, "counters");
-    for (size_t i = 0; i < json_array_size(counters); i++)
-        if (streq(json_text_at(json_array_get(counters, i), "event"), event))
-            return json_array_get(counters, i);
+    json_each(counter, json_object_get(object, "counters"))
+        if (streq(json_text_at(counter, "event"), event))
+            return counter;
     return NULL;
 }
 
@@ -138,20 +137,28 @@ static int add_report(struct region_summary *summary, const char *path)
     TRY(rc == -ENODATA ? -EBADMSG : rc);
     if (json_whole_at(document, "schema") != REGIONS_SCHEMA)
         return -EBADMSG;
-    const json_t *notes = json_object_get(document, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        if (json_is_string(json_array_get(notes, i)))
-            notes_add(&summary->notes, "%s", json_string_value(json_array_get(notes, i)));
-    const json_t *list = json_object_get(document, "regions");
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *region = json_array_get(list, i);
-        const json_t *threads = json_object_get(region, "threads");
+    json_each(note, json_object_get(document, "notes"))
+        if (json_is_string(note))
+            notes_add(&summary->notes, "%s", json_string_value(note));
+    json_each(region, json_object_get(document, "regions")) {
         if (!summary->regions.len && !summary->events.len)
             TRY(learn_events(summary, region, json_object_get(document, "region_overhead")));
-        for (size_t j = 0; j < json_array_size(threads); j++)
-            TRY(add_thread(summary, json_text_at(region, "name"), json_array_get(threads, j)));
+        json_each(thread, json_object_get(region, "threads"))
+            TRY(add_thread(summary, json_text_at(region, "name"), thread));
     }
     return 0;
+}
+
+static void take_report(struct regions *regions, const char *name, struct notes *notes)
+{
+    struct path path;
+    path_printf(&path, "%s/%s", buf_text(&regions->folder), name);
+    int rc = add_report(&regions->summary, path.text);
+    if (rc < 0)
+        notes_add(
+            notes, "the regions of process %.*s are left out: %s", (int)strcspn(name, "."), name,
+            rc == -EBADMSG ? "its report is cut short, or of other events" : file_strerror(rc));
+    unlinkat(dirfd(regions->entries), name, 0); /* the listing in regions_fini() may fail */
 }
 
 void regions_collect(struct regions *regions, struct notes *notes)
@@ -160,18 +167,13 @@ void regions_collect(struct regions *regions, struct notes *notes)
         return;
     GUARD(arena_fini) struct arena scratch = {0};
     GUARD(string_vec_fini) string_vec files = {0};
-    file_list(AT_FDCWD, buf_text(&regions->folder), &scratch, &files);
-    vec_each(file, &files) {
-        struct path path;
-        int rc = add_report(&regions->summary,
-                            path_printf(&path, "%s/%s", buf_text(&regions->folder), *file));
-        if (rc < 0)
-            notes_add(notes, "the regions of process %.*s are left out: %s",
-                      (int)strcspn(*file, "."), *file,
-                      rc == -EBADMSG ? "its report is cut short, or of other events"
-                                     : file_strerror(rc));
-    }
-    if (!regions->summary.regions.len)
+    int rc = file_list(AT_FDCWD, buf_text(&regions->folder), &scratch, &files);
+    vec_each(file, &files)
+        take_report(regions, *file, notes);
+    if (rc < 0)
+        notes_add(notes, "regions may be missing: cannot list %s: %s", buf_text(&regions->folder),
+                  strerror(-rc));
+    else if (!regions->summary.regions.len)
         notes_add(notes, "no region was reported: a process must call tally_region_begin and "
                          "tally_region_end, and then end through exit() or by returning from main");
     vec_each(line, &regions->summary.notes.lines)

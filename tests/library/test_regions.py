@@ -6,9 +6,10 @@ from errno import EINVAL, ENAMETOOLONG, ENOENT, EOVERFLOW
 
 import pytest
 
+from faults.injection import Fault, injected
 from steps import STEPS, Faults, steps
-from support import (CPUS, GETPPID, needs_no_pmu, needs_paranoid_2, needs_root, stat, strict_json,
-                     tally)
+from support import (CPUS, GETPPID, TALLY, needs_no_pmu, needs_paranoid_2, needs_root, stat,
+                     strict_json, tally)
 
 SCHEMA_1 = pathlib.Path(__file__).with_name("regions-schema-1.json")
 HOSTILE = b'a"b\\c\n\x1b[31m\xc2\x9b\xff%s%n'
@@ -264,6 +265,15 @@ def test_stat_shows_regions_under_the_totals():
 
 def test_stat_says_when_there_is_no_region():
     assert "no region was reported" in stat("--regions", "true").notes
+
+
+@pytest.mark.parametrize("nth", [1, 2, 3])
+def test_stat_survives_a_listing_that_fails(nth):
+    """The reports take two calls to list, and the third is for what is left in their folder."""
+    run = injected(Fault(LISTING, "EIO", nth).options(),
+                   (TALLY, "stat", "--regions", "-e", "page-faults", STEPS, "begin=a", "end=a"))
+    assert not run.files and "no region was reported" not in run.err
+    assert ("Regions" in run.err, "cannot list" in run.err) == (nth > 1, nth < 3)
 
 
 def stat_of_files(*commands):
