@@ -75,7 +75,8 @@ static int add_parts(struct results *results)
         size_t before = set->metrics.len;
         for (uint32_t place = PLACE_ALL + 1; place < results->places.len; place++) {
             const struct row *row = row_at(set, measure, place);
-            if (row)
+            bool of_no_task = results->request->task_level && !results->places.items[place].serial;
+            if (row && !of_no_task)
                 TRY(add_row(results, set, measure, place, row->cpus));
         }
         /* What has no part of its own, such as watts beside threads, is given for the whole. */

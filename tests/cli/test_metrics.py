@@ -129,6 +129,15 @@ def test_every_breakdown(argv, keys):
         assert chosen(doc, "total_metrics")[0]["value"] == 2 * doc["totals"][0]["value"]
 
 
+@pytest.mark.parametrize("formula, comm", [
+    ("user_time", None), ("page-faults/user_time", "workload"),
+    pytest.param("instructions/cycles", None, marks=needs_no_pmu)])
+@pytest.mark.parametrize("argv", [["--per-thread"], ["--per-thread", "-A"]])
+def test_what_belongs_to_no_task_gets_no_made_up_task(argv, formula, comm):
+    rows = chosen(stat(*argv, "--metric", f"m={formula}", *PAGES).doc)
+    assert {row.get("comm") for row in rows} == {comm}
+
+
 def test_intervals_have_their_own_counts_and_times():
     doc = stat("-I", 20, *DOUBLE, "--metric", "t=duration_time", "sleep", 0.1).doc
     assert len(doc["intervals"]) > 1
