@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
+
 enum {
     BLOCK_BYTES = 8192,
     ALIGNMENT = 16,
@@ -63,6 +65,15 @@ const char *arena_strndup(struct arena *arena, const char *text, size_t len)
 const char *arena_strdup(struct arena *arena, const char *text)
 {
     return arena_strndup(arena, text, strlen(text));
+}
+
+const char *arena_trimmed(struct arena *arena, const char *text, size_t len)
+{
+    for (; len && text_is_space(*text); text++)
+        len--;
+    while (len && text_is_space(text[len - 1]))
+        len--;
+    return arena_strndup(arena, text, len);
 }
 
 const char *arena_vprintf(struct arena *arena, const char *format, va_list args)

@@ -26,5 +26,7 @@ void *arena_copy(struct arena *arena, const void *source, size_t size);
 
 const char *arena_strndup(struct arena *arena, const char *text, size_t len);
 const char *arena_strdup(struct arena *arena, const char *text);
+/* Without the white space round it. */
+const char *arena_trimmed(struct arena *arena, const char *text, size_t len);
 const char *arena_vprintf(struct arena *arena, const char *format, va_list args) PRINTF_LIKE(2, 0);
 const char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);

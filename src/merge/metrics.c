@@ -123,8 +123,9 @@ static size_t add_name(struct merge *merge, const char *text, struct buf *formul
 int merge_define(struct merge *merge, const char *definition, struct tally_error *err)
 {
     const char *equals = strchr(definition, '=');
-    if (!equals || equals == definition)
-        return error_set(err, EINVAL, "--metric takes NAME=EXPR, not '%.100s'", definition);
+    const char *name = arena_trimmed(&merge->arena, definition, strcspn(definition, "="));
+    if (!equals || !*name)
+        return metric_refuse_definition(definition, err);
     GUARD(buf_fini) struct buf formula = {0};
     for (const char *at = equals + 1; *at;) {
         bool within = formula_is_name_char(at[-1]) || at[-1] == '\\';
@@ -133,8 +134,11 @@ int merge_define(struct merge *merge, const char *definition, struct tally_error
             buf_putc(&formula, *at);
         at += len ? len : 1;
     }
-    TRY(metrics_restore(&merge->metrics,
-                        arena_strndup(&merge->arena, definition, (size_t)(equals - definition)), "",
-                        arena_strdup(&merge->arena, buf_text(&formula)), err));
+    struct tally_error cause;
+    int rc = formula.failed
+                 ? error_oom(&cause)
+                 : metrics_restore(&merge->metrics, name, "", buf_text(&formula), &cause);
+    if (rc < 0)
+        return error_set_hint(err, -rc, cause.hint, "--metric %.100s: %s", name, cause.message);
     return vec_push(&merge->origins, (struct metric_origin){"", ""}) < 0 ? error_oom(err) : 0;
 }

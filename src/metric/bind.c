@@ -284,7 +284,7 @@ static int bind(struct binder *b, const struct site *site, const struct formula 
     else if (f->op == OP_NAME)
         rc = emit_input(b, f->name, NULL, out);
     else
-        rc = error_set(b->err, EINVAL, "a stored formula cannot ask about the machine");
+        rc = error_set(b->err, EINVAL, "a formula over result files cannot ask about the machine");
     b->depth--;
     return rc;
 }

@@ -110,7 +110,7 @@ static int take_all(struct chooser *c)
         if (!(*list)[strspn(*list, ", ")])
             return error_set(c->err, EINVAL, "-M names no metric");
         for (const char *at = *list; *(at += strspn(at, ", ")); at += strcspn(at, ","))
-            TRY(take_word(c, library_trimmed(&c->library, at, strcspn(at, ","))));
+            TRY(take_word(c, arena_trimmed(c->library.arena, at, strcspn(at, ","))));
     }
     return take(c, FROM_COMMAND_LINE, (struct wish){0}, true, true);
 }

@@ -19,15 +19,6 @@ struct definition *library_next(const struct library *library, const struct defi
     return definition->next == MAP_NONE ? NULL : &library->definitions.items[definition->next];
 }
 
-const char *library_trimmed(struct library *library, const char *text, size_t len)
-{
-    for (; len && text_is_space(*text); text++)
-        len--;
-    while (len && text_is_space(text[len - 1]))
-        len--;
-    return arena_strndup(library->arena, text, len);
-}
-
 static int add_definition(struct library *library, struct definition definition,
                           struct tally_error *err)
 {
@@ -55,8 +46,7 @@ static int add_typed(struct library *library, const char *text, struct tally_err
         end++;
     const char *sign = end + strspn(end, " ");
     if (end == start || *sign != '=')
-        return error_set_hint(err, EINVAL, "as in --metric 'cpi=cycles/instructions'",
-                              "--metric takes NAME=FORMULA, not '%.100s'", text);
+        return metric_refuse_definition(text, err);
     const char *name = arena_strndup(library->arena, start, (size_t)(end - start));
     if (library_find(library, name))
         return error_set(err, EINVAL, "--metric defines '%.100s' twice", name);
@@ -70,7 +60,7 @@ static int add_entry(struct library *library, enum metric_origin origin,
 {
     struct definition definition = {origin, *entry, .pmu = entry->core};
     const char *name = sheet_text(entry, "MetricName");
-    definition.name = library_trimmed(library, name, strlen(name));
+    definition.name = arena_trimmed(library->arena, name, strlen(name));
     definition.groups = sheet_text(entry, "MetricGroup");
     definition.description = sheet_text(entry, "BriefDescription");
     for (enum formula_role role = 0; role < ROLES; role++)
@@ -185,7 +175,7 @@ int library_blame(const struct definition *definition, enum formula_role role, s
 {
     GUARD(arena_fini) struct arena scratch = {0};
     struct tally_error cause = *err;
-    /* The column counts from the start of NAME=FORMULA. */
+    /* The column counts from the start of NAME=EXPR. */
     const char *place = definition->entry.sheet
                             ? sheet_locate(&definition->entry, role_keys[role], offset, &scratch)
                             : arena_printf(&scratch, "--metric %.100s, column %zu",

@@ -65,9 +65,6 @@ struct definition *library_next(const struct library *library, const struct defi
 const struct lookup *library_lookup(struct library *library, const char *name, const char *pmu,
                                     enum lookup_effort effort);
 
-/* A copy of a name, without white space round it. */
-const char *library_trimmed(struct library *library, const char *text, size_t len);
-
 /* Parses on first use. */
 int library_formula(struct library *library, struct definition *definition, enum formula_role role,
                     const struct formula **formula, struct tally_error *err);

@@ -21,9 +21,15 @@ void metrics_fini(struct metrics *metrics)
     arena_fini(&metrics->arena);
 }
 
+int metric_refuse_definition(const char *text, struct tally_error *err)
+{
+    return error_set_hint(err, EINVAL, "as in --metric 'cpi=cycles/instructions'",
+                          "--metric takes NAME=EXPR, not '%.100s'", text);
+}
+
 const char *metric_groups_next(const char **at, size_t *len)
 {
-    const char *start = *at + strspn(*at, "; 	");
+    const char *start = *at + strspn(*at, "; \t");
     *len = strcspn(start, ";");
     *at = start + *len;
     while (*len && text_is_space(start[*len - 1]))

@@ -11,7 +11,7 @@
 /* What a command line asks for; cli/metric_options.h fills it. */
 struct metric_options {
     string_vec names;       /* each a list of metrics and groups */
-    string_vec definitions; /* NAME=FORMULA */
+    string_vec definitions; /* NAME=EXPR */
     bool topdown, no_group, no_threshold;
     uint64_t topdown_level; /* 0: as deep as is free */
     bool core_wide;         /* every thread of each core is counted */
@@ -52,6 +52,9 @@ static inline bool metric_options_any(const struct metric_options *options)
 {
     return options->names.len || options->definitions.len || options->topdown;
 }
+
+/* The error for an argument of --metric that has no name. */
+int metric_refuse_definition(const char *text, struct tally_error *err);
 
 /*
  * Chooses the metrics, and appends the events that they need and that the list lacks, in weak

@@ -76,7 +76,7 @@ def test_time_is_in_seconds_and_clocks_in_nanoseconds():
     (["--metric", "m=sqrt(2)"], "unknown function 'sqrt'"),
     (["--metric", "m=1 if 2"], "expected 'else'"),
     (["--metric", "m=software/config=2/"], "write the event pmu/name/ as pmu@name@"),
-    (["--metric", "cs/2"], "--metric takes NAME=FORMULA"),
+    (["--metric", "cs/2"], "--metric takes NAME=EXPR"),
     (["--metric", "m=1", "--metric", "m=2"], "defines 'm' twice"),
     (["--metric", "a=b", "--metric", "b=a"], "in a circle: a -> b -> a"),
     (["-M", "icp"], "unknown metric or group 'icp'"),

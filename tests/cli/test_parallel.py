@@ -244,10 +244,17 @@ def test_names_stay_text(rank_file):
 
 @pytest.mark.parametrize("argv, words", [
     ((), "nothing to merge"), (("/etc/passwd",), "none of the files"),
-    (("--format", "csv", "x"), "text or json"), (("--metric", "x", "x"), "NAME=EXPR")])
+    (("--format", "csv", "x"), "text or json"), (("--metric", "x", "x"), "NAME=EXPR"),
+    (("--metric", " =1", "x"), "NAME=EXPR"),
+    (("--metric", "a=1", "--metric", "b=1+", "x"), "--metric b: expected")])
 def test_errors(argv, words):
     result = tally("merge", *argv)
     assert (result.status, result.out) == (125, "") and words in result.err
+
+
+def test_spaces_round_a_metrics_name_are_dropped_as_in_stat(rank_file):
+    (metric,) = merged("--metric", " half = e / 2", rank_file(0, 10))["metrics"]
+    assert (metric["name"], metric["value"]) == ("half", 5)
 
 
 def test_a_merged_formula_has_times_in_seconds_as_in_stat(rank_file):
