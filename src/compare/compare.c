@@ -10,6 +10,7 @@
 #include "compare/words.h"
 #include "render/sink.h"
 #include "shortage/shortage.h"
+#include "sys/file.h"
 #include "sys/replace.h"
 
 #define DEFAULTS "page-faults,{cycles,instructions}:W"
@@ -217,8 +218,7 @@ static bool is_same_file(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
 }
 
 /* An earlier file is worth more than a part of a result, or than a regression from it. */

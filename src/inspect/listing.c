@@ -24,11 +24,6 @@ enum field {
     DESCRIPTION_AND_ALIAS,
 };
 
-static void add_reason(const struct absence *why, struct buf *out)
-{
-    buf_printf(out, "%s%s%s", why->reason, *why->fix ? "; " : "", why->fix);
-}
-
 static struct table_value get_entry(void *context, size_t row, int field, struct buf *out)
 {
     const struct entry *entry = &((const struct catalog *)context)->entries.items[row];
@@ -56,9 +51,7 @@ static struct table_value get_entry(void *context, size_t row, int field, struct
     case STATUS_WORDS:
         return trial_status(trial, field == STATUS_WORDS);
     case REASON:
-        if (trial->verdict != USABLE)
-            add_reason(&trial->why, out);
-        return value_text(out->len ? buf_text(out) : NULL);
+        return trial_reason(trial, out);
     default:
         buf_puts(out, entry->description);
         if (field == DESCRIPTION_AND_ALIAS && *entry->alias && entry->section < SECTION_PMU)
@@ -109,7 +102,7 @@ static void add_cause(const struct catalog *catalog, const struct entry *first, 
     if (first->trial.verdict == NEEDS_MORE)
         buf_printf(&text, "each '?' needs a value; %s", first->trial.why.fix);
     else
-        add_reason(&first->trial.why, &text);
+        trial_reason(&first->trial, &text);
     add_note(look, buf_text(&label), buf_text(&text), out);
 }
 

@@ -149,7 +149,6 @@ static struct table_value get_metric(void *context, size_t row, int field, struc
 {
     const struct metric_entry *entry = &((const struct metric_list *)context)->entries.items[row];
     const struct metric *metric = &entry->metric;
-    const struct absence *why = &entry->trial.why;
     switch (field) {
     case NAME:
         return value_text(metric->name);
@@ -170,9 +169,7 @@ static struct table_value get_metric(void *context, size_t row, int field, struc
         return entry->invalid ? value_styled(value_text("invalid"), STYLE_BAD)
                               : trial_status(&entry->trial, field == STATUS_WORDS);
     case REASON:
-        if (entry->trial.verdict != USABLE)
-            buf_printf(out, "%s%s%s", why->reason, *why->fix ? "; " : "", why->fix);
-        return value_text(out->len ? buf_text(out) : NULL);
+        return trial_reason(&entry->trial, out);
     case FORMULA:
         return value_text(metric->text);
     case THRESHOLD:

@@ -75,3 +75,11 @@ struct table_value trial_status(const struct trial *trial, bool in_words)
     static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_WARNING, STYLE_BAD};
     return value_styled(value_text(status_of(trial, in_words)), styles[trial->verdict]);
 }
+
+struct table_value trial_reason(const struct trial *trial, struct buf *out)
+{
+    if (trial->verdict == USABLE)
+        return value_none();
+    buf_printf(out, "%s%s%s", trial->why.reason, *trial->why.fix ? "; " : "", trial->why.fix);
+    return value_text(buf_text(out));
+}

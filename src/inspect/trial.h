@@ -27,3 +27,5 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
                          const struct cgroup *cgroup);
 /* The verdict as a table's cell, for people or for JSON. */
 struct table_value trial_status(const struct trial *trial, bool in_words);
+/* The cause and the fix as a cell, whose text is added to `out`. */
+struct table_value trial_reason(const struct trial *trial, struct buf *out);

@@ -25,11 +25,6 @@ struct ledger_source {
     bool lost;       /* memory ran out during a visit */
 };
 
-static uint64_t row_key(uint32_t series, uint32_t place)
-{
-    return (uint64_t)series << 32 | place;
-}
-
 const struct ledger_row *ledger_find(const struct ledger *ledger, uint32_t series, uint32_t place)
 {
     uint32_t index = map_get(&ledger->source->rows, row_key(series, place));

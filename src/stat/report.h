@@ -12,7 +12,7 @@ struct outcome {
     uint64_t runs;
     unsigned passes; /* 0 without --no-multiplex */
     int exit_status;
-    const char *ended_by; /* "timeout", "interval-count" or "signal"; NULL if the target ended */
+    const char *ended_by;              /* as in the JSON document; NULL if the target ended */
     struct moments user_ns, system_ns; /* the command's, from rusage */
     VEC(uint64_t) run_ns;
     struct regions regions;

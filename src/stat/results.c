@@ -57,11 +57,6 @@ const struct row_set *results_shown(const struct results *results)
     return results_have_parts(results) ? &results->parts : &results->totals;
 }
 
-static uint64_t row_key(uint32_t series, uint32_t place)
-{
-    return (uint64_t)series << 32 | place;
-}
-
 const struct row *results_find(const struct row_set *set, uint32_t series, uint32_t place)
 {
     uint32_t index = map_get(&set->index, row_key(series, place));

@@ -96,6 +96,11 @@ bool results_have_parts(const struct results *results);
 const struct row_set *results_shown(const struct results *results);
 const struct row *results_find(const struct row_set *set, uint32_t series, uint32_t place);
 
+static inline uint64_t row_key(uint32_t series, uint32_t place)
+{
+    return (uint64_t)series << 32 | place;
+}
+
 static inline bool row_has_value(const struct row *row)
 {
     return row->value.count > 0;
