@@ -35,7 +35,7 @@ static int set_pages(struct setup *setup, const char *text, struct tally_error *
     if (!each || !count || count > LIMIT_RING / each)
         return error_set(
             err, EINVAL,
-            "-m takes a number of pages, or a size such as 512K, up to 1024M; not '%.100s'", text);
+            "-m takes a number of pages, or a size such as 512K, up to 1024M, not '%.100s'", text);
     /* As perf does, round up to a power of two. */
     for (setup->pages = 1; setup->pages * ring_page_size() < count * each;)
         setup->pages *= 2;

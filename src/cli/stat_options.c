@@ -101,7 +101,8 @@ static int set_time(uint64_t *ns, const struct cli_option *option, const char *t
 static int set_format(struct request *r, enum stat_format format, struct tally_error *err)
 {
     if (r->format != FORMAT_TEXT && r->format != format)
-        return error_set(err, EINVAL, "-x, -j and --format name different formats; give one");
+        return error_set_hint(err, EINVAL, "give one of them",
+                              "-x, -j and --format name different formats");
     r->format = format;
     r->separator = r->separator ? r->separator : ",";
     return 0;
@@ -126,8 +127,9 @@ static int set_named_format(struct request *r, const struct cli_option *option, 
 static int set_cpu_level(struct request *r, enum cpu_level level, struct tally_error *err)
 {
     if (r->cpu_level && r->cpu_level != level)
-        return error_set(err, EINVAL,
-                         "give one of -A, --per-core, --per-die, --per-socket and --per-node");
+        return error_set_hint(
+            err, EINVAL, "give one of them",
+            "-A, --per-core, --per-die, --per-socket and --per-node cannot be combined");
     r->cpu_level = level;
     return 0;
 }
@@ -135,7 +137,8 @@ static int set_cpu_level(struct request *r, enum cpu_level level, struct tally_e
 static int set_task_level(struct request *r, enum task_level level, struct tally_error *err)
 {
     if (r->task_level && r->task_level != level)
-        return error_set(err, EINVAL, "give one of --per-thread and --per-process");
+        return error_set_hint(err, EINVAL, "give one of them",
+                              "--per-thread and --per-process cannot be combined");
     r->task_level = level;
     return 0;
 }
