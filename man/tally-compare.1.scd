@@ -73,7 +73,8 @@ that or a signal, the whole rounds so far are reported.
 	*text*, *json* or *markdown*.
 
 *-o*, *--output* _FILE_
-	Write to _FILE_, not to stdout.
+	Write to _FILE_, not to stdout. In its name %h, %p, %r and %% are as in
+	*tally-stat*(1).
 
 ## In CI
 

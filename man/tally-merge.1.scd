@@ -26,7 +26,8 @@ merged.
 	In JSON each entry of *counters* has *event*, *sum*, *min*, *mean* and *max*.
 
 *-o*, *--output* _FILE_
-	Write to _FILE_, not to stdout.
+	Write to _FILE_, not to stdout. In its name %h, %p, %r and %% are as in
+	*tally-stat*(1).
 
 *--metric* _NAME_=_EXPR_
 	Compute one more metric from the sums.

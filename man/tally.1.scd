@@ -51,6 +51,7 @@ A program can count parts of itself with *libtally*(3).
 
 *merge*
 	Add up the results of a parallel job's ranks. See *tally-merge*(1).
+
 *serve*
 	Count continuously, for Prometheus. See *tally-serve*(1).
 

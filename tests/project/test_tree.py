@@ -60,6 +60,16 @@ def test_a_long_flag_takes_a_value_in_every_command_or_in_none():
     assert takes and [flag for flag, ways in takes.items() if len(ways) > 1] == []
 
 
+def test_every_letter_with_several_meanings_is_listed():
+    meanings = {}
+    for command in re.findall(r"^  (\w+) ", tally("--help").out.split("Examples:")[0], re.M):
+        for letter, flag in re.findall(r"^  (-\w), (--[\w-]+)", tally(command, "--help").out, re.M):
+            meanings.setdefault(letter, set()).add(flag.replace("interval-print", "interval"))
+    rows = dict(re.findall(r"^\| `(-\w)` \| (.*) \|$", (ROOT / "docs/perf.md").read_text(), re.M))
+    assert [(letter, flag) for letter, flags in meanings.items() for flag in flags
+            if len(flags) > 1 and f"`{flag}`" not in rows.get(letter, "")] == []
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
