@@ -127,9 +127,10 @@ static struct table_value remark(const struct results *results, const struct row
 static struct table_value place_field(const struct request *request, const struct place *place,
                                       unsigned cpus, int field, struct buf *out)
 {
+    if (field == F_TASK && request->format == FORMAT_TEXT && !(place && place->serial))
+        return value_text("total");
     if (!place)
-        return field == F_TASK && request->format == FORMAT_TEXT ? value_text("total")
-                                                                 : value_none();
+        return value_none();
     switch (field) {
     case F_TASK:
         place_label_task(place, out);
@@ -260,16 +261,25 @@ static struct table_value text_field(const struct view *view, const struct row *
     }
 }
 
+/* NULL for a total, and in the table for what is of no task and was not counted on a CPU. */
+static const struct place *place_of(const struct results *results, const struct row *row)
+{
+    const struct request *request = results->request;
+    const struct place *place = &results->places.items[row->place];
+    bool is_total = row >= results->totals.rows.items &&
+                    row < results->totals.rows.items + results->totals.rows.len;
+    bool nowhere = request->format == FORMAT_TEXT && request->task_level && !place->serial &&
+                   !series_is_system_wide(series_of(results, row));
+    return is_total || nowhere ? NULL : place;
+}
+
 static struct table_value row_field(const struct view *view, const struct row *row, int field,
                                     struct buf *out)
 {
     const struct results *results = view->results;
-    bool is_total = row >= results->totals.rows.items &&
-                    row < results->totals.rows.items + results->totals.rows.len;
     switch (field) {
     case F_TASK ... F_CPU_COUNT:
-        return place_field(results->request, is_total ? NULL : &results->places.items[row->place],
-                           row->cpus, field, out);
+        return place_field(results->request, place_of(results, row), row->cpus, field, out);
     case F_VALUE:
         return field_value(results, row);
     case F_RAW:

@@ -136,6 +136,8 @@ def test_every_breakdown(argv, keys):
 def test_what_belongs_to_no_task_gets_no_made_up_task(argv, formula, comm):
     rows = chosen(stat(*argv, "--metric", f"m={formula}", *PAGES).doc)
     assert {row.get("comm") for row in rows} == {comm}
+    text = tally("stat", *argv, "--metric", f"m={formula}", *PAGES).err
+    assert "(all)" not in text and not re.search(r"total +CPU", text)
 
 
 def test_intervals_have_their_own_counts_and_times():

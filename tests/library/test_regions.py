@@ -270,7 +270,7 @@ def test_stat_says_when_there_is_no_region():
 @pytest.mark.parametrize("nth", [1, 2, 3])
 def test_stat_survives_a_listing_that_fails(nth):
     """The reports take two calls to list, and the third is for what is left in their folder."""
-    run = injected(Fault(LISTING, "EIO", nth).options(),
+    run = injected(Fault("0 getdents64 ./tally", "EIO", nth).options(),
                    (TALLY, "stat", "--regions", "-e", "page-faults", STEPS, "begin=a", "end=a"))
     assert not run.files and "no region was reported" not in run.err
     assert ("Regions" in run.err, "cannot list" in run.err) == (nth > 1, nth < 3)
