@@ -72,8 +72,9 @@ int sheet_parse(struct sheet *sheet, const char *path, const char *text, struct 
     json_error_t error;
     *sheet = (struct sheet){path, text, json_loads(text, 0, &error)};
     if (!sheet->root)
-        return error_set(err, EBADMSG, "%s:%d:%d: %s", path, error.line,
-                         error.column > 0 ? error.column : 1, error.text);
+        return error_set_hint(
+            err, EBADMSG, "it must be plain JSON, with no comments and no comma after a last item",
+            "%s:%d:%d: %s", path, error.line, error.column > 0 ? error.column : 1, error.text);
     for (size_t i = 0; i < sheet_length(sheet); i++)
         TRY(check_entry(&(struct sheet_entry){sheet, i}, err));
     return 0;

@@ -70,6 +70,7 @@ def test_the_variable_is_not_read_until_a_name_needs_it(tmp_path):
     ('[{"MetricName": "m", "MetricExpr": "n"},\n{"MetricName": "n", "MetricExpr": "1 + m"}]',
      ":2:40: metrics are defined in a circle: m -> n -> m"),
     ("", ":1:1: "),
+    ("// mine\n[]", "plain JSON, with no comments"),
     ("[" * 100000, ":1:2049: maximum parsing depth"),
     (json.dumps([{"MetricName": "m", "MetricExpr": "(" * 10**6}]), "nested more than 500 deep"),
     (json.dumps([{"MetricName": "m", "MetricExpr": "+".join(["cs"] * 10**5)}]), "nested more than"),
