@@ -122,6 +122,11 @@ def wait_until(condition, what, seconds=30):
         time.sleep(0.005)
 
 
+def times(count, event="instructions:u"):
+    """An event list that has the event so many times."""
+    return ",".join([event] * count)
+
+
 def in_guest(cases, *options, programs=(), env=None):
     """Boots the guest once, runs each case's shell script in order, and returns their Results.
 

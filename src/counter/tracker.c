@@ -1,6 +1,6 @@
 /* Mapping a command's rings and reading their records. */
-#include "base/cursor.h"
 #include "counter/tracker_state.h"
+#include "ring/sample.h"
 #include "sys/clock.h"
 
 enum {
@@ -218,7 +218,7 @@ static int take_stamped(struct tracker *tracker, const struct perf_event_header 
 static int take_record(void *context, const struct perf_event_header *record)
 {
     struct tracker *tracker = context;
-    struct cursor cursor = {(const char *)(record + 1), record->size - sizeof *record, false};
+    struct cursor cursor = record_body(record);
     switch (record->type) {
     case PERF_RECORD_FORK:
         return take_fork(tracker, &cursor);

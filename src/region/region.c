@@ -66,7 +66,7 @@ ALWAYS_INLINE bool same_name(const char *a, const char *b)
 /* Sets *key to where the entry is or would go. */
 static struct entry *find_entry(const struct thread_state *thread, const char *name, uint64_t *key)
 {
-    *key = region_name_hash(name);
+    *key = hash_text(name);
     for (uint32_t index; (index = map_get(&thread->index, *key)) != MAP_NONE; ++*key)
         if (same_name(thread->entries.items[index]->name, name))
             return thread->entries.items[index];

@@ -1,10 +1,5 @@
 #include "region/summary.h"
 
-uint64_t region_name_hash(const char *name)
-{
-    return hash_text(name);
-}
-
 void region_summary_fini(struct region_summary *summary)
 {
     vec_each(region, &summary->regions)
@@ -26,7 +21,7 @@ int region_summary_add_event(struct region_summary *summary, struct region_event
 
 static struct region *find_region(struct region_summary *summary, const char *name)
 {
-    uint64_t key = region_name_hash(name);
+    uint64_t key = hash_text(name);
     for (uint32_t index; (index = map_get(&summary->index, key)) != MAP_NONE; key++)
         if (streq(summary->regions.items[index].name, name))
             return &summary->regions.items[index];

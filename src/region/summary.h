@@ -55,5 +55,3 @@ void region_summary_to_text(const struct region_summary *summary, const struct l
                             struct buf *out);
 /* Adds the members "regions" and "region_overhead" to an open object. */
 void region_summary_to_json(const struct region_summary *summary, struct json *json);
-
-uint64_t region_name_hash(const char *name);

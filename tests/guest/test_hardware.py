@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support import GETPPID, GUEST_KERNELS, in_guest
+from support import GETPPID, GUEST_KERNELS, in_guest, times
 
 pytestmark = pytest.mark.guest
 LOOP = 100_000_000
@@ -11,10 +11,6 @@ SPIN = f"workload spin {LOOP}"
 STAT = "tally stat --format json"
 NEIGHBOUR = "workload spin 100000000000 & trap 'kill $!' EXIT"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
-
-
-def times(count, event="instructions:u"):
-    return ",".join([event] * count)
 
 
 def holding(events, command):

@@ -1,7 +1,7 @@
 """stat --no-multiplex on the guest's PMUs: six counters for instructions, four on a fake PMU."""
 import pytest
 
-from support import in_guest
+from support import in_guest, times
 
 pytestmark = pytest.mark.guest
 LOOP = 20_000_000
@@ -9,10 +9,6 @@ SPIN = f"workload spin {LOOP}"
 STAT = "tally stat --no-multiplex --format json"
 LOGGED = "--pre 'echo run'"
 TICKS = "cxl_pmu_mem0.0/clock_ticks/"
-
-
-def times(count, event="instructions:u"):
-    return ",".join([event] * count)
 
 
 def raw(count):
