@@ -36,7 +36,6 @@ bool fallback_next(struct plan *plan, struct member *member, struct perf_site si
         may_leave_out_kernel(plan, member, site)) {
         member->tried |= TRIED_USER_ONLY;
         attr->exclude_kernel = attr->exclude_hv = 1;
-        attr->exclude_callchain_kernel = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
         return true;
     }
     if (rc != -EINVAL && rc != -EOPNOTSUPP)

@@ -105,7 +105,6 @@ static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
         attr->sample_type |= PERF_SAMPLE_ADDR;
     if (setup->stacks != STACKS_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr->exclude_callchain_kernel = setup->stacks != STACKS_NONE && attr->exclude_kernel;
     if (setup->stacks != STACKS_UNWOUND)
         return;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

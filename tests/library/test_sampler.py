@@ -49,6 +49,12 @@ def test_the_default_is_a_frequency(nobody):
     assert {sample["period"] for sample in samples} == {10**9 // 999}
 
 
+@either_user
+def test_frames_of_an_event_that_names_user_mode(nobody):
+    lines = steps("period=1 fields=3 sample=page-faults:u touch=50 stop drain", nobody=nobody)
+    assert pages(lines) == list(range(50)) and all(sample["frames"] for sample in lines.of("drain"))
+
+
 def test_too_high_a_frequency_is_lowered_with_a_note():
     notes = steps(f"{STOPPED} frequency=1000000000 sample=cpu-clock notes")
     assert any("perf_event_max_sample_rate" in note["note"] for note in notes)
