@@ -41,7 +41,8 @@ a note gives the runtime's flag.
 	tracepoint, probe or breakpoint. A rate above the kernel's limit is lowered.
 
 *-c*, *--count* _PERIOD_
-	A sample every _PERIOD_ events. Not with *-F*.
+	A sample every _PERIOD_ events. A clock's period is at least 10000 ns.
+	Not with *-F*.
 
 *--wall*
 	Also record time spent waiting and preempted, weighted by its length. That

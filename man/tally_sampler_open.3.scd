@@ -41,7 +41,8 @@ struct tally_sampling {
 
 _sampling_ may be NULL. With neither a _period_ nor a _frequency_, the event's
 own period= or freq= term applies, or else 999 samples a second. A frequency
-above kernel.perf_event_max_sample_rate is lowered to it, with a note.
+above kernel.perf_event_max_sample_rate is lowered to it, and a clock's period
+below 10000 ns is raised to that, each with a note.
 
 _fields_ adds to each sample: *TALLY_SAMPLE_FRAMES* the call chain, which follows
 frame pointers, and *TALLY_SAMPLE_ADDRESS* the data address of events that have

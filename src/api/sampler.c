@@ -1,16 +1,14 @@
 /* The public sampler: one event, a ring for each CPU or thread, and decoded samples. */
-#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <time.h>
 
 #include "api/handle.h"
 #include "base/bounds.h"
+#include "counter/rate.h"
 #include "ring/sample.h"
-#include "sys/privilege.h"
 
 enum {
-    DEFAULT_FREQUENCY = 999, /* off the beat of timers that tick in round numbers */
     DEFAULT_PAGES = 64,
     KNOWN_FIELDS = TALLY_SAMPLE_FRAMES | TALLY_SAMPLE_ADDRESS,
 };
@@ -33,28 +31,17 @@ struct tally_sampler {
     void *context;
 };
 
-static int choose_rate(struct tally_sampler *sampler, struct tally_error *err)
+static int choose_rate(struct tally_sampler *sampler, struct rate *rate, struct tally_error *err)
 {
-    struct tally_sampling *sampling = &sampler->sampling;
     const struct event *event = sampler->handle.events.events.items;
-    if (!sampling->period && !sampling->frequency) {
-        sampling->period = event->period;
-        sampling->frequency =
-            event->period || event->frequency ? event->frequency : DEFAULT_FREQUENCY;
-    }
-    if (sampling->period && sampling->frequency)
+    *rate = (struct rate){sampler->sampling.period, sampler->sampling.frequency};
+    if (!rate->period && !rate->frequency)
+        *rate = (struct rate){event->period, event->frequency};
+    if (rate->period && rate->frequency)
         return error_set(err, EINVAL, "give a period or a frequency, not both");
-    if (sampling->period > INT64_MAX)
+    if (rate->period > INT64_MAX)
         return error_set(err, EINVAL, "the period must be below 2^63");
-    int64_t most = 0;
-    if (sysctl_read("perf_event_max_sample_rate", &most) == 0 && most > 0 &&
-        sampling->frequency > (uint64_t)most) {
-        sampling->frequency = (uint64_t)most;
-        notes_add(&sampler->handle.notes,
-                  "the frequency is lowered to %" PRId64
-                  " Hz, which is kernel.perf_event_max_sample_rate",
-                  most);
-    }
+    *rate = rate_settle(*rate, event, &sampler->handle.notes);
     return 0;
 }
 
@@ -73,11 +60,10 @@ static int configure(struct tally_sampler *sampler, struct tally_error *err)
                          LIMIT_SAMPLER_PAGES);
     if (sampling->fields & ~(unsigned)KNOWN_FIELDS)
         return error_set(err, EINVAL, "libtally " TALLY_VERSION " does not know that sample field");
-    TRY(choose_rate(sampler, err));
+    struct rate rate;
+    TRY(choose_rate(sampler, &rate, err));
 
-    /* With PERF_SAMPLE_PERIOD and a fixed period, a software event samples every occurrence. */
     sampler->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-                           (sampling->frequency ? PERF_SAMPLE_PERIOD : 0) |
                            (sampling->fields & TALLY_SAMPLE_FRAMES ? PERF_SAMPLE_CALLCHAIN : 0) |
                            (sampling->fields & TALLY_SAMPLE_ADDRESS ? PERF_SAMPLE_ADDR : 0);
     vec_each(group, &plan->groups) {
@@ -86,8 +72,7 @@ static int configure(struct tally_sampler *sampler, struct tally_error *err)
                 continue;
             struct perf_event_attr *attr = &member->attr.f;
             attr->sample_type = sampler->sample_type;
-            attr->freq = sampling->frequency != 0;
-            attr->sample_period = attr->freq ? sampling->frequency : sampling->period;
+            rate_apply(rate, attr);
             attr->read_format = group->members.len == 1 ? PERF_READ_LOST : 0;
             attr->use_clockid = 1;
             attr->clockid = CLOCK_MONOTONIC;

@@ -10,6 +10,7 @@ library_sources += files(
   'open.c',
   'placement.c',
   'plan.c',
+  'rate.c',
   'read.c',
   'set.c',
   'sum.c',

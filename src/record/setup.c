@@ -1,15 +1,13 @@
 #include "record/setup.h"
 
-#include <inttypes.h>
-
 #include "api/handle.h"
 #include "base/bounds.h"
 #include "capture/capture.h"
 #include "counter/diagnose.h"
+#include "counter/rate.h"
 #include "unwind/arch.h"
 
 enum {
-    DEFAULT_FREQUENCY = 999, /* off the beat of timers that tick in round numbers */
     DEFAULT_STACK_BYTES = 32768,
     RING_MS = 100, /* how long a ring should last unread */
     SMALLEST_RING = 512 << 10,
@@ -74,29 +72,17 @@ static void set_rate(struct setup *setup, const struct series *series, struct pe
                      struct notes *notes)
 {
     const struct event *event = series->event;
-    bool own = event->period || event->frequency;
-    uint64_t period = own ? event->period : setup->period;
-    uint64_t frequency = own ? event->frequency : setup->frequency;
+    struct rate rate = {event->period, event->frequency};
+    if (!rate.period && !rate.frequency)
+        rate = (struct rate){setup->period, setup->frequency};
     bool occasional = series->part->pmu->kind == PMU_SOFTWARE && attr->type != PERF_TYPE_SOFTWARE;
-    if (!period && !frequency && occasional)
-        period = 1;
-    frequency = period ? 0 : frequency ? frequency : DEFAULT_FREQUENCY;
-    int64_t most = 0;
-    if (frequency && sysctl_read("perf_event_max_sample_rate", &most) == 0 && most > 0 &&
-        frequency > (uint64_t)most) {
-        if (frequency != UINT64_MAX)
-            notes_add(notes,
-                      "the frequency is lowered to %" PRId64
-                      " Hz, which is kernel.perf_event_max_sample_rate",
-                      most);
-        frequency = (uint64_t)most;
-    }
-    attr->freq = frequency != 0;
-    attr->sample_period = frequency ? frequency : period;
-    /* With this field and a fixed period, a software event would sample every occurrence. */
-    if (period <= 1)
-        attr->sample_type |= PERF_SAMPLE_PERIOD;
-    setup->frequency_used = max_u64(setup->frequency_used, frequency);
+    if (!rate.period && !rate.frequency && occasional)
+        rate.period = 1;
+    if (rate.frequency == UINT64_MAX) /* -F max */
+        rate.frequency = rate_highest_frequency(event);
+    rate = rate_settle(rate, event, notes);
+    rate_apply(rate, attr);
+    setup->frequency_used = max_u64(setup->frequency_used, rate.frequency);
 }
 
 static void set_fields(const struct setup *setup, struct perf_event_attr *attr)

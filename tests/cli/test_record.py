@@ -355,6 +355,12 @@ def test_a_frequency_above_the_limit_is_lowered(record):
     assert "perf_event_max_sample_rate" in record("-F", 100000000, "true").result.err
 
 
+def test_a_clocks_samples_stand_for_the_period_that_its_timer_has(record):
+    recording = record("-e", "cpu-clock", "-c", 1000, "--call-graph", "none", PROFILED, "split", 20)
+    assert recording.doc["events"][0]["period"] == 10000 * recording.samples > 0
+    assert "the period is raised to 10000 ns" in recording.result.err
+
+
 @needs_paranoid_2
 def test_rings_fit_a_locked_memory_limit_of_zero(record):
     recording = record(PROFILED, "split", 300, nobody=True,

@@ -55,6 +55,11 @@ def test_frames_of_an_event_that_names_user_mode(nobody):
     assert pages(lines) == list(range(50)) and all(sample["frames"] for sample in lines.of("drain"))
 
 
+def test_too_short_a_period_of_a_clock_is_raised():
+    samples = steps("period=1000 sample=cpu-clock spin=10000000 stop drain")
+    assert {sample["period"] for sample in samples} == {10000}
+
+
 def test_too_high_a_frequency_is_lowered_with_a_note():
     notes = steps(f"{STOPPED} frequency=1000000000 sample=cpu-clock notes")
     assert any("perf_event_max_sample_rate" in note["note"] for note in notes)
