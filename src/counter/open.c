@@ -10,7 +10,7 @@
 
 enum {
     /* Results of opening a group at one site, beside 0 and errors. */
-    OPEN_AGAIN = 1, /* the group has been split or bound, so start it anew */
+    OPEN_AGAIN = 1, /* the group has been split, bound or guarded, so start it anew */
     OPEN_SKIPPED,   /* this member has no event here; the others go on */
 };
 
@@ -20,6 +20,7 @@ struct opening {
     struct perf_site site;
     cell_vec *cells;
     struct tally_error *err;
+    int *guard; /* for check_task() */
 };
 
 static bool reads_as_group(const struct plan *plan, const struct group *group)
@@ -124,6 +125,28 @@ static int refused_here(const struct opening *o, struct member *member, int rc)
     return OPEN_SKIPPED;
 }
 
+/*
+ * A running task can part from a leader before its follower is opened: it exits, or it starts a
+ * thread and the kernel swaps their contexts. A guard shows the one and prevents the other, as in
+ * open_guards(). Returns -ESRCH, OPEN_AGAIN, or 0 if the refusal is the follower's own.
+ */
+static int check_task(const struct opening *o, int leader_fd)
+{
+    const struct cell *leader = vec_last(o->cells);
+    while (leader->fd != leader_fd)
+        leader--;
+    union perf_attr attr = leader->member->attr;
+    attr.f.disabled = 1;
+    int fd = perf_open(&attr, o->site, -1);
+    if (fd >= 0 && *o->guard < 0) {
+        *o->guard = fd;
+        return OPEN_AGAIN;
+    }
+    int rc = fd == -ESRCH ? fd : 0;
+    fd_close(&fd);
+    return rc;
+}
+
 /* Returns 0 with *fd set, OPEN_SKIPPED, OPEN_AGAIN or an error. */
 static int open_member(const struct opening *o, struct member *member, int leader_fd, int *fd)
 {
@@ -140,6 +163,11 @@ static int open_member(const struct opening *o, struct member *member, int leade
             return error_set(o->err, -rc, "cannot open an event: %s", strerror(-rc));
         if (rc == -ENODEV && o->site.cpu >= 0 && fallback_cpu_is_offline(o->site.cpu))
             return OPEN_SKIPPED;
+        bool may_have_parted = leader_fd >= 0 && (rc == -ENODEV || rc == -EINVAL) &&
+                               o->group->scope == SCOPE_TASK && target_is_attached(&plan->target);
+        int verdict = may_have_parted ? check_task(o, leader_fd) : 0;
+        if (verdict)
+            return verdict;
         if (member->proven)
             return refused_here(o, member, rc);
         if (fallback_bind(o->group, member, rc))
@@ -302,7 +330,8 @@ int open_task(struct counter_set *set, struct task *task, struct tally_error *er
         if (group->scope != SCOPE_TASK)
             continue;
         TRY(fallback_define_probes(set, group, err));
-        struct opening o = {set, group, {.tid = task->id->tid}, &task->cells, err};
+        GUARD(fd_close) int guard = -1;
+        struct opening o = {set, group, {.tid = task->id->tid}, &task->cells, err, &guard};
         int rc = open_group(&o, NULL);
         if (rc == -ESRCH) {
             cells_close(&task->cells, 0);

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support import (CPUS, GETPPID, TALLY, WORKLOAD, needs_root, needs_two_cpus, stat, strict_json,
-                     tally)
+                     tally, times)
 
 pytestmark = needs_root
 PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -178,6 +178,13 @@ def test_attaching_while_threads_start_and_exit(background, attempt):
         assert 0 < doc["counters"][0]["value"] <= 1500
     else:
         assert doc["counters"][0]["value"] == 1500
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_a_group_is_whole_while_threads_start_and_exit(background, attempt):
+    target = ready(background, "turnover")
+    result = stat("-e", "{" + times(150, "faults") + "}", "-p", target.pid, "--timeout", 20)
+    assert [row["state"] for row in result.doc["counters"]] == ["counted"] * 150, result.notes
 
 
 def test_one_thread_of_a_process(background):

@@ -186,6 +186,20 @@ static void run_churn(void)
     open_gate_on_input(argument(0));
 }
 
+static void *brief_thread(void *number)
+{
+    usleep(300);
+    return NULL;
+}
+
+/* turnover: says "ready", and starts and joins short-lived threads until it is killed. */
+static void run_turnover(void)
+{
+    for (say("ready");; join_threads(4))
+        for (long i = 0; i < 4; i++)
+            start_thread(i, brief_thread);
+}
+
 /* phases CALLS: says "ready", then for each byte on stdin makes CALLS and says "done". */
 static void run_phases(void)
 {
@@ -340,7 +354,7 @@ int main(int argc, char **argv)
         {"phases", run_phases},   {"busy", run_busy},           {"sleeps", run_sleeps},
         {"faults", run_faults},   {"spin", run_spin},           {"named", run_named},
         {"orphans", run_orphans}, {"function", run_function},   {"deny", run_deny},
-        {"capable", run_capable},
+        {"capable", run_capable}, {"turnover", run_turnover},
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof workloads / sizeof *workloads; i++) {
