@@ -83,6 +83,7 @@ void capture_fini(struct capture *capture)
     vec_fini(&capture->cells);
     vec_fini(&capture->sources);
     map_fini(&capture->by_id);
+    capture->pages = 0;
 }
 
 bool capture_lost(const struct capture *capture, uint64_t *lost)

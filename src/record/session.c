@@ -65,6 +65,34 @@ static bool handle_command(void *context, const char *command, const char *event
     return true;
 }
 
+/* Only mapping shows how large a ring can be, but an event's wake-ups and copies are set before. */
+static int open_events(struct recording *r, struct tally_error *err)
+{
+    struct setup *setup = r->setup;
+    size_t wanted = setup->pages;
+    for (;;) {
+        TRY(counter_set_open(&r->set, &r->request->plan, r->child.pid, &r->notes, err));
+        TRY(setup_describe(setup, &r->notes, err));
+        TRY(capture_open(&r->capture, &r->set, setup->sideband, setup->pages, err));
+        if (r->capture.pages == setup->pages)
+            break;
+        setup_fit_rings(setup, r->capture.pages);
+        capture_fini(&r->capture);
+        counter_set_close(&r->set);
+    }
+    size_t kb = setup->pages * ring_page_size() / 1024;
+    if (setup->pages < wanted)
+        notes_add(&r->notes,
+                  "the locked-memory budget allows rings of only %zu KB; 'ulimit -l' raises it",
+                  kb);
+    if (setup->stack_lowered)
+        notes_add(&r->notes,
+                  "with rings of %zu KB, only %zu bytes of each stack are copied; raise -m or "
+                  "'ulimit -l'",
+                  kb, setup->stack_bytes);
+    return 0;
+}
+
 static int open_all(struct recording *r, struct tally_error *err)
 {
     struct setup *setup = r->setup;
@@ -76,13 +104,7 @@ static int open_all(struct recording *r, struct tally_error *err)
     if (request->argv)
         TRY(spawn_prepare(&r->child, &r->signals, request->argv, spawn_mode_for(&plan->target),
                           err));
-    TRY(counter_set_open(&r->set, plan, r->child.pid, &r->notes, err));
-    TRY(setup_describe(setup, &r->notes, err));
-    TRY(capture_open(&r->capture, &r->set, setup->sideband, setup->pages, err));
-    if (r->capture.pages < setup->pages)
-        notes_add(&r->notes,
-                  "the locked-memory budget allows rings of only %zu KB; 'ulimit -l' raises it",
-                  r->capture.pages * ring_page_size() / 1024);
+    TRY(open_events(r, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,
                      setup->command_line, plan->events->tracefs, err));
     if (recorder_init(&r->recorder, setup, &r->capture, &r->writer, &r->notes) < 0)

@@ -96,7 +96,6 @@ static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->exclude_callchain_user = 1;
     attr->sample_regs_user = ARCH_SAMPLED_REGISTERS;
-    attr->sample_stack_user = (uint32_t)setup->stack_bytes;
 }
 
 static size_t choose_pages(const struct setup *setup)
@@ -116,22 +115,37 @@ static size_t choose_pages(const struct setup *setup)
     return pages;
 }
 
-static void size_rings(struct setup *setup, struct notes *notes)
+static void size_rings(struct setup *setup)
 {
-    bool chosen = setup->stack_bytes != 0;
-    setup->stack_bytes =
-        chosen ? min_u64(setup->stack_bytes, LIMIT_STACK_COPY) & ~7ULL : DEFAULT_STACK_BYTES;
+    setup->stack_chosen = setup->stack_bytes != 0;
+    setup->stack_bytes = setup->stack_chosen ? min_u64(setup->stack_bytes, LIMIT_STACK_COPY) & ~7ULL
+                                             : DEFAULT_STACK_BYTES;
     if (!setup->pages)
         setup->pages = choose_pages(setup);
+}
+
+void setup_fit_rings(struct setup *setup, size_t pages)
+{
+    size_t bytes = pages * ring_page_size();
+    setup->pages = pages;
     /* A ring gives up the whole size for each sample, and must hold several. */
-    size_t room = setup->pages * ring_page_size() / (chosen ? 2 : 8);
-    if (setup->stacks != STACKS_UNWOUND || setup->stack_bytes <= room)
-        return;
-    setup->stack_bytes = room;
-    notes_add(
-        notes,
-        "with rings of %zu KB, only %zu bytes of each stack are copied; raise -m or 'ulimit -l'",
-        setup->pages * ring_page_size() / 1024, room);
+    size_t room = bytes / (setup->stack_chosen ? 2 : 8);
+    if (setup->stacks == STACKS_UNWOUND && setup->stack_bytes > room) {
+        setup->stack_bytes = room;
+        setup->stack_lowered = true;
+    }
+    /* A slow, steady stream leaves time to spare; any other needs most of the ring for that. */
+    bool slow = setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY && !setup->wall;
+    vec_each(group, &setup->request.plan.groups) {
+        vec_each(member, &group->members) {
+            struct perf_event_attr *attr = &member->attr.f;
+            if (!attr->watermark || member->series == setup->sideband)
+                continue;
+            attr->wakeup_watermark = (uint32_t)(bytes / (slow ? 2 : 8));
+            if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+                attr->sample_stack_user = (uint32_t)setup->stack_bytes;
+        }
+    }
 }
 
 static void configure(struct setup *setup, const struct group *group, struct member *member)
@@ -152,13 +166,6 @@ static void configure(struct setup *setup, const struct group *group, struct mem
         attr->wakeup_watermark = 1;
         return;
     }
-    /* A slow, steady stream leaves time to spare; any other needs most of the ring for that. */
-    attr->wakeup_watermark =
-        (uint32_t)(setup->pages * ring_page_size() /
-                   (setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY &&
-                            !setup->wall
-                        ? 2
-                        : 8));
     attr->read_format = group->members.len == 1 ? PERF_READ_LOST : 0;
     /* These need no privilege, unlike the samples at a switch. */
     attr->context_switch = setup->wall && member->series != setup->switches;
@@ -194,10 +201,11 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
                 set_rate(setup, series, &member->attr.f, notes);
         }
     }
-    size_rings(setup, notes);
+    size_rings(setup);
     vec_each(group, &plan->groups)
         vec_each(member, &group->members)
             configure(setup, group, member);
+    setup_fit_rings(setup, setup->pages);
     return 0;
 }
 
@@ -253,6 +261,7 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
                       "time off the CPU is given for each thread, but without its stacks: %s",
                       absence_text(&series->absent, &plan->arena));
     }
+    setup->events.len = 0;
     setup->event_of_series = arena_new(&plan->arena, uint32_t, plan->series.len);
     if (!setup->event_of_series)
         return error_oom(err);

@@ -28,11 +28,14 @@ struct setup {
     uint32_t *event_of_series;
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
     uint64_t frequency_used;
+    bool stack_chosen, stack_lowered; /* by the user; for want of room in a ring */
 };
 
 void setup_init(struct setup *setup);
 void setup_fini(struct setup *setup);
 /* Makes the plan, with every attr ready for sampling. */
 int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err);
+/* Suits the attrs to rings of that size. The events must be opened after it. */
+void setup_fit_rings(struct setup *setup, size_t pages);
 /* Once the events are open: describes them for the file, or says why there is nothing to record. */
 int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err);

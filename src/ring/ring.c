@@ -29,20 +29,48 @@ void ring_unmap(struct ring *ring)
     *ring = (struct ring){ring->fd, ring->small};
 }
 
+/* `least` is the pages that the rings need together, with their headers. */
+static int explain(int rc, size_t rings, size_t least, struct tally_error *err)
+{
+    if (rc != -EPERM)
+        return error_set(err, -rc, "cannot map a ring buffer: %s", strerror(-rc));
+    size_t kb = least * ring_page_size() / 1024;
+    error_write(
+        err, EPERM,
+        "%zu ring buffer%s would lock at least %zu KB, and this user's locked-memory budget "
+        "(kernel.perf_event_mlock_kb a CPU, plus ulimit -l) is spent",
+        rings, plural(rings), kb);
+    error_hint(err, "raise it with 'ulimit -l %zu', or end this user's other perf sessions", kb);
+    return -EPERM;
+}
+
+static struct ring *ring_at(void *items, size_t index, size_t item_size)
+{
+    return (void *)((char *)items + index * item_size);
+}
+
+static size_t pages_of(const struct ring *ring, size_t pages)
+{
+    return ring->small ? ring_small_pages(pages) : pages;
+}
+
 int ring_map_evenly(void *items, size_t count, size_t item_size, size_t *pages,
                     struct tally_error *err)
 {
+    size_t least = 0;
+    for (size_t i = 0; i < count; i++)
+        least += 1 + pages_of(ring_at(items, i, item_size), 1);
     for (size_t mapped = 0; mapped < count;) {
-        struct ring *ring = (void *)((char *)items + mapped * item_size);
-        int rc = ring_map(ring, ring->fd, ring->small ? ring_small_pages(*pages) : *pages);
+        struct ring *ring = ring_at(items, mapped, item_size);
+        int rc = ring_map(ring, ring->fd, pages_of(ring, *pages));
         if (rc == 0) {
             mapped++;
             continue;
         }
         while (mapped)
-            ring_unmap((void *)((char *)items + --mapped * item_size));
+            ring_unmap(ring_at(items, --mapped, item_size));
         if (*pages == 1 || (rc != -EPERM && rc != -ENOMEM))
-            return ring_refusal(rc, count, err);
+            return explain(rc, count, least, err);
         *pages /= 2;
     }
     return 0;
@@ -119,14 +147,5 @@ size_t ring_pages_within_budget(size_t rings, size_t wanted)
 
 int ring_refusal(int rc, size_t rings, struct tally_error *err)
 {
-    if (rc != -EPERM)
-        return error_set(err, -rc, "cannot map a ring buffer: %s", strerror(-rc));
-    size_t kb = rings * 2 * ring_page_size() / 1024;
-    error_write(
-        err, EPERM,
-        "%zu ring buffer%s would lock at least %zu KB, and this user's locked-memory budget "
-        "(kernel.perf_event_mlock_kb a CPU, plus ulimit -l) is spent",
-        rings, plural(rings), kb);
-    error_hint(err, "raise it with 'ulimit -l %zu', or end this user's other perf sessions", kb);
-    return -EPERM;
+    return explain(rc, rings, 2 * rings, err);
 }

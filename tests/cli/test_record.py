@@ -368,6 +368,15 @@ def test_rings_fit_a_locked_memory_limit_of_zero(record):
     assert recording.complete >= 99 and recording.samples > 50
 
 
+@needs_paranoid_2
+def test_rings_that_had_to_shrink_still_wake_their_reader(record):
+    """Unwoken, it would take 7 of the 25 samples that come between two of its passes."""
+    recording = record("-m", 16384, "-F", 250, PROFILED, "split", 600, nobody=True,
+                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+    assert "allows rings of only" in recording.result.err
+    assert recording.doc["lost"] < recording.samples / 4
+
+
 def test_compression(record):
     plain = record(PROFILED, "recurse", 300).path.stat().st_size
     recording = record("-z", PROFILED, "recurse", 300)
