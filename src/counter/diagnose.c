@@ -41,8 +41,7 @@ struct absence diagnose_privilege(struct arena *arena, const struct privilege *p
                                   const union perf_attr *attr, struct perf_site site)
 {
     bool cpu_wide = site.tid < 0 || site.cgroup_path;
-    /* Levels above 2 are a patch of Debian's and Ubuntu's, which CAP_PERFMON does not pass. */
-    if (privilege->paranoid > 2 && !privilege->sys_admin)
+    if (privilege->shut_out)
         return paranoid(arena, privilege, "refuses all counting to ordinary users",
                         cpu_wide ? 0 : 1 + (int)attr->f.exclude_kernel);
     if (privilege->perfmon)
@@ -52,6 +51,30 @@ struct absence diagnose_privilege(struct arena *arena, const struct privilege *p
     if (!attr->f.exclude_kernel && privilege->paranoid > 1)
         return paranoid(arena, privilege, "hides the kernel from ordinary users", 1);
     return (struct absence){0};
+}
+
+struct absence diagnose_probe(const struct privilege *privilege, const struct probe *probe,
+                              bool by_pmu)
+{
+    if (probe->in_kernel && by_pmu)
+        return not_permitted(privilege->perfmon ? NULL : "making a kprobe needs CAP_PERFMON",
+                             "run as root");
+    return not_permitted(privilege->sys_admin ? NULL : "making a probe needs CAP_SYS_ADMIN",
+                         "run as root");
+}
+
+static bool opens_dummy(struct perf_site site)
+{
+    union perf_attr dummy = perf_dummy();
+    GUARD(fd_close) int fd = perf_open(&dummy, site, -1);
+    return fd >= 0;
+}
+
+/* Only those of a task's system calls and uprobes are open to all, and they fire in user mode. */
+static bool wants_payloads(const union perf_attr *attr, struct perf_site site)
+{
+    return attr->f.type == PERF_TYPE_TRACEPOINT && (attr->f.sample_type & PERF_SAMPLE_RAW) &&
+           (site.tid < 0 || !attr->f.exclude_kernel);
 }
 
 static struct absence blocked(struct arena *arena, const struct privilege *privilege, int code)
@@ -72,8 +95,13 @@ static struct absence permission(struct arena *arena, const struct event_part *p
                                  const union perf_attr *attr, struct perf_site site)
 {
     struct privilege privilege = privilege_read();
-    if (part && part->probe && attr->f.type != PERF_TYPE_TRACEPOINT && !privilege.sys_admin)
-        return not_permitted("making a probe needs CAP_SYS_ADMIN", "run as root");
+    /* Without the patch, a level above 2 means the same as 2. */
+    privilege.shut_out = privilege.shut_out && !opens_dummy((struct perf_site){.cpu = -1});
+    struct absence absence = {0};
+    if (part && part->probe && attr->f.type != PERF_TYPE_TRACEPOINT)
+        absence = diagnose_probe(&privilege, part->probe, true);
+    if (absence.reason)
+        return absence;
     /* Asking about another user's task fails at every level, so lowering it would not help. */
     struct proc_task task;
     bool foreign = site.tid > 0 && proc_task(site.tid, &task) == 0 && !privilege.perfmon;
@@ -81,7 +109,9 @@ static struct absence permission(struct arena *arena, const struct event_part *p
         return not_permitted(
             arena_printf(arena, "process %d belongs to another user (uid %u)", task.pid, task.uid),
             "run as that user or as root");
-    struct absence absence = diagnose_privilege(arena, &privilege, attr, site);
+    if (!privilege.perfmon && privilege.paranoid >= 0 && wants_payloads(attr, site))
+        return paranoid(arena, &privilege, "keeps tracepoints' payloads from ordinary users", -1);
+    absence = diagnose_privilege(arena, &privilege, attr, site);
     if (absence.reason)
         return absence;
     if (foreign && task.pid != getpid())
@@ -110,18 +140,11 @@ static struct absence breakpoint(int code)
                          "align the address to the length; x86 has no read-only watch, so use :rw");
 }
 
-static bool cgroup_refused(struct perf_site site)
-{
-    union perf_attr dummy = perf_dummy();
-    GUARD(fd_close) int fd = site.cgroup_path ? perf_open(&dummy, site, -1) : -1;
-    return site.cgroup_path && fd < 0;
-}
-
 static struct absence support(struct arena *arena, const struct event_part *part,
                               const union perf_attr *attr, struct perf_site site, int code)
 {
     const char *pmu = part ? part->pmu->name : "software";
-    if (cgroup_refused(site))
+    if (site.cgroup_path && !opens_dummy(site))
         return not_supported(
             arena_printf(arena, "the perf_event controller does not reach %s", site.cgroup_path),
             "on cgroup v2, enable any controller in its parent's cgroup.subtree_control; "

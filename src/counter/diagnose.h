@@ -14,6 +14,9 @@ struct absence diagnose_refusal(struct arena *arena, const struct event_part *pa
 /* What this user's privileges alone would make the kernel say; the reason is NULL if nothing. */
 struct absence diagnose_privilege(struct arena *arena, const struct privilege *privilege,
                                   const union perf_attr *attr, struct perf_site site);
+/* The same for making a probe: through its PMU, or else in tracefs. */
+struct absence diagnose_probe(const struct privilege *privilege, const struct probe *probe,
+                              bool by_pmu);
 
 struct absence diagnose_no_core_pmu(struct arena *arena);
 struct absence diagnose_misfit(struct arena *arena, const struct group *group);

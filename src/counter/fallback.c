@@ -189,9 +189,12 @@ static void predict_member(struct plan *plan, const struct privilege *privilege,
         series->absent = diagnose_no_core_pmu(&plan->arena);
         return;
     }
-    if (member->part->probe && !privilege->sys_admin) {
-        series->absent = (struct absence){TALLY_NOT_PERMITTED, "making a probe needs CAP_SYS_ADMIN",
-                                          "run as root"};
+    struct absence unmade = {0};
+    if (member->part->probe)
+        unmade =
+            diagnose_probe(privilege, member->part->probe, site.tid < 0 || !plan->target.inherit);
+    if (unmade.reason) {
+        series->absent = unmade;
         return;
     }
     if (!absence.reason) {

@@ -8,6 +8,7 @@ struct privilege {
     bool has_sysctl;
     bool perfmon;   /* CAP_PERFMON or CAP_SYS_ADMIN, where it counts */
     bool sys_admin; /* CAP_SYS_ADMIN, where it counts */
+    bool shut_out;  /* by a level above 2, if this kernel has the patch of Debian or Ubuntu */
     bool ipc_lock;
     bool user_namespace; /* capabilities held inside one do not count */
     bool seccomp;

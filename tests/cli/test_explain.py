@@ -168,6 +168,17 @@ def test_an_ordinary_users_fallbacks_are_those_that_stat_takes():
     assert ("page-faults:u", "counted") in foretold
 
 
+@needs_root
+@needs_paranoid_2
+@pytest.mark.parametrize("options, state", [(("-i",), "counted"), ((), "not-permitted")])
+def test_cap_perfmon_makes_a_kprobe_unless_that_takes_tracefs(scratch, options, state):
+    sysfs = Sysfs(scratch)
+    sysfs.pmu("kprobe", 1000, {})
+    plan = document(run(WORKLOAD, "capable", 1 << 38, TALLY, "explain", "--format", "json",
+                        *options, "-e", "kprobe:vfs_read", "true", env=sysfs.env))
+    assert plan["events"][0].get("state", "counted") == state
+
+
 def test_the_text_has_a_row_for_each_instance(server):
     lines = server.tally("explain", "-e", "imc/cas_count_read/,cs", "true").out.splitlines()
     assert [line.split()[-4:] for line in lines if "uncore_imc_3" in line] == [

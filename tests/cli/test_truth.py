@@ -6,7 +6,7 @@ import resource
 import pytest
 
 from support import (BUILD, GETPPID, TALLY, WORKLOAD, needs_no_pmu, needs_paranoid_2, needs_root,
-                     run, stat, tally)
+                     run, stat, strict_json, tally)
 
 
 @needs_paranoid_2
@@ -127,6 +127,27 @@ def test_another_users_process_is_named_as_the_cause(background):
     result = tally("stat", "-e", "faults", "-p", target.pid, nobody=True)
     assert result.status == 125
     assert "belongs to another user" in result.err and "paranoid" not in result.err
+
+
+@needs_root
+@needs_paranoid_2
+def test_a_level_of_3_is_not_said_to_refuse_what_it_lets_through(scratch):
+    (scratch / "level").write_text("3\n")
+    script = (f"mount --bind {scratch}/level /proc/sys/kernel/perf_event_paranoid && "
+              'exec setpriv --reuid 65534 --regid 65534 --clear-groups "$@"')
+    result = run("unshare", "-m", "sh", "-c", script, "-", TALLY, "stat", "--format", "json",
+                 "-e", "faults", "true", cwd="/")
+    assert result.values["faults:u"] > 0 and "is 3, which hides the kernel" in result.notes
+
+
+@needs_root
+@needs_paranoid_2
+def test_the_level_that_a_tracepoints_payloads_need(scratch):
+    plan = tally("explain", "--format", "json", "-e", "sched:sched_switch", "true")
+    config = strict_json(plan.out)["events"][0]["opens"][0]["config"]
+    result = tally("record", "-o", scratch / "data", "-e", f"tracepoint/config={config}/", "true",
+                   nobody=True)
+    assert result.status == 125 and "perf_event_paranoid=-1" in result.err
 
 
 def test_rusage_survives_a_timeout():
