@@ -72,8 +72,11 @@ static bool covers_all_cores(const struct plan *plan, const struct series *serie
 }
 
 /* Whether only the CPU tells the kernel which of an event's core PMUs is meant. */
-static bool has_twin(const struct event *event, const struct event_part *part)
+static bool needs_cpu(const struct event *event, const struct event_part *part)
 {
+    /* Before Linux 5.13 the PMU in a cache event's config is not refused, but ignored. */
+    if (part->attr.f.type == PERF_TYPE_HW_CACHE && !perf_kernel_is_from("5.13"))
+        return true;
     for (const struct event_part *other = event->parts; other < event->parts + event->part_count;
          other++)
         if (other != part && other->attr.f.type == part->attr.f.type &&
@@ -106,7 +109,7 @@ static int time_task_group(struct plan *plan, struct group *group, struct cpuset
     group->bound = by_cpu;
     vec_each(member, &group->members) {
         struct series *series = plan_series_of(plan, member);
-        group->bound |= hybrid && has_twin(series->event, member->part);
+        group->bound |= hybrid && needs_cpu(series->event, member->part);
         if (!group->multiplexes || plan->target.sampled)
             continue;
         /* A pinned event that finds no counter stops its own times, so it needs the clock too. */

@@ -1,6 +1,7 @@
 #include "sys/perf.h"
 
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 int perf_open(const union perf_attr *attr, struct perf_site site, int group_fd)
 {
@@ -32,4 +33,10 @@ int perf_blocked(void)
     if (syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) >= 0 || errno == EINVAL)
         return 0;
     return errno;
+}
+
+bool perf_kernel_is_from(const char *release)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, release) >= 0;
 }

@@ -53,6 +53,9 @@ union perf_attr perf_dummy(void);
  */
 int perf_blocked(void);
 
+/* Whether the kernel is of that release, such as "6.12", or later. For what no trial can show. */
+bool perf_kernel_is_from(const char *release);
+
 static inline bool perf_is_generic(const union perf_attr *attr)
 {
     return attr->f.type == PERF_TYPE_HARDWARE || attr->f.type == PERF_TYPE_HW_CACHE;

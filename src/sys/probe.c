@@ -1,9 +1,9 @@
 #include "sys/probe.h"
 
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "sys/file.h"
+#include "sys/perf.h"
 #include "sys/proc.h"
 #include "sys/tracefs.h"
 
@@ -24,8 +24,7 @@ static int write_command(int tracefs, bool in_kernel, const char *command)
 
 bool probe_can_stop_swaps(void)
 {
-    struct utsname system;
-    return uname(&system) == 0 && strverscmp(system.release, "6.12") >= 0;
+    return perf_kernel_is_from("6.12");
 }
 
 /* True as well if the kernel does not list its symbols. */

@@ -5,6 +5,7 @@ import unittest.mock
 import pytest
 
 from injection import assert_tidy, injected
+from machines.sysfs import Sysfs
 from scenarios import admits, scenarios
 from support import GETPPID, TALLY, WORKLOAD, needs_root, program, strict_json
 
@@ -34,6 +35,18 @@ def test_a_newer_event_is_absent_with_a_reason():
     run = on_old_kernel("stat", "--format", "json", "-e", "cgroup-switches,faults", "true")
     newer, older = strict_json(run.err)["counters"]
     assert newer["state"] == "not-supported" and newer["reason"] and older["value"] > 0
+
+
+def test_a_cache_event_is_bound_to_the_cpus_of_each_kind_of_core(tmp_path):
+    sysfs = Sysfs(tmp_path)
+    sysfs.write("devices/system/cpu/online", "0-5")
+    sysfs.pmu("armv8_little", 1000, {"cpus": "0-3"})
+    sysfs.pmu("armv8_big", 1001, {"cpus": "4-5"})
+    run = injected(["-o"], (TALLY, "explain", "--format", "json", "-e", "L1-dcache-loads", "true"),
+                   env=sysfs.env)
+    opens = strict_json(run.out)["events"][0]["opens"]
+    assert [(part["cpus"], part["per_cpu"]) for part in opens] == [([0, 1, 2, 3], True),
+                                                                   ([4, 5], True)]
 
 
 def test_the_end_of_a_process_is_seen_without_a_pidfd(background):
