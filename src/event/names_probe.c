@@ -55,17 +55,6 @@ static int split_place(struct resolver *r, struct word word, const char **symbol
     return 0;
 }
 
-static bool search_folders(const char *folders, const char *name, struct path *path)
-{
-    while (folders && *folders) {
-        int len = (int)strcspn(folders, ":");
-        if (file_exists(path_printf(path, "%.*s/%s", len, folders, name)))
-            return true;
-        folders += len + (folders[len] == ':');
-    }
-    return false;
-}
-
 /* A bare name is looked for here, then in PATH, then where libraries are. */
 static int find_binary(struct resolver *r, struct word word, const char **found)
 {
@@ -74,8 +63,8 @@ static int find_binary(struct resolver *r, struct word word, const char **found)
                                     "/usr/lib64:/usr/lib:/usr/local/lib";
     struct path path;
     if (strchr(word.text, '/') || file_exists(word.text) ||
-        (!search_folders(secure_getenv("PATH"), word.text, &path) &&
-         !search_folders(libraries, word.text, &path)))
+        (!path_search(&path, secure_getenv("PATH"), word.text, F_OK) &&
+         !path_search(&path, libraries, word.text, F_OK)))
         path_printf(&path, "%s", word.text);
     struct path real;
     struct stat info;

@@ -7,6 +7,7 @@
 #include "capture/existing.h"
 #include "image/binary.h"
 #include "image/jit.h"
+#include "launch/unwatched.h"
 #include "unwind/rule.h"
 
 int recorder_init(struct recorder *recorder, const struct setup *setup, struct capture *capture,
@@ -38,6 +39,7 @@ void recorder_fini(struct recorder *recorder)
     free(recorder->chain);
     free(recorder->named);
     vec_fini(&recorder->waiting);
+    vec_fini(&recorder->loading);
     vec_fini(&recorder->kernel_addresses);
     buf_fini(&recorder->names);
 }
@@ -239,6 +241,37 @@ static void take_loss(struct recorder *recorder, uint64_t count)
     recorder->lost += count;
 }
 
+/* Whether it is the exit that the kernel reports when it stops following a task at its exec. */
+static bool is_false_exit(struct recorder *recorder, const struct sideband *change)
+{
+    pid_vec *loading = &recorder->loading;
+    if (change->is_exec) {
+        recorder_check(recorder, vec_push(loading, change->tid));
+        return false;
+    }
+    /* A true exit comes after the mappings of the new program. */
+    bool unmapped = false;
+    for (size_t i = loading->len; i-- > 0;) {
+        if (loading->items[i] == change->tid) {
+            loading->items[i] = loading->items[--loading->len];
+            unmapped = true;
+        }
+    }
+    return unmapped && change->type == PERF_RECORD_EXIT && !recorder->lost_sideband;
+}
+
+static void take_change(struct recorder *recorder, const struct sideband *change)
+{
+    if (is_false_exit(recorder, change)) {
+        if (recorder->setup->request.plan.target.kind == TARGET_CPUS)
+            return; /* a CPU's events go on sampling it */
+        const struct thread *thread = thread_get(&recorder->processes, change->pid, change->tid);
+        unwatched_note(recorder->notes, thread ? thread->comm : "?");
+        recorder->unwatched = true;
+    }
+    recorder_check(recorder, recorder_apply(recorder, change));
+}
+
 static void take_record(struct recorder *recorder, const struct captured *captured)
 {
     const struct perf_event_header *record = captured->record;
@@ -268,7 +301,7 @@ static void take_record(struct recorder *recorder, const struct captured *captur
         break;
     default:
         if (sideband_decode(record, &change) > 0)
-            recorder_check(recorder, recorder_apply(recorder, &change));
+            take_change(recorder, &change);
     }
 }
 

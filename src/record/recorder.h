@@ -30,6 +30,9 @@ struct recorder {
     struct batch *held;
     uint64_t now; /* of the latest record */
 
+    pid_vec loading; /* tasks that have executed a program and mapped nothing of it yet */
+    bool unwatched;  /* the kernel has stopped following some task */
+
     struct name_slot *named;        /* addresses whose names are already seen to */
     VEC(uint64_t) kernel_addresses; /* that are not, yet */
     struct kallsyms kallsyms;

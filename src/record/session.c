@@ -150,14 +150,13 @@ static void note_unseen_time(struct recording *r)
     double kernel = (double)timeval_ns(r->watch.usage.ru_stime);
     double elapsed = (double)(r->end - r->start);
     const struct series *first = plan->series.items;
-    bool whole = r->watch.child_ended && plan->target.from_exec && plan->target.inherit &&
-                 elapsed > 50 * NS_PER_MS;
+    bool followed = r->watch.child_ended && plan->target.from_exec && !r->recorder.unwatched;
+    bool whole = followed && plan->target.inherit && elapsed > 50 * NS_PER_MS;
     const union perf_attr *attr = &r->setup->events.items->attr;
     /* Who samples page faults or a tracepoint has not asked where the time goes. */
     bool is_timing =
         event_is_clock(first->event) || (attr->f.freq && attr->f.type != PERF_TYPE_SOFTWARE);
-    if (r->watch.child_ended && plan->target.from_exec && is_timing && !r->recorder.samples &&
-        user + kernel <= 50 * NS_PER_MS)
+    if (followed && is_timing && !r->recorder.samples && user + kernel <= 50 * NS_PER_MS)
         notes_add(&r->notes,
                   "%s used too little CPU time for a sample; give it more work, or raise -F",
                   describe_command(r->request));

@@ -51,6 +51,17 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool path_search(struct path *path, const char *folders, const char *name, int mode)
+{
+    while (folders && *folders) {
+        int len = (int)strcspn(folders, ":");
+        if (access(path_printf(path, "%.*s%s%s", len, folders, len ? "/" : "", name), mode) == 0)
+            return true;
+        folders += len + (folders[len] == ':');
+    }
+    return false;
+}
+
 static int open_to_read(int dir, const char *path)
 {
     /* O_NONBLOCK: a FIFO in a substituted sysfs must not hang us. */

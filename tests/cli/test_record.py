@@ -377,6 +377,14 @@ def test_rings_that_had_to_shrink_still_wake_their_reader(record):
     assert recording.doc["lost"] < recording.samples / 4
 
 
+@needs_paranoid_2
+def test_a_note_names_a_program_that_the_kernel_stops_following(record, scratch):
+    shutil.copy(PROFILED, scratch / "unreadable").chmod(0o111)
+    said = record("sh", "-c", "/bin/true; ./unreadable split 100; :", nobody=True).result.err
+    assert re.findall(r"(\w+) and what it starts are missing", said) == ["unreadable"]
+    assert "raise -F" not in said
+
+
 def test_compression(record):
     plain = record(PROFILED, "recurse", 300).path.stat().st_size
     recording = record("-z", PROFILED, "recurse", 300)

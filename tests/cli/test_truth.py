@@ -2,11 +2,12 @@
 import errno
 import os
 import resource
+import shutil
 
 import pytest
 
-from support import (BUILD, GETPPID, TALLY, WORKLOAD, needs_no_pmu, needs_paranoid_2, needs_root,
-                     run, stat, strict_json, tally)
+from support import (BUILD, GETPPID, NOBODY, TALLY, WORKLOAD, needs_no_pmu, needs_paranoid_2,
+                     needs_root, run, stat, strict_json, tally)
 
 
 @needs_paranoid_2
@@ -148,6 +149,23 @@ def test_the_level_that_a_tracepoints_payloads_need(scratch):
     result = tally("record", "-o", scratch / "data", "-e", f"tracepoint/config={config}/", "true",
                    nobody=True)
     assert result.status == 125 and "perf_event_paranoid=-1" in result.err
+
+
+@needs_root
+@needs_paranoid_2
+@pytest.mark.parametrize("mode", [0o755, 0o711, 0o4755, 0o2755], ids=oct)
+@pytest.mark.parametrize("prefix", [(), ("setpriv", "--no-new-privs")])
+def test_a_note_tells_if_the_kernel_stops_following_the_command(scratch, mode, prefix):
+    folder = scratch / "private"
+    folder.mkdir(0o750)
+    os.chown(folder, 0, NOBODY)
+    copy = shutil.copy("/bin/true", folder / "copy")
+    os.chown(copy, NOBODY - 1, NOBODY - 1)
+    copy.chmod(mode)
+    result = run(*prefix, TALLY, "stat", "--format", "json", "-e", "faults", "copy",
+                 nobody=True, env={"PATH": f"{os.environ['PATH']}:{folder}"})
+    assert ("copy and what it starts are missing" in result.notes) == (
+        result.values["faults:u"] == 0)
 
 
 def test_rusage_survives_a_timeout():

@@ -17,6 +17,8 @@ CASES = {
     "jit": f"tally record profiled jit 2 && {FOLDED}",
     "wall": f"tally record --wall profiled wall && {FOLDED}",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
+    "set-gid": f"""cp profiled gains; chgrp 1 gains; chmod g+s gains
+        tally record -a --wall ./gains wall && {FOLDED} | grep ^gains""",
     "cgroup": f"""mkdir {V2}/job; workload busy >/dev/null & tally record -G job sh -c \\
         'echo 0 >{V2}/job/cgroup.procs; exec profiled split 200'; kill $!; {FOLDED}""",
     "ordinary user": f"""echo 2 >/proc/sys/kernel/perf_event_paranoid; rm perf.data*
@@ -61,6 +63,10 @@ def test_wall_time(guest):
 
 def test_every_cpu_with_a_process_that_was_there_before(guest):
     assert share(stacks(guest, "every cpu"), "main", "split") > 80
+
+
+def test_every_cpu_follows_a_program_past_the_exit_that_its_exec_reports(guest):
+    assert share(stacks(guest, "set-gid"), "wall", "nap") == pytest.approx(75, abs=2)
 
 
 def test_a_cgroup_leaves_out_its_neighbour(guest):
