@@ -8,6 +8,7 @@
 #include "image/binary.h"
 #include "image/jit.h"
 #include "launch/unwatched.h"
+#include "sys/privilege.h"
 #include "unwind/rule.h"
 
 int recorder_init(struct recorder *recorder, const struct setup *setup, struct capture *capture,
@@ -15,6 +16,8 @@ int recorder_init(struct recorder *recorder, const struct setup *setup, struct c
 {
     *recorder =
         (struct recorder){.setup = setup, .capture = capture, .writer = writer, .notes = notes};
+    if (sysctl_read("perf_event_max_stack", &recorder->max_stack) < 0)
+        recorder->max_stack = PERF_MAX_STACK_DEPTH;
     recorder->walker = walker_new(NULL, NULL);
     recorder->chain = calloc(LIMIT_KERNEL_FRAMES + LIMIT_FRAMES + 2, sizeof *recorder->chain);
     recorder->named = calloc(NAME_SLOTS, sizeof *recorder->named);
@@ -145,9 +148,6 @@ void recorder_emit(struct recorder *recorder, uint32_t event, const struct sampl
 /* Copies the kernel's chain, with each return address moved into its call as the unwinder does. */
 static enum stack_quality copy_chain(struct recorder *recorder, struct sample *sample)
 {
-    enum {
-        USUAL_LIMIT = 127
-    }; /* kernel.perf_event_max_stack */
     size_t len = min_u64(sample->chain_len, LIMIT_KERNEL_FRAMES);
     size_t frames = 0;
     for (size_t i = 0; i < len; i++) {
@@ -157,9 +157,10 @@ static enum stack_quality copy_chain(struct recorder *recorder, struct sample *s
         recorder->chain[i] = sample->chain[i] - returns;
         frames += is_frame;
     }
+    bool cut = len < sample->chain_len || (frames && (int64_t)frames >= recorder->max_stack);
     sample->chain = recorder->chain;
     sample->chain_len = len;
-    return frames >= USUAL_LIMIT ? STACK_CUT : STACK_UNCHECKED;
+    return cut ? STACK_CUT : STACK_UNCHECKED;
 }
 
 static void renew_outline(struct recorder *recorder, const struct thread *thread,

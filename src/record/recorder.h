@@ -23,6 +23,7 @@ struct recorder {
     struct process_table processes;
     struct walker *walker;
     uint64_t *chain;
+    int64_t max_stack; /* the frames at which the kernel ends a chain */
     int failure;
 
     /* Records wait here for one batch, since an earlier one may still be in another CPU's ring. */

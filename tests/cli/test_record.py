@@ -351,6 +351,16 @@ def test_frame_pointer_stacks_are_said_to_be_unchecked(record):
     assert "cannot be checked" in recording.result.err
 
 
+@needs_root
+def test_frame_pointer_stacks_are_cut_at_this_kernels_limit(scratch):
+    (scratch / "limit").write_text("1\n")
+    script = 'mount --bind limit /proc/sys/kernel/perf_event_max_stack && exec "$@"'
+    run("unshare", "-m", "sh", "-c", script, "-", TALLY, "record", "--call-graph", "fp", PROFILED,
+        "split", 50, cwd=scratch)
+    recording = Recording(scratch / "perf.data")
+    assert recording.doc["stacks"]["cut"] == recording.samples > 0
+
+
 def test_a_frequency_above_the_limit_is_lowered(record):
     assert "perf_event_max_sample_rate" in record("-F", 100000000, "true").result.err
 
