@@ -256,6 +256,10 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
         struct series *series = &plan->series.items[i];
         if (series->absent.reason && i != setup->switches && !series->hidden)
             return handle_refusal(series, &series->absent, err);
+        if (series->caveats & CAVEAT_NOT_PRECISE)
+            notes_add(notes,
+                      "%s: the PMU refuses that precision, so it is sampled with none; try fewer p",
+                      series->name);
         if (series->absent.reason && i == setup->switches)
             notes_add(notes,
                       "time off the CPU is given for each thread, but without its stacks: %s",

@@ -1,4 +1,5 @@
 """The fallbacks for Linux 5.4, with the injector refusing what is newer."""
+import errno
 import platform
 import unittest.mock
 
@@ -70,6 +71,13 @@ def test_tracepoints_and_uprobes_stay_exact(flags):
 
     assert total(GETPPID, "threads", 3, 100) == 600
     assert total(f"uprobe:{WORKLOAD}:probed_function", "function", 100, 0) == 100
+
+
+def test_a_recording_says_that_it_went_without_precision():
+    argv = (TALLY, "record", "-o", "data", "-e", "cpu-clock:upp", "true")
+    opening = next(call for call in injected(["-l"], argv).log["call"] if "perf_event_open" in call)
+    run = injected(["-c", opening, "-n", 1, "-f", errno.EOPNOTSUPP], argv)
+    assert run.status == 0 and "refuses that precision" in run.err, run.err
 
 
 def test_wall_time_and_names_without_build_ids_in_mappings():
