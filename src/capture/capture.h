@@ -58,7 +58,8 @@ struct capture {
     struct map by_id;
     uint32_t sideband; /* its series */
     size_t pages;
-    int ready; /* an eventfd: readable when there are batches that should not wait */
+    uint64_t clock_offset; /* take it from clock_now() to get a time as the records have it */
+    int ready;             /* an eventfd: readable when there are batches that should not wait */
     int stop;
     pthread_t thread;
     bool running;

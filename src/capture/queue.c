@@ -157,7 +157,7 @@ static void make_pass(struct capture *capture)
         uint64_t used = __atomic_load_n(&ring->ring.page->data_head, __ATOMIC_RELAXED) - tail;
         filled |= !ring->ring.small && used + UINT16_MAX > ring->ring.size;
     }
-    pass.batch->time = clock_now();
+    pass.batch->time = clock_now() - capture->clock_offset;
 
     pthread_mutex_lock(&capture->lock);
     *(capture->full ? &capture->last->next : &capture->full) = pass.batch;

@@ -47,6 +47,7 @@ int capture_open(struct capture *capture, const struct counter_set *set, uint32_
 {
     *capture =
         (struct capture){.sideband = sideband, .pages = pages, .lock = PTHREAD_MUTEX_INITIALIZER};
+    capture->clock_offset = (uint64_t)proc_clock_offset();
     capture->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     capture->stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     capture->outlines = calloc(OUTLINES, sizeof *capture->outlines);

@@ -262,7 +262,7 @@ void tracker_mark(struct tracker *tracker, bool on)
     if (!tracker || !tracker->set->plan->lacks_exit_records || on == tracker->on)
         return;
     tracker_drain(tracker);
-    uint64_t now = clock_now();
+    uint64_t now = clock_now() - (uint64_t)proc_clock_offset();
     for (tracker->draining = 0; tracker->draining < tracker->rings.len; tracker->draining++) {
         struct stay *stay = &tracker->rings.items[tracker->draining].stay;
         struct stay goes_on = {stay->pid, stay->tid, now};

@@ -100,8 +100,9 @@ static bool is_sampled(const struct target *target, const struct thread *thread)
            (target->inherit || thread->tid == thread->process->pid);
 }
 
-void recorder_switch(struct recorder *recorder, bool on, uint64_t time)
+void recorder_switch(struct recorder *recorder, bool on, uint64_t now)
 {
+    uint64_t time = now - recorder->capture->clock_offset;
     if (!on) {
         recorder->enabled_until = min_u64(recorder->enabled_until, time);
         off_cpu_flush(recorder, recorder->enabled_until, 0);

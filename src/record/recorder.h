@@ -60,8 +60,8 @@ void recorder_work(struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
 /* After the capture has stopped. */
 void recorder_finish(struct recorder *recorder, uint64_t end);
-/* Sampling was turned on or off at that time. */
-void recorder_switch(struct recorder *recorder, bool on, uint64_t time);
+/* Sampling was turned on or off at that time of clock_now(). */
+void recorder_switch(struct recorder *recorder, bool on, uint64_t now);
 
 /* For the files of this folder. */
 

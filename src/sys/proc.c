@@ -147,6 +147,18 @@ int proc_cpu_times(int cpu, struct cpu_times *times)
     return 0;
 }
 
+int64_t proc_clock_offset(void)
+{
+    char text[256];
+    file_read(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof text);
+    const char *offset = file_field(text, "monotonic");
+    if (!offset)
+        return 0;
+    char *rest;
+    int64_t seconds = strtoll(offset, &rest, 10);
+    return seconds * (int64_t)NS_PER_SEC + strtoll(rest, NULL, 10);
+}
+
 size_t proc_open_files(void)
 {
     GUARD(pid_vec_fini) pid_vec fds = {0};

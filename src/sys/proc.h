@@ -42,6 +42,8 @@ int proc_process_times(pid_t pid, struct cpu_times *times);
 int proc_thread_times(pid_t tid, struct cpu_times *times);
 int proc_cpu_times(int cpu, struct cpu_times *times);
 
+/* What a time namespace adds to clock_now(). The times in the kernel's records lack it. */
+int64_t proc_clock_offset(void);
 /* The descriptors that this process has open. */
 size_t proc_open_files(void);
 /* A descriptor that becomes readable when the process ends, or a negative errno. */

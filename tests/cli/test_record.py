@@ -237,6 +237,19 @@ def test_wall_time_is_weighted_by_length_not_by_switches(record):
 
 
 @needs_root
+@needs_root
+@pytest.mark.skipif(not os.path.exists("/proc/self/ns/time"), reason="needs time namespaces")
+@pytest.mark.parametrize("seconds", [1000, -10])
+def test_wall_time_in_a_time_namespace(scratch, seconds):
+    start = time.monotonic()
+    run("unshare", "--fork", "--time", f"--monotonic={seconds}", TALLY, "record", "--wall",
+        PROFILED, "wall", cwd=scratch)
+    times = re.findall(r"([\d.]+):", tally("script", "-F", "time", cwd=scratch).out)
+    assert start < min(map(float, times)) and max(map(float, times)) < time.monotonic()
+    stacks = without_preemption(Recording(scratch / "perf.data").stacks)
+    assert [share(stacks, "burn"), share(stacks, "[waiting]")] == pytest.approx([25, 75], abs=4)
+
+
 def test_being_preempted_is_not_waiting(record, background):
     cpu = min(os.sched_getaffinity(0))
     background("taskset", "-c", cpu, WORKLOAD, "busy", **PIPES).stdout.readline()
