@@ -179,6 +179,17 @@ def test_cap_perfmon_makes_a_kprobe_unless_that_takes_tracefs(scratch, options, 
     assert plan["events"][0].get("state", "counted") == state
 
 
+def test_an_old_kernels_cache_event_is_bound_to_the_cpus_of_each_kind_of_core(tmp_path):
+    sysfs = Sysfs(tmp_path)
+    sysfs.write("devices/system/cpu/online", "0-5")
+    sysfs.pmu("armv8_little", 1000, {"cpus": "0-3"})
+    sysfs.pmu("armv8_big", 1001, {"cpus": "4-5"})
+    plan = document(run("setarch", "--uname-2.6", TALLY, "explain", "--format", "json",
+                        "-e", "L1-dcache-loads", "true", env=sysfs.env))
+    assert [(part["cpus"], part["per_cpu"]) for part in plan["events"][0]["opens"]] == [
+        ([0, 1, 2, 3], True), ([4, 5], True)]
+
+
 def test_the_text_has_a_row_for_each_instance(server):
     lines = server.tally("explain", "-e", "imc/cas_count_read/,cs", "true").out.splitlines()
     assert [line.split()[-4:] for line in lines if "uncore_imc_3" in line] == [

@@ -1,4 +1,5 @@
 """Recordings of programs whose profiles are known by construction."""
+import errno
 import os
 import re
 import resource
@@ -372,6 +373,18 @@ def test_frame_pointer_stacks_are_cut_at_this_kernels_limit(scratch):
         "split", 50, cwd=scratch)
     recording = Recording(scratch / "perf.data")
     assert recording.doc["stacks"]["cut"] == recording.samples > 0
+
+
+@pytest.mark.unsanitized
+def test_a_note_tells_that_the_pmu_refused_precision(scratch):
+    def inject(*options):
+        return run(program("tests/faults/inject"), "log", *options, TALLY, "record",
+                   "-e", "cpu-clock:upp", "true", cwd=scratch)
+
+    inject("-l")
+    opening = re.search(r"^call (. perf_event_open.*)", (scratch / "log").read_text(), re.M)[1]
+    result = inject("-c", opening, "-n", 1, "-f", errno.EOPNOTSUPP)
+    assert result.status == 0 and "refuses that precision" in result.err, result.err
 
 
 def test_a_frequency_above_the_limit_is_lowered(record):

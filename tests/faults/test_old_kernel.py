@@ -1,12 +1,10 @@
 """The fallbacks for Linux 5.4, with the injector refusing what is newer."""
-import errno
 import platform
 import unittest.mock
 
 import pytest
 
 from injection import assert_tidy, injected
-from machines.sysfs import Sysfs
 from scenarios import admits, scenarios
 from support import GETPPID, TALLY, WORKLOAD, needs_root, program, strict_json
 
@@ -38,18 +36,6 @@ def test_a_newer_event_is_absent_with_a_reason():
     assert newer["state"] == "not-supported" and newer["reason"] and older["value"] > 0
 
 
-def test_a_cache_event_is_bound_to_the_cpus_of_each_kind_of_core(tmp_path):
-    sysfs = Sysfs(tmp_path)
-    sysfs.write("devices/system/cpu/online", "0-5")
-    sysfs.pmu("armv8_little", 1000, {"cpus": "0-3"})
-    sysfs.pmu("armv8_big", 1001, {"cpus": "4-5"})
-    run = injected(["-o"], (TALLY, "explain", "--format", "json", "-e", "L1-dcache-loads", "true"),
-                   env=sysfs.env)
-    opens = strict_json(run.out)["events"][0]["opens"]
-    assert [(part["cpus"], part["per_cpu"]) for part in opens] == [([0, 1, 2, 3], True),
-                                                                   ([4, 5], True)]
-
-
 def test_the_end_of_a_process_is_seen_without_a_pidfd(background):
     sleeper = background("sh", "-c", "read line", stdin=-1)
 
@@ -71,13 +57,6 @@ def test_tracepoints_and_uprobes_stay_exact(flags):
 
     assert total(GETPPID, "threads", 3, 100) == 600
     assert total(f"uprobe:{WORKLOAD}:probed_function", "function", 100, 0) == 100
-
-
-def test_a_recording_says_that_it_went_without_precision():
-    argv = (TALLY, "record", "-o", "data", "-e", "cpu-clock:upp", "true")
-    opening = next(call for call in injected(["-l"], argv).log["call"] if "perf_event_open" in call)
-    run = injected(["-c", opening, "-n", 1, "-f", errno.EOPNOTSUPP], argv)
-    assert run.status == 0 and "refuses that precision" in run.err, run.err
 
 
 def test_wall_time_and_names_without_build_ids_in_mappings():
