@@ -305,7 +305,7 @@ static int render(const struct profile *profile, struct choice *choice, uint32_t
     report->event = choice->event ? event : EVERY_EVENT;
     int rc = 0;
     if (choice->header_only)
-        report_header(profile, &report->look, out);
+        report_header(&profile->header, &report->look, out);
     else if (choice->format == FORMAT_TEXT)
         return report_text(profile, report, out, err);
     else if (choice->format == FORMAT_COLUMNS)

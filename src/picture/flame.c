@@ -42,7 +42,6 @@ static int intern_label(struct flame *flame, const struct function *function, ui
 
 int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **places)
 {
-
     if (!flame->labels.len) {
         uint32_t first;
         TRY(vec_push(&flame->labels, &top));

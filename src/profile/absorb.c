@@ -38,17 +38,8 @@ static int absorb_stacks(struct profile *profile, const struct profile *other, s
     for (size_t i = 0; i < other->functions.len; i++)
         TRY(function_intern(profile, &moves->by_identity, other->functions.items[i],
                             &moves->functions[i]));
-    for (size_t i = 0; i < other->stacks.nodes.len; i++) {
-        struct node node = other->stacks.nodes.items[i];
-        TRY(stack_intern(&profile->stacks,
-                         node.parent == NO_NODE ? NO_NODE : moves->nodes[node.parent],
-                         moves->functions[node.frame], &moves->nodes[i]));
-    }
-    vec_each(weight, &other->stacks.weights)
-        TRY(stack_add(&profile->stacks,
-                      (struct weight){moves->events[weight->event], moves->nodes[weight->node],
-                                      weight->samples, weight->period}));
-    return 0;
+    return stack_table_add(&profile->stacks, &other->stacks, moves->functions, moves->events,
+                           moves->nodes);
 }
 
 /* Two hosts' clocks have nothing in common, so their recordings are made to start together. */
@@ -85,11 +76,7 @@ int profile_absorb(struct profile *profile, const struct profile *other, struct 
     if (absorb_events(profile, other, moves.events) < 0 ||
         absorb_stacks(profile, other, &moves) < 0 || absorb_times(profile, other, &moves) < 0)
         return error_oom(err);
-    for (int quality = 0; quality < STACK_QUALITIES; quality++)
-        profile->qualities[quality] += other->qualities[quality];
-    profile->lost += other->lost;
-    profile->throttled += other->throttled;
-    profile->filtered += other->filtered;
+    profile_add_counts(profile, other);
     profile->absorbed++;
     if (other->damage && !profile->damage)
         profile->damage = arena_strdup(&profile->arena, other->damage);

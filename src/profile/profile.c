@@ -49,6 +49,15 @@ void event_total_add(struct event_total *total, const struct event_total *part)
     total->user_only |= part->user_only && part->role <= ROLE_ON_CPU;
 }
 
+void profile_add_counts(struct profile *profile, const struct profile *other)
+{
+    for (int quality = 0; quality < STACK_QUALITIES; quality++)
+        profile->qualities[quality] += other->qualities[quality];
+    profile->lost += other->lost;
+    profile->throttled += other->throttled;
+    profile->filtered += other->filtered;
+}
+
 static int compare_moments(const void *left, const void *right)
 {
     const struct moment *a = left;

@@ -85,6 +85,8 @@ void profile_fini(struct profile *profile);
 int profile_absorb(struct profile *profile, const struct profile *other, struct tally_error *err);
 void profile_order_moments(struct profile *profile);
 void event_total_add(struct event_total *total, const struct event_total *part);
+/* Those of stacks by quality, and of what was lost, throttled and filtered. */
+void profile_add_counts(struct profile *profile, const struct profile *other);
 
 /* Whether its events are the parts of --wall, which are shown as one. */
 bool profile_is_wall(const struct profile *profile);

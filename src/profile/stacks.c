@@ -67,6 +67,21 @@ int stack_add(struct stack_table *table, struct weight weight)
     return 0;
 }
 
+int stack_table_add(struct stack_table *table, const struct stack_table *other,
+                    const uint32_t *frames, const uint32_t *events, uint32_t *nodes)
+{
+    for (size_t i = 0; i < other->nodes.len; i++) {
+        struct node node = other->nodes.items[i];
+        TRY(stack_intern(table, node.parent == NO_NODE ? NO_NODE : nodes[node.parent],
+                         frames ? frames[node.frame] : node.frame, &nodes[i]));
+    }
+    vec_each(weight, &other->weights)
+        TRY(stack_add(table,
+                      (struct weight){events ? events[weight->event] : weight->event,
+                                      nodes[weight->node], weight->samples, weight->period}));
+    return 0;
+}
+
 void stack_table_settle(struct stack_table *table)
 {
     free(table->node_index.slots);

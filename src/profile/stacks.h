@@ -30,6 +30,10 @@ struct stack_table {
 
 int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uint32_t *node);
 int stack_add(struct stack_table *table, struct weight weight);
+/* Adds all of another table. Its frames and events become what the arrays say, unless those are
+ * NULL. `nodes` is filled with where each node went. */
+int stack_table_add(struct stack_table *table, const struct stack_table *other,
+                    const uint32_t *frames, const uint32_t *events, uint32_t *nodes);
 /* Frees what only adding needs. Adding more still works. */
 void stack_table_settle(struct stack_table *table);
 void stack_table_fini(struct stack_table *table);

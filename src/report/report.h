@@ -44,4 +44,4 @@ void report_comment(const struct look *look, enum style style, const char *text,
 /* What was recorded and how far to trust it, as comments. */
 void report_preface(const struct profile *profile, const struct report_options *options,
                     struct buf *out);
-void report_header(const struct profile *profile, const struct look *look, struct buf *out);
+void report_header(const string_vec *header, const struct look *look, struct buf *out);

@@ -23,10 +23,10 @@ void report_comment(const struct look *look, enum style style, const char *text,
     buf_putc(out, '\n');
 }
 
-void report_header(const struct profile *profile, const struct look *look, struct buf *out)
+void report_header(const string_vec *header, const struct look *look, struct buf *out)
 {
     buf_puts(out, "# ========\n");
-    vec_each(line, &profile->header)
+    vec_each(line, header)
         report_comment(look, STYLE_PLAIN, *line, out);
     buf_puts(out, "# ========\n#\n");
 }
@@ -37,7 +37,7 @@ void report_preface(const struct profile *profile, const struct report_options *
     const struct look *look = &options->look;
     GUARD(buf_fini) struct buf line = {0};
     if (options->header)
-        report_header(profile, look, out);
+        report_header(&profile->header, look, out);
     summary_origin(profile, &line);
     report_comment(look, STYLE_FAINT, buf_text(&line), out);
     buf_clear(&line);

@@ -155,13 +155,6 @@ void details_misc(const struct perf_event_header *record, struct buf *out)
     buf_repeat(out, ' ', MISC_COLUMNS - (out->len - start));
 }
 
-static void add_name(struct cursor *cursor, struct buf *out)
-{
-    const char *text = cursor_take(cursor, strnlen(cursor->at, cursor->left) + 1);
-    if (text)
-        escape_terminal(out, text);
-}
-
 static void add_file_identity(const struct perf_event_header *record, struct cursor *cursor,
                               struct buf *out)
 {
@@ -196,7 +189,7 @@ static void add_mapping(const struct perf_event_header *record, struct cursor *c
                    access & PROT_WRITE ? 'w' : '-', access & PROT_EXEC ? 'x' : '-',
                    cursor_u32(cursor) & MAP_SHARED ? 's' : 'p');
     }
-    add_name(cursor, out);
+    escape_terminal(out, cursor_text(cursor));
 }
 
 static void add_switch(const struct perf_event_header *record, struct cursor *cursor,
@@ -224,7 +217,7 @@ bool details_record(const struct perf_event_header *record, uint32_t *pid, uint3
         *pid = cursor_u32(&cursor);
         *tid = cursor_u32(&cursor);
         buf_puts(out, record->misc & MISC_FLAG ? "COMM exec: " : "COMM: ");
-        add_name(&cursor, out);
+        escape_terminal(out, cursor_text(&cursor));
         buf_printf(out, ":%d/%d", (int)*pid, (int)*tid);
         break;
     case PERF_RECORD_FORK:

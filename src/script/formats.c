@@ -1,11 +1,5 @@
 #include "script/formats.h"
 
-static const char *take_string(struct cursor *cursor)
-{
-    const char *text = cursor_take(cursor, strnlen(cursor->at, cursor->left) + 1);
-    return text ? text : "";
-}
-
 static struct cursor take_file(struct cursor *cursor, uint64_t size)
 {
     const char *bytes = cursor_take(cursor, size);
@@ -44,19 +38,19 @@ int formats_read(struct trace_formats *formats, struct cursor section)
     const char *start = cursor_take(&section, strlen(magic));
     if (!start || memcmp(start, magic, strlen(magic)) != 0)
         return 0;
-    take_string(&section); /* the version */
+    cursor_text(&section); /* the version */
     uint8_t machine[2];
     cursor_copy(&section, machine, sizeof machine);
     formats->big_endian = machine[0];
     formats->long_size = machine[1] == 4 ? 4 : 8;
     cursor_u32(&section);         /* the size of a page */
     for (int i = 0; i < 2; i++) { /* the layouts of ftrace's own buffers */
-        take_string(&section);
+        cursor_text(&section);
         take_file(&section, cursor_u64(&section));
     }
     TRY(take_system(formats, "ftrace", &section));
     for (uint32_t left = cursor_u32(&section); left && !section.failed; left--)
-        TRY(take_system(formats, take_string(&section), &section));
+        TRY(take_system(formats, cursor_text(&section), &section));
     take_file(&section, cursor_u32(&section)); /* kallsyms, which perf no longer stores */
     formats->strings = take_file(&section, cursor_u32(&section));
     return 0;

@@ -5,9 +5,9 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "base/escape.h"
 #include "render/sink.h"
 #include "replay/header.h"
+#include "report/report.h"
 #include "script/lines.h"
 
 enum {
@@ -60,16 +60,9 @@ static int add_header(struct script *s)
 {
     GUARD(arena_fini) struct arena arena = {0};
     GUARD(string_vec_fini) string_vec header = {0};
-    struct buf *out = &s->lines.out;
     if (replay_header(&s->replay, &arena, &header) < 0)
         return error_oom(s->err);
-    buf_puts(out, "# ========\n");
-    vec_each(line, &header) {
-        buf_puts(out, "# ");
-        escape_terminal(out, *line);
-        buf_putc(out, '\n');
-    }
-    buf_puts(out, "# ========\n#\n");
+    report_header(&header, &(struct look){0}, &s->lines.out);
     return 0;
 }
 

@@ -5,41 +5,15 @@ struct slice {
     uint64_t span_ns;
 };
 
-static int add_stacks(struct stack_table *sum, const struct stack_table *part)
-{
-    GUARD(arena_fini) struct arena arena = {0};
-    uint32_t *nodes = arena_new(&arena, uint32_t, part->nodes.len + 1);
-    if (!nodes)
-        return -ENOMEM;
-    for (size_t i = 0; i < part->nodes.len; i++) {
-        struct node node = part->nodes.items[i];
-        TRY(stack_intern(sum, node.parent == NO_NODE ? NO_NODE : nodes[node.parent], node.frame,
-                         &nodes[i]));
-    }
-    vec_each(weight, &part->weights)
-        TRY(stack_add(sum, (struct weight){weight->event, nodes[weight->node], weight->samples,
-                                           weight->period}));
-    return 0;
-}
-
 /* `sum` must have all of the part's events. */
 static int add_samples(struct profile *sum, const struct profile *part)
 {
-    for (size_t i = 0; i < part->events.len; i++) {
-        const struct event_total *event = &part->events.items[i];
-        struct event_total *total = &sum->events.items[i];
-        total->samples += event->samples;
-        total->period += event->period;
-        total->hidden += event->hidden;
-        total->unnamed += event->unnamed;
-        total->period_squares += event->period_squares;
-    }
-    for (size_t i = 0; i < STACK_QUALITIES; i++)
-        sum->qualities[i] += part->qualities[i];
-    sum->lost += part->lost;
-    sum->throttled += part->throttled;
-    sum->filtered += part->filtered;
-    return add_stacks(&sum->stacks, &part->stacks);
+    for (size_t i = 0; i < part->events.len; i++)
+        event_total_add(&sum->events.items[i], &part->events.items[i]);
+    profile_add_counts(sum, part);
+    GUARD(arena_fini) struct arena arena = {0};
+    uint32_t *nodes = arena_new(&arena, uint32_t, part->stacks.nodes.len + 1);
+    return nodes ? stack_table_add(&sum->stacks, &part->stacks, NULL, NULL, nodes) : -ENOMEM;
 }
 
 static int copy_events_empty(struct profile *copy, const struct profile *live)
