@@ -12,8 +12,8 @@ enum {
 
 static const struct cli_option options[] = {
     {.help = "Input and output"},
-    {'i', "input", "FILE", "the recording; by default perf.data"},
-    {'o', "output", "FILE", "write there, not to stdout"},
+    INPUT_OPTION,
+    OUTPUT_OPTION,
     {OPT_FORMAT, "format", "FORMAT", "text or json"},
     {'e', "event", "NAME", "this event, not the first"},
     {OPT_CONTEXT, "context", "N", "lines to show round each that has a cost; by default 3"},
@@ -39,7 +39,7 @@ static const struct cli_syntax syntax = {
 struct choice {
     struct reading reading;
     struct listing_options listing;
-    const char *function, *output, *event;
+    const char *function;
     bool json;
 };
 
@@ -58,12 +58,6 @@ static int handle(void *context, const struct cli_option *option, const char *te
     struct choice *choice = context;
     uint64_t number;
     switch (option->id) {
-    case 'o':
-        choice->output = text;
-        return 0;
-    case 'e':
-        choice->event = text;
-        return 0;
     case 's':
         return take_function(choice, text, err);
     case OPT_FORMAT:
@@ -84,13 +78,13 @@ static int annotate(struct choice *choice, struct tally_error *err)
     GUARD(profile_fini) struct profile profile = {0};
     TRY(reading_load(&choice->reading, NULL, choice->reading.keep | LISTING_KEEP, &profile, err));
     uint32_t event;
-    TRY(reading_choose_event(&profile, choice->event, &event, err));
+    TRY(reading_choose_event(&profile, choice->reading.event, &event, err));
     GUARD(listing_fini) struct listing listing = {0};
     TRY(listing_init(&listing, &profile, event, choice->function, err));
-    choice->listing.look.colour = !choice->output && look_wants_colour(STDOUT_FILENO);
+    choice->listing.look.colour = !choice->reading.output && look_wants_colour(STDOUT_FILENO);
     GUARD(buf_fini) struct buf out = {0};
     (choice->json ? listing_to_json : listing_to_text)(&listing, &choice->listing, &out);
-    return cli_write(choice->output, &out, err);
+    return cli_write(choice->reading.output, &out, err);
 }
 
 int command_annotate(int argc, char **argv)

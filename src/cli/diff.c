@@ -13,7 +13,7 @@ enum {
 static const struct cli_option options[] = {
     {.help = "Options"},
     {OPT_FORMAT, "format", "FORMAT", "text, json or svg"},
-    {'o', "output", "FILE", "write to FILE, not to stdout"},
+    OUTPUT_OPTION,
     {'e', "event", "NAME", "by default the first that both have"},
     {OPT_CHILDREN, "children", NULL, "count what each function called too"},
     {OPT_NO_CHILDREN, "no-children"},
@@ -41,7 +41,6 @@ struct choice {
         AS_JSON,
         AS_SVG
     } format;
-    const char *output, *event;
     bool children;
     double percent_limit;
 };
@@ -58,12 +57,6 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case OPT_CHILDREN:
     case OPT_NO_CHILDREN:
         choice->children = option->id == OPT_CHILDREN;
-        return 0;
-    case 'o':
-        choice->output = streq(text, "-") ? NULL : text;
-        return 0;
-    case 'e':
-        choice->event = text;
         return 0;
     default:
         return reading_handle(&choice->reading, option, text, err);
@@ -124,9 +117,9 @@ static int compare(struct choice *choice, char **paths, int count, struct tally_
     TRY(load(&before, choice, count ? paths[BEFORE] : "perf.data.old", err));
     TRY(load(&after, choice, count > 1 ? paths[AFTER] : "perf.data", err));
     GUARD(diff_fini) struct diff diff = {{&before, &after}, .inclusive = choice->children};
-    TRY(choose_events(&diff, choice->event, err));
+    TRY(choose_events(&diff, choice->reading.event, err));
     GUARD(buf_fini) struct buf out = {0};
-    struct look look = {.colour = !choice->output && look_wants_colour(STDOUT_FILENO)};
+    struct look look = {.colour = !choice->reading.output && look_wants_colour(STDOUT_FILENO)};
     if (choice->format == AS_SVG)
         out.failed |=
             picture_svg_diff(&before, diff.events[BEFORE], &after, diff.events[AFTER], &out) < 0;
@@ -136,7 +129,7 @@ static int compare(struct choice *choice, char **paths, int count, struct tally_
         diff_json(&diff, &out);
     else
         diff_text(&diff, choice->percent_limit, &look, &out);
-    return cli_write(choice->output, &out, err);
+    return cli_write(choice->reading.output, &out, err);
 }
 
 int command_diff(int argc, char **argv)

@@ -40,6 +40,10 @@ int reading_handle(struct reading *reading, const struct cli_option *option, con
             return filter_add(&reading->replay.filter, filter->kind, text, err);
     if (streq(option->name, "input"))
         reading->replay.input = text;
+    if (streq(option->name, "output"))
+        reading->output = streq(text, "-") ? NULL : text;
+    if (streq(option->name, "event"))
+        reading->event = text;
     if (streq(option->name, "vmlinux"))
         return reading_take_path(option, text, &names->vmlinux, err);
     switch (option->id) {

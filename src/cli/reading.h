@@ -19,6 +19,9 @@ enum {
 
 /* Rows for a command's table of options. */
 // clang-format off
+#define INPUT_OPTION {'i', "input", "FILE", "by default perf.data; - is stdin"}
+#define OUTPUT_OPTION {'o', "output", "FILE", "write to FILE, not to stdout"}
+
 #define NAME_OPTIONS \
     {.help = "Names"}, \
     {OPT_INLINE, "inline", NULL, "show inlined functions too"}, \
@@ -46,12 +49,14 @@ enum {
 
 struct reading {
     struct replay_options replay;
-    unsigned keep; /* KEEP_INLINED, KEEP_PARAMETERS and KEEP_MANGLED, as asked for */
+    unsigned keep;      /* KEEP_INLINED, KEEP_PARAMETERS and KEEP_MANGLED, as asked for */
+    const char *output; /* NULL for stdout */
+    const char *event;  /* NULL unless one is named */
 };
 
 void reading_init(struct reading *reading);
 void reading_fini(struct reading *reading);
-/* Takes the options above and -i, and passes over any other. */
+/* Takes the options above, -i, -o and -e, and passes over any other. */
 int reading_handle(struct reading *reading, const struct cli_option *option, const char *text,
                    struct tally_error *err);
 /* Sets *path to an option's argument, which must be readable. */

@@ -29,9 +29,9 @@ enum {
 
 static const struct cli_option options[] = {
     {.help = "Options"},
-    {'i', "input", "FILE", "by default perf.data; - is stdin"},
+    INPUT_OPTION,
     {OPT_FORMAT, "format", "FORMAT", "text, json, folded, svg, html, pprof or firefox"},
-    {'o', "output", "FILE", "write to FILE, not to stdout"},
+    OUTPUT_OPTION,
     {'e', "event", "NAME", "only this event"},
     {OPT_CALLERS, "callers", "FUNCTION", "the tree of what called it"},
     {OPT_CALLEES, "callees", "FUNCTION", "the tree of what it called"},
@@ -108,7 +108,6 @@ struct choice {
     struct filter row_filter;
     string_vec inputs;
     enum format format;
-    const char *output, *event;
     const char *columns_flag; /* the last option that only perf's layout has */
     const char *colour;       /* --stdio-color */
     bool stdio, tui, header_only, has_keys;
@@ -177,7 +176,8 @@ static int take_layout(struct choice *choice, const struct cli_option *option, c
         break;
     case 't':
         if (strlen(text) < 1 || streq(text, "."))
-            return error_set(err, EINVAL, "'%s' cannot separate fields", text);
+            return error_set_hint(err, EINVAL, "give another separator, such as a comma",
+                                  "'%s' cannot separate fields", text);
         report->separator = streq(text, "\\t") ? "\t" : text;
         break;
     case OPT_SHOW_PERIOD:
@@ -215,8 +215,6 @@ static int handle(void *context, const struct cli_option *option, const char *te
     if (id == OPT_PERCENT_LIMIT) {
         TRY(cli_percent(option, text, &report->percent_limit, err));
         report->graph.threshold = report->percent_limit;
-    } else if (id == 'o') {
-        choice->output = streq(text, "-") ? NULL : text;
     } else if (id == OPT_MAX_STACK) {
         return cli_number(option, text, 1, UINT32_MAX, &choice->reading.replay.most_frames, err);
     } else if (id == OPT_COLOUR) {
@@ -224,8 +222,6 @@ static int handle(void *context, const struct cli_option *option, const char *te
         if (text && !streq(text, "always") && !streq(text, "never") && !streq(text, "auto"))
             return error_set(err, EINVAL, "--stdio-color is always, never or auto, not '%.100s'",
                              text);
-    } else if (id == 'e') {
-        choice->event = text;
     } else if (id == OPT_CALLERS || id == OPT_CALLEES) {
         *(id == OPT_CALLERS ? &report->callers : &report->callees) = text;
     } else if (id == OPT_CHILDREN || id == OPT_NO_CHILDREN) {
@@ -245,17 +241,17 @@ static int choose_format(struct choice *choice, struct tally_error *err)
     if (relatives && !is_text)
         return error_set(err, EINVAL, "--callers and --callees write only text");
     if (choice->tui && !browse_possible())
-        return error_set(err, ENOTTY, "--tui needs a terminal");
+        return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
     if (relatives)
         choice->format = FORMAT_TEXT;
     else if (is_text && (choice->stdio || choice->columns_flag || report->quiet))
         choice->format = FORMAT_COLUMNS;
     else if (choice->format == FORMAT_UNSAID)
         choice->format =
-            !choice->output && !report->header && !choice->header_only && browse_possible()
+            !choice->reading.output && !report->header && !choice->header_only && browse_possible()
                 ? FORMAT_BROWSER
                 : FORMAT_TEXT;
-    if (choice->format == FORMAT_PPROF && !choice->output && isatty(STDOUT_FILENO))
+    if (choice->format == FORMAT_PPROF && !choice->reading.output && isatty(STDOUT_FILENO))
         return error_set_hint(err, EINVAL, "name a file with -o", "pprof's format is not text");
     return 0;
 }
@@ -296,13 +292,13 @@ static int render(const struct profile *profile, struct choice *choice, uint32_t
 {
     struct report_options *report = &choice->report;
     struct winsize terminal = {0};
-    if (!choice->output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
+    if (!choice->reading.output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
         report->look.colour = look_wants_colour(STDOUT_FILENO);
     if (!streq(choice->colour, "auto"))
         report->look.colour = streq(choice->colour, "always");
     report->width = terminal.ws_col;
     report->height = terminal.ws_row;
-    report->event = choice->event ? event : EVERY_EVENT;
+    report->event = choice->reading.event ? event : EVERY_EVENT;
     int rc = 0;
     if (choice->header_only)
         report_header(&profile->header, &report->look, out);
@@ -324,7 +320,7 @@ static void say_notes(const struct profile *profile, const struct choice *choice
         say("tally: note: %s", *note);
     if (profile->filtered && !profile_total(profile, event).samples)
         say("tally: note: the filters leave no sample");
-    if (choice->format <= FORMAT_SVG && !choice->event &&
+    if (choice->format <= FORMAT_SVG && !choice->reading.event &&
         profile_next_event(profile, event + 1) < profile->events.len)
         say("tally: note: this shows only %s; -e picks another event",
             profile_event_name(profile, event));
@@ -338,10 +334,9 @@ static int report(struct choice *choice, struct tally_error *err)
     GUARD(profile_fini) struct profile profile = {0};
     TRY(reading_load(&choice->reading, &choice->inputs, choose_keep(choice), &profile, err));
     uint32_t event;
-    TRY(reading_choose_event(&profile, choice->event, &event, err));
+    TRY(reading_choose_event(&profile, choice->reading.event, &event, err));
     if (keys_have(&choice->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
-        return error_set_hint(err, EINVAL, "record with --sample-cpu",
-                              "%.200s does not say on which CPU each sample fell", profile.input);
+        return error_set_hint(err, EINVAL, NO_CPUS_FIX, NO_CPUS_ERROR, profile.input);
     if (choice->format == FORMAT_BROWSER) {
         double limit = choice->report.percent_limit;
         return browse_profile(
@@ -353,7 +348,7 @@ static int report(struct choice *choice, struct tally_error *err)
         say_notes(&profile, choice, event);
     GUARD(buf_fini) struct buf out = {0};
     TRY(render(&profile, choice, event, &out, err));
-    return cli_write(choice->output, &out, err);
+    return cli_write(choice->reading.output, &out, err);
 }
 
 int command_report(int argc, char **argv)

@@ -14,7 +14,7 @@ enum {
 
 static const struct cli_option options[] = {
     {.help = "Options"},
-    {'i', "input", "FILE", "by default perf.data; - is stdin"},
+    INPUT_OPTION,
     {'F', "fields", "LIST", "these fields; or +FIELD and -FIELD, to add and remove"},
     {'G', "hide-call-graph", NULL, "one line for each sample"},
     {OPT_MAX_STACK, "max-stack", "N", "only the N innermost frames"},

@@ -208,9 +208,7 @@ static int offer(struct replay *replay, const struct hit *hit, struct tally_erro
         return 1;
     if (filter->cpus &&
         !(replay->reader.events.items[hit->event].attr.f.sample_type & PERF_SAMPLE_CPU))
-        return error_set_hint(err, ENODATA, "record with --sample-cpu, -a or -C",
-                              "%.200s does not say on which CPU its samples were taken",
-                              replay->reader.name);
+        return error_set_hint(err, ENODATA, NO_CPUS_FIX, NO_CPUS_ERROR, replay->reader.name);
     bool in_time = filter_passes_moment(filter, sample->time, sample->cpu,
                                         replay->state->span_first, replay->state->span_last);
     int passes =

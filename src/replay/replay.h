@@ -9,6 +9,9 @@
 #include "replay/filter.h"
 #include "unwind/walk.h"
 
+#define NO_CPUS_ERROR "%.200s does not say on which CPU its samples were taken"
+#define NO_CPUS_FIX "record with --sample-cpu, -a or -C"
+
 struct replay_options {
     const char *input; /* "-" is standard input */
     /* If not 0, a non-blocking pipe to read in place of `input`, which then only names it. */
