@@ -1,5 +1,6 @@
 command_sources += files(
   'firefox.c',
+  'firefox_tables.c',
   'pprof.c',
   'strings.c',
 )
