@@ -12,7 +12,8 @@ tally-report - show where the samples of a recording fell
 
 Reads a recording from *tally-record*(1), perf or simpleperf. On a terminal it
 opens a browser, in which *?* lists the keys. Elsewhere it prints text. Several
-recordings are merged by function.
+recordings are merged by function, and their notes that differ only in figures
+become one, with ranges.
 
 A sample's weight is its period: nanoseconds for clock events and *--wall*.
 

@@ -77,6 +77,10 @@ class Synthetic:
             self.records.append(record(9, body, 2))
         return self
 
+    def note(self, text):
+        """One of tally's own, which makes the file tally's."""
+        return self.raw(78, b"tally\0\0\0" + struct.pack("<QII", 1, 3, 1) + padded(text.encode()))
+
     def raw(self, kind, body=b""):
         self.records.append(record(kind, body))
         return self

@@ -1,4 +1,5 @@
 /* Adding one profile to another, function by function. */
+#include "profile/alike.h"
 #include "profile/functions.h"
 
 /* Where each of the other profile's things has gone. */
@@ -13,14 +14,28 @@ static void moves_fini(struct moves *moves)
     map_fini(&moves->by_identity);
 }
 
+/* The first event of that name, or events.len. Leaves in *key the one that it has or would have. */
+static size_t find_event(const struct profile *profile, const struct map *by_name, const char *name,
+                         uint64_t *key)
+{
+    *key = hash_text(name);
+    for (uint32_t at; (at = map_get(by_name, *key)) != MAP_NONE; ++*key)
+        if (streq(profile->events.items[at].name, name))
+            return at;
+    return profile->events.len;
+}
+
 static int absorb_events(struct profile *profile, const struct profile *other, uint32_t *moved)
 {
+    GUARD(map_fini) struct map by_name = {0};
+    uint64_t key;
+    for (uint32_t i = 0; i < profile->events.len; i++)
+        if (find_event(profile, &by_name, profile->events.items[i].name, &key) > i)
+            TRY(map_put(&by_name, key, i));
     for (size_t i = 0; i < other->events.len; i++) {
         struct event_total event = other->events.items[i];
-        size_t at =
-            i < profile->events.len && streq(profile->events.items[i].name, event.name) ? i : 0;
-        while (at < profile->events.len && !streq(profile->events.items[at].name, event.name))
-            at++;
+        bool in_step = i < profile->events.len && streq(profile->events.items[i].name, event.name);
+        size_t at = in_step ? i : find_event(profile, &by_name, event.name, &key);
         moved[i] = (uint32_t)at;
         if (at < profile->events.len) {
             event_total_add(&profile->events.items[at], &event);
@@ -28,6 +43,7 @@ static int absorb_events(struct profile *profile, const struct profile *other, u
         }
         event.name = arena_strdup(&profile->arena, event.name);
         TRY(vec_push(&profile->events, event));
+        TRY(map_put(&by_name, key, (uint32_t)at));
     }
     return 0;
 }
@@ -42,16 +58,16 @@ static int absorb_stacks(struct profile *profile, const struct profile *other, s
                            moves->nodes);
 }
 
-/* Two hosts' clocks have nothing in common, so their recordings are made to start together. */
+/* Two hosts' clocks have nothing in common, so their recordings are made to start together. So is
+ * one that has no times. */
 static int absorb_times(struct profile *profile, const struct profile *other,
                         const struct moves *moves)
 {
-    if (!other->last_time)
-        return 0;
     if (!profile->last_time)
         profile->first_time = other->first_time;
-    uint64_t shift =
-        streq(profile->host, other->host) ? 0 : profile->first_time - other->first_time;
+    uint64_t shift = other->last_time && streq(profile->host, other->host)
+                         ? 0
+                         : profile->first_time - other->first_time;
     profile->first_time = min_u64(profile->first_time, other->first_time + shift);
     profile->last_time = max_u64(profile->last_time, other->last_time + shift);
     vec_each(moment, &other->moments)
@@ -61,11 +77,24 @@ static int absorb_times(struct profile *profile, const struct profile *other,
     return 0;
 }
 
+static uint64_t period_of(const struct profile *profile)
+{
+    uint64_t period = 0;
+    vec_each(event, &profile->events)
+        period += event->period;
+    return period;
+}
+
 int profile_absorb(struct profile *profile, const struct profile *other, struct tally_error *err)
 {
     if (profile_is_wall(profile) != profile_is_wall(other))
-        return error_set(err, EINVAL, "only one of %.200s and %.200s was recorded with --wall",
-                         profile->input, other->input);
+        return error_set_hint(err, EINVAL, "report them apart",
+                              "only one of %.200s and %.200s was recorded with --wall",
+                              profile->input, other->input);
+    if (period_of(other) > LIMIT_TOTAL_PERIOD - period_of(profile))
+        return error_set_hint(err, EOVERFLOW, "a recording is probably damaged; report them apart",
+                              "the periods of %.200s are too large to add to those before it",
+                              other->input);
     GUARD(moves_fini) struct moves moves = {0};
     moves.events = calloc(other->events.len + other->functions.len + other->stacks.nodes.len + 1,
                           sizeof *moves.events);
@@ -80,8 +109,5 @@ int profile_absorb(struct profile *profile, const struct profile *other, struct 
     profile->absorbed++;
     if (other->damage && !profile->damage)
         profile->damage = arena_strdup(&profile->arena, other->damage);
-    vec_each(note, &other->notes.lines)
-        if (profile->notes.lines.len < LIMIT_MERGED_NOTES)
-            notes_add(&profile->notes, "%s", *note);
-    return profile->arena.failed ? error_oom(err) : 0;
+    return alike_add(profile, &other->notes) < 0 || profile->arena.failed ? error_oom(err) : 0;
 }

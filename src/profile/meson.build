@@ -1,5 +1,6 @@
 command_sources += files(
   'absorb.c',
+  'alike.c',
   'branches.c',
   'costs.c',
   'functions.c',

@@ -7,6 +7,7 @@ void profile_fini(struct profile *profile)
     vec_fini(&profile->functions);
     vec_fini(&profile->moments);
     stack_table_fini(&profile->stacks);
+    vec_fini(&profile->alike);
     notes_fini(&profile->notes);
     arena_fini(&profile->arena);
 }

@@ -75,7 +75,8 @@ struct profile {
     uint64_t lost, throttled, filtered;
     size_t absorbed; /* further recordings, beyond the one that the texts above are of */
     struct notes notes;
-    const char *damage; /* a warning if the file ended early; NULL if it did not */
+    VEC(struct alike) alike; /* for the notes, once another recording has been absorbed */
+    const char *damage;      /* a warning if the file ended early; NULL if it did not */
 };
 
 int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,

@@ -181,3 +181,28 @@ def test_colour_on_request(data):
 def test_bad_options(data, options, words):
     result = tally("report", "-i", data, *options.split())
     assert (result.status, result.out) == (125, "") and words in result.err
+
+
+def test_notes_that_differ_only_in_figures_become_one(scratch):
+    def rank(number, share, seconds):
+        made = Synthetic().note("the same in all").note(f"libx.so.{number % 2} has no names")
+        made.note(f"app spent {share}% of 4 s waiting").note(f"{seconds} s have no stack")
+        return made.process().samples("work").write(scratch / f"rank{number}")
+
+    paths = rank(0, 60, "0.250"), rank(1, 9, "10.000"), rank(2, 100, "2.500")
+    assert strict_json(report(*paths, "--format", "json"))["notes"] == [
+        "the same in all", "libx.so.0 has no names",
+        "in each of 3 recordings, app spent 9 to 100% of 4 s waiting",
+        "in each of 3 recordings, 0.250 to 10.000 s have no stack", "libx.so.1 has no names"]
+
+
+def test_a_merged_recording_without_times_keeps_its_samples(data, scratch):
+    timeless = Synthetic().samples("work", 5, pid=30, time=0).write(scratch / "timeless")
+    threads = strict_json(report(data, timeless, "--format", "firefox"))["threads"]
+    assert sum(thread["samples"]["length"] for thread in threads) == 105
+
+
+def test_merged_periods_do_not_wrap(scratch):
+    made = Synthetic().process().samples("work", period=2**63 - 1)
+    result = tally("report", *(made.write(scratch / name) for name in "abc"))
+    assert result.status == 125 and "too large to add" in result.err
