@@ -144,6 +144,9 @@ come from files on this machine, and only from those of the recorded build.
 *pprof*, *firefox*
 	For pprof and for the Firefox Profiler.
 
+A report that passes 256 MiB leaves out later events and call graphs, with a
+note; *pprof* and *firefox* then hold only the event of *-e*.
+
 # MARKS
 
 *[cut]*

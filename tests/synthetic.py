@@ -64,8 +64,9 @@ class Synthetic:
 
     def samples(self, stack, count=1, period=1000, pid=10, tid=None, cpu=0, event=0, time=None,
                 counts=()):
-        """`stack` is such as "main;split;work"."""
-        chain = [USER_CONTEXT, *map(address, reversed(stack.split(";")))]
+        """`stack` is such as "main;split;work", or a list of addresses in that order."""
+        addresses = list(map(address, stack.split(";"))) if isinstance(stack, str) else stack
+        chain = [USER_CONTEXT, *reversed(addresses)]
         for _ in range(count):
             body = struct.pack("<QQIIQIIQ", event + 1, chain[1], pid, tid or pid, self.when(time),
                                cpu, 0, period)

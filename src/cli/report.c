@@ -287,8 +287,25 @@ static unsigned choose_keep(const struct choice *choice)
     return keep;
 }
 
-static int render(const struct profile *profile, struct choice *choice, uint32_t event,
-                  struct buf *out, struct tally_error *err)
+static int write_format(struct profile *profile, enum format format, uint32_t event,
+                        struct buf *out)
+{
+    int rc = formats[format].write(profile, event, out);
+    if (rc != -EFBIG)
+        return rc;
+    const char *note = arena_printf(
+        &profile->arena,
+        "this shows only %s, since all events would take over %d MiB; -e picks another",
+        profile_event_name(profile, event), LIMIT_REPORT >> 20);
+    say("tally: note: %s", note);
+    notes_add(&profile->notes, "%s", note);
+    profile_keep_event(profile, event);
+    buf_clear(out);
+    return formats[format].write(profile, event, out);
+}
+
+static int render(struct profile *profile, struct choice *choice, uint32_t event, struct buf *out,
+                  struct tally_error *err)
 {
     struct report_options *report = &choice->report;
     struct winsize terminal = {0};
@@ -309,7 +326,7 @@ static int render(const struct profile *profile, struct choice *choice, uint32_t
     else if (choice->format == FORMAT_JSON)
         rc = report_json(profile, report, out);
     else if (formats[choice->format].write)
-        rc = formats[choice->format].write(profile, event, out);
+        rc = write_format(profile, choice->format, event, out);
     return rc < 0 ? error_oom(err) : 0;
 }
 

@@ -1,4 +1,6 @@
-/* A profile in other tools' formats. Each takes in every event, with the one given as its default.
+/*
+ * A profile in other tools' formats. Each takes in every event, with the one given as its default,
+ * and returns -EFBIG if there are several and they pass LIMIT_REPORT.
  */
 #pragma once
 

@@ -249,7 +249,7 @@ int export_firefox(const struct profile *profile, uint32_t event, struct buf *ou
     put_meta(&e);
     json_open_array(&e.json, "threads", JSON_LINES);
     vec_each(track, &e.tracks)
-        TRY(put_track(&e, track));
+        TRY(e.several_events && out->len > LIMIT_REPORT ? -EFBIG : put_track(&e, track));
     json_close_array(&e.json);
     firefox_put_libs(&e.json, &e.libs, profile->arch);
     json_close_object(&e.json);

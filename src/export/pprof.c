@@ -103,19 +103,13 @@ static void put_type(struct exporter *e, unsigned field, const char *name, const
 static void put_types(struct exporter *e, uint32_t chosen)
 {
     const struct profile *profile = e->profile;
-    uint32_t count = (uint32_t)profile->events.len;
+    /* The parts of --wall all have the first pair. */
+    size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
     for (uint32_t shown = 0; shown < count; shown++) {
-        if (shown != chosen && profile_next_event(profile, shown) != shown)
+        if (shown != chosen && !profile->events.items[shown].samples)
             continue;
-        uint64_t samples = 0;
-        uint64_t period = 0;
-        for (uint32_t i = 0; i < count; i++)
-            if (profile_shows(profile, shown, i)) {
-                e->columns[i] = e->column_count;
-                samples += profile->events.items[i].samples;
-                period += profile->events.items[i].period;
-            }
-        e->column_count++;
+        struct event_total total = profile_total(profile, shown);
+        e->columns[shown] = e->column_count++;
         const char *name = profile_event_name(profile, shown);
         const char *unit = profile->events.items[shown].is_time ? "nanoseconds" : "count";
         put_type(e, PROFILE_SAMPLE_TYPE,
@@ -125,7 +119,7 @@ static void put_types(struct exporter *e, uint32_t chosen)
         if (shown != chosen)
             continue;
         put_type(e, PROFILE_PERIOD_TYPE, name, unit);
-        put_number(&e->body, PROFILE_PERIOD, samples ? period / samples : 0);
+        put_number(&e->body, PROFILE_PERIOD, total.samples ? total.period / total.samples : 0);
         put_text(e, &e->body, PROFILE_DEFAULT_TYPE, name);
     }
 }
@@ -315,8 +309,11 @@ int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
     put_comments(&e, event);
     put_number(&e.body, PROFILE_DURATION, profile->last_time - profile->first_time);
     TRY(put_locations(&e));
-    vec_each(weight, &profile->stacks.weights)
+    vec_each(weight, &profile->stacks.weights) {
+        if (e.column_count > 1 && e.body.len > LIMIT_REPORT)
+            return -EFBIG;
         put_sample(&e, weight);
+    }
     vec_each(text, &e.strings.texts)
         put_bytes(&e.body, PROFILE_STRING, *text, strlen(*text));
     return e.body.failed || e.strings.failed || e.arena.failed ? -ENOMEM

@@ -223,10 +223,8 @@ void loader_forget(struct loader *l)
     struct profile *profile = l->profile;
     stack_table_fini(&profile->stacks);
     vec_fini(&profile->moments);
-    vec_each(total, &profile->events) {
-        total->samples = total->period = total->unnamed = total->hidden = 0;
-        total->period_squares = 0;
-    }
+    vec_each(total, &profile->events)
+        event_total_clear(total);
     memset(profile->qualities, 0, sizeof profile->qualities);
     vec_fini(&l->replay.hidden);
     l->period = 0;

@@ -5,6 +5,7 @@ command_sources += files(
   'costs.c',
   'functions.c',
   'load.c',
+  'parts.c',
   'paths.c',
   'profile.c',
   'rename.c',

@@ -50,6 +50,12 @@ void event_total_add(struct event_total *total, const struct event_total *part)
     total->user_only |= part->user_only && part->role <= ROLE_ON_CPU;
 }
 
+void event_total_clear(struct event_total *total)
+{
+    total->samples = total->period = total->unnamed = total->hidden = 0;
+    total->period_squares = 0;
+}
+
 void profile_add_counts(struct profile *profile, const struct profile *other)
 {
     for (int quality = 0; quality < STACK_QUALITIES; quality++)
@@ -73,14 +79,34 @@ void profile_order_moments(struct profile *profile)
             vec_sort(&profile->moments, compare_moments);
 }
 
+void profile_keep_event(struct profile *profile, uint32_t event)
+{
+    size_t kept = 0;
+    stack_table_settle(&profile->stacks);
+    vec_each(weight, &profile->stacks.weights)
+        if (weight->event == event)
+            profile->stacks.weights.items[kept++] = *weight;
+    profile->stacks.weights.len = kept;
+    kept = 0;
+    vec_each(moment, &profile->moments)
+        if (moment->event == event)
+            profile->moments.items[kept++] = *moment;
+    profile->moments.len = kept;
+    for (uint32_t i = 0; i < profile->events.len; i++)
+        if (i != event)
+            event_total_clear(&profile->events.items[i]);
+}
+
 struct event_total profile_total(const struct profile *profile, uint32_t event)
 {
     if (event >= profile->events.len)
         return (struct event_total){.name = ""};
     struct event_total total = profile->events.items[event];
     total.name = profile_event_name(profile, event);
+    if (!profile_is_wall(profile))
+        return total;
     vec_each(part, &profile->events)
-        if (profile_is_wall(profile) && part != &profile->events.items[event])
+        if (part != &profile->events.items[event])
             event_total_add(&total, part);
     return total;
 }

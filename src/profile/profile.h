@@ -85,6 +85,9 @@ void profile_fini(struct profile *profile);
 /* Adds another's samples. Events and functions pair by name. Then call profile_order_moments(). */
 int profile_absorb(struct profile *profile, const struct profile *other, struct tally_error *err);
 void profile_order_moments(struct profile *profile);
+/* Drops the samples of every other event. */
+void profile_keep_event(struct profile *profile, uint32_t event);
+void event_total_clear(struct event_total *total);
 void event_total_add(struct event_total *total, const struct event_total *part);
 /* Those of stacks by quality, and of what was lost, throttled and filtered. */
 void profile_add_counts(struct profile *profile, const struct profile *other);

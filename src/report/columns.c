@@ -174,9 +174,13 @@ static void add_heading(const struct layout *l, struct event_total total, struct
     buf_puts(out, "#\n");
 }
 
-static int add_event(const struct profile *profile, uint32_t event, const uint32_t *numbers,
+static int add_event(struct budget *budget, uint32_t event, const uint32_t *numbers,
                      const struct report_options *options, struct buf *out)
 {
+    const struct profile *profile;
+    TRY(budget_take_event(budget, event, &profile));
+    if (!profile)
+        return 0;
     struct event_total total = profile_total(profile, event);
     GUARD(layout_fini)
     struct layout l = {options, .children = total.has_stacks && !options->no_children};
@@ -188,7 +192,7 @@ static int add_event(const struct profile *profile, uint32_t event, const uint32
     vec_each(row, &l.costs.rows) {
         add_row(&l, row, out);
         if (total.has_stacks)
-            TRY(graph_add(&l.costs, row, l.whole, l.children, &options->graph, out));
+            TRY(graph_add(&l.costs, row, l.whole, l.children, &options->graph, budget, out));
     }
     buf_puts(out, "\n\n");
     return l.cell.failed ? -ENOMEM : 0;
@@ -201,12 +205,14 @@ int report_columns(const struct profile *profile, const struct report_options *o
         report_preface(profile, options, out);
         buf_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile->lost);
     }
+    GUARD(budget_fini) struct budget budget = {out, {profile}};
     uint32_t *numbers = keys_number(&options->keys, profile);
     int rc = numbers ? 0 : -ENOMEM;
     for (uint32_t event = profile_next_event(profile, 0); !rc && event < profile->events.len;
          event = profile_next_event(profile, event + 1))
         if (report_shows(options, event))
-            rc = add_event(profile, event, numbers, options, out);
+            rc = add_event(&budget, event, numbers, options, out);
     free(numbers);
+    report_cut(&budget, &options->look, out);
     return rc;
 }

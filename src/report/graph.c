@@ -56,6 +56,7 @@ struct printer {
     struct call_tree tree;
     const struct graph_options *options;
     uint64_t whole;
+    struct budget *budget;
     struct buf *out;
     struct buf margin;
     VEC(uint32_t) ends, path;
@@ -94,7 +95,8 @@ static void add_tree(struct printer *p, uint64_t row_total)
     buf_repeat(&p->margin, ' ', 12);
     limbs[0].indent = p->margin.len;
     limbs[0].total = row_total;
-    for (uint32_t i = tree_next(&p->tree, 0); i != NO_NODE; i = tree_next(&p->tree, i)) {
+    for (uint32_t i = tree_next(&p->tree, 0); i != NO_NODE && budget_allows(p->budget, 1);
+         i = tree_next(&p->tree, i)) {
         struct limb *limb = &limbs[i];
         const struct limb *parent = &limbs[limb->parent];
         p->margin.len = min_u64(parent->indent, p->margin.len);
@@ -131,6 +133,7 @@ static int add_paths(struct printer *p)
     struct limb *limbs = p->tree.limbs.items;
     bool folded = p->options->shape == GRAPH_FOLDED;
     for (uint32_t i = tree_next(&p->tree, 0); i != NO_NODE; i = tree_next(&p->tree, i)) {
+        p->budget->calls++;
         limbs[i].indent = p->ends.len;
         if (limbs[i].self && limbs[i].self >= p->tree.least)
             TRY(vec_push(&p->ends, i));
@@ -140,6 +143,8 @@ static int add_paths(struct printer *p)
     if (p->options->most_paths)
         p->ends.len = min_u64(p->ends.len, p->options->most_paths);
     vec_each(end, &p->ends) {
+        if (!budget_allows(p->budget, 0))
+            break;
         for (uint32_t i = *end; i; i = limbs[i].parent)
             TRY(vec_push(&p->path, i));
         buf_repeat(p->out, ' ', folded ? 0 : 11);
@@ -156,15 +161,15 @@ static int add_paths(struct printer *p)
 }
 
 int graph_add(const struct costs *costs, const struct cost *row, uint64_t whole, bool children,
-              const struct graph_options *options, struct buf *out)
+              const struct graph_options *options, struct budget *budget, struct buf *out)
 {
-    GUARD(printer_fini) struct printer p = {{costs}, options, whole, out};
+    GUARD(printer_fini) struct printer p = {{costs}, options, whole, budget, out};
     if (options->shape == GRAPH_FRACTAL)
         p.tree.least_share = options->threshold / 100;
     else
         p.tree.least = share_of(whole, options->threshold);
     uint64_t total = children ? row->total : row->self;
-    if (options->shape == GRAPH_NONE || total < p.tree.least)
+    if (options->shape == GRAPH_NONE || total < p.tree.least || !budget_allows(budget, 0))
         return 0;
     if (options->order == ORDER_CALLEE || (options->order == ORDER_USUAL && !children)) {
         TRY(tree_add_branches(&p.tree, row, children ? TO_CALLERS : TO_CALLERS_OF_SELF, false));

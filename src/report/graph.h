@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "profile/costs.h"
+#include "report/budget.h"
 
 /* A zeroed struct with a threshold of 0.5 is perf's default. */
 struct graph_options {
@@ -32,4 +33,4 @@ struct graph_options {
 int graph_parse(struct graph_options *options, const char *text, struct tally_error *err);
 /* `whole` is the period that the percentages are of. */
 int graph_add(const struct costs *costs, const struct cost *row, uint64_t whole, bool children,
-              const struct graph_options *options, struct buf *out);
+              const struct graph_options *options, struct budget *budget, struct buf *out);

@@ -21,9 +21,13 @@ static void add_function(const struct function *function, const struct cost *row
     json_close_object(json);
 }
 
-static int add_profile(const struct profile *profile, uint32_t event, double percent_limit,
+static int add_profile(struct budget *budget, uint32_t event, double percent_limit,
                        struct json *json)
 {
+    const struct profile *profile;
+    TRY(budget_take_event(budget, event, &profile));
+    if (!profile)
+        return 0;
     GUARD(costs_fini) struct costs costs = {0};
     TRY(costs_init(&costs, profile, event, NULL));
     costs_sort(&costs, profile_is_wall(profile));
@@ -73,14 +77,20 @@ int report_json(const struct profile *profile, const struct report_options *opti
     json_close_object(&json);
     add_events(profile, &json);
     json_open_array(&json, "profiles", JSON_LINES);
+    GUARD(budget_fini) struct budget budget = {out, {profile}};
     size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
     for (uint32_t event = 0; event < count; event++)
         if (report_shows(options, event))
-            TRY(add_profile(profile, event, options->percent_limit, &json));
+            TRY(add_profile(&budget, event, options->percent_limit, &json));
     json_close_array(&json);
     if (options->header)
         json_put_strings(&json, "header", &profile->header);
-    json_put_strings(&json, "notes", &profile->notes.lines);
+    json_open_array(&json, "notes", JSON_LINES);
+    vec_each(note, &profile->notes.lines)
+        json_put_string(&json, NULL, *note);
+    if (budget.cut)
+        json_put_string(&json, NULL, BUDGET_NOTE);
+    json_close_array(&json);
     json_close_object(&json);
     return 0;
 }

@@ -23,6 +23,12 @@ void report_comment(const struct look *look, enum style style, const char *text,
     buf_putc(out, '\n');
 }
 
+void report_cut(const struct budget *budget, const struct look *look, struct buf *out)
+{
+    if (budget->cut)
+        report_comment(look, STYLE_WARNING, "note: " BUDGET_NOTE, out);
+}
+
 void report_header(const string_vec *header, const struct look *look, struct buf *out)
 {
     buf_puts(out, "# ========\n");
@@ -303,8 +309,15 @@ int report_text(const struct profile *profile, const struct report_options *opti
         return add_event(profile, options->event == EVERY_EVENT ? 0 : options->event, options,
                          lines, out, err);
     bool relatives = options->callers || options->callees;
+    GUARD(budget_fini) struct budget budget = {out, {profile}};
     for (uint32_t event = first; event < profile->events.len && (event == first || !relatives);
-         event = profile_next_event(profile, event + 1))
-        TRY(add_event(profile, event, options, lines, out, err));
+         event = profile_next_event(profile, event + 1)) {
+        const struct profile *part;
+        if (budget_take_event(&budget, event, &part) < 0)
+            return error_oom(err);
+        if (part)
+            TRY(add_event(part, event, options, lines, out, err));
+    }
+    report_cut(&budget, &options->look, out);
     return 0;
 }

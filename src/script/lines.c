@@ -75,16 +75,19 @@ int lines_lay_out(struct lines *lines, struct tally_error *err)
     lines->frames.full_names = lines->options->full_names;
     lines->frames.full_paths = lines->options->full_paths;
     lines->arch = reader_feature_text(&replay->reader, FEATURE_ARCH);
-    lines->group_registers = UINT64_MAX;
-    lines->layouts.len = 0;
-    buf_clear(&lines->labels);
-    size_t columns = 0;
-    vec_each(event, &replay->reader.events)
-        lines->recorded |= event->attr.f.sample_type;
-    for (uint32_t i = 0; i < replay->reader.events.len; i++)
+    size_t columns = lines->layouts.len ? lines->label_columns : 0;
+    for (uint32_t i = (uint32_t)lines->layouts.len; i < replay->reader.events.len; i++) {
+        lines->recorded |= replay->reader.events.items[i].attr.f.sample_type;
         columns = max_u64(columns, strnlen(replay_event_name(replay, i), MOST_LABEL_COLUMNS));
-    for (uint32_t i = 0; i < replay->reader.events.len; i++)
-        TRY(lay_out_event(lines, i, columns, err));
+    }
+    if (!lines->layouts.len || columns > lines->label_columns) {
+        lines->group_registers = UINT64_MAX;
+        lines->layouts.len = 0;
+        buf_clear(&lines->labels);
+    }
+    lines->label_columns = columns;
+    while (lines->layouts.len < replay->reader.events.len)
+        TRY(lay_out_event(lines, (uint32_t)lines->layouts.len, columns, err));
     return 0;
 }
 

@@ -18,13 +18,15 @@ struct lines {
     uint64_t recorded;        /* the sample_types of all events */
     uint64_t group_registers; /* those that every event with registers has */
     uint64_t base_time, unmarked_cuts;
+    size_t label_columns;
     size_t source_columns; /* the widest data source so far, to which perf pads */
     char comm[COMM_SIZE];  /* the latest thread's name, */
     struct buf comm_text;  /* and that escaped */
 };
 
 void lines_fini(struct lines *lines);
-/* Call it before the first line, and again when the replay's events have changed. */
+/* Lays out the replay's events that have no layout yet. Call it before each line that may need one.
+ */
 int lines_lay_out(struct lines *lines, struct tally_error *err);
 
 void lines_add_sample(struct lines *lines, struct hit *hit);

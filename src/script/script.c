@@ -69,7 +69,9 @@ static int add_header(struct script *s)
 /* Before each line. It is put off until then because a pipe describes itself as it goes. */
 static int get_ready(struct script *s, bool is_sample)
 {
-    if (s->lines.layouts.len != s->replay.reader.events.len || (is_sample && !s->sampled))
+    if (is_sample && !s->sampled)
+        s->lines.layouts.len = 0;
+    if (s->lines.layouts.len != s->replay.reader.events.len)
         TRY(lines_lay_out(&s->lines, s->err));
     s->sampled |= is_sample;
     if (s->began)

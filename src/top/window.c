@@ -18,13 +18,10 @@ static int add_samples(struct profile *sum, const struct profile *part)
 
 static int copy_events_empty(struct profile *copy, const struct profile *live)
 {
-    vec_each(event, &live->events)
-        TRY(vec_push(&copy->events, (struct event_total){.name = event->name,
-                                                         .role = event->role,
-                                                         .is_time = event->is_time,
-                                                         .has_stacks = event->has_stacks,
-                                                         .has_cpus = event->has_cpus,
-                                                         .user_only = event->user_only}));
+    vec_each(event, &live->events) {
+        TRY(vec_push(&copy->events, *event));
+        event_total_clear(vec_last(&copy->events));
+    }
     return 0;
 }
 
