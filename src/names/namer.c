@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "image/jit.h"
 #include "names/state.h"
 #include "perfdata/sideband.h"
@@ -8,6 +10,12 @@ struct stored {
     struct symtab names;
     bool sorted;
 };
+
+const char *place_label(const struct place *place, struct arena *arena)
+{
+    return place->image ? arena_printf(arena, "%s+0x%" PRIx64, place->file, place->start)
+                        : "[unknown]";
+}
 
 struct namer *namer_new(const struct name_options *options, struct reader *reader,
                         struct image_table *images, struct process_table *processes,

@@ -24,6 +24,9 @@ struct place {
     uint64_t start;   /* of its function, named or not; `at` if that is not known */
 };
 
+/* What stands for a name where there is none: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
+const char *place_label(const struct place *place, struct arena *arena);
+
 struct namer;
 
 /* Its arguments must outlast it. It tells of missing names in the notes. NULL without memory. */

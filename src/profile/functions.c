@@ -1,7 +1,5 @@
 #include "profile/functions.h"
 
-#include <inttypes.h>
-
 #include "image/demangle.h"
 
 /* A symbol, or with lines and inlining an address, whose code is known. */
@@ -132,8 +130,7 @@ static struct function function_at(const struct function_table *table, const str
     function.unnamed = !place->name;
     if (!place->image)
         return function;
-    function.name = place->name ? plain(table, place->name, arena)
-                                : arena_printf(arena, "%s+0x%" PRIx64, place->file, place->start);
+    function.name = place->name ? plain(table, place->name, arena) : place_label(place, arena);
     function.file = place->file;
     function.path = place->path;
     function.start = place->start;

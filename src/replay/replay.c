@@ -192,9 +192,14 @@ static int passes_code(struct replay *replay, const struct hit *hit)
     TRY(namer_locate(replay->namer, hit->thread->process, hit->sample.ip, hit->in_kernel, &place));
     const struct filter *filter = &replay->options->filter;
     GUARD(arena_fini) struct arena arena = {0};
+    /* By any name that a report may show. */
     const char *name = place.name ? place.name : "[unknown]";
-    bool passes = filter_passes_code(filter, place.file, place.path, name) ||
-                  filter_passes_code(filter, place.file, place.path, demangle(name, false, &arena));
+    const char *plain = demangle(name, false, &arena);
+    const char *names[] = {name, plain, name_brief(plain, &arena),
+                           place.name ? demangle(name, true, &arena) : place_label(&place, &arena)};
+    bool passes = false;
+    array_each(spelling, names)
+        passes |= filter_passes_code(filter, place.file, place.path, *spelling);
     *verdict = (struct verdict){hit->sample.ip, version, passes};
     return passes;
 }

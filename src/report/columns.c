@@ -41,7 +41,8 @@ static void choose_rows(struct layout *l, uint64_t hidden)
     size_t kept = 0;
     vec_each(row, &l->costs.rows) {
         const struct function *code = &l->costs.profile->functions.items[row->function];
-        if (!filter_passes_code(options->row_filter, code->file, code->path, code->name))
+        if (!filter_passes_code(options->row_filter, code->file, code->path, code->name) &&
+            !filter_passes_code(options->row_filter, code->file, code->path, code->brief))
             continue;
         passed += row->self;
         l->costs.rows.items[kept++] = *row;

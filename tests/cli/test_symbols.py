@@ -269,6 +269,15 @@ def test_templates_give_way_in_piped_text_but_not_for_programs(scratch, options,
     assert "short<pair<int" in text or "callers" in options
 
 
+@pytest.mark.parametrize("layout", ["--format=text", "--stdio"])
+@pytest.mark.parametrize("name, shown, options", [
+    (LONG, BRIEF, ()), ("_Z4workl", "work(long)", ("--full-names",))], ids=range(2))
+def test_a_filter_takes_a_name_as_it_is_shown(scratch, layout, name, shown, options):
+    data, *flags = with_map(scratch, [name, "other"])
+    text = must(TALLY, "report", "-i", data, *flags, *options, layout, "-g", "none", "-S", shown)
+    assert len([line for line in text.splitlines() if line and line[0] != "#"]) == 1
+
+
 def test_templates_give_way_in_a_diff(scratch):
     data, *flags = with_map(scratch, [LONG])
     assert BRIEF in must(TALLY, "diff", data, data, *flags)

@@ -2,7 +2,7 @@
 import pytest
 
 from support import TALLY, run, strict_json, tally
-from synthetic import START, Synthetic
+from synthetic import BASE, START, Synthetic
 
 
 @pytest.fixture
@@ -163,6 +163,12 @@ def test_max_stack_marks_what_it_cuts(data):
 def test_filters_that_leave_nothing_say_so(data):
     result = tally("report", "-i", data, "--format", "folded", "-S", "main")
     assert result.out == "" and "leave no sample" in result.err
+
+
+def test_a_filter_takes_unnamed_code_as_it_is_shown(scratch):
+    made = Synthetic().name(b"app", 10).map(10, "/gone").samples([BASE + 16], 3)
+    path = made.samples([BASE + 32]).write(scratch / "perf.data")
+    assert report(path, "--format", "folded", "-S", "gone+0x10") == "app;gone+0x10 3000\n"
 
 
 def test_colour_on_request(data):
