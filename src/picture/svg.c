@@ -27,7 +27,8 @@ static const struct function *function_of(const struct flame *flame, uint32_t no
 
 static void add_period(struct buf *out, const struct side *side, uint64_t period)
 {
-    if (!side->profile->events.items[side->event].is_time) {
+    const struct profile *profile = side->profile;
+    if (side->event >= profile->events.len || !profile->events.items[side->event].is_time) {
         buf_printf(out, "%" PRIu64, period);
         return;
     }

@@ -1,4 +1,6 @@
 """The text of tally report, on recordings whose every sample is known."""
+import struct
+
 import pytest
 
 from support import TALLY, run, strict_json, tally
@@ -212,3 +214,10 @@ def test_merged_periods_do_not_wrap(scratch):
     made = Synthetic().process().samples("work", period=2**63 - 1)
     result = tally("report", *(made.write(scratch / name) for name in "abc"))
     assert result.status == 125 and "too large to add" in result.err
+
+
+def test_a_picture_of_a_diff_against_a_recording_without_events(scratch):
+    (scratch / "none").write_bytes(Synthetic(()).pipe())
+    unnamed_event = Synthetic().raw(78, struct.pack("<QQ8x", 2, 1)).process().samples("work")
+    result = tally("diff", "--format", "svg", scratch / "none", unnamed_event.write(scratch / "f"))
+    assert result.status == 0 and "work (0 before" in result.out
