@@ -24,8 +24,9 @@ struct top {
     size_t notes_told;
     uint64_t slice_start, refresh_due, refreshes;
     bool in_browser;
-    bool ended; /* the samples have */
-    bool stale; /* the window has changed since `shown` was made */
+    bool ended;   /* the samples have, or the refreshes */
+    bool drained; /* the samples have, so the sampler's outcome is known */
+    bool stale;   /* the window has changed since `shown` was made */
 };
 
 static void add_target(const struct request *request, struct buf *out)
@@ -100,6 +101,7 @@ static int serve(struct feed *feed, struct tally_error *err)
         }
         if ((!more || now >= top->refresh_due) && refresh(top, now) < 0)
             return error_oom(err);
+        top->drained = !more;
         top->ended = !more || (most && top->refreshes >= most);
     }
     feed->reset = false;
@@ -136,7 +138,7 @@ static int print(struct top *top, struct tally_error *err)
 /* A recorder that could not start has sent no sample, and has an error to show instead. */
 static bool has_figures(const struct top *top)
 {
-    return !top->ended || !sampler_has_failed(&top->sampler) || top->shown.stacks.weights.len;
+    return !top->drained || !sampler_has_failed(&top->sampler) || top->shown.stacks.weights.len;
 }
 
 static int run_batch(struct top *top, struct tally_error *err)

@@ -89,12 +89,16 @@ def test_samples_of_a_target_gone_quiet_all_show_and_then_leave_the_window(backg
     wait_until(lambda: next_table(top).samples == 0, "they have left")
 
 
-def test_a_count_of_refreshes_ends_the_command_too(scratch):
-    done = tally("top", "-d", 0.5, "--refreshes", 3, "-E", 2, "sh", "-c",
-                 f"echo $$ >{scratch}/pid; exec {PROFILED} split {LONG}")
-    tables = parse_tables(done.out)
-    assert done.status == 0 and len(tables) == 3 and len(tables[-1].own) == 2
-    assert "killed" not in done.err and is_gone(int((scratch / "pid").read_text()))
+def test_a_count_of_refreshes_ends_the_command_too():
+    """Refreshes go by the clock, and each has its table, even with no samples. The command holds
+    stderr open, so tally() returns only once it is gone."""
+    done = tally("top", "-d", 0.1, "--refreshes", 3, "--comms", "none", "sleep", 600)
+    assert done.status == 0 and len(parse_tables(done.out)) == 3 and "killed" not in done.err
+
+
+def test_entries_cut_the_table():
+    done = tally("top", *CLOCK, "--window", 1000, "-E", 2, PROFILED, "split", 200)
+    assert len(parse_tables(done.out)[-1].own) == 2
 
 
 def test_wall_time():
