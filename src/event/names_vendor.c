@@ -68,10 +68,17 @@ int resolve_vendor(struct resolver *r)
     TRY(add_parts(r, attr));
     struct event draft = {.level =
                               attr.f.type == PERF_TYPE_TRACEPOINT ? LEVEL_KERNEL : LEVEL_EITHER};
-    TRY(resolver_emit(r, count, draft));
     /* libpfm4 has taken words such as k=0 itself, and the row must still say what it counts. */
-    struct modifiers *modifiers = &vec_last(&r->list->events)->modifiers;
-    if (!(modifiers->flags & MOD_LEVELS) && attr.f.exclude_user != attr.f.exclude_kernel)
-        modifiers->flags |= attr.f.exclude_user ? MOD_KERNEL : MOD_USER;
+    if (attr.f.exclude_user != attr.f.exclude_kernel)
+        draft.modifiers.flags = (attr.f.exclude_user ? MOD_KERNEL : MOD_USER) |
+                                (attr.f.exclude_hv ? 0 : MOD_HYPERVISOR);
+    TRY(resolver_emit(r, count, draft));
+    if (attr.f.exclude_user && attr.f.exclude_kernel &&
+        !(vec_last(&r->list->events)->typed.flags & MOD_LEVELS)) {
+        rc = word_error(r->err, spec->whole, EINVAL,
+                        "this event would count neither user nor kernel code");
+        error_hint(r->err, "libpfm4 counts only the levels that are set to 1; write :u or :k");
+        return rc;
+    }
     return 1;
 }

@@ -49,13 +49,14 @@ static enum event_level level_of(const union perf_attr *attr, enum event_level k
 static int take_modifiers(const struct resolver *r, size_t name_words, struct event *event)
 {
     const struct event_spec *spec = r->spec;
+    unsigned implied = event->modifiers.flags;
     for (size_t i = name_words; i < spec->word_count; i++)
         TRY(modifiers_add(&event->typed, spec->words[i], r->err));
     TRY(modifiers_add(&event->typed, spec->modifiers, r->err));
     event->modifiers = event->typed;
     TRY(modifiers_add(&event->modifiers, spec->group_modifiers, r->err));
     if (!(event->modifiers.flags & MOD_LEVELS))
-        event->modifiers.flags |= r->list->default_levels;
+        event->modifiers.flags |= implied ? implied : r->list->default_levels;
     return 0;
 }
 

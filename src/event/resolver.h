@@ -20,7 +20,8 @@ int resolver_add_part(struct resolver *r, struct event_part part);
 int resolver_add_builtin(struct resolver *r, const struct builtin *builtin);
 /*
  * Makes an event of the parts added so far, and returns 1. The spec's words from `name_words` on
- * are modifiers. Of `draft`, stem, term, source, level, caveat and unavailable may be set.
+ * are modifiers. Of `draft`, stem, term, source, level, caveat and unavailable may be set, and
+ * modifiers to the levels that the name itself has chosen.
  */
 int resolver_emit(struct resolver *r, size_t name_words, struct event draft);
 /* Makes an event that cannot be counted here, for the reason in `cause`. */

@@ -162,6 +162,16 @@ def test_a_level_chosen_in_libpfm4s_way_is_reported(server):
     assert plan["target"].endswith("user only")
 
 
+def test_that_level_holds_on_each_kind_of_core(scratch):
+    opens = Sysfs(scratch, "intel-hybrid").opens("cycles:u=1")
+    assert [opened["exclude"] for opened in opens] == [["kernel", "hv"]] * 2
+
+
+def test_a_name_that_leaves_out_every_level_is_refused():
+    result = tally("stat", "-e", "page-faults:k=0", "true")
+    assert result.status == 125 and "neither user nor kernel" in result.err
+
+
 def test_an_invented_cpu_model_loses_only_vendor_names(server):
     env = {"LIBPFM_FORCE_PMU": "invented"}
     plan = server.explain("-e", "cycles,PAPI_TOT_INS,mem-loads,msr::tsc,r1a8", env=env)
