@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 enum {
+    FIRST_BLOCK_BYTES = 1024, /* most arenas need no more, and each new page costs a fault */
     BLOCK_BYTES = 8192,
     ALIGNMENT = 16,
 };
@@ -33,7 +34,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     }
     bytes = bytes ? (bytes + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
     if (bytes > arena->left) {
-        size_t room = max_u64(bytes, BLOCK_BYTES);
+        size_t room = max_u64(bytes, arena->blocks ? BLOCK_BYTES : FIRST_BLOCK_BYTES);
         struct arena_block *block = malloc(sizeof *block + room);
         if (!block) {
             arena->failed = true;

@@ -4,7 +4,7 @@ int vec_grow(void *items_field, size_t *cap, size_t item_size)
 {
     void *items;
     memcpy(&items, items_field, sizeof items);
-    size_t larger = *cap ? *cap * 2 : 8;
+    size_t larger = *cap ? *cap * 2 : item_size > 32 ? 2 : 8;
     items = reallocarray(items, larger, item_size);
     if (!items)
         return -ENOMEM;

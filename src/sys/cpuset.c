@@ -18,7 +18,8 @@ size_t cpuset_count(const struct cpuset *set)
 {
     size_t count = 0;
     array_each(word, set->bits)
-        count += *word ? (size_t)__builtin_popcountll(*word) : 0;
+        for (uint64_t rest = *word; rest; rest &= rest - 1)
+            count++;
     return count;
 }
 
@@ -34,16 +35,25 @@ void cpuset_unite(struct cpuset *set, const struct cpuset *other)
         set->bits[i] |= other->bits[i];
 }
 
-/* Reads a CPU number and the spaces round it; -1 if there is none or it is too large. */
+static const char *after_spaces(const char *text)
+{
+    while (*text == ' ')
+        text++;
+    return text;
+}
+
+/*
+ * Reads a CPU number and the spaces round it; -1 if there is none or it is too large. Every start
+ * comes here, and strspn() and strtoul() would bring in four more parts of libc.
+ */
 static int take_cpu(const char **text)
 {
-    const char *at = *text + strspn(*text, " ");
-    if (*at < '0' || *at > '9')
-        return -1;
-    char *end;
-    unsigned long cpu = strtoul(at, &end, 10);
-    *text = end + strspn(end, " ");
-    return cpu < LIMIT_CPUS ? (int)cpu : -1;
+    int cpu = -1;
+    const char *at = after_spaces(*text);
+    for (; *at >= '0' && *at <= '9' && cpu < LIMIT_CPUS; at++)
+        cpu = (cpu < 0 ? 0 : cpu * 10) + (*at - '0');
+    *text = after_spaces(at);
+    return cpu < LIMIT_CPUS ? cpu : -1;
 }
 
 bool cpuset_parse(struct cpuset *set, const char *text)
