@@ -158,7 +158,7 @@ static void take_report(struct regions *regions, const char *name, struct notes 
         notes_add(
             notes, "the regions of process %.*s are left out: %s", (int)strcspn(name, "."), name,
             rc == -EBADMSG ? "its report is cut short, or of other events" : file_strerror(rc));
-    unlinkat(dirfd(regions->entries), name, 0); /* the listing in regions_fini() may fail */
+    unlink(path.text); /* the listing in regions_fini() may fail */
 }
 
 void regions_collect(struct regions *regions, struct notes *notes)
