@@ -16,6 +16,8 @@ add_project_arguments(
     '-Wno-sign-conversion', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
     '-Wno-format-nonliteral',
     '-fno-math-errno', '-ffunction-sections', '-fdata-sections',
+    # Merged with the libraries', the strings of `stat` would be spread over all of their pages.
+    '-fno-merge-constants',
   ),
   language: 'c',
 )
@@ -93,6 +95,7 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     pic: not static_build,
   )
   command_dep = declare_dependency(link_with: command_core, dependencies: [core_dep, command_deps])
+  wrap = static_library('tally-wrap', wrap_source, dependencies: core_dep, pic: not static_build)
   notices = custom_target('notices.txt',
     output: 'notices.txt',
     command: [find_program('scripts/notices'), get_option('link'),
@@ -111,7 +114,8 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   foreach name : static_build ? ['dlopen', 'getaddrinfo', 'getprotobynumber', 'getservbyname'] : []
     cut_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
   endforeach
-  tally = executable('tally', 'src/cli/main.c', notice_files, wrap_source,
+  tally = executable('tally', 'src/cli/main.c', notice_files,
+    link_whole: wrap,
     # What `stat` runs comes first and together, so that it is on few pages.
     objects: [core.extract_all_objects(recursive: false),
               command_core.extract_objects(stat_sources, launch_sources, metric_sources,

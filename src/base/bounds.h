@@ -77,7 +77,11 @@ enum {
 #define LIMIT_TOTAL_PERIOD ((1ULL << 63) - 1) /* of all events, so that no sum can overflow */
 enum {
     LIMIT_SECTION = 256 << 20, /* one feature section */
-    LIMIT_HELD = 320 << 20,    /* for sorting; a round of a machine with 256 CPUs can take 128 MB */
+    LIMIT_UNPACKED =
+        4096, /* times the packed size; 64 KiB of an idle stack packs to some tens of bytes */
+    LIMIT_UNPACKED_BASE = 64 << 20,
+    LIMIT_UNPACKED_RECORD = 256, /* the least that a record counts for, since each takes time */
+    LIMIT_HELD = 320 << 20, /* for sorting; a round of a machine with 256 CPUs can take 128 MB */
     LIMIT_HELD_NO_ROUNDS = 24 << 20,
     LIMIT_MAPPED_PATH = 4096,     /* the kernel writes none that is longer */
     LIMIT_MAPPINGS = 1 << 23,     /* of code, in all processes; one has some hundreds */
@@ -89,10 +93,19 @@ enum {
 /* Stacks and names. */
 enum {
     LIMIT_FRAMES = 4096,
-    LIMIT_UNWIND_DEPTH = 16,  /* values on the stack of an unwind table's expression */
+    LIMIT_UNWIND_DEPTH = 16,      /* values on the stack of an unwind table's expression */
+    LIMIT_UNWIND_OPERATIONS = 64, /* in one */
+    LIMIT_UNWIND_ROW = 4 << 20,   /* that libdw may allocate to read one row */
+    LIMIT_UNWIND_INDEX =
+        128 << 20,            /* and beyond that for a whole binary; enough for 2M functions */
     LIMIT_SOURCE_FRAMES = 64, /* a function and the calls that are inlined at one address */
     LIMIT_DWARF_DEPTH = 256,
     LIMIT_ELF_NOTES = 65536,
+    LIMIT_ELF_HOLES = 256 << 20, /* of a sparse file */
+    LIMIT_ELF_SEGMENTS = 1024,
+    LIMIT_ELF_SECTIONS = 0xff00, /* a symbol has no room to name a later one */
+    LIMIT_ELF_GROWTH = 64,       /* times a file's size: its sections unpacked, or its names */
+    LIMIT_ELF_GROWTH_BASE = 16 << 20,
     LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */
     LIMIT_JIT_NAME = 4096,
     LIMIT_MANGLED = 8192, /* the demangler recurses about as deep */

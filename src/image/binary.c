@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/bounds.h"
+#include "image/shape.h"
 #include "image/source.h"
 #include "sys/foreign.h"
 
@@ -56,10 +57,21 @@ static int read_sections(struct binary *binary)
     return 0;
 }
 
+static struct binary *refuse(struct binary *binary, int code)
+{
+    binary_close(binary);
+    errno = code;
+    return NULL;
+}
+
 /* Takes the binary, and returns it or NULL. */
 static struct binary *read_headers(struct binary *binary)
 {
-    bool ok = binary->elf && elf_kind(binary->elf) == ELF_K_ELF;
+    if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
+        return refuse(binary, ENOEXEC);
+    if (shape_is_excessive(binary))
+        return refuse(binary, EFBIG);
+    bool ok = true;
     GElf_Phdr segment;
     for (int i = 0; ok && gelf_getphdr(binary->elf, i, &segment); i++) {
         if (segment.p_type == PT_NOTE)
@@ -71,23 +83,25 @@ static struct binary *read_headers(struct binary *binary)
     }
     if (ok && (!binary->segments.len || !binary->build_id_size))
         ok = read_sections(binary) == 0;
-    if (ok)
-        return binary;
-    binary_close(binary);
-    return NULL;
+    return ok ? binary : refuse(binary, ENOMEM);
 }
 
 static struct binary *open_file(const char *path, struct stat *info)
 {
     int fd = foreign_open(path, info);
-    struct binary *binary = fd < 0 ? NULL : calloc(1, sizeof *binary);
+    if (fd < 0)
+        return refuse(NULL, errno == EINVAL ? ENOEXEC : errno);
+    struct binary *binary = calloc(1, sizeof *binary);
     if (!binary) {
         fd_close(&fd);
-        return NULL;
+        return refuse(NULL, ENOMEM);
     }
     binary->fd = fd;
+    binary->size = (uint64_t)info->st_size;
     binary->author = info->st_uid;
     binary->modified = info->st_mtim;
+    if (shape_is_too_hollow(fd, binary->size))
+        return refuse(binary, EFBIG);
     elf_version(EV_CURRENT);
     binary->elf = elf_begin(fd, ELF_C_READ, NULL);
     return read_headers(binary);
@@ -104,6 +118,14 @@ struct binary *binary_open_path(const char *path)
 {
     struct stat info;
     return open_file(path, &info);
+}
+
+bool binary_is_excessive(const char *path)
+{
+    struct binary *binary = binary_open_path(path);
+    bool is_excessive = !binary && errno == EFBIG;
+    binary_close(binary);
+    return is_excessive;
 }
 
 static struct binary *open_if_same(const char *path, const struct file_identity *identity)
@@ -145,7 +167,8 @@ struct binary *binary_open_memory(char *memory, size_t size)
         return NULL;
     }
     elf_version(EV_CURRENT);
-    *binary = (struct binary){.fd = -1, .elf = elf_memory(memory, size), .memory = memory};
+    *binary =
+        (struct binary){.fd = -1, .elf = elf_memory(memory, size), .size = size, .memory = memory};
     return read_headers(binary);
 }
 
@@ -222,6 +245,14 @@ Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr
             return section;
     }
     return NULL;
+}
+
+bool binary_may_take(struct binary *binary, const char *name)
+{
+    if (binary->name_bytes > shape_most_from(binary->size))
+        return false;
+    binary->name_bytes += strlen(name);
+    return true;
 }
 
 bool binary_has(const struct binary *binary, const char *name)

@@ -9,6 +9,8 @@
 
 #include "image/image.h"
 
+#define BINARY_EXCESSIVE "its holes, segments or sections are beyond tally's limits for an ELF file"
+
 /* Where a reader of recordings looks for files, besides the usual places. Never NULL strings. */
 struct search_paths {
     const char *symfs; /* goes before each recorded path; may be "" */
@@ -18,7 +20,9 @@ struct search_paths {
 struct binary {
     int fd;
     Elf *elf;
-    uid_t author; /* its owner, who may have put any path in it */
+    uint64_t size;
+    uint64_t name_bytes; /* that have been taken */
+    uid_t author;        /* its owner, who may have put any path in it */
     struct timespec modified;
     VEC(GElf_Phdr) segments;
     uint8_t build_id[BUILD_ID_BYTES];
@@ -39,8 +43,10 @@ struct binary {
  */
 struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
                            uint64_t end);
-/* Any regular ELF file. */
+/* Any regular ELF file. On failure errno is ENOEXEC for another file, EFBIG for shape.h's limits.
+ */
 struct binary *binary_open_path(const char *path);
+bool binary_is_excessive(const char *path);
 struct binary *binary_open_vdso(void);
 /* Takes the memory, which came from malloc(). */
 struct binary *binary_open_memory(char *memory, size_t size);
@@ -56,6 +62,9 @@ bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t 
 void binary_address_by_vaddr(struct binary *binary);
 bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size);
 Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *header);
+/* Any number of symbols can share one long name. False once the names taken have become too much.
+ */
+bool binary_may_take(struct binary *binary, const char *name);
 /* Whether it has that section, with contents. */
 bool binary_has(const struct binary *binary, const char *name);
 /* EM_X86_64 and so on. */

@@ -30,7 +30,7 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol, const char *name)
            (header.sh_flags & SHF_EXECINSTR) && symbol->st_value - header.sh_addr < header.sh_size;
 }
 
-static int add_table(struct image *image, Elf *elf, Elf_Scn *section, size_t strings,
+static int add_table(struct image *image, struct binary *from, Elf_Scn *section, size_t strings,
                      struct arena *arena)
 {
     const struct binary *binary = image->binary;
@@ -45,8 +45,8 @@ static int add_table(struct image *image, Elf *elf, Elf_Scn *section, size_t str
             (binary->only_section && symbol.st_shndx != binary->only_section) ||
             !binary_to_offset(binary, symbol.st_value & ~thumb_bit, &file_off))
             continue;
-        const char *name = elf_strptr(elf, strings, symbol.st_name);
-        if (!name || !*name || !is_code(elf, &symbol, name))
+        const char *name = elf_strptr(from->elf, strings, symbol.st_name);
+        if (!name || !*name || !is_code(from->elf, &symbol, name) || !binary_may_take(from, name))
             continue;
         uint32_t rank = rank_of(&symbol, name, binary->as_perf);
         if (strchr(name, '@'))
@@ -57,13 +57,12 @@ static int add_table(struct image *image, Elf *elf, Elf_Scn *section, size_t str
     return 0;
 }
 
-static int add_symbols(struct image *image, const struct binary *from, unsigned type,
-                       struct arena *arena)
+static int add_symbols(struct image *image, struct binary *from, unsigned type, struct arena *arena)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; from && (section = elf_nextscn(from->elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_type == type)
-            return add_table(image, from->elf, section, header.sh_link, arena);
+            return add_table(image, from, section, header.sh_link, arena);
     return 0;
 }
 

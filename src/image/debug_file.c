@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#include "image/shape.h"
 #include "sys/foreign.h"
 
 enum {
@@ -134,7 +135,8 @@ static struct binary *unpack_embedded(const struct binary *binary)
     stream.avail_in = packed->d_size;
     struct buf out = {0};
     lzma_ret rc = LZMA_OK;
-    while (rc == LZMA_OK && out.len < LIMIT_EMBEDDED_NAMES && !out.failed) {
+    uint64_t most = min_u64(LIMIT_EMBEDDED_NAMES, shape_most_from(packed->d_size));
+    while (rc == LZMA_OK && out.len < most && !out.failed) {
         uint8_t bytes[65536];
         stream.next_out = bytes;
         stream.avail_out = sizeof bytes;

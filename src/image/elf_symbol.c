@@ -1,10 +1,7 @@
 #include "image/elf_symbol.h"
 
-#include <fcntl.h>
-#include <gelf.h>
-
 #include "base/text.h"
-#include "sys/foreign.h"
+#include "image/binary.h"
 
 enum {
     VERSION_HIDDEN = 0x8000 /* marks name@VERSION as against the default, name@@VERSION */
@@ -20,9 +17,9 @@ struct search {
     struct nearest nearest;
 };
 
-static void elf_close(Elf **elf)
+static void release(struct binary **binary)
 {
-    elf_end(*elf);
+    binary_close(*binary);
 }
 
 static Elf_Data *find_versions(Elf *elf)
@@ -66,8 +63,9 @@ static void consider(struct search *search, const GElf_Sym *symbol, const char *
     }
 }
 
-static void search_tables(Elf *elf, struct search *search)
+static void search_tables(struct binary *binary, struct search *search)
 {
+    Elf *elf = binary->elf;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) ||
@@ -82,22 +80,17 @@ static void search_tables(Elf *elf, struct search *search)
             GElf_Versym version = 0;
             if (versions)
                 gelf_getversym(versions, i, &version);
-            if (name)
+            if (name && binary_may_take(binary, name))
                 consider(search, &symbol, name, version & VERSION_HIDDEN);
         }
     }
 }
 
-static bool to_file_offset(Elf *elf, uint64_t elf_vaddr, uint64_t *file_off)
+static bool is_loaded_code(const struct binary *binary, uint64_t elf_vaddr)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
-            elf_vaddr - segment.p_vaddr < segment.p_filesz) {
-            *file_off = elf_vaddr - segment.p_vaddr + segment.p_offset;
-            return true;
-        }
-    }
+    vec_each(segment, &binary->segments)
+        if (segment->p_type == PT_LOAD && elf_vaddr - segment->p_vaddr < segment->p_filesz)
+            return !binary->only_section && (segment->p_flags & PF_X);
     return false;
 }
 
@@ -119,17 +112,15 @@ static int not_found(const char *path, const struct search *search, struct tally
 int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
                       struct tally_error *err)
 {
-    struct stat info;
-    GUARD(fd_close) int fd = foreign_open(path, &info);
-    if (fd < 0 && errno != EINVAL)
-        return error_set(err, errno, "cannot read %.200s: %s", path, strerror(errno));
-    elf_version(EV_CURRENT);
-    GUARD(elf_close) Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-    if (!elf || elf_kind(elf) != ELF_K_ELF)
+    GUARD(release) struct binary *binary = binary_open_path(path);
+    if (!binary && errno == ENOEXEC)
         return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);
+    if (!binary)
+        return error_set(err, errno, "cannot read %.200s: %s", path,
+                         errno == EFBIG ? BINARY_EXCESSIVE : strerror(errno));
 
     struct search search = {.name = name, .nearest.word = name};
-    search_tables(elf, &search);
+    search_tables(binary, &search);
     if (!search.rank)
         return not_found(path, &search, err);
     if (search.ambiguous)
@@ -141,7 +132,8 @@ int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
             "'%.200s' is an indirect function: its symbol is a resolver that runs "
             "once, so the count would be false",
             name);
-    if (!to_file_offset(elf, search.best.st_value, file_off))
+    if (!is_loaded_code(binary, search.best.st_value) ||
+        !binary_to_offset(binary, search.best.st_value, file_off))
         return error_set(err, ENOEXEC, "'%.200s' is not in the code that %.200s loads", name, path);
     return 0;
 }

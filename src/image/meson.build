@@ -8,6 +8,7 @@ command_sources += files(
   'jit.c',
   'kallsyms.c',
   'plt.c',
+  'shape.c',
   'source.c',
   'symtab.c',
 )

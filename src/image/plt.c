@@ -116,7 +116,7 @@ static void find_targets(struct stubs *stubs, Elf_Scn *section, const GElf_Shdr 
     }
 }
 
-int plt_add_names(const struct binary *binary, struct symtab *table, struct arena *arena)
+int plt_add_names(struct binary *binary, struct symtab *table, struct arena *arena)
 {
     GUARD(stubs_fini) struct stubs stubs = {binary, binary_machine(binary)};
     if (stubs.machine != EM_X86_64 && stubs.machine != EM_386 && stubs.machine != EM_AARCH64)
@@ -132,7 +132,7 @@ int plt_add_names(const struct binary *binary, struct symtab *table, struct aren
             (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
             find_targets(&stubs, section, &header, table);
     vec_each(stub, &stubs.list)
-        if (stub->target && *stub->target)
+        if (stub->target && *stub->target && binary_may_take(binary, stub->target))
             TRY(vec_push(&table->symbols,
                          (struct symbol){stub->file_off,
                                          arena_printf(arena, "%s@plt", stub->target), stub->size,

@@ -4,4 +4,4 @@
 #include "image/binary.h"
 
 /* Adds NAME@plt for each, by file offset. The table must be sorted, and will need sorting again. */
-int plt_add_names(const struct binary *binary, struct symtab *table, struct arena *arena);
+int plt_add_names(struct binary *binary, struct symtab *table, struct arena *arena);

@@ -98,9 +98,10 @@ static bool attach_shared(struct source *source, const struct binary *owner,
         source->shared = dwarf_begin_elf(source->shared_file->elf, DWARF_C_READ, NULL);
     if (source->shared_file && !source->author)
         source->author = source->shared_file->author;
-    if (source->shared)
-        dwarf_setalt(source->dwarf, source->shared);
-    return source->shared;
+    if (!source->shared || dwelf_dwarf_gnu_debugaltlink(source->shared, &name, &id) != 0)
+        return false;
+    dwarf_setalt(source->dwarf, source->shared);
+    return true;
 }
 
 /* From the units themselves, since clang writes no .debug_aranges. */

@@ -181,7 +181,9 @@ static bool open_cached(struct namer *namer, struct image *image, const struct b
 
 static enum lack absence_of(const char *path)
 {
-    return access(path, R_OK) < 0 && errno == EACCES ? LACK_UNREADABLE : LACK_MISSING;
+    if (access(path, R_OK) < 0)
+        return errno == EACCES ? LACK_UNREADABLE : LACK_MISSING;
+    return binary_is_excessive(path) ? LACK_EXCESSIVE : LACK_MISSING;
 }
 
 static enum lack open_by_id(struct namer *namer, struct image *image, const struct build_id *id)
@@ -251,6 +253,8 @@ const char *lack_words(enum lack lack)
         return "not on this machine; give --symfs DIR, or unpack a 'perf archive' into ~/.debug";
     case LACK_UNREADABLE:
         return "not readable by this user; give a copy with --symfs DIR";
+    case LACK_EXCESSIVE:
+        return BINARY_EXCESSIVE;
     case LACK_OTHER_BUILD:
         return "the build id differs from the recorded one; give the recorded build with --symfs "
                "DIR, or record again";

@@ -16,6 +16,7 @@ enum lack {
     LACK_NONE,
     LACK_MISSING,
     LACK_UNREADABLE,
+    LACK_EXCESSIVE,
     LACK_OTHER_BUILD,
     LACK_REPLACED, /* while it ran, so that perf took the build id of its successor */
     LACK_UNPROVEN, /* there is no build id, and nothing else shows that it is the same file */

@@ -320,6 +320,11 @@ static bool next_unpacked(struct reader *reader, const struct perf_event_header 
         if (size < sizeof **record)
             return end_early(reader, "a compressed record has no size");
         if (size <= window_size(window)) {
+            if (__builtin_sub_overflow(reader->allowance, max_u64(size, LIMIT_UNPACKED_RECORD),
+                                       &reader->allowance))
+                return end_early(reader, arena_printf(&reader->arena,
+                                                      "it unpacks to over %d times its size",
+                                                      LIMIT_UNPACKED));
             *record = aligned(reader, window->bytes + window->at, size);
             window->at += size;
             return true;
@@ -362,8 +367,10 @@ static int begin_unpacking(struct reader *reader, uint32_t type, struct cursor b
     if (!reader->unpacker) {
         reader->unpacker = ZSTD_createDStream();
         reader->unpacked.bytes = malloc(WINDOW_BYTES);
+        reader->allowance = LIMIT_UNPACKED_BASE;
     }
     reader->packed = (ZSTD_inBuffer){body.at, min_u64(size, body.left), 0};
+    reader->allowance += reader->packed.size * LIMIT_UNPACKED;
     return reader->unpacker && reader->unpacked.bytes ? 0 : error_oom(err);
 }
 

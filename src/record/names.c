@@ -54,8 +54,9 @@ static int note_user(struct recorder *recorder, const struct process *process, u
     struct image *image = mapping->image;
     if (image->kind == IMAGE_FILE && !image->binary && !image->missed) {
         image->missed = true;
-        notes_add(recorder->notes, "%s could not be read while it ran, so its code has no names",
-                  image->identity.path);
+        notes_add(recorder->notes, "%s could not be read while it ran, so its code has no names%s",
+                  image->identity.path,
+                  binary_is_excessive(image->identity.path) ? ": " BINARY_EXCESSIVE : "");
     }
     TRY(binary_load_names(image, &recorder->images.arena));
     if (store(recorder, image, mapping_offset(mapping, addr)) || !image->jit ||

@@ -1,6 +1,6 @@
 command_sources += files('shortage.c')
 
-# For the command alone: the tests' programs link the same objects without these.
+# For the command and the fuzz targets: the tests' other programs link the same objects without these.
 wrap_source = files('wrap.c')
 wrap_args = []
 foreach name : '''

@@ -2,6 +2,10 @@
 
 static int latest; /* an errno */
 static __thread bool is_fatal;
+static __thread struct ration {
+    bool is_on;
+    int64_t left;
+} ration;
 
 void shortage_say_out_of_memory(void)
 {
@@ -12,6 +16,26 @@ void shortage_say_out_of_memory(void)
 void shortage_make_fatal(bool fatal)
 {
     is_fatal = fatal;
+}
+
+void shortage_begin_ration(int64_t bytes)
+{
+    ration = (struct ration){true, bytes};
+}
+
+int64_t shortage_end_ration(void)
+{
+    ration.is_on = false;
+    return ration.left;
+}
+
+bool shortage_may_allocate(size_t bytes)
+{
+    if (LIKELY(!ration.is_on))
+        return true;
+    ration.left =
+        ration.left < 0 || bytes > (uint64_t)ration.left ? -1 : ration.left - (int64_t)bytes;
+    return ration.left >= 0;
 }
 
 void shortage_note(int code)

@@ -14,6 +14,14 @@ bool shortage_is_of_memory(void);
 /* While this is on, a lack of memory in this thread ends the process: some libraries crash on it.
  */
 void shortage_make_fatal(bool fatal);
+/*
+ * Holds this thread's allocations to so many bytes in all, for a library that reads a stranger's
+ * file and sets itself no limit. Those beyond fail, and are no shortage. The end gives the bytes
+ * that are left, which are negative if any did.
+ */
+void shortage_begin_ration(int64_t bytes);
+int64_t shortage_end_ration(void);
+bool shortage_may_allocate(size_t bytes);
 /* The user has been told of it. */
 void shortage_forget(void);
 /* Says so on stderr, which takes no memory. */

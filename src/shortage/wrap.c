@@ -24,6 +24,18 @@ static void note_failure(bool of_stored_file)
             note_failure(of_stored_file);                               \
         return result;                                                  \
     }
+#define MEMORY(name, parameters, arguments, bytes) \
+    void *__real_##name parameters;                \
+    void *__wrap_##name parameters;                \
+    void *__wrap_##name parameters                 \
+    {                                              \
+        if (!shortage_may_allocate(bytes))         \
+            return NULL;                           \
+        void *result = __real_##name arguments;    \
+        if (UNLIKELY(!result && (bytes) != 0))     \
+            note_failure(false);                   \
+        return result;                             \
+    }
 #define POINTER(type, name, parameters, arguments) \
     WRAP(type *, name, parameters, arguments, !result, false)
 #define NUMBER(type, name, parameters, arguments) \
@@ -41,9 +53,9 @@ static void note_failure(bool of_stored_file)
     })
 
 // clang-format off
-POINTER(void, malloc, (size_t size), (size))
-POINTER(void, calloc, (size_t count, size_t size), (count, size))
-WRAP(void *, realloc, (void *old, size_t size), (old, size), !result && size, false)
+MEMORY(malloc, (size_t size), (size), size)
+MEMORY(calloc, (size_t count, size_t size), (count, size), count * size)
+MEMORY(realloc, (void *old, size_t size), (old, size), size)
 POINTER(void, reallocarray, (void *old, size_t count, size_t size), (old, count, size))
 POINTER(char, strdup, (const char *text), (text))
 POINTER(char, realpath, (const char *path, char *real), (path, real))

@@ -2,7 +2,9 @@
 
 #include <dwarf.h>
 
+#include "base/bounds.h"
 #include "image/binary.h"
+#include "shortage/shortage.h"
 #include "unwind/arch.h"
 
 struct rules {
@@ -10,6 +12,7 @@ struct rules {
     Dwarf_CFI *eh_frame;
     Dwarf *dwarf; /* for .debug_frame, once it is needed */
     bool dwarf_tried;
+    int64_t spare; /* of LIMIT_UNWIND_INDEX; once it is negative the tables are no longer used */
     struct map by_offset;
     VEC(const struct rule *) known;
 };
@@ -54,7 +57,7 @@ static const struct rule *from_frame(struct rules *rules, Dwarf_Frame *frame)
     Dwarf_Op *ops;
     size_t count;
     if (return_register < 0 || return_register >= ARCH_REGISTERS ||
-        dwarf_frame_cfa(frame, &ops, &count) < 0 || !count)
+        dwarf_frame_cfa(frame, &ops, &count) < 0 || !count || count > LIMIT_UNWIND_OPERATIONS)
         return &no_rule;
     rule.return_register = (uint32_t)return_register;
     if (count == 1 && ops->atom == DW_OP_bregx && ops->number < ARCH_REGISTERS) {
@@ -73,6 +76,8 @@ static const struct rule *from_frame(struct rules *rules, Dwarf_Frame *frame)
             return &root_rule; /* "undefined", as against "unchanged" */
         if (!count)
             continue;
+        if (count > LIMIT_UNWIND_OPERATIONS)
+            return &no_rule;
         struct save *save = &saves[rule.save_count++];
         *save = (struct save){.number = (uint32_t)number};
         if (ops[0].atom == DW_OP_call_frame_cfa &&
@@ -121,6 +126,22 @@ static const struct rule *without_table(struct rules *rules, const struct binary
     return keep(rules, &stub, &(struct save){ARCH_RA, -8});
 }
 
+/*
+ * libdw keeps a slot for each register up to the largest number named, and a copy of them all for
+ * each state that is remembered. It also indexes a table that has no index, as it searches it.
+ */
+static Dwarf_Frame *frame_at(struct rules *rules, Dwarf_CFI *table, uint64_t elf_vaddr)
+{
+    Dwarf_Frame *frame = NULL;
+    if (!table || rules->spare < 0)
+        return NULL;
+    shortage_begin_ration(LIMIT_UNWIND_ROW + rules->spare);
+    int rc = dwarf_cfi_addrframe(table, elf_vaddr, &frame);
+    int64_t left = shortage_end_ration();
+    rules->spare = left < rules->spare ? left : rules->spare;
+    return rc == 0 ? frame : NULL;
+}
+
 static const struct rule *look_up(struct rules *rules, const struct binary *binary,
                                   uint64_t file_off)
 {
@@ -132,12 +153,11 @@ static const struct rule *look_up(struct rules *rules, const struct binary *bina
     if (ARCH_SIGNAL_REGISTERS && binary_read(binary, (file_off + 1) & ~3ULL, code, sizeof code) &&
         arch_is_sigreturn(code))
         return &sigreturn_rule;
-    Dwarf_Frame *frame = NULL;
-    if (!rules->eh_frame || dwarf_cfi_addrframe(rules->eh_frame, elf_vaddr, &frame) != 0) {
-        Dwarf_CFI *debug_frame = debug_frame_of(rules, binary);
-        if (!debug_frame || dwarf_cfi_addrframe(debug_frame, elf_vaddr, &frame) != 0)
-            return without_table(rules, binary, elf_vaddr);
-    }
+    Dwarf_Frame *frame = frame_at(rules, rules->eh_frame, elf_vaddr);
+    if (!frame)
+        frame = frame_at(rules, debug_frame_of(rules, binary), elf_vaddr);
+    if (!frame)
+        return without_table(rules, binary, elf_vaddr);
     const struct rule *rule = from_frame(rules, frame);
     free(frame);
     return rule;
@@ -152,6 +172,7 @@ const struct rule *rule_at(struct image *image, uint64_t file_off)
         rules = image->rules = calloc(1, sizeof *rules);
         if (!rules)
             return &no_rule;
+        rules->spare = LIMIT_UNWIND_INDEX;
         rules->dwarf_tried = binary_changed(image->binary);
         rules->eh_frame = rules->dwarf_tried ? NULL : dwarf_getcfi_elf(image->binary->elf);
     }

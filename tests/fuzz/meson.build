@@ -1,5 +1,6 @@
 fuzz_targets = static_library('fuzz-targets',
   'baseline.c',
+  'binary.c',
   'events.c',
   'fuzz.c',
   'machine.c',
@@ -8,19 +9,25 @@ fuzz_targets = static_library('fuzz-targets',
   'program.c',
   'recording.c',
   'results.c',
+  'symbols.c',
   'sysfs.c',
   'unwind.c',
   dependencies: command_dep,
 )
-executable('fuzz-replay', 'replay.c', link_with: fuzz_targets, dependencies: command_dep)
+executable('fuzz-replay', 'replay.c',
+  link_whole: wrap,
+  link_with: fuzz_targets,
+  link_args: wrap_args,
+  dependencies: command_dep,
+)
 
 # Compiled in every build, for the warnings and the linter.
 libfuzzer_entry = static_library('fuzz-entry', 'libfuzzer.c', dependencies: command_dep)
 if get_option('fuzz')
   executable('fuzz',
-    link_whole: libfuzzer_entry,
+    link_whole: [libfuzzer_entry, wrap],
     link_with: fuzz_targets,
-    link_args: '-fsanitize=fuzzer',
+    link_args: ['-fsanitize=fuzzer'] + wrap_args,
     dependencies: command_dep,
   )
 endif

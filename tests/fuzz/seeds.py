@@ -3,7 +3,9 @@ import json
 import pathlib
 import struct
 import sys
+import tempfile
 
+from naming import build
 from support import ROOT
 from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
 
@@ -107,6 +109,17 @@ def stacks():
     }
 
 
+def binaries():
+    """Small, so that a change is likely to fall on something that is read."""
+    small = ("-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro")
+    kinds = {"dwarf-5": ["-gdwarf-5"], "packed": ["-gz"], "stripped": ["-s"],
+             "dwarf-4": ["-gdwarf-4", "-O2", "-fno-asynchronous-unwind-tables"],
+             "relocatable": ["-c"]}
+    with tempfile.TemporaryDirectory() as folder:
+        return {name: build(pathlib.Path(folder, name), *small, *flags).read_bytes()
+                for name, flags in kinds.items()}
+
+
 def jitdump(*names):
     loads = (words(0, 0, 0, 0x7000 + 64 * at, 64, at) + name + b"\0"
              for at, name in enumerate(names))
@@ -127,6 +140,7 @@ EVENTS = {
     "groups": "name{cs,faults:H}:uW, {task-clock,cpu-clock/period=10/}",
     "terms": "cpu_core/event=0x1c0,umask=1,edge,name='a,b'/u,cpu_atom/cycles/,cpu_core/config1=5/",
     "uncore": "imc/reads/,uncore_imc_0::by_chip:chip=2,uncore_imc_*/event=4/,reads,energy-pkg",
+    "libpfm4s-own-levels": "cycles:K,faults:u=1",
     "tracepoints": "sched:sched_*:k,tracepoint::syscalls:sys_enter_read",
     "probes": "mem:0x1000/8:rw:u,kprobe:vfs_read+4,uretprobe:/bin/sh:main",
 }
@@ -164,6 +178,13 @@ NAMES = {
     "kallsyms": "ffffffff81000000 T _text\nffffffff81000040 T _etext\n"
                 "ffffffffc0000000 t f\t[xfs]\n",
 }
+SYMBOLS = {
+    "c++": "_ZNSt6vectorIS_IiSaIiEESaIS1_EE9push_backERKS1_@plt",
+    "c++-operator": "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",
+    "c++-lambda": "_ZZ1fIJiiEEDTcl1gspfp_EEDpT_ENKUlvE_clEv.constprop.0",
+    "rust": "_RINvNtC3std3mem8align_ofFUKCRL_hEuE",
+    "rust-legacy": "_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE",
+}
 
 
 def results():
@@ -181,8 +202,9 @@ def results():
 
 def corpus():
     """For each target, inputs that it accepts."""
-    made = {"events": EVENTS, "metrics": METRICS, "names": NAMES, "recording": recordings(),
-            "results": results(), "sysfs": SYSFS, "unwind": stacks()}
+    made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
+            "recording": recordings(), "results": results(), "symbols": SYMBOLS,
+            "sysfs": SYSFS, "unwind": stacks()}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed
                      for name, seed in seeds.items()} for target, seeds in made.items()}
 

@@ -1,0 +1,57 @@
+/* A whole ELF file: its names, stubs, source lines and unwind rules, and a probe's function. */
+#include "image/binary.h"
+
+#include "fuzz.h"
+#include "image/elf_symbol.h"
+#include "image/source.h"
+#include "unwind/rule.h"
+
+enum {
+    SYMBOLS_VISITED = 16,
+    BYTES_VISITED = 96,
+};
+
+static void visit(struct image *image, uint64_t file_off)
+{
+    struct source_frame frames[LIMIT_SOURCE_FRAMES];
+    size_t count = source_at(image, file_off, frames);
+    CHECK(count <= LIMIT_SOURCE_FRAMES);
+    for (size_t i = 0; i < count; i++)
+        CHECK(strlen(frames[i].function ?: "") + strlen(frames[i].path ?: "") < SIZE_MAX / 2);
+    CHECK(rule_at(image, file_off) == rule_at(image, file_off));
+}
+
+static bool check_names(struct image *image)
+{
+    bool is_named = false;
+    vec_each(symbol, &image->names.symbols) {
+        size_t index = (size_t)(symbol - image->names.symbols.items);
+        CHECK(!index || symbol[-1].start < symbol->start);
+        CHECK(symtab_find(&image->names, symbol->start) == symbol);
+        is_named |= symbol->name && strlen(symbol->name);
+        for (size_t at = 0; index < SYMBOLS_VISITED && at < min_u64(symbol->size, BYTES_VISITED);
+             at += 4)
+            visit(image, symbol->start + at);
+    }
+    return is_named;
+}
+
+static bool run(struct cursor input, unsigned way)
+{
+    const char *path = fuzz_file("app", input);
+    uint64_t file_off;
+    struct tally_error err = {0};
+    check_error(elf_symbol_offset(path, "outer", &file_off, &err), &err);
+
+    GUARD(image_table_fini) struct image_table images = {0};
+    struct image *image = image_get(&images, &(struct file_identity){path}, 1);
+    CHECK(image);
+    image->binary = binary_open_path(path);
+    CHECK(binary_load_names(image, &images.arena) == 0);
+    bool is_named = check_names(image);
+    rules_free(image->rules);
+    binary_close(image->binary);
+    return is_named;
+}
+
+const struct fuzz_target binary_target = {"binary", run, 1};
