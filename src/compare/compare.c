@@ -8,6 +8,7 @@
 #include "compare/document.h"
 #include "compare/print.h"
 #include "compare/words.h"
+#include "launch/unwatched.h"
 #include "render/sink.h"
 #include "shortage/shortage.h"
 #include "sys/file.h"
@@ -180,6 +181,9 @@ static int read_baseline(struct comparison *comparison, const struct signals *si
 static int prepare(struct compare *compare, struct meter *meter, struct tally_error *err)
 {
     struct comparison *comparison = &compare->comparison;
+    /* For all the commands if for one, so that their figures are of one kind. */
+    vec_each(command, &comparison->commands)
+        unwatched_foresee(&meter->request->plan, command->argv[0]);
     TRY(meter_init(meter, err));
     vec_each(command, &comparison->commands)
         if (comparison_equip(comparison, command) < 0)

@@ -114,6 +114,14 @@ void fallback_refuse(struct plan *plan, const struct member *member, struct perf
            diagnose_refusal(&plan->arena, member->part, &member->attr, site, rc));
 }
 
+void fallback_refuse_tasks(struct plan *plan, struct absence absence)
+{
+    vec_each(series, &plan->series)
+        if (series->part && series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
+            series_opens(series))
+            refuse(plan, series, absence);
+}
+
 bool fallback_bind(struct group *group, struct member *member, int rc)
 {
     if ((rc != -ENOENT && rc != -EINVAL) || !perf_is_generic(&member->attr) ||

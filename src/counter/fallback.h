@@ -9,6 +9,8 @@ bool fallback_next(struct plan *plan, struct member *member, struct perf_site si
 void fallback_accept(struct plan *plan, struct member *member, struct perf_site site);
 /* The kernel will not have it: takes the figure from rusage if it can, or else marks it absent. */
 void fallback_refuse(struct plan *plan, const struct member *member, struct perf_site site, int rc);
+/* The same for all that follows the tasks. */
+void fallback_refuse_tasks(struct plan *plan, struct absence absence);
 
 /* Before Linux 6.6 Arm takes no PMU in a generic event's config, but chooses the PMU by the CPU. */
 bool fallback_bind(struct group *group, struct member *member, int rc);

@@ -4,6 +4,11 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "counter/fallback.h"
+
+#define WHY "the kernel stops following a program that gains privilege or cannot be read"
+#define FIX "run tally with that privilege"
+
 static bool asks_for_privilege(const char *path, const struct stat *info)
 {
     return ((info->st_mode & S_ISUID) && info->st_uid != geteuid()) ||
@@ -22,7 +27,7 @@ static bool is_granted_it(const char *path)
            prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
 }
 
-bool unwatched_expected(const char *command)
+static bool is_expected(const char *command)
 {
     struct path found;
     if (!strchr(command, '/') && !path_search(&found, getenv("PATH"), command, X_OK))
@@ -39,10 +44,17 @@ bool unwatched_expected(const char *command)
     return stays_dumpable != 1;
 }
 
+void unwatched_foresee(struct plan *plan, const char *command)
+{
+    if (plan->target.kind != TARGET_COMMAND || !is_expected(command))
+        return;
+    const char *reason =
+        arena_printf(&plan->arena, "%.200s is hidden from perf events: " WHY, command);
+    fallback_refuse_tasks(plan, (struct absence){TALLY_NOT_PERMITTED, reason ? reason : WHY, FIX});
+}
+
 void unwatched_note(struct notes *notes, const char *name)
 {
-    notes_add(notes,
-              "%s and what it starts are missing from the events, since the kernel stops following "
-              "a program that gains privilege or cannot be read; run tally with that privilege",
+    notes_add(notes, "%s and what it starts are missing from the events, since " WHY "; " FIX,
               name);
 }

@@ -6,6 +6,7 @@
 
 #include "counter/notes.h"
 
-/* Whether that happens if this process runs the command. */
-bool unwatched_expected(const char *command);
+/* If that will happen to the command, its events come from rusage or are absent. Before opening. */
+void unwatched_foresee(struct plan *plan, const char *command);
+/* It has happened to a task. */
 void unwatched_note(struct notes *notes, const char *name);

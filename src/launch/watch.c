@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#include "launch/unwatched.h"
 #include "sys/clock.h"
 
 /* How long a command that was told to end may take, before the results are given without it. */
@@ -44,10 +43,6 @@ void watch_begin(struct watch *watch)
     watch->poll_due = watch->grace_due = NEVER;
     if (!watch->child && watch->target->id_count)
         check_targets(watch);
-    /* Now, while the command loads. A recording learns of it from its own records. */
-    if (watch->child && watch->target->kind == TARGET_COMMAND && !watch->target->sampled &&
-        unwatched_expected(watch->child->argv[0]))
-        unwatched_note(watch->notes, child_name(watch));
 }
 
 void watch_end(struct watch *watch)

@@ -2,6 +2,7 @@
 
 #include "counter/attach.h"
 #include "counter/hotplug.h"
+#include "launch/unwatched.h"
 #include "stat/describe.h"
 #include "sys/clock.h"
 
@@ -190,9 +191,11 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
     struct request *request = session->request;
     struct plan *plan = &request->plan;
     *run = (struct run){.session = session, .child.socket = -1, .hotplug = -1};
-    if (request->argv)
+    if (request->argv) {
         TRY(spawn_prepare(&run->child, &session->signals, request->argv,
                           spawn_mode_for(&plan->target), err));
+        unwatched_foresee(plan, request->argv[0]);
+    }
     TRY(counter_set_open(&run->set, plan, run->child.pid, &session->notes, err));
     run->was_on = arena_new(&run->set.arena, bool, plan->series.len);
     run->was_on_in_interval = arena_new(&run->set.arena, bool, plan->series.len);

@@ -155,17 +155,29 @@ def test_the_level_that_a_tracepoints_payloads_need(scratch):
 @needs_paranoid_2
 @pytest.mark.parametrize("mode", [0o755, 0o711, 0o4755, 0o2755], ids=oct)
 @pytest.mark.parametrize("prefix", [(), ("setpriv", "--no-new-privs")])
-def test_a_note_tells_if_the_kernel_stops_following_the_command(scratch, mode, prefix):
+def test_no_false_zero_if_the_kernel_stops_following_the_command(scratch, mode, prefix):
     folder = scratch / "private"
     folder.mkdir(0o750)
     os.chown(folder, 0, NOBODY)
     copy = shutil.copy("/bin/true", folder / "copy")
     os.chown(copy, NOBODY - 1, NOBODY - 1)
     copy.chmod(mode)
-    result = run(*prefix, TALLY, "stat", "--format", "json", "-e", "faults", "copy",
-                 nobody=True, env={"PATH": f"{os.environ['PATH']}:{folder}"})
-    assert ("copy and what it starts are missing" in result.notes) == (
-        result.values["faults:u"] == 0)
+    env = {"PATH": f"{os.environ['PATH']}:{folder}"}
+
+    def count(*command):
+        return run(*prefix, TALLY, "stat", "--format", "json", "--strict", "-e",
+                   "faults:u,task-clock", *command, nobody=True, env=env)
+
+    # Behind env, which tally takes for the command, the kernel shows what it does.
+    lost = count("env", "copy").values["faults:u"] < count("env", "true").values["faults:u"] - 20
+    assert lost == (mode == 0o711 or (mode != 0o755 and not prefix))
+    result = count("copy")
+    assert ("copy is hidden from perf events" in result.notes, result.status != 0) == (lost, lost)
+    assert result.values["faults:u"] is None if lost else result.values["faults:u"] > 0
+    assert result.values["task-clock"] > 0
+    compared = run(*prefix, TALLY, "compare", "-r", 2, "-e", "faults:u", "true", "copy",
+                   nobody=True, env=env)
+    assert ("copy is hidden from perf events" in compared.out + compared.err) == lost
 
 
 def test_rusage_survives_a_timeout():
