@@ -87,6 +87,7 @@ enum {
     LIMIT_MAPPINGS = 1 << 23,     /* of code, in all processes; one has some hundreds */
     LIMIT_REPORT = 256 << 20,     /* beyond it, no further event or call graph is written */
     LIMIT_REPORT_CALLS = 1 << 25, /* the same, for the calls of all its trees and graphs */
+    LIMIT_DIFF_EVENTS = 64,       /* that diff looks for in the second file, each among all there */
     LIMIT_DECODER_SECONDS = 2,    /* a batch of tracepoints takes about a hundredth of that */
 };
 

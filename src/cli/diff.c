@@ -1,4 +1,5 @@
 #include "diff/diff.h"
+#include "base/bounds.h"
 #include "cli/reading.h"
 #include "picture/picture.h"
 #include "render/sink.h"
@@ -84,8 +85,12 @@ static int choose_events(struct diff *diff, const char *name, struct tally_error
         TRY(reading_choose_event(diff->profiles[side], name, &diff->events[side], err));
     const char *firsts[] = {profile_event_name(before, diff->events[BEFORE]),
                             profile_event_name(after, diff->events[AFTER])};
-    while (!name && !find_counterpart(diff)) {
+    for (size_t tried = 1; !name && !find_counterpart(diff); tried++) {
         diff->events[BEFORE] = profile_next_event(before, diff->events[BEFORE] + 1);
+        if (tried == LIMIT_DIFF_EVENTS && diff->events[BEFORE] < before->events.len)
+            return error_set_hint(err, E2BIG, "-e picks an event",
+                                  "none of the first %d events of %.100s is in %.100s",
+                                  LIMIT_DIFF_EVENTS, before->input, after->input);
         if (diff->events[BEFORE] >= before->events.len)
             return error_set_hint(err, EINVAL, "record both with the same -e or --wall",
                                   "%.100s has %.50s and %.100s has %.50s, which cannot be compared",

@@ -91,7 +91,13 @@ def test_the_last_two_recordings_are_the_default(scratch):
 def test_errors(scratch):
     clock = recording(scratch / "clock", {"work": 1})
     faults = recording(scratch / "faults", {"work": 1}, events=("page-faults",))
-    for argv, words in (((clock, faults), "cannot be compared"), ((clock, "/no/such"), "/no/such"),
+    late = Synthetic(("page-faults",) * 64 + ("cpu-clock",)).process()
+    for event in range(65):
+        late.samples("work", event=event)
+    late = late.write(scratch / "late")
+    assert tally("diff", late, clock, "-e", "cpu-clock").status == 0
+    for argv, words in (((late, clock), "none of the first 64 events"),
+                        ((clock, faults), "cannot be compared"), ((clock, "/no/such"), "/no/such"),
                         ((clock, clock, clock), "two recordings"),
                         ((clock, clock, "-e", "cycles"), "no event 'cycles'")):
         result = tally("diff", *argv)
