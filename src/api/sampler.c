@@ -38,7 +38,8 @@ static int choose_rate(struct tally_sampler *sampler, struct rate *rate, struct 
     if (!rate->period && !rate->frequency)
         *rate = (struct rate){event->period, event->frequency};
     if (rate->period && rate->frequency)
-        return error_set(err, EINVAL, "give a period or a frequency, not both");
+        return error_set_hint(err, EINVAL, "set one of them to 0",
+                              "a period and a frequency cannot be combined");
     if (rate->period > INT64_MAX)
         return error_set(err, EINVAL, "the period must be below 2^63");
     *rate = rate_settle(*rate, event, &sampler->handle.notes);

@@ -38,6 +38,11 @@ static inline int error_negate(int code)
         error_rc;                                         \
     })
 
+static inline int error_stdout(struct tally_error *err, int code)
+{
+    return error_set(err, code, "cannot write to standard output: %s", strerror(code));
+}
+
 static inline int error_oom(struct tally_error *err)
 {
     error_write(err, ENOMEM, "out of memory");

@@ -16,8 +16,7 @@ bool feed_wait(struct feed *feed, int keys, bool *hung_up)
     struct timespec left = ns_timespec(feed->due > now ? feed->due - now : 0);
     ppoll(fds, ARRAY_LEN(fds), feed->due == UINT64_MAX ? NULL : &left, &mask);
 
-    for (struct caught caught; (caught = signals_next(feed->signals)).number;)
-        feed->signal = caught.number == SIGCHLD ? feed->signal : caught.number;
+    signals_drain(feed->signals, &feed->signal);
     if (hung_up)
         *hung_up = fds[0].revents & (POLLHUP | POLLERR | POLLNVAL);
     bool ready = clock_now() >= feed->due;

@@ -260,6 +260,6 @@ int cli_print(const struct buf *text)
     int rc = buf_write(text, STDOUT_FILENO);
     if (rc == 0)
         return 0;
-    error_write(&err, -rc, "cannot write to standard output: %s", strerror(-rc));
+    error_stdout(&err, -rc);
     return cli_fail(&err, NULL);
 }

@@ -236,10 +236,11 @@ static int choose_format(struct choice *choice, struct tally_error *err)
     bool is_text = choice->format == FORMAT_TEXT || choice->format == FORMAT_UNSAID;
     bool relatives = report->callers || report->callees;
     if (choice->columns_flag && (!is_text || relatives))
-        return error_set(err, EINVAL, "--%s is for perf's layout, and does not go with %s",
+        return error_set(err, EINVAL, "--%s is for perf's layout, and cannot be combined with %s",
                          choice->columns_flag, is_text ? "--callers or --callees" : "--format");
     if (relatives && !is_text)
-        return error_set(err, EINVAL, "--callers and --callees write only text");
+        return error_set_hint(err, EINVAL, "drop --format",
+                              "--callers and --callees write only text");
     if (choice->tui && !browse_possible())
         return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
     if (relatives)

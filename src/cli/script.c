@@ -57,7 +57,7 @@ static int take_times(struct script_options *script, enum script_times times,
                       struct tally_error *err)
 {
     if (script->times != TIME_AS_RECORDED && script->times != times)
-        return error_set(err, EINVAL, "--reltime and --deltatime do not go together");
+        return error_set(err, EINVAL, "--reltime and --deltatime cannot be combined");
     script->times = times;
     return 0;
 }

@@ -30,9 +30,7 @@ void rounds_show_progress(void *context)
 
 static bool is_interrupted(struct rounds *rounds)
 {
-    for (struct caught caught; (caught = signals_next(rounds->meter->launcher.signals)).number;)
-        if (caught.number != SIGCHLD && !rounds->signal)
-            rounds->signal = caught.number;
+    signals_drain(rounds->meter->launcher.signals, &rounds->signal);
     return rounds->signal;
 }
 

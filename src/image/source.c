@@ -73,14 +73,7 @@ static int add_spans(span_vec *spans, Dwarf_Die *die, size_t owner)
 
 static const struct span *find_span(const span_vec *spans, uint64_t elf_vaddr)
 {
-    size_t low = 0;
-    for (size_t high = spans->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].start <= elf_vaddr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vec_count_up_to(spans, start, elf_vaddr);
     return low && elf_vaddr < spans->items[low - 1].end ? &spans->items[low - 1] : NULL;
 }
 

@@ -71,14 +71,7 @@ void symtab_sort(struct symtab *table)
 
 struct symbol *symtab_find(const struct symtab *table, uint64_t at)
 {
-    size_t low = 0;
-    for (size_t high = table->symbols.len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->symbols.items[middle].start <= at)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vec_count_up_to(&table->symbols, start, at);
     struct symbol *symbol = low ? &table->symbols.items[low - 1] : NULL;
     return symbol && at - symbol->start < symbol_size(symbol) ? symbol : NULL;
 }

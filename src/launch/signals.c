@@ -64,6 +64,13 @@ struct caught signals_next(const struct signals *signals)
                            info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
 }
 
+void signals_drain(const struct signals *signals, int *stop)
+{
+    for (struct caught caught; (caught = signals_next(signals)).number;)
+        if (caught.number != SIGCHLD && !*stop)
+            *stop = caught.number;
+}
+
 int exit_status_of(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);

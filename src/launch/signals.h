@@ -29,6 +29,8 @@ struct caught {
 };
 
 struct caught signals_next(const struct signals *signals);
+/* Takes all that are pending. If `*stop` is 0, it gets the first that is not SIGCHLD. */
+void signals_drain(const struct signals *signals, int *stop);
 
 /* What a shell would make of a wait status: the exit code, or 128 + the signal. */
 int exit_status_of(int wait_status);

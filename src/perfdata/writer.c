@@ -20,7 +20,7 @@ static int take_stdout(struct writer *writer, struct tally_error *err)
     /* The workload's own output would spoil the stream, so that goes to stderr. */
     writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     if (writer->fd < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-        return error_set(err, errno, "cannot write to standard output: %s", strerror(errno));
+        return error_stdout(err, errno);
     writer->is_pipe = true;
     return 0;
 }

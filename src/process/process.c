@@ -184,15 +184,7 @@ int process_retire(struct process_table *table, pid_t tid)
 /* The index of the first mapping that ends above the address. */
 static size_t first_above(const struct layout *layout, uint64_t addr)
 {
-    size_t low = 0;
-    for (size_t high = layout->mappings.len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (layout->mappings.items[middle].end <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(&layout->mappings, end, addr);
 }
 
 /* Gives the process a layout that no other has. */

@@ -52,7 +52,8 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
 {
     struct request *request = &setup->request;
     if (setup->frequency && setup->period)
-        return error_set(err, EINVAL, "-F and -c both set the rate; give one");
+        return error_set_hint(err, EINVAL, "both set the rate, so give one",
+                              "-F and -c cannot be combined");
     bool has_events = false;
     vec_each(option, &request->event_options)
         has_events |= option->kind == EVENT_LIST;

@@ -69,10 +69,10 @@ static int add_times(struct filter *filter, const char *text, struct tally_error
         }
         if (!at || (*at && *at != (by_share ? ',' : ' ')) || range.from > range.to ||
             range.from_share > range.to_share)
-            return error_set_hint(err, EINVAL,
-                                  "give START,END in seconds as 'tally script' shows them, or a "
-                                  "part such as 10%-20%",
-                                  "--time cannot be '%.100s'", text);
+            return error_set_hint(err, EINVAL, "'tally script' shows the samples' times",
+                                  "--time takes START,END in seconds or a part such as "
+                                  "10%%-20%%, not '%.100s'",
+                                  text);
         if (vec_push(&filter->times, range) < 0)
             return error_oom(err);
     } while (*at++);
@@ -117,9 +117,7 @@ int filter_add(struct filter *filter, enum filter_kind kind, const char *text,
         filter->cpus = arena_new(&filter->arena, struct cpuset, 1);
         if (!filter->cpus)
             return error_oom(err);
-        return *text && cpuset_parse(filter->cpus, text)
-                   ? 0
-                   : error_set(err, EINVAL, "'%.100s' is not a list of CPUs, such as 0,2-3", text);
+        return cpuset_take(filter->cpus, text, err);
     }
     do {
         size_t len = item_length(text);

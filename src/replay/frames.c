@@ -4,7 +4,6 @@
 
 enum {
     USUAL_CHAIN_LIMIT = 127, /* kernel.perf_event_max_stack */
-    BRANCH_WORDS = 3,
 };
 
 /* The chain is in runs that each follow a marker of their context. */

@@ -4,7 +4,6 @@ enum {
     BRANCH_HAS_INDEX = 1 << 17,     /* PERF_SAMPLE_BRANCH_HW_INDEX, Linux 5.7 */
     BRANCH_HAS_COUNTERS = 1 << 19,  /* Linux 6.8 */
     SAMPLE_WEIGHT_STRUCT = 1 << 24, /* Linux 5.12 */
-    BRANCH_WORDS = 3,
 };
 
 static uint64_t take_if(struct cursor *cursor, uint64_t present)

@@ -4,6 +4,10 @@
 #include "base/cursor.h"
 #include "ring/ring.h"
 
+enum {
+    BRANCH_WORDS = 3 /* from, to and flags */
+};
+
 /* A view that borrows the record's bytes. Fields that the attr does not ask for are 0. */
 struct sample {
     uint64_t id, ip, time, address;
@@ -14,7 +18,7 @@ struct sample {
     size_t chain_len;
     const void *raw;
     uint32_t raw_size;
-    const uint64_t *branches; /* three words each: from, to and flags; the latest first */
+    const uint64_t *branches; /* BRANCH_WORDS each; the latest first */
     size_t branch_count;
     uint64_t register_abi;
     const uint64_t *registers; /* those of attr.sample_regs_user, lowest bit first */

@@ -9,7 +9,6 @@ enum {
     ID_COLUMNS = 5,
     PERIOD_COLUMNS = 10,
     WORD_COLUMNS = 16,
-    BRANCH_WORDS = 3,
 };
 
 struct layout {

@@ -43,8 +43,7 @@ static int flush(struct script *s)
     buf_clear(out);
     if (rc == -ENOMEM)
         return error_oom(s->err);
-    return rc < 0 ? error_set(s->err, -rc, "cannot write to standard output: %s", strerror(-rc))
-                  : 0;
+    return rc < 0 ? error_stdout(s->err, -rc) : 0;
 }
 
 static int flush_if_full(struct script *s)

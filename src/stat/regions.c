@@ -171,7 +171,7 @@ void regions_collect(struct regions *regions, struct notes *notes)
     vec_each(file, &files)
         take_report(regions, *file, notes);
     if (rc < 0)
-        notes_add(notes, "regions may be missing: cannot list %s: %s", buf_text(&regions->folder),
+        notes_add(notes, "regions may be left out: cannot list %s: %s", buf_text(&regions->folder),
                   strerror(-rc));
     else if (!regions->summary.regions.len)
         notes_add(notes, "no region was reported: a process must call tally_region_begin and "

@@ -20,14 +20,6 @@ static int run_hook(struct session *session, const char *option, const char *lin
                : 0;
 }
 
-/* Takes the signals that came between two runs. */
-static void check_signals(struct session *session)
-{
-    for (struct caught caught; (caught = signals_next(&session->signals)).number;)
-        if (caught.number != SIGCHLD && !session->signal)
-            session->signal = caught.number;
-}
-
 static int status_of(struct session *session, const struct run *run)
 {
     const struct request *request = session->request;
@@ -60,7 +52,7 @@ static bool wants_another_run(struct session *session, const struct run *run)
     uint64_t repeat = session->request->repeat;
     if ((repeat != REPEAT_FOR_EVER && session->passes.rounds == repeat) || run->denied)
         return false;
-    check_signals(session);
+    signals_drain(&session->signals, &session->signal);
     return !session->signal;
 }
 

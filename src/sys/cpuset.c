@@ -114,11 +114,17 @@ int cpuset_online(struct cpuset *set, struct tally_error *err)
     return sched_getaffinity(0, sizeof *set, (cpu_set_t *)(void *)set) == 0 ? 0 : rc;
 }
 
-int cpuset_choose(struct cpuset *set, const char *text, struct tally_error *err)
+int cpuset_take(struct cpuset *set, const char *text, struct tally_error *err)
 {
     if (!cpuset_parse(set, text) || cpuset_next(set, -1) < 0)
         return error_set_hint(err, EINVAL, "write it like 0,2-3",
                               "'%.100s' is not a list of CPUs below %d", text, LIMIT_CPUS);
+    return 0;
+}
+
+int cpuset_choose(struct cpuset *set, const char *text, struct tally_error *err)
+{
+    TRY(cpuset_take(set, text, err));
     struct cpuset online = {0};
     TRY(cpuset_online(&online, err));
     cpuset_each(cpu, set) {

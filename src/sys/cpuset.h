@@ -39,5 +39,7 @@ void cpuset_print(const struct cpuset *set, struct buf *out);
 /* Reads a file in that notation; the error names it. */
 int cpuset_read(struct cpuset *set, const char *path, struct tally_error *err);
 int cpuset_online(struct cpuset *set, struct tally_error *err);
-/* Parses a list that a user gave, and refuses CPUs that are not online. */
+/* Parses a list that a user gave. */
+int cpuset_take(struct cpuset *set, const char *text, struct tally_error *err);
+/* The same, and refuses CPUs that are not online. */
 int cpuset_choose(struct cpuset *set, const char *text, struct tally_error *err);

@@ -131,7 +131,7 @@ static int print(struct top *top, struct tally_error *err)
     if (rc == -EPIPE)
         top->feed.signal = SIGPIPE;
     else if (rc < 0)
-        return error_set(err, -rc, "cannot write to standard output: %s", strerror(-rc));
+        return error_stdout(err, -rc);
     return 0;
 }
 

@@ -71,7 +71,7 @@ def test_fields_and_filters(small, options, text):
     ("-F tmie", "did you mean 'time'"), ("-F insn", "does not have perf's field 'insn'"),
     ("-F comm,+pid", "cannot both"), ("-F soft:comm", "hw:, sw:"), ("--fields=", "at least one"),
     ("-F", "needs an argument"), ("-F cpu", "--sample-cpu"), ("-F +brstack", "record -b"),
-    ("--max-stack many", "whole number"), ("--reltime --deltatime", "do not go together"),
+    ("--max-stack many", "whole number"), ("--reltime --deltatime", "cannot be combined"),
     ("report stackcollapse", "--format folded"), ("-i /etc/passwd", "not a perf.data file")])
 def test_errors(small, options, words):
     result = tally("script", "-i", small, *options.split())

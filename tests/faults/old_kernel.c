@@ -41,7 +41,7 @@ static int attr_refusal(pid_t tid, uint64_t address)
         attr.f.read_format >> READ_FORMAT_BITS || attr.f.branch_sample_type >> BRANCH_TYPE_BITS ||
         (attr.f.inherit && attr.f.sample_type & PERF_SAMPLE_READ))
         return EINVAL;
-    if (attr.f.type == PERF_TYPE_HARDWARE || attr.f.type == PERF_TYPE_HW_CACHE)
+    if (attr.f.type == PERF_TYPE_HARDWARE)
         return attr.f.config >> 32 ? EINVAL : 0;
     return attr.f.type == PERF_TYPE_SOFTWARE && attr.f.config >= SOFTWARE_EVENTS ? ENOENT : 0;
 }
