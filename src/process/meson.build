@@ -1,3 +1,4 @@
 command_sources += files(
+  'layout.c',
   'process.c',
 )

@@ -7,22 +7,11 @@
 enum {
     /* A task is sampled for a moment after its exit, so it outlasts this many others. */
     RETIRED_KEPT = 2048,
-    SPARE_MAPPINGS = 8,
-};
-
-struct layout {
-    size_t users;
-    VEC(struct mapping) mappings;
 };
 
 static void unmap_all(struct process_table *table, struct process *process)
 {
-    struct layout *layout = process->layout;
-    if (layout && !--layout->users) {
-        table->mappings -= layout->mappings.len;
-        vec_fini(&layout->mappings);
-        free(layout);
-    }
+    layout_release(process->layout, &table->mappings);
     process->layout = NULL;
     process->version = ++table->versions;
 }
@@ -96,9 +85,7 @@ int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent
     if (process == parent->process)
         return 0;
     unmap_all(table, process);
-    process->layout = parent->process->layout;
-    if (process->layout)
-        process->layout->users++;
+    process->layout = layout_share(parent->process->layout);
     return 0;
 }
 
@@ -181,40 +168,6 @@ int process_retire(struct process_table *table, pid_t tid)
     return 0;
 }
 
-/* The index of the first mapping that ends above the address. */
-static size_t first_above(const struct layout *layout, uint64_t addr)
-{
-    return vec_count_up_to(&layout->mappings, end, addr);
-}
-
-/* Gives the process a layout that no other has. */
-static int own_layout(struct process_table *table, struct process *process)
-{
-    const struct layout *shared = process->layout;
-    if (shared && shared->users == 1)
-        return 0;
-    size_t len = shared ? shared->mappings.len : 0;
-    if (table->mappings + len > LIMIT_MAPPINGS) {
-        table->crowded = true;
-        len = 0;
-    }
-    size_t cap = len + SPARE_MAPPINGS;
-    struct layout *own = malloc(sizeof *own);
-    struct mapping *items = malloc(cap * sizeof *items);
-    if (!own || !items) {
-        free(own);
-        free(items);
-        return -ENOMEM;
-    }
-    if (len)
-        memcpy(items, shared->mappings.items, len * sizeof *items);
-    *own = (struct layout){1, {items, len, cap}};
-    unmap_all(table, process);
-    process->layout = own;
-    table->mappings += len;
-    return 0;
-}
-
 int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
 {
     struct process *process = process_get(table, pid);
@@ -222,45 +175,10 @@ int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
         return -ENOMEM;
     if (mapping.end <= mapping.start)
         return 0;
-    TRY(own_layout(table, process));
-    struct layout *layout = process->layout;
-    size_t len = layout->mappings.len;
-    size_t first = first_above(layout, mapping.start);
-    size_t end = first;
-    while (end < len && layout->mappings.items[end].start < mapping.end)
-        end++;
-
-    /* What sticks out on either side of the new mapping stays. */
-    struct mapping pieces[3];
-    size_t count = 0;
-    if (first < end && layout->mappings.items[first].start < mapping.start) {
-        pieces[count] = layout->mappings.items[first];
-        pieces[count++].end = mapping.start;
+    if (table->mappings > LIMIT_MAPPINGS && layout_is_shared(process->layout)) {
+        table->crowded = true;
+        unmap_all(table, process);
     }
-    pieces[count++] = mapping;
-    if (first < end && layout->mappings.items[end - 1].end > mapping.end) {
-        struct mapping tail = layout->mappings.items[end - 1];
-        pieces[count++] = (struct mapping){mapping.end, tail.end,
-                                           tail.file_off + mapping.end - tail.start, tail.image};
-    }
-    for (size_t i = 0; i < count; i++)
-        TRY(vec_push(&layout->mappings, mapping));
-    struct mapping *items = layout->mappings.items;
-    memmove(items + first + count, items + end, (len - end) * sizeof *items);
-    memcpy(items + first, pieces, count * sizeof *items);
-    layout->mappings.len = len - (end - first) + count;
-    table->mappings += layout->mappings.len - len;
     process->version = ++table->versions;
-    return 0;
-}
-
-const struct mapping *process_find(const struct process *process, uint64_t addr)
-{
-    const struct layout *layout = process->layout;
-    if (!layout)
-        return NULL;
-    size_t index = first_above(layout, addr);
-    const struct mapping *mapping =
-        index < layout->mappings.len ? &layout->mappings.items[index] : NULL;
-    return mapping && mapping->start <= addr ? mapping : NULL;
+    return layout_map(&process->layout, mapping, &table->mappings);
 }

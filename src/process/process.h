@@ -1,20 +1,15 @@
 /* Threads and address spaces, as a stream of records changes them. A zeroed table is empty. */
 #pragma once
 
-#include "image/image.h"
+#include "process/layout.h"
 #include "sys/proc.h"
-
-struct mapping {
-    uint64_t start, end, file_off;
-    struct image *image;
-};
 
 struct process {
     pid_t pid;
     uint64_t version; /* differs between any two states of any address spaces; caches key on it */
     size_t threads;   /* that have not exited */
     bool stale;       /* only during a sweep */
-    struct layout *layout; /* NULL if nothing is mapped; shared with a parent until one changes */
+    struct layout *layout;
 };
 
 struct thread {
@@ -33,7 +28,7 @@ struct process_table {
     VEC(struct process *) processes;
     struct map by_tid, by_pid;
     uint64_t versions, retirements;
-    size_t mappings; /* in all the layouts */
+    size_t mappings; /* that all the layouts hold */
     bool crowded;    /* some were dropped, for LIMIT_MAPPINGS */
 };
 
@@ -53,9 +48,7 @@ int process_retire(struct process_table *table, pid_t tid);
 /* The mapping replaces whatever it overlaps. */
 int process_map(struct process_table *table, pid_t pid, struct mapping mapping);
 
-const struct mapping *process_find(const struct process *process, uint64_t addr);
-
-static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t addr)
+static inline const struct mapping *process_find(const struct process *process, uint64_t addr)
 {
-    return mapping->image->kind == IMAGE_JIT ? addr : addr - mapping->start + mapping->file_off;
+    return layout_find(process->layout, addr);
 }

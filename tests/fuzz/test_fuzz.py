@@ -121,7 +121,7 @@ def test_forks_of_a_large_process_stay_within_the_cap(scratch, remapped):
     made = Synthetic().process()
     for index in range(8000):
         made.map(10, "/gone", start=index << 21)
-    for pid in range(20, 8020):
+    for pid in range(20, 70020):
         made.fork(pid, 10)
         if remapped:
             made.map(pid, "/gone", start=0)
@@ -130,6 +130,16 @@ def test_forks_of_a_large_process_stay_within_the_cap(scratch, remapped):
                  "-i", path)
     assert result.out == ("app;[unknown] 1000\n" if remapped else "app;work 1000\n")
     assert ("mappings in all" in result.err) == remapped
+
+
+@pytest.mark.unsanitized
+def test_many_mappings_from_the_top_down(scratch):
+    made = Synthetic().process()
+    for index in range(500_000, 0, -1):
+        made.map(10, "/gone", start=index << 21)
+    path = made.samples("work").write(scratch / "f")
+    result = run("prlimit", "--cpu=20", TALLY, "report", "--format", "folded", "-i", path)
+    assert result.out == "app;work 1000\n"
 
 
 def test_a_childs_mapping_is_not_its_parents(scratch):
