@@ -261,6 +261,9 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
             notes_add(notes,
                       "%s: the PMU refuses that precision, so it is sampled with none; try fewer p",
                       series->name);
+        if ((series->modifiers.flags & MOD_MOST_PRECISE) && !series->modifiers.precise)
+            notes_add(notes, "%s: the modifier P is ignored; for precise samples give p, pp or ppp",
+                      series->name);
         if (series->absent.reason && i == setup->switches)
             notes_add(notes,
                       "time off the CPU is given for each thread, but without its stacks: %s",

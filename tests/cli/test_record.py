@@ -421,6 +421,10 @@ def test_a_note_names_a_program_that_the_kernel_stops_following(record, scratch)
     assert "raise -F" not in said
 
 
+def test_the_highest_precision_is_not_claimed(record):
+    assert "the modifier P is ignored" in record("-e", "cpu-clock:P", "true").result.err
+
+
 def test_compression(record):
     plain = record(PROFILED, "recurse", 300).path.stat().st_size
     recording = record("-z", PROFILED, "recurse", 300)
