@@ -25,7 +25,8 @@ static void take_piece(const char *piece, size_t len, void *context)
     struct demangled *out = context;
     if (len > sizeof out->text - out->len)
         longjmp(out->too_long, 1);
-    memcpy(out->text + out->len, piece, len);
+    if (len) /* an empty piece may be NULL */
+        memcpy(out->text + out->len, piece, len);
     out->len += len;
 }
 

@@ -120,6 +120,11 @@ static int read_map(struct image *image, struct arena *arena)
             line += got;
         }
         jit->map_read += (uint64_t)(line - text);
+        /* A hole of terabytes costs its maker nothing. */
+        off_t data = jit->in_long_line ? lseek(jit->map, (off_t)jit->map_read, SEEK_DATA) : 0;
+        if (data < 0 && errno == ENXIO)
+            break;
+        jit->map_read = max_u64(jit->map_read, data < 0 ? 0 : (uint64_t)data);
     }
     return 0;
 }

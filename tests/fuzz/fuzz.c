@@ -15,6 +15,13 @@ static const struct fuzz_target *const targets[] = {
 
 static struct path folder;
 
+/* libelf 0.188 forgets the sections that it has read if libdw then has it read the whole file. */
+const char *__lsan_default_suppressions(void); /* NOLINT: the sanitizer's name */
+const char *__lsan_default_suppressions(void)  /* NOLINT */
+{
+    return "leak:__libelf_set_rawdata_wrlock";
+}
+
 _Noreturn void fuzz_fail(const char *file, int line, const char *what)
 {
     fprintf(stderr, "%s:%d: this does not hold: %s\n", file, line, what);

@@ -183,6 +183,7 @@ SYMBOLS = {
     "c++-operator": "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",
     "c++-lambda": "_ZZ1fIJiiEEDTcl1gspfp_EEDpT_ENKUlvE_clEv.constprop.0",
     "rust": "_RINvNtC3std3mem8align_ofFUKCRL_hEuE",
+    "rust-empty-name": "_RNvC03foo",
     "rust-legacy": "_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE",
 }
 

@@ -109,3 +109,21 @@ def test_a_recording_that_unpacks_without_end_is_read_only_so_far(scratch):
     path = made.raw(81, zstd_of_one_byte(b"\x10", 16000)).samples("half").write(scratch / "f")
     result = capped("report", "--format", "folded", "-i", path)
     assert result.out == "app;work 1000\n" and "over 4096 times its size" in result.err
+
+
+def test_a_jit_map_with_a_hole_of_a_terabyte(scratch):
+    pid = os.getpid()
+    made = Synthetic(chains=False).name(b"app", pid).map(pid, "//anon")
+    made.records.append(record(9, struct.pack("<QQIIQQQ", 1, BASE, pid, pid, made.when(None), 0,
+                                              1000), 2))
+    path = f"/tmp/perf-{pid}.map"
+    with open(path, "xb") as names:
+        try:
+            names.seek(1 << 40)
+            names.write(f"\n{BASE:x} 10 beyond\n".encode())
+            names.truncate(1 << 41)
+            result = run("prlimit", "--cpu=10", TALLY, "report", "--format", "folded", "-i",
+                         made.write(scratch / "data"))
+        finally:
+            os.unlink(path)
+    assert result.out == "app;beyond 1000\n"
