@@ -122,7 +122,9 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
                                            tables_sources, cli_sources)],
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
-    link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs') + wrap_args + cut_args,
+    # The empty _fini is on a page that nothing else needs.
+    link_args: [cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), '-Wl,-fini=no_fini',
+                wrap_args, backend_args, cut_args],
     install: true,
   )
 

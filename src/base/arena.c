@@ -6,12 +6,13 @@
 
 enum {
     FIRST_BLOCK_BYTES = 1024, /* most arenas need no more, and each new page costs a fault */
-    BLOCK_BYTES = 8192,
+    BLOCK_BYTES = 8192,       /* which later ones double up to */
     ALIGNMENT = 16,
 };
 
 struct arena_block {
     struct arena_block *older;
+    size_t size;
     _Alignas(ALIGNMENT) char bytes[];
 };
 
@@ -34,13 +35,14 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     }
     bytes = bytes ? (bytes + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
     if (bytes > arena->left) {
-        size_t room = max_u64(bytes, arena->blocks ? BLOCK_BYTES : FIRST_BLOCK_BYTES);
+        size_t usual = arena->blocks ? 2 * arena->blocks->size : FIRST_BLOCK_BYTES;
+        size_t room = max_u64(bytes, min_u64(usual, BLOCK_BYTES));
         struct arena_block *block = malloc(sizeof *block + room);
         if (!block) {
             arena->failed = true;
             return NULL;
         }
-        block->older = arena->blocks;
+        *block = (struct arena_block){arena->blocks, room};
         arena->blocks = block;
         arena->next = block->bytes;
         arena->left = room;

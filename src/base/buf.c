@@ -95,21 +95,6 @@ void buf_join(struct buf *buf, const char *separator, const char *text)
     buf_puts(buf, text);
 }
 
-void buf_fixed(struct buf *buf, double value, int decimals)
-{
-    char text[400]; /* DBL_MAX has 309 digits */
-    int len = snprintf(text, sizeof text, "%.*f", decimals, value);
-    /* The library runs under its host's locale, whose decimal mark may be any string. */
-    size_t whole = strspn(text, "-0123456789");
-    if (!decimals || len <= decimals || !whole) {
-        buf_puts(buf, text);
-        return;
-    }
-    buf_add(buf, text, whole);
-    buf_putc(buf, '.');
-    buf_puts(buf, text + len - decimals);
-}
-
 int buf_write(const struct buf *buf, int fd)
 {
     if (buf->failed)

@@ -3,6 +3,7 @@ library_sources += files(
   'buf.c',
   'error.c',
   'escape.c',
+  'fixed.c',
   'json.c',
   'map.c',
   'text.c',

@@ -9,6 +9,9 @@ bool text_to_hex(const char *text, uint64_t *value);
 bool text_to_double(const char *text, double *value);
 
 bool text_is_space(char c);
+/* These are for what every start runs, where strspn() would bring in another part of libc. */
+const char *text_after_spaces(const char *text);
+size_t text_count_digits(const char *text);
 /* Equal but for ASCII letter case. */
 bool text_same(const char *a, const char *b);
 /* Like after_prefix(), but for ASCII letter case. */

@@ -83,7 +83,7 @@ static void visit_cells(const struct plan *plan, const cell_vec *cells, const st
     vec_each(leader, cells) {
         if (!leader->batch || leader->member->series == plan->sideband)
             continue;
-        struct reading readings[LIMIT_GROUP_EVENTS + 1];
+        struct reading readings[leader->batch];
         bool ok = cells_read(leader, readings);
         for (size_t i = 0; i < leader->batch; i++) {
             struct count count = {.task = task, .failed = !ok};

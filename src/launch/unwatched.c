@@ -13,7 +13,7 @@ static bool asks_for_privilege(const char *path, const struct stat *info)
 {
     return ((info->st_mode & S_ISUID) && info->st_uid != geteuid()) ||
            ((info->st_mode & S_ISGID) && (info->st_mode & S_IXGRP) && info->st_gid != getegid()) ||
-           (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+           (getxattr(path, "security.capability", NULL, 0) > 0 && geteuid() != 0);
 }
 
 /* Not for a script, on a nosuid mount, or under no_new_privs. */

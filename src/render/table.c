@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/text.h"
 
 /* The buffers that rendering one value needs. */
 struct workspace {
@@ -55,7 +56,7 @@ static void add_local_number(const char *plain, const struct look *look, bool gr
 {
     if (*plain == '-')
         buf_putc(out, *plain++);
-    for (size_t digits = strspn(plain, "0123456789"); digits--;) {
+    for (size_t digits = text_count_digits(plain); digits--;) {
         buf_putc(out, *plain++);
         if (grouped && look->thousands && digits && digits % 3 == 0)
             buf_puts(out, look->thousands);

@@ -162,7 +162,11 @@ static void add_seconds(struct report *report, const struct moments *ns, const c
 {
     struct buf *out = &report->out;
     if (!spread) {
-        buf_printf(out, "%18.9f seconds %s\n", ns->mean / NS_PER_SEC, what);
+        GUARD(buf_fini) struct buf seconds = {0};
+        buf_fixed(&seconds, ns->mean / NS_PER_SEC, 9);
+        buf_repeat(out, ' ', 18 - min_u64(seconds.len, 18));
+        buf_printf(out, "%s seconds %s\n", buf_text(&seconds), what);
+        out->failed |= seconds.failed;
         return;
     }
     buf_printf(out, "%18.6f +- %.6f seconds %s  ( +- %5.2f%% )\n", ns->mean / NS_PER_SEC,

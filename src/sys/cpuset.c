@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "base/text.h"
 #include "sys/file.h"
 
 int cpuset_next(const struct cpuset *set, int after)
@@ -35,24 +36,17 @@ void cpuset_unite(struct cpuset *set, const struct cpuset *other)
         set->bits[i] |= other->bits[i];
 }
 
-static const char *after_spaces(const char *text)
-{
-    while (*text == ' ')
-        text++;
-    return text;
-}
-
 /*
  * Reads a CPU number and the spaces round it; -1 if there is none or it is too large. Every start
- * comes here, and strspn() and strtoul() would bring in four more parts of libc.
+ * comes here, and strtoul() would bring in three more parts of libc.
  */
 static int take_cpu(const char **text)
 {
     int cpu = -1;
-    const char *at = after_spaces(*text);
+    const char *at = text_after_spaces(*text);
     for (; *at >= '0' && *at <= '9' && cpu < LIMIT_CPUS; at++)
         cpu = (cpu < 0 ? 0 : cpu * 10) + (*at - '0');
-    *text = after_spaces(at);
+    *text = text_after_spaces(at);
     return cpu < LIMIT_CPUS ? cpu : -1;
 }
 

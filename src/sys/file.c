@@ -89,7 +89,7 @@ int file_read(int dir, const char *path, char *text, size_t size)
     while (len && text_is_space(text[len - 1]))
         len--;
     text[len] = '\0';
-    size_t lead = strspn(text, " \t\r\n");
+    size_t lead = (size_t)(text_after_spaces(text) - text);
     memmove(text, text + lead, len - lead + 1);
     return 0;
 }
