@@ -320,10 +320,9 @@ static bool next_unpacked(struct reader *reader, const struct perf_event_header 
         if (size < sizeof **record)
             return end_early(reader, "a compressed record has no size");
         if (size <= window_size(window)) {
-            if (__builtin_sub_overflow(reader->allowance, max_u64(size, LIMIT_UNPACKED_RECORD),
-                                       &reader->allowance))
+            if (!reader->allowance--)
                 return end_early(reader, arena_printf(&reader->arena,
-                                                      "it unpacks to over %d times its size",
+                                                      "it unpacks to over %d records for each byte",
                                                       LIMIT_UNPACKED));
             *record = aligned(reader, window->bytes + window->at, size);
             window->at += size;

@@ -32,7 +32,7 @@ struct reader {
     struct window file, unpacked;
     ZSTD_DStream *unpacker;
     ZSTD_inBuffer packed;
-    uint64_t allowance; /* what may yet be unpacked */
+    uint64_t allowance; /* records that may yet be unpacked */
     bool unpacker_full; /* it may have more to give */
     uint64_t *record;   /* an aligned copy, for a record that was not */
     const char *damage; /* why it ended early; NULL if it did not */

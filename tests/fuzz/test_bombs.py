@@ -1,6 +1,7 @@
 """Small files that claim to be huge. Each is read under the cap of the damaged recordings."""
 import os
 import struct
+import subprocess
 import sys
 import zlib
 
@@ -98,17 +99,18 @@ def test_an_unwind_table_that_asks_for_gigabytes(scratch, instructions):
     assert Named(scratch / "data").samples["main"] == 64
 
 
-def zstd_of_one_byte(value, blocks):
-    """Each block of four bytes gives 128 KiB."""
-    return b"\x28\xb5\x2f\xfd\x00\x38" + ((128 << 13 | 2).to_bytes(3, "little") + value) * blocks
-
-
-def test_a_recording_that_unpacks_without_end_is_read_only_so_far(scratch):
+@pytest.mark.parametrize("size, count, whole", [(65528, 4000, True), (8, 4_000_000, True),
+                                                (8, 5_000_000, False)])
+def test_a_recording_is_unpacked_only_so_far(scratch, size, count, whole):
+    """The same record again and again, of a type that means nothing."""
+    packed = subprocess.run(["zstd", "-c"], input=record(200, bytes(size - 8)) * count,
+                            capture_output=True, check=True).stdout
     made = Synthetic().process().samples("work")
-    # Bytes of 0x10 are records of 4,112 bytes, of a type that means nothing: 2 GB of them.
-    path = made.raw(81, zstd_of_one_byte(b"\x10", 16000)).samples("half").write(scratch / "f")
-    result = capped("report", "--format", "folded", "-i", path)
-    assert result.out == "app;work 1000\n" and "over 4096 times its size" in result.err
+    for at in range(0, len(packed), 60000):
+        made.raw(81, packed[at:at + 60000])
+    result = capped("report", "--format", "folded", "-i", made.samples("half").write(scratch / "f"))
+    assert ("app;half 1000" in result.out, "records for each byte" in result.err) == (
+        whole, not whole)
 
 
 def test_a_jit_map_with_a_hole_of_a_terabyte(scratch):
