@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/text.h"
+#include "launch/unwatched.h"
 
 static const struct cli_option options[] = {
     EVENT_OPTIONS,
@@ -297,6 +298,8 @@ int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_ru
     int rc = parse(syntax, argc, argv, &request, &err);
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, request.failed_text);
+    if (request.argv)
+        unwatched_foresee(&request.plan, request.argv[0]);
     int status = EXIT_TALLY_FAILED;
     if (run(&request, &status, &err) < 0)
         cli_fail(&err, NULL);

@@ -5,6 +5,7 @@
 #include "base/bounds.h"
 #include "base/text.h"
 #include "counter/gauge.h"
+#include "launch/unwatched.h"
 #include "sys/clock.h"
 
 enum {
@@ -190,6 +191,7 @@ static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
     const struct plan *plan = &meter->request->plan;
     meter->counts.len = 0;
     counter_set_visit(&meter->sets[meter->current], keep_count, meter);
+    unwatched_suspect(&meter->sets[meter->current], meter->counts.items, meter->counts.len);
     results_clear(&meter->results);
     TRY(results_add_run(&meter->results, &meter->counts, meter->all_on, elapsed_ns));
     results_finish(&meter->results);

@@ -118,7 +118,7 @@ void fallback_refuse_tasks(struct plan *plan, struct absence absence)
 {
     vec_each(series, &plan->series)
         if (series->part && series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
-            series_opens(series))
+            series_opens(series) && !series->part->pmu->absent)
             refuse(plan, series, absence);
 }
 

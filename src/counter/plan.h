@@ -137,6 +137,7 @@ struct plan {
     uint32_t clock;          /* its running time is the time that a task spent there */
     uint32_t sideband;       /* its ring gets the records of forks and names */
     bool lacks_exit_records; /* this kernel does; see tracker.h. Set it before opening. */
+    bool unfollowed;         /* the kernel will not follow the command past its exec */
     struct cpuset online;    /* read on first need; see plan_online() */
 };
 

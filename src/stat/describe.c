@@ -34,7 +34,7 @@ static void describe_launched(const struct request *request, struct census censu
     const char *name = describe_command(request);
     if (!request->plan.target.inherit) {
         buf_printf(out, "the first thread of %s, and nothing that it starts", name);
-    } else if (!census.complete || !request->plan.target.from_exec) {
+    } else if (!census.complete || request->plan.unfollowed || !request->plan.target.from_exec) {
         buf_printf(out, "%s with all its threads and child processes", name);
     } else if (!census.threads && !census.processes) {
         buf_printf(out, "%s in its one thread", name);

@@ -137,6 +137,7 @@ static int collect(struct run *run, struct tally_error *err)
         tracker_drain(run->set.tracker);
         describe(run, &run->set);
     }
+    unwatched_suspect(&run->set, run->counts.items, run->counts.len);
     if (target_logs_exits(target))
         TRY(split_by_task(run, err));
     if (results_add_run(&session->results, &run->counts, run->was_on, run->on_ns) < 0 ||
@@ -191,11 +192,9 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
     struct request *request = session->request;
     struct plan *plan = &request->plan;
     *run = (struct run){.session = session, .child.socket = -1, .hotplug = -1};
-    if (request->argv) {
+    if (request->argv)
         TRY(spawn_prepare(&run->child, &session->signals, request->argv,
                           spawn_mode_for(&plan->target), err));
-        unwatched_foresee(plan, request->argv[0]);
-    }
     TRY(counter_set_open(&run->set, plan, run->child.pid, &session->notes, err));
     run->was_on = arena_new(&run->set.arena, bool, plan->series.len);
     run->was_on_in_interval = arena_new(&run->set.arena, bool, plan->series.len);

@@ -55,7 +55,9 @@ bool path_search(struct path *path, const char *folders, const char *name, int m
 {
     while (folders && *folders) {
         int len = (int)strcspn(folders, ":");
-        if (access(path_printf(path, "%.*s%s%s", len, folders, len ? "/" : "", name), mode) == 0)
+        path_printf(path, "%.*s%s%s", len, folders, len ? "/" : "", name);
+        struct stat info;
+        if (stat(path->text, &info) == 0 && !S_ISDIR(info.st_mode) && access(path->text, mode) == 0)
             return true;
         folders += len + (folders[len] == ':');
     }

@@ -21,7 +21,7 @@ const char *path_sysfs(struct path *path, const char *format, ...) PRINTF_LIKE(2
 bool sysfs_is_substituted(void);
 
 bool file_exists(const char *path);
-/* Finds the name in the first of "a:b:c" where access() allows `mode`. `folders` may be NULL. */
+/* Finds a file in the first of "a:b:c" where access() allows `mode`. `folders` may be NULL. */
 bool path_search(struct path *path, const char *folders, const char *name, int mode);
 
 static inline bool file_is_same(const struct stat *a, const struct stat *b)

@@ -24,13 +24,15 @@ static bool in_user_namespace(void)
     return stat("/proc/self/ns/user", &info) == 0 && info.st_ino != initial_namespace;
 }
 
-static uint64_t effective_capabilities(void)
+struct capabilities capabilities_read(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct data[2] = {0};
     if (syscall(SYS_capget, &header, data) < 0)
-        return 0;
-    return data[0].effective | (uint64_t)data[1].effective << 32;
+        return (struct capabilities){0};
+    return (struct capabilities){data[0].effective | (uint64_t)data[1].effective << 32,
+                                 data[0].permitted | (uint64_t)data[1].permitted << 32,
+                                 data[0].inheritable | (uint64_t)data[1].inheritable << 32};
 }
 
 struct privilege privilege_read(void)
@@ -39,7 +41,7 @@ struct privilege privilege_read(void)
     int64_t level = 2;
     privilege.has_sysctl = sysctl_read("perf_event_paranoid", &level) == 0;
     privilege.paranoid = (int)level;
-    uint64_t held = privilege.user_namespace ? 0 : effective_capabilities();
+    uint64_t held = privilege.user_namespace ? 0 : capabilities_read().effective;
     privilege.sys_admin = held >> CAP_SYS_ADMIN & 1;
     privilege.perfmon = privilege.sys_admin || (held >> CAPABILITY_PERFMON & 1);
     privilege.shut_out = privilege.paranoid > 2 && !privilege.sys_admin;

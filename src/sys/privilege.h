@@ -16,5 +16,11 @@ struct privilege {
 
 struct privilege privilege_read(void);
 
+struct capabilities {
+    uint64_t effective, permitted, inheritable;
+};
+
+struct capabilities capabilities_read(void);
+
 /* Reads /proc/sys/kernel/NAME. */
 int sysctl_read(const char *name, int64_t *value);

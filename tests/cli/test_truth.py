@@ -7,7 +7,9 @@ import shutil
 import pytest
 
 from support import (BUILD, GETPPID, NOBODY, TALLY, WORKLOAD, needs_no_pmu, needs_paranoid_2,
-                     needs_root, run, stat, strict_json, tally)
+                     needs_root, program, run, stat, strict_json, tally)
+
+PROFILED = program("tests/profiled")
 
 
 @needs_paranoid_2
@@ -178,6 +180,37 @@ def test_no_false_zero_if_the_kernel_stops_following_the_command(scratch, mode, 
     compared = run(*prefix, TALLY, "compare", "-r", 2, "-e", "faults:u", "true", "copy",
                    nobody=True, env=env)
     assert ("copy is hidden from perf events" in compared.out + compared.err) == lost
+
+
+@needs_root
+@needs_paranoid_2
+@pytest.mark.parametrize("granted, lost", [("i", False), ("p", True)])
+def test_a_capability_matters_only_if_it_is_gained(scratch, granted, lost):
+    folder = scratch / "private"
+    folder.mkdir(0o750)
+    os.chown(folder, 0, NOBODY)
+    copy = shutil.copy("/bin/true", folder / "copy")
+    assert run("/sbin/setcap", f"cap_wake_alarm={granted}", copy).status == 0
+    faults = stat("-e", "faults:u", copy, nobody=True).values["faults:u"]
+    assert faults is None if lost else faults > 0
+
+
+@needs_root
+@needs_paranoid_2
+def test_what_is_said_of_a_program_that_is_not_followed(scratch):
+    shutil.copy(PROFILED, scratch / "hidden").chmod(0o111)
+    (scratch / "first" / "hidden").mkdir(parents=True)
+    env = {"PATH": f"{scratch}/first:{scratch}:{os.environ['PATH']}"}
+
+    def said(command, *argv):
+        result = tally(command, "-e", "task-clock,faults:u", *argv, "split", 300, nobody=True,
+                       env=env)
+        return " ".join((result.out + result.err).split())
+
+    assert "hidden with all its threads and child processes" in said("stat", "hidden")
+    assert "hidden is hidden from perf events" in said("explain", "hidden")
+    assert "under half of the user time" in said("stat", "env", "hidden")
+    assert "under half of the user time" not in said("stat", "env", PROFILED)
 
 
 def test_rusage_survives_a_timeout():
