@@ -66,7 +66,7 @@ void escape_terminal(struct buf *out, const char *text)
 void escape_markdown(struct buf *out, const char *text)
 {
     while (*text) {
-        if (strchr("\\`*_[]<>|&~$@#", *text))
+        if (char_in(*text, "\\`*_[]<>|&~$@#"))
             buf_putc(out, '\\');
         text += add_visible(out, text);
     }
@@ -130,7 +130,7 @@ void escape_csv(struct buf *out, const char *text, const char *separator)
 void escape_csv_name(struct buf *out, const char *text, const char *separator)
 {
     char first = text[strspn(text, " \n")];
-    add_field(out, first && strchr("=+-@", first) ? "'" : "", text, separator);
+    add_field(out, char_in(first, "=+-@") ? "'" : "", text, separator);
 }
 
 /* wcwidth() would need a locale; these ranges cover the scripts and emoji that names use. */

@@ -55,6 +55,12 @@ static inline const struct dirent *dir_next(DIR *dir)
     return readdir(dir);
 }
 
+/* Unlike strchr(), it does not find the end of a text in every set. */
+static inline bool char_in(int c, const char *set)
+{
+    return c && strchr(set, c);
+}
+
 static inline bool streq(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

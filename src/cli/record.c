@@ -65,7 +65,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     if (option->id == 'k' && !is_monotonic(text))
         return error_set(err, EINVAL, "--clockid can only be monotonic, not '%.100s'", text);
     /* These letters mean something else to stat. */
-    if (option->id < CLI_LONG_ONLY ? strchr("dzNBTPRk", option->id) != NULL
+    if (option->id < CLI_LONG_ONLY ? char_in(option->id, "dzNBTPRk")
                                    : option->id == OPT_SAMPLE_CPU || option->id == OPT_NEEDLESS)
         return 0;
     return sampling_handle(setup, option, text, err);

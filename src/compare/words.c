@@ -31,7 +31,7 @@ static int take_quoted(struct splitter *s)
                              s->line);
         if (quote == '"' && starts_expansion(s->at))
             return needs_shell(s, 1);
-        bool escaped = quote == '"' && *s->at == '\\' && s->at[1] && strchr("$`\"\\\n", s->at[1]);
+        bool escaped = quote == '"' && *s->at == '\\' && char_in(s->at[1], "$`\"\\\n");
         s->at += escaped;
         if (!escaped || *s->at != '\n')
             *s->out++ = *s->at;
@@ -47,7 +47,7 @@ static bool only_space_is_left(const char *at)
 
 static int take_word(struct splitter *s)
 {
-    if (strchr("~#", *s->at))
+    if (char_in(*s->at, "~#"))
         return needs_shell(s, 1);
     while (!strchr(BLANKS, *s->at) && !only_space_is_left(s->at)) {
         if (*s->at == '\'' || *s->at == '"') {
@@ -56,7 +56,7 @@ static int take_word(struct splitter *s)
             if (s->at[1] != '\n')
                 *s->out++ = s->at[1];
             s->at += 2;
-        } else if (strchr("|&;<>()*?\n", *s->at) || starts_expansion(s->at) ||
+        } else if (char_in(*s->at, "|&;<>()*?\n") || starts_expansion(s->at) ||
                    (*s->at == '$' && s->at[1] == '\'')) {
             return needs_shell(s, 1);
         } else {

@@ -8,7 +8,7 @@ static const char letters[] = "ukhGHIDWeSP";
 bool modifiers_valid(const char *text)
 {
     for (; *text; text++)
-        if (*text != 'p' && !strchr(letters, *text))
+        if (*text != 'p' && !char_in(*text, letters))
             return false;
     return true;
 }

@@ -42,7 +42,7 @@ const char *formula_spelling(enum formula_op op)
 
 bool formula_is_name_char(char c)
 {
-    return isalnum((unsigned char)c) || (c && strchr("_.:@?", c));
+    return isalnum((unsigned char)c) || char_in(c, "_.:@?");
 }
 
 /* Of whole numbers, as in perf. */

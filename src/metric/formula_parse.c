@@ -87,7 +87,7 @@ static const char *end_of_name(const char *start)
             inside = !inside && at[1 + strcspn(at + 1, "@ ()")] == '@';
         else if (*at == '\\' && at[1])
             at++;
-        else if (!formula_is_name_char(*at) && !(inside && strchr("-,=", *at)))
+        else if (!formula_is_name_char(*at) && !(inside && char_in(*at, "-,=")))
             break;
     }
     return at;

@@ -9,7 +9,7 @@ int outname_expand(const char *pattern, struct buf *name, struct tally_error *er
 {
     for (const char *at = pattern; *at; at++) {
         struct utsname host;
-        if (at[0] != '%' || !at[1] || !strchr("hpr%", at[1]))
+        if (at[0] != '%' || !char_in(at[1], "hpr%"))
             buf_putc(name, *at);
         else if (*++at == '%')
             buf_putc(name, '%');

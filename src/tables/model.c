@@ -42,9 +42,9 @@ static bool is_plain(const char *pattern)
 {
     for (const char *at = pattern; *at; at++) {
         bool first = at == pattern;
-        if (strchr("{\\", *at) || (*at == '$' && at[1]) ||
+        if (char_in(*at, "{\\") || (*at == '$' && at[1]) ||
             (*at == '^' && !first && at[-1] != '[') ||
-            (strchr("*+", *at) && !first && strchr(")*+?", at[-1])))
+            (char_in(*at, "*+") && !first && char_in(at[-1], ")*+?")))
             return false;
     }
     return strlen(pattern) <= LIMIT_TABLE_PATTERN;

@@ -178,6 +178,9 @@ NAMES = {
     "kallsyms": "ffffffff81000000 T _text\nffffffff81000040 T _etext\n"
                 "ffffffffc0000000 t f\t[xfs]\n",
 }
+# What a target must refuse, and once misread.
+REFUSED = {"metrics": {"ends-inside-terms": b"a@b\\@c"}}
+
 SYMBOLS = {
     "c++": "_ZNSt6vectorIS_IiSaIiEESaIS1_EE9push_backERKS1_@plt",
     "c++-operator": "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",

@@ -26,7 +26,7 @@ def accepted(target, folder, inputs):
 
 @pytest.mark.parametrize("target", SEEDS)
 def test_the_corpus_is_accepted_and_noise_is_not(scratch, target):
-    inputs = {**SEEDS[target], "noise": b"\x01(" * 9}
+    inputs = {**SEEDS[target], **seeds.REFUSED.get(target, {}), "noise": b"\x01(" * 9}
     assert accepted(target, scratch, inputs) == list(SEEDS[target])
 
 
