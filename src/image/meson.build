@@ -3,6 +3,7 @@ command_sources += files(
   'binary_names.c',
   'debug_file.c',
   'demangle.c',
+  'dwarf_open.c',
   'elf_symbol.c',
   'image.c',
   'jit.c',

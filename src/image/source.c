@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/buf.h"
 #include "image/debug_file.h"
+#include "image/dwarf_open.h"
 #include "shortage/shortage.h"
 
 /* A range of addresses, and the unit or the function that it belongs to. */
@@ -88,7 +89,7 @@ static bool attach_shared(struct source *source, const struct binary *owner,
         return size == 0;
     source->shared_file = debug_file_shared(owner, paths, name, id, (size_t)size);
     if (source->shared_file)
-        source->shared = dwarf_begin_elf(source->shared_file->elf, DWARF_C_READ, NULL);
+        source->shared = dwarf_open_terminated(source->shared_file->elf, &source->arena);
     if (source->shared_file && !source->author)
         source->author = source->shared_file->author;
     if (!source->shared || dwelf_dwarf_gnu_debugaltlink(source->shared, &name, &id) != 0)
@@ -124,7 +125,7 @@ static struct source *source_of(struct image *image)
         debug_file_find(image);
     const struct binary *owner = binary_has_dwarf(binary) ? binary : binary->debug;
     source->author = owner && !binary->author ? owner->author : binary->author;
-    source->dwarf = owner ? dwarf_begin_elf(owner->elf, DWARF_C_READ, NULL) : NULL;
+    source->dwarf = owner ? dwarf_open_terminated(owner->elf, &source->arena) : NULL;
     if (source->dwarf && (!attach_shared(source, owner, binary->paths) || index_units(source) < 0))
         source->spans.len = 0;
     return source;

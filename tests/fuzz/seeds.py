@@ -1,11 +1,12 @@
 """The corpus that fuzzing starts from and the tests replay. usage: seeds.py FOLDER"""
 import json
 import pathlib
+import re
 import struct
 import sys
 import tempfile
 
-from naming import build
+from naming import build, must
 from support import ROOT
 from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
 
@@ -116,8 +117,14 @@ def binaries():
              "dwarf-4": ["-gdwarf-4", "-O2", "-fno-asynchronous-unwind-tables"],
              "relocatable": ["-c"]}
     with tempfile.TemporaryDirectory() as folder:
-        return {name: build(pathlib.Path(folder, name), *small, *flags).read_bytes()
+        made = {name: build(pathlib.Path(folder, name), *small, *flags).read_bytes()
                 for name, flags in kinds.items()}
+        listing = must("readelf", "-SW", pathlib.Path(folder, "dwarf-5"))
+    endless = bytearray(made["dwarf-5"])
+    for place in re.findall(r"debug_(?:line_)?str +PROGBITS +\w+ (\w+) (\w+)", listing):
+        start, size = (int(number, 16) for number in place)
+        endless[start:start + size] = b"x" * size
+    return {**made, "endless-strings": bytes(endless)}
 
 
 def jitdump(*names):
