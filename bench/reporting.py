@@ -49,10 +49,10 @@ def report(bench: Bench) -> None:
         tree: list[Word] = ["report", "--stdio"]
         flat: list[Word] = [*tree, "--no-children", "-g", "none"]
         script: list[Word] = ["script"]
-        for what, words, rounds, goal in (("call tree", tree, 1, 50), ("flat", flat, 5, 5),
-                                          ("script", script, 3, 5)):
-            cost, = bench.measure(9, [bench.tally, *words, "-i", data])
-            perf, = bench.measure(rounds, ["perf", *words, "-i", data])
+        for what, words, rounds, goal in (("call tree", tree, 7, 50), ("flat", flat, 21, 5),
+                                          ("script", script, 7, 5)):
+            cost, perf = bench.measure(rounds, [bench.tally, *words, "-i", data],
+                                       ["perf", *words, "-i", data])
             bench.show(f"{what}: tally", cost.ms, "ms")
             bench.show(f"{what}: perf", perf.ms, "ms")
             bench.show_gain(f"{what}: perf / tally", perf.ms / cost.ms, goal)
