@@ -1,6 +1,7 @@
 #include "inspect/trial.h"
 
 #include "counter/set.h"
+#include "shortage/shortage.h"
 
 static struct absence keep(struct event_list *list, struct absence absence)
 {
@@ -41,6 +42,9 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
         rc = plan_build(&plan, list, &(struct target){.kind = kind, .has_rusage = true}, &err);
     if (rc == 0)
         rc = counter_set_open(&set, &plan, 0, &notes, &err);
+    /* That says nothing of the event. */
+    if (rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM)
+        shortage_note(-rc);
     if (rc == 0) {
         judge(list, &plan, &trial);
     } else {

@@ -67,6 +67,10 @@ def test_a_limit_trims_the_table_and_the_tree(data):
     assert [line.split()[-1] for line in tree] == ["app", "main", "half", "work"]
 
 
+# Above any real pid: perf would look for the files in that process's mount namespace.
+APP, TOOL = 5000010, 5000020
+
+
 @pytest.mark.parametrize("options", [
     "", "--no-children", "-n -g none", "--no-children -g none --show-total-period",
     "--no-children -g caller", "--no-children -g fractal", "--no-children -g flat",
@@ -74,12 +78,15 @@ def test_a_limit_trims_the_table_and_the_tree(data):
     "-s sym -g none", "-s dso,comm -g none --no-children", "-s pid -g none --no-children",
     "-s cpu,sym -g none --no-children", "-t , -n -g none", "--percent-limit 20 -g none",
     "--comms tool -g none", "--comms tool -g none --percentage relative", "-d profiled -g none",
-    "--pid 20 -g none", "--time 100.010,100.050 -g none --no-children"])
+    f"--pid {TOOL} -g none", "--time 100.010,100.050 -g none --no-children"])
 def test_perfs_layout_is_perfs(scratch, options):
-    made = Synthetic().process().process(b"tool", 20).samples("main;half;work", 40)
-    made.samples("main;half", 9).samples("main;fifth;work", 21).samples("main;split", 17, cpu=1)
-    path = made.samples("three_tenths;fifth", 12, pid=20, cpu=1).samples(
-        "three_tenths", pid=20).write(scratch / "perf.data")
+    made = Synthetic().process(b"app", APP).process(b"tool", TOOL)
+    for stack, count, pid, cpu in (
+            ("main;half;work", 40, APP, 0), ("main;half", 9, APP, 0),
+            ("main;fifth;work", 21, APP, 0), ("main;split", 17, APP, 1),
+            ("three_tenths;fifth", 12, TOOL, 1), ("three_tenths", 1, TOOL, 0)):
+        made.samples(stack, count, pid=pid, cpu=cpu)
+    path = made.write(scratch / "perf.data")
     perf = run("perf", "report", "-i", path, "--stdio", *options.split())
 
     def cells(text):

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.1.scd"))]
 NEEDS_GUEST = re.compile(r"\btally (stat|record|top|serve)( [^|#]*)? (-a|-C|-G|--for-each-cgroup)\b"
                          r"|\btally top( -p 1234)? *(#|$)|\btally serve\b"
-                         r"|--fail-above instructions|-e instructions:u --save")
+                         r"|--fail-above instructions|-e instructions:u --save|-e power/")
 OF_THE_CHECKOUT = re.compile(r"(sudo )?make (?!&&|-C)|git clone|cd tally|.*guest-run|sudo ")
 ARCHIVE = BUILD / "test/libtally.a"
 STAND_INS = {
