@@ -88,6 +88,16 @@ def compared(run, clean):
     return 0.9 < rows[0]["ratio"] < 1.1 if rows and rows[0]["ratio"] else admits(run, clean)
 
 
+def listed(run, clean):
+    """An event that was refused has a line with the reason."""
+    def verdicts(one):
+        return dict(re.findall(r"^(\S+) +task .*?(yes|no|user only|from rusage)  ", one.out, re.M))
+
+    changed = [event for event, verdict in verdicts(clean).items()
+               if verdicts(run).get(event) != verdict]
+    return same(run, clean) or (changed and all(f"\n{event}: " in run.out for event in changed))
+
+
 def diagnosed(run, clean):
     def statuses(one):
         return [check["status"] for check in strict_json(one.out)["checks"]]
@@ -197,7 +207,7 @@ def scenarios(inputs):
         "serve": serve("--listen", "127.0.0.1:0"),
         "serve --textfile": serve("--textfile", "out", files=("out",), like="serve"),
         "merge": command("merge", "-o", "out", *inputs.results, files=("out",)),
-        "list": command("list", "sw", stride=3),
+        "list": command("list", "sw", is_true=listed, stride=3),
         "explain": command("explain", "-e", "page-faults,{cs,task-clock}", "true"),
         "doctor": command("doctor", "--format", "json", is_true=diagnosed, stride=8),
     }

@@ -31,6 +31,8 @@ def calls(cpu, count):
 HOTPLUG = f"""{calls(1, 100)}; get; echo 0 >{CPU}1/online; get; echo 1 >{CPU}1/online; sleep 1
     {calls(1, 20)}; get"""
 CASES = {
+    # The README says why the calls' tracepoint is turned on once, while nothing else runs.
+    "set-up": "echo 1 >/sys/kernel/tracing/events/syscalls/sys_enter_reboot/enable",
     "socket": serving(f"-e {GETPPID} --per-socket", "workload hop 0 1; get"),
     "instances": serving("-e h2d_req_snpcur --no-merge -M watts", "sleep 1; get"),
     "multiplexed": serving(
