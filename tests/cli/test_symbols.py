@@ -34,7 +34,7 @@ def test_any_layout(scratch, flags):
 def test_samples_per_function_equal_perfs(scratch):
     data = perf_record(scratch, "-e", "cpu-clock", "-F", 5000, "sh", "-c",
                        f"{PROFILED} clock 50; dd if=/dev/zero of=/dev/null bs=99 count=50000; "
-                       "seq 100000 | sort -r >/dev/null")
+                       "seq 100000 | sort -r >/dev/null", cached=True)
 
     def counts(*report):
         found = collections.Counter()
@@ -45,7 +45,9 @@ def test_samples_per_function_equal_perfs(scratch):
                 found[words[3].split("@")[0]] += int(words[1])
         return found
 
-    ours, theirs = counts(TALLY, "report"), counts("perf", "report")
+    # perf names the vDSO only from its cache.
+    ours = counts(TALLY, "report")
+    theirs = counts("perf", "--buildid-dir", scratch / "cache", "report")
     for stray in ("[unknown]", "_init"):
         del ours[stray], theirs[stray]
     assert ours == theirs and len(ours) > 5
