@@ -117,8 +117,7 @@ void fallback_refuse(struct plan *plan, const struct member *member, struct perf
 void fallback_refuse_tasks(struct plan *plan, struct absence absence)
 {
     vec_each(series, &plan->series)
-        if (series->part && series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
-            series_opens(series) && !series->part->pmu->absent)
+        if (series_follows_tasks(series) && !series->part->pmu->absent)
             refuse(plan, series, absence);
 }
 

@@ -199,6 +199,13 @@ static inline bool series_opens(const struct series *series)
     return !series->absent.reason && !series->resting && !(series->caveats & CAVEAT_RUSAGE);
 }
 
+/* Whether its figure is to come from perf events that follow the tasks. */
+static inline bool series_follows_tasks(const struct series *series)
+{
+    return series->part && series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
+           series_opens(series);
+}
+
 static inline bool series_is_system_wide(const struct series *series)
 {
     return series->part && series->part->pmu->kind == PMU_SYSTEM;

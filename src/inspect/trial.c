@@ -43,7 +43,7 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
     if (rc == 0)
         rc = counter_set_open(&set, &plan, 0, &notes, &err);
     /* That says nothing of the event. */
-    if (rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM)
+    if (shortage_is_meant_by(-rc))
         shortage_note(-rc);
     if (rc == 0) {
         judge(list, &plan, &trial);

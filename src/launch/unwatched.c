@@ -79,8 +79,7 @@ void unwatched_suspect(const struct counter_set *set, const struct count *counts
     for (size_t i = 0; i < len; i++) {
         const struct series *series = &set->plan->series.items[counts[i].series];
         /* With a clock, the time is only that on some CPUs. */
-        if (series->scope == SCOPE_TASK && series_opens(series) && !series->clock_cpus &&
-            series->event->source == SOURCE_PERF)
+        if (series_follows_tasks(series) && !series->clock_cpus)
             followed_ns = max_u64(followed_ns, counts[i].reading.enabled);
     }
     /* Only the user time, and half of that: the kernel's work after an exit is not counted. */

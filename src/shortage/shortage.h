@@ -8,6 +8,11 @@
 
 #include "render/sink.h"
 
+static inline bool shortage_is_meant_by(int code)
+{
+    return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
+
 void shortage_note(int code);
 int shortage_check(struct tally_error *err);
 bool shortage_is_of_memory(void);

@@ -9,7 +9,7 @@
 
 static void note_failure(bool of_stored_file)
 {
-    if (errno == ENOMEM || errno == EMFILE || errno == ENFILE || (of_stored_file && errno == EIO))
+    if (shortage_is_meant_by(errno) || (of_stored_file && errno == EIO))
         shortage_note(errno);
 }
 

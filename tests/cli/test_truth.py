@@ -12,6 +12,14 @@ from support import (BUILD, GETPPID, NOBODY, TALLY, WORKLOAD, needs_no_pmu, need
 PROFILED = program("tests/profiled")
 
 
+def private_copy(scratch):
+    """Of /bin/true, where only root and nobody can reach it."""
+    folder = scratch / "private"
+    folder.mkdir(0o750)
+    os.chown(folder, 0, NOBODY)
+    return shutil.copy("/bin/true", folder / "copy")
+
+
 @needs_paranoid_2
 @pytest.mark.parametrize("event", ["cs", "cs:u"])
 def test_an_ordinary_users_context_switches_come_from_rusage(event):
@@ -158,13 +166,10 @@ def test_the_level_that_a_tracepoints_payloads_need(scratch):
 @pytest.mark.parametrize("mode", [0o755, 0o711, 0o4755, 0o2755], ids=oct)
 @pytest.mark.parametrize("prefix", [(), ("setpriv", "--no-new-privs")])
 def test_no_false_zero_if_the_kernel_stops_following_the_command(scratch, mode, prefix):
-    folder = scratch / "private"
-    folder.mkdir(0o750)
-    os.chown(folder, 0, NOBODY)
-    copy = shutil.copy("/bin/true", folder / "copy")
+    copy = private_copy(scratch)
     os.chown(copy, NOBODY - 1, NOBODY - 1)
     copy.chmod(mode)
-    env = {"PATH": f"{os.environ['PATH']}:{folder}"}
+    env = {"PATH": f"{os.environ['PATH']}:{copy.parent}"}
 
     def count(*command):
         return run(*prefix, TALLY, "stat", "--format", "json", "--strict", "-e",
@@ -186,10 +191,7 @@ def test_no_false_zero_if_the_kernel_stops_following_the_command(scratch, mode, 
 @needs_paranoid_2
 @pytest.mark.parametrize("granted, lost", [("i", False), ("p", True)])
 def test_a_capability_matters_only_if_it_is_gained(scratch, granted, lost):
-    folder = scratch / "private"
-    folder.mkdir(0o750)
-    os.chown(folder, 0, NOBODY)
-    copy = shutil.copy("/bin/true", folder / "copy")
+    copy = private_copy(scratch)
     assert run("/sbin/setcap", f"cap_wake_alarm={granted}", copy).status == 0
     faults = stat("-e", "faults:u", copy, nobody=True).values["faults:u"]
     assert faults is None if lost else faults > 0

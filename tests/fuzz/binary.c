@@ -16,7 +16,7 @@ static void visit(struct image *image, uint64_t file_off)
     struct source_frame frames[LIMIT_SOURCE_FRAMES];
     size_t count = source_at(image, file_off, frames);
     CHECK(count <= LIMIT_SOURCE_FRAMES);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) /* so that ASan sees each string read to its end */
         CHECK(strlen(frames[i].function ?: "") + strlen(frames[i].path ?: "") < SIZE_MAX / 2);
     CHECK(rule_at(image, file_off) == rule_at(image, file_off));
 }

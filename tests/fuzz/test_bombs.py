@@ -43,10 +43,15 @@ def elf(sections=(), segments=1, names=b"\0f\0", symbols=1):
         struct.pack("<IIQQQQQQ", 1, 5, 0, 0, 0, 1 << 24, 1 << 24, 4096) * segments, body, *headers))
 
 
+def one_sample(pid, path, addr):
+    made = Synthetic(chains=False).name(b"app", pid).map(pid, path)
+    made.records.append(record(9, struct.pack("<QQIIQQQ", 1, addr, pid, pid, made.when(None), 0,
+                                              1000), 2))
+    return made
+
+
 def named_by(path):
-    made = Synthetic(chains=False).name(b"app", 10).map(10, path)
-    made.records.append(record(9, struct.pack("<QQIIQQQ", 1, BASE + CODE, 10, 10, made.when(None),
-                                              0, 1000), 2))
+    made = one_sample(10, path, BASE + CODE)
     doc = strict_json(capped("report", "--format", "json", "--symfs", "/", "-i",
                              made.write(path.with_name("data"))).out)
     return doc["profiles"][0]["functions"][0]["name"], " ".join(doc["notes"])
@@ -115,9 +120,7 @@ def test_a_recording_is_unpacked_only_so_far(scratch, size, count, whole):
 
 def test_a_jit_map_with_a_hole_of_a_terabyte(scratch):
     pid = os.getpid()
-    made = Synthetic(chains=False).name(b"app", pid).map(pid, "//anon")
-    made.records.append(record(9, struct.pack("<QQIIQQQ", 1, BASE, pid, pid, made.when(None), 0,
-                                              1000), 2))
+    made = one_sample(pid, "//anon", BASE)
     path = f"/tmp/perf-{pid}.map"
     with open(path, "xb") as names:
         try:
