@@ -114,12 +114,8 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   foreach name : static_build ? ['dlopen', 'getaddrinfo', 'getprotobynumber', 'getservbyname'] : []
     cut_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
   endforeach
-  tally = executable('tally', 'src/cli/main.c', notice_files,
+  tally = executable('tally', 'src/cmd/main.c', notice_files,
     link_whole: wrap,
-    # What `stat` runs comes first and together, so that it is on few pages.
-    objects: [core.extract_all_objects(recursive: false),
-              command_core.extract_objects(stat_sources, launch_sources, metric_sources,
-                                           tables_sources, cli_sources)],
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
     # The empty _fini is on a page that nothing else needs.

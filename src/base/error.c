@@ -36,3 +36,13 @@ void error_locate(struct tally_error *err, size_t start, size_t length)
     err->column = (int)start + 1;
     err->length = length ? (int)length : 1;
 }
+
+int error_shortage(struct tally_error *err, int code)
+{
+    if (code == ENOMEM)
+        return error_oom(err);
+    return error_set_hint(err, code, code == EMFILE ? "raise the limit with 'ulimit -n'" : "",
+                          "%s, so any results may be incomplete",
+                          code == EIO ? "a file gave an input/output error"
+                                      : "too many open files");
+}

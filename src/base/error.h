@@ -22,6 +22,12 @@ static inline int error_negate(int code)
     return code > 0 ? -code : -EIO;
 }
 
+/* Whether an errno means that memory or descriptors ran out, so that nothing was learnt. */
+static inline bool error_is_shortage(int code)
+{
+    return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
+
 /* Fills the error and evaluates to -code. */
 #define error_set(err, code, ...)                  \
     ({                                             \
@@ -42,6 +48,9 @@ static inline int error_stdout(struct tally_error *err, int code)
 {
     return error_set(err, code, "cannot write to standard output: %s", strerror(code));
 }
+
+/* For a call that failed for want of memory or descriptors, or on a bad disk. Returns -code. */
+int error_shortage(struct tally_error *err, int code);
 
 static inline int error_oom(struct tally_error *err)
 {

@@ -4,8 +4,10 @@ library_sources += files(
   'error.c',
   'escape.c',
   'fixed.c',
+  'interner.c',
   'json.c',
   'map.c',
+  'notes.c',
   'text.c',
   'vec.c',
 )

@@ -359,7 +359,7 @@ def test_one_line_names_the_bottleneck(tmp_path):
 
 def test_list_shows_what_this_machine_can_compute():
     listed = {one["name"]: one for one in document(tally("list", "-j", "metric"))["metrics"]}
-    defined = [entry for path in (ROOT / "src/metric/data").glob("*.json")
+    defined = [entry for path in (ROOT / "src/metrics/metric/data").glob("*.json")
                for entry in json.loads(path.read_text())]
     assert set(listed) == {one["MetricName"] for one in defined if one["MetricName"][0] != "_"}
     assert all(one["BriefDescription"].endswith(".") for one in defined)

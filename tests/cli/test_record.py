@@ -172,7 +172,7 @@ def test_frames_agree_with_perfs_unwinder(record, scratch):
 
 @pytest.mark.unsanitized
 def test_a_run_of_gcc(record):
-    sources = sorted((ROOT / "src/counter").glob("*.c"))[:6]
+    sources = sorted((ROOT / "src/lib/counter").glob("*.c"))[:6]
     recording = record("gcc", "-O2", "-c", "-w", "-D_GNU_SOURCE", f"-I{ROOT}/src",
                        f"-I{ROOT}/include", *sources)
     assert recording.complete >= 90 and {"cc1", "as"} <= {stack[0] for stack in recording.stacks}

@@ -1,6 +1,6 @@
 /* A saved comparison, with a command set against it. */
-#include "compare/document.h"
-#include "compare/print.h"
+#include "cmd/compare/document.h"
+#include "cmd/compare/print.h"
 #include "fuzz.h"
 
 enum {

@@ -1,10 +1,10 @@
 /* A whole ELF file: its names, stubs, source lines and unwind rules, and a probe's function. */
-#include "image/binary.h"
+#include "symbols/image/binary.h"
 
 #include "fuzz.h"
-#include "image/elf_symbol.h"
-#include "image/source.h"
-#include "unwind/rule.h"
+#include "stacks/native/rule.h"
+#include "symbols/image/elf_symbol.h"
+#include "symbols/image/source.h"
 
 enum {
     SYMBOLS_VISITED = 16,

@@ -1,6 +1,6 @@
 /* Event lists: their syntax, and what their names resolve to. */
-#include "event/event.h"
 #include "fuzz.h"
+#include "lib/event/event.h"
 
 static void print_term(const struct event_term *term, struct buf *out)
 {
@@ -57,11 +57,11 @@ static void check_syntax(const struct event_spec *spec, struct cursor text)
 }
 
 /* The name in a row, given to -e, counts the same thing. */
-static void check_name(struct event_list *list, struct event event)
+static void check_name(struct event_list *list, struct resolved_event event)
 {
     if (event.renamed)
         return;
-    struct event again;
+    struct resolved_event again;
     const char *name = event_name(&event, NULL, event.modifiers, &list->arena);
     CHECK(event_list_look_up(list, name, LOOKUP_QUIET, &again, NULL) == 0);
     CHECK(again.part_count == event.part_count);

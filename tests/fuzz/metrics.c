@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "fuzz.h"
-#include "metric/metric.h"
+#include "metrics/metric/metric.h"
 
 enum {
     MOST_TRIED = 16 /* of a table's events, and of its metrics */
@@ -69,7 +69,7 @@ static int take_tables(struct cursor input, struct tables *tables, struct event_
     check_error(rc, &err);
     TRY(rc);
     for (size_t i = 0; i < min_u64(tables->events.len, MOST_TRIED); i++) {
-        struct event event;
+        struct resolved_event event;
         const char *name = tables->events.items[i].name;
         check_error(event_list_look_up(events, name, LOOKUP_OWN_NAMES, &event, &err), &err);
     }

@@ -3,8 +3,8 @@
 
 #include "base/bounds.h"
 #include "fuzz.h"
-#include "image/jit.h"
-#include "image/kallsyms.h"
+#include "symbols/image/jit.h"
+#include "symbols/image/kallsyms.h"
 
 static void check_table(const struct symtab *table)
 {

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elf.h>
 
-#include "unwind/arch.h"
+#include "stacks/native/arch.h"
 
 #define SECTION_NAMES "\0.eh_frame\0.shstrtab"
 

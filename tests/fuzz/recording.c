@@ -1,13 +1,13 @@
 /* perf.data, through the replay and the profile to each writer. */
 #include <dwarf.h>
 
-#include "export/export.h"
 #include "fuzz.h"
-#include "picture/picture.h"
 #include "program.h"
-#include "report/report.h"
-#include "script/script.h"
-#include "unwind/arch.h"
+#include "stacks/native/arch.h"
+#include "views/export/export.h"
+#include "views/picture/picture.h"
+#include "views/report/report.h"
+#include "views/script/script.h"
 
 enum way {
     WAY_TEXT,

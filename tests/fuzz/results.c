@@ -1,7 +1,7 @@
 /* Result files, which form feeds divide, to each reader of them. */
+#include "cmd/merge/merge.h"
+#include "cmd/stat/regions.h"
 #include "fuzz.h"
-#include "merge/merge.h"
-#include "stat/regions.h"
 
 enum {
     MOST_FILES = 8

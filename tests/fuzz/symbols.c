@@ -1,7 +1,7 @@
 /* A function's name: demangled, and shortened for a column. */
 #include "base/escape.h"
 #include "fuzz.h"
-#include "image/demangle.h"
+#include "symbols/image/demangle.h"
 
 static bool run(struct cursor input, unsigned way)
 {

@@ -1,9 +1,9 @@
 /* What a driver may put in sysfs. Each line of the input is one file; an empty line is none. */
 #include <math.h>
 
-#include "event/event.h"
-#include "event/format.h"
 #include "fuzz.h"
+#include "lib/event/event.h"
+#include "lib/event/format.h"
 #include "sys/topology.h"
 
 #define PMU "sys/bus/event_source/devices/made/"
@@ -68,7 +68,7 @@ static bool resolves(const char *name)
 {
     GUARD(event_list_fini) struct event_list list;
     event_list_init(&list);
-    struct event event;
+    struct resolved_event event;
     struct tally_error err = {0};
     int rc = event_list_look_up(&list, name, LOOKUP_OWN_NAMES, &event, &err);
     check_error(rc, &err);

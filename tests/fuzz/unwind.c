@@ -3,10 +3,10 @@
  * a byte of length; then two bytes each for the pc, the frame pointer and the words of the stack.
  */
 #include "fuzz.h"
-#include "image/binary.h"
 #include "program.h"
-#include "unwind/step.h"
-#include "unwind/walk.h"
+#include "stacks/native/step.h"
+#include "stacks/native/walk.h"
+#include "symbols/image/binary.h"
 
 #define BASE 0x400000ULL
 #define STACK 0x7ffc00000000ULL

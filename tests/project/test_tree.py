@@ -9,21 +9,46 @@ pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("include, status", [("low", 0), ("high", 1), ("unlisted", 1)])
-def test_the_check_of_includes_can_fail(scratch, include, status):
-    (scratch / "meson.build").write_text("subdir('low')\nsubdir('middle')\nsubdir('high')\n")
-    (scratch / "middle").mkdir()
-    (scratch / "middle/a.c").write_text(f'#include "middle/a.h"\n#include "{include}/b.h"\n')
-    result = run(ROOT / "scripts/check-includes", scratch)
-    assert result.status == status
-    assert result.out == f"src/middle/a.c:2: middle may not include {include}\n" * status
+LAYERS = "low:\nmiddle: low\nmiddle/a:\nmiddle/b: middle/a\nmiddle/c:\nhigh: middle\n"
 
 
-def test_the_architecture_page_has_the_folders_in_order():
+def check_includes(source, path, header, layers=LAYERS):
+    (source / "layers.txt").write_text(layers)
+    (source / path).parent.mkdir(parents=True)
+    (source / path).write_text(f'#include <stdio.h>\n#include "{header}"\n')
+    return run(ROOT / "scripts/check_includes.py", source)
+
+
+@pytest.mark.parametrize("header", ["low/x.h", "middle/a/x.h", "middle/b/x.h", "middle/b/in/x.h"])
+def test_a_folder_may_include_what_its_line_or_its_groups_names(scratch, header):
+    result = check_includes(scratch, "middle/b/x.c", header)
+    assert (result.status, result.out) == (0, "")
+
+
+@pytest.mark.parametrize("header", ["high/x.h", "middle/c/x.h", "lower/x.h", "low/../high/x.h"])
+def test_any_other_include_is_refused(scratch, header):
+    result = check_includes(scratch, "middle/b/x.c", header)
+    assert (result.status, result.out) == (
+        1, f"src/middle/b/x.c:2: middle/b may not include {header}\n")
+
+
+@pytest.mark.parametrize("path", ["new/x.c", "middle/new/x.c"])
+def test_a_folder_must_be_in_the_layers(scratch, path):
+    result = check_includes(scratch, path, "low/x.h")
+    assert (result.status, result.out) == (1, f"src/{path}: its folder is not in src/layers.txt\n")
+
+
+def test_the_layers_cannot_have_a_cycle(scratch):
+    result = check_includes(scratch, "low/x.c", "high/x.h", "low: high\nhigh: low\n")
+    assert result.status == 1 and "low names high, which is not above it" in result.err
+
+
+def test_the_architecture_page_has_the_folders_of_src():
     table = (ROOT / "ARCHITECTURE.md").read_text().split("|---|---|")[1].split("\n\n")[0]
     listed = [name for row in table.strip().splitlines()
               for name in re.findall(r"`(\w+)`", row.split("|")[1])]
-    assert listed == re.findall(r"subdir\('(\w+)'\)", (ROOT / "src/meson.build").read_text())
+    assert sorted(listed) == sorted(path.name for path in ROOT.glob("src/*") if path.is_dir())
+    assert len(listed) <= 12
 
 
 def anchors(page):

@@ -1,10 +1,10 @@
 /* The statistics of tally compare, on seeded simulations whose truth is known. */
 #include <math.h>
 
-#include "compare/comparison.h"
-#include "compare/schedule.h"
-#include "metric/elementary.h"
-#include "metric/normal.h"
+#include "cmd/compare/comparison.h"
+#include "cmd/compare/schedule.h"
+#include "metrics/statistics/elementary.h"
+#include "metrics/statistics/normal.h"
 #include "unit.h"
 
 enum {

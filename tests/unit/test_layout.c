@@ -1,5 +1,5 @@
 /* Layouts beside a plain array that says what each address holds. */
-#include "process/layout.h"
+#include "symbols/process/layout.h"
 #include "unit.h"
 
 enum {

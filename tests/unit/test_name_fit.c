@@ -1,4 +1,4 @@
-#include "image/demangle.h"
+#include "symbols/image/demangle.h"
 #include "unit.h"
 
 static void check(const char *name, size_t columns, const char *expected)

@@ -1,11 +1,11 @@
 #include <math.h>
 
-#include "counter/sum.h"
+#include "lib/counter/sum.h"
 #include "unit.h"
 
 #define SECOND NS_PER_SEC
 
-static const struct event event = {0};
+static const struct resolved_event event = {0};
 static const struct event_part plain = {.scale = 1};
 
 static struct tally_value add_up(struct series series, const struct reading *readings, size_t count)

@@ -1,5 +1,5 @@
 /* The logic of a user-space read, against a made-up page, counter and clock. */
-#include "api/user_read.h"
+#include "lib/api/user_read.h"
 #include "unit.h"
 
 static event_page page;

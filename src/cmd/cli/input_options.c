@@ -1,0 +1,153 @@
+#include "cmd/cli/input_options.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "io/sink.h"
+
+void input_init(struct input_options *input)
+{
+    *input = (struct input_options){.replay.progress = true};
+}
+
+void input_fini(struct input_options *input)
+{
+    filter_fini(&input->replay.filter);
+}
+
+int input_take_path(const struct cli_option *option, const char *text, const char **path,
+                    struct tally_error *err)
+{
+    *path = text;
+    return access(text, R_OK) == 0 ? 0
+                                   : error_set(err, errno, "cannot read --%s %.200s: %s",
+                                               option->name, text, strerror(errno));
+}
+
+int input_handle(struct input_options *input, const struct cli_option *option, const char *text,
+                 struct tally_error *err)
+{
+    static const struct {
+        char name[8];
+        enum filter_kind kind;
+    } filters[] = {{"time", FILTER_TIME},      {"pid", FILTER_PIDS}, {"tid", FILTER_TIDS},
+                   {"comms", FILTER_COMMS},    {"cpu", FILTER_CPUS}, {"dsos", FILTER_FILES},
+                   {"symbols", FILTER_SYMBOLS}};
+    struct name_options *names = &input->replay.names;
+    /* By name, since a command may have the same letter for something else. */
+    array_each(filter, filters)
+        if (streq(option->name, filter->name))
+            return filter_add(&input->replay.filter, filter->kind, text, err);
+    if (streq(option->name, "input"))
+        input->replay.input = text;
+    if (streq(option->name, "output"))
+        input->output = streq(text, "-") ? NULL : text;
+    if (streq(option->name, "event"))
+        input->event = text;
+    if (streq(option->name, "vmlinux"))
+        return input_take_path(option, text, &names->vmlinux, err);
+    switch (option->id) {
+    case OPT_SYMFS:
+        return input_take_path(option, text, &names->symfs, err);
+    case OPT_KALLSYMS:
+        return input_take_path(option, text, &names->kallsyms, err);
+    case OPT_BUILDID_DIR:
+        return input_take_path(option, text, &names->buildid_dir, err);
+    case OPT_INLINE:
+        input->keep |= KEEP_INLINED;
+        return 0;
+    case OPT_NO_INLINE:
+        input->keep &= ~(unsigned)KEEP_INLINED;
+        return 0;
+    case OPT_FULL_NAMES:
+        input->keep |= KEEP_PARAMETERS;
+        return 0;
+    case OPT_NO_DEMANGLE:
+        input->keep |= KEEP_MANGLED;
+        return 0;
+    case OPT_DEMANGLE:
+        input->keep &= ~(unsigned)KEEP_MANGLED;
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+void input_finish(struct input_options *input)
+{
+    struct stat info;
+    if (!input->replay.input)
+        input->replay.input = access("perf.data", F_OK) != 0 && fstat(STDIN_FILENO, &info) == 0 &&
+                                      S_ISFIFO(info.st_mode)
+                                  ? "-"
+                                  : "perf.data";
+}
+
+/* Whether the path leads to none of the files before it. */
+static bool is_new_file(const char *path, struct map *seen)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return true;
+    uint64_t key = hash_word(status.st_dev) + status.st_ino;
+    if (map_get(seen, key) == MAP_NONE) {
+        map_put(seen, key, 0);
+        return true;
+    }
+    say("tally: warning: %s is given twice, and counts once", path);
+    return false;
+}
+
+static int load_one(struct input_options *input, const char *path, unsigned keep,
+                    struct profile *profile, struct tally_error *err)
+{
+    input->replay.input = path;
+    TRY(profile_read(profile, &input->replay, keep, err));
+    if (profile->damage)
+        say("tally: warning: %s", profile->damage);
+    return 0;
+}
+
+int input_load(struct input_options *input, const string_vec *inputs, unsigned keep,
+               struct profile *profile, struct tally_error *err)
+{
+    input_finish(input);
+    if (!inputs || !inputs->len)
+        return load_one(input, input->replay.input, keep, profile, err);
+    GUARD(map_fini) struct map seen = {0};
+    vec_each(path, inputs) {
+        GUARD(profile_fini) struct profile other = {0};
+        bool is_first = path == inputs->items;
+        if (!is_new_file(*path, &seen))
+            continue;
+        TRY(load_one(input, *path, keep, is_first ? profile : &other, err));
+        if (!is_first)
+            TRY(profile_absorb(profile, &other, err));
+    }
+    profile_order_moments(profile);
+    return 0;
+}
+
+int input_choose_event(const struct profile *profile, const char *name, uint32_t *event,
+                       struct tally_error *err)
+{
+    *event = profile_next_event(profile, 0);
+    if (!name) {
+        *event = *event < profile->events.len ? *event : 0;
+        return 0;
+    }
+    GUARD(buf_fini) struct buf known = {0};
+    size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
+    /* The whole name, and failing that the name without its modifiers. */
+    for (size_t i = 0; i < 2 * count; i++) {
+        *event = (uint32_t)(i < count ? i : i - count);
+        const char *rest = text_after(profile_event_name(profile, *event), name);
+        if (rest && *rest == (i < count ? '\0' : ':'))
+            return 0;
+        if (i < count)
+            buf_join(&known, ", ", profile_event_name(profile, *event));
+    }
+    error_write(err, ENOENT, "%.200s has no event '%.100s'", profile->input, name);
+    error_hint(err, "it has %s", known.len ? buf_text(&known) : "none");
+    return -ENOENT;
+}

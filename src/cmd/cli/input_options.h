@@ -1,0 +1,72 @@
+/* The options of every command that reads a recording. */
+#pragma once
+
+#include "cmd/cli/cli.h"
+#include "model/profile/profile.h"
+
+enum {
+    OPT_SYMFS = CLI_LONG_ONLY + 200,
+    OPT_KALLSYMS,
+    OPT_VMLINUX,
+    OPT_BUILDID_DIR,
+    OPT_INLINE,
+    OPT_NO_INLINE,
+    OPT_FULL_NAMES,
+    OPT_DEMANGLE,
+    OPT_NO_DEMANGLE,
+    OPT_FILTERS, /* plus an enum filter_kind */
+};
+
+/* Rows for a command's table of options. */
+// clang-format off
+#define INPUT_OPTION {'i', "input", "FILE", "by default perf.data; - is stdin"}
+#define OUTPUT_OPTION {'o', "output", "FILE", "write to FILE, not to stdout"}
+
+#define NAME_OPTIONS \
+    {.help = "Names"}, \
+    {OPT_INLINE, "inline", NULL, "show inlined functions too"}, \
+    {OPT_NO_INLINE, "no-inline"}, \
+    {OPT_FULL_NAMES, "full-names", NULL, "keep parameters and template arguments"}, \
+    {OPT_NO_DEMANGLE, "no-demangle", NULL, "names as the linker has them"}, \
+    {OPT_DEMANGLE, "demangle"}, \
+    {OPT_SYMFS, "symfs", "DIR", "look for binaries below DIR"}, \
+    {OPT_KALLSYMS, "kallsyms", "FILE", "the recorded kernel's /proc/kallsyms"}, \
+    {'k', "vmlinux", "FILE", "the recorded kernel's image"}, \
+    {OPT_BUILDID_DIR, "buildid-dir", "DIR", "perf's cache of binaries; by default ~/.debug"}, \
+    {'f', "force"}, \
+    {'v', "verbose"}
+
+#define FILTER_OPTIONS \
+    {.help = "Only these samples"}, \
+    {OPT_FILTERS + FILTER_TIME, "time", "RANGE", "START,END in seconds, or such as 10%-20%"}, \
+    {OPT_FILTERS + FILTER_PIDS, "pid", "PID,...", "of these processes"}, \
+    {OPT_FILTERS + FILTER_TIDS, "tid", "TID,...", "of these threads"}, \
+    {'c', "comms", "NAME,...", "of threads with these names"}, \
+    {'C', "cpu", "LIST", "on these CPUs, such as 0,2-3"}, \
+    {'d', "dsos", "FILE,...", "running in these binaries"}, \
+    {'S', "symbols", "NAME,...", "running in these functions"}
+// clang-format on
+
+struct input_options {
+    struct replay_options replay;
+    unsigned keep;      /* KEEP_INLINED, KEEP_PARAMETERS and KEEP_MANGLED, as asked for */
+    const char *output; /* NULL for stdout */
+    const char *event;  /* NULL unless one is named */
+};
+
+void input_init(struct input_options *input);
+void input_fini(struct input_options *input);
+/* Takes the options above, -i, -o and -e, and passes over any other. */
+int input_handle(struct input_options *input, const struct cli_option *option, const char *text,
+                 struct tally_error *err);
+/* Sets *path to an option's argument, which must be readable. */
+int input_take_path(const struct cli_option *option, const char *text, const char **path,
+                    struct tally_error *err);
+/* With no -i, the input is perf.data; or stdin, if that is a pipe and there is no such file. */
+void input_finish(struct input_options *input);
+/* Reads the recordings into one profile, or with none the one of -i, and warns of cut ones. */
+int input_load(struct input_options *input, const string_vec *inputs, unsigned keep,
+               struct profile *profile, struct tally_error *err);
+/* The event of that name, or with NULL the first that has samples. */
+int input_choose_event(const struct profile *profile, const char *name, uint32_t *event,
+                       struct tally_error *err);

@@ -1,0 +1,32 @@
+/* The options that `record` and `top` share. */
+#pragma once
+
+#include "cmd/stat/options.h"
+#include "trace/recorder/setup.h"
+
+enum {
+    OPT_CALL_GRAPH = OPT_OTHER_COMMANDS,
+    OPT_WALL,
+    OPT_AFTER_SAMPLING, /* the first id that a command may use for its own */
+};
+
+/* Rows for a command's table of options. */
+// clang-format off
+#define SAMPLING_OPTIONS \
+    {.help = "Sampling"}, \
+    {'e', "event", "LIST", "events to sample; by default cycles, or else cpu-clock"}, \
+    {OPT_FILTER, "filter", "EXPR", "filter for the tracepoints of the -e before it"}, \
+    EVENTS_DIR_OPTION, \
+    {'F', "freq", "HZ", "samples a second, or 'max'; by default 999"}, \
+    {'c', "count", "PERIOD", "a sample every PERIOD events"}, \
+    {OPT_WALL, "wall", NULL, "also the time spent waiting and preempted"}, \
+    {OPT_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (the default), fp or none"}, \
+    {'g', "stacks", NULL, "call stacks, which are on by default"}, \
+    {OPT_ALL_USER, "all-user", NULL, "sample in user mode only"}, \
+    {OPT_ALL_KERNEL, "all-kernel", NULL, "sample in the kernel only"}, \
+    {'m', "mmap-pages", "N", "each CPU's ring, in pages or with K or M"}
+// clang-format on
+
+/* Takes these and stat's, so the caller must keep back a letter that it uses otherwise. */
+int sampling_handle(struct setup *setup, const struct cli_option *option, const char *text,
+                    struct tally_error *err);

@@ -1,0 +1,31 @@
+/* The runs of a comparison: warm-up, then rounds in which every command runs once. */
+#pragma once
+
+#include "cmd/compare/meter.h"
+#include "io/progress.h"
+
+struct effort {
+    uint64_t runs; /* 0: until the intervals are tight or the time is up */
+    uint64_t warmups;
+    uint64_t budget_ns;
+    uint64_t least_runs; /* that the budget does not cut */
+    double precision;    /* as a share */
+    bool ignore_failure;
+};
+
+/* Set the first two members, and zero the rest. */
+struct rounds {
+    struct meter *meter;
+    const struct effort *effort;
+
+    struct progress progress;
+    uint64_t start_ns, runs;
+    bool warm;
+    int signal;
+    int status; /* of the run that failed */
+};
+
+/* The whole rounds stay in the comparison, whatever ends them. */
+int rounds_run(struct rounds *rounds, struct tally_error *err);
+/* A meter_ticker, whose context is the rounds. */
+void rounds_show_progress(void *context);

@@ -1,0 +1,388 @@
+#include "cmd/doctor/checks.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "lib/api/counters.h"
+#include "lib/counter/diagnose.h"
+#include "lib/event/vendor.h"
+#include "lib/ring/ring.h"
+#include "sys/cpuid.h"
+#include "sys/holders.h"
+#include "target/selection/trial.h"
+
+enum {
+    PMUS_SHOWN = 4
+};
+
+struct finding {
+    enum health health;
+    const char *detail, *fix;
+};
+
+static struct finding found(enum health health, const char *detail, const char *fix)
+{
+    /* The report has a label of its own for a fix. */
+    const char *command = after_prefix(fix, "to allow it: ");
+    return (struct finding){health, detail, command ? command : fix};
+}
+
+static struct finding from_trial(struct trial trial, const char *success)
+{
+    if (trial.verdict == USABLE)
+        return found(HEALTH_OK, success, "");
+    return found(trial.verdict == USABLE_IN_PART ? HEALTH_LIMITED : HEALTH_FAILED, trial.why.reason,
+                 trial.why.fix);
+}
+
+static struct finding from_error(struct event_list *list, const struct tally_error *err)
+{
+    return found(HEALTH_FAILED, arena_strdup(&list->arena, err->message),
+                 arena_strdup(&list->arena, err->hint));
+}
+
+static struct finding check_machine(struct event_list *list)
+{
+    struct utsname system = {0};
+    uname(&system);
+    const char *hypervisor = cpuid_hypervisor();
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    return found(HEALTH_INFO,
+                 arena_printf(&list->arena, "Linux %s on %s, %ld CPU%s%s%s", system.release,
+                              system.machine, cpus, plural((uint64_t)cpus),
+                              hypervisor ? ", under " : "", hypervisor ? hypervisor : ""),
+                 "");
+}
+
+static struct finding check_user(struct event_list *list)
+{
+    struct privilege privilege = privilege_read();
+    const char *held = privilege.sys_admin ? "CAP_SYS_ADMIN"
+                       : privilege.perfmon ? "CAP_PERFMON"
+                                           : "neither CAP_PERFMON nor CAP_SYS_ADMIN";
+    const char *level =
+        privilege.has_sysctl ? arena_printf(&list->arena, "%d", privilege.paranoid) : "unknown";
+    return found(HEALTH_INFO,
+                 arena_printf(&list->arena, "uid %u with %s%s; kernel.perf_event_paranoid is %s",
+                              geteuid(), held,
+                              privilege.user_namespace ? " (in a user namespace)" : "", level),
+                 "");
+}
+
+static struct finding check_system_call(struct event_list *list)
+{
+    int code = perf_blocked();
+    if (!code)
+        return found(HEALTH_OK,
+                     privilege_read().seccomp ? "the seccomp filter lets it through"
+                                              : "reaches the kernel; no seccomp filter",
+                     "");
+    union perf_attr dummy = perf_dummy();
+    struct absence why = diagnose_refusal(&list->arena, NULL, &dummy, (struct perf_site){0}, -code);
+    return found(HEALTH_FAILED, why.reason, why.fix);
+}
+
+static struct finding check_own(struct event_list *list)
+{
+    return from_trial(trial_event(list, "page-faults:u", TARGET_SELF, NULL), "can be counted");
+}
+
+static struct finding check_kernel(struct event_list *list)
+{
+    return from_trial(trial_event(list, "page-faults:k", TARGET_SELF, NULL), "is counted too");
+}
+
+static struct finding check_system_wide(struct event_list *list)
+{
+    return from_trial(trial_event(list, "cpu-clock", TARGET_CPUS, NULL), "-a and -C work");
+}
+
+static struct finding check_cgroups(struct event_list *list)
+{
+    struct tally_error err;
+    const struct cgroup *root;
+    if (cgroup_find("/", &list->arena, &root, &err) < 0)
+        return from_error(list, &err);
+    return from_trial(trial_event(list, "cpu-clock", TARGET_CPUS, root),
+                      arena_printf(&list->arena, "-G works, below %s", root->path));
+}
+
+/* The most copies of an event that the kernel takes in one group. */
+static unsigned group_capacity(const struct pmu_table *table, const struct pmu *pmu,
+                               uint64_t config)
+{
+    struct event_part part = event_part_of(pmu);
+    part.attr = perf_dummy();
+    part.attr.f.type = PERF_TYPE_HARDWARE;
+    part.attr.f.config =
+        config | (pmu_is_hybrid(table, pmu) ? (uint64_t)pmu->type << PERF_PMU_SHIFT : 0);
+    int fds[40];
+    unsigned count = 0;
+    for (; count < ARRAY_LEN(fds); count++) {
+        part.attr.f.disabled = count == 0;
+        fds[count] = perf_open(&part.attr, (struct perf_site){.cpu = -1}, count ? fds[0] : -1);
+        if (fds[count] < 0)
+            break;
+    }
+    for (unsigned i = count; i-- > 0;)
+        close(fds[i]);
+    /* Arm does not count a disabled leader when it checks a group. */
+    return count - (count && after_prefix(pmu->name, "arm"));
+}
+
+static struct finding check_hardware(struct event_list *list)
+{
+    struct trial trial = trial_event(list, "cycles:u", TARGET_SELF, NULL);
+    GUARD(buf_fini) struct buf text = {0};
+    vec_each(core, &list->pmus.cores) {
+        unsigned counters = group_capacity(&list->pmus, *core, PERF_COUNT_HW_BRANCH_MISSES);
+        counters =
+            counters ? counters : group_capacity(&list->pmus, *core, PERF_COUNT_HW_INSTRUCTIONS);
+        buf_join(&text, "; ", (*core)->name);
+        if (counters)
+            buf_printf(&text, ", with %u general counters", counters);
+    }
+    return from_trial(trial, arena_strdup(&list->arena, buf_text(&text)));
+}
+
+static struct finding check_holders(struct event_list *list)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    GUARD(buf_fini) struct buf processes = {0};
+    bool has_pmu = list->pmus.cores.len && !list->pmus.cores.items[0]->absent;
+    bool watchdog = has_pmu && holders_nmi_watchdog();
+    bool msr = holders_msr_module();
+    if (watchdog)
+        buf_puts(&text, "the NMI watchdog holds one counter on each CPU");
+    if (holders_processes(&processes))
+        buf_printf(&text, "%sperf events are open in %s", text.len ? "; " : "",
+                   buf_text(&processes));
+    if (msr)
+        buf_join(
+            &text, "; ",
+            "the msr module is loaded, so a tool could program counters behind the kernel's back");
+    if (!text.len)
+        return found(HEALTH_OK,
+                     geteuid() ? "no NMI watchdog on a counter, msr module or perf session of yours"
+                               : "no NMI watchdog on a counter, msr module or other perf session",
+                     "");
+    return found(watchdog ? HEALTH_LIMITED : HEALTH_INFO,
+                 arena_strdup(&list->arena, buf_text(&text)),
+                 watchdog ? "sudo sysctl kernel.nmi_watchdog=0" : "");
+}
+
+static struct finding check_user_reads(struct event_list *list)
+{
+    struct tally_error err;
+    struct tally_counters *counters;
+    if (tally_counters_open("cycles:u", NULL, &counters, &err) < 0)
+        return from_error(list, &err);
+    bool works = tally_counters_read_path(counters) == TALLY_READ_USER;
+    bool has_event = !counters->has_absent;
+    const event_page *page = counters->only.page;
+    bool lacks_clock = page && page->index && !(page->capabilities & PAGE_HAS_TIME);
+    tally_counters_close(counters);
+
+    if (works)
+        return found(HEALTH_OK, "libtally reads hardware counters with no system call", "");
+    if (!has_event)
+        return found(HEALTH_FAILED, "they need hardware counters; libtally uses read()", "");
+    if (lacks_clock)
+        return found(HEALTH_LIMITED,
+                     "the kernel does not share its clock with user space, so libtally uses read()",
+                     "give the machine a stable TSC");
+    int64_t setting;
+    struct path path;
+    if (sysctl_read("perf_user_access", &setting) == 0 && !setting)
+        return found(HEALTH_LIMITED, "kernel.perf_user_access is 0, so libtally uses read()",
+                     "sudo sysctl kernel.perf_user_access=1");
+    const char *core = list->pmus.cores.len ? list->pmus.cores.items[0]->name : "cpu";
+    if (file_read_int(AT_FDCWD, pmu_path(&path, core, NULL, "rdpmc"), &setting) == 0 && !setting)
+        return found(HEALTH_LIMITED, "rdpmc is turned off, so libtally uses read()",
+                     arena_printf(&list->arena, "echo 1 | sudo tee %s", path.text));
+    return found(HEALTH_LIMITED,
+                 list->pmus.cores.len > 1 ? "on a hybrid CPU libtally uses read()"
+                                          : "this kernel offers none, so libtally uses read()",
+                 "");
+}
+
+static struct finding check_tracepoints(struct event_list *list)
+{
+    struct tally_error err;
+    if (event_list_tracefs(list, &err) < 0)
+        return from_error(list, &err);
+    struct trial trial = trial_event(list, "sched:sched_switch", TARGET_SELF, NULL);
+    struct finding finding = from_trial(trial, "can be counted through tracefs");
+    if (trial.verdict != USABLE &&
+        trial_event(list, "syscalls:sys_enter_close", TARGET_SELF, NULL).verdict == USABLE)
+        finding =
+            found(HEALTH_LIMITED,
+                  arena_printf(&list->arena, "only system calls: %s", finding.detail), finding.fix);
+    return finding;
+}
+
+/* The trial goes through the probe's PMU, but a command's probes are defined in tracefs. */
+static struct finding check_probes(struct event_list *list, bool in_kernel)
+{
+    /* An event that is never enabled plants no breakpoint, so any offset will do. */
+    struct trial trial = trial_event(
+        list, in_kernel ? "kprobe:vfs_read" : "uprobe:/proc/self/exe:0", TARGET_SELF, NULL);
+    if (trial.verdict != USABLE)
+        return from_trial(trial, "");
+    struct tally_error err;
+    int tracefs = event_list_tracefs(list, &err);
+    if (tracefs >= 0 && probe_check(tracefs, in_kernel, &err) == 0)
+        return found(HEALTH_OK, in_kernel ? "kprobe:SYMBOL works" : "uprobe:PATH:SYMBOL works", "");
+    return found(HEALTH_LIMITED, arena_printf(&list->arena, "only with -i or -a: %s", err.message),
+                 arena_strdup(&list->arena, err.hint));
+}
+
+static struct finding check_uprobes(struct event_list *list)
+{
+    return check_probes(list, false);
+}
+
+static struct finding check_kprobes(struct event_list *list)
+{
+    return check_probes(list, true);
+}
+
+static struct finding check_kernel_symbols(struct event_list *list)
+{
+    GUARD(buf_fini) struct buf symbols = {0};
+    int rc = file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols);
+    if (rc < 0)
+        return found(HEALTH_FAILED,
+                     arena_printf(&list->arena, "cannot read /proc/kallsyms: %s", strerror(-rc)),
+                     "");
+    const char *line = strstr(buf_text(&symbols), " T ");
+    while (line && line > buf_text(&symbols) && line[-1] != '\n')
+        line--;
+    if (line && strtoull(line, NULL, 16))
+        return found(HEALTH_OK, "/proc/kallsyms shows addresses; kptr_restrict does not hide them",
+                     "");
+    int64_t level = 0;
+    sysctl_read("kptr_restrict", &level);
+    struct privilege privilege = privilege_read();
+    const char *fix = privilege.paranoid > 1
+                          ? "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
+                          : "sudo sysctl kernel.kptr_restrict=0";
+    if (!level)
+        return found(
+            HEALTH_FAILED,
+            "kptr_restrict is 0, but above perf_event_paranoid 1 addresses need CAP_SYSLOG",
+            "sudo sysctl kernel.perf_event_paranoid=1");
+    return found(HEALTH_FAILED,
+                 arena_printf(&list->arena,
+                              "kernel.kptr_restrict is %" PRId64 ", which hides addresses from %s",
+                              level, level > 1 ? "everyone" : "users without CAP_SYSLOG"),
+                 privilege.sys_admin && level > 1 ? "sysctl kernel.kptr_restrict=1" : fix);
+}
+
+static struct finding check_locked_memory(struct event_list *list)
+{
+    union perf_attr dummy = perf_dummy();
+    GUARD(fd_close) int fd = perf_open(&dummy, (struct perf_site){.cpu = -1}, -1);
+    if (fd < 0)
+        return found(HEALTH_FAILED, "cannot be tried, since no event opens", "");
+    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    size_t wanted = (512 << 10) / ring_page_size();
+    size_t pages = ring_pages_within_budget(cpus, wanted);
+    struct ring ring = {0};
+    int rc = ring_map(&ring, fd, pages);
+    while (rc == -EPERM && pages > 1)
+        rc = ring_map(&ring, fd, pages /= 2);
+    ring_unmap(&ring);
+    struct tally_error err;
+    if (rc < 0 && ring_refusal(rc, cpus, &err) < 0)
+        return from_error(list, &err);
+    const char *size = arena_printf(&list->arena, "a ring of %zu KB fits on each CPU",
+                                    pages * ring_page_size() / 1024);
+    if (pages == wanted)
+        return found(HEALTH_OK, size, "");
+    return found(HEALTH_LIMITED, arena_printf(&list->arena, "only %s", size),
+                 arena_printf(&list->arena, "ulimit -l %zu", cpus * 516));
+}
+
+static struct finding check_other_pmus(struct event_list *list)
+{
+    GUARD(buf_fini) struct buf names = {0};
+    size_t count = 0;
+    const string_vec *all = pmu_names(&list->pmus);
+    vec_each(name, all) {
+        struct tally_error err;
+        const struct pmu *pmu;
+        if (pmu_get(&list->pmus, *name, &pmu, &err) < 0)
+            return from_error(list, &err);
+        if (pmu->kind != PMU_SOFTWARE && pmu->kind != PMU_CORE && ++count <= PMUS_SHOWN)
+            buf_join(&names, ", ", *name);
+    }
+    if (count > PMUS_SHOWN)
+        buf_printf(&names, " and %zu more", count - PMUS_SHOWN);
+    return found(
+        HEALTH_INFO,
+        count ? arena_printf(&list->arena, "%s; 'tally list' tries their events", buf_text(&names))
+              : "the kernel registers none",
+        "");
+}
+
+static struct finding check_energy(struct event_list *list)
+{
+    return from_trial(trial_event(list, "power/energy-pkg/", TARGET_SELF, NULL),
+                      pmu_exists("power") ? "power/energy-pkg/ works"
+                                          : "power/energy-pkg/ works, through powercap");
+}
+
+static struct finding check_vendor_names(struct event_list *list)
+{
+    const char *why = vendor_unavailable();
+    if (!why)
+        return found(HEALTH_OK, "libpfm4 knows this CPU model", "");
+    return found(
+        HEALTH_FAILED,
+        arena_printf(&list->arena, "%s; generic, raw and sysfs events do not need it", why),
+        vendor_installed() ? "install a libpfm4 that is newer than the CPU"
+                           : "install it (Debian: sudo apt-get install libpfm4)");
+}
+
+int checkup_run(struct checkup *checkup)
+{
+    /* The holders and user-space reads come after the hardware, which finds the core PMUs. */
+    const struct {
+        const char *id, *title;
+        struct finding (*run)(struct event_list *list);
+    } steps[] = {
+        {"machine", "machine", check_machine},
+        {"user", "user", check_user},
+        {"system-call", "perf_event_open", check_system_call},
+        {"own-processes", "your own processes", check_own},
+        {"kernel-mode", "their kernel mode", check_kernel},
+        {"system-wide", "whole CPUs", check_system_wide},
+        {"cgroups", "cgroups", check_cgroups},
+        {"hardware", "hardware counters", check_hardware},
+        {"holders", "other holders", check_holders},
+        {"user-reads", "user-space reads", check_user_reads},
+        {"vendor-names", "vendors' names", check_vendor_names},
+        {"other-pmus", "other PMUs", check_other_pmus},
+        {"energy", "energy", check_energy},
+        {"tracepoints", "tracepoints", check_tracepoints},
+        {"uprobes", "uprobes", check_uprobes},
+        {"kprobes", "kprobes", check_kprobes},
+        {"kernel-symbols", "kernel symbols", check_kernel_symbols},
+        {"locked-memory", "locked memory", check_locked_memory},
+    };
+    *checkup = (struct checkup){0};
+    event_list_init(&checkup->list);
+    array_each(step, steps) {
+        struct finding finding = step->run(&checkup->list);
+        TRY(vec_push(&checkup->checks, (struct check){step->id, step->title, finding.health,
+                                                      finding.detail, finding.fix}));
+    }
+    return checkup->list.arena.failed ? -ENOMEM : 0;
+}
+
+void checkup_fini(struct checkup *checkup)
+{
+    vec_fini(&checkup->checks);
+    event_list_fini(&checkup->list);
+}

@@ -1,0 +1,4 @@
+command_sources += files(
+  'checks.c',
+  'command.c',
+)

@@ -1,0 +1,6 @@
+command_sources += files(
+  'catalog.c',
+  'command.c',
+  'listing.c',
+  'metric_list.c',
+)

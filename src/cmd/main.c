@@ -1,0 +1,110 @@
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/embedded.h"
+#include "base/text.h"
+#include "cmd/cli/cli.h"
+#include "cmd/stat/session.h"
+#include "io/shortage.h"
+
+extern const char notice_files[];
+
+static const struct command {
+    char name[12];
+    char summary[72];
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
+    {"compare", "tell whether one command costs more than another", command_compare},
+    {"record", "sample call stacks into perf.data", command_record},
+    {"report", "show where the samples of a recording fell", command_report},
+    {"annotate", "show the cost of each source line of a function", command_annotate},
+    {"diff", "show how each function's cost changed between two recordings", command_diff},
+    {"script", "print each sample of a recording, as perf script does", command_script},
+    {"top", "show where the time goes, live", command_top},
+    {"merge", "add up the results of a parallel job's ranks", command_merge},
+    {"serve", "count continuously, for Prometheus", command_serve},
+    {"list", "show the events of this machine, and which of them you can use", command_list},
+    {"explain", "show what a stat command line would count, without running it", command_explain},
+    {"doctor", "find out what works here, and how to fix what does not", command_doctor},
+};
+
+static void add_help(struct buf *out)
+{
+    buf_puts(out,
+             "usage: tally COMMAND [OPTION]...\n\n"
+             "Tells what a program costs, from the kernel's performance counters.\n\nCommands:\n");
+    array_each(command, commands)
+        buf_printf(out, "  %-9s %s\n", command->name, command->summary);
+    buf_puts(out,
+             "\nExamples:\n"
+             "  tally stat ls\n"
+             "  tally stat --per-thread -e task-clock,page-faults ./server\n"
+             "  tally record ./server && tally report\n"
+             "  tally list cache\n\n"
+             "'tally COMMAND --help' shows a command's options; 'tally --version' the version;\n"
+             "'tally --licenses' the licences of tally and of the libraries in it.\n");
+}
+
+static int unknown_command(const char *name)
+{
+    struct nearest nearest = {.word = name};
+    array_each(command, commands)
+        nearest_offer(&nearest, command->name);
+    struct tally_error err;
+    error_write(&err, EINVAL, "unknown command '%.100s'", name);
+    if (nearest.best[0])
+        error_hint(&err, "did you mean '%s'?", nearest.best);
+    else
+        error_hint(&err, "'tally --help' lists the commands");
+    return cli_fail(&err, NULL);
+}
+
+static int unless_short(int status)
+{
+    struct tally_error err;
+    return shortage_check(&err) < 0 ? cli_fail(&err, NULL) : status;
+}
+
+static int run_command(int argc, char **argv)
+{
+    array_each(command, commands)
+        if (streq(argv[0], command->name))
+            return unless_short(command->run(argc, argv));
+    return unknown_command(argv[0]);
+}
+
+/* A file that took the number of a closed stderr would get the messages. */
+static void hold_standard_descriptors(void)
+{
+    struct pollfd fds[] = {{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}};
+    poll(fds, ARRAY_LEN(fds), 0);
+    /* Reads and writes fail as they did, and a command finds it closed. */
+    array_each(fd, fds)
+        if (fd->revents & POLLNVAL)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
+int main(int argc, char **argv)
+{
+    hold_standard_descriptors();
+    GUARD(buf_fini) struct buf out = {0};
+    const char *first = argc > 1 ? argv[1] : "";
+    if (streq(first, "--version") || streq(first, "version") || streq(first, "-v")) {
+        buf_puts(&out, "tally " TALLY_VERSION "\n");
+        return cli_print(&out);
+    }
+    if (streq(first, "--licenses") || streq(first, "--licences")) {
+        buf_puts(&out, embedded_find(notice_files, "notices.txt"));
+        return cli_print(&out);
+    }
+    if (streq(first, "help") && argc > 2)
+        return run_command(2, (char *[]){argv[2], (char *)"--help", NULL});
+    if (argc > 1 && !streq(first, "--help") && !streq(first, "-h") && !streq(first, "help"))
+        return run_command(argc - 1, argv + 1);
+    add_help(&out);
+    if (argc > 1)
+        return cli_print(&out);
+    buf_write(&out, STDERR_FILENO);
+    return EXIT_TALLY_FAILED;
+}

@@ -1,0 +1,8 @@
+command_sources += files(
+  'command.c',
+  'metrics.c',
+  'print.c',
+  'ranks.c',
+  'read.c',
+  'spread.c',
+)

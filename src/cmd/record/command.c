@@ -1,0 +1,89 @@
+#include "base/text.h"
+#include "cmd/cli/sampling_options.h"
+#include "cmd/record/session.h"
+
+enum {
+    OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
+    OPT_NEEDLESS,
+};
+
+static const struct cli_option options[] = {
+    SAMPLING_OPTIONS,
+    {'d', "data", NULL, "record the data address too"},
+    {OPT_SAMPLE_CPU, "sample-cpu", NULL, "record the CPU of each sample too"},
+    {.help = "Target (by default the command, with its threads and descendants)"},
+    TARGET_OPTIONS,
+    {.help = "Running"},
+    {'D', "delay", "MS", "start sampling after MS; -1 waits for --control"},
+    {OPT_CONTROL, "control", "SPEC", "take enable, disable and stop on fifo:CTL[,ACK] or fd:N[,M]"},
+    {.help = "Output"},
+    {'o', "output", "FILE", "by default perf.data; - is stdout; %h, %p and %r as in stat"},
+    {'z', "compress", NULL, "compress with zstd"},
+    {'q', "quiet", NULL, "print nothing but errors"},
+    /* perf's flags for what tally does anyway. */
+    {'N', "no-buildid-cache"},
+    {'B', "no-buildid"},
+    {'T', "timestamp"},
+    {'P', "period"},
+    {'R', "raw-samples"},
+    {'k', "clockid", "CLOCK"},
+    {OPT_NEEDLESS, "buildid-all"},
+    {OPT_NEEDLESS, "buildid-mmap"},
+    {OPT_NEEDLESS, "no-bpf-event"},
+    {OPT_WALL, "off-cpu"},
+};
+
+static const struct cli_syntax syntax = {
+    .command = "record",
+    .usage = "usage: tally record [OPTION]... [--] [COMMAND [ARGUMENT]...]\n\n"
+             "Samples a command, running tasks, CPUs or a cgroup into perf.data, with whole call "
+             "stacks.\n"
+             "Programs need no frame pointers and no debug information.\n",
+    .examples = "  tally record make && tally report       where the CPU time goes\n"
+                "  tally record --wall ./client            and where it waits\n"
+                "  tally record -p 1234 sleep 10           a running process, for ten seconds\n"
+                "  tally record -e page-faults -c 1 ls     every page fault\n",
+    .options = options,
+    .option_count = ARRAY_LEN(options),
+    .stop_at_word = true,
+};
+
+/* Runtimes that write a jitdump tell their users to ask for this clock. */
+static bool is_monotonic(const char *clock)
+{
+    const char *name = text_after(clock, "CLOCK_") ?: clock;
+    return streq(clock, "1") || text_same(name, "mono") || text_same(name, "monotonic");
+}
+
+static int handle(void *context, const struct cli_option *option, const char *text,
+                  struct tally_error *err)
+{
+    struct setup *setup = context;
+    setup->addresses |= option->id == 'd';
+    setup->cpus |= option->id == OPT_SAMPLE_CPU;
+    setup->compress |= option->id == 'z';
+    if (option->id == 'k' && !is_monotonic(text))
+        return error_set(err, EINVAL, "--clockid can only be monotonic, not '%.100s'", text);
+    /* These letters mean something else to stat. */
+    if (option->id < CLI_LONG_ONLY ? char_in(option->id, "dzNBTPRk")
+                                   : option->id == OPT_SAMPLE_CPU || option->id == OPT_NEEDLESS)
+        return 0;
+    return sampling_handle(setup, option, text, err);
+}
+
+int command_record(int argc, char **argv)
+{
+    struct tally_error err;
+    GUARD(setup_fini) struct setup setup;
+    setup_init(&setup);
+    setup.command_line = argv - 1;
+    int words = argc;
+    int rc = cli_parse(&syntax, argc, argv, handle, &setup, &words, &err);
+    if (rc)
+        return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
+    stat_options_finish(&setup.request, words < argc ? argv + words : NULL);
+    int status;
+    if (record_run(&setup, &status, &err) < 0)
+        cli_fail(&err, setup.request.failed_text);
+    return status;
+}

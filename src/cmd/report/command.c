@@ -1,0 +1,400 @@
+#include <sys/ioctl.h>
+
+#include "base/text.h"
+#include "cmd/cli/input_options.h"
+#include "io/sink.h"
+#include "views/browse/browse.h"
+#include "views/export/export.h"
+#include "views/picture/picture.h"
+#include "views/report/report.h"
+
+enum {
+    OPT_FORMAT = CLI_LONG_ONLY,
+    OPT_STDIO,
+    OPT_TUI,
+    OPT_CHILDREN,
+    OPT_NO_CHILDREN,
+    OPT_NO_GRAPH,
+    OPT_PERCENT_LIMIT,
+    OPT_PERCENTAGE,
+    OPT_HEADER,
+    OPT_HEADER_ONLY,
+    OPT_CALLERS,
+    OPT_CALLEES,
+    OPT_SHOW_PERIOD,
+    OPT_MAX_STACK,
+    OPT_COLOUR,
+    OPT_NEEDLESS,
+};
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_FOLDED,
+    FORMAT_SVG,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_FIREFOX,
+    FORMAT_COLUMNS,
+    FORMAT_BROWSER,
+    FORMAT_UNSAID,
+};
+
+static const struct cli_choice format_names[] = {
+    {"text", FORMAT_TEXT},       {"json", FORMAT_JSON},
+    {"folded", FORMAT_FOLDED},   {"svg", FORMAT_SVG},
+    {"html", FORMAT_HTML},       {"pprof", FORMAT_PPROF},
+    {"firefox", FORMAT_FIREFOX}, {0},
+};
+
+static const struct cli_option options[] = {
+    {.help = "Options"},
+    INPUT_OPTION,
+    {OPT_FORMAT, "format", "FORMAT", .choices = format_names},
+    OUTPUT_OPTION,
+    {'e', "event", "NAME", "only this event"},
+    {OPT_CALLERS, "callers", "FUNCTION", "the tree of what called it"},
+    {OPT_CALLEES, "callees", "FUNCTION", "the tree of what it called"},
+    {OPT_NO_CHILDREN, "no-children", NULL, "only the functions that were running"},
+    {OPT_CHILDREN, "children"},
+    {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out what has less than N%"},
+    {OPT_MAX_STACK, "max-stack", "N", "only the N innermost frames of each stack"},
+    {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
+    {OPT_HEADER_ONLY, "header-only"},
+    {OPT_TUI, "tui"},
+    {.help = "perf's layout"},
+    {OPT_STDIO, "stdio", NULL, "as perf report --stdio"},
+    {'s', "sort", "KEY,...", "comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile"},
+    {'F', "fields", "FIELD,...", "overhead_children, overhead, sample, period, then keys"},
+    {'g', "call-graph", "[HOW]", "none, or such as graph,0.5,caller or folded,count"},
+    {OPT_NO_GRAPH, "no-call-graph"},
+    {'G', "inverted"},
+    {'n', "show-nr-samples", NULL, "a column of samples"},
+    {OPT_SHOW_PERIOD, "show-total-period", NULL, "a column of periods"},
+    {'t', "field-separator", "SEP", "between the columns"},
+    {OPT_PERCENTAGE, "percentage", "OF", "absolute, or relative to what the filters leave"},
+    {'q', "quiet", NULL, "no comments"},
+    {OPT_COLOUR, "stdio-color", "[WHEN]", "always, never or auto"},
+    /* perf's flags for what tally does anyway. */
+    {OPT_NEEDLESS, "no-group"},
+    {OPT_NEEDLESS, "skip-empty"},
+    {OPT_NEEDLESS, "no-branch-stack"},
+    FILTER_OPTIONS,
+    NAME_OPTIONS,
+};
+
+static const struct cli_syntax syntax = {
+    .command = "report",
+    .usage = "usage: tally report [OPTION]... [FILE]...\n\n"
+             "Shows where the samples of a recording fell: on a terminal, in a browser.\n"
+             "Several recordings are merged by function.\n",
+    .examples = "  tally report --format text           the hottest functions and the call tree\n"
+                "  tally report --callers malloc        who called it\n"
+                "  tally report --format html -o p.html a flame graph, a table and a timeline\n"
+                "  tally report --sort comm,dso         perf's layout\n"
+                "  tally record -o - ls | tally report -i -\n",
+    .options = options,
+    .option_count = ARRAY_LEN(options),
+};
+
+static const struct {
+    unsigned keep;
+    int (*write)(const struct profile *profile, uint32_t event, struct buf *out);
+} formats[FORMAT_UNSAID] = {
+    [FORMAT_FOLDED] = {0, report_folded},
+    [FORMAT_SVG] = {0, picture_svg},
+    [FORMAT_HTML] = {KEEP_THREADS | KEEP_MOMENTS, picture_html},
+    [FORMAT_PPROF] = {KEEP_THREADS, export_pprof},
+    [FORMAT_FIREFOX] = {KEEP_THREADS | KEEP_MOMENTS, export_firefox},
+};
+
+struct choice {
+    struct input_options input;
+    struct report_options report;
+    struct filter row_filter;
+    string_vec inputs;
+    enum format format;
+    const char *columns_flag; /* the last option that only perf's layout has */
+    const char *colour;       /* --stdio-color */
+    bool stdio, tui, header_only, has_keys;
+};
+
+/* As in perf, the keys of --sort and --fields add up. */
+static int take_keys(struct choice *choice, const char *text, struct tally_error *err)
+{
+    struct sort_keys *keys = &choice->report.keys;
+    struct sort_keys more;
+    TRY(keys_parse(&more, text, err));
+    if (more.len && !choice->has_keys)
+        keys->len = 0;
+    choice->has_keys |= more.len > 0;
+    for (size_t i = 0; i < more.len; i++)
+        if (!keys_have(keys, more.items[i]))
+            keys->items[keys->len++] = more.items[i];
+    return 0;
+}
+
+/* Moves past the field if it comes next. */
+static bool take_field(const char **text, const char *field)
+{
+    const char *rest = after_prefix(*text, field);
+    if (!rest || (*rest && *rest != ','))
+        return false;
+    *text = rest + (*rest == ',');
+    return true;
+}
+
+static int take_fields(struct choice *choice, const char *text, struct tally_error *err)
+{
+    struct report_options *report = &choice->report;
+    const char *rest = text;
+    report->no_children = !take_field(&rest, "overhead_children");
+    bool has_overhead = take_field(&rest, "overhead");
+    report->show_samples |= take_field(&rest, "sample");
+    report->show_period |= take_field(&rest, "period");
+    if (has_overhead && (!*rest || take_keys(choice, rest, err) == 0))
+        return 0;
+    return error_set_hint(err, EINVAL,
+                          "the order is [overhead_children,]overhead[,sample][,period], then keys "
+                          "of --sort",
+                          "--fields cannot show '%.100s'", text);
+}
+
+static int take_layout(struct choice *choice, const struct cli_option *option, const char *text,
+                       struct tally_error *err)
+{
+    struct report_options *report = &choice->report;
+    switch (option->id) {
+    case 's':
+        TRY(take_keys(choice, text, err));
+        break;
+    case 'F':
+        TRY(take_fields(choice, text, err));
+        break;
+    case 'g':
+    case OPT_NO_GRAPH:
+        TRY(graph_parse(&report->graph, option->id == 'g' ? text ?: "" : "none", err));
+        if (report->graph.shape == GRAPH_NONE)
+            return 0;
+        break;
+    case 'G':
+        report->graph.order = ORDER_CALLER;
+        break;
+    case 't':
+        if (strlen(text) < 1 || streq(text, "."))
+            return error_set_hint(err, EINVAL, "give another separator, such as a comma",
+                                  "'%s' cannot separate fields", text);
+        report->separator = streq(text, "\\t") ? "\t" : text;
+        break;
+    case OPT_SHOW_PERIOD:
+        report->show_period = true;
+        break;
+    case OPT_PERCENTAGE:
+        report->relative = streq(text, "relative");
+        if (!report->relative && !streq(text, "absolute"))
+            return error_set(err, EINVAL, "--percentage is absolute or relative, not '%.100s'",
+                             text);
+        break;
+    default:
+        return input_handle(&choice->input, option, text, err);
+    }
+    choice->columns_flag = option->name;
+    return 0;
+}
+
+static int handle(void *context, const struct cli_option *option, const char *text,
+                  struct tally_error *err)
+{
+    struct choice *choice = context;
+    struct report_options *report = &choice->report;
+    int id = option->id;
+    choice->stdio |= id == OPT_STDIO;
+    choice->tui |= id == OPT_TUI;
+    choice->header_only |= id == OPT_HEADER_ONLY;
+    report->header |= id == OPT_HEADER;
+    report->show_samples |= id == 'n';
+    report->quiet |= id == 'q';
+    if (id == OPT_FORMAT)
+        return cli_choose(option, text, &choice->format, err);
+    if (id == 'i')
+        return vec_push(&choice->inputs, text) < 0 ? error_oom(err) : 0;
+    if (id == OPT_PERCENT_LIMIT) {
+        TRY(cli_percent(option, text, &report->percent_limit, err));
+        report->graph.threshold = report->percent_limit;
+    } else if (id == OPT_MAX_STACK) {
+        return cli_number(option, text, 1, UINT32_MAX, &choice->input.replay.most_frames, err);
+    } else if (id == OPT_COLOUR) {
+        choice->colour = text ?: "always";
+        if (text && !streq(text, "always") && !streq(text, "never") && !streq(text, "auto"))
+            return error_set(err, EINVAL, "--stdio-color is always, never or auto, not '%.100s'",
+                             text);
+    } else if (id == OPT_CALLERS || id == OPT_CALLEES) {
+        *(id == OPT_CALLERS ? &report->callers : &report->callees) = text;
+    } else if (id == OPT_CHILDREN || id == OPT_NO_CHILDREN) {
+        report->no_children = id == OPT_NO_CHILDREN;
+    }
+    return take_layout(choice, option, text, err);
+}
+
+static int choose_format(struct choice *choice, struct tally_error *err)
+{
+    const struct report_options *report = &choice->report;
+    bool is_text = choice->format == FORMAT_TEXT || choice->format == FORMAT_UNSAID;
+    bool relatives = report->callers || report->callees;
+    if (choice->columns_flag && (!is_text || relatives))
+        return error_set(err, EINVAL, "--%s is for perf's layout, and cannot be combined with %s",
+                         choice->columns_flag, is_text ? "--callers or --callees" : "--format");
+    if (relatives && !is_text)
+        return error_set_hint(err, EINVAL, "drop --format",
+                              "--callers and --callees write only text");
+    if (choice->tui && !browse_possible())
+        return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
+    if (relatives)
+        choice->format = FORMAT_TEXT;
+    else if (is_text && (choice->stdio || choice->columns_flag || report->quiet))
+        choice->format = FORMAT_COLUMNS;
+    else if (choice->format == FORMAT_UNSAID)
+        choice->format =
+            !choice->input.output && !report->header && !choice->header_only && browse_possible()
+                ? FORMAT_BROWSER
+                : FORMAT_TEXT;
+    if (choice->format == FORMAT_PPROF && !choice->input.output && isatty(STDOUT_FILENO))
+        return error_set_hint(err, EINVAL, "name a file with -o", "pprof's format is not text");
+    return 0;
+}
+
+/* Where a row is one file or one function, it keeps what was called from it, as in perf. */
+static void filter_rows_instead(struct choice *choice)
+{
+    struct filter *filter = &choice->input.replay.filter;
+    const struct sort_keys *keys = &choice->report.keys;
+    if (keys_have(keys, KEY_SYMBOL)) {
+        choice->row_filter.symbols = filter->symbols;
+        filter->symbols = (string_vec){0};
+    }
+    if (keys_have(keys, KEY_SYMBOL) || keys_have(keys, KEY_FILE)) {
+        choice->row_filter.files = filter->files;
+        filter->files = (string_vec){0};
+    }
+}
+
+static unsigned choose_keep(const struct choice *choice)
+{
+    const struct report_options *report = &choice->report;
+    unsigned keep = choice->input.keep | formats[choice->format].keep;
+    if (choice->format == FORMAT_COLUMNS)
+        keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
+    /* Their viewers show source, and the debug files have to be read for inlined calls anyway. */
+    if ((choice->format == FORMAT_PPROF || choice->format == FORMAT_FIREFOX) && keep & KEEP_INLINED)
+        keep |= KEEP_LINES;
+    bool flat = report->no_children && report->graph.shape == GRAPH_NONE && !report->callers &&
+                !report->callees;
+    if (flat && (choice->format == FORMAT_COLUMNS || choice->format == FORMAT_TEXT))
+        keep |= KEEP_ONLY_LEAVES;
+    return keep;
+}
+
+static int write_format(struct profile *profile, enum format format, uint32_t event,
+                        struct buf *out)
+{
+    int rc = formats[format].write(profile, event, out);
+    if (rc != -EFBIG)
+        return rc;
+    const char *note = arena_printf(
+        &profile->arena,
+        "this shows only %s, since all events would take over %d MiB; -e picks another",
+        profile_event_name(profile, event), LIMIT_REPORT >> 20);
+    say("tally: note: %s", note);
+    notes_add(&profile->notes, "%s", note);
+    profile_keep_event(profile, event);
+    buf_clear(out);
+    return formats[format].write(profile, event, out);
+}
+
+static int render(struct profile *profile, struct choice *choice, uint32_t event, struct buf *out,
+                  struct tally_error *err)
+{
+    struct report_options *report = &choice->report;
+    struct winsize terminal = {0};
+    if (!choice->input.output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
+        report->look.colour = look_wants_colour(STDOUT_FILENO);
+    if (!streq(choice->colour, "auto"))
+        report->look.colour = streq(choice->colour, "always");
+    report->width = terminal.ws_col;
+    report->height = terminal.ws_row;
+    report->event = choice->input.event ? event : EVERY_EVENT;
+    int rc = 0;
+    if (choice->header_only)
+        report_header(&profile->header, &report->look, out);
+    else if (choice->format == FORMAT_TEXT)
+        return report_text(profile, report, out, err);
+    else if (choice->format == FORMAT_COLUMNS)
+        rc = report_columns(profile, report, out);
+    else if (choice->format == FORMAT_JSON)
+        rc = report_json(profile, report, out);
+    else if (formats[choice->format].write)
+        rc = write_format(profile, choice->format, event, out);
+    return rc < 0 ? error_oom(err) : 0;
+}
+
+/* For the formats that have no place for them. */
+static void say_notes(const struct profile *profile, const struct choice *choice, uint32_t event)
+{
+    vec_each(note, &profile->notes.lines)
+        say("tally: note: %s", *note);
+    if (profile->filtered && !profile_total(profile, event).samples)
+        say("tally: note: the filters leave no sample");
+    if (choice->format <= FORMAT_SVG && !choice->input.event &&
+        profile_next_event(profile, event + 1) < profile->events.len)
+        say("tally: note: this shows only %s; -e picks another event",
+            profile_event_name(profile, event));
+}
+
+static int report(struct choice *choice, struct tally_error *err)
+{
+    TRY(choose_format(choice, err));
+    if (choice->format == FORMAT_COLUMNS)
+        filter_rows_instead(choice);
+    GUARD(profile_fini) struct profile profile = {0};
+    TRY(input_load(&choice->input, &choice->inputs, choose_keep(choice), &profile, err));
+    uint32_t event;
+    TRY(input_choose_event(&profile, choice->input.event, &event, err));
+    if (keys_have(&choice->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
+        return error_set_hint(err, EINVAL, NO_CPUS_FIX, NO_CPUS_ERROR, profile.input);
+    if (choice->format == FORMAT_BROWSER) {
+        double limit = choice->report.percent_limit;
+        return browse_profile(
+            &profile,
+            &(struct browse_options){event, choice->report.no_children, limit < 0 ? 0 : limit},
+            err);
+    }
+    if (formats[choice->format].write && choice->format != FORMAT_HTML)
+        say_notes(&profile, choice, event);
+    GUARD(buf_fini) struct buf out = {0};
+    TRY(render(&profile, choice, event, &out, err));
+    return cli_write(choice->input.output, &out, err);
+}
+
+int command_report(int argc, char **argv)
+{
+    struct tally_error err;
+    struct choice choice = {.format = FORMAT_UNSAID, .colour = "auto"};
+    choice.report = (struct report_options){
+        .percent_limit = -1,
+        .keys = {{KEY_COMM, KEY_FILE, KEY_SYMBOL}, 3},
+        .graph.threshold = 0.5,
+        .row_filter = &choice.row_filter,
+        .filter = &choice.input.replay.filter,
+    };
+    input_init(&choice.input);
+    int words = argc;
+    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    for (; rc == 0 && words < argc; words++)
+        rc = vec_push(&choice.inputs, argv[words]) < 0 ? error_oom(&err) : 0;
+    if (rc == 0)
+        rc = report(&choice, &err);
+    vec_fini(&choice.inputs);
+    filter_fini(&choice.row_filter);
+    input_fini(&choice.input);
+    return rc < 0 ? cli_fail(&err, NULL) : 0;
+}

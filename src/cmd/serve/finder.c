@@ -1,0 +1,163 @@
+#include "cmd/serve/finder.h"
+
+#include <fnmatch.h>
+#include <sys/inotify.h>
+
+/* A directory, and what is left of a glob to match below it. */
+struct step {
+    const char *name, *rest;
+    uint64_t inode;
+};
+
+struct scan {
+    struct finder *finder;
+    VEC(struct step) steps;
+    watch_vec watches;
+};
+
+static int add_glob(struct finder *finder, const char *text, struct tally_error *err)
+{
+    if (!*text)
+        return error_set_hint(err, EINVAL, "the root is '/'", "a cgroup's name is empty");
+    const char *below = after_prefix(text, finder->root.text);
+    GUARD(buf_fini) struct buf glob = {0};
+    for (const char *at = below && (*below == '/' || !*below) ? below : text;
+         *(at += strspn(at, "/")); at += strcspn(at, "/")) {
+        const char *part = arena_strndup(&finder->arena, at, strcspn(at, "/"));
+        if (streq(part, ".") || streq(part, ".."))
+            return error_set(err, EINVAL, "the cgroup '%.200s' has '%s' in it", text, part);
+        buf_join(&glob, "/", part);
+    }
+    if (glob.failed || vec_push(&finder->globs, arena_strdup(&finder->arena, buf_text(&glob))) < 0)
+        return error_oom(err);
+    return 0;
+}
+
+int finder_init(struct finder *finder, const string_vec *lists, struct tally_error *err)
+{
+    *finder = (struct finder){.fd = -1};
+    if (!lists->len)
+        return 0;
+    TRY(cgroup_root(&finder->root, err));
+    vec_each(list, lists) {
+        const char *at = *list;
+        do {
+            size_t len = strcspn(at, ",");
+            TRY(add_glob(finder, arena_strndup(&finder->arena, at, len), err));
+            at += len;
+        } while (*at++);
+    }
+    finder->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    return finder->arena.failed ? error_oom(err) : 0;
+}
+
+void finder_fini(struct finder *finder)
+{
+    fd_close(&finder->fd);
+    vec_fini(&finder->globs);
+    vec_fini(&finder->watches);
+    vec_fini(&finder->found);
+    arena_fini(&finder->arena);
+    arena_fini(&finder->names);
+}
+
+/* systemd's names hold backslashes, which must match themselves. */
+static bool matches(const char *part, const char *name)
+{
+    return streq(part, name) || fnmatch(part, name, FNM_NOESCAPE) == 0;
+}
+
+static int list_children(struct scan *scan, struct step step)
+{
+    struct finder *finder = scan->finder;
+    struct path path;
+    path_printf(&path, "%s/%s", finder->root.text, step.name);
+    /* The watch comes first, so that no cgroup falls between it and the listing. */
+    int watch = inotify_add_watch(finder->fd, path.text, IN_CREATE | IN_DELETE | IN_MOVE);
+    if (watch >= 0)
+        TRY(vec_push(&scan->watches, watch));
+    else if (errno != ENOENT && errno != EACCES)
+        finder->unwatched = true;
+    GUARD(dir_close) DIR *dir = opendir(path.text);
+    if (!dir)
+        return errno == ENOENT || errno == ENODEV || errno == EACCES ? 0 : -errno;
+
+    size_t len = strcspn(step.rest, "/");
+    const char *part = arena_strndup(&finder->names, step.rest, len);
+    const char *rest = streq(part, "**") ? step.rest : step.rest + len + (step.rest[len] == '/');
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        const char *child = entry->d_name;
+        if (entry->d_type != DT_DIR || streq(child, ".") || streq(child, "..") ||
+            !matches(part, child))
+            continue;
+        const char *name =
+            arena_printf(&finder->names, "%s%s%s", step.name, *step.name ? "/" : "", child);
+        TRY(vec_push(&scan->steps, (struct step){name, rest, entry->d_ino}));
+    }
+    return 0;
+}
+
+static int take_step(struct scan *scan, struct step step)
+{
+    if (!*step.rest)
+        return vec_push(&scan->finder->found,
+                        (struct found_cgroup){*step.name ? step.name : "/", step.inode});
+    /* Two stars stand for any number of levels, so also for none. */
+    const char *after = streq(step.rest, "**") ? "" : after_prefix(step.rest, "**/");
+    if (after)
+        TRY(vec_push(&scan->steps, (struct step){step.name, after, step.inode}));
+    return list_children(scan, step);
+}
+
+static int compare_watches(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+/* The kernel keeps the watch of a cgroup that is removed, and with it the cgroup's inode. */
+static void replace_watches(struct finder *finder, watch_vec *fresh)
+{
+    vec_sort(fresh, compare_watches);
+    vec_each(old, &finder->watches)
+        if (!fresh->len || !bsearch(old, fresh->items, fresh->len, sizeof *old, compare_watches))
+            inotify_rm_watch(finder->fd, *old);
+    vec_fini(&finder->watches);
+    finder->watches = *fresh;
+}
+
+static int compare_found(const void *a, const void *b)
+{
+    return strcmp(((const struct found_cgroup *)a)->name, ((const struct found_cgroup *)b)->name);
+}
+
+static void drop_repeats(struct finder *finder)
+{
+    vec_sort(&finder->found, compare_found);
+    size_t kept = 0;
+    vec_each(found, &finder->found)
+        if (!kept || compare_found(found, &finder->found.items[kept - 1]))
+            finder->found.items[kept++] = *found;
+    finder->found.len = kept;
+}
+
+int finder_scan(struct finder *finder, struct tally_error *err)
+{
+    char notices[4096];
+    while (finder->fd >= 0 && read(finder->fd, notices, sizeof notices) > 0)
+        continue;
+    arena_fini(&finder->names);
+    finder->found.len = 0;
+    finder->unwatched = false;
+    struct scan scan = {finder};
+    int rc = 0;
+    vec_each(glob, &finder->globs)
+        rc = rc ? rc : vec_push(&scan.steps, (struct step){"", *glob});
+    for (size_t i = 0; rc == 0 && i < scan.steps.len; i++)
+        rc = take_step(&scan, scan.steps.items[i]);
+    vec_fini(&scan.steps);
+    replace_watches(finder, &scan.watches);
+    drop_repeats(finder);
+    rc = finder->names.failed ? -ENOMEM : rc;
+    finder->unwatched |= rc < 0;
+    return rc < 0 ? error_set(err, -rc, "cannot list the cgroups: %s", strerror(-rc)) : 0;
+}

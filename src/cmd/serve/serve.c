@@ -1,0 +1,179 @@
+#include "cmd/serve/serve.h"
+
+#include "cmd/serve/exposition.h"
+#include "cmd/serve/http.h"
+#include "cmd/serve/textfile.h"
+#include "io/shortage.h"
+#include "io/sink.h"
+#include "lib/counter/gauge.h"
+#include "lib/counter/hotplug.h"
+#include "target/launch/signals.h"
+
+/* A burst of cgroups is looked at no more often than this. */
+#define SETTLE_NS (10 * NS_PER_MS)
+
+struct server {
+    const struct serve_options *options;
+    struct signals signals;
+    struct exporter exporter;
+    struct event_base *base;
+    VEC(struct event *) events;
+    struct event *cgroups_changed, *cgroups_settled;
+    struct http *http;
+    int socket;
+};
+
+static struct timeval ns_timeval(uint64_t ns)
+{
+    return (struct timeval){(time_t)(ns / NS_PER_SEC), (suseconds_t)(ns % NS_PER_SEC / 1000)};
+}
+
+static void on_signal(int fd, short what, void *context)
+{
+    struct server *server = context;
+    int number = signals_next(&server->signals).number;
+    if (number && number != SIGCHLD)
+        event_base_loopbreak(server->base);
+}
+
+static void on_uevent(int fd, short what, void *exporter)
+{
+    if (hotplug_notified(fd))
+        exporter_follow_cpus(exporter);
+}
+
+static void on_cgroups_changed(int fd, short what, void *context)
+{
+    struct server *server = context;
+    exporter_follow_cgroups(&server->exporter);
+    struct timeval pause = ns_timeval(SETTLE_NS);
+    event_add(server->cgroups_settled, &pause);
+}
+
+/* Waits for inotify, or for a second where that cannot tell. */
+static void await_cgroups(int fd, short what, void *context)
+{
+    struct server *server = context;
+    event_add(server->cgroups_changed,
+              server->exporter.finder.unwatched ? &(struct timeval){1} : NULL);
+}
+
+static void on_gauges_due(int fd, short what, void *set)
+{
+    gauges_poll(set);
+}
+
+static int write_textfile(struct server *server, struct tally_error *err)
+{
+    GUARD(buf_fini) struct buf page = {0};
+    exposition_scrape(&server->exporter, &page);
+    return textfile_write(server->options->textfile, &page, err);
+}
+
+static void on_textfile_due(int fd, short what, void *context)
+{
+    struct server *server = context;
+    struct tally_error err;
+    if (write_textfile(server, &err) < 0)
+        exporter_fail(&server->exporter, FAILED_TEXTFILE, &err);
+}
+
+static struct event *new_event(struct server *server, int fd, short flags, event_callback_fn call,
+                               void *context)
+{
+    struct event *event =
+        event_new(server->base, fd, (short)(flags | (fd >= 0 ? EV_READ : 0)), call, context);
+    if (!event || vec_push(&server->events, event) == 0)
+        return event;
+    event_free(event);
+    return NULL;
+}
+
+/* Calls back whenever the descriptor is readable, or else once in each period. */
+static int repeat(struct server *server, int fd, uint64_t period_ns, event_callback_fn call,
+                  void *context)
+{
+    if (fd < 0 && !period_ns)
+        return 0;
+    struct event *event = new_event(server, fd, EV_PERSIST, call, context);
+    struct timeval period = ns_timeval(period_ns);
+    return event && event_add(event, period_ns ? &period : NULL) == 0 ? 0 : -ENOMEM;
+}
+
+static int add_events(struct server *server)
+{
+    struct exporter *exporter = &server->exporter;
+    struct counter_set *set = ledger_set(&exporter->target);
+    TRY(repeat(server, server->signals.fd, 0, on_signal, server));
+    TRY(repeat(server, exporter->hotplug, 0, on_uevent, exporter));
+    TRY(repeat(server, -1, gauges_period_ns(set), on_gauges_due, set));
+    if (server->options->textfile)
+        TRY(repeat(server, -1, server->options->interval_ms * NS_PER_MS, on_textfile_due, server));
+    server->cgroups_changed = new_event(server, exporter->finder.fd, 0, on_cgroups_changed, server);
+    server->cgroups_settled = new_event(server, -1, 0, await_cgroups, server);
+    if (!server->cgroups_changed || !server->cgroups_settled)
+        return -ENOMEM;
+    await_cgroups(-1, 0, server);
+    if (server->socket < 0)
+        return 0;
+    server->http = http_new(server->base, server->socket, exporter);
+    server->socket = -1;
+    return server->http ? 0 : -ENOMEM;
+}
+
+static int run(struct server *server, const char *address, struct tally_error *err)
+{
+    const struct serve_options *options = server->options;
+    if (add_events(server) < 0)
+        return error_oom(err);
+    if (options->textfile) {
+        TRY(write_textfile(server, err));
+        say("tally: writing %s", options->textfile);
+    }
+    if (options->listen)
+        say("tally: serving http://%s/metrics", address);
+    if (shortage_is_of_memory())
+        return error_oom(err);
+    /* A lack of descriptors passes, and shows on the page. One of memory would crash evhttp. */
+    shortage_make_fatal(true);
+    int rc = event_base_dispatch(server->base);
+    shortage_make_fatal(false);
+    if (rc < 0)
+        return error_set(err, errno, "cannot wait: %s", strerror(errno));
+    shortage_forget();
+    return options->textfile ? write_textfile(server, err) : 0;
+}
+
+/* Whatever can fail cheaply comes before the events, which may be many. */
+static int start(struct server *server, struct serve_options *options, struct tally_error *err)
+{
+    GUARD(buf_fini) struct buf address = {0};
+    TRY(signals_init(&server->signals, err));
+    if (options->listen) {
+        server->socket = http_listen(options->listen, &address, err);
+        TRY(server->socket);
+    }
+    server->base = event_base_new();
+    if (!server->base)
+        return error_set(err, errno, "cannot make an event loop: %s", strerror(errno));
+    int rc = exporter_init(&server->exporter, &options->request, &options->cgroups,
+                           options->max_series, err);
+    if (rc == 0)
+        rc = run(server, buf_text(&address), err);
+    http_free(server->http);
+    vec_each(event, &server->events)
+        event_free(*event);
+    event_base_free(server->base);
+    exporter_fini(&server->exporter);
+    return rc;
+}
+
+int serve_run(struct serve_options *options, struct tally_error *err)
+{
+    struct server server = {.options = options, .socket = -1};
+    int rc = start(&server, options, err);
+    vec_fini(&server.events);
+    fd_close(&server.socket);
+    signals_fini(&server.signals);
+    return rc;
+}

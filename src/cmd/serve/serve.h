@@ -1,0 +1,14 @@
+/* `tally serve`: one loop, with no threads, that sleeps until it is asked or something changes. */
+#pragma once
+
+#include "cmd/stat/request.h"
+
+struct serve_options {
+    struct request request;        /* with no cgroup */
+    string_vec cgroups;            /* lists of globs */
+    const char *listen, *textfile; /* either may be NULL */
+    uint64_t interval_ms, max_series;
+};
+
+/* Returns when a signal has asked it to. */
+int serve_run(struct serve_options *options, struct tally_error *err);

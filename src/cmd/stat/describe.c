@@ -1,0 +1,146 @@
+#include "cmd/stat/describe.h"
+
+enum {
+    NAMES_SHOWN = 4
+};
+
+const char *describe_command(const struct request *request)
+{
+    const char *slash = strrchr(request->argv[0], '/');
+    return slash ? slash + 1 : request->argv[0];
+}
+
+void describe_title(const struct request *request, struct buf *out)
+{
+    const struct target *target = &request->plan.target;
+    if (target->id_count) {
+        buf_printf(out, "%s id '", target->kind == TARGET_THREADS ? "thread" : "process");
+        for (size_t i = 0; i < target->id_count; i++)
+            buf_printf(out, "%s%d", i ? "," : "", target->ids[i]);
+    } else if (target->kind == TARGET_COMMAND) {
+        for (char *const *word = request->argv; *word; word++)
+            buf_printf(out, "%s%s", word == request->argv ? "'" : " ", *word);
+    } else if (target->cpus) {
+        buf_puts(out, "'CPU(s) ");
+        cpuset_print(target->cpus, out);
+    } else {
+        buf_puts(out, "'system wide");
+    }
+    buf_putc(out, '\'');
+}
+
+static void describe_launched(const struct request *request, struct census census, struct buf *out)
+{
+    const char *name = describe_command(request);
+    if (!request->plan.target.inherit) {
+        buf_printf(out, "the first thread of %s, and nothing that it starts", name);
+    } else if (!census.complete || request->plan.unfollowed || !request->plan.target.from_exec) {
+        buf_printf(out, "%s with all its threads and child processes", name);
+    } else if (!census.threads && !census.processes) {
+        buf_printf(out, "%s in its one thread", name);
+    } else {
+        buf_puts(out, name);
+        if (census.threads)
+            buf_printf(out, "%s its %zu thread%s", census.processes ? "," : " and", census.threads,
+                       plural(census.threads));
+        if (census.processes)
+            buf_printf(out, " and its %zu child process%s", census.processes,
+                       census.processes == 1 ? "" : "es");
+        if (census.other_threads)
+            buf_printf(out, " with %zu more thread%s", census.other_threads,
+                       plural(census.other_threads));
+    }
+}
+
+static void describe_attached(const struct target *target, const struct counter_set *set,
+                              struct buf *out)
+{
+    size_t threads = 0;
+    for (size_t i = 0; set && i < set->tasks.len; i++)
+        threads += set->tasks.items[i].cells.len > 0;
+    bool processes = target->kind == TARGET_PROCESSES;
+    if (processes && threads)
+        buf_printf(out, "the %zu thread%s of ", threads, plural(threads));
+    else if (processes)
+        buf_puts(out, "the threads of ");
+    if (!target->id_count)
+        buf_puts(out, "every process");
+    else if (target->id_count > NAMES_SHOWN)
+        buf_printf(out, "%zu %s", target->id_count, processes ? "processes" : "threads");
+    for (size_t i = 0; target->id_count <= NAMES_SHOWN && i < target->id_count; i++) {
+        char comm[COMM_SIZE];
+        proc_comm(target->ids[i], comm);
+        buf_printf(out, "%s%s %d (%s)", i ? ", " : "", processes ? "process" : "thread",
+                   target->ids[i], comm);
+    }
+    if (target->inherit)
+        buf_puts(out, target->by_task ? ", each row with any task that it starts"
+                                      : " and any task started from there");
+}
+
+static void describe_cgroups(const struct plan *plan, struct buf *out)
+{
+    GUARD(string_vec_fini) string_vec names = {0};
+    bool outside = false;
+    vec_each(series, &plan->series) {
+        outside |= !series->cgroup && !series->hidden && !series_is_system_wide(series);
+        if (series->cgroup && !string_vec_has(&names, series->cgroup->name))
+            out->failed |= vec_push(&names, series->cgroup->name) < 0;
+    }
+    if (names.len > NAMES_SHOWN)
+        buf_printf(out, "the tasks of %zu cgroups", names.len);
+    for (size_t i = 0; names.len <= NAMES_SHOWN && i < names.len; i++)
+        buf_printf(out, "%s%s", i ? ", " : "the tasks of cgroup ", names.items[i]);
+    if (!names.len || outside)
+        buf_puts(out, names.len ? " (every task in the other rows)" : "every task");
+}
+
+static void describe_cpus(const struct plan *plan, struct buf *out)
+{
+    describe_cgroups(plan, out);
+    const struct cpuset *cpus = plan->target.cpus ? plan->target.cpus : &plan->online;
+    size_t count = cpuset_count(cpus);
+    if (!plan->target.cpus && count > 1) {
+        buf_printf(out, " on all %zu CPUs", count);
+        return;
+    }
+    buf_printf(out, " on CPU%s ", plural(count));
+    cpuset_print(cpus, out);
+}
+
+void describe_target(const struct request *request, const struct counter_set *set, struct buf *out)
+{
+    const struct plan *plan = &request->plan;
+    bool system_wide = plan_is_system_wide(plan);
+    if (system_wide)
+        buf_puts(out, "system-wide activity, whichever task causes it");
+    else if (plan->target.kind == TARGET_COMMAND)
+        describe_launched(request, tracker_census(set ? set->tracker : NULL), out);
+    else if (plan->target.kind == TARGET_CPUS)
+        describe_cpus(plan, out);
+    else
+        describe_attached(&plan->target, set, out);
+    if (request->argv && (system_wide || plan->target.kind != TARGET_COMMAND))
+        buf_printf(out, ", for as long as %s runs", describe_command(request));
+}
+
+const char *describe_levels(const struct plan *plan)
+{
+    bool seen[MOD_LEVELS + 1] = {false};
+    bool fell_back = false;
+    size_t kinds = 0;
+    vec_each(series, &plan->series) {
+        if (series->hidden || series->absent.reason || series->event->source != SOURCE_PERF)
+            continue;
+        unsigned levels = series->modifiers.flags & (MOD_USER | MOD_KERNEL);
+        levels = levels == (MOD_USER | MOD_KERNEL) ? 0 : levels;
+        kinds += !seen[levels];
+        seen[levels] = true;
+        fell_back |= (series->caveats & CAVEAT_USER_ONLY) != 0;
+    }
+    if (kinds > 1)
+        return fell_back ? "user only in the rows marked :u" : "user and kernel unless marked";
+    if (seen[MOD_USER])
+        return "user only";
+    return seen[MOD_KERNEL] ? "kernel only" : "user and kernel";
+}

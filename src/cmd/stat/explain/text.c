@@ -1,0 +1,269 @@
+#include <inttypes.h>
+
+#include "cmd/stat/explain/decode.h"
+#include "cmd/stat/explain/explain.h"
+#include "cmd/stat/explain/outline.h"
+
+enum field {
+    EVENT,
+    SCOPE,
+    PMU,
+    TYPE,
+    ENCODING,
+    CPUS,
+    GROUP,
+    REMARK,
+};
+
+static void add_encoding(const struct opening *opening, struct buf *out)
+{
+    const struct perf_event_attr *attr = &opening->member->attr.f;
+    const struct probe *probe = opening->part->probe;
+    if (probe) {
+        buf_printf(out, "%s+0x%" PRIx64, probe->where, probe->offset);
+        return;
+    }
+    if (attr->type == PERF_TYPE_BREAKPOINT) {
+        buf_printf(out, "addr=0x%llx len=%llu access=%s%s%s", attr->bp_addr, attr->bp_len,
+                   attr->bp_type & 1 ? "r" : "", attr->bp_type & 2 ? "w" : "",
+                   attr->bp_type & 4 ? "x" : "");
+        return;
+    }
+    buf_printf(out, "config=0x%" PRIx64, opening_config(opening, 0));
+    for (unsigned i = 1; i < PERF_CONFIGS; i++)
+        if (opening_config(opening, i))
+            buf_printf(out, " config%u=0x%" PRIx64, i, opening_config(opening, i));
+}
+
+static void add_cpus(const struct outline *outline, const struct opening *opening, struct buf *out)
+{
+    struct cpuset cpus;
+    opening_cpus(outline, opening, &cpus);
+    bool per_cpu = plan_group_per_cpu(opening->group);
+    if (!per_cpu && !memcmp(&cpus, &outline->request->plan.online, sizeof cpus)) {
+        buf_puts(out, "any");
+        return;
+    }
+    if (!per_cpu)
+        buf_puts(out, "any of ");
+    cpuset_print(&cpus, out);
+    buf_puts(out, out->len ? "" : "none");
+}
+
+static void add_remark(const struct outline *outline, const struct opening *opening,
+                       struct buf *out)
+{
+    const struct series *series = opening->series;
+    unsigned levels = series->modifiers.flags & (MOD_USER | MOD_KERNEL);
+    if (series->absent.reason) {
+        buf_puts(out,
+                 series->absent.state == TALLY_NOT_PERMITTED ? "not permitted" : "not supported");
+        return;
+    }
+    if (series->caveats & CAVEAT_RUSAGE)
+        buf_join(out, ", ", "from rusage");
+    if (levels == MOD_USER || levels == MOD_KERNEL)
+        buf_join(out, ", ", levels == MOD_USER ? "user only" : "kernel only");
+    if (opening->group && (opening->group->leader_flags & MOD_PINNED))
+        buf_join(out, ", ", "pinned");
+    if (opening_sharing(outline, opening) == SHARING_YES)
+        buf_join(out, ", ", "multiplexed");
+    if (opening_pass(outline, opening))
+        buf_printf(out, "%spass %u", out->len ? ", " : "", opening_pass(outline, opening));
+    if (opening->part && opening->part->snapshot)
+        buf_join(out, ", ", "a level");
+    if (*series_unit(series))
+        buf_printf(out, "%sin %s", out->len ? ", " : "", series_unit(series));
+    if (series->event->filter)
+        buf_printf(out, "%sif %s", out->len ? ", " : "", series->event->filter);
+}
+
+static void add_scope(const struct series *series, struct buf *out)
+{
+    if (!series->part || series->event->source == SOURCE_DURATION)
+        buf_puts(out, "-");
+    else if (series_is_system_wide(series))
+        buf_puts(out, "system-wide");
+    else if (series->cgroup)
+        buf_printf(out, "cgroup %s", series->cgroup->name);
+    else
+        buf_puts(out, scope_name(series->scope));
+}
+
+static struct table_value get(void *context, size_t row, int field, struct buf *out)
+{
+    const struct outline *outline = context;
+    const struct opening *opening = &outline->openings.items[row];
+    const struct series *series = opening->series;
+    bool repeated = row && opening[-1].series == series;
+    if (field == EVENT)
+        return repeated ? value_none() : value_styled(value_text(series->name), STYLE_STRONG);
+    if (field == SCOPE && !repeated)
+        add_scope(series, out);
+    else if (field == REMARK && !repeated)
+        add_remark(outline, opening, out);
+    else if (field == PMU && opening->part)
+        buf_puts(out, opening->member || opening->part->zone ? opening->part->pmu->name
+                                                             : "tally itself");
+    else if (field == ENCODING && opening->part && opening->part->zone)
+        buf_puts(out, opening->part->zone->energy_path);
+    else if (field == TYPE && opening->member)
+        return value_whole(opening->member->attr.f.type);
+    else if (field == ENCODING && opening->part && opening->member)
+        add_encoding(opening, out);
+    else if (field == CPUS && opening->member)
+        add_cpus(outline, opening, out);
+    else if (field == GROUP && opening->group_number)
+        buf_printf(out, "%zu%s", opening->group_number,
+                   opening->member == opening->group->members.items ? " (leader)" : "");
+    enum style style = field == REMARK && series->absent.reason ? STYLE_BAD : STYLE_PLAIN;
+    return value_styled(value_text(out->len ? buf_text(out) : NULL), style);
+}
+
+static void add_line(const struct look *look, const char *label, const char *text, struct buf *out)
+{
+    enum {
+        LABEL_WIDTH = 14
+    };
+    look_text(look, STYLE_STRONG, label, out);
+    buf_repeat(out, ' ', LABEL_WIDTH - min_u64(strlen(label), LABEL_WIDTH - 1));
+    look_text(look, STYLE_PLAIN, text, out);
+    buf_putc(out, '\n');
+}
+
+static void add_sharing(const struct outline *outline, const struct look *look, struct buf *out)
+{
+    const char *label = "Multiplexing:";
+    vec_each(demand, &outline->demands) {
+        if (demand->sharing == SHARING_NO)
+            continue;
+        GUARD(buf_fini) struct buf text = {0};
+        buf_printf(&text, "%s: %zu events need counters of %s",
+                   demand->sharing == SHARING_YES ? "yes" : "possible", demand->needed,
+                   demand->pmu->name);
+        if (demand->counters)
+            buf_printf(&text, ", which has %u", demand->counters);
+        else
+            buf_puts(&text, ", and the kernel does not say how many it has");
+        if (demand->watchdog)
+            buf_puts(&text, "; the NMI watchdog holds one");
+        add_line(look, label, buf_text(&text), out);
+        label = "";
+    }
+    if (*label)
+        add_line(look, label,
+                 outline->demands.len ? "no, unless something else holds counters"
+                                      : "no; no event needs a counter",
+                 out);
+}
+
+static void add_descriptors(const struct outline *outline, const struct look *look, struct buf *out)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    buf_printf(&text, "%zu", outline->descriptors);
+    if (outline->own_descriptors)
+        buf_printf(&text, ", with %zu for tally to keep track of tasks", outline->own_descriptors);
+    buf_printf(&text, "; the limit is %" PRIu64 "%s", outline->descriptor_limit,
+               outline->descriptors > outline->descriptor_limit ? ", so that is too many" : "");
+    add_line(look, "Descriptors:", buf_text(&text), out);
+}
+
+static bool repeats_earlier(const struct outline *outline, const struct opening *opening)
+{
+    for (const struct opening *other = outline->openings.items; other < opening; other++)
+        if (other->part && opening->part && other->part->pmu == opening->part->pmu &&
+            !other->series->hidden &&
+            streq(other->series->event->term, opening->series->event->term))
+            return true;
+    return false;
+}
+
+static int add_decoded(struct request *request, const struct outline *outline,
+                       const struct opening *opening, const struct look *look, struct buf *out,
+                       struct tally_error *err)
+{
+    GUARD(decoded_fini) struct decoded decoded = {0};
+    int rc = decode_raw(&request->events, opening->series->event, opening->part, &decoded, err);
+    if (rc <= 0 || repeats_earlier(outline, opening))
+        return rc;
+    buf_putc(out, '\n');
+    look_text(look, STYLE_STRONG, opening->series->event->term, out);
+    buf_puts(out, " on ");
+    look_text(look, STYLE_PLAIN, opening->part->pmu->name, out);
+    buf_puts(out, ":\n");
+    GUARD(buf_fini) struct buf line = {0};
+    vec_each(field, &decoded.fields) {
+        buf_clear(&line);
+        buf_printf(&line, "  %-8s 0x%" PRIx64 "%s%s", field->name, field->value,
+                   *field->meaning ? "   " : "", field->meaning);
+        look_text(look, STYLE_PLAIN, buf_text(&line), out);
+        buf_putc(out, '\n');
+    }
+    if (decoded.unknown)
+        buf_printf(out, "  the bits 0x%" PRIx64 " belong to no field of this PMU\n",
+                   decoded.unknown);
+    buf_clear(&line);
+    buf_printf(&line, "  the equivalent event is %s%s%s", decoded.equivalent,
+               decoded.known_as ? ", known as " : "", decoded.known_as ? decoded.known_as : "");
+    look_text(look, STYLE_PLAIN, buf_text(&line), out);
+    buf_putc(out, '\n');
+    if (decoded.has_control_bits)
+        buf_puts(
+            out,
+            "  the kernel ignores usr, os, int and en here, and sets them from the modifiers\n");
+    return 0;
+}
+
+static void add_metrics(const struct metrics *metrics, const struct look *look, struct buf *out)
+{
+    buf_repeat(out, '\n', metrics->chosen.len > 0);
+    vec_each(metric, &metrics->chosen) {
+        GUARD(buf_fini) struct buf label = {0};
+        metric_label(metric, &label);
+        buf_printf(&label, *metric->unit ? " (%s)" : "%s", metric->unit);
+        look_text(look, STYLE_STRONG, buf_text(&label), out);
+        buf_puts(out, metric->unavailable ? " has no value: " : " = ");
+        look_text(look, STYLE_PLAIN, metric->unavailable ? metric->unavailable : metric->text, out);
+        buf_putc(out, '\n');
+    }
+}
+
+int explain_text(struct request *request, const struct look *look, struct buf *out,
+                 struct tally_error *err)
+{
+    GUARD(outline_fini) struct outline outline;
+    TRY(outline_build(&outline, request, err));
+    add_line(look, "Counted:", outline.counted, out);
+    add_line(look, "Duration:", outline.duration, out);
+    add_sharing(&outline, look, out);
+    if (outline.passes)
+        add_line(look, "Passes:",
+                 arena_printf(&outline.arena, "%u%s", outline.passes,
+                              outline.passes > 1 ? ", each a run of its own" : ""),
+                 out);
+    add_descriptors(&outline, look, out);
+    buf_putc(out, '\n');
+
+    static const char titles[][12] = {"event",     " scope", " PMU",   " type",
+                                      " encoding", " CPUs",  " group", ""};
+    struct table table = {get, &outline, outline.openings.len};
+    for (int field = EVENT; field <= REMARK; field++)
+        table_add(&table, (struct column){field, .title = titles[field],
+                                          .prefix = field == EVENT ? "" : " "});
+    struct look titled = *look;
+    titled.titles = true;
+    if (table.rows || !request->metrics.chosen.len)
+        table_to_text(&table, &titled, out);
+    add_metrics(&request->metrics, look, out);
+
+    vec_each(opening, &outline.openings)
+        if (!opening->series->hidden)
+            TRY(add_decoded(request, &outline, opening, look, out, err));
+    buf_repeat(out, '\n', outline.notes.lines.len > 0);
+    vec_each(line, &outline.notes.lines) {
+        look_text(look, STYLE_WARNING, "note: ", out);
+        look_text(look, STYLE_PLAIN, *line, out);
+        buf_putc(out, '\n');
+    }
+    return 0;
+}

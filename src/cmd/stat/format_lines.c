@@ -1,0 +1,101 @@
+/* perf's -x and -j: the same fields in the same order, and in JSON a few more after them. */
+#include "cmd/stat/pivot.h"
+#include "cmd/stat/report.h"
+
+static void add_place_columns(struct table *table, const struct view *view,
+                              const struct request *request)
+{
+    if (view->in_interval || view->in_summary)
+        table_add(table, (struct column){F_TIME, "interval", .width = 16});
+    if (request->task_level)
+        table_add(table,
+                  (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
+    if (request->cpu_level == BY_CPU && request->format == FORMAT_JSON_LINES)
+        table_add(table, (struct column){F_CPU, "cpu", .as_string = true});
+    else if (request->cpu_level)
+        table_add(table, (struct column){F_CPU_LABEL, cpu_level_key(request->cpu_level)});
+    if (request->cpu_level > BY_CPU)
+        table_add(table, (struct column){F_CPU_COUNT, "aggregate-number"});
+}
+
+static void add_columns(struct table *table, const struct view *view, const struct request *request)
+{
+    bool json = request->format == FORMAT_JSON_LINES;
+    int decimals = json ? 6 : 0;
+    add_place_columns(table, view, request);
+    table_add(table,
+              (struct column){F_VALUE, "counter-value", .as_string = true, .decimals = decimals});
+    table_add(table, (struct column){F_UNIT, "unit"});
+    table_add(table, (struct column){F_EVENT, "event"});
+    if (plan_has_cgroups(&request->plan))
+        table_add(table, (struct column){F_CGROUP, "cgroup", .zero_if_none = true});
+    if (request_repeats(request) && !view->in_interval)
+        table_add(table, (struct column){F_SPREAD, "variance", .suffix = "%"});
+    table_add(table, (struct column){F_RUNNING, "event-runtime"});
+    table_add(table, (struct column){F_SHARE, "pcnt-running"});
+    table_add(table, (struct column){F_METRIC, "metric-value", .zero_if_none = true,
+                                     .decimals = decimals});
+    table_add(table, (struct column){F_METRIC_LABEL, "metric-unit", .zero_if_none = true});
+    if (!json)
+        return;
+    table_add(table, (struct column){F_ODD_STATE, "state"});
+    table_add(table, (struct column){F_REASON, "reason"});
+    table_add(table, (struct column){F_SOURCE, "source"});
+    table_add(table, (struct column){F_CHOSEN_NAME, "metric"});
+    if (view->metrics.len)
+        field_add_metric_flags(table);
+    table_add(table, (struct column){F_NOTES, "notes"});
+}
+
+static void add_pivot_columns(struct table *table, const struct pivot *pivot,
+                              const struct request *request)
+{
+    add_place_columns(table, &pivot->view, request);
+    if (plan_has_cgroups(&request->plan))
+        table_add(table, (struct column){F_CGROUP, "cgroup", .zero_if_none = true});
+    pivot_add_columns(pivot, table);
+    if (request->format == FORMAT_JSON_LINES)
+        table_add(table, (struct column){F_NOTES, "notes"});
+}
+
+void lines_rows(struct report *report, const struct results *results, bool in_interval,
+                uint64_t time_ns)
+{
+    const struct request *request = report->request;
+    bool json = request->format == FORMAT_JSON_LINES;
+    GUARD(pivot_fini)
+    struct pivot pivot = {.view = {.results = results,
+                                   .in_interval = in_interval,
+                                   .in_summary = !json && !in_interval && report->intervals &&
+                                                 !request->no_summary_label,
+                                   .time_ns = time_ns}};
+    struct view *view = &pivot.view;
+    struct table table;
+    if (request->metric_only) {
+        report->out.failed |= pivot_build(&pivot, report->notes) < 0;
+        table = pivot_table(&pivot);
+        add_pivot_columns(&table, &pivot, request);
+    } else {
+        report->out.failed |= view_add(view, results_shown(results), NULL) < 0 ||
+                              view_add_metrics(view, results_shown(results)) < 0;
+        table = view_table(view);
+        add_columns(&table, view, request);
+    }
+    if (report->out.failed)
+        return;
+
+    /* On stderr a line of text among the objects would break a reader, so notes become a member. */
+    GUARD(buf_fini) struct buf notes = {0};
+    const string_vec *lines = &report->notes->lines;
+    while (json && table.rows && report->sink.fd == STDERR_FILENO &&
+           report->notes_told < lines->len)
+        buf_join(&notes, "\n", lines->items[report->notes_told++]);
+    view->notes = notes.len ? buf_text(&notes) : NULL;
+
+    if (!json && pivot.columns.len && !report->intervals)
+        pivot_csv_titles(&table, request->separator, &report->out);
+    if (json)
+        table_to_json_lines(&table, &report->out);
+    else
+        table_to_csv(&table, request->separator, &report->out);
+}

@@ -1,0 +1,222 @@
+/* stat's table for people. Its rows keep perf's shape, since scripts read these too. */
+#include <inttypes.h>
+
+#include "cmd/stat/describe.h"
+#include "cmd/stat/pivot.h"
+#include "cmd/stat/report.h"
+
+enum {
+    TITLES_EVERY = 25 /* intervals */
+};
+
+/* What nobody asked for and this machine lacks gets a line in the notes, not a row. */
+static bool is_worth_a_row(const struct results *results, const struct row *row)
+{
+    const struct series *series = &results->plan->series.items[row->series];
+    return !series->event->optional || series->absent.state != TALLY_NOT_SUPPORTED;
+}
+
+static bool is_total_of_tasks(const struct results *results, const struct row *row)
+{
+    const struct series *series = &results->plan->series.items[row->series];
+    return series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
+           !series->absent.reason;
+}
+
+static void add_place_columns(struct table *table, const struct request *request, bool in_interval)
+{
+    if (in_interval)
+        table_add(table,
+                  (struct column){F_TIME, .title = "#           time", .width = 16, .right = true});
+    if (request->task_level)
+        table_add(table, (struct column){F_TASK, .title = "comm-id", .width = 24, .right = true});
+    if (request->cpu_level)
+        table_add(table, (struct column){F_CPU_LABEL, .title = cpu_level_key(request->cpu_level),
+                                         .width = 7});
+    if (request->cpu_level > BY_CPU)
+        table_add(table, (struct column){F_CPU_COUNT, .title = "cpus", .width = 4, .right = true});
+}
+
+static void add_columns(struct table *table, const struct request *request, bool in_interval)
+{
+    add_place_columns(table, request, in_interval);
+    table_add(table, (struct column){F_VALUE, .title = "counts", .width = 18, .right = true,
+                                     .grouped = true});
+    table_add(table, (struct column){F_UNIT, .title = "unit", .width = 4});
+    table_add(table, (struct column){F_EVENT, .title = "events", .width = 24});
+    table_add(table, (struct column){F_CGROUP});
+    table_add(table, (struct column){F_METRIC_MARK});
+    table_add(table, (struct column){F_METRIC, .width = 8, .right = true});
+    table_add(table, (struct column){F_METRIC_SIGN, .tight = true});
+    table_add(table, (struct column){F_METRIC_LABEL});
+    if (request_repeats(request) && !in_interval)
+        table_add(table,
+                  (struct column){F_SPREAD, .prefix = " ( +- ", .suffix = "% )", .right = true});
+    table_add(table, (struct column){F_REMARK, .prefix = " "});
+}
+
+static void add_view(struct report *report, struct view *view, bool titles)
+{
+    struct table table = view_table(view);
+    add_columns(&table, report->request, view->in_interval);
+    struct look look = report->look;
+    look.titles = titles;
+    table_to_text(&table, &look, &report->out);
+}
+
+static void add_pivot(struct report *report, const struct view *empty, bool titles)
+{
+    GUARD(pivot_fini) struct pivot pivot = {*empty};
+    report->out.failed |= pivot_build(&pivot, report->notes) < 0;
+    struct table table = pivot_table(&pivot);
+    add_place_columns(&table, report->request, empty->in_interval);
+    pivot_add_columns(&pivot, &table);
+    table_add(&table, (struct column){F_CGROUP});
+    struct look look = report->look;
+    look.titles = titles || !empty->in_interval;
+    if (pivot.columns.len && !report->out.failed)
+        table_to_text(&table, &look, &report->out);
+}
+
+static void add_rows(struct report *report, struct view *view, bool titles)
+{
+    if (report->request->metric_only) {
+        add_pivot(report, view, titles);
+        return;
+    }
+    const struct results *results = view->results;
+    int rc = view_add(view, results_shown(results), is_worth_a_row);
+    if (rc == 0 && report->request->task_level && !view->in_interval)
+        rc = view_add(view, &results->totals, is_total_of_tasks);
+    if (rc == 0 && view->in_interval)
+        rc = view_add_metrics(view, results_shown(results));
+    report->out.failed |= rc < 0;
+    add_view(report, view, titles);
+}
+
+static bool is_shown_whole(const struct results *results, const struct metric_row *total)
+{
+    vec_each(row, &results_shown(results)->metrics)
+        if (row->measure == total->measure && row->place == PLACE_ALL)
+            return true;
+    return false;
+}
+
+static void add_metrics(struct report *report, const struct results *results)
+{
+    GUARD(view_fini) struct view view = {.results = results};
+    report->out.failed |= view_add_metrics(&view, results_shown(results)) < 0;
+    vec_each(total, &results->totals.metrics)
+        if (report->request->task_level && !is_shown_whole(results, total))
+            report->out.failed |= vec_push(&view.metrics, total) < 0;
+    add_view(report, &view, false);
+    buf_repeat(&report->out, '\n', view.metrics.len > 0);
+}
+
+static void add_bottlenecks(struct report *report)
+{
+    vec_each(line, &report->bottlenecks) {
+        buf_putc(&report->out, ' ');
+        look_text(&report->look, STYLE_STRONG, *line, &report->out);
+        buf_putc(&report->out, '\n');
+    }
+    buf_repeat(&report->out, '\n', report->bottlenecks.len > 0);
+}
+
+void text_notes(struct report *report)
+{
+    const string_vec *lines = &report->notes->lines;
+    for (; report->notes_told < lines->len; report->notes_told++) {
+        look_text(&report->look, STYLE_WARNING,
+                  report->intervals ? "# note: " : " note: ", &report->out);
+        look_text(&report->look, STYLE_PLAIN, lines->items[report->notes_told], &report->out);
+        buf_putc(&report->out, '\n');
+    }
+}
+
+static void add_counted(struct report *report)
+{
+    look_text(&report->look, STYLE_STRONG, buf_text(&report->outcome->counted), &report->out);
+    buf_printf(&report->out, ", %s\n", describe_levels(&report->request->plan));
+}
+
+void text_interval(struct report *report, const struct results *results, uint64_t time_ns)
+{
+    bool clear = report->request->clear;
+    if (clear)
+        buf_puts(&report->out, "\033[H\033[2J");
+    if (clear || !report->intervals) {
+        buf_puts(&report->out, "# counting ");
+        add_counted(report);
+    }
+    GUARD(view_fini)
+    struct view view = {.results = results, .in_interval = true, .time_ns = time_ns};
+    add_rows(report, &view, clear || report->intervals % TITLES_EVERY == 0);
+    report->intervals++; /* so that the notes are comments from the first interval on */
+    text_notes(report);
+    report->intervals--;
+}
+
+static void add_seconds(struct report *report, const struct moments *ns, const char *what,
+                        bool spread)
+{
+    struct buf *out = &report->out;
+    if (!spread) {
+        GUARD(buf_fini) struct buf seconds = {0};
+        buf_fixed(&seconds, ns->mean / NS_PER_SEC, 9);
+        buf_repeat(out, ' ', 18 - min_u64(seconds.len, 18));
+        buf_printf(out, "%s seconds %s\n", buf_text(&seconds), what);
+        out->failed |= seconds.failed;
+        return;
+    }
+    buf_printf(out, "%18.6f +- %.6f seconds %s  ( +- %5.2f%% )\n", ns->mean / NS_PER_SEC,
+               moments_error(ns) / NS_PER_SEC, what, moments_error_percent(ns));
+}
+
+static void add_each_run(struct report *report, double mean_ns)
+{
+    buf_puts(&report->out, "           # Table of individual measurements:\n");
+    vec_each(ns, &report->outcome->run_ns)
+        buf_printf(&report->out, "%18.6f (%+.6f)\n", (double)*ns / NS_PER_SEC,
+                   ((double)*ns - mean_ns) / NS_PER_SEC);
+    buf_puts(&report->out, "\n           # Final result:\n");
+}
+
+void text_final(struct report *report, const struct results *results)
+{
+    const struct request *request = report->request;
+    const struct outcome *outcome = report->outcome;
+    struct buf *out = &report->out;
+    GUARD(buf_fini) struct buf title = {0};
+    describe_title(request, &title);
+    buf_puts(out, "\n Performance counter stats for ");
+    look_text(&report->look, STYLE_PLAIN, buf_text(&title), out);
+    if (request_repeats(request))
+        buf_printf(out, " (%" PRIu64 " run%s)", outcome->runs, plural(outcome->runs));
+    buf_puts(out, ": ");
+    add_counted(report);
+    buf_putc(out, '\n');
+
+    size_t before = out->len;
+    GUARD(view_fini) struct view view = {.results = results};
+    if (request->metric_only || !text_matrix(report, results))
+        add_rows(report, &view, false);
+    buf_repeat(out, '\n', out->len > before);
+    if (!request->metric_only)
+        add_metrics(report, results);
+    add_bottlenecks(report);
+
+    if (request->each_run)
+        add_each_run(report, results->elapsed.mean);
+    add_seconds(report, &results->elapsed, "time elapsed", outcome->runs > 1);
+    if (outcome->user_ns.count) {
+        buf_putc(out, '\n');
+        add_seconds(report, &outcome->user_ns, "user", outcome->runs > 1);
+        add_seconds(report, &outcome->system_ns, "sys", outcome->runs > 1);
+    }
+    buf_putc(out, '\n');
+    regions_to_text(&outcome->regions, &report->look, out);
+    before = out->len;
+    text_notes(report);
+    buf_repeat(out, '\n', out->len > before);
+}

@@ -1,0 +1,318 @@
+#include "cmd/stat/passes.h"
+
+#include <sys/stat.h>
+
+#include "lib/counter/fit.h"
+
+struct planner {
+    struct plan *plan;
+    passes_fit *fit;
+    const void *context;
+    bool foreseen; /* no opening has split the groups that are too large */
+    uint32_t *units;
+    bool *copy;   /* of an earlier series, for another cgroup: the two seldom run at once */
+    bool *chosen; /* for a trial */
+};
+
+static void unite(const struct planner *p, uint32_t a, uint32_t b)
+{
+    uint32_t kept = (uint32_t)min_u64(p->units[a], p->units[b]);
+    uint32_t gone = (uint32_t)max_u64(p->units[a], p->units[b]);
+    for (size_t i = gone; kept != gone && i < p->plan->series.len; i++)
+        if (p->units[i] == gone)
+            p->units[i] = kept;
+}
+
+static bool is_split(const struct planner *p, const struct group *group)
+{
+    if (!p->foreseen || group->topdown)
+        return group->split;
+    memset(p->chosen, false, p->plan->series.len);
+    vec_each(member, &group->members)
+        if (member->part)
+            p->chosen[member->series] = true;
+    return !p->fit(p->context, p->plan, p->chosen);
+}
+
+/* Marks the series that compete for counters with pass 1, and unites those that cannot part. */
+static void unite_groups(const struct planner *p)
+{
+    vec_each(group, &p->plan->groups) {
+        uint32_t first = NO_SERIES;
+        bool split = is_split(p, group);
+        vec_each(member, &group->members) {
+            struct series *series = plan_series_of(p->plan, member);
+            if (!fit_is_contested(group) || !series_opens(series))
+                continue;
+            series->pass = 1;
+            first = first == NO_SERIES || split ? member->series : first;
+            unite(p, first, member->series);
+        }
+    }
+}
+
+static int unite_copies(const struct planner *p)
+{
+    GUARD(map_fini) struct map firsts = {0};
+    for (uint32_t i = 0; i < p->plan->series.len; i++) {
+        const struct series *series = &p->plan->series.items[i];
+        if (!series->pass || !series->cgroup)
+            continue;
+        uint32_t first = map_get(&firsts, series->event->origin);
+        if (first == MAP_NONE) {
+            TRY(map_put(&firsts, series->event->origin, i));
+            continue;
+        }
+        p->copy[i] = p->plan->series.items[first].cgroup != series->cgroup;
+        unite(p, first, i);
+    }
+    return 0;
+}
+
+/* Unites the series' units if they fit the counters together. */
+static void unite_if_they_fit(const struct planner *p, const uint32_t *list, size_t count)
+{
+    const struct series *all = p->plan->series.items;
+    memset(p->chosen, false, p->plan->series.len);
+    uint32_t first = NO_SERIES;
+    bool apart = false;
+    for (const uint32_t *at = list; at < list + count; at++) {
+        if (*at == NO_SERIES || !all[*at].pass)
+            continue;
+        first = first == NO_SERIES ? *at : first;
+        apart |= p->units[*at] != p->units[first];
+        for (size_t i = 0; i < p->plan->series.len; i++)
+            p->chosen[i] |= p->units[i] == p->units[*at] && !p->copy[i];
+    }
+    if (!apart || !p->fit(p->context, p->plan, p->chosen))
+        return;
+    for (const uint32_t *at = list; at < list + count; at++)
+        if (*at != NO_SERIES && all[*at].pass)
+            unite(p, first, *at);
+}
+
+/* The events of a metric, or of a figure such as IPC, mean most when they come from one run. */
+static int unite_figures(const struct planner *p, const struct metrics *metrics)
+{
+    struct plan *plan = p->plan;
+    struct derivation *derivations = arena_new(&plan->arena, struct derivation, plan->series.len);
+    if (!derivations)
+        return -ENOMEM;
+    measure_vec measures = {0};
+    int rc = measures_find(metrics, plan, &plan->arena, &measures);
+    vec_each(measure, &measures)
+        unite_if_they_fit(p, measure->series, measure->metric->value_inputs);
+    vec_fini(&measures);
+    derive_all(plan, derivations);
+    for (uint32_t i = 0; i < plan->series.len; i++)
+        if (derivations[i].name)
+            unite_if_they_fit(p, (uint32_t[]){i, derivations[i].divisor}, 2);
+    return rc;
+}
+
+static void assign(struct plan *plan, const uint32_t *units, uint32_t unit, unsigned pass)
+{
+    for (size_t i = unit; i < plan->series.len; i++)
+        if (units[i] == unit)
+            plan->series.items[i].pass = pass;
+}
+
+static bool fits_in_pass(const struct planner *p, uint32_t unit, unsigned pass)
+{
+    for (size_t i = 0; i < p->plan->series.len; i++)
+        p->chosen[i] =
+            !p->copy[i] &&
+            (p->units[i] == unit || (p->units[i] < unit && p->plan->series.items[i].pass == pass));
+    return p->fit(p->context, p->plan, p->chosen);
+}
+
+/* Each unit goes to the first pass that has room for it. Returns how many passes there are. */
+static unsigned pack(const struct planner *p)
+{
+    unsigned count = 0;
+    for (uint32_t unit = 0; unit < p->plan->series.len; unit++) {
+        if (p->units[unit] != unit || !p->plan->series.items[unit].pass)
+            continue;
+        unsigned pass = 1;
+        while (pass <= count && !fits_in_pass(p, unit, pass))
+            pass++;
+        assign(p->plan, p->units, unit, pass);
+        count = pass > count ? pass : count;
+    }
+    return count ? count : 1;
+}
+
+const char *passes_obstacle(const struct request *request)
+{
+    if (!request->argv && !request->timeout_ns)
+        return "there is no command or --timeout to repeat";
+    if (request->plan.target.kind == TARGET_COMMAND && request->task_level)
+        return "each run of a command has other tasks, which cannot share rows";
+    if (request->interval_ns)
+        return "the intervals of -I cannot span runs";
+    if (request->regions)
+        return "--regions needs a command that is run once";
+    return NULL;
+}
+
+static void forget_passes(struct plan *plan)
+{
+    vec_each(series, &plan->series)
+        series->pass = 0;
+}
+
+static void rest_others(const struct passes *passes, struct plan *plan)
+{
+    vec_each(series, &plan->series)
+        series->resting = series->pass && series->pass != passes->current + 1;
+}
+
+/* The kernel's answers leave their fallbacks in the plan, and split the groups that are too large.
+ */
+static int rehearse(struct plan *plan, struct notes *notes, struct tally_error *err)
+{
+    vec_each(group, &plan->groups)
+        group->weak |= !group->topdown;
+    GUARD(counter_set_close) struct counter_set set;
+    return counter_set_open(&set, plan, 0, notes, err);
+}
+
+/* Returns how many passes there are. */
+static int share_out(struct planner *p, const struct metrics *metrics)
+{
+    struct arena *arena = &p->plan->arena;
+    size_t count = p->plan->series.len;
+    p->units = arena_new(arena, uint32_t, count);
+    p->copy = arena_new(arena, bool, count);
+    p->chosen = arena_new(arena, bool, count);
+    if (arena->failed)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < count; i++)
+        p->units[i] = i;
+    unite_groups(p);
+    TRY(unite_copies(p));
+    TRY(unite_figures(p, metrics));
+    return (int)pack(p);
+}
+
+int passes_foresee(struct request *request, passes_fit *fit, const void *context, unsigned *pass_of)
+{
+    struct plan *plan = &request->plan;
+    int count = share_out(&(struct planner){plan, fit, context, true}, &request->metrics);
+    for (size_t i = 0; i < plan->series.len; i++)
+        pass_of[i] = plan->series.items[i].pass;
+    forget_passes(plan);
+    return count;
+}
+
+static bool fits_when_tried(const void *context, const struct plan *plan, const bool *chosen)
+{
+    return fit_together(plan, chosen);
+}
+
+int passes_plan(struct passes *passes, struct request *request, struct notes *notes,
+                struct tally_error *err)
+{
+    struct plan *plan = &request->plan;
+    TRY(rehearse(plan, notes, err));
+    struct planner p = {plan, fits_when_tried};
+    int count = share_out(&p, &request->metrics);
+    if (count < 0)
+        return error_oom(err);
+    *passes = (struct passes){.count = (unsigned)count, .units = p.units};
+    if (passes->count > 1 && passes_obstacle(request))
+        return error_set_hint(err, EINVAL, "count fewer events, or let them be multiplexed",
+                              "--no-multiplex needs %u passes for these events, but %s",
+                              passes->count, passes_obstacle(request));
+    if (passes_obstacle(request))
+        forget_passes(plan);
+    rest_others(passes, plan);
+    return 0;
+}
+
+static bool took_turns(const struct plan *plan, const count_vec *counts)
+{
+    struct sum *sums = calloc(plan->series.len + 1, sizeof *sums);
+    if (!sums)
+        return false;
+    vec_each(count, counts)
+        sum_add(&sums[count->series], count->reading, count->failed);
+    bool found = false;
+    for (size_t i = 0; i < plan->series.len; i++) {
+        const struct series *series = &plan->series.items[i];
+        if (!series->pass || series->hidden || !series_opens(series))
+            continue;
+        enum tally_state state = sum_value(&sums[i], series).state;
+        found |= state == TALLY_ESTIMATED || state == TALLY_NEVER_SCHEDULED;
+    }
+    free(sums);
+    return found;
+}
+
+bool passes_accept(struct passes *passes, struct request *request, const count_vec *counts)
+{
+    struct plan *plan = &request->plan;
+    if (!passes->count || !took_turns(plan, counts))
+        return true;
+    size_t seen = 0;
+    for (uint32_t unit = 0; unit < plan->series.len; unit++)
+        if (passes->units[unit] == unit && plan->series.items[unit].pass == passes->current + 1 &&
+            seen++ % 2)
+            assign(plan, passes->units, unit, passes->count + 1);
+    if (seen < 2)
+        return true;
+    passes->count++;
+    passes->discarded++;
+    rest_others(passes, plan);
+    return false;
+}
+
+void passes_advance(struct passes *passes, struct plan *plan)
+{
+    if (++passes->current >= passes->count) {
+        passes->current = 0;
+        passes->rounds++;
+    }
+    rest_others(passes, plan);
+}
+
+static void note_pass(const struct passes *passes, unsigned pass, const struct results *results)
+{
+    GUARD(string_vec_fini) string_vec names = {0};
+    vec_each(series, &results->plan->series)
+        if (series->pass == pass && !series->hidden && !series->absent.reason &&
+            !string_vec_has(&names, series->name))
+            results->notes->arena.failed |= vec_push(&names, series->name) < 0;
+    struct arena *arena = &results->plan->arena;
+    notes_add_about(results->notes, &names,
+                    pass ? arena_printf(arena, "counted in pass %u of %u", pass, passes->count)
+                         : "counted in every pass, and averaged");
+}
+
+void passes_finish(const struct passes *passes, struct results *results)
+{
+    if (passes->count < 2) {
+        forget_passes(results->plan);
+        return;
+    }
+    vec_each(series, &results->plan->series) {
+        series->resting = false;
+        if (!passes->rounds && series->pass > passes->current && !series->absent.reason)
+            series->absent =
+                (struct absence){TALLY_NEVER_SCHEDULED, "the runs ended before its pass", ""};
+    }
+    struct notes *notes = results->notes;
+    notes->arena.failed |= results_add_absent(results) < 0;
+    notes_add(notes, "--no-multiplex took %u passes, and each pass is a run of its own",
+              passes->count);
+    for (unsigned pass = 1; pass <= passes->count + 1; pass++)
+        note_pass(passes, pass % (passes->count + 1), results);
+    notes_add_plan(notes, results->plan);
+    if (passes->discarded)
+        notes_add(notes, "%zu more run%s thrown away, since counters were short after all",
+                  (size_t)passes->discarded, passes->discarded == 1 ? " was" : "s were");
+    struct stat input;
+    if (results->request->argv && fstat(STDIN_FILENO, &input) == 0 &&
+        (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode)))
+        notes_add(notes, "what one pass reads from standard input is gone for the next");
+}

@@ -1,0 +1,139 @@
+#include "cmd/stat/places.h"
+
+int places_init(struct results *results)
+{
+    TRY(vec_push(&results->places, (struct place){.comm = "(all)", .cpu = -1}));
+    if (!results->request->cpu_level)
+        return 0;
+    results->cpu_places = calloc(LIMIT_CPUS, sizeof *results->cpu_places);
+    if (!results->cpu_places)
+        return -ENOMEM;
+    TRY(plan_online(results->plan, NULL));
+    /* Now, since a CPU that goes offline takes its topology with it. */
+    cpuset_each(cpu, &results->plan->online) {
+        uint32_t place;
+        TRY(places_find(results, NULL, cpu, &place));
+    }
+    return 0;
+}
+
+int places_compare(const struct place *a, const struct place *b, enum cpu_level level)
+{
+    const int64_t left[] = {a->serial,       a->node,          a->topology.socket,
+                            a->topology.die, a->topology.core, level == BY_CPU ? a->cpu : 0};
+    const int64_t right[] = {b->serial,       b->node,          b->topology.socket,
+                             b->topology.die, b->topology.core, level == BY_CPU ? b->cpu : 0};
+    for (size_t i = 0; i < ARRAY_LEN(left); i++)
+        if (left[i] != right[i])
+            return COMPARE(left[i], right[i]);
+    return 0;
+}
+
+static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
+{
+    if (results->cpu_places[cpu]) {
+        *index = results->cpu_places[cpu];
+        return 0;
+    }
+    enum cpu_level level = results->request->cpu_level;
+    struct place place = {.comm = "(all)", .cpu = cpu};
+    if (level == BY_NODE) {
+        place.node = topology_node(cpu);
+    } else if (level != BY_CPU) {
+        struct cpu_place full = topology_place(cpu);
+        place.topology = (struct cpu_place){full.socket, level <= BY_DIE ? full.die : 0,
+                                            level == BY_CORE ? full.core : 0};
+    }
+    *index = level == BY_CPU ? (uint32_t)results->places.len : PLACE_ALL + 1;
+    while (*index < results->places.len &&
+           places_compare(&results->places.items[*index], &place, level))
+        ++*index;
+    if (*index == results->places.len)
+        TRY(vec_push(&results->places, place));
+    results->cpu_places[cpu] = *index;
+    return 0;
+}
+
+static int find_task_place(struct results *results, const struct task_id *task, int cpu,
+                           uint32_t *index)
+{
+    bool by_process = results->request->task_level == BY_PROCESS;
+    if (by_process)
+        task = task->leader;
+    /* A command may use a tid twice; attached tasks must be found again in the next run. */
+    uint32_t identity =
+        results->plan->target.kind == TARGET_COMMAND ? task->serial : (uint32_t)task->tid;
+    uint64_t key = (uint64_t)identity << 32 | (uint32_t)cpu;
+    *index = map_get(&results->place_index, key);
+    if (*index == MAP_NONE) {
+        *index = (uint32_t)results->places.len;
+        TRY(vec_push(&results->places, (struct place){.pid = task->pid,
+                                                      .id = by_process ? task->pid : task->tid,
+                                                      .serial = identity,
+                                                      .cpu = cpu}));
+        TRY(map_put(&results->place_index, key, *index));
+    }
+    memcpy(results->places.items[*index].comm, task->comm, COMM_SIZE);
+    return 0;
+}
+
+int places_find(struct results *results, const struct task_id *task, int cpu, uint32_t *place)
+{
+    const struct request *request = results->request;
+    *place = PLACE_ALL;
+    if (!request->cpu_level)
+        cpu = -1;
+    if (request->task_level && task)
+        return find_task_place(results, task, cpu, place);
+    /* As in perf, what belongs to no CPU is shown on the first. */
+    const struct cpuset *chosen = results->plan->target.cpus;
+    if (request->cpu_level && cpu < 0)
+        cpu = cpuset_next(chosen ? chosen : &results->plan->online, -1);
+    return cpu < 0 ? 0 : find_cpu_place(results, cpu, place);
+}
+
+void places_cpus_of(const struct results *results, const struct series *series, struct cpuset *cpus)
+{
+    const struct plan *plan = results->plan;
+    *cpus = (struct cpuset){0};
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            if (plan_series_of(plan, member) != series)
+                continue;
+            struct cpuset own;
+            plan_group_cpus(plan, group, &own);
+            cpuset_unite(cpus, &own);
+        }
+    }
+}
+
+unsigned places_count_cpus(const struct results *results, const struct series *series,
+                           uint32_t place)
+{
+    struct cpuset cpus;
+    places_cpus_of(results, series, &cpus);
+    unsigned count = 0;
+    cpuset_each(cpu, &cpus)
+        count += results->cpu_places[cpu] == place;
+    return count ? count : 1;
+}
+
+void place_label_cpu(const struct place *place, enum cpu_level level, struct buf *out)
+{
+    if (level == BY_CPU) {
+        buf_printf(out, "CPU%d", place->cpu);
+    } else if (level == BY_NODE) {
+        buf_printf(out, "N%d", place->node);
+    } else {
+        buf_printf(out, "S%d", place->topology.socket);
+        if (level <= BY_DIE)
+            buf_printf(out, "-D%d", place->topology.die);
+        if (level == BY_CORE)
+            buf_printf(out, "-C%d", place->topology.core);
+    }
+}
+
+void place_label_task(const struct place *place, struct buf *out)
+{
+    buf_printf(out, "%s-%d", place->comm, place->id);
+}

@@ -1,0 +1,20 @@
+/* The threads, CPUs, cores, dies, sockets and nodes that a breakdown's rows are about. */
+#pragma once
+
+#include "cmd/stat/results.h"
+
+int places_init(struct results *results);
+/* Finds or adds the place of a count. */
+int places_find(struct results *results, const struct task_id *task, int cpu, uint32_t *place);
+int places_compare(const struct place *a, const struct place *b, enum cpu_level level);
+
+/* The CPUs that a series is counted on. */
+void places_cpus_of(const struct results *results, const struct series *series,
+                    struct cpuset *cpus);
+unsigned places_count_cpus(const struct results *results, const struct series *series,
+                           uint32_t place);
+
+/* perf's labels: "CPU3", "S0-D0-C1", "N0". */
+void place_label_cpu(const struct place *place, enum cpu_level level, struct buf *out);
+/* "comm-tid" */
+void place_label_task(const struct place *place, struct buf *out);

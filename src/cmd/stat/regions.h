@@ -1,0 +1,23 @@
+/* --regions: passes stat's events to the command's libtally, and gathers what its processes report.
+ */
+#pragma once
+
+#include "cmd/stat/request.h"
+#include "lib/region/summary.h"
+
+/* A zeroed struct is one that was not asked for; every call accepts it. */
+struct regions {
+    const struct request *request;
+    DIR *entries;      /* of the folder */
+    struct buf folder; /* where the reports go */
+    struct region_summary summary;
+};
+
+/* Sets TALLY_EVENTS and TALLY_OUTPUT for the command. */
+int regions_prepare(struct regions *regions, const struct request *request,
+                    struct tally_error *err);
+void regions_collect(struct regions *regions, struct notes *notes);
+void regions_fini(struct regions *regions);
+
+void regions_to_text(const struct regions *regions, const struct look *look, struct buf *out);
+void regions_to_json(const struct regions *regions, struct json *json);

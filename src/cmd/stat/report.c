@@ -1,0 +1,121 @@
+#include "cmd/stat/report.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <stdio.h>
+
+#include "cmd/stat/metric_rows.h"
+#include "io/shortage.h"
+
+/* Only text for people follows the locale, and tally never sets it for the process. */
+static void use_local_marks(struct report *report)
+{
+    locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
+    const char *thousands = locale ? nl_langinfo_l(THOUSEP, locale) : "";
+    snprintf(report->thousands, sizeof report->thousands, "%s", *thousands ? thousands : ",");
+    snprintf(report->point, sizeof report->point, "%s",
+             *thousands ? nl_langinfo_l(RADIXCHAR, locale) : ".");
+    report->look.thousands = report->thousands;
+    report->look.point = report->point;
+    if (locale)
+        freelocale(locale);
+}
+
+int report_open(struct report *report, const struct request *request, const struct outcome *outcome,
+                struct notes *notes, struct tally_error *err)
+{
+    *report = (struct report){.request = request, .outcome = outcome, .notes = notes};
+    report->json.out = &report->out;
+    TRY(sink_open(&report->sink, request->output, request->log_fd, request->append, err));
+    if (request->format != FORMAT_TEXT)
+        return 0;
+    bool terminal = isatty(report->sink.fd);
+    report->look.colour = terminal && look_wants_colour(report->sink.fd);
+    if (request->big_numbers ? request->big_numbers > 0 : terminal)
+        use_local_marks(report);
+    return 0;
+}
+
+int report_close(struct report *report, struct tally_error *err)
+{
+    buf_fini(&report->out);
+    vec_fini(&report->bottlenecks);
+    arena_fini(&report->arena);
+    return sink_close(&report->sink, err);
+}
+
+const char *cpu_level_key(enum cpu_level level)
+{
+    static const char keys[][8] = {"", "cpu", "core", "die", "socket", "node"};
+    return keys[level];
+}
+
+bool plan_has_cgroups(const struct plan *plan)
+{
+    vec_each(event, &plan->events->events)
+        if (event->cgroup)
+            return true;
+    return false;
+}
+
+static bool json_on_stderr(const struct report *report)
+{
+    return report->request->format >= FORMAT_JSON_LINES && report->sink.fd == STDERR_FILENO;
+}
+
+bool report_may_speak(const struct report *report)
+{
+    return !report->request->quiet && !json_on_stderr(report);
+}
+
+static void flush(struct report *report)
+{
+    const struct request *request = report->request;
+    bool apart = request->format != FORMAT_TEXT && !json_on_stderr(report);
+    /* CSV has no place for notes. In its stream they are comments, and the last line is still a
+     * row. */
+    const string_vec *lines = &report->notes->lines;
+    for (; apart && report->notes_told < lines->len; report->notes_told++)
+        report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
+                       lines->items[report->notes_told]);
+    shortage_protect(&report->sink);
+    /* As in perf, --quiet silences stderr but not a file. */
+    if (request->quiet && report->sink.fd == STDERR_FILENO)
+        buf_clear(&report->out);
+    else
+        sink_flush(&report->sink, &report->out);
+}
+
+void report_interval(struct report *report, const struct results *results, uint64_t time_ns)
+{
+    if (report->request->format == FORMAT_TEXT)
+        text_interval(report, results, time_ns);
+    else if (report->request->format == FORMAT_JSON)
+        document_interval(report, results, time_ns);
+    else
+        lines_rows(report, results, true, time_ns);
+    report->intervals++;
+    flush(report);
+}
+
+void report_final(struct report *report, const struct results *results)
+{
+    const struct request *request = report->request;
+    /* A command's tasks can be told apart only at the end, so that breakdown is always a summary.
+     */
+    bool rows = !report->intervals || request->summary || target_logs_exits(&request->plan.target);
+    metric_rows_bottlenecks(results, &report->arena, &report->bottlenecks);
+    /* Where there is no summary to put them in, they are notes. */
+    vec_each(line, &report->bottlenecks)
+        if (request->format != FORMAT_JSON && (request->format != FORMAT_TEXT || !rows))
+            notes_add(report->notes, "%s", *line);
+    if (request->format == FORMAT_JSON)
+        document_final(report, results);
+    else if (request->format == FORMAT_TEXT && rows)
+        text_final(report, results);
+    else if (request->format == FORMAT_TEXT)
+        text_notes(report);
+    else if (rows)
+        lines_rows(report, results, false, 0);
+    flush(report);
+}

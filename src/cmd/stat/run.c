@@ -1,0 +1,233 @@
+#include "cmd/stat/run.h"
+
+#include "cmd/stat/describe.h"
+#include "lib/counter/attach.h"
+#include "lib/counter/hotplug.h"
+#include "sys/clock.h"
+#include "target/launch/unwatched.h"
+
+/* Brings the times up to `now`, from which on the events are as the set says. */
+static void note_switch(struct run *run, uint64_t now)
+{
+    const struct plan *plan = run->set.plan;
+    bool on = false;
+    bool countable = false;
+    for (size_t i = 0; i < plan->series.len; i++) {
+        const struct series *series = &plan->series.items[i];
+        bool enabled = run->set.enabled[i];
+        run->was_on[i] |= enabled;
+        run->was_on_in_interval[i] |= enabled;
+        bool counts = !series->hidden && !series->absent.reason;
+        countable |= counts;
+        on |= counts && enabled;
+    }
+    if (run->on)
+        run->on_ns += now - run->on_since;
+    run->on = on || (!countable && run->all_on);
+    run->on_since = now;
+    tracker_mark(run->set.tracker, run->on);
+}
+
+bool run_switch(struct run *run, const char *event, bool on)
+{
+    /* The elapsed time must hold all of the counting, or the CPUs would seem more than fully used.
+     */
+    uint64_t before = clock_now();
+    bool found = counter_set_switch(&run->set, event, on);
+    run->all_on = event ? run->all_on : on;
+    note_switch(run, on ? before : clock_now());
+    return found;
+}
+
+static void keep_count(void *context, const struct count *count)
+{
+    struct run *run = context;
+    run->counts_lost |= vec_push(&run->counts, *count) < 0;
+}
+
+static int take_reading(struct run *run, struct tally_error *err)
+{
+    run->counts.len = 0;
+    counter_set_visit(&run->set, keep_count, run);
+    note_switch(run, clock_now());
+    return run->counts_lost ? error_oom(err) : counter_set_check(&run->set, err);
+}
+
+/* Prints the change since the previous interval, from the reading that was taken last. */
+static int print_interval(struct run *run, struct tally_error *err)
+{
+    struct session *session = run->session;
+    const struct plan *plan = run->set.plan;
+    for (size_t i = 0; i < run->counts.len; i++) {
+        struct count change = run->counts.items[i];
+        if (i == run->previous.len) {
+            if (vec_push(&run->previous, change) < 0)
+                return error_oom(err);
+            continue;
+        }
+        if (!change.failed)
+            change.reading = reading_minus(change.reading, run->previous.items[i].reading);
+        if (plan->series.items[change.series].part->snapshot)
+            change.reading.raw = run->counts.items[i].reading.raw;
+        run->previous.items[i] = change;
+    }
+    results_clear(&session->interval);
+    if (results_add_run(&session->interval, &run->previous, run->was_on_in_interval,
+                        run->on_ns - run->on_ns_before_interval) < 0)
+        return error_oom(err);
+    for (size_t i = 0; i < run->counts.len; i++)
+        run->previous.items[i] = run->counts.items[i];
+    memcpy(run->was_on_in_interval, run->set.enabled, plan->series.len);
+    run->on_ns_before_interval = run->on_ns;
+    run->intervals++;
+
+    results_finish(&session->interval);
+    report_interval(&session->report, &session->interval, run->on_since - run->epoch);
+    return 0;
+}
+
+int run_interval(struct run *run, struct tally_error *err)
+{
+    TRY(take_reading(run, err));
+    TRY(print_interval(run, err));
+    return hotplug_refresh(&run->set, err);
+}
+
+/* Replaces the command's summed counts with those of each of its tasks. */
+static int split_by_task(struct run *run, struct tally_error *err)
+{
+    const struct plan *plan = run->set.plan;
+    size_t kept = 0;
+    vec_each(count, &run->counts) {
+        const struct series *series = &plan->series.items[count->series];
+        if (series->scope != SCOPE_TASK || series->event->source != SOURCE_PERF)
+            run->counts.items[kept++] = *count;
+    }
+    run->counts.len = kept;
+    int rc = tracker_visit(&run->set, describe_command(run->session->request), keep_count, run);
+    return rc < 0 || run->counts_lost ? error_oom(err) : 0;
+}
+
+static void describe(struct run *run, const struct counter_set *set)
+{
+    struct buf *counted = &run->session->outcome.counted;
+    buf_clear(counted);
+    describe_target(run->session->request, set, counted);
+}
+
+static int collect(struct run *run, struct tally_error *err)
+{
+    struct session *session = run->session;
+    const struct request *request = session->request;
+    const struct target *target = &request->plan.target;
+    /* Tasks that outlive the command must stand still while their rows are worked out. */
+    if (target_logs_exits(target))
+        run_switch(run, NULL, false);
+    TRY(take_reading(run, err));
+    if (!session->signal && !passes_accept(&session->passes, session->request, &run->counts))
+        return 0;
+    TRY(hotplug_refresh(&run->set, err));
+    if (target_is_attached(target) && target->by_task)
+        attach_refresh_names(&run->set);
+    bool cut_short = request->interval_count && run->intervals >= request->interval_count;
+    if (request->interval_ns && !cut_short && !run->denied)
+        TRY(print_interval(run, err));
+
+    if (target->kind == TARGET_COMMAND) {
+        tracker_drain(run->set.tracker);
+        describe(run, &run->set);
+    }
+    unwatched_suspect(&run->set, run->counts.items, run->counts.len);
+    if (target_logs_exits(target))
+        TRY(split_by_task(run, err));
+    if (results_add_run(&session->results, &run->counts, run->was_on, run->on_ns) < 0 ||
+        (request_repeats(request) && vec_push(&session->outcome.run_ns, run->on_ns) < 0))
+        return error_oom(err);
+    if (run->set.has_usage && target->kind == TARGET_COMMAND) {
+        moments_add(&session->outcome.user_ns, (double)timeval_ns(run->set.usage.ru_utime));
+        moments_add(&session->outcome.system_ns, (double)timeval_ns(run->set.usage.ru_stime));
+    }
+    session->outcome.runs++;
+    passes_advance(&session->passes, &session->request->plan);
+    return 0;
+}
+
+/* Waiting would be pointless if the user may count nothing of a target that is not the command. */
+static bool all_denied(const struct plan *plan)
+{
+    bool any = false;
+    vec_each(series, &plan->series) {
+        if (!series->hidden && !series->absent.reason)
+            return false;
+        any |= series->absent.state == TALLY_NOT_PERMITTED;
+    }
+    return any && plan->target.kind != TARGET_COMMAND;
+}
+
+static int start(struct run *run, struct tally_error *err)
+{
+    struct session *session = run->session;
+    const struct request *request = session->request;
+    if (request->argv)
+        TRY(spawn_settle(&run->child, err));
+    /* A child that is held has tally's name yet, and will be gone when names are read again. */
+    vec_each(task, &run->set.tasks)
+        if (request->argv &&
+            (request->plan.target.kind == TARGET_COMMAND || task->id->tid == run->child.pid))
+            strncpy(task->id->comm, describe_command(request), sizeof task->id->comm - 1);
+    run->hotplug = hotplug_watch(&run->set);
+    run->all_on = !request->delay_ms;
+    uint64_t before = clock_now();
+    counter_set_start(&run->set, run->all_on);
+    note_switch(run, before);
+    run->epoch = run->on_since;
+    if (request->argv)
+        TRY(spawn_release(&run->child, err));
+    run->set.command = run->child.pid;
+    return 0;
+}
+
+int run_once(struct run *run, struct session *session, struct tally_error *err)
+{
+    struct request *request = session->request;
+    struct plan *plan = &request->plan;
+    *run = (struct run){.session = session, .child.socket = -1, .hotplug = -1};
+    if (request->argv)
+        TRY(spawn_prepare(&run->child, &session->signals, request->argv,
+                          spawn_mode_for(&plan->target), err));
+    TRY(counter_set_open(&run->set, plan, run->child.pid, &session->notes, err));
+    run->was_on = arena_new(&run->set.arena, bool, plan->series.len);
+    run->was_on_in_interval = arena_new(&run->set.arena, bool, plan->series.len);
+    if (!run->was_on || !run->was_on_in_interval)
+        return error_oom(err);
+    notes_add_plan(&session->notes, plan);
+    /* Before the wait, since an attached task takes its name with it. */
+    describe(run, plan->target.kind == TARGET_COMMAND ? NULL : &run->set);
+
+    run->denied = all_denied(plan);
+    if (!run->denied) {
+        TRY(start(run, err));
+        TRY(run_wait(run, err));
+    }
+    run->discarded = session->signal && session->outcome.runs;
+    if (!run->discarded)
+        return collect(run, err);
+    notes_add(&session->notes, "the run that the signal cut short is left out");
+    return 0;
+}
+
+void run_leave(struct run *run)
+{
+    spawn_abandon(&run->child);
+    if (run->set.probes.len)
+        run_fini(run); /* a probe cannot be removed while it is open */
+}
+
+void run_fini(struct run *run)
+{
+    spawn_abandon(&run->child);
+    fd_close(&run->hotplug);
+    counter_set_close(&run->set);
+    vec_fini(&run->counts);
+    vec_fini(&run->previous);
+}

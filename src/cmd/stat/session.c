@@ -1,0 +1,182 @@
+#include "cmd/stat/session.h"
+
+#include <inttypes.h>
+
+#include "cmd/stat/describe.h"
+#include "cmd/stat/run.h"
+
+/* A signal that comes meanwhile ends the hook, which is then no failure of its own. */
+static int run_hook(struct session *session, const char *option, const char *line,
+                    struct tally_error *err)
+{
+    if (!line)
+        return 0;
+    struct watch watch = {&session->signals, &session->request->plan.target, NULL, &session->notes};
+    TRY(watch_shell(&watch, line, err));
+    session->signal = session->signal ? session->signal : watch.signal;
+    int status = watch.signal ? 0 : exit_status_of(watch.wait_status);
+    return status
+               ? error_set(err, ECANCELED, "the %s command failed with status %d", option, status)
+               : 0;
+}
+
+static int status_of(struct session *session, const struct run *run)
+{
+    const struct request *request = session->request;
+    const char *name = request->argv ? describe_command(request) : NULL;
+    if (run->denied && name)
+        notes_add(&session->notes, "nothing may be counted, so %s was not run", name);
+    if (run->denied || run->discarded)
+        return run->denied ? EXIT_TALLY_FAILED : 0;
+    int status = watch_status(&run->watch);
+    if (!status && run->watch.ended_it && run->watch.child_ended && !request->interval_count)
+        notes_add(&session->notes, "the time was up, so %s was ended with SIGTERM", name);
+    return status;
+}
+
+struct failures {
+    uint64_t count, first_run;
+};
+
+static void record_status(struct session *session, const struct run *run, struct failures *failures)
+{
+    int status = status_of(session, run);
+    if (status && !failures->count++) {
+        failures->first_run = session->outcome.runs;
+        session->outcome.exit_status = status;
+    }
+}
+
+static bool wants_another_run(struct session *session, const struct run *run)
+{
+    uint64_t repeat = session->request->repeat;
+    if ((repeat != REPEAT_FOR_EVER && session->passes.rounds == repeat) || run->denied)
+        return false;
+    signals_drain(&session->signals, &session->signal);
+    return !session->signal;
+}
+
+/* Leaves the last run open: closing a tracepoint is slow, and the results should not wait for it.
+ */
+static int run_all(struct session *session, struct run *run, struct tally_error *err)
+{
+    const struct request *request = session->request;
+    struct failures failures = {0};
+    int rc = 0;
+    for (bool again = true; again;) {
+        TRY(run_hook(session, "--pre", request->pre, err));
+        if (session->signal)
+            break;
+        if (request->sync)
+            sync();
+        TRY(run_once(run, session, err));
+        record_status(session, run, &failures);
+        again = wants_another_run(session, run);
+        if (again || request->post)
+            run_fini(run);
+        rc = run_hook(session, "--post", request->post, err);
+        again &= rc == 0 && !session->signal;
+    }
+    struct outcome *outcome = &session->outcome;
+    if ((request_repeats(request) || outcome->runs > 1) && failures.count && request->argv)
+        notes_add(&session->notes,
+                  "%" PRIu64 " of %" PRIu64 " runs failed, starting with run %" PRIu64
+                  " (status %d); the means include them",
+                  failures.count, outcome->runs, failures.first_run, outcome->exit_status);
+    if (session->signal && session->passes.rounds != request->repeat) {
+        outcome->ended_by = "signal";
+        outcome->exit_status = outcome->exit_status ? outcome->exit_status : 128 + session->signal;
+    }
+    return rc;
+}
+
+static bool is_incomplete(const struct session *session)
+{
+    const struct results *results = &session->results;
+    vec_each(row, &results_shown(results)->rows)
+        if (row->absent.reason ||
+            results->plan->series.items[row->series].caveats & CAVEATS_SUBSTITUTED)
+            return true;
+    return results_lack_metric(results);
+}
+
+static int prepare(struct session *session, struct tally_error *err)
+{
+    struct request *request = session->request;
+    TRY(control_open(&session->control, request->control, err));
+    TRY(report_open(&session->report, request, &session->outcome, &session->notes, err));
+    TRY(signals_init(&session->signals, err));
+    request->plan.lacks_exit_records =
+        target_logs_exits(&request->plan.target) && !spawn_leaves_exit_record();
+    if (request->cpu_level)
+        TRY(plan_online(&request->plan, err));
+    if (results_init(&session->results, request, &session->notes) < 0 ||
+        (request->interval_ns && results_init(&session->interval, request, &session->notes) < 0))
+        return error_oom(err);
+    vec_each(remark, &request->remarks)
+        notes_add(&session->notes, "%s", *remark);
+    if (request->interval_ns && target_logs_exits(&request->plan.target))
+        notes_add(&session->notes, "a command's tasks give their own counts only as they exit, so "
+                                   "intervals show all of them together and the summary each");
+    if (request->delay_ms || request->control)
+        notes_add(&session->notes, "the elapsed time is the time during which counting was on");
+    return request->regions ? regions_prepare(&session->outcome.regions, request, err) : 0;
+}
+
+static int count_and_report(struct session *session, int *status, struct tally_error *err)
+{
+    static struct run run; /* what run_leave() keeps is no leak */
+    run = (struct run){.child.socket = -1, .hotplug = -1};
+    struct request *request = session->request;
+    int rc =
+        request->no_multiplex ? passes_plan(&session->passes, request, &session->notes, err) : 0;
+    if (rc == 0)
+        rc = run_all(session, &run, err);
+    *status = rc < 0 ? EXIT_TALLY_FAILED : session->outcome.exit_status;
+    if (run.child.exec_failed)
+        *status = spawn_failure_status(rc);
+
+    /* The runs that were made are reported even if a later step failed. */
+    if (session->outcome.runs) {
+        session->outcome.passes = session->passes.count;
+        passes_finish(&session->passes, &session->results);
+        results_finish(&session->results);
+        regions_collect(&session->outcome.regions, &session->notes);
+        if (session->request->strict && is_incomplete(session)) {
+            notes_add(&session->notes,
+                      "--strict: an event is missing or substituted, so the status is 125");
+            *status = EXIT_TALLY_FAILED;
+        }
+        if (rc < 0 && session->request->format == FORMAT_JSON)
+            notes_add(&session->notes, "tally exits with %d: %s", *status, err->message);
+        report_final(&session->report, &session->results);
+    }
+    run_leave(&run);
+    return rc;
+}
+
+int session_run(struct request *request, int *status, struct tally_error *err)
+{
+    struct session session = {.request = request, .signals.fd = -1, .report.sink.fd = -1};
+    *status = EXIT_TALLY_FAILED;
+    int rc = prepare(&session, err);
+    if (rc == 0) {
+        pid_t janitor = plan_defines_probes(&request->plan) ? spawn_janitor() : 0;
+        rc = count_and_report(&session, status, err);
+        spawn_dismiss(janitor);
+    }
+    int closed = report_close(&session.report, rc < 0 ? NULL : err);
+    if (rc == 0 && closed < 0) {
+        rc = closed;
+        *status = EXIT_TALLY_FAILED;
+    }
+    results_fini(&session.results);
+    results_fini(&session.interval);
+    regions_fini(&session.outcome.regions);
+    buf_fini(&session.outcome.counted);
+    vec_fini(&session.outcome.run_ns);
+    notes_fini(&session.notes);
+    control_close(&session.control);
+    signals_fini(&session.signals);
+    return rc;
+}

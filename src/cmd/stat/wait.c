@@ -1,0 +1,179 @@
+/* The loop in which a run waits: for signals, its target, timers, rings and --control. No threads.
+ */
+#include "cmd/stat/run.h"
+#include "lib/counter/gauge.h"
+#include "lib/counter/hotplug.h"
+#include "lib/counter/tracker.h"
+#include "sys/clock.h"
+
+enum timer {
+    TIMER_DELAY,
+    TIMER_INTERVAL,
+    TIMER_TIMEOUT,
+    TIMER_GAUGES,
+    TIMERS
+};
+
+enum {
+    POLL_CONTROL = WATCH_FDS,
+    POLL_HOTPLUG,
+    POLL_RINGS,
+};
+
+struct waiter {
+    struct run *run;
+    struct session *session;
+    const struct request *request;
+    VEC(struct pollfd) fds;
+    uint64_t due[TIMERS];
+};
+
+static bool handle_command(void *context, const char *command, const char *event)
+{
+    struct waiter *w = context;
+    struct report *report = &w->session->report;
+    bool on = streq(command, "enable");
+    if (on || streq(command, "disable")) {
+        if (!run_switch(w->run, event, on))
+            notes_add(&w->session->notes, "--control: there is no event '%s' to %s", event,
+                      command);
+        else if (event)
+            report_message(report, "Event %s %sd", event, command);
+        else
+            report_message(report, "Events %sd", command);
+        return true;
+    }
+    if (streq(command, "evlist")) {
+        vec_each(series, &w->request->plan.series)
+            if (!series->hidden)
+                report_message(report, "%s", series->name);
+        return true;
+    }
+    /* The last two are for `record`, and perf's `stat` passes over them too. */
+    if (streq(command, "ping") || streq(command, "snapshot") || streq(command, "stop"))
+        return true;
+    notes_add(&w->session->notes, "--control: unknown command; the commands are enable, disable, "
+                                  "evlist and ping");
+    return false;
+}
+
+static void time_is_up(struct waiter *w, const char *cause)
+{
+    w->due[TIMER_INTERVAL] = w->due[TIMER_TIMEOUT] = NEVER;
+    /* What the command does while it ends is outside the time that was asked for. */
+    run_switch(w->run, NULL, false);
+    w->session->outcome.ended_by = cause;
+    watch_finish(&w->run->watch);
+}
+
+static void start_timers(struct waiter *w)
+{
+    const struct request *request = w->request;
+    w->due[TIMER_INTERVAL] = request->interval_ns ? w->run->epoch + request->interval_ns : NEVER;
+    w->due[TIMER_TIMEOUT] = request->timeout_ns ? w->run->epoch + request->timeout_ns : NEVER;
+}
+
+static int fire(struct waiter *w, enum timer timer, struct tally_error *err)
+{
+    const struct request *request = w->request;
+    struct run *run = w->run;
+    w->due[timer] = NEVER;
+    switch (timer) {
+    case TIMER_DELAY:
+        run_switch(run, NULL, true);
+        run->epoch = run->on_since;
+        start_timers(w);
+        return 0;
+    case TIMER_INTERVAL:
+        TRY(run_interval(run, err));
+        /* On the grid that began at the start, so that lateness does not add up. */
+        uint64_t past = (clock_now() - run->epoch) / request->interval_ns;
+        w->due[timer] = run->epoch + (past + 1) * request->interval_ns;
+        if (run->intervals == request->interval_count)
+            time_is_up(w, "interval-count");
+        else if (w->session->report.sink.failure == EPIPE)
+            time_is_up(w, "closed-output");
+        return 0;
+    case TIMER_TIMEOUT:
+        time_is_up(w, "timeout");
+        return 0;
+    default:
+        gauges_poll(&run->set);
+        w->due[timer] = clock_now() + gauges_period_ns(&run->set);
+        return 0;
+    }
+}
+
+static int take_turn(struct waiter *w, struct tally_error *err)
+{
+    struct watch *watch = &w->run->watch;
+    struct pollfd *fds = w->fds.items;
+    uint64_t due = NEVER;
+    array_each(time, w->due)
+        due = min_u64(due, *time);
+    fds[POLL_CONTROL].fd = w->session->control.commands;
+    TRY(watch_sleep(watch, fds, w->fds.len, due, err));
+
+    bool records = false;
+    for (size_t i = POLL_RINGS; i < w->fds.len; i++) {
+        records |= fds[i].revents != 0;
+        if (fds[i].revents & (POLLHUP | POLLERR))
+            fds[i].fd = -1;
+    }
+    if (records)
+        tracker_drain(w->run->set.tracker);
+    if (fds[POLL_CONTROL].revents)
+        control_serve(&w->session->control, handle_command, w);
+    watch_serve(watch, fds);
+    if (fds[POLL_HOTPLUG].revents && hotplug_notified(fds[POLL_HOTPLUG].fd))
+        TRY(hotplug_refresh(&w->run->set, err));
+    for (enum timer timer = 0; timer < TIMERS && !watch->done; timer++)
+        if (w->due[timer] != NEVER && w->due[timer] <= clock_now())
+            TRY(fire(w, timer, err));
+    return 0;
+}
+
+static int wait_until_done(struct waiter *w, struct tally_error *err)
+{
+    struct run *run = w->run;
+    const struct request *request = w->request;
+    for (size_t i = 0; i < POLL_RINGS + tracker_ring_count(run->set.tracker); i++) {
+        int fd = i < POLL_RINGS ? -1 : tracker_ring_fd(run->set.tracker, i - POLL_RINGS);
+        if (vec_push(&w->fds, (struct pollfd){i == POLL_HOTPLUG ? run->hotplug : fd, POLLIN, 0}) <
+            0)
+            return error_oom(err);
+    }
+    array_each(time, w->due)
+        *time = NEVER;
+    if (request->delay_ms > 0)
+        w->due[TIMER_DELAY] = run->epoch + (uint64_t)request->delay_ms * NS_PER_MS;
+    else
+        start_timers(w);
+    if (request->delay_ms == DELAY_UNTIL_ENABLED)
+        report_message(&w->session->report, "Events disabled");
+    if (gauges_period_ns(&run->set))
+        w->due[TIMER_GAUGES] = 0;
+    while (!run->watch.done)
+        TRY(take_turn(w, err));
+    return 0;
+}
+
+int run_wait(struct run *run, struct tally_error *err)
+{
+    struct session *session = run->session;
+    const struct request *request = session->request;
+    struct waiter w = {.run = run, .session = session, .request = request};
+    struct watch *watch = &run->watch;
+    *watch = (struct watch){&session->signals, &request->plan.target,
+                            request->argv ? &run->child : NULL, &session->notes};
+    watch_begin(watch);
+    int rc = wait_until_done(&w, err);
+    watch_end(watch);
+    vec_fini(&w.fds);
+    session->signal = watch->signal;
+    if (watch->forwarded)
+        session->outcome.ended_by = "signal";
+    run->set.usage = watch->usage;
+    run->set.has_usage = watch->child_ended;
+    return rc;
+}

@@ -1,1 +1,0 @@
-command_sources += files('diff.c', 'print.c', )

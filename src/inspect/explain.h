@@ -1,9 +1,0 @@
-/* The plan that `stat` would run, for people or as JSON. Nothing is opened or run. */
-#pragma once
-
-#include "render/table.h"
-#include "stat/request.h"
-
-int explain_text(struct request *request, const struct look *look, struct buf *out,
-                 struct tally_error *err);
-int explain_json(struct request *request, struct buf *out, struct tally_error *err);

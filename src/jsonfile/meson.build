@@ -1,3 +1,0 @@
-command_sources += files(
-  'jsonfile.c',
-)

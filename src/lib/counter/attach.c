@@ -1,0 +1,233 @@
+/*
+ * A thread that starts while we attach has inherited all, some or none of its creator's events,
+ * and nothing tells which: opening on it may count it twice, and not opening may miss it. So we
+ * list the threads again, and if there are new ones, reopen the events of each thread that has run
+ * since they were opened. That destroys every inherited copy, and the new threads get their own.
+ * A round that finds no new thread leaves each one counted exactly once.
+ *
+ * The events are opened enabled, and the start is a first reading. A thread's time then shows
+ * whether it has run, and no fork can race with the call that enables them.
+ */
+#include "lib/counter/attach.h"
+
+#include "base/map.h"
+#include "lib/counter/open.h"
+#include "sys/clock.h"
+
+/* Rounds go on until both of these are passed. */
+#define PATIENCE_NS (250 * NS_PER_MS)
+enum {
+    FEWEST_ROUNDS = 4
+};
+
+struct attacher {
+    struct counter_set *set;
+    struct map known;   /* tid to index in set->tasks */
+    struct map leaders; /* pid to index in `ids` */
+    VEC(struct task_id *) ids;
+    VEC(struct task_id) fresh; /* in the latest listing and not known */
+    struct tally_error *err;
+};
+
+static int add_fresh(struct attacher *a, pid_t pid, pid_t tid)
+{
+    if (map_get(&a->known, (uint64_t)tid) != MAP_NONE)
+        return 0;
+    return vec_push(&a->fresh, (struct task_id){.pid = pid, .tid = tid});
+}
+
+static int list_process(struct attacher *a, pid_t pid)
+{
+    GUARD(pid_vec_fini) pid_vec tids = {0};
+    int rc = proc_threads(pid, &tids);
+    if (rc < 0 && rc != -ESRCH)
+        return error_set(a->err, -rc, "cannot list the threads of process %d: %s", pid,
+                         strerror(-rc));
+    vec_each(tid, &tids)
+        if (add_fresh(a, pid, *tid) < 0)
+            return error_oom(a->err);
+    return 0;
+}
+
+static int list_fresh(struct attacher *a)
+{
+    const struct target *target = &a->set->plan->target;
+    a->fresh.len = 0;
+    if (!target->id_count) {
+        GUARD(pid_vec_fini) pid_vec pids = {0};
+        int rc = proc_processes(&pids);
+        if (rc < 0)
+            return error_set(a->err, -rc, "cannot list /proc: %s", strerror(-rc));
+        vec_each(pid, &pids)
+            TRY(list_process(a, *pid));
+    }
+    for (size_t i = 0; i < target->id_count; i++) {
+        struct proc_task task = {.pid = target->ids[i]};
+        if (target->kind == TARGET_PROCESSES) {
+            TRY(list_process(a, target->ids[i]));
+            continue;
+        }
+        proc_task(target->ids[i], &task);
+        if (add_fresh(a, task.pid, target->ids[i]) < 0)
+            return error_oom(a->err);
+    }
+    return 0;
+}
+
+static struct task_id *new_id(struct attacher *a, pid_t pid, pid_t tid)
+{
+    struct task_id *id = counter_set_new_task(a->set, pid, tid);
+    if (id && a->set->plan->target.by_task)
+        proc_comm(tid, id->comm);
+    return id;
+}
+
+static struct task_id *leader_of(struct attacher *a, pid_t pid)
+{
+    uint32_t index = map_get(&a->leaders, (uint64_t)pid);
+    if (index != MAP_NONE)
+        return a->ids.items[index];
+    struct task_id *id = new_id(a, pid, pid);
+    if (!id || map_put(&a->leaders, (uint64_t)pid, (uint32_t)a->ids.len) < 0 ||
+        vec_push(&a->ids, id) < 0)
+        return NULL;
+    return id;
+}
+
+static int add_tasks(struct attacher *a)
+{
+    vec_each(fresh, &a->fresh) {
+        struct task_id *leader = leader_of(a, fresh->pid);
+        struct task task = {.id = fresh->tid == fresh->pid ? leader
+                                                           : new_id(a, fresh->pid, fresh->tid)};
+        if (!leader || !task.id ||
+            map_put(&a->known, (uint64_t)fresh->tid, (uint32_t)a->set->tasks.len) < 0 ||
+            vec_push(&a->set->tasks, task) < 0)
+            return error_oom(a->err);
+        task.id->leader = leader;
+    }
+    return 0;
+}
+
+/* A thread that has vanished is normal: it keeps an entry with no cells. */
+static int open_on(struct attacher *a, struct task *task)
+{
+    int rc = open_task(a->set, task, a->err);
+    return rc == -ESRCH ? 0 : rc;
+}
+
+static bool has_run(const struct task *task)
+{
+    struct reading readings[LIMIT_GROUP_EVENTS + 1];
+    return task->cells.len && (!cells_read(task->cells.items, readings) || readings[0].enabled);
+}
+
+static int reopen(struct attacher *a, struct task *task)
+{
+    /* The new ones first: closing the last event of a tracepoint takes tens of milliseconds. */
+    struct task old = *task;
+    task->cells = (cell_vec){0};
+    int rc = open_on(a, task);
+    cells_close(&old.cells, 0);
+    vec_fini(&old.cells);
+    return rc;
+}
+
+static int attach_round(struct attacher *a)
+{
+    size_t old = a->set->tasks.len;
+    TRY(add_tasks(a));
+    for (size_t i = old; i < a->set->tasks.len; i++)
+        TRY(open_on(a, &a->set->tasks.items[i]));
+    /* Last, so that the likely creators have the shortest time in which to start another. */
+    for (size_t i = old; i-- > 0;)
+        if (has_run(&a->set->tasks.items[i]))
+            TRY(reopen(a, &a->set->tasks.items[i]));
+    return 0;
+}
+
+static int attach_all(struct attacher *a)
+{
+    const struct target *target = &a->set->plan->target;
+    uint64_t start = clock_now();
+    TRY(list_fresh(a));
+    for (int round = 1; a->fresh.len; round++) {
+        TRY(attach_round(a));
+        if (!target->inherit || target->kind == TARGET_THREADS)
+            return 0;
+        TRY(list_fresh(a));
+        if (a->fresh.len && round >= FEWEST_ROUNDS && clock_now() - start > PATIENCE_NS) {
+            notes_add(a->set->notes,
+                      "threads started faster than they could be attached to: up to %zu of them, "
+                      "and those that they start, may be missed; none is counted twice",
+                      a->fresh.len);
+            break;
+        }
+    }
+    return 0;
+}
+
+static int check_exists(const struct target *target, pid_t id, struct tally_error *err)
+{
+    const char *kind = target->kind == TARGET_THREADS ? "thread" : "process";
+    struct proc_task task;
+    int rc = proc_task(id, &task);
+    if (rc == -ESRCH && !file_exists("/proc/self"))
+        return error_set_hint(err, ENOENT, "mount -t proc proc /proc", "attaching needs /proc");
+    if (rc == -ESRCH)
+        return error_set(err, ESRCH, "there is no %s %d", kind, id);
+    if (rc < 0)
+        return error_set(err, -rc, "cannot read /proc/%d: %s", id, strerror(-rc));
+    if (task.ended && (target->kind == TARGET_THREADS || task.threads <= 1))
+        return error_set(err, ESRCH, "%s %d has already ended", kind, id);
+    if (target->kind == TARGET_PROCESSES && task.pid != id) {
+        error_write(err, EINVAL, "%d is a thread of process %d", id, task.pid);
+        error_hint(err, "use -t %d for the thread, or -p %d for the process", id, task.pid);
+        return -EINVAL;
+    }
+    return 0;
+}
+
+int attach_check(const struct target *target, struct tally_error *err)
+{
+    for (size_t i = 0; i < target->id_count; i++)
+        TRY(check_exists(target, target->ids[i], err));
+    return 0;
+}
+
+int attach_tasks(struct counter_set *set, struct tally_error *err)
+{
+    TRY(attach_check(&set->plan->target, err));
+    struct attacher a = {.set = set, .err = err};
+    int rc = attach_all(&a);
+    map_fini(&a.known);
+    map_fini(&a.leaders);
+    vec_fini(&a.ids);
+    vec_fini(&a.fresh);
+    return rc;
+}
+
+void attach_refresh_names(struct counter_set *set)
+{
+    vec_each(task, &set->tasks) {
+        char comm[COMM_SIZE];
+        proc_comm(task->id->tid, comm);
+        if (!streq(comm, "?"))
+            memcpy(task->id->comm, comm, sizeof comm);
+    }
+}
+
+size_t attach_count_tasks(const struct target *target)
+{
+    GUARD(pid_vec_fini) pid_vec pids = {0};
+    GUARD(pid_vec_fini) pid_vec tids = {0};
+    if (target->kind == TARGET_THREADS)
+        return target->id_count;
+    if (!target->id_count)
+        proc_processes(&pids);
+    vec_each(pid, &pids)
+        proc_threads(*pid, &tids);
+    for (size_t i = 0; i < target->id_count; i++)
+        proc_threads(target->ids[i], &tids);
+    return tids.len;
+}

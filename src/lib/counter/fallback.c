@@ -1,0 +1,232 @@
+#include "lib/counter/fallback.h"
+
+#include "lib/counter/diagnose.h"
+#include "lib/counter/gauge.h"
+
+static bool is_refusal(int rc)
+{
+    return rc == -EACCES || rc == -EPERM;
+}
+
+static bool excludes_anything(const struct perf_event_attr *attr)
+{
+    return attr->exclude_user || attr->exclude_kernel || attr->exclude_hv || attr->exclude_idle ||
+           attr->exclude_host || attr->exclude_guest;
+}
+
+/* Whether leaving out the kernel gives a true figure, of the whole or of a part that can be named.
+ */
+static bool may_leave_out_kernel(const struct plan *plan, const struct member *member,
+                                 struct perf_site site)
+{
+    const struct series *series = plan_series_of(plan, member);
+    if (!series->event || site.tid < 0 || member->attr.f.exclude_kernel ||
+        member->attr.f.exclude_user)
+        return false;
+    return series->event->level != LEVEL_KERNEL && (plan_is_blind_to_level(plan, series->event) ||
+                                                    !(series->event->modifiers.flags & MOD_LEVELS));
+}
+
+bool fallback_next(struct plan *plan, struct member *member, struct perf_site site, int rc)
+{
+    struct perf_event_attr *attr = &member->attr.f;
+    if (!member->part)
+        return false;
+    if (is_refusal(rc) && !(member->tried & TRIED_USER_ONLY) &&
+        may_leave_out_kernel(plan, member, site)) {
+        member->tried |= TRIED_USER_ONLY;
+        attr->exclude_kernel = attr->exclude_hv = 1;
+        return true;
+    }
+    if (rc != -EINVAL && rc != -EOPNOTSUPP)
+        return false;
+    if (rc == -EINVAL && (member->attr.words[PERF_FLAGS_WORD] & PERF_FLAG_BUILD_ID)) {
+        member->attr.words[PERF_FLAGS_WORD] &= ~PERF_FLAG_BUILD_ID;
+        return true;
+    }
+    if (rc == -EINVAL && (attr->read_format & PERF_READ_LOST)) {
+        attr->read_format &= ~(uint64_t)PERF_READ_LOST;
+        return true;
+    }
+    if (plan->lacks_exit_records && rc == -EOPNOTSUPP && !(member->tried & TRIED_NO_SAMPLES)) {
+        member->tried |= TRIED_NO_SAMPLES;
+        return true;
+    }
+    if (attr->precise_ip) {
+        attr->precise_ip = 0;
+        return true;
+    }
+    enum pmu_kind kind = member->part->pmu->kind;
+    if (kind == PMU_TASK && excludes_anything(attr) && !(member->tried & TRIED_NO_EXCLUDE)) {
+        member->tried |= TRIED_NO_EXCLUDE;
+        attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 0;
+        attr->exclude_idle = attr->exclude_host = attr->exclude_guest = 0;
+        return true;
+    }
+    /* Apple's cores cannot count a guest, and insist on being told not to. */
+    if (kind == PMU_CORE && rc == -EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host) {
+        attr->exclude_guest = 1;
+        return true;
+    }
+    return false;
+}
+
+static void mark_user_only(struct plan *plan, struct series *series, struct absence cause)
+{
+    series->caveats |= CAVEAT_USER_ONLY;
+    series->refused = cause;
+    plan_set_levels(plan, series, (series->modifiers.flags & MOD_EXCLUDES) | MOD_USER);
+}
+
+void fallback_accept(struct plan *plan, struct member *member, struct perf_site site)
+{
+    struct series *series = plan_series_of(plan, member);
+    member->proven = true;
+    if (!member->part)
+        return;
+    if (member->part->attr.f.precise_ip && !member->attr.f.precise_ip)
+        series->caveats |= CAVEAT_NOT_PRECISE;
+    if (member->tried & TRIED_NO_EXCLUDE) {
+        series->caveats |= CAVEAT_NO_EXCLUDE;
+        plan_set_levels(plan, series, 0);
+    } else if ((member->tried & TRIED_USER_ONLY) && series->event->level != LEVEL_USER &&
+               !plan_is_blind_to_level(plan, series->event)) {
+        mark_user_only(
+            plan, series,
+            diagnose_refusal(&plan->arena, member->part, &member->part->attr, site, -EACCES));
+    }
+}
+
+static void refuse(struct plan *plan, struct series *series, struct absence absence)
+{
+    bool denied = absence.state == TALLY_NOT_PERMITTED || perf_blocked();
+    if (denied && plan->target.has_rusage && gauge_has_rusage(series)) {
+        series->caveats |= CAVEAT_RUSAGE;
+        series->refused = absence;
+    } else {
+        series->absent = absence;
+    }
+}
+
+void fallback_refuse(struct plan *plan, const struct member *member, struct perf_site site, int rc)
+{
+    refuse(plan, plan_series_of(plan, member),
+           diagnose_refusal(&plan->arena, member->part, &member->attr, site, rc));
+}
+
+void fallback_refuse_tasks(struct plan *plan, struct absence absence)
+{
+    vec_each(series, &plan->series)
+        if (series_follows_tasks(series) && !series->part->pmu->absent)
+            refuse(plan, series, absence);
+}
+
+bool fallback_bind(struct group *group, struct member *member, int rc)
+{
+    if ((rc != -ENOENT && rc != -EINVAL) || !perf_is_generic(&member->attr) ||
+        !(member->attr.f.config >> PERF_PMU_SHIFT) || !after_prefix(member->part->pmu->name, "arm"))
+        return false;
+    member->attr.f.config &= UINT32_MAX;
+    group->bound = group->scope == SCOPE_TASK;
+    return true;
+}
+
+bool fallback_cpu_is_offline(int cpu)
+{
+    struct cpuset online;
+    return cpuset_online(&online, NULL) == 0 && !cpuset_has(&online, cpu);
+}
+
+static bool is_defined(const struct counter_set *set, const struct member *member)
+{
+    vec_each(defined, &set->probes)
+        if (*defined == member)
+            return true;
+    return false;
+}
+
+static int define_probe(struct counter_set *set, struct member *member, struct tally_error *err)
+{
+    int tracefs = event_list_tracefs(set->plan->events, err);
+    TRY(tracefs);
+    if (!set->probes.len)
+        probe_sweep(tracefs);
+    if (vec_push(&set->probes, member) < 0)
+        return error_oom(err);
+    uint64_t id = 0;
+    TRY(probe_define(tracefs, member->part->probe, (uintptr_t)member, &id, err));
+    member->attr.f.type = PERF_TYPE_TRACEPOINT;
+    member->attr.f.config = id;
+    member->attr.f.config1 = member->attr.f.config2 = 0;
+    return 0;
+}
+
+int fallback_define_probes(struct counter_set *set, struct group *group, struct tally_error *err)
+{
+    struct plan *plan = set->plan;
+    vec_each(member, &group->members) {
+        struct series *series = plan_series_of(plan, member);
+        if (!plan->target.inherit || !member->part || !member->part->probe ||
+            !series_opens(series) || is_defined(set, member))
+            continue;
+        struct tally_error cause;
+        int rc = define_probe(set, member, &cause);
+        if (rc == -ENOMEM)
+            return error_oom(err);
+        if (rc == -EACCES)
+            series->absent = (struct absence){
+                TALLY_NOT_PERMITTED,
+                arena_printf(&plan->arena, "making a probe needs root: %s", cause.message),
+                "run as root"};
+        else if (rc < 0)
+            series->absent =
+                (struct absence){TALLY_NOT_SUPPORTED, arena_strdup(&plan->arena, cause.message),
+                                 arena_strdup(&plan->arena, cause.hint)};
+    }
+    return 0;
+}
+
+static void predict_member(struct plan *plan, const struct privilege *privilege,
+                           struct member *member, struct perf_site site)
+{
+    struct series *series = plan_series_of(plan, member);
+    struct absence absence = diagnose_privilege(&plan->arena, privilege, &member->attr, site);
+    enum pmu_kind kind = member->part->pmu->kind;
+    if (member->part->pmu->absent) {
+        series->absent = diagnose_no_core_pmu(&plan->arena);
+        return;
+    }
+    struct absence unmade = {0};
+    if (member->part->probe)
+        unmade =
+            diagnose_probe(privilege, member->part->probe, site.tid < 0 || !plan->target.inherit);
+    if (unmade.reason) {
+        series->absent = unmade;
+        return;
+    }
+    if (!absence.reason) {
+        if (kind == PMU_TASK && excludes_anything(&member->attr.f) &&
+            fallback_next(plan, member, site, -EINVAL))
+            fallback_accept(plan, member, site);
+        return;
+    }
+    bool retried = kind != PMU_TASK && fallback_next(plan, member, site, -EACCES);
+    struct absence still =
+        retried ? diagnose_privilege(&plan->arena, privilege, &member->attr, site) : absence;
+    if (still.reason) {
+        refuse(plan, series, still);
+    } else if (series->event->level == LEVEL_EITHER) {
+        mark_user_only(plan, series, absence);
+    }
+}
+
+void fallback_predict(struct plan *plan)
+{
+    struct privilege privilege = privilege_read();
+    vec_each(group, &plan->groups) {
+        struct perf_site site = {.tid = group->scope == SCOPE_TASK ? 0 : -1};
+        vec_each(member, &group->members)
+            if (member->part && series_opens(plan_series_of(plan, member)))
+                predict_member(plan, &privilege, member, site);
+    }
+}

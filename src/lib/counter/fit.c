@@ -1,0 +1,103 @@
+#include "lib/counter/fit.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include "lib/counter/sum.h"
+
+struct trial {
+    VEC(int) leaders;
+    VEC(int) followers;
+};
+
+static void trial_fini(struct trial *trial)
+{
+    vec_each(fd, &trial->followers)
+        fd_close(fd);
+    vec_each(fd, &trial->leaders)
+        fd_close(fd);
+    vec_fini(&trial->followers);
+    vec_fini(&trial->leaders);
+}
+
+bool fit_is_contested(const struct group *group)
+{
+    return group->pmu->kind == PMU_CORE || group->pmu->kind == PMU_SYSTEM;
+}
+
+static bool open_chosen(struct trial *trial, const struct plan *plan, const struct group *group,
+                        const bool *chosen)
+{
+    struct perf_site site = {.tid = 0, .cpu = -1};
+    if (group->scope != SCOPE_TASK) {
+        struct cpuset cpus;
+        plan_group_cpus(plan, group, &cpus);
+        site = (struct perf_site){.tid = -1, .cpu = cpuset_next(&cpus, -1)};
+    }
+    int leader = -1;
+    vec_each(member, &group->members) {
+        if (!chosen[member->series] || (member->part->pmu != group->pmu && !group->topdown))
+            continue;
+        union perf_attr attr = member->attr;
+        bool leads = leader < 0 || group->split;
+        attr.f.read_format = PERF_READ_TIMES;
+        attr.f.disabled = leads;
+        attr.f.exclusive = leads && (group->leader_flags & MOD_EXCLUSIVE);
+        int fd = perf_open(&attr, site, leads ? -1 : leader);
+        if (fd < 0 ||
+            (leads ? vec_push(&trial->leaders, fd) : vec_push(&trial->followers, fd)) < 0) {
+            fd_close(&fd);
+            return false;
+        }
+        leader = leads ? fd : leader;
+    }
+    return true;
+}
+
+static bool fits_pmu(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
+{
+    GUARD(trial_fini) struct trial trial = {0};
+    vec_each(group, &plan->groups)
+        if (group->pmu == pmu && !open_chosen(&trial, plan, group, chosen))
+            return false;
+    vec_each(fd, &trial.leaders)
+        ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+    vec_each(fd, &trial.leaders) {
+        struct reading reading;
+        if (read(*fd, &reading, sizeof reading) != sizeof reading ||
+            reading.running < reading.enabled)
+            return false;
+    }
+    return true;
+}
+
+/* A task's events of one kind of core run only while the task is there. */
+static bool fits_on_its_cores(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
+{
+    cpu_set_t before[LIMIT_CPUS / CPU_SETSIZE];
+    cpu_set_t there[LIMIT_CPUS / CPU_SETSIZE] = {0};
+    if (!pmu->cpus || !pmu_is_hybrid(&plan->events->pmus, pmu) ||
+        plan->target.kind == TARGET_CPUS || sched_getaffinity(0, sizeof before, before) < 0)
+        return fits_pmu(plan, pmu, chosen);
+    cpuset_each(cpu, pmu->cpus)
+        CPU_SET_S(cpu, sizeof there, there);
+    if (sched_setaffinity(0, sizeof there, there) < 0)
+        return true; /* there is no telling, and the command cannot go there either */
+    bool fits = fits_pmu(plan, pmu, chosen);
+    sched_setaffinity(0, sizeof before, before);
+    return fits;
+}
+
+bool fit_together(const struct plan *plan, const bool *chosen)
+{
+    GUARD(pmu_vec_fini) pmu_vec tried = {0};
+    vec_each(group, &plan->groups) {
+        bool known = !fit_is_contested(group);
+        vec_each(pmu, &tried)
+            known |= *pmu == group->pmu;
+        if (!known &&
+            (vec_push(&tried, group->pmu) < 0 || !fits_on_its_cores(plan, group->pmu, chosen)))
+            return false;
+    }
+    return true;
+}

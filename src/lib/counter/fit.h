@@ -1,0 +1,12 @@
+/* Whether events can all have counters at once. Only the kernel knows, so they are tried. */
+#pragma once
+
+#include "lib/counter/plan.h"
+
+/* Whether its PMU has only so many counters. */
+bool fit_is_contested(const struct group *group);
+/*
+ * Turns on the series that are marked, for a moment. The plan must have been opened before, so that
+ * its fallbacks are settled. On a hybrid CPU the calling thread visits each kind of core.
+ */
+bool fit_together(const struct plan *plan, const bool *chosen);

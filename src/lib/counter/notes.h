@@ -1,0 +1,20 @@
+/* Notes on a plan: which events are absent or substituted, and why. */
+#pragma once
+
+#include "base/notes.h"
+#include "lib/counter/plan.h"
+
+/* One line for each reason that events are absent, and one for each kind of fallback. */
+void notes_add_plan(struct notes *notes, const struct plan *plan);
+/* The same for an absence that shows only in the results. */
+void notes_add_absence(struct notes *notes, const string_vec *events,
+                       const struct absence *absence);
+
+/* Joins what differs from the request for one series; adds nothing if nothing does. */
+void notes_describe_series(const struct series *series, struct buf *out);
+/* "reason; fix" */
+const char *absence_text(const struct absence *absence, struct arena *arena);
+/* "not-supported", as in JSON. */
+const char *state_name(enum tally_state state);
+/* The reverse. A name that it does not know is taken for "counted". */
+enum tally_state state_named(const char *name);

@@ -1,0 +1,379 @@
+#include "lib/counter/open.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include "lib/counter/diagnose.h"
+#include "lib/counter/fallback.h"
+#include "lib/counter/tracker.h"
+#include "lib/event/tracepoint.h"
+
+enum {
+    /* Results of opening a group at one site, beside 0 and errors. */
+    OPEN_AGAIN = 1, /* the group has been split, bound or guarded, so start it anew */
+    OPEN_SKIPPED,   /* this member has no event here; the others go on */
+};
+
+struct opening {
+    struct counter_set *set;
+    struct group *group;
+    struct perf_site site;
+    cell_vec *cells;
+    struct tally_error *err;
+    int *guard; /* for check_task() */
+};
+
+static bool reads_as_group(const struct plan *plan, const struct group *group)
+{
+    if (group->members.len < 2 || group->split)
+        return false;
+    if (group->scope != SCOPE_TASK)
+        return true;
+    /* An exit record gives one event; and a child forked during an attach has part of a group. */
+    const struct target *target = &plan->target;
+    return !target_logs_exits(target) &&
+           (group->topdown || !target_is_attached(target) || !target->inherit);
+}
+
+/* The member's attr, with what its place in the group and the target add. */
+static union perf_attr complete_attr(const struct opening *o, const struct member *member,
+                                     bool leads)
+{
+    const struct plan *plan = o->set->plan;
+    const struct group *group = o->group;
+    union perf_attr attr = member->attr;
+    attr.f.read_format |= PERF_READ_TIMES | (reads_as_group(plan, group) ? PERF_FORMAT_GROUP : 0);
+    attr.f.disabled = leads;
+    attr.f.pinned = leads && (group->leader_flags & MOD_PINNED);
+    attr.f.exclusive = leads && (group->leader_flags & MOD_EXCLUSIVE);
+    if (group->scope == SCOPE_TASK) {
+        attr.f.inherit = plan->target.inherit;
+        attr.f.enable_on_exec = leads && plan->target.from_exec;
+        tracker_prepare(plan, member, &attr);
+    }
+    return attr;
+}
+
+static bool is_fatal(int rc)
+{
+    return rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM;
+}
+
+static int set_filter(const struct opening *o, const struct resolved_event *event, int fd)
+{
+    if (!event || !event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
+        return 0;
+    int rc = error_set(o->err, errno, "the kernel refuses the filter '%.200s' for %s",
+                       event->filter, event->name);
+    struct plan *plan = o->set->plan;
+    const char *fields = tracepoint_fields(plan->events->tracefs, event->term, &plan->arena);
+    if (fields[0])
+        error_hint(o->err, "its fields are %s", fields);
+    return rc;
+}
+
+static bool opens_alone(const struct opening *o, const struct member *member)
+{
+    union perf_attr attr = complete_attr(o, member, true);
+    GUARD(fd_close) int fd = perf_open(&attr, o->site, -1);
+    return fd >= 0;
+}
+
+static void split(const struct opening *o)
+{
+    o->group->split = true;
+    vec_each(member, &o->group->members) {
+        struct series *series = plan_series_of(o->set->plan, member);
+        if (o->group->id != GROUP_BUNDLE)
+            series->caveats |= CAVEAT_SPLIT;
+    }
+}
+
+/* Decides what a refusal that no fallback cures means for the member's series. */
+static int give_up(const struct opening *o, struct member *member, bool leads, int rc)
+{
+    struct plan *plan = o->set->plan;
+    struct series *series = plan_series_of(plan, member);
+    bool misfit = !leads && opens_alone(o, member);
+    if (misfit && o->group->weak) {
+        split(o);
+        return OPEN_AGAIN;
+    }
+    if (misfit)
+        series->absent = diagnose_misfit(&plan->arena, o->group);
+    else
+        fallback_refuse(plan, member, o->site, rc);
+    return OPEN_SKIPPED;
+}
+
+/* A member that the kernel accepted elsewhere, refused at this site. */
+static int refused_here(const struct opening *o, struct member *member, int rc)
+{
+    struct plan *plan = o->set->plan;
+    if (target_is_every_task(&plan->target) && o->group->scope == SCOPE_TASK &&
+        (rc == -EACCES || rc == -EPERM)) {
+        notes_add(o->set->notes, "tasks that this user may not inspect are left out");
+        return OPEN_SKIPPED;
+    }
+    if (o->set->enabled[member->series]) {
+        notes_add(o->set->notes, "%s cannot be opened again on CPU %d: %s",
+                  plan_series_of(plan, member)->name, o->site.cpu, strerror(-rc));
+        return OPEN_SKIPPED;
+    }
+    /* A sum without one of its sites would be false. */
+    fallback_refuse(plan, member, o->site, rc);
+    return OPEN_SKIPPED;
+}
+
+/*
+ * A running task can part from a leader before its follower is opened: it exits, or it starts a
+ * thread and the kernel swaps their contexts. A guard shows the one and prevents the other, as in
+ * open_guards(). Returns -ESRCH, OPEN_AGAIN, or 0 if the refusal is the follower's own.
+ */
+static int check_task(const struct opening *o, int leader_fd)
+{
+    const struct open_event *leader = vec_last(o->cells);
+    while (leader->fd != leader_fd)
+        leader--;
+    union perf_attr attr = leader->member->attr;
+    attr.f.disabled = 1;
+    int fd = perf_open(&attr, o->site, -1);
+    if (fd >= 0 && *o->guard < 0) {
+        *o->guard = fd;
+        return OPEN_AGAIN;
+    }
+    int rc = fd == -ESRCH ? fd : 0;
+    fd_close(&fd);
+    return rc;
+}
+
+/* Returns 0 with *fd set, OPEN_SKIPPED, OPEN_AGAIN or an error. */
+static int open_member(const struct opening *o, struct member *member, int leader_fd, int *fd)
+{
+    struct plan *plan = o->set->plan;
+    for (;;) {
+        union perf_attr attr = complete_attr(o, member, leader_fd < 0);
+        *fd = perf_open(&attr, o->site, leader_fd);
+        if (*fd >= 0)
+            break;
+        int rc = *fd;
+        if (rc == -ESRCH)
+            return rc;
+        if (is_fatal(rc))
+            return error_set(o->err, -rc, "cannot open an event: %s", strerror(-rc));
+        if (rc == -ENODEV && o->site.cpu >= 0 && fallback_cpu_is_offline(o->site.cpu))
+            return OPEN_SKIPPED;
+        bool may_have_parted = leader_fd >= 0 && (rc == -ENODEV || rc == -EINVAL) &&
+                               o->group->scope == SCOPE_TASK && target_is_attached(&plan->target);
+        int verdict = may_have_parted ? check_task(o, leader_fd) : 0;
+        if (verdict)
+            return verdict;
+        if (member->proven)
+            return refused_here(o, member, rc);
+        if (fallback_bind(o->group, member, rc))
+            return OPEN_AGAIN;
+        if (!fallback_next(plan, member, o->site, rc))
+            return give_up(o, member, leader_fd < 0, rc);
+    }
+    if (!member->proven)
+        fallback_accept(plan, member, o->site);
+    int rc = set_filter(o, plan_series_of(plan, member)->event, *fd);
+    if (rc < 0)
+        fd_close(fd);
+    return rc;
+}
+
+/* Tries the group for a moment. The kernel accepts one that fits only an empty PMU. */
+static bool gets_scheduled(const struct opening *o, const struct open_event *cells, size_t count)
+{
+    struct perf_site site = {.tid = -1, .cpu = o->site.cpu};
+    if (o->group->scope == SCOPE_TASK) {
+        site = (struct perf_site){.tid = 0, .cpu = -1};
+        if (o->group->cpus && !cpuset_has(o->group->cpus, sched_getcpu()))
+            return true; /* there is no telling from this kind of core */
+    }
+    int fds[LIMIT_GROUP_EVENTS + 1];
+    bool opened = true;
+    for (size_t i = 0; i < count; i++) {
+        union perf_attr attr = cells[i].member->attr;
+        attr.f.read_format = PERF_READ_TIMES;
+        attr.f.disabled = i == 0;
+        fds[i] = opened ? perf_open(&attr, site, i ? fds[0] : -1) : -1;
+        opened = fds[i] >= 0;
+    }
+    struct reading reading = {0};
+    bool tried = count && opened && ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 &&
+                 read(fds[0], &reading, sizeof reading) == sizeof reading;
+    while (count)
+        fd_close(&fds[--count]);
+    return !tried || reading.running || !reading.enabled;
+}
+
+static bool must_split(const struct opening *o, size_t first)
+{
+    struct group *group = o->group;
+    size_t count = o->cells->len - first;
+    if (!group->weak || group->checked || group->split || !group->multiplexes || count < 2)
+        return false;
+    group->checked = true;
+    /* A trial is dear under a hypervisor, and every PMU has room for tally's own pairs. */
+    const struct resolved_event *event = plan_series_of(o->set->plan, group->members.items)->event;
+    if (count == 2 && (event->optional || group->id == GROUP_BUNDLE))
+        return false;
+    return !gets_scheduled(o, o->cells->items + first, count);
+}
+
+static int add_cell(const struct opening *o, const struct member *member, int fd, size_t leader)
+{
+    struct open_event cell = {.member = member,
+                              .group = o->group,
+                              .fd = fd,
+                              .cpu = o->site.cpu,
+                              .grouped = reads_as_group(o->set->plan, o->group),
+                              .time_rule = member->time_rule};
+    if (cell.time_rule == TIME_SHARED && o->group->bound) {
+        struct cpuset cpus;
+        plan_group_cpus(o->set->plan, o->group, &cpus);
+        if (cell.cpu != cpuset_next(&cpus, -1))
+            cell.time_rule = TIME_NONE;
+    }
+    if (vec_push(o->cells, cell) < 0) {
+        close(fd);
+        return error_oom(o->err);
+    }
+    o->cells->items[leader].batch++;
+    return 0;
+}
+
+static int open_site(const struct opening *o)
+{
+    size_t first = o->cells->len;
+    vec_each(member, &o->group->members) {
+        if (!series_opens(plan_series_of(o->set->plan, member)))
+            continue;
+        size_t leader = o->group->split ? o->cells->len : first;
+        int fd = -1;
+        int rc =
+            open_member(o, member, leader < o->cells->len ? o->cells->items[leader].fd : -1, &fd);
+        if (rc == OPEN_SKIPPED)
+            continue;
+        if (rc)
+            return rc;
+        TRY(add_cell(o, member, fd, leader));
+    }
+    if (must_split(o, first)) {
+        split(o);
+        return OPEN_AGAIN;
+    }
+    if (o->group->scope == SCOPE_TASK && target_is_attached(&o->set->plan->target))
+        for (size_t i = first; i < o->cells->len; i += o->cells->items[i].batch)
+            cell_switch(o->set, &o->cells->items[i], true);
+    return 0;
+}
+
+static int open_sites(struct opening *o, const struct cpuset *only)
+{
+    o->site.cpu = -1;
+    if (!plan_group_per_cpu(o->group))
+        return open_site(o);
+    struct cpuset cpus;
+    TRY(plan_online(o->set->plan, o->err));
+    plan_group_cpus(o->set->plan, o->group, &cpus);
+    if (only)
+        cpuset_intersect(&cpus, only);
+    cpuset_each(cpu, &cpus) {
+        o->site.cpu = cpu;
+        int rc = open_site(o);
+        if (rc)
+            return rc;
+    }
+    return 0;
+}
+
+static int open_group(struct opening *o, const struct cpuset *only)
+{
+    size_t first = o->cells->len;
+    int rc;
+    while ((rc = open_sites(o, only)) == OPEN_AGAIN)
+        cells_close(o->cells, first);
+    return rc;
+}
+
+static int open_guard(struct counter_set *set, union perf_attr attr, struct perf_site site,
+                      struct tally_error *err)
+{
+    attr.f.disabled = 1;
+    int fd = perf_open(&attr, site, -1);
+    if (fd < 0)
+        return is_fatal(fd) ? error_set(err, -fd, "cannot open an event: %s", strerror(-fd)) : 0;
+    if (vec_push(&set->anchors, fd) == 0)
+        return 0;
+    close(fd);
+    return error_oom(err);
+}
+
+/* Sampling and tracker_prepare() replace the sample_type that keeps a uprobe exact; see probe.h. */
+static int guard_probes(struct counter_set *set, const struct task *task, struct tally_error *err)
+{
+    const struct target *target = &set->plan->target;
+    if (!set->probes.len || !target->inherit || !(target->sampled || target_logs_exits(target)))
+        return 0;
+    union perf_attr attr = perf_dummy();
+    attr.f.inherit = 1;
+    attr.f.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+    return open_guard(set, attr, (struct perf_site){.tid = task->id->tid, .cpu = -1}, err);
+}
+
+int open_task(struct counter_set *set, struct task *task, struct tally_error *err)
+{
+    vec_each(group, &set->plan->groups) {
+        if (group->scope != SCOPE_TASK)
+            continue;
+        TRY(fallback_define_probes(set, group, err));
+        GUARD(fd_close) int guard = -1;
+        struct opening o = {set, group, {.tid = task->id->tid}, &task->cells, err, &guard};
+        int rc = open_group(&o, NULL);
+        if (rc == -ESRCH) {
+            cells_close(&task->cells, 0);
+            return error_set(err, ESRCH, "task %d has ended", task->id->tid);
+        }
+        TRY(rc);
+    }
+    return guard_probes(set, task, err);
+}
+
+int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_error *err)
+{
+    vec_each(group, &set->plan->groups) {
+        /* When a CPU leaves, a system PMU's driver moves its events to another. */
+        if (group->scope == SCOPE_TASK || (only && group->pmu->kind == PMU_SYSTEM))
+            continue;
+        struct opening o = {set, group, {.tid = -1}, &set->cpu_cells, err};
+        GUARD(fd_close) int folder = -1;
+        if (group->cgroup) {
+            folder = open(group->cgroup->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+            if (folder < 0)
+                return error_set(err, errno, "cannot open the cgroup %s: %s", group->cgroup->path,
+                                 strerror(errno));
+            o.site.cgroup_path = group->cgroup->path;
+            o.site.cgroup_fd = folder;
+        }
+        TRY(open_group(&o, only));
+    }
+    return 0;
+}
+
+int open_guards(struct counter_set *set, const struct task *holder, struct tally_error *err)
+{
+    struct perf_site site = {.tid = holder->id->tid, .cpu = -1};
+    if (holder->cells.len)
+        TRY(open_guard(set, perf_dummy(), site, err));
+    /* Before Linux 6.2 a task has a second context, for its hardware events. */
+    vec_each(cell, &holder->cells) {
+        if (cell->member->part && cell->member->part->pmu->kind == PMU_CORE) {
+            site.cpu = cell->cpu;
+            return open_guard(set, cell->member->attr, site, err);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* How often an event is sampled, within what the kernel will do. */
+#pragma once
+
+#include "lib/counter/notes.h"
+
+enum {
+    DEFAULT_FREQUENCY = 999 /* off the beat of timers that tick in round numbers */
+};
+
+/* One of the two is 0. With both 0 the frequency is the default. */
+struct rate {
+    uint64_t period, frequency;
+};
+
+uint64_t rate_highest_frequency(const struct resolved_event *event);
+/* The nearest rate that the kernel keeps to, with a note if that is another. */
+struct rate rate_settle(struct rate rate, const struct resolved_event *event, struct notes *notes);
+void rate_apply(struct rate rate, struct perf_event_attr *attr);

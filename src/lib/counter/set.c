@@ -1,0 +1,227 @@
+/* The life of a counter set: open, start, switch, close. */
+#include "lib/counter/set.h"
+
+#include <sys/ioctl.h>
+
+#include "base/text.h"
+#include "lib/counter/attach.h"
+#include "lib/counter/gauge.h"
+#include "lib/counter/open.h"
+#include "lib/counter/tracker.h"
+
+struct task_id *counter_set_new_task(struct counter_set *set, pid_t pid, pid_t tid)
+{
+    struct task_id *id = arena_new(&set->arena, struct task_id, 1);
+    if (id)
+        *id = (struct task_id){.pid = pid, .tid = tid, .serial = ++set->serials, .leader = id};
+    return id;
+}
+
+static int open_one_task(struct counter_set *set, pid_t tid, struct tally_error *err)
+{
+    struct task task = {.id = counter_set_new_task(set, tid, tid)};
+    if (!task.id || vec_push(&set->tasks, task) < 0)
+        return error_oom(err);
+    TRY(open_task(set, vec_last(&set->tasks), err));
+    if (set->plan->target.kind != TARGET_COMMAND || !set->plan->target.inherit)
+        return 0;
+    TRY(open_guards(set, vec_last(&set->tasks), err));
+    return tracker_open(set, err);
+}
+
+static int open_all(struct counter_set *set, pid_t holder, struct tally_error *err)
+{
+    const struct target *target = &set->plan->target;
+    if (target_is_attached(target))
+        TRY(attach_tasks(set, err));
+    else if (target->kind != TARGET_CPUS)
+        TRY(open_one_task(set, holder, err));
+    TRY(open_cpus(set, NULL, err));
+    return gauges_open(set, err);
+}
+
+/* Reports, intervals and /proc need a few descriptors after the events have taken theirs. */
+static bool descriptors_to_spare(void)
+{
+    int spare[6];
+    bool enough = true;
+    array_each(fd, spare) {
+        *fd = open("/", O_PATH | O_CLOEXEC);
+        enough &= *fd >= 0 || errno != EMFILE;
+    }
+    array_each(fd, spare)
+        fd_close(fd);
+    return enough;
+}
+
+static int explain_descriptors(struct counter_set *set, struct tally_error *err)
+{
+    size_t tasks = set->tasks.len;
+    vec_each(task, &set->tasks)
+        cells_close(&task->cells, 0);
+    cells_close(&set->cpu_cells, 0);
+    if (target_is_attached(&set->plan->target))
+        tasks = max_u64(tasks, attach_count_tasks(&set->plan->target));
+    size_t events = plan_descriptors(set->plan, tasks);
+    size_t needed = events + proc_open_files() + cpuset_count(&set->plan->online) + 16;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    error_write(err, EMFILE,
+                "%zu descriptors are needed, %zu of them for events (one for each event on each "
+                "thread or CPU), but the limit is %llu",
+                needed, events, (unsigned long long)limit.rlim_cur);
+    error_hint(err, "raise it with 'ulimit -n %zu'%s, or count fewer events", needed,
+               needed > limit.rlim_max ? " as root" : "");
+    return -EMFILE;
+}
+
+int counter_set_open(struct counter_set *set, struct plan *plan, pid_t holder, struct notes *notes,
+                     struct tally_error *err)
+{
+    *set = (struct counter_set){.plan = plan, .notes = notes, .owner = getpid()};
+    set->enabled = arena_new(&set->arena, bool, plan->series.len);
+    if (!set->enabled)
+        return error_oom(err);
+    int rc = open_all(set, holder, err);
+    bool many = set->tasks.len > 1 || set->cpu_cells.len;
+    if (rc == -EMFILE || (rc == 0 && many && !descriptors_to_spare()))
+        return explain_descriptors(set, err);
+    return rc == 0 && (set->arena.failed || plan->arena.failed) ? error_oom(err)
+           : rc                                                 ? rc
+                                                                : counter_set_check(set, err);
+}
+
+void cells_close(cell_vec *cells, size_t from)
+{
+    /* Followers first: closing a leader would make each of them a group of its own. */
+    while (cells->len > from)
+        fd_close(&cells->items[--cells->len].fd);
+}
+
+void counter_set_close(struct counter_set *set)
+{
+    tracker_free(set->tracker);
+    vec_each(task, &set->tasks) {
+        cells_close(&task->cells, 0);
+        vec_fini(&task->cells);
+    }
+    cells_close(&set->cpu_cells, 0);
+    vec_each(fd, &set->anchors)
+        fd_close(fd);
+    vec_each(watch, &set->watches)
+        fd_close(&watch->fd);
+    vec_each(member, &set->probes)
+        probe_remove(set->plan->events->tracefs, (*member)->part->probe, (uintptr_t)*member);
+    vec_fini(&set->tasks);
+    vec_fini(&set->cpu_cells);
+    vec_fini(&set->gauges);
+    vec_fini(&set->anchors);
+    vec_fini(&set->probes);
+    vec_fini(&set->watches);
+    arena_fini(&set->arena);
+    *set = (struct counter_set){0};
+}
+
+static bool is_named(const struct series *series, const char *name)
+{
+    return !name || (!series->hidden &&
+                     (text_same(series->name, name) || text_same(series->event->name, name)));
+}
+
+void cell_switch(struct counter_set *set, const struct open_event *leader, bool on)
+{
+    if (ioctl(leader->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+        set->switch_failure = errno;
+}
+
+int counter_set_check(const struct counter_set *set, struct tally_error *err)
+{
+    if (!set->switch_failure)
+        return 0;
+    return error_set_hint(err, set->switch_failure,
+                          "a security module or seccomp filter must allow ioctl() on perf events",
+                          "cannot start or stop an event: %s", strerror(set->switch_failure));
+}
+
+static void switch_cells(struct counter_set *set, const cell_vec *cells, const char *name, bool on)
+{
+    vec_each(leader, cells) {
+        bool wanted = false;
+        for (size_t i = 0; i < leader->batch; i++)
+            wanted |= is_named(plan_series_of(set->plan, leader[i].member), name);
+        /* Whatever is turned on needs the clock. Tasks start and take names during a pause too. */
+        if (leader->member->series == set->plan->clock)
+            wanted = on || !name;
+        else if (leader->member->series == set->plan->sideband)
+            wanted = false;
+        if (!wanted || leader->fd < 0)
+            continue;
+        cell_switch(set, leader, on);
+        for (size_t i = 0; i < leader->batch; i++)
+            set->enabled[leader[i].member->series] = on;
+    }
+}
+
+bool counter_set_switch(struct counter_set *set, const char *name, bool on)
+{
+    bool found = !name;
+    vec_each(series, &set->plan->series)
+        found |= is_named(series, name);
+    if (!found)
+        return false;
+    vec_each(gauge, &set->gauges) {
+        if (is_named(&set->plan->series.items[gauge->series], name)) {
+            gauge_switch(set, gauge, on);
+            set->enabled[gauge->series] = on;
+        }
+    }
+    switch_cells(set, &set->cpu_cells, name, on);
+    vec_each(task, &set->tasks)
+        switch_cells(set, &task->cells, name, on);
+    return true;
+}
+
+static void rebase(const struct plan *plan, cell_vec *cells)
+{
+    vec_each(leader, cells) {
+        struct reading readings[LIMIT_GROUP_EVENTS + 1];
+        if (!leader->batch || !cells_read(leader, readings))
+            continue;
+        for (size_t i = 0; i < leader->batch; i++) {
+            const struct event_part *part = plan_series_of(plan, leader[i].member)->part;
+            leader[i].base = readings[i];
+            if (part && part->snapshot)
+                leader[i].base.raw = 0;
+        }
+    }
+}
+
+void counter_set_reset(struct counter_set *set)
+{
+    vec_each(gauge, &set->gauges)
+        gauge_reset(set, gauge);
+    rebase(set->plan, &set->cpu_cells);
+    vec_each(task, &set->tasks)
+        rebase(set->plan, &task->cells);
+}
+
+void counter_set_start(struct counter_set *set, bool enabled)
+{
+    const struct target *target = &set->plan->target;
+    for (size_t i = 0; i < set->plan->series.len; i++)
+        set->enabled[i] = enabled;
+    vec_each(gauge, &set->gauges)
+        gauge_switch(set, gauge, enabled);
+    if (enabled)
+        switch_cells(set, &set->cpu_cells, NULL, true);
+    vec_each(task, &set->tasks) {
+        /* Attached events have run since they were opened; attach.c says why. */
+        if (target_is_attached(target) ? !enabled : enabled && !target->from_exec)
+            switch_cells(set, &task->cells, NULL, enabled);
+        if (target_is_attached(target))
+            rebase(set->plan, &task->cells);
+        vec_each(cell, &task->cells)
+            if (cell->member->series == set->plan->sideband && !target->from_exec)
+                cell_switch(set, cell, true);
+    }
+}

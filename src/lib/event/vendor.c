@@ -1,0 +1,139 @@
+#include "lib/event/vendor.h"
+
+#include <dlfcn.h>
+#include <perfmon/pfmlib.h>
+#include <pthread.h>
+
+/* pfm_perf_encode_arg_t. Its own header brings a perf_event_attr that clashes with the kernel's. */
+struct perf_encoding {
+    union perf_attr *attr;
+    char **full_name;
+    size_t size;
+    int index, cpu, flags, padding;
+};
+
+#define FUNCTIONS(X)           \
+    X(pfm_initialize)          \
+    X(pfm_strerror)            \
+    X(pfm_get_pmu_info)        \
+    X(pfm_get_event_info)      \
+    X(pfm_get_event_next)      \
+    X(pfm_get_event_attr_info) \
+    X(pfm_get_os_event_encoding)
+
+/* Written once, under `once`. */
+static struct {
+#define DECLARE(name) __typeof__(name) *(name);
+    FUNCTIONS(DECLARE)
+    bool ready;
+} lib;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static void load(void)
+{
+#ifdef TALLY_LINK_LIBPFM
+#define BIND(name) lib.name = name;
+#else
+    void *handle = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
+#define BIND(name)                                                       \
+    lib.name = handle ? (__typeof__(name) *)dlsym(handle, #name) : NULL; \
+    if (!lib.name)                                                       \
+        return;
+#endif
+    FUNCTIONS(BIND)
+    lib.ready = lib.pfm_initialize() == PFM_SUCCESS;
+}
+
+bool vendor_installed(void)
+{
+    pthread_once(&once, load);
+    return lib.ready;
+}
+
+/* Steps through the hardware PMUs that are present; start with *next at 0. */
+static bool next_pmu(int *next, pfm_pmu_info_t *info)
+{
+    /* The installed library may be newer than its header, and know more PMUs. */
+    while (*next < 4 * PFM_PMU_MAX) {
+        *info = (pfm_pmu_info_t){.size = sizeof *info};
+        if (lib.pfm_get_pmu_info((pfm_pmu_t)(*next)++, info) == PFM_SUCCESS && info->is_present &&
+            info->type != PFM_PMU_TYPE_OS_GENERIC)
+            return true;
+    }
+    return false;
+}
+
+static bool core_pmu(pfm_pmu_info_t *info)
+{
+    for (int next = 0; next_pmu(&next, info);)
+        if (info->type == PFM_PMU_TYPE_CORE)
+            return true;
+    return false;
+}
+
+const char *vendor_unavailable(void)
+{
+    pfm_pmu_info_t info;
+    if (!vendor_installed())
+        return "libpfm4 is not installed";
+    return core_pmu(&info) ? NULL : "the installed libpfm4 does not know this CPU model";
+}
+
+unsigned vendor_counters(void)
+{
+    pfm_pmu_info_t info;
+    return vendor_installed() && core_pmu(&info) && info.num_cntrs > 0 ? (unsigned)info.num_cntrs
+                                                                       : 0;
+}
+
+int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
+                  struct tally_error *err)
+{
+    if (!vendor_installed())
+        return -ENOENT;
+    *attr = (union perf_attr){.words = {0}};
+    struct perf_encoding encoding = {.attr = attr, .size = sizeof encoding};
+    int rc = lib.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+                                           PFM_OS_PERF_EVENT_EXT, &encoding);
+    if (rc == PFM_ERR_NOTFOUND)
+        return -ENOENT;
+    if (rc != PFM_SUCCESS)
+        return error_set(err, EINVAL, "libpfm4 refuses '%.200s': %s", name, lib.pfm_strerror(rc));
+    pfm_event_info_t event = {.size = sizeof event};
+    pfm_pmu_info_t info = {.size = sizeof info};
+    bool known = lib.pfm_get_event_info(encoding.index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+                 lib.pfm_get_pmu_info(event.pmu, &info) == PFM_SUCCESS;
+    *pmu = known ? info.name : "";
+    attr->f.size = 0;
+    return 0;
+}
+
+static int visit_event(const pfm_pmu_info_t *pmu, int index,
+                       int (*visit)(void *context, const struct vendor_event *event), void *context)
+{
+    pfm_event_info_t info = {.size = sizeof info};
+    if (lib.pfm_get_event_info(index, PFM_OS_NONE, &info) != PFM_SUCCESS)
+        return 0;
+    struct vendor_event event = {pmu->name, info.name, NULL, info.desc ? info.desc : "",
+                                 pmu->type == PFM_PMU_TYPE_CORE};
+    TRY(visit(context, &event));
+    for (int i = 0; i < info.nattrs; i++) {
+        pfm_event_attr_info_t attribute = {.size = sizeof attribute};
+        if (lib.pfm_get_event_attr_info(index, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS ||
+            attribute.type != PFM_ATTR_UMASK)
+            continue;
+        event.umask = attribute.name;
+        event.description = attribute.desc ? attribute.desc : "";
+        TRY(visit(context, &event));
+    }
+    return 0;
+}
+
+int vendor_each(int (*visit)(void *context, const struct vendor_event *event), void *context)
+{
+    pfm_pmu_info_t pmu;
+    for (int next = 0; vendor_installed() && next_pmu(&next, &pmu);)
+        for (int index = pmu.first_event; index >= 0; index = lib.pfm_get_event_next(index))
+            TRY(visit_event(&pmu, index, visit, context));
+    return 0;
+}

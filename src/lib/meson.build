@@ -1,0 +1,5 @@
+subdir('api')
+subdir('counter')
+subdir('event')
+subdir('region')
+subdir('ring')

@@ -1,0 +1,227 @@
+/* Threads joining and leaving the regions' registry, and what fork() does to it. */
+#include <sys/prctl.h>
+
+#include "base/bounds.h"
+#include "lib/region/state.h"
+
+#define DEFAULT_EVENTS "duration_time,task-clock,page-faults,context-switches,cycles,instructions"
+
+struct registry region_registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
+__thread struct thread_state *region_thread;
+/* Why this thread cannot count, so that it does not try again at every call. */
+static __thread int thread_failure __attribute__((tls_model("initial-exec")));
+
+static void stop_counting(struct thread_state *thread)
+{
+    tally_counters_close(thread->counters);
+    thread->counters = NULL;
+    free(thread->frames);
+    thread->frames = NULL;
+    map_fini(&thread->index);
+}
+
+static void free_thread(struct thread_state *thread)
+{
+    stop_counting(thread);
+    vec_fini(&thread->entries);
+    arena_fini(&thread->arena);
+    free(thread);
+}
+
+static void unlink_thread(struct registry *registry, const struct thread_state *thread)
+{
+    struct thread_state *before = NULL;
+    struct thread_state **link = &registry->threads;
+    for (; *link != thread; link = &(*link)->next)
+        before = *link;
+    *link = thread->next;
+    if (registry->last == thread)
+        registry->last = before;
+}
+
+static void leave(void *state)
+{
+    struct registry *registry = &region_registry;
+    struct thread_state *thread = state;
+    region_thread = NULL;
+    pthread_mutex_lock(&registry->lock);
+    prctl(PR_GET_NAME, thread->comm);
+    stop_counting(thread);
+    if (registry->ended < LIMIT_ENDED_THREADS ||
+        report_add_thread(registry, thread, false, &registry->folded) < 0) {
+        registry->ended++;
+    } else {
+        registry->unclosed += thread->depth;
+        registry->mismatches += thread->mismatches;
+        unlink_thread(registry, thread);
+        free_thread(thread);
+    }
+    pthread_mutex_unlock(&registry->lock);
+}
+
+static void lock_for_fork(void)
+{
+    pthread_mutex_lock(&region_registry.lock);
+}
+
+static void unlock_after_fork(void)
+{
+    pthread_mutex_unlock(&region_registry.lock);
+}
+
+/* The child starts from nothing: the counters are the parent's threads', and so are the totals. */
+static void reset_in_child(void)
+{
+    struct registry *registry = &region_registry;
+    while (registry->threads) {
+        struct thread_state *thread = registry->threads;
+        registry->threads = thread->next;
+        /* Another thread's tables may be in the middle of growing; its counters never change. */
+        if (thread == region_thread || !thread->counters) {
+            free_thread(thread);
+        } else {
+            tally_counters_close(thread->counters);
+            thread->next = registry->abandoned;
+            registry->abandoned = thread;
+        }
+    }
+    region_summary_fini(&registry->folded);
+    registry->folded = (struct region_summary){0};
+    registry->last = NULL;
+    registry->ended = registry->failed_threads = registry->unclosed = registry->mismatches = 0;
+    registry->forked = true;
+    region_thread = NULL;
+    thread_failure = 0;
+    pthread_setspecific(registry->key, NULL);
+    pthread_mutex_unlock(&registry->lock);
+}
+
+static const char *copy_variable(struct registry *registry, const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? arena_strdup(&registry->notes.arena, value) : NULL;
+}
+
+void registry_configure(struct registry *registry)
+{
+    if (registry->configured)
+        return;
+    registry->events_text = copy_variable(registry, "TALLY_EVENTS");
+    registry->output = copy_variable(registry, "TALLY_OUTPUT");
+    /* The program may change its directory before it exits. */
+    struct path here;
+    if (registry->output && registry->output[0] != '/' && getcwd(here.text, sizeof here.text) &&
+        !strchr(here.text, '%'))
+        registry->output =
+            arena_printf(&registry->notes.arena, "%s/%s", here.text, registry->output);
+    registry->configured = true;
+}
+
+static int hook(struct registry *registry, struct tally_error *err)
+{
+    if (registry->hooked)
+        return 0;
+    int code = pthread_key_create(&registry->key, leave);
+    if (!code)
+        code = pthread_atfork(lock_for_fork, unlock_after_fork, reset_in_child);
+    if (code || atexit(report_at_exit))
+        return error_set(err, code ? code : ENOMEM,
+                         "cannot register the handlers for exit and fork");
+    registry->hooked = true;
+    return 0;
+}
+
+static int learn_events(struct registry *registry, const struct tally_counters *counters,
+                        struct tally_error *err)
+{
+    struct arena *arena = &registry->notes.arena;
+    for (size_t i = 0; i < counters->size; i++) {
+        const struct series *series = &counters->handle.plan.series.items[i];
+        const struct absence *absent = &series->absent;
+        struct known_event event = {
+            .described = {arena_strdup(arena, series->name),
+                          arena_strdup(arena, series_unit(series)), absent->state,
+                          absent->reason ? arena_strdup(arena, absence_text(absent, arena)) : NULL},
+            .scale = series->part ? series->part->scale : 1,
+            .skewed = series->skewed,
+            .shown = registry->events_text || !absent->reason,
+        };
+        if (vec_push(&registry->events, event) < 0) {
+            registry->events.len = 0;
+            return error_oom(err);
+        }
+    }
+    vec_each(line, &counters->handle.notes.lines)
+        notes_add(&registry->notes, "%s", *line);
+    return 0;
+}
+
+/* A sum over threads is true only if every thread counts the same events. */
+static int check_events(const struct registry *registry, const struct tally_counters *counters,
+                        struct tally_error *err)
+{
+    if (counters->size != registry->events.len)
+        return error_set(err, EAGAIN, "TALLY_EVENTS no longer stands for the same events");
+    for (size_t i = 0; i < counters->size; i++) {
+        const struct series *series = &counters->handle.plan.series.items[i];
+        const struct region_event *first = &registry->events.items[i].described;
+        if (series->absent.reason && !first->reason)
+            return handle_refusal(series, &series->absent, err);
+        if (!streq(series->name, first->name))
+            return error_set(err, EAGAIN, "%s would be counted as %s", first->name, series->name);
+    }
+    return 0;
+}
+
+static int open_thread(struct registry *registry, struct thread_state *thread,
+                       struct tally_error *err)
+{
+    TRY(hook(registry, err));
+    registry_configure(registry);
+    const char *text = registry->events_text ? registry->events_text : DEFAULT_EVENTS;
+    TRY(tally_counters_open(text, NULL, &thread->counters, err));
+    thread->events = thread->counters->size;
+    if (thread->events > LIMIT_REGION_EVENTS)
+        return error_set(err, E2BIG, "there are %zu events, and regions take at most %d",
+                         thread->events, LIMIT_REGION_EVENTS);
+    vec_each(series, &thread->counters->handle.plan.series)
+        if (series->part && series->part->snapshot)
+            return error_set(err, EINVAL, "%s is a level, which cannot be added up", series->name);
+    if (!registry->events.len)
+        TRY(learn_events(registry, thread->counters, err));
+    TRY(check_events(registry, thread->counters, err));
+    thread->frame_size = sizeof(struct frame) + thread->events * sizeof(struct mark);
+    thread->tid = proc_own_tid();
+    prctl(PR_GET_NAME, thread->comm);
+    int code = pthread_setspecific(registry->key, thread);
+    return code ? error_set(err, code, "cannot register the thread") : 0;
+}
+
+int registry_join(void)
+{
+    struct registry *registry = &region_registry;
+    if (thread_failure)
+        return thread_failure;
+    int saved_errno = errno;
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    struct thread_state *thread = calloc(1, sizeof *thread);
+    pthread_mutex_lock(&registry->lock);
+    bool first = !registry->threads;
+    int rc = thread ? open_thread(registry, thread, &registry->error) : error_oom(&registry->error);
+    if (rc == 0) {
+        *(registry->last ? &registry->last->next : &registry->threads) = thread;
+        registry->last = region_thread = thread;
+    } else {
+        registry->failed_threads++;
+        thread_failure = rc;
+    }
+    pthread_mutex_unlock(&registry->lock);
+    if (rc < 0 && thread)
+        free_thread(thread);
+    if (rc == 0 && first)
+        region_calibrate(&registry->calibration);
+    pthread_setcancelstate(cancellation, NULL);
+    errno = saved_errno;
+    return rc;
+}

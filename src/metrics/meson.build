@@ -1,0 +1,3 @@
+subdir('metric')
+subdir('statistics')
+subdir('tables')

@@ -1,0 +1,117 @@
+#include "metrics/metric/bottleneck.h"
+
+#include <math.h>
+
+/* A smaller loss is not worth a hunt. */
+#define LEAST_PERCENT 10.0
+
+struct shares {
+    const struct share *first, *end;
+};
+
+static bool same_subject(const struct share *a, const struct share *b)
+{
+    const char *x = a->metric->pmu;
+    const char *y = b->metric->pmu;
+    return a->cgroup == b->cgroup && (x && y ? streq(x, y) : x == y);
+}
+
+static bool is_loss(const struct share *share)
+{
+    return metric_topdown_level(share->metric->groups) == 1 &&
+           !strcasestr(share->metric->name, "retiring");
+}
+
+static double percent_of(const struct share *share)
+{
+    return share->value * (*share->metric->unit == '%' ? 1 : 100);
+}
+
+static const char *advice_for(const char *name)
+{
+    static const char advice[][2][72] = {
+        {"memory", "the core waits for loads and stores; look at cache and TLB misses"},
+        {"core_bound", "the core waits for execution units or for dependent instructions"},
+        {"mispredict", "branches are predicted wrongly"},
+        {"clears", "the pipeline is flushed; look for false sharing"},
+        {"latency", "instructions arrive late; look at the size and layout of the code"},
+        {"bandwidth", "too few instructions are decoded in a cycle"},
+        {"frontend", "the core waits for instructions"},
+        {"backend", "the core waits for data or for execution units"},
+        {"speculation", "work is thrown away, mostly after mispredicted branches"},
+        {"smt", "the core's other thread takes its slots"}};
+    array_each(pair, advice)
+        if (strcasestr(name, (*pair)[0]))
+            return (*pair)[1];
+    return NULL;
+}
+
+/* The tables put a share's parts in a group named after it. */
+static const struct share *largest_part(struct shares all, const struct share *whole)
+{
+    GUARD(buf_fini) struct buf group = {0};
+    buf_printf(&group, "%s_group", whole->metric->name);
+    const struct share *largest = NULL;
+    size_t parts = 0;
+    for (const struct share *part = all.first; part < all.end; part++) {
+        if (!same_subject(part, whole) || isnan(part->value) ||
+            !metric_groups_have(part->metric->groups, buf_text(&group)))
+            continue;
+        parts++;
+        if (!largest || part->value > largest->value)
+            largest = part;
+    }
+    return parts > 1 ? largest : NULL;
+}
+
+/* NULL unless `subject` is the first loss of its kind, and the losses can be compared. */
+static const struct share *largest_loss(struct shares all, const struct share *subject)
+{
+    const struct share *largest = subject;
+    size_t losses = 0;
+    for (const struct share *share = all.first; share < all.end; share++) {
+        if (!is_loss(share) || !same_subject(share, subject))
+            continue;
+        if (share < subject || isnan(share->value))
+            return NULL;
+        losses++;
+        largest = share->value > largest->value ? share : largest;
+    }
+    return losses > 1 ? largest : NULL;
+}
+
+static void describe(struct shares all, const struct share *loss, struct buf *out)
+{
+    buf_puts(out, "bottleneck");
+    if (loss->metric->pmu)
+        buf_printf(out, " on %s", loss->metric->pmu);
+    if (loss->cgroup)
+        buf_printf(out, " in %s", loss->cgroup);
+    if (percent_of(loss) < LEAST_PERCENT) {
+        buf_printf(out, ": none; the largest loss is %s (%.1f%%)", loss->metric->name,
+                   percent_of(loss));
+        return;
+    }
+    buf_printf(out, ": %s (%.1f%%)", loss->metric->name, percent_of(loss));
+    const struct share *part = largest_part(all, loss);
+    if (part)
+        buf_printf(out, ", mostly %s (%.1f%%)", part->metric->name, percent_of(part));
+    const char *advice = advice_for((part ? part : loss)->metric->name);
+    if (advice)
+        buf_printf(out, ": %s", advice);
+}
+
+int bottlenecks_describe(const struct share *shares, size_t count, struct arena *arena,
+                         string_vec *lines)
+{
+    struct shares all = {shares, shares + count};
+    for (const struct share *share = all.first; share < all.end; share++) {
+        const struct share *loss = is_loss(share) ? largest_loss(all, share) : NULL;
+        if (!loss)
+            continue;
+        GUARD(buf_fini) struct buf line = {0};
+        describe(all, loss, &line);
+        TRY(vec_push(lines, arena_strdup(arena, buf_text(&line))));
+    }
+    return 0;
+}

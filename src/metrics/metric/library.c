@@ -1,0 +1,184 @@
+#include "metrics/metric/library.h"
+
+#include "base/embedded.h"
+#include "base/text.h"
+
+extern const char metric_files[];
+
+static const char role_keys[ROLES][16] = {"MetricExpr", "MetricThreshold", "Requires"};
+
+struct definition *library_find(const struct library *library, const char *name)
+{
+    uint32_t index = map_get(&library->definition_index, text_hash_folded(name));
+    struct definition *first = index == MAP_NONE ? NULL : &library->definitions.items[index];
+    return first && text_same(first->name, name) ? first : NULL;
+}
+
+struct definition *library_next(const struct library *library, const struct definition *definition)
+{
+    return definition->next == MAP_NONE ? NULL : &library->definitions.items[definition->next];
+}
+
+static int add_definition(struct library *library, struct definition definition,
+                          struct tally_error *err)
+{
+    uint32_t index = (uint32_t)library->definitions.len;
+    definition.next = MAP_NONE;
+    if (index == LIMIT_METRICS)
+        return error_set(err, E2BIG, "there are more than %d metrics", LIMIT_METRICS);
+    if (vec_push(&library->definitions, definition) < 0)
+        return error_oom(err);
+    struct definition *last = library_find(library, definition.name);
+    while (last && last->next != MAP_NONE)
+        last = library_next(library, last);
+    if (last)
+        last->next = index;
+    else if (map_put(&library->definition_index, text_hash_folded(definition.name), index) < 0)
+        return error_oom(err);
+    return 0;
+}
+
+static int add_typed(struct library *library, const char *text, struct tally_error *err)
+{
+    const char *start = text + strspn(text, " ");
+    const char *end = start;
+    while (formula_is_name_char(*end) || *end == '-')
+        end++;
+    const char *sign = end + strspn(end, " ");
+    if (end == start || *sign != '=')
+        return metric_refuse_definition(text, err);
+    const char *name = arena_strndup(library->arena, start, (size_t)(end - start));
+    if (library_find(library, name))
+        return error_set(err, EINVAL, "--metric defines '%.100s' twice", name);
+    return add_definition(
+        library,
+        (struct definition){FROM_COMMAND_LINE, {0}, name, "", "", NULL, {sign + 1, "", ""}}, err);
+}
+
+static int add_entry(struct library *library, enum metric_origin origin,
+                     const struct sheet_entry *entry, struct tally_error *err)
+{
+    struct definition definition = {origin, *entry, .pmu = entry->core};
+    const char *name = sheet_text(entry, "MetricName");
+    definition.name = arena_trimmed(library->arena, name, strlen(name));
+    definition.groups = sheet_text(entry, "MetricGroup");
+    definition.description = sheet_text(entry, "BriefDescription");
+    for (enum formula_role role = 0; role < ROLES; role++)
+        definition.texts[role] = sheet_text(entry, role_keys[role]);
+    const char *unit = sheet_text(entry, "Unit");
+    if (after_prefix(unit, "cpu_"))
+        definition.pmu = unit;
+    const pmu_vec *cores;
+    if (!streq(unit, "core") || pmu_cores(&library->events->pmus, &cores, NULL) < 0 ||
+        cores->len == 1)
+        return add_definition(library, definition, err);
+    vec_each(core, cores) {
+        definition.pmu = (*core)->name;
+        TRY(add_definition(library, definition, err));
+    }
+    return 0;
+}
+
+static int add_builtins(struct library *library, struct tally_error *err)
+{
+    const char *files = metric_files;
+    for (struct embedded file; embedded_next(&files, &file);) {
+        struct sheet *sheet = arena_new(library->arena, struct sheet, 1);
+        if (!sheet || vec_push(&library->sheets, sheet) < 0)
+            return error_oom(err);
+        TRY(sheet_parse(sheet, file.name, file.text, err));
+        for (size_t i = 0; i < sheet_length(sheet); i++)
+            TRY(add_entry(library, BUILT_IN, &(struct sheet_entry){sheet, i}, err));
+    }
+    return 0;
+}
+
+int library_open(struct library *library, struct arena *arena, const struct metric_options *options,
+                 struct tables *tables, struct event_list *events, struct tally_error *err)
+{
+    *library = (struct library){arena, events, tables, {&events->pmus, options->core_wide}};
+    vec_each(text, &options->definitions)
+        TRY(add_typed(library, *text, err));
+    TRY(tables_load(tables, err));
+    vec_each(entry, &tables->metrics)
+        if (tables_is_compatible(tables, entry))
+            TRY(add_entry(library, FROM_TABLES, entry, err));
+    return add_builtins(library, err);
+}
+
+void library_close(struct library *library)
+{
+    vec_each(sheet, &library->sheets)
+        sheet_fini(*sheet);
+    vec_fini(&library->sheets);
+    vec_fini(&library->definitions);
+    vec_fini(&library->lookups);
+    map_fini(&library->definition_index);
+    map_fini(&library->lookup_index);
+}
+
+static const struct lookup *lookup_text(struct library *library, const char *text,
+                                        enum lookup_effort effort)
+{
+    uint64_t key = hash_bytes(HASH_START + effort, text, strlen(text));
+    uint32_t index = map_get(&library->lookup_index, key);
+    if (index != MAP_NONE)
+        return library->lookups.items[index];
+    struct lookup *lookup = arena_new(library->arena, struct lookup, 1);
+    if (!lookup || vec_push(&library->lookups, lookup) < 0 ||
+        map_put(&library->lookup_index, key, (uint32_t)library->lookups.len - 1) < 0)
+        return NULL;
+    struct tally_error err;
+    lookup->rc = event_list_look_up(library->events, text, effort, &lookup->event, &err);
+    if (lookup->rc < 0)
+        lookup->problem = arena_strdup(library->arena, err.message);
+    else if (lookup->event.unavailable)
+        lookup->problem =
+            arena_printf(library->arena, "%s: %s", text, lookup->event.unavailable->reason);
+    return lookup;
+}
+
+const struct lookup *library_lookup(struct library *library, const char *name, const char *pmu,
+                                    enum lookup_effort effort)
+{
+    const struct lookup *any = lookup_text(library, name, effort);
+    if (!any || !pmu || any->problem || strchr(name, '/') ||
+        any->event.parts[0].pmu->kind != PMU_CORE)
+        return any;
+    struct path text;
+    int len = (int)strcspn(name, ":");
+    path_printf(&text, "%s/%.*s/%s", pmu, len, name, name + len + (name[len] == ':'));
+    return lookup_text(library, text.text, effort);
+}
+
+static bool is_event(void *library, const char *name)
+{
+    const struct lookup *lookup = lookup_text(library, name, LOOKUP_OWN_NAMES);
+    return (lookup && lookup->rc == 0) || library_find(library, name);
+}
+
+int library_formula(struct library *library, struct definition *definition, enum formula_role role,
+                    const struct formula **formula, struct tally_error *err)
+{
+    *formula = definition->parsed[role];
+    if (*formula)
+        return 0;
+    if (formula_parse(definition->texts[role], (struct name_test){is_event, library},
+                      library->arena, formula, err) < 0)
+        return library_blame(definition, role, err->column ? (size_t)err->column - 1 : 0, err);
+    definition->parsed[role] = *formula;
+    return 0;
+}
+
+int library_blame(const struct definition *definition, enum formula_role role, size_t offset,
+                  struct tally_error *err)
+{
+    GUARD(arena_fini) struct arena scratch = {0};
+    struct tally_error cause = *err;
+    /* The column counts from the start of NAME=EXPR. */
+    const char *place = definition->entry.sheet
+                            ? sheet_locate(&definition->entry, role_keys[role], offset, &scratch)
+                            : arena_printf(&scratch, "--metric %.100s, column %zu",
+                                           definition->name, strlen(definition->name) + offset + 2);
+    return error_set_hint(err, EINVAL, cause.hint, "%s: %s", place, cause.message);
+}

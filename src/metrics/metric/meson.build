@@ -1,0 +1,18 @@
+command_sources += files(
+  'bind.c',
+  'bottleneck.c',
+  'choose.c',
+  'derive.c',
+  'formula.c',
+  'formula_parse.c',
+  'library.c',
+  'machine.c',
+  'measure.c',
+  'metric.c',
+  'sharing.c',
+)
+command_sources += custom_target('metric_files.c',
+  input: files('data/core.json', 'data/topdown.json', 'data/system.json'),
+  output: 'metric_files.c',
+  command: [embed, 'metric_files', '@OUTPUT@', '@INPUT@'],
+)

@@ -1,0 +1,5 @@
+command_sources += files(
+  'elementary.c',
+  'moments.c',
+  'normal.c',
+)

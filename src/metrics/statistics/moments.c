@@ -1,0 +1,57 @@
+#include "metrics/statistics/moments.h"
+
+#define DEVIATIONS_PER_MAD 1.4826
+
+void moments_add(struct moments *moments, double value)
+{
+    if (!moments->count || value < moments->min)
+        moments->min = value;
+    if (!moments->count || value > moments->max)
+        moments->max = value;
+    /* Welford's update, which loses nothing to large counts that differ little. */
+    double before = value - moments->mean;
+    moments->mean += before / (double)++moments->count;
+    moments->squares += before * (value - moments->mean);
+}
+
+/* __builtin_sqrt is one instruction under -fno-math-errno, so libm is never loaded. */
+
+double moments_deviation(const struct moments *moments)
+{
+    return moments->count > 1 ? __builtin_sqrt(moments->squares / (double)(moments->count - 1)) : 0;
+}
+
+double moments_error(const struct moments *moments)
+{
+    return moments->count ? moments_deviation(moments) / __builtin_sqrt((double)moments->count) : 0;
+}
+
+double moments_error_percent(const struct moments *moments)
+{
+    return moments->mean > 0 ? 100 * moments_error(moments) / moments->mean : 0;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+void moments_sort(double *values, size_t count)
+{
+    if (count > 1)
+        qsort(values, count, sizeof *values, ascending);
+}
+
+static double sort_for_median(double *values, size_t count)
+{
+    moments_sort(values, count);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+struct middle moments_middle(double *values, size_t count)
+{
+    double median = sort_for_median(values, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = __builtin_fabs(values[i] - median);
+    return (struct middle){median, DEVIATIONS_PER_MAD * sort_for_median(values, count)};
+}

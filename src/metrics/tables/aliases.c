@@ -1,0 +1,178 @@
+/* A table's event as a PMU's alias: which PMUs it is for, and its terms. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "metrics/tables/model.h"
+#include "metrics/tables/tables.h"
+
+const char *tables_unit(const struct sheet_entry *entry, struct arena *arena)
+{
+    static const char renamed[][2][16] = {
+        {"", "cpu"},         {"default_core", "cpu"}, {"CBO", "cbox"},        {"SBO", "sbox"},
+        {"QPI LL", "qpi"},   {"UPI LL", "upi"},       {"iMPH-U", "arb"},      {"L3PMC", "amd_l3"},
+        {"DFPMC", "amd_df"}, {"UMCPMC", "amd_umc"},   {"CPU-M-CF", "cpum_cf"}};
+    const char *unit = sheet_text(entry, "Unit");
+    array_each(pair, renamed)
+        if (text_same(unit, (*pair)[0]))
+            return (*pair)[1];
+    /* "hisi_sccl,ddrc" is for hisi_sccl3_ddrc1 and its like. */
+    GUARD(buf_fini) struct buf name = {0};
+    for (const char *c = unit; *c; c++)
+        buf_putc(&name, (char)(*c == ',' ? '*' : tolower((unsigned char)*c)));
+    buf_repeat(&name, '*', strchr(unit, ',') != NULL);
+    return arena_strdup(arena, buf_text(&name));
+}
+
+static bool has_identifier(const char *pmu, const char *pattern)
+{
+    struct path path;
+    char identifier[128];
+    pmu_path(&path, pmu, NULL, "identifier");
+    return file_read(AT_FDCWD, path.text, identifier, sizeof identifier) == 0 &&
+           model_regex_matches(pattern, identifier) > 0;
+}
+
+bool tables_is_compatible(struct tables *tables, const struct sheet_entry *entry)
+{
+    const char *pattern = sheet_text(entry, "Compat");
+    if (!*pattern)
+        return true;
+    const string_vec *names = pmu_names(tables->pmus);
+    vec_each(name, names)
+        if (has_identifier(*name, pattern))
+            return true;
+    return false;
+}
+
+static bool is_for(const struct sheet_entry *entry, const char *unit, const struct pmu *pmu)
+{
+    const char *compat = sheet_text(entry, "Compat");
+    if (streq(unit, "cpu"))
+        return pmu->kind == PMU_CORE && (!entry->core || streq(entry->core, pmu->name));
+    return pmu_name_matches(pmu->name, unit) && (!*compat || has_identifier(pmu->name, compat));
+}
+
+/* Of a list such as "0xB7, 0xBB", the first; 0 if the key is absent. */
+static int read_number(const struct sheet_entry *entry, const char *key, uint64_t *value,
+                       struct tally_error *err)
+{
+    const char *text = sheet_text(entry, key);
+    text += strspn(text, " ");
+    struct path first;
+    *value = 0;
+    if (!*text || text_same(text, "null") ||
+        text_to_u64(path_printf(&first, "%.*s", (int)strcspn(text, ", "), text), value))
+        return 0;
+    return sheet_error(entry, key, err, "'%.60s' is not a decimal or 0x number", text);
+}
+
+static int add_selector(const struct sheet_entry *entry, struct buf *terms, struct tally_error *err)
+{
+    static const char keys[][2][12] = {
+        {"ConfigCode", "config"}, {"EventidCode", "eventid"}, {"EventCode", "event"}};
+    size_t kind = 0;
+    while (kind + 1 < ARRAY_LEN(keys) && !*sheet_text(entry, keys[kind][0]))
+        kind++;
+    uint64_t code;
+    uint64_t extension;
+    TRY(read_number(entry, keys[kind][0], &code, err));
+    TRY(read_number(entry, "ExtSel", &extension, err));
+    buf_printf(terms, "%s=%#" PRIx64, keys[kind][1], code | extension << 8);
+    return 0;
+}
+
+static int add_fields(const struct sheet_entry *entry, struct buf *terms, struct tally_error *err)
+{
+    static const char fields[][2][12] = {
+        {"UMask", "umask"},           {"CounterMask", "cmask"},       {"Invert", "inv"},
+        {"EdgeDetect", "edge"},       {"AnyThread", "any"},           {"PortMask", "ch_mask"},
+        {"FCMask", "fc_mask"},        {"NodeType", "type"},           {"RdWrMask", "rdwrmask"},
+        {"EnAllCores", "enallcores"}, {"EnAllSlices", "enallslices"}, {"SliceId", "sliceid"},
+        {"ThreadMask", "threadmask"}};
+    uint64_t value;
+    array_each(field, fields) {
+        TRY(read_number(entry, (*field)[0], &value, err));
+        if (value)
+            buf_printf(terms, ",%s=%#" PRIx64, (*field)[1], value);
+    }
+    if (*sheet_text(entry, "Filter") && !text_same(sheet_text(entry, "Filter"), "na"))
+        buf_join(terms, ",", sheet_text(entry, "Filter"));
+
+    uint64_t msr;
+    TRY(read_number(entry, "MSRIndex", &msr, err));
+    TRY(read_number(entry, "MSRValue", &value, err));
+    if (msr == 0x1a6 || msr == 0x1a7)
+        buf_printf(terms, ",offcore_rsp=%#" PRIx64, value);
+    else if (msr == 0x3f6 || msr == 0x3f7)
+        buf_printf(terms, ",%s=%#" PRIx64, msr == 0x3f6 ? "ldlat" : "frontend", value);
+    else if (msr)
+        return sheet_error(entry, "MSRIndex", err, "no term is known for the register %#" PRIx64,
+                           msr);
+    return 0;
+}
+
+/* Intel lists these under their fixed counters' numbers; the kernel knows them by these codes. */
+static const char *fixed_terms(const char *name)
+{
+    static const char fixed[][2][28] = {{"inst_retired.any", "event=0xc0"},
+                                        {"inst_retired.any_p", "event=0xc0"},
+                                        {"cpu_clk_unhalted.thread", "event=0x3c"},
+                                        {"cpu_clk_unhalted.core", "event=0x3c"},
+                                        {"cpu_clk_unhalted.thread_any", "event=0x3c,any=1"},
+                                        {"cpu_clk_unhalted.ref", "event=0,umask=3"}};
+    array_each(pair, fixed)
+        if (text_same(name, (*pair)[0]))
+            return (*pair)[1];
+    return NULL;
+}
+
+static int describe(const struct table_event *event, struct arena *arena, struct alias *alias,
+                    struct tally_error *err)
+{
+    const struct sheet_entry *entry = &event->entry;
+    GUARD(buf_fini) struct buf terms = {0};
+    if (fixed_terms(event->name)) {
+        buf_puts(&terms, fixed_terms(event->name));
+    } else {
+        TRY(add_selector(entry, &terms, err));
+        TRY(add_fields(entry, &terms, err));
+    }
+    alias->terms = arena_strdup(arena, buf_text(&terms));
+    alias->file = entry->sheet->path;
+    alias->per_package = streq(sheet_text(entry, "PerPkg"), "1");
+    return sheet_scale(entry, &alias->scale, &alias->unit, err);
+}
+
+static int find(struct alias_source *source, const struct pmu *pmu, const char *name,
+                struct alias *alias, struct tally_error *err)
+{
+    struct tables *tables = (struct tables *)source;
+    TRY(tables_load(tables, err));
+    for (uint32_t i = tables_find_event(tables, name); i != MAP_NONE;
+         i = tables->events.items[i].next) {
+        const struct table_event *event = &tables->events.items[i];
+        GUARD(arena_fini) struct arena scratch = {0};
+        const char *unit = tables_unit(&event->entry, &scratch);
+        if (pmu && !is_for(&event->entry, unit, pmu))
+            continue;
+        *alias = (struct alias){.family = arena_strdup(&tables->arena, unit)};
+        if (pmu)
+            TRY(describe(event, &tables->arena, alias, err));
+        return 1;
+    }
+    return 0;
+}
+
+static const char *offer(struct alias_source *source, struct nearest *nearest)
+{
+    struct tables *tables = (struct tables *)source;
+    vec_each(event, &tables->events)
+        nearest_offer(nearest, event->name);
+    return tables->remark;
+}
+
+struct alias_source tables_alias_source(void)
+{
+    return (struct alias_source){find, offer};
+}

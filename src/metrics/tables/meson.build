@@ -1,0 +1,6 @@
+command_sources += files(
+  'aliases.c',
+  'model.c',
+  'sheet.c',
+  'tables.c',
+)

@@ -1,0 +1,287 @@
+/* Finding the files for this CPU, and indexing their entries. */
+#include "metrics/tables/tables.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "metrics/tables/model.h"
+
+enum {
+    MODEL_DEPTH = 2, /* arm64 has VENDOR/MODEL */
+};
+
+/* For one path. */
+struct loader {
+    struct tables *tables;
+    struct arena *arena;
+    struct tally_error *err;
+    const char *core;
+    bool for_perf;
+    VEC(const struct sheet_entry *) standards;
+    struct map standard_index;
+};
+
+uint32_t tables_find_event(const struct tables *tables, const char *name)
+{
+    uint32_t first = map_get(&tables->event_index, text_hash_folded(name));
+    return first != MAP_NONE && text_same(tables->events.items[first].name, name) ? first
+                                                                                  : MAP_NONE;
+}
+
+static int add_event(struct tables *tables, const struct sheet_entry *entry, const char *name)
+{
+    uint32_t index = (uint32_t)tables->events.len;
+    uint32_t first = tables_find_event(tables, name);
+    TRY(vec_push(&tables->events, (struct table_event){*entry, name, MAP_NONE}));
+    if (first == MAP_NONE)
+        return map_put(&tables->event_index, text_hash_folded(name), index);
+    vec_last(&tables->events)->next = tables->events.items[first].next;
+    tables->events.items[first].next = index;
+    return 0;
+}
+
+static int add_standard(struct loader *l, struct sheet_entry *entry)
+{
+    const char *event = sheet_text(entry, "EventName");
+    const struct sheet_entry *kept = arena_copy(l->arena, entry, sizeof *entry);
+    uint64_t key = text_hash_folded(*event ? event : sheet_text(entry, "MetricName"));
+    if (!kept || vec_push(&l->standards, kept) < 0 ||
+        map_put(&l->standard_index, key, (uint32_t)l->standards.len - 1) < 0)
+        return error_oom(l->err);
+    return 0;
+}
+
+static int add_entry(struct loader *l, struct sheet_entry *entry)
+{
+    const char *standard = sheet_text(entry, "ArchStdEvent");
+    uint32_t found = *standard ? map_get(&l->standard_index, text_hash_folded(standard)) : MAP_NONE;
+    if (found < l->standards.len)
+        entry->standard = l->standards.items[found];
+    else if (*standard)
+        return sheet_error(entry, "ArchStdEvent", l->err,
+                           "no file beside mapfile.csv defines '%.100s'", standard);
+    const char *event = sheet_text(entry, "EventName");
+    bool is_metric = *sheet_text(entry, "MetricExpr");
+    bool is_named = *sheet_text(entry, "MetricName");
+    if (is_metric != is_named && !*event)
+        return sheet_error(entry, "", l->err, "this metric has no %s",
+                           is_named ? "MetricExpr" : "MetricName");
+    if ((*event && add_event(l->tables, entry, event) < 0) ||
+        (is_metric && is_named && vec_push(&l->tables->metrics, *entry) < 0))
+        return error_oom(l->err);
+    return 0;
+}
+
+typedef int entry_taker(struct loader *l, struct sheet_entry *entry);
+
+static int load_file(struct loader *l, const char *path, entry_taker *take)
+{
+    struct sheet *sheet = arena_new(l->arena, struct sheet, 1);
+    if (!sheet || vec_push(&l->tables->sheets, sheet) < 0)
+        return error_oom(l->err);
+    const char *text;
+    TRY(sheet_read_text(path, l->arena, &text, l->err));
+    TRY(sheet_parse(sheet, path, text, l->err));
+    for (size_t i = 0; i < sheet_length(sheet); i++)
+        TRY(take(l, &(struct sheet_entry){sheet, i, .core = l->core, .for_perf = l->for_perf}));
+    return 0;
+}
+
+static int load_folder(struct loader *l, const char *folder, entry_taker *take)
+{
+    GUARD(string_vec_fini) string_vec names = {0};
+    int rc = file_list(AT_FDCWD, folder, l->arena, &names);
+    if (rc < 0)
+        return error_set(l->err, -rc, "cannot read %s: %s", folder, strerror(-rc));
+    vec_each(name, &names)
+        if (text_glob("*.json", *name))
+            TRY(load_file(l, arena_printf(l->arena, "%s/%s", folder, *name), take));
+    return 0;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool has_mapfile(const char *folder)
+{
+    struct path path;
+    return file_exists(path_printf(&path, "%s/mapfile.csv", folder));
+}
+
+/* NOLINTBEGIN(misc-no-recursion): MODEL_DEPTH bounds it */
+/* A folder named sys is for the PMUs of a system on a chip, whatever its CPU. */
+static int load_systems(struct loader *l, const char *folder, int depth)
+{
+    GUARD(string_vec_fini) string_vec names = {0};
+    file_list(AT_FDCWD, folder, l->arena, &names);
+    vec_each(name, &names) {
+        struct path path;
+        path_printf(&path, "%s/%s", folder, *name);
+        if (streq(*name, "sys") && is_folder(path.text))
+            TRY(load_folder(l, path.text, add_entry));
+        else if (depth < MODEL_DEPTH)
+            TRY(load_systems(l, path.text, depth + 1));
+    }
+    return 0;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+/* The field at *at, without spaces or quotes round it; moves past its comma. */
+static const char *take_field(const char **at, struct arena *arena)
+{
+    const char *start = *at + strspn(*at, " \t");
+    bool quoted = *start == '"';
+    start += quoted;
+    size_t len = strcspn(start, quoted ? "\"\r\n" : ",\r\n");
+    *at = start + len + strcspn(start + len, ",\r\n");
+    *at += **at == ',';
+    while (len && text_is_space(start[len - 1]))
+        len--;
+    return arena_strndup(arena, start, len);
+}
+
+/* Sets *model to the folder of the first line that matches, or to NULL. */
+static int find_model(struct loader *l, const char *folder, const char *id, const char **model)
+{
+    const char *path = arena_printf(l->arena, "%s/mapfile.csv", folder);
+    const char *at;
+    TRY(sheet_read_text(path, l->arena, &at, l->err));
+    *model = NULL;
+    for (size_t line = 1; *at && !*model; line++) {
+        const char *pattern = take_field(&at, l->arena);
+        take_field(&at, l->arena);
+        const char *name = take_field(&at, l->arena);
+        at += strcspn(at, "\r\n");
+        at += *at == '\r';
+        at += *at == '\n';
+        if (!*pattern || *pattern == '#')
+            continue;
+        int matches = model_matches(pattern, id);
+        if (matches < 0 || !*name)
+            return error_set(l->err, EBADMSG, "%s:%zu:1: %s", path, line,
+                             *name ? "the CPU is not a plain regular expression"
+                                   : "expected CPU,VERSION,FOLDER,TYPE");
+        if (matches)
+            *model = arena_printf(l->arena, "%s/%s", folder, name);
+    }
+    return 0;
+}
+
+static int load_models(struct loader *l, const char *folder)
+{
+    const pmu_vec *cores;
+    TRY(pmu_cores(l->tables->pmus, &cores, l->err));
+    const char *first = model_id(cores->items[0], l->arena);
+    bool several = false;
+    vec_each(core, cores)
+        several |= !streq(model_id(*core, l->arena), first);
+    for (size_t i = 0; i < (several ? cores->len : 1); i++) {
+        const char *id = model_id(cores->items[i], l->arena);
+        const char *model;
+        TRY(find_model(l, folder, id, &model));
+        l->core = several ? cores->items[i]->name : NULL;
+        if (model)
+            TRY(load_folder(l, model, add_entry));
+        else
+            l->tables->remark =
+                arena_printf(l->arena, "%s/mapfile.csv has no line for this CPU, %s", folder, id);
+    }
+    l->core = NULL;
+    return 0;
+}
+
+static int load_architecture(struct loader *l, const char *folder)
+{
+    l->for_perf = true;
+    TRY(load_folder(l, folder, add_standard));
+    TRY(load_models(l, folder));
+    return load_systems(l, folder, 0);
+}
+
+/* One model's folder, or a user's own files. */
+static int load_plain(struct loader *l, const char *path)
+{
+    bool is_file = !is_folder(path);
+    const char *above = path;
+    if (is_file)
+        above = arena_printf(l->arena, "%.*s.", (int)(basename(path) - path), path);
+    for (int depth = 0; depth <= MODEL_DEPTH; depth++) {
+        above = arena_printf(l->arena, "%s/..", above);
+        l->for_perf = has_mapfile(above);
+        if (l->for_perf) {
+            TRY(load_folder(l, above, add_standard));
+            break;
+        }
+    }
+    size_t before = l->tables->sheets.len;
+    TRY(is_file ? load_file(l, path, add_entry) : load_folder(l, path, add_entry));
+    if (l->tables->sheets.len == before)
+        return error_set_hint(l->err, ENOENT, "name the kernel's tools/perf/pmu-events/arch/ARCH",
+                              "%s has neither a mapfile.csv nor a .json file", path);
+    return 0;
+}
+
+static int load_path(struct loader *l, const char *path)
+{
+    const char *architecture = model_architecture(model_id(NULL, l->arena));
+    const char *folders[] = {path, arena_printf(l->arena, "%s/%s", path, architecture),
+                             arena_printf(l->arena, "%s/arch/%s", path, architecture)};
+    array_each(folder, folders)
+        if (has_mapfile(*folder))
+            return load_architecture(l, *folder);
+    return load_plain(l, path);
+}
+
+int tables_load(struct tables *tables, struct tally_error *err)
+{
+    for (size_t i = 0; !tables->loaded && i < tables->paths.len && !tables->failure.code; i++) {
+        struct loader loader = {tables, &tables->arena, &tables->failure};
+        if (load_path(&loader, tables->paths.items[i]) == 0 && tables->arena.failed)
+            error_oom(&tables->failure);
+        vec_fini(&loader.standards);
+        map_fini(&loader.standard_index);
+    }
+    tables->loaded = true;
+    if (!tables->failure.code)
+        return 0;
+    /* Never ENOENT, which would read as "no such event". */
+    return error_set_hint(err, EBADMSG, tables->failure.hint, "%s", tables->failure.message);
+}
+
+int tables_attach(struct tables *tables, struct pmu_table *pmus, struct tally_error *err)
+{
+    bool named = tables->paths.len;
+    const char *list = named ? NULL : getenv("TALLY_EVENTS_DIR");
+    for (const char *at = list; at && *(at += strspn(at, ":")); at += strcspn(at, ":"))
+        if (vec_push(&tables->paths, arena_strndup(&tables->arena, at, strcspn(at, ":"))) < 0)
+            return error_oom(err);
+    tables->pmus = pmus;
+    tables->source = tables_alias_source();
+    pmus->aliases = tables->paths.len ? &tables->source : NULL;
+    return named ? tables_load(tables, err) : 0;
+}
+
+void tables_fini(struct tables *tables)
+{
+    vec_each(sheet, &tables->sheets)
+        sheet_fini(*sheet);
+    vec_fini(&tables->sheets);
+    vec_fini(&tables->events);
+    vec_fini(&tables->metrics);
+    vec_fini(&tables->paths);
+    map_fini(&tables->event_index);
+    arena_fini(&tables->arena);
+}
+
+const char *tables_describe_group(const struct tables *tables, const char *group)
+{
+    vec_each(sheet, &tables->sheets) {
+        const char *description = sheet_describe_group(*sheet, group);
+        if (description)
+            return description;
+    }
+    return "";
+}

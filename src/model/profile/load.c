@@ -1,0 +1,256 @@
+/* From a recording's samples to a profile. */
+#include "model/profile/functions.h"
+#include "model/profile/paths.h"
+#include "trace/replay/header.h"
+
+enum mark_kind {
+    MARK_CUT,
+    MARK_WAITING,
+    MARK_PREEMPTED,
+    MARKS
+};
+
+enum {
+    SAMPLES_PER_RUN = 1 << 16, /* of a live pipe, so that whoever shows it gets a turn */
+};
+
+struct loader {
+    struct profile *profile;
+    struct replay replay;
+    struct function_table functions;
+    uint32_t marks[MARKS]; /* each a function plus one */
+    struct paths paths;
+    uint64_t most_frames;
+    uint64_t period; /* of all events */
+};
+
+static int push_mark(struct loader *l, enum mark_kind mark)
+{
+    static const char names[MARKS][12] = {"[cut]", "[waiting]", "[preempted]"};
+    if (!l->marks[mark]) {
+        TRY(function_of_mark(&l->functions, names[mark], &l->marks[mark]));
+        l->marks[mark]++;
+    }
+    return paths_push(&l->paths, l->marks[mark] - 1);
+}
+
+static int push_inlined(struct loader *l, uint32_t code)
+{
+    for (const uint32_t *at = &l->functions.inlined.items[code ^ SEVERAL]; *at != NO_NODE; at++)
+        TRY(paths_push(&l->paths, *at));
+    return 0;
+}
+
+static inline int push_frame(struct loader *l, const struct process *process,
+                             struct stack_frame frame)
+{
+    uint32_t code;
+    TRY(code_at(&l->functions, process, frame.addr - frame.after_call, frame.in_kernel, &code));
+    return UNLIKELY(code & SEVERAL) ? push_inlined(l, code) : paths_push(&l->paths, code);
+}
+
+static int push_stack(struct loader *l, struct replayed_sample *hit)
+{
+    const struct file_event *event = &l->replay.reader.events.items[hit->event];
+    const struct process *process = hit->thread->process;
+    bool only_leaf = l->profile->keep & KEEP_ONLY_LEAVES;
+    struct stack_frame leaf = {hit->sample.ip, hit->in_kernel};
+    const struct stack_frame *frames = NULL;
+    size_t count = only_leaf && !l->replay.by_tally ? 0 : replay_stack(&l->replay, hit, &frames);
+    /* A precise event knows its address better than the chain does, which is taken later. */
+    if (count && (l->replay.by_tally || !(event->attr.f.sample_type & PERF_SAMPLE_IP)))
+        leaf = frames[0];
+    for (size_t i = 1; !only_leaf && i < count; i++)
+        code_expect(&l->functions, process, frames[i].addr - frames[i].after_call,
+                    frames[i].in_kernel);
+    size_t skipped = count && frames[0].in_kernel == leaf.in_kernel;
+    size_t whole = count;
+    if (l->most_frames)
+        count = min_u64(count, l->most_frames - 1 + skipped);
+    if (!only_leaf && (hit->quality == STACK_CUT || count < whole))
+        TRY(push_mark(l, MARK_CUT));
+    for (size_t i = only_leaf ? 0 : count; i > skipped; i--)
+        TRY(push_frame(l, process, frames[i - 1]));
+    if (event->role <= ROLE_ON_CPU || (count && !only_leaf))
+        TRY(push_frame(l, process, leaf));
+    if (event->role <= ROLE_ON_CPU)
+        return 0;
+    return push_mark(l, event->role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED);
+}
+
+static int add_events(struct loader *l)
+{
+    struct profile *profile = l->profile;
+    while (profile->events.len < l->replay.reader.events.len) {
+        const union perf_attr *attr = &l->replay.reader.events.items[profile->events.len].attr;
+        TRY(vec_push(&profile->events,
+                     (struct event_total){
+                         .name = "",
+                         .is_time = perf_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+                                    perf_is_software(attr, PERF_COUNT_SW_TASK_CLOCK),
+                         .has_stacks = attr->f.sample_type & PERF_SAMPLE_CALLCHAIN,
+                         .has_cpus = attr->f.sample_type & PERF_SAMPLE_CPU,
+                         .user_only = attr->f.exclude_kernel,
+                     }));
+    }
+    return 0;
+}
+
+static int take_hit(struct loader *l, struct replayed_sample *hit)
+{
+    struct profile *profile = l->profile;
+    if (UNLIKELY(hit->event >= profile->events.len))
+        TRY(add_events(l));
+    uint64_t period = hit->sample.period;
+    if (UNLIKELY(period > LIMIT_TOTAL_PERIOD - l->period)) {
+        notes_add(&profile->notes, "samples are left out, since their periods are too large to "
+                                   "add up; the recording is probably damaged");
+        return 0;
+    }
+    l->period += period;
+    uint32_t root;
+    code_expect(&l->functions, hit->thread->process, hit->sample.ip, hit->in_kernel);
+    TRY(function_of_thread(&l->functions, hit, &root));
+    TRY(paths_push(&l->paths, root));
+    TRY(push_stack(l, hit));
+    struct event_total *total = &profile->events.items[hit->event];
+    total->samples++;
+    total->period += period;
+    total->period_squares += (double)period * (double)period;
+    profile->qualities[hit->quality]++;
+    return paths_add(&l->paths, hit->event, hit->sample.time, period);
+}
+
+static int take_late_names(struct loader *l)
+{
+    uint32_t *renamed;
+    int rc = functions_retry(&l->functions, &renamed);
+    if (rc > 0) {
+        paths_fini(&l->paths);
+        rc = profile_rename(l->profile, renamed);
+    }
+    free(renamed);
+    return rc;
+}
+
+static void keep_text(struct profile *profile, const char **field, const char *text)
+{
+    if (!*field || !streq(*field, text))
+        *field = arena_strdup(&profile->arena, text);
+}
+
+static int describe_origin(struct profile *profile, struct replay *replay)
+{
+    struct reader *reader = &replay->reader;
+    keep_text(profile, &profile->input, reader->name);
+    keep_text(profile, &profile->host, reader_feature_text(reader, FEATURE_HOSTNAME));
+    keep_text(profile, &profile->release, reader_feature_text(reader, FEATURE_OS_RELEASE));
+    keep_text(profile, &profile->arch, reader_feature_text(reader, FEATURE_ARCH));
+    if (profile->header.len)
+        return 0;
+    profile->command = replay_command(replay, &profile->arena);
+    return reader->events.len ? replay_header(replay, &profile->arena, &profile->header) : 0;
+}
+
+/* Brings up to date all that is not kept so from sample to sample. */
+static int describe(struct loader *l)
+{
+    struct profile *profile = l->profile;
+    struct replay *replay = &l->replay;
+    TRY(paths_flush(&l->paths));
+    TRY(add_events(l));
+    TRY(take_late_names(l));
+    for (uint32_t i = 0; i < profile->events.len; i++) {
+        struct event_total *total = &profile->events.items[i];
+        keep_text(profile, &total->name, replay_event_name(replay, i));
+        total->role = replay->reader.events.items[i].role;
+        total->is_time |= total->role != ROLE_PLAIN;
+        total->hidden = i < replay->hidden.len ? replay->hidden.items[i] : 0;
+        total->unnamed = 0;
+    }
+    vec_each(weight, &profile->stacks.weights)
+        if (profile->functions.items[profile->stacks.nodes.items[weight->node].frame].unnamed)
+            profile->events.items[weight->event].unnamed += weight->period;
+    profile_order_moments(profile);
+    profile->by_tally = replay->by_tally;
+    profile->first_time = replay->first_time;
+    profile->last_time = replay->last_time;
+    profile->lost = replay->lost;
+    profile->throttled = replay->throttled;
+    profile->filtered = replay->filtered;
+    vec_each(note, &replay->notes.lines)
+        notes_add(&profile->notes, "%s", *note);
+    if (replay->damage)
+        keep_text(profile, &profile->damage, replay->damage);
+    TRY(describe_origin(profile, replay));
+    return profile->arena.failed ? -ENOMEM : 0;
+}
+
+int loader_open(struct loader **loader, struct profile *profile,
+                const struct replay_options *options, unsigned keep, struct tally_error *err)
+{
+    struct loader *l = *loader = calloc(1, sizeof *l);
+    if (!l)
+        return error_oom(err);
+    l->profile = l->functions.profile = l->paths.profile = profile;
+    l->functions.replay = &l->replay;
+    l->most_frames = options->most_frames;
+    profile->keep = keep;
+    profile->input = profile->command = profile->host = profile->release = profile->arch = "";
+    TRY(replay_open(&l->replay, options, err));
+    if (!options->live_fd && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)
+        namer_let_kernel_wait(l->replay.namer);
+    return 0;
+}
+
+int loader_run(struct loader *l, struct tally_error *err)
+{
+    struct replayed_sample hit;
+    int rc = 1;
+    for (size_t taken = 0; rc > 0 && (!l->replay.reader.is_live || taken < SAMPLES_PER_RUN);
+         taken++) {
+        rc = replay_next(&l->replay, &hit, err);
+        if (rc > 0 && take_hit(l, &hit) < 0)
+            return error_oom(err);
+    }
+    if (rc < 0 && rc != -EAGAIN)
+        return rc;
+    return describe(l) < 0 ? error_oom(err) : rc != 0;
+}
+
+void loader_forget(struct loader *l)
+{
+    struct profile *profile = l->profile;
+    stack_table_fini(&profile->stacks);
+    vec_fini(&profile->moments);
+    vec_each(total, &profile->events)
+        event_total_clear(total);
+    memset(profile->qualities, 0, sizeof profile->qualities);
+    vec_fini(&l->replay.hidden);
+    l->period = 0;
+    l->replay.first_time = profile->first_time = profile->last_time;
+    l->replay.filtered = profile->filtered = 0;
+    paths_fini(&l->paths);
+}
+
+void loader_free(struct loader *l)
+{
+    if (!l)
+        return;
+    replay_close(&l->replay);
+    function_table_fini(&l->functions);
+    paths_fini(&l->paths);
+    free(l);
+}
+
+int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
+                 struct tally_error *err)
+{
+    struct loader *loader;
+    int rc = loader_open(&loader, profile, options, keep, err);
+    if (rc == 0)
+        rc = loader_run(loader, err);
+    loader_free(loader);
+    stack_table_settle(&profile->stacks);
+    return rc < 0 ? rc : 0;
+}

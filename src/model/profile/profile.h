@@ -1,0 +1,129 @@
+/*
+ * A recording added up. Memory follows the distinct stacks, not the samples, and each distinct
+ * address is named once.
+ */
+#pragma once
+
+#include "model/profile/stacks.h"
+#include "trace/replay/replay.h"
+
+enum function_kind {
+    FUNCTION_CODE,
+    FUNCTION_THREAD, /* the root of a stack; its name is the thread's */
+    FUNCTION_MARK,   /* [cut] below a root; [waiting] or [preempted] as a leaf */
+};
+
+/* What a frame shows. Its strings come from outside, and need escaping wherever they go. */
+struct function {
+    const char *name;        /* demangled; FILE+0xOFFSET or [unknown] if it is `unnamed` */
+    const char *file, *path; /* its binary, short and long; "" if it has none */
+    const char *brief;       /* the name for people: unless KEEP_PARAMETERS, see name_brief() */
+    const char *source;      /* with KEEP_LINES, its source file; NULL if that is not known */
+    uid_t source_author;     /* who gave that path */
+    const char
+        *why_no_source; /* a constant, with the fix; NULL if it has one or none was asked for */
+    uint32_t line;
+    int32_t pid, tid, cpu; /* of a root, with KEEP_THREADS and KEEP_CPUS; else -1 */
+    uint64_t start;        /* its offset in the binary */
+    enum function_kind kind;
+    bool in_kernel, inlined, unnamed;
+};
+
+/* What is told apart, beyond functions and the names of threads. */
+enum {
+    KEEP_THREADS = 1 << 0, /* a root for each thread */
+    KEEP_CPUS = 1 << 1,    /* and for each CPU */
+    KEEP_LINES = 1 << 2,   /* a function for each of its source lines */
+    KEEP_INLINED = 1 << 3, /* a frame for each inlined call */
+    KEEP_MOMENTS = 1 << 4, /* each sample with its time, which takes memory for each */
+    KEEP_PARAMETERS = 1 << 5,
+    KEEP_ONLY_LEAVES = 1 << 6, /* no callers */
+    KEEP_MANGLED = 1 << 7,
+};
+
+struct timed_sample {
+    uint64_t time, period;
+    uint32_t event, node;
+};
+
+struct event_total {
+    const char *name;
+    enum event_role role;
+    bool is_time;    /* its periods are nanoseconds */
+    bool has_stacks; /* it was recorded with them */
+    bool has_cpus;
+    bool user_only; /* the kernel's share was not sampled */
+    uint64_t samples, period;
+    uint64_t hidden;       /* the period that filters of threads and code kept out of `period` */
+    uint64_t unnamed;      /* the part of `period` whose running function has no name */
+    double period_squares; /* the sum of each sample's, for the noise */
+};
+
+/* A zeroed struct is empty. */
+struct profile {
+    struct arena arena;
+    unsigned keep;
+    bool by_tally;
+    const char *input, *command, *host, *release, *arch; /* "" if the file does not say */
+    string_vec header; /* "key : value" for all that the file says of itself */
+    VEC(struct event_total) events;
+    VEC(struct function) functions;
+    struct stack_table stacks;        /* its frames are indices in `functions` */
+    VEC(struct timed_sample) moments; /* in the order of time */
+    uint64_t first_time, last_time;
+    uint64_t qualities[STACK_QUALITIES];
+    uint64_t lost, throttled, filtered;
+    size_t absorbed; /* further recordings, beyond the one that the texts above are of */
+    struct notes notes;
+    VEC(struct alike) alike; /* for the notes, once another recording has been absorbed */
+    const char *damage;      /* a warning if the file ended early; NULL if it did not */
+};
+
+int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
+                 struct tally_error *err);
+void profile_fini(struct profile *profile);
+/* Adds another's samples. Events and functions pair by name. Then call profile_order_moments(). */
+int profile_absorb(struct profile *profile, const struct profile *other, struct tally_error *err);
+void profile_order_moments(struct profile *profile);
+/* Drops the samples of every other event. */
+void profile_keep_event(struct profile *profile, uint32_t event);
+void event_total_clear(struct event_total *total);
+void event_total_add(struct event_total *total, const struct event_total *part);
+/* Those of stacks by quality, and of what was lost, throttled and filtered. */
+void profile_add_counts(struct profile *profile, const struct profile *other);
+
+/* Whether its events are the parts of --wall, which are shown as one. */
+bool profile_is_wall(const struct profile *profile);
+/* Whether a view of `shown` takes in the samples of `event`. */
+bool profile_shows(const struct profile *profile, uint32_t shown, uint32_t event);
+/* The first event from `from` on that has samples to show, or events.len. --wall has only 0. */
+uint32_t profile_next_event(const struct profile *profile, uint32_t from);
+/* "wall" for --wall. */
+const char *profile_event_name(const struct profile *profile, uint32_t event);
+
+/* Of what a view of that event shows: for --wall, its parts added up. */
+struct event_total profile_total(const struct profile *profile, uint32_t event);
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* The least period that is at least this percentage of the whole. */
+static inline uint64_t share_of(uint64_t whole, double percent)
+{
+    double exact = (double)whole * percent / 100;
+    return exact >= (double)whole ? whole : (uint64_t)exact + ((double)(uint64_t)exact < exact);
+}
+
+/* The same in steps, for a profile that grows while it is shown. */
+struct loader;
+
+/* Call loader_free() even on failure. The options must outlast it. */
+int loader_open(struct loader **loader, struct profile *profile,
+                const struct replay_options *options, unsigned keep, struct tally_error *err);
+/* Takes what there is. Returns 1 if more may come, 0 at the end, or an error. */
+int loader_run(struct loader *loader, struct tally_error *err);
+/* Drops the samples, stacks and totals so far. The indices of functions stay good. */
+void loader_forget(struct loader *loader);
+void loader_free(struct loader *loader);

@@ -1,0 +1,89 @@
+/* Names that come late. Only stacks that hold a new name can become equal, so only those are
+ * sought. */
+#include "model/profile/functions.h"
+
+struct renaming {
+    bool *is_new;    /* for each function */
+    bool *holds_new; /* for each node, by its new index */
+    uint32_t *moved; /* for each node, its new index */
+    struct map nodes, weights;
+};
+
+static void renaming_fini(struct renaming *r)
+{
+    free(r->is_new);
+    free(r->holds_new);
+    free(r->moved);
+    map_fini(&r->nodes);
+    map_fini(&r->weights);
+}
+
+/* Leaves in *index the first that came with this key. */
+static int find_first(struct map *map, uint32_t high, uint32_t low, uint32_t *index)
+{
+    uint64_t key = (uint64_t)high << 32 | low;
+    uint32_t first = map_get(map, key);
+    if (first == MAP_NONE)
+        return map_put(map, key, *index);
+    *index = first;
+    return 0;
+}
+
+static int rename_nodes(struct stack_table *table, const uint32_t *renamed, struct renaming *r)
+{
+    uint32_t kept = 0;
+    for (size_t i = 0; i < table->nodes.len; i++) {
+        struct node node = table->nodes.items[i];
+        node = (struct node){node.parent == NO_NODE ? NO_NODE : r->moved[node.parent],
+                             renamed[node.frame]};
+        bool holds_new =
+            r->is_new[node.frame] || (node.parent != NO_NODE && r->holds_new[node.parent]);
+        r->moved[i] = kept;
+        if (holds_new)
+            TRY(find_first(&r->nodes, node.parent, node.frame, &r->moved[i]));
+        if (r->moved[i] == kept) {
+            r->holds_new[kept] = holds_new;
+            table->nodes.items[kept++] = node;
+        }
+    }
+    table->nodes.len = kept;
+    return 0;
+}
+
+static int rename_weights(struct stack_table *table, struct renaming *r)
+{
+    uint32_t kept = 0;
+    vec_each(weight, &table->weights) {
+        uint32_t index = kept;
+        weight->node = r->moved[weight->node];
+        if (r->holds_new[weight->node])
+            TRY(find_first(&r->weights, weight->event, weight->node, &index));
+        if (index == kept) {
+            table->weights.items[kept++] = *weight;
+        } else {
+            table->weights.items[index].samples += weight->samples;
+            table->weights.items[index].period += weight->period;
+        }
+    }
+    table->weights.len = kept;
+    return 0;
+}
+
+int profile_rename(struct profile *profile, const uint32_t *renamed)
+{
+    struct stack_table *table = &profile->stacks;
+    GUARD(renaming_fini)
+    struct renaming r = {calloc(profile->functions.len + 1, sizeof *r.is_new),
+                         calloc(table->nodes.len + 1, sizeof *r.holds_new),
+                         calloc(table->nodes.len + 1, sizeof *r.moved)};
+    if (!r.is_new || !r.holds_new || !r.moved)
+        return -ENOMEM;
+    vec_each(node, &table->nodes)
+        r.is_new[renamed[node->frame]] |= renamed[node->frame] != node->frame;
+    stack_table_settle(table);
+    TRY(rename_nodes(table, renamed, &r));
+    TRY(rename_weights(table, &r));
+    vec_each(moment, &profile->moments)
+        moment->node = r.moved[moment->node];
+    return 0;
+}

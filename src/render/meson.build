@@ -1,5 +1,0 @@
-library_sources += files(
-  'progress.c',
-  'sink.c',
-  'table.c',
-)

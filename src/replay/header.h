@@ -1,9 +1,0 @@
-/* What a recording says of itself. A pipe has said it by its first sample. */
-#pragma once
-
-#include "replay/replay.h"
-
-/* Appends "key : value" lines, with perf's keys. Nothing is escaped. */
-int replay_header(struct replay *replay, struct arena *arena, string_vec *lines);
-/* The recorder's command line; "" if the file has none. */
-const char *replay_command(struct replay *replay, struct arena *arena);

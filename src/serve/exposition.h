@@ -1,9 +1,0 @@
-/* An exporter's figures in Prometheus's text format. */
-#pragma once
-
-#include "serve/exporter.h"
-
-#define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
-
-/* Reads the counters and appends the page. The caller checks out->failed. */
-void exposition_scrape(struct exporter *exporter, struct buf *out);

@@ -1,0 +1,268 @@
+#include "symbols/image/binary.h"
+
+#include <inttypes.h>
+#include <sys/auxv.h>
+
+#include "base/bounds.h"
+#include "symbols/image/shape.h"
+#include "symbols/image/source.h"
+#include "sys/foreign.h"
+
+void binary_close(struct binary *binary)
+{
+    while (binary) {
+        struct binary *debug = binary->debug;
+        source_free(binary->source);
+        elf_end(binary->elf);
+        fd_close(&binary->fd);
+        vec_fini(&binary->segments);
+        free(binary->memory);
+        free(binary);
+        binary = debug;
+    }
+}
+
+static void find_build_id(struct binary *binary, Elf_Data *data)
+{
+    GElf_Nhdr note;
+    size_t name;
+    size_t value;
+    for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &value));) {
+        const char *bytes = data->d_buf;
+        if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != 4 ||
+            memcmp(bytes + name, "GNU", 4) != 0)
+            continue;
+        binary->build_id_size = (uint8_t)min_u64(note.n_descsz, BUILD_ID_BYTES);
+        memcpy(binary->build_id, bytes + value, binary->build_id_size);
+    }
+}
+
+/* Modules have no segments, nor have the files of `perf inject --jit` before Linux 6.1. */
+static int read_sections(struct binary *binary)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_type == SHT_NOTE && header.sh_size <= LIMIT_ELF_NOTES)
+            find_build_id(binary, elf_getdata(section, NULL));
+        /* Of a module's sections of code, only the first has a place that is known. */
+        if (binary->segments.len || !(header.sh_flags & SHF_EXECINSTR) || !header.sh_size)
+            continue;
+        binary->only_section = elf_ndxscn(section);
+        TRY(vec_push(&binary->segments,
+                     (GElf_Phdr){PT_LOAD, PF_X, header.sh_offset, header.sh_addr,
+                                 .p_filesz = header.sh_size, .p_memsz = header.sh_size}));
+    }
+    return 0;
+}
+
+static struct binary *refuse(struct binary *binary, int code)
+{
+    binary_close(binary);
+    errno = code;
+    return NULL;
+}
+
+/* Takes the binary, and returns it or NULL. */
+static struct binary *read_headers(struct binary *binary)
+{
+    if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
+        return refuse(binary, ENOEXEC);
+    if (shape_is_excessive(binary))
+        return refuse(binary, EFBIG);
+    bool ok = true;
+    GElf_Phdr segment;
+    for (int i = 0; ok && gelf_getphdr(binary->elf, i, &segment); i++) {
+        if (segment.p_type == PT_NOTE)
+            find_build_id(binary,
+                          elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset,
+                                               min_u64(segment.p_filesz, LIMIT_ELF_NOTES),
+                                               segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
+        ok = vec_push(&binary->segments, segment) == 0;
+    }
+    if (ok && (!binary->segments.len || !binary->build_id_size))
+        ok = read_sections(binary) == 0;
+    return ok ? binary : refuse(binary, ENOMEM);
+}
+
+static struct binary *open_file(const char *path, struct stat *info)
+{
+    int fd = foreign_open(path, info);
+    if (fd < 0)
+        return refuse(NULL, errno == EINVAL ? ENOEXEC : errno);
+    struct binary *binary = calloc(1, sizeof *binary);
+    if (!binary) {
+        fd_close(&fd);
+        return refuse(NULL, ENOMEM);
+    }
+    binary->fd = fd;
+    binary->size = (uint64_t)info->st_size;
+    binary->author = info->st_uid;
+    binary->modified = info->st_mtim;
+    if (shape_is_too_hollow(fd, binary->size))
+        return refuse(binary, EFBIG);
+    elf_version(EV_CURRENT);
+    binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+    return read_headers(binary);
+}
+
+bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t size)
+{
+    /* Before Linux 5.11 perf padded a short id with zeros, as `build_id` is. */
+    return (size == binary->build_id_size || (size == BUILD_ID_BYTES && binary->build_id_size)) &&
+           !memcmp(binary->build_id, id, size);
+}
+
+struct binary *binary_open_path(const char *path)
+{
+    struct stat info;
+    return open_file(path, &info);
+}
+
+bool binary_is_excessive(const char *path)
+{
+    struct binary *binary = binary_open_path(path);
+    bool is_excessive = !binary && errno == EFBIG;
+    binary_close(binary);
+    return is_excessive;
+}
+
+static struct binary *open_if_same(const char *path, const struct file_identity *identity)
+{
+    struct stat info;
+    struct binary *binary = open_file(path, &info);
+    if (!binary)
+        return NULL;
+    /* Not the device: overlayfs and btrfs report another one to stat() than to the mapping. */
+    if (identity->build_id_size
+            ? binary_has_build_id(binary, identity->build_id, identity->build_id_size)
+            : info.st_ino == identity->inode)
+        return binary;
+    binary_close(binary);
+    return NULL;
+}
+
+struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
+                           uint64_t end)
+{
+    struct path path;
+    struct binary *binary = open_if_same(identity->path, identity);
+    if (!binary)
+        binary = open_if_same(path_printf(&path, "/proc/%d/root%s", pid, identity->path), identity);
+    if (!binary)
+        binary = open_if_same(path_printf(&path, "/proc/%d/exe", pid), identity);
+    if (!binary)
+        binary = open_if_same(
+            path_printf(&path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end),
+            identity);
+    return binary;
+}
+
+struct binary *binary_open_memory(char *memory, size_t size)
+{
+    struct binary *binary = memory ? calloc(1, sizeof *binary) : NULL;
+    if (!binary) {
+        free(memory);
+        return NULL;
+    }
+    elf_version(EV_CURRENT);
+    *binary =
+        (struct binary){.fd = -1, .elf = elf_memory(memory, size), .size = size, .memory = memory};
+    return read_headers(binary);
+}
+
+struct binary *binary_open_vdso(void)
+{
+    const Elf64_Ehdr *header =
+        (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    if (!header)
+        return NULL;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    char *copy = malloc(size);
+    return copy ? binary_open_memory(memcpy(copy, header, size), size) : NULL;
+}
+
+bool binary_changed(const struct binary *binary)
+{
+    struct stat info;
+    return binary->fd >= 0 &&
+           (fstat(binary->fd, &info) < 0 || info.st_mtim.tv_sec != binary->modified.tv_sec ||
+            info.st_mtim.tv_nsec != binary->modified.tv_nsec);
+}
+
+bool binary_to_vaddr(const struct binary *binary, uint64_t file_off, uint64_t *elf_vaddr)
+{
+    vec_each(segment, &binary->segments) {
+        if (segment->p_type == PT_LOAD && file_off - segment->p_offset < segment->p_filesz) {
+            *elf_vaddr = file_off - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t *file_off)
+{
+    vec_each(segment, &binary->segments) {
+        if (segment->p_type == PT_LOAD && elf_vaddr - segment->p_vaddr < segment->p_filesz) {
+            *file_off = elf_vaddr - segment->p_vaddr + segment->p_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+void binary_address_by_vaddr(struct binary *binary)
+{
+    vec_each(segment, &binary->segments) {
+        segment->p_offset = segment->p_vaddr;
+        segment->p_filesz = segment->p_memsz;
+    }
+}
+
+bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size)
+{
+    if (binary->fd >= 0)
+        return pread(binary->fd, to, size, (off_t)file_off) == (ssize_t)size;
+    size_t whole = 0;
+    const char *bytes = elf_rawfile(binary->elf, &whole);
+    if (!bytes || file_off > whole || size > whole - file_off)
+        return false;
+    memcpy(to, bytes + file_off, size);
+    return true;
+}
+
+Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(binary->elf, &names) < 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+        const char *own =
+            gelf_getshdr(section, header) ? elf_strptr(binary->elf, names, header->sh_name) : NULL;
+        if (own && streq(own, name))
+            return section;
+    }
+    return NULL;
+}
+
+bool binary_may_take(struct binary *binary, const char *name)
+{
+    if (binary->name_bytes > shape_most_from(binary->size))
+        return false;
+    binary->name_bytes += strlen(name);
+    return true;
+}
+
+bool binary_has(const struct binary *binary, const char *name)
+{
+    GElf_Shdr header;
+    return binary_section(binary, name, &header) && header.sh_type != SHT_NOBITS;
+}
+
+unsigned binary_machine(const struct binary *binary)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(binary->elf, &header) ? header.e_machine : EM_NONE;
+}

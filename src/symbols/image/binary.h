@@ -1,0 +1,78 @@
+/*
+ * An image's ELF file, held open from the moment its mapping is seen, so that it can be deleted or
+ * replaced without harm. It is read, not mapped: a file that shrinks cannot raise SIGBUS.
+ */
+#pragma once
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "symbols/image/image.h"
+
+#define BINARY_EXCESSIVE "its holes, segments or sections are beyond tally's limits for an ELF file"
+
+/* Where a reader of recordings looks for files, besides the usual places. Never NULL strings. */
+struct search_paths {
+    const char *symfs; /* goes before each recorded path; may be "" */
+    const char *cache; /* perf's build-id cache */
+};
+
+struct binary {
+    int fd;
+    Elf *elf;
+    uint64_t size;
+    uint64_t name_bytes; /* that have been taken */
+    uid_t author;        /* its owner, who may have put any path in it */
+    struct timespec modified;
+    VEC(GElf_Phdr) segments;
+    uint8_t build_id[BUILD_ID_BYTES];
+    uint8_t build_id_size;
+    struct binary *debug; /* the separate debug file, once it has been looked for */
+    size_t only_section;  /* of a module, whose symbols count from the start of each section */
+    bool debug_sought, names_loaded;
+    char *memory; /* the whole of one that is no file, such as the vDSO */
+    /* Its opener may set these two. */
+    const struct search_paths *paths;
+    bool as_perf;          /* of several names for one function, take the one that perf shows */
+    struct source *source; /* its DWARF, once that has been asked for */
+};
+
+/*
+ * Opens the file that the process has mapped from start to end, through its own root if need be.
+ * NULL if no file with that identity can be found.
+ */
+struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
+                           uint64_t end);
+/* Any regular ELF file. On failure errno is ENOEXEC for another file, EFBIG for shape.h's limits.
+ */
+struct binary *binary_open_path(const char *path);
+bool binary_is_excessive(const char *path);
+struct binary *binary_open_vdso(void);
+/* Takes the memory, which came from malloc(). */
+struct binary *binary_open_memory(char *memory, size_t size);
+void binary_close(struct binary *binary);
+
+bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t size);
+/* Whether the file has been written to since it was opened. */
+bool binary_changed(const struct binary *binary);
+/* Both go through the PT_LOAD segment that holds the address. */
+bool binary_to_vaddr(const struct binary *binary, uint64_t file_off, uint64_t *elf_vaddr);
+bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t *file_off);
+/* Makes each offset equal its address, for a kernel: its debug file has no true offsets. */
+void binary_address_by_vaddr(struct binary *binary);
+bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size);
+Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *header);
+/* Any number of symbols can share one long name. False once the names taken have become too much.
+ */
+bool binary_may_take(struct binary *binary, const char *name);
+/* Whether it has that section, with contents. */
+bool binary_has(const struct binary *binary, const char *name);
+/* EM_X86_64 and so on. */
+unsigned binary_machine(const struct binary *binary);
+
+/* The value of a symbol of any type in .symtab. */
+bool binary_symbol_vaddr(const struct binary *binary, const char *name, uint64_t *elf_vaddr);
+/* Whether it or its debug file has more names than the exported ones. After loading them. */
+bool binary_has_symbols(const struct binary *binary);
+/* Fills image->names, once: from the file, its separate debug file, and its unwind table. */
+int binary_load_names(struct image *image, struct arena *arena);

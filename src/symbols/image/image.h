@@ -1,0 +1,68 @@
+/*
+ * One binary, shared by every process that maps it. Three kinds of address are kept apart by name:
+ * an `addr` in a process, a `file_off` in the file, and an `elf_vaddr` as the linker saw it.
+ * One thread at a time.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "symbols/image/symtab.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+enum {
+    BUILD_ID_BYTES = 20
+};
+
+/* What a mapping record says of the file behind it. */
+struct file_identity {
+    const char *path;
+    uint8_t build_id[BUILD_ID_BYTES];
+    uint8_t build_id_size; /* 0 if there is none; then the inode serves */
+    uint32_t major, minor;
+    uint64_t inode;
+};
+
+enum image_kind {
+    IMAGE_FILE,
+    IMAGE_VDSO,
+    IMAGE_JIT,    /* a process's anonymous code; its offsets are addresses */
+    IMAGE_KERNEL, /* with the modules; its offsets are addresses */
+};
+
+struct image {
+    enum image_kind kind;
+    struct file_identity identity;
+    uint64_t key; /* what a recording's names are stored under */
+    uint32_t index;
+    pid_t pid;   /* of IMAGE_JIT */
+    bool missed; /* a note says that its file could not be opened */
+    struct symtab names;
+    struct binary *binary; /* the open file, if it is to be had */
+    struct rules *rules;   /* the unwinder's */
+    struct jit *jit;
+};
+
+/* A zeroed struct is empty. */
+struct image_table {
+    struct arena arena;
+    VEC(struct image *) images;
+    struct map by_key;
+};
+
+void image_table_fini(struct image_table *table);
+/* Finds or adds the image of a mapping of that process. NULL without memory. */
+struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid);
+struct image *image_kernel(struct image_table *table);
+struct image *image_by_key(const struct image_table *table, uint64_t key);
+/* Makes another identity of the same file lead to the image. */
+int image_alias(struct image_table *table, const struct file_identity *identity,
+                const struct image *image);
+
+enum image_kind image_kind_of(const char *path);
+uint64_t image_key_of(const struct file_identity *identity, pid_t pid);
+/* The last part of its path. */
+const char *image_name(const struct image *image);

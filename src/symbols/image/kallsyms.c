@@ -1,0 +1,90 @@
+#include "symbols/image/kallsyms.h"
+
+#include <fcntl.h>
+
+enum {
+    READ_BYTES = 16384
+};
+
+void kallsyms_use(struct kallsyms *list, int fd, struct arena *arena)
+{
+    *list = (struct kallsyms){fd < 0 ? NULL : fdopen(fd, "r")};
+    if (!list->file)
+        fd_close(&fd);
+    /* stdio would take the file's word that 1 KB is a good size to read. */
+    else if (arena)
+        setvbuf(list->file, arena_alloc(arena, READ_BYTES, 1), _IOFBF, READ_BYTES);
+}
+
+/* "ffffffff81000000 T _text", perhaps with a tab and "[module]" after it. */
+bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line)
+{
+    while (list->file && fgets_unlocked(line->text, sizeof line->text, list->file)) {
+        uint64_t addr = 0;
+        char *rest = line->text;
+        for (; *rest > ' '; rest++) /* strtoull() would take as long as all the rest */
+            addr = addr << 4 | (uint64_t)((*rest & 15) + 9 * (*rest >> 6));
+        if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+            continue;
+        line->addr = addr;
+        line->type = rest[1];
+        line->is_code = (rest[1] | ' ') == 't' || (rest[1] | ' ') == 'w';
+        /*
+         * The padding before a function counts as part of it. A function that is interrupted at its
+         * first byte is looked up one byte earlier, like any caller.
+         */
+        line->name = after_prefix(rest + 3, "__pfx_") ?: after_prefix(rest + 3, "__cfi_") ?: rest + 3;
+        rest += 3 + strcspn(rest + 3, "\t\n");
+        line->module = *rest == '\t' ? rest + 1 : NULL;
+        rest[strcspn(rest, "\n")] = '\0';
+        *rest = '\0';
+        return true;
+    }
+    return false;
+}
+
+uint64_t kallsyms_text_start(char name[8])
+{
+    GUARD(kallsyms_close) struct kallsyms list;
+    kallsyms_use(&list, open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC), NULL);
+    for (struct kallsyms_line line; kallsyms_next(&list, &line);) {
+        if (streq(line.name, "_text") || streq(line.name, "_stext")) {
+            snprintf(name, 8, "%.7s", line.name);
+            return line.addr;
+        }
+    }
+    return 0;
+}
+
+/* A system call without arguments is one function for 32-bit and 64-bit callers. */
+static uint32_t rank_of(const struct kallsyms_line *line)
+{
+    if (after_prefix(line->name, "__ia32_"))
+        return 1;
+    return 2 + (uint32_t)(line->name[0] != '_') + 2 * (uint32_t)(line->type == 'T');
+}
+
+int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena)
+{
+    if (!list->file)
+        kallsyms_use(list, open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC), arena);
+    /* The kernel formats each line as it is read, which takes tens of milliseconds in all. */
+    bool paused = false;
+    for (struct kallsyms_line line; !paused && kallsyms_next(list, &line);) {
+        paused = streq(line.name, "_etext");
+        if (line.addr && line.is_code)
+            TRY(vec_push(&table->symbols, (struct symbol){line.addr, arena_strdup(arena, line.name),
+                                                          0, rank_of(&line)}));
+    }
+    if (!paused)
+        kallsyms_close(list);
+    symtab_sort(table);
+    return 0;
+}
+
+void kallsyms_close(struct kallsyms *list)
+{
+    if (list->file)
+        fclose(list->file);
+    *list = (struct kallsyms){.ended = true};
+}

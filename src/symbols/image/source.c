@@ -1,0 +1,303 @@
+#include "symbols/image/source.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <sys/stat.h>
+
+#include "base/bounds.h"
+#include "base/buf.h"
+#include "io/shortage.h"
+#include "symbols/image/debug_file.h"
+#include "symbols/image/dwarf_open.h"
+
+/* A range of addresses, and the unit or the function that it belongs to. */
+struct span {
+    uint64_t start, end;
+    uint32_t owner;
+};
+
+typedef VEC(struct span) span_vec;
+
+struct unit {
+    Dwarf_Die die;
+    bool indexed;
+    span_vec functions;
+};
+
+struct source {
+    Dwarf *dwarf, *shared;
+    struct binary *shared_file;
+    uid_t author; /* root only if each of its files is root's */
+    VEC(struct unit) units;
+    VEC(Dwarf_Die) functions;
+    span_vec spans; /* of the units */
+    struct arena arena;
+    string_vec paths;
+    struct map path_by_name; /* by the address of libdw's string */
+};
+
+void source_free(struct source *source)
+{
+    if (!source)
+        return;
+    vec_each(unit, &source->units)
+        vec_fini(&unit->functions);
+    vec_fini(&source->units);
+    vec_fini(&source->functions);
+    vec_fini(&source->spans);
+    vec_fini(&source->paths);
+    map_fini(&source->path_by_name);
+    arena_fini(&source->arena);
+    dwarf_end(source->dwarf);
+    dwarf_end(source->shared);
+    binary_close(source->shared_file);
+    free(source);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
+}
+
+static int add_spans(span_vec *spans, Dwarf_Die *die, size_t owner)
+{
+    Dwarf_Addr base;
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    /* Linkers leave what they have discarded at address 0 or 1. */
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            TRY(vec_push(spans, (struct span){start, end, (uint32_t)owner}));
+    return 0;
+}
+
+static const struct span *find_span(const span_vec *spans, uint64_t elf_vaddr)
+{
+    size_t low = vec_count_up_to(spans, start, elf_vaddr);
+    return low && elf_vaddr < spans->items[low - 1].end ? &spans->items[low - 1] : NULL;
+}
+
+/* Left to itself, libdw would open whatever the link names, of whatever build. */
+static bool attach_shared(struct source *source, const struct binary *owner,
+                          const struct search_paths *paths)
+{
+    const char *name;
+    const void *id;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(source->dwarf, &name, &id);
+    if (size <= 0)
+        return size == 0;
+    source->shared_file = debug_file_shared(owner, paths, name, id, (size_t)size);
+    if (source->shared_file)
+        source->shared = dwarf_open_terminated(source->shared_file->elf, &source->arena);
+    if (source->shared_file && !source->author)
+        source->author = source->shared_file->author;
+    if (!source->shared || dwelf_dwarf_gnu_debugaltlink(source->shared, &name, &id) != 0)
+        return false;
+    dwarf_setalt(source->dwarf, source->shared);
+    return true;
+}
+
+/* From the units themselves, since clang writes no .debug_aranges. */
+static int index_units(struct source *source)
+{
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+        size_t before = source->spans.len;
+        TRY(die.addr ? add_spans(&source->spans, &die, source->units.len) : 0);
+        if (source->spans.len > before)
+            TRY(vec_push(&source->units, (struct unit){die}));
+    }
+    vec_sort(&source->spans, compare_spans);
+    return 0;
+}
+
+static struct source *source_of(struct image *image)
+{
+    struct binary *binary = image->binary;
+    if (!binary || binary->source)
+        return binary ? binary->source : NULL;
+    struct source *source = binary->source = calloc(1, sizeof *source);
+    if (!source || binary_changed(binary))
+        return source;
+    if (!binary_has_dwarf(binary))
+        debug_file_find(image);
+    const struct binary *owner = binary_has_dwarf(binary) ? binary : binary->debug;
+    source->author = owner && !binary->author ? owner->author : binary->author;
+    source->dwarf = owner ? dwarf_open_terminated(owner->elf, &source->arena) : NULL;
+    if (source->dwarf && (!attach_shared(source, owner, binary->paths) || index_units(source) < 0))
+        source->spans.len = 0;
+    return source;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
+static int index_functions(struct source *source, struct unit *unit, Dwarf_Die *parent,
+                           unsigned depth)
+{
+    Dwarf_Die die;
+    if (depth > LIMIT_DWARF_DEPTH || dwarf_child(parent, &die) != 0)
+        return 0;
+    do {
+        int tag = dwarf_tag(&die);
+        size_t before = unit->functions.len;
+        if (tag == DW_TAG_subprogram)
+            TRY(add_spans(&unit->functions, &die, source->functions.len));
+        if (unit->functions.len > before)
+            TRY(vec_push(&source->functions, die));
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+            tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+            tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block)
+            TRY(index_functions(source, unit, &die, depth + 1));
+    } while (dwarf_siblingof(&die, &die) == 0);
+    return 0;
+}
+
+/* Moves to the block or the inlined call inside it that holds the address. */
+static bool descend(Dwarf_Die *scope, uint64_t elf_vaddr)
+{
+    Dwarf_Die die;
+    for (int rc = dwarf_child(scope, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
+             tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
+            dwarf_haspc(&die, elf_vaddr) > 0) {
+            *scope = die;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The function and the inlined calls that hold the address, outermost first. */
+static size_t find_calls(struct source *source, struct unit *unit, uint64_t elf_vaddr,
+                         Dwarf_Die *calls)
+{
+    if (!unit->indexed) {
+        unit->indexed = true;
+        if (index_functions(source, unit, &unit->die, 0) < 0)
+            unit->functions.len = 0;
+        vec_sort(&unit->functions, compare_spans);
+    }
+    const struct span *span = find_span(&unit->functions, elf_vaddr);
+    if (!span)
+        return 0;
+    size_t count = 0;
+    Dwarf_Die scope = calls[count++] = source->functions.items[span->owner];
+    while (count < LIMIT_SOURCE_FRAMES && descend(&scope, elf_vaddr))
+        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+            calls[count++] = scope;
+    return count;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static const char *name_of(Dwarf_Die *die)
+{
+    const char *name = text_of(die, DW_AT_linkage_name);
+    if (!name)
+        name = text_of(die, DW_AT_MIPS_linkage_name);
+    /* In C it is an assembler's alias, such as __GI_memcpy. */
+    return name && (after_prefix(name, "_Z") || after_prefix(name, "_R"))
+               ? name
+               : text_of(die, DW_AT_name);
+}
+
+/* Drops each "." and "NAME/..", unless a link makes the shorter path lead elsewhere. */
+static const char *tidy_path(const char *path, struct arena *arena)
+{
+    GUARD(buf_fini) struct buf tidy = {0};
+    size_t names = 0;
+    for (const char *at = path; *(at += strspn(at, "/")); at += strcspn(at, "/")) {
+        size_t len = strcspn(at, "/");
+        bool is_up = len == 2 && after_prefix(at, "..");
+        if (is_up && names) {
+            names--;
+            tidy.len = (size_t)((char *)memrchr(tidy.data, '/', tidy.len) - tidy.data);
+            tidy.data[tidy.len] = '\0';
+        } else if (len > 1 || *at != '.') {
+            buf_printf(&tidy, "/%.*s", (int)len, at);
+            names += !is_up;
+        }
+        if (tidy.failed)
+            return path;
+    }
+    if (!tidy.len)
+        return path;
+    const char *text = buf_text(&tidy) + (path[0] != '/');
+    struct stat was;
+    struct stat is;
+    bool moved = strstr(path, "..") && stat(path, &was) == 0 &&
+                 (stat(text, &is) < 0 || was.st_dev != is.st_dev || was.st_ino != is.st_ino);
+    return moved ? path : arena_strdup(arena, text);
+}
+
+static const char *whole_path(struct source *source, struct unit *unit, const char *name)
+{
+    if (!name)
+        return NULL;
+    uint32_t index = map_get(&source->path_by_name, (uintptr_t)name);
+    if (index < source->paths.len)
+        return source->paths.items[index];
+    const char *folder = name[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
+    /* libdw has joined some names to the folder already, which shows only if that is relative. */
+    bool is_whole = !folder || (after_prefix(name, folder) && name[strlen(folder)] == '/');
+    const char *path = tidy_path(
+        is_whole ? name : arena_printf(&source->arena, "%s/%s", folder, name), &source->arena);
+    if (vec_push(&source->paths, path) == 0)
+        map_put(&source->path_by_name, (uintptr_t)name, (uint32_t)source->paths.len - 1);
+    return path;
+}
+
+static struct source_frame call_site(struct source *source, struct unit *unit, Dwarf_Die *call)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Word line = 0;
+    Dwarf_Files *files;
+    const char *name = NULL;
+    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) == 0 &&
+        dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
+        name = dwarf_filesrc(files, file, NULL, NULL);
+    return (struct source_frame){NULL, whole_path(source, unit, name), (uint32_t)line};
+}
+
+static size_t find_frames(struct image *image, uint64_t file_off, struct source_frame *frames)
+{
+    struct source *source = source_of(image);
+    uint64_t elf_vaddr;
+    const struct span *span = source && binary_to_vaddr(image->binary, file_off, &elf_vaddr)
+                                  ? find_span(&source->spans, elf_vaddr)
+                                  : NULL;
+    if (!span)
+        return 0;
+    struct unit *unit = &source->units.items[span->owner];
+    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, elf_vaddr);
+    int number = 0;
+    dwarf_lineno(line, &number);
+    frames[0] =
+        (struct source_frame){NULL, whole_path(source, unit, dwarf_linesrc(line, NULL, NULL)),
+                              (uint32_t)number, source->author};
+    Dwarf_Die calls[LIMIT_SOURCE_FRAMES];
+    size_t count = find_calls(source, unit, elf_vaddr, calls);
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            frames[i] = call_site(source, unit, &calls[count - i]);
+        frames[i].author = source->author;
+        frames[i].function = name_of(&calls[count - 1 - i]);
+    }
+    return count ? count : line != NULL;
+}
+
+size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames)
+{
+    shortage_make_fatal(true);
+    size_t count = find_frames(image, file_off, frames);
+    shortage_make_fatal(false);
+    return count;
+}

@@ -1,0 +1,58 @@
+/* Starting a workload so that events are in place before its first instruction. */
+#pragma once
+
+#include "lib/counter/plan.h"
+#include "target/launch/signals.h"
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+enum spawn_mode {
+    /* vfork and exec. The workload inherits events that were opened on tally and wait for an exec.
+     */
+    SPAWN_DIRECT,
+    /* The child waits while events are opened on it. For events that tally must not hold itself. */
+    SPAWN_HELD,
+    /*
+     * A holder waits while events are opened on it, makes the child, and exits. The child then has
+     * inherited events, which leave exit records, and yet they can be turned on at any time.
+     */
+    SPAWN_RELAYED,
+};
+
+struct child {
+    const struct signals *signals;
+    char *const *argv;
+    enum spawn_mode mode;
+    pid_t pid;  /* the one to open events on, until spawn_settle(); 0 for tally itself */
+    int socket; /* to a waiting child */
+    bool exec_failed;
+};
+
+/* The steps, in order: prepare, open the events on child->pid, settle, start them, release. */
+int spawn_prepare(struct child *child, const struct signals *signals, char *const *argv,
+                  enum spawn_mode mode, struct tally_error *err);
+int spawn_settle(struct child *child, struct tally_error *err);
+int spawn_release(struct child *child, struct tally_error *err);
+/* Ends a child that was prepared and never released. */
+void spawn_abandon(struct child *child);
+
+/* The errors for a fork that failed with errno, and for an exec that did; that child is reaped. */
+int spawn_cannot_start(struct tally_error *err);
+int spawn_exec_failure(struct child *child, int code, struct tally_error *err);
+
+enum spawn_mode spawn_mode_for(const struct target *target);
+/* What tally exits with when the exec failed with this result. */
+int spawn_failure_status(int rc);
+
+/* Tries whether this kernel writes the record of an inherited event's count when a child exits. */
+bool spawn_leaves_exit_record(void);
+
+/*
+ * Starts a process that removes our probes from tracefs if we are killed, and returns its pid.
+ * End it with spawn_dismiss() once they are gone.
+ */
+pid_t spawn_janitor(void);
+void spawn_dismiss(pid_t janitor);

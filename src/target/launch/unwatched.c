@@ -1,0 +1,95 @@
+#include "target/launch/unwatched.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+
+#include "lib/counter/fallback.h"
+#include "sys/clock.h"
+#include "sys/privilege.h"
+
+#define WHY "the kernel stops following a program that gains privilege or cannot be read"
+#define FIX "use a plain, readable copy of it, or run tally with the privilege that it gains"
+
+/* What the time in rusage may hold beside the command's, such as its start before the exec. */
+#define RUSAGE_MARGIN_NS (20 * NS_PER_MS)
+
+static bool adds_capability(const char *path)
+{
+    struct vfs_ns_cap_data file = {0};
+    if (getxattr(path, "security.capability", &file, sizeof file) <= 0 || geteuid() == 0)
+        return false;
+    struct capabilities own = capabilities_read();
+    uint64_t permitted = file.data[0].permitted | (uint64_t)file.data[1].permitted << 32;
+    uint64_t inheritable = file.data[0].inheritable | (uint64_t)file.data[1].inheritable << 32;
+    return (permitted | (inheritable & own.inheritable)) & ~own.permitted;
+}
+
+static bool asks_for_privilege(const char *path, const struct stat *info)
+{
+    return ((info->st_mode & S_ISUID) && info->st_uid != geteuid()) ||
+           ((info->st_mode & S_ISGID) && (info->st_mode & S_IXGRP) && info->st_gid != getegid()) ||
+           adds_capability(path);
+}
+
+/* Not for a script, on a nosuid mount, or under no_new_privs. */
+static bool is_granted_it(const char *path)
+{
+    GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char start[2];
+    struct statvfs mount;
+    return read(fd, start, sizeof start) == sizeof start && memcmp(start, "#!", 2) != 0 &&
+           fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_NOSUID) &&
+           prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
+}
+
+static bool is_expected(const char *command)
+{
+    struct path found;
+    if (!strchr(command, '/') && !path_search(&found, getenv("PATH"), command, X_OK))
+        return false;
+    const char *path = strchr(command, '/') ? command : found.text;
+    struct stat info;
+    if (stat(path, &info) < 0)
+        return false;
+    bool unreadable = !(info.st_mode & S_IROTH) && access(path, R_OK) < 0 && errno == EACCES;
+    if (!unreadable && !(asks_for_privilege(path, &info) && is_granted_it(path)))
+        return false;
+    int64_t stays_dumpable = 0;
+    file_read_int(AT_FDCWD, "/proc/sys/fs/suid_dumpable", &stays_dumpable);
+    return stays_dumpable != 1;
+}
+
+void unwatched_foresee(struct plan *plan, const char *command)
+{
+    if (plan->target.kind != TARGET_COMMAND || !is_expected(command))
+        return;
+    plan->unfollowed = true;
+    const char *reason =
+        arena_printf(&plan->arena, "%.200s is hidden from perf events: " WHY, command);
+    fallback_refuse_tasks(plan, (struct absence){TALLY_NOT_PERMITTED, reason ? reason : WHY, FIX});
+}
+
+void unwatched_suspect(const struct counter_set *set, const struct count *counts, size_t len)
+{
+    if (!set->plan->target.has_rusage || !set->has_usage)
+        return;
+    uint64_t followed_ns = 0;
+    for (size_t i = 0; i < len; i++) {
+        const struct series *series = &set->plan->series.items[counts[i].series];
+        /* With a clock, the time is only that on some CPUs. */
+        if (series_follows_tasks(series) && !series->clock_cpus)
+            followed_ns = max_u64(followed_ns, counts[i].reading.enabled);
+    }
+    /* Only the user time, and half of that: the kernel's work after an exit is not counted. */
+    if (followed_ns && followed_ns + RUSAGE_MARGIN_NS < timeval_ns(set->usage.ru_utime) / 2)
+        notes_add(set->notes, "the events ran for under half of the user time, so they lack some "
+                              "task: " WHY "; " FIX);
+}
+
+void unwatched_note(struct notes *notes, const char *name)
+{
+    notes_add(notes, "%s and what it starts are missing from the events, since " WHY "; " FIX,
+              name);
+}

@@ -1,0 +1,53 @@
+/* Waiting for a measurement's end: the command exits, the attached tasks do, or a signal says so.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "lib/counter/notes.h"
+#include "target/launch/spawn.h"
+
+#define NEVER UINT64_MAX
+
+enum {
+    WATCH_FDS = 2
+};
+
+struct watch {
+    const struct signals *signals;
+    const struct target *target;
+    const struct child *child; /* NULL if there is no command */
+    struct notes *notes;
+
+    size_t next_target; /* the first of the attached ids that may still run */
+    int target_fd;
+    uint64_t poll_due, grace_due;
+
+    bool done;
+    int signal;     /* the first that asked us to stop; 0 if none has */
+    bool forwarded; /* and it was not the terminal's, which the command has too */
+    bool ended_it;  /* watch_finish() told the command to end */
+    bool child_ended;
+    int wait_status;
+    struct rusage usage;
+};
+
+/* Set the first four members, zero the rest, and call this once the command runs. */
+void watch_begin(struct watch *watch);
+void watch_end(struct watch *watch);
+
+/* Sets the first WATCH_FDS descriptors, and sleeps until one of them all is ready or until `due`.
+ */
+int watch_sleep(struct watch *watch, struct pollfd *fds, size_t count, uint64_t due,
+                struct tally_error *err);
+/* Deals with what watch_sleep() found. */
+void watch_serve(struct watch *watch, const struct pollfd *fds);
+/* The time that was asked for is up: ends the command with SIGTERM, or else the wait. */
+void watch_finish(struct watch *watch);
+
+/* Runs a line with /bin/sh to its end, in place of the watch's command. Call it in place of
+ * watch_begin(). */
+int watch_shell(struct watch *watch, const char *line, struct tally_error *err);
+
+/* What tally exits with. Adds a note if a signal ended the command. */
+int watch_status(const struct watch *watch);

@@ -1,0 +1,2 @@
+subdir('launch')
+subdir('selection')

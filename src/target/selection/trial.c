@@ -1,0 +1,89 @@
+#include "target/selection/trial.h"
+
+#include "io/shortage.h"
+#include "lib/counter/set.h"
+
+static struct absence keep(struct event_list *list, struct absence absence)
+{
+    return (struct absence){absence.state, arena_strdup(&list->arena, absence.reason),
+                            arena_strdup(&list->arena, absence.fix)};
+}
+
+static void judge(struct event_list *list, const struct plan *plan, struct trial *trial)
+{
+    vec_each(series, &plan->series) {
+        if (series->hidden)
+            continue;
+        trial->system_wide |= series_is_system_wide(series);
+        trial->unit = series_unit(series);
+        trial->caveats |= series->caveats;
+        if (series->absent.reason) {
+            trial->verdict = UNUSABLE;
+            trial->why = keep(list, series->absent);
+        } else if (series->refused.reason && trial->verdict == USABLE) {
+            trial->verdict = USABLE_IN_PART;
+            trial->why = keep(list, series->refused);
+        }
+    }
+}
+
+struct trial trial_event(struct event_list *list, const char *text, enum target_kind kind,
+                         const struct cgroup *cgroup)
+{
+    struct trial trial = {.unit = ""};
+    struct tally_error err;
+    struct plan plan = {0};
+    struct notes notes = {0};
+    struct counter_set set = {0};
+    int rc = event_list_add(list, text, &err);
+    vec_each(event, &list->events)
+        event->cgroup = cgroup;
+    if (rc == 0)
+        rc = plan_build(&plan, list, &(struct target){.kind = kind, .has_rusage = true}, &err);
+    if (rc == 0)
+        rc = counter_set_open(&set, &plan, 0, &notes, &err);
+    /* That says nothing of the event. */
+    if (error_is_shortage(-rc))
+        shortage_note(-rc);
+    if (rc == 0) {
+        judge(list, &plan, &trial);
+    } else {
+        trial.verdict = rc == -ENODATA ? NEEDS_MORE : UNUSABLE;
+        trial.why = keep(list, (struct absence){TALLY_NOT_SUPPORTED, err.message, err.hint});
+    }
+    counter_set_close(&set);
+    notes_fini(&notes);
+    plan_fini(&plan);
+    list->events.len = 0;
+    return trial;
+}
+
+static const char *status_of(const struct trial *trial, bool in_words)
+{
+    switch (trial->verdict) {
+    case USABLE:
+        return in_words ? "yes" : "usable";
+    case USABLE_IN_PART:
+        if (trial->caveats & CAVEAT_RUSAGE)
+            return in_words ? "from rusage" : "rusage";
+        return in_words ? "user only" : "user-only";
+    case NEEDS_MORE:
+        return in_words ? "needs terms" : "needs-terms";
+    default:
+        return in_words ? "no" : state_name(trial->why.state);
+    }
+}
+
+struct table_value trial_status(const struct trial *trial, bool in_words)
+{
+    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_WARNING, STYLE_BAD};
+    return value_styled(value_text(status_of(trial, in_words)), styles[trial->verdict]);
+}
+
+struct table_value trial_reason(const struct trial *trial, struct buf *out)
+{
+    if (trial->verdict == USABLE)
+        return value_none();
+    buf_printf(out, "%s%s%s", trial->why.reason, *trial->why.fix ? "; " : "", trial->why.fix);
+    return value_text(buf_text(out));
+}

@@ -1,6 +1,0 @@
-command_sources += files(
-  'sampler.c',
-  'text.c',
-  'top.c',
-  'window.c',
-)

@@ -1,0 +1,5 @@
+subdir('names')
+subdir('perfdata')
+subdir('recorder')
+subdir('replay')
+subdir('sources')

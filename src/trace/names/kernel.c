@@ -1,0 +1,385 @@
+/*
+ * The names of the recorded kernel, its modules and its BPF programs. Each boot loads them at other
+ * addresses, so a source of names is moved by the difference that a known symbol shows.
+ */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "sys/foreign.h"
+#include "trace/names/kernel_list.h"
+#include "trace/names/state.h"
+#include "trace/perfdata/sideband.h"
+
+#define KERNEL_FIX "give --kallsyms FILE or --vmlinux FILE"
+
+/* A module, or code that the kernel announced by name. */
+struct part {
+    struct image image; /* first, since a mapping leads to the part through it */
+    const char *file;   /* "[xfs]" */
+    const char *name;   /* of announced code */
+    uint64_t start;
+    bool tried, is_listed, told;
+    uint64_t shift; /* from a recorded address to the list's */
+};
+
+struct kernel {
+    struct file_identity identity;
+    const char *anchor;
+    uint64_t anchor_addr, end; /* as recorded; 0 if they were hidden */
+
+    struct process_table space; /* one process, whose mappings are the parts */
+    VEC(struct part *) parts;
+
+    bool names_sought, live_sought, vmlinux_sought;
+    struct kernel_list saved; /* --kallsyms, or perf's copy */
+    struct kernel_list live;
+    struct kernel_list *list; /* the one with the kernel's own names, if any */
+    struct image vmlinux;
+    uint64_t vmlinux_shift;
+    const char *why_not; /* the running kernel's names will not do */
+};
+
+void kernel_free(struct kernel *kernel)
+{
+    if (!kernel)
+        return;
+    vec_each(part, &kernel->parts) {
+        binary_close((*part)->image.binary);
+        vec_fini(&(*part)->image.names.symbols);
+    }
+    vec_fini(&kernel->parts);
+    binary_close(kernel->vmlinux.binary);
+    vec_fini(&kernel->vmlinux.names.symbols);
+    kernel_list_close(&kernel->saved);
+    kernel_list_close(&kernel->live);
+    process_table_fini(&kernel->space);
+    free(kernel);
+}
+
+static struct kernel *kernel_of(struct namer *namer)
+{
+    if (!namer->kernel && (namer->kernel = malloc(sizeof *namer->kernel)))
+        *namer->kernel = (struct kernel){{KERNEL_PATH}, "_stext"};
+    return namer->kernel;
+}
+
+static int add_part(struct namer *namer, struct part part, uint64_t size)
+{
+    struct part *kept = arena_copy(&namer->arena, &part, sizeof part);
+    TRY(kept ? vec_push(&namer->kernel->parts, kept) : -ENOMEM);
+    return process_map(&namer->kernel->space, 0,
+                       (struct mapping){part.start, part.start + size, 0, &kept->image});
+}
+
+static struct part *part_at(const struct kernel *kernel, uint64_t addr)
+{
+    const struct mapping *mapping =
+        kernel->space.processes.len ? process_find(kernel->space.processes.items[0], addr) : NULL;
+    return mapping ? (struct part *)mapping->image : NULL;
+}
+
+static int take_announced(struct namer *namer, struct cursor body)
+{
+    uint64_t addr = cursor_u64(&body);
+    uint32_t size = cursor_u32(&body);
+    uint32_t flags = cursor_u32(&body) >> 16;
+    const char *name = cursor_text(&body);
+    if (body.failed || flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+        return 0;
+    name = arena_strdup(&namer->arena, name);
+    return add_part(namer, (struct part){{.identity.path = name}, name, name, addr}, size);
+}
+
+/* "/lib/modules/6.1/dm-mod.ko.xz" is "[dm_mod]". */
+static const char *module_file(const char *path, struct arena *arena)
+{
+    if (path[0] == '[')
+        return path;
+    const char *name = basename(path);
+    char text[NAME_MAX];
+    snprintf(text, sizeof text, "[%.*s]", (int)strcspn(name, "."), name);
+    for (char *dash = text; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return arena_strdup(arena, text);
+}
+
+int kernel_take_record(struct namer *namer, const struct perf_event_header *record)
+{
+    struct kernel *kernel = kernel_of(namer);
+    struct sideband change;
+    if (!kernel)
+        return -ENOMEM;
+    if (record->type == PERF_RECORD_KSYMBOL)
+        return take_announced(namer, record_body(record));
+    if (sideband_decode(record, &change) <= 0)
+        return 0;
+    const char *path = change.file.path = arena_strdup(&namer->arena, change.file.path);
+    const char *anchor = after_prefix(path, KERNEL_PATH);
+    if (!anchor && (path[0] == '[' || path[0] == '/'))
+        return add_part(namer,
+                        (struct part){{.identity = change.file},
+                                      module_file(path, &namer->arena),
+                                      .start = change.start},
+                        change.size);
+    if (anchor && !kernel->names_sought) {
+        kernel->identity = change.file;
+        kernel->identity.path = KERNEL_PATH;
+        kernel->anchor = *anchor ? anchor : kernel->anchor;
+        kernel->anchor_addr = *anchor ? change.file_off : 0;
+        kernel->end = change.start + change.size;
+    }
+    return 0;
+}
+
+/* Whether a file of ELF notes, as sysfs has for the kernel and each module, holds that id. */
+static bool notes_have_id(const char *path, const struct build_id *id)
+{
+    char bytes[LIMIT_SYSFS_FILE];
+    struct stat info;
+    GUARD(fd_close) int fd = open_regular(path, &info);
+    ssize_t got = fd < 0 ? 0 : read(fd, bytes, sizeof bytes);
+    for (struct cursor notes = {bytes, got < 0 ? 0 : (size_t)got}; notes.left;) {
+        Elf64_Nhdr note;
+        cursor_copy(&notes, &note, sizeof note);
+        const char *name = cursor_take(&notes, (note.n_namesz + 3ULL) & ~3ULL);
+        const char *value = cursor_take(&notes, (note.n_descsz + 3ULL) & ~3ULL);
+        if (name && value && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+            !memcmp(name, "GNU", 4))
+            return !memcmp(value, id->bytes, min_u64(note.n_descsz, id->size));
+    }
+    return false;
+}
+
+/* A recording that perf never finished tells only where the kernel began and ended. */
+static bool has_same_extent(struct kernel *kernel)
+{
+    struct kernel_list *live = &kernel->live;
+    return live->anchor_addr == kernel->anchor_addr && kernel_list_finish(live) == 0 &&
+           (live->ends[0] == kernel->end || live->ends[1] == kernel->end);
+}
+
+/* Opens the running kernel's list, or returns why it will not do. */
+static const char *try_live(struct namer *namer)
+{
+    struct kernel *kernel = namer->kernel;
+    struct build_id id = files_recorded_id(namer, &kernel->identity);
+    bool is_told = id.size || *reader_feature_text(namer->reader, FEATURE_OS_RELEASE);
+    const char *other = "the recording is from another kernel than this; " KERNEL_FIX;
+    if (is_told && !(id.size ? notes_have_id("/sys/kernel/notes", &id) : files_same_system(namer)))
+        return other;
+    if (!kernel->anchor_addr)
+        return "the recording does not say where it was loaded; give --kallsyms FILE from the "
+               "same boot";
+    if (!kernel_list_open(&kernel->live, KALLSYMS_PATH, kernel->anchor))
+        return KALLSYMS_PATH " hides them from this user; run as root, or " KERNEL_FIX;
+    return is_told || has_same_extent(kernel) ? NULL : other;
+}
+
+static bool open_live(struct namer *namer)
+{
+    struct kernel *kernel = namer->kernel;
+    if (!kernel->live_sought)
+        kernel->why_not = try_live(namer);
+    kernel->live_sought = true;
+    return !kernel->why_not;
+}
+
+static bool adopt_vmlinux(struct namer *namer, struct binary *binary, const struct build_id *id)
+{
+    struct kernel *kernel = namer->kernel;
+    uint64_t anchor_addr;
+    if (!binary || (id->size && !binary_has_build_id(binary, id->bytes, id->size)) ||
+        !binary_symbol_vaddr(binary, kernel->anchor, &anchor_addr)) {
+        binary_close(binary);
+        return false;
+    }
+    binary->paths = &namer->paths;
+    binary->as_perf = !namer->by_tally;
+    binary_address_by_vaddr(binary);
+    kernel->vmlinux = (struct image){IMAGE_FILE, kernel->identity, .binary = binary};
+    kernel->vmlinux_shift = kernel->anchor_addr ? anchor_addr - kernel->anchor_addr : 0;
+    return true;
+}
+
+static bool open_vmlinux(struct namer *namer)
+{
+    struct kernel *kernel = namer->kernel;
+    if (kernel->vmlinux_sought)
+        return kernel->vmlinux.binary;
+    kernel->vmlinux_sought = true;
+    struct build_id id = files_recorded_id(namer, &kernel->identity);
+    const char *given = namer->options->vmlinux;
+    if (given && adopt_vmlinux(namer, binary_open_path(given), &id))
+        return true;
+    if (given)
+        notes_add(namer->notes, "%s is not used: it is no vmlinux with symbols%s", given,
+                  id.size ? " and the recorded build id" : "");
+    if (!id.size || !kernel->anchor_addr)
+        return false;
+    static const char places[][2][32] = {{DEBUG_ROOT "/boot/vmlinux-", ""},
+                                         {DEBUG_ROOT "/lib/modules/", "/vmlinux"},
+                                         {"/lib/modules/", "/build/vmlinux"},
+                                         {"/boot/vmlinux-", ""}};
+    const char *release = reader_feature_text(namer->reader, FEATURE_OS_RELEASE);
+    struct path path;
+    array_each(place, places) {
+        path_printf(&path, "%s%s%s%s", namer->paths.symfs, (*place)[0], release, (*place)[1]);
+        if (adopt_vmlinux(namer, binary_open_path(path.text), &id))
+            return true;
+    }
+    return adopt_vmlinux(namer, debug_file_by_id(&namer->paths, id.bytes, id.size), &id);
+}
+
+/* perf's copy reads in a fraction of the time that the kernel takes to format its list. */
+static bool open_copy(struct namer *namer)
+{
+    struct kernel *kernel = namer->kernel;
+    struct build_id id = files_recorded_id(namer, &kernel->identity);
+    struct build_id_text text;
+    struct path path;
+    path_printf(&path, "%s/" KERNEL_PATH "/%s/kallsyms", namer->paths.cache,
+                build_id_text(&text, id.bytes, id.size));
+    return id.size && kernel->anchor_addr &&
+           kernel_list_open(&kernel->saved, path.text, kernel->anchor);
+}
+
+static int find_names(struct namer *namer)
+{
+    struct kernel *kernel = namer->kernel;
+    const char *given = namer->options->kallsyms;
+    kernel->names_sought = true;
+    if (given && kernel_list_open(&kernel->saved, given, kernel->anchor)) {
+        kernel->list = &kernel->saved;
+        /* It may be in any order. */
+        return kernel_list_finish(kernel->list);
+    }
+    if (given)
+        notes_add(namer->notes, "%s is not used: it gives no address for %s; copy it as root",
+                  given, kernel->anchor);
+    if ((namer->options->vmlinux && open_vmlinux(namer)) || namer->by_tally)
+        return 0;
+    if (open_copy(namer))
+        kernel->list = &kernel->saved;
+    else if (open_live(namer))
+        kernel->list = &kernel->live;
+    else if (!open_vmlinux(namer))
+        notes_add(namer->notes, "names are missing for the kernel: %s", kernel->why_not);
+    if (kernel->list && namer->kernel_can_wait)
+        kernel_list_read_ahead(kernel->list);
+    return 0;
+}
+
+static bool is_given(const struct namer *namer)
+{
+    return namer->options->kallsyms && namer->kernel->list == &namer->kernel->saved;
+}
+
+static int name_own(struct namer *namer, struct code_location *place)
+{
+    struct kernel *kernel = namer->kernel;
+    struct kernel_list *list = kernel->list;
+    if (!list) {
+        TRY(binary_load_names(&kernel->vmlinux, &namer->arena));
+        place_name(place, &kernel->vmlinux.names, place->at + kernel->vmlinux_shift);
+        return 0;
+    }
+    uint64_t shift = kernel->anchor_addr ? list->anchor_addr - kernel->anchor_addr : 0;
+    TRY(kernel_list_reach(list, place->at + shift));
+    if (!place_name(place, &list->own, place->at + shift) && !shift && is_given(namer))
+        place_name(place, &list->others, place->at);
+    return 0;
+}
+
+/* Where the module now is, from a line such as "xfs 2002944 1 - Live 0xffffffffc0a00000". */
+static uint64_t loaded_at(const char *name)
+{
+    GUARD(buf_fini) struct buf modules = {0};
+    struct path key;
+    file_read_all(AT_FDCWD, "/proc/modules", &modules);
+    const char *line = file_field(buf_text(&modules), path_printf(&key, "%s ", name));
+    const char *addr = line ? strstr(line, " 0x") : NULL;
+    return addr ? strtoull(addr, NULL, 16) : 0;
+}
+
+static void find_module(struct namer *namer, struct part *part)
+{
+    const struct kernel *kernel = namer->kernel;
+    part->tried = true;
+    if (is_given(namer)) {
+        part->is_listed = !kernel->anchor_addr || kernel->saved.anchor_addr == kernel->anchor_addr;
+    } else if (open_live(namer)) {
+        char name[NAME_MAX];
+        struct path notes;
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(part->file + 1, "]/"), part->file + 1);
+        path_printf(&notes, "/sys/module/%s/notes/.note.gnu.build-id", name);
+        struct build_id id = files_recorded_id(namer, &part->image.identity);
+        uint64_t now = loaded_at(name);
+        part->is_listed = now && (!id.size || notes_have_id(notes.text, &id));
+        part->shift = now - part->start;
+    }
+    if (!part->is_listed && part->image.identity.path[0] == '/')
+        files_open(namer, &part->image);
+}
+
+static int name_in_module(struct namer *namer, struct part *part, struct code_location *place)
+{
+    if (!part->tried)
+        find_module(namer, part);
+    struct image *image = &part->image;
+    uint64_t file_off;
+    if (part->is_listed) {
+        struct kernel_list *list = is_given(namer) ? &namer->kernel->saved : &namer->kernel->live;
+        TRY(kernel_list_finish(list));
+        const struct symbol *symbol = symtab_find(&list->others, place->at + part->shift);
+        if (symbol && symbol->start >= part->start + part->shift)
+            place_name(place, &list->others, place->at + part->shift);
+    } else if (image->binary) {
+        TRY(binary_load_names(image, &namer->arena));
+        if (binary_to_offset(image->binary, place->at - part->start, &file_off))
+            place_name(place, &image->names, file_off);
+    } else if (!part->told) {
+        part->told = true;
+        return vec_push(&namer->lacking[LACK_MODULE], part->file);
+    }
+    return 0;
+}
+
+int kernel_locate(struct namer *namer, struct code_location *place)
+{
+    struct kernel *kernel = kernel_of(namer);
+    if (!kernel)
+        return -ENOMEM;
+    struct part *part = part_at(kernel, place->at);
+    if (part) {
+        place->file = part->file;
+        place->path = part->image.identity.path;
+    }
+    if (part && part->name) {
+        place->name = part->name;
+        place->start = part->start;
+    }
+    if (!place->name)
+        TRY(embedded_locate(namer, place->path, place->at, part ? part->start : 0, place));
+    if (place->name)
+        return 0;
+    if (!kernel->names_sought)
+        TRY(find_names(namer));
+    if (part)
+        return name_in_module(namer, part, place);
+    return kernel->list && kernel_list_is_busy(kernel->list) ? 0 : name_own(namer, place);
+}
+
+int kernel_retry(struct namer *namer, struct code_location *place)
+{
+    bool has_waited = namer->kernel_can_wait && namer->kernel && namer->kernel->list &&
+                      streq(place->path, KERNEL_PATH);
+    return has_waited ? name_own(namer, place) : 0;
+}
+
+size_t kernel_source(struct namer *namer, uint64_t addr, struct source_frame *frames)
+{
+    struct kernel *kernel = kernel_of(namer);
+    if (!kernel || part_at(kernel, addr) || !open_vmlinux(namer))
+        return 0;
+    return source_at(&kernel->vmlinux, addr + kernel->vmlinux_shift, frames);
+}

@@ -1,0 +1,145 @@
+/* What a file says of its events and of itself: ids, names and feature sections. */
+#include "base/bounds.h"
+#include "trace/perfdata/reader.h"
+
+enum {
+    TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
+};
+
+static size_t bytes_of(uint64_t fields)
+{
+    size_t bytes = 0;
+    for (; fields; fields &= fields - 1)
+        bytes += sizeof(uint64_t);
+    return bytes;
+}
+
+static struct cursor trailer_of(const struct perf_event_header *record, uint64_t type)
+{
+    struct cursor cursor = record_body(record);
+    size_t size = bytes_of(type & TRAILER_FIELDS);
+    cursor_take(&cursor, cursor.left >= size ? cursor.left - size : SIZE_MAX);
+    return cursor;
+}
+
+struct file_event *reader_event_by_id(const struct reader *reader, uint64_t id)
+{
+    uint32_t index = reader->events.len == 1 ? 0 : map_get(&reader->by_id, id);
+    /* What a recorder made up itself has no id. */
+    return index != MAP_NONE ? &reader->events.items[index] : id ? NULL : reader->events.items;
+}
+
+struct file_event *reader_event_of(const struct reader *reader,
+                                   const struct perf_event_header *record)
+{
+    if (reader->events.len <= 1)
+        return reader->events.items;
+    /* Every event has the id in the same place. */
+    uint64_t type = reader->events.items->attr.f.sample_type;
+    if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+        return reader->events.items;
+    struct cursor cursor = record_body(record);
+    if (record->type != PERF_RECORD_SAMPLE)
+        cursor = trailer_of(record, type & PERF_SAMPLE_IDENTIFIER
+                                        ? PERF_SAMPLE_IDENTIFIER
+                                        : type & ~(uint64_t)(PERF_SAMPLE_TID | PERF_SAMPLE_TIME));
+    else if (!(type & PERF_SAMPLE_IDENTIFIER))
+        cursor_take(&cursor, bytes_of(type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                              PERF_SAMPLE_ADDR)));
+    return reader_event_by_id(reader, cursor_u64(&cursor));
+}
+
+bool reader_trailer(const struct reader *reader, const struct perf_event_header *record,
+                    struct sample *trailer)
+{
+    *trailer = (struct sample){0};
+    if (!reader->events.len || !reader->events.items->attr.f.sample_id_all)
+        return false;
+    const struct file_event *event = reader_event_of(reader, record);
+    uint64_t type = (event ? event : reader->events.items)->attr.f.sample_type;
+    struct cursor cursor = trailer_of(record, type);
+    if (type & PERF_SAMPLE_TID) {
+        trailer->pid = cursor_u32(&cursor);
+        trailer->tid = cursor_u32(&cursor);
+    }
+    trailer->time = type & PERF_SAMPLE_TIME ? cursor_u64(&cursor) : 0;
+    trailer->id = type & PERF_SAMPLE_ID ? cursor_u64(&cursor) : 0;
+    cursor_take(&cursor, bytes_of(type & PERF_SAMPLE_STREAM_ID));
+    trailer->cpu = type & PERF_SAMPLE_CPU ? (uint32_t)cursor_u64(&cursor) : 0;
+    if (type & PERF_SAMPLE_IDENTIFIER)
+        trailer->id = cursor_u64(&cursor);
+    return !cursor.failed;
+}
+
+uint64_t reader_time_of(const struct reader *reader, const struct perf_event_header *record)
+{
+    struct sample trailer;
+    if (record->type != PERF_RECORD_SAMPLE)
+        return reader_trailer(reader, record, &trailer) ? trailer.time : 0;
+    const struct file_event *event = reader_event_of(reader, record);
+    uint64_t type = event ? event->attr.f.sample_type : 0;
+    struct cursor cursor = record_body(record);
+    cursor_take(&cursor,
+                bytes_of(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)));
+    return type & PERF_SAMPLE_TIME ? cursor_u64(&cursor) : 0;
+}
+
+const char *feature_string(struct cursor *cursor)
+{
+    uint32_t size = cursor_u32(cursor);
+    const char *text = cursor_take(cursor, size);
+    return text && memchr(text, '\0', size) ? text : "";
+}
+
+const char *reader_feature_text(struct reader *reader, unsigned bit)
+{
+    struct cursor cursor = reader_feature(reader, bit);
+    return feature_string(&cursor);
+}
+
+static void name_event(struct reader *reader, struct file_event *event, const char *name,
+                       size_t len)
+{
+    if (event && !event->name && len)
+        event->name = arena_strndup(&reader->arena, name, len);
+}
+
+static void take_perf_names(struct reader *reader)
+{
+    struct cursor cursor = reader_feature(reader, FEATURE_EVENT_NAMES);
+    uint32_t count = cursor_u32(&cursor);
+    uint32_t attr_size = cursor_u32(&cursor);
+    for (uint32_t i = 0; i < count && !cursor.failed; i++) {
+        cursor_take(&cursor, attr_size);
+        size_t id_bytes = cursor_u32(&cursor) * sizeof(uint64_t);
+        const char *name = feature_string(&cursor);
+        struct cursor ids = {cursor_take(&cursor, id_bytes), cursor.failed ? 0 : id_bytes};
+        uint64_t id = cursor_u64(&ids);
+        struct file_event *event = id ? reader_event_by_id(reader, id) : NULL;
+        if (!event && i < reader->events.len)
+            event = &reader->events.items[i];
+        name_event(reader, event, name, strlen(name));
+    }
+}
+
+/* Keys and values by turns, of which one has a line "name,type,config" for each event. */
+static void take_simpleperf_names(struct reader *reader)
+{
+    struct cursor cursor = reader_feature(reader, FEATURE_SIMPLEPERF_META);
+    while (cursor.left) {
+        const char *key = cursor_text(&cursor);
+        const char *line = cursor_text(&cursor);
+        for (size_t i = 0; streq(key, "event_type_info") && *line && i < reader->events.len; i++) {
+            name_event(reader, &reader->events.items[i], line, strcspn(line, ",\n"));
+            line += strcspn(line, "\n");
+            line += *line != '\0';
+        }
+    }
+}
+
+void reader_name_events(struct reader *reader)
+{
+    take_perf_names(reader);
+    take_simpleperf_names(reader);
+}

@@ -1,0 +1,107 @@
+/* The feature sections that other readers of perf.data expect. */
+#include <sys/utsname.h>
+
+#include "base/bounds.h"
+#include "sys/file.h"
+#include "trace/perfdata/writer.h"
+
+enum {
+    STRING_UNIT = 64,
+    UNPACKED_BYTES = 1 << 20, /* the buffer that perf gives each compressed record */
+};
+
+static void put_string(struct buf *out, const char *text)
+{
+    size_t len = strlen(text);
+    size_t padding = STRING_UNIT - len % STRING_UNIT;
+    put_u32(out, (uint32_t)(len + padding));
+    buf_add(out, text, len);
+    buf_repeat(out, '\0', padding);
+}
+
+static void put_command_line(struct buf *out, char *const *words)
+{
+    uint32_t count = 0;
+    for (size_t bytes = 0;
+         words[count] &&
+         (bytes += strlen(words[count]) + 2 * (size_t)STRING_UNIT) < LIMIT_STORED_COMMAND;)
+        count++;
+    put_u32(out, count);
+    for (uint32_t i = 0; i < count; i++)
+        put_string(out, words[i]);
+}
+
+static void put_event_names(struct buf *out, const struct writer *writer)
+{
+    put_u32(out, (uint32_t)writer->event_count);
+    put_u32(out, WRITTEN_ATTR_BYTES);
+    for (size_t i = 0; i < writer->event_count; i++) {
+        put_attr(out, &writer->events[i]);
+        put_u32(out, 1);
+        put_string(out, writer->events[i].name);
+        put_u64(out, event_id(i));
+    }
+}
+
+static void put_file(struct buf *out, int tracefs, const char *path)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    file_read_all(tracefs, path, &text);
+    put_u64(out, text.len);
+    buf_add(out, buf_text(&text), text.len);
+}
+
+/* trace-cmd's header, with the format of each tracepoint as a system of its own. */
+static void put_tracing_data(struct buf *out, const struct writer *writer, int tracefs)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < writer->event_count; i++)
+        count += writer->events[i].tracepoint != NULL;
+    if (!count)
+        return;
+    static const char start[] = "\027\010\104tracing0.6\0\0\010"; /* little-endian, 8-byte longs */
+    buf_add(out, start, sizeof start - 1);
+    put_u32(out, (uint32_t)ring_page_size());
+    buf_add(out, "header_page", sizeof "header_page");
+    put_file(out, tracefs, "events/header_page");
+    buf_add(out, "header_event", sizeof "header_event");
+    put_file(out, tracefs, "events/header_event");
+    put_u32(out, 0); /* ftrace's own events */
+    put_u32(out, count);
+    for (size_t i = 0; i < writer->event_count; i++) {
+        const char *name = writer->events[i].tracepoint;
+        if (!name)
+            continue;
+        int system_len = (int)strcspn(name, ":");
+        struct path path;
+        buf_add(out, name, (size_t)system_len);
+        buf_putc(out, '\0');
+        put_u32(out, 1);
+        put_file(
+            out, tracefs,
+            path_printf(&path, "events/%.*s/%s/format", system_len, name, name + system_len + 1));
+    }
+    put_u32(out, 0); /* no kernel symbols, */
+    put_u32(out, 0); /* printk formats */
+    put_u64(out, 0); /* or command names */
+}
+
+void features_build(struct writer *writer, char *const *command_line, int tracefs)
+{
+    struct buf *features = writer->features;
+    struct utsname system = {0};
+    uname(&system);
+    put_tracing_data(&features[FEATURE_TRACING_DATA], writer, tracefs);
+    put_string(&features[FEATURE_HOSTNAME], system.nodename);
+    put_string(&features[FEATURE_OS_RELEASE], system.release);
+    put_string(&features[FEATURE_VERSION], "tally " TALLY_VERSION);
+    put_string(&features[FEATURE_ARCH], system.machine);
+    put_u32(&features[FEATURE_CPU_COUNT], (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
+    put_u32(&features[FEATURE_CPU_COUNT], (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
+    put_command_line(&features[FEATURE_COMMAND_LINE], command_line);
+    if (!writer->is_pipe)
+        put_event_names(&features[FEATURE_EVENT_NAMES], writer);
+    const uint32_t compression[] = {0, 1, 1, 1, UNPACKED_BYTES}; /* version, zstd, level, ratio */
+    if (writer->compressor)
+        buf_add(&features[FEATURE_COMPRESSED], (const char *)compression, sizeof compression);
+}

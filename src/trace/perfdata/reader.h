@@ -1,0 +1,81 @@
+/*
+ * Reading perf.data from a file or a pipe, in chunks, with every length checked. It is never
+ * mapped, so a file that shrinks does no harm. A cut file is read as far as it goes.
+ */
+#pragma once
+
+#include <zstd.h>
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "lib/ring/sample.h"
+#include "trace/perfdata/format.h"
+
+/* Bytes that have been read and not yet taken. */
+struct window {
+    char *bytes;
+    size_t at, len;
+};
+
+struct reader {
+    int fd;
+    const char *name;
+    struct arena arena;
+    VEC(struct file_event) events;
+    struct map by_id;
+    uint64_t left; /* of the data section; UINT64_MAX if it goes on to the end */
+    uint64_t offset;
+    struct window file, unpacked;
+    ZSTD_DStream *unpacker;
+    ZSTD_inBuffer packed;
+    uint64_t allowance; /* records that may yet be unpacked */
+    bool unpacker_full; /* it may have more to give */
+    uint64_t *record;   /* an aligned copy, for a record that was not */
+    const char *damage; /* why it ended early; NULL if it did not */
+    bool is_live, lacks_end;
+    bool has_trace;   /* from Intel PT or the like, which is passed over */
+    uint64_t size;    /* of the whole file; 0 for a stream */
+    uint64_t read_at; /* in the file, where the window's next bytes come from */
+    struct feature_bytes {
+        struct file_section section; /* in the file, until it is read */
+        struct buf bytes;
+    } * features;
+};
+
+/*
+ * "-" is standard input. If `fd` is not 0, that is read and `path` only names it; it may be
+ * non-blocking, once its header has come. Call reader_close() even on failure.
+ */
+int reader_open(struct reader *reader, const char *path, int fd, struct tally_error *err);
+void reader_close(struct reader *reader);
+/* Returns 1 with a record that lasts until the next call, 0 at the end, -EAGAIN, or an error. */
+int reader_next(struct reader *reader, const struct perf_event_header **record,
+                struct tally_error *err);
+
+/* NULL if the file describes no such event. */
+struct file_event *reader_event_by_id(const struct reader *reader, uint64_t id);
+struct file_event *reader_event_of(const struct reader *reader,
+                                   const struct perf_event_header *record);
+
+/* The fields at the end of a kernel record that is no sample. False if it has none. */
+bool reader_trailer(const struct reader *reader, const struct perf_event_header *record,
+                    struct sample *trailer);
+
+/* Of a sample or any other record of the kernel's; 0 if it has none. */
+uint64_t reader_time_of(const struct reader *reader, const struct perf_event_header *record);
+/* Names the events that lack a name, from the feature sections that have come. */
+void reader_name_events(struct reader *reader);
+
+/*
+ * A feature section, which lasts as long as the reader; empty if there is none. A pipe's come among
+ * its first records, with its tracing data as FEATURE_TRACING_DATA.
+ */
+struct cursor reader_feature(struct reader *reader, unsigned bit);
+/* Of a section that is one string; "" if there is none. */
+const char *reader_feature_text(struct reader *reader, unsigned bit);
+/* Takes a length and a padded string, as the sections have them. Never NULL. */
+const char *feature_string(struct cursor *cursor);

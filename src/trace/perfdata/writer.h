@@ -1,0 +1,66 @@
+/*
+ * Writing perf.data. Records are gathered in memory, and after each flush the file is whole:
+ * header, data and feature sections. While a flush is under way it is whole without the feature
+ * sections.
+ */
+#pragma once
+
+#include <zstd.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "lib/ring/sample.h"
+#include "stacks/native/walk.h"
+#include "trace/perfdata/sideband.h"
+
+struct writer {
+    int fd;
+    bool is_pipe;
+    struct buf path, temporary; /* until writer_commit() */
+    const struct file_event *events;
+    size_t event_count;
+    struct file_header header;
+    struct buf features[FEATURES_WRITTEN];
+    struct buf pending, packed;
+    ZSTD_CStream *compressor;
+    uint64_t bytes;
+    int failure; /* the errno of the first write that failed */
+};
+
+/* "-" is standard output. An earlier file of that name stays as it is until writer_commit(). */
+int writer_open(struct writer *writer, const char *pattern, struct tally_error *err);
+/* The events must last as long as the writer. `tracefs` is needed only for tracepoints. */
+int writer_begin(struct writer *writer, const struct file_event *events, size_t count,
+                 bool compress, char *const *command_line, int tracefs, struct tally_error *err);
+/* There will be a recording: the file takes its name, and an earlier one gets ".old". */
+int writer_commit(struct writer *writer, struct tally_error *err);
+/* After a failure the file keeps what it had, and further records are dropped. */
+void writer_flush(struct writer *writer);
+int writer_close(struct writer *writer, struct tally_error *err);
+
+/* The records; records.c. */
+
+void write_sample(struct writer *writer, size_t event, const struct sample *sample,
+                  uint16_t cpu_mode, enum stack_quality quality);
+void write_sideband(struct writer *writer, const struct sideband *change, uint64_t time);
+void write_lost(struct writer *writer, uint64_t count, uint64_t time);
+void write_throttle(struct writer *writer, uint64_t time);
+void write_section(struct writer *writer, uint32_t kind, size_t event, const void *bytes,
+                   size_t size);
+/* Each event's name and role. */
+void write_descriptions(struct writer *writer);
+
+/* For the files of this folder. */
+
+void put_u32(struct buf *out, uint32_t value);
+void put_u64(struct buf *out, uint64_t value);
+size_t record_begin(struct buf *out, uint32_t type, uint16_t misc);
+/* Pads the record to 8 bytes and sets its size. */
+void record_end(struct buf *out, size_t start);
+void put_attr(struct buf *out, const struct file_event *event);
+void features_build(struct writer *writer, char *const *command_line, int tracefs);
+
+static inline uint64_t event_id(size_t event)
+{
+    return event + 1;
+}

@@ -1,0 +1,6 @@
+command_sources += files(
+  'names.c',
+  'off_cpu.c',
+  'recorder.c',
+  'setup.c',
+)

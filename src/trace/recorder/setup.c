@@ -1,0 +1,298 @@
+#include "trace/recorder/setup.h"
+
+#include "base/bounds.h"
+#include "lib/api/handle.h"
+#include "lib/counter/diagnose.h"
+#include "lib/counter/rate.h"
+#include "stacks/native/arch.h"
+#include "trace/sources/capture.h"
+
+enum {
+    DEFAULT_STACK_BYTES = 32768,
+    RING_MS = 100, /* how long a ring should last unread */
+    SMALLEST_RING = 512 << 10,
+    LARGEST_RING = 8 << 20,
+    ALL_RINGS = 16 << 20,
+    BUSY_FREQUENCY = 10000, /* assumed where the rate depends on the workload */
+};
+
+void setup_init(struct setup *setup)
+{
+    *setup = (struct setup){.sideband = NO_SERIES, .switches = NO_SERIES, .waiting = NO_EVENT};
+    request_init(&setup->request);
+}
+
+void setup_fini(struct setup *setup)
+{
+    vec_fini(&setup->events);
+    request_fini(&setup->request);
+}
+
+/* A virtual PMU may count and yet be unable to interrupt, so it takes a trial to know. */
+static const char *default_event(struct notes *notes)
+{
+    union perf_attr attr = perf_dummy();
+    attr.f.type = PERF_TYPE_HARDWARE;
+    attr.f.config = PERF_COUNT_HW_CPU_CYCLES;
+    attr.f.sample_period = UINT32_MAX >> 1;
+    attr.f.disabled = 1;
+    GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
+    /* The clock will be refused too, and for the true cause; cycles might blame a missing PMU. */
+    if (fd == -EACCES || fd == -EPERM || fd == -ENOSYS)
+        return "cpu-clock";
+    if (fd != -ENOENT && fd != -EOPNOTSUPP && fd != -ENODEV)
+        return "cycles";
+    notes_add(notes, "sampling the CPU clock, not cycles: %s",
+              fd == -ENOENT ? diagnose_no_core_pmu(&notes->arena).reason
+                            : "this PMU cannot interrupt");
+    return "cpu-clock";
+}
+
+static int choose_events(struct setup *setup, struct notes *notes, struct tally_error *err)
+{
+    struct request *request = &setup->request;
+    if (setup->frequency && setup->period)
+        return error_set_hint(err, EINVAL, "both set the rate, so give one",
+                              "-F and -c cannot be combined");
+    bool has_events = false;
+    vec_each(option, &request->event_options)
+        has_events |= option->kind == EVENT_LIST;
+    if (setup->wall && has_events)
+        return error_set_hint(err, EINVAL, "drop -e",
+                              "--wall measures time, with events of its own");
+    const char *events = has_events    ? NULL
+                         : setup->wall ? "cpu-clock,context-switches"
+                                       : default_event(notes);
+    if (events && vec_push(&request->event_options, (struct event_option){EVENT_LIST, events}) < 0)
+        return error_oom(err);
+    request->sampled = true;
+    return request_prepare(request, err);
+}
+
+static void set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,
+                     struct notes *notes)
+{
+    const struct resolved_event *event = series->event;
+    struct rate rate = {event->period, event->frequency};
+    if (!rate.period && !rate.frequency)
+        rate = (struct rate){setup->period, setup->frequency};
+    bool occasional = series->part->pmu->kind == PMU_SOFTWARE && attr->type != PERF_TYPE_SOFTWARE;
+    if (!rate.period && !rate.frequency && occasional)
+        rate.period = 1;
+    if (rate.frequency == UINT64_MAX) /* -F max */
+        rate.frequency = rate_highest_frequency(event);
+    rate = rate_settle(rate, event, notes);
+    rate_apply(rate, attr);
+    setup->frequency_used = max_u64(setup->frequency_used, rate.frequency);
+}
+
+static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
+{
+    if (setup->addresses)
+        attr->sample_type |= PERF_SAMPLE_ADDR;
+    if (setup->stacks != STACKS_NONE)
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (setup->stacks != STACKS_UNWOUND)
+        return;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->exclude_callchain_user = 1;
+    attr->sample_regs_user = ARCH_SAMPLED_REGISTERS;
+}
+
+static size_t choose_pages(const struct setup *setup)
+{
+    const struct plan *plan = &setup->request.plan;
+    size_t cpus = cpuset_count(plan->target.cpus ? plan->target.cpus : &plan->online);
+    size_t page = ring_page_size();
+    bool steady = setup->frequency_used && !setup->wall;
+    uint64_t bytes = (steady ? setup->frequency_used : BUSY_FREQUENCY) * RING_MS / 1000 *
+                     (1024 + (setup->stacks == STACKS_UNWOUND ? setup->stack_bytes : 0));
+    size_t pages = SMALLEST_RING / page;
+    while (pages * page < bytes && pages * page < LARGEST_RING &&
+           2 * pages * page * cpus <= ALL_RINGS)
+        pages *= 2;
+    while (pages > 1 && (pages + ring_small_pages(pages) + 2) * cpus > ring_budget_pages())
+        pages /= 2;
+    return pages;
+}
+
+static void size_rings(struct setup *setup)
+{
+    setup->stack_chosen = setup->stack_bytes != 0;
+    setup->stack_bytes = setup->stack_chosen ? min_u64(setup->stack_bytes, LIMIT_STACK_COPY) & ~7ULL
+                                             : DEFAULT_STACK_BYTES;
+    if (!setup->pages)
+        setup->pages = choose_pages(setup);
+}
+
+void setup_fit_rings(struct setup *setup, size_t pages)
+{
+    size_t bytes = pages * ring_page_size();
+    setup->pages = pages;
+    /* A ring gives up the whole size for each sample, and must hold several. */
+    size_t room = bytes / (setup->stack_chosen ? 2 : 8);
+    if (setup->stacks == STACKS_UNWOUND && setup->stack_bytes > room) {
+        setup->stack_bytes = room;
+        setup->stack_lowered = true;
+    }
+    /* A slow, steady stream leaves time to spare; any other needs most of the ring for that. */
+    bool slow = setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY && !setup->wall;
+    vec_each(group, &setup->request.plan.groups) {
+        vec_each(member, &group->members) {
+            struct perf_event_attr *attr = &member->attr.f;
+            if (!attr->watermark || member->series == setup->sideband)
+                continue;
+            attr->wakeup_watermark = (uint32_t)(bytes / (slow ? 2 : 8));
+            if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+                attr->sample_stack_user = (uint32_t)setup->stack_bytes;
+        }
+    }
+}
+
+static void configure(struct setup *setup, const struct group *group, struct member *member)
+{
+    const struct plan *plan = &setup->request.plan;
+    struct perf_event_attr *attr = &member->attr.f;
+    /* A hidden leader writes nothing, but a group's events must share their clock. */
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+    if (plan_series_of(plan, member)->hidden)
+        return;
+    attr->sample_type |= CAPTURE_SAMPLE_TYPE;
+    attr->sample_id_all = 1;
+    attr->watermark = 1;
+    if (member->series == setup->sideband) {
+        attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+        member->attr.words[PERF_FLAGS_WORD] |= PERF_FLAG_BUILD_ID;
+        attr->wakeup_watermark = 1;
+        return;
+    }
+    attr->read_format = group->members.len == 1 ? PERF_READ_LOST : 0;
+    /* These need no privilege, unlike the samples at a switch. */
+    attr->context_switch = setup->wall && member->series != setup->switches;
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        attr->sample_type |= PERF_SAMPLE_RAW;
+    set_fields(setup, attr);
+}
+
+int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err)
+{
+    struct plan *plan = &setup->request.plan;
+    TRY(choose_events(setup, notes, err));
+    TRY(plan_online(plan, err));
+    for (uint32_t i = 0; i < plan->series.len; i++) {
+        const struct series *series = &plan->series.items[i];
+        if (series->hidden)
+            continue;
+        if (series->event == vec_last(&plan->events->events))
+            setup->sideband = i;
+        else if (setup->wall &&
+                 perf_is_software(&series->part->attr, PERF_COUNT_SW_CONTEXT_SWITCHES))
+            setup->switches = i;
+        else if (series->event->source != SOURCE_PERF || series_is_system_wide(series))
+            return error_set_hint(err, EINVAL, "count it with 'tally stat'", "%s cannot be sampled",
+                                  series->name);
+    }
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            const struct series *series = plan_series_of(plan, member);
+            if (member->series == setup->switches)
+                member->attr.f.sample_period = 1;
+            else if (!series->hidden && member->series != setup->sideband)
+                set_rate(setup, series, &member->attr.f, notes);
+        }
+    }
+    size_rings(setup);
+    vec_each(group, &plan->groups)
+        vec_each(member, &group->members)
+            configure(setup, group, member);
+    setup_fit_rings(setup, setup->pages);
+    return 0;
+}
+
+/* The attr of the records as they are written: plain call chains, and no copy of the stack. */
+static struct file_event describe(const struct setup *setup, const struct series *series,
+                                  const struct member *member, uint64_t common)
+{
+    struct file_event event = {member->attr, series->name};
+    struct perf_event_attr *attr = &event.attr.f;
+    bool has_format = attr->type == PERF_TYPE_TRACEPOINT && !series->part->probe &&
+                      strchr(series->event->term, ':');
+    if (has_format) {
+        event.tracepoint = series->event->term;
+    } else if (attr->type ==
+               PERF_TYPE_TRACEPOINT) { /* perf refuses a tracepoint that has no format */
+        attr->type = PERF_TYPE_SOFTWARE;
+        attr->config = PERF_COUNT_SW_DUMMY;
+    }
+    if (series->part->probe)
+        attr->config1 = attr->config2 = 0;
+    attr->sample_type = common | (has_format ? PERF_SAMPLE_RAW : 0);
+    attr->read_format = PERF_FORMAT_ID;
+    attr->sample_regs_user = attr->sample_stack_user = attr->wakeup_watermark = 0;
+    attr->exclude_callchain_user = attr->watermark = attr->context_switch = 0;
+    attr->inherit = setup->request.plan.target.inherit;
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = setup->events.len == 0;
+    event.role = setup->wall ? ROLE_ON_CPU : ROLE_PLAIN;
+    return event;
+}
+
+static int add_off_cpu_events(struct setup *setup)
+{
+    struct file_event event = setup->events.items[0];
+    struct perf_event_attr *attr = &event.attr.f;
+    attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->freq = 0;
+    attr->sample_period = 1;
+    setup->waiting = (uint32_t)setup->events.len;
+    TRY(vec_push(&setup->events, (struct file_event){event.attr, "off-cpu-waiting", ROLE_WAITING}));
+    return vec_push(&setup->events,
+                    (struct file_event){event.attr, "off-cpu-preempted", ROLE_PREEMPTED});
+}
+
+int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err)
+{
+    struct plan *plan = &setup->request.plan;
+    for (uint32_t i = 0; i < plan->series.len; i++) {
+        struct series *series = &plan->series.items[i];
+        if (series->absent.reason && i != setup->switches && !series->hidden)
+            return handle_refusal(series, &series->absent, err);
+        if (series->caveats & CAVEAT_NOT_PRECISE)
+            notes_add(notes,
+                      "%s: the PMU refuses that precision, so it is sampled with none; try fewer p",
+                      series->name);
+        if ((series->modifiers.flags & MOD_MOST_PRECISE) && !series->modifiers.precise)
+            notes_add(notes, "%s: the modifier P is ignored; for precise samples give p, pp or ppp",
+                      series->name);
+        if (series->absent.reason && i == setup->switches)
+            notes_add(notes,
+                      "time off the CPU is given for each thread, but without its stacks: %s",
+                      absence_text(&series->absent, &plan->arena));
+    }
+    setup->events.len = 0;
+    setup->event_of_series = arena_new(&plan->arena, uint32_t, plan->series.len);
+    if (!setup->event_of_series)
+        return error_oom(err);
+    memset(setup->event_of_series, 0xff, plan->series.len * sizeof(uint32_t));
+
+    bool several = plan->events->events.len > 2 || plan->series.len > 2;
+    bool cpus = setup->cpus || plan->target.kind == TARGET_CPUS || plan->events->tracefs >= 0;
+    uint64_t common =
+        PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+        (several ? PERF_SAMPLE_IDENTIFIER : 0) | (setup->addresses ? PERF_SAMPLE_ADDR : 0) |
+        (setup->stacks != STACKS_NONE ? PERF_SAMPLE_CALLCHAIN : 0) | (cpus ? PERF_SAMPLE_CPU : 0);
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            const struct series *series = plan_series_of(plan, member);
+            uint32_t *index = &setup->event_of_series[member->series];
+            if (series->hidden || member->series == setup->sideband ||
+                member->series == setup->switches || *index != NO_EVENT)
+                continue;
+            *index = (uint32_t)setup->events.len;
+            struct file_event event = describe(setup, series, member, common);
+            if (vec_push(&setup->events, event) < 0)
+                return error_oom(err);
+        }
+    }
+    return setup->wall && add_off_cpu_events(setup) < 0 ? error_oom(err) : 0;
+}

@@ -1,0 +1,41 @@
+/* What a `record` command line asks for, and the events and rings that follow from it. */
+#pragma once
+
+#include "cmd/stat/request.h"
+#include "lib/counter/notes.h"
+#include "trace/perfdata/format.h"
+
+enum stack_method {
+    STACKS_UNWOUND,
+    STACKS_BY_FRAME_POINTER,
+    STACKS_NONE,
+};
+
+#define NO_EVENT UINT32_MAX
+
+struct setup {
+    struct request request; /* the target, the events, -D, --control, -o and -q, as stat has them */
+    char *const *command_line;
+    uint64_t frequency, period;
+    size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
+    enum stack_method stacks;
+    bool wall, addresses, cpus, compress;
+    /* If not 0, the recording is read as it is made, and stops once this pipe has been closed. */
+    int lifeline;
+
+    uint32_t sideband, switches; /* series of tally's own; NO_SERIES if there is none */
+    VEC(struct file_event) events;
+    uint32_t *event_of_series;
+    uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
+    uint64_t frequency_used;
+    bool stack_chosen, stack_lowered; /* by the user; for want of room in a ring */
+};
+
+void setup_init(struct setup *setup);
+void setup_fini(struct setup *setup);
+/* Makes the plan, with every attr ready for sampling. */
+int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err);
+/* Suits the attrs to rings of that size. The events must be opened after it. */
+void setup_fit_rings(struct setup *setup, size_t pages);
+/* Once the events are open: describes them for the file, or says why there is nothing to record. */
+int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err);

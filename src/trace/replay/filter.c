@@ -1,0 +1,168 @@
+#include "trace/replay/filter.h"
+
+#include "base/text.h"
+
+void filter_fini(struct filter *filter)
+{
+    vec_fini(&filter->times);
+    vec_fini(&filter->pids);
+    vec_fini(&filter->tids);
+    vec_fini(&filter->comms);
+    vec_fini(&filter->files);
+    vec_fini(&filter->symbols);
+    arena_fini(&filter->arena);
+}
+
+/* Seconds with up to nine decimals, exactly. With no digits, *ns stays. */
+static const char *take_seconds(const char *text, uint64_t *ns)
+{
+    size_t whole = strspn(text, "0123456789");
+    if (!whole || whole > 10)
+        return text;
+    *ns = strtoull(text, NULL, 10) * NS_PER_SEC;
+    text += whole;
+    if (*text == '.')
+        for (uint64_t unit = NS_PER_SEC / 10; *++text >= '0' && *text <= '9'; unit /= 10)
+            *ns += unit * (uint64_t)(*text - '0');
+    return text;
+}
+
+static const char *take_share(const char *text, double *share)
+{
+    uint64_t billionths = UINT64_MAX;
+    text = take_seconds(text, &billionths);
+    *share = (double)billionths / NS_PER_SEC / 100;
+    return *text == '%' && *share <= 1 ? text + 1 : NULL;
+}
+
+/* "10%-20%"; "10%/2" for the second tenth; "10%" for the first. */
+static const char *take_shares(const char *text, struct time_range *range)
+{
+    text = take_share(text, &range->to_share);
+    if (text && *text == '-') {
+        range->from_share = range->to_share;
+        return take_share(text + 1, &range->to_share);
+    }
+    if (!text || *text != '/')
+        return text;
+    char *end;
+    double slice = (double)strtoul(text + 1, &end, 10);
+    range->from_share = range->to_share * (slice - 1);
+    range->to_share *= slice;
+    return range->from_share >= 0 && range->from_share < 1 ? end : NULL;
+}
+
+static int add_times(struct filter *filter, const char *text, struct tally_error *err)
+{
+    bool by_share = strchr(text, '%') != NULL;
+    if (filter->times.len && by_share != filter->by_share)
+        return error_set(err, EINVAL, "--time takes either seconds or percentages, not both");
+    filter->by_share = by_share;
+    const char *at = text;
+    do {
+        struct time_range range = {.to = UINT64_MAX};
+        if (by_share) {
+            at = take_shares(at, &range);
+        } else {
+            at = take_seconds(at, &range.from);
+            at = *at == ',' ? take_seconds(at + 1, &range.to) : at;
+        }
+        if (!at || (*at && *at != (by_share ? ',' : ' ')) || range.from > range.to ||
+            range.from_share > range.to_share)
+            return error_set_hint(err, EINVAL, "'tally script' shows the samples' times",
+                                  "--time takes START,END in seconds or a part such as "
+                                  "10%%-20%%, not '%.100s'",
+                                  text);
+        if (vec_push(&filter->times, range) < 0)
+            return error_oom(err);
+    } while (*at++);
+    return 0;
+}
+
+/* A comma inside brackets is part of a C++ name. */
+static size_t item_length(const char *text)
+{
+    size_t len = 0;
+    for (int depth = 0; text[len] && (text[len] != ',' || depth > 0); len++)
+        depth += (text[len] == '<' || text[len] == '(') - (text[len] == '>' || text[len] == ')');
+    return len;
+}
+
+static int add_item(struct filter *filter, enum filter_kind kind, const char *item,
+                    struct tally_error *err)
+{
+    uint64_t id = 0;
+    int rc;
+    if (kind == FILTER_PIDS || kind == FILTER_TIDS) {
+        if (!text_to_u64(item, &id) || id > INT32_MAX)
+            return error_set(err, EINVAL, "'%.100s' is not the id of a %s", item,
+                             kind == FILTER_PIDS ? "process" : "thread");
+        rc = vec_push(kind == FILTER_PIDS ? &filter->pids : &filter->tids, (uint32_t)id);
+    } else {
+        string_vec *names = kind == FILTER_COMMS   ? &filter->comms
+                            : kind == FILTER_FILES ? &filter->files
+                                                   : &filter->symbols;
+        rc = vec_push(names, item);
+    }
+    return rc < 0 || filter->arena.failed ? error_oom(err) : 0;
+}
+
+int filter_add(struct filter *filter, enum filter_kind kind, const char *text,
+               struct tally_error *err)
+{
+    filter->active = true;
+    if (kind == FILTER_TIME)
+        return add_times(filter, text, err);
+    if (kind == FILTER_CPUS) {
+        filter->cpus = arena_new(&filter->arena, struct cpuset, 1);
+        if (!filter->cpus)
+            return error_oom(err);
+        return cpuset_take(filter->cpus, text, err);
+    }
+    do {
+        size_t len = item_length(text);
+        TRY(add_item(filter, kind, arena_strndup(&filter->arena, text, len), err));
+        text += len;
+    } while (*text++);
+    return 0;
+}
+
+bool filter_passes_moment(const struct filter *filter, uint64_t time, uint32_t cpu, uint64_t first,
+                          uint64_t last)
+{
+    if (filter->cpus && !cpuset_has(filter->cpus, (int)cpu))
+        return false;
+    /* Neighbouring shares have no sample in common. */
+    double share = (double)(time - first) / ((double)(last - first) + 1);
+    vec_each(range, &filter->times)
+        if (filter->by_share ? share >= range->from_share && share < range->to_share
+                             : time >= range->from && time <= range->to)
+            return true;
+    return !filter->times.len;
+}
+
+static bool allows_id(const id_vec *ids, uint32_t wanted)
+{
+    vec_each(id, ids)
+        if (*id == wanted)
+            return true;
+    return !ids->len;
+}
+
+static bool allows(const string_vec *names, const char *name)
+{
+    return !names->len || string_vec_has(names, name);
+}
+
+bool filter_passes_thread(const struct filter *filter, uint32_t pid, uint32_t tid, const char *comm)
+{
+    return allows_id(&filter->pids, pid) && allows_id(&filter->tids, tid) &&
+           allows(&filter->comms, comm);
+}
+
+bool filter_passes_code(const struct filter *filter, const char *file, const char *path,
+                        const char *name)
+{
+    return (allows(&filter->files, file) || allows(&filter->files, path)) &&
+           allows(&filter->symbols, name);
+}

@@ -1,0 +1,59 @@
+#include "trace/sources/existing.h"
+
+#include "symbols/image/kallsyms.h"
+#include "sys/file.h"
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH"; false unless it is code. */
+static bool parse_mapping(char *line, struct sideband *change)
+{
+    char *at;
+    change->start = strtoull(line, &at, 16);
+    if (*at != '-')
+        return false;
+    change->size = strtoull(at + 1, &at, 16) - change->start;
+    if (strlen(at) < 6 || at[3] != 'x')
+        return false;
+    change->file_off = strtoull(at + 5, &at, 16);
+    change->file.major = (uint32_t)strtoul(at, &at, 16);
+    change->file.minor = (uint32_t)strtoul(at + (*at == ':'), &at, 16);
+    change->file.inode = strtoull(at, &at, 10);
+    at += strspn(at, " ");
+    change->file.path = *at ? at : "//anon";
+    return !streq(at, "[vsyscall]");
+}
+
+int existing_process(pid_t pid, sideband_visitor *visit, void *context)
+{
+    GUARD(pid_vec_fini) pid_vec tids = {0};
+    proc_threads(pid, &tids);
+    vec_each(tid, &tids) {
+        char comm[COMM_SIZE];
+        proc_comm(*tid, comm);
+        TRY(visit(context, &(struct sideband){PERF_RECORD_COMM, pid, *tid, .comm = comm}));
+    }
+    struct path path;
+    GUARD(buf_fini) struct buf maps = {0};
+    file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", pid), &maps);
+    char *rest = NULL;
+    for (char *line = maps.len ? strtok_r(maps.data, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        struct sideband change = {PERF_RECORD_MMAP2, pid, pid};
+        if (parse_mapping(line, &change))
+            TRY(visit(context, &change));
+    }
+    return 0;
+}
+
+int existing_kernel(sideband_visitor *visit, void *context)
+{
+    char symbol[8];
+    struct path name;
+    uint64_t start = kallsyms_text_start(symbol);
+    if (!start)
+        return 0;
+    /* perf relocates its kernel symbols by the address of the one that the name ends in. */
+    return visit(context, &(struct sideband){
+                              PERF_RECORD_MMAP2, -1, 0, .start = start, .size = UINT64_MAX - start,
+                              .file_off = start,
+                              .file.path = path_printf(&name, "[kernel.kallsyms]%s", symbol)});
+}

@@ -1,0 +1,48 @@
+/* The cost of a function's source lines. */
+#pragma once
+
+#include "io/table.h"
+#include "model/profile/profile.h"
+
+#define LISTING_KEEP (KEEP_LINES | KEEP_INLINED)
+
+/* Code that was inlined at a line counts as that line's own. */
+struct line_cost {
+    const struct function *function; /* which has the source file and the line */
+    uint64_t samples, self, total;
+    size_t last_weight; /* so that recursion counts once */
+};
+
+/* One function in one binary. Its lines are in order, by source file. */
+struct annotated {
+    struct line_cost whole;
+    size_t first, count;
+};
+
+/* A zeroed struct is empty. */
+struct listing {
+    const struct profile *profile;
+    uint32_t event;
+    uint64_t period;
+    VEC(struct annotated) functions; /* largest first */
+    VEC(struct line_cost) lines;
+};
+
+/*
+ * Of the functions that go by that name, or with NULL of the hottest. The profile must have been
+ * read with LISTING_KEEP. It is an error if there is none, or if none has source lines.
+ */
+int listing_init(struct listing *listing, const struct profile *profile, uint32_t event,
+                 const char *name, struct tally_error *err);
+void listing_fini(struct listing *listing);
+
+struct listing_options {
+    const char *source_dir; /* NULL for only the paths in the debug information */
+    uint32_t context;       /* lines round each that has a cost */
+    struct look look;
+};
+
+void listing_to_text(const struct listing *listing, const struct listing_options *options,
+                     struct buf *out);
+void listing_to_json(const struct listing *listing, const struct listing_options *options,
+                     struct buf *out);

@@ -1,0 +1,226 @@
+/* A listing as text and as JSON. */
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "model/profile/summary.h"
+#include "views/annotate/listing.h"
+#include "views/annotate/source_file.h"
+
+enum {
+    SCHEMA = 1,
+    TAB_COLUMNS = 8,
+    HOT_PERCENT = 10, /* of the function's total */
+};
+
+/* The lines of one function that are in one source file, or in none. */
+struct passage {
+    const struct line_cost *lines;
+    size_t count;
+    const char *path;
+    struct source_file file;
+};
+
+/* Frees the last one and takes the next. Start with a zeroed struct, and go on to the end. */
+static bool next_passage(const struct listing *listing, const struct annotated *annotated,
+                         const struct listing_options *options, struct passage *passage)
+{
+    const struct line_cost *first = &listing->lines.items[annotated->first];
+    const struct line_cost *end = first + annotated->count;
+    const struct line_cost *at = passage->lines ? passage->lines + passage->count : first;
+    source_file_fini(&passage->file);
+    while (at < end && !at->total)
+        at++;
+    if (at == end)
+        return false;
+    const char *path = at->function->source;
+    uid_t author = at->function->source_author;
+    *passage = (struct passage){at, 1, path};
+    while (++at < end && (!path || (at->function->source && streq(at->function->source, path))))
+        passage->count++;
+    const struct function *function = annotated->whole.function;
+    if (path)
+        source_file_read(&passage->file, path, author, options->source_dir,
+                         (const char *const[]){function->path, listing->profile->input});
+    return true;
+}
+
+static void add_comment(const struct look *look, const char *label, const char *text,
+                        struct buf *out)
+{
+    GUARD(buf_fini) struct buf line = {0};
+    buf_printf(&line, "# %s%s", label, text);
+    look_text(look, *label ? STYLE_WARNING : STYLE_FAINT, buf_text(&line), out);
+    buf_putc(out, '\n');
+}
+
+static void expand_tabs(const char *text, struct buf *out)
+{
+    for (size_t column = 0; *text;) {
+        size_t len = strcspn(text, "\t");
+        buf_add(out, text, len);
+        column += len;
+        text += len;
+        if (*text) {
+            size_t spaces = TAB_COLUMNS - column % TAB_COLUMNS;
+            buf_repeat(out, ' ', spaces);
+            column += spaces;
+            text++;
+        }
+    }
+}
+
+static void add_share(uint64_t part, uint64_t whole, struct buf *out)
+{
+    if (part)
+        buf_printf(out, "%7.2f%%", percent_of(part, whole));
+    else
+        buf_repeat(out, ' ', 8);
+}
+
+/* With no cost, it is a line of context. */
+static void add_row(const struct line_cost *cost, uint64_t whole, uint64_t number, const char *text,
+                    const struct look *look, struct buf *out)
+{
+    GUARD(buf_fini) struct buf row = {0};
+    add_share(cost ? cost->self : 0, whole, &row);
+    add_share(cost ? cost->total : 0, whole, &row);
+    buf_printf(&row, " %8.0" PRIu64 " %6.0" PRIu64, cost ? cost->samples : 0, number);
+    if (text && *text) {
+        buf_puts(&row, "  ");
+        expand_tabs(text, &row);
+    }
+    enum style style = !cost                                           ? STYLE_FAINT
+                       : percent_of(cost->total, whole) >= HOT_PERCENT ? STYLE_BAD
+                                                                       : STYLE_PLAIN;
+    look_text(look, style, buf_text(&row), out);
+    buf_putc(out, '\n');
+}
+
+static void add_context(const struct passage *passage, uint64_t from, uint64_t end,
+                        const struct look *look, struct buf *out)
+{
+    for (const char *text; from < end && (text = source_file_line(&passage->file, from)); from++)
+        add_row(NULL, 0, from, text, look, out);
+}
+
+static void add_passage(const struct passage *passage, uint64_t whole,
+                        const struct listing_options *options, struct buf *out)
+{
+    const struct look *look = &options->look;
+    if (passage->path)
+        add_comment(look, "", passage->path, out);
+    if (passage->file.trouble.len)
+        add_comment(look, "note: ", buf_text(&passage->file.trouble), out);
+    uint64_t context = options->context;
+    uint64_t last = 0;
+    for (const struct line_cost *cost = passage->lines; cost < passage->lines + passage->count;
+         cost++) {
+        uint64_t number = cost->function->line;
+        if (!cost->total)
+            continue;
+        if (!number) {
+            add_row(cost, whole, 0, "[code with no line]", look, out);
+            continue;
+        }
+        uint64_t from = number > context ? number - context : 1;
+        if (last && from > last + context + 2 && passage->file.lines.len) {
+            add_context(passage, last + 1, last + context + 1, look, out);
+            add_row(NULL, 0, 0, "...", look, out);
+        } else if (last) {
+            from = last + 1;
+        }
+        add_context(passage, from, number, look, out);
+        add_row(cost, whole, number, source_file_line(&passage->file, number), look, out);
+        last = number;
+    }
+    add_context(passage, last + 1, last ? last + context + 1 : 0, look, out);
+}
+
+static void add_heading(const struct listing *listing, const struct look *look, struct buf *out)
+{
+    const struct profile *profile = listing->profile;
+    GUARD(buf_fini) struct buf line = {0};
+    summary_origin(profile, &line);
+    add_comment(look, "", buf_text(&line), out);
+    buf_clear(&line);
+    summary_event(profile, listing->event, &line);
+    buf_puts(&line, "; ");
+    summary_trust(profile, listing->event, &line);
+    add_comment(look, "", buf_text(&line), out);
+    vec_each(note, &profile->notes.lines)
+        add_comment(look, "note: ", *note, out);
+}
+
+void listing_to_text(const struct listing *listing, const struct listing_options *options,
+                     struct buf *out)
+{
+    const struct look *look = &options->look;
+    add_heading(listing, look, out);
+    vec_each(annotated, &listing->functions) {
+        const struct line_cost *whole = &annotated->whole;
+        GUARD(buf_fini) struct buf title = {0};
+        buf_printf(&title, "%s in %s: %.2f%% self, %.2f%% total. Below, that total is 100%%.",
+                   whole->function->brief, whole->function->file,
+                   percent_of(whole->self, listing->period),
+                   percent_of(whole->total, listing->period));
+        buf_putc(out, '\n');
+        look_text(look, STYLE_STRONG, buf_text(&title), out);
+        buf_putc(out, '\n');
+        add_comment(look, "", "  Self   Total  Samples   Line", out);
+        for (struct passage passage = {0}; next_passage(listing, annotated, options, &passage);)
+            add_passage(&passage, whole->total, options, out);
+    }
+}
+
+static void put_cost(const struct line_cost *cost, struct json *json)
+{
+    json_put_u64(json, "samples", cost->samples);
+    json_put_u64(json, "self", cost->self);
+    json_put_u64(json, "total", cost->total);
+}
+
+static void put_passage(const struct passage *passage, struct json *json)
+{
+    json_open_object(json, NULL, JSON_LINES);
+    json_put_string(json, "path", passage->path);
+    if (passage->file.trouble.len)
+        json_put_string(json, "note", buf_text(&passage->file.trouble));
+    json_open_array(json, "lines", JSON_LINES);
+    for (const struct line_cost *cost = passage->lines; cost < passage->lines + passage->count;
+         cost++) {
+        if (!cost->total)
+            continue;
+        json_open_object(json, NULL, JSON_FLAT);
+        json_put_u64(json, "line", cost->function->line);
+        put_cost(cost, json);
+        json_put_string(json, "text", source_file_line(&passage->file, cost->function->line));
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+void listing_to_json(const struct listing *listing, const struct listing_options *options,
+                     struct buf *out)
+{
+    struct json json = {.out = out};
+    json_open_object(&json, NULL, JSON_LINES);
+    json_put_u64(&json, "schema", SCHEMA);
+    json_put_string(&json, "event", profile_event_name(listing->profile, listing->event));
+    json_put_u64(&json, "period", listing->period);
+    json_open_array(&json, "functions", JSON_LINES);
+    vec_each(annotated, &listing->functions) {
+        json_open_object(&json, NULL, JSON_LINES);
+        json_put_string(&json, "name", annotated->whole.function->name);
+        json_put_string(&json, "file", annotated->whole.function->file);
+        put_cost(&annotated->whole, &json);
+        json_open_array(&json, "sources", JSON_LINES);
+        for (struct passage passage = {0}; next_passage(listing, annotated, options, &passage);)
+            put_passage(&passage, &json);
+        json_close_array(&json);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    json_put_strings(&json, "notes", &listing->profile->notes.lines);
+    json_close_object(&json);
+}

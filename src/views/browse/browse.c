@@ -1,0 +1,78 @@
+/* The browser's loop: draw, sleep, and take keys, signals and new figures. */
+#include "views/browse/state.h"
+
+bool browse_possible(void)
+{
+    /* A job in the background would be stopped as soon as it took the terminal. */
+    pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+           (foreground <= 0 || foreground == getpgrp()) && terminal_is_capable();
+}
+
+/* Each key acts on what the one before it has drawn, but only the last picture is sent. */
+static int take_keys(struct browser *b)
+{
+    for (int key; !b->leaving && (key = wgetch(b->terminal.keys)) != ERR;) {
+        TRY(browser_press(b, key));
+        browser_draw(b);
+    }
+    return b->tree.failed ? -ENOMEM : 0;
+}
+
+static int serve_feed(struct browser *b, struct tally_error *err)
+{
+    int changed = b->feed->serve(b->feed, err);
+    if (changed <= 0)
+        return changed;
+    if (browser_build(b) < 0)
+        return error_oom(err);
+    browser_draw(b);
+    return 0;
+}
+
+static int run(struct browser *b, struct tally_error *err)
+{
+    struct feed *feed = b->feed;
+    browser_draw(b);
+    while (!b->leaving && !feed->done && !feed->signal) {
+        wrefresh(stdscr);
+        /* The terminal may be gone, though SIGHUP is ignored or meant for another. */
+        bool ready = feed_wait(feed, STDIN_FILENO, &b->leaving);
+        if (take_keys(b) < 0)
+            return error_oom(err);
+        if (ready)
+            TRY(serve_feed(b, err));
+    }
+    return 0;
+}
+
+int browse_feed(const struct profile *profile, const struct browse_options *options,
+                struct feed *feed, struct tally_error *err)
+{
+    GUARD(browser_fini)
+    struct browser b = {profile, *options, feed,
+                        .levels = {{.function = NO_NODE, .chosen = NO_NODE}}};
+    if (browser_build(&b) < 0)
+        return error_oom(err);
+    int rc = terminal_open(&b.terminal, err);
+    if (rc == 0)
+        rc = run(&b, err);
+    terminal_close(&b.terminal);
+    return rc;
+}
+
+int browse_profile(const struct profile *profile, const struct browse_options *options,
+                   struct tally_error *err)
+{
+    struct signals signals;
+    struct feed feed = {.signals = &signals, .fds = {-1, -1}, .due = UINT64_MAX};
+    int rc = signals_init(&signals, err);
+    if (rc == 0)
+        rc = browse_feed(profile, options, &feed, err);
+    signals_fini(&signals);
+    signals_restore(&signals);
+    /* With the terminal as it was, the signal can take its course. */
+    if (feed.signal)
+        raise(feed.signal);
+    return rc;
+}

@@ -1,0 +1,16 @@
+/* A profile on a terminal, to move about in. */
+#pragma once
+
+#include "model/profile/profile.h"
+
+struct browse_options {
+    uint32_t event;
+    bool no_children;     /* order by self, and show no totals */
+    double percent_limit; /* leave out what is below it */
+};
+
+/* Whether stdin and stdout are a terminal that can show it. */
+bool browse_possible(void);
+/* Returns when the user leaves. */
+int browse_profile(const struct profile *profile, const struct browse_options *options,
+                   struct tally_error *err);

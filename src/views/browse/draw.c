@@ -1,0 +1,405 @@
+/* The screen's layout, and its two panes: the functions above, and the tree of calls below. */
+#include <stdio.h>
+
+#include "base/escape.h"
+#include "views/browse/state.h"
+
+enum {
+    SHARE_COLUMNS = 7,
+    LEAST_FOR_TWO_PANES = 8, /* lines */
+    LEAST_FOR_BINARIES = 60, /* columns */
+    LEAST_FOR_TWO_SHARES = 36,
+    LEAST_FOR_BARS = 100,
+    LEAST_FOR_A_NAME = 10,
+    BAR_COLUMNS = 10,
+};
+
+static const char *glyph(const struct browser *b, const char *utf8, const char *ascii)
+{
+    return b->terminal.utf8 ? utf8 : ascii;
+}
+
+static int width_of(const struct buf *text)
+{
+    return (int)escape_width(buf_text(text), text->len);
+}
+
+static const struct function *function_at(const struct browser *b, uint32_t index)
+{
+    return &b->profile->functions.items[index];
+}
+
+static void put_share(const struct browser *b, struct pen *pen, uint64_t part)
+{
+    double share = percent_of(part, b->costs.period);
+    char text[32] = "      -";
+    if (part && share < 0.05)
+        snprintf(text, sizeof text, "  <0.1%%");
+    else if (part)
+        snprintf(text, sizeof text, "%6.1f%%", share);
+    pen_put(pen,
+            !part          ? INK_FAINT
+            : share >= 5   ? INK_HOT
+            : share >= 0.5 ? INK_WARM
+                           : INK_PLAIN,
+            text);
+}
+
+static void put_bar(const struct browser *b, struct pen *pen, uint64_t part)
+{
+    pen_put(pen, INK_PLAIN, "  ");
+    if (COLS < LEAST_FOR_BARS)
+        return;
+    int end = pen->x + BAR_COLUMNS + 1;
+    for (int n = (int)(percent_of(part, b->costs.period) * BAR_COLUMNS / 100 + 0.5); n > 0; n--)
+        pen_put(pen, INK_FAINT, glyph(b, "■", "#"));
+    pen_skip(pen, INK_PLAIN, end);
+}
+
+static void put_fitted(struct pen *pen, enum ink ink, const char *name, int end)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    terminal_fit(pen->terminal, name, end - pen->x, &text);
+    pen_put(pen, ink, buf_text(&text));
+}
+
+/* Where names end, and the column of binaries is about to begin. */
+static int names_end(void)
+{
+    return COLS < LEAST_FOR_BINARIES ? COLS : COLS - (COLS < 120 ? 18 : 26);
+}
+
+static void put_name(struct pen *pen, const struct function *function)
+{
+    static const char inlined[] = " (inlined)";
+    int end = names_end() - (function->inlined ? (int)strlen(inlined) : 0);
+    put_fitted(pen, function->kind == FUNCTION_CODE ? INK_PLAIN : INK_THREAD, function->name, end);
+    if (function->inlined)
+        pen_put(pen, INK_FAINT, inlined);
+}
+
+static void put_binary(struct pen *pen, const struct function *function)
+{
+    pen_skip(pen, INK_PLAIN, names_end() + 1);
+    const char *file = function->kind == FUNCTION_THREAD ? "(thread)" : function->file;
+    /* Of a library's name, the version says least. */
+    const char *version = (int)strlen(file) > COLS - pen->x ? strstr(file, ".so.") : NULL;
+    GUARD(buf_fini) struct buf name = {0};
+    buf_add(&name, file, version ? (size_t)(version - file) + strlen(".so") : strlen(file));
+    put_fitted(pen, INK_FAINT, buf_text(&name), COLS);
+    pen_skip(pen, INK_PLAIN, COLS);
+}
+
+static void draw_heading(struct browser *b, enum pane pane, int y, const char *shares,
+                         const char *title)
+{
+    const struct level *level = browser_level(b);
+    struct pen pen = {&b->terminal, y, 0, COLS};
+    char place[48] = "";
+    size_t length = browser_length(b, pane);
+    if (length > level->scrolls[pane].height)
+        snprintf(place, sizeof place, " %zu/%zu", level->scrolls[pane].cursor + 1, length);
+    pen_put(&pen, INK_HEADING, shares);
+    pen_skip(&pen, INK_HEADING, pen.x + 2 + (COLS < LEAST_FOR_BARS ? 0 : BAR_COLUMNS + 1));
+    put_fitted(&pen, INK_HEADING, title, COLS - (int)strlen(place));
+    pen_skip(&pen, INK_HEADING, COLS - (int)strlen(place));
+    pen_put(&pen, INK_HEADING, place);
+}
+
+/* Brings the cursor into sight, and returns the row after the last that shows. */
+static size_t settle(struct scroll *scroll, size_t length, int height)
+{
+    scroll->height = (size_t)height;
+    scroll->top =
+        min_u64(scroll->top, min_u64(scroll->cursor, length - min_u64(length, scroll->height)));
+    if (scroll->cursor >= scroll->top + scroll->height)
+        scroll->top = scroll->cursor + 1 - scroll->height;
+    return min_u64(length, scroll->top + scroll->height);
+}
+
+static struct pen pen_for_row(struct browser *b, enum pane pane, int y, size_t row)
+{
+    const struct level *level = browser_level(b);
+    const struct scroll *scroll = &level->scrolls[pane];
+    return (struct pen){&b->terminal, y + 1 + (int)(row - scroll->top), 0, COLS,
+                        level->pane == pane && row == scroll->cursor};
+}
+
+static void draw_functions(struct browser *b, int y, int height)
+{
+    struct scroll *scroll = &browser_level(b)->scrolls[PANE_FUNCTIONS];
+    size_t end = settle(scroll, b->listed, height);
+    bool both = COLS >= LEAST_FOR_TWO_SHARES && (b->by_total || !b->options.no_children);
+    draw_heading(b, PANE_FUNCTIONS, y,
+                 both          ? "   Self  Total"
+                 : b->by_total ? "  Total"
+                               : "   Self",
+                 b->by_total ? "Functions, by total" : "Functions, by self");
+    if (!b->listed)
+        pen_put(&(struct pen){&b->terminal, y + 1, 2, COLS}, INK_FAINT,
+                b->costs.rows.len ? "none is above the limit" : "no samples");
+    for (size_t i = scroll->top; i < end; i++) {
+        const struct cost *row = &b->costs.rows.items[i];
+        struct pen pen = pen_for_row(b, PANE_FUNCTIONS, y, i);
+        if (both || !b->by_total)
+            put_share(b, &pen, row->self);
+        if (both || b->by_total)
+            put_share(b, &pen, row->total);
+        put_bar(b, &pen, b->by_total ? row->total : row->self);
+        put_name(&pen, function_at(b, row->function));
+        put_binary(&pen, function_at(b, row->function));
+    }
+}
+
+/* The lines that lead to a row, without the first `hidden` levels. */
+static void put_guides(const struct browser *b, struct pen *pen, const struct calls_row *row,
+                       uint32_t hidden)
+{
+    int start = pen->x;
+    int end = start + 2 * (int)(row->depth - min_u64(row->depth, hidden));
+    pen_skip(pen, INK_PLAIN, end);
+    const struct calls_row *at = row;
+    for (int x = end - 2; x >= start; x -= 2, at = &b->tree.rows.items[at->parent]) {
+        pen->x = x;
+        if (at == row)
+            pen_put(pen, INK_FAINT, at->is_last ? glyph(b, "└─", "`-") : glyph(b, "├─", "|-"));
+        else if (!at->is_last)
+            pen_put(pen, INK_FAINT, glyph(b, "│", "|"));
+    }
+    pen->x = end;
+}
+
+/* Adds the function of `*at` and steps towards `end`, past its repeats. */
+static void add_call(const struct browser *b, const uint32_t **at, const uint32_t *end, int columns,
+                     struct buf *out)
+{
+    uint32_t function = **at;
+    size_t times = 0;
+    for (int step = end > *at ? 1 : -1; *at != end && **at == function; *at += step)
+        times++;
+    terminal_fit(&b->terminal, function_at(b, function)->name, columns, out);
+    if (times > 1)
+        buf_printf(out, " (%zu deep)", times);
+}
+
+/* "a > ... > d > ": the calls that lead to a row's last. The first tells it from its siblings. */
+static void describe_way_in(const struct browser *b, const uint32_t *from, const uint32_t *end,
+                            int room, struct buf *out)
+{
+    static const char gap[] = "... > ";
+    GUARD(buf_fini) struct buf rest = {0};
+    int spare = room - (int)strlen(" > ") - (from + 1 == end ? 0 : (int)strlen(gap));
+    add_call(b, &from, end, spare < LEAST_FOR_A_NAME ? LEAST_FOR_A_NAME : spare, out);
+    buf_puts(out, " > ");
+    if (width_of(out) + (from == end ? 0 : (int)strlen(gap)) > room) {
+        buf_clear(out);
+        buf_puts(out, gap);
+        return;
+    }
+    for (const uint32_t *at = end - 1; at >= from;) {
+        GUARD(buf_fini) struct buf longer = {0};
+        add_call(b, &at, from - 1, COLS / 3, &longer);
+        buf_printf(&longer, " > %s", buf_text(&rest));
+        if (width_of(out) + width_of(&longer) + (at < from ? 0 : (int)strlen(gap)) > room) {
+            buf_puts(out, gap);
+            break;
+        }
+        buf_clear(&rest);
+        buf_puts(&rest, buf_text(&longer));
+    }
+    buf_puts(out, buf_text(&rest));
+}
+
+/* " < b < c < ...": the callers beyond a row's first. */
+static void describe_way_out(const struct browser *b, const uint32_t *from, const uint32_t *end,
+                             int room, struct buf *out)
+{
+    static const char gap[] = " < ...";
+    while (from != end) {
+        GUARD(buf_fini) struct buf call = {0};
+        buf_puts(&call, " < ");
+        add_call(b, &from, end, COLS / 3, &call);
+        if (width_of(out) + width_of(&call) + (from == end ? 0 : (int)strlen(gap)) > room) {
+            buf_puts(out, gap);
+            return;
+        }
+        buf_puts(out, buf_text(&call));
+    }
+}
+
+/* The row's own function, with the others that share the row. */
+static void put_run(const struct browser *b, struct pen *pen, const struct calls_row *row)
+{
+    const struct branch *subject = calls_subject(&b->tree, row);
+    const struct function *function = function_at(b, subject->function);
+    GUARD(buf_fini) struct buf name = {0};
+    GUARD(buf_fini) struct buf others = {0};
+    terminal_fit(pen->terminal, function->name, names_end() - pen->x, &name);
+    int room = names_end() - pen->x - width_of(&name);
+    calls_path run = {0};
+    bool has_others = calls_of_row(&b->tree, row, &run) == 0 && run.len > 1;
+    if (has_others && subject->direction == TO_CALLEES) {
+        describe_way_in(b, run.items, vec_last(&run), room, &others);
+        pen_put(pen, INK_FAINT, buf_text(&others));
+    }
+    put_name(pen, function);
+    if (has_others && subject->direction != TO_CALLEES) {
+        describe_way_out(b, run.items + 1, run.items + run.len, names_end() - pen->x, &others);
+        put_fitted(pen, INK_FAINT, buf_text(&others), names_end());
+    }
+    vec_fini(&run);
+    put_binary(pen, function);
+}
+
+static void draw_call(const struct browser *b, struct pen *pen, const struct calls_row *row,
+                      uint32_t hidden)
+{
+    const struct item *tail = &b->tree.items.items[row->tail];
+    const struct branch *subject = calls_subject(&b->tree, row);
+    bool to_callees = subject->direction == TO_CALLEES;
+    if (COLS >= LEAST_FOR_TWO_SHARES && to_callees)
+        put_share(b, pen, subject->self);
+    else if (COLS >= LEAST_FOR_TWO_SHARES)
+        pen_skip(pen, INK_PLAIN, SHARE_COLUMNS);
+    put_share(b, pen, subject->total);
+    put_bar(b, pen, subject->total);
+    put_guides(b, pen, row, hidden);
+    if (tail->grown ? row->shown < tail->count : tail->branch.has_more)
+        pen_put(pen, INK_STRONG, "+ ");
+    else
+        pen_put(pen, INK_FAINT, row->shown ? glyph(b, "┬ ", ". ") : glyph(b, "─ ", "- "));
+    if (!row->depth && function_at(b, subject->function)->kind != FUNCTION_THREAD)
+        pen_put(pen, INK_STRONG, to_callees ? "callees of " : "callers of ");
+    put_run(b, pen, row);
+}
+
+static void draw_tree(struct browser *b, int y, int height)
+{
+    struct level *level = browser_level(b);
+    struct scroll *scroll = &level->scrolls[PANE_TREE];
+    browser_fit(b, (size_t)height);
+    const struct calls_row *rows = b->tree.rows.items;
+    size_t end = settle(scroll, b->tree.rows.len, height);
+    /* Deep rows slide to the left, to leave room for their names. */
+    uint32_t room = (uint32_t)names_end() / 5;
+    uint32_t deepest = 0;
+    for (size_t i = scroll->top; i < end; i++)
+        deepest = (uint32_t)max_u64(deepest, rows[i].depth);
+    uint32_t hidden = deepest - (uint32_t)min_u64(deepest, room);
+
+    GUARD(buf_fini) struct buf title = {0};
+    bool of_one = level->zoom == ZOOM_NONE && level->function != NO_NODE;
+    buf_puts(&title, of_one ? "Callers and callees" : "Call tree");
+    if (hidden)
+        buf_printf(&title, ", indented from depth %u", hidden);
+    draw_heading(b, PANE_TREE, y, COLS >= LEAST_FOR_TWO_SHARES ? "   Self  Total" : "  Total",
+                 buf_text(&title));
+    for (size_t i = scroll->top; i < end; i++) {
+        struct pen pen = pen_for_row(b, PANE_TREE, y, i);
+        draw_call(b, &pen, &rows[i], hidden);
+    }
+}
+
+/* Returns the lines that it took. */
+static int draw_zooms(const struct browser *b, int y)
+{
+    GUARD(buf_fini) struct buf zooms = {0};
+    for (size_t i = 1; i <= b->depth; i++) {
+        enum zoom_kind zoom = b->levels[i].zoom;
+        const struct function *function = function_at(b, b->levels[i].function);
+        if (zoom == ZOOM_NONE)
+            continue;
+        buf_join(&zooms, ", ",
+                 zoom == ZOOM_THREAD   ? "thread "
+                 : zoom == ZOOM_BINARY ? "binary "
+                                       : "");
+        buf_puts(&zooms, zoom == ZOOM_BINARY ? function->file : function->name);
+    }
+    if (!zooms.len)
+        return 0;
+    char part[64];
+    snprintf(part, sizeof part, ": %.1f%% of all, shown as 100%%",
+             percent_of(b->costs.period, b->whole));
+    struct pen pen = {&b->terminal, y, 0, COLS};
+    pen_put(&pen, INK_THREAD, "Zoomed to ");
+    put_fitted(&pen, INK_THREAD, buf_text(&zooms),
+               COLS < LEAST_FOR_BINARIES ? COLS : COLS - (int)strlen(part));
+    pen_put(&pen, INK_THREAD, part);
+    return 1;
+}
+
+static void draw_panes(struct browser *b, int y, int lines)
+{
+    if (lines < LEAST_FOR_TWO_PANES || b->one_pane) {
+        /* Where only one line is left, the row takes the place of its heading. */
+        int height = lines > 1 ? lines - 1 : 1;
+        if (browser_level(b)->pane == PANE_TREE)
+            draw_tree(b, y + lines - 1 - height, height);
+        else
+            draw_functions(b, y + lines - 1 - height, height);
+        return;
+    }
+    int gap = lines >= 2 * LEAST_FOR_TWO_PANES;
+    int rows = lines - 2 - 2 * gap;
+    int upper = rows * 2 / 5;
+    draw_functions(b, y + gap, upper);
+    draw_tree(b, y + 2 * gap + 1 + upper, rows - upper);
+}
+
+static void draw_keys(const struct browser *b, struct pen *pen)
+{
+    const char *const keys[][2] = {
+        {"q", "quit"},
+        {"?", "help"},
+        {b->depth ? "Esc" : NULL, "back"},
+        {b->feed->serve ? "p" : NULL, b->feed->paused ? "go on" : "pause"},
+        {b->feed->serve ? "r" : NULL, "reset"},
+        {"Tab", "pane"},
+        {"Enter", b->levels[b->depth].pane == PANE_TREE ? "expand" : "callers"},
+        {"/", "search"},
+        {"z", "zoom"},
+        {"s", "sort"},
+        {"t", "thread"},
+        {"d", "binary"},
+        {"i", "about"},
+    };
+    array_each(key, keys) {
+        if (!(*key)[0] || pen->x + (int)(strlen((*key)[0]) + 1 + strlen((*key)[1])) > COLS)
+            continue;
+        pen_put(pen, INK_STRONG, (*key)[0]);
+        pen->x++;
+        pen_put(pen, INK_FAINT, (*key)[1]);
+        pen->x += 2;
+    }
+}
+
+static void draw_foot(const struct browser *b)
+{
+    struct pen pen = {&b->terminal, LINES - 1, 0, COLS};
+    if (b->typing) {
+        pen_put(&pen, INK_STRONG, "/");
+        put_fitted(&pen, INK_PLAIN, buf_text(&b->query), COLS - 1);
+        pen_put(&pen, INK_CURSOR, " ");
+    } else if (b->message) {
+        pen_put(&pen, INK_WARNING, b->message);
+    } else if (b->page != PAGE_PROFILE) {
+        pen_put(&pen, INK_FAINT, "Up and Down scroll; any other key goes back");
+    } else {
+        draw_keys(b, &pen);
+    }
+}
+
+void browser_draw(struct browser *b)
+{
+    werase(stdscr);
+    int lines = LINES > 2 ? LINES - 1 : LINES;
+    if (b->page == PAGE_PROFILE) {
+        int y = text_draw_summary(b, LINES / 3);
+        y += lines - y > 2 ? draw_zooms(b, y) : 0;
+        draw_panes(b, y, lines - y);
+    } else {
+        text_draw_page(b, lines);
+    }
+    if (lines < LINES)
+        draw_foot(b);
+}

@@ -1,0 +1,39 @@
+/* Browsing a profile that changes while it is shown. */
+#pragma once
+
+#include "target/launch/signals.h"
+#include "views/browse/browse.h"
+
+enum {
+    FEED_FDS = 2
+};
+
+struct feed {
+    /*
+     * Called when a descriptor is ready or `due` has come. Only this may change the profile, whose
+     * functions must keep their indices; it returns 1 if it has.
+     */
+    int (*serve)(struct feed *feed, struct tally_error *err);
+    const struct signals *signals;
+    size_t most_functions; /* to list; 0 for all */
+
+    /* The feed keeps these up to date. */
+    int fds[FEED_FDS]; /* -1 if unused */
+    uint64_t due;      /* UINT64_MAX for never */
+    const char *status;
+    bool done; /* closes the browser */
+
+    /* And the browser these. */
+    bool paused; /* the profile must stay as it is */
+    bool reset;  /* asks the feed to drop its samples; the feed clears it */
+    int signal;  /* that closed it; 0 if none did */
+};
+
+/*
+ * Sleeps until the feed is to be served, which it returns; or until a signal, a change of the
+ * terminal's size, or input on `keys`, which may be -1.
+ */
+bool feed_wait(struct feed *feed, int keys, bool *hung_up);
+
+int browse_feed(const struct profile *profile, const struct browse_options *options,
+                struct feed *feed, struct tally_error *err);

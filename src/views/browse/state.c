@@ -1,0 +1,260 @@
+#include "views/browse/state.h"
+
+static void level_fini(struct level *level)
+{
+    vec_fini(&level->path);
+    map_fini(&level->choices.by_path);
+}
+
+static void drop_figures(struct browser *b)
+{
+    calls_fini(&b->tree);
+    costs_fini(&b->costs);
+    stack_table_fini(&b->zoomed.stacks);
+    b->costs = (struct costs){0};
+    b->zoomed = (struct profile){0};
+    b->listed = b->fitted = 0;
+}
+
+void browser_fini(struct browser *b)
+{
+    drop_figures(b);
+    for (size_t i = 0; i <= b->depth; i++)
+        level_fini(&b->levels[i]);
+    buf_fini(&b->query);
+    buf_fini(&b->last_query);
+}
+
+static int apply_zooms(struct browser *b, const struct profile **shown)
+{
+    *shown = b->profile;
+    for (size_t i = 0; i <= b->depth; i++) {
+        const struct level *level = &b->levels[i];
+        if (level->zoom == ZOOM_NONE)
+            continue;
+        struct stack_table kept = {0};
+        int rc = zoom_stacks(*shown, level->zoom, level->function, &kept);
+        stack_table_fini(&b->zoomed.stacks);
+        b->zoomed = *b->profile;
+        b->zoomed.stacks = kept;
+        *shown = &b->zoomed;
+        TRY(rc);
+    }
+    return 0;
+}
+
+static const struct cost *cost_of(const struct browser *b, uint32_t function)
+{
+    vec_each(row, &b->costs.rows)
+        if (row->function == function)
+            return row;
+    return NULL;
+}
+
+static uint64_t least_shown(const struct browser *b)
+{
+    return share_of(b->costs.period, b->options.percent_limit);
+}
+
+void browser_sort(struct browser *b)
+{
+    struct level *level = browser_level(b);
+    costs_sort(&b->costs, b->by_total);
+    size_t most = b->feed->most_functions ? b->feed->most_functions : SIZE_MAX;
+    uint64_t least = least_shown(b);
+    size_t cursor = level->chosen == NO_NODE ? 0 : level->scrolls[PANE_FUNCTIONS].cursor;
+    b->listed = 0;
+    vec_each(row, &b->costs.rows) {
+        if (b->listed == most || (b->by_total ? row->total : row->self) < least)
+            break;
+        cursor = row->function == level->chosen ? b->listed : cursor;
+        b->listed++;
+    }
+    level->scrolls[PANE_FUNCTIONS].cursor = min_u64(cursor, b->listed - (b->listed > 0));
+}
+
+int browser_build(struct browser *b)
+{
+    struct level *level = browser_level(b);
+    const struct profile *shown;
+    drop_figures(b);
+    TRY(apply_zooms(b, &shown));
+    TRY(costs_init(&b->costs, shown, b->options.event, NULL));
+    b->whole = profile_total(b->profile, b->options.event).period;
+    browser_sort(b);
+    bool of_one = level->zoom == ZOOM_NONE && level->function != NO_NODE;
+    const struct cost *row = of_one ? cost_of(b, level->function) : NULL;
+    b->tree = (struct calls){0};
+    if (row || !of_one)
+        calls_init(&b->tree, &b->costs, row, least_shown(b), &level->choices);
+    return b->tree.failed ? -ENOMEM : 0;
+}
+
+void browser_fit(struct browser *b, size_t height)
+{
+    struct level *level = browser_level(b);
+    struct calls *tree = &b->tree;
+    height = max_u64(height, 1);
+    if (b->fitted == height || !tree->items.len)
+        return;
+    b->fitted = height;
+    calls_fit(tree, level->choices.opening == OPEN_HOT ? height : 0);
+    uint32_t item = calls_follow(tree, &level->path);
+    calls_reveal(tree, item, false);
+    calls_list(tree);
+    level->scrolls[PANE_TREE].cursor = calls_row_of(tree, item);
+}
+
+size_t browser_length(const struct browser *b, enum pane pane)
+{
+    return pane == PANE_TREE ? b->tree.rows.len : b->listed;
+}
+
+int browser_select(struct browser *b, size_t row)
+{
+    struct level *level = browser_level(b);
+    size_t length = browser_length(b, level->pane);
+    if (!length)
+        return 0;
+    row = min_u64(row, length - 1);
+    level->scrolls[level->pane].cursor = row;
+    if (level->pane == PANE_TREE)
+        return calls_path_of(&b->tree, b->tree.rows.items[row].tail, &level->path);
+    level->chosen = b->costs.rows.items[row].function;
+    return 0;
+}
+
+uint32_t browser_selected(struct browser *b)
+{
+    const struct level *level = browser_level(b);
+    size_t cursor = level->scrolls[level->pane].cursor;
+    if (cursor >= browser_length(b, level->pane))
+        return NO_NODE;
+    if (level->pane == PANE_FUNCTIONS)
+        return b->costs.rows.items[cursor].function;
+    return calls_subject(&b->tree, &b->tree.rows.items[cursor])->function;
+}
+
+/* The root under which the function costs most. */
+static int busiest_thread(const struct browser *b, uint32_t function, uint32_t *thread)
+{
+    const struct stack_table *stacks = &b->costs.profile->stacks;
+    GUARD(arena_fini) struct arena arena = {0};
+    uint64_t *totals = arena_new(&arena, uint64_t, b->profile->functions.len);
+    struct {
+        uint32_t root;
+        bool inside;
+    } *ways = arena_alloc(&arena, stacks->nodes.len, sizeof *ways);
+    if (!totals || !ways)
+        return -ENOMEM;
+    *thread = NO_NODE;
+    for (size_t i = 0; i < stacks->nodes.len; i++) {
+        struct node node = stacks->nodes.items[i];
+        if (node.parent == NO_NODE)
+            ways[i].root = node.frame;
+        else
+            ways[i] = ways[node.parent];
+        if (ways[i].inside || node.frame != function)
+            continue;
+        ways[i].inside = true;
+        totals[ways[i].root] += b->costs.nodes[i].total;
+        if (*thread == NO_NODE || totals[ways[i].root] > totals[*thread])
+            *thread = ways[i].root;
+    }
+    return 0;
+}
+
+static int selected_thread(struct browser *b, uint32_t *function)
+{
+    const struct level *level = browser_level(b);
+    if (level->pane == PANE_TREE) {
+        const struct item *items = b->tree.items.items;
+        uint32_t at = b->tree.rows.items[level->scrolls[PANE_TREE].cursor].head;
+        while (items[at].parent)
+            at = items[at].parent;
+        if (b->profile->functions.items[items[at].branch.function].kind == FUNCTION_THREAD)
+            *function = items[at].branch.function;
+    }
+    return busiest_thread(b, *function, function);
+}
+
+int browser_enter(struct browser *b, enum zoom_kind zoom)
+{
+    uint32_t function = browser_selected(b);
+    if (function == NO_NODE)
+        return 0;
+    const struct function *selected = &b->profile->functions.items[function];
+    const struct level *from = browser_level(b);
+    if (zoom == ZOOM_BINARY && !*selected->path)
+        b->message = "this row has no binary";
+    else if (zoom == ZOOM_NONE && selected->kind == FUNCTION_THREAD)
+        b->message = "this row is a thread; t zooms to it";
+    else if (b->depth + 1 == MOST_LEVELS)
+        b->message = "no further step fits; Esc goes back";
+    if (b->message)
+        return 0;
+    if (selected->kind == FUNCTION_THREAD)
+        zoom = ZOOM_THREAD;
+    if (zoom == ZOOM_THREAD)
+        TRY(selected_thread(b, &function));
+    if (function == NO_NODE || (zoom == from->zoom && function == from->function))
+        return 0;
+    TRY(browser_select(b, from->scrolls[from->pane].cursor));
+    b->levels[++b->depth] =
+        (struct level){zoom, function, zoom == ZOOM_NONE ? PANE_TREE : from->pane,
+                       .chosen = zoom == ZOOM_NONE ? function : NO_NODE};
+    return browser_build(b);
+}
+
+int browser_back(struct browser *b)
+{
+    if (!b->depth)
+        return 0;
+    level_fini(&b->levels[b->depth--]);
+    return browser_build(b);
+}
+
+static int search_functions(struct browser *b, const bool *wanted, bool forward)
+{
+    size_t row = browser_level(b)->scrolls[PANE_FUNCTIONS].cursor;
+    for (size_t tries = 0; tries < b->listed; tries++) {
+        row = (row + (forward ? 1 : b->listed - 1)) % b->listed;
+        if (wanted[b->costs.rows.items[row].function])
+            return browser_select(b, row);
+    }
+    b->message = "no function here has such a name";
+    return 0;
+}
+
+static int search_tree(struct browser *b, const bool *wanted, bool forward)
+{
+    struct calls *tree = &b->tree;
+    size_t cursor = browser_level(b)->scrolls[PANE_TREE].cursor;
+    uint32_t item = calls_find(tree, tree->rows.items[cursor].tail, wanted, forward);
+    if (item == NO_ITEM) {
+        b->message = calls_is_spent(tree) ? "not found, but this tree is too large to search all"
+                                          : "no function here has such a name";
+        return 0;
+    }
+    calls_reveal(tree, item, true);
+    calls_list(tree);
+    return browser_select(b, calls_row_of(tree, item));
+}
+
+int browser_search(struct browser *b, bool forward)
+{
+    enum pane pane = browser_level(b)->pane;
+    if (!b->last_query.len || !browser_length(b, pane))
+        return 0;
+    GUARD(arena_fini) struct arena arena = {0};
+    bool *wanted = arena_new(&arena, bool, b->profile->functions.len);
+    if (!wanted)
+        return -ENOMEM;
+    bool any = false;
+    for (size_t i = 0; i < b->profile->functions.len; i++) {
+        wanted[i] = strcasestr(b->profile->functions.items[i].name, buf_text(&b->last_query));
+        any |= wanted[i];
+    }
+    return pane == PANE_TREE && any ? search_tree(b, wanted, forward)
+                                    : search_functions(b, wanted, forward);
+}

@@ -1,0 +1,54 @@
+/*
+ * The change of each function's cost between two profiles. Costs are absolute, so one function's
+ * gain does not pass for the others' loss, and functions are paired by name alone.
+ */
+#pragma once
+
+#include "io/table.h"
+#include "model/profile/profile.h"
+
+enum {
+    BEFORE,
+    AFTER,
+    SIDES
+};
+
+struct change {
+    const char *name;
+    const char *file; /* the later profile's, if it has the function */
+    bool in_kernel;
+    const char *brief; /* the name in text */
+    uint64_t periods[SIDES], samples[SIDES];
+    double noise; /* what sampling alone may make of no change at all */
+};
+
+/* Set the first three, and zero the rest. The profiles must outlast it. */
+struct diff {
+    const struct profile *profiles[SIDES];
+    uint32_t events[SIDES];
+    bool inclusive; /* of what a function called */
+    struct change whole;
+    VEC(struct change) changes; /* those beyond their noise first, and the largest first */
+    struct arena arena;
+    struct map by_name;
+};
+
+int diff_build(struct diff *diff);
+void diff_fini(struct diff *diff);
+
+static inline double change_size(const struct change *change)
+{
+    uint64_t before = change->periods[BEFORE];
+    uint64_t after = change->periods[AFTER];
+    return after >= before ? (double)(after - before) : -(double)(before - after);
+}
+
+static inline bool change_is_real(const struct change *change)
+{
+    return __builtin_fabs(change_size(change)) > change->noise;
+}
+
+/* Leaves out what is within its noise and has less than `percent_limit` of either profile. */
+void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
+               struct buf *out);
+void diff_json(const struct diff *diff, struct buf *out);

@@ -1,0 +1,4 @@
+command_sources += files(
+  'diff.c',
+  'print.c',
+)

@@ -1,0 +1,12 @@
+/*
+ * A profile in other tools' formats. Each takes in every event, with the one given as its default,
+ * and returns -EFBIG if there are several and they pass LIMIT_REPORT.
+ */
+#pragma once
+
+#include "model/profile/profile.h"
+
+/* The profile needs KEEP_THREADS. */
+int export_pprof(const struct profile *profile, uint32_t event, struct buf *out);
+/* The profile needs KEEP_THREADS and KEEP_MOMENTS. */
+int export_firefox(const struct profile *profile, uint32_t event, struct buf *out);

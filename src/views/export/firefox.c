@@ -1,0 +1,257 @@
+/*
+ * The Firefox Profiler's processed format, which alone of its two has weights. The profiler
+ * upgrades this version as it loads it. A track is one thread's samples of one event.
+ */
+#include "model/profile/summary.h"
+#include "views/export/export.h"
+#include "views/export/firefox_tables.h"
+
+enum {
+    PROCESSED_VERSION = 48,
+    GECKO_VERSION = 30, /* the one that went with it */
+};
+
+struct track {
+    const struct function *thread;
+    uint32_t event;
+    uint32_t first, last; /* of its moments */
+    uint32_t repeat;      /* how many earlier tracks have its tid */
+};
+
+struct exporter {
+    const struct profile *profile;
+    uint32_t event;
+    struct json json;
+    struct arena arena;
+    VEC(struct track) tracks;
+    uint32_t *next;         /* for each moment, the next of its track */
+    struct map main_tracks; /* by pid */
+    struct strings libs;    /* their paths */
+    bool several_events;
+};
+
+static double milliseconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / NS_PER_MS;
+}
+
+/* The profiler's graph of activity, and its choice of the threads to show, come from these. */
+static void put_cpu_times(struct exporter *e, const struct track *track)
+{
+    json_open_array(&e->json, "threadCPUDelta", JSON_FLAT);
+    for (uint32_t i = track->first; i != NONE; i = e->next[i]) {
+        const struct timed_sample *moment = &e->profile->moments.items[i];
+        bool on_cpu = e->profile->events.items[moment->event].role <= ROLE_ON_CPU;
+        json_put_u64(&e->json, NULL, on_cpu ? moment->period : 0);
+    }
+    json_close_array(&e->json);
+}
+
+static void put_samples(struct exporter *e, const struct firefox_tables *t,
+                        const struct track *track, size_t count)
+{
+    const struct timed_sample *moments = e->profile->moments.items;
+    uint64_t start = e->profile->first_time;
+    bool is_time = e->profile->events.items[track->event].is_time;
+    struct json *json = &e->json;
+    firefox_open_table(json, "samples", count);
+    json_put_string(json, "weightType", is_time ? "tracing-ms" : "samples");
+    json_open_array(json, "stack", JSON_FLAT);
+    for (uint32_t i = track->first; i != NONE; i = e->next[i])
+        firefox_put_index(json, map_get(&t->by_node, moments[i].node));
+    json_close_array(json);
+    json_open_array(json, "time", JSON_FLAT);
+    uint64_t time = start; /* the profiler bisects, so a damaged file's times must not go back */
+    for (uint32_t i = track->first; i != NONE; i = e->next[i]) {
+        time = max_u64(time, moments[i].time);
+        json_put_double(json, NULL, milliseconds(time - start));
+    }
+    json_close_array(json);
+    json_open_array(json, "weight", JSON_FLAT);
+    for (uint32_t i = track->first; i != NONE; i = e->next[i])
+        if (is_time)
+            json_put_double(json, NULL, milliseconds(moments[i].period));
+        else
+            json_put_u64(json, NULL, moments[i].period);
+    json_close_array(json);
+    if (is_time)
+        put_cpu_times(e, track);
+    json_close_object(json);
+}
+
+static void put_identity(struct exporter *e, const struct track *track)
+{
+    const struct function *thread = track->thread;
+    uint32_t main_index = map_get(&e->main_tracks, (uint32_t)thread->pid);
+    const struct track *main = main_index == MAP_NONE ? NULL : &e->tracks.items[main_index];
+    struct json *json = &e->json;
+    json_put_string(json, "name",
+                    e->several_events ? arena_printf(&e->arena, "%s (%s)", thread->name,
+                                                     profile_event_name(e->profile, track->event))
+                                      : thread->name);
+    if (main)
+        json_put_string(json, "processName", main->thread->name);
+    json_put_bool(json, "isMainThread", main == track);
+    json_put_string(json, "pid", arena_printf(&e->arena, "%d", thread->pid));
+    if (track->repeat)
+        json_put_string(json, "tid", arena_printf(&e->arena, "%d.%u", thread->tid, track->repeat));
+    else
+        json_put_int(json, "tid", thread->tid);
+    json_put_string(json, "processType", "default");
+    json_put_u64(json, "processStartupTime", 0);
+    json_put_string(json, "processShutdownTime", NULL);
+    json_put_u64(json, "registerTime", 0);
+    json_put_string(json, "unregisterTime", NULL);
+}
+
+static int put_track(struct exporter *e, const struct track *track)
+{
+    GUARD(firefox_tables_fini) struct firefox_tables t = {e->profile, &e->libs};
+    size_t count = 0;
+    for (uint32_t i = track->first; i != NONE; i = e->next[i], count++)
+        TRY(firefox_add_stack(&t, e->profile->moments.items[i].node));
+    json_open_object(&e->json, NULL, JSON_LINES);
+    put_identity(e, track);
+    put_samples(e, &t, track, count);
+    TRY(firefox_put_tables(&e->json, &t));
+    json_close_object(&e->json);
+    return 0;
+}
+
+/* A process shows one main thread: the one of the chosen event, under its last name. */
+static int add_track(struct exporter *e, struct map *repeats, struct track track)
+{
+    uint32_t pid = (uint32_t)track.thread->pid;
+    uint32_t tid = (uint32_t)track.thread->tid;
+    track.repeat = map_get(repeats, tid) + 1; /* MAP_NONE wraps to 0 */
+    TRY(map_put(repeats, tid, track.repeat));
+    if (pid == tid && (track.event == e->event || map_get(&e->main_tracks, pid) == MAP_NONE))
+        TRY(map_put(&e->main_tracks, pid, (uint32_t)e->tracks.len));
+    e->several_events |= track.event != e->event;
+    return vec_push(&e->tracks, track);
+}
+
+static int find_tracks(struct exporter *e)
+{
+    const struct profile *profile = e->profile;
+    const struct node *nodes = profile->stacks.nodes.items;
+    GUARD(map_fini) struct map index = {0};
+    GUARD(map_fini) struct map repeats = {0};
+    uint32_t *roots = arena_new(&e->arena, uint32_t, profile->stacks.nodes.len + 1);
+    e->next = arena_new(&e->arena, uint32_t, profile->moments.len + 1);
+    if (!roots || !e->next)
+        return -ENOMEM;
+    for (size_t i = 0; i < profile->stacks.nodes.len; i++)
+        roots[i] = nodes[i].parent == NO_NODE ? nodes[i].frame : roots[nodes[i].parent];
+    bool is_wall = profile_is_wall(profile);
+    for (uint32_t i = 0; i < profile->moments.len; i++) {
+        uint32_t root = roots[profile->moments.items[i].node];
+        uint32_t event = is_wall ? 0 : profile->moments.items[i].event;
+        uint64_t key = (uint64_t)event << 32 | root;
+        uint32_t found = map_get(&index, key);
+        e->next[i] = NONE;
+        if (found == MAP_NONE) {
+            TRY(map_put(&index, key, (uint32_t)e->tracks.len));
+            TRY(add_track(e, &repeats,
+                          (struct track){&profile->functions.items[root], event, i, i}));
+        } else {
+            e->next[e->tracks.items[found].last] = i;
+            e->tracks.items[found].last = i;
+        }
+    }
+    return 0;
+}
+
+static void put_remark(struct json *json, const char *label, const char *text)
+{
+    json_open_object(json, NULL, JSON_FLAT);
+    json_put_string(json, "label", label);
+    json_put_string(json, "format", "string");
+    json_put_string(json, "value", text);
+    json_close_object(json);
+}
+
+/* The profiler shows these in its panel of information. */
+static void put_remarks(struct exporter *e)
+{
+    GUARD(buf_fini) struct buf trust = {0};
+    struct json *json = &e->json;
+    if (e->event < e->profile->events.len)
+        summary_trust(e->profile, e->event, &trust);
+    json_open_array(json, "extra", JSON_LINES);
+    json_open_object(json, NULL, JSON_LINES);
+    json_put_string(json, "label", "tally");
+    json_open_array(json, "entries", JSON_LINES);
+    put_remark(json, "Trust", buf_text(&trust));
+    vec_each(note, &e->profile->notes.lines)
+        put_remark(json, "Note", *note);
+    if (e->profile->damage)
+        put_remark(json, "Warning", e->profile->damage);
+    json_close_array(json);
+    json_close_object(json);
+    json_close_array(json);
+}
+
+static void put_meta(struct exporter *e)
+{
+    const struct profile *profile = e->profile;
+    const struct event_total *total =
+        e->event < profile->events.len ? &profile->events.items[e->event] : NULL;
+    uint64_t interval =
+        total && total->is_time && total->samples ? total->period / total->samples : 0;
+    struct json *json = &e->json;
+    json_open_object(json, "meta", JSON_LINES);
+    json_put_u64(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+    json_put_u64(json, "version", GECKO_VERSION);
+    json_put_string(json, "product", profile->command[0] ? profile->command : "tally");
+    json_put_string(json, "importedFrom", "tally " TALLY_VERSION);
+    json_put_string(json, "oscpu", arena_printf(&e->arena, "Linux %s", profile->release));
+    json_put_string(json, "abi", profile->arch);
+    json_put_double(json, "interval", interval ? milliseconds(interval) : 1);
+    json_put_u64(json, "startTime", 0);
+    json_put_u64(json, "processType", 0);
+    json_put_u64(json, "stackwalk", 1);
+    json_put_bool(json, "symbolicated", true);
+    json_put_bool(json, "symbolicationNotSupported", true);
+    json_put_bool(json, "usesOnlyOneStackType", true);
+    json_put_bool(json, "sourceCodeIsNotOnSearchfox", true);
+    json_open_object(json, "sampleUnits", JSON_FLAT);
+    json_put_string(json, "time", "ms");
+    json_put_string(json, "eventDelay", "ms");
+    json_put_string(json, "threadCPUDelta", "ns");
+    json_close_object(json);
+    firefox_put_constant(json, "markerSchema", "", 0);
+    firefox_put_categories(json);
+    put_remarks(e);
+    if (e->several_events) {
+        json_open_array(json, "initialVisibleThreads", JSON_FLAT);
+        for (uint32_t i = 0; i < e->tracks.len; i++)
+            if (e->tracks.items[i].event == e->event)
+                firefox_put_index(json, i);
+        json_close_array(json);
+    }
+    json_close_object(json);
+}
+
+static void exporter_fini(struct exporter *e)
+{
+    arena_fini(&e->arena);
+    vec_fini(&e->tracks);
+    map_fini(&e->main_tracks);
+    strings_fini(&e->libs);
+}
+
+int export_firefox(const struct profile *profile, uint32_t event, struct buf *out)
+{
+    GUARD(exporter_fini) struct exporter e = {profile, event, {out}};
+    TRY(find_tracks(&e));
+    json_open_object(&e.json, NULL, JSON_LINES);
+    put_meta(&e);
+    json_open_array(&e.json, "threads", JSON_LINES);
+    vec_each(track, &e.tracks)
+        TRY(e.several_events && out->len > LIMIT_REPORT ? -EFBIG : put_track(&e, track));
+    json_close_array(&e.json);
+    firefox_put_libs(&e.json, &e.libs, profile->arch);
+    json_close_object(&e.json);
+    return out->failed || e.arena.failed || e.libs.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,258 @@
+#include "views/export/firefox_tables.h"
+
+#include <stdio.h>
+
+enum category {
+    CATEGORY_OTHER,
+    CATEGORY_USER,
+    CATEGORY_KERNEL,
+    CATEGORY_WAITING,
+    CATEGORY_PREEMPTED,
+};
+
+/* Every column that is not constant is a uint32_t of a row. */
+struct stack_row {
+    uint32_t prefix, frame, category;
+};
+
+struct frame_row {
+    uint32_t func, category, line;
+};
+
+struct func_row {
+    uint32_t name, resource, file;
+};
+
+struct resource_row {
+    uint32_t lib, name;
+};
+
+void firefox_tables_fini(struct firefox_tables *t)
+{
+    strings_fini(&t->strings);
+    map_fini(&t->by_node);
+    map_fini(&t->by_function);
+    map_fini(&t->by_name);
+    map_fini(&t->by_lib);
+    vec_fini(&t->stacks);
+    vec_fini(&t->frames);
+    vec_fini(&t->funcs);
+    vec_fini(&t->resources);
+    vec_fini(&t->path);
+}
+
+static enum category category_of(const struct function *function)
+{
+    if (function->kind == FUNCTION_CODE)
+        return function->in_kernel ? CATEGORY_KERNEL : CATEGORY_USER;
+    if (streq(function->name, "[waiting]"))
+        return CATEGORY_WAITING;
+    return streq(function->name, "[preempted]") ? CATEGORY_PREEMPTED : CATEGORY_OTHER;
+}
+
+static int find_resource(struct firefox_tables *t, const struct function *function, uint32_t *row)
+{
+    *row = NONE;
+    if (!function->path[0])
+        return 0;
+    uint32_t lib = strings_intern(t->libs, function->path);
+    if ((*row = map_get(&t->by_lib, lib)) != MAP_NONE)
+        return 0;
+    *row = (uint32_t)t->resources.len;
+    TRY(vec_push(&t->resources,
+                 (struct resource_row){lib, strings_intern(&t->strings, function->file)}));
+    return map_put(&t->by_lib, lib, *row);
+}
+
+/* A profile may have a function for each source line; here those are frames of one function. */
+static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
+{
+    if ((*row = map_get(&t->by_function, index)) != MAP_NONE)
+        return 0;
+    const struct function *function = &t->profile->functions.items[index];
+    struct func_row func = {
+        .name = strings_intern(&t->strings, function->name),
+        .file = function->source ? strings_intern(&t->strings, function->source) : NONE,
+    };
+    TRY(find_resource(t, function, &func.resource));
+    uint64_t key = (uint64_t)func.name << 32 | func.resource;
+    struct frame_row frame = {map_get(&t->by_name, key), category_of(function), NONE};
+    if (frame.func == MAP_NONE) {
+        frame.func = (uint32_t)t->funcs.len;
+        TRY(vec_push(&t->funcs, func));
+        TRY(map_put(&t->by_name, key, frame.func));
+    }
+    /* A function has one file, so a line of another would point at the wrong text. */
+    if (function->line && t->funcs.items[frame.func].file == func.file)
+        frame.line = function->line;
+    *row = (uint32_t)t->frames.len;
+    TRY(vec_push(&t->frames, frame));
+    return map_put(&t->by_function, index, *row);
+}
+
+/* Parents come first. The root is the thread, which is no frame. */
+int firefox_add_stack(struct firefox_tables *t, uint32_t node)
+{
+    const struct node *nodes = t->profile->stacks.nodes.items;
+    for (; nodes[node].parent != NO_NODE && map_get(&t->by_node, node) == MAP_NONE;
+         node = nodes[node].parent)
+        TRY(vec_push(&t->path, node));
+    while (t->path.len) {
+        node = t->path.items[--t->path.len];
+        struct stack_row stack = {
+            .prefix = map_get(&t->by_node, nodes[node].parent),
+            .category = category_of(&t->profile->functions.items[nodes[node].frame]),
+        };
+        TRY(find_frame(t, nodes[node].frame, &stack.frame));
+        TRY(map_put(&t->by_node, node, (uint32_t)t->stacks.len));
+        TRY(vec_push(&t->stacks, stack));
+    }
+    return 0;
+}
+
+void firefox_put_index(struct json *json, uint32_t index)
+{
+    if (index == NONE)
+        json_put_string(json, NULL, NULL);
+    else
+        json_put_u64(json, NULL, index);
+}
+
+#define put_column(json, key, rows, member)       \
+    do {                                          \
+        json_open_array(json, key, JSON_FLAT);    \
+        vec_each(row, rows)                       \
+            firefox_put_index(json, row->member); \
+        json_close_array(json);                   \
+    } while (0)
+
+void firefox_put_constant(struct json *json, const char *key, const char *value, size_t count)
+{
+    json_open_array(json, key, JSON_FLAT);
+    for (size_t i = 0; i < count; i++) {
+        buf_puts(json->out, i ? "," : "");
+        buf_puts(json->out, value);
+    }
+    json_close_array(json);
+}
+
+void firefox_open_table(struct json *json, const char *key, size_t length)
+{
+    json_open_object(json, key, JSON_FLAT);
+    json_put_u64(json, "length", length);
+}
+
+/* The same for several columns, whose keys have spaces between them. */
+static void put_constants(struct json *json, const char *keys, const char *value, size_t count)
+{
+    for (size_t len; (len = strcspn(keys, " ")); keys += len + (keys[len] == ' ')) {
+        char key[32];
+        snprintf(key, sizeof key, "%.*s", (int)len, keys);
+        firefox_put_constant(json, key, value, count);
+    }
+}
+
+static void put_stacks(struct json *json, const struct firefox_tables *t)
+{
+    firefox_open_table(json, "stackTable", t->stacks.len);
+    put_column(json, "prefix", &t->stacks, prefix);
+    put_column(json, "frame", &t->stacks, frame);
+    put_column(json, "category", &t->stacks, category);
+    firefox_put_constant(json, "subcategory", "0", t->stacks.len);
+    json_close_object(json);
+}
+
+static void put_frames(struct json *json, const struct firefox_tables *t)
+{
+    size_t count = t->frames.len;
+    firefox_open_table(json, "frameTable", count);
+    put_column(json, "func", &t->frames, func);
+    put_column(json, "category", &t->frames, category);
+    put_column(json, "line", &t->frames, line);
+    firefox_put_constant(json, "address", "-1", count);
+    put_constants(json, "inlineDepth subcategory", "0", count);
+    put_constants(json, "nativeSymbol innerWindowID implementation column", "null", count);
+    json_close_object(json);
+}
+
+static void put_functions(struct json *json, const struct firefox_tables *t)
+{
+    firefox_open_table(json, "funcTable", t->funcs.len);
+    put_column(json, "name", &t->funcs, name);
+    put_column(json, "fileName", &t->funcs, file);
+    json_open_array(json, "resource", JSON_FLAT);
+    vec_each(func, &t->funcs)
+        json_put_int(json, NULL, (int32_t)func->resource); /* here none is -1 */
+    json_close_array(json);
+    put_constants(json, "isJS relevantForJS", "false", t->funcs.len);
+    put_constants(json, "lineNumber columnNumber", "null", t->funcs.len);
+    json_close_object(json);
+}
+
+static void put_resources(struct json *json, const struct firefox_tables *t)
+{
+    firefox_open_table(json, "resourceTable", t->resources.len);
+    put_column(json, "lib", &t->resources, lib);
+    put_column(json, "name", &t->resources, name);
+    firefox_put_constant(json, "host", "null", t->resources.len);
+    firefox_put_constant(json, "type", "1", t->resources.len); /* a library */
+    json_close_object(json);
+}
+
+static void put_empty_table(struct json *json, const char *key, const char *columns)
+{
+    firefox_open_table(json, key, 0);
+    put_constants(json, columns, "", 0);
+    json_close_object(json);
+}
+
+int firefox_put_tables(struct json *json, const struct firefox_tables *t)
+{
+    put_stacks(json, t);
+    put_frames(json, t);
+    put_functions(json, t);
+    put_resources(json, t);
+    put_empty_table(json, "markers", "data name startTime endTime phase category");
+    put_empty_table(json, "nativeSymbols", "libIndex address name functionSize");
+    firefox_put_constant(json, "pausedRanges", "", 0);
+    json_put_strings(json, "stringArray", &t->strings.texts);
+    return t->strings.failed ? -ENOMEM : 0;
+}
+
+void firefox_put_categories(struct json *json)
+{
+    static const char categories[][2][12] = {
+        [CATEGORY_OTHER] = {"Other", "grey"},
+        [CATEGORY_USER] = {"User", "yellow"},
+        [CATEGORY_KERNEL] = {"Kernel", "orange"},
+        [CATEGORY_WAITING] = {"Waiting", "transparent"},
+        [CATEGORY_PREEMPTED] = {"Preempted", "red"},
+    };
+    json_open_array(json, "categories", JSON_LINES);
+    array_each(category, categories) {
+        json_open_object(json, NULL, JSON_FLAT);
+        json_put_string(json, "name", (*category)[0]);
+        json_put_string(json, "color", (*category)[1]);
+        firefox_put_constant(json, "subcategories", "\"Other\"", 1);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void firefox_put_libs(struct json *json, const struct strings *libs, const char *arch)
+{
+    json_open_array(json, "libs", JSON_LINES);
+    vec_each(path, &libs->texts) {
+        const char *slash = strrchr(*path, '/');
+        json_open_object(json, NULL, JSON_FLAT);
+        json_put_string(json, "name", slash ? slash + 1 : *path);
+        json_put_string(json, "debugName", slash ? slash + 1 : *path);
+        json_put_string(json, "path", *path);
+        json_put_string(json, "debugPath", *path);
+        json_put_string(json, "arch", arch);
+        json_put_string(json, "breakpadId", "");
+        json_put_string(json, "codeId", NULL);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}

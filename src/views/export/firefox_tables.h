@@ -1,0 +1,38 @@
+/* The tables in which the Firefox Profiler keeps a track's stacks, and the lists that they refer
+ * to. */
+#pragma once
+
+#include "base/json.h"
+#include "model/profile/profile.h"
+#include "views/export/strings.h"
+
+#define NONE UINT32_MAX
+
+/* Set the first two, and zero the rest. */
+struct firefox_tables {
+    const struct profile *profile;
+    struct strings *libs; /* their paths, which all tracks share */
+    struct strings strings;
+    struct map by_node, by_function, by_name, by_lib;
+    VEC(struct stack_row) stacks;
+    VEC(struct frame_row) frames;
+    VEC(struct func_row) funcs;
+    VEC(struct resource_row) resources;
+    VEC(uint32_t) path; /* nodes that wait for their parents */
+};
+
+void firefox_tables_fini(struct firefox_tables *t);
+/* Adds one of the profile's stacks. `by_node` then has its row, or none if it has only its thread.
+ */
+int firefox_add_stack(struct firefox_tables *t, uint32_t node);
+/* As members of a track. */
+int firefox_put_tables(struct json *json, const struct firefox_tables *t);
+void firefox_put_categories(struct json *json);
+void firefox_put_libs(struct json *json, const struct strings *libs, const char *arch);
+
+/* An object of columns, which the caller closes. */
+void firefox_open_table(struct json *json, const char *key, size_t length);
+/* NONE is null. */
+void firefox_put_index(struct json *json, uint32_t index);
+/* A column that holds one JSON value throughout. */
+void firefox_put_constant(struct json *json, const char *key, const char *value, size_t count);

@@ -1,0 +1,7 @@
+subdir('annotate')
+subdir('browse')
+subdir('diff')
+subdir('export')
+subdir('picture')
+subdir('report')
+subdir('script')

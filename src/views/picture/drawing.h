@@ -1,0 +1,41 @@
+/*
+ * An SVG document, written from the top down: lines of text, a legend and flame graphs. It has no
+ * script, and every text given here is escaped. Colours are 0xRRGGBB.
+ */
+#pragma once
+
+#include "views/picture/layout.h"
+
+/* Set `flame`, zero the rest. */
+struct drawing {
+    const struct flame *flame;
+    struct buf body;
+    unsigned y;
+    bool has_narrow, has_spires;
+};
+
+struct swatch {
+    uint32_t colour;
+    char meaning[16];
+};
+
+/* Gives a frame's colour, and adds to its tooltip what follows the name. */
+typedef uint32_t describe_frame(const void *context, uint32_t node, struct buf *tip);
+
+enum line_style {
+    LINE_TITLE,
+    LINE_HEADING,
+    LINE_PLAIN,
+    LINE_WARNING,
+};
+
+/* The least period that gets a frame of its own, if `whole` spans the page. */
+uint64_t drawing_least(uint64_t whole);
+
+/* Long text is wrapped. */
+void drawing_line(struct drawing *drawing, enum line_style style, const char *text);
+void drawing_legend(struct drawing *drawing, const struct swatch *swatches, size_t count);
+void drawing_graph(struct drawing *drawing, const char *id, const struct layout *layout,
+                   uint64_t whole, describe_frame *describe, const void *context);
+int drawing_finish(struct drawing *drawing, struct buf *out);
+void drawing_fini(struct drawing *drawing);

@@ -1,0 +1,75 @@
+#include "views/picture/flame.h"
+
+static const struct function top = {.name = "all", .file = "", .kind = FUNCTION_THREAD};
+
+enum frame_kind frame_kind_of(const struct function *function)
+{
+    if (function->kind == FUNCTION_THREAD)
+        return FRAME_THREAD;
+    if (function->kind == FUNCTION_MARK)
+        return streq(function->name, "[waiting]")     ? FRAME_WAITING
+               : streq(function->name, "[preempted]") ? FRAME_PREEMPTED
+                                                      : FRAME_CUT;
+    return function->in_kernel ? FRAME_KERNEL : function->unnamed ? FRAME_UNNAMED : FRAME_CODE;
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+    static const char names[][10] = {"code", "kernel",  "unnamed",  "thread",
+                                     "cut",  "waiting", "preempted"};
+    return names[kind];
+}
+
+static bool same_label(const struct flame *flame, const struct function *a,
+                       const struct function *b)
+{
+    return frame_kind_of(a) == frame_kind_of(b) && streq(a->name, b->name) &&
+           (flame->by_name || streq(a->file, b->file));
+}
+
+static int intern_label(struct flame *flame, const struct function *function, uint32_t *label)
+{
+    uint64_t key = hash_text(function->name);
+    if (!flame->by_name)
+        key = hash_bytes(key, function->file, strlen(function->file));
+    for (; (*label = map_get(&flame->label_index, key)) != MAP_NONE; key++)
+        if (same_label(flame, flame->labels.items[*label], function))
+            return 0;
+    *label = (uint32_t)flame->labels.len;
+    TRY(vec_push(&flame->labels, function));
+    return map_put(&flame->label_index, key, *label);
+}
+
+int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **places)
+{
+    if (!flame->labels.len) {
+        uint32_t first;
+        TRY(vec_push(&flame->labels, &top));
+        TRY(stack_intern(&flame->stacks, NO_NODE, FLAME_TOP, &first));
+    }
+    uint32_t *labels = arena_new(&flame->arena, uint32_t, profile->functions.len + 1);
+    uint32_t *nodes = arena_new(&flame->arena, uint32_t, profile->stacks.nodes.len + 1);
+    if (!labels || !nodes)
+        return -ENOMEM;
+    for (size_t i = 0; i < profile->functions.len; i++)
+        TRY(intern_label(flame, &profile->functions.items[i], &labels[i]));
+    for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
+        struct node node = profile->stacks.nodes.items[i];
+        bool is_root = node.parent == NO_NODE;
+        if (is_root && flame->by_name)
+            nodes[i] = FLAME_TOP;
+        else
+            TRY(stack_intern(&flame->stacks, is_root ? FLAME_TOP : nodes[node.parent],
+                             labels[node.frame], &nodes[i]));
+    }
+    *places = nodes;
+    return 0;
+}
+
+void flame_fini(struct flame *flame)
+{
+    vec_fini(&flame->labels);
+    map_fini(&flame->label_index);
+    stack_table_fini(&flame->stacks);
+    arena_fini(&flame->arena);
+}

@@ -1,0 +1,38 @@
+/*
+ * The tree that a picture shows: the stacks of one or more profiles under one top, with the threads
+ * of one name merged. It borrows the profiles' functions. A zeroed struct is empty.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "model/profile/profile.h"
+
+#define FLAME_TOP 0 /* the first node, and its label */
+
+/* What a frame's colour tells. */
+enum frame_kind {
+    FRAME_CODE,
+    FRAME_KERNEL,
+    FRAME_UNNAMED,
+    FRAME_THREAD,
+    FRAME_CUT,
+    FRAME_WAITING,
+    FRAME_PREEMPTED,
+};
+
+struct flame {
+    struct arena arena;
+    /* Set before adding, to pair two programs: files and the names of threads then do not count. */
+    bool by_name;
+    VEC(const struct function *) labels;
+    struct map label_index;
+    struct stack_table stacks; /* its frames are indices in `labels` */
+};
+
+/* Adds every stack, without weights. `places` gives the flame's node for each of the profile's. */
+int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **places);
+void flame_fini(struct flame *flame);
+
+enum frame_kind frame_kind_of(const struct function *function);
+/* "kernel", as the page's scripts and style sheet spell it. */
+const char *frame_kind_name(enum frame_kind kind);

@@ -1,0 +1,207 @@
+/* The page of page/, with a profile as its data. page/data.js reads what this writes. */
+#include "base/embedded.h"
+#include "base/escape.h"
+#include "base/json.h"
+#include "model/profile/summary.h"
+#include "views/picture/flame.h"
+#include "views/picture/picture.h"
+
+extern const char picture_files[];
+
+#define DATA_MARK "@PROFILE@"
+
+struct page {
+    const struct profile *profile;
+    struct flame flame;
+    const uint32_t *places;
+    uint32_t *threads; /* for each of the profile's nodes, its place in the list of threads */
+    struct buf data, visible, text;
+    struct json json;
+};
+
+static void page_fini(struct page *page)
+{
+    flame_fini(&page->flame);
+    buf_fini(&page->data);
+    buf_fini(&page->visible);
+    buf_fini(&page->text);
+}
+
+/* Control characters and bad bytes read as they do on a terminal, where HTML would hide them. */
+static void put_visible(struct page *page, const char *key, const char *text)
+{
+    escape_terminal(&page->visible, text);
+    json_put_string(&page->json, key, buf_text(&page->visible));
+    page->data.failed |= page->visible.failed;
+    buf_clear(&page->visible);
+}
+
+/* Writes what has gathered in `text`, and empties it. */
+static void put_gathered(struct page *page, const char *key)
+{
+    put_visible(page, key, buf_text(&page->text));
+    page->data.failed |= page->text.failed;
+    buf_clear(&page->text);
+}
+
+static void put_list(struct page *page, const char *key, const string_vec *texts)
+{
+    json_open_array(&page->json, key, JSON_FLAT);
+    vec_each(text, texts)
+        put_visible(page, NULL, *text);
+    json_close_array(&page->json);
+}
+
+/* Five bits a letter, the lowest first. Only a number's last letter is from the first half. */
+static void pack(struct buf *out, uint64_t number)
+{
+    static const char letters[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (; number >= 32; number >>= 5)
+        buf_putc(out, letters[32 + number % 32]);
+    buf_putc(out, letters[number]);
+}
+
+static void put_origin(struct page *page)
+{
+    const struct profile *profile = page->profile;
+    summary_origin(profile, &page->text);
+    put_gathered(page, "origin");
+    put_visible(page, "damage", profile->damage ? profile->damage : "");
+    put_list(page, "notes", &profile->notes.lines);
+    put_list(page, "header", &profile->header);
+}
+
+static void put_view(struct page *page, uint32_t event)
+{
+    const struct profile *profile = page->profile;
+    struct json *json = &page->json;
+    json_open_object(json, NULL, JSON_FLAT);
+    json_put_u64(json, "event", event);
+    put_visible(page, "name", profile_event_name(profile, event));
+    json_put_bool(json, "isTime", profile->events.items[event].is_time);
+    json_put_bool(json, "isWall", profile_is_wall(profile));
+    summary_event(profile, event, &page->text);
+    put_gathered(page, "summary");
+    summary_trust(profile, event, &page->text);
+    put_gathered(page, "trust");
+    json_close_object(json);
+}
+
+/* One for each event that can be chosen. */
+static void put_views(struct page *page, uint32_t opened)
+{
+    const struct profile *profile = page->profile;
+    json_put_u64(&page->json, "opened", opened);
+    json_open_array(&page->json, "views", JSON_FLAT);
+    for (uint32_t event = 0; (event = profile_next_event(profile, event)) < profile->events.len;)
+        put_view(page, event++);
+    json_close_array(&page->json);
+}
+
+/* Each is [name, file, kind]. */
+static void put_functions(struct page *page)
+{
+    json_open_array(&page->json, "functions", JSON_FLAT);
+    vec_each(label, &page->flame.labels) {
+        json_open_array(&page->json, NULL, JSON_FLAT);
+        put_visible(page, NULL, (*label)->name);
+        put_visible(page, NULL, (*label)->file);
+        json_put_string(&page->json, NULL, frame_kind_name(frame_kind_of(*label)));
+        json_close_array(&page->json);
+    }
+    json_close_array(&page->json);
+}
+
+/* Each is [name, pid, tid]. */
+static void put_threads(struct page *page)
+{
+    const struct profile *profile = page->profile;
+    uint32_t count = 0;
+    json_open_array(&page->json, "threads", JSON_FLAT);
+    for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
+        struct node node = profile->stacks.nodes.items[i];
+        page->threads[i] = node.parent == NO_NODE ? count++ : page->threads[node.parent];
+        if (node.parent != NO_NODE)
+            continue;
+        const struct function *root = &profile->functions.items[node.frame];
+        json_open_array(&page->json, NULL, JSON_FLAT);
+        put_visible(page, NULL, root->name);
+        json_put_int(&page->json, NULL, root->pid);
+        json_put_int(&page->json, NULL, root->tid);
+        json_close_array(&page->json);
+    }
+    json_close_array(&page->json);
+}
+
+/* For each but the top: how far back its parent is, and its function. */
+static void put_nodes(struct page *page)
+{
+    const struct stack_table *stacks = &page->flame.stacks;
+    for (size_t i = 1; i < stacks->nodes.len; i++) {
+        pack(&page->text, i - stacks->nodes.items[i].parent);
+        pack(&page->text, stacks->nodes.items[i].frame);
+    }
+    json_put_u64(&page->json, "nodeCount", stacks->nodes.len);
+    put_gathered(page, "nodes");
+}
+
+/* For each: time since the last, event, thread, node, and period + 1 or 0 if it is the last's. */
+static void put_samples(struct page *page)
+{
+    const struct profile *profile = page->profile;
+    uint64_t time = profile->moments.len ? profile->moments.items->time : 0;
+    uint64_t period = 0;
+    vec_each(moment, &profile->moments) {
+        /* A damaged file's times may go back. */
+        pack(&page->text, max_u64(moment->time, time) - time);
+        pack(&page->text, moment->event);
+        pack(&page->text, page->threads[moment->node]);
+        pack(&page->text, page->places[moment->node]);
+        pack(&page->text,
+             moment->period == period ? 0 : max_u64(moment->period + 1, moment->period));
+        time = max_u64(moment->time, time);
+        period = moment->period;
+    }
+    json_put_u64(&page->json, "sampleCount", profile->moments.len);
+    put_gathered(page, "samples");
+}
+
+/* Only a '<' can end a script element or start a comment in it, and JSON has another spelling. */
+static void add_script_text(struct buf *out, const char *json)
+{
+    for (const char *next; (next = strchr(json, '<')); json = next + 1) {
+        buf_add(out, json, (size_t)(next - json));
+        buf_puts(out, "\\u003c");
+    }
+    buf_puts(out, json);
+}
+
+int picture_html(const struct profile *profile, uint32_t event, struct buf *out)
+{
+    GUARD(page_fini) struct page page = {.profile = profile};
+    page.json.out = &page.data;
+    TRY(flame_add(&page.flame, profile, &page.places));
+    stack_table_settle(&page.flame.stacks);
+    page.threads = arena_new(&page.flame.arena, uint32_t, profile->stacks.nodes.len + 1);
+    if (!page.threads)
+        return -ENOMEM;
+
+    json_open_object(&page.json, NULL, JSON_LINES);
+    put_origin(&page);
+    put_views(&page, event);
+    put_functions(&page);
+    put_threads(&page);
+    put_nodes(&page);
+    put_samples(&page);
+    json_close_object(&page.json);
+
+    const char *text = embedded_find(picture_files, "report.html");
+    const char *mark = text ? strstr(text, DATA_MARK) : NULL;
+    if (!mark)
+        return -ENOENT;
+    buf_add(out, text, (size_t)(mark - text));
+    add_script_text(out, buf_text(&page.data));
+    buf_puts(out, mark + strlen(DATA_MARK));
+    return page.data.failed || out->failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,11 @@
+/* A profile as a picture: one HTML page that needs no other file, or an SVG flame graph. */
+#pragma once
+
+#include "model/profile/profile.h"
+
+/* Of every event; it opens on the one given. The profile needs KEEP_THREADS and KEEP_MOMENTS. */
+int picture_html(const struct profile *profile, uint32_t event, struct buf *out);
+int picture_svg(const struct profile *profile, uint32_t event, struct buf *out);
+/* The later profile's flame graph, coloured by each stack's change. Frames are paired by name. */
+int picture_svg_diff(const struct profile *before, uint32_t before_event,
+                     const struct profile *after, uint32_t after_event, struct buf *out);

@@ -1,0 +1,217 @@
+/* What the static flame graphs say: their headings, colours and tooltips. */
+#include <inttypes.h>
+
+#include "model/profile/noise.h"
+#include "model/profile/summary.h"
+#include "views/picture/drawing.h"
+#include "views/picture/picture.h"
+
+/* One event of one profile. */
+struct side {
+    const struct profile *profile;
+    uint32_t event;
+    const struct flame *flame;
+    const uint32_t *places;
+    struct layout layout;
+};
+
+static uint64_t whole_of(const struct side *side)
+{
+    return side->layout.amounts[FLAME_TOP].period;
+}
+
+static const struct function *function_of(const struct flame *flame, uint32_t node)
+{
+    return flame->labels.items[flame->stacks.nodes.items[node].frame];
+}
+
+static void add_period(struct buf *out, const struct side *side, uint64_t period)
+{
+    const struct profile *profile = side->profile;
+    if (side->event >= profile->events.len || !profile->events.items[side->event].is_time) {
+        buf_printf(out, "%" PRIu64, period);
+        return;
+    }
+    bool is_long = period >= NS_PER_SEC;
+    buf_fixed(out, (double)period / (double)(is_long ? NS_PER_SEC : NS_PER_MS), 3);
+    buf_puts(out, is_long ? " s" : " ms");
+}
+
+static void add_percent(struct buf *out, uint64_t part, uint64_t whole)
+{
+    buf_fixed(out, 100 * (double)part / (double)whole, 2);
+    buf_putc(out, '%');
+}
+
+/* That part of the way from one colour to another. */
+static uint32_t blend(uint32_t from, uint32_t to, double part)
+{
+    uint32_t colour = 0;
+    for (int shift = 0; shift < 24; shift += 8)
+        colour |=
+            (uint32_t)((from >> shift & 0xff) * (1 - part) + (to >> shift & 0xff) * part + 0.5)
+            << shift;
+    return colour;
+}
+
+static void draw_summary(struct drawing *drawing, const struct side *side, enum line_style style,
+                         const char *prefix)
+{
+    const struct profile *profile = side->profile;
+    GUARD(buf_fini) struct buf origin = {0};
+    GUARD(buf_fini) struct buf event = {0};
+    GUARD(buf_fini) struct buf trust = {0};
+    summary_origin(profile, &origin);
+    if (side->event < profile->events.len) {
+        summary_event(profile, side->event, &event);
+        summary_trust(profile, side->event, &trust);
+    }
+    GUARD(buf_fini) struct buf title = {0};
+    buf_printf(&title, "%s%s", prefix, buf_text(&origin));
+    drawing_line(drawing, style, buf_text(&title));
+    drawing_line(drawing, LINE_PLAIN, buf_text(&event));
+    drawing_line(drawing, LINE_PLAIN, buf_text(&trust));
+    vec_each(note, &profile->notes.lines)
+        drawing_line(drawing, LINE_PLAIN, *note);
+    if (profile->damage)
+        drawing_line(drawing, LINE_WARNING, profile->damage);
+    drawing->body.failed |= origin.failed || event.failed || trust.failed || title.failed;
+}
+
+/* A function's name chooses its shade, so that it is the same in every picture. */
+static const struct {
+    uint32_t from, to;
+    char meaning[16];
+} kinds[] = {
+    [FRAME_CODE] = {0xf59e6b, 0xf9d67a, "user code"},
+    [FRAME_KERNEL] = {0x6fcfa8, 0xb0e29b, "kernel"},
+    [FRAME_UNNAMED] = {0xd9c7ae, 0xe5d9c5, "unnamed"},
+    [FRAME_THREAD] = {0xc3cad6, 0xc3cad6, "thread"},
+    [FRAME_CUT] = {0xf4849b, 0xf4849b, "cut stack"},
+    [FRAME_WAITING] = {0x8dbdf5, 0x8dbdf5, "waiting"},
+    [FRAME_PREEMPTED] = {0xc4a7f2, 0xc4a7f2, "preempted"},
+};
+
+static uint32_t describe_cost(const void *context, uint32_t node, struct buf *tip)
+{
+    const struct side *side = context;
+    const struct function *function = function_of(side->flame, node);
+    const struct amount *amount = &side->layout.amounts[node];
+    buf_puts(tip, " (");
+    add_percent(tip, amount->period, whole_of(side));
+    buf_puts(tip, ", ");
+    add_period(tip, side, amount->period);
+    buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", amount->samples, plural(amount->samples),
+               *function->file ? ", in " : "", function->file);
+    uint64_t hash = hash_word(hash_text(function->name));
+    enum frame_kind kind = frame_kind_of(function);
+    return blend(kinds[kind].from, kinds[kind].to, (double)(hash >> 56) / 255);
+}
+
+static void draw_kinds(struct drawing *drawing, const struct side *side)
+{
+    bool drawn[ARRAY_LEN(kinds)] = {0};
+    for (size_t i = 0; i < side->layout.box_count; i++)
+        drawn[frame_kind_of(function_of(side->flame, side->layout.boxes[i].node))] = true;
+    struct swatch swatches[ARRAY_LEN(kinds)];
+    size_t count = 0;
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        if (!drawn[i])
+            continue;
+        swatches[count].colour = blend(kinds[i].from, kinds[i].to, 0.5);
+        memcpy(swatches[count++].meaning, kinds[i].meaning, sizeof kinds[i].meaning);
+    }
+    drawing_legend(drawing, swatches, count);
+}
+
+int picture_svg(const struct profile *profile, uint32_t event, struct buf *out)
+{
+    GUARD(flame_fini) struct flame flame = {0};
+    struct side side = {profile, event, &flame};
+    TRY(flame_add(&flame, profile, &side.places));
+    TRY(layout_weigh(&side.layout, &flame, profile, event, side.places));
+    TRY(layout_place(&side.layout, &flame, drawing_least(whole_of(&side))));
+
+    GUARD(drawing_fini) struct drawing drawing = {&flame};
+    draw_summary(&drawing, &side, LINE_TITLE, "");
+    draw_kinds(&drawing, &side);
+    drawing_graph(&drawing, "graph", &side.layout, whole_of(&side), describe_cost, &side);
+    return drawing_finish(&drawing, out);
+}
+
+enum {
+    SAME = 0xe3e5e9,
+    LITTLE_MORE = 0xfcd9cf,
+    MUCH_MORE = 0xf2705c,
+    LITTLE_LESS = 0xd2e4fb,
+    MUCH_LESS = 0x5c9df0,
+    NEW = 0xf7b733,
+    GONE = 0x4fc7b5,
+};
+
+struct pair {
+    const struct side *sides;
+    struct noise noise;
+};
+
+static uint32_t describe_change(const void *context, uint32_t node, struct buf *tip)
+{
+    const struct pair *pair = context;
+    const struct side *sides = pair->sides;
+    const struct amount *before = &sides[0].layout.amounts[node];
+    const struct amount *after = &sides[1].layout.amounts[node];
+    bool grew = after->period >= before->period;
+    uint64_t larger = max_u64(before->period, after->period);
+    uint64_t change = larger - min_u64(before->period, after->period);
+    bool is_noise = (double)change <= noise_bound(&pair->noise, before->period, after->period);
+    buf_puts(tip, " (");
+    add_period(tip, &sides[0], before->period);
+    buf_puts(tip, " before, ");
+    add_period(tip, &sides[1], after->period);
+    buf_puts(tip, " after: ");
+    if (change == larger) {
+        buf_puts(tip, grew ? "new" : "gone");
+    } else {
+        buf_putc(tip, grew ? '+' : '-');
+        add_percent(tip, change, before->period);
+    }
+    buf_puts(tip, is_noise ? ", within noise)" : ")");
+    if (is_noise)
+        return SAME;
+    if (change == larger)
+        return grew ? NEW : GONE;
+    double part = (double)change / (double)larger;
+    return grew ? blend(LITTLE_MORE, MUCH_MORE, part) : blend(LITTLE_LESS, MUCH_LESS, part);
+}
+
+/* What vanished has no width in the later graph, so the earlier one is drawn below it. */
+int picture_svg_diff(const struct profile *before, uint32_t before_event,
+                     const struct profile *after, uint32_t after_event, struct buf *out)
+{
+    static const struct swatch legend[] = {
+        {NEW, "new"},           {MUCH_MORE, "much more"}, {LITTLE_MORE, "more"},
+        {SAME, "within noise"}, {LITTLE_LESS, "less"},    {MUCH_LESS, "much less"},
+        {GONE, "gone"},
+    };
+    GUARD(flame_fini) struct flame flame = {.by_name = true};
+    struct side sides[] = {{before, before_event, &flame}, {after, after_event, &flame}};
+    array_each(side, sides)
+        TRY(flame_add(&flame, side->profile, &side->places));
+    array_each(side, sides)
+        TRY(layout_weigh(&side->layout, &flame, side->profile, side->event, side->places));
+    uint64_t whole = max_u64(whole_of(&sides[0]), whole_of(&sides[1]));
+    array_each(side, sides)
+        TRY(layout_place(&side->layout, &flame, drawing_least(whole)));
+    struct pair pair = {
+        sides, noise_between(before, before_event, after, after_event,
+                             max_u64(sides[0].layout.box_count, sides[1].layout.box_count))};
+
+    GUARD(drawing_fini) struct drawing drawing = {&flame};
+    drawing_line(&drawing, LINE_TITLE, "Change in each stack, with both graphs on one scale");
+    drawing_legend(&drawing, legend, ARRAY_LEN(legend));
+    draw_summary(&drawing, &sides[1], LINE_HEADING, "After: ");
+    drawing_graph(&drawing, "after", &sides[1].layout, whole, describe_change, &pair);
+    draw_summary(&drawing, &sides[0], LINE_HEADING, "Before: ");
+    drawing_graph(&drawing, "before", &sides[0].layout, whole, describe_change, &pair);
+    return drawing_finish(&drawing, out);
+}

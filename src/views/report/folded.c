@@ -1,0 +1,75 @@
+/* A line for each stack, for flame-graph tools. */
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "views/report/report.h"
+
+struct line {
+    const char *stack;
+    uint64_t period;
+};
+
+struct folding {
+    struct arena arena;
+    string_vec names; /* of each function, escaped */
+    string_vec path;
+    VEC(struct line) lines;
+    struct buf text;
+};
+
+static void folding_fini(struct folding *f)
+{
+    arena_fini(&f->arena);
+    vec_fini(&f->names);
+    vec_fini(&f->path);
+    vec_fini(&f->lines);
+    buf_fini(&f->text);
+}
+
+static int add_name(struct folding *f, const char *name)
+{
+    buf_clear(&f->text);
+    escape_terminal(&f->text, name);
+    /* A semicolon would start another frame. */
+    for (size_t i = 0; i < f->text.len; i++)
+        if (f->text.data[i] == ';')
+            f->text.data[i] = ':';
+    return vec_push(&f->names, arena_strdup(&f->arena, buf_text(&f->text)));
+}
+
+static int add_line(struct folding *f, const struct node *nodes, const struct weight *weight)
+{
+    for (uint32_t node = weight->node; node != NO_NODE && f->names.len; node = nodes[node].parent)
+        TRY(vec_push(&f->path, f->names.items[nodes[node].frame]));
+    buf_clear(&f->text);
+    while (f->path.len) {
+        buf_puts(&f->text, f->path.items[--f->path.len]);
+        buf_repeat(&f->text, ';', f->path.len > 0);
+    }
+    return vec_push(&f->lines,
+                    (struct line){arena_strdup(&f->arena, buf_text(&f->text)), weight->period});
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(((const struct line *)a)->stack, ((const struct line *)b)->stack);
+}
+
+int report_folded(const struct profile *profile, uint32_t event, struct buf *out)
+{
+    GUARD(folding_fini) struct folding f = {0};
+    vec_each(function, &profile->functions)
+        TRY(add_name(&f, function->name));
+    vec_each(weight, &profile->stacks.weights)
+        if (profile_shows(profile, event, weight->event))
+            TRY(add_line(&f, profile->stacks.nodes.items, weight));
+    /* Functions of one name in different files read the same here. */
+    vec_sort(&f.lines, compare_lines);
+    vec_each(line, &f.lines) {
+        if (line < vec_last(&f.lines) && streq(line->stack, line[1].stack))
+            line[1].period += line->period;
+        else
+            buf_printf(out, "%s %" PRIu64 "\n", line->stack, line->period);
+    }
+    return f.arena.failed || f.text.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,36 @@
+/* The call graph under each row of perf's layout. */
+#pragma once
+
+#include "base/buf.h"
+#include "model/profile/costs.h"
+#include "views/report/budget.h"
+
+/* A zeroed struct with a threshold of 0.5 is perf's default. */
+struct graph_options {
+    enum {
+        GRAPH_TREE,
+        GRAPH_FRACTAL, /* each share is of its parent */
+        GRAPH_FLAT,
+        GRAPH_FOLDED,
+        GRAPH_NONE,
+    } shape;
+    enum {
+        ORDER_USUAL, /* callers first with --children, else callees first */
+        ORDER_CALLER,
+        ORDER_CALLEE,
+    } order;
+    enum {
+        SHOW_PERCENT,
+        SHOW_PERIOD,
+        SHOW_COUNT,
+    } value;
+    double threshold; /* in percent */
+    uint64_t most_paths;
+    bool by_line;
+};
+
+/* perf's words for -g, such as "graph,0.5,caller". */
+int graph_parse(struct graph_options *options, const char *text, struct tally_error *err);
+/* `whole` is the period that the percentages are of. */
+int graph_add(const struct costs *costs, const struct cost *row, uint64_t whole, bool children,
+              const struct graph_options *options, struct budget *budget, struct buf *out);

@@ -1,0 +1,171 @@
+#include "views/report/keys.h"
+
+#include "base/escape.h"
+
+static const struct {
+    char name[8], title[16];
+    unsigned keep;
+} known[SORT_KEYS] = {
+    [KEY_COMM] = {"comm", "Command"},
+    [KEY_PID] = {"pid", "    Pid:Command", KEEP_THREADS},
+    [KEY_TID] = {"tid", "    Tid:Command", KEEP_THREADS},
+    [KEY_TGID] = {"tgid", "   Tgid", KEEP_THREADS},
+    [KEY_CPU] = {"cpu", "CPU", KEEP_CPUS},
+    [KEY_FILE] = {"dso", "Shared Object"},
+    [KEY_SYMBOL] = {"symbol", "Symbol"},
+    [KEY_LINE] = {"srcline", "Source:Line", KEEP_LINES},
+    [KEY_SOURCE] = {"srcfile", "Source File", KEEP_LINES},
+};
+
+bool keys_have(const struct sort_keys *keys, enum sort_key key)
+{
+    for (size_t i = 0; i < keys->len; i++)
+        if (keys->items[i] == key)
+            return true;
+    return false;
+}
+
+int keys_parse(struct sort_keys *keys, const char *text, struct tally_error *err)
+{
+    *keys = (struct sort_keys){{KEY_COMM, KEY_FILE, KEY_SYMBOL}, *text == '+' ? 3 : 0};
+    text += *text == '+';
+    do {
+        text += strspn(text, ", ");
+        size_t len = strcspn(text, ", ");
+        /* The rows are in that order anyway. */
+        if (len == strlen("overhead") && after_prefix(text, "overhead")) {
+            text += len;
+            continue;
+        }
+        /* perf takes the start of a key for the whole. */
+        enum sort_key key = 0;
+        while (key < SORT_KEYS && (!len || strncasecmp(known[key].name, text, len) != 0))
+            key++;
+        if (key == SORT_KEYS)
+            return error_set_hint(
+                err, EINVAL,
+                "the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline and srcfile",
+                "--sort has no key '%.*s'", (int)min_u64(len, 100), text);
+        if (!keys_have(keys, key))
+            keys->items[keys->len++] = key;
+        text += len;
+    } while (text[strspn(text, ", ")]);
+    return 0;
+}
+
+unsigned keys_keep(const struct sort_keys *keys)
+{
+    unsigned keep = 0;
+    for (size_t i = 0; i < keys->len; i++)
+        keep |= known[keys->items[i]].keep;
+    return keep;
+}
+
+const char *key_title(enum sort_key key)
+{
+    return known[key].title;
+}
+
+static int compare_symbols(const struct function *a, const struct function *b)
+{
+    return strcmp(a->name, b->name) ?: strcmp(a->file, b->file) ?: a->inlined - b->inlined;
+}
+
+static int compare_by(enum sort_key key, const struct function *a, const struct function *b)
+{
+    switch (key) {
+    case KEY_COMM:
+        return strcmp(a->name, b->name);
+    case KEY_PID:
+    case KEY_TID:
+        return COMPARE(a->tid, b->tid);
+    case KEY_TGID:
+        return COMPARE(a->pid, b->pid);
+    case KEY_CPU:
+        return COMPARE(a->cpu, b->cpu);
+    case KEY_FILE:
+        return strcmp(a->file, b->file);
+    case KEY_SYMBOL:
+        return compare_symbols(a, b);
+    default:
+        if (!a->source || !b->source)
+            return !a->source - !b->source ?: key == KEY_LINE ? compare_symbols(a, b) : 0;
+        return strcmp(a->source, b->source) ?: key == KEY_LINE ? COMPARE(a->line, b->line) : 0;
+    }
+}
+
+struct numbering {
+    const struct sort_keys *keys;
+    const struct function *functions;
+};
+
+static int compare_functions(const void *left, const void *right, void *context)
+{
+    const struct numbering *numbering = context;
+    const struct function *a = &numbering->functions[*(const uint32_t *)left];
+    const struct function *b = &numbering->functions[*(const uint32_t *)right];
+    bool is_root = a->kind == FUNCTION_THREAD;
+    int order = is_root - (b->kind == FUNCTION_THREAD);
+    for (size_t i = 0; !order && i < numbering->keys->len; i++)
+        if ((numbering->keys->items[i] < KEY_FILE) == is_root)
+            order = compare_by(numbering->keys->items[i], a, b);
+    return order;
+}
+
+uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profile)
+{
+    size_t count = profile->functions.len;
+    uint32_t *numbers = calloc(2 * count + 1, sizeof *numbers);
+    if (!numbers)
+        return NULL;
+    uint32_t *order = numbers + count;
+    struct numbering numbering = {keys, profile->functions.items};
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_functions, &numbering);
+    for (size_t i = 1; i < count; i++)
+        numbers[order[i]] =
+            numbers[order[i - 1]] + (compare_functions(&order[i - 1], &order[i], &numbering) != 0);
+    return numbers;
+}
+
+static void add_source(const struct function *function, bool with_line, struct buf *out)
+{
+    const char *slash = strrchr(function->source, '/');
+    escape_terminal(out, slash ? slash + 1 : function->source);
+    if (with_line)
+        buf_printf(out, ":%u", function->line);
+}
+
+void function_label(const struct function *function, bool whole, bool with_line, struct buf *out)
+{
+    escape_terminal(out, whole ? function->name : function->brief);
+    if (with_line && function->source) {
+        buf_putc(out, ' ');
+        add_source(function, true, out);
+    }
+    if (function->inlined)
+        buf_puts(out, " (inlined)");
+}
+
+void key_write(enum sort_key key, const struct function *function, bool whole, struct buf *out)
+{
+    if (key == KEY_PID || key == KEY_TID)
+        buf_printf(out, "%7d:", function->tid);
+    if (key <= KEY_TID) {
+        escape_terminal(out, function->name);
+    } else if (key == KEY_TGID) {
+        buf_printf(out, "%7d", function->pid);
+    } else if (key == KEY_CPU) {
+        buf_printf(out, "%.3d", function->cpu);
+    } else if (key == KEY_FILE) {
+        escape_terminal(out, *function->file ? function->file : "[unknown]");
+    } else if (key == KEY_SYMBOL) {
+        buf_puts(out, function->in_kernel ? "[k] " : "[.] ");
+        function_label(function, whole, false, out);
+    } else if (function->source) {
+        add_source(function, key == KEY_LINE, out);
+    } else {
+        escape_terminal(out, key == KEY_LINE ? function->brief : "[unknown]");
+    }
+}

@@ -1,0 +1,181 @@
+#include "views/script/frames.h"
+
+#include "base/escape.h"
+#include "symbols/image/demangle.h"
+#include "views/script/digits.h"
+#include "views/script/fields.h"
+
+enum {
+    STYLE_FIELDS = FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_SRCLINE,
+    STYLE_KERNEL = 1 << 27,
+    STYLE_RETURN = 1 << 28,
+    STYLE_MASK = STYLE_FIELDS | STYLE_STACK | STYLE_INLINED | STYLE_BRANCH,
+    MOST_ENTRIES = 1 << 17,
+    MOST_TEXT_BYTES = 16 << 20,
+    ADDRESS_COLUMNS = 16,
+};
+
+struct frame_text {
+    const struct image *image; /* NULL for the kernel, and where nothing is mapped */
+    uint64_t at;
+    unsigned style;
+    uint32_t start, len;
+};
+
+void frames_fini(struct frames *frames)
+{
+    vec_fini(&frames->entries);
+    map_fini(&frames->index);
+    buf_fini(&frames->texts);
+}
+
+void frames_forget(struct frames *frames)
+{
+    frames->entries.len = 0;
+    map_fini(&frames->index);
+    buf_clear(&frames->texts);
+}
+
+/* One line of a stack, or what follows a lone address. */
+struct line {
+    const struct code_location *place;
+    uint64_t at; /* past place->at, for a return address */
+    const char *name;
+    const struct source_frame *source;
+    bool inlined;
+};
+
+static void add_symbol(const struct frames *frames, const struct line *line, unsigned style,
+                       struct buf *out)
+{
+    GUARD(arena_fini) struct arena scratch = {0};
+    if (!line->name) {
+        buf_puts(out, "[unknown]");
+        return;
+    }
+    escape_terminal(out, frames->mangled ? line->name
+                                         : demangle(line->name, frames->full_names, &scratch));
+    out->failed |= scratch.failed;
+    if (style & FIELD_SYMOFF) {
+        buf_puts(out, "+0x");
+        add_hex(out, line->at - line->place->start, 0);
+    }
+}
+
+static void add_source(const struct frames *frames, const struct line *line, struct buf *out)
+{
+    buf_puts(out, "\n  ");
+    if (line->source && line->source->path) {
+        const char *slash = frames->full_paths ? NULL : strrchr(line->source->path, '/');
+        escape_terminal(out, slash ? slash + 1 : line->source->path);
+        buf_putc(out, ':');
+        add_decimal(out, line->source->line, 0, "");
+        return;
+    }
+    escape_terminal(out, line->place->file);
+    buf_putc(out, '[');
+    add_hex(out, line->at, 0);
+    buf_putc(out, ']');
+}
+
+static void add_line(const struct frames *frames, const struct line *line, unsigned style,
+                     struct buf *out)
+{
+    const char *space = style & STYLE_BRANCH ? "" : " ";
+    if (style & STYLE_STACK) {
+        buf_putc(out, '\t');
+        add_hex(out, line->at, ADDRESS_COLUMNS);
+    }
+    if (style & FIELD_SYM) {
+        buf_puts(out, space);
+        add_symbol(frames, line, style, out);
+    }
+    if (style & FIELD_DSO && !line->inlined) {
+        buf_puts(out, space);
+        buf_putc(out, '(');
+        escape_terminal(out, line->place->image ? line->place->path : "[unknown]");
+        buf_putc(out, ')');
+    }
+    if (style & FIELD_SRCLINE && line->place->image)
+        add_source(frames, line, out);
+    if (line->inlined)
+        buf_puts(out, " (inlined)");
+    if (style & STYLE_STACK)
+        buf_putc(out, '\n');
+}
+
+static int describe(const struct frames *frames, const struct process *process,
+                    struct stack_frame frame, unsigned style, struct buf *out)
+{
+    /* A call that ends its function returns into the next one, which perf then blames. */
+    struct code_location place;
+    uint64_t back = frame.after_call && frame.addr;
+    TRY(namer_locate(frames->namer, process, frame.addr - back, frame.in_kernel, &place));
+    if (back && !place.name) {
+        back = 0;
+        TRY(namer_locate(frames->namer, process, frame.addr, frame.in_kernel, &place));
+    }
+    struct source_frame sources[LIMIT_SOURCE_FRAMES];
+    size_t count = place.image && style & (FIELD_SRCLINE | STYLE_INLINED)
+                       ? namer_source(frames->namer, &place, sources)
+                       : 0;
+    uint64_t at = place.image ? place.at + back : frame.addr;
+    size_t level = 0;
+    for (; style & STYLE_INLINED && level + 1 < count; level++)
+        add_line(frames, &(struct line){&place, at, sources[level].function, &sources[level], true},
+                 style, out);
+    add_line(frames, &(struct line){&place, at, place.name, count ? &sources[level] : NULL}, style,
+             out);
+    return 0;
+}
+
+static int remember(struct frames *frames, uint64_t key, struct frame_text entry, const char *text,
+                    size_t len)
+{
+    if (frames->entries.len >= MOST_ENTRIES || frames->texts.len >= MOST_TEXT_BYTES)
+        frames_forget(frames);
+    entry.start = (uint32_t)frames->texts.len;
+    entry.len = (uint32_t)len;
+    buf_add(&frames->texts, text, len);
+    if (frames->texts.failed)
+        return -ENOMEM;
+    TRY(vec_push(&frames->entries, entry));
+    return map_put(&frames->index, key, (uint32_t)frames->entries.len - 1);
+}
+
+void frames_add(struct frames *frames, const struct process *process, struct stack_frame frame,
+                unsigned style, struct buf *out)
+{
+    const struct mapping *mapping = frame.in_kernel ? NULL : process_find(process, frame.addr);
+    struct frame_text wanted = {
+        .image = mapping ? mapping->image : NULL,
+        .at = mapping ? mapping_offset(mapping, frame.addr) : frame.addr,
+        .style = (style & STYLE_MASK) | (frame.in_kernel ? STYLE_KERNEL : 0) |
+                 (frame.after_call ? STYLE_RETURN : 0),
+    };
+    /* Of two places with one key, the later takes the slot. */
+    uint64_t key = hash_word((uintptr_t)wanted.image ^ (uint64_t)wanted.style << 24) + wanted.at;
+    uint32_t index = map_get(&frames->index, key);
+    const struct frame_text *found = index == MAP_NONE ? NULL : &frames->entries.items[index];
+    if (LIKELY(found && found->image == wanted.image && found->at == wanted.at &&
+               found->style == wanted.style)) {
+        buf_add(out, frames->texts.data + found->start, found->len);
+        return;
+    }
+    size_t start = out->len;
+    out->failed |= describe(frames, process, frame, style, out) < 0;
+    /* A JIT reuses its addresses as time passes. */
+    if (!out->failed && !(wanted.image && wanted.image->kind == IMAGE_JIT))
+        out->failed = remember(frames, key, wanted, buf_text(out) + start, out->len - start) < 0;
+}
+
+void frames_add_cut(unsigned style, struct buf *out)
+{
+    buf_putc(out, '\t');
+    add_hex(out, 0, ADDRESS_COLUMNS);
+    if (style & FIELD_SYM)
+        buf_puts(out, " [cut]");
+    if (style & FIELD_DSO)
+        buf_puts(out, " ([unknown])");
+    buf_putc(out, '\n');
+}

@@ -1,0 +1,35 @@
+/* The text of one sample, or of one other record. Without memory, `out.failed` is set. */
+#pragma once
+
+#include "views/script/frames.h"
+#include "views/script/payloads.h"
+#include "views/script/script.h"
+
+/* Set the first two, and zero the rest. */
+struct lines {
+    const struct script_options *options;
+    struct replay *replay;
+    struct buf out; /* with the holes of `payloads` */
+    struct frames frames;
+    struct payloads payloads;
+    VEC(struct layout) layouts; /* for each event */
+    struct buf labels, scratch;
+    const char *arch;
+    uint64_t recorded;        /* the sample_types of all events */
+    uint64_t group_registers; /* those that every event with registers has */
+    uint64_t base_time, unmarked_cuts;
+    size_t label_columns;
+    size_t source_columns; /* the widest data source so far, to which perf pads */
+    char comm[COMM_SIZE];  /* the latest thread's name, */
+    struct buf comm_text;  /* and that escaped */
+};
+
+void lines_fini(struct lines *lines);
+/* Lays out the replay's events that have no layout yet. Call it before each line that may need one.
+ */
+int lines_lay_out(struct lines *lines, struct tally_error *err);
+
+void lines_add_sample(struct lines *lines, struct replayed_sample *hit);
+/* Whether such records were asked for. */
+bool lines_shows(const struct lines *lines, const struct perf_event_header *record);
+void lines_add_record(struct lines *lines, const struct perf_event_header *record, uint64_t time);

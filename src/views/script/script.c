@@ -1,0 +1,170 @@
+#include "views/script/script.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "io/sink.h"
+#include "trace/replay/header.h"
+#include "views/report/report.h"
+#include "views/script/lines.h"
+
+enum {
+    WRITE_BYTES = 1 << 17, /* small enough to stay in the CPU's cache */
+    BATCH_BYTES = 1 << 20, /* with payloads, where each write costs a fork */
+};
+
+struct script {
+    const struct script_options *options;
+    struct replay_options source;
+    struct replay replay;
+    struct lines lines;
+    bool began;      /* the header, if one is wanted, has been written */
+    bool sampled;    /* a sample has come, so a pipe has said all that it will of its events */
+    int input_flags; /* to put back; -1 if they are as they were */
+    int failure;     /* the first, since the replay's callback cannot return one */
+    struct tally_error *err;
+};
+
+static void script_fini(struct script *s)
+{
+    if (s->input_flags >= 0)
+        fcntl(s->replay.reader.fd, F_SETFL, s->input_flags);
+    lines_fini(&s->lines);
+    replay_close(&s->replay);
+}
+
+static int flush(struct script *s)
+{
+    struct buf *out = &s->lines.out;
+    TRY(payloads_fill(&s->lines.payloads, out, s->err));
+    int rc = buf_write(out, STDOUT_FILENO);
+    buf_clear(out);
+    if (rc == -ENOMEM)
+        return error_oom(s->err);
+    return rc < 0 ? error_stdout(s->err, -rc) : 0;
+}
+
+static int flush_if_full(struct script *s)
+{
+    const struct lines *lines = &s->lines;
+    size_t held = lines->out.len + lines->payloads.raw.len;
+    return held >= (lines->payloads.holes.len ? BATCH_BYTES : WRITE_BYTES) || lines->out.failed
+               ? flush(s)
+               : 0;
+}
+
+static int add_header(struct script *s)
+{
+    GUARD(arena_fini) struct arena arena = {0};
+    GUARD(string_vec_fini) string_vec header = {0};
+    if (replay_header(&s->replay, &arena, &header) < 0)
+        return error_oom(s->err);
+    report_header(&header, &(struct look){0}, &s->lines.out);
+    return 0;
+}
+
+/* Before each line. It is put off until then because a pipe describes itself as it goes. */
+static int get_ready(struct script *s, bool is_sample)
+{
+    if (is_sample && !s->sampled)
+        s->lines.layouts.len = 0;
+    if (s->lines.layouts.len != s->replay.reader.events.len)
+        TRY(lines_lay_out(&s->lines, s->err));
+    s->sampled |= is_sample;
+    if (s->began)
+        return 0;
+    s->began = true;
+    return s->options->header ? add_header(s) : 0;
+}
+
+static int take_record(struct script *s, const struct perf_event_header *record, uint64_t time)
+{
+    /* The kernel's names are not tied to an image that the cache could tell apart. */
+    bool of_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (record->type == PERF_RECORD_KSYMBOL ||
+        (of_kernel && (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)))
+        frames_forget(&s->lines.frames);
+    if (!lines_shows(&s->lines, record))
+        return 0;
+    TRY(get_ready(s, false));
+    lines_add_record(&s->lines, record, time);
+    return flush_if_full(s);
+}
+
+static void watch(void *context, const struct perf_event_header *record, uint64_t time)
+{
+    struct script *s = context;
+    if (!s->failure && !s->options->only_header)
+        s->failure = take_record(s, record, time);
+}
+
+/* So that what a running recorder has sent is shown before waiting for more. */
+static void stop_blocking(struct script *s)
+{
+    int fd = s->replay.reader.fd;
+    struct stat input;
+    if (fstat(fd, &input) == 0 && S_ISFIFO(input.st_mode) &&
+        (s->input_flags = fcntl(fd, F_GETFL)) >= 0)
+        s->replay.reader.is_live = fcntl(fd, F_SETFL, s->input_flags | O_NONBLOCK) == 0;
+}
+
+static int take_samples(struct script *s)
+{
+    struct replayed_sample hit;
+    for (int more; (more = replay_next(&s->replay, &hit, s->err));) {
+        TRY(s->failure);
+        if (more == -EAGAIN) {
+            TRY(flush(s));
+            poll(&(struct pollfd){s->replay.reader.fd, POLLIN}, 1, -1);
+            continue;
+        }
+        if (more < 0) {
+            payloads_fill(&s->lines.payloads, &s->lines.out, NULL);
+            buf_write(&s->lines.out, STDOUT_FILENO);
+            return more;
+        }
+        if (s->options->only_header)
+            break;
+        TRY(get_ready(s, true));
+        lines_add_sample(&s->lines, &hit);
+        TRY(flush_if_full(s));
+    }
+    TRY(s->failure);
+    TRY(get_ready(s, false));
+    return flush(s);
+}
+
+static void tell_notes(const struct replay *replay, uint64_t cuts)
+{
+    if (cuts)
+        say("tally: note: the outer frames of %" PRIu64 " stack%s are missing; -F +cut marks where",
+            cuts, plural(cuts));
+    if (replay->lost)
+        say("tally: note: the recording lost %" PRIu64 " record%s", replay->lost,
+            plural(replay->lost));
+    vec_each(note, &replay->notes.lines)
+        say("tally: note: %s", *note);
+    if (replay->damage)
+        say("tally: warning: %s", replay->damage);
+}
+
+int script_run(const struct script_options *options, const struct replay_options *source,
+               struct tally_error *err)
+{
+    GUARD(script_fini) struct script s = {options, *source, .input_flags = -1, .err = err};
+    s.lines = (struct lines){options, &s.replay};
+    /* A bar would mix with text on the terminal, or with a pager's. */
+    struct stat output;
+    s.source.progress &= fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+    s.source.look_ahead = !options->only_header;
+    s.source.watch = watch;
+    s.source.context = &s;
+    TRY(replay_open(&s.replay, &s.source, err));
+    stop_blocking(&s);
+    int rc = take_samples(&s);
+    if (rc == 0 && !options->only_header)
+        tell_notes(&s.replay, s.lines.unmarked_cuts);
+    return rc == -EPIPE ? 0 : rc;
+}

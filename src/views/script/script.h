@@ -1,0 +1,38 @@
+/* A recording as perf's script text, written as it is read. */
+#pragma once
+
+#include "trace/replay/replay.h"
+#include "views/script/fields.h"
+
+/* The records that are shown among the samples. */
+enum {
+    SHOW_TASKS = 1 << 0,
+    SHOW_MAPPINGS = 1 << 1,
+    SHOW_SWITCHES = 1 << 2,
+    SHOW_LOSS = 1 << 3,
+};
+
+enum script_times {
+    TIME_AS_RECORDED,
+    TIME_SINCE_FIRST,
+    TIME_SINCE_PREVIOUS
+};
+
+struct script_options {
+    struct field_choice fields;
+    unsigned show;
+    enum script_times times;
+    enum {
+        INLINED_IN_COPIED_STACKS,
+        INLINED_ALWAYS,
+        INLINED_NEVER
+    } inlined;
+    uint64_t most_frames;
+    bool nanoseconds, hide_stacks;
+    bool header, only_header;
+    bool mangled, full_names, full_paths;
+};
+
+/* Writes to stdout, and the notes to stderr. A reader that goes away is no error. */
+int script_run(const struct script_options *options, const struct replay_options *source,
+               struct tally_error *err);
