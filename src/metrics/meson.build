@@ -1,3 +1,4 @@
 subdir('metric')
+subdir('results')
 subdir('statistics')
 subdir('tables')

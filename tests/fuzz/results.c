@@ -49,7 +49,7 @@ static bool merge_files(const char *folder)
 
 static bool collect_regions(const char *folder)
 {
-    static const struct request request;
+    static const struct stat_request request;
     GUARD(regions_fini) struct regions regions = {&request};
     GUARD(notes_fini) struct notes notes = {0};
     buf_puts(&regions.folder, folder);

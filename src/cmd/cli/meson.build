@@ -1,6 +1,6 @@
 command_sources += files(
   'cli.c',
   'input_options.c',
-  'metric_options.c',
   'sampling_options.c',
+  'selection_options.c',
 )

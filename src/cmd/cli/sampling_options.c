@@ -62,6 +62,6 @@ int sampling_handle(struct setup *setup, const struct cli_option *option, const 
     case 'g':
         return 0;
     default:
-        return stat_options_handle(&setup->request, option, text, err);
+        return selection_options_handle(&setup->selection, option, text, err);
     }
 }

@@ -1,11 +1,11 @@
 /* The options that `record` and `top` share. */
 #pragma once
 
-#include "cmd/stat/options.h"
+#include "cmd/cli/selection_options.h"
 #include "trace/recorder/setup.h"
 
 enum {
-    OPT_CALL_GRAPH = OPT_OTHER_COMMANDS,
+    OPT_CALL_GRAPH = CLI_LONG_ONLY,
     OPT_WALL,
     OPT_AFTER_SAMPLING, /* the first id that a command may use for its own */
 };
@@ -27,6 +27,6 @@ enum {
     {'m', "mmap-pages", "N", "each CPU's ring, in pages or with K or M"}
 // clang-format on
 
-/* Takes these and stat's, so the caller must keep back a letter that it uses otherwise. */
+/* Takes these and the selection's, so the caller must keep back a letter that it uses otherwise. */
 int sampling_handle(struct setup *setup, const struct cli_option *option, const char *text,
                     struct tally_error *err);

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cmd/cli/metric_options.h"
+#include "cmd/cli/selection_options.h"
 #include "cmd/compare/compare.h"
 
 enum {
@@ -149,7 +149,7 @@ int command_compare(int argc, char **argv)
     if (rc == 0)
         rc = compare_run(&compare, &err);
     if (rc < 0) {
-        cli_fail(&err, compare.request.failed_text);
+        cli_fail(&err, compare.selection.failed_text);
         buf_write(&compare.errors, STDERR_FILENO);
     }
     return compare.status;

@@ -25,13 +25,13 @@ void compare_init(struct compare *compare)
     *compare = (struct compare){
         .effort = {.warmups = 1, .budget_ns = 10 * NS_PER_SEC, .least_runs = 5, .precision = 0.01},
         .status = EXIT_TALLY_FAILED};
-    request_init(&compare->request);
+    selection_init(&compare->selection);
 }
 
 void compare_fini(struct compare *compare)
 {
     comparison_fini(&compare->comparison);
-    request_fini(&compare->request);
+    selection_fini(&compare->selection);
     metric_options_fini(&compare->metric_options);
     tables_fini(&compare->tables);
     vec_fini(&compare->events);
@@ -89,53 +89,54 @@ static int copy_strings(const string_vec *from, string_vec *to)
 
 static int copy_metric_options(struct compare *compare)
 {
-    struct metric_options *options = &compare->request.metric_options;
+    struct metric_options *options = &compare->selection.metric_options;
     *options = compare->metric_options;
     options->names = options->definitions = (string_vec){0};
     TRY(copy_strings(&compare->metric_options.names, &options->names));
     TRY(copy_strings(&compare->metric_options.definitions, &options->definitions));
     options->no_threshold = true;
-    return copy_strings(&compare->tables.paths, &compare->request.tables.paths);
+    return copy_strings(&compare->tables.paths, &compare->selection.tables.paths);
 }
 
 /* Plans the events and metrics that were named, or else the default ones, and then `extras`. */
-static int make_request(struct compare *compare, const string_vec *extras, struct tally_error *err)
+static int make_selection(struct compare *compare, const string_vec *extras,
+                          struct tally_error *err)
 {
-    struct request *request = &compare->request;
-    request_fini(request);
-    request_init(request);
-    request->argv = compare->comparison.commands.items->argv;
-    request->format = FORMAT_JSON;
+    struct selection *selection = &compare->selection;
+    selection_fini(selection);
+    selection_init(selection);
+    selection->argv = compare->comparison.commands.items->argv;
     if (copy_metric_options(compare) < 0)
         return error_oom(err);
     bool named = compare->events.len || metric_options_any(&compare->metric_options);
-    int rc = named ? 0 : vec_push(&request->event_options, (struct event_option){.text = DEFAULTS});
+    int rc =
+        named ? 0 : vec_push(&selection->event_options, (struct event_option){.text = DEFAULTS});
     vec_each(list, &compare->events)
-        rc |= vec_push(&request->event_options, (struct event_option){.text = *list});
+        rc |= vec_push(&selection->event_options, (struct event_option){.text = *list});
     vec_each(extra, extras)
-        rc |= vec_push(&request->event_options, (struct event_option){.text = *extra});
+        rc |= vec_push(&selection->event_options, (struct event_option){.text = *extra});
     if (rc < 0)
         return error_oom(err);
-    TRY(request_prepare(request, err));
+    TRY(selection_prepare(selection, (struct run_mode){0}, err));
     for (size_t i = 0; !named && i < DEFAULT_EVENTS; i++)
-        request->events.events.items[i].optional = true;
+        selection->events.events.items[i].optional = true;
     return 0;
 }
 
 /* An event that only a gate names is counted too. */
 static int plan_events(struct compare *compare, struct tally_error *err)
 {
-    const struct request *request = &compare->request;
+    const struct selection *selection = &compare->selection;
     GUARD(string_vec_fini) string_vec extras = {0};
-    TRY(make_request(compare, &extras, err));
+    TRY(make_selection(compare, &extras, err));
     vec_each(gate, &compare->comparison.gates) {
-        if (request_find_quantity(request, gate->name) != SIZE_MAX)
+        if (meter_find_quantity(selection, gate->name) != SIZE_MAX)
             continue;
         TRY(vec_push(&extras, gate->name) < 0 ? error_oom(err)
-                                              : make_request(compare, &extras, err));
+                                              : make_selection(compare, &extras, err));
     }
     vec_each(gate, &compare->comparison.gates) {
-        gate->quantity = request_find_quantity(request, gate->name);
+        gate->quantity = meter_find_quantity(selection, gate->name);
         if (gate->quantity == SIZE_MAX)
             return error_set(err, EINVAL, "--fail-above takes one event at a time, not '%.200s'",
                              gate->name);
@@ -183,7 +184,7 @@ static int prepare(struct compare *compare, struct meter *meter, struct tally_er
     struct comparison *comparison = &compare->comparison;
     /* For all the commands if for one, so that their figures are of one kind. */
     vec_each(command, &comparison->commands)
-        unwatched_foresee(&meter->request->plan, command->argv[0]);
+        unwatched_foresee(&meter->selection->plan, command->argv[0]);
     TRY(meter_init(meter, err));
     vec_each(command, &comparison->commands)
         if (comparison_equip(comparison, command) < 0)
@@ -324,12 +325,12 @@ static int launch(struct compare *compare, struct sink *sink, struct tally_error
     GUARD(signals_fini) struct signals signals;
     TRY(signals_init(&signals, err));
     struct rounds rounds = {.effort = &compare->effort};
-    struct meter meter = {&compare->comparison, &compare->request, rounds_show_progress, &rounds};
+    struct meter meter = {&compare->comparison, &compare->selection, rounds_show_progress, &rounds};
     rounds.meter = &meter;
     int rc = launcher_start(&meter.launcher, &signals, compare->show_output, err);
     if (rc == 0)
         rc = plan_events(compare, err);
-    pid_t janitor = rc == 0 && plan_defines_probes(&compare->request.plan) ? spawn_janitor() : 0;
+    pid_t janitor = rc == 0 && plan_defines_probes(&compare->selection.plan) ? spawn_janitor() : 0;
     if (rc == 0)
         rc = run_and_report(compare, &rounds, sink, err);
     meter_fini(&meter);

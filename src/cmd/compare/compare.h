@@ -26,7 +26,7 @@ struct compare {
     enum compare_format format;
     const char *output, *save;
 
-    struct request request;
+    struct selection selection;
     int status;        /* what tally exits with */
     struct buf errors; /* to show after the error: the stderr of the run that failed */
 };

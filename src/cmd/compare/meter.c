@@ -27,7 +27,7 @@ static size_t count_absent(const struct plan *plan)
  */
 static int open_events(struct meter *meter, struct tally_error *err)
 {
-    struct plan *plan = &meter->request->plan;
+    struct plan *plan = &meter->selection->plan;
     struct counter_set *old = &meter->sets[meter->current];
     if (plan_defines_probes(plan))
         counter_set_close(old); /* the new ones take the same names in tracefs */
@@ -63,7 +63,7 @@ static struct quantity quantity_of_metric(const struct meter *meter,
         .absent = {TALLY_NOT_SUPPORTED, metric->unavailable, ""}};
     for (size_t i = 0; i < metric->value_inputs && !quantity.absent.reason; i++)
         if (planned->series[i] != NO_SERIES)
-            quantity.absent = meter->request->plan.series.items[planned->series[i]].absent;
+            quantity.absent = meter->selection->plan.series.items[planned->series[i]].absent;
     return quantity;
 }
 
@@ -77,7 +77,7 @@ static int add_quantities(struct meter *meter)
     };
     array_each(quantity, own)
         TRY(vec_push(&comparison->quantities, *quantity));
-    vec_each(series, &meter->request->plan.series)
+    vec_each(series, &meter->selection->plan.series)
         if (!series->hidden)
             TRY(vec_push(&comparison->quantities, quantity_of(series)));
     vec_each(planned, &meter->results.measures)
@@ -85,14 +85,14 @@ static int add_quantities(struct meter *meter)
     return 0;
 }
 
-size_t request_find_quantity(const struct request *request, const char *name)
+size_t meter_find_quantity(const struct selection *selection, const char *name)
 {
     for (size_t i = 0; i < OWN_QUANTITIES; i++)
         if (text_same(name, own_names[i]))
             return i;
     size_t index = OWN_QUANTITIES;
     size_t by_stem = SIZE_MAX;
-    vec_each(series, &request->plan.series) {
+    vec_each(series, &selection->plan.series) {
         if (series->hidden)
             continue;
         if (text_same(name, series->name) || text_same(name, series->event->name))
@@ -101,7 +101,7 @@ size_t request_find_quantity(const struct request *request, const char *name)
             by_stem = index;
         index++;
     }
-    vec_each(metric, &request->metrics.chosen) {
+    vec_each(metric, &selection->metrics.chosen) {
         GUARD(buf_fini) struct buf label = {0};
         if (text_same(name, metric_label(metric, &label)))
             return index;
@@ -113,13 +113,15 @@ size_t request_find_quantity(const struct request *request, const char *name)
 int meter_init(struct meter *meter, struct tally_error *err)
 {
     struct comparison *comparison = meter->comparison;
-    const struct plan *plan = &meter->request->plan;
+    const struct plan *plan = &meter->selection->plan;
     TRY(open_events(meter, err));
     notes_add_plan(&comparison->notes, plan);
-    vec_each(remark, &meter->request->remarks)
+    vec_each(remark, &meter->selection->remarks)
         notes_add(&comparison->notes, "%s", *remark);
     meter->all_on = arena_new(&comparison->arena, bool, plan->series.len);
-    if (!meter->all_on || results_init(&meter->results, meter->request, &comparison->notes) < 0 ||
+    if (!meter->all_on ||
+        results_init(&meter->results, &meter->selection->plan, &meter->selection->metrics,
+                     meter->selection->breakdown, &comparison->notes) < 0 ||
         add_quantities(meter) < 0)
         return error_oom(err);
     memset(meter->all_on, true, plan->series.len);
@@ -188,7 +190,7 @@ static void keep_count(void *context, const struct count *count)
 
 static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
 {
-    const struct plan *plan = &meter->request->plan;
+    const struct plan *plan = &meter->selection->plan;
     meter->counts.len = 0;
     counter_set_visit(&meter->sets[meter->current], keep_count, meter);
     unwatched_suspect(&meter->sets[meter->current], meter->counts.items, meter->counts.len);
@@ -233,7 +235,7 @@ int meter_run(struct meter *meter, char *const *argv, double *values, struct tal
     int rc = launcher_run(&meter->launcher, argv, &launch, err);
     meter->exec_failed = launch.child.exec_failed;
     TRY(rc);
-    struct watch watch = {meter->launcher.signals, &meter->request->plan.target, &launch.child,
+    struct watch watch = {meter->launcher.signals, &meter->selection->plan.target, &launch.child,
                           &meter->comparison->notes};
     uint64_t end;
     TRY(await(meter, &watch, &end, err));

@@ -3,8 +3,9 @@
 
 #include "cmd/compare/comparison.h"
 #include "cmd/compare/launcher.h"
-#include "cmd/stat/results.h"
+#include "metrics/results/results.h"
 #include "target/launch/watch.h"
+#include "target/selection/selection.h"
 
 /* Called about ten times a second while a command runs. */
 typedef void meter_ticker(void *context);
@@ -12,7 +13,7 @@ typedef void meter_ticker(void *context);
 /* Set the first four members, start the launcher, and call meter_init(). */
 struct meter {
     struct comparison *comparison;
-    struct request *request;
+    struct selection *selection;
     meter_ticker *tick;
     void *context;
 
@@ -37,7 +38,7 @@ struct meter {
 int meter_init(struct meter *meter, struct tally_error *err);
 void meter_fini(struct meter *meter);
 /* The quantity that goes by this name, or SIZE_MAX. */
-size_t request_find_quantity(const struct request *request, const char *name);
+size_t meter_find_quantity(const struct selection *selection, const char *name);
 
 /* Fills in a value for each quantity, or counts nothing if `values` is NULL. */
 int meter_run(struct meter *meter, char *const *argv, double *values, struct tally_error *err);

@@ -1,4 +1,4 @@
-#include "cmd/cli/metric_options.h"
+#include "cmd/cli/selection_options.h"
 #include "cmd/list/listing.h"
 
 static const struct cli_option options[] = {FORMAT_OPTIONS, EVENTS_DIR_OPTION};

@@ -1,9 +1,11 @@
 #include "base/text.h"
 #include "cmd/cli/sampling_options.h"
 #include "cmd/record/session.h"
+#include "target/launch/control.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
+    OPT_CONTROL,
     OPT_NEEDLESS,
 };
 
@@ -59,16 +61,34 @@ static int handle(void *context, const struct cli_option *option, const char *te
                   struct tally_error *err)
 {
     struct setup *setup = context;
-    setup->addresses |= option->id == 'd';
-    setup->cpus |= option->id == OPT_SAMPLE_CPU;
-    setup->compress |= option->id == 'z';
-    if (option->id == 'k' && !is_monotonic(text))
-        return error_set(err, EINVAL, "--clockid can only be monotonic, not '%.100s'", text);
-    /* These letters mean something else to stat. */
-    if (option->id < CLI_LONG_ONLY ? char_in(option->id, "dzNBTPRk")
-                                   : option->id == OPT_SAMPLE_CPU || option->id == OPT_NEEDLESS)
+    switch (option->id) {
+    case 'd':
+        setup->addresses = true;
         return 0;
-    return sampling_handle(setup, option, text, err);
+    case OPT_SAMPLE_CPU:
+        setup->cpus = true;
+        return 0;
+    case 'D':
+        return delay_option_parse(option, text, &setup->delay_ms, err);
+    case OPT_CONTROL:
+        setup->control = text;
+        return 0;
+    case 'o':
+        setup->output = text;
+        return 0;
+    case 'z':
+        setup->compress = true;
+        return 0;
+    case 'q':
+        setup->quiet = true;
+        return 0;
+    case 'k':
+        if (!is_monotonic(text))
+            return error_set(err, EINVAL, "--clockid can only be monotonic, not '%.100s'", text);
+        return 0;
+    default:
+        return sampling_handle(setup, option, text, err);
+    }
 }
 
 int command_record(int argc, char **argv)
@@ -79,11 +99,13 @@ int command_record(int argc, char **argv)
     setup.command_line = argv - 1;
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &setup, &words, &err);
+    if (rc == 0)
+        rc = control_check_delay(setup.delay_ms, setup.control, &err);
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
-    stat_options_finish(&setup.request, words < argc ? argv + words : NULL);
+    setup.selection.argv = words < argc ? argv + words : NULL;
     int status;
     if (record_run(&setup, &status, &err) < 0)
-        cli_fail(&err, setup.request.failed_text);
+        cli_fail(&err, setup.selection.failed_text);
     return status;
 }

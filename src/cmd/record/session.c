@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "cmd/stat/describe.h"
 #include "io/sink.h"
 #include "model/profile/trust.h"
 #include "sys/clock.h"
 #include "target/launch/control.h"
 #include "target/launch/watch.h"
+#include "target/selection/describe.h"
 #include "trace/recorder/recorder.h"
 
 /* With the capture's passes and the round that records wait, a file is under a second behind. */
@@ -16,7 +16,7 @@
 
 struct recording {
     struct setup *setup;
-    struct request *request;
+    struct selection *selection;
     struct notes notes;
     size_t notes_written;
     struct signals signals;
@@ -30,12 +30,12 @@ struct recording {
     uint64_t start, end;
 };
 
-#define tell(r, ...) ((r)->request->quiet ? (void)0 : say(__VA_ARGS__))
+#define tell(r, ...) ((r)->setup->quiet ? (void)0 : say(__VA_ARGS__))
 
 /* The sideband stays on: code that is mapped during a pause may be sampled after it. */
 static bool switch_sampling(struct recording *r, const char *name, bool on)
 {
-    const struct plan *plan = &r->request->plan;
+    const struct plan *plan = &r->selection->plan;
     bool found = name && counter_set_switch(&r->set, name, on);
     for (size_t i = 0; !name && i < plan->series.len; i++)
         if (i != r->setup->sideband && !plan->series.items[i].hidden)
@@ -71,7 +71,7 @@ static int open_events(struct recording *r, struct tally_error *err)
     struct setup *setup = r->setup;
     size_t wanted = setup->pages;
     for (;;) {
-        TRY(counter_set_open(&r->set, &r->request->plan, r->child.pid, &r->notes, err));
+        TRY(counter_set_open(&r->set, &r->selection->plan, r->child.pid, &r->notes, err));
         TRY(setup_describe(setup, &r->notes, err));
         TRY(capture_open(&r->capture, &r->set, setup->sideband, setup->pages, err));
         if (r->capture.pages == setup->pages)
@@ -96,13 +96,13 @@ static int open_events(struct recording *r, struct tally_error *err)
 static int open_all(struct recording *r, struct tally_error *err)
 {
     struct setup *setup = r->setup;
-    struct request *request = r->request;
-    struct plan *plan = &request->plan;
-    TRY(control_open(&r->control, request->control, err));
-    TRY(writer_open(&r->writer, request->output ? request->output : "perf.data", err));
+    struct selection *selection = r->selection;
+    struct plan *plan = &selection->plan;
+    TRY(control_open(&r->control, r->setup->control, err));
+    TRY(writer_open(&r->writer, r->setup->output ? r->setup->output : "perf.data", err));
     TRY(signals_init(&r->signals, err));
-    if (request->argv)
-        TRY(spawn_prepare(&r->child, &r->signals, request->argv, spawn_mode_for(&plan->target),
+    if (selection->argv)
+        TRY(spawn_prepare(&r->child, &r->signals, selection->argv, spawn_mode_for(&plan->target),
                           err));
     TRY(open_events(r, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,
@@ -114,28 +114,28 @@ static int open_all(struct recording *r, struct tally_error *err)
 
 static int start(struct recording *r, struct tally_error *err)
 {
-    const struct request *request = r->request;
-    const struct plan *plan = &request->plan;
-    counter_set_start(&r->set, !request->delay_ms);
-    if (request->delay_ms)
+    const struct selection *selection = r->selection;
+    const struct plan *plan = &selection->plan;
+    counter_set_start(&r->set, !r->setup->delay_ms);
+    if (r->setup->delay_ms)
         counter_set_switch(&r->set, plan->series.items[r->setup->sideband].name, true);
     r->start = clock_now();
     /* After the sideband has started, so that no mapping falls between the two. */
     recorder_add_existing(&r->recorder);
-    recorder_switch(&r->recorder, !request->delay_ms, r->start);
-    if (request->argv)
+    recorder_switch(&r->recorder, !r->setup->delay_ms, r->start);
+    if (selection->argv)
         TRY(spawn_release(&r->child, err));
     struct tally_error problem;
     if (writer_commit(&r->writer, &problem) < 0)
         notes_add(&r->notes, "%s", problem.message);
-    if (request->delay_ms == DELAY_UNTIL_ENABLED)
+    if (r->setup->delay_ms == DELAY_UNTIL_ENABLED)
         tell(r, "Events disabled");
     return 0;
 }
 
 static void note_hidden_kernel(struct recording *r)
 {
-    const struct series *first = r->request->plan.series.items;
+    const struct series *first = r->selection->plan.series.items;
     GUARD(arena_fini) struct arena scratch = {0};
     if (first->caveats & CAVEAT_USER_ONLY)
         notes_add(&r->notes, "time in the kernel is not visible: %s",
@@ -145,7 +145,7 @@ static void note_hidden_kernel(struct recording *r)
 /* What the samples cannot show, from the command's rusage. */
 static void note_unseen_time(struct recording *r)
 {
-    const struct plan *plan = &r->request->plan;
+    const struct plan *plan = &r->selection->plan;
     double user = (double)timeval_ns(r->watch.usage.ru_utime);
     double kernel = (double)timeval_ns(r->watch.usage.ru_stime);
     double elapsed = (double)(r->end - r->start);
@@ -159,12 +159,12 @@ static void note_unseen_time(struct recording *r)
     if (followed && is_timing && !r->recorder.samples && user + kernel <= 50 * NS_PER_MS)
         notes_add(&r->notes,
                   "%s used too little CPU time for a sample; give it more work, or raise -F",
-                  describe_command(r->request));
+                  describe_command(r->selection));
     if (whole && is_timing && !r->setup->wall && user + kernel < elapsed / 2)
         notes_add(&r->notes,
                   "%s spent %.0f%% of its time off the CPU, where no sample is taken; --wall shows "
                   "that too",
-                  describe_command(r->request), 100 - 100 * (user + kernel) / elapsed);
+                  describe_command(r->selection), 100 - 100 * (user + kernel) / elapsed);
     /* Each new task's timer starts a whole period away. */
     double visible = user + (attr->f.exclude_kernel ? 0 : kernel);
     double sampled = (double)r->recorder.first_period;
@@ -187,7 +187,7 @@ static void note_stackless(struct recording *r)
         "a thread that was asleep when sampling began gives none until it sleeps again";
     const struct setup *setup = r->setup;
     if (!setup->wall || setup->stacks == STACKS_NONE || r->recorder.stackless_ns <= NS_PER_MS ||
-        !series_opens(&r->request->plan.series.items[setup->switches]))
+        !series_opens(&r->selection->plan.series.items[setup->switches]))
         return;
     if (setup->lifeline)
         notes_add(&r->notes, "some time off the CPU has no stack: %s", why);
@@ -259,11 +259,11 @@ static uint64_t flush(struct recording *r)
 
 static int wait_for_end(struct recording *r, struct tally_error *err)
 {
-    const struct request *request = r->request;
+    const struct selection *selection = r->selection;
     int lifeline = r->setup->lifeline ? r->setup->lifeline : -1;
     uint64_t flush_due = lifeline < 0 ? r->start + FLUSH_NS : r->start;
     uint64_t delay_due =
-        request->delay_ms > 0 ? r->start + (uint64_t)request->delay_ms * NS_PER_MS : NEVER;
+        r->setup->delay_ms > 0 ? r->start + (uint64_t)r->setup->delay_ms * NS_PER_MS : NEVER;
     bool given_up = false;
     while (!r->watch.done) {
         struct pollfd fds[WATCH_FDS + 3] = {[WATCH_FDS] = {r->capture.ready, POLLIN},
@@ -291,7 +291,7 @@ static int wait_for_end(struct recording *r, struct tally_error *err)
         if (!given_up && (r->writer.failure || r->recorder.failure)) {
             given_up = true;
             counter_set_switch(&r->set, NULL, false);
-            r->watch.done = !request->argv;
+            r->watch.done = !selection->argv;
         }
     }
     return 0;
@@ -326,8 +326,8 @@ static int record(struct recording *r, int *status, struct tally_error *err)
     if (r->child.exec_failed)
         *status = spawn_failure_status(rc);
     TRY(rc);
-    r->watch = (struct watch){&r->signals, &r->request->plan.target,
-                              r->request->argv ? &r->child : NULL, &r->notes};
+    r->watch = (struct watch){&r->signals, &r->selection->plan.target,
+                              r->selection->argv ? &r->child : NULL, &r->notes};
     watch_begin(&r->watch);
     rc = wait_for_end(r, err);
     if (rc < 0 && r->setup->lifeline)
@@ -345,11 +345,11 @@ static int record(struct recording *r, int *status, struct tally_error *err)
 
 int record_run(struct setup *setup, int *status, struct tally_error *err)
 {
-    struct recording r = {setup, &setup->request, .signals.fd = -1, .writer.fd = -1,
+    struct recording r = {setup, &setup->selection, .signals.fd = -1, .writer.fd = -1,
                           .child.socket = -1};
     *status = EXIT_TALLY_FAILED;
     int rc = setup_plan(setup, &r.notes, err);
-    pid_t janitor = rc == 0 && plan_defines_probes(&setup->request.plan) ? spawn_janitor() : 0;
+    pid_t janitor = rc == 0 && plan_defines_probes(&setup->selection.plan) ? spawn_janitor() : 0;
     if (rc == 0)
         rc = record(&r, status, err);
     int closed = writer_close(&r.writer, rc < 0 ? NULL : err);

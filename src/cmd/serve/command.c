@@ -1,10 +1,10 @@
+#include "cmd/cli/selection_options.h"
 #include "cmd/serve/serve.h"
-#include "cmd/stat/options.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9753"
 
 enum {
-    OPT_LISTEN = OPT_OTHER_COMMANDS,
+    OPT_LISTEN = CLI_LONG_ONLY,
     OPT_TEXTFILE,
     OPT_MAX_SERIES,
     DEFAULT_INTERVAL_MS = 15000,
@@ -54,16 +54,16 @@ static int handle(void *context, const struct cli_option *option, const char *te
         return cli_number(option, text, 1, UINT32_MAX, &serve->max_series, err);
     case 'G':
     case OPT_EACH_CGROUP:
-        serve->request.has_cgroups = true;
+        serve->selection.has_cgroups = true;
         return vec_push(&serve->cgroups, text) < 0 ? error_oom(err) : 0;
     default:
-        return stat_options_handle(&serve->request, option, text, err);
+        return selection_options_handle(&serve->selection, option, text, err);
     }
 }
 
 static int parse(struct serve_options *serve, int argc, char **argv, struct tally_error *err)
 {
-    struct request *request = &serve->request;
+    struct selection *selection = &serve->selection;
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, serve, &words, err);
     if (rc)
@@ -78,20 +78,19 @@ static int parse(struct serve_options *serve, int argc, char **argv, struct tall
         serve->interval_ms = DEFAULT_INTERVAL_MS;
     if (!serve->listen && !serve->textfile)
         serve->listen = DEFAULT_ADDRESS;
-    stat_options_finish(request, NULL);
-    return request_prepare(request, err);
+    return selection_prepare(selection, (struct run_mode){0}, err);
 }
 
 int command_serve(int argc, char **argv)
 {
     struct tally_error err;
     struct serve_options serve = {.max_series = LIMIT_SERIES};
-    request_init(&serve.request);
+    selection_init(&serve.selection);
     int rc = parse(&serve, argc, argv, &err);
     if (rc == 0)
         rc = serve_run(&serve, &err);
-    int status = rc < 0 ? cli_fail(&err, serve.request.failed_text) : 0;
-    request_fini(&serve.request);
+    int status = rc < 0 ? cli_fail(&err, serve.selection.failed_text) : 0;
+    selection_fini(&serve.selection);
     vec_fini(&serve.cgroups);
     return status;
 }

@@ -106,7 +106,7 @@ static bool open_tenant(struct exporter *exporter, struct tenant *tenant)
                             path_printf(&path, "%s/%s", exporter->finder.root.text, tenant->name)};
     int rc = ledger_open(&tenant->ledger, &exporter->context, &cgroup, &err);
     if (rc == -EMFILE) {
-        exporter->each.descriptors = plan_descriptors(&exporter->context.request->plan, 0);
+        exporter->each.descriptors = plan_descriptors(&exporter->context.selection->plan, 0);
         if (!has_room(exporter))
             return false;
     }
@@ -211,7 +211,7 @@ void exporter_follow_cgroups(struct exporter *exporter)
 
 static void watch_cpus(struct exporter *exporter)
 {
-    const struct cpuset *chosen = exporter->context.request->plan.target.cpus;
+    const struct cpuset *chosen = exporter->context.selection->plan.target.cpus;
     struct cpuset cpus = exporter->online;
     if (chosen)
         cpuset_intersect(&cpus, chosen);
@@ -228,7 +228,7 @@ static int reopen(const struct exporter *exporter, struct ledger *ledger,
 
 void exporter_follow_cpus(struct exporter *exporter)
 {
-    if (exporter->context.request->plan.target.kind != TARGET_CPUS)
+    if (exporter->context.selection->plan.target.kind != TARGET_CPUS)
         return;
     struct tally_error err;
     struct cpuset online;
@@ -279,23 +279,24 @@ static void share_out_descriptors(struct exporter *exporter)
     exporter->limit.descriptors = files.rlim_cur > others ? files.rlim_cur - others : 0;
 }
 
-int exporter_init(struct exporter *exporter, struct request *request, const string_vec *cgroups,
+int exporter_init(struct exporter *exporter, struct selection *selection, const string_vec *cgroups,
                   size_t max_series, struct tally_error *err)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    *exporter = (struct exporter){.context = {.request = request, .by_cgroup = cgroups->len},
+    *exporter = (struct exporter){.context = {.selection = selection, .by_cgroup = cgroups->len},
                                   .limit.series = max_series,
                                   .hotplug = -1,
                                   .start_ns = timespec_ns(now)};
     struct ledger_context *context = &exporter->context;
     TRY(finder_init(&exporter->finder, cgroups, err));
-    if (results_init(&context->places, request, &context->notes) < 0)
+    if (results_init(&context->places, &selection->plan, &selection->metrics, selection->breakdown,
+                     &context->notes) < 0)
         return error_oom(err);
     share_out_descriptors(exporter);
-    if (request->plan.target.kind == TARGET_CPUS) {
+    if (selection->plan.target.kind == TARGET_CPUS) {
         exporter->hotplug = hotplug_listen();
-        exporter->online = request->plan.online;
+        exporter->online = selection->plan.online;
         watch_cpus(exporter);
     }
     TRY(ledger_open(&exporter->target, context, NULL, err));
@@ -303,9 +304,9 @@ int exporter_init(struct exporter *exporter, struct request *request, const stri
         return error_set_hint(err, E2BIG, "raise --max-series, or choose a coarser breakdown",
                               "these events need %zu series, but the limit is %zu",
                               ledger_series(&exporter->target), max_series);
-    vec_each(remark, &request->remarks)
+    vec_each(remark, &selection->remarks)
         notes_add(&context->notes, "%s", *remark);
-    vec_each(metric, &request->metrics.chosen)
+    vec_each(metric, &selection->metrics.chosen)
         if (metric->unavailable)
             notes_add(&context->notes, "%s: no value: %s", metric->name, metric->unavailable);
     notes_add_plan(&context->notes, ledger_set(&exporter->target)->plan);

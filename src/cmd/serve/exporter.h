@@ -59,8 +59,8 @@ struct exporter {
     bool omission_told[OMISSIONS], plan_told;
 };
 
-/* The request is prepared, with no cgroup. Call exporter_fini() even on failure. */
-int exporter_init(struct exporter *exporter, struct request *request, const string_vec *cgroups,
+/* The selection is prepared, with no cgroup. Call exporter_fini() even on failure. */
+int exporter_init(struct exporter *exporter, struct selection *selection, const string_vec *cgroups,
                   size_t max_series, struct tally_error *err);
 void exporter_fini(struct exporter *exporter);
 

@@ -51,7 +51,7 @@ static int add_figure(void *context, const struct ledger *ledger,
 {
     struct figures *figures = context;
     const struct metric *metric = measure->metric;
-    struct reader reader = {ledger, place, figures->context->request->cpu_level};
+    struct reader reader = {ledger, place, figures->context->selection->breakdown.cpu};
     struct measured measured =
         measure_evaluate(measure, ledger_set(ledger)->plan, read_series, &reader,
                          (double)(ledger->time - ledger->older_time), &figures->arena);

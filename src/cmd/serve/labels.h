@@ -1,7 +1,7 @@
 /* Prometheus's labels and base units, for tally's events and places. */
 #pragma once
 
-#include "cmd/stat/results.h"
+#include "metrics/results/results.h"
 
 /* Adds name="value", after a comma unless `out` is empty. The value may be any bytes. */
 void label_add(struct buf *out, const char *name, const char *value);

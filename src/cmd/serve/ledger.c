@@ -1,8 +1,8 @@
 #include "cmd/serve/ledger.h"
 
 #include "cmd/serve/labels.h"
-#include "cmd/stat/places.h"
 #include "lib/counter/diagnose.h"
+#include "metrics/results/places.h"
 #include "sys/clock.h"
 
 /* One of the counts that a visit gives; they come in the same order each time. */
@@ -14,7 +14,7 @@ struct slot {
 
 struct ledger_source {
     struct ledger_context *context;
-    struct event_list events; /* a copy of the request's that owns only its vector */
+    struct event_list events; /* a copy of the selection's that owns only its vector */
     struct cgroup cgroup;
     struct plan plan;
     struct counter_set set;
@@ -45,7 +45,7 @@ static int add_row(struct ledger *ledger, uint32_t index, uint32_t place)
     if (*ledger->labels)
         buf_join(&labels, ",", ledger->labels);
     labels_add_place(&labels, &source->context->places.places.items[place],
-                     source->context->request->cpu_level);
+                     source->context->selection->breakdown.cpu);
     struct ledger_row row = {.series = index, .place = place, .labels = keep_text(&labels)};
     if (series->part) {
         row.factor = series->part->scale * base_unit_of(series->part->unit).factor;
@@ -189,14 +189,14 @@ static bool owns_metric(const struct ledger_source *source, const struct metric 
     bool of_cgroups = false;
     for (size_t i = 0; context->by_cgroup && i < metric->value_inputs; i++)
         of_cgroups |=
-            cgroup_can_own(&context->request->events.events.items[metric->inputs[i].event]);
+            cgroup_can_own(&context->selection->events.events.items[metric->inputs[i].event]);
     return of_cgroups == (source->cgroup.name != NULL);
 }
 
 static int choose_measures(struct ledger_source *source)
 {
     measure_vec *measures = &source->measures;
-    TRY(measures_find(&source->context->request->metrics, &source->plan, &source->plan.arena,
+    TRY(measures_find(&source->context->selection->metrics, &source->plan, &source->plan.arena,
                       measures));
     size_t kept = 0;
     vec_each(measure, measures)
@@ -209,13 +209,13 @@ static int choose_measures(struct ledger_source *source)
 static int choose_events(struct ledger_source *source, const struct cgroup *cgroup)
 {
     const struct ledger_context *context = source->context;
-    source->events = context->request->events;
+    source->events = context->selection->events;
     memset(&source->events.events, 0, sizeof source->events.events);
     if (cgroup)
         source->cgroup = (struct cgroup){strdup(cgroup->name), strdup(cgroup->path)};
     if (cgroup && !(source->cgroup.name && source->cgroup.path))
         return -ENOMEM;
-    vec_each(event, &context->request->events.events) {
+    vec_each(event, &context->selection->events.events) {
         if (context->by_cgroup && cgroup_can_own(event) != (cgroup != NULL))
             continue;
         TRY(vec_push(&source->events.events, *event));
@@ -260,7 +260,7 @@ static int start_source(struct ledger *ledger, const struct cgroup *cgroup, stru
     struct ledger_context *context = source->context;
     if (choose_events(source, cgroup) < 0)
         return error_oom(err);
-    TRY(plan_build(&source->plan, &source->events, &context->request->plan.target, err));
+    TRY(plan_build(&source->plan, &source->events, &context->selection->plan.target, err));
     TRY(counter_set_open(&source->set, &source->plan, 0, &context->notes, err));
     counter_set_start(&source->set, true);
     TRY(counter_set_check(&source->set, err));
@@ -274,7 +274,7 @@ static void drop_source(struct ledger *ledger)
         return;
     counter_set_close(&source->set);
     plan_fini(&source->plan);
-    if (source->events.tracefs != source->context->request->events.tracefs)
+    if (source->events.tracefs != source->context->selection->events.tracefs)
         fd_close(&source->events.tracefs);
     vec_fini(&source->events.events);
     vec_fini(&source->slots);

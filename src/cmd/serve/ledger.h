@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "cmd/stat/results.h"
+#include "metrics/results/results.h"
+#include "target/selection/selection.h"
 
 struct total {
     struct reading reading; /* as the kernel gave it */
@@ -26,7 +27,7 @@ struct ledger_row {
 
 /* What all the ledgers share. */
 struct ledger_context {
-    struct request *request;
+    struct selection *selection;
     struct results places; /* only its places are used */
     struct notes notes;
     bool by_cgroup; /* what a cgroup can own is left to the cgroups' ledgers */

@@ -156,7 +156,7 @@ static int start(struct server *server, struct serve_options *options, struct ta
     server->base = event_base_new();
     if (!server->base)
         return error_set(err, errno, "cannot make an event loop: %s", strerror(errno));
-    int rc = exporter_init(&server->exporter, &options->request, &options->cgroups,
+    int rc = exporter_init(&server->exporter, &options->selection, &options->cgroups,
                            options->max_series, err);
     if (rc == 0)
         rc = run(server, buf_text(&address), err);

@@ -1,10 +1,10 @@
 /* `tally serve`: one loop, with no threads, that sleeps until it is asked or something changes. */
 #pragma once
 
-#include "cmd/stat/request.h"
+#include "target/selection/selection.h"
 
 struct serve_options {
-    struct request request;        /* with no cgroup */
+    struct selection selection;    /* with no cgroup */
     string_vec cgroups;            /* lists of globs */
     const char *listen, *textfile; /* either may be NULL */
     uint64_t interval_ms, max_series;

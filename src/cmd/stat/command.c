@@ -18,7 +18,7 @@ static const struct cli_syntax syntax = {
                 "  tally stat -a -A -x, sleep 1                 each CPU for a second, as CSV\n",
 };
 
-static int count(struct request *request, int *status, struct tally_error *err)
+static int count(struct stat_request *request, int *status, struct tally_error *err)
 {
     if (request->verbose) {
         GUARD(buf_fini) struct buf plan = {0};

@@ -1,6 +1,6 @@
 #include "cmd/stat/fields.h"
 
-#include "cmd/stat/places.h"
+#include "metrics/results/places.h"
 
 void view_fini(struct view *view)
 {
@@ -44,13 +44,14 @@ static uint64_t per_run(const struct row *row, uint64_t total)
     return (total + row->runs / 2) / row->runs;
 }
 
-struct table_value field_value(const struct results *results, const struct row *row)
+struct table_value field_value(const struct results *results, const struct row *row,
+                               enum stat_format format)
 {
     const struct series *series = series_of(results, row);
     if (!row_has_value(row)) {
         /* perf has two placeholders, and scripts know no third. */
         const char *text = row->state == TALLY_NOT_SUPPORTED ? "<not supported>" : "<not counted>";
-        if (row->state == TALLY_NOT_PERMITTED && results->request->format == FORMAT_TEXT)
+        if (row->state == TALLY_NOT_PERMITTED && format == FORMAT_TEXT)
             text = "<not permitted>";
         return value_styled(value_missing(text), STYLE_BAD);
     }
@@ -58,7 +59,7 @@ struct table_value field_value(const struct results *results, const struct row *
     if (event_is_clock(series->event) || series->part->scale != 1)
         return value_styled(value_real(row->value.mean * shown_scale(series), 2), style);
     /* A double would lose the low bits of an exact count above 2^53. */
-    if (row->runs == 1 && (row->state == TALLY_COUNTED || results->request->no_scale))
+    if (row->runs == 1 && (row->state == TALLY_COUNTED || results->unscaled))
         return value_styled(value_whole(row->total.raw), style);
     if (row->runs == 1 && row->value.mean < 0x1p63)
         return value_styled(value_whole((uint64_t)(row->value.mean + 0.5)), style);
@@ -115,7 +116,7 @@ static struct table_value remark(const struct results *results, const struct row
     if (row->state == TALLY_ESTIMATED && row->total.running == row->total.enabled) {
         buf_join(out, " ", "estimated");
     } else if (row->state == TALLY_ESTIMATED) {
-        buf_join(out, " ", results->request->no_scale ? "unscaled (" : "estimated (");
+        buf_join(out, " ", results->unscaled ? "unscaled (" : "estimated (");
         buf_fixed(out, share_running(row), 2);
         buf_puts(out, "%)");
     }
@@ -124,10 +125,10 @@ static struct table_value remark(const struct results *results, const struct row
 }
 
 /* A total has no place. */
-static struct table_value place_field(const struct request *request, const struct place *place,
+static struct table_value place_field(const struct view *view, const struct place *place,
                                       unsigned cpus, int field, struct buf *out)
 {
-    if (field == F_TASK && request->format == FORMAT_TEXT && !(place && place->serial))
+    if (field == F_TASK && view->format == FORMAT_TEXT && !(place && place->serial))
         return value_text("total");
     if (!place)
         return value_none();
@@ -142,7 +143,7 @@ static struct table_value place_field(const struct request *request, const struc
     case F_TID:
         return value_whole((uint64_t)place->id);
     case F_CPU_LABEL:
-        place_label_cpu(place, request->cpu_level, out);
+        place_label_cpu(place, view->results->breakdown.cpu, out);
         return value_text(buf_text(out));
     case F_CPU:
         return value_whole((uint64_t)place->cpu);
@@ -186,13 +187,11 @@ static struct table_value metric_field(const struct results *results, const stru
     }
 }
 
-static struct table_value spread_field(const struct results *results, const struct row *row,
-                                       int field)
+static struct table_value spread_field(const struct view *view, const struct row *row, int field)
 {
-    double scale = shown_scale(series_of(results, row));
+    double scale = shown_scale(series_of(view->results, row));
     if (!row_has_value(row))
-        return field == F_SPREAD && results->request->format != FORMAT_TEXT &&
-                       results->request->format != FORMAT_JSON
+        return field == F_SPREAD && view->format != FORMAT_TEXT && view->format != FORMAT_JSON
                    ? value_real(0, 2)
                    : value_none();
     switch (field) {
@@ -262,13 +261,13 @@ static struct table_value text_field(const struct view *view, const struct row *
 }
 
 /* NULL for a total, and in the table for what is of no task and was not counted on a CPU. */
-static const struct place *place_of(const struct results *results, const struct row *row)
+static const struct place *place_of(const struct view *view, const struct row *row)
 {
-    const struct request *request = results->request;
+    const struct results *results = view->results;
     const struct place *place = &results->places.items[row->place];
     bool is_total = row >= results->totals.rows.items &&
                     row < results->totals.rows.items + results->totals.rows.len;
-    bool nowhere = request->format == FORMAT_TEXT && request->task_level && !place->serial &&
+    bool nowhere = view->format == FORMAT_TEXT && view->results->breakdown.task && !place->serial &&
                    !series_is_system_wide(series_of(results, row));
     return is_total || nowhere ? NULL : place;
 }
@@ -279,9 +278,9 @@ static struct table_value row_field(const struct view *view, const struct row *r
     const struct results *results = view->results;
     switch (field) {
     case F_TASK ... F_CPU_COUNT:
-        return place_field(results->request, place_of(results, row), row->cpus, field, out);
+        return place_field(view, place_of(view, row), row->cpus, field, out);
     case F_VALUE:
-        return field_value(results, row);
+        return field_value(results, row, view->format);
     case F_RAW:
         return row_has_value(row) ? value_whole(per_run(row, row->total.raw)) : value_missing("");
     case F_ENABLED:
@@ -291,7 +290,7 @@ static struct table_value row_field(const struct view *view, const struct row *r
     case F_SHARE:
         return value_real(share_running(row), 2);
     case F_SPREAD ... F_MAX:
-        return spread_field(results, row, field);
+        return spread_field(view, row, field);
     default:
         if (field >= F_CHOSEN_NAME || (field >= F_METRIC_MARK && field <= F_METRIC_UNIT))
             return metric_field(results, row, field, out);
@@ -312,9 +311,8 @@ struct table_value view_get(void *context, size_t index, int field, struct buf *
         return row_field(view, view->rows.items[index], field, out);
     const struct metric_row *row = view->metrics.items[index - view->rows.len];
     if (field > F_CPU_COUNT)
-        return field_of_metric(results->request, row, field, out);
-    return place_field(results->request,
-                       row->place == PLACE_ALL ? NULL : &results->places.items[row->place],
+        return field_of_metric(view->format, row, field, out);
+    return place_field(view, row->place == PLACE_ALL ? NULL : &results->places.items[row->place],
                        row->cpus, field, out);
 }
 

@@ -1,8 +1,9 @@
 /* Rows of results as a table: every field that any of stat's formats shows. */
 #pragma once
 
-#include "cmd/stat/results.h"
+#include "cmd/stat/request.h"
 #include "io/table.h"
+#include "metrics/results/results.h"
 
 enum stat_field {
     F_TIME, /* of an interval, or "summary" */
@@ -54,6 +55,7 @@ enum stat_field {
 /* Set the first members, then add rows. */
 struct view {
     const struct results *results;
+    enum stat_format format;
     bool in_interval, in_summary;
     uint64_t time_ns;
     const char *notes;
@@ -72,13 +74,14 @@ table_getter view_get;
 struct table view_table(struct view *view);
 
 /* A row's count in the unit that stat shows: milliseconds for clocks. */
-struct table_value field_value(const struct results *results, const struct row *row);
+struct table_value field_value(const struct results *results, const struct row *row,
+                               enum stat_format format);
 const char *field_unit(const struct series *series);
 
 /* From metric_fields.c. */
 
 /* All but the time and the place. */
-struct table_value field_of_metric(const struct request *request, const struct metric_row *row,
-                                   int field, struct buf *out);
+struct table_value field_of_metric(enum stat_format format, const struct metric_row *row, int field,
+                                   struct buf *out);
 /* The columns that qualify a metric in JSON. */
 void field_add_metric_flags(struct table *table);

@@ -1,29 +1,31 @@
 /* --format json: one document. docs/output.md describes its members. */
 #include <sys/utsname.h>
 
-#include "cmd/stat/describe.h"
 #include "cmd/stat/fields.h"
 #include "cmd/stat/report.h"
 #include "sys/job.h"
+#include "target/selection/describe.h"
 
 enum {
     SCHEMA = 1
 };
 
-static void add_place_columns(struct table *table, const struct request *request)
+static void add_place_columns(struct table *table, const struct stat_request *request)
 {
-    if (request->task_level) {
-        table_add(table,
-                  (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
+    if (request->selection.breakdown.task) {
+        table_add(table, (struct column){F_TASK, request->selection.breakdown.task == BY_THREAD
+                                                     ? "thread"
+                                                     : "process"});
         table_add(table, (struct column){F_COMM, "comm"});
         table_add(table, (struct column){F_PID, "pid"});
     }
-    if (request->task_level == BY_THREAD)
+    if (request->selection.breakdown.task == BY_THREAD)
         table_add(table, (struct column){F_TID, "tid"});
-    if (request->cpu_level)
-        table_add(table, (struct column){request->cpu_level == BY_CPU ? F_CPU : F_CPU_LABEL,
-                                         cpu_level_key(request->cpu_level)});
-    if (request->cpu_level > BY_CPU)
+    if (request->selection.breakdown.cpu)
+        table_add(table,
+                  (struct column){request->selection.breakdown.cpu == BY_CPU ? F_CPU : F_CPU_LABEL,
+                                  cpu_level_key(request->selection.breakdown.cpu)});
+    if (request->selection.breakdown.cpu > BY_CPU)
         table_add(table, (struct column){F_CPU_COUNT, "cpus"});
     table_add(table, (struct column){F_CGROUP, "cgroup"});
 }
@@ -31,7 +33,7 @@ static void add_place_columns(struct table *table, const struct request *request
 static void add_counters(struct report *report, const struct results *results,
                          const struct row_set *set, const char *key, bool spread)
 {
-    GUARD(view_fini) struct view view = {.results = results};
+    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_JSON};
     report->out.failed |= view_add(&view, set, NULL) < 0;
     struct table table = view_table(&view);
     table_add(&table, (struct column){F_EVENT, "event"});
@@ -66,7 +68,7 @@ static void add_counters(struct report *report, const struct results *results,
 /* A metric that was asked for takes the place of a derived figure of its name. */
 static bool has_metric(const struct results *results, const struct row *row)
 {
-    vec_each(metric, &results->request->metrics.chosen)
+    vec_each(metric, &results->metrics->chosen)
         if (row->has_metric && streq(metric->name, results->derivations[row->series].name))
             return false;
     return row->has_metric;
@@ -112,7 +114,7 @@ static void add_metrics(struct report *report, const struct results *results,
                         const struct row_set *set, const char *key)
 {
     struct json *json = &report->json;
-    GUARD(view_fini) struct view view = {.results = results};
+    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_JSON};
     report->out.failed |= view_add(&view, set, has_metric) < 0 || view_add_metrics(&view, set) < 0;
     struct table table = view_table(&view);
     table_add(&table, (struct column){F_METRIC_NAME, "name"});
@@ -154,7 +156,7 @@ static void begin(struct report *report)
     json_open_object(json, NULL, JSON_LINES);
     json_put_u64(json, "schema", SCHEMA);
     json_open_array(json, "command", JSON_FLAT);
-    for (char *const *word = report->request->argv; word && *word; word++)
+    for (char *const *word = report->request->selection.argv; word && *word; word++)
         json_put_string(json, NULL, *word);
     json_close_array(json);
     struct utsname system;

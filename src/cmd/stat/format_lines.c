@@ -3,22 +3,25 @@
 #include "cmd/stat/report.h"
 
 static void add_place_columns(struct table *table, const struct view *view,
-                              const struct request *request)
+                              const struct stat_request *request)
 {
     if (view->in_interval || view->in_summary)
         table_add(table, (struct column){F_TIME, "interval", .width = 16});
-    if (request->task_level)
-        table_add(table,
-                  (struct column){F_TASK, request->task_level == BY_THREAD ? "thread" : "process"});
-    if (request->cpu_level == BY_CPU && request->format == FORMAT_JSON_LINES)
+    if (request->selection.breakdown.task)
+        table_add(table, (struct column){F_TASK, request->selection.breakdown.task == BY_THREAD
+                                                     ? "thread"
+                                                     : "process"});
+    if (request->selection.breakdown.cpu == BY_CPU && request->format == FORMAT_JSON_LINES)
         table_add(table, (struct column){F_CPU, "cpu", .as_string = true});
-    else if (request->cpu_level)
-        table_add(table, (struct column){F_CPU_LABEL, cpu_level_key(request->cpu_level)});
-    if (request->cpu_level > BY_CPU)
+    else if (request->selection.breakdown.cpu)
+        table_add(table,
+                  (struct column){F_CPU_LABEL, cpu_level_key(request->selection.breakdown.cpu)});
+    if (request->selection.breakdown.cpu > BY_CPU)
         table_add(table, (struct column){F_CPU_COUNT, "aggregate-number"});
 }
 
-static void add_columns(struct table *table, const struct view *view, const struct request *request)
+static void add_columns(struct table *table, const struct view *view,
+                        const struct stat_request *request)
 {
     bool json = request->format == FORMAT_JSON_LINES;
     int decimals = json ? 6 : 0;
@@ -27,7 +30,7 @@ static void add_columns(struct table *table, const struct view *view, const stru
               (struct column){F_VALUE, "counter-value", .as_string = true, .decimals = decimals});
     table_add(table, (struct column){F_UNIT, "unit"});
     table_add(table, (struct column){F_EVENT, "event"});
-    if (plan_has_cgroups(&request->plan))
+    if (plan_has_cgroups(&request->selection.plan))
         table_add(table, (struct column){F_CGROUP, "cgroup", .zero_if_none = true});
     if (request_repeats(request) && !view->in_interval)
         table_add(table, (struct column){F_SPREAD, "variance", .suffix = "%"});
@@ -48,10 +51,10 @@ static void add_columns(struct table *table, const struct view *view, const stru
 }
 
 static void add_pivot_columns(struct table *table, const struct pivot *pivot,
-                              const struct request *request)
+                              const struct stat_request *request)
 {
     add_place_columns(table, &pivot->view, request);
-    if (plan_has_cgroups(&request->plan))
+    if (plan_has_cgroups(&request->selection.plan))
         table_add(table, (struct column){F_CGROUP, "cgroup", .zero_if_none = true});
     pivot_add_columns(pivot, table);
     if (request->format == FORMAT_JSON_LINES)
@@ -61,10 +64,11 @@ static void add_pivot_columns(struct table *table, const struct pivot *pivot,
 void lines_rows(struct report *report, const struct results *results, bool in_interval,
                 uint64_t time_ns)
 {
-    const struct request *request = report->request;
+    const struct stat_request *request = report->request;
     bool json = request->format == FORMAT_JSON_LINES;
     GUARD(pivot_fini)
     struct pivot pivot = {.view = {.results = results,
+                                   .format = request->format,
                                    .in_interval = in_interval,
                                    .in_summary = !json && !in_interval && report->intervals &&
                                                  !request->no_summary_label,

@@ -1,8 +1,8 @@
 /* --per-thread -A for people: for each event, a line for each task and a column for each CPU. */
 #include "base/bounds.h"
 #include "cmd/stat/fields.h"
-#include "cmd/stat/places.h"
 #include "cmd/stat/report.h"
+#include "metrics/results/places.h"
 
 enum {
     LABEL = -2,
@@ -43,7 +43,7 @@ static struct table_value get(void *context, size_t index, int field, struct buf
     }
     if (!row_has_value(&sum))
         return value_styled(value_text("-"), STYLE_FAINT);
-    return value_styled(field_value(results, &sum),
+    return value_styled(field_value(results, &sum, FORMAT_TEXT),
                         last || field == TOTAL ? STYLE_STRONG : STYLE_PLAIN);
 }
 
@@ -83,8 +83,9 @@ static void add_matrix(struct report *report, const struct results *results, con
 
 bool text_matrix(struct report *report, const struct results *results)
 {
-    const struct request *request = report->request;
-    if (!request->task_level || !request->cpu_level || request_repeats(request))
+    const struct stat_request *request = report->request;
+    if (!request->selection.breakdown.task || !request->selection.breakdown.cpu ||
+        request_repeats(request))
         return false;
     /* A matrix has no room for labels, so it serves only rows that need none. */
     struct cpuset cpus = {0};

@@ -1,9 +1,9 @@
 /* stat's table for people. Its rows keep perf's shape, since scripts read these too. */
 #include <inttypes.h>
 
-#include "cmd/stat/describe.h"
 #include "cmd/stat/pivot.h"
 #include "cmd/stat/report.h"
+#include "target/selection/describe.h"
 
 enum {
     TITLES_EVERY = 25 /* intervals */
@@ -23,21 +23,23 @@ static bool is_total_of_tasks(const struct results *results, const struct row *r
            !series->absent.reason;
 }
 
-static void add_place_columns(struct table *table, const struct request *request, bool in_interval)
+static void add_place_columns(struct table *table, const struct stat_request *request,
+                              bool in_interval)
 {
     if (in_interval)
         table_add(table,
                   (struct column){F_TIME, .title = "#           time", .width = 16, .right = true});
-    if (request->task_level)
+    if (request->selection.breakdown.task)
         table_add(table, (struct column){F_TASK, .title = "comm-id", .width = 24, .right = true});
-    if (request->cpu_level)
-        table_add(table, (struct column){F_CPU_LABEL, .title = cpu_level_key(request->cpu_level),
+    if (request->selection.breakdown.cpu)
+        table_add(table, (struct column){F_CPU_LABEL,
+                                         .title = cpu_level_key(request->selection.breakdown.cpu),
                                          .width = 7});
-    if (request->cpu_level > BY_CPU)
+    if (request->selection.breakdown.cpu > BY_CPU)
         table_add(table, (struct column){F_CPU_COUNT, .title = "cpus", .width = 4, .right = true});
 }
 
-static void add_columns(struct table *table, const struct request *request, bool in_interval)
+static void add_columns(struct table *table, const struct stat_request *request, bool in_interval)
 {
     add_place_columns(table, request, in_interval);
     table_add(table, (struct column){F_VALUE, .title = "counts", .width = 18, .right = true,
@@ -86,7 +88,7 @@ static void add_rows(struct report *report, struct view *view, bool titles)
     }
     const struct results *results = view->results;
     int rc = view_add(view, results_shown(results), is_worth_a_row);
-    if (rc == 0 && report->request->task_level && !view->in_interval)
+    if (rc == 0 && report->request->selection.breakdown.task && !view->in_interval)
         rc = view_add(view, &results->totals, is_total_of_tasks);
     if (rc == 0 && view->in_interval)
         rc = view_add_metrics(view, results_shown(results));
@@ -104,10 +106,10 @@ static bool is_shown_whole(const struct results *results, const struct metric_ro
 
 static void add_metrics(struct report *report, const struct results *results)
 {
-    GUARD(view_fini) struct view view = {.results = results};
+    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_TEXT};
     report->out.failed |= view_add_metrics(&view, results_shown(results)) < 0;
     vec_each(total, &results->totals.metrics)
-        if (report->request->task_level && !is_shown_whole(results, total))
+        if (report->request->selection.breakdown.task && !is_shown_whole(results, total))
             report->out.failed |= vec_push(&view.metrics, total) < 0;
     add_view(report, &view, false);
     buf_repeat(&report->out, '\n', view.metrics.len > 0);
@@ -137,7 +139,7 @@ void text_notes(struct report *report)
 static void add_counted(struct report *report)
 {
     look_text(&report->look, STYLE_STRONG, buf_text(&report->outcome->counted), &report->out);
-    buf_printf(&report->out, ", %s\n", describe_levels(&report->request->plan));
+    buf_printf(&report->out, ", %s\n", describe_levels(&report->request->selection.plan));
 }
 
 void text_interval(struct report *report, const struct results *results, uint64_t time_ns)
@@ -150,7 +152,8 @@ void text_interval(struct report *report, const struct results *results, uint64_
         add_counted(report);
     }
     GUARD(view_fini)
-    struct view view = {.results = results, .in_interval = true, .time_ns = time_ns};
+    struct view view = {
+        .results = results, .format = FORMAT_TEXT, .in_interval = true, .time_ns = time_ns};
     add_rows(report, &view, clear || report->intervals % TITLES_EVERY == 0);
     report->intervals++; /* so that the notes are comments from the first interval on */
     text_notes(report);
@@ -184,11 +187,11 @@ static void add_each_run(struct report *report, double mean_ns)
 
 void text_final(struct report *report, const struct results *results)
 {
-    const struct request *request = report->request;
+    const struct stat_request *request = report->request;
     const struct outcome *outcome = report->outcome;
     struct buf *out = &report->out;
     GUARD(buf_fini) struct buf title = {0};
-    describe_title(request, &title);
+    describe_title(&request->selection, &title);
     buf_puts(out, "\n Performance counter stats for ");
     look_text(&report->look, STYLE_PLAIN, buf_text(&title), out);
     if (request_repeats(request))
@@ -198,7 +201,7 @@ void text_final(struct report *report, const struct results *results)
     buf_putc(out, '\n');
 
     size_t before = out->len;
-    GUARD(view_fini) struct view view = {.results = results};
+    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_TEXT};
     if (request->metric_only || !text_matrix(report, results))
         add_rows(report, &view, false);
     buf_repeat(out, '\n', out->len > before);

@@ -47,14 +47,14 @@ static struct table_value text_field(const struct metric_row *row, int field, st
     }
 }
 
-struct table_value field_of_metric(const struct request *request, const struct metric_row *row,
-                                   int field, struct buf *out)
+struct table_value field_of_metric(enum stat_format format, const struct metric_row *row, int field,
+                                   struct buf *out)
 {
     const struct metric *metric = row->measure->metric;
     const struct measured *measured = &row->measured;
     if (field == F_CGROUP)
         return value_text(row->measure->cgroup ? row->measure->cgroup->name : NULL);
-    if (request->format == FORMAT_TEXT)
+    if (format == FORMAT_TEXT)
         return text_field(row, field, out);
     if (field >= F_METRIC_FLAGS)
         return measured->flags & 1U << (field - F_METRIC_FLAGS) ? value_flag(true) : value_none();

@@ -2,7 +2,31 @@
 
 #include "base/bounds.h"
 #include "base/text.h"
+#include "cmd/cli/selection_options.h"
 #include "target/launch/unwatched.h"
+
+enum {
+    OPT_STRICT = CLI_LONG_ONLY,
+    OPT_NO_MULTIPLEX,
+    OPT_METRIC_ONLY,
+    OPT_REGIONS,
+    OPT_INTERVAL_COUNT,
+    OPT_INTERVAL_CLEAR,
+    OPT_SUMMARY,
+    OPT_NO_CSV_SUMMARY,
+    OPT_TABLE,
+    OPT_TIMEOUT,
+    OPT_CONTROL,
+    OPT_PRE,
+    OPT_POST,
+    OPT_FORMAT,
+    OPT_APPEND,
+    OPT_LOG_FD,
+    OPT_NO_BIG_NUM,
+    OPT_NO_SCALE,
+    OPT_SCALE,
+    OPT_HYBRID_MERGE,
+};
 
 static const struct cli_choice formats[] = {
     {"text", FORMAT_TEXT}, {"csv", FORMAT_CSV}, {"json", FORMAT_JSON}, {0}};
@@ -54,46 +78,6 @@ static const struct cli_option options[] = {
     {OPT_HYBRID_MERGE, "hybrid-merge"},
 };
 
-static int add_ids(pid_vec *ids, const struct cli_option *option, const char *list,
-                   struct tally_error *err)
-{
-    /* Spaces and newlines too, as pidof and pgrep print them. */
-    static const char separators[] = ", \t\n";
-    size_t before = ids->len;
-    for (const char *at = list; *(at += strspn(at, separators));) {
-        GUARD(buf_fini) struct buf word = {0};
-        buf_add(&word, at, strcspn(at, separators));
-        at += strcspn(at, separators);
-        uint64_t id;
-        TRY(cli_number(option, buf_text(&word), 1, INT32_MAX, &id, err));
-        if (vec_push(ids, (pid_t)id) < 0)
-            return error_oom(err);
-    }
-    if (ids->len == before)
-        return error_set(err, EINVAL, "--%s names no task", option->name);
-    return 0;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
-}
-
-static void drop_repeats(pid_vec *ids)
-{
-    vec_sort(ids, compare_ids);
-    size_t kept = 0;
-    vec_each(id, ids)
-        if (!kept || *id != ids->items[kept - 1])
-            ids->items[kept++] = *id;
-    ids->len = kept;
-}
-
-static int add_event_option(struct request *r, struct event_option option, struct tally_error *err)
-{
-    return vec_push(&r->event_options, option) < 0 ? error_oom(err) : 0;
-}
-
 static int set_time(uint64_t *ns, const struct cli_option *option, const char *text,
                     struct tally_error *err)
 {
@@ -102,7 +86,7 @@ static int set_time(uint64_t *ns, const struct cli_option *option, const char *t
     return 0;
 }
 
-static int set_format(struct request *r, enum stat_format format, struct tally_error *err)
+static int set_format(struct stat_request *r, enum stat_format format, struct tally_error *err)
 {
     if (r->format != FORMAT_TEXT && r->format != format)
         return error_set_hint(err, EINVAL, "give one of them",
@@ -112,7 +96,7 @@ static int set_format(struct request *r, enum stat_format format, struct tally_e
     return 0;
 }
 
-static int set_separator(struct request *r, const char *text, struct tally_error *err)
+static int set_separator(struct stat_request *r, const char *text, struct tally_error *err)
 {
     if (!*text || strpbrk(text, "\"\n\r"))
         return error_set(err, EINVAL, "the separator of -x cannot be empty, a quote or a line end");
@@ -120,50 +104,28 @@ static int set_separator(struct request *r, const char *text, struct tally_error
     return set_format(r, FORMAT_CSV, err);
 }
 
-static int set_named_format(struct request *r, const struct cli_option *option, const char *text,
-                            struct tally_error *err)
+static int set_named_format(struct stat_request *r, const struct cli_option *option,
+                            const char *text, struct tally_error *err)
 {
     unsigned choice;
     TRY(cli_choose(option, text, &choice, err));
     return set_format(r, choice, err);
 }
 
-static int set_cpu_level(struct request *r, enum cpu_level level, struct tally_error *err)
-{
-    if (r->cpu_level && r->cpu_level != level)
-        return error_set_hint(
-            err, EINVAL, "give one of them",
-            "-A, --per-core, --per-die, --per-socket and --per-node cannot be combined");
-    r->cpu_level = level;
-    return 0;
-}
-
-static int set_task_level(struct request *r, enum task_level level, struct tally_error *err)
-{
-    if (r->task_level && r->task_level != level)
-        return error_set_hint(err, EINVAL, "give one of them",
-                              "--per-thread and --per-process cannot be combined");
-    r->task_level = level;
-    return 0;
-}
-
-static bool *flag_of(struct request *r, int id)
+static bool *flag_of(struct stat_request *r, int id)
 {
     const struct {
         int id;
         bool *flag;
     } flags[] = {
-        {'n', &r->no_events},
-        {'g', &r->one_group},
-        {'i', &r->no_inherit},
-        {'a', &r->all_cpus},
+        {'n', &r->selection.no_events},
+        {'g', &r->selection.one_group},
         {'S', &r->sync},
         {'q', &r->quiet},
         {'v', &r->verbose},
         {OPT_STRICT, &r->strict},
         {OPT_NO_MULTIPLEX, &r->no_multiplex},
         {OPT_METRIC_ONLY, &r->metric_only},
-        {OPT_NO_MERGE, &r->no_merge},
         {OPT_REGIONS, &r->regions},
         {OPT_SUMMARY, &r->summary},
         {OPT_INTERVAL_CLEAR, &r->clear},
@@ -178,14 +140,16 @@ static bool *flag_of(struct request *r, int id)
     return NULL;
 }
 
-static const char **text_of(struct request *r, int id)
+static const char **text_of(struct stat_request *r, int id)
 {
     const struct {
         int id;
         const char **text;
     } texts[] = {
-        {'C', &r->cpu_list}, {'o', &r->output},    {OPT_EACH_CGROUP, &r->each_cgroup},
-        {OPT_PRE, &r->pre},  {OPT_POST, &r->post}, {OPT_CONTROL, &r->control},
+        {'o', &r->output},
+        {OPT_PRE, &r->pre},
+        {OPT_POST, &r->post},
+        {OPT_CONTROL, &r->control},
     };
     array_each(entry, texts)
         if (entry->id == id)
@@ -193,7 +157,7 @@ static const char **text_of(struct request *r, int id)
     return NULL;
 }
 
-static int handle_number(struct request *r, const struct cli_option *option, const char *text,
+static int handle_number(struct stat_request *r, const struct cli_option *option, const char *text,
                          struct tally_error *err)
 {
     uint64_t number = 0;
@@ -207,10 +171,7 @@ static int handle_number(struct request *r, const struct cli_option *option, con
     case 'r':
         return cli_number(option, text, 0, UINT32_MAX, &r->repeat, err);
     case 'D':
-        if (!streq(text, "-1"))
-            TRY(cli_number(option, text, 0, LIMIT_MILLISECONDS, &number, err));
-        r->delay_ms = streq(text, "-1") ? DELAY_UNTIL_ENABLED : (int64_t)number;
-        return 0;
+        return delay_option_parse(option, text, &r->delay_ms, err);
     case OPT_LOG_FD:
         TRY(cli_number(option, text, 0, INT32_MAX, &number, err));
         r->log_fd = (int)number;
@@ -220,10 +181,10 @@ static int handle_number(struct request *r, const struct cli_option *option, con
     }
 }
 
-int stat_options_handle(void *context, const struct cli_option *option, const char *text,
-                        struct tally_error *err)
+static int handle(void *context, const struct cli_option *option, const char *text,
+                  struct tally_error *err)
 {
-    struct request *r = context;
+    struct stat_request *r = context;
     int id = option->id;
     bool *flag = flag_of(r, id);
     const char **slot = text_of(r, id);
@@ -231,36 +192,12 @@ int stat_options_handle(void *context, const struct cli_option *option, const ch
         *flag = true;
     if (slot)
         *slot = text;
-    TRY(metric_options_handle(&r->metric_options, &r->tables, option, text, err));
+    TRY(selection_options_handle(&r->selection, option, text, err));
     switch (id) {
-    case 'e':
-        return add_event_option(r, (struct event_option){EVENT_LIST, text}, err);
-    case OPT_FILTER:
-        return add_event_option(r, (struct event_option){EVENT_FILTER, text}, err);
-    case 'G':
-        r->has_cgroups = true;
-        return add_event_option(r, (struct event_option){EVENT_CGROUPS, text}, err);
-    case 'p':
-    case 't':
-        return add_ids(id == 'p' ? &r->pids : &r->tids, option, text, err);
-    case 'd':
-        r->detail++;
-        return 0;
-    case OPT_ALL_USER:
-    case OPT_ALL_KERNEL:
-        r->levels |= id == OPT_ALL_USER ? MOD_USER : MOD_KERNEL;
-        return 0;
     case 'B':
     case OPT_NO_BIG_NUM:
         r->big_numbers = id == 'B' ? 1 : -1;
         return 0;
-    case 'A':
-        return set_cpu_level(r, BY_CPU, err);
-    case OPT_PER_CORE ... OPT_PER_NODE:
-        return set_cpu_level(r, BY_CORE + id - OPT_PER_CORE, err);
-    case OPT_PER_THREAD:
-    case OPT_PER_PROCESS:
-        return set_task_level(r, id == OPT_PER_THREAD ? BY_THREAD : BY_PROCESS, err);
     case 'x':
         return set_separator(r, text, err);
     case 'j':
@@ -272,37 +209,30 @@ int stat_options_handle(void *context, const struct cli_option *option, const ch
     }
 }
 
-void stat_options_finish(struct request *request, char *const *command)
-{
-    request->argv = command;
-    drop_repeats(&request->pids);
-    drop_repeats(&request->tids);
-}
-
-static int parse(struct cli_syntax syntax, int argc, char **argv, struct request *request,
+static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_request *request,
                  struct tally_error *err)
 {
     syntax.options = options;
     syntax.option_count = ARRAY_LEN(options);
     syntax.stop_at_word = true;
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, stat_options_handle, request, &words, err);
+    int rc = cli_parse(&syntax, argc, argv, handle, request, &words, err);
     if (rc)
         return rc;
-    stat_options_finish(request, words < argc ? argv + words : NULL);
+    request->selection.argv = words < argc ? argv + words : NULL;
     return request_prepare(request, err);
 }
 
 int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_runner *run)
 {
     struct tally_error err;
-    GUARD(request_fini) struct request request;
+    GUARD(request_fini) struct stat_request request;
     request_init(&request);
     int rc = parse(syntax, argc, argv, &request, &err);
     if (rc)
-        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.failed_text);
-    if (request.argv)
-        unwatched_foresee(&request.plan, request.argv[0]);
+        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.selection.failed_text);
+    if (request.selection.argv)
+        unwatched_foresee(&request.selection.plan, request.selection.argv[0]);
     int status = EXIT_TALLY_FAILED;
     if (run(&request, &status, &err) < 0)
         cli_fail(&err, NULL);

@@ -142,11 +142,11 @@ static unsigned pack(const struct planner *p)
     return count ? count : 1;
 }
 
-const char *passes_obstacle(const struct request *request)
+const char *passes_obstacle(const struct stat_request *request)
 {
-    if (!request->argv && !request->timeout_ns)
+    if (!request->selection.argv && !request->timeout_ns)
         return "there is no command or --timeout to repeat";
-    if (request->plan.target.kind == TARGET_COMMAND && request->task_level)
+    if (request->selection.plan.target.kind == TARGET_COMMAND && request->selection.breakdown.task)
         return "each run of a command has other tasks, which cannot share rows";
     if (request->interval_ns)
         return "the intervals of -I cannot span runs";
@@ -195,10 +195,11 @@ static int share_out(struct planner *p, const struct metrics *metrics)
     return (int)pack(p);
 }
 
-int passes_foresee(struct request *request, passes_fit *fit, const void *context, unsigned *pass_of)
+int passes_foresee(struct stat_request *request, passes_fit *fit, const void *context,
+                   unsigned *pass_of)
 {
-    struct plan *plan = &request->plan;
-    int count = share_out(&(struct planner){plan, fit, context, true}, &request->metrics);
+    struct plan *plan = &request->selection.plan;
+    int count = share_out(&(struct planner){plan, fit, context, true}, &request->selection.metrics);
     for (size_t i = 0; i < plan->series.len; i++)
         pass_of[i] = plan->series.items[i].pass;
     forget_passes(plan);
@@ -210,13 +211,13 @@ static bool fits_when_tried(const void *context, const struct plan *plan, const 
     return fit_together(plan, chosen);
 }
 
-int passes_plan(struct passes *passes, struct request *request, struct notes *notes,
+int passes_plan(struct passes *passes, struct stat_request *request, struct notes *notes,
                 struct tally_error *err)
 {
-    struct plan *plan = &request->plan;
+    struct plan *plan = &request->selection.plan;
     TRY(rehearse(plan, notes, err));
     struct planner p = {plan, fits_when_tried};
-    int count = share_out(&p, &request->metrics);
+    int count = share_out(&p, &request->selection.metrics);
     if (count < 0)
         return error_oom(err);
     *passes = (struct passes){.count = (unsigned)count, .units = p.units};
@@ -249,9 +250,9 @@ static bool took_turns(const struct plan *plan, const count_vec *counts)
     return found;
 }
 
-bool passes_accept(struct passes *passes, struct request *request, const count_vec *counts)
+bool passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts)
 {
-    struct plan *plan = &request->plan;
+    struct plan *plan = &request->selection.plan;
     if (!passes->count || !took_turns(plan, counts))
         return true;
     size_t seen = 0;
@@ -289,7 +290,7 @@ static void note_pass(const struct passes *passes, unsigned pass, const struct r
                          : "counted in every pass, and averaged");
 }
 
-void passes_finish(const struct passes *passes, struct results *results)
+void passes_finish(const struct passes *passes, struct results *results, bool has_command)
 {
     if (passes->count < 2) {
         forget_passes(results->plan);
@@ -312,7 +313,7 @@ void passes_finish(const struct passes *passes, struct results *results)
         notes_add(notes, "%zu more run%s thrown away, since counters were short after all",
                   (size_t)passes->discarded, passes->discarded == 1 ? " was" : "s were");
     struct stat input;
-    if (results->request->argv && fstat(STDIN_FILENO, &input) == 0 &&
+    if (has_command && fstat(STDIN_FILENO, &input) == 0 &&
         (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode)))
         notes_add(notes, "what one pass reads from standard input is gone for the next");
 }

@@ -41,7 +41,7 @@ static const char *derived_title(struct pivot *pivot, const struct series *serie
 static int choose_columns(struct pivot *pivot)
 {
     const struct results *results = pivot->view.results;
-    vec_each(metric, &results->request->metrics.chosen) {
+    vec_each(metric, &results->metrics->chosen) {
         GUARD(buf_fini) struct buf title = {0};
         buf_printf(&title, *metric->unit ? "%s  " : "%s", metric->unit);
         TRY(vec_push(&pivot->columns, (struct pivot_column){arena_strdup(
@@ -85,7 +85,7 @@ static struct pivot_cell cell_at(const struct pivot *pivot, uint32_t index)
         index,
         row->place,
         row->measure->cgroup,
-        (size_t)(row->measure->metric - view->results->request->metrics.chosen.items),
+        (size_t)(row->measure->metric - view->results->metrics->chosen.items),
         row->measured.flags,
         row->measured.result.over_threshold > 0};
 }
@@ -125,8 +125,8 @@ int pivot_build(struct pivot *pivot, struct notes *notes)
         notes_add(notes, "--metric-only shows the first %d metrics", LIMIT_METRIC_COLUMNS);
         pivot->columns.len = LIMIT_METRIC_COLUMNS;
     }
-    TRY(view->results->request->metrics.chosen.len ? view_add_metrics(view, set)
-                                                   : view_add(view, set, NULL));
+    TRY(view->results->metrics->chosen.len ? view_add_metrics(view, set)
+                                           : view_add(view, set, NULL));
     GUARD(map_fini) struct map lines = {0};
     for (uint32_t i = 0; i < view->rows.len + view->metrics.len; i++) {
         struct pivot_cell cell = cell_at(pivot, i);
@@ -148,7 +148,7 @@ static struct table_value get(void *context, size_t line, int field, struct buf 
     uint32_t index = cells[1 + field - FIRST_COLUMN];
     if (index == MAP_NONE)
         return value_none();
-    bool as_count = view->metrics.len && view->results->request->format == FORMAT_TEXT;
+    bool as_count = view->metrics.len && view->format == FORMAT_TEXT;
     struct table_value value = view_get(view, index, as_count ? F_VALUE : F_METRIC_VALUE, out);
     value.decimals = metric_decimals(value.real);
     return value;
@@ -161,7 +161,7 @@ struct table pivot_table(struct pivot *pivot)
 
 void pivot_add_columns(const struct pivot *pivot, struct table *table)
 {
-    bool text = pivot->view.results->request->format == FORMAT_TEXT;
+    bool text = pivot->view.format == FORMAT_TEXT;
     for (size_t i = 0; i < pivot->columns.len; i++) {
         const char *title = pivot->columns.items[i].title;
         unsigned width = (unsigned)max_u64(strlen(title) + 2, 14);

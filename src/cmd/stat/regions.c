@@ -27,7 +27,7 @@ static void add_event_text(const struct resolved_event *event, struct buf *out)
 
 static void choose_events(struct regions *regions, struct buf *text)
 {
-    const struct event_list *list = &regions->request->events;
+    const struct event_list *list = &regions->request->selection.events;
     struct notes *notes = &regions->summary.notes;
     size_t count = 0;
     vec_each(event, &list->events) {
@@ -44,7 +44,8 @@ static void choose_events(struct regions *regions, struct buf *text)
     }
 }
 
-int regions_prepare(struct regions *regions, const struct request *request, struct tally_error *err)
+int regions_prepare(struct regions *regions, const struct stat_request *request,
+                    struct tally_error *err)
 {
     regions->request = request;
     const char *parent = getenv("TMPDIR");

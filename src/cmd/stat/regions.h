@@ -7,14 +7,14 @@
 
 /* A zeroed struct is one that was not asked for; every call accepts it. */
 struct regions {
-    const struct request *request;
+    const struct stat_request *request;
     DIR *entries;      /* of the folder */
     struct buf folder; /* where the reports go */
     struct region_summary summary;
 };
 
 /* Sets TALLY_EVENTS and TALLY_OUTPUT for the command. */
-int regions_prepare(struct regions *regions, const struct request *request,
+int regions_prepare(struct regions *regions, const struct stat_request *request,
                     struct tally_error *err);
 void regions_collect(struct regions *regions, struct notes *notes);
 void regions_fini(struct regions *regions);

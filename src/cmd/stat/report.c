@@ -4,8 +4,8 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "cmd/stat/metric_rows.h"
 #include "io/shortage.h"
+#include "metrics/results/metric_rows.h"
 
 /* Only text for people follows the locale, and tally never sets it for the process. */
 static void use_local_marks(struct report *report)
@@ -21,8 +21,8 @@ static void use_local_marks(struct report *report)
         freelocale(locale);
 }
 
-int report_open(struct report *report, const struct request *request, const struct outcome *outcome,
-                struct notes *notes, struct tally_error *err)
+int report_open(struct report *report, const struct stat_request *request,
+                const struct outcome *outcome, struct notes *notes, struct tally_error *err)
 {
     *report = (struct report){.request = request, .outcome = outcome, .notes = notes};
     report->json.out = &report->out;
@@ -70,7 +70,7 @@ bool report_may_speak(const struct report *report)
 
 static void flush(struct report *report)
 {
-    const struct request *request = report->request;
+    const struct stat_request *request = report->request;
     bool apart = request->format != FORMAT_TEXT && !json_on_stderr(report);
     /* CSV has no place for notes. In its stream they are comments, and the last line is still a
      * row. */
@@ -100,10 +100,11 @@ void report_interval(struct report *report, const struct results *results, uint6
 
 void report_final(struct report *report, const struct results *results)
 {
-    const struct request *request = report->request;
+    const struct stat_request *request = report->request;
     /* A command's tasks can be told apart only at the end, so that breakdown is always a summary.
      */
-    bool rows = !report->intervals || request->summary || target_logs_exits(&request->plan.target);
+    bool rows = !report->intervals || request->summary ||
+                target_logs_exits(&request->selection.plan.target);
     metric_rows_bottlenecks(results, &report->arena, &report->bottlenecks);
     /* Where there is no summary to put them in, they are notes. */
     vec_each(line, &report->bottlenecks)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cmd/stat/regions.h"
-#include "cmd/stat/results.h"
 #include "io/sink.h"
 #include "io/table.h"
+#include "metrics/results/results.h"
 
 /* What the runs came to, beside their counts. */
 struct outcome {
@@ -19,7 +19,7 @@ struct outcome {
 };
 
 struct report {
-    const struct request *request;
+    const struct stat_request *request;
     const struct outcome *outcome;
     struct notes *notes;
     struct sink sink;
@@ -33,8 +33,8 @@ struct report {
     string_vec bottlenecks; /* of the whole run */
 };
 
-int report_open(struct report *report, const struct request *request, const struct outcome *outcome,
-                struct notes *notes, struct tally_error *err);
+int report_open(struct report *report, const struct stat_request *request,
+                const struct outcome *outcome, struct notes *notes, struct tally_error *err);
 int report_close(struct report *report, struct tally_error *err);
 
 void report_interval(struct report *report, const struct results *results, uint64_t time_ns);

@@ -1,10 +1,10 @@
 #include "cmd/stat/run.h"
 
-#include "cmd/stat/describe.h"
 #include "lib/counter/attach.h"
 #include "lib/counter/hotplug.h"
 #include "sys/clock.h"
 #include "target/launch/unwatched.h"
+#include "target/selection/describe.h"
 
 /* Brings the times up to `now`, from which on the events are as the set says. */
 static void note_switch(struct run *run, uint64_t now)
@@ -104,7 +104,8 @@ static int split_by_task(struct run *run, struct tally_error *err)
             run->counts.items[kept++] = *count;
     }
     run->counts.len = kept;
-    int rc = tracker_visit(&run->set, describe_command(run->session->request), keep_count, run);
+    int rc = tracker_visit(&run->set, describe_command(&run->session->request->selection),
+                           keep_count, run);
     return rc < 0 || run->counts_lost ? error_oom(err) : 0;
 }
 
@@ -112,14 +113,14 @@ static void describe(struct run *run, const struct counter_set *set)
 {
     struct buf *counted = &run->session->outcome.counted;
     buf_clear(counted);
-    describe_target(run->session->request, set, counted);
+    describe_target(&run->session->request->selection, set, counted);
 }
 
 static int collect(struct run *run, struct tally_error *err)
 {
     struct session *session = run->session;
-    const struct request *request = session->request;
-    const struct target *target = &request->plan.target;
+    const struct stat_request *request = session->request;
+    const struct target *target = &request->selection.plan.target;
     /* Tasks that outlive the command must stand still while their rows are worked out. */
     if (target_logs_exits(target))
         run_switch(run, NULL, false);
@@ -148,7 +149,7 @@ static int collect(struct run *run, struct tally_error *err)
         moments_add(&session->outcome.system_ns, (double)timeval_ns(run->set.usage.ru_stime));
     }
     session->outcome.runs++;
-    passes_advance(&session->passes, &session->request->plan);
+    passes_advance(&session->passes, &session->request->selection.plan);
     return 0;
 }
 
@@ -167,21 +168,22 @@ static bool all_denied(const struct plan *plan)
 static int start(struct run *run, struct tally_error *err)
 {
     struct session *session = run->session;
-    const struct request *request = session->request;
-    if (request->argv)
+    const struct stat_request *request = session->request;
+    if (request->selection.argv)
         TRY(spawn_settle(&run->child, err));
     /* A child that is held has tally's name yet, and will be gone when names are read again. */
     vec_each(task, &run->set.tasks)
-        if (request->argv &&
-            (request->plan.target.kind == TARGET_COMMAND || task->id->tid == run->child.pid))
-            strncpy(task->id->comm, describe_command(request), sizeof task->id->comm - 1);
+        if (request->selection.argv && (request->selection.plan.target.kind == TARGET_COMMAND ||
+                                        task->id->tid == run->child.pid))
+            strncpy(task->id->comm, describe_command(&request->selection),
+                    sizeof task->id->comm - 1);
     run->hotplug = hotplug_watch(&run->set);
     run->all_on = !request->delay_ms;
     uint64_t before = clock_now();
     counter_set_start(&run->set, run->all_on);
     note_switch(run, before);
     run->epoch = run->on_since;
-    if (request->argv)
+    if (request->selection.argv)
         TRY(spawn_release(&run->child, err));
     run->set.command = run->child.pid;
     return 0;
@@ -189,11 +191,11 @@ static int start(struct run *run, struct tally_error *err)
 
 int run_once(struct run *run, struct session *session, struct tally_error *err)
 {
-    struct request *request = session->request;
-    struct plan *plan = &request->plan;
+    struct stat_request *request = session->request;
+    struct plan *plan = &request->selection.plan;
     *run = (struct run){.session = session, .child.socket = -1, .hotplug = -1};
-    if (request->argv)
-        TRY(spawn_prepare(&run->child, &session->signals, request->argv,
+    if (request->selection.argv)
+        TRY(spawn_prepare(&run->child, &session->signals, request->selection.argv,
                           spawn_mode_for(&plan->target), err));
     TRY(counter_set_open(&run->set, plan, run->child.pid, &session->notes, err));
     run->was_on = arena_new(&run->set.arena, bool, plan->series.len);

@@ -8,7 +8,7 @@
 
 /* What lasts from one run to the next. */
 struct session {
-    struct request *request;
+    struct stat_request *request;
     struct signals signals;
     struct control control;
     struct notes notes;

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "cmd/stat/describe.h"
 #include "cmd/stat/run.h"
+#include "target/selection/describe.h"
 
 /* A signal that comes meanwhile ends the hook, which is then no failure of its own. */
 static int run_hook(struct session *session, const char *option, const char *line,
@@ -11,7 +11,8 @@ static int run_hook(struct session *session, const char *option, const char *lin
 {
     if (!line)
         return 0;
-    struct watch watch = {&session->signals, &session->request->plan.target, NULL, &session->notes};
+    struct watch watch = {&session->signals, &session->request->selection.plan.target, NULL,
+                          &session->notes};
     TRY(watch_shell(&watch, line, err));
     session->signal = session->signal ? session->signal : watch.signal;
     int status = watch.signal ? 0 : exit_status_of(watch.wait_status);
@@ -22,8 +23,8 @@ static int run_hook(struct session *session, const char *option, const char *lin
 
 static int status_of(struct session *session, const struct run *run)
 {
-    const struct request *request = session->request;
-    const char *name = request->argv ? describe_command(request) : NULL;
+    const struct stat_request *request = session->request;
+    const char *name = request->selection.argv ? describe_command(&request->selection) : NULL;
     if (run->denied && name)
         notes_add(&session->notes, "nothing may be counted, so %s was not run", name);
     if (run->denied || run->discarded)
@@ -60,7 +61,7 @@ static bool wants_another_run(struct session *session, const struct run *run)
  */
 static int run_all(struct session *session, struct run *run, struct tally_error *err)
 {
-    const struct request *request = session->request;
+    const struct stat_request *request = session->request;
     struct failures failures = {0};
     int rc = 0;
     for (bool again = true; again;) {
@@ -78,7 +79,8 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
         again &= rc == 0 && !session->signal;
     }
     struct outcome *outcome = &session->outcome;
-    if ((request_repeats(request) || outcome->runs > 1) && failures.count && request->argv)
+    if ((request_repeats(request) || outcome->runs > 1) && failures.count &&
+        request->selection.argv)
         notes_add(&session->notes,
                   "%" PRIu64 " of %" PRIu64 " runs failed, starting with run %" PRIu64
                   " (status %d); the means include them",
@@ -100,22 +102,31 @@ static bool is_incomplete(const struct session *session)
     return results_lack_metric(results);
 }
 
+static int init_results(struct session *session, struct results *results)
+{
+    struct selection *selection = &session->request->selection;
+    TRY(results_init(results, &selection->plan, &selection->metrics, selection->breakdown,
+                     &session->notes));
+    results->unscaled = session->request->no_scale;
+    return 0;
+}
+
 static int prepare(struct session *session, struct tally_error *err)
 {
-    struct request *request = session->request;
+    struct stat_request *request = session->request;
     TRY(control_open(&session->control, request->control, err));
     TRY(report_open(&session->report, request, &session->outcome, &session->notes, err));
     TRY(signals_init(&session->signals, err));
-    request->plan.lacks_exit_records =
-        target_logs_exits(&request->plan.target) && !spawn_leaves_exit_record();
-    if (request->cpu_level)
-        TRY(plan_online(&request->plan, err));
-    if (results_init(&session->results, request, &session->notes) < 0 ||
-        (request->interval_ns && results_init(&session->interval, request, &session->notes) < 0))
+    request->selection.plan.lacks_exit_records =
+        target_logs_exits(&request->selection.plan.target) && !spawn_leaves_exit_record();
+    if (request->selection.breakdown.cpu)
+        TRY(plan_online(&request->selection.plan, err));
+    if (init_results(session, &session->results) < 0 ||
+        (request->interval_ns && init_results(session, &session->interval) < 0))
         return error_oom(err);
-    vec_each(remark, &request->remarks)
+    vec_each(remark, &request->selection.remarks)
         notes_add(&session->notes, "%s", *remark);
-    if (request->interval_ns && target_logs_exits(&request->plan.target))
+    if (request->interval_ns && target_logs_exits(&request->selection.plan.target))
         notes_add(&session->notes, "a command's tasks give their own counts only as they exit, so "
                                    "intervals show all of them together and the summary each");
     if (request->delay_ms || request->control)
@@ -127,7 +138,7 @@ static int count_and_report(struct session *session, int *status, struct tally_e
 {
     static struct run run; /* what run_leave() keeps is no leak */
     run = (struct run){.child.socket = -1, .hotplug = -1};
-    struct request *request = session->request;
+    struct stat_request *request = session->request;
     int rc =
         request->no_multiplex ? passes_plan(&session->passes, request, &session->notes, err) : 0;
     if (rc == 0)
@@ -139,7 +150,7 @@ static int count_and_report(struct session *session, int *status, struct tally_e
     /* The runs that were made are reported even if a later step failed. */
     if (session->outcome.runs) {
         session->outcome.passes = session->passes.count;
-        passes_finish(&session->passes, &session->results);
+        passes_finish(&session->passes, &session->results, request->selection.argv != NULL);
         results_finish(&session->results);
         regions_collect(&session->outcome.regions, &session->notes);
         if (session->request->strict && is_incomplete(session)) {
@@ -155,13 +166,13 @@ static int count_and_report(struct session *session, int *status, struct tally_e
     return rc;
 }
 
-int session_run(struct request *request, int *status, struct tally_error *err)
+int session_run(struct stat_request *request, int *status, struct tally_error *err)
 {
     struct session session = {.request = request, .signals.fd = -1, .report.sink.fd = -1};
     *status = EXIT_TALLY_FAILED;
     int rc = prepare(&session, err);
     if (rc == 0) {
-        pid_t janitor = plan_defines_probes(&request->plan) ? spawn_janitor() : 0;
+        pid_t janitor = plan_defines_probes(&request->selection.plan) ? spawn_janitor() : 0;
         rc = count_and_report(&session, status, err);
         spawn_dismiss(janitor);
     }

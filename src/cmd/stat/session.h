@@ -5,4 +5,4 @@
 #include "target/launch/spawn.h"
 
 /* Sets *status to what tally exits with. On a negative result, the error is still to be shown. */
-int session_run(struct request *request, int *status, struct tally_error *err);
+int session_run(struct stat_request *request, int *status, struct tally_error *err);

@@ -23,7 +23,7 @@ enum {
 struct waiter {
     struct run *run;
     struct session *session;
-    const struct request *request;
+    const struct stat_request *request;
     VEC(struct pollfd) fds;
     uint64_t due[TIMERS];
 };
@@ -44,7 +44,7 @@ static bool handle_command(void *context, const char *command, const char *event
         return true;
     }
     if (streq(command, "evlist")) {
-        vec_each(series, &w->request->plan.series)
+        vec_each(series, &w->request->selection.plan.series)
             if (!series->hidden)
                 report_message(report, "%s", series->name);
         return true;
@@ -68,14 +68,14 @@ static void time_is_up(struct waiter *w, const char *cause)
 
 static void start_timers(struct waiter *w)
 {
-    const struct request *request = w->request;
+    const struct stat_request *request = w->request;
     w->due[TIMER_INTERVAL] = request->interval_ns ? w->run->epoch + request->interval_ns : NEVER;
     w->due[TIMER_TIMEOUT] = request->timeout_ns ? w->run->epoch + request->timeout_ns : NEVER;
 }
 
 static int fire(struct waiter *w, enum timer timer, struct tally_error *err)
 {
-    const struct request *request = w->request;
+    const struct stat_request *request = w->request;
     struct run *run = w->run;
     w->due[timer] = NEVER;
     switch (timer) {
@@ -136,7 +136,7 @@ static int take_turn(struct waiter *w, struct tally_error *err)
 static int wait_until_done(struct waiter *w, struct tally_error *err)
 {
     struct run *run = w->run;
-    const struct request *request = w->request;
+    const struct stat_request *request = w->request;
     for (size_t i = 0; i < POLL_RINGS + tracker_ring_count(run->set.tracker); i++) {
         int fd = i < POLL_RINGS ? -1 : tracker_ring_fd(run->set.tracker, i - POLL_RINGS);
         if (vec_push(&w->fds, (struct pollfd){i == POLL_HOTPLUG ? run->hotplug : fd, POLLIN, 0}) <
@@ -161,11 +161,11 @@ static int wait_until_done(struct waiter *w, struct tally_error *err)
 int run_wait(struct run *run, struct tally_error *err)
 {
     struct session *session = run->session;
-    const struct request *request = session->request;
+    const struct stat_request *request = session->request;
     struct waiter w = {.run = run, .session = session, .request = request};
     struct watch *watch = &run->watch;
-    *watch = (struct watch){&session->signals, &request->plan.target,
-                            request->argv ? &run->child : NULL, &session->notes};
+    *watch = (struct watch){&session->signals, &request->selection.plan.target,
+                            request->selection.argv ? &run->child : NULL, &session->notes};
     watch_begin(watch);
     int rc = wait_until_done(&w, err);
     watch_end(watch);

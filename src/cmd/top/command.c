@@ -128,13 +128,13 @@ int command_top(int argc, char **argv)
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
     int status = rc < 0 ? cli_fail(&err, NULL) : 0;
     if (rc == 0) {
-        stat_options_finish(&setup->request, words < argc ? argv + words : NULL);
+        setup->selection.argv = words < argc ? argv + words : NULL;
         choice.top.replay = &choice.input.replay;
         choice.top.keep = choice.input.keep | keys_keep(&choice.top.keys);
         choice.top.batch |= choice.top.keys.len > 0;
         setup->cpus = keys_have(&choice.top.keys, KEY_CPU);
         if (top_run(setup, &choice.top, &status, &err) < 0)
-            cli_fail(&err, setup->request.failed_text);
+            cli_fail(&err, setup->selection.failed_text);
     }
     input_fini(&choice.input);
     setup_fini(setup);

@@ -70,16 +70,16 @@ static _Noreturn void record(struct sampler *sampler, struct setup *setup, const
     fd_close(&sampler->output);
     fd_close(&sampler->lifeline);
     setup->lifeline = ends->lifeline;
-    setup->request.output = "-";
-    setup->request.quiet = true;
+    setup->output = "-";
+    setup->quiet = true;
     outcome->status = EXIT_TALLY_FAILED;
     outcome->rc = redirect(ends, &outcome->err);
     if (outcome->rc == 0)
         outcome->rc = record_run(setup, &outcome->status, &outcome->err);
     if (outcome->rc == 0 && (outcome->rc = shortage_check(&outcome->err)) < 0)
         outcome->status = EXIT_TALLY_FAILED;
-    if (outcome->rc < 0 && setup->request.failed_text)
-        strncpy(outcome->failed_text, setup->request.failed_text, LIMIT_EVENT_TEXT);
+    if (outcome->rc < 0 && setup->selection.failed_text)
+        strncpy(outcome->failed_text, setup->selection.failed_text, LIMIT_EVENT_TEXT);
     /* Only our exit closes the pipe's last copy, so its end comes after this. */
     outcome->known = true;
     _exit(0);
@@ -172,7 +172,7 @@ static void release_output(struct sampler *sampler)
     buf_fini(&sampler->held);
 }
 
-static int take_outcome(const struct outcome *outcome, int wait_status, struct request *request,
+static int take_outcome(const struct outcome *outcome, int wait_status, struct selection *selection,
                         int *status, struct tally_error *err)
 {
     if (!outcome->known)
@@ -182,7 +182,7 @@ static int take_outcome(const struct outcome *outcome, int wait_status, struct r
     *status = outcome->status;
     if (outcome->rc < 0) {
         *err = outcome->err;
-        request->failed_text = arena_strdup(&request->plan.arena, outcome->failed_text);
+        selection->failed_text = arena_strdup(&selection->plan.arena, outcome->failed_text);
     }
     return outcome->rc;
 }
@@ -197,7 +197,7 @@ int sampler_finish(struct sampler *sampler, struct setup *setup, int *status,
         drain(sampler);
         TEMP_FAILURE_RETRY(waitpid(sampler->pid, &wait_status, 0));
         release_output(sampler);
-        rc = take_outcome(sampler->outcome, wait_status, &setup->request, status, err);
+        rc = take_outcome(sampler->outcome, wait_status, &setup->selection, status, err);
     }
     fd_close(&sampler->samples);
     fd_close(&sampler->output);

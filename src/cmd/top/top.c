@@ -14,7 +14,7 @@
 struct top {
     struct feed feed; /* first, so that the feed leads back here */
     const struct top_options *options;
-    const struct request *request;
+    const struct selection *selection;
     struct signals signals;
     struct sampler sampler;
     struct loader *loader;
@@ -29,28 +29,28 @@ struct top {
     bool stale;   /* the window has changed since `shown` was made */
 };
 
-static void add_target(const struct request *request, struct buf *out)
+static void add_target(const struct selection *selection, struct buf *out)
 {
-    const pid_vec *ids = request->pids.len ? &request->pids : &request->tids;
+    const pid_vec *ids = selection->pids.len ? &selection->pids : &selection->tids;
     GUARD(buf_fini) struct buf cgroups = {0};
-    vec_each(option, &request->event_options)
+    vec_each(option, &selection->event_options)
         if (option->kind == EVENT_CGROUPS)
             buf_join(&cgroups, ",", option->text);
     if (ids->len) {
-        buf_puts(out, !request->pids.len ? "thread" : ids->len > 1 ? "processe" : "process");
+        buf_puts(out, !selection->pids.len ? "thread" : ids->len > 1 ? "processe" : "process");
         buf_puts(out, plural(ids->len));
         vec_each(id, ids)
             buf_printf(out, "%c%d", id == ids->items ? ' ' : ',', *id);
     } else if (cgroups.len) {
-        buf_printf(out, "cgroup %s%s", buf_text(&cgroups), request->cpu_list ? " on " : "");
-    } else if (!request->cpu_list && (request->all_cpus || !request->argv)) {
+        buf_printf(out, "cgroup %s%s", buf_text(&cgroups), selection->cpu_list ? " on " : "");
+    } else if (!selection->cpu_list && (selection->all_cpus || !selection->argv)) {
         buf_puts(out, "every CPU");
-    } else if (!request->cpu_list) {
-        for (char *const *word = request->argv; *word; word++)
-            buf_printf(out, "%s%s", word == request->argv ? "" : " ", *word);
+    } else if (!selection->cpu_list) {
+        for (char *const *word = selection->argv; *word; word++)
+            buf_printf(out, "%s%s", word == selection->argv ? "" : " ", *word);
     }
-    if (request->cpu_list && !ids->len)
-        buf_printf(out, "CPU %s", request->cpu_list);
+    if (selection->cpu_list && !ids->len)
+        buf_printf(out, "CPU %s", selection->cpu_list);
 }
 
 static int sum_up(struct top *top)
@@ -61,7 +61,7 @@ static int sum_up(struct top *top)
                    (double)window_span(&top->window) / NS_PER_SEC);
     else
         buf_puts(&top->title, "Waiting for samples of ");
-    add_target(top->request, &top->title);
+    add_target(top->selection, &top->title);
     top->feed.status = buf_text(&top->title);
     top->stale = false;
     return window_sum(&top->window, &top->live, &top->shown);
@@ -184,7 +184,7 @@ int top_run(struct setup *setup, const struct top_options *options, int *status,
             struct tally_error *err)
 {
     struct top top = {.options = options,
-                      .request = &setup->request,
+                      .selection = &setup->selection,
                       .window.most = options->window,
                       .in_browser = !options->batch && browse_possible()};
     *status = EXIT_TALLY_FAILED;

@@ -8,7 +8,7 @@
 #include "metrics/metric/formula.h"
 #include "metrics/tables/tables.h"
 
-/* What a command line asks for; cli/metric_options.h fills it. */
+/* What a command line asks for; cli/selection_options.h fills it. */
 struct metric_options {
     string_vec names;       /* each a list of metrics and groups */
     string_vec definitions; /* NAME=EXPR */

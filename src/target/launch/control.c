@@ -96,3 +96,11 @@ void control_serve(struct control *control, control_handler *handle, void *conte
         control->len = 0;
     }
 }
+
+int control_check_delay(int64_t delay_ms, const char *spec, struct tally_error *err)
+{
+    if (delay_ms == DELAY_UNTIL_ENABLED && !spec)
+        return error_set_hint(err, EINVAL, "add --control fifo:PATH",
+                              "with -D -1 and no --control, counting would never start");
+    return 0;
+}

@@ -20,3 +20,11 @@ typedef bool control_handler(void *context, const char *command, const char *arg
 
 /* Handles what has arrived. Each command is answered: "ack" if it is known, else "nak". */
 void control_serve(struct control *control, control_handler *handle, void *context);
+
+/* The value of -D -1: the events stay off until --control enables them. */
+enum {
+    DELAY_UNTIL_ENABLED = -1
+};
+
+/* Fails if nothing could ever enable the events. `spec` is --control's argument, or NULL. */
+int control_check_delay(int64_t delay_ms, const char *spec, struct tally_error *err);

@@ -1,3 +1,5 @@
 command_sources += files(
+  'describe.c',
+  'selection.c',
   'trial.c',
 )

@@ -117,7 +117,7 @@ void recorder_switch(struct recorder *recorder, bool on, uint64_t now)
         struct thread *thread = recorder->processes.threads.items[i];
         struct proc_task task;
         off_cpu_return(recorder, thread, time);
-        if (is_sampled(&recorder->setup->request.plan.target, thread) &&
+        if (is_sampled(&recorder->setup->selection.plan.target, thread) &&
             proc_task(thread->tid, &task) == 0 && !task.running && !task.ended)
             off_cpu_leave(recorder, thread, time, false);
     }

@@ -123,7 +123,7 @@ int recorder_apply(void *context, const struct sideband *seen)
 
 void recorder_add_existing(struct recorder *recorder)
 {
-    const struct target *target = &recorder->setup->request.plan.target;
+    const struct target *target = &recorder->setup->selection.plan.target;
     GUARD(pid_vec_fini) pid_vec pids = {0};
     if (target->kind == TARGET_CPUS)
         proc_processes(&pids);
@@ -264,7 +264,7 @@ static bool is_false_exit(struct recorder *recorder, const struct sideband *chan
 static void take_change(struct recorder *recorder, const struct sideband *change)
 {
     if (is_false_exit(recorder, change)) {
-        if (recorder->setup->request.plan.target.kind == TARGET_CPUS)
+        if (recorder->setup->selection.plan.target.kind == TARGET_CPUS)
             return; /* a CPU's events go on sampling it */
         const struct thread *thread = thread_get(&recorder->processes, change->pid, change->tid);
         unwatched_note(recorder->notes, thread ? thread->comm : "?");

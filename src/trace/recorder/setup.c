@@ -19,13 +19,13 @@ enum {
 void setup_init(struct setup *setup)
 {
     *setup = (struct setup){.sideband = NO_SERIES, .switches = NO_SERIES, .waiting = NO_EVENT};
-    request_init(&setup->request);
+    selection_init(&setup->selection);
 }
 
 void setup_fini(struct setup *setup)
 {
     vec_fini(&setup->events);
-    request_fini(&setup->request);
+    selection_fini(&setup->selection);
 }
 
 /* A virtual PMU may count and yet be unable to interrupt, so it takes a trial to know. */
@@ -50,12 +50,12 @@ static const char *default_event(struct notes *notes)
 
 static int choose_events(struct setup *setup, struct notes *notes, struct tally_error *err)
 {
-    struct request *request = &setup->request;
+    struct selection *selection = &setup->selection;
     if (setup->frequency && setup->period)
         return error_set_hint(err, EINVAL, "both set the rate, so give one",
                               "-F and -c cannot be combined");
     bool has_events = false;
-    vec_each(option, &request->event_options)
+    vec_each(option, &selection->event_options)
         has_events |= option->kind == EVENT_LIST;
     if (setup->wall && has_events)
         return error_set_hint(err, EINVAL, "drop -e",
@@ -63,10 +63,14 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
     const char *events = has_events    ? NULL
                          : setup->wall ? "cpu-clock,context-switches"
                                        : default_event(notes);
-    if (events && vec_push(&request->event_options, (struct event_option){EVENT_LIST, events}) < 0)
+    if (events &&
+        vec_push(&selection->event_options, (struct event_option){EVENT_LIST, events}) < 0)
         return error_oom(err);
-    request->sampled = true;
-    return request_prepare(request, err);
+    setup->sideband_event.text = "dummy/name=sideband/u";
+    TRY(selection_add_extra(selection, &setup->sideband_event, err));
+    struct run_mode mode = {
+        .sampled = true, .delayed = setup->delay_ms != 0, .controlled = setup->control != NULL};
+    return selection_prepare(selection, mode, err);
 }
 
 static void set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,
@@ -101,7 +105,7 @@ static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
 
 static size_t choose_pages(const struct setup *setup)
 {
-    const struct plan *plan = &setup->request.plan;
+    const struct plan *plan = &setup->selection.plan;
     size_t cpus = cpuset_count(plan->target.cpus ? plan->target.cpus : &plan->online);
     size_t page = ring_page_size();
     bool steady = setup->frequency_used && !setup->wall;
@@ -137,7 +141,7 @@ void setup_fit_rings(struct setup *setup, size_t pages)
     }
     /* A slow, steady stream leaves time to spare; any other needs most of the ring for that. */
     bool slow = setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY && !setup->wall;
-    vec_each(group, &setup->request.plan.groups) {
+    vec_each(group, &setup->selection.plan.groups) {
         vec_each(member, &group->members) {
             struct perf_event_attr *attr = &member->attr.f;
             if (!attr->watermark || member->series == setup->sideband)
@@ -151,7 +155,7 @@ void setup_fit_rings(struct setup *setup, size_t pages)
 
 static void configure(struct setup *setup, const struct group *group, struct member *member)
 {
-    const struct plan *plan = &setup->request.plan;
+    const struct plan *plan = &setup->selection.plan;
     struct perf_event_attr *attr = &member->attr.f;
     /* A hidden leader writes nothing, but a group's events must share their clock. */
     attr->use_clockid = 1;
@@ -177,14 +181,14 @@ static void configure(struct setup *setup, const struct group *group, struct mem
 
 int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err)
 {
-    struct plan *plan = &setup->request.plan;
+    struct plan *plan = &setup->selection.plan;
     TRY(choose_events(setup, notes, err));
     TRY(plan_online(plan, err));
     for (uint32_t i = 0; i < plan->series.len; i++) {
         const struct series *series = &plan->series.items[i];
         if (series->hidden)
             continue;
-        if (series->event == vec_last(&plan->events->events))
+        if (series->event == setup->sideband_event.event)
             setup->sideband = i;
         else if (setup->wall &&
                  perf_is_software(&series->part->attr, PERF_COUNT_SW_CONTEXT_SWITCHES))
@@ -231,7 +235,7 @@ static struct file_event describe(const struct setup *setup, const struct series
     attr->read_format = PERF_FORMAT_ID;
     attr->sample_regs_user = attr->sample_stack_user = attr->wakeup_watermark = 0;
     attr->exclude_callchain_user = attr->watermark = attr->context_switch = 0;
-    attr->inherit = setup->request.plan.target.inherit;
+    attr->inherit = setup->selection.plan.target.inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = setup->events.len == 0;
     event.role = setup->wall ? ROLE_ON_CPU : ROLE_PLAIN;
     return event;
@@ -252,7 +256,7 @@ static int add_off_cpu_events(struct setup *setup)
 
 int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err)
 {
-    struct plan *plan = &setup->request.plan;
+    struct plan *plan = &setup->selection.plan;
     for (uint32_t i = 0; i < plan->series.len; i++) {
         struct series *series = &plan->series.items[i];
         if (series->absent.reason && i != setup->switches && !series->hidden)

@@ -1,8 +1,8 @@
 /* What a `record` command line asks for, and the events and rings that follow from it. */
 #pragma once
 
-#include "cmd/stat/request.h"
 #include "lib/counter/notes.h"
+#include "target/selection/selection.h"
 #include "trace/perfdata/format.h"
 
 enum stack_method {
@@ -14,7 +14,10 @@ enum stack_method {
 #define NO_EVENT UINT32_MAX
 
 struct setup {
-    struct request request; /* the target, the events, -D, --control, -o and -q, as stat has them */
+    struct selection selection;
+    const char *output, *control;
+    int64_t delay_ms;
+    bool quiet;
     char *const *command_line;
     uint64_t frequency, period;
     size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
@@ -23,7 +26,8 @@ struct setup {
     /* If not 0, the recording is read as it is made, and stops once this pipe has been closed. */
     int lifeline;
 
-    uint32_t sideband, switches; /* series of tally's own; NO_SERIES if there is none */
+    struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
+    uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
     VEC(struct file_event) events;
     uint32_t *event_of_series;
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */

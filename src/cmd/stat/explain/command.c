@@ -14,9 +14,9 @@ static const struct cli_syntax syntax = {
                 "  tally explain --format json -e cs ls\n",
 };
 
-static int explain(struct request *request, int *status, struct tally_error *err)
+static int explain(struct stat_request *request, int *status, struct tally_error *err)
 {
-    fallback_predict(&request->plan);
+    fallback_predict(&request->selection.plan);
     GUARD(buf_fini) struct buf out = {0};
     struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
     TRY(request->format == FORMAT_JSON ? explain_json(request, &out, err)

@@ -4,6 +4,6 @@
 #include "cmd/stat/request.h"
 #include "io/table.h"
 
-int explain_text(struct request *request, const struct look *look, struct buf *out,
+int explain_text(struct stat_request *request, const struct look *look, struct buf *out,
                  struct tally_error *err);
-int explain_json(struct request *request, struct buf *out, struct tally_error *err);
+int explain_json(struct stat_request *request, struct buf *out, struct tally_error *err);

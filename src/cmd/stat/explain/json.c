@@ -42,7 +42,7 @@ static void add_decoded(struct json *json, const struct decoded *decoded)
     json_close_object(json);
 }
 
-static int add_open(struct json *json, struct request *request, const struct outline *outline,
+static int add_open(struct json *json, struct stat_request *request, const struct outline *outline,
                     const struct opening *opening, struct tally_error *err)
 {
     static const char keys[PERF_CONFIGS][8] = {"config", "config1", "config2", "config3"};
@@ -79,14 +79,15 @@ static int add_open(struct json *json, struct request *request, const struct out
         json_put_u64(json, "bp_type", attr->bp_type);
 
     GUARD(decoded_fini) struct decoded decoded = {0};
-    int rc = decode_raw(&request->events, opening->series->event, opening->part, &decoded, err);
+    int rc = decode_raw(&request->selection.events, opening->series->event, opening->part, &decoded,
+                        err);
     if (rc > 0 && !opening->series->hidden)
         add_decoded(json, &decoded);
     json_close_object(json);
     return rc;
 }
 
-static int add_event(struct json *json, struct request *request, struct outline *outline,
+static int add_event(struct json *json, struct stat_request *request, struct outline *outline,
                      const struct opening *first, const struct opening *end,
                      struct tally_error *err)
 {
@@ -150,7 +151,7 @@ static void add_metric(struct json *json, const struct metric *metric)
     json_close_object(json);
 }
 
-int explain_json(struct request *request, struct buf *out, struct tally_error *err)
+int explain_json(struct stat_request *request, struct buf *out, struct tally_error *err)
 {
     GUARD(outline_fini) struct outline outline;
     TRY(outline_build(&outline, request, err));
@@ -172,7 +173,7 @@ int explain_json(struct request *request, struct buf *out, struct tally_error *e
     }
     json_close_array(&json);
     json_open_array(&json, "metrics", JSON_LINES);
-    vec_each(metric, &request->metrics.chosen)
+    vec_each(metric, &request->selection.metrics.chosen)
         add_metric(&json, metric);
     json_close_array(&json);
     json_open_array(&json, "pmus", JSON_LINES);

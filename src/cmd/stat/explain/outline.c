@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "cmd/stat/describe.h"
 #include "cmd/stat/passes.h"
 #include "lib/counter/attach.h"
 #include "lib/event/vendor.h"
 #include "sys/cpuid.h"
 #include "sys/holders.h"
+#include "target/selection/describe.h"
 
 enum {
     FEWEST_CORE_COUNTERS = 4, /* of any x86-64 or arm64 core that Linux 5.4 is likely to meet */
@@ -105,7 +105,7 @@ static struct demand demand_on(const struct outline *outline, const struct pmu *
         /* A CPU runs one cgroup at a time, so the first stands for them all. */
         cgroup = cgroup ? cgroup : opening->series->cgroup;
         if (opening->series->cgroup && opening->series->cgroup != cgroup &&
-            outline->request->each_cgroup)
+            outline->request->selection.each_cgroup)
             continue;
         unsigned fixed = fixed_counter_of(opening, intel) & ~fixed_taken;
         fixed_taken |= fixed;
@@ -153,9 +153,9 @@ static bool is_likely_to_fit(const void *context, const struct plan *plan, const
     return true;
 }
 
-static int add_passes(struct outline *outline, struct request *request)
+static int add_passes(struct outline *outline, struct stat_request *request)
 {
-    outline->pass_of = arena_new(&outline->arena, unsigned, request->plan.series.len);
+    outline->pass_of = arena_new(&outline->arena, unsigned, request->selection.plan.series.len);
     if (outline->arena.failed)
         return -ENOMEM;
     int count = passes_foresee(request, is_likely_to_fit, outline, outline->pass_of);
@@ -179,7 +179,7 @@ static int add_passes(struct outline *outline, struct request *request)
 unsigned opening_pass(const struct outline *outline, const struct opening *opening)
 {
     return outline->passes > 1
-               ? outline->pass_of[opening->series - outline->request->plan.series.items]
+               ? outline->pass_of[opening->series - outline->request->selection.plan.series.items]
                : 0;
 }
 
@@ -191,7 +191,7 @@ enum sharing opening_sharing(const struct outline *outline, const struct opening
 
 void opening_cpus(const struct outline *outline, const struct opening *opening, struct cpuset *cpus)
 {
-    plan_group_cpus(&outline->request->plan, opening->group, cpus);
+    plan_group_cpus(&outline->request->selection.plan, opening->group, cpus);
 }
 
 uint64_t opening_config(const struct opening *opening, unsigned index)
@@ -204,18 +204,18 @@ static bool counts_the_command(const struct plan *plan)
     return plan->target.kind == TARGET_COMMAND && !plan_is_system_wide(plan);
 }
 
-static const char *describe_duration(const struct request *request, struct arena *arena)
+static const char *describe_duration(const struct stat_request *request, struct arena *arena)
 {
-    const struct target *target = &request->plan.target;
+    const struct target *target = &request->selection.plan.target;
     GUARD(buf_fini) struct buf text = {0};
     if (request->delay_ms > 0)
         buf_printf(&text, "from %" PRId64 " ms after the start ", request->delay_ms);
     else if (request->delay_ms == DELAY_UNTIL_ENABLED)
         buf_puts(&text, "from the first 'enable' on --control ");
-    else if (target->from_exec && counts_the_command(&request->plan))
+    else if (target->from_exec && counts_the_command(&request->selection.plan))
         buf_puts(&text, "from its exec ");
-    if (request->argv)
-        buf_printf(&text, "until %s exits", describe_command(request));
+    if (request->selection.argv)
+        buf_printf(&text, "until %s exits", describe_command(&request->selection));
     else
         buf_puts(&text, target->id_count ? "until the target ends, or Ctrl-C" : "until Ctrl-C");
     if (request->timeout_ns)
@@ -223,18 +223,18 @@ static const char *describe_duration(const struct request *request, struct arena
                    request->timeout_ns / (uint64_t)NS_PER_MS);
     if (request->interval_count)
         buf_printf(&text, ", for at most %" PRIu64 " intervals", request->interval_count);
-    if (request->argv && !counts_the_command(&request->plan))
-        buf_printf(&text, "; %s only sets the duration", describe_command(request));
+    if (request->selection.argv && !counts_the_command(&request->selection.plan))
+        buf_printf(&text, "; %s only sets the duration", describe_command(&request->selection));
     if (request->repeat > 1)
         buf_printf(&text, "; %" PRIu64 " times over", request->repeat);
     return arena_strdup(arena, buf_text(&text));
 }
 
-static void add_notes(struct outline *outline, const struct request *request)
+static void add_notes(struct outline *outline, const struct stat_request *request)
 {
-    const struct plan *plan = &request->plan;
+    const struct plan *plan = &request->selection.plan;
     struct notes *notes = &outline->notes;
-    vec_each(remark, &request->remarks)
+    vec_each(remark, &request->selection.remarks)
         notes_add(notes, "%s", *remark);
     notes_add_plan(notes, plan);
     vec_each(opening, &outline->openings) {
@@ -282,16 +282,16 @@ static void count_descriptors(struct outline *outline, const struct plan *plan)
     outline->descriptors = plan_descriptors(plan, outline->tasks) + guards;
 }
 
-int outline_build(struct outline *outline, struct request *request, struct tally_error *err)
+int outline_build(struct outline *outline, struct stat_request *request, struct tally_error *err)
 {
-    struct plan *plan = &request->plan;
+    struct plan *plan = &request->selection.plan;
     *outline = (struct outline){.request = request, .tasks = 1};
     TRY(plan_online(plan, err));
     if (add_openings(outline, plan) < 0 || add_demands(outline) < 0 ||
         (request->no_multiplex && add_passes(outline, request) < 0))
         return error_oom(err);
     GUARD(buf_fini) struct buf counted = {0};
-    describe_target(request, NULL, &counted);
+    describe_target(&request->selection, NULL, &counted);
     outline->counted =
         arena_printf(&outline->arena, "%s, %s", buf_text(&counted), describe_levels(plan));
     outline->duration = describe_duration(request, &outline->arena);

@@ -31,7 +31,7 @@ struct demand {
 
 struct outline {
     struct arena arena;
-    const struct request *request;
+    const struct stat_request *request;
     VEC(struct opening) openings; /* in the order of the events and their parts */
     VEC(struct demand) demands;
     unsigned passes;   /* that --no-multiplex is expected to take; 0 without it */
@@ -44,7 +44,7 @@ struct outline {
 };
 
 /* Call outline_fini() even on failure. */
-int outline_build(struct outline *outline, struct request *request, struct tally_error *err);
+int outline_build(struct outline *outline, struct stat_request *request, struct tally_error *err);
 void outline_fini(struct outline *outline);
 
 /* The CPUs on which the opening can count. */

@@ -40,7 +40,7 @@ static void add_cpus(const struct outline *outline, const struct opening *openin
     struct cpuset cpus;
     opening_cpus(outline, opening, &cpus);
     bool per_cpu = plan_group_per_cpu(opening->group);
-    if (!per_cpu && !memcmp(&cpus, &outline->request->plan.online, sizeof cpus)) {
+    if (!per_cpu && !memcmp(&cpus, &outline->request->selection.plan.online, sizeof cpus)) {
         buf_puts(out, "any");
         return;
     }
@@ -178,12 +178,13 @@ static bool repeats_earlier(const struct outline *outline, const struct opening 
     return false;
 }
 
-static int add_decoded(struct request *request, const struct outline *outline,
+static int add_decoded(struct stat_request *request, const struct outline *outline,
                        const struct opening *opening, const struct look *look, struct buf *out,
                        struct tally_error *err)
 {
     GUARD(decoded_fini) struct decoded decoded = {0};
-    int rc = decode_raw(&request->events, opening->series->event, opening->part, &decoded, err);
+    int rc = decode_raw(&request->selection.events, opening->series->event, opening->part, &decoded,
+                        err);
     if (rc <= 0 || repeats_earlier(outline, opening))
         return rc;
     buf_putc(out, '\n');
@@ -228,7 +229,7 @@ static void add_metrics(const struct metrics *metrics, const struct look *look, 
     }
 }
 
-int explain_text(struct request *request, const struct look *look, struct buf *out,
+int explain_text(struct stat_request *request, const struct look *look, struct buf *out,
                  struct tally_error *err)
 {
     GUARD(outline_fini) struct outline outline;
@@ -252,9 +253,9 @@ int explain_text(struct request *request, const struct look *look, struct buf *o
                                           .prefix = field == EVENT ? "" : " "});
     struct look titled = *look;
     titled.titles = true;
-    if (table.rows || !request->metrics.chosen.len)
+    if (table.rows || !request->selection.metrics.chosen.len)
         table_to_text(&table, &titled, out);
-    add_metrics(&request->metrics, look, out);
+    add_metrics(&request->selection.metrics, look, out);
 
     vec_each(opening, &outline.openings)
         if (!opening->series->hidden)

@@ -1,7 +1,7 @@
-#include "cmd/stat/metric_rows.h"
+#include "metrics/results/metric_rows.h"
 
-#include "cmd/stat/places.h"
 #include "metrics/metric/bottleneck.h"
+#include "metrics/results/places.h"
 
 struct reader {
     struct results *results;
@@ -11,8 +11,7 @@ struct reader {
 
 static const char *not_counted_here(const struct results *results, const struct series *series)
 {
-    const struct request *request = results->request;
-    if (request->task_level &&
+    if (results->breakdown.task &&
         (series_is_system_wide(series) || series->event->source != SOURCE_PERF))
         return "it cannot be split by task";
     return "it is not counted on every CPU";
@@ -28,7 +27,7 @@ static struct series_count read_series(void *context, uint32_t index)
         return (struct series_count){.missing = not_counted_here(r->results, series)};
     if (!row || !row_has_value(row))
         return (struct series_count){.missing = absent->reason};
-    enum cpu_level level = r->results->request->cpu_level;
+    enum cpu_level level = r->results->breakdown.cpu;
     return (struct series_count){.value = row->value.mean,
                                  .estimated = row->state == TALLY_ESTIMATED,
                                  .partial = r->place != PLACE_ALL && level < BY_DIE,
@@ -61,7 +60,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct results *results = context;
     const struct metric_row *a = left;
     const struct metric_row *b = right;
-    enum cpu_level level = results->request->cpu_level;
+    enum cpu_level level = results->breakdown.cpu;
     int by_measure = COMPARE(a->measure, b->measure);
     int by_place =
         places_compare(&results->places.items[a->place], &results->places.items[b->place], level);
@@ -75,7 +74,7 @@ static int add_parts(struct results *results)
         size_t before = set->metrics.len;
         for (uint32_t place = PLACE_ALL + 1; place < results->places.len; place++) {
             const struct row *row = row_at(set, measure, place);
-            bool of_no_task = results->request->task_level && !results->places.items[place].serial;
+            bool of_no_task = results->breakdown.task && !results->places.items[place].serial;
             if (row && !of_no_task)
                 TRY(add_row(results, set, measure, place, row->cpus));
         }

@@ -1,7 +1,7 @@
 /* The threads, CPUs, cores, dies, sockets and nodes that a breakdown's rows are about. */
 #pragma once
 
-#include "cmd/stat/results.h"
+#include "metrics/results/results.h"
 
 int places_init(struct results *results);
 /* Finds or adds the place of a count. */

@@ -1,9 +1,9 @@
-#include "cmd/stat/places.h"
+#include "metrics/results/places.h"
 
 int places_init(struct results *results)
 {
     TRY(vec_push(&results->places, (struct place){.comm = "(all)", .cpu = -1}));
-    if (!results->request->cpu_level)
+    if (!results->breakdown.cpu)
         return 0;
     results->cpu_places = calloc(LIMIT_CPUS, sizeof *results->cpu_places);
     if (!results->cpu_places)
@@ -35,7 +35,7 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
         *index = results->cpu_places[cpu];
         return 0;
     }
-    enum cpu_level level = results->request->cpu_level;
+    enum cpu_level level = results->breakdown.cpu;
     struct place place = {.comm = "(all)", .cpu = cpu};
     if (level == BY_NODE) {
         place.node = topology_node(cpu);
@@ -57,7 +57,7 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
 static int find_task_place(struct results *results, const struct task_id *task, int cpu,
                            uint32_t *index)
 {
-    bool by_process = results->request->task_level == BY_PROCESS;
+    bool by_process = results->breakdown.task == BY_PROCESS;
     if (by_process)
         task = task->leader;
     /* A command may use a tid twice; attached tasks must be found again in the next run. */
@@ -79,15 +79,14 @@ static int find_task_place(struct results *results, const struct task_id *task, 
 
 int places_find(struct results *results, const struct task_id *task, int cpu, uint32_t *place)
 {
-    const struct request *request = results->request;
     *place = PLACE_ALL;
-    if (!request->cpu_level)
+    if (!results->breakdown.cpu)
         cpu = -1;
-    if (request->task_level && task)
+    if (results->breakdown.task && task)
         return find_task_place(results, task, cpu, place);
     /* As in perf, what belongs to no CPU is shown on the first. */
     const struct cpuset *chosen = results->plan->target.cpus;
-    if (request->cpu_level && cpu < 0)
+    if (results->breakdown.cpu && cpu < 0)
         cpu = cpuset_next(chosen ? chosen : &results->plan->online, -1);
     return cpu < 0 ? 0 : find_cpu_place(results, cpu, place);
 }

@@ -1,14 +1,15 @@
 /* What is counted, in plain words. */
 #pragma once
 
-#include "cmd/stat/request.h"
 #include "lib/counter/tracker.h"
+#include "target/selection/selection.h"
 
 /* perf's title: "'ls -l'", "'system wide'", "process id '12'". */
-void describe_title(const struct request *request, struct buf *out);
+void describe_title(const struct selection *selection, struct buf *out);
 /* "sort and its 4 threads". `set` adds what a run found out, and may be NULL. */
-void describe_target(const struct request *request, const struct counter_set *set, struct buf *out);
+void describe_target(const struct selection *selection, const struct counter_set *set,
+                     struct buf *out);
 /* "user and kernel" */
 const char *describe_levels(const struct plan *plan);
 /* The last part of the command's path. */
-const char *describe_command(const struct request *request);
+const char *describe_command(const struct selection *selection);

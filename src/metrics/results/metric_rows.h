@@ -1,7 +1,7 @@
 /* The metrics of -M, --metric and --topdown, worked out for each place of the results. */
 #pragma once
 
-#include "cmd/stat/results.h"
+#include "metrics/results/results.h"
 
 /* Fills the metrics of the parts and the totals, and notes what qualifies them. */
 void metric_rows_compute(struct results *results);

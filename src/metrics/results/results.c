@@ -1,16 +1,18 @@
-#include "cmd/stat/results.h"
+#include "metrics/results/results.h"
 
-#include "cmd/stat/metric_rows.h"
-#include "cmd/stat/places.h"
 #include "lib/counter/diagnose.h"
+#include "metrics/results/metric_rows.h"
+#include "metrics/results/places.h"
 
-int results_init(struct results *results, struct request *request, struct notes *notes)
+int results_init(struct results *results, struct plan *plan, const struct metrics *metrics,
+                 struct breakdown breakdown, struct notes *notes)
 {
-    *results = (struct results){.request = request, .plan = &request->plan, .notes = notes};
-    size_t series = request->plan.series.len;
+    *results =
+        (struct results){.plan = plan, .metrics = metrics, .breakdown = breakdown, .notes = notes};
+    size_t series = plan->series.len;
     results->derivations = arena_new(&results->arena, struct derivation, series);
     results->absences = arena_new(&results->arena, struct absence, series);
-    TRY(measures_find(&request->metrics, &request->plan, &results->arena, &results->measures));
+    TRY(measures_find(metrics, plan, &results->arena, &results->measures));
     return results->arena.failed ? -ENOMEM : places_init(results);
 }
 
@@ -49,7 +51,7 @@ bool results_lack_metric(const struct results *results)
 
 bool results_have_parts(const struct results *results)
 {
-    return results->request->cpu_level || results->request->task_level;
+    return results->breakdown.cpu || results->breakdown.task;
 }
 
 const struct row_set *results_shown(const struct results *results)
@@ -83,9 +85,8 @@ static int add_count(struct results *results, const struct count *count)
     TRY(add_to_row(&results->totals, PLACE_ALL, count));
     /* A matrix shows a thread only on the CPUs that it ran on, and -a only the threads that ran. */
     bool idle = !count->reading.raw && !count->reading.enabled && !count->reading.running;
-    const struct request *request = results->request;
-    bool sparse =
-        request->task_level && (request->cpu_level || target_is_every_task(&results->plan->target));
+    bool sparse = results->breakdown.task &&
+                  (results->breakdown.cpu || target_is_every_task(&results->plan->target));
     if (!results_have_parts(results) || (idle && !count->failed && count->task && sparse))
         return 0;
     uint32_t place;
@@ -104,7 +105,7 @@ static int add_empty_rows(struct results *results, bool only_missing)
         if (series->hidden || series->resting || (was_read && !series->absent.reason) ||
             (only_missing && total != MAP_NONE))
             continue;
-        if (!results->request->cpu_level || results->request->task_level) {
+        if (!results->breakdown.cpu || results->breakdown.task) {
             TRY(add_count(results, &count));
             continue;
         }
@@ -147,7 +148,7 @@ static void close_row(struct results *results, struct row *row, bool was_on, uin
     if (value.state > TALLY_ESTIMATED || !was_on) {
         row->absent = explain_absence(results, row->series, was_on);
     } else {
-        if (results->request->no_scale)
+        if (results->unscaled)
             value.value = (double)value.raw * series->part->scale;
         moments_add(&row->value, value.value);
     }
@@ -210,17 +211,16 @@ static void derive_metric(const struct results *results, const struct row_set *s
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct results *results = context;
-    const struct request *request = results->request;
     const struct row *a = left;
     const struct row *b = right;
     int by_series = COMPARE(a->series, b->series);
     int by_place = places_compare(&results->places.items[a->place],
-                                  &results->places.items[b->place], request->cpu_level);
-    if (request->cpu_level > BY_CPU)
+                                  &results->places.items[b->place], results->breakdown.cpu);
+    if (results->breakdown.cpu > BY_CPU)
         return by_place ? by_place : by_series;
     if (by_series)
         return by_series;
-    int by_size = request->cpu_level ? 0 : COMPARE(b->value.mean, a->value.mean);
+    int by_size = results->breakdown.cpu ? 0 : COMPARE(b->value.mean, a->value.mean);
     return by_size ? by_size : by_place;
 }
 
@@ -228,7 +228,7 @@ static void finish_set(struct results *results, struct row_set *set)
 {
     vec_each(row, &set->rows) {
         derive_metric(results, set, row);
-        if (results->request->cpu_level > BY_CPU && set == &results->parts)
+        if (results->breakdown.cpu > BY_CPU && set == &results->parts)
             row->cpus =
                 places_count_cpus(results, &results->plan->series.items[row->series], row->place);
     }

@@ -1,25 +1,25 @@
-#include "cmd/stat/describe.h"
+#include "target/selection/describe.h"
 
 enum {
     NAMES_SHOWN = 4
 };
 
-const char *describe_command(const struct request *request)
+const char *describe_command(const struct selection *selection)
 {
-    const char *slash = strrchr(request->argv[0], '/');
-    return slash ? slash + 1 : request->argv[0];
+    const char *slash = strrchr(selection->argv[0], '/');
+    return slash ? slash + 1 : selection->argv[0];
 }
 
-void describe_title(const struct request *request, struct buf *out)
+void describe_title(const struct selection *selection, struct buf *out)
 {
-    const struct target *target = &request->plan.target;
+    const struct target *target = &selection->plan.target;
     if (target->id_count) {
         buf_printf(out, "%s id '", target->kind == TARGET_THREADS ? "thread" : "process");
         for (size_t i = 0; i < target->id_count; i++)
             buf_printf(out, "%s%d", i ? "," : "", target->ids[i]);
     } else if (target->kind == TARGET_COMMAND) {
-        for (char *const *word = request->argv; *word; word++)
-            buf_printf(out, "%s%s", word == request->argv ? "'" : " ", *word);
+        for (char *const *word = selection->argv; *word; word++)
+            buf_printf(out, "%s%s", word == selection->argv ? "'" : " ", *word);
     } else if (target->cpus) {
         buf_puts(out, "'CPU(s) ");
         cpuset_print(target->cpus, out);
@@ -29,12 +29,14 @@ void describe_title(const struct request *request, struct buf *out)
     buf_putc(out, '\'');
 }
 
-static void describe_launched(const struct request *request, struct census census, struct buf *out)
+static void describe_launched(const struct selection *selection, struct census census,
+                              struct buf *out)
 {
-    const char *name = describe_command(request);
-    if (!request->plan.target.inherit) {
+    const char *name = describe_command(selection);
+    if (!selection->plan.target.inherit) {
         buf_printf(out, "the first thread of %s, and nothing that it starts", name);
-    } else if (!census.complete || request->plan.unfollowed || !request->plan.target.from_exec) {
+    } else if (!census.complete || selection->plan.unfollowed ||
+               !selection->plan.target.from_exec) {
         buf_printf(out, "%s with all its threads and child processes", name);
     } else if (!census.threads && !census.processes) {
         buf_printf(out, "%s in its one thread", name);
@@ -108,20 +110,21 @@ static void describe_cpus(const struct plan *plan, struct buf *out)
     cpuset_print(cpus, out);
 }
 
-void describe_target(const struct request *request, const struct counter_set *set, struct buf *out)
+void describe_target(const struct selection *selection, const struct counter_set *set,
+                     struct buf *out)
 {
-    const struct plan *plan = &request->plan;
+    const struct plan *plan = &selection->plan;
     bool system_wide = plan_is_system_wide(plan);
     if (system_wide)
         buf_puts(out, "system-wide activity, whichever task causes it");
     else if (plan->target.kind == TARGET_COMMAND)
-        describe_launched(request, tracker_census(set ? set->tracker : NULL), out);
+        describe_launched(selection, tracker_census(set ? set->tracker : NULL), out);
     else if (plan->target.kind == TARGET_CPUS)
         describe_cpus(plan, out);
     else
         describe_attached(&plan->target, set, out);
-    if (request->argv && (system_wide || plan->target.kind != TARGET_COMMAND))
-        buf_printf(out, ", for as long as %s runs", describe_command(request));
+    if (selection->argv && (system_wide || plan->target.kind != TARGET_COMMAND))
+        buf_printf(out, ", for as long as %s runs", describe_command(selection));
 }
 
 const char *describe_levels(const struct plan *plan)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "cmd/stat/request.h"
 #include "lib/counter/set.h"
 #include "metrics/metric/derive.h"
 #include "metrics/metric/measure.h"
+#include "metrics/results/breakdown.h"
 #include "metrics/statistics/moments.h"
 #include "sys/topology.h"
 
@@ -59,8 +59,10 @@ struct row_set {
 typedef VEC(struct count) count_vec;
 
 struct results {
-    const struct request *request;
     struct plan *plan;
+    const struct metrics *metrics;
+    struct breakdown breakdown;
+    bool unscaled; /* set it to leave multiplexed counts as they were read */
     struct notes *notes;
     struct arena arena;
     VEC(struct place) places;
@@ -74,7 +76,8 @@ struct results {
     struct moments elapsed;    /* nanoseconds with counting on */
 };
 
-int results_init(struct results *results, struct request *request, struct notes *notes);
+int results_init(struct results *results, struct plan *plan, const struct metrics *metrics,
+                 struct breakdown breakdown, struct notes *notes);
 void results_fini(struct results *results);
 /* Forgets the rows, for the next interval. */
 void results_clear(struct results *results);

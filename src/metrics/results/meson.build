@@ -1,0 +1,5 @@
+command_sources += files(
+  'metric_rows.c',
+  'places.c',
+  'results.c',
+)
