@@ -16,8 +16,6 @@ add_project_arguments(
     '-Wno-sign-conversion', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
     '-Wno-format-nonliteral',
     '-fno-math-errno', '-ffunction-sections', '-fdata-sections',
-    # Merged with the libraries', the strings of `stat` would be spread over all of their pages.
-    '-fno-merge-constants',
   ),
   language: 'c',
 )
@@ -89,6 +87,8 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     dependency('ncursesw', static: archives),
     dependency('libtraceevent', static: archives),
     dependency('libevent', static: archives),
+    dependency('libutf8proc', static: archives),
+    cc.find_library('m'),
   ]
   command_core = static_library('tally-command', command_sources,
     dependencies: [core_dep, command_deps],
@@ -106,7 +106,7 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   notice_files = custom_target('notice_files.c',
     input: notices,
     output: 'notice_files.c',
-    command: [embed, '--apart', 'notice_files', '@OUTPUT@', '@INPUT@'],
+    command: [embed, 'notice_files', '@OUTPUT@', '@INPUT@'],
   )
   # These would load shared libraries. Only code that is never called uses them: libtraceevent's
   # plugin loader and libevent's resolver.
@@ -118,9 +118,7 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     link_whole: wrap,
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
-    # The empty _fini is on a page that nothing else needs.
-    link_args: [cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), '-Wl,-fini=no_fini',
-                wrap_args, backend_args, cut_args],
+    link_args: [cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), wrap_args, cut_args],
     install: true,
   )
 

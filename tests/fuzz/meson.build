@@ -17,7 +17,7 @@ fuzz_targets = static_library('fuzz-targets',
 executable('fuzz-replay', 'replay.c',
   link_whole: wrap,
   link_with: fuzz_targets,
-  link_args: wrap_args + backend_args,
+  link_args: wrap_args,
   dependencies: command_dep,
 )
 
@@ -27,7 +27,7 @@ if get_option('fuzz')
   executable('fuzz',
     link_whole: [libfuzzer_entry, wrap],
     link_with: fuzz_targets,
-    link_args: ['-fsanitize=fuzzer'] + wrap_args + backend_args,
+    link_args: ['-fsanitize=fuzzer'] + wrap_args,
     dependencies: command_dep,
   )
 endif
