@@ -40,6 +40,23 @@ int spawn_exec_failure(struct child *child, int code, struct tally_error *err)
     return rc;
 }
 
+/* Returns only on failure, with the errno. It makes only system calls, as vfork() requires. */
+static int exec_workload(const struct child *child)
+{
+    for (int fd = 0; fd < (int)ARRAY_LEN(child->options.stdio); fd++)
+        if (child->options.stdio[fd] >= 0 && dup2(child->options.stdio[fd], fd) < 0)
+            return errno;
+    if (child->options.ends_with_us) {
+        if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
+            return errno;
+        if (getppid() != child->parent) /* it ended before the signal was set */
+            return ESRCH;
+    }
+    signals_restore(child->signals);
+    execvp(child->argv[0], child->argv);
+    return errno;
+}
+
 static int start_directly(struct child *child, struct tally_error *err)
 {
     /* Not posix_spawn(): it has no way to restore a limit, and glibc's leaves two signals ignored.
@@ -47,9 +64,7 @@ static int start_directly(struct child *child, struct tally_error *err)
     volatile int failure = 0;
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0) {
-        signals_restore(child->signals); // NOLINT(clang-analyzer-unix.Vfork): only system calls
-        execvp(child->argv[0], child->argv);
-        failure = errno;
+        failure = exec_workload(child); // NOLINT(clang-analyzer-unix.Vfork)
         _exit(127);
     }
     if (pid < 0)
@@ -82,16 +97,27 @@ static _Noreturn void wait_then_exec(const struct child *child, int socket)
     }
     if (!receive_int(socket, &word))
         _exit(125);
-    signals_restore(child->signals);
-    execvp(child->argv[0], child->argv);
-    send_int(socket, errno);
+    send_int(socket, exec_workload(child));
     _exit(127);
 }
 
 int spawn_prepare(struct child *child, const struct signals *signals, char *const *argv,
                   enum spawn_mode mode, struct tally_error *err)
 {
-    *child = (struct child){.signals = signals, .argv = argv, .mode = mode, .socket = -1};
+    struct spawn_options unchanged = {.stdio = {-1, -1, -1}};
+    return spawn_prepare_with(child, signals, argv, mode, &unchanged, err);
+}
+
+int spawn_prepare_with(struct child *child, const struct signals *signals, char *const *argv,
+                       enum spawn_mode mode, const struct spawn_options *options,
+                       struct tally_error *err)
+{
+    *child = (struct child){.signals = signals,
+                            .argv = argv,
+                            .mode = mode,
+                            .options = *options,
+                            .parent = options->ends_with_us ? getpid() : 0,
+                            .socket = -1};
     if (mode == SPAWN_DIRECT)
         return 0;
     int pair[2];

@@ -22,10 +22,18 @@ enum spawn_mode {
     SPAWN_RELAYED,
 };
 
+/* What to change in the workload's process just before its exec. */
+struct spawn_options {
+    int stdio[3];      /* descriptors above 2 that become 0, 1 and 2; -1 leaves that one alone */
+    bool ends_with_us; /* the workload gets SIGTERM when the calling thread ends */
+};
+
 struct child {
     const struct signals *signals;
     char *const *argv;
     enum spawn_mode mode;
+    struct spawn_options options;
+    pid_t parent;
     pid_t pid;  /* the one to open events on, until spawn_settle(); 0 for tally itself */
     int socket; /* to a waiting child */
     bool exec_failed;
@@ -34,6 +42,9 @@ struct child {
 /* The steps, in order: prepare, open the events on child->pid, settle, start them, release. */
 int spawn_prepare(struct child *child, const struct signals *signals, char *const *argv,
                   enum spawn_mode mode, struct tally_error *err);
+int spawn_prepare_with(struct child *child, const struct signals *signals, char *const *argv,
+                       enum spawn_mode mode, const struct spawn_options *options,
+                       struct tally_error *err);
 int spawn_settle(struct child *child, struct tally_error *err);
 int spawn_release(struct child *child, struct tally_error *err);
 /* Ends a child that was prepared and never released. */
