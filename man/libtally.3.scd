@@ -40,8 +40,9 @@ prints only the regions' report. No function is safe in a signal handler.
 ## Errors
 
 A function that returns int returns 0 or a negative errno, and leaves *errno*
-itself unspecified. Those with more to say fill a struct that the caller owns.
-It holds nothing to free, and the pointer to it may be NULL.
+itself unspecified. Functions that can explain an error also fill a struct that
+the caller owns. The struct holds nothing to free, and the pointer to it may be
+NULL.
 
 ```
 struct tally_error {
@@ -53,11 +54,12 @@ struct tally_error {
 };
 ```
 
-## Structs that grow
+## Extensible structs
 
-In a struct that begins with _size_, set _size_ to its sizeof, and leave at 0
-what you do not need. A program then works with later releases. It works with
-earlier ones too unless it sets a member that they lack, which is *-E2BIG*.
+In a struct that begins with _size_, set _size_ to its sizeof, and set the
+members that you do not need to 0. The program then works with later releases.
+It also works with earlier releases, unless it sets a member that they lack; the
+call then returns *-E2BIG*.
 
 # ENVIRONMENT
 
@@ -65,7 +67,7 @@ earlier ones too unless it sets a member that they lack, which is *-E2BIG*.
 	See *tally_region_begin*(3).
 
 *SYSFS_PATH*
-	A directory that stands in for /sys.
+	A directory to read in place of /sys.
 
 A set-user-ID or set-group-ID program ignores all three.
 

@@ -11,18 +11,18 @@ tally-annotate - show the cost of each source line of a function
 # DESCRIPTION
 
 Reads a recording from *tally-record*(1) or perf, and prints the lines of
-_FUNCTION_ that have a cost, with the source round them. Without _FUNCTION_ it
+_FUNCTION_ that have a cost, with the surrounding source. Without _FUNCTION_ it
 takes the one in which most time was spent. The recorded build must be on this
 machine, with debug information.
 
-A line's self cost is that of its own instructions, and of what was inlined
-there. Its total adds what it called. Both are shown as shares of the
-function's total.
+A line's self cost is that of its own instructions, and of any code inlined
+there. Its total also includes the functions that it called. Both are shown as
+shares of the function's total.
 
 _FUNCTION_ is a name as *tally-report*(1) shows it, or that of an inlined
-function. If none is spelled exactly so, scopes, template arguments and
-parameters are left out of the comparison. Every match is shown, as are the
-compiler's copies, such as _FUNCTION_.cold.
+function. If no name matches exactly, tally compares names without their scopes,
+template arguments and parameters. Every match is shown, as are the compiler's
+clones, such as _FUNCTION_.cold.
 
 # OPTIONS
 
@@ -36,13 +36,15 @@ compiler's copies, such as _FUNCTION_.cold.
 	text or json.
 
 *-e*, *--event* _NAME_
-	This event, not the first that has samples.
+	Show this event. The default is the first that has samples.
 
 *--context* _N_
-	The lines to show before and after each that has a cost; by default 3.
+	The number of lines to show before and after each line that has a cost; by
+	default 3.
 
 *--source-dir* _DIR_
-	Look below _DIR_ first, for ever shorter ends of each source file's path.
+	Look for source files below _DIR_ first, dropping leading components of each
+	path until a file is found.
 
 *-s*, *--symbol* _FUNCTION_; *--stdio*, *--stdio2*, *-l*
 	Accepted as in perf.

@@ -10,19 +10,20 @@ tally-compare - tell whether one command costs more than another
 
 # DESCRIPTION
 
-Runs the commands in rounds, each once a round and in a random order, so that a
-change in the machine's load falls on all alike. For *wall-time*, *cpu-time*,
-*peak-memory* and each event or metric it shows the median, the spread and the outliers.
-For each command after the first it adds the ratio to the first, an interval,
-and a verdict: higher, lower, no difference, or too noisy to tell. All the intervals hold together
-with at least 95% confidence.
+Runs the commands in rounds. Each round runs every command once, in a random
+order, so that a change in the machine's load affects them all equally. For
+*wall-time*, *cpu-time*, *peak-memory* and each event or metric it shows the
+median, the spread and the outliers. For each command after the first it adds
+the ratio to the first, a confidence interval, and a verdict: higher, lower, no
+difference, or too noisy to tell. The joint confidence of all the intervals is
+at least 95%.
 
 Each _COMMAND_ is one argument. It is split into words as a shell would split it,
 with quotes and backslashes, and run with no shell; other shell syntax is an
 error. It reads /dev/null, and its output is thrown away.
 
 A run that fails stops the comparison, and the end of its stderr is shown. After
-that or a signal, the whole rounds so far are reported.
+a failure or a signal, tally reports the rounds that were completed.
 
 # OPTIONS
 
@@ -33,7 +34,7 @@ that or a signal, the whole rounds so far are reported.
 	instructions.
 
 *-M*, *--metrics* _NAME_,..., *--metric* _NAME_=_EXPR_
-	Metrics, which are worked out for each run. These and *--topdown*,
+	Metrics, which are computed for each run. These and *--topdown*,
 	*--td-level*, *--metric-no-group*, *--metric-no-threshold* and
 	*--events-dir* are as in *tally-stat*(1).
 
@@ -44,8 +45,9 @@ that or a signal, the whole rounds so far are reported.
 
 *--precision* _N_%
 	Without *-r*, stop once each interval is within _N_% of its ratio; by
-	default 1. The intervals that count are those of the gates, or with no gate
-	those of the wall time and of what was asked for by name.
+	default 1. If there are *--fail-above* gates, only their intervals are
+	considered. Otherwise tally considers those of the wall time and of the
+	events and metrics that you named.
 
 *--budget* _SECONDS_
 	Without *-r*, stop after this long, but not before 2 rounds. The default is
@@ -59,7 +61,7 @@ that or a signal, the whole rounds so far are reported.
 	the commands, or once for each.
 
 *--shell*
-	Run each command with /bin/sh -c. The figures then include the shell.
+	Run each command with /bin/sh -c. The results then include the shell.
 
 *--ignore-failure*
 	Measure runs that fail like any other, with a note.
@@ -79,27 +81,29 @@ that or a signal, the whole rounds so far are reported.
 ## In CI
 
 *--fail-above* _EVENT_=_N_%
-	Exit 1 if the whole interval of _EVENT_ lies more than _N_% above the
-	reference. _EVENT_ may be a metric of *-M* or *--metric*. An event is counted
-	even if *-e* does not name it. If it cannot
-	be counted, or the baseline lacks it, the status is 125. May be repeated.
+	Set a gate: exit 1 if the whole interval of _EVENT_ lies more than _N_%
+	above the reference, which is the first command or the baseline. _EVENT_ may
+	be a metric of *-M* or *--metric*. An event is counted even if *-e* does not
+	name it. If it cannot be counted, or the baseline lacks it, the status is
+	125. May be repeated.
 
 *--save* _FILE_
-	Store the result, as the document of *--format json*. An earlier file is
-	replaced in one step. It stays if the runs were cut short, or if it is also
-	the baseline and a gate failed.
+	Store the result, as the document of *--format json*. An existing file is
+	replaced atomically. It is left unchanged if the runs were cut short, or if
+	it is also the baseline and a gate failed.
 
 *--baseline* _FILE_
-	Compare each command with a stored one: that with the same line, or else that
-	in the same place if there are as many, or else the first. There is a warning
-	if the file is from another kind of machine.
+	Compare each command with the stored command that has the same command line.
+	If there is none, use the one in the same position when both lists have the
+	same length, and otherwise the first. There is a warning if the file is from
+	another kind of machine.
 
 # EXIT STATUS
 
-0, whatever the verdicts, or 1 if a gate of *--fail-above* tripped. A run that
-fails gives its own status, or 128+_N_ if signal _N_ ended it or tally. 126 if a
-command cannot be run, 127 if it is not found, and 125 for tally's own failures
-and those of *--prepare*.
+0, whatever the verdicts, or 1 if a gate of *--fail-above* tripped. If a run
+fails, tally exits with that run's status. The status is 128+_N_ if signal _N_
+ended the run or tally, 126 if a command cannot be run, 127 if it is not found,
+and 125 if tally itself or *--prepare* fails.
 
 # EXAMPLES
 

@@ -10,10 +10,11 @@ tally-diff - show how each function's cost changed between two recordings
 
 # DESCRIPTION
 
-Compares two recordings of the same work, by default perf.data.old and perf.data.
-Functions pair by name, whatever their file. Each has its absolute change, and a
-bound on what sampling alone could make of no change. The bound does not cover
-the variation between runs.
+Compares two recordings of the same work, by default perf.data.old and
+perf.data. Functions are matched by name, regardless of their file. For each
+function, tally shows the absolute change, and a bound on the change that
+sampling noise alone could cause. The bound does not cover the variation between
+runs.
 
 # OPTIONS
 
@@ -27,11 +28,11 @@ the variation between runs.
 	By default the first event that both have.
 
 *--children*
-	Count what each function called too.
+	Include the cost of each function's callees.
 
 *--percent-limit* _N_
-	Leave out functions within their noise that have less than _N_% of both
-	recordings. By default 1.
+	Omit a function if its change is within the noise and it has less than _N_%
+	of the cost in both recordings. By default 1.
 
 *--time*, *--pid*, *--tid*, *-c*, *--comms*, *-C*, *--cpu*, *-d*, *--dsos*, *-S*, *--symbols*
 	The filters of *tally-report*(1), which apply to both recordings.

@@ -13,8 +13,8 @@ tally-doctor - find what can be counted here, and why the rest cannot
 Tries each kind of counting as this user. For each that does not work, it prints
 the cause and the smallest fix. It changes no setting and leaves nothing behind.
 
-A line's status is *ok*, *limited*, *no*, or *info* for a plain fact. The checks,
-by their names in JSON:
+A line's status is *ok*, *limited*, *no*, or *info* for a plain fact. These are
+the checks, under the names that they have in JSON:
 
 *machine*, *user*
 	The kernel, the hypervisor, this user's capabilities and
@@ -44,7 +44,7 @@ by their names in JSON:
 	The other PMUs that the kernel registers, and whether RAPL can be read.
 
 *tracepoints*, *uprobes*, *kprobes*
-	Whether tracefs can be reached, and probes made.
+	Whether tracefs is accessible, and whether probes can be created.
 
 *kernel-symbols*
 	Whether /proc/kallsyms shows addresses.
@@ -52,8 +52,8 @@ by their names in JSON:
 *locked-memory*
 	How large a ring buffer fits on each CPU.
 
-A sysctl applies to every user of the machine. To open counting to one program
-instead, give it *CAP_PERFMON*; that is enough up to paranoid level 2.
+A sysctl applies to every user of the machine. To allow only one program to
+count, give it *CAP_PERFMON*; that is enough up to paranoid level 2.
 
 # OPTIONS
 

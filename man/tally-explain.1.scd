@@ -18,7 +18,8 @@ would run. No event is opened and no command is run. The plan starts with:
 	privilege levels.
 
 *Duration*
-	When counting starts and ends, and whether the command only sets that.
+	When counting starts and ends, and whether the command only sets the
+	duration.
 
 *Multiplexing*
 	Whether the events need more counters than a PMU has. The kernel does not
@@ -27,26 +28,27 @@ would run. No event is opened and no command is run. The plan starts with:
 
 *Passes*
 	With *--no-multiplex*, how many runs are expected; the table gives each
-	event's. Four counters are assumed where their number is unknown. *stat*
-	tries the events on the kernel, so its passes may differ.
+	event's pass. If the number of counters is unknown, four are assumed. *stat*
+	finds its passes by opening the events, so they may differ.
 
 *Descriptors*
-	How many perf events are opened, beside the hard limit on open files.
+	How many perf events would be opened, and the hard limit on open files.
 
 A table follows, with a line for each PMU on which an event opens: its scope,
 *perf_event_attr* type and config, CPUs and group. In the column of CPUs, *any*
-is one event that follows the task, and a list is one event on each CPU.
+means one event that follows the task, and a list means one event on each listed
+CPU.
 
 Each metric follows with its formula, in which other metrics and this machine's
-constants are written out.
+constants are expanded.
 
-A raw event such as *r43003c* is taken apart into its fields, and the equivalent
+A raw event such as *r43003c* is decoded into its fields, and the equivalent
 event is given. On x86 that includes the bits *usr*, *os*, *int* and *en* of the
 event-select register, which the kernel ignores in a raw event.
 
-Notes give each fallback that follows from sysfs, *perf_event_paranoid* and this
-user's capabilities. A refusal by a driver or a seccomp filter shows only on
-opening; *tally-list*(1) and *tally-doctor*(1) find those.
+Notes list the fallbacks that can be predicted from sysfs, *perf_event_paranoid*
+and this user's capabilities. A refusal by a driver or a seccomp filter shows
+only when the event is opened; *tally-list*(1) and *tally-doctor*(1) find those.
 
 # OPTIONS
 
@@ -54,20 +56,21 @@ All those of *tally-stat*(1). Of the output options, only this has an effect:
 
 *--format json*
 	One document, with *schema*, *target*, *duration*, *descriptors*,
-	*descriptor_limit*, *events*, *metrics*, *pmus* and *notes*. An event has *event*,
-	*scope*, *unit*, *scale* and *opens*; and *state* and *reason* if it cannot
-	be counted. Each of its opens has *pmu*, *type*, *config*, *config1*,
-	*config2*, *cpus*, *per_cpu*, *exclude* and *multiplexed* (null if
-	unknown), with *config3*, *group*, *leader* and *decoded* where they apply.
-	*--no-multiplex* adds *passes*, and a *pass* to the opens that are in only one.
-	Configs are hexadecimal strings. A uprobe's file offset is its *config2*.
-	A metric has *name*, *unit*, *formula* and *events*, with *pmu*, *threshold*
-	and *reason* where they apply.
+	*descriptor_limit*, *events*, *metrics*, *pmus* and *notes*. An event has
+	*event*, *scope*, *unit*, *scale* and *opens*; and *state* and *reason* if
+	it cannot be counted. Each entry of *opens* has *pmu*, *type*, *config*,
+	*config1*, *config2*, *cpus*, *per_cpu*, *exclude* and *multiplexed* (null
+	if unknown), with *config3*, *group*, *leader* and *decoded* where they
+	apply. *--no-multiplex* adds *passes*, and a *pass* to each entry of *opens*
+	that is counted in only one pass. Configs are hexadecimal strings. A
+	uprobe's file offset is its *config2*. A metric has *name*, *unit*,
+	*formula* and *events*, with *pmu*, *threshold* and *reason* where they
+	apply.
 
 # ENVIRONMENT
 
 *SYSFS_PATH*
-	A folder to read in place of /sys, to explain a command line for another
+	A directory to read in place of /sys, to explain a command line for another
 	machine.
 
 # EXIT STATUS

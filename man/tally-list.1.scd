@@ -12,20 +12,20 @@ tally-list - show this machine's events and metrics, and whether you can use the
 
 With no pattern, prints an overview: a line for each kind of event and each
 family of PMUs. With patterns, prints each event that any of them matches, and
-the type, CPUs, terms and capabilities of each PMU that does.
+the type, CPUs, terms and capabilities of each PMU that matches.
 
 Letter case is ignored. A pattern is one of:
 
-- a text to find in names and descriptions;
+- a substring to find in names and descriptions;
 - a glob for the whole of a name or description;
 - the name of a PMU, or of a group of metrics;
 - a kind: *hardware* (*hw*), *cache*, *software* (*sw*), *tool*, *pmu*,
   *tracepoint*, *vendor* (*pfm*), *preset*, *metric* or *metricgroup*.
 
 Each event is opened, without being enabled, to see whether this user can count
-it for a command. Tracepoints are slow to close, so one system call and one
-other tracepoint stand for the rest. A PMU may accept an event that it does not
-implement, and then count 0.
+it for a command. Tracepoints are slow to close, so tally opens only one
+system-call tracepoint and one other, and applies their results to the rest. A
+PMU may accept an event that it does not implement, and then count 0.
 
 The scope is *task* if the event can follow a task, and *system-wide* if its PMU
 counts for a whole package or device. The column *usable* says:
@@ -37,7 +37,7 @@ counts for a whole package or device. The column *usable* says:
 	It can be counted in user mode, but not in the kernel.
 
 *from rusage*
-	It cannot be opened, but *tally stat* takes a command's figure from
+	It cannot be opened, but *tally stat* takes a command's count from
 	*getrusage*(2).
 
 *needs terms*
@@ -48,8 +48,8 @@ counts for a whole package or device. The column *usable* says:
 
 Each cause is given once below the table, with its fix.
 
-Metrics are matched by name and group. One is as usable as the worst of its
-events, or *invalid* if its definition is at fault.
+Metrics are matched by name and group. A metric is as usable as the least usable
+of its events. It is *invalid* if its definition has an error.
 
 # OPTIONS
 
@@ -73,7 +73,7 @@ events, or *invalid* if its definition is at fault.
 # ENVIRONMENT
 
 *SYSFS_PATH*
-	A folder to read in place of /sys. Its events are still tried on the
+	A directory to read in place of /sys. Its events are still tried on the
 	running kernel.
 
 # EXIT STATUS

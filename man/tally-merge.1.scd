@@ -10,15 +10,17 @@ tally-merge - add up the results of a parallel job's ranks
 
 # DESCRIPTION
 
-Each _FILE_ is from *tally stat --format json* or from *tally_region_begin*(3), or
-is a folder of such files, named \*.json. For each event, of the whole run and of
-each region, it shows the sum, least, mean and largest count, the imbalance, and
-the outlying ranks. Metrics are computed from the sums.
+Each _FILE_ is a result of *tally stat --format json* or of
+*tally_region_begin*(3), or a directory of such files, named \*.json. For each
+event, in the whole run and in each region, tally shows the sum, minimum, mean
+and maximum of the counts, the imbalance, and the outlying ranks. Metrics are
+computed from the sums.
 
-An event of CPUs or cgroups that several ranks of one host measured counts once.
+If several ranks of one host measured the same CPU or cgroup event, it is
+counted once.
 
-A missing, repeated, cut or failed rank is named on stderr, and the rest is
-merged.
+tally warns on stderr about each rank that is missing, repeated, truncated or
+failed, and merges the rest.
 
 # OPTIONS
 
@@ -33,11 +35,11 @@ merged.
 	Compute one more metric from the sums.
 
 *--strict*
-	Exit 125 if a rank is missing, repeated, cut or failed.
+	Exit 125 if a rank is missing, repeated, truncated or failed.
 
 # EXIT STATUS
 
-0; or 125 if no file is a result, or on another failure.
+0; or 125 if none of the files is a tally result, or on another failure.
 
 # EXAMPLES
 

@@ -2,7 +2,7 @@ tally-record(1)
 
 # NAME
 
-tally-record - sample a program, with whole call stacks
+tally-record - sample a program, with full call stacks
 
 # SYNOPSIS
 
@@ -15,11 +15,11 @@ Samples a command, running tasks, CPUs or a cgroup into a perf.data file, for
 information. With a target, _COMMAND_ only sets how long to sample. With neither,
 the whole machine is sampled until tally is interrupted.
 
-The file has mode 0600 and holds the names of the sampled code, but no stack
+The file has mode 0600 and holds the symbols of the sampled code, but no stack
 memory. If tally is killed, all but the last second is readable.
 
-Generated code is named from /tmp/perf-PID.map or a jitdump. If there is neither,
-a note gives the runtime's flag.
+JIT code is symbolized from /tmp/perf-PID.map or a jitdump file. If there is
+neither, a note gives the flag that makes the runtime write one.
 
 # OPTIONS
 
@@ -27,7 +27,7 @@ a note gives the runtime's flag.
 
 *-e*, *--event* _LIST_
 	Events to sample, written as for *tally-stat*(1). The default is cycles, or
-	cpu-clock where no PMU can interrupt.
+	cpu-clock if no PMU has overflow interrupts.
 
 *--filter* _EXPR_
 	A filter for the tracepoints of the *-e* before it.
@@ -37,7 +37,7 @@ a note gives the runtime's flag.
 	*tally-stat*(1).
 
 *-F*, *--freq* _HZ_
-	Samples a second, or *max*. The default is 999, or every hit of a
+	Samples per second, or *max*. The default is 999, or every hit of a
 	tracepoint, probe or breakpoint. A rate above the kernel's limit is lowered.
 
 *-c*, *--count* _PERIOD_
@@ -45,18 +45,19 @@ a note gives the runtime's flag.
 	Not with *-F*.
 
 *--wall*
-	Also record time spent waiting and preempted, weighted by its length. That
-	time has no stacks if the user may not sample the kernel, or for a wait that
-	began before the sampling. Not with *-e*.
+	Also record time spent waiting and preempted, weighted by its duration. That
+	time has no call stacks if the user may not sample the kernel, or if the
+	wait began before sampling did. Not with *-e*.
 
 *--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*
 	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
-	32768. *fp* has the kernel follow frame pointers, which cannot be checked.
+	32768. *fp* has the kernel follow frame pointers, and tally cannot verify
+	those stacks.
 
 *-g*, *--stacks*
-	Changes nothing: stacks are on by default. So too perf's *-N*, *-B*, *-T*,
-	*-P*, *-R*, *-k mono*, *--buildid-all*, *--buildid-mmap* and *--no-bpf-event*.
-	perf's *--off-cpu* is *--wall*.
+	Changes nothing: stacks are on by default. tally also accepts and ignores
+	perf's *-N*, *-B*, *-T*, *-P*, *-R*, *-k mono*, *--buildid-all*,
+	*--buildid-mmap* and *--no-bpf-event*. perf's *--off-cpu* is *--wall*.
 
 *-d*, *--data*
 	Record the data address too.
@@ -98,14 +99,14 @@ a note gives the runtime's flag.
 	and *stop*.
 
 *-m*, *--mmap-pages* _N_
-	Each CPU's ring, in pages or with K or M, rounded up to a power of two.
-	Rings shrink to fit the locked-memory limit.
+	The size of each CPU's ring buffer, in pages or with K or M, rounded up to a
+	power of two. Ring buffers shrink to fit the locked-memory limit.
 
 ## Output
 
 *-o*, *--output* _FILE_
-	By default perf.data. An earlier file becomes _FILE_.old. %h, %p and %r are
-	as in *tally-stat*(1). With -, the recording goes to stdout and the
+	By default perf.data. An existing file is renamed to _FILE_.old. %h, %p and
+	%r are as in *tally-stat*(1). With -, the recording goes to stdout and the
 	command's output to stderr.
 
 *-z*, *--compress*
@@ -116,17 +117,18 @@ a note gives the runtime's flag.
 
 # STACKS
 
-The closing line gives the lost records, and the share of each kind of stack.
+The summary line gives the number of lost records, and the share of each kind of
+stack.
 
 *complete*
 	Unwound to the thread's first frame.
 
 *joined*
-	Deeper than the copy. The outer frames are inferred from an earlier stack of
-	the thread that it agrees with.
+	The stack is deeper than the copy. Its outer frames are inferred from an
+	earlier, matching stack of the same thread.
 
 *cut*
-	The outer frames are unknown. Reports put it under [cut].
+	The outer frames are unknown. Reports put the stack under [cut].
 
 # EXIT STATUS
 

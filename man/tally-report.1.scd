@@ -11,9 +11,9 @@ tally-report - show where the samples of a recording fell
 # DESCRIPTION
 
 Reads a recording from *tally-record*(1), perf or simpleperf. On a terminal it
-opens a browser, in which *?* lists the keys. Elsewhere it prints text. Several
-recordings are merged by function, and their notes that differ only in figures
-become one, with ranges.
+opens an interactive browser, in which *?* lists the keys. Elsewhere it prints
+text. Several recordings are merged by function, and notes that differ only in
+their numbers are merged into one that gives ranges.
 
 A sample's weight is its period: nanoseconds for clock events and *--wall*.
 
@@ -32,19 +32,19 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	Only this event.
 
 *--callers* _FUNCTION_, *--callees* _FUNCTION_
-	The tree of what called it, or of what it called.
+	Show the tree of the function's callers, or of its callees.
 
 *--no-children*
-	Only the functions that were running, and their own share.
+	Show only self cost, and so only the functions that were running.
 
 *--percent-limit* _N_
-	Leave out what has less than _N_%.
+	Omit entries below _N_%.
 
 *--max-stack* _N_
-	Only the _N_ innermost frames. A stack that had more is under [cut].
+	Keep only the _N_ innermost frames. A deeper stack is put under [cut].
 
 *--header*, *--header-only*
-	Show what the file says of itself.
+	Show the file's header.
 
 ## perf's layout
 
@@ -61,21 +61,22 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	keys of *--sort*. overhead must be among them.
 
 *-g*, *--call-graph* [_HOW_]
-	A list of: graph, fractal, flat, folded or none; the least percentage, and
-	then the most paths; caller or callee; function or srcline; percent, period
-	or count. By default graph,0.5.
+	A list of: graph, fractal, flat, folded or none; the minimum percentage,
+	followed by the maximum number of paths; caller or callee; function or
+	srcline; percent, period or count. By default graph,0.5.
 
 *-n*, *--show-nr-samples*; *--show-total-period*
-	A column of samples; a column of periods.
+	Add a column with the number of samples, or with the sum of their periods.
 
 *-t*, *--field-separator* _SEP_
-	Between the columns. In a value, its first character becomes a dot.
+	Print _SEP_ between the columns. Where the first character of _SEP_ occurs
+	in a value, it is replaced by a dot.
 
 *--percentage* *absolute* | *relative*
-	Shares are of all samples, or of what the filters leave.
+	Make percentages relative to all samples, or to those that pass the filters.
 
 *-q*, *--quiet*
-	No comments.
+	Print no comment lines.
 
 *--stdio-color* [*always* | *never* | *auto*]
 	When to use colour. It does not imply *--stdio*.
@@ -88,7 +89,7 @@ perf's *-f*, *-v*, *--no-group*, *--skip-empty* and *--no-branch-stack* change n
 	_START_,_END_ in seconds; a part such as 10%-20%; or a slice such as 10%/2.
 
 *--pid* _PID_,...; *--tid* _TID_,...; *-c*, *--comms* _NAME_,...
-	Samples of these processes, threads, or names of threads.
+	Samples of these processes, threads, or thread names.
 
 *-C*, *--cpu* _LIST_
 	Samples on these CPUs.
@@ -96,10 +97,11 @@ perf's *-f*, *-v*, *--no-group*, *--skip-empty* and *--no-branch-stack* change n
 *-d*, *--dsos* _FILE_,...; *-S*, *--symbols* _NAME_,...
 	Samples running in these binaries or functions.
 
-## Names
+## Symbols
 
-tally's recordings carry their names. For others, and for source lines, names
-come from files on this machine, and only from those of the recorded build.
+tally's recordings contain their symbols. Source lines, and the symbols of other
+recordings, come from files on this machine. Only files of the recorded build
+are used.
 
 *--inline*
 	Show inlined functions too.
@@ -108,7 +110,7 @@ come from files on this machine, and only from those of the recorded build.
 	Keep parameters and template arguments.
 
 *--no-demangle*
-	Names as the linker has them.
+	Show mangled names.
 
 *--symfs* _DIR_
 	Look for binaries below _DIR_.
@@ -117,14 +119,15 @@ come from files on this machine, and only from those of the recorded build.
 	The recorded kernel's /proc/kallsyms, or its image.
 
 *--buildid-dir* _DIR_
-	perf's cache of binaries; by default ~/.debug.
+	perf's build ID cache; by default ~/.debug.
 
 # FORMATS
 
 *text*
-	What was recorded and how far to trust it; then for each event a table of
-	functions and the call tree. Self is the share with the function as the leaf,
-	and Total with it anywhere in the stack.
+	A summary of what was recorded and what limits its accuracy, then a table of
+	functions and a call tree for each event. Self is the share of the weight
+	with the function as the leaf, and Total is the share with the function
+	anywhere in the stack.
 
 *json*
 	One object: *schema* (1), *lost*, *throttled*, *filtered*, *incomplete*,
@@ -144,7 +147,7 @@ come from files on this machine, and only from those of the recorded build.
 *pprof*, *firefox*
 	For pprof and for the Firefox Profiler.
 
-A report that passes 256 MiB leaves out later events and call graphs, with a
+A report that exceeds 256 MiB leaves out later events and call graphs, with a
 note; *pprof* and *firefox* then hold only the event of *-e*.
 
 # MARKS
@@ -153,18 +156,18 @@ note; *pprof* and *firefox* then hold only the event of *-e*.
 	The root of a stack whose outer frames are unknown.
 
 *[waiting]*, *[preempted]*
-	The leaf of time off the CPU.
+	The leaf frame of off-CPU time.
 
 *[unknown]*
 	An address in no known mapping.
 
 _FILE_+0x_OFFSET_
-	Code without a name.
+	Code without a symbol.
 
 # EXIT STATUS
 
-0, or 125 on failure. A cut file is read as far as it goes, with a warning, and
-the status is 0.
+0, or 125 on failure. A truncated file is read up to its end, with a warning,
+and the status is 0.
 
 # EXAMPLES
 

@@ -10,9 +10,9 @@ tally-script - print each sample of a recording, as perf script does
 
 # DESCRIPTION
 
-Prints the samples of a file from *tally-record*(1) or *perf-record*(1) in the
-order of time, in perf's text. A pipe is printed as it comes. Notes on lost
-records, cut stacks and missing names go to stderr.
+Prints the samples of a file from *tally-record*(1) or *perf-record*(1) in time
+order, in perf's text format. Piped input is printed as it arrives. Notes on
+lost records, cut stacks and missing symbols go to stderr.
 
 # OPTIONS
 
@@ -20,10 +20,10 @@ records, cut stacks and missing names go to stderr.
 	By default perf.data; - is stdin.
 
 *-F*, *--fields* _LIST_
-	Print these fields, in the order of FIELDS. If each has a + or a -, they are
-	added and removed. After *hw:*, *sw:*, *trace:*, *raw:* or *break:*, the
-	list is only for that type of event, which an empty list hides. May be
-	repeated.
+	Print these fields, in the order of FIELDS. If every field is prefixed with
+	+ or -, those fields are added or removed instead. With the prefix *hw:*,
+	*sw:*, *trace:*, *raw:* or *break:*, the list applies only to that type of
+	event, and an empty list hides those events. May be repeated.
 
 *-G*, *--hide-call-graph*
 	One line for each sample.
@@ -38,16 +38,18 @@ records, cut stacks and missing names go to stderr.
 	Times since the first line, or since the line before.
 
 *--header*, *--header-only*
-	Show what the file says of itself, in lines that start with #.
+	Show the file's header, in lines that start with #.
 
 *--show-task-events*, *--show-mmap-events*, *--show-switch-events*, *--show-lost-events*
-	Also show forks, names and exits; mappings; context switches; and records
-	that the kernel dropped. Of the filters, only *--cpu* applies to these.
+	Also show fork, comm and exit records; mappings; context switches; and
+	records that the kernel dropped. Of the filters, only *--cpu* applies to
+	these.
 
 ## Filters
 
 *--time* _RANGE_
-	START,END in seconds, of which either may be left out; or such as 10%-20%.
+	START,END in seconds, where either may be omitted; or a part of the
+	recording, such as 10%-20%.
 
 *--pid* _PID_,..., *--tid* _TID_,..., *-c*, *--comms* _NAME_,...
 	Only the samples of these processes or threads.
@@ -58,7 +60,7 @@ records, cut stacks and missing names go to stderr.
 *-d*, *--dsos* _FILE_,..., *-S*, *--symbols* _NAME_,...
 	Only those that were running in these binaries or functions.
 
-## Names
+## Symbols
 
 *--inline*, *--no-inline*
 	Whether inlined calls have lines of their own. By default they do only in
@@ -68,20 +70,21 @@ records, cut stacks and missing names go to stderr.
 	Keep parameters and template arguments.
 
 *--no-demangle*
-	Names as the linker has them.
+	Show mangled names.
 
 *--full-source-path*
-	Whole paths in *srcline*.
+	Show full paths in *srcline*.
 
 *--symfs* _DIR_, *--kallsyms* _FILE_, *-k*, *--vmlinux* _FILE_, *--buildid-dir* _DIR_
-	Where to find names, as in *tally-report*(1).
+	Where to find symbols, as in *tally-report*(1).
 
 # FIELDS
 
-The defaults are comm, tid, cpu, time, period, event, ip, sym, symoff and dso, as
-far as they were recorded. Raw events add the fields of memory accesses. A
-tracepoint has trace and no period; it has its stack only if no *-F* applies to
-it, or one asks for ip. Asking for a field that no event has is an error.
+The defaults are comm, tid, cpu, time, period, event, ip, sym, symoff and dso,
+if they were recorded. Raw events add the fields of memory accesses. A
+tracepoint has the field trace, and no period. Its call stack is printed only if
+no *-F* applies to it, or if *-F* asks for ip. Asking for a field that no event
+has is an error.
 
 *comm*, *pid*, *tid*, *cpu*
 	The thread's name, its ids, and its CPU.
@@ -90,7 +93,7 @@ it, or one asks for ip. Asking for a field that no event has is an error.
 	K for the kernel, U for user code.
 
 *time*, *period*, *event*
-	When the sample was taken, what it stands for, and of which event.
+	The sample's timestamp, its period, and its event.
 
 *trace*
 	A tracepoint's payload. One that cannot be decoded is shown in hex.
@@ -99,7 +102,8 @@ it, or one asks for ip. Asking for a field that no event has is an error.
 	A memory access: its address, source and latencies.
 
 *ip*
-	The address, or with a stack a line for each frame. The next five need it.
+	The sampled address or, if there is a call stack, a line for each frame. The
+	next five fields need *ip*.
 
 *sym*, *symoff*, *dso*, *srcline*
 	The function, the offset in it, the binary, and the source line.
@@ -116,8 +120,9 @@ it, or one asks for ip. Asking for a field that no event has is an error.
 
 # EXIT STATUS
 
-0, or 125 on failure, such as a full disk. A cut file is read as far as it goes,
-with a warning, and the status is 0. A closed pipe ends it without a message.
+0, or 125 on failure, such as a full disk. A truncated file is read up to its
+end, with a warning, and the status is 0. If the output pipe is closed, tally
+ends without a message.
 
 # EXAMPLES
 

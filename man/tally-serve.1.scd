@@ -11,12 +11,12 @@ tally-serve - count continuously, for Prometheus
 # DESCRIPTION
 
 Counts events for the machine, for cgroups or for running tasks, and answers
-*GET /metrics* with the running totals in Prometheus's text format. It goes on
+*GET /metrics* with the running totals in Prometheus's text format. It runs
 until a signal ends it, even after the tasks have exited.
 
-Counters never go back: not when events are multiplexed, a CPU leaves and
-returns, or a cgroup is made again under its name. It has neither TLS nor
-passwords, and listens on loopback unless told otherwise.
+Counters never decrease, even when events are multiplexed, a CPU goes offline
+and comes back, or a cgroup is recreated under the same name. The server has
+neither TLS nor passwords, and listens on loopback by default.
 
 # OPTIONS
 
@@ -39,11 +39,12 @@ passwords, and listens on loopback unless told otherwise.
 	Every CPU, which is the default, or those listed.
 
 *-G*, *--cgroup* _GLOB_,...; *--for-each-cgroup* _GLOB_,...
-	Every event in each cgroup that matches, now or later. Each level of a name
-	is a shell glob, and a level of two stars stands for any number of levels.
-	*/* is the root, and so the whole machine. Events that no cgroup can own,
-	such as energy, are counted once. Unlike in *tally-stat*(1), cgroups are not
-	paired with events, and no name is a regular expression.
+	Count every event in each cgroup that matches, including cgroups that are
+	created later. Each level of a name is a shell glob, and a level of two
+	stars stands for any number of levels. */* is the root, and so the whole
+	machine. Events that cannot be counted per cgroup, such as energy, are
+	counted once. Unlike in *tally-stat*(1), cgroups are not paired with events,
+	and no name is a regular expression.
 
 *-p*, *--pid* _PID_,...; *-t*, *--tid* _TID_,...; *-i*, *--no-inherit*
 	Running processes or threads, with the tasks that they start unless *-i* is
@@ -52,8 +53,9 @@ passwords, and listens on loopback unless told otherwise.
 ## Breakdown
 
 *-A*, *--no-aggr*; *--per-core*; *--per-die*; *--per-socket*; *--per-node*
-	Add the label *cpu*; *socket*, *die* and *core*; *socket* and *die*;
-	*socket*; or *numa_node*.
+	Add labels. *-A* adds *cpu*; *--per-core* adds *socket*, *die* and *core*;
+	*--per-die* adds *socket* and *die*; *--per-socket* adds *socket*; and
+	*--per-node* adds *numa_node*.
 
 *--no-merge*
 	Add the label *pmu*, with a series for each instance of a PMU.
@@ -67,11 +69,12 @@ passwords, and listens on loopback unless told otherwise.
 
 *--textfile* _FILE_; *-I*, *--interval* _MS_
 	Replace _FILE_ atomically at the start, every _MS_ milliseconds (by default
-	15000) and at the end. It then listens only if *--listen* is given.
+	15000) and at the end. tally then listens only if *--listen* is given.
 
 *--max-series* _N_
-	The most series of events and metrics on a page; by default 100000. Cgroups
-	that do not fit are left out whole, and counted in *tally_cgroups_left_out*.
+	The maximum number of event and metric series in a response; by default
+	100000. Cgroups that do not fit are left out entirely, and counted in
+	*tally_cgroups_left_out*.
 
 # SERIES
 
@@ -80,14 +83,14 @@ passwords, and listens on loopback unless told otherwise.
 	*unit*, it is in seconds, joules or bytes.
 
 *tally_event_running_ratio*
-	The share of the time since the last scrape in which the event had a
-	counter. Below 1, that part of the count is an estimate.
+	The share of the time since the last scrape in which the event was running
+	on a counter. Below 1, that part of the count is an estimate.
 
 *tally_event_level*
-	An event that is a level and not a count.
+	The value of an event that is a gauge, not a count.
 
 *tally_event_absent*
-	1 for an event that has no figure, with the labels *state* and *reason*.
+	1 for an event that has no count, with the labels *state* and *reason*.
 
 *tally_metric*
 	The metric that the label *metric* names, over the time since the last
@@ -95,7 +98,7 @@ passwords, and listens on loopback unless told otherwise.
 
 *tally_metric_caveat*, *tally_metric_absent*
 	1 for a metric whose value is qualified by the label *caveat*, or that has
-	none for the *reason* given.
+	no value for the *reason* given.
 
 The others give the exporter's health, and their HELP lines describe them.
 

@@ -11,9 +11,9 @@ tally-stat - count events for a command, running tasks, CPUs or cgroups
 # DESCRIPTION
 
 Runs _COMMAND_, counts events in it and in every thread and process that it
-starts, and prints the counts on stderr. Options end at the first word that is
-not one. The command's standard streams, signal dispositions, limits and
-environment are as they would be without tally.
+starts, and prints the counts on stderr. Options end at the first argument that
+is not an option. The command's standard streams, signal dispositions, limits
+and environment are as they would be without tally.
 
 With *-p*, *-t*, *-a*, *-C* or a cgroup, those are counted and a command only
 sets the duration. With neither a target nor a command, every CPU is counted
@@ -25,8 +25,8 @@ Each count has a state:
 	The event was counted the whole time.
 
 *estimated*
-	It shared a hardware counter, and is scaled up to the whole time. Or it is
-	one task's share of a total that this kernel cannot split exactly.
+	It was multiplexed, and is scaled up to the whole time. Or it is one task's
+	share of a total that this kernel cannot split exactly.
 
 *never-scheduled*
 	It was opened but never counted.
@@ -37,9 +37,9 @@ Each count has a state:
 *not-permitted*
 	This user may not count it.
 
-The last three have a reason and no figure, and the other events are still
-counted. A user who may not count the kernel gets user mode alone, with *:u*
-after the event's name.
+An event in one of the last three states has a reason in place of a count, and
+the other events are still counted. A user who may not count the kernel gets
+user mode alone, with *:u* after the event's name.
 
 # OPTIONS
 
@@ -80,14 +80,16 @@ after the event's name.
 	Count in the kernel only.
 
 *--strict*
-	Exit with 125 if an event or a metric has no figure, or has a substitute such
-	as user mode alone. The counts are still printed. An estimate passes.
+	Exit with 125 if an event or a metric has no value, or needed a fallback
+	such as counting only user mode. The counts are still printed. An estimate
+	is not a failure.
 
 ## Metrics
 
-With any of the first four and no *-e*, only the metrics' events are counted. A
-metric that cannot be computed has no value, and a note says why. In tally's
-source, docs/metrics.md has the built-in metrics and the language of formulas.
+With *-M*, *--metric*, *--topdown* or *--td-level*, and no *-e*, only the
+metrics' events are counted. A metric that cannot be computed has no value, and
+a note says why. In tally's source, docs/metrics.md has the built-in metrics and
+the language of formulas.
 
 *-M, --metrics* _NAME_,...
 	Compute these metrics, or groups of them. *tally list metric* shows them.
@@ -97,7 +99,8 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	*--metric 'cpi = cycles / instructions'*.
 
 *--topdown*
-	Divide the CPU's pipeline slots into shares, and name the bottleneck.
+	Divide the CPU's pipeline slots into top-down categories, and name the
+	bottleneck.
 
 *--td-level* _N_
 	The same, to level 1 or 2. By default level 2 is included where it needs no
@@ -107,16 +110,17 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	Do not put a metric's events in a group.
 
 *--metric-only*
-	Print no counts, and the metrics side by side: one line for each interval,
-	place and cgroup. With no metrics, the columns are the derived figures. CSV
-	begins with a line of titles. *--format json* keeps its counts.
+	Print only the metrics, side by side, with one line for each interval,
+	cgroup and row of a breakdown. If no metrics were asked for, the columns are
+	the derived metrics, such as IPC. CSV begins with a header line. *--format
+	json* still includes the counts.
 
 *--metric-no-threshold*
 	Do not test thresholds, nor count the events that only they need.
 
 *--events-dir* _DIR_
 	Load events and metrics from the kernel's tools/perf/pmu-events/arch/_ARCH_,
-	or from a folder or file of your own in that form. It may be repeated.
+	or from a directory or file of your own in that form. It may be repeated.
 
 ## Target
 
@@ -125,8 +129,8 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 
 *-p, --pid* _PID_,...
 	Count running processes, with all their threads, until they end. They are
-	neither stopped nor traced. Spaces and newlines separate too, so the output
-	of *pgrep*(1) can be passed.
+	neither stopped nor traced. Spaces and newlines also separate PIDs, so the
+	output of *pgrep*(1) can be passed.
 
 *-t, --tid* _TID_,...
 	Count running threads, until they end. Not with *-p*.
@@ -139,10 +143,11 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	and *-C*.
 
 *-G, --cgroup* _NAME_,...
-	Count the tasks of a cgroup (v2 or v1), given by name or path. It applies
-	to the events named since the previous *-G*, or to all that follow if there
-	are none. One name serves them all. Several go to them in order, and an
-	empty one leaves its event counting every task.
+	Count the tasks of a cgroup (v2 or v1), given by name or path. It applies to
+	the events named since the previous *-G*, or, if there are none, to all the
+	events that follow. A single name applies to all of those events. Several
+	names are paired with the events in order, and an empty name leaves its
+	event counting every task.
 
 *--for-each-cgroup* _LIST_
 	Count every event in each cgroup. An item that is not a cgroup is taken as
@@ -174,7 +179,7 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 
 *--no-merge*
 	A row for each PMU that counts an event, such as each memory controller or
-	each kind of core, in place of their sum.
+	each core type, in place of their sum.
 
 *--regions*
 	Also show the regions that the command marks with *tally_region_begin*(3),
@@ -184,7 +189,7 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 ## Running
 
 *-I, --interval-print* _MS_
-	Print the change every _MS_ milliseconds, and for the last part of an
+	Print the change every _MS_ milliseconds, and for the final partial
 	interval.
 
 *--interval-count* _N_
@@ -200,7 +205,7 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	In CSV, print those totals without the leading field "summary".
 
 *-r, --repeat* _N_
-	Run _N_ times, or with 0 until Ctrl-C. Each figure is the mean of the runs,
+	Run _N_ times, or with 0 until Ctrl-C. Each count is the mean of the runs,
 	followed by the standard error of that mean as a percentage. A last run that
 	a signal cuts short is left out.
 
@@ -216,14 +221,14 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	Stop counting after _MS_ milliseconds, and send the command SIGTERM.
 
 *--control* *fifo:*_CTL_[,_ACK_] | *fd:*_N_[,_M_]
-	Read commands, one a line, from an existing fifo or an open descriptor:
-	*enable* [_EVENT_], *disable* [_EVENT_], *evlist* and *ping*. Each gets a
-	reply of five bytes on the second fifo or descriptor: "ack", or "nak" for
-	an unknown command, then a newline and a NUL. *snapshot* and *stop* are
-	acknowledged and do nothing.
+	Read commands, one per line, from an existing fifo or an open file
+	descriptor: *enable* [_EVENT_], *disable* [_EVENT_], *evlist* and *ping*.
+	Each gets a reply of five bytes on the second fifo or file descriptor:
+	"ack", or "nak" for an unknown command, then a newline and a NUL. *snapshot*
+	and *stop* are acknowledged and do nothing.
 
 *--pre* _LINE_
-	Run a line of shell before each run. If it fails, tally stops.
+	Run a shell command before each run. If it fails, tally stops.
 
 *--post* _LINE_
 	The same, after each run.
@@ -231,8 +236,9 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 *--no-multiplex*
 	Run the command as many times as it takes to count every event in full. A
 	group, and a metric's events, stay in one pass where they fit. Software
-	events are counted in every pass, and averaged. More than one pass is
-	refused with *-I*, *--regions* or a command's breakdown by task.
+	events are counted in every pass, and averaged. tally refuses to make more
+	than one pass with *-I*, with *--regions*, or with a per-task breakdown of a
+	command.
 
 *-S, --sync*
 	Call *sync*(2) before each run.
@@ -243,7 +249,7 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	Print CSV with the fields of *perf-stat*(1). \\t stands for a tab.
 
 *-j, --json-output*
-	Print a JSON object a line, with the keys of *perf-stat*(1).
+	Print one JSON object per line, with the keys of *perf-stat*(1).
 
 *--format* *text* | *csv* | *json*
 	The table (the default); the same as *-x,*; or one JSON document.
@@ -257,7 +263,7 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 	Add to _FILE_ rather than replace it.
 
 *--log-fd* _N_
-	Write to the open descriptor _N_.
+	Write to the open file descriptor _N_.
 
 *-B, --big-num*
 	Group the table's digits, as the locale does, even when not on a terminal.
@@ -283,15 +289,15 @@ source, docs/metrics.md has the built-in metrics and the language of formulas.
 # SIGNALS
 
 SIGINT, SIGTERM, SIGHUP and SIGQUIT end the count, and the counts are printed.
-The last two stay ignored if tally was started with them ignored.
+SIGHUP and SIGQUIT stay ignored if tally was started with them ignored.
 
 With a command, tally passes the signal on and waits for the command to end. If
-the command ignores that signal it is sent SIGTERM. If it is still there after 5
-seconds, tally prints the counts with a note and leaves it running.
+the command ignores that signal it is sent SIGTERM. If it is still running after
+5 seconds, tally prints the counts with a note and leaves it running.
 
-Ctrl-C at a terminal reaches the command by itself. tally sends nothing more, and
-counts for as long as the command carries on. A command that has left the
-foreground process group gets the signal from tally.
+Ctrl-C at a terminal reaches the command directly. tally sends no further
+signal, and counts for as long as the command keeps running. A command that has
+left the foreground process group gets the signal from tally.
 
 # EXIT STATUS
 
@@ -303,8 +309,8 @@ Otherwise:
 	count.
 
 *125*
-	tally failed: a usage error, an unknown event, a target of which the user
-	may count nothing, a failed *--pre* or *--post*, results that could not be
+	tally failed: a usage error, an unknown event, a target for which the user
+	may count no event, a failed *--pre* or *--post*, results that could not be
 	written, or *--strict*.
 
 *126*
@@ -319,16 +325,17 @@ Otherwise:
 # ENVIRONMENT
 
 *LC_ALL*, *LC_NUMERIC*, *LANG*
-	The marks in grouped digits. CSV and JSON ignore the locale.
+	The separators in grouped digits. CSV and JSON ignore the locale.
 
 *OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *SLURM_PROCID*
-	The first that holds a number is the %r of *-o*. With none it is 0.
+	The first of these that holds a number gives the rank for %r in *-o*. If
+	none does, the rank is 0.
 
 *PERF_CPUID*
-	Stands in for the CPU's id in the choice of a table, as in perf.
+	Overrides the CPU's ID when a vendor's table is chosen, as in perf.
 
 *TALLY_EVENTS_DIR*
-	Colon-separated paths that serve if there is no *--events-dir*.
+	Colon-separated paths that are used if there is no *--events-dir*.
 
 *TMPDIR*
 	Where *--regions* collects the processes' reports. The default is /tmp.

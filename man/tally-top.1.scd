@@ -15,13 +15,14 @@ by function and as a call tree. With no target and no command, it samples every
 CPU. It writes no file, and ends when its target does. With a target, _COMMAND_
 only sets how long to run.
 
-The figures are counts over a window, by default the last ten refreshes. The
-first line gives its length.
+The results cover a sliding window, by default the last ten refreshes. The first
+line gives its length.
 
-On a terminal it is the browser of *tally-report*(1), where *?* lists the keys.
-*p* holds the figures while sampling goes on, *r* drops the samples so far, and
-*q* quits and sends _COMMAND_ SIGTERM. _COMMAND_ reads /dev/null. What it writes
-to the terminal is shown afterwards, at least the last megabyte of it.
+On a terminal it opens the browser of *tally-report*(1), where *?* lists the
+keys. *p* freezes the display while sampling continues, *r* discards the samples
+so far, and *q* quits and sends _COMMAND_ SIGTERM. _COMMAND_ reads /dev/null.
+Its terminal output is held back and shown afterwards, or at least the last
+megabyte of it is.
 
 Elsewhere, it prints a table on stdout at each refresh. Notes and the output of
 _COMMAND_ go to stderr.
@@ -39,13 +40,14 @@ _COMMAND_ go to stderr.
 	*tally-stat*(1).
 
 *-F*, *--freq* _HZ_; *-c*, *--count* _PERIOD_; *-m*, *--mmap-pages* _N_
-	The rate, by default 999 samples a second, and the size of each ring.
+	The rate, by default 999 samples per second, and the size of each ring
+	buffer.
 
 *--wall*
 	Also the time spent waiting and preempted.
 
 *--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*; *-g*, *--stacks*
-	How stacks are taken. They are on by default.
+	How call stacks are collected. They are on by default.
 
 ## Target
 
@@ -64,7 +66,7 @@ _COMMAND_ go to stderr.
 ## Refreshing
 
 *-d*, *--delay* _SECS_
-	The time between refreshes, from 0.1. The default is 1.
+	The time between refreshes, at least 0.1. The default is 1.
 
 *--window* _N_
 	Show the samples of the last _N_ refreshes, up to 1000. The default is 10.
@@ -89,11 +91,11 @@ _COMMAND_ go to stderr.
 	List _N_ functions. The default is 20 in a table, and all in the browser.
 
 *--percent-limit* _P_
-	Leave out what is below _P_ percent.
+	Omit entries below _P_ percent.
 
 *--no-children*
 	No totals in the list of functions. perf's *--children*, *--tui* and *-n*
-	ask for the defaults.
+	are accepted, and select the defaults.
 
 *--full-names*
 	Keep the parameters and template arguments of C++ and Rust names.

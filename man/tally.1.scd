@@ -14,9 +14,9 @@ tally - tell what a program costs, from the kernel's performance counters
 
 tally counts events through Linux's *perf_event_open*(2): processor time, page
 faults, cycles, instructions, cache misses, tracepoints, and whatever else the
-machine offers. Each figure says how it was obtained. An event that cannot be
-counted is shown with the reason, never as 0. tally also samples those events, to
-show which functions they fall in.
+machine offers. Each count is labelled with how it was obtained. An event that
+cannot be counted is shown with the reason, never as 0. tally also samples those
+events, to show which functions they fall in.
 
 A program can count parts of itself with *libtally*(3).
 
@@ -84,17 +84,17 @@ A program can count parts of itself with *libtally*(3).
 
 # EXIT STATUS
 
-125 is tally's own failure in every command, usage errors included. A command
-that runs a workload otherwise exits as the workload did; *tally-stat*(1) has
-the details.
+Every command exits with 125 when tally itself fails, including on a usage
+error. Otherwise, a command that runs a workload exits with the workload's
+status; *tally-stat*(1) has the details.
 
 # ENVIRONMENT
 
 *NO_COLOR*
-	If set and not empty, a terminal gets no colour. So too with *TERM*=dumb.
+	If set and not empty, tally uses no colour. *TERM*=dumb has the same effect.
 
 *SYSFS_PATH*
-	A directory that stands in for /sys.
+	A directory to read in place of /sys.
 
 *TALLY_EVENTS_DIR*
 	A directory of vendors' events and metrics, as for *--events-dir*.

@@ -31,16 +31,17 @@ struct tally_event_info {
     const char *scope; /* "task", "cpu" or "cgroup" */
     enum tally_state state;
     uint32_t reserved;
-    char reason[512];  /* why there is no figure, and the fix */
-    char note[512];    /* how the figure differs from what was asked */
+    char reason[512];  /* why there is no count, and the fix */
+    char note[512];    /* how the count differs from what was asked */
 };
 ```
 
 _name_ is as it was typed, with *:u* added if only user mode could be counted.
-_reason_ and _note_ are empty when there is nothing to say.
+_reason_ and _note_ may be empty.
 
-*tally_counters_note*() gives the lines that *tally-stat*(1) would print as notes
-under the table, from _index_ 0. They live as long as the counters.
+*tally_counters_note*() returns the note at _index_, counting from 0. These are
+the notes that *tally-stat*(1) would print under the table. They are valid until
+the counters are closed.
 
 # RETURN VALUE
 

@@ -26,9 +26,9 @@ int tally_counters_reset(struct tally_counters *counters);
 
 *tally_counters_open*() opens _events_, a list in the syntax of *tally stat -e*,
 and starts counting. On failure it stores NULL in _counters_. An event that this
-machine or user cannot count is no failure: its values have a state that says
-so, and *tally_counters_describe*(3) has the reason. A uprobe must be given by
-offset, since the library looks up no symbols.
+machine or user cannot count does not make the call fail: its values have a
+state that says so, and *tally_counters_describe*(3) has the reason. A uprobe
+must be given by offset, since the library looks up no symbols.
 
 NULL _options_ mean the calling thread.
 
@@ -44,7 +44,8 @@ struct tally_options {
 };
 ```
 
-_target_ is one of these. A member that it does not name must be 0.
+_target_ is one of these. Of _pid_, _cpus_ and _cgroup_, those that the target
+does not use must be 0.
 
 *TALLY_THIS_THREAD*
 	The calling thread alone.
@@ -70,8 +71,8 @@ _flags_ combines any of these.
 	Do not count until *tally_counters_start*().
 
 *TALLY_STRICT*
-	Fail if an event is missing, or would have a substitute such as user mode
-	alone.
+	Fail if an event is missing, or would need a fallback such as counting only
+	user mode.
 
 *TALLY_NO_INHERIT*
 	For a process, count only the threads that it has now.
@@ -80,11 +81,11 @@ _flags_ combines any of these.
 	Always read through the kernel.
 
 *tally_counters_size*() gives the number of values in a read. They are in the
-order of the list, where a glob stands for all its matches.
+order of the list, with each glob expanded to all its matches.
 
-*tally_counters_stop*() pauses the counters, and *tally_counters_start*() goes
-on from the same counts. *tally_counters_reset*() sets the counts and times to
-0, and neither starts nor stops them.
+*tally_counters_stop*() pauses the counters, and *tally_counters_start*()
+resumes from the same counts. *tally_counters_reset*() sets the counts and times
+to 0, and neither starts nor stops them.
 
 *tally_counters_close*() frees the set, and accepts NULL.
 
@@ -93,7 +94,7 @@ on from the same counts. *tally_counters_reset*() sets the counts and times to
 Any thread may use a set. Start, stop, reset and close must not run at the same
 time as another call on that set.
 
-A forked child may read and close the sets that it inherits. They go on counting
+A forked child may read and close the sets that it inherits. They keep counting
 the parent's target, and the child cannot start or stop them.
 
 # RETURN VALUE
@@ -102,7 +103,7 @@ the parent's target, and the child cannot start or stop them.
 errno, among them:
 
 *-EINVAL*
-	A NULL argument, a malformed list, or options that do not go together.
+	A NULL argument, a malformed list, or options that conflict.
 
 *-ENOENT*
 	An unknown event or cgroup.
@@ -114,7 +115,7 @@ errno, among them:
 	More than 1,024 events, or an option that this release lacks.
 
 *-EMFILE*
-	Too few descriptors. The library does not raise the limit.
+	Too few file descriptors. The library does not raise the limit.
 
 *-EACCES*, *-EOPNOTSUPP*
 	With *TALLY_STRICT*, an event is not permitted, or not supported.

@@ -38,29 +38,31 @@ struct tally_value {
 ```
 
 Clocks are in nanoseconds. _state_ is *TALLY_COUNTED* for an exact count, and
-*TALLY_ESTIMATED* for one that shared its counter and is scaled up to the whole
+*TALLY_ESTIMATED* for one that was multiplexed and is scaled up to the whole
 time. With *TALLY_NEVER_SCHEDULED*, *TALLY_NOT_SUPPORTED* and
-*TALLY_NOT_PERMITTED* there is no figure: _raw_ is 0 and _value_ is NaN.
+*TALLY_NOT_PERMITTED* there is no count: _raw_ is 0 and _value_ is NaN.
 
-*tally_counters_diff*() stores what happened between two reads in _change_,
-which may be either input. It scales by the times of that span, which
-subtracting two estimates would not. An event that is a level rather than a count
-keeps its later value.
+*tally_counters_diff*() stores the difference between two reads in _change_,
+which may be the same array as either input. It scales a multiplexed count by
+the enabled and running times between the two reads, which subtracting two
+estimates would not do. An event that is a gauge rather than a count keeps its
+later value.
 
 *tally_counters_read_path*() tells how a read by the calling thread would be made
 at this moment:
 
 *TALLY_READ_USER*
-	With *rdpmc* on x86-64 or *mrs* on arm64, and no system call. This takes
-	hardware events, the target *TALLY_THIS_THREAD*, the thread that opened the
-	set, and a kernel that allows it: see /sys/bus/event_source/devices/cpu/rdpmc
-	on x86-64 and the sysctl kernel.perf_user_access on arm64.
+	With *rdpmc* on x86-64 or *mrs* on arm64, and no system call. The events
+	must be hardware events, the target must be *TALLY_THIS_THREAD*, the caller
+	must be the thread that opened the set, and the kernel must allow it: see
+	/sys/bus/event_source/devices/cpu/rdpmc on x86-64 and the sysctl
+	kernel.perf_user_access on arm64.
 
 *TALLY_READ_KERNEL*
-	With *read*(2). Every read falls back to this by itself.
+	With *read*(2). Every read falls back to this automatically.
 
 *TALLY_READ_MIXED*
-	Some events in each way.
+	Some events are read in user space, and the others with *read*(2).
 
 # RETURN VALUE
 
@@ -79,7 +81,7 @@ at this moment:
 # NOTES
 
 The arm64 path has run only under emulation, and the x86-64 path only against a
-made-up counter page. *TALLY_NO_USER_READS* turns both off.
+synthetic mmap page. *TALLY_NO_USER_READS* turns both off.
 
 # SEE ALSO
 

@@ -26,10 +26,10 @@ compared as text. There is no set-up: a thread's first call opens its counters.
 Threads have their own regions and need no pinning.
 
 Regions nest, and end in the reverse order of their beginnings. Each has an
-inclusive count, an exclusive one that leaves out nested regions, and the least
-and greatest count of one call. A region that recurses adds to its inclusive
-count only in its outermost call. The cost of an empty region is measured and
-reported, not subtracted.
+inclusive count, an exclusive one that leaves out nested regions, and the
+minimum and maximum count of one call. A region that recurses adds to its
+inclusive count only in its outermost call. The overhead of an empty region is
+measured and reported, not subtracted.
 
 *TALLY_REGION*() makes a region of the rest of the enclosing block; in C it needs
 GCC or Clang. A *tally::region* lasts as long as the object. With both, _name_
@@ -44,9 +44,9 @@ of the functions and the macro are then not evaluated.
 The report is made at *exit*(3) or the return from main, but not at *\_exit*(2),
 an exec or a fatal signal. Calls that have not ended are left out, with a note.
 
-*tally_region_report*() reports the totals so far and keeps them: as JSON to
-_path_, or with NULL to where the report at exit goes. Other threads may carry on
-meanwhile.
+*tally_region_report*() reports the totals so far, without resetting them. It
+writes JSON to _path_ or, if _path_ is NULL, reports to the same destination as
+the report at exit. Other threads may keep running meanwhile.
 
 A forked child starts with no totals and no open regions, and makes its own
 report.
@@ -56,24 +56,25 @@ report.
 Both are read once, at the first call. *tally stat --regions* sets them.
 
 *TALLY_EVENTS*
-	Up to 32 events, in the syntax of *tally stat -e*. The default is those of
+	Up to 32 events, in the syntax of *tally stat -e*. The default is
 	duration_time, task-clock, page-faults, context-switches, cycles and
-	instructions that can be counted.
+	instructions, without any that cannot be counted.
 
 *TALLY_OUTPUT*
 	The file for the report, as JSON. Without it, or if it cannot be written at
 	exit, a table goes to stderr. Here and in _path_, %h, %p, %r and %% are as
 	in *tally stat -o*. A forked child adds "._PID_" to a name without %p. Use
-	%p if the program runs others that have regions, or they will share the
-	file.
+	%p if the program runs other programs that have regions, or they will share
+	the file.
 
 # RETURN VALUE
 
 0, or a negative errno:
 
 *-EINVAL*
-	_name_ is NULL, or at an end is not this thread's innermost open region.
-	The open regions stay open, and the report says how often this happened.
+	_name_ is NULL, or the name given to *tally_region_end*() is not this
+	thread's innermost open region. The open regions stay open, and the report
+	says how often this happened.
 
 *-ENAMETOOLONG*
 	_name_ is longer than 1,024 bytes.
@@ -85,8 +86,9 @@ Both are read once, at the first call. *tally stat --regions* sets them.
 	This thread has used 65,536 names.
 
 If a thread's counters cannot be opened, as after a mistake in *TALLY_EVENTS*,
-each of its begins returns the error of *tally_counters_open*(3), and the report
-has the message. *tally_region_report*() returns the error of writing the file.
+each of its calls of *tally_region_begin*() returns the error of
+*tally_counters_open*(3), and the report has the message.
+*tally_region_report*() returns the error of writing the file.
 
 # EXAMPLES
 

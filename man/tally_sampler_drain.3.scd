@@ -23,9 +23,9 @@ int tally_sampler_get_totals(const struct tally_sampler *sampler,
 # DESCRIPTION
 
 *tally_sampler_drain*() calls _visit_ for each waiting sample, and does not
-block. Samples are in order within each CPU; sort by _time_ns_ for one order over
-all. If _visit_ returns nonzero the drain ends, and the remaining samples wait
-for the next. One thread at a time may drain.
+block. Samples are in order within each CPU; sort by _time_ns_ to order them
+across CPUs. If _visit_ returns nonzero the drain ends, and the remaining
+samples wait for the next call. One thread at a time may drain.
 
 The sample and its frames are valid during the call of _visit_. Later releases
 may add members at the end.
@@ -45,9 +45,9 @@ struct tally_sample {
 };
 ```
 
-*tally_sampler_fd*() gives a descriptor for *poll*(2), which becomes readable
-when a ring is half full. Do not read or close it. Drain once more after
-stopping, for the samples below that mark.
+*tally_sampler_fd*() gives a file descriptor for *poll*(2), which becomes
+readable when a ring buffer is half full. Do not read or close it. Drain once
+more after stopping, to get the samples below that watermark.
 
 *tally_sampler_get_totals*() fills _totals_. Set its _size_ first.
 
@@ -55,7 +55,7 @@ stopping, for the samples below that mark.
 struct tally_sampler_totals {
     size_t size;        /* sizeof(struct tally_sampler_totals) */
     uint64_t samples;   /* delivered so far */
-    uint64_t lost;      /* for want of room in a ring */
+    uint64_t lost;      /* because a ring buffer was full */
     uint64_t throttled; /* times that the kernel paused the event */
     uint32_t lost_is_exact;
     uint32_t reserved;
@@ -66,9 +66,10 @@ _lost_is_exact_ is 0 before Linux 6.0, where a final loss may go unreported.
 
 # RETURN VALUE
 
-*tally_sampler_drain*() returns 0 or the nonzero result of _visit_; keep that
-positive to tell it from an error. *tally_sampler_fd*() returns the descriptor,
-and *tally_sampler_get_totals*() 0. The errors are:
+*tally_sampler_drain*() returns 0 or the nonzero result of _visit_; return a
+positive value from _visit_ to distinguish it from an error.
+*tally_sampler_fd*() returns the file descriptor, and
+*tally_sampler_get_totals*() 0. The errors are:
 
 *-EINVAL*
 	A NULL argument, or an unset _size_.

@@ -26,8 +26,8 @@ const char *tally_sampler_note(const struct tally_sampler *sampler,
 
 *tally_sampler_open*() has the kernel record samples of one event in ring
 buffers, where they wait for *tally_sampler_drain*(3). No signal is sent.
-_options_ are those of *tally_counters_open*(3). Unlike there, an event that is
-missing is an error.
+_options_ are those of *tally_counters_open*(3). Unlike with counters, an event
+that is unavailable is an error.
 
 ```
 struct tally_sampling {
@@ -40,22 +40,22 @@ struct tally_sampling {
 ```
 
 _sampling_ may be NULL. With neither a _period_ nor a _frequency_, the event's
-own period= or freq= term applies, or else 999 samples a second. A frequency
+own period= or freq= term applies, or else 999 samples per second. A frequency
 above kernel.perf_event_max_sample_rate is lowered to it, and a clock's period
 below 10000 ns is raised to that, each with a note.
 
-_fields_ adds to each sample: *TALLY_SAMPLE_FRAMES* the call chain, which follows
-frame pointers, and *TALLY_SAMPLE_ADDRESS* the data address of events that have
-one.
+_fields_ adds data to each sample. *TALLY_SAMPLE_FRAMES* adds the call chain,
+which follows frame pointers. *TALLY_SAMPLE_ADDRESS* adds the data address, for
+events that have one.
 
-With _pages_ 0, a ring has 64 pages. Rings shrink to fit the limit on locked
-memory.
+With _pages_ 0, a ring buffer has 64 pages. Ring buffers shrink to fit the limit
+on locked memory.
 
 *tally_sampler_stop*() pauses sampling and *tally_sampler_start*() resumes it.
 Samples that are waiting stay.
 
-*tally_sampler_note*() gives the lines that a user should see beside the samples,
-from _index_ 0. They live as long as the sampler.
+*tally_sampler_note*() returns the note at _index_, counting from 0. Show these
+notes to the user with the samples. They are valid until the sampler is closed.
 
 *tally_sampler_close*() frees the sampler with any waiting samples, and accepts
 NULL. A forked child may close a sampler, but not start, stop or drain it.
@@ -66,8 +66,8 @@ NULL. A forked child may close a sampler, but not start, stop or drain it.
 error of *tally_counters_open*(3), or:
 
 *-EINVAL*
-	Not exactly one event, both a period and a frequency, an unknown field, or
-	_pages_ that are no power of two up to 262,144.
+	Not exactly one event, both a period and a frequency, an unknown field, or a
+	_pages_ that is not a power of two or is above 262,144.
 
 *-EOPNOTSUPP*
 	The event is not supported here, or can be counted but not sampled.
@@ -76,7 +76,8 @@ error of *tally_counters_open*(3), or:
 	This user may not sample it.
 
 *-EPERM*
-	Not even the smallest rings can be locked, or the caller is a forked child.
+	Not even the smallest ring buffers can be locked, or the caller is a forked
+	child.
 
 # SEE ALSO
 
