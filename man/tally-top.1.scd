@@ -21,8 +21,8 @@ line gives its length.
 On a terminal it opens the browser of *tally-report*(1), where *?* lists the
 keys. *p* freezes the display while sampling continues, *r* discards the samples
 so far, and *q* quits and sends _COMMAND_ SIGTERM. _COMMAND_ reads /dev/null.
-Its terminal output is held back and shown afterwards, or at least the last
-megabyte of it is.
+tally holds back its terminal output, and shows at least the last megabyte of it
+afterwards.
 
 Elsewhere, it prints a table on stdout at each refresh. Notes and the output of
 _COMMAND_ go to stderr.
