@@ -83,8 +83,11 @@ static void add_steady(const char *object, char *to, const char *end)
         snprintf(to, (size_t)(end - to), ".%.*s", (int)strcspn(inside, ".-#"), inside);
         return;
     }
-    /* The thousands of tracepoints count as one. */
+    /* The thousands of tracepoints count as one. A private mount of tracefs has no path. */
     const char *events = strstr(object, "tracing/events/");
+    const char *top = object + strspn(object, "/");
+    if (strncmp(top, "events/", strlen("events/")) == 0)
+        events = top + strlen("events/");
     while (*object && object != events && to + 1 < end) {
         size_t digits = strspn(object, "0123456789");
         *to++ = (char)(digits ? '#' : *object);

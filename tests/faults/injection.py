@@ -58,8 +58,12 @@ class Fault:
     answer: str  # an errno's name, "short" or "NULL"; a "+" keeps it up
     nth: int = 1
 
+    @property
+    def error(self):
+        return self.answer.rstrip("+")
+
     def options(self):
-        name, keep = self.answer.rstrip("+"), self.answer.endswith("+")
+        name, keep = self.error, self.answer.endswith("+")
         if name == "NULL":
             return starving(f"STARVE_SITE={self.where}", *["STARVE_KEEP=1"] * keep)
         return ["-c", self.where, "-n", self.nth, "-f", getattr(errno, name, 0), *["-k"] * keep]

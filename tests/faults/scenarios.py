@@ -1,4 +1,9 @@
-"""Each command in its main modes, and how to tell that what it gave is true."""
+"""Each command in its main modes, and the checks of its result.
+
+A result is complete if it has all that a run without a fault has. It is partial if what it has is
+right and it says what it lacks. Every check takes the run, and a clean run to compare it with.
+test_checks.py shows that each one rejects a wrong result.
+"""
 import dataclasses
 import functools
 import http.client
@@ -7,113 +12,236 @@ import subprocess
 import tempfile
 import typing
 
+from exporters import Page
 from injection import EARLIER, injected
-from profiles import parse_folded
 from support import TALLY, WORKLOAD, strict_json, tally
 
 PAGES = 200
 TOUCH = (WORKLOAD, "faults", PAGES)
 SAMPLED = ("-e", "page-faults:u", "-c", 1, "-m", 64, "--call-graph", "dwarf,512")
-# Words with which a result says that it lacks something.
-ADMISSION = re.compile("missing|cannot|not.permitted|not.supported|no name|left out|"
-                       "not listed|unreadable")
+# The injected errors, as tally quotes or explains them.
+CAUSE = re.compile("Operation not permitted|No space left on device|Input/output error|"
+                   "a security module")
 
 
-def is_pages(count, runs=1):
-    """Starting a program takes some faults more."""
-    return runs * PAGES <= count <= runs * (PAGES + 150)
+def is_pages(count):
+    """Starting a program takes some more faults."""
+    return PAGES <= count <= PAGES + 150
 
 
-def admits(run, clean):
-    def count(one):
-        texts = [one.out, one.err, *(data.decode("latin-1") for data in one.files.values() if data)]
-        return len(ADMISSION.findall("\n".join(texts)))
-
-    return count(run) > count(clean)
+def never(run, clean):
+    return False
 
 
 def same(run, clean):
-    return (run.out, run.files) == (clean.out, clean.files) or admits(run, clean)
+    return (run.out, run.files) == (clean.out, clean.files)
 
 
 def output(run):
     return run.files["out"].decode()
 
 
-def counted(run, clean):
-    rows = [row for row in strict_json(output(run))["counters"] if "page-faults" in row["event"]]
-    return rows and (all(row["value"] is None and row["reason"] for row in rows)
-                     or is_pages(sum(row["value"] for row in rows)))
+def stat_complete(run, clean, is_right=is_pages):
+    def outline(one):
+        doc = strict_json(output(one))
+        return (doc.get("runs"), [(row["event"], row["state"]) for row in doc["counters"]],
+                [(metric["name"], metric["value"] is None) for metric in doc["metrics"]])
+
+    rows = strict_json(output(run))["counters"]
+    return outline(run) == outline(clean) and is_right(
+        sum(row["value"] for row in rows if row["event"].startswith("page-faults")))
 
 
-def counted_in_text(run, clean):
-    found = re.search(r"([\d,.]+) +page-faults", run.err)
-    return is_pages(float(found[1].replace(",", ""))) if found else admits(run, clean)
+def stat_partial(run, clean, is_right=is_pages):
+    doc = strict_json(output(run))
+    rows = [row for row in doc["counters"] if row["event"].startswith("page-faults")]
+    return rows and CAUSE.search(" ".join(doc["notes"])) and (
+        all(row["value"] is None and row["reason"] for row in rows)
+        or is_right(sum(row["value"] for row in rows)))
 
 
-def counted_in_intervals(run, clean):
-    values = [line.split(",")[1] for line in output(run).splitlines()]
-    return is_pages(sum(int(value) for value in values if value.isdigit())) or admits(run, clean)
+def stat_stopped(run, clean):
+    """The runs before a failure are reported, in a document that tells of the failure."""
+    doc = strict_json(output(run))
+    return doc["runs"] == 1 and is_pages(doc["counters"][0]["value"]) and any(
+        f"tally exits with {run.status}" in note for note in doc["notes"])
 
 
-def region_counted(run, clean):
-    regions = strict_json(output(run)).get("regions")
-    return regions[0]["counters"][0]["value"] == PAGES if regions else "left out" in output(
-        run) or "no region" in output(run)
+def is_zero(count):
+    return count == 0
 
 
-def sampled(data):
+def text_rows(run):
+    """Each row's count, or what stands in for it, by event."""
+    rows = re.findall(r"^ +([\d,.]+|<[a-z ]+>) +(?:msec )?([a-z][a-z:-]+)(?:  | *$)", run.err, re.M)
+    return {event.removesuffix(":u"): count.replace(",", "") for count, event in rows}
+
+
+def text_complete(run, clean):
+    rows = text_rows(run)
+    return list(rows) == list(text_rows(clean)) and is_pages(int(rows["page-faults"])) and (
+        run.err.count("<not ") == clean.err.count("<not "))
+
+
+def text_partial(run, clean):
+    count = text_rows(run).get("page-faults", "")
+    return CAUSE.search(run.err) and (
+        is_pages(int(count)) if count.isdigit() else re.search("note: .*page-faults", run.err))
+
+
+def interval_counts(run):
+    return [line.split(",")[1] for line in output(run).splitlines()]
+
+
+def intervals_complete(run, clean):
+    counts = interval_counts(run)
+    return all(map(str.isdigit, counts)) and is_pages(sum(map(int, counts)))
+
+
+def intervals_partial(run, clean):
+    counts = interval_counts(run)
+    return counts and all(count.startswith("<not ") for count in counts) and CAUSE.search(run.err)
+
+
+def region_counts(doc):
+    return [region["counters"][0]["value"] for region in doc.get("regions", [])]
+
+
+def regions_complete(run, clean):
+    doc = strict_json(output(run))
+    return region_counts(doc) == [PAGES] and doc["counters"][0]["value"] >= PAGES
+
+
+def regions_partial(run, clean):
+    doc = strict_json(output(run))
+    notes = " ".join(doc["notes"])
+    return CAUSE.search(notes) and (
+        region_counts(doc) == [PAGES] or (not region_counts(doc) and "left out" in notes))
+
+
+def samples_add_up(run, total, in_workload, lost):
+    """Only a ring buffer that had to shrink may lose samples, and then they are counted."""
+    if lost:
+        return "rings of only" in run.err and is_pages(total + lost) and (
+            PAGES - lost <= in_workload <= PAGES)
+    return in_workload == PAGES and is_pages(total)
+
+
+def record_complete(run, clean):
+    moved = re.search(r"the recording is in (\S+)", run.err)
     with tempfile.NamedTemporaryFile() as file:
-        file.write(data)
+        file.write(run.files[moved[1] if moved else "perf.data"] if clean.files
+                   else run.out.encode("latin-1"))
         file.flush()
-        report = tally("report", "--format", "folded", "-i", file.name)
+        report = tally("report", "--format", "json", "-i", file.name)
     assert report.status == 0 and "warning" not in report.err, report.err
-    stacks = parse_folded(report.out)
-    return sum(weight for stack, weight in stacks.items() if "main" in stack) >= PAGES and is_pages(
-        sum(stacks.values()))
+    doc = strict_json(report.out)
+    functions = {row["name"]: row for row in doc["profiles"][0]["functions"]}
+    touched = functions["run_faults"]["samples"]
+    return functions["main"]["total"] >= touched and samples_add_up(
+        run, doc["events"][0]["samples"], touched, doc["lost"])
 
 
-def recorded(run, clean):
-    kept = re.search(r"the recording is in (\S+)", run.err)
-    data = run.files[kept[1] if kept else "perf.data"] if run.files else run.out.encode("latin-1")
-    return sampled(data) or re.search(r"\d cut|lost", run.err)
+def top_complete(run, clean):
+    table = run.out.strip().split("\n\n")[-1]
+    total, lost, touched = (int(re.search(pattern, table, re.M)[1]) for pattern in (
+        r"^# (\d+) samples", r"(\d+) lost", r" (\d+) workload +run_faults$"))
+    callers_share = float(re.search(r"([\d.]+)% +\d+ workload +main$", table, re.M)[1])
+    return samples_add_up(run, total, touched, lost) and callers_share >= 100 * touched / total - 1
 
 
-def watched(run, clean):
-    return re.search(r"run_faults|main", run.out) or admits(run, clean)
+def compared_faults(doc):
+    return [event for command in doc["commands"] for event in command["events"]
+            if event["event"].startswith("page-faults")]
 
 
-def compared(run, clean):
-    rows = [row for row in strict_json(output(run))["comparisons"] if "page-faults" in row["event"]]
-    return 0.9 < rows[0]["ratio"] < 1.1 if rows and rows[0]["ratio"] else admits(run, clean)
+def is_comparison(doc):
+    ratio, = [row["ratio"] for row in doc["comparisons"] if row["event"].startswith("page-faults")]
+    counts = [count for event in compared_faults(doc) for count in event["samples"]]
+    return len(counts) == 4 and all(map(is_pages, counts)) and 0.9 < ratio < 1.1
 
 
-def listed(run, clean):
-    """An event that was refused has a line with the reason."""
+def compare_complete(run, clean):
+    return all(is_comparison(strict_json(run.files[name])) for name in ("out", "saved"))
+
+
+def compare_partial(run, clean):
+    events = compared_faults(strict_json(output(run)))
+    return events and all(event["median"] is None and CAUSE.search(event["reason"])
+                          for event in events)
+
+
+def compare_stopped(run, clean):
+    """One file may fail alone. Rounds before a failure are reported, but are not saved."""
+    written = [name for name in ("out", "saved") if run.files[name] != EARLIER]
+    doc, = (strict_json(run.files[name]) for name in written)
+    if doc["ended_by"] != "failure":
+        return is_comparison(doc)
+    return written == ["out"] and all(
+        is_pages(count) for event in compared_faults(doc) for count in event["samples"])
+
+
+def list_partial(run, clean):
+    """Every event is still listed, and a line gives the reason for what has changed."""
     def verdicts(one):
         return dict(re.findall(r"^(\S+) +task .*?(yes|no|user only|from rusage)  ", one.out, re.M))
 
-    changed = [event for event, verdict in verdicts(clean).items()
-               if verdicts(run).get(event) != verdict]
-    return same(run, clean) or (changed and all(f"\n{event}: " in run.out for event in changed))
+    before, after = verdicts(clean), verdicts(run)
+    changed = [event for event in before if after.get(event) != before[event]]
+    reasons = "\n".join(line for line in run.out.splitlines() if line not in clean.out.splitlines()
+                        and not re.match(r"\S+ +task ", line))
+    return list(before) == list(after) and (
+        CAUSE.search(reasons) if changed else "not listed: " in reasons or CAUSE.search(reasons))
 
 
-def diagnosed(run, clean):
-    def statuses(one):
-        return [check["status"] for check in strict_json(one.out)["checks"]]
+def doctor_checks(run):
+    """Other perf sessions come and go, so that check has no fixed answer."""
+    return {check["name"]: check["name"] == "holders" or check
+            for check in strict_json(run.out)["checks"]}
 
-    return len(statuses(run)) == len(statuses(clean)) or admits(run, clean)
+
+def doctor_complete(run, clean):
+    return doctor_checks(run) == doctor_checks(clean)
 
 
-def scrape_once(process, work):
-    """What the server answers takes the place of its stdout."""
+def doctor_partial(run, clean):
+    """A refusal never turns a check into a pass."""
+    before, after = doctor_checks(clean), doctor_checks(run)
+    return list(before) == list(after) and all(
+        check["detail"] and (check["status"] != "ok" or before[name]["status"] == "ok")
+        for name, check in after.items() if check != before[name])
+
+
+def report_without_names(run, clean):
+    def totals(one):
+        return re.findall(r"^# (?:Samples|Event count).*", one.out, re.M)
+
+    return totals(run) == totals(clean) != [] and "note: names are missing for" in run.out
+
+
+def annotate_without_source(run, clean):
+    def costs(one):
+        return re.findall(r"^ *(?:[\d.]+% +)+\d+", one.out, re.M)
+
+    return costs(run) == costs(clean) != [] and CAUSE.search(run.out)
+
+
+def merge_of_one(run, clean):
+    return "Merged: 1 rank" in output(run) and "page-faults" in output(run) and (
+        CAUSE.search(run.err))
+
+
+def scrape(process, work):
+    """Scrapes twice, as a fault may cost one connection. The last page stands for stdout."""
     said = page = b""
     while not re.search(b"tally: (serving|writing) .*\n", said) and (
             more := process.stderr.read(4096)):
         said += more
     port = re.search(rb"127.0.0.1:(\d+)/metrics\n", said)
-    for _ in range(2 if port else 0):
-        connection = http.client.HTTPConnection("127.0.0.1", int(port[1]), timeout=1)
+    for timeout in (1, 1, 20) if port else ():
+        if page and timeout > 1:  # the long wait is only for a busy machine
+            break
+        connection = http.client.HTTPConnection("127.0.0.1", int(port[1]), timeout=timeout)
         try:
             connection.request("GET", "/metrics")
             reply = connection.getresponse()
@@ -125,20 +253,45 @@ def scrape_once(process, work):
     return page, said
 
 
-def served(run, clean):
-    page = output(run) if run.files else run.out
-    return not page or re.search(r'^tally_events_total{event="page-faults.*} 0$', page, re.M) or (
-        "tally_event_absent{" in page)
+def page_of(run):
+    return Page(output(run) if run.files else run.out)
+
+
+def serve_complete(run, clean):
+    def families(page):
+        """The server's own memory is read from /proc for each page, and left out if that fails."""
+        return {name for name, _, _ in page.samples} - {"tally_resident_memory_bytes"}
+
+    page = page_of(run)
+    return families(page) == families(page_of(clean)) and page.value() == 0
+
+
+def serve_partial(run, clean):
+    page = page_of(run)
+    (labels, _), = page.find("tally_event_absent")
+    return CAUSE.search(labels["reason"]) and not page.find("tally_events_total")
+
+
+def holds(check, run, clean):
+    """A result that the check cannot even parse is wrong."""
+    try:
+        return bool(check(run, clean))
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        return False
 
 
 @dataclasses.dataclass
 class Scenario:
     argv: tuple
-    is_true: typing.Callable = same
+    complete: typing.Callable = same
+    partial: typing.Callable = never
+    # The errors that may give a partial result. Running out of memory or descriptors never may.
+    tolerates: tuple = ("EPERM", "ENOSPC")
+    stopped: typing.Callable = never  # what a failed run may write, besides a complete result
     files: tuple = ()
     stdin: object = None  # a path, which is piped in
     meanwhile: typing.Callable = None
-    # A scenario whose faults stand for those that the two share, in the quick sweep.
+    # The quick sweep leaves out the faults that this scenario shares with the one named here.
     like: str = None
     stride: int = 1  # the quick sweep takes one fault in this many, where a run is slow
 
@@ -149,17 +302,19 @@ class Scenario:
         with subprocess.Popen(["cat", self.stdin], stdout=subprocess.PIPE) as feeder:
             return run(stdin=feeder.stdout)
 
-    def keeps_earlier(self, run, clean):
-        """After a failure, each file is as it was, or else whole and true."""
-        def is_sound(name):
-            data = run.files.get(name)
-            if EARLIER in (data, run.files.get(f"{name}.old")) or data == clean.files[name]:
-                return True
-            # The runs that were made before a failure are worth a document.
-            return strict_json(data) if self.is_true is compared else (
-                self.is_true is not same and self.is_true(run, clean))
+    def accepts(self, run, clean, error=None):
+        """Whether a run that got this injected error was right to exit with 0."""
+        return holds(self.complete, run, clean) or (
+            error in self.tolerates and holds(self.partial, run, clean))
 
-        return all(map(is_sound, self.files))
+    def keeps_earlier(self, run, clean, error):
+        """After a failure, each file is as it was, or holds a result that would be accepted."""
+        def is_kept(name):
+            return EARLIER in (run.files.get(name), run.files.get(f"{name}.old"))
+
+        return all(map(is_kept, self.files)) or (
+            all(name in run.files for name in self.files)
+            and (self.accepts(run, clean, error) or holds(self.stopped, run, clean)))
 
 
 def command(*argv, **fields):
@@ -168,46 +323,55 @@ def command(*argv, **fields):
 
 def scenarios(inputs):
     """`inputs` has a recording by tally and one by perf, two results of stat, and a process."""
-    stat = functools.partial(command, "stat", "-o", "out", files=("out",))
+    stat = functools.partial(command, "stat", "-o", "out", files=("out",), like="stat -o")
     document = functools.partial(stat, "--format", "json", "-e", "page-faults,task-clock",
-                                 is_true=counted, like="stat")
+                                 complete=stat_complete, partial=stat_partial)
     report = functools.partial(command, "report", "-i", inputs.data, like="report")
     serve = functools.partial(command, "serve", "-e", "page-faults", "-p", inputs.sleeper,
-                              is_true=served, meanwhile=scrape_once)
+                              complete=serve_complete, partial=serve_partial, meanwhile=scrape)
+    survives_eio = ("EPERM", "ENOSPC", "EIO")
     return {
-        "stat": command("stat", *TOUCH, is_true=counted_in_text),
-        "stat -o": document(*TOUCH),
-        "stat -r": document("-r", 2, "--pre", ":", *TOUCH),
-        "stat -I": stat("-x,", "-I", 10, "-e", "page-faults", *TOUCH, is_true=counted_in_intervals,
-                        like="stat -o"),
-        "stat --per-thread": document("--per-thread", *TOUCH, like="stat -o"),
+        "stat": command("stat", *TOUCH, complete=text_complete, partial=text_partial),
+        "stat -o": document(*TOUCH, like="stat"),
+        "stat -r": document("-r", 2, "--pre", ":", *TOUCH, like="stat", stopped=stat_stopped),
+        "stat -I": stat("-x,", "-I", 10, "-e", "page-faults", *TOUCH, complete=intervals_complete,
+                        partial=intervals_partial),
+        "stat --per-thread": document("--per-thread", *TOUCH),
         "stat --no-inherit": document("--no-inherit", *TOUCH, like="stat --per-thread"),
-        "stat -p": document("-p", inputs.sleeper, *TOUCH, like="stat -o", is_true=lambda run, _: (
-            strict_json(output(run))["counters"][0]["value"] in (0, None))),
-        "stat --metric": document("--metric", "twice=2*faults", *TOUCH, like="stat -o"),
+        "stat -p": document("-p", inputs.sleeper, *TOUCH,
+                            complete=functools.partial(stat_complete, is_right=is_zero),
+                            partial=functools.partial(stat_partial, is_right=is_zero)),
+        "stat --metric": document("--metric", "twice=2*faults", *TOUCH),
         "stat --regions": document("--regions", inputs.steps, "begin=a", f"touch={PAGES}", "end=a",
-                                   is_true=region_counted, like="stat -o"),
-        "record": command("record", *SAMPLED, *TOUCH, is_true=recorded, files=("perf.data",)),
-        "record -z -o -": command("record", "-z", "-o", "-", *SAMPLED, *TOUCH, is_true=recorded,
-                                  like="record"),
-        "top": command("top", "--stdio", *SAMPLED, *TOUCH, is_true=watched, like="record"),
+                                   complete=regions_complete, partial=regions_partial,
+                                   tolerates=survives_eio),
+        "record": command("record", *SAMPLED, *TOUCH, complete=record_complete,
+                          files=("perf.data",)),
+        "record -z -o -": command("record", "-z", "-o", "-", *SAMPLED, *TOUCH,
+                                  complete=record_complete, like="record"),
+        "top": command("top", "--stdio", *SAMPLED, *TOUCH, complete=top_complete, like="record"),
         "report": report("--stdio", like=None),
         **{f"report {name}": report("--format", name)
            for name in ("json", "folded", "svg", "html", "pprof", "firefox")},
         "report -o": report("--format", "folded", "-o", "out", files=("out",),
                             like="report folded"),
         "report -i -": command("report", "--stdio", "-i", "-", stdin=inputs.data, like="report"),
-        "report of perf's": command("report", "--stdio", "-i", inputs.perfs, like="report"),
+        "report of perf's": command("report", "--stdio", "-i", inputs.perfs, like="report",
+                                    partial=report_without_names),
         "script": command("script", "-i", inputs.data, like="report"),
-        "annotate": command("annotate", "-i", inputs.data, "outer", like="report"),
+        "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
+                            partial=annotate_without_source),
         "diff": command("diff", inputs.data, inputs.data, like="report"),
         "compare": command("compare", "-r", 2, "-w", 0, "-e", "page-faults", "--format", "json",
                            "-o", "out", "--save", "saved", *[" ".join(map(str, TOUCH))] * 2,
-                           is_true=compared, files=("out", "saved")),
+                           complete=compare_complete, partial=compare_partial,
+                           stopped=compare_stopped, files=("out", "saved")),
         "serve": serve("--listen", "127.0.0.1:0"),
         "serve --textfile": serve("--textfile", "out", files=("out",), like="serve"),
-        "merge": command("merge", "-o", "out", *inputs.results, files=("out",)),
-        "list": command("list", "sw", is_true=listed, stride=3),
+        "merge": command("merge", "-o", "out", *inputs.results, files=("out",),
+                         partial=merge_of_one, tolerates=survives_eio),
+        "list": command("list", "sw", partial=list_partial),
         "explain": command("explain", "-e", "page-faults,{cs,task-clock}", "true"),
-        "doctor": command("doctor", "--format", "json", is_true=diagnosed, stride=8),
+        "doctor": command("doctor", "--format", "json", complete=doctor_complete,
+                          partial=doctor_partial, tolerates=survives_eio, stride=8),
     }

@@ -23,12 +23,14 @@ def is_touched(count):
     return 500 <= count < 600
 
 
-def figure_is_true(name, run, lines):
+def figure_is_true(name, run, lines, error):
     if name == "sampler":
         return is_touched(lines[-1]["samples"] + lines[-1]["lost"])
     if name != "regions":
         value = lines[-1]["values"][0]
-        return value["value"] is None or is_touched(value["value"])
+        if value["value"] is None:  # a shortage must fail the call instead
+            return value["state"] != "counted" and error in ("EPERM", "ENOSPC")
+        return is_touched(value["value"])
     if run.files["out"] == EARLIER:
         return "tally: " in run.err
     doc = strict_json(run.files["out"])
@@ -40,7 +42,7 @@ def run_steps(name, options):
     return injected(options, (STEPS, *SCRIPTS[name].split()), ["out"], env=ENV)
 
 
-def judge(name, run, clean):
+def judge(name, run, clean, error=None):
     assert run.status == 0 and list(run.files) == ["out"]
     lines = [strict_json(line) for line in run.out.splitlines()]
     failed = [line for line in lines if "rc" in line]
@@ -48,7 +50,7 @@ def judge(name, run, clean):
     assert all(line["rc"] < 0 for line in failed)
     if failed and failed[0]["step"] in ("open", "sample"):
         assert failed[0]["message"]
-    assert failed or figure_is_true(name, run, lines), "the result is false"
+    assert failed or figure_is_true(name, run, lines, error), "the result is false"
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
@@ -66,7 +68,7 @@ def test_each_call_and_allocation_fails_in_turn(name):
     def trouble(fault):
         run = run_steps(name, fault.options())
         try:
-            return judge(name, run, clean)
+            return judge(name, run, clean, fault.error)
         except (AssertionError, KeyError, ValueError, IndexError) as error:
             return f"{fault}: {str(error).splitlines()[0]}; {run.out[-200:]!r} {run.err[:200]!r}"
 

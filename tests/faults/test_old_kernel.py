@@ -1,15 +1,24 @@
 """The fallbacks for Linux 5.4, with the injector refusing what is newer."""
 import platform
+import re
 import unittest.mock
 
 import pytest
 
 from injection import assert_tidy, injected
-from scenarios import admits, scenarios
+from scenarios import scenarios
 from support import GETPPID, TALLY, WORKLOAD, needs_root, program, strict_json
 
 PERF_EVENT_OPEN = {"x86_64": "298", "aarch64": "241"}[platform.machine()]
 PIDFD_OPEN = "434"
+CAVEAT = re.compile("missing|cannot|not.permitted|not.supported|no name|left out|not listed|"
+                    "unreadable")
+
+
+def caveats(run):
+    """How often the output says that it lacks something."""
+    texts = [run.out, run.err, *(data.decode("latin-1") for data in run.files.values() if data)]
+    return len(CAVEAT.findall("\n".join(texts)))
 
 
 def on_old_kernel(*argv):
@@ -25,7 +34,7 @@ def test_each_command_gives_a_true_and_whole_result(inputs, name):
     assert_tidy(run, clean)
     assert run.status == 0, run.err
     if name not in ("list", "doctor"):  # which tell of what this kernel lacks
-        assert scenario.is_true(run, clean) and not admits(run, clean), run.err
+        assert scenario.accepts(run, clean) and caveats(run) <= caveats(clean), run.err
     if name.startswith(("record", "top")):
         assert PERF_EVENT_OPEN in run.log["refused"]
 

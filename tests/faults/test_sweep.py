@@ -10,6 +10,9 @@ from scenarios import scenarios
 
 pytestmark = [] if FULL else pytest.mark.unsanitized
 NAMES = list(scenarios(unittest.mock.MagicMock()))
+# pthread_create() reports a lack of memory as EAGAIN.
+NO_MEMORY = "memory|thread: Resource temporarily unavailable"
+CAUSES = {"NULL": NO_MEMORY, "ENOMEM": NO_MEMORY, "EMFILE": "open files|descriptors"}
 
 
 def is_mute(fault):
@@ -25,19 +28,20 @@ def judge(scenario, fault, run, clean):
     stray = [name for name in run.files if name not in clean.files and name not in run.err]
     assert not stray, f"it left {stray}"
     if run.status == 0:
-        assert scenario.is_true(run, clean), "the result is false"
+        assert scenario.accepts(run, clean, fault.error), "the result is false or incomplete"
         return
     assert run.status == 125 or (run.status == 126 and "execve" in fault.where), "wrong status"
     assert is_mute(fault) or re.search(r"^tally: (?!note)\S.{8}", run.err, re.M), "no reason"
+    assert re.search(CAUSES.get(fault.error, ""), run.err), "the shortage is not named"
     assert starved or not re.search(r": Success|: $", run.err, re.M), "the reason is wrong"
-    assert scenario.keeps_earlier(run, clean), "an earlier file is damaged"
+    assert scenario.keeps_earlier(run, clean, fault.error), "an earlier file is damaged"
 
 
 def sweep(inputs, name, listing, word, faults_of):
     known = scenarios(inputs)
     scenario = known[name]
     clean = scenario.attempt(listing)
-    assert clean.status == 0 and scenario.is_true(clean, clean), clean.err
+    assert clean.status == 0 and scenario.accepts(clean, clean), clean.err
     assert scenario.files or clean.out or clean.err
     assert_tidy(clean, clean)
     # A server that cannot say where it listens cannot be asked.
