@@ -1,4 +1,4 @@
-subdir('names')
+subdir('symbolizer')
 subdir('perfdata')
 subdir('recorder')
 subdir('replay')

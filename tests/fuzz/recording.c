@@ -4,6 +4,7 @@
 #include "fuzz.h"
 #include "program.h"
 #include "stacks/native/arch.h"
+#include "sys/file.h"
 #include "views/export/export.h"
 #include "views/picture/picture.h"
 #include "views/report/report.h"
@@ -142,7 +143,7 @@ static int script(const struct replay_options *source, enum way way, size_t size
     };
     struct script_options options = {.most_frames = UINT64_MAX};
     if (way == WAY_SCRIPT_RECORDS) {
-        options.show = SHOW_TASKS | SHOW_MAPPINGS | SHOW_SWITCHES | SHOW_LOSS;
+        options.show = REPLAY_TASK | REPLAY_MAPPING | REPLAY_SWITCH | REPLAY_LOSS;
         options.header = options.nanoseconds = options.hide_stacks = true;
         options.times = TIME_SINCE_PREVIOUS;
     } else if (way == WAY_SCRIPT_DETAILS) {

@@ -33,7 +33,7 @@ int input_handle(struct input_options *input, const struct cli_option *option, c
     } filters[] = {{"time", FILTER_TIME},      {"pid", FILTER_PIDS}, {"tid", FILTER_TIDS},
                    {"comms", FILTER_COMMS},    {"cpu", FILTER_CPUS}, {"dsos", FILTER_FILES},
                    {"symbols", FILTER_SYMBOLS}};
-    struct name_options *names = &input->replay.names;
+    struct symbolizer_options *names = &input->replay.names;
     /* By name, since a command may have the same letter for something else. */
     array_each(filter, filters)
         if (streq(option->name, filter->name))

@@ -24,10 +24,10 @@ static const struct cli_option options[] = {
     {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
     {OPT_HEADER_ONLY, "header-only", NULL, "show only that"},
     {.help = "Other records"},
-    {OPT_SHOW + SHOW_TASKS, "show-task-events", NULL, "forks, names and exits"},
-    {OPT_SHOW + SHOW_MAPPINGS, "show-mmap-events", NULL, "mappings"},
-    {OPT_SHOW + SHOW_SWITCHES, "show-switch-events", NULL, "context switches"},
-    {OPT_SHOW + SHOW_LOSS, "show-lost-events", NULL, "records that the kernel dropped"},
+    {OPT_SHOW + REPLAY_TASK, "show-task-events", NULL, "forks, names and exits"},
+    {OPT_SHOW + REPLAY_MAPPING, "show-mmap-events", NULL, "mappings"},
+    {OPT_SHOW + REPLAY_SWITCH, "show-switch-events", NULL, "context switches"},
+    {OPT_SHOW + REPLAY_LOSS, "show-lost-events", NULL, "records that the kernel dropped"},
     FILTER_OPTIONS,
     NAME_OPTIONS,
     {OPT_FULL_PATHS, "full-source-path", NULL, "whole paths in the field srcline"},
@@ -48,7 +48,7 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-struct choice {
+struct script_command {
     struct input_options input;
     struct script_options script;
 };
@@ -65,7 +65,7 @@ static int take_times(struct script_options *script, enum script_times times,
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct choice *choice = context;
+    struct script_command *choice = context;
     struct script_options *script = &choice->script;
     int id = option->id;
     script->hide_stacks |= id == 'G';
@@ -84,7 +84,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
         script->mangled = id == OPT_NO_DEMANGLE;
     else if (id == OPT_INLINE || id == OPT_NO_INLINE)
         script->inlined = id == OPT_INLINE ? INLINED_ALWAYS : INLINED_NEVER;
-    else if (id > OPT_SHOW && id <= OPT_SHOW + SHOW_LOSS)
+    else if (id > OPT_SHOW && id <= OPT_SHOW + REPLAY_LOSS)
         script->show |= (unsigned)(id - OPT_SHOW);
     return input_handle(&choice->input, option, text, err);
 }
@@ -92,7 +92,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
 int command_script(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.script.most_frames = UINT64_MAX};
+    struct script_command choice = {.script.most_frames = UINT64_MAX};
     input_init(&choice.input);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);

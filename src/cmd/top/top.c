@@ -157,7 +157,7 @@ static int watch(struct top *top, struct tally_error *err)
 {
     const struct top_options *options = top->options;
     options->replay->input = "the samples";
-    options->replay->live_fd = top->sampler.samples;
+    options->replay->pipe_fd = top->sampler.samples;
     TRY(loader_open(&top->loader, &top->live, options->replay, options->keep, err));
     begin_slice(top, clock_now(), true);
     top->feed = (struct feed){serve, &top->signals, options->entries, .fds = {-1, -1}};

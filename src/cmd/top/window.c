@@ -70,7 +70,7 @@ int window_sum(const struct sample_window *window, const struct profile *live, s
 {
     profile_fini(sum);
     *sum = (struct profile){.keep = live->keep,
-                            .by_tally = live->by_tally,
+
                             .input = live->input,
                             .command = live->command,
                             .host = live->host,

@@ -11,7 +11,7 @@ struct known_symbol {
 };
 
 struct awaited {
-    struct code_location place;
+    struct code_location location;
     uint32_t function;
 };
 
@@ -125,17 +125,18 @@ static const char *plain(const struct function_table *table, const char *name, s
 }
 
 static struct function function_at(const struct function_table *table,
-                                   const struct code_location *place, bool in_kernel,
+                                   const struct code_location *location, bool in_kernel,
                                    struct arena *arena)
 {
     struct function function = named("[unknown]", FUNCTION_CODE);
-    function.unnamed = !place->name;
-    if (!place->image)
+    function.unnamed = !location->name;
+    if (!location->image)
         return function;
-    function.name = place->name ? plain(table, place->name, arena) : place_label(place, arena);
-    function.file = place->file;
-    function.path = place->path;
-    function.start = place->start;
+    function.name =
+        location->name ? plain(table, location->name, arena) : code_location_label(location, arena);
+    function.file = location->file;
+    function.path = location->path;
+    function.start = location->start;
     function.in_kernel = in_kernel;
     return function;
 }
@@ -168,36 +169,35 @@ static int add_sources(struct function_table *table, struct function outer,
     return table->inlined.len < SEVERAL ? vec_push(&table->inlined, NO_NODE) : -ENOMEM;
 }
 
-static int add_place(struct function_table *table, const struct code_location *place,
+static int add_place(struct function_table *table, const struct code_location *location,
                      bool in_kernel, uint32_t *code)
 {
     GUARD(arena_fini) struct arena arena = {0};
-    struct function function = function_at(table, place, in_kernel, &arena);
+    struct function function = function_at(table, location, in_kernel, &arena);
     struct source_frame sources[LIMIT_SOURCE_FRAMES];
-    size_t count = place->image && table->profile->keep & (KEEP_LINES | KEEP_INLINED)
-                       ? namer_source(table->replay->namer, place, sources)
+    size_t count = location->image && table->profile->keep & (KEEP_LINES | KEEP_INLINED)
+                       ? symbolizer_source(table->replay->symbolizer, location, sources)
                        : 0;
     if (count)
         return add_sources(table, function, sources, count, &arena, code);
     if (table->profile->keep & KEEP_LINES)
-        function.why_no_source = namer_why_no_source(table->replay->namer, place);
+        function.why_no_source = symbolizer_why_no_source(table->replay->symbolizer, location);
     TRY(intern(table, function, code));
-    bool may_come = place->image && !place->name &&
-                    (table->replay->by_tally || place->image->kind == IMAGE_JIT || in_kernel);
-    return may_come ? vec_push(&table->awaited, (struct awaited){*place, *code}) : 0;
+    return location->name_may_come ? vec_push(&table->awaited, (struct awaited){*location, *code})
+                                   : 0;
 }
 
 static int code_resolve(struct function_table *table, const struct process *process, uint64_t addr,
                         bool in_kernel, uint32_t *code)
 {
-    struct code_location place;
-    TRY(namer_locate(table->replay->namer, process, addr, in_kernel, &place));
+    struct code_location location;
+    TRY(symbolizer_locate(table->replay->symbolizer, process, addr, in_kernel, &location));
     bool by_address = table->profile->keep & (KEEP_LINES | KEEP_INLINED);
-    struct known_symbol symbol = {place.image, place.name, place.file,
-                                  !place.image ? 0
-                                  : by_address ? place.at
-                                               : place.start};
-    uint64_t key = hash_word(symbol.at) + (place.image ? place.image->key : 0);
+    struct known_symbol symbol = {location.image, location.name, location.file,
+                                  !location.image ? 0
+                                  : by_address    ? location.offset
+                                                  : location.start};
+    uint64_t key = hash_word(symbol.at) + (location.image ? location.image->key : 0);
     for (uint32_t index; (index = map_get(&table->by_symbol, key)) != MAP_NONE; key++) {
         const struct known_symbol *known = &table->symbols.items[index];
         *code = known->code;
@@ -205,7 +205,7 @@ static int code_resolve(struct function_table *table, const struct process *proc
             same_text(known->name, symbol.name) && same_text(known->file, symbol.file))
             return 0;
     }
-    TRY(add_place(table, &place, in_kernel, code));
+    TRY(add_place(table, &location, in_kernel, code));
     symbol.code = *code;
     TRY(vec_push(&table->symbols, symbol));
     return map_put(&table->by_symbol, key, (uint32_t)table->symbols.len - 1);
@@ -238,9 +238,9 @@ int functions_retry(struct function_table *table, uint32_t **renamed)
     size_t kept = 0;
     *renamed = NULL;
     vec_each(awaited, &table->awaited) {
-        uint64_t start = awaited->place.start;
-        TRY(namer_retry(table->replay->namer, &awaited->place));
-        if (!awaited->place.name && awaited->place.start == start) {
+        uint64_t start = awaited->location.start;
+        TRY(symbolizer_retry(table->replay->symbolizer, &awaited->location));
+        if (!awaited->location.name && awaited->location.start == start) {
             table->awaited.items[kept++] = *awaited;
             continue;
         }
@@ -252,7 +252,7 @@ int functions_retry(struct function_table *table, uint32_t **renamed)
         }
         GUARD(arena_fini) struct arena arena = {0};
         bool in_kernel = table->profile->functions.items[awaited->function].in_kernel;
-        TRY(intern(table, function_at(table, &awaited->place, in_kernel, &arena),
+        TRY(intern(table, function_at(table, &awaited->location, in_kernel, &arena),
                    &(*renamed)[awaited->function]));
     }
     table->awaited.len = kept;

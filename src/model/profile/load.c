@@ -42,40 +42,42 @@ static int push_inlined(struct loader *l, uint32_t code)
 }
 
 static inline int push_frame(struct loader *l, const struct process *process,
-                             struct stack_frame frame)
+                             const struct stack_frame *frame)
 {
     uint32_t code;
-    TRY(code_at(&l->functions, process, frame.addr - frame.after_call, frame.in_kernel, &code));
+    TRY(code_at(&l->functions, process, frame_instruction(frame), frame->kind == FRAME_KERNEL,
+                &code));
     return UNLIKELY(code & SEVERAL) ? push_inlined(l, code) : paths_push(&l->paths, code);
+}
+
+static int push_frames(struct loader *l, struct replayed_sample *hit)
+{
+    const struct process *process = hit->thread->process;
+    const struct stack_frame *frames;
+    size_t whole = replay_stack(&l->replay, hit, &frames);
+    size_t count = l->most_frames ? min_u64(whole, l->most_frames) : whole;
+    for (size_t i = 1; i < count; i++)
+        code_expect(&l->functions, process, frame_instruction(&frames[i]),
+                    frames[i].kind == FRAME_KERNEL);
+    if (hit->quality == STACK_CUT || count < whole)
+        TRY(push_mark(l, MARK_CUT));
+    for (size_t i = count; i-- > 0;)
+        TRY(push_frame(l, process, &frames[i]));
+    return 0;
 }
 
 static int push_stack(struct loader *l, struct replayed_sample *hit)
 {
-    const struct file_event *event = &l->replay.reader.events.items[hit->event];
-    const struct process *process = hit->thread->process;
-    bool only_leaf = l->profile->keep & KEEP_ONLY_LEAVES;
-    struct stack_frame leaf = {hit->sample.ip, hit->in_kernel};
-    const struct stack_frame *frames = NULL;
-    size_t count = only_leaf && !l->replay.by_tally ? 0 : replay_stack(&l->replay, hit, &frames);
-    /* A precise event knows its address better than the chain does, which is taken later. */
-    if (count && (l->replay.by_tally || !(event->attr.f.sample_type & PERF_SAMPLE_IP)))
-        leaf = frames[0];
-    for (size_t i = 1; !only_leaf && i < count; i++)
-        code_expect(&l->functions, process, frames[i].addr - frames[i].after_call,
-                    frames[i].in_kernel);
-    size_t skipped = count && frames[0].in_kernel == leaf.in_kernel;
-    size_t whole = count;
-    if (l->most_frames)
-        count = min_u64(count, l->most_frames - 1 + skipped);
-    if (!only_leaf && (hit->quality == STACK_CUT || count < whole))
-        TRY(push_mark(l, MARK_CUT));
-    for (size_t i = only_leaf ? 0 : count; i > skipped; i--)
-        TRY(push_frame(l, process, frames[i - 1]));
-    if (event->role <= ROLE_ON_CPU || (count && !only_leaf))
-        TRY(push_frame(l, process, leaf));
-    if (event->role <= ROLE_ON_CPU)
+    enum event_role role = l->replay.reader.events.items[hit->event].role;
+    if (!(l->profile->keep & KEEP_ONLY_LEAVES)) {
+        TRY(push_frames(l, hit));
+    } else if (role <= ROLE_ON_CPU) {
+        struct stack_frame leaf = replay_leaf(&l->replay, hit);
+        TRY(push_frame(l, hit->thread->process, &leaf));
+    }
+    if (role <= ROLE_ON_CPU)
         return 0;
-    return push_mark(l, event->role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED);
+    return push_mark(l, role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED);
 }
 
 static int add_events(struct loader *l)
@@ -141,7 +143,7 @@ static void keep_text(struct profile *profile, const char **field, const char *t
 
 static int describe_origin(struct profile *profile, struct replay *replay)
 {
-    struct reader *reader = &replay->reader;
+    struct perfdata_reader *reader = &replay->reader;
     keep_text(profile, &profile->input, reader->name);
     keep_text(profile, &profile->host, reader_feature_text(reader, FEATURE_HOSTNAME));
     keep_text(profile, &profile->release, reader_feature_text(reader, FEATURE_OS_RELEASE));
@@ -172,7 +174,6 @@ static int describe(struct loader *l)
         if (profile->functions.items[profile->stacks.nodes.items[weight->node].frame].unnamed)
             profile->events.items[weight->event].unnamed += weight->period;
     profile_order_moments(profile);
-    profile->by_tally = replay->by_tally;
     profile->first_time = replay->first_time;
     profile->last_time = replay->last_time;
     profile->lost = replay->lost;
@@ -198,24 +199,27 @@ int loader_open(struct loader **loader, struct profile *profile,
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
     TRY(replay_open(&l->replay, options, err));
-    if (!options->live_fd && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)
-        namer_let_kernel_wait(l->replay.namer);
+    if (!options->live && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)
+        symbolizer_defer_kernel(l->replay.symbolizer);
     return 0;
 }
 
 int loader_run(struct loader *l, struct tally_error *err)
 {
-    struct replayed_sample hit;
+    struct replayed_record record;
     int rc = 1;
     for (size_t taken = 0; rc > 0 && (!l->replay.reader.is_live || taken < SAMPLES_PER_RUN);
          taken++) {
-        rc = replay_next(&l->replay, &hit, err);
-        if (rc > 0 && take_hit(l, &hit) < 0)
+        rc = replay_next(&l->replay, &record, err);
+        if (rc > 0 && take_hit(l, &record.at) < 0)
             return error_oom(err);
     }
     if (rc < 0 && rc != -EAGAIN)
         return rc;
-    return describe(l) < 0 ? error_oom(err) : rc != 0;
+    if (describe(l) < 0)
+        return error_oom(err);
+    TRY(replay_check(&l->replay, err));
+    return rc != 0;
 }
 
 void loader_forget(struct loader *l)

@@ -63,7 +63,6 @@ struct event_total {
 struct profile {
     struct arena arena;
     unsigned keep;
-    bool by_tally;
     const char *input, *command, *host, *release, *arch; /* "" if the file does not say */
     string_vec header; /* "key : value" for all that the file says of itself */
     VEC(struct event_total) events;

@@ -3,17 +3,9 @@
 
 #include "base/bounds.h"
 #include "lib/ring/sample.h"
+#include "stacks/frame.h"
 #include "stacks/native/outline.h"
 #include "symbols/process/process.h"
-
-/* Recordings store these numbers. */
-enum stack_quality {
-    STACK_UNCHECKED, /* none was asked for, or the kernel followed frame pointers */
-    STACK_COMPLETE,
-    STACK_JOINED, /* its outer frames are those of an earlier stack that it agreed with */
-    STACK_CUT,
-    STACK_QUALITIES
-};
 
 struct walker;
 

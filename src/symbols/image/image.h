@@ -51,6 +51,7 @@ struct image_table {
     struct arena arena;
     VEC(struct image *) images;
     struct map by_key;
+    int failure; /* the errno of the first shortage or disk error in reading any image's files */
 };
 
 void image_table_fini(struct image_table *table);

@@ -23,14 +23,14 @@ static struct cursor trailer_of(const struct perf_event_header *record, uint64_t
     return cursor;
 }
 
-struct file_event *reader_event_by_id(const struct reader *reader, uint64_t id)
+struct file_event *reader_event_by_id(const struct perfdata_reader *reader, uint64_t id)
 {
     uint32_t index = reader->events.len == 1 ? 0 : map_get(&reader->by_id, id);
     /* What a recorder made up itself has no id. */
     return index != MAP_NONE ? &reader->events.items[index] : id ? NULL : reader->events.items;
 }
 
-struct file_event *reader_event_of(const struct reader *reader,
+struct file_event *reader_event_of(const struct perfdata_reader *reader,
                                    const struct perf_event_header *record)
 {
     if (reader->events.len <= 1)
@@ -50,8 +50,8 @@ struct file_event *reader_event_of(const struct reader *reader,
     return reader_event_by_id(reader, cursor_u64(&cursor));
 }
 
-bool reader_trailer(const struct reader *reader, const struct perf_event_header *record,
-                    struct sample *trailer)
+bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_event_header *record,
+                      struct sample *trailer)
 {
     *trailer = (struct sample){0};
     if (!reader->events.len || !reader->events.items->attr.f.sample_id_all)
@@ -72,11 +72,12 @@ bool reader_trailer(const struct reader *reader, const struct perf_event_header 
     return !cursor.failed;
 }
 
-uint64_t reader_time_of(const struct reader *reader, const struct perf_event_header *record)
+uint64_t reader_time_of(const struct perfdata_reader *reader,
+                        const struct perf_event_header *record)
 {
     struct sample trailer;
     if (record->type != PERF_RECORD_SAMPLE)
-        return reader_trailer(reader, record, &trailer) ? trailer.time : 0;
+        return reader_sample_id(reader, record, &trailer) ? trailer.time : 0;
     const struct file_event *event = reader_event_of(reader, record);
     uint64_t type = event ? event->attr.f.sample_type : 0;
     struct cursor cursor = record_body(record);
@@ -92,20 +93,20 @@ const char *feature_string(struct cursor *cursor)
     return text && memchr(text, '\0', size) ? text : "";
 }
 
-const char *reader_feature_text(struct reader *reader, unsigned bit)
+const char *reader_feature_text(struct perfdata_reader *reader, unsigned bit)
 {
     struct cursor cursor = reader_feature(reader, bit);
     return feature_string(&cursor);
 }
 
-static void name_event(struct reader *reader, struct file_event *event, const char *name,
+static void name_event(struct perfdata_reader *reader, struct file_event *event, const char *name,
                        size_t len)
 {
     if (event && !event->name && len)
         event->name = arena_strndup(&reader->arena, name, len);
 }
 
-static void take_perf_names(struct reader *reader)
+static void take_perf_names(struct perfdata_reader *reader)
 {
     struct cursor cursor = reader_feature(reader, FEATURE_EVENT_NAMES);
     uint32_t count = cursor_u32(&cursor);
@@ -124,7 +125,7 @@ static void take_perf_names(struct reader *reader)
 }
 
 /* Keys and values by turns, of which one has a line "name,type,config" for each event. */
-static void take_simpleperf_names(struct reader *reader)
+static void take_simpleperf_names(struct perfdata_reader *reader)
 {
     struct cursor cursor = reader_feature(reader, FEATURE_SIMPLEPERF_META);
     while (cursor.left) {
@@ -138,7 +139,7 @@ static void take_simpleperf_names(struct reader *reader)
     }
 }
 
-void reader_name_events(struct reader *reader)
+void reader_name_events(struct perfdata_reader *reader)
 {
     take_perf_names(reader);
     take_simpleperf_names(reader);

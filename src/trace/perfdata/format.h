@@ -1,6 +1,8 @@
 /* The layout of perf.data, and of the records that tally adds. docs/recording.md describes them. */
 #pragma once
 
+#include "base/buf.h"
+#include "base/cursor.h"
 #include "sys/perf.h"
 
 #define PERF_MAGIC 0x32454c4946524550ULL /* "PERFILE2" */
@@ -78,6 +80,24 @@ enum {
     SECTION_NOTE = 3,  /* text, NUL */
     /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
     MISC_QUALITY_SHIFT = 8,
+};
+
+/* False unless the body of an EVENT_UPDATE is a section. If it is, `body` is left at its payload.
+ */
+static inline bool section_open(struct cursor *body, struct section_header *header)
+{
+    if (cursor_u64(body) != UPDATE_TALLY)
+        return false;
+    cursor_u64(body); /* the event's id */
+    cursor_copy(body, header, sizeof *header);
+    return true;
+}
+
+/* A recording in the pipe layout that goes from a writer to a reader within one thread. */
+struct record_stream {
+    struct buf bytes;
+    size_t taken;
+    bool ended; /* the writer will add no more */
 };
 
 enum event_role {

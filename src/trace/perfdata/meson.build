@@ -5,5 +5,6 @@ command_sources += files(
   'reader.c',
   'records.c',
   'sideband.c',
+  'tracepoints.c',
   'writer.c',
 )

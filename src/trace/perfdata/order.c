@@ -11,26 +11,26 @@ struct order_chunk {
     size_t used, records;
 };
 
-static void recycle(struct order *order, struct order_chunk *chunk)
+static void recycle(struct record_order *order, struct order_chunk *chunk)
 {
     chunk->next_spare = order->spare;
     order->spare = chunk;
     order->bytes -= CHUNK_BYTES;
 }
 
-static void give_back(struct order *order, const struct perf_event_header *record)
+static void release_record(struct record_order *order, const struct perf_event_header *record)
 {
     struct order_chunk *chunk = (void *)((const char *)record - (uintptr_t)record % CHUNK_BYTES);
     if (!--chunk->records && chunk != order->chunk)
         recycle(order, chunk);
 }
 
-void order_fini(struct order *order)
+void order_fini(struct record_order *order)
 {
-    if (order->lent)
-        give_back(order, order->lent);
+    if (order->current)
+        release_record(order, order->current);
     for (size_t i = order->next; i < order->queue.len; i++)
-        give_back(order, order->queue.items[i].record);
+        release_record(order, order->queue.items[i].record);
     free(order->chunk);
     for (struct order_chunk *chunk; (chunk = order->spare); free(chunk))
         order->spare = chunk->next_spare;
@@ -38,7 +38,7 @@ void order_fini(struct order *order)
     free(order->scratch);
 }
 
-static int start_chunk(struct order *order)
+static int start_chunk(struct record_order *order)
 {
     struct order_chunk *chunk = order->spare;
     if (chunk)
@@ -53,7 +53,7 @@ static int start_chunk(struct order *order)
     return 0;
 }
 
-static size_t end_of_run(const struct queued *items, size_t start, size_t len)
+static size_t end_of_run(const struct timed_record *items, size_t start, size_t len)
 {
     size_t end = start + (start < len);
     while (end < len && items[end - 1].time <= items[end].time)
@@ -62,9 +62,9 @@ static size_t end_of_run(const struct queued *items, size_t start, size_t len)
 }
 
 /* A stable merge of the runs that are in order already: there is one for each ring. */
-static int sort(struct order *order)
+static int sort(struct record_order *order)
 {
-    struct queued *items = order->queue.items;
+    struct timed_record *items = order->queue.items;
     size_t len = order->queue.len;
     while (end_of_run(items, 0, len) < len) {
         if (order->scratch_len < len) {
@@ -77,7 +77,7 @@ static int sort(struct order *order)
         for (size_t start = 0, end; start < len; start = end) {
             size_t middle = end_of_run(items, start, len);
             end = end_of_run(items, middle, len);
-            const struct queued *left =
+            const struct timed_record *left =
                 memcpy(order->scratch, items + start, (middle - start) * sizeof *items);
             for (size_t to = start, right = middle; to < right; to++)
                 items[to] =
@@ -87,8 +87,8 @@ static int sort(struct order *order)
     return 0;
 }
 
-/* Sorts what has not gone, with none of it ready. */
-static int settle(struct order *order)
+/* Sorts the records that have not been taken, and marks none of them ready. */
+static int sort_remaining(struct record_order *order)
 {
     order->queue.len -= order->next;
     if (order->next)
@@ -98,25 +98,25 @@ static int settle(struct order *order)
     return sort(order);
 }
 
-int order_put(struct order *order, const struct perf_event_header *record, uint64_t time)
+int order_put(struct record_order *order, const struct perf_event_header *record, uint64_t time)
 {
     size_t size = (record->size + 7U) & ~7U;
     if (!order->chunk || order->chunk->used + size > CHUNK_BYTES)
         TRY(start_chunk(order));
     void *copy = memcpy((char *)order->chunk + order->chunk->used, record, record->size);
-    TRY(vec_push(&order->queue, (struct queued){time, copy}));
+    TRY(vec_push(&order->queue, (struct timed_record){time, copy}));
     order->chunk->used += size;
     order->chunk->records++;
     order->latest = max_u64(order->latest, time);
     order->late += time < order->released;
     if (order->bytes <= (order->has_rounds ? LIMIT_HELD : LIMIT_HELD_NO_ROUNDS))
         return 0;
-    TRY(settle(order));
+    TRY(sort_remaining(order));
     order->ready = (order->queue.len + 1) / 2;
     return 0;
 }
 
-int order_end_round(struct order *order)
+int order_end_round(struct record_order *order)
 {
     uint64_t limit = order->latest_by_round;
     order->has_rounds = true;
@@ -128,29 +128,29 @@ int order_end_round(struct order *order)
     if (waiting > LONG_QUEUE && waiting - order->held < waiting / 8)
         return 0;
     order->latest_by_round = order->latest;
-    TRY(settle(order));
+    TRY(sort_remaining(order));
     while (order->ready < order->queue.len && order->queue.items[order->ready].time <= limit)
         order->ready++;
     order->held = order->queue.len - order->ready;
     return 0;
 }
 
-int order_release_all(struct order *order)
+int order_release_all(struct record_order *order)
 {
-    TRY(settle(order));
+    TRY(sort_remaining(order));
     order->ready = order->queue.len;
     return 0;
 }
 
-const struct queued *order_take(struct order *order)
+const struct timed_record *order_take(struct record_order *order)
 {
-    if (order->lent)
-        give_back(order, order->lent);
-    order->lent = NULL;
+    if (order->current)
+        release_record(order, order->current);
+    order->current = NULL;
     if (order->next == order->ready)
         return NULL;
-    const struct queued *queued = &order->queue.items[order->next++];
-    order->lent = queued->record;
+    const struct timed_record *queued = &order->queue.items[order->next++];
+    order->current = queued->record;
     order->released = max_u64(order->released, queued->time);
     return queued;
 }

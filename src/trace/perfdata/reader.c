@@ -16,7 +16,7 @@ enum {
     FIRST_ATTR_BYTES = 64,
 };
 
-void reader_close(struct reader *reader)
+void reader_close(struct perfdata_reader *reader)
 {
     fd_close(&reader->fd);
     free(reader->file.bytes);
@@ -31,31 +31,45 @@ void reader_close(struct reader *reader)
     arena_fini(&reader->arena);
 }
 
-static size_t window_size(const struct window *window)
+static size_t window_size(const struct read_window *window)
 {
     return window->len - window->at;
 }
 
-static void window_compact(struct window *window)
+static void window_compact(struct read_window *window)
 {
     memmove(window->bytes, window->bytes + window->at, window_size(window));
     window->len -= window->at;
     window->at = 0;
 }
 
-static int refill(struct reader *reader, size_t wanted, bool wait, struct tally_error *err)
+/* As read(), from whichever kind of input this is. */
+static ssize_t read_input(struct perfdata_reader *reader, char *to, size_t room)
 {
-    struct window *window = &reader->file;
+    struct record_stream *stream = reader->stream;
+    if (!stream)
+        return TEMP_FAILURE_RETRY(reader->size ? pread(reader->fd, to, room, (off_t)reader->read_at)
+                                               : read(reader->fd, to, room));
+    size_t size = min_u64(room, stream->bytes.len - stream->taken);
+    memcpy(to, buf_text(&stream->bytes) + stream->taken, size);
+    stream->taken += size;
+    if (stream->taken == stream->bytes.len) {
+        buf_clear(&stream->bytes);
+        stream->taken = 0;
+    }
+    errno = EAGAIN;
+    return size || stream->ended ? (ssize_t)size : -1;
+}
+
+static int refill(struct perfdata_reader *reader, size_t wanted, bool wait, struct tally_error *err)
+{
+    struct read_window *window = &reader->file;
     window_compact(window);
     while (window_size(window) < wanted) {
-        char *to = window->bytes + window->len;
-        size_t room = WINDOW_BYTES - window->len;
-        ssize_t got =
-            TEMP_FAILURE_RETRY(reader->size ? pread(reader->fd, to, room, (off_t)reader->read_at)
-                                            : read(reader->fd, to, room));
+        ssize_t got = read_input(reader, window->bytes + window->len, WINDOW_BYTES - window->len);
         if (got < 0 && errno == EAGAIN && !wait)
             return -EAGAIN;
-        if (got < 0 && errno == EAGAIN) {
+        if (got < 0 && errno == EAGAIN && !reader->stream) {
             poll(&(struct pollfd){reader->fd, POLLIN}, 1, -1);
             continue;
         }
@@ -70,12 +84,13 @@ static int refill(struct reader *reader, size_t wanted, bool wait, struct tally_
 }
 
 /* Returns 1 once that many bytes are there, 0 if the input ends first, or an error. */
-static inline int fill(struct reader *reader, size_t wanted, bool wait, struct tally_error *err)
+static inline int fill(struct perfdata_reader *reader, size_t wanted, bool wait,
+                       struct tally_error *err)
 {
     return LIKELY(window_size(&reader->file) >= wanted) ? 1 : refill(reader, wanted, wait, err);
 }
 
-static void consume(struct reader *reader, size_t size)
+static void consume(struct perfdata_reader *reader, size_t size)
 {
     reader->file.at += size;
     reader->offset += size;
@@ -84,7 +99,8 @@ static void consume(struct reader *reader, size_t size)
 }
 
 /* Passes over bytes, adding them to `keep` unless that is NULL. Returns as fill() does. */
-static int pass(struct reader *reader, uint64_t size, struct buf *keep, struct tally_error *err)
+static int pass(struct perfdata_reader *reader, uint64_t size, struct buf *keep,
+                struct tally_error *err)
 {
     while (size) {
         int rc = fill(reader, 1, true, err);
@@ -99,13 +115,15 @@ static int pass(struct reader *reader, uint64_t size, struct buf *keep, struct t
     return keep && keep->failed ? error_oom(err) : 1;
 }
 
-static int damaged(const struct reader *reader, const char *what, struct tally_error *err)
+static int damaged(const struct perfdata_reader *reader, const char *what, struct tally_error *err)
 {
+    if (reader->failure)
+        return error_shortage(err, reader->failure);
     return error_set(err, EBADMSG, "%.200s is damaged: %s", reader->name, what);
 }
 
-static int add_event(struct reader *reader, const void *attr, size_t attr_size, struct cursor ids,
-                     struct tally_error *err)
+static int add_event(struct perfdata_reader *reader, const void *attr, size_t attr_size,
+                     struct cursor ids, struct tally_error *err)
 {
     struct file_event event = {.attr.words = {0}};
     memcpy(event.attr.words, attr, min_u64(attr_size, sizeof event.attr.words));
@@ -119,8 +137,9 @@ static int add_event(struct reader *reader, const void *attr, size_t attr_size, 
     return 0;
 }
 
-/* False if the section is not all in the file. */
-static bool read_section(const struct reader *reader, struct file_section section, struct buf *out)
+/* False if the section is not all in the file, or with reader->failure if it cannot be read. */
+static bool read_section(struct perfdata_reader *reader, struct file_section section,
+                         struct buf *out)
 {
     if (section.offset > reader->size || section.size > reader->size - section.offset ||
         section.size > LIMIT_SECTION)
@@ -130,14 +149,18 @@ static bool read_section(const struct reader *reader, struct file_section sectio
     for (size_t done = 0; done < out->len && !out->failed;) {
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(reader->fd, out->data + done, out->len - done, (off_t)(section.offset + done)));
+        if (got < 0)
+            failure_keep(&reader->failure, errno);
         if (got <= 0)
             return false;
         done += (size_t)got;
     }
+    if (out->failed)
+        reader->failure = ENOMEM;
     return !out->failed;
 }
 
-struct cursor reader_feature(struct reader *reader, unsigned bit)
+struct cursor reader_feature(struct perfdata_reader *reader, unsigned bit)
 {
     struct feature_bytes *feature = &reader->features[bit];
     if (feature->section.size && !read_section(reader, feature->section, &feature->bytes))
@@ -147,7 +170,7 @@ struct cursor reader_feature(struct reader *reader, unsigned bit)
 }
 
 /* After the data there is an entry for each bit that the header has set. */
-static void find_features(struct reader *reader, const struct file_header *header)
+static void find_features(struct perfdata_reader *reader, const struct file_header *header)
 {
     GUARD(buf_fini) struct buf entry = {0};
     struct file_section at = {header->data.offset + header->data.size, sizeof at};
@@ -163,7 +186,7 @@ static void find_features(struct reader *reader, const struct file_header *heade
     }
 }
 
-static int read_events(struct reader *reader, const struct file_header *header,
+static int read_events(struct perfdata_reader *reader, const struct file_header *header,
                        struct tally_error *err)
 {
     GUARD(buf_fini) struct buf attrs = {0};
@@ -186,7 +209,7 @@ static int read_events(struct reader *reader, const struct file_header *header,
 }
 
 /* A file keeps its descriptions at its end, so one that comes through a pipe is copied first. */
-static int spool(struct reader *reader, struct tally_error *err)
+static int spool(struct perfdata_reader *reader, struct tally_error *err)
 {
     const char *folder = getenv("TMPDIR") ?: "/tmp";
     GUARD(fd_close) int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -209,7 +232,7 @@ static int spool(struct reader *reader, struct tally_error *err)
     return 0;
 }
 
-static int read_preamble(struct reader *reader, struct tally_error *err)
+static int read_preamble(struct perfdata_reader *reader, struct tally_error *err)
 {
     if (!reader->size)
         TRY(spool(reader, err));
@@ -240,10 +263,12 @@ static int read_preamble(struct reader *reader, struct tally_error *err)
     return 0;
 }
 
-static int open_input(struct reader *reader, const char *path, int fd, struct tally_error *err)
+static int open_input(struct perfdata_reader *reader, const char *path, int fd,
+                      struct tally_error *err)
 {
     bool is_stdin = streq(path, "-");
-    *reader = (struct reader){.name = is_stdin ? "standard input" : path, .left = UINT64_MAX};
+    *reader =
+        (struct perfdata_reader){.name = is_stdin ? "standard input" : path, .left = UINT64_MAX};
     reader->fd = fd || is_stdin ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
                                 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     struct stat status;
@@ -261,16 +286,16 @@ static int open_input(struct reader *reader, const char *path, int fd, struct ta
                               "%.200s is a folder, as 'perf record --threads' makes", reader->name);
     if (S_ISREG(status.st_mode) && lseek(reader->fd, 0, SEEK_CUR) == 0)
         reader->size = (uint64_t)status.st_size;
+    return 0;
+}
+
+static int read_header(struct perfdata_reader *reader, struct tally_error *err)
+{
     reader->file.bytes = malloc(WINDOW_BYTES);
     reader->record = malloc(UINT16_MAX + 1);
     reader->features = calloc(FEATURES, sizeof *reader->features);
-    return reader->file.bytes && reader->record && reader->features ? 0 : error_oom(err);
-}
-
-int reader_open(struct reader *reader, const char *path, int fd, struct tally_error *err)
-{
-    TRY(open_input(reader, path, fd, err));
-    reader->is_live = fd && !reader->size;
+    if (!reader->file.bytes || !reader->record || !reader->features)
+        return error_oom(err);
     uint64_t start[2] = {0};
     int rc = fill(reader, sizeof start, true, err);
     TRY(rc);
@@ -288,20 +313,35 @@ int reader_open(struct reader *reader, const char *path, int fd, struct tally_er
     return 0;
 }
 
-static const struct perf_event_header *aligned(struct reader *reader, const char *bytes,
+int reader_open(struct perfdata_reader *reader, const char *path, int fd, struct tally_error *err)
+{
+    TRY(open_input(reader, path, fd, err));
+    TRY(read_header(reader, err));
+    return reader->failure ? error_shortage(err, reader->failure) : 0;
+}
+
+int reader_open_stream(struct perfdata_reader *reader, const char *name,
+                       struct record_stream *stream, struct tally_error *err)
+{
+    *reader =
+        (struct perfdata_reader){-1, stream, .name = name, .left = UINT64_MAX, .is_live = true};
+    return read_header(reader, err);
+}
+
+static const struct perf_event_header *aligned(struct perfdata_reader *reader, const char *bytes,
                                                size_t size)
 {
     return (uintptr_t)bytes % 8 ? memcpy(reader->record, bytes, size) : (const void *)bytes;
 }
 
-static size_t size_at(const struct window *window)
+static size_t size_at(const struct read_window *window)
 {
     struct perf_event_header header;
     memcpy(&header, window->bytes + window->at, sizeof header);
     return header.size;
 }
 
-static int end_early(struct reader *reader, const char *what)
+static int end_early(struct perfdata_reader *reader, const char *what)
 {
     if (!reader->damage)
         reader->damage = arena_printf(&reader->arena, "%s at byte %" PRIu64, what, reader->offset);
@@ -312,9 +352,9 @@ static int end_early(struct reader *reader, const char *what)
 }
 
 /* The compressed records are one stream, in which a record may span two of them. */
-static bool next_unpacked(struct reader *reader, const struct perf_event_header **record)
+static bool next_unpacked(struct perfdata_reader *reader, const struct perf_event_header **record)
 {
-    struct window *window = &reader->unpacked;
+    struct read_window *window = &reader->unpacked;
     for (;;) {
         size_t size = window_size(window) >= sizeof **record ? size_at(window) : SIZE_MAX;
         if (size < sizeof **record)
@@ -339,7 +379,7 @@ static bool next_unpacked(struct reader *reader, const struct perf_event_header 
     }
 }
 
-static int next_in_file(struct reader *reader, const struct perf_event_header **record,
+static int next_in_file(struct perfdata_reader *reader, const struct perf_event_header **record,
                         struct tally_error *err)
 {
     if (!reader->left)
@@ -359,7 +399,7 @@ static int next_in_file(struct reader *reader, const struct perf_event_header **
     return 1;
 }
 
-static int begin_unpacking(struct reader *reader, uint32_t type, struct cursor body,
+static int begin_unpacking(struct perfdata_reader *reader, uint32_t type, struct cursor body,
                            struct tally_error *err)
 {
     uint64_t size = type == RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
@@ -374,7 +414,7 @@ static int begin_unpacking(struct reader *reader, uint32_t type, struct cursor b
 }
 
 /* Only the first of a kind is kept, since callers hold on to it. */
-static int take_feature(struct reader *reader, struct cursor body, struct tally_error *err)
+static int take_feature(struct perfdata_reader *reader, struct cursor body, struct tally_error *err)
 {
     uint64_t bit = cursor_u64(&body);
     if (bit >= FEATURES || reader_feature(reader, (unsigned)bit).left)
@@ -386,8 +426,8 @@ static int take_feature(struct reader *reader, struct cursor body, struct tally_
 }
 
 /* What follows a record, outside its size. */
-static int take_payload(struct reader *reader, uint64_t size, struct feature_bytes *feature,
-                        struct tally_error *err)
+static int take_payload(struct perfdata_reader *reader, uint64_t size,
+                        struct feature_bytes *feature, struct tally_error *err)
 {
     bool keep = feature && !feature->bytes.len && size <= LIMIT_SECTION;
     int rc = pass(reader, size, keep ? &feature->bytes : NULL, err);
@@ -395,8 +435,8 @@ static int take_payload(struct reader *reader, uint64_t size, struct feature_byt
 }
 
 /* Returns 1 if the record is for the caller, 0 if it was the reader's own. */
-static int take_own(struct reader *reader, struct perf_event_header header, struct cursor body,
-                    struct tally_error *err)
+static int take_own(struct perfdata_reader *reader, struct perf_event_header header,
+                    struct cursor body, struct tally_error *err)
 {
     uint32_t attr_size = 0;
     switch (header.type) {
@@ -424,8 +464,8 @@ static int take_own(struct reader *reader, struct perf_event_header header, stru
     }
 }
 
-int reader_next(struct reader *reader, const struct perf_event_header **record,
-                struct tally_error *err)
+static inline int next_record(struct perfdata_reader *reader,
+                              const struct perf_event_header **record, struct tally_error *err)
 {
     for (;;) {
         if (reader->unpacker && next_unpacked(reader, record))
@@ -444,4 +484,16 @@ int reader_next(struct reader *reader, const struct perf_event_header **record,
             return rc;
         }
     }
+}
+
+int reader_next(struct perfdata_reader *reader, const struct perf_event_header **record,
+                struct tally_error *err)
+{
+    int rc = next_record(reader, record, err);
+    if (rc > 0 && UNLIKELY((*record)->type == RECORD_EVENT_UPDATE)) {
+        struct cursor body = record_body(*record);
+        if (section_open(&body, &(struct section_header){0}))
+            reader->dialect = (struct dialect){true, true, true, true};
+    }
+    return rc;
 }

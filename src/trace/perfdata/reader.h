@@ -9,34 +9,47 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/cursor.h"
-#include "base/error.h"
+#include "base/failure.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "lib/ring/sample.h"
+#include "stacks/frame.h"
 #include "trace/perfdata/format.h"
 
 /* Bytes that have been read and not yet taken. */
-struct window {
+struct read_window {
     char *bytes;
     size_t at, len;
 };
 
-struct reader {
+/* How a recording differs from perf's. All are false for perf, and known before any sample. */
+struct dialect {
+    bool is_sorted;         /* its records are in time order */
+    bool has_exact_chains;  /* a chain starts at the sample, and has calls, not return addresses */
+    bool has_stack_quality; /* each sample says how far its stack can be trusted */
+    bool has_symbols;       /* it stores the name of every sampled function */
+};
+
+struct perfdata_reader {
     int fd;
+    struct record_stream *stream; /* read in place of `fd` if it is set */
+    struct dialect dialect;
+    int failure; /* an errno: a feature section seems absent only because it could not be read */
     const char *name;
     struct arena arena;
     VEC(struct file_event) events;
     struct map by_id;
     uint64_t left; /* of the data section; UINT64_MAX if it goes on to the end */
     uint64_t offset;
-    struct window file, unpacked;
+    struct read_window file, unpacked;
     ZSTD_DStream *unpacker;
     ZSTD_inBuffer packed;
     uint64_t allowance; /* records that may yet be unpacked */
     bool unpacker_full; /* it may have more to give */
     uint64_t *record;   /* an aligned copy, for a record that was not */
     const char *damage; /* why it ended early; NULL if it did not */
-    bool is_live, lacks_end;
+    bool is_live;       /* reader_next() returns -EAGAIN rather than wait */
+    bool lacks_end;
     bool has_trace;   /* from Intel PT or the like, which is passed over */
     uint64_t size;    /* of the whole file; 0 for a stream */
     uint64_t read_at; /* in the file, where the window's next bytes come from */
@@ -47,35 +60,46 @@ struct reader {
 };
 
 /*
- * "-" is standard input. If `fd` is not 0, that is read and `path` only names it; it may be
- * non-blocking, once its header has come. Call reader_close() even on failure.
+ * "-" is standard input. If `fd` is not 0, that is read and `path` only names it. Call
+ * reader_close() even on failure.
  */
-int reader_open(struct reader *reader, const char *path, int fd, struct tally_error *err);
-void reader_close(struct reader *reader);
+int reader_open(struct perfdata_reader *reader, const char *path, int fd, struct tally_error *err);
+/* The stream must hold the header already. */
+int reader_open_stream(struct perfdata_reader *reader, const char *name,
+                       struct record_stream *stream, struct tally_error *err);
+void reader_close(struct perfdata_reader *reader);
 /* Returns 1 with a record that lasts until the next call, 0 at the end, -EAGAIN, or an error. */
-int reader_next(struct reader *reader, const struct perf_event_header **record,
+int reader_next(struct perfdata_reader *reader, const struct perf_event_header **record,
                 struct tally_error *err);
 
+static inline enum stack_quality reader_stack_quality(const struct perfdata_reader *reader,
+                                                      const struct perf_event_header *sample)
+{
+    return reader->dialect.has_stack_quality ? sample->misc >> MISC_QUALITY_SHIFT & 3
+                                             : STACK_UNCHECKED;
+}
+
 /* NULL if the file describes no such event. */
-struct file_event *reader_event_by_id(const struct reader *reader, uint64_t id);
-struct file_event *reader_event_of(const struct reader *reader,
+struct file_event *reader_event_by_id(const struct perfdata_reader *reader, uint64_t id);
+struct file_event *reader_event_of(const struct perfdata_reader *reader,
                                    const struct perf_event_header *record);
 
 /* The fields at the end of a kernel record that is no sample. False if it has none. */
-bool reader_trailer(const struct reader *reader, const struct perf_event_header *record,
-                    struct sample *trailer);
+bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_event_header *record,
+                      struct sample *trailer);
 
 /* Of a sample or any other record of the kernel's; 0 if it has none. */
-uint64_t reader_time_of(const struct reader *reader, const struct perf_event_header *record);
+uint64_t reader_time_of(const struct perfdata_reader *reader,
+                        const struct perf_event_header *record);
 /* Names the events that lack a name, from the feature sections that have come. */
-void reader_name_events(struct reader *reader);
+void reader_name_events(struct perfdata_reader *reader);
 
 /*
  * A feature section, which lasts as long as the reader; empty if there is none. A pipe's come among
  * its first records, with its tracing data as FEATURE_TRACING_DATA.
  */
-struct cursor reader_feature(struct reader *reader, unsigned bit);
+struct cursor reader_feature(struct perfdata_reader *reader, unsigned bit);
 /* Of a section that is one string; "" if there is none. */
-const char *reader_feature_text(struct reader *reader, unsigned bit);
+const char *reader_feature_text(struct perfdata_reader *reader, unsigned bit);
 /* Takes a length and a padded string, as the sections have them. Never NULL. */
 const char *feature_string(struct cursor *cursor);

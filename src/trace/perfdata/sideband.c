@@ -3,12 +3,10 @@
 #include "base/bounds.h"
 #include "lib/ring/sample.h"
 
-/* False if it maps no code. */
-static bool take_mapping(const struct perf_event_header *record, struct cursor *cursor,
+static void take_mapping(const struct perf_event_header *record, struct cursor *cursor,
                          struct sideband *change)
 {
     struct file_identity *file = &change->file;
-    change->type = PERF_RECORD_MMAP2;
     change->start = cursor_u64(cursor);
     change->size = cursor_u64(cursor);
     change->file_off = cursor_u64(cursor);
@@ -19,20 +17,21 @@ static bool take_mapping(const struct perf_event_header *record, struct cursor *
         file->major = cursor_u32(cursor);
         file->minor = cursor_u32(cursor);
         file->inode = cursor_u64(cursor);
-        cursor_u64(cursor);
+        change->inode_generation = cursor_u64(cursor);
     }
-    if (record->type == PERF_RECORD_MMAP2)
-        cursor_u64(cursor); /* the protection and the flags */
+    if (record->type == PERF_RECORD_MMAP2) {
+        change->protection = cursor_u32(cursor);
+        change->flags = cursor_u32(cursor);
+    }
     file->path = cursor_text(cursor);
     cursor->failed |= strlen(file->path) > LIMIT_MAPPED_PATH;
-    return !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+    change->is_data = record->misc & PERF_RECORD_MISC_MMAP_DATA;
 }
 
 int sideband_decode(const struct perf_event_header *record, struct sideband *change)
 {
     struct cursor cursor = record_body(record);
     *change = (struct sideband){.type = record->type, .pid = (pid_t)cursor_u32(&cursor)};
-    bool wanted = true;
     switch (record->type) {
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -48,12 +47,28 @@ int sideband_decode(const struct perf_event_header *record, struct sideband *cha
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         change->tid = (pid_t)cursor_u32(&cursor);
-        wanted = take_mapping(record, &cursor, change);
+        take_mapping(record, &cursor, change);
         break;
     default:
         return 0;
     }
-    return cursor.failed ? -EBADMSG : wanted;
+    return cursor.failed ? -EBADMSG : 1;
+}
+
+int context_switch_decode(const struct perf_event_header *record, struct context_switch *change)
+{
+    if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE)
+        return 0;
+    struct cursor cursor = record_body(record);
+    bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    *change = (struct context_switch){is_out,
+                                      is_out && record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
+                                      record->type == PERF_RECORD_SWITCH_CPU_WIDE};
+    if (change->is_cpu_wide) {
+        change->other_pid = (pid_t)cursor_u32(&cursor);
+        change->other_tid = (pid_t)cursor_u32(&cursor);
+    }
+    return cursor.failed ? -EBADMSG : 1;
 }
 
 int sideband_apply(const struct sideband *change, struct process_table *processes,
@@ -68,6 +83,8 @@ int sideband_apply(const struct sideband *change, struct process_table *processe
     case PERF_RECORD_COMM:
         return process_name(processes, change->pid, change->tid, change->comm, change->is_exec);
     default: {
+        if (change->is_data)
+            return 0;
         struct image *image = image_get(images, &change->file, change->pid);
         if (!image)
             return -ENOMEM;

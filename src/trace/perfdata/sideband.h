@@ -1,21 +1,39 @@
-/* The records about tasks and their code, as the kernel and perf.data have them. */
+/* The kernel's records about tasks, mappings and context switches, decoded. */
 #pragma once
 
 #include "symbols/process/process.h"
 #include "trace/perfdata/format.h"
 
 struct sideband {
-    uint32_t type; /* PERF_RECORD_FORK, _EXIT, _COMM or _MMAP2 */
+    uint32_t type; /* PERF_RECORD_FORK, _EXIT, _COMM, _MMAP or _MMAP2 */
     pid_t pid, tid;
     pid_t parent_pid, parent_tid;
     const char *comm;
     bool is_exec;
     uint64_t start, size, file_off;
     struct file_identity file;
+    uint64_t inode_generation;
+    uint32_t protection, flags; /* as mmap() takes them; only an MMAP2 has them */
+    bool is_data;               /* it maps no code */
 };
 
-/* Returns 1 with the result, which borrows the record; 0 for a record of another kind; or -EBADMSG.
+struct context_switch {
+    bool is_out;       /* the thread leaves its CPU; otherwise it arrives */
+    bool is_preempted; /* it leaves although it could still run */
+    bool is_cpu_wide;  /* and so the thread on the other side of the switch is known */
+    pid_t other_pid, other_tid;
+};
+
+static inline bool sideband_is_mapping(const struct sideband *change)
+{
+    return change->type == PERF_RECORD_MMAP || change->type == PERF_RECORD_MMAP2;
+}
+
+/* These return 1 with a result that borrows the record, 0 for another kind of record, or -EBADMSG.
  */
 int sideband_decode(const struct perf_event_header *record, struct sideband *change);
+int context_switch_decode(const struct perf_event_header *record, struct context_switch *change);
+
+/* Updates the threads and address spaces. Mappings of data are left out. */
 int sideband_apply(const struct sideband *change, struct process_table *processes,
                    struct image_table *images);

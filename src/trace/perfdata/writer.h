@@ -10,7 +10,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "lib/ring/sample.h"
-#include "stacks/native/walk.h"
+#include "stacks/frame.h"
 #include "trace/perfdata/sideband.h"
 
 struct writer {

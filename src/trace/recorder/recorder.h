@@ -1,6 +1,7 @@
 /* The stages between the rings and the file: time order, address spaces, unwinding, names. */
 #pragma once
 
+#include "stacks/native/walk.h"
 #include "symbols/image/kallsyms.h"
 #include "trace/perfdata/writer.h"
 #include "trace/recorder/setup.h"

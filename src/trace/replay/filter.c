@@ -127,8 +127,8 @@ int filter_add(struct filter *filter, enum filter_kind kind, const char *text,
     return 0;
 }
 
-bool filter_passes_moment(const struct filter *filter, uint64_t time, uint32_t cpu, uint64_t first,
-                          uint64_t last)
+bool filter_passes_time_and_cpu(const struct filter *filter, uint64_t time, uint32_t cpu,
+                                uint64_t first, uint64_t last)
 {
     if (filter->cpus && !cpuset_has(filter->cpus, (int)cpu))
         return false;

@@ -40,8 +40,8 @@ int filter_add(struct filter *filter, enum filter_kind kind, const char *text,
                struct tally_error *err);
 
 /* `first` and `last` are the times of the whole recording, for ranges given as shares. */
-bool filter_passes_moment(const struct filter *filter, uint64_t time, uint32_t cpu, uint64_t first,
-                          uint64_t last);
+bool filter_passes_time_and_cpu(const struct filter *filter, uint64_t time, uint32_t cpu,
+                                uint64_t first, uint64_t last);
 bool filter_passes_thread(const struct filter *filter, uint32_t pid, uint32_t tid,
                           const char *comm);
 bool filter_passes_code(const struct filter *filter, const char *file, const char *path,

@@ -1,34 +1,39 @@
 /* A sample's frames, from whichever form of stack its recorder kept. */
 #include "stacks/native/arch.h"
-#include "trace/replay/state.h"
+#include "trace/replay/internal.h"
 
 enum {
     USUAL_CHAIN_LIMIT = 127, /* kernel.perf_event_max_stack */
 };
 
-/* The chain is in runs that each follow a marker of their context. */
-static size_t add_chain(const struct replay *replay, const struct replayed_sample *hit,
-                        bool kernel_only, struct stack_frame *frames)
+static enum frame_kind kind_of(bool in_kernel)
 {
-    const struct sample *sample = &hit->sample;
+    return in_kernel ? FRAME_KERNEL : FRAME_USER;
+}
+
+/* A chain is a series of runs, each of which follows a PERF_CONTEXT_* marker. */
+static size_t add_chain(const struct replay *replay, const struct replayed_sample *sampled,
+                        bool kernel_only, size_t most, struct stack_frame *frames)
+{
+    const struct sample *sample = &sampled->sample;
+    bool has_returns = !replay->reader.dialect.has_exact_chains;
     size_t count = 0;
-    bool in_kernel = hit->in_kernel;
-    bool after_call = false;
-    for (size_t i = 0; i < sample->chain_len; i++) {
+    enum frame_kind kind = kind_of(sampled->in_kernel);
+    bool is_return = false;
+    for (size_t i = 0; i < sample->chain_len && count < most; i++) {
         uint64_t addr = sample->chain[i];
         if (UNLIKELY(addr >= (uint64_t)PERF_CONTEXT_MAX)) {
-            in_kernel = addr == (uint64_t)PERF_CONTEXT_KERNEL;
-            after_call = false;
-        } else if (in_kernel || !kernel_only) {
-            frames[count++] = (struct stack_frame){addr, in_kernel, after_call};
-            /* tally has moved each return address into its call already. */
-            after_call = !replay->by_tally;
+            kind = kind_of(addr == (uint64_t)PERF_CONTEXT_KERNEL);
+            is_return = false;
+        } else if (kind == FRAME_KERNEL || !kernel_only) {
+            frames[count++] = (struct stack_frame){addr, 0, kind, is_return};
+            is_return = has_returns;
         }
     }
     return count;
 }
 
-/* Intel's last branch records, when they are kept as a stack of calls. */
+/* Intel's last branch records, in the mode in which they hold the call stack. */
 static size_t add_branches(const struct sample *sample, struct stack_frame *frames)
 {
     frames[0] = (struct stack_frame){sample->branches[1]};
@@ -37,12 +42,12 @@ static size_t add_branches(const struct sample *sample, struct stack_frame *fram
     return sample->branch_count + 1;
 }
 
-static void open_image(void *namer, struct image *image)
+static void open_image(void *symbolizer, struct image *image)
 {
-    namer_open(namer, image);
+    symbolizer_open(symbolizer, image);
 }
 
-static bool can_unwind(struct replay *replay, uint64_t sampled)
+static bool can_unwind(struct replay *replay, uint64_t mask)
 {
     const char *arch = reader_feature_text(&replay->reader, FEATURE_ARCH);
     if (*arch && !streq(arch, ARCH_NAME))
@@ -50,56 +55,94 @@ static bool can_unwind(struct replay *replay, uint64_t sampled)
                   "its copies of stacks are from %.40s, and only tally on such a machine can "
                   "unwind them",
                   arch);
-    else if (ARCH_SAMPLED_REGISTERS & ~sampled)
+    else if (ARCH_SAMPLED_REGISTERS & ~mask)
         notes_add(&replay->notes, "its copies of stacks lack registers that unwinding needs");
-    else if (!replay->state->walker)
-        return (replay->state->walker = walker_new(open_image, replay->namer)) != NULL;
-    else
+    else if (replay->state->walker ||
+             (replay->state->walker = walker_new(open_image, replay->symbolizer)))
         return true;
+    else
+        replay->state->failure = ENOMEM;
     return false;
 }
 
-static size_t add_unwound(struct replay *replay, struct replayed_sample *hit, uint64_t sampled,
+static size_t add_unwound(struct replay *replay, struct replayed_sample *sampled, uint64_t mask,
                           struct stack_frame *frames)
 {
-    hit->quality = STACK_CUT;
-    if (!can_unwind(replay, sampled))
+    sampled->quality = STACK_CUT;
+    if (!can_unwind(replay, mask))
         return 0;
     uint64_t registers[ARCH_REGISTERS];
-    struct sample sample = hit->sample;
+    struct sample sample = sampled->sample;
     size_t kept = 0;
-    for (uint64_t rest = sampled; rest; rest &= rest - 1, sample.registers++)
+    for (uint64_t rest = mask; rest; rest &= rest - 1, sample.registers++)
         if (rest & -rest & ARCH_SAMPLED_REGISTERS)
             registers[kept++] = *sample.registers;
     sample.registers = registers;
     size_t count;
     uint64_t *walked = replay->state->walked;
-    hit->quality = walk(replay->state->walker, hit->thread, &sample, NULL, 0, walked, &count);
+    sampled->quality =
+        walk(replay->state->walker, sampled->thread, &sample, NULL, 0, walked, &count);
     for (size_t i = 0; i < count; i++)
         frames[i] = (struct stack_frame){walked[i]};
     return count;
 }
 
-size_t replay_stack(struct replay *replay, struct replayed_sample *hit,
-                    const struct stack_frame **stack)
+static struct stack_frame sampled_instruction(const struct replayed_sample *sampled)
 {
-    const struct file_event *event = &replay->reader.events.items[hit->event];
+    return (struct stack_frame){sampled->sample.ip, .kind = kind_of(sampled->in_kernel)};
+}
+
+size_t replay_chain(struct replay *replay, struct replayed_sample *sampled,
+                    const struct stack_frame **frames)
+{
+    const struct file_event *event = &replay->reader.events.items[sampled->event];
     const struct perf_event_attr *attr = &event->attr.f;
-    const struct sample *sample = &hit->sample;
-    struct stack_frame *frames = replay->state->frames;
-    *stack = frames;
+    const struct sample *sample = &sampled->sample;
+    struct stack_frame *chain = replay->state->frames + 1;
+    *frames = chain;
     bool by_copy = sample->registers && attr->sample_type & PERF_SAMPLE_STACK_USER;
     bool by_branches =
         sample->branch_count && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
-    size_t count = add_chain(replay, hit, by_copy || by_branches, frames);
+    size_t count = add_chain(replay, sampled, by_copy || by_branches, SIZE_MAX, chain);
     size_t limit = attr->sample_max_stack ? attr->sample_max_stack : USUAL_CHAIN_LIMIT;
     if (by_copy)
-        count += add_unwound(replay, hit, attr->sample_regs_user, frames + count);
+        count += add_unwound(replay, sampled, attr->sample_regs_user, chain + count);
     else if (by_branches)
-        count += add_branches(sample, frames + count);
-    else if (!replay->by_tally && count == limit)
-        hit->quality = STACK_CUT;
+        count += add_branches(sample, chain + count);
+    else if (count == limit && !replay->reader.dialect.has_stack_quality)
+        sampled->quality = STACK_CUT;
     if (!count && event->role <= ROLE_ON_CPU)
-        frames[count++] = (struct stack_frame){sample->ip, hit->in_kernel};
+        chain[count++] = sampled_instruction(sampled);
     return count;
+}
+
+/* The kernel takes a chain at the interrupt, which is later than a precise event's own address. */
+static bool ip_is_better(const struct replay *replay, const struct replayed_sample *sampled)
+{
+    return !replay->reader.dialect.has_exact_chains &&
+           replay->reader.events.items[sampled->event].attr.f.sample_type & PERF_SAMPLE_IP;
+}
+
+size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
+                    const struct stack_frame **frames)
+{
+    size_t count = replay_chain(replay, sampled, frames);
+    if (!count || !ip_is_better(replay, sampled))
+        return count;
+    /* The sampled instruction replaces the chain's first frame, or precedes one of another kind. */
+    struct stack_frame leaf = sampled_instruction(sampled);
+    bool replaces = (*frames)->kind == leaf.kind;
+    struct stack_frame *first = replay->state->frames + replaces;
+    leaf.sp = replaces ? first->sp : 0;
+    *first = leaf;
+    *frames = first;
+    return count + !replaces;
+}
+
+struct stack_frame replay_leaf(const struct replay *replay, const struct replayed_sample *sampled)
+{
+    struct stack_frame leaf = sampled_instruction(sampled);
+    if (!ip_is_better(replay, sampled))
+        add_chain(replay, sampled, false, 1, &leaf);
+    return leaf;
 }

@@ -27,7 +27,7 @@ static const char *number(struct arena *arena, uint64_t value, const char *unit)
 
 int replay_header(struct replay *replay, struct arena *arena, string_vec *lines)
 {
-    struct reader *reader = &replay->reader;
+    struct perfdata_reader *reader = &replay->reader;
     struct cursor cpus = reader_feature(reader, FEATURE_CPU_COUNT);
     struct cursor memory = reader_feature(reader, FEATURE_MEMORY);
     uint32_t available = cursor_u32(&cpus);

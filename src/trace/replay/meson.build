@@ -3,5 +3,7 @@ command_sources += files(
   'frames.c',
   'header.c',
   'replay.c',
-  'spell.c',
+  'event_name.c',
+  'samples.c',
+  'records.c',
 )

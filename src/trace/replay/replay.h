@@ -1,81 +1,116 @@
 /*
- * Any recording as a series of samples in the order of time, each with its thread and address space
- * as they then were. `report`, `script`, `diff` and `top` all start here. One thread at a time.
+ * Reads any recording as a stream of typed records in time order, each with its thread and address
+ * space as they were then. The differences between recorders (perf, simpleperf, tally) end here.
+ * Every command that shows samples starts from this stream. One thread at a time.
  */
 #pragma once
 
-#include "stacks/native/walk.h"
-#include "trace/names/namer.h"
+#include "stacks/frame.h"
 #include "trace/perfdata/order.h"
+#include "trace/perfdata/sideband.h"
+#include "trace/perfdata/tracepoints.h"
 #include "trace/replay/filter.h"
+#include "trace/symbolizer/symbolizer.h"
 
 #define NO_CPUS_ERROR "%.200s does not say on which CPU its samples were taken"
 #define NO_CPUS_FIX "record with --sample-cpu, -a or -C"
 
+enum replay_kind {
+    REPLAY_SAMPLE = 1 << 0,
+    REPLAY_WAKEUP = 1 << 1, /* a sample of sched_waking, sched_wakeup or sched_wakeup_new */
+    REPLAY_SWITCH = 1 << 2,
+    REPLAY_TASK = 1 << 3, /* a fork, an exit or a new name */
+    REPLAY_MAPPING = 1 << 4,
+    REPLAY_LOSS = 1 << 5,
+};
+
 struct replay_options {
     const char *input; /* "-" is standard input */
-    /* If not 0, a non-blocking pipe to read in place of `input`, which then only names it. */
-    int live_fd;
-    struct name_options names;
-    struct filter filter;
+    /* If set, a recorder in this process fills it, and `input` is only its name in messages. */
+    struct record_stream *live;
+    int pipe_fd;
+    unsigned kinds; /* the kinds of record that are wanted besides samples */
+    struct symbolizer_options names;
+    struct filter filter; /* applies to samples and wake-ups */
     uint64_t most_frames; /* of a profile's stacks, the innermost; 0 for all */
-    bool progress;   /* draw a bar on stderr, if that is a terminal, once a second has passed */
-    bool look_ahead; /* names are wanted at once, even those that the file brings later */
-    /* If set, sees each timed record that is no sample, in its turn and after it has had its
-     * effect. */
-    void (*watch)(void *context, const struct perf_event_header *record, uint64_t time);
-    void *context;
+    bool progress;        /* draw a bar on stderr, if that is a terminal, after a second */
+    bool look_ahead;      /* read the stored symbols first, so that no name arrives late */
 };
 
-/* A sample. It borrows the replay's memory until the next one. */
 struct replayed_sample {
-    uint32_t event; /* in the reader's events */
+    uint32_t event; /* an index in the reader's events */
     struct sample sample;
     struct thread *thread;
-    uint16_t misc; /* of its record */
+    uint16_t misc; /* of its record's header */
     bool in_kernel;
-    enum stack_quality quality; /* of a copy of the stack, only after replay_stack() */
+    enum stack_quality quality; /* final only once its stack has been asked for */
 };
 
-struct stack_frame {
-    uint64_t addr; /* as recorded */
-    bool in_kernel;
-    bool after_call; /* a return address, so the call itself is one byte back */
+struct wakeup {
+    pid_t tid;           /* of the thread that was woken */
+    bool from_interrupt; /* so the sample's thread was only a bystander */
+};
+
+/* It borrows the replay's memory until the next call of replay_next(). */
+struct replayed_record {
+    enum replay_kind kind;
+    /* Every kind has the event, thread and misc here, and the sample's time, cpu, pid and tid. The
+     * thread of a task or mapping record is the one that it is about. */
+    struct replayed_sample at;
+    union {
+        struct wakeup wakeup;
+        struct context_switch context_switch;
+        struct sideband sideband; /* REPLAY_TASK and REPLAY_MAPPING; it has been applied */
+        uint64_t lost;            /* records */
+    };
 };
 
 struct replay {
     const struct replay_options *options;
-    struct reader reader;
-    struct order order;
+    struct perfdata_reader reader;
+    struct record_order order;
     struct image_table images;
     struct process_table processes;
-    struct namer *namer;
-    struct notes notes; /* the recorder's and the reader's; whole only at the end */
-    bool by_tally;
+    struct symbolizer *symbolizer;
+    struct notes notes; /* the recorder's and the reader's; complete only at the end */
     uint64_t lost, throttled;
-    uint64_t first_time, last_time; /* of the samples so far, whether filtered out or not */
-    uint64_t filtered;              /* samples that the filter has kept back */
-    /* For each event, the period of those that it kept back for their thread or their code. */
+    uint64_t kernel_changes;        /* grows whenever a kernel address may get another name */
+    uint64_t first_time, last_time; /* of the samples so far, filtered or not */
+    uint64_t filtered;              /* samples that the filter has dropped */
+    /* For each event, the period of the samples that were dropped for their thread or code. */
     VEC(uint64_t) hidden;
     const char *damage; /* at the end: a warning if the file was cut, else NULL */
     struct replay_state *state;
 };
 
-/* The options must outlast it. Call replay_close() even on failure. */
+/* The options must outlast the replay. Call replay_close() even on failure. */
 int replay_open(struct replay *replay, const struct replay_options *options,
                 struct tally_error *err);
 void replay_close(struct replay *replay);
 
-/* Returns 1 with a sample, 0 at the end, -EAGAIN if a live pipe has no more yet, or an error. */
-int replay_next(struct replay *replay, struct replayed_sample *hit, struct tally_error *err);
+/* Returns 1 with a record, 0 at the end, -EAGAIN if a live input has no more yet, or an error. */
+int replay_next(struct replay *replay, struct replayed_record *record, struct tally_error *err);
+/*
+ * Fails if memory or descriptors ran out, or a disk failed, while symbols were looked up: a missing
+ * name is then no proof that there is none. Call it after the last look-up.
+ */
+int replay_check(struct replay *replay, struct tally_error *err);
 
 /*
- * The sample's frames, innermost first, unwound if the file holds a copy of the stack. A sample
- * with no stack has one frame, its own address; time off the CPU may have none.
+ * The sample's call chain as it was recorded, innermost first, unwound if the file holds a copy of
+ * the stack. A sample without one has a single frame; time off the CPU may have none. The frames
+ * last until the next call.
  */
-size_t replay_stack(struct replay *replay, struct replayed_sample *hit,
-                    const struct stack_frame **stack);
+size_t replay_chain(struct replay *replay, struct replayed_sample *sampled,
+                    const struct stack_frame **frames);
+/* The same, but the first frame is the sampled instruction, which a chain may have skidded past. */
+size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
+                    const struct stack_frame **frames);
+/* The first frame of replay_stack(), without the cost of the others. */
+struct stack_frame replay_leaf(const struct replay *replay, const struct replayed_sample *sampled);
 
+/* The tracepoint formats that the recording has brought so far; NULL without memory. */
+const struct tracepoints *replay_tracepoints(struct replay *replay);
 /* The event's name as recorded, or else as perf would spell it. Never NULL. */
 const char *replay_event_name(struct replay *replay, uint32_t index);
 /* Takes the progress bar off the terminal, before something else is written there. */

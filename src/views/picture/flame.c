@@ -2,18 +2,18 @@
 
 static const struct function top = {.name = "all", .file = "", .kind = FUNCTION_THREAD};
 
-enum frame_kind frame_kind_of(const struct function *function)
+enum flame_kind frame_kind_of(const struct function *function)
 {
     if (function->kind == FUNCTION_THREAD)
-        return FRAME_THREAD;
+        return FLAME_THREAD;
     if (function->kind == FUNCTION_MARK)
-        return streq(function->name, "[waiting]")     ? FRAME_WAITING
-               : streq(function->name, "[preempted]") ? FRAME_PREEMPTED
-                                                      : FRAME_CUT;
-    return function->in_kernel ? FRAME_KERNEL : function->unnamed ? FRAME_UNNAMED : FRAME_CODE;
+        return streq(function->name, "[waiting]")     ? FLAME_WAITING
+               : streq(function->name, "[preempted]") ? FLAME_PREEMPTED
+                                                      : FLAME_CUT;
+    return function->in_kernel ? FLAME_KERNEL : function->unnamed ? FLAME_UNNAMED : FLAME_CODE;
 }
 
-const char *frame_kind_name(enum frame_kind kind)
+const char *frame_kind_name(enum flame_kind kind)
 {
     static const char names[][10] = {"code", "kernel",  "unnamed",  "thread",
                                      "cut",  "waiting", "preempted"};

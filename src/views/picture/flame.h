@@ -10,14 +10,14 @@
 #define FLAME_TOP 0 /* the first node, and its label */
 
 /* What a frame's colour tells. */
-enum frame_kind {
-    FRAME_CODE,
-    FRAME_KERNEL,
-    FRAME_UNNAMED,
-    FRAME_THREAD,
-    FRAME_CUT,
-    FRAME_WAITING,
-    FRAME_PREEMPTED,
+enum flame_kind {
+    FLAME_CODE,
+    FLAME_KERNEL,
+    FLAME_UNNAMED,
+    FLAME_THREAD,
+    FLAME_CUT,
+    FLAME_WAITING,
+    FLAME_PREEMPTED,
 };
 
 struct flame {
@@ -33,6 +33,6 @@ struct flame {
 int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **places);
 void flame_fini(struct flame *flame);
 
-enum frame_kind frame_kind_of(const struct function *function);
+enum flame_kind frame_kind_of(const struct function *function);
 /* "kernel", as the page's scripts and style sheet spell it. */
-const char *frame_kind_name(enum frame_kind kind);
+const char *frame_kind_name(enum flame_kind kind);

@@ -83,13 +83,13 @@ static const struct {
     uint32_t from, to;
     char meaning[16];
 } kinds[] = {
-    [FRAME_CODE] = {0xf59e6b, 0xf9d67a, "user code"},
-    [FRAME_KERNEL] = {0x6fcfa8, 0xb0e29b, "kernel"},
-    [FRAME_UNNAMED] = {0xd9c7ae, 0xe5d9c5, "unnamed"},
-    [FRAME_THREAD] = {0xc3cad6, 0xc3cad6, "thread"},
-    [FRAME_CUT] = {0xf4849b, 0xf4849b, "cut stack"},
-    [FRAME_WAITING] = {0x8dbdf5, 0x8dbdf5, "waiting"},
-    [FRAME_PREEMPTED] = {0xc4a7f2, 0xc4a7f2, "preempted"},
+    [FLAME_CODE] = {0xf59e6b, 0xf9d67a, "user code"},
+    [FLAME_KERNEL] = {0x6fcfa8, 0xb0e29b, "kernel"},
+    [FLAME_UNNAMED] = {0xd9c7ae, 0xe5d9c5, "unnamed"},
+    [FLAME_THREAD] = {0xc3cad6, 0xc3cad6, "thread"},
+    [FLAME_CUT] = {0xf4849b, 0xf4849b, "cut stack"},
+    [FLAME_WAITING] = {0x8dbdf5, 0x8dbdf5, "waiting"},
+    [FLAME_PREEMPTED] = {0xc4a7f2, 0xc4a7f2, "preempted"},
 };
 
 static uint32_t describe_cost(const void *context, uint32_t node, struct buf *tip)
@@ -104,7 +104,7 @@ static uint32_t describe_cost(const void *context, uint32_t node, struct buf *ti
     buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", amount->samples, plural(amount->samples),
                *function->file ? ", in " : "", function->file);
     uint64_t hash = hash_word(hash_text(function->name));
-    enum frame_kind kind = frame_kind_of(function);
+    enum flame_kind kind = frame_kind_of(function);
     return blend(kinds[kind].from, kinds[kind].to, (double)(hash >> 56) / 255);
 }
 

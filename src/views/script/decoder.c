@@ -15,10 +15,10 @@ enum {
     FENCE_BYTES = 1 << 20,
 };
 
-struct decoder {
+struct payload_decoder {
     const struct payloads *payloads;
     struct tep_handle *tep;
-    struct parsed {
+    struct parsed_format {
         struct tep_event *event;
         bool tried;
     } * parsed;   /* for each format */
@@ -29,7 +29,7 @@ struct decoder {
 static void *or_exit(void *pointer)
 {
     if (!pointer || pointer == MAP_FAILED)
-        _exit(1);
+        _exit(DECODER_OUT_OF_MEMORY);
     return pointer;
 }
 
@@ -45,30 +45,27 @@ static void confine(void)
     setrlimit(RLIMIT_CPU, &(struct rlimit){LIMIT_DECODER_SECONDS, LIMIT_DECODER_SECONDS});
 }
 
-static char *name_kernel_address(void *namer, unsigned long long *address, char **module)
+static char *name_kernel_address(void *symbolizer, unsigned long long *address, char **module)
 {
-    struct code_location place;
-    if (namer_locate(namer, NULL, *address, true, &place) < 0 || !place.name)
+    struct code_location location;
+    if (symbolizer_locate(symbolizer, NULL, *address, true, &location) < 0 || !location.name)
         return NULL;
-    *address -= place.at - place.start;
+    *address -= location.offset - location.start;
     *module = NULL;
-    return (char *)place.name;
+    return (char *)location.name;
 }
 
-static void start(struct decoder *d)
+static void start(struct payload_decoder *d)
 {
-    const struct trace_formats *formats = &d->payloads->formats;
+    const struct tracepoints *formats = d->payloads->formats;
     d->tep = or_exit(tep_alloc());
     tep_set_flag(d->tep, TEP_NSEC_OUTPUT);
     tep_set_file_bigendian(d->tep, formats->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
     tep_set_local_bigendian(d->tep, tep_is_bigendian() ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
     tep_set_long_size(d->tep, formats->long_size);
-    tep_set_function_resolver(d->tep, name_kernel_address, d->payloads->replay->namer);
-    if (formats->strings.left) {
-        char *strings = or_exit(strndup(formats->strings.at, formats->strings.left));
-        tep_parse_printk_formats(d->tep, strings);
-        free(strings);
-    }
+    tep_set_function_resolver(d->tep, name_kernel_address, d->payloads->replay->symbolizer);
+    if (formats->printk_formats && *formats->printk_formats)
+        tep_parse_printk_formats(d->tep, formats->printk_formats);
     d->parsed = or_exit(calloc(formats->formats.len + 1, sizeof *d->parsed));
     char *fenced = or_exit(
         mmap(NULL, SAMPLE_ROOM + 2 * FENCE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -78,75 +75,58 @@ static void start(struct decoder *d)
     trace_seq_init(&d->text);
 }
 
-static struct tep_event *event_of(struct decoder *d, uint32_t event)
+static struct tep_event *parse_once(struct payload_decoder *d,
+                                    const struct tracepoint_format *format, uint64_t id)
 {
-    const struct trace_formats *formats = &d->payloads->formats;
-    uint64_t id = d->payloads->replay->reader.events.items[event].attr.f.config;
-    uint32_t index = map_get(&formats->by_id, id);
-    if (index == MAP_NONE || map_get(&d->payloads->refused, event) != MAP_NONE)
-        return NULL;
-    const struct trace_format *format = &formats->formats.items[index];
-    struct parsed *parsed = &d->parsed[index];
+    struct parsed_format *parsed = &d->parsed[format - d->payloads->formats->formats.items];
     /* After a print format that it does not understand, the library still shows the fields. */
     if (!parsed->tried) {
-        tep_parse_event(d->tep, format->text.at, format->text.left, format->system);
-        *parsed = (struct parsed){tep_find_event(d->tep, (int)id), true};
+        if (tep_parse_event(d->tep, format->text, strlen(format->text), format->system) ==
+            TEP_ERRNO__MEM_ALLOC_FAILED)
+            _exit(DECODER_OUT_OF_MEMORY);
+        *parsed = (struct parsed_format){tep_find_event(d->tep, (int)id), true};
     }
     return parsed->event;
 }
 
-static bool fields_fit(struct decoder *d, const struct tep_format_field *field, uint64_t size)
+static enum decode_status decode(struct payload_decoder *d, const struct pending_payload *hole)
 {
-    for (; field; field = field->next) {
-        uint64_t end = (uint64_t)field->offset + (uint64_t)field->size;
-        if (field->offset < 0 || field->size < 0 || end > size)
-            return false;
-        if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
-            continue;
-        uint64_t location = tep_read_number(d->tep, d->sample + field->offset, field->size);
-        uint64_t base = field->flags & TEP_FIELD_IS_RELATIVE ? end : 0;
-        if (base + (location & UINT16_MAX) + (location >> 16) > size)
-            return false;
-    }
-    return true;
-}
-
-static enum verdict decode(struct decoder *d, const struct hole *hole)
-{
-    struct tep_event *event = event_of(d, hole->event);
+    uint64_t id = d->payloads->replay->reader.events.items[hole->event].attr.f.config;
+    const struct tracepoint_format *format = tracepoints_find(d->payloads->formats, id);
+    bool usable = format && map_get(&d->payloads->refused, hole->event) == MAP_NONE;
+    struct tep_event *event = usable ? parse_once(d, format, id) : NULL;
     if (!event)
-        return VERDICT_NO_FORMAT;
+        return DECODED_NO_FORMAT;
     /* The library finds the format by the number that the sample starts with. */
     struct tep_record record = {.data = d->sample, .size = (int)hole->size};
-    if (!fields_fit(d, event->format.common_fields, hole->size) ||
-        !fields_fit(d, event->format.fields, hole->size) ||
+    if (!tracepoint_fits(format, (struct cursor){d->sample, hole->size}) ||
         tep_find_event_by_record(d->tep, &record) != event)
-        return VERDICT_OUTSIDE;
+        return DECODED_OUTSIDE;
     tep_print_event(d->tep, &d->text, &record, "%s", TEP_PRINT_INFO);
-    return VERDICT_TEXT;
+    return DECODED_TEXT;
 }
 
 _Noreturn void decoder_run(const struct payloads *payloads, size_t first)
 {
     confine();
-    struct decoder d = {payloads};
+    struct payload_decoder d = {payloads};
     start(&d);
-    struct answers *answers = payloads->answers;
+    struct decoded_payloads *decoded = payloads->decoded;
     size_t used = 0;
-    for (size_t i = first; i < payloads->holes.len; i++) {
-        const struct hole *hole = &payloads->holes.items[i];
+    for (size_t i = first; i < payloads->pending.len; i++) {
+        const struct pending_payload *hole = &payloads->pending.items[i];
         memcpy(d.sample, buf_text(&payloads->raw) + hole->start, hole->size);
         trace_seq_reset(&d.text);
-        enum verdict verdict = decode(&d, hole);
+        enum decode_status verdict = decode(&d, hole);
         memset(d.sample, 0, hole->size);
         size_t len = strnlen(or_exit(d.text.buffer), d.text.len);
-        if (used + len + 2 > ANSWER_BYTES)
+        if (used + len + 2 > DECODED_BYTES)
             _exit(i == first);
-        answers->texts[used++] = (char)verdict;
-        memcpy(answers->texts + used, d.text.buffer, len);
+        decoded->texts[used++] = (char)verdict;
+        memcpy(decoded->texts + used, d.text.buffer, len);
         used += len;
-        answers->texts[used++] = '\0';
-        answers->count++;
+        decoded->texts[used++] = '\0';
+        decoded->count++;
     }
     _exit(0);
 }

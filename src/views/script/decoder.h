@@ -4,20 +4,21 @@
 #include "views/script/payloads.h"
 
 enum {
-    ANSWER_BYTES = 8 << 20,
+    DECODED_BYTES = 8 << 20,
+    DECODER_OUT_OF_MEMORY = 3, /* an exit status */
 };
 
 /* The parent trusts none of it. */
-struct answers {
+struct decoded_payloads {
     volatile size_t count;
-    char texts[ANSWER_BYTES]; /* one after another, terminated */
+    char texts[DECODED_BYTES]; /* one after another, terminated */
 };
 
 /* How an answer begins. */
-enum verdict {
-    VERDICT_TEXT = 't',
-    VERDICT_NO_FORMAT = 'f',
-    VERDICT_OUTSIDE = 'o', /* a field is not within the sample */
+enum decode_status {
+    DECODED_TEXT = 't',
+    DECODED_NO_FORMAT = 'f',
+    DECODED_OUTSIDE = 'o', /* a field is not within the sample */
 };
 
 /* Answers the holes from `first` on, until there is no more room. Exits 0 unless it failed. */

@@ -11,7 +11,7 @@ enum {
 };
 
 /* Arrays, not pointers, which every start of tally would have to relocate. */
-static const struct known {
+static const struct field_name {
     char name[12];
     unsigned field;
     uint32_t needs; /* any of these bits of sample_type */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "sys/perf.h"
 
-enum field {
+enum script_field {
     FIELD_COMM = 1 << 0,
     FIELD_PID = 1 << 1,
     FIELD_TID = 1 << 2,

@@ -22,14 +22,14 @@ struct frame_text {
     uint32_t start, len;
 };
 
-void frames_fini(struct frames *frames)
+void frames_fini(struct frame_printer *frames)
 {
     vec_fini(&frames->entries);
     map_fini(&frames->index);
     buf_fini(&frames->texts);
 }
 
-void frames_forget(struct frames *frames)
+void frames_forget(struct frame_printer *frames)
 {
     frames->entries.len = 0;
     map_fini(&frames->index);
@@ -37,16 +37,16 @@ void frames_forget(struct frames *frames)
 }
 
 /* One line of a stack, or what follows a lone address. */
-struct line {
-    const struct code_location *place;
-    uint64_t at; /* past place->at, for a return address */
+struct frame_line {
+    const struct code_location *location;
+    uint64_t at; /* past location->offset, for a return address */
     const char *name;
     const struct source_frame *source;
     bool inlined;
 };
 
-static void add_symbol(const struct frames *frames, const struct line *line, unsigned style,
-                       struct buf *out)
+static void add_symbol(const struct frame_printer *frames, const struct frame_line *line,
+                       unsigned style, struct buf *out)
 {
     GUARD(arena_fini) struct arena scratch = {0};
     if (!line->name) {
@@ -58,11 +58,12 @@ static void add_symbol(const struct frames *frames, const struct line *line, uns
     out->failed |= scratch.failed;
     if (style & FIELD_SYMOFF) {
         buf_puts(out, "+0x");
-        add_hex(out, line->at - line->place->start, 0);
+        add_hex(out, line->at - line->location->start, 0);
     }
 }
 
-static void add_source(const struct frames *frames, const struct line *line, struct buf *out)
+static void add_source(const struct frame_printer *frames, const struct frame_line *line,
+                       struct buf *out)
 {
     buf_puts(out, "\n  ");
     if (line->source && line->source->path) {
@@ -72,14 +73,14 @@ static void add_source(const struct frames *frames, const struct line *line, str
         add_decimal(out, line->source->line, 0, "");
         return;
     }
-    escape_terminal(out, line->place->file);
+    escape_terminal(out, line->location->file);
     buf_putc(out, '[');
     add_hex(out, line->at, 0);
     buf_putc(out, ']');
 }
 
-static void add_line(const struct frames *frames, const struct line *line, unsigned style,
-                     struct buf *out)
+static void add_line(const struct frame_printer *frames, const struct frame_line *line,
+                     unsigned style, struct buf *out)
 {
     const char *space = style & STYLE_BRANCH ? "" : " ";
     if (style & STYLE_STACK) {
@@ -93,10 +94,10 @@ static void add_line(const struct frames *frames, const struct line *line, unsig
     if (style & FIELD_DSO && !line->inlined) {
         buf_puts(out, space);
         buf_putc(out, '(');
-        escape_terminal(out, line->place->image ? line->place->path : "[unknown]");
+        escape_terminal(out, line->location->image ? line->location->path : "[unknown]");
         buf_putc(out, ')');
     }
-    if (style & FIELD_SRCLINE && line->place->image)
+    if (style & FIELD_SRCLINE && line->location->image)
         add_source(frames, line, out);
     if (line->inlined)
         buf_puts(out, " (inlined)");
@@ -104,33 +105,38 @@ static void add_line(const struct frames *frames, const struct line *line, unsig
         buf_putc(out, '\n');
 }
 
-static int describe(const struct frames *frames, const struct process *process,
+static int describe(const struct frame_printer *frames, const struct process *process,
                     struct stack_frame frame, unsigned style, struct buf *out)
 {
     /* A call that ends its function returns into the next one, which perf then blames. */
-    struct code_location place;
-    uint64_t back = frame.after_call && frame.addr;
-    TRY(namer_locate(frames->namer, process, frame.addr - back, frame.in_kernel, &place));
-    if (back && !place.name) {
+    struct code_location location;
+    uint64_t back = frame.is_return_address && frame.addr;
+    TRY(symbolizer_locate(frames->symbolizer, process, frame.addr - back,
+                          frame.kind == FRAME_KERNEL, &location));
+    if (back && !location.name) {
         back = 0;
-        TRY(namer_locate(frames->namer, process, frame.addr, frame.in_kernel, &place));
+        TRY(symbolizer_locate(frames->symbolizer, process, frame.addr, frame.kind == FRAME_KERNEL,
+                              &location));
     }
     struct source_frame sources[LIMIT_SOURCE_FRAMES];
-    size_t count = place.image && style & (FIELD_SRCLINE | STYLE_INLINED)
-                       ? namer_source(frames->namer, &place, sources)
+    size_t count = location.image && style & (FIELD_SRCLINE | STYLE_INLINED)
+                       ? symbolizer_source(frames->symbolizer, &location, sources)
                        : 0;
-    uint64_t at = place.image ? place.at + back : frame.addr;
+    uint64_t at = location.image ? location.offset + back : frame.addr;
     size_t level = 0;
     for (; style & STYLE_INLINED && level + 1 < count; level++)
-        add_line(frames, &(struct line){&place, at, sources[level].function, &sources[level], true},
-                 style, out);
-    add_line(frames, &(struct line){&place, at, place.name, count ? &sources[level] : NULL}, style,
-             out);
+        add_line(
+            frames,
+            &(struct frame_line){&location, at, sources[level].function, &sources[level], true},
+            style, out);
+    add_line(frames,
+             &(struct frame_line){&location, at, location.name, count ? &sources[level] : NULL},
+             style, out);
     return 0;
 }
 
-static int remember(struct frames *frames, uint64_t key, struct frame_text entry, const char *text,
-                    size_t len)
+static int remember(struct frame_printer *frames, uint64_t key, struct frame_text entry,
+                    const char *text, size_t len)
 {
     if (frames->entries.len >= MOST_ENTRIES || frames->texts.len >= MOST_TEXT_BYTES)
         frames_forget(frames);
@@ -143,15 +149,16 @@ static int remember(struct frames *frames, uint64_t key, struct frame_text entry
     return map_put(&frames->index, key, (uint32_t)frames->entries.len - 1);
 }
 
-void frames_add(struct frames *frames, const struct process *process, struct stack_frame frame,
-                unsigned style, struct buf *out)
+void frames_add(struct frame_printer *frames, const struct process *process,
+                struct stack_frame frame, unsigned style, struct buf *out)
 {
-    const struct mapping *mapping = frame.in_kernel ? NULL : process_find(process, frame.addr);
+    const struct mapping *mapping =
+        frame.kind == FRAME_KERNEL ? NULL : process_find(process, frame.addr);
     struct frame_text wanted = {
         .image = mapping ? mapping->image : NULL,
         .at = mapping ? mapping_offset(mapping, frame.addr) : frame.addr,
-        .style = (style & STYLE_MASK) | (frame.in_kernel ? STYLE_KERNEL : 0) |
-                 (frame.after_call ? STYLE_RETURN : 0),
+        .style = (style & STYLE_MASK) | (frame.kind == FRAME_KERNEL ? STYLE_KERNEL : 0) |
+                 (frame.is_return_address ? STYLE_RETURN : 0),
     };
     /* Of two places with one key, the later takes the slot. */
     uint64_t key = hash_word((uintptr_t)wanted.image ^ (uint64_t)wanted.style << 24) + wanted.at;

@@ -6,7 +6,8 @@
 
 #include "trace/replay/replay.h"
 
-/* Beside the bits of enum field, of which FIELD_SYM, _SYMOFF, _DSO and _SRCLINE count here. */
+/* Beside the bits of enum script_field, of which FIELD_SYM, _SYMOFF, _DSO and _SRCLINE count here.
+ */
 enum {
     STYLE_STACK = 1 << 24,   /* a whole line of a stack, with its address */
     STYLE_INLINED = 1 << 25, /* and one for each inlined call */
@@ -14,20 +15,20 @@ enum {
 };
 
 /* Set the first four, and zero the rest. */
-struct frames {
-    struct namer *namer;
+struct frame_printer {
+    struct symbolizer *symbolizer;
     bool mangled, full_names, full_paths;
     VEC(struct frame_text) entries;
     struct map index;
     struct buf texts;
 };
 
-void frames_fini(struct frames *frames);
+void frames_fini(struct frame_printer *frames);
 /* Call it when an address may have come to mean something else. */
-void frames_forget(struct frames *frames);
+void frames_forget(struct frame_printer *frames);
 
 /* Without memory it sets out->failed. */
-void frames_add(struct frames *frames, const struct process *process, struct stack_frame frame,
-                unsigned style, struct buf *out);
+void frames_add(struct frame_printer *frames, const struct process *process,
+                struct stack_frame frame, unsigned style, struct buf *out);
 /* The outermost line of a stack that is cut. */
 void frames_add_cut(unsigned style, struct buf *out);

@@ -11,7 +11,7 @@ enum {
     WORD_COLUMNS = 16,
 };
 
-struct layout {
+struct event_layout {
     unsigned fields;
     unsigned stack_style; /* 0 if no stack is shown */
     size_t label, label_len;
@@ -20,25 +20,25 @@ struct layout {
     bool names_data; /* perf looks up the data address only for page faults */
 };
 
-void lines_fini(struct lines *lines)
+void lines_fini(struct script_lines *lines)
 {
     frames_fini(&lines->frames);
     payloads_fini(&lines->payloads);
     vec_fini(&lines->layouts);
     buf_fini(&lines->out);
     buf_fini(&lines->labels);
-    buf_fini(&lines->scratch);
     buf_fini(&lines->comm_text);
 }
 
-static int lay_out_event(struct lines *l, uint32_t event, size_t columns, struct tally_error *err)
+static int lay_out_event(struct script_lines *l, uint32_t event, size_t columns,
+                         struct tally_error *err)
 {
     const union perf_attr *attr = &l->replay->reader.events.items[event].attr;
     const char *name = replay_event_name(l->replay, event);
     uint64_t type = attr->f.sample_type;
     bool stacks = !l->options->hide_stacks && type & PERF_SAMPLE_CALLCHAIN;
     bool silent = perf_is_software(attr, PERF_COUNT_SW_DUMMY);
-    struct layout layout = {
+    struct event_layout layout = {
         .label = l->labels.len,
         .registers = attr->f.sample_regs_user,
         .split_weight = type & SAMPLE_SPLIT_WEIGHT,
@@ -62,14 +62,14 @@ static int lay_out_event(struct lines *l, uint32_t event, size_t columns, struct
     return l->labels.failed || vec_push(&l->layouts, layout) < 0 ? error_oom(err) : 0;
 }
 
-int lines_lay_out(struct lines *lines, struct tally_error *err)
+int lines_lay_out(struct script_lines *lines, struct tally_error *err)
 {
     enum {
         MOST_LABEL_COLUMNS = 256 /* or one long name would be paid for by every event */
     };
     struct replay *replay = lines->replay;
     lines->payloads.replay = replay;
-    lines->frames.namer = replay->namer;
+    lines->frames.symbolizer = replay->symbolizer;
     lines->frames.mangled = lines->options->mangled;
     lines->frames.full_names = lines->options->full_names;
     lines->frames.full_paths = lines->options->full_paths;
@@ -90,7 +90,7 @@ int lines_lay_out(struct lines *lines, struct tally_error *err)
     return 0;
 }
 
-static void add_comm(struct lines *l, const struct thread *thread, bool padded)
+static void add_comm(struct script_lines *l, const struct thread *thread, bool padded)
 {
     if (!l->comm_text.len || memcmp(l->comm, thread->comm, COMM_SIZE) != 0) {
         memcpy(l->comm, thread->comm, COMM_SIZE);
@@ -115,7 +115,7 @@ static void add_ids(struct buf *out, unsigned fields, const struct sample *sampl
         add_decimal(out, id, ID_COLUMNS, " ");
 }
 
-static void add_time(struct lines *l, uint64_t time)
+static void add_time(struct script_lines *l, uint64_t time)
 {
     if (l->options->times != TIME_AS_RECORDED) {
         uint64_t base = l->base_time ? l->base_time : time;
@@ -130,11 +130,12 @@ static void add_time(struct lines *l, uint64_t time)
 }
 
 /* The columns that samples and other records share. */
-static void add_start(struct lines *l, const struct layout *layout, const struct thread *thread,
-                      const struct sample *sample, const struct perf_event_header *record)
+static void add_start(struct script_lines *l, const struct event_layout *layout,
+                      const struct replayed_sample *at, const char *flag)
 {
+    const struct sample *sample = &at->sample;
     if (layout->fields & FIELD_COMM)
-        add_comm(l, thread, !layout->stack_style);
+        add_comm(l, at->thread, !layout->stack_style);
     if (layout->fields & (FIELD_PID | FIELD_TID))
         add_ids(&l->out, layout->fields, sample);
     if (layout->fields & FIELD_CPU) {
@@ -142,7 +143,7 @@ static void add_start(struct lines *l, const struct layout *layout, const struct
         digits_add(&l->out, sample->cpu, 10, 3, '0', "] ");
     }
     if (layout->fields & FIELD_MISC)
-        details_misc(record, &l->out);
+        details_misc(at->misc, flag, &l->out);
     if (layout->fields & FIELD_TIME)
         add_time(l, sample->time);
 }
@@ -150,14 +151,15 @@ static void add_start(struct lines *l, const struct layout *layout, const struct
 /* For an address that comes with no mode. */
 static struct stack_frame frame_at(const struct process *process, uint64_t addr)
 {
-    return (struct stack_frame){addr, addr > INT64_MAX && !process_find(process, addr)};
+    bool in_kernel = addr > INT64_MAX && !process_find(process, addr);
+    return (struct stack_frame){addr, .kind = in_kernel ? FRAME_KERNEL : FRAME_USER};
 }
 
-static void add_memory(struct lines *l, const struct layout *layout,
-                       const struct replayed_sample *hit)
+static void add_memory(struct script_lines *l, const struct event_layout *layout,
+                       const struct replayed_sample *sampled)
 {
-    const struct sample *sample = &hit->sample;
-    const struct process *process = hit->thread->process;
+    const struct sample *sample = &sampled->sample;
+    const struct process *process = sampled->thread->process;
     struct buf *out = &l->out;
     if (layout->fields & FIELD_ADDR) {
         add_hex(out, sample->address, WORD_COLUMNS);
@@ -179,15 +181,15 @@ static void add_memory(struct lines *l, const struct layout *layout,
         add_decimal(out, (uint16_t)(sample->weight >> 32), WORD_COLUMNS, "");
 }
 
-static void add_stack(struct lines *l, unsigned style, struct replayed_sample *hit)
+static void add_stack(struct script_lines *l, unsigned style, struct replayed_sample *sampled)
 {
     const struct stack_frame *stack;
-    size_t depth = replay_stack(l->replay, hit, &stack);
+    size_t depth = replay_chain(l->replay, sampled, &stack);
     uint64_t most = l->options->most_frames;
     buf_putc(&l->out, '\n');
     for (size_t i = 0; i < min_u64(depth, most); i++)
-        frames_add(&l->frames, hit->thread->process, stack[i], style, &l->out);
-    if (hit->quality != STACK_CUT || depth >= most)
+        frames_add(&l->frames, sampled->thread->process, stack[i], style, &l->out);
+    if (sampled->quality != STACK_CUT || depth >= most)
         return;
     if (style & FIELD_CUT)
         frames_add_cut(style, &l->out);
@@ -195,7 +197,7 @@ static void add_stack(struct lines *l, unsigned style, struct replayed_sample *h
         l->unmarked_cuts++;
 }
 
-static void add_branch_end(struct lines *l, unsigned fields, const struct process *process,
+static void add_branch_end(struct script_lines *l, unsigned fields, const struct process *process,
                            uint64_t addr)
 {
     unsigned style = STYLE_BRANCH | (fields & FIELD_DSO);
@@ -210,100 +212,63 @@ static void add_branch_end(struct lines *l, unsigned fields, const struct proces
         frames_add(&l->frames, process, frame_at(process, addr), style, &l->out);
 }
 
-static void add_branches(struct lines *l, unsigned fields, const struct replayed_sample *hit)
+static void add_branches(struct script_lines *l, unsigned fields,
+                         const struct replayed_sample *sampled)
 {
     if (fields & FIELD_BRSTACK)
         fields &= ~FIELD_BRSTACKSYM;
-    for (size_t i = 0; i < hit->sample.branch_count; i++) {
+    for (size_t i = 0; i < sampled->sample.branch_count; i++) {
         uint64_t branch[BRANCH_WORDS];
-        memcpy(branch, hit->sample.branches + i * BRANCH_WORDS, sizeof branch);
+        memcpy(branch, sampled->sample.branches + i * BRANCH_WORDS, sizeof branch);
         buf_puts(&l->out, fields & FIELD_BRSTACKSYM ? "" : " ");
-        add_branch_end(l, fields, hit->thread->process, branch[0]);
+        add_branch_end(l, fields, sampled->thread->process, branch[0]);
         buf_putc(&l->out, '/');
-        add_branch_end(l, fields, hit->thread->process, branch[1]);
+        add_branch_end(l, fields, sampled->thread->process, branch[1]);
         details_branch(branch[2], &l->out);
     }
 }
 
-void lines_add_sample(struct lines *lines, struct replayed_sample *hit)
+void lines_add_sample(struct script_lines *lines, struct replayed_sample *sampled)
 {
-    const struct layout *layout = &lines->layouts.items[hit->event];
-    const struct sample *sample = &hit->sample;
+    const struct event_layout *layout = &lines->layouts.items[sampled->event];
+    const struct sample *sample = &sampled->sample;
     unsigned fields = layout->fields;
     struct buf *out = &lines->out;
     if (!fields)
         return;
-    struct perf_event_header header = {PERF_RECORD_SAMPLE, hit->misc};
-    add_start(lines, layout, hit->thread, sample, &header);
+    add_start(lines, layout, sampled, "");
     if (fields & FIELD_PERIOD)
         add_decimal(out, sample->period, PERIOD_COLUMNS, " ");
     if (fields & FIELD_EVENT)
         buf_add(out, lines->labels.data + layout->label, layout->label_len);
     if (fields & FIELD_TRACE && sample->raw)
-        payloads_defer(&lines->payloads, hit, out);
-    add_memory(lines, layout, hit);
+        payloads_defer(&lines->payloads, sampled, out);
+    add_memory(lines, layout, sampled);
     if (layout->stack_style) {
-        add_stack(lines, layout->stack_style, hit);
+        add_stack(lines, layout->stack_style, sampled);
     } else if (fields & FIELD_IP) {
         add_hex(out, sample->ip, 1 + WORD_COLUMNS);
-        frames_add(&lines->frames, hit->thread->process,
-                   (struct stack_frame){sample->ip, hit->in_kernel}, fields, out);
+        frames_add(&lines->frames, sampled->thread->process,
+                   (struct stack_frame){sample->ip,
+                                        .kind = sampled->in_kernel ? FRAME_KERNEL : FRAME_USER},
+                   fields, out);
     }
     if (fields & FIELD_UREGS)
         /* A member of a sampled group has its leader's registers, whatever its own mask says. */
         details_registers(sample, sample->read ? lines->group_registers : layout->registers,
                           lines->arch, out);
     if (fields & FIELDS_OF_BRANCHES)
-        add_branches(lines, fields, hit);
+        add_branches(lines, fields, sampled);
     buf_putc(out, '\n');
 }
 
-static unsigned kind_of(uint32_t type)
+void lines_add_record(struct script_lines *lines, const struct replayed_record *record)
 {
-    switch (type) {
-    case PERF_RECORD_COMM:
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        return SHOW_TASKS;
-    case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        return SHOW_MAPPINGS;
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
-        return SHOW_SWITCHES;
-    default:
-        return type == PERF_RECORD_LOST ? SHOW_LOSS : 0;
-    }
-}
-
-bool lines_shows(const struct lines *lines, const struct perf_event_header *record)
-{
-    return lines->options->show & kind_of(record->type) && lines->replay->reader.events.len;
-}
-
-void lines_add_record(struct lines *lines, const struct perf_event_header *record, uint64_t time)
-{
-    struct replay *replay = lines->replay;
-    struct sample trailer = {0};
-    bool has_trailer = reader_trailer(&replay->reader, record, &trailer);
-    uint32_t pid = trailer.pid;
-    uint32_t tid = trailer.tid;
-    buf_clear(&lines->scratch);
-    if (!details_record(record, &pid, &tid, &lines->scratch))
+    /* As in perf, only -C filters these records, since they explain the samples that are shown. */
+    const struct cpuset *cpus = lines->replay->options->filter.cpus;
+    if (cpus && !cpuset_has(cpus, (int)record->at.sample.cpu))
         return;
-    if (!has_trailer)
-        trailer = (struct sample){.pid = pid, .tid = tid, .time = time};
-    const struct thread *thread = thread_get(&replay->processes, (pid_t)pid, (pid_t)tid);
-    lines->out.failed |= !thread || lines->scratch.failed;
-    if (!thread)
-        return;
-    /* As in perf, only the CPUs narrow these down: they explain the samples that are shown. */
-    const struct cpuset *cpus = replay->options->filter.cpus;
-    if (cpus && !cpuset_has(cpus, (int)trailer.cpu))
-        return;
-    const struct file_event *event = reader_event_by_id(&replay->reader, trailer.id);
-    size_t index = event ? (size_t)(event - replay->reader.events.items) : 0;
-    add_start(lines, &lines->layouts.items[index], thread, &trailer, record);
-    buf_add(&lines->out, buf_text(&lines->scratch), lines->scratch.len);
+    add_start(lines, &lines->layouts.items[record->at.event], &record->at, details_flag(record));
+    details_record(record, &lines->out);
     buf_putc(&lines->out, '\n');
 }

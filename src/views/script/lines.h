@@ -6,14 +6,14 @@
 #include "views/script/script.h"
 
 /* Set the first two, and zero the rest. */
-struct lines {
+struct script_lines {
     const struct script_options *options;
     struct replay *replay;
     struct buf out; /* with the holes of `payloads` */
-    struct frames frames;
+    struct frame_printer frames;
     struct payloads payloads;
-    VEC(struct layout) layouts; /* for each event */
-    struct buf labels, scratch;
+    VEC(struct event_layout) layouts; /* for each event */
+    struct buf labels;
     const char *arch;
     uint64_t recorded;        /* the sample_types of all events */
     uint64_t group_registers; /* those that every event with registers has */
@@ -24,12 +24,10 @@ struct lines {
     struct buf comm_text;  /* and that escaped */
 };
 
-void lines_fini(struct lines *lines);
+void lines_fini(struct script_lines *lines);
 /* Lays out the replay's events that have no layout yet. Call it before each line that may need one.
  */
-int lines_lay_out(struct lines *lines, struct tally_error *err);
+int lines_lay_out(struct script_lines *lines, struct tally_error *err);
 
-void lines_add_sample(struct lines *lines, struct replayed_sample *hit);
-/* Whether such records were asked for. */
-bool lines_shows(const struct lines *lines, const struct perf_event_header *record);
-void lines_add_record(struct lines *lines, const struct perf_event_header *record, uint64_t time);
+void lines_add_sample(struct script_lines *lines, struct replayed_sample *sampled);
+void lines_add_record(struct script_lines *lines, const struct replayed_record *record);

@@ -2,7 +2,6 @@ command_sources += files(
   'decoder.c',
   'details.c',
   'fields.c',
-  'formats.c',
   'frames.c',
   'lines.c',
   'payloads.c',

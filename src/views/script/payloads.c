@@ -14,27 +14,28 @@ enum {
 
 void payloads_fini(struct payloads *payloads)
 {
-    formats_fini(&payloads->formats);
-    vec_fini(&payloads->holes);
+    vec_fini(&payloads->pending);
     buf_fini(&payloads->raw);
     buf_fini(&payloads->filled);
     map_fini(&payloads->refused);
-    if (payloads->answers)
-        munmap(payloads->answers, sizeof *payloads->answers);
+    if (payloads->decoded)
+        munmap(payloads->decoded, sizeof *payloads->decoded);
 }
 
-void payloads_defer(struct payloads *payloads, const struct replayed_sample *hit, struct buf *out)
+void payloads_defer(struct payloads *payloads, const struct replayed_sample *sampled,
+                    struct buf *out)
 {
-    struct hole hole = {out->len, payloads->raw.len, hit->sample.raw_size, hit->event};
-    buf_add(&payloads->raw, hit->sample.raw, hole.size);
-    out->failed |= payloads->raw.failed || vec_push(&payloads->holes, hole) < 0;
+    struct pending_payload hole = {out->len, payloads->raw.len, sampled->sample.raw_size,
+                                   sampled->event};
+    buf_add(&payloads->raw, sampled->sample.raw, hole.size);
+    out->failed |= payloads->raw.failed || vec_push(&payloads->pending, hole) < 0;
 }
 
-static bool names_functions(const struct trace_format *format)
+static bool names_functions(const struct tracepoint_format *format)
 {
-    static const char conversions[][4] = {"%pS", "%ps", "%pF", "%pf"};
+    static const char *const conversions[] = {"%pS", "%ps", "%pF", "%pf"};
     array_each(conversion, conversions)
-        if (memmem(format->text.at, format->text.left, *conversion, strlen(*conversion)))
+        if (strstr(format->text, *conversion))
             return true;
     return false;
 }
@@ -42,21 +43,22 @@ static bool names_functions(const struct trace_format *format)
 static int prepare(struct payloads *p)
 {
     void *shared =
-        mmap(NULL, sizeof *p->answers, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, sizeof *p->decoded, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return -ENOMEM;
-    p->answers = shared;
+    p->decoded = shared;
     signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would hide how a child ended */
-    TRY(formats_read(&p->formats, reader_feature(&p->replay->reader, FEATURE_TRACING_DATA)));
+    if (!(p->formats = replay_tracepoints(p->replay)))
+        return -ENOMEM;
     /* So that each child does not read the kernel's names anew. */
-    struct code_location place;
-    vec_each(format, &p->formats.formats)
+    struct code_location location;
+    vec_each(format, &p->formats->formats)
         if (names_functions(format))
-            return namer_locate(p->replay->namer, NULL, UINT64_MAX, true, &place);
+            return symbolizer_locate(p->replay->symbolizer, NULL, UINT64_MAX, true, &location);
     return 0;
 }
 
-static void add_undecoded(struct payloads *p, const struct hole *hole, const char *why)
+static void add_undecoded(struct payloads *p, const struct pending_payload *hole, const char *why)
 {
     notes_add(&p->replay->notes, "payloads of %.100s are shown in hex: %s",
               replay_event_name(p->replay, hole->event), why);
@@ -68,12 +70,12 @@ static void add_undecoded(struct payloads *p, const struct hole *hole, const cha
 /* Adds the text before the hole, and then its answer. */
 static void fill_hole(struct payloads *p, size_t index, const struct buf *out, const char *answer)
 {
-    const struct hole *hole = &p->holes.items[index];
+    const struct pending_payload *hole = &p->pending.items[index];
     size_t from = index ? hole[-1].position : 0;
     buf_add(&p->filled, buf_text(out) + from, hole->position - from);
-    if (answer[0] == VERDICT_TEXT)
+    if (answer[0] == DECODED_TEXT)
         escape_terminal(&p->filled, answer + 1);
-    else if (answer[0] == VERDICT_OUTSIDE)
+    else if (answer[0] == DECODED_OUTSIDE)
         add_undecoded(p, hole, "they do not fit the format in the recording");
     else if (!answer[0] || map_get(&p->refused, hole->event) != MAP_NONE)
         add_undecoded(p, hole, "libtraceevent failed on a format in the recording");
@@ -85,7 +87,7 @@ static void fill_hole(struct payloads *p, size_t index, const struct buf *out, c
 static int fill_some(struct payloads *p, size_t *next, const struct buf *out,
                      struct tally_error *err)
 {
-    p->answers->count = 0;
+    p->decoded->count = 0;
     pid_t child = fork();
     if (child < 0)
         return error_set_hint(err, errno, "-F -trace leaves their payloads out",
@@ -96,30 +98,32 @@ static int fill_some(struct payloads *p, size_t *next, const struct buf *out,
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
 
+    if (WIFEXITED(status) && WEXITSTATUS(status) == DECODER_OUT_OF_MEMORY)
+        return error_oom(err);
     size_t first = *next;
-    size_t end = first + min_u64(p->answers->count, p->holes.len - first);
-    p->answers->texts[ANSWER_BYTES - 1] = '\0';
-    for (size_t at = 0; *next < end && at < ANSWER_BYTES; at += strlen(p->answers->texts + at) + 1)
-        fill_hole(p, (*next)++, out, p->answers->texts + at);
-    if (*next == p->holes.len || (status == 0 && *next > first))
+    size_t end = first + min_u64(p->decoded->count, p->pending.len - first);
+    p->decoded->texts[DECODED_BYTES - 1] = '\0';
+    for (size_t at = 0; *next < end && at < DECODED_BYTES; at += strlen(p->decoded->texts + at) + 1)
+        fill_hole(p, (*next)++, out, p->decoded->texts + at);
+    if (*next == p->pending.len || (status == 0 && *next > first))
         return 0;
-    uint32_t event = p->holes.items[*next].event;
+    uint32_t event = p->pending.items[*next].event;
     p->failures++;
     return map_put(&p->refused, event, 0) < 0 ? error_oom(err) : 0;
 }
 
 int payloads_fill(struct payloads *payloads, struct buf *out, struct tally_error *err)
 {
-    if (!payloads->holes.len || out->failed)
+    if (!payloads->pending.len || out->failed)
         return 0;
-    if (!payloads->answers && prepare(payloads) < 0)
+    if (!payloads->formats && prepare(payloads) < 0)
         return error_oom(err);
-    for (size_t next = 0; next < payloads->holes.len;)
+    for (size_t next = 0; next < payloads->pending.len;)
         if (payloads->failures < MOST_FAILURES)
             TRY(fill_some(payloads, &next, out, err));
         else
             fill_hole(payloads, next++, out, "");
-    size_t from = vec_last(&payloads->holes)->position;
+    size_t from = vec_last(&payloads->pending)->position;
     buf_add(&payloads->filled, buf_text(out) + from, out->len - from);
 
     struct buf with_holes = *out;
@@ -127,6 +131,6 @@ int payloads_fill(struct payloads *payloads, struct buf *out, struct tally_error
     payloads->filled = with_holes;
     buf_clear(&payloads->filled);
     buf_clear(&payloads->raw);
-    payloads->holes.len = 0;
+    payloads->pending.len = 0;
     return 0;
 }

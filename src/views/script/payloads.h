@@ -6,9 +6,8 @@
 #pragma once
 
 #include "trace/replay/replay.h"
-#include "views/script/formats.h"
 
-struct hole {
+struct pending_payload {
     size_t position; /* in the script's text */
     size_t start;    /* in `raw` */
     uint32_t size, event;
@@ -17,16 +16,17 @@ struct hole {
 /* Set `replay`, and zero the rest. */
 struct payloads {
     struct replay *replay;
-    struct trace_formats formats;
-    VEC(struct hole) holes;
+    const struct tracepoints *formats;
+    VEC(struct pending_payload) pending;
     struct buf raw, filled;
-    struct map refused;      /* the events whose formats libtraceevent did not survive */
-    struct answers *answers; /* shared with the child */
+    struct map refused;               /* the events whose formats libtraceevent did not survive */
+    struct decoded_payloads *decoded; /* shared with the child */
     unsigned failures;
 };
 
 void payloads_fini(struct payloads *payloads);
 /* Leaves a hole at the end of `out`. Without memory it sets out->failed. */
-void payloads_defer(struct payloads *payloads, const struct replayed_sample *hit, struct buf *out);
+void payloads_defer(struct payloads *payloads, const struct replayed_sample *sampled,
+                    struct buf *out);
 /* Fills the holes in `out`. What cannot be decoded is shown in hex, with a note. */
 int payloads_fill(struct payloads *payloads, struct buf *out, struct tally_error *err);

@@ -19,11 +19,11 @@ struct script {
     const struct script_options *options;
     struct replay_options source;
     struct replay replay;
-    struct lines lines;
+    struct script_lines lines;
     bool began;      /* the header, if one is wanted, has been written */
     bool sampled;    /* a sample has come, so a pipe has said all that it will of its events */
     int input_flags; /* to put back; -1 if they are as they were */
-    int failure;     /* the first, since the replay's callback cannot return one */
+    uint64_t kernel_changes; /* the replay's count when the frames were last forgotten */
     struct tally_error *err;
 };
 
@@ -39,6 +39,7 @@ static int flush(struct script *s)
 {
     struct buf *out = &s->lines.out;
     TRY(payloads_fill(&s->lines.payloads, out, s->err));
+    TRY(replay_check(&s->replay, s->err));
     int rc = buf_write(out, STDOUT_FILENO);
     buf_clear(out);
     if (rc == -ENOMEM)
@@ -48,9 +49,9 @@ static int flush(struct script *s)
 
 static int flush_if_full(struct script *s)
 {
-    const struct lines *lines = &s->lines;
+    const struct script_lines *lines = &s->lines;
     size_t held = lines->out.len + lines->payloads.raw.len;
-    return held >= (lines->payloads.holes.len ? BATCH_BYTES : WRITE_BYTES) || lines->out.failed
+    return held >= (lines->payloads.pending.len ? BATCH_BYTES : WRITE_BYTES) || lines->out.failed
                ? flush(s)
                : 0;
 }
@@ -79,25 +80,18 @@ static int get_ready(struct script *s, bool is_sample)
     return s->options->header ? add_header(s) : 0;
 }
 
-static int take_record(struct script *s, const struct perf_event_header *record, uint64_t time)
+static int take_record(struct script *s, struct replayed_record *record)
 {
-    /* The kernel's names are not tied to an image that the cache could tell apart. */
-    bool of_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    if (record->type == PERF_RECORD_KSYMBOL ||
-        (of_kernel && (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)))
+    /* The kernel's symbols belong to no image by which the cache could tell old from new. */
+    if (s->kernel_changes != s->replay.kernel_changes)
         frames_forget(&s->lines.frames);
-    if (!lines_shows(&s->lines, record))
-        return 0;
-    TRY(get_ready(s, false));
-    lines_add_record(&s->lines, record, time);
+    s->kernel_changes = s->replay.kernel_changes;
+    TRY(get_ready(s, record->kind == REPLAY_SAMPLE));
+    if (record->kind == REPLAY_SAMPLE)
+        lines_add_sample(&s->lines, &record->at);
+    else
+        lines_add_record(&s->lines, record);
     return flush_if_full(s);
-}
-
-static void watch(void *context, const struct perf_event_header *record, uint64_t time)
-{
-    struct script *s = context;
-    if (!s->failure && !s->options->only_header)
-        s->failure = take_record(s, record, time);
 }
 
 /* So that what a running recorder has sent is shown before waiting for more. */
@@ -112,26 +106,23 @@ static void stop_blocking(struct script *s)
 
 static int take_samples(struct script *s)
 {
-    struct replayed_sample hit;
-    for (int more; (more = replay_next(&s->replay, &hit, s->err));) {
-        TRY(s->failure);
+    struct replayed_record record;
+    for (int more; (more = replay_next(&s->replay, &record, s->err));) {
         if (more == -EAGAIN) {
             TRY(flush(s));
             poll(&(struct pollfd){s->replay.reader.fd, POLLIN}, 1, -1);
             continue;
         }
         if (more < 0) {
-            payloads_fill(&s->lines.payloads, &s->lines.out, NULL);
-            buf_write(&s->lines.out, STDOUT_FILENO);
+            if (payloads_fill(&s->lines.payloads, &s->lines.out, NULL) == 0 &&
+                replay_check(&s->replay, NULL) == 0)
+                buf_write(&s->lines.out, STDOUT_FILENO);
             return more;
         }
         if (s->options->only_header)
             break;
-        TRY(get_ready(s, true));
-        lines_add_sample(&s->lines, &hit);
-        TRY(flush_if_full(s));
+        TRY(take_record(s, &record));
     }
-    TRY(s->failure);
     TRY(get_ready(s, false));
     return flush(s);
 }
@@ -154,13 +145,12 @@ int script_run(const struct script_options *options, const struct replay_options
                struct tally_error *err)
 {
     GUARD(script_fini) struct script s = {options, *source, .input_flags = -1, .err = err};
-    s.lines = (struct lines){options, &s.replay};
+    s.lines = (struct script_lines){options, &s.replay};
     /* A bar would mix with text on the terminal, or with a pager's. */
     struct stat output;
     s.source.progress &= fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
     s.source.look_ahead = !options->only_header;
-    s.source.watch = watch;
-    s.source.context = &s;
+    s.source.kinds = options->only_header ? 0 : options->show;
     TRY(replay_open(&s.replay, &s.source, err));
     stop_blocking(&s);
     int rc = take_samples(&s);

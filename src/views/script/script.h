@@ -4,14 +4,6 @@
 #include "trace/replay/replay.h"
 #include "views/script/fields.h"
 
-/* The records that are shown among the samples. */
-enum {
-    SHOW_TASKS = 1 << 0,
-    SHOW_MAPPINGS = 1 << 1,
-    SHOW_SWITCHES = 1 << 2,
-    SHOW_LOSS = 1 << 3,
-};
-
 enum script_times {
     TIME_AS_RECORDED,
     TIME_SINCE_FIRST,
@@ -20,7 +12,7 @@ enum script_times {
 
 struct script_options {
     struct field_choice fields;
-    unsigned show;
+    unsigned show; /* the kinds of record that are shown among the samples */
     enum script_times times;
     enum {
         INLINED_IN_COPIED_STACKS,

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "sys/foreign.h"
-#include "trace/names/state.h"
+#include "trace/symbolizer/internal.h"
 
 enum {
     MISC_HAS_ID_SIZE = 1 << 15,
@@ -19,11 +19,12 @@ struct listed_id {
 };
 
 /* The key under which the path is listed, or would be. */
-static uint64_t find_listed(const struct namer *namer, const char *path, struct listed_id **listed)
+static uint64_t find_listed(const struct symbolizer *symbolizer, const char *path,
+                            struct listed_id **listed)
 {
     uint64_t key = hash_text(path);
-    for (uint32_t index; (index = map_get(&namer->id_by_path, key)) != MAP_NONE; key++) {
-        *listed = &namer->ids.items[index];
+    for (uint32_t index; (index = map_get(&symbolizer->id_by_path, key)) != MAP_NONE; key++) {
+        *listed = &symbolizer->ids.items[index];
         if (streq((*listed)->path, path))
             return key;
     }
@@ -31,7 +32,7 @@ static uint64_t find_listed(const struct namer *namer, const char *path, struct 
     return key;
 }
 
-static int take_id(struct namer *namer, uint16_t misc, struct cursor body)
+static int take_id(struct symbolizer *symbolizer, uint16_t misc, struct cursor body)
 {
     struct build_id id;
     cursor_u32(&body); /* the pid of a guest */
@@ -46,60 +47,61 @@ static int take_id(struct namer *namer, uint16_t misc, struct cursor body)
     if (mode == PERF_RECORD_MISC_KERNEL && path[0] != '[' && !strstr(path, ".ko"))
         path = KERNEL_PATH;
     struct listed_id *listed;
-    uint64_t key = find_listed(namer, path, &listed);
+    uint64_t key = find_listed(symbolizer, path, &listed);
     if (listed) {
         listed->ambiguous |= memcmp(listed->id.bytes, id.bytes, id.size) != 0;
         return 0;
     }
-    TRY(vec_push(&namer->ids, (struct listed_id){arena_strdup(&namer->arena, path), id}));
-    return map_put(&namer->id_by_path, key, (uint32_t)namer->ids.len - 1);
+    TRY(vec_push(&symbolizer->ids, (struct listed_id){arena_strdup(&symbolizer->arena, path), id}));
+    return map_put(&symbolizer->id_by_path, key, (uint32_t)symbolizer->ids.len - 1);
 }
 
-int files_take_id(struct namer *namer, const struct perf_event_header *record)
+int files_take_id(struct symbolizer *symbolizer, const struct perf_event_header *record)
 {
-    return take_id(namer, record->misc, record_body(record));
+    return take_id(symbolizer, record->misc, record_body(record));
 }
 
-static void read_ids(struct namer *namer)
+static void read_ids(struct symbolizer *symbolizer)
 {
-    namer->ids_read = true;
-    for (struct cursor table = reader_feature(namer->reader, FEATURE_BUILD_IDS); table.left;) {
+    symbolizer->ids_read = true;
+    for (struct cursor table = reader_feature(symbolizer->reader, FEATURE_BUILD_IDS); table.left;) {
         struct perf_event_header header;
         cursor_copy(&table, &header, sizeof header);
         size_t size = header.size - sizeof header;
         struct cursor body = {cursor_take(&table, size), size};
-        if (!body.at || take_id(namer, header.misc, body) < 0)
+        if (!body.at || take_id(symbolizer, header.misc, body) < 0)
             return;
     }
 }
 
-struct build_id files_recorded_id(struct namer *namer, const struct file_identity *identity)
+struct build_id files_recorded_id(struct symbolizer *symbolizer,
+                                  const struct file_identity *identity)
 {
     struct build_id id = {.size = identity->build_id_size};
     memcpy(id.bytes, identity->build_id, sizeof id.bytes);
     if (id.size)
         return id;
-    if (!namer->ids_read)
-        read_ids(namer);
+    if (!symbolizer->ids_read)
+        read_ids(symbolizer);
     struct listed_id *listed;
-    find_listed(namer, identity->path, &listed);
+    find_listed(symbolizer, identity->path, &listed);
     return listed && !listed->ambiguous ? listed->id : id;
 }
 
-bool files_same_host(struct namer *namer)
+bool files_same_host(struct symbolizer *symbolizer)
 {
     struct utsname system = {0};
     uname(&system);
-    const char *host = reader_feature_text(namer->reader, FEATURE_HOSTNAME);
+    const char *host = reader_feature_text(symbolizer->reader, FEATURE_HOSTNAME);
     return !*host || streq(host, system.nodename);
 }
 
-bool files_same_system(struct namer *namer)
+bool files_same_system(struct symbolizer *symbolizer)
 {
     struct utsname system = {0};
     uname(&system);
-    return files_same_host(namer) &&
-           streq(reader_feature_text(namer->reader, FEATURE_OS_RELEASE), system.release);
+    return files_same_host(symbolizer) &&
+           streq(reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE), system.release);
 }
 
 static int64_t ns_of(int64_t seconds, int64_t ns)
@@ -108,11 +110,11 @@ static int64_t ns_of(int64_t seconds, int64_t ns)
 }
 
 /* When the recording's file was made and last written. False for a stream. */
-static bool recording_span(const struct namer *namer, int64_t *first, int64_t *last)
+static bool recording_span(const struct symbolizer *symbolizer, int64_t *first, int64_t *last)
 {
     struct statx info;
-    if (!namer->reader->size ||
-        statx(namer->reader->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &info) < 0)
+    if (!symbolizer->reader->size ||
+        statx(symbolizer->reader->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &info) < 0)
         return false;
     *last = ns_of(info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec);
     *first = info.stx_mask & STATX_BTIME ? ns_of(info.stx_btime.tv_sec, info.stx_btime.tv_nsec)
@@ -121,7 +123,7 @@ static bool recording_span(const struct namer *namer, int64_t *first, int64_t *l
 }
 
 /* perf reads its table of ids when it ends, from whatever each path then leads to. */
-static bool replaced_during_run(struct namer *namer, const struct file_identity *identity)
+static bool replaced_during_run(struct symbolizer *symbolizer, const struct file_identity *identity)
 {
     struct stat info;
     int64_t first;
@@ -130,21 +132,21 @@ static bool replaced_during_run(struct namer *namer, const struct file_identity 
         info.st_ino == identity->inode || info.st_dev != makedev(identity->major, identity->minor))
         return false;
     int64_t changed = ns_of(info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
-    return files_same_host(namer) && recording_span(namer, &first, &last) && first <= changed &&
-           changed <= last;
+    return files_same_host(symbolizer) && recording_span(symbolizer, &first, &last) &&
+           first <= changed && changed <= last;
 }
 
 /* A new file often gets the inode of the one that it replaces, so its age counts too. */
-static bool seems_same_file(struct namer *namer, const struct file_identity *identity,
+static bool seems_same_file(struct symbolizer *symbolizer, const struct file_identity *identity,
                             const struct binary *binary)
 {
     struct stat info;
     int64_t first;
     int64_t last;
     if (fstat(binary->fd, &info) < 0 ||
-        (identity->inode ? info.st_ino != identity->inode : !files_same_system(namer)))
+        (identity->inode ? info.st_ino != identity->inode : !files_same_system(symbolizer)))
         return false;
-    return !recording_span(namer, &first, &last) ||
+    return !recording_span(symbolizer, &first, &last) ||
            ns_of(info.st_mtim.tv_sec, info.st_mtim.tv_nsec) <= last;
 }
 
@@ -162,7 +164,8 @@ static bool adopt_build(struct image *image, struct binary *binary, const struct
     return adopt(image, binary, binary && binary_has_build_id(binary, id->bytes, id->size));
 }
 
-static bool open_cached(struct namer *namer, struct image *image, const struct build_id *id)
+static bool open_cached(struct symbolizer *symbolizer, struct image *image,
+                        const struct build_id *id)
 {
     struct build_id_text text;
     const char *hex = build_id_text(&text, id->bytes, id->size);
@@ -170,7 +173,7 @@ static bool open_cached(struct namer *namer, struct image *image, const struct b
     /* Before Linux 4.8 the entry was the file itself. */
     static const char names[][8] = {"/elf", "/vdso", ""};
     array_each(name, names) {
-        path_printf(&path, "%s/.build-id/%.2s/%s%s", namer->paths.cache, hex, hex + 2, *name);
+        path_printf(&path, "%s/.build-id/%.2s/%s%s", symbolizer->paths.cache, hex, hex + 2, *name);
         if (adopt_build(image, binary_open_path(path.text), id)) {
             image->binary->author = NOBODY; /* perf has copied it from anybody */
             return true;
@@ -186,16 +189,17 @@ static enum lack absence_of(const char *path)
     return binary_is_excessive(path) ? LACK_EXCESSIVE : LACK_MISSING;
 }
 
-static enum lack open_by_id(struct namer *namer, struct image *image, const struct build_id *id)
+static enum lack open_by_id(struct symbolizer *symbolizer, struct image *image,
+                            const struct build_id *id)
 {
-    const char *symfs = namer->paths.symfs;
+    const char *symfs = symbolizer->paths.symfs;
     const char *own = image->identity.path;
     struct path path;
     if (image->kind == IMAGE_VDSO)
-        return adopt_build(image, binary_open_vdso(), id) || open_cached(namer, image, id)
+        return adopt_build(image, binary_open_vdso(), id) || open_cached(symbolizer, image, id)
                    ? LACK_NONE
                    : LACK_MISSING;
-    if (replaced_during_run(namer, &image->identity))
+    if (replaced_during_run(symbolizer, &image->identity))
         return LACK_REPLACED;
     const char *places[][2] = {{symfs, own}, {symfs, image_name(image)}, {"", own}};
     bool saw_other = false;
@@ -206,22 +210,22 @@ static enum lack open_by_id(struct namer *namer, struct image *image, const stru
         if (adopt_build(image, found, id))
             return LACK_NONE;
     }
-    return open_cached(namer, image, id) ? LACK_NONE
-           : saw_other                   ? LACK_OTHER_BUILD
-                                         : absence_of(own);
+    return open_cached(symbolizer, image, id) ? LACK_NONE
+           : saw_other                        ? LACK_OTHER_BUILD
+                                              : absence_of(own);
 }
 
-static enum lack open_without_id(struct namer *namer, struct image *image)
+static enum lack open_without_id(struct symbolizer *symbolizer, struct image *image)
 {
     if (image->kind == IMAGE_VDSO)
-        return adopt(image, binary_open_vdso(), files_same_system(namer)) ? LACK_NONE
-                                                                          : LACK_MISSING;
+        return adopt(image, binary_open_vdso(), files_same_system(symbolizer)) ? LACK_NONE
+                                                                               : LACK_MISSING;
     struct path path;
     struct binary *found =
-        binary_open_path(path_printf(&path, "%s%s", namer->paths.symfs, image->identity.path));
+        binary_open_path(path_printf(&path, "%s%s", symbolizer->paths.symfs, image->identity.path));
     if (!found)
         return absence_of(path.text);
-    bool is_same = *namer->paths.symfs || seems_same_file(namer, &image->identity, found);
+    bool is_same = *symbolizer->paths.symfs || seems_same_file(symbolizer, &image->identity, found);
     return adopt(image, found, is_same) ? LACK_NONE : LACK_UNPROVEN;
 }
 
@@ -233,15 +237,16 @@ static void allow_more_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-enum lack files_open(struct namer *namer, struct image *image)
+enum lack files_open(struct symbolizer *symbolizer, struct image *image)
 {
-    if (++namer->opened == MANY_FILES)
+    if (++symbolizer->opened == MANY_FILES)
         allow_more_files();
-    struct build_id id = files_recorded_id(namer, &image->identity);
-    enum lack lack = id.size >= 2 ? open_by_id(namer, image, &id) : open_without_id(namer, image);
+    struct build_id id = files_recorded_id(symbolizer, &image->identity);
+    enum lack lack =
+        id.size >= 2 ? open_by_id(symbolizer, image, &id) : open_without_id(symbolizer, image);
     if (image->binary) {
-        image->binary->paths = &namer->paths;
-        image->binary->as_perf = !namer->by_tally;
+        image->binary->paths = &symbolizer->paths;
+        image->binary->as_perf = !has_stored_symbols(symbolizer);
     }
     return lack;
 }
@@ -272,7 +277,7 @@ const char *lack_words(enum lack lack)
     }
 }
 
-static void tell(struct namer *namer, const char *what, const string_vec lists[LACKS])
+static void tell(struct symbolizer *symbolizer, const char *what, const string_vec lists[LACKS])
 {
     for (enum lack lack = LACK_MISSING; lack < LACKS; lack++) {
         const string_vec *paths = &lists[lack];
@@ -282,13 +287,13 @@ static void tell(struct namer *namer, const char *what, const string_vec lists[L
         if (paths->len > PATHS_SHOWN)
             buf_printf(&list, " and %zu more", paths->len - PATHS_SHOWN);
         if (paths->len)
-            notes_add(namer->notes, "%s are missing for %s: %s", what, buf_text(&list),
+            notes_add(symbolizer->notes, "%s are missing for %s: %s", what, buf_text(&list),
                       lack_words(lack));
     }
 }
 
-void files_tell(struct namer *namer)
+void files_tell(struct symbolizer *symbolizer)
 {
-    tell(namer, "names", namer->lacking);
-    tell(namer, "source lines", namer->lacking_lines);
+    tell(symbolizer, "names", symbolizer->lacking);
+    tell(symbolizer, "source lines", symbolizer->lacking_lines);
 }

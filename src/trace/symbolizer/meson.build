@@ -1,8 +1,8 @@
 command_sources += files(
   'files.c',
-  'generated.c',
+  'jit.c',
   'kernel.c',
   'kernel_list.c',
-  'namer.c',
+  'symbolizer.c',
   'simpleperf.c',
 )

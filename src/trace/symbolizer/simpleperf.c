@@ -1,5 +1,5 @@
 /* The symbols that simpleperf puts in its recordings, in their first form and as protobuf. */
-#include "trace/names/state.h"
+#include "trace/symbolizer/internal.h"
 
 enum file_type {
     TYPE_KERNEL,
@@ -125,10 +125,10 @@ static int read_message(struct cursor message, struct embedded_file *file, struc
     return 0;
 }
 
-static int read_files(struct namer *namer, unsigned feature)
+static int read_files(struct symbolizer *symbolizer, unsigned feature)
 {
-    struct embedded *embedded = namer->embedded;
-    for (struct cursor all = reader_feature(namer->reader, feature); all.left;) {
+    struct embedded *embedded = symbolizer->embedded;
+    for (struct cursor all = reader_feature(symbolizer->reader, feature); all.left;) {
         uint32_t size = cursor_u32(&all);
         struct cursor entry = {cursor_take(&all, size), size};
         if (all.failed || !size)
@@ -136,7 +136,7 @@ static int read_files(struct namer *namer, unsigned feature)
         TRY(vec_push(&embedded->files, (struct embedded_file){"", .offset = NO_OFFSET}));
         struct embedded_file *file = vec_last(&embedded->files);
         TRY((feature == FEATURE_SIMPLEPERF_FILES ? read_plain : read_message)(entry, file,
-                                                                              &namer->arena));
+                                                                              &symbolizer->arena));
         symtab_sort(&file->names);
         TRY(map_put(&embedded->by_path, hash_text(file->path), (uint32_t)embedded->files.len - 1));
     }
@@ -162,20 +162,21 @@ static uint64_t vaddr_in(const struct embedded_file *file, uint64_t addr, uint64
     }
 }
 
-int embedded_locate(struct namer *namer, const char *path, uint64_t addr, uint64_t mapped_at,
-                    struct code_location *place)
+int embedded_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
+                    uint64_t mapped_at, struct code_location *location)
 {
-    if (!namer->embedded) {
-        namer->embedded = calloc(1, sizeof *namer->embedded);
-        TRY(namer->embedded ? read_files(namer, FEATURE_SIMPLEPERF_FILES) : -ENOMEM);
-        TRY(read_files(namer, FEATURE_SIMPLEPERF_FILES2));
+    if (!symbolizer->embedded) {
+        symbolizer->embedded = calloc(1, sizeof *symbolizer->embedded);
+        TRY(symbolizer->embedded ? read_files(symbolizer, FEATURE_SIMPLEPERF_FILES) : -ENOMEM);
+        TRY(read_files(symbolizer, FEATURE_SIMPLEPERF_FILES2));
     }
-    const struct embedded *embedded = namer->embedded;
+    const struct embedded *embedded = symbolizer->embedded;
     uint32_t index = embedded->files.len ? map_get(&embedded->by_path, hash_text(path)) : MAP_NONE;
     if (index < embedded->files.len) {
         const struct embedded_file *file = &embedded->files.items[index];
         if (streq(file->path, path))
-            place_name(place, &file->names, vaddr_in(file, addr, mapped_at, place->at));
+            name_location(location, &file->names,
+                          vaddr_in(file, addr, mapped_at, location->offset));
     }
     return 0;
 }

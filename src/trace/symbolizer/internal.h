@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "symbols/image/debug_file.h"
-#include "trace/names/namer.h"
+#include "trace/symbolizer/symbolizer.h"
 
 struct build_id {
     uint8_t bytes[BUILD_ID_BYTES];
@@ -33,15 +33,15 @@ struct sought {
     const char *dump;        /* the jitdump that its process announced */
 };
 
-struct namer {
-    const struct name_options *options;
-    struct reader *reader;
+struct symbolizer {
+    const struct symbolizer_options *options;
+    struct perfdata_reader *reader;
     struct image_table *images;
     struct process_table *processes;
     struct notes *notes;
     struct arena arena;
     struct search_paths paths;
-    bool by_tally, kernel_can_wait;
+    bool kernel_can_wait;
 
     VEC(struct stored) stored;
     struct map stored_by_key;
@@ -59,45 +59,54 @@ struct namer {
     struct embedded *embedded;
 };
 
-/* It moves at the next call. NULL without memory. */
-struct sought *sought_of(struct namer *namer, const struct image *image);
+static inline bool has_stored_symbols(const struct symbolizer *symbolizer)
+{
+    return symbolizer->reader->dialect.has_symbols;
+}
 
-static inline bool place_name(struct code_location *place, const struct symtab *table, uint64_t at)
+/* It moves at the next call. NULL without memory. */
+struct sought *sought_of(struct symbolizer *symbolizer, const struct image *image);
+
+static inline bool name_location(struct code_location *location, const struct symtab *table,
+                                 uint64_t at)
 {
     const struct symbol *symbol = symtab_find(table, at);
     if (symbol) {
-        place->name = symbol->name;
-        place->start = place->at - (at - symbol->start);
+        location->name = symbol->name;
+        location->start = location->offset - (at - symbol->start);
     }
-    return place->name;
+    return location->name;
 }
 
 /* files.c: which file on this machine is the one that was recorded. */
-int files_take_id(struct namer *namer, const struct perf_event_header *record);
-struct build_id files_recorded_id(struct namer *namer, const struct file_identity *identity);
+int files_take_id(struct symbolizer *symbolizer, const struct perf_event_header *record);
+struct build_id files_recorded_id(struct symbolizer *symbolizer,
+                                  const struct file_identity *identity);
 /* Sets image->binary, or says why not. */
-enum lack files_open(struct namer *namer, struct image *image);
+enum lack files_open(struct symbolizer *symbolizer, struct image *image);
 /* Whether the recording says that it is from this host, or does not say. */
-bool files_same_host(struct namer *namer);
+bool files_same_host(struct symbolizer *symbolizer);
 /* Whether it says that it is from this host under the release that now runs. */
-bool files_same_system(struct namer *namer);
+bool files_same_system(struct symbolizer *symbolizer);
 const char *lack_words(enum lack lack);
-void files_tell(struct namer *namer);
+void files_tell(struct symbolizer *symbolizer);
 
 /* kernel.c */
-int kernel_take_record(struct namer *namer, const struct perf_event_header *record);
+int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record);
 /* Fills in the file, and the name unless there is one. */
-int kernel_locate(struct namer *namer, struct code_location *place);
-int kernel_retry(struct namer *namer, struct code_location *place);
-size_t kernel_source(struct namer *namer, uint64_t addr, struct source_frame *frames);
+int kernel_locate(struct symbolizer *symbolizer, struct code_location *location);
+int kernel_retry(struct symbolizer *symbolizer, struct code_location *location);
+size_t kernel_source(struct symbolizer *symbolizer, uint64_t addr, struct source_frame *frames);
+/* NULL until a record has mapped the kernel. */
+const struct file_identity *kernel_identity(const struct symbolizer *symbolizer);
 void kernel_free(struct kernel *kernel);
 
 /* generated.c: code that a runtime made. */
-int generated_take_dump(struct namer *namer, pid_t pid, const char *path);
-int generated_locate(struct namer *namer, struct code_location *place);
-void generated_tell(struct namer *namer);
+int generated_take_dump(struct symbolizer *symbolizer, pid_t pid, const char *path);
+int generated_locate(struct symbolizer *symbolizer, struct code_location *location);
+void generated_tell(struct symbolizer *symbolizer);
 
 /* simpleperf.c: the names in simpleperf's recordings, for the mapping of that path. */
-int embedded_locate(struct namer *namer, const char *path, uint64_t addr, uint64_t mapped_at,
-                    struct code_location *place);
+int embedded_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
+                    uint64_t mapped_at, struct code_location *location);
 void embedded_free(struct embedded *embedded);

@@ -1,4 +1,4 @@
-#include "trace/names/kernel_list.h"
+#include "trace/symbolizer/kernel_list.h"
 
 #include "sys/foreign.h"
 

@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "sys/foreign.h"
-#include "trace/names/kernel_list.h"
-#include "trace/names/state.h"
 #include "trace/perfdata/sideband.h"
+#include "trace/symbolizer/internal.h"
+#include "trace/symbolizer/kernel_list.h"
 
 #define KERNEL_FIX "give --kallsyms FILE or --vmlinux FILE"
 
@@ -56,18 +56,23 @@ void kernel_free(struct kernel *kernel)
     free(kernel);
 }
 
-static struct kernel *kernel_of(struct namer *namer)
+static struct kernel *kernel_of(struct symbolizer *symbolizer)
 {
-    if (!namer->kernel && (namer->kernel = malloc(sizeof *namer->kernel)))
-        *namer->kernel = (struct kernel){{KERNEL_PATH}, "_stext"};
-    return namer->kernel;
+    if (!symbolizer->kernel && (symbolizer->kernel = malloc(sizeof *symbolizer->kernel)))
+        *symbolizer->kernel = (struct kernel){{KERNEL_PATH}, "_stext"};
+    return symbolizer->kernel;
 }
 
-static int add_part(struct namer *namer, struct part part, uint64_t size)
+const struct file_identity *kernel_identity(const struct symbolizer *symbolizer)
 {
-    struct part *kept = arena_copy(&namer->arena, &part, sizeof part);
-    TRY(kept ? vec_push(&namer->kernel->parts, kept) : -ENOMEM);
-    return process_map(&namer->kernel->space, 0,
+    return symbolizer->kernel ? &symbolizer->kernel->identity : NULL;
+}
+
+static int add_part(struct symbolizer *symbolizer, struct part part, uint64_t size)
+{
+    struct part *kept = arena_copy(&symbolizer->arena, &part, sizeof part);
+    TRY(kept ? vec_push(&symbolizer->kernel->parts, kept) : -ENOMEM);
+    return process_map(&symbolizer->kernel->space, 0,
                        (struct mapping){part.start, part.start + size, 0, &kept->image});
 }
 
@@ -78,7 +83,7 @@ static struct part *part_at(const struct kernel *kernel, uint64_t addr)
     return mapping ? (struct part *)mapping->image : NULL;
 }
 
-static int take_announced(struct namer *namer, struct cursor body)
+static int take_announced(struct symbolizer *symbolizer, struct cursor body)
 {
     uint64_t addr = cursor_u64(&body);
     uint32_t size = cursor_u32(&body);
@@ -86,8 +91,8 @@ static int take_announced(struct namer *namer, struct cursor body)
     const char *name = cursor_text(&body);
     if (body.failed || flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
         return 0;
-    name = arena_strdup(&namer->arena, name);
-    return add_part(namer, (struct part){{.identity.path = name}, name, name, addr}, size);
+    name = arena_strdup(&symbolizer->arena, name);
+    return add_part(symbolizer, (struct part){{.identity.path = name}, name, name, addr}, size);
 }
 
 /* "/lib/modules/6.1/dm-mod.ko.xz" is "[dm_mod]". */
@@ -103,22 +108,22 @@ static const char *module_file(const char *path, struct arena *arena)
     return arena_strdup(arena, text);
 }
 
-int kernel_take_record(struct namer *namer, const struct perf_event_header *record)
+int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record)
 {
-    struct kernel *kernel = kernel_of(namer);
+    struct kernel *kernel = kernel_of(symbolizer);
     struct sideband change;
     if (!kernel)
         return -ENOMEM;
     if (record->type == PERF_RECORD_KSYMBOL)
-        return take_announced(namer, record_body(record));
-    if (sideband_decode(record, &change) <= 0)
+        return take_announced(symbolizer, record_body(record));
+    if (sideband_decode(record, &change) <= 0 || change.is_data)
         return 0;
-    const char *path = change.file.path = arena_strdup(&namer->arena, change.file.path);
+    const char *path = change.file.path = arena_strdup(&symbolizer->arena, change.file.path);
     const char *anchor = after_prefix(path, KERNEL_PATH);
     if (!anchor && (path[0] == '[' || path[0] == '/'))
-        return add_part(namer,
+        return add_part(symbolizer,
                         (struct part){{.identity = change.file},
-                                      module_file(path, &namer->arena),
+                                      module_file(path, &symbolizer->arena),
                                       .start = change.start},
                         change.size);
     if (anchor && !kernel->names_sought) {
@@ -159,13 +164,14 @@ static bool has_same_extent(struct kernel *kernel)
 }
 
 /* Opens the running kernel's list, or returns why it will not do. */
-static const char *try_live(struct namer *namer)
+static const char *try_live(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = namer->kernel;
-    struct build_id id = files_recorded_id(namer, &kernel->identity);
-    bool is_told = id.size || *reader_feature_text(namer->reader, FEATURE_OS_RELEASE);
+    struct kernel *kernel = symbolizer->kernel;
+    struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
+    bool is_told = id.size || *reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE);
     const char *other = "the recording is from another kernel than this; " KERNEL_FIX;
-    if (is_told && !(id.size ? notes_have_id("/sys/kernel/notes", &id) : files_same_system(namer)))
+    if (is_told &&
+        !(id.size ? notes_have_id("/sys/kernel/notes", &id) : files_same_system(symbolizer)))
         return other;
     if (!kernel->anchor_addr)
         return "the recording does not say where it was loaded; give --kallsyms FILE from the "
@@ -175,44 +181,45 @@ static const char *try_live(struct namer *namer)
     return is_told || has_same_extent(kernel) ? NULL : other;
 }
 
-static bool open_live(struct namer *namer)
+static bool open_live(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = namer->kernel;
+    struct kernel *kernel = symbolizer->kernel;
     if (!kernel->live_sought)
-        kernel->why_not = try_live(namer);
+        kernel->why_not = try_live(symbolizer);
     kernel->live_sought = true;
     return !kernel->why_not;
 }
 
-static bool adopt_vmlinux(struct namer *namer, struct binary *binary, const struct build_id *id)
+static bool adopt_vmlinux(struct symbolizer *symbolizer, struct binary *binary,
+                          const struct build_id *id)
 {
-    struct kernel *kernel = namer->kernel;
+    struct kernel *kernel = symbolizer->kernel;
     uint64_t anchor_addr;
     if (!binary || (id->size && !binary_has_build_id(binary, id->bytes, id->size)) ||
         !binary_symbol_vaddr(binary, kernel->anchor, &anchor_addr)) {
         binary_close(binary);
         return false;
     }
-    binary->paths = &namer->paths;
-    binary->as_perf = !namer->by_tally;
+    binary->paths = &symbolizer->paths;
+    binary->as_perf = !has_stored_symbols(symbolizer);
     binary_address_by_vaddr(binary);
     kernel->vmlinux = (struct image){IMAGE_FILE, kernel->identity, .binary = binary};
     kernel->vmlinux_shift = kernel->anchor_addr ? anchor_addr - kernel->anchor_addr : 0;
     return true;
 }
 
-static bool open_vmlinux(struct namer *namer)
+static bool open_vmlinux(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = namer->kernel;
+    struct kernel *kernel = symbolizer->kernel;
     if (kernel->vmlinux_sought)
         return kernel->vmlinux.binary;
     kernel->vmlinux_sought = true;
-    struct build_id id = files_recorded_id(namer, &kernel->identity);
-    const char *given = namer->options->vmlinux;
-    if (given && adopt_vmlinux(namer, binary_open_path(given), &id))
+    struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
+    const char *given = symbolizer->options->vmlinux;
+    if (given && adopt_vmlinux(symbolizer, binary_open_path(given), &id))
         return true;
     if (given)
-        notes_add(namer->notes, "%s is not used: it is no vmlinux with symbols%s", given,
+        notes_add(symbolizer->notes, "%s is not used: it is no vmlinux with symbols%s", given,
                   id.size ? " and the recorded build id" : "");
     if (!id.size || !kernel->anchor_addr)
         return false;
@@ -220,33 +227,33 @@ static bool open_vmlinux(struct namer *namer)
                                          {DEBUG_ROOT "/lib/modules/", "/vmlinux"},
                                          {"/lib/modules/", "/build/vmlinux"},
                                          {"/boot/vmlinux-", ""}};
-    const char *release = reader_feature_text(namer->reader, FEATURE_OS_RELEASE);
+    const char *release = reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE);
     struct path path;
     array_each(place, places) {
-        path_printf(&path, "%s%s%s%s", namer->paths.symfs, (*place)[0], release, (*place)[1]);
-        if (adopt_vmlinux(namer, binary_open_path(path.text), &id))
+        path_printf(&path, "%s%s%s%s", symbolizer->paths.symfs, (*place)[0], release, (*place)[1]);
+        if (adopt_vmlinux(symbolizer, binary_open_path(path.text), &id))
             return true;
     }
-    return adopt_vmlinux(namer, debug_file_by_id(&namer->paths, id.bytes, id.size), &id);
+    return adopt_vmlinux(symbolizer, debug_file_by_id(&symbolizer->paths, id.bytes, id.size), &id);
 }
 
 /* perf's copy reads in a fraction of the time that the kernel takes to format its list. */
-static bool open_copy(struct namer *namer)
+static bool open_copy(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = namer->kernel;
-    struct build_id id = files_recorded_id(namer, &kernel->identity);
+    struct kernel *kernel = symbolizer->kernel;
+    struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
     struct build_id_text text;
     struct path path;
-    path_printf(&path, "%s/" KERNEL_PATH "/%s/kallsyms", namer->paths.cache,
+    path_printf(&path, "%s/" KERNEL_PATH "/%s/kallsyms", symbolizer->paths.cache,
                 build_id_text(&text, id.bytes, id.size));
     return id.size && kernel->anchor_addr &&
            kernel_list_open(&kernel->saved, path.text, kernel->anchor);
 }
 
-static int find_names(struct namer *namer)
+static int find_names(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = namer->kernel;
-    const char *given = namer->options->kallsyms;
+    struct kernel *kernel = symbolizer->kernel;
+    const char *given = symbolizer->options->kallsyms;
     kernel->names_sought = true;
     if (given && kernel_list_open(&kernel->saved, given, kernel->anchor)) {
         kernel->list = &kernel->saved;
@@ -254,39 +261,41 @@ static int find_names(struct namer *namer)
         return kernel_list_finish(kernel->list);
     }
     if (given)
-        notes_add(namer->notes, "%s is not used: it gives no address for %s; copy it as root",
+        notes_add(symbolizer->notes, "%s is not used: it gives no address for %s; copy it as root",
                   given, kernel->anchor);
-    if ((namer->options->vmlinux && open_vmlinux(namer)) || namer->by_tally)
+    if ((symbolizer->options->vmlinux && open_vmlinux(symbolizer)) ||
+        has_stored_symbols(symbolizer))
         return 0;
-    if (open_copy(namer))
+    if (open_copy(symbolizer))
         kernel->list = &kernel->saved;
-    else if (open_live(namer))
+    else if (open_live(symbolizer))
         kernel->list = &kernel->live;
-    else if (!open_vmlinux(namer))
-        notes_add(namer->notes, "names are missing for the kernel: %s", kernel->why_not);
-    if (kernel->list && namer->kernel_can_wait)
+    else if (!open_vmlinux(symbolizer))
+        notes_add(symbolizer->notes, "names are missing for the kernel: %s", kernel->why_not);
+    if (kernel->list && symbolizer->kernel_can_wait)
         kernel_list_read_ahead(kernel->list);
     return 0;
 }
 
-static bool is_given(const struct namer *namer)
+static bool is_given(const struct symbolizer *symbolizer)
 {
-    return namer->options->kallsyms && namer->kernel->list == &namer->kernel->saved;
+    return symbolizer->options->kallsyms && symbolizer->kernel->list == &symbolizer->kernel->saved;
 }
 
-static int name_own(struct namer *namer, struct code_location *place)
+static int name_own(struct symbolizer *symbolizer, struct code_location *location)
 {
-    struct kernel *kernel = namer->kernel;
+    struct kernel *kernel = symbolizer->kernel;
     struct kernel_list *list = kernel->list;
     if (!list) {
-        TRY(binary_load_names(&kernel->vmlinux, &namer->arena));
-        place_name(place, &kernel->vmlinux.names, place->at + kernel->vmlinux_shift);
+        TRY(binary_load_names(&kernel->vmlinux, &symbolizer->arena));
+        name_location(location, &kernel->vmlinux.names, location->offset + kernel->vmlinux_shift);
         return 0;
     }
     uint64_t shift = kernel->anchor_addr ? list->anchor_addr - kernel->anchor_addr : 0;
-    TRY(kernel_list_reach(list, place->at + shift));
-    if (!place_name(place, &list->own, place->at + shift) && !shift && is_given(namer))
-        place_name(place, &list->others, place->at);
+    TRY(kernel_list_reach(list, location->offset + shift));
+    if (!name_location(location, &list->own, location->offset + shift) && !shift &&
+        is_given(symbolizer))
+        name_location(location, &list->others, location->offset);
     return 0;
 }
 
@@ -301,85 +310,88 @@ static uint64_t loaded_at(const char *name)
     return addr ? strtoull(addr, NULL, 16) : 0;
 }
 
-static void find_module(struct namer *namer, struct part *part)
+static void find_module(struct symbolizer *symbolizer, struct part *part)
 {
-    const struct kernel *kernel = namer->kernel;
+    const struct kernel *kernel = symbolizer->kernel;
     part->tried = true;
-    if (is_given(namer)) {
+    if (is_given(symbolizer)) {
         part->is_listed = !kernel->anchor_addr || kernel->saved.anchor_addr == kernel->anchor_addr;
-    } else if (open_live(namer)) {
+    } else if (open_live(symbolizer)) {
         char name[NAME_MAX];
         struct path notes;
         snprintf(name, sizeof name, "%.*s", (int)strcspn(part->file + 1, "]/"), part->file + 1);
         path_printf(&notes, "/sys/module/%s/notes/.note.gnu.build-id", name);
-        struct build_id id = files_recorded_id(namer, &part->image.identity);
+        struct build_id id = files_recorded_id(symbolizer, &part->image.identity);
         uint64_t now = loaded_at(name);
         part->is_listed = now && (!id.size || notes_have_id(notes.text, &id));
         part->shift = now - part->start;
     }
     if (!part->is_listed && part->image.identity.path[0] == '/')
-        files_open(namer, &part->image);
+        files_open(symbolizer, &part->image);
 }
 
-static int name_in_module(struct namer *namer, struct part *part, struct code_location *place)
+static int name_in_module(struct symbolizer *symbolizer, struct part *part,
+                          struct code_location *location)
 {
     if (!part->tried)
-        find_module(namer, part);
+        find_module(symbolizer, part);
     struct image *image = &part->image;
     uint64_t file_off;
     if (part->is_listed) {
-        struct kernel_list *list = is_given(namer) ? &namer->kernel->saved : &namer->kernel->live;
+        struct kernel_list *list =
+            is_given(symbolizer) ? &symbolizer->kernel->saved : &symbolizer->kernel->live;
         TRY(kernel_list_finish(list));
-        const struct symbol *symbol = symtab_find(&list->others, place->at + part->shift);
+        const struct symbol *symbol = symtab_find(&list->others, location->offset + part->shift);
         if (symbol && symbol->start >= part->start + part->shift)
-            place_name(place, &list->others, place->at + part->shift);
+            name_location(location, &list->others, location->offset + part->shift);
     } else if (image->binary) {
-        TRY(binary_load_names(image, &namer->arena));
-        if (binary_to_offset(image->binary, place->at - part->start, &file_off))
-            place_name(place, &image->names, file_off);
+        TRY(binary_load_names(image, &symbolizer->arena));
+        if (binary_to_offset(image->binary, location->offset - part->start, &file_off))
+            name_location(location, &image->names, file_off);
     } else if (!part->told) {
         part->told = true;
-        return vec_push(&namer->lacking[LACK_MODULE], part->file);
+        return vec_push(&symbolizer->lacking[LACK_MODULE], part->file);
     }
     return 0;
 }
 
-int kernel_locate(struct namer *namer, struct code_location *place)
+int kernel_locate(struct symbolizer *symbolizer, struct code_location *location)
 {
-    struct kernel *kernel = kernel_of(namer);
+    struct kernel *kernel = kernel_of(symbolizer);
     if (!kernel)
         return -ENOMEM;
-    struct part *part = part_at(kernel, place->at);
+    struct part *part = part_at(kernel, location->offset);
     if (part) {
-        place->file = part->file;
-        place->path = part->image.identity.path;
+        location->file = part->file;
+        location->path = part->image.identity.path;
     }
     if (part && part->name) {
-        place->name = part->name;
-        place->start = part->start;
+        location->name = part->name;
+        location->start = part->start;
     }
-    if (!place->name)
-        TRY(embedded_locate(namer, place->path, place->at, part ? part->start : 0, place));
-    if (place->name)
+    if (!location->name)
+        TRY(embedded_locate(symbolizer, location->path, location->offset, part ? part->start : 0,
+                            location));
+    if (location->name)
         return 0;
     if (!kernel->names_sought)
-        TRY(find_names(namer));
+        TRY(find_names(symbolizer));
     if (part)
-        return name_in_module(namer, part, place);
-    return kernel->list && kernel_list_is_busy(kernel->list) ? 0 : name_own(namer, place);
+        return name_in_module(symbolizer, part, location);
+    return kernel->list && kernel_list_is_busy(kernel->list) ? 0 : name_own(symbolizer, location);
 }
 
-int kernel_retry(struct namer *namer, struct code_location *place)
+int kernel_retry(struct symbolizer *symbolizer, struct code_location *location)
 {
-    bool has_waited = namer->kernel_can_wait && namer->kernel && namer->kernel->list &&
-                      streq(place->path, KERNEL_PATH);
-    return has_waited ? name_own(namer, place) : 0;
+    bool has_waited = symbolizer->kernel_can_wait && symbolizer->kernel &&
+                      symbolizer->kernel->list && streq(location->path, KERNEL_PATH);
+    return has_waited ? name_own(symbolizer, location) : 0;
 }
 
-size_t kernel_source(struct namer *namer, uint64_t addr, struct source_frame *frames)
+size_t kernel_source(struct symbolizer *symbolizer, uint64_t addr, struct source_frame *frames)
 {
-    struct kernel *kernel = kernel_of(namer);
-    if (!kernel || part_at(kernel, addr) || !open_vmlinux(namer))
+    struct kernel *kernel = kernel_of(symbolizer);
+    if (!kernel || part_at(kernel, addr) || !open_vmlinux(symbolizer))
         return 0;
     return source_at(&kernel->vmlinux, addr + kernel->vmlinux_shift, frames);
 }

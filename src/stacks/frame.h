@@ -1,0 +1,34 @@
+/* One frame of a call stack, whichever way the stack was obtained. */
+#pragma once
+
+#include "base/util.h"
+
+/* Says what `addr` means, and so who can name it. A runtime adds a kind of its own. */
+enum frame_kind {
+    FRAME_USER,   /* machine code of the process */
+    FRAME_KERNEL, /* machine code of the kernel, a module or a BPF program */
+};
+
+struct stack_frame {
+    uint64_t addr;
+    /* The stack pointer in this frame, which places a runtime's frames among the native ones. It is
+     * 0 unless the frame was unwound from a copy of the stack. */
+    uint64_t sp;
+    enum frame_kind kind;
+    bool is_return_address; /* the call that made the frame ends just before `addr` */
+};
+
+/* An address inside the instruction that the frame is executing. */
+static inline uint64_t frame_instruction(const struct stack_frame *frame)
+{
+    return frame->addr - frame->is_return_address;
+}
+
+/* How far a stack can be trusted. Recordings store these numbers. */
+enum stack_quality {
+    STACK_UNCHECKED, /* none was asked for, or the kernel followed frame pointers */
+    STACK_COMPLETE,
+    STACK_JOINED, /* its outer frames were taken from an earlier stack that it overlaps */
+    STACK_CUT,
+    STACK_QUALITIES
+};

@@ -1,0 +1,51 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "io/progress.h"
+#include "stacks/native/walk.h"
+#include "trace/replay/replay.h"
+
+enum {
+    FILTER_CACHE_SLOTS = 4096,
+    MOST_CHAIN = 8192, /* words in a record */
+};
+
+struct replay_state {
+    struct progress progress;
+    uint64_t records;
+    bool ended, symbols_read_ahead;
+    int failure;                    /* a shortage in a call that cannot return it */
+    uint64_t span_first, span_last; /* for a filter by shares of the time */
+    uint64_t lost_records, lost_samples, malformed, late_changes;
+
+    /* A sample that carries a group's counts stands for one sample of each member. */
+    struct replayed_sample leader;
+    struct cursor members;
+    struct map count_index;
+    VEC(uint64_t) counts;
+
+    /* Whether the filter lets an address through. */
+    struct filter_cache_slot {
+        uint64_t addr, version;
+        bool passes;
+    } filter_cache[FILTER_CACHE_SLOTS];
+
+    struct tracepoints tracepoints;
+    bool tracepoints_read;
+
+    struct walker *walker;
+    uint64_t walked[LIMIT_FRAMES];
+    /* The first is kept free for replay_stack(). */
+    struct stack_frame frames[1 + MOST_CHAIN + LIMIT_FRAMES];
+};
+
+/* Each of these returns 1 if it has filled `out` for the caller, 0 if not, or an error. */
+
+/* samples.c */
+int replay_take_sample(struct replay *replay, const struct perf_event_header *record,
+                       struct replayed_record *out, struct tally_error *err);
+int replay_take_member(struct replay *replay, struct replayed_record *out, struct tally_error *err);
+
+/* records.c: the kernel's other records. */
+int replay_take_record(struct replay *replay, const struct perf_event_header *record,
+                       struct replayed_record *out);

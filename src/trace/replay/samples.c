@@ -1,0 +1,161 @@
+/* Samples: decoding, the members of sampled groups, the filter, and wake-ups. */
+#include "symbols/image/demangle.h"
+#include "trace/replay/internal.h"
+
+static int passes_code(struct replay *replay, const struct replayed_sample *sampled)
+{
+    uint64_t version = sampled->thread->process->version;
+    struct filter_cache_slot *slot =
+        &replay->state
+             ->filter_cache[(hash_word(sampled->sample.ip + version) >> 32) % FILTER_CACHE_SLOTS];
+    if (slot->addr == sampled->sample.ip && slot->version == version)
+        return slot->passes;
+    struct code_location location;
+    TRY(symbolizer_locate(replay->symbolizer, sampled->thread->process, sampled->sample.ip,
+                          sampled->in_kernel, &location));
+    const struct filter *filter = &replay->options->filter;
+    GUARD(arena_fini) struct arena arena = {0};
+    /* By any name that a report may show. */
+    const char *name = location.name ? location.name : "[unknown]";
+    const char *plain = demangle(name, false, &arena);
+    const char *names[] = {name, plain, name_brief(plain, &arena),
+                           location.name ? demangle(name, true, &arena)
+                                         : code_location_label(&location, &arena)};
+    bool passes = false;
+    array_each(spelling, names)
+        passes |= filter_passes_code(filter, location.file, location.path, *spelling);
+    *slot = (struct filter_cache_slot){sampled->sample.ip, version, passes};
+    return arena.failed ? -ENOMEM : passes;
+}
+
+/* Returns 1 if the sample passes; otherwise counts it as filtered. */
+static int apply_filter(struct replay *replay, const struct replayed_sample *sampled,
+                        struct tally_error *err)
+{
+    const struct filter *filter = &replay->options->filter;
+    const struct sample *sample = &sampled->sample;
+    if (filter->cpus &&
+        !(replay->reader.events.items[sampled->event].attr.f.sample_type & PERF_SAMPLE_CPU))
+        return error_set_hint(err, ENODATA, NO_CPUS_FIX, NO_CPUS_ERROR, replay->reader.name);
+    bool in_time = filter_passes_time_and_cpu(filter, sample->time, sample->cpu,
+                                              replay->state->span_first, replay->state->span_last);
+    int passes =
+        in_time && filter_passes_thread(filter, sample->pid, sample->tid, sampled->thread->comm);
+    if (passes && (filter->files.len || filter->symbols.len))
+        passes = passes_code(replay, sampled);
+    if (passes)
+        return passes;
+    replay->filtered++;
+    while (replay->hidden.len <= sampled->event)
+        TRY(vec_push(&replay->hidden, 0));
+    replay->hidden.items[sampled->event] += in_time ? sample->period : 0;
+    return 0;
+}
+
+static bool is_wakeup(const struct tracepoint_format *format)
+{
+    return streq(format->system, "sched") &&
+           (streq(format->name, "sched_waking") || streq(format->name, "sched_wakeup") ||
+            streq(format->name, "sched_wakeup_new"));
+}
+
+/* Turns the sample into a wake-up if it is one. */
+static int find_wakeup(struct replay *replay, struct replayed_record *out)
+{
+    enum {
+        IN_INTERRUPT = 0x08 | 0x10 | 0x40 /* common_flags: a hard or soft interrupt, or an NMI */
+    };
+    const struct perf_event_attr *attr = &replay->reader.events.items[out->at.event].attr.f;
+    if (attr->type != PERF_TYPE_TRACEPOINT || !out->at.sample.raw)
+        return 1;
+    const struct tracepoints *tracepoints = replay_tracepoints(replay);
+    if (!tracepoints)
+        return -ENOMEM;
+    const struct tracepoint_format *format = tracepoints_find(tracepoints, attr->config);
+    if (!format || !is_wakeup(format))
+        return 1;
+    struct cursor payload = {out->at.sample.raw, out->at.sample.raw_size};
+    int64_t tid;
+    int64_t flags;
+    if (!tracepoint_number(tracepoint_field(format, "pid"), payload, &tid) ||
+        !tracepoint_number(tracepoint_field(format, "common_flags"), payload, &flags))
+        return -EBADMSG;
+    out->kind = REPLAY_WAKEUP;
+    out->wakeup = (struct wakeup){(pid_t)tid, flags & IN_INTERRUPT};
+    return 1;
+}
+
+static inline int deliver(struct replay *replay, struct replayed_record *out,
+                          struct tally_error *err)
+{
+    out->kind = REPLAY_SAMPLE;
+    int passes = replay->options->filter.active ? apply_filter(replay, &out->at, err) : 1;
+    return passes > 0 && replay->options->kinds & REPLAY_WAKEUP ? find_wakeup(replay, out) : passes;
+}
+
+/* The period of a group's member is what its count has grown by. */
+int replay_take_member(struct replay *replay, struct replayed_record *out, struct tally_error *err)
+{
+    struct replayed_sample *sampled = &out->at;
+    struct replay_state *state = replay->state;
+    const struct perf_event_attr *attr = &replay->reader.events.items[state->leader.event].attr.f;
+    uint64_t count = cursor_u64(&state->members);
+    if (!(attr->read_format & PERF_FORMAT_GROUP))
+        cursor_take(&state->members, sizeof count * (size_t)__builtin_popcountll(attr->read_format &
+                                                                                 PERF_READ_TIMES));
+    uint64_t id = cursor_u64(&state->members);
+    cursor_take(&state->members, attr->read_format & PERF_READ_LOST ? sizeof count : 0);
+    const struct file_event *event = reader_event_by_id(&replay->reader, id);
+    if (!event)
+        return -EBADMSG;
+    /* An inherited event counts for each thread apart. */
+    uint64_t key = attr->inherit ? hash_word(id) + state->leader.sample.tid : id;
+    uint32_t index = map_get(&state->count_index, key);
+    if (index == MAP_NONE) {
+        index = (uint32_t)state->counts.len;
+        TRY(vec_push(&state->counts, 0));
+        TRY(map_put(&state->count_index, key, index));
+    }
+    *sampled = state->leader;
+    sampled->event = (uint32_t)(event - replay->reader.events.items);
+    sampled->sample.id = id;
+    sampled->sample.period = count - state->counts.items[index];
+    state->counts.items[index] = count;
+    return sampled->sample.period ? deliver(replay, out, err) : 0;
+}
+
+static struct cursor members_of(const uint64_t *read, uint64_t format)
+{
+    size_t times = (size_t)__builtin_popcountll(format & PERF_READ_TIMES);
+    size_t each = format & PERF_READ_LOST ? 3 : 2;
+    if (format & PERF_FORMAT_GROUP)
+        return (struct cursor){(const char *)(read + 1 + times), read[0] * each * sizeof *read};
+    return (struct cursor){(const char *)read, (each + times) * sizeof *read};
+}
+
+int replay_take_sample(struct replay *replay, const struct perf_event_header *record,
+                       struct replayed_record *out, struct tally_error *err)
+{
+    struct replayed_sample *sampled = &out->at;
+    const struct file_event *event = reader_event_of(&replay->reader, record);
+    struct sample *sample = &sampled->sample;
+    if (!event || sample_decode(record, &event->attr.f, sample) < 0)
+        return -EBADMSG;
+    if (!(event->attr.f.sample_type & PERF_SAMPLE_TID))
+        sample->pid = sample->tid = UINT32_MAX;
+    sampled->thread = thread_get(&replay->processes, (pid_t)sample->pid, (pid_t)sample->tid);
+    if (!sampled->thread)
+        return -ENOMEM;
+    sampled->event = (uint32_t)(event - replay->reader.events.items);
+    sampled->misc = record->misc;
+    sampled->in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    sampled->quality = reader_stack_quality(&replay->reader, record);
+    replay->first_time =
+        replay->first_time ? min_u64(replay->first_time, sample->time) : sample->time;
+    replay->last_time = max_u64(replay->last_time, sample->time);
+    if (!sample->read || !(event->attr.f.read_format & PERF_FORMAT_ID))
+        return deliver(replay, out, err);
+    replay->state->leader = *sampled;
+    replay->state->members = members_of(sample->read, event->attr.f.read_format);
+    return 0;
+}

@@ -1,0 +1,262 @@
+#include <inttypes.h>
+
+#include "stacks/native/rule.h"
+#include "symbols/image/jit.h"
+#include "trace/perfdata/sideband.h"
+#include "trace/symbolizer/internal.h"
+
+struct stored {
+    uint64_t key;
+    struct symtab names;
+    bool sorted;
+};
+
+const char *code_location_label(const struct code_location *location, struct arena *arena)
+{
+    return location->image ? arena_printf(arena, "%s+0x%" PRIx64, location->file, location->start)
+                           : "[unknown]";
+}
+
+struct symbolizer *symbolizer_new(const struct symbolizer_options *options,
+                                  struct perfdata_reader *reader, struct image_table *images,
+                                  struct process_table *processes, struct notes *notes)
+{
+    struct symbolizer *symbolizer = malloc(sizeof *symbolizer);
+    if (!symbolizer)
+        return NULL;
+    *symbolizer = (struct symbolizer){options, reader, images, processes, notes};
+    const char *cache = options->buildid_dir ? options->buildid_dir : getenv("PERF_BUILDID_DIR");
+    const char *home = getenv("HOME");
+    symbolizer->paths.symfs = options->symfs ? options->symfs : "";
+    symbolizer->paths.cache =
+        cache ? cache : arena_printf(&symbolizer->arena, "%s/.debug", home ? home : "");
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    vec_each(stored, &symbolizer->stored)
+        vec_fini(&stored->names.symbols);
+    vec_each(image, &symbolizer->images->images) {
+        rules_free((*image)->rules);
+        binary_close((*image)->binary);
+        jit_close((*image)->jit);
+    }
+    array_each(paths, symbolizer->lacking)
+        vec_fini(paths);
+    array_each(paths, symbolizer->lacking_lines)
+        vec_fini(paths);
+    kernel_free(symbolizer->kernel);
+    embedded_free(symbolizer->embedded);
+    vec_fini(&symbolizer->stored);
+    vec_fini(&symbolizer->ids);
+    vec_fini(&symbolizer->sought);
+    map_fini(&symbolizer->stored_by_key);
+    map_fini(&symbolizer->id_by_path);
+    arena_fini(&symbolizer->arena);
+    free(symbolizer);
+}
+
+struct sought *sought_of(struct symbolizer *symbolizer, const struct image *image)
+{
+    while (symbolizer->sought.len <= image->index)
+        if (vec_push(&symbolizer->sought, (struct sought){0}) < 0)
+            return NULL;
+    return &symbolizer->sought.items[image->index];
+}
+
+int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload)
+{
+    enum {
+        SHORTEST_ENTRY = 21 /* anything shorter is the record's padding */
+    };
+    while (payload.left >= SHORTEST_ENTRY) {
+        uint64_t key = cursor_u64(&payload);
+        struct symbol symbol = {.start = cursor_u64(&payload)};
+        symbol.size = cursor_u32(&payload);
+        const char *name = cursor_text(&payload);
+        symbol.name = *name ? arena_strdup(&symbolizer->arena, name) : NULL;
+        if (map_get(&symbolizer->stored_by_key, key) == MAP_NONE) {
+            TRY(vec_push(&symbolizer->stored, (struct stored){key}));
+            TRY(map_put(&symbolizer->stored_by_key, key, (uint32_t)symbolizer->stored.len - 1));
+        }
+        struct stored *stored = &symbolizer->stored.items[map_get(&symbolizer->stored_by_key, key)];
+        stored->sorted = false;
+        symbolizer->saw_python_names |= after_prefix(name, "py::") != NULL;
+        if (!payload.failed)
+            TRY(vec_push(&stored->names.symbols, symbol));
+    }
+    return 0;
+}
+
+int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record)
+{
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool is_mapping = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    struct sideband change;
+    if (record->type == RECORD_BUILD_ID)
+        return files_take_id(symbolizer, record);
+    if (record->type == PERF_RECORD_KSYMBOL || (is_mapping && mode == PERF_RECORD_MISC_KERNEL))
+        return kernel_take_record(symbolizer, record);
+    if (is_mapping && sideband_decode(record, &change) > 0 && !change.is_data &&
+        jit_is_dump(change.file.path))
+        return generated_take_dump(symbolizer, change.pid, change.file.path);
+    return 0;
+}
+
+static bool name_from_sections(struct symbolizer *symbolizer, struct code_location *location)
+{
+    uint32_t index = map_get(&symbolizer->stored_by_key, location->image->key);
+    if (index == MAP_NONE)
+        return false;
+    struct stored *stored = &symbolizer->stored.items[index];
+    if (!stored->sorted)
+        symtab_sort(&stored->names);
+    stored->sorted = true;
+    return name_location(location, &stored->names, location->offset);
+}
+
+void symbolizer_defer_kernel(struct symbolizer *symbolizer)
+{
+    symbolizer->kernel_can_wait = true;
+}
+
+int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *location)
+{
+    if (!location->image || name_from_sections(symbolizer, location))
+        return 0;
+    if (location->image->kind == IMAGE_KERNEL)
+        return kernel_retry(symbolizer, location);
+    return location->image->kind == IMAGE_JIT ? generated_locate(symbolizer, location) : 0;
+}
+
+void symbolizer_open(struct symbolizer *symbolizer, struct image *image)
+{
+    struct sought *sought = sought_of(symbolizer, image);
+    if (!sought || sought->tried || (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO))
+        return;
+    sought->tried = true;
+    sought->lack = files_open(symbolizer, image);
+}
+
+static int name_from_file(struct symbolizer *symbolizer, struct code_location *location)
+{
+    struct image *image = location->image;
+    symbolizer_open(symbolizer, image);
+    TRY(binary_load_names(image, &symbolizer->arena));
+    if (name_location(location, &image->names, location->offset))
+        return 0;
+    struct sought *sought = sought_of(symbolizer, image);
+    if (!sought)
+        return -ENOMEM;
+    if (sought->told)
+        return 0;
+    sought->told = true;
+    /* Nobody can install the vDSO's local names, and tally's recorder has told of a lost file. */
+    if (image->binary && image->kind == IMAGE_FILE && !binary_has_symbols(image->binary))
+        sought->lack = LACK_STRIPPED;
+    else if (has_stored_symbols(symbolizer) || image->kind == IMAGE_VDSO)
+        return 0;
+    return sought->lack ? vec_push(&symbolizer->lacking[sought->lack], image->identity.path) : 0;
+}
+
+static int name_in_process(struct symbolizer *symbolizer, const struct mapping *mapping,
+                           uint64_t addr, struct code_location *location)
+{
+    struct image *image = mapping->image;
+    if (name_from_sections(symbolizer, location))
+        return 0;
+    if (image->kind == IMAGE_JIT)
+        return generated_locate(symbolizer, location);
+    TRY(embedded_locate(symbolizer, image->identity.path, addr, mapping->start, location));
+    /* A 32-bit process has another vDSO than the one that goes by this name. */
+    if (location->name || (image->kind == IMAGE_VDSO && addr <= UINT32_MAX))
+        return 0;
+    return name_from_file(symbolizer, location);
+}
+
+int symbolizer_locate(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
+                      bool in_kernel, struct code_location *location)
+{
+    const struct mapping *mapping = in_kernel ? NULL : process_find(process, addr);
+    struct image *image = in_kernel ? image_kernel(symbolizer->images)
+                          : mapping ? mapping->image
+                                    : NULL;
+    uint64_t at = mapping ? mapping_offset(mapping, addr) : addr;
+    *location = (struct code_location){image, at, "[unknown]", "[unknown]", NULL, at};
+    if (!image)
+        return in_kernel ? -ENOMEM : 0;
+    location->file = image_name(image);
+    location->path = image->identity.path;
+    if (!mapping) {
+        name_from_sections(symbolizer, location);
+        TRY(kernel_locate(symbolizer, location));
+    } else {
+        TRY(name_in_process(symbolizer, mapping, addr, location));
+    }
+    location->name_may_come = !location->name && (has_stored_symbols(symbolizer) ||
+                                                  image->kind == IMAGE_JIT || in_kernel);
+    symbolizer->saw_python |= location->name && streq(location->name, "_PyEval_EvalFrameDefault");
+    return 0;
+}
+
+size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_location *location,
+                         struct source_frame *frames)
+{
+    if (!location->image)
+        return 0;
+    if (location->image->kind == IMAGE_KERNEL)
+        return kernel_source(symbolizer, location->offset, frames);
+    symbolizer_open(symbolizer, location->image);
+    struct sought *sought = sought_of(symbolizer, location->image);
+    /* In perf's recordings the note on its names has said as much. */
+    if (has_stored_symbols(symbolizer) && location->image->kind == IMAGE_FILE &&
+        !location->image->binary && sought && !sought->told_of_lines)
+        sought->told_of_lines =
+            vec_push(&symbolizer->lacking_lines[sought->lack], location->image->identity.path) == 0;
+    return source_at(location->image, location->offset, frames);
+}
+
+const char *symbolizer_why_no_source(struct symbolizer *symbolizer,
+                                     const struct code_location *location)
+{
+    const struct image *image = location->image;
+    const struct sought *sought = image ? sought_of(symbolizer, image) : NULL;
+    if (!sought || image->kind == IMAGE_JIT)
+        return "only code from an ELF file has them";
+    if (image->kind == IMAGE_KERNEL)
+        return "give --vmlinux FILE, with debug information; code in modules has no lines";
+    if (!image->binary)
+        return lack_words(sought->lack);
+    return "it has no debug information for this code; build it with -g, or install its debug "
+           "symbols (-dbgsym, -debuginfo)";
+}
+
+void symbolizer_finish(struct symbolizer *symbolizer)
+{
+    files_tell(symbolizer);
+    generated_tell(symbolizer);
+}
+
+size_t symbolizer_build_id(struct symbolizer *symbolizer, const struct image *image,
+                           uint8_t id[BUILD_ID_BYTES])
+{
+    const struct file_identity *identity = image->kind == IMAGE_KERNEL
+                                               ? kernel_identity(symbolizer) ?: &image->identity
+                                               : &image->identity;
+    /* An open file has been matched with the recording, and knows the length of a padded ID. */
+    if (image->binary && image->binary->build_id_size) {
+        memcpy(id, image->binary->build_id, BUILD_ID_BYTES);
+        return image->binary->build_id_size;
+    }
+    struct build_id recorded = files_recorded_id(symbolizer, identity);
+    memcpy(id, recorded.bytes, BUILD_ID_BYTES);
+    return recorded.size;
+}
+
+int symbolizer_failure(const struct symbolizer *symbolizer)
+{
+    return symbolizer->arena.failed || symbolizer->images->arena.failed
+               ? ENOMEM
+               : symbolizer->images->failure;
+}

@@ -1,0 +1,72 @@
+/*
+ * From an address in a recording to its binary and its function. Names that the recording carries
+ * come first; otherwise they come from a file on this machine, and only from one of the same build.
+ * Nothing is opened until an address falls in it. One thread at a time.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "symbols/image/source.h"
+#include "symbols/process/process.h"
+#include "trace/perfdata/reader.h"
+
+/* Where else to look, from perf's flags of the same names. NULL for the usual places. */
+struct symbolizer_options {
+    const char *symfs, *kallsyms, *vmlinux, *buildid_dir;
+};
+
+struct code_location {
+    struct image *image; /* NULL if nothing is known to be mapped there */
+    uint64_t offset;     /* an offset in the image, or for the kernel and JIT code the address */
+    const char *file;   /* short, as in perf's reports: "libc.so.6", "[kernel.kallsyms]", "[xfs]" */
+    const char *path;   /* long, as in perf's scripts */
+    const char *name;   /* mangled; NULL if it has none */
+    uint64_t start;     /* of its function, named or not; `offset` if that is not known */
+    bool name_may_come; /* it has none yet, but symbolizer_retry() may find one later */
+};
+
+/* What stands for a name where there is none: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
+const char *code_location_label(const struct code_location *location, struct arena *arena);
+
+struct symbolizer;
+
+/* Its arguments must outlast it. It tells of missing names in the notes. NULL without memory. */
+struct symbolizer *symbolizer_new(const struct symbolizer_options *options,
+                                  struct perfdata_reader *reader, struct image_table *images,
+                                  struct process_table *processes, struct notes *notes);
+/* Also closes what it opened for the images, their unwind rules included. */
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/* The payload of one of tally's sections of names. It may come before the mappings that it names.
+ */
+int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload);
+/* A record that is no sample, in its turn: build ids, the kernel's own announcements, jitdumps. */
+int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record);
+
+/* The strings last as long as the symbolizer. */
+int symbolizer_locate(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
+                      bool in_kernel, struct code_location *location);
+/*
+ * Lets the kernel's names come only with symbolizer_retry(), so that another thread can read them
+ * meanwhile: the kernel takes as long to list them as a large recording takes to read.
+ */
+void symbolizer_defer_kernel(struct symbolizer *symbolizer);
+/* Tries again for a place that had no name: a later section may have brought one. */
+int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *location);
+
+/* The image's build ID: the recorded one, or else that of its open file. Returns its size, or 0. */
+size_t symbolizer_build_id(struct symbolizer *symbolizer, const struct image *image,
+                           uint8_t id[BUILD_ID_BYTES]);
+/* The errno of a shortage or a disk error that may have left code unnamed; 0 if there was none. */
+int symbolizer_failure(const struct symbolizer *symbolizer);
+/* Adds the notes on what has had no name, at the end of the recording. */
+void symbolizer_finish(struct symbolizer *symbolizer);
+
+/* Sets image->binary if its file is to be had, for unwinding. Cheap after the first call. */
+void symbolizer_open(struct symbolizer *symbolizer, struct image *image);
+/* As source_at(), after finding the files. */
+size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_location *location,
+                         struct source_frame *frames);
+/* After symbolizer_source() has given nothing: the reason and the fix, as a constant. */
+const char *symbolizer_why_no_source(struct symbolizer *symbolizer,
+                                     const struct code_location *location);
