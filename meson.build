@@ -28,7 +28,7 @@ embed = find_program('scripts/embed')
 
 subdir('src')
 
-# The library: one set of objects for the shared library, the archive, the command and the tests.
+# The objects that the shared library, the archive, the command and the tests share.
 core = static_library('tally-core', library_sources,
   include_directories: includes,
   c_args: static_build ? ['-DTALLY_LINK_LIBPFM'] : [],
@@ -36,18 +36,25 @@ core = static_library('tally-core', library_sources,
   pic: not static_build,
   dependencies: threads,
 )
-core_dep = declare_dependency(
-  link_with: core,
+library = static_library('tally-library', library_only_sources,
+  link_whole: core,
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  pic: not static_build,
+)
+system_dep = declare_dependency(
   include_directories: includes,
   link_args: ['-Wl,--gc-sections'] + (static_build ? ['-static'] : []),
   dependencies: [threads, static_build ? cc.find_library('pfm', static: true) : dl],
 )
+# For programs that use libtally's internals and nothing of the command.
+core_dep = declare_dependency(link_with: library, dependencies: system_dep)
 
 if not static_build
   version_script = meson.current_source_dir() / 'src' / 'libtally.map'
   # nodelete: the regions' handlers for exit and for threads must outlive a dlclose().
   libtally = shared_library('tally',
-    link_whole: core,
+    link_whole: library,
     version: meson.project_version(),
     soversion: '0',
     link_args: ['-Wl,--version-script=' + version_script, '-Wl,--gc-sections', '-Wl,-z,nodelete'],
@@ -59,7 +66,7 @@ if not static_build
   meson.override_dependency('tally', tally_dep)
 
   archive = custom_target('libtally.a',
-    input: core,
+    input: library,
     output: 'libtally.a',
     command: [find_program('scripts/seal-archive'), '@INPUT@', '@OUTPUT@',
               find_program('objcopy'), find_program('ar'), cc.cmd_array()],
@@ -91,11 +98,14 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     cc.find_library('m'),
   ]
   command_core = static_library('tally-command', command_sources,
-    dependencies: [core_dep, command_deps],
+    dependencies: [system_dep, command_deps],
     pic: not static_build,
   )
-  command_dep = declare_dependency(link_with: command_core, dependencies: [core_dep, command_deps])
-  wrap = static_library('tally-wrap', wrap_source, dependencies: core_dep, pic: not static_build)
+  command_dep = declare_dependency(
+    link_with: [command_core, core],
+    dependencies: [system_dep, command_deps],
+  )
+  wrap = static_library('tally-wrap', wrap_source, dependencies: system_dep, pic: not static_build)
   notices = custom_target('notices.txt',
     output: 'notices.txt',
     command: [find_program('scripts/notices'), get_option('link'),
@@ -103,10 +113,10 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     depend_files: ['LICENSE', 'packaging/libraries.txt'],
     capture: true,
   )
-  notice_files = custom_target('notice_files.c',
+  notice_texts = custom_target('notice_texts.c',
     input: notices,
-    output: 'notice_files.c',
-    command: [embed, 'notice_files', '@OUTPUT@', '@INPUT@'],
+    output: 'notice_texts.c',
+    command: [embed, 'notice_texts', '@OUTPUT@', '@INPUT@'],
   )
   # These would load shared libraries. Only code that is never called uses them: libtraceevent's
   # plugin loader and libevent's resolver.
@@ -114,7 +124,7 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   foreach name : static_build ? ['dlopen', 'getaddrinfo', 'getprotobynumber', 'getservbyname'] : []
     cut_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
   endforeach
-  tally = executable('tally', 'src/cmd/main.c', notice_files,
+  tally = executable('tally', 'src/cmd/main.c', notice_texts,
     link_whole: wrap,
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.

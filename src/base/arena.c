@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 enum {
-    FIRST_BLOCK_BYTES = 1024, /* most arenas need no more, and each new page costs a fault */
-    BLOCK_BYTES = 8192,       /* which later ones double up to */
+    FIRST_BLOCK_BYTES = 1024, /* most arenas need no more */
+    BLOCK_BYTES = 8192,       /* each later block doubles, up to this size */
     ALIGNMENT = 16,
 };
 
@@ -85,6 +85,7 @@ const char *arena_vprintf(struct arena *arena, const char *format, va_list args)
     va_copy(again, args);
     int len = vsnprintf(NULL, 0, format, again);
     va_end(again);
+    arena->failed |= len < 0;
     char *text = len < 0 ? NULL : arena_alloc(arena, 1, (size_t)len + 1);
     if (!text)
         return "";

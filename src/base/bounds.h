@@ -16,7 +16,8 @@ enum {
     LIMIT_CPUS = 8192,        /* the kernel's largest NR_CPUS */
     LIMIT_SYSFS_FILE = 4096,
     LIMIT_PROC_FILE = 64 << 20,
-    LIMIT_NOTES = 1000, /* of one result; each is compared with all before it */
+    LIMIT_SAID_LINE = 16384, /* one message on stderr */
+    LIMIT_NOTES = 1000,      /* of one result; each is compared with all before it */
 };
 
 /* Metrics and vendors' tables. */

@@ -1,12 +1,14 @@
 #include "base/buf.h"
 
+#include <locale.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 void buf_fini(struct buf *buf)
 {
-    free(buf->data);
+    if (!buf->borrowed)
+        free(buf->data);
     *buf = (struct buf){0};
 }
 
@@ -29,11 +31,14 @@ static char *extend(struct buf *buf, size_t len)
         return NULL;
     if (!buf->data || buf->len + len >= buf->cap) {
         size_t cap = max_u64(buf->cap * 2, buf->len + len + 256);
-        char *data = realloc(buf->data, cap);
+        char *data = realloc(buf->borrowed ? NULL : buf->data, cap);
         if (!data) {
             buf->failed = true;
             return NULL;
         }
+        if (buf->borrowed && buf->data)
+            memcpy(data, buf->data, buf->len);
+        buf->borrowed = false;
         buf->data = data;
         buf->cap = cap;
     }
@@ -74,8 +79,10 @@ void buf_printf(struct buf *buf, const char *format, ...)
     va_start(args, format);
     int len = vsnprintf(small, sizeof small, format, args);
     va_end(args);
-    if (len < 0)
+    if (len < 0) {
+        buf->failed = true;
         return;
+    }
     if ((size_t)len < sizeof small) {
         buf_add(buf, small, (size_t)len);
         return;
@@ -86,6 +93,20 @@ void buf_printf(struct buf *buf, const char *format, ...)
     va_start(args, format);
     vsnprintf(start, (size_t)len + 1, format, args);
     va_end(args);
+}
+
+void buf_fixed(struct buf *buf, double value, int decimals)
+{
+    /* libtally runs under its host program's locale, whose decimal mark may be a comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        buf->failed = true;
+        return;
+    }
+    locale_t host = uselocale(plain);
+    buf_printf(buf, "%.*f", decimals, value);
+    uselocale(host);
+    freelocale(plain);
 }
 
 void buf_join(struct buf *buf, const char *separator, const char *text)

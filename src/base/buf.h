@@ -10,7 +10,11 @@ struct buf {
     char *data;
     size_t len, cap;
     bool failed;
+    bool borrowed; /* `data` is the caller's array */
 };
+
+/* An empty buffer that uses the array, and allocates only if it outgrows that. */
+#define BUF_IN(array) ((array)[0] = '\0', (struct buf){(array), 0, sizeof(array), .borrowed = true})
 
 void buf_fini(struct buf *buf);
 void buf_clear(struct buf *buf);

@@ -22,7 +22,7 @@ static inline int error_negate(int code)
     return code > 0 ? -code : -EIO;
 }
 
-/* Whether an errno means that memory or descriptors ran out, so that nothing was learnt. */
+/* Whether an errno is a shortage: memory or descriptors ran out. */
 static inline bool error_is_shortage(int code)
 {
     return code == ENOMEM || code == EMFILE || code == ENFILE;
@@ -49,8 +49,22 @@ static inline int error_stdout(struct tally_error *err, int code)
     return error_set(err, code, "cannot write to standard output: %s", strerror(code));
 }
 
-/* For a call that failed for want of memory or descriptors, or on a bad disk. Returns -code. */
+/* Reports a shortage, or EIO from a stored file. Returns -code. */
 int error_shortage(struct tally_error *err, int code);
+
+/* For a result whose other failures are tolerated: reports a shortage, and otherwise returns 0. */
+static inline int error_if_shortage(struct tally_error *err, int rc)
+{
+    return error_is_shortage(-rc) ? error_shortage(err, -rc) : 0;
+}
+
+/* Returns rc. If it is a shortage, *first keeps its errno for the owner to check later. */
+static inline int error_keep_shortage(int *first, int rc)
+{
+    if (!*first && error_is_shortage(-rc))
+        *first = -rc;
+    return rc;
+}
 
 static inline int error_oom(struct tally_error *err)
 {

@@ -1,30 +1,6 @@
 #include "base/escape.h"
 
-#define BAD_BYTE UINT32_MAX
-
-/* Decodes one character and returns its length; a bad byte has length 1. */
-static size_t decode(const char *text, uint32_t *point)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *point = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    *point = BAD_BYTE;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 1;
-    size_t len = 2 + (size_t)(bytes[0] >= 0xe0) + (size_t)(bytes[0] >= 0xf0);
-    uint32_t value = bytes[0] & (0x7fU >> len);
-    for (size_t i = 1; i < len; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 1;
-        value = value << 6 | (bytes[i] & 0x3f);
-    }
-    if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-        return 1;
-    *point = value;
-    return len;
-}
+#include "base/unicode.h"
 
 /* C0 and C1 controls, line separators, and the marks that reorder text on a screen. */
 static bool is_control(uint32_t point)
@@ -37,12 +13,13 @@ static bool is_control(uint32_t point)
 static size_t add_visible(struct buf *out, const char *text)
 {
     uint32_t point;
-    size_t len = decode(text, &point);
+    size_t len = unicode_decode(text, &point);
+    out->failed |= point == UNICODE_NO_MEMORY;
     if (point == '\n')
         buf_puts(out, "\\n");
     else if (point == '\t')
         buf_puts(out, "\\t");
-    else if (point == BAD_BYTE || is_control(point))
+    else if (point >= UNICODE_INVALID || is_control(point))
         for (size_t i = 0; i < len; i++)
             buf_printf(out, "\\x%02x", (unsigned char)text[i]);
     else
@@ -89,10 +66,11 @@ void escape_json(struct buf *out, const char *text)
     buf_putc(out, '"');
     while (*text) {
         uint32_t point;
-        size_t len = decode(text, &point);
+        size_t len = unicode_decode(text, &point);
+        out->failed |= point == UNICODE_NO_MEMORY;
         if (point == '"' || point == '\\')
             buf_printf(out, "\\%c", (char)point);
-        else if (point == BAD_BYTE)
+        else if (point >= UNICODE_INVALID)
             buf_puts(out, "\\ufffd");
         else if (is_control(point))
             buf_printf(out, "\\u%04x", point);
@@ -133,29 +111,13 @@ void escape_csv_name(struct buf *out, const char *text, const char *separator)
     add_field(out, char_in(first, "=+-@") ? "'" : "", text, separator);
 }
 
-/* wcwidth() would need a locale; these ranges cover the scripts and emoji that names use. */
-static size_t columns_of(uint32_t point)
-{
-    static const uint32_t wide[][2] = {{0x1100, 0x115f},  {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},
-                                       {0xf900, 0xfaff},  {0xff00, 0xff60}, {0x1f300, 0x1faff},
-                                       {0x20000, 0x3fffd}};
-    if (point < 0x300)
-        return 1;
-    if (point <= 0x36f || (point >= 0x200b && point <= 0x200f) || point == 0xfe0f)
-        return 0;
-    array_each(range, wide)
-        if (point >= (*range)[0] && point <= (*range)[1])
-            return 2;
-    return 1;
-}
-
 size_t escape_width(const char *text, size_t len)
 {
     size_t width = 0;
     for (size_t at = 0; at < len;) {
         uint32_t point;
-        at += decode(text + at, &point);
-        width += columns_of(point);
+        at += unicode_decode(text + at, &point);
+        width += unicode_columns(point);
     }
     return width;
 }

@@ -1,5 +1,5 @@
 /*
- * Names from outside (threads, paths, cgroups, regions) stay text wherever they are written: the
+ * Names from outside (threads, paths, cgroups, regions) are escaped wherever they are written. The
  * result is valid UTF-8 and holds nothing that a terminal or a spreadsheet would act on.
  */
 #pragma once
@@ -12,11 +12,11 @@ void escape_terminal(struct buf *out, const char *text);
 void escape_json(struct buf *out, const char *text);
 /* One RFC 4180 field, quoted if it needs to be. */
 void escape_csv(struct buf *out, const char *text, const char *separator);
-/* The same for text that came from outside: what would start a formula gets an apostrophe. */
+/* The same for text from outside: a leading formula sign gets an apostrophe. */
 void escape_csv_name(struct buf *out, const char *text, const char *separator);
 /* Markdown that shows the text as it is: in a paragraph or a table, and as code in a paragraph. */
 void escape_markdown(struct buf *out, const char *text);
 void escape_markdown_code(struct buf *out, const char *text);
 
-/* The terminal columns that valid UTF-8 takes. */
+/* The terminal columns that the first `len` bytes take. */
 size_t escape_width(const char *text, size_t len);

@@ -3,7 +3,6 @@ library_sources += files(
   'buf.c',
   'error.c',
   'escape.c',
-  'fixed.c',
   'interner.c',
   'json.c',
   'map.c',
@@ -11,3 +10,7 @@ library_sources += files(
   'text.c',
   'vec.c',
 )
+
+# unicode.h has one implementation for the command, and one for libtally, which needs only libc.
+command_sources += files('unicode_utf8proc.c')
+library_only_sources = files('unicode_libc.c')

@@ -18,7 +18,8 @@ void notes_add(struct notes *notes, const char *format, ...)
     va_start(args, format);
     const char *line = arena_vprintf(&scratch, format, args);
     va_end(args);
-    if (string_vec_has(&notes->lines, line))
+    notes->arena.failed |= scratch.failed;
+    if (scratch.failed || string_vec_has(&notes->lines, line))
         return;
     if (notes->lines.len == LIMIT_NOTES)
         line = "further notes are left out";
@@ -33,6 +34,7 @@ void notes_add_about(struct notes *notes, const string_vec *names, const char *t
         buf_join(&list, ", ", names->items[i]);
     if (names->len > NOTE_NAMES)
         buf_printf(&list, " and %zu more", names->len - NOTE_NAMES);
+    notes->arena.failed |= list.failed;
     if (names->len)
         notes_add(notes, "%s: %s", buf_text(&list), text);
 }

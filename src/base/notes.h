@@ -1,4 +1,7 @@
-/* What the user must be told beside the figures. A zeroed struct is empty. */
+/*
+ * Lines that are shown to the user beside the figures. A zeroed struct is empty. A line that is
+ * lost for lack of memory sets `arena.failed`, which the owner checks before showing them.
+ */
 #pragma once
 
 #include "base/arena.h"

@@ -61,21 +61,6 @@ bool text_is_space(char c)
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
-const char *text_after_spaces(const char *text)
-{
-    while (text_is_space(*text))
-        text++;
-    return text;
-}
-
-size_t text_count_digits(const char *text)
-{
-    size_t count = 0;
-    while (text[count] >= '0' && text[count] <= '9')
-        count++;
-    return count;
-}
-
 uint64_t text_hash_folded(const char *text)
 {
     uint64_t hash = HASH_START;

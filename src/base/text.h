@@ -8,20 +8,20 @@ bool text_to_u64(const char *text, uint64_t *value);
 bool text_to_hex(const char *text, uint64_t *value);
 bool text_to_double(const char *text, double *value);
 
+#define TEXT_SPACES " \t\n\v\f\r"
+#define TEXT_DIGITS "0123456789"
+
 bool text_is_space(char c);
-/* These are for what every start runs, where strspn() would bring in another part of libc. */
-const char *text_after_spaces(const char *text);
-size_t text_count_digits(const char *text);
-/* Equal but for ASCII letter case. */
+/* Whether the texts are equal, ignoring ASCII letter case. */
 bool text_same(const char *a, const char *b);
-/* Like after_prefix(), but for ASCII letter case. */
+/* Like after_prefix(), ignoring ASCII letter case. */
 const char *text_after(const char *text, const char *prefix);
-/* The same for texts that text_same() finds equal. */
+/* A hash that is equal for texts that text_same() finds equal. */
 uint64_t text_hash_folded(const char *text);
 bool text_has_glob(const char *text);
 /* Whether a shell glob matches, in either letter case. */
 bool text_glob(const char *pattern, const char *text);
-/* The same for a glob; any other pattern may be anywhere in the text. */
+/* Like text_glob(), but a pattern with no wildcard matches anywhere in the text. */
 bool text_search(const char *pattern, const char *text);
 
 /* Finds the candidate that a mistyped word most likely meant. Set `word`, zero the rest. */

@@ -4,14 +4,12 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "cmd/cli/cli.h"
-#include "cmd/stat/session.h"
-#include "io/shortage.h"
+#include "io/sink.h"
 
-extern const char notice_files[];
+extern const struct embedded_text notice_texts[];
 
 static const struct command {
-    char name[12];
-    char summary[72];
+    const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
@@ -60,26 +58,20 @@ static int unknown_command(const char *name)
     return cli_fail(&err, NULL);
 }
 
-static int unless_short(int status)
-{
-    struct tally_error err;
-    return shortage_check(&err) < 0 ? cli_fail(&err, NULL) : status;
-}
-
 static int run_command(int argc, char **argv)
 {
     array_each(command, commands)
         if (streq(argv[0], command->name))
-            return unless_short(command->run(argc, argv));
+            return command->run(argc, argv);
     return unknown_command(argv[0]);
 }
 
-/* A file that took the number of a closed stderr would get the messages. */
+/* Keeps descriptors 0 to 2 taken. Otherwise a file could become stderr and get the messages. */
 static void hold_standard_descriptors(void)
 {
     struct pollfd fds[] = {{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}};
     poll(fds, ARRAY_LEN(fds), 0);
-    /* Reads and writes fail as they did, and a command finds it closed. */
+    /* Reads and writes still fail on it, and a launched command finds it closed. */
     array_each(fd, fds)
         if (fd->revents & POLLNVAL)
             open("/", O_PATH | O_CLOEXEC);
@@ -95,7 +87,7 @@ int main(int argc, char **argv)
         return cli_print(&out);
     }
     if (streq(first, "--licenses") || streq(first, "--licences")) {
-        buf_puts(&out, embedded_find(notice_files, "notices.txt"));
+        buf_puts(&out, embedded_lookup(notice_texts, "notices.txt"));
         return cli_print(&out);
     }
     if (streq(first, "help") && argc > 2)
@@ -105,6 +97,7 @@ int main(int argc, char **argv)
     add_help(&out);
     if (argc > 1)
         return cli_print(&out);
-    buf_write(&out, STDERR_FILENO);
+    if (buf_write(&out, STDERR_FILENO) == -ENOMEM)
+        say("tally: out of memory");
     return EXIT_TALLY_FAILED;
 }

@@ -14,6 +14,29 @@ int jsonfile_text(const char *path, const struct buf *bytes, const char **text,
                           "%.200s holds a NUL byte, so it is UTF-16 or not text", path);
 }
 
+/* jansson reports a failed allocation as a syntax error, or drops a byte and goes on. */
+static __thread bool allocation_failed;
+
+static void *allocate(size_t size)
+{
+    void *memory = malloc(size);
+    allocation_failed |= !memory;
+    return memory;
+}
+
+int jsonfile_parse(const char *text, size_t len, size_t flags, json_t **document,
+                   json_error_t *fault)
+{
+    json_set_alloc_funcs(allocate, free);
+    allocation_failed = false;
+    *document = json_loadb(text, len, flags, fault);
+    if (!allocation_failed)
+        return *document ? 0 : -EBADMSG;
+    json_decref(*document);
+    *document = NULL;
+    return -ENOMEM;
+}
+
 int jsonfile_load(const char *path, size_t flags, json_t **document, struct tally_error *err)
 {
     *document = NULL;
@@ -25,11 +48,10 @@ int jsonfile_load(const char *path, size_t flags, json_t **document, struct tall
     const char *start;
     TRY(jsonfile_text(path, &text, &start, err));
     json_error_t fault;
-    if ((*document = json_loads(start, flags, &fault)))
-        return 0;
-    if (json_error_code(&fault) == json_error_out_of_memory)
-        return error_oom(err);
     size_t len = strlen(start);
+    rc = jsonfile_parse(start, len, flags, document, &fault);
+    if (rc != -EBADMSG)
+        return rc < 0 ? error_oom(err) : 0;
     bool unfinished = json_error_code(&fault) == json_error_premature_end_of_input ||
                       (*start == '{' && (size_t)fault.position >= len && start[len - 1] != '\n');
     if (unfinished)

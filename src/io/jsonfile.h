@@ -1,4 +1,4 @@
-/* Reading JSON, through jansson. Each accessor takes NULL, or a value of another type, for none. */
+/* Reading JSON with jansson. The accessors treat NULL, or a value of another type, as absent. */
 #pragma once
 
 #include <jansson.h>
@@ -14,9 +14,12 @@ static inline void json_release(json_t **json)
 /* Points at the text among a file's bytes, after any byte-order mark. A NUL gives -EBADMSG. */
 int jsonfile_text(const char *path, const struct buf *bytes, const char **text,
                   struct tally_error *err);
+/* Like json_loadb(), but tells -ENOMEM from -EBADMSG. `fault` explains only the second. */
+int jsonfile_parse(const char *text, size_t len, size_t flags, json_t **document,
+                   json_error_t *fault);
 /*
- * A file or a pipe of UTF-8, with or without a byte-order mark. `flags` are jansson's. Text that is
- * not JSON gives -EBADMSG and its place; text that ends too soon, -ENODATA.
+ * Reads a file or a pipe of UTF-8, with or without a byte-order mark. `flags` are jansson's. Text
+ * that is not JSON gives -EBADMSG and its place; text that ends too soon, -ENODATA.
  */
 int jsonfile_load(const char *path, size_t flags, json_t **document, struct tally_error *err);
 

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/escape.h"
+#include "base/unicode.h"
 #include "sys/clock.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -40,7 +41,7 @@ void progress_show(struct progress *progress, double share, const char *text)
     /* A line that wraps cannot be erased. */
     struct winsize terminal = {0};
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col)
-        line.len = min_u64(line.len, strlen(ERASE_LINE) + terminal.ws_col - 1);
+        line.len = unicode_prefix(buf_text(&line), strlen(ERASE_LINE) + terminal.ws_col - 1);
     buf_write(&line, STDERR_FILENO);
 }
 

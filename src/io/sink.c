@@ -1,6 +1,8 @@
 #include "io/sink.h"
 
-#include "base/arena.h"
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "base/escape.h"
 #include "sys/outname.h"
 #include "sys/output.h"
@@ -80,12 +82,14 @@ int sink_close(struct sink *sink, struct tally_error *err)
 
 void say(const char *format, ...)
 {
-    GUARD(arena_fini) struct arena scratch = {0};
-    GUARD(buf_fini) struct buf line = {0};
+    char text[LIMIT_SAID_LINE];
     va_list args;
     va_start(args, format);
-    escape_terminal(&line, arena_vprintf(&scratch, format, args));
+    vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    char storage[4 * sizeof text]; /* an escaped byte takes at most four */
+    struct buf line = BUF_IN(storage);
+    escape_terminal(&line, text);
     buf_putc(&line, '\n');
     buf_write(&line, STDERR_FILENO);
 }

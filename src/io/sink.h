@@ -23,5 +23,5 @@ void sink_write(struct sink *sink, const struct buf *buf);
 /* Reports a write that failed. */
 int sink_close(struct sink *sink, struct tally_error *err);
 
-/* A line on stderr, escaped for a terminal. */
+/* Writes a line to stderr, escaped for a terminal. It needs no memory. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);

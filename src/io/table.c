@@ -7,11 +7,13 @@
 
 /* The buffers that rendering one value needs. */
 struct workspace {
+    struct buf *out; /* fails if any of the others has */
     struct buf scratch, plain, shown;
 };
 
 static void workspace_fini(struct workspace *w)
 {
+    w->out->failed |= w->scratch.failed || w->plain.failed || w->shown.failed;
     buf_fini(&w->scratch);
     buf_fini(&w->plain);
     buf_fini(&w->shown);
@@ -56,7 +58,7 @@ static void add_local_number(const char *plain, const struct look *look, bool gr
 {
     if (*plain == '-')
         buf_putc(out, *plain++);
-    for (size_t digits = text_count_digits(plain); digits--;) {
+    for (size_t digits = strspn(plain, TEXT_DIGITS); digits--;) {
         buf_putc(out, *plain++);
         if (grouped && look->thousands && digits && digits % 3 == 0)
             buf_puts(out, look->thousands);
@@ -70,7 +72,7 @@ static void add_local_number(const char *plain, const struct look *look, bool gr
 
 static void add_styled(const struct look *look, enum style style, const char *text, struct buf *out)
 {
-    static const char codes[][4] = {"", "1", "2", "32", "33", "31", "36"};
+    static const char *const codes[] = {"", "1", "2", "32", "33", "31", "36"};
     if (look->colour && style != STYLE_PLAIN && *text)
         buf_printf(out, "\033[%sm%s\033[0m", codes[style], text);
     else
@@ -79,8 +81,10 @@ static void add_styled(const struct look *look, enum style style, const char *te
 
 void look_text(const struct look *look, enum style style, const char *text, struct buf *out)
 {
-    GUARD(buf_fini) struct buf escaped = {0};
+    char storage[128];
+    GUARD(buf_fini) struct buf escaped = BUF_IN(storage);
     escape_terminal(&escaped, text);
+    out->failed |= escaped.failed;
     add_styled(look, style, buf_text(&escaped), out);
 }
 
@@ -143,7 +147,7 @@ void table_to_text(const struct table *table, const struct look *look, struct bu
     enum {
         WIDEST_PADDED = 64
     }; /* one long name must not push every other row's tail away */
-    GUARD(workspace_fini) struct workspace w = {0};
+    GUARD(workspace_fini) struct workspace w = {out};
     size_t widths[TABLE_COLUMNS] = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         widths[i] = table->columns[i].width;
@@ -173,7 +177,7 @@ static void add_markdown_row(const struct table *table, size_t row, const struct
 
 void table_to_markdown(const struct table *table, const struct look *look, struct buf *out)
 {
-    GUARD(workspace_fini) struct workspace w = {0};
+    GUARD(workspace_fini) struct workspace w = {out};
     add_markdown_row(table, table->rows, look, &w, out);
     for (size_t i = 0; i < table->column_count; i++)
         buf_puts(out, table->columns[i].right ? "|--:" : "|---");
@@ -184,7 +188,7 @@ void table_to_markdown(const struct table *table, const struct look *look, struc
 
 void table_to_csv(const struct table *table, const char *separator, struct buf *out)
 {
-    GUARD(workspace_fini) struct workspace w = {0};
+    GUARD(workspace_fini) struct workspace w = {out};
     for (size_t row = 0; row < table->rows; row++) {
         for (size_t i = 0; i < table->column_count; i++) {
             const struct column *column = &table->columns[i];
@@ -206,7 +210,7 @@ void table_to_csv(const struct table *table, const char *separator, struct buf *
 
 void table_to_json_lines(const struct table *table, struct buf *out)
 {
-    GUARD(workspace_fini) struct workspace w = {0};
+    GUARD(workspace_fini) struct workspace w = {out};
     for (size_t row = 0; row < table->rows; row++) {
         const char *before = "{";
         for (size_t i = 0; i < table->column_count; i++) {
@@ -253,13 +257,13 @@ static void add_json_members(const struct table *table, size_t row, struct works
 
 void table_row_to_json(const struct table *table, size_t row, struct json *json)
 {
-    GUARD(workspace_fini) struct workspace w = {0};
+    GUARD(workspace_fini) struct workspace w = {json->out};
     add_json_members(table, row, &w, json);
 }
 
 void table_to_json(const struct table *table, const char *key, struct json *json)
 {
-    GUARD(workspace_fini) struct workspace w = {0};
+    GUARD(workspace_fini) struct workspace w = {json->out};
     json_open_array(json, key, JSON_LINES);
     for (size_t row = 0; row < table->rows; row++) {
         json_open_object(json, NULL, JSON_FLAT);

@@ -11,14 +11,20 @@
 int cgroup_root(struct path *root, struct tally_error *err)
 {
     /* A v1 mount takes the controller away from v2, so it comes first. */
-    if (mounts_find("cgroup", "perf_event", root) || mounts_find("cgroup2", NULL, root))
+    int rc = mounts_find("cgroup", "perf_event", root);
+    if (rc == -ENOENT)
+        rc = mounts_find("cgroup2", NULL, root);
+    if (rc == 0)
         return 0;
+    TRY(error_if_shortage(err, rc));
     return error_set_hint(err, ENODEV, "sudo mount -t cgroup2 none /sys/fs/cgroup",
                           "no cgroup hierarchy with the perf_event controller is mounted");
 }
 
+/* After false, errno tells a shortage from an absence. */
 static bool is_cgroup(const char *path)
 {
+    errno = 0;
     struct statfs fs;
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode) && statfs(path, &fs) == 0 &&
@@ -28,7 +34,7 @@ static bool is_cgroup(const char *path)
 static const struct cgroup *new_cgroup(struct arena *arena, const char *name, const char *path)
 {
     struct cgroup cgroup = {arena_strdup(arena, name), arena_strdup(arena, path)};
-    return arena_copy(arena, &cgroup, sizeof cgroup);
+    return arena->failed ? NULL : arena_copy(arena, &cgroup, sizeof cgroup);
 }
 
 /* Lists the name of every cgroup below the root, parents before their children. */
@@ -38,12 +44,14 @@ static int list_all(const char *root, struct arena *arena, string_vec *names)
         const char *parent = next ? names->items[next - 1] : "";
         struct path path;
         GUARD(dir_close) DIR *dir = opendir(path_printf(&path, "%s/%s", root, parent));
-        for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
             if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, ".."))
                 continue;
             TRY(vec_push(names,
                          arena_printf(arena, "%s%s%s", parent, next ? "/" : "", entry->d_name)));
         }
+        if (error_is_shortage(errno))
+            return -errno;
         if (arena->failed)
             return -ENOMEM;
     }
@@ -57,7 +65,7 @@ static int not_found(const char *root, const char *name, struct tally_error *err
     GUARD(string_vec_fini) string_vec names = {0};
     struct nearest nearest = {.word = name + (name[0] == '/')};
     const char *nested = NULL;
-    list_all(root, &arena, &names);
+    TRY(error_if_shortage(err, list_all(root, &arena, &names)));
     vec_each(known, &names) {
         const char *last = strrchr(*known, '/');
         if (last && streq(last + 1, name))
@@ -76,9 +84,13 @@ int cgroup_find(const char *name, struct arena *arena, const struct cgroup **cgr
     struct path root;
     struct path path;
     TRY(cgroup_root(&root, err));
-    if (!is_cgroup(path_printf(&path, "%s/%s", root.text, name + (name[0] == '/'))) &&
-        !is_cgroup(path_printf(&path, "%s", name)))
+    bool found = is_cgroup(path_printf(&path, "%s/%s", root.text, name + (name[0] == '/')));
+    if (!found && !error_is_shortage(errno))
+        found = is_cgroup(path_printf(&path, "%s", name));
+    if (!found) {
+        TRY(error_if_shortage(err, -errno));
         return not_found(root.text, name, err);
+    }
     *cgroup = new_cgroup(arena, name, path.text);
     return *cgroup ? 0 : error_oom(err);
 }
@@ -90,8 +102,11 @@ static int add_matches(const regex_t *regex, struct arena *arena, cgroup_vec *fo
     TRY(cgroup_root(&root, NULL));
     TRY(list_all(root.text, arena, &names));
     vec_each(name, &names) {
-        if (regexec(regex, *name, 0, NULL, 0) != 0)
+        errno = 0; /* glibc gives REG_NOMATCH when it runs out of memory */
+        if (regexec(regex, *name, 0, NULL, 0) != 0) {
+            TRY(error_if_shortage(NULL, -errno));
             continue;
+        }
         struct path path;
         const struct cgroup *cgroup =
             new_cgroup(arena, *name, path_printf(&path, "%s/%s", root.text, *name));
@@ -114,13 +129,15 @@ int cgroup_match(const char *pattern, struct arena *arena, cgroup_vec *found,
 
     regex_t regex;
     const char *anchored = arena_printf(arena, "^(%s)", pattern + (pattern[0] == '/'));
-    if (regcomp(&regex, anchored, REG_EXTENDED | REG_NOSUB) != 0)
+    int fault = arena->failed ? REG_ESPACE : regcomp(&regex, anchored, REG_EXTENDED | REG_NOSUB);
+    if (fault == REG_ESPACE)
+        return error_oom(err);
+    if (fault)
         return error_set(err, EINVAL, "'%.200s' is neither a cgroup nor a regular expression",
                          pattern);
     size_t before = found->len;
     rc = add_matches(&regex, arena, found);
     regfree(&regex);
-    if (rc < 0)
-        return error_oom(err);
+    TRY(error_if_shortage(err, rc));
     return found->len > before ? 0 : error_set(err, ENOENT, "no cgroup matches '%.200s'", pattern);
 }

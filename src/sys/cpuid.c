@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -22,15 +23,16 @@ static struct leaf cpuid(uint32_t number)
 
 const char *cpuid_hypervisor(void)
 {
-    static const char names[][2][13] = {{"KVMKVMKVM", "KVM"},       {"Microsoft Hv", "Hyper-V"},
-                                        {"VMwareVMware", "VMware"}, {"XenVMMXenVMM", "Xen"},
-                                        {"TCGTCGTCGTCG", "QEMU"},   {"VBoxVBoxVBox", "VirtualBox"}};
+    static const char *const names[][2] = {
+        {"KVMKVMKVM", "KVM"},    {"Microsoft Hv", "Hyper-V"}, {"VMwareVMware", "VMware"},
+        {"XenVMMXenVMM", "Xen"}, {"TCGTCGTCGTCG", "QEMU"},    {"VBoxVBoxVBox", "VirtualBox"}};
+    errno = 0;
     if (!(cpuid(1).ecx >> 31))
         return NULL;
     struct leaf leaf = cpuid(0x40000000);
     const uint32_t signature[] = {leaf.ebx, leaf.ecx, leaf.edx};
     array_each(pair, names)
-        if (memcmp(signature, (*pair)[0], sizeof signature) == 0)
+        if (strncmp((const char *)signature, (*pair)[0], sizeof signature) == 0)
             return (*pair)[1];
     return "a hypervisor";
 }
@@ -102,14 +104,16 @@ double cpuid_tsc_hz(void)
 
 const char *cpuid_hypervisor(void)
 {
-    static const char names[][12] = {"QEMU", "Amazon EC2", "Google", "Microsoft", "VMware"};
+    static const char *const names[] = {"QEMU", "Amazon EC2", "Google", "Microsoft", "VMware"};
     char vendor[128];
-    file_read(AT_FDCWD, "/sys/class/dmi/id/sys_vendor", vendor, sizeof vendor);
+    errno = -file_read(AT_FDCWD, "/sys/class/dmi/id/sys_vendor", vendor, sizeof vendor);
     array_each(name, names)
         if (after_prefix(vendor, *name))
             return *name;
-    if (file_exists("/sys/hypervisor/type") || file_exists("/sys/bus/virtio/devices/virtio0"))
-        return "a hypervisor";
+    static const char *const signs[] = {"/sys/hypervisor/type", "/sys/bus/virtio/devices/virtio0"};
+    array_each(sign, signs)
+        if (!error_is_shortage(errno) && file_exists(*sign))
+            return "a hypervisor";
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-/* The name of the hypervisor that this kernel runs under, or NULL if none is known. */
+/* The hypervisor that this kernel runs under. After NULL, errno tells a shortage from none. */
 const char *cpuid_hypervisor(void);
 enum {
     CPUID_MODEL_SIZE = 48

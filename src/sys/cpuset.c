@@ -19,8 +19,7 @@ size_t cpuset_count(const struct cpuset *set)
 {
     size_t count = 0;
     array_each(word, set->bits)
-        for (uint64_t rest = *word; rest; rest &= rest - 1)
-            count++;
+        count += *word ? (size_t)__builtin_popcountll(*word) : 0;
     return count;
 }
 
@@ -36,18 +35,14 @@ void cpuset_unite(struct cpuset *set, const struct cpuset *other)
         set->bits[i] |= other->bits[i];
 }
 
-/*
- * Reads a CPU number and the spaces round it; -1 if there is none or it is too large. Every start
- * comes here, and strtoul() would bring in three more parts of libc.
- */
+/* Reads a CPU number and the spaces round it; -1 if there is none or it is too large. */
 static int take_cpu(const char **text)
 {
-    int cpu = -1;
-    const char *at = text_after_spaces(*text);
-    for (; *at >= '0' && *at <= '9' && cpu < LIMIT_CPUS; at++)
-        cpu = (cpu < 0 ? 0 : cpu * 10) + (*at - '0');
-    *text = text_after_spaces(at);
-    return cpu < LIMIT_CPUS ? cpu : -1;
+    const char *digits = *text + strspn(*text, TEXT_SPACES);
+    const char *end = digits + strspn(digits, TEXT_DIGITS);
+    unsigned long cpu = end > digits ? strtoul(digits, NULL, 10) : ULONG_MAX;
+    *text = end + strspn(end, TEXT_SPACES);
+    return cpu < LIMIT_CPUS ? (int)cpu : -1;
 }
 
 bool cpuset_parse(struct cpuset *set, const char *text)
@@ -126,6 +121,8 @@ int cpuset_choose(struct cpuset *set, const char *text, struct tally_error *err)
             continue;
         GUARD(buf_fini) struct buf list = {0};
         cpuset_print(&online, &list);
+        if (list.failed)
+            return error_oom(err);
         error_write(err, ENODEV, "CPU %d is offline or does not exist", cpu);
         error_hint(err, "the online CPUs are %s", buf_text(&list));
         return -ENODEV;

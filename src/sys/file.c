@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/text.h"
 
 static const char *format_path(struct path *path, const char *root, const char *format,
@@ -57,10 +58,14 @@ bool path_search(struct path *path, const char *folders, const char *name, int m
         int len = (int)strcspn(folders, ":");
         path_printf(path, "%.*s%s%s", len, folders, len ? "/" : "", name);
         struct stat info;
+        errno = 0;
         if (stat(path->text, &info) == 0 && !S_ISDIR(info.st_mode) && access(path->text, mode) == 0)
             return true;
+        if (error_is_shortage(errno))
+            return false;
         folders += len + (folders[len] == ':');
     }
+    errno = ENOENT;
     return false;
 }
 
@@ -91,7 +96,7 @@ int file_read(int dir, const char *path, char *text, size_t size)
     while (len && text_is_space(text[len - 1]))
         len--;
     text[len] = '\0';
-    size_t lead = (size_t)(text_after_spaces(text) - text);
+    size_t lead = strspn(text, TEXT_SPACES);
     memmove(text, text + lead, len - lead + 1);
     return 0;
 }

@@ -10,7 +10,7 @@
 #include "base/buf.h"
 #include "base/vec.h"
 
-/* A path that lives on the stack. One that did not fit is empty, and so opens nothing. */
+/* A path buffer for the stack. A path that is too long is left empty, so opening it fails. */
 struct path {
     char text[PATH_MAX];
 };
@@ -20,6 +20,7 @@ const char *path_printf(struct path *path, const char *format, ...) PRINTF_LIKE(
 const char *path_sysfs(struct path *path, const char *format, ...) PRINTF_LIKE(2, 3);
 bool sysfs_is_substituted(void);
 
+/* After false from either of these, errno tells a shortage from an absence. */
 bool file_exists(const char *path);
 /* Finds a file in the first of "a:b:c" where access() allows `mode`. `folders` may be NULL. */
 bool path_search(struct path *path, const char *folders, const char *name, int mode);

@@ -45,10 +45,11 @@ static int open_checked(int dir, const char *path, unsigned rules, struct stat *
     /* Without /proc, as in an empty chroot, a swap can only be noticed afterwards. */
     struct stat opened;
     fd = openat(dir, path, READ_FLAGS | follow);
-    if (fd >= 0 && (fstat(fd, &opened) < 0 || !file_is_same(info, &opened))) {
+    if (fd < 0)
+        return fd;
+    errno = EINVAL;
+    if (fstat(fd, &opened) < 0 || !file_is_same(info, &opened))
         fd_close(&fd);
-        errno = EINVAL;
-    }
     return fd;
 }
 

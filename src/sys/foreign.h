@@ -22,5 +22,5 @@ int foreign_open_unlinked(int dir, const char *path, struct stat *info);
 /* As foreign_open(), but root gets only a file that `user` can reach, and owns or anybody reads. */
 int foreign_open_as(uid_t user, const char *path, struct stat *info);
 
-/* Where an open file is, with no link in the path. Empty if /proc does not say. */
+/* An open file's path, with links resolved. If it is empty, errno says why. */
 const char *descriptor_path(int fd, struct path *path);

@@ -1,11 +1,13 @@
-/* What else on this machine may be holding hardware counters. */
+/*
+ * What else on this machine may be holding hardware counters. Each function returns how many such
+ * holders there are, or a negative errno for a shortage.
+ */
 #pragma once
 
 #include "base/buf.h"
 
-bool holders_nmi_watchdog(void);
-/* Whether /dev/cpu/N/msr exists, through which tools program counters behind the kernel's back. */
-bool holders_msr_module(void);
-/* Joins "name (pid N)" for up to five other processes with perf events open; returns how many have.
- */
-size_t holders_processes(struct buf *names);
+int holders_nmi_watchdog(void);
+/* The msr module lets tools program counters without the kernel's knowledge. */
+int holders_msr_module(void);
+/* Other processes that have perf events open. Appends "name (pid N)" for up to five of them. */
+int holders_processes(struct buf *names);

@@ -14,7 +14,7 @@ struct job job_find(void)
 {
     /* The MPI launcher's come first: mpirun inside an allocation inherits one SLURM_PROCID. */
     static const struct {
-        char rank[24], ranks[24], id[16];
+        const char *rank, *ranks, *id;
     } launchers[] = {
         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
         {"PMIX_RANK", "PMIX_SIZE", "PMIX_NAMESPACE"},

@@ -3,11 +3,13 @@
 #include <mntent.h>
 #include <stdio.h>
 
-bool mounts_find(const char *type, const char *option, struct path *where)
+#include "base/error.h"
+
+int mounts_find(const char *type, const char *option, struct path *where)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     if (!table)
-        return false;
+        return error_negate(errno);
     bool found = false;
     struct mntent mount;
     char line[2 * PATH_MAX];
@@ -16,6 +18,7 @@ bool mounts_find(const char *type, const char *option, struct path *where)
         if (found)
             path_printf(where, "%s", mount.mnt_dir);
     }
+    int rc = found ? 0 : ferror(table) ? error_negate(errno) : -ENOENT;
     endmntent(table);
-    return found;
+    return rc;
 }

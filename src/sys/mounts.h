@@ -3,5 +3,5 @@
 
 #include "sys/file.h"
 
-/* The first mount of that type which, unless `option` is NULL, has that mount option. */
-bool mounts_find(const char *type, const char *option, struct path *where);
+/* Finds the first mount of that type with that option, which may be NULL. -ENOENT if none. */
+int mounts_find(const char *type, const char *option, struct path *where);

@@ -22,10 +22,11 @@ static int follow_link(struct output *output)
     /* realpath() knows nothing of the kernel's rules for links, so it must agree with stat(). */
     struct stat found;
     struct path real;
+    errno = 0;
     if (S_ISREG(output->info.st_mode) && realpath(output->path, real.text) &&
         lstat(real.text, &found) == 0 && file_is_same(&found, &output->info))
         output->target = real;
-    return 0;
+    return error_if_shortage(NULL, -errno);
 }
 
 int output_find(struct output *output, const char *path, struct tally_error *err)

@@ -4,11 +4,11 @@
 
 static const char *event_of(const char *zone_name)
 {
-    static const char names[][2][16] = {{"package", "energy-pkg"},
-                                        {"core", "energy-cores"},
-                                        {"uncore", "energy-gpu"},
-                                        {"dram", "energy-ram"},
-                                        {"psys", "energy-psys"}};
+    static const char *const names[][2] = {{"package", "energy-pkg"},
+                                           {"core", "energy-cores"},
+                                           {"uncore", "energy-gpu"},
+                                           {"dram", "energy-ram"},
+                                           {"psys", "energy-psys"}};
     array_each(pair, names)
         if (after_prefix(zone_name, (*pair)[0]))
             return (*pair)[1];
@@ -19,7 +19,8 @@ int powercap_list(struct arena *arena, powercap_vec *zones, struct tally_error *
 {
     struct path path;
     GUARD(string_vec_fini) string_vec names = {0};
-    file_list(AT_FDCWD, path_sysfs(&path, "class/powercap"), arena, &names);
+    path_sysfs(&path, "class/powercap");
+    TRY(error_if_shortage(err, file_list(AT_FDCWD, path.text, arena, &names)));
     vec_each(name, &names) {
         /* AMD's zones have this name too. intel-rapl-mmio repeats the same counters. */
         if (!after_prefix(*name, "intel-rapl:"))
@@ -32,6 +33,7 @@ int powercap_list(struct arena *arena, powercap_vec *zones, struct tally_error *
             rc = file_read_int(AT_FDCWD,
                                path_sysfs(&path, "class/powercap/%s/max_energy_range_uj", *name),
                                &range);
+        TRY(error_if_shortage(err, rc));
         if (rc < 0 || range <= 0)
             return error_set(err, EBADMSG, "%s is damaged: %s", path.text,
                              rc < 0 ? file_strerror(rc) : "the range is not above 0");
@@ -41,7 +43,7 @@ int powercap_list(struct arena *arena, powercap_vec *zones, struct tally_error *
         if (zone.event && vec_push(zones, zone) < 0)
             return error_oom(err);
     }
-    return 0;
+    return arena->failed ? error_oom(err) : 0;
 }
 
 int powercap_read(const struct powercap_zone *zone, uint64_t *microjoules)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/error.h"
 #include "sys/file.h"
 
 enum {
@@ -17,11 +18,14 @@ int sysctl_read(const char *name, int64_t *value)
     return file_read_int(AT_FDCWD, path_printf(&path, "/proc/sys/kernel/%s", name), value);
 }
 
-static bool in_user_namespace(void)
+static bool in_user_namespace(int *shortage)
 {
     const ino_t initial_namespace = 0xeffffffd; /* fixed by the kernel */
     struct stat info;
-    return stat("/proc/self/ns/user", &info) == 0 && info.st_ino != initial_namespace;
+    if (stat("/proc/self/ns/user", &info) == 0)
+        return info.st_ino != initial_namespace;
+    error_keep_shortage(shortage, -errno);
+    return false;
 }
 
 struct capabilities capabilities_read(void)
@@ -37,9 +41,11 @@ struct capabilities capabilities_read(void)
 
 struct privilege privilege_read(void)
 {
-    struct privilege privilege = {.user_namespace = in_user_namespace()};
+    struct privilege privilege = {0};
+    privilege.user_namespace = in_user_namespace(&privilege.shortage);
     int64_t level = 2;
-    privilege.has_sysctl = sysctl_read("perf_event_paranoid", &level) == 0;
+    privilege.has_sysctl =
+        error_keep_shortage(&privilege.shortage, sysctl_read("perf_event_paranoid", &level)) == 0;
     privilege.paranoid = (int)level;
     uint64_t held = privilege.user_namespace ? 0 : capabilities_read().effective;
     privilege.sys_admin = held >> CAP_SYS_ADMIN & 1;

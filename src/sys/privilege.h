@@ -12,6 +12,7 @@ struct privilege {
     bool ipc_lock;
     bool user_namespace; /* capabilities held inside one do not count */
     bool seccomp;
+    int shortage; /* an errno; if it is not 0, the other fields may be wrong */
 };
 
 struct privilege privilege_read(void);

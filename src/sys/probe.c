@@ -27,18 +27,19 @@ bool probe_can_stop_swaps(void)
     return perf_kernel_is_from("6.12");
 }
 
-/* True as well if the kernel does not list its symbols. */
-static bool kernel_has_symbol(const char *name)
+/* Returns 1 or 0, or a negative errno for a shortage. 1 if the kernel does not list its symbols. */
+static int kernel_has_symbol(const char *name)
 {
     GUARD(buf_fini) struct buf symbols = {0};
-    if (file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols) < 0)
-        return true;
+    int rc = file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols);
+    if (rc < 0)
+        return error_is_shortage(-rc) ? rc : 1;
     size_t len = strlen(name);
     const char *text = buf_text(&symbols);
     for (const char *at = text; len && (at = strstr(at, name)); at++)
         if (at > text && at[-1] == ' ' && (at[len] == '\n' || at[len] == '\t'))
-            return true;
-    return false;
+            return 1;
+    return 0;
 }
 
 const char *probe_strerror(const struct probe *probe, int code)
@@ -46,7 +47,10 @@ const char *probe_strerror(const struct probe *probe, int code)
     if (!probe->in_kernel)
         return code == EINVAL ? "the offset is not that of an instruction in it" : strerror(code);
     /* An unknown name is ENOENT or EINVAL, depending on the version and on the way in. */
-    if (code == ENOENT || (code == EINVAL && !kernel_has_symbol(probe->where)))
+    int exists = code == EINVAL ? kernel_has_symbol(probe->where) : code != ENOENT;
+    if (exists < 0)
+        return strerror(-exists);
+    if (!exists)
         return "it has no such function, or has inlined it everywhere";
     if (code == EADDRNOTAVAIL)
         return "several functions have that name";
@@ -66,6 +70,7 @@ int probe_check(int tracefs, bool in_kernel, struct tally_error *err)
 {
     if (faccessat(tracefs, list_file(in_kernel), W_OK, AT_EACCESS) == 0)
         return 0;
+    TRY(error_if_shortage(err, -errno));
     return write_refused(in_kernel, errno, err);
 }
 
@@ -75,6 +80,8 @@ int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t
     struct path place;
     /* Through a descriptor, since a definition has no way to quote a path. */
     GUARD(fd_close) int file = probe->in_kernel ? -1 : open(probe->where, O_PATH | O_CLOEXEC);
+    if (!probe->in_kernel && file < 0)
+        TRY(error_if_shortage(err, -errno));
     if (probe->in_kernel)
         path_printf(&place, "%s+%" PRIu64, probe->where, probe->offset);
     else
@@ -106,6 +113,14 @@ void probe_remove(int tracefs, const struct probe *probe, uintptr_t key)
                   path_printf(&text, "-:" NAME_FORMAT "\n", getpid(), key));
 }
 
+/* False if a shortage hides the answer: a later sweep removes what this one leaves. */
+static bool has_ended(pid_t pid)
+{
+    struct proc_task task;
+    int rc = proc_task(pid, &task);
+    return rc == 0 ? task.ended : !error_is_shortage(-rc);
+}
+
 static size_t sweep_list(int tracefs, bool in_kernel)
 {
     GUARD(buf_fini) struct buf list = {0};
@@ -115,9 +130,7 @@ static size_t sweep_list(int tracefs, bool in_kernel)
         const char *name = ++at;
         char *end;
         long pid = strtol(name + strlen(GROUP_PREFIX), &end, 10);
-        struct proc_task owner;
-        if (pid <= 0 || !after_prefix(end, "/p") ||
-            (proc_task((pid_t)pid, &owner) == 0 && !owner.ended))
+        if (pid <= 0 || !after_prefix(end, "/p") || !has_ended((pid_t)pid))
             continue;
         struct path text;
         path_printf(&text, "-:%.*s\n", (int)strcspn(name, " \n"), name);

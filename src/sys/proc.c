@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "sys/file.h"
 
@@ -48,16 +49,18 @@ int proc_task(pid_t tid, struct proc_task *task)
     return 0;
 }
 
-void proc_comm(pid_t tid, char comm[COMM_SIZE])
+int proc_comm(pid_t tid, char comm[COMM_SIZE])
 {
     struct path path;
     GUARD(fd_close) int fd = open(path_printf(&path, "/proc/%d/comm", tid), O_RDONLY | O_CLOEXEC);
     /* Not file_read(): spaces round a name are part of it. */
-    ssize_t len = fd < 0 ? 0 : read(fd, comm, COMM_SIZE);
+    ssize_t len = fd < 0 ? -1 : read(fd, comm, COMM_SIZE);
+    int rc = len < 0 ? error_if_shortage(NULL, -errno) : 0;
     if (len > 0)
         comm[len - 1] = '\0';
     else
         snprintf(comm, COMM_SIZE, "?");
+    return rc;
 }
 
 static int list_numbers(const char *path, pid_vec *numbers)
@@ -147,23 +150,33 @@ int proc_cpu_times(int cpu, struct cpu_times *times)
     return 0;
 }
 
-int64_t proc_clock_offset(void)
+int proc_time_namespace_offset(int64_t *ns)
 {
+    *ns = 0;
     char text[256];
-    file_read(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof text);
+    int rc = file_read(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof text);
     const char *offset = file_field(text, "monotonic");
     if (!offset)
-        return 0;
+        return error_if_shortage(NULL, rc);
     char *rest;
     int64_t seconds = strtoll(offset, &rest, 10);
-    return seconds * (int64_t)NS_PER_SEC + strtoll(rest, NULL, 10);
+    *ns = seconds * (int64_t)NS_PER_SEC + strtoll(rest, NULL, 10);
+    return 0;
 }
 
-size_t proc_open_files(void)
+int64_t proc_clock_offset(void)
+{
+    int64_t ns;
+    proc_time_namespace_offset(&ns);
+    return ns;
+}
+
+int proc_open_files(void)
 {
     GUARD(pid_vec_fini) pid_vec fds = {0};
+    TRY(error_if_shortage(NULL, list_numbers("/proc/self/fd", &fds)));
     /* One of them was the listing's own. */
-    return list_numbers("/proc/self/fd", &fds) == 0 && fds.len ? fds.len - 1 : 3;
+    return fds.len ? (int)fds.len - 1 : 3;
 }
 
 int proc_pidfd(pid_t pid)

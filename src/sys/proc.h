@@ -27,8 +27,8 @@ struct proc_task {
 };
 
 int proc_task(pid_t tid, struct proc_task *task);
-/* The name is "?" if it cannot be read. */
-void proc_comm(pid_t tid, char comm[COMM_SIZE]);
+/* The name is "?" if it cannot be read. It fails only on a shortage. */
+int proc_comm(pid_t tid, char comm[COMM_SIZE]);
 /* These append to the list. */
 int proc_threads(pid_t pid, pid_vec *tids);
 int proc_processes(pid_vec *pids);
@@ -42,10 +42,11 @@ int proc_process_times(pid_t pid, struct cpu_times *times);
 int proc_thread_times(pid_t tid, struct cpu_times *times);
 int proc_cpu_times(int cpu, struct cpu_times *times);
 
-/* What a time namespace adds to clock_now(). The times in the kernel's records lack it. */
+/* What a time namespace adds to clock_now() and not to records. It fails only on a shortage. */
+int proc_time_namespace_offset(int64_t *ns);
 int64_t proc_clock_offset(void);
-/* The descriptors that this process has open. */
-size_t proc_open_files(void);
+/* How many descriptors this process has open (3 without /proc), or a negative errno. */
+int proc_open_files(void);
 /* A descriptor that becomes readable when the process ends, or a negative errno. */
 int proc_pidfd(pid_t pid);
 pid_t proc_own_tid(void);

@@ -1,33 +1,38 @@
 #include "sys/topology.h"
 
+#include "base/error.h"
 #include "base/text.h"
 #include "sys/file.h"
 
-static int read_id(int cpu, const char *name)
+static int read_id(int cpu, const char *name, int *shortage)
 {
     struct path path;
     int64_t id = 0;
     path_sysfs(&path, "devices/system/cpu/cpu%d/topology/%s", cpu, name);
-    return file_read_int(AT_FDCWD, path.text, &id) == 0 && id > 0 && id <= INT_MAX ? (int)id : 0;
+    error_keep_shortage(shortage, file_read_int(AT_FDCWD, path.text, &id));
+    return id > 0 && id <= INT_MAX ? (int)id : 0;
 }
 
 struct cpu_place topology_place(int cpu)
 {
-    return (struct cpu_place){read_id(cpu, "physical_package_id"), read_id(cpu, "die_id"),
-                              read_id(cpu, "core_id")};
+    struct cpu_place place = {0};
+    place.socket = read_id(cpu, "physical_package_id", &place.shortage);
+    place.die = read_id(cpu, "die_id", &place.shortage);
+    place.core = read_id(cpu, "core_id", &place.shortage);
+    return place;
 }
 
 int topology_node(int cpu)
 {
     struct path path;
     GUARD(dir_close) DIR *dir = opendir(path_sysfs(&path, "devices/system/cpu/cpu%d", cpu));
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         const char *number = after_prefix(entry->d_name, "node");
         uint64_t node;
         if (number && text_to_u64(number, &node) && node <= INT_MAX)
             return (int)node;
     }
-    return 0;
+    return error_if_shortage(NULL, -errno);
 }
 
 int topology_closeness(struct cpu_place a, struct cpu_place b)

@@ -1,13 +1,15 @@
-/* Where a CPU is in the machine. What sysfs does not say is 0. */
+/* Where a CPU is in the machine. An id that sysfs lacks is 0. */
 #pragma once
 
 #include "base/util.h"
 
 struct cpu_place {
     int socket, die, core;
+    int shortage; /* an errno; if it is not 0, the ids may be wrong */
 };
 
 struct cpu_place topology_place(int cpu);
+/* The NUMA node, or a negative errno for a shortage. */
 int topology_node(int cpu);
 /* 3 for threads of one core, 2 for one die, 1 for one socket, else 0. */
 int topology_closeness(struct cpu_place a, struct cpu_place b);

@@ -33,8 +33,11 @@ int tracefs_open(struct tally_error *err)
     int fd = open_root(path_sysfs(&path, "kernel/tracing"));
     if (fd == -ENOENT)
         fd = open_root(path_printf(&path, MOUNT_POINT));
-    if (fd == -ENOENT && mounts_find("tracefs", NULL, &path))
-        fd = open_root(path.text);
+    if (fd == -ENOENT) {
+        int rc = mounts_find("tracefs", NULL, &path);
+        TRY(error_if_shortage(err, rc));
+        fd = rc == 0 ? open_root(path.text) : fd;
+    }
     if (fd >= 0)
         return fd;
     if (fd != -ENOENT)
@@ -43,6 +46,7 @@ int tracefs_open(struct tally_error *err)
     fd = mount_detached();
     if (fd >= 0)
         return fd;
+    TRY(error_if_shortage(err, fd));
     if (fd == -ENODEV)
         return error_set_hint(err, ENODEV, "use a kernel built with CONFIG_FTRACE",
                               "this kernel has no tracefs");

@@ -6,7 +6,6 @@
 
 #include "base/escape.h"
 #include "base/text.h"
-#include "io/shortage.h"
 #include "io/sink.h"
 #include "io/table.h"
 
@@ -85,6 +84,8 @@ static int bad_option(const struct cli_syntax *syntax, int verdict, const char *
         buf_printf(&name, "-%c", optopt);
     else
         buf_add(&name, word, strcspn(word, "="));
+    if (name.failed)
+        return error_oom(err);
     struct nearest nearest = {.word = buf_text(&name) + strspn(buf_text(&name), "-")};
     for (size_t i = 0; i < syntax->option_count; i++)
         if (syntax->options[i].name)
@@ -158,12 +159,15 @@ int cli_choose(const struct cli_option *option, const char *text, unsigned *valu
     }
     GUARD(buf_fini) struct buf names = {0};
     add_choices(option->choices, &names);
+    if (names.failed)
+        return error_oom(err);
     return error_set(err, EINVAL, "--%s is %s, not '%.100s'", option->name, buf_text(&names), text);
 }
 
 bool cli_amount(const char *text, char unit, double most, double *amount)
 {
-    GUARD(buf_fini) struct buf number = {0};
+    char storage[128];
+    GUARD(buf_fini) struct buf number = BUF_IN(storage);
     size_t len = strlen(text);
     buf_add(&number, text, len - (len && text[len - 1] == unit));
     return text_to_double(buf_text(&number), amount) && *amount >= 0 && *amount <= most;
@@ -200,7 +204,8 @@ int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json
 /* Adds part of the text, escaped, and returns the columns that it takes. */
 static size_t add_piece(struct buf *out, const char *text, size_t len)
 {
-    GUARD(buf_fini) struct buf piece = {0};
+    char storage[2 * CONTEXT_BYTES + 1];
+    GUARD(buf_fini) struct buf piece = BUF_IN(storage);
     size_t start = out->len;
     buf_add(&piece, text, len);
     escape_terminal(out, buf_text(&piece));
@@ -222,7 +227,8 @@ static void add_excerpt(const struct tally_error *err, const char *events, const
     add_piece(out, events + end, to - end);
     buf_puts(out, to < len ? "...\n" : "\n");
 
-    GUARD(buf_fini) struct buf marker = {0};
+    char storage[8 * CONTEXT_BYTES + 1];
+    GUARD(buf_fini) struct buf marker = BUF_IN(storage);
     buf_putc(&marker, '^');
     buf_repeat(&marker, '~', width ? width - 1 : 0);
     buf_repeat(out, ' ', indent);
@@ -233,7 +239,9 @@ static void add_excerpt(const struct tally_error *err, const char *events, const
 int cli_fail(const struct tally_error *err, const char *events)
 {
     struct look look = {.colour = look_wants_colour(STDERR_FILENO)};
-    GUARD(buf_fini) struct buf out = {0};
+    /* The error may be a lack of memory, so the longest text, escaped, fits on the stack. */
+    char storage[4 * (sizeof *err + 8 * (size_t)CONTEXT_BYTES)];
+    GUARD(buf_fini) struct buf out = BUF_IN(storage);
     look_text(&look, STYLE_BAD, "tally: ", &out);
     escape_terminal(&out, err->message);
     buf_putc(&out, '\n');
@@ -244,14 +252,8 @@ int cli_fail(const struct tally_error *err, const char *events)
         escape_terminal(&out, err->hint);
         buf_putc(&out, '\n');
     }
-    /* Without memory any error may be false. Another shortage is told after the error. */
-    bool starved = out.failed || (shortage_is_of_memory() && err->code != ENOMEM);
-    if (starved)
-        shortage_say_out_of_memory();
-    else
-        buf_write(&out, STDERR_FILENO);
-    if (starved || shortage_check(NULL) == -err->code)
-        shortage_forget();
+    if (buf_write(&out, STDERR_FILENO) == -ENOMEM)
+        say("tally: out of memory");
     return EXIT_TALLY_FAILED;
 }
 
@@ -259,7 +261,6 @@ int cli_write(const char *path, const struct buf *out, struct tally_error *err)
 {
     if (out->failed)
         return error_oom(err);
-    TRY(shortage_check(err));
     signal(SIGXFSZ, SIG_IGN); /* it would end us with a temporary file half written */
     struct sink sink;
     int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);

@@ -108,18 +108,27 @@ int tally_counters_reset(struct tally_counters *counters)
     return 0;
 }
 
-static void add_count(void *sums, const struct count *count)
+struct series_sums {
+    struct sum *sums;
+    int shortage;
+};
+
+static void add_count(void *context, const struct count *count)
 {
-    sum_add((struct sum *)sums + count->series, count->reading, count->failed);
+    struct series_sums *all = context;
+    sum_add(&all->sums[count->series], count->reading, count->failed);
+    error_keep_shortage(&all->shortage, -count->shortage);
 }
 
-void counters_read_all(const struct tally_counters *counters, struct tally_value *values)
+int counters_read_all(const struct tally_counters *counters, struct tally_value *values)
 {
     struct sum sums[counters->size];
     memset(sums, 0, sizeof sums);
-    counter_set_visit(&counters->handle.set, add_count, sums);
+    struct series_sums all = {sums};
+    counter_set_visit(&counters->handle.set, add_count, &all);
     for (size_t i = 0; i < counters->size; i++)
         values[i] = sum_value(&sums[i], series_at(counters, i));
+    return -all.shortage;
 }
 
 ALWAYS_INLINE struct tally_value exact_value(struct reading reading)
@@ -159,8 +168,8 @@ static __attribute__((noinline)) int read_many(const struct tally_counters *coun
 {
     struct filling filling = {values, 0};
     if (UNLIKELY(!counters->quick.usable || !quick_read(&counters->quick, put_value, &filling)))
-        counters_read_all(counters, values);
-    else if (UNLIKELY(filling.unequal || counters->has_absent))
+        return counters_read_all(counters, values);
+    if (UNLIKELY(filling.unequal || counters->has_absent))
         settle(counters, values);
     return 0;
 }
@@ -267,7 +276,7 @@ int tally_counters_describe(const struct tally_counters *counters, size_t index,
         return -EINVAL;
     const struct series *series = series_at(counters, index);
     struct tally_value values[counters->size];
-    counters_read_all(counters, values);
+    TRY(counters_read_all(counters, values));
     struct tally_event_info ours = {.name = series->name,
                                     .unit = series_unit(series),
                                     .scope = scope_name(series->scope),
@@ -277,12 +286,13 @@ int tally_counters_describe(const struct tally_counters *counters, size_t index,
     if (ours.state > TALLY_ESTIMATED) {
         struct absence absence =
             diagnose_absence(&scratch, &counters->handle.plan, (uint32_t)index);
+        TRY(-absence.shortage);
         snprintf(ours.reason, sizeof ours.reason, "%s", absence_text(&absence, &scratch));
     } else {
         notes_describe_series(series, &note);
         snprintf(ours.note, sizeof ours.note, "%s", buf_text(&note));
     }
-    return handle_give_struct(info, &ours, sizeof ours);
+    return scratch.failed || note.failed ? -ENOMEM : handle_give_struct(info, &ours, sizeof ours);
 }
 
 const char *tally_counters_note(const struct tally_counters *counters, size_t index)

@@ -14,5 +14,5 @@ struct tally_counters {
     struct handle handle;
 };
 
-/* The way that suits every set. */
-void counters_read_all(const struct tally_counters *counters, struct tally_value *values);
+/* The general read, which works for every set. It fails only on a shortage. */
+int counters_read_all(const struct tally_counters *counters, struct tally_value *values);

@@ -115,6 +115,8 @@ static int check_strict(const struct plan *plan, struct tally_error *err)
             return handle_refusal(series, &series->refused, err);
         GUARD(buf_fini) struct buf words = {0};
         notes_describe_series(series, &words);
+        if (words.failed)
+            return error_oom(err);
         return error_set(err, EOPNOTSUPP, "%s: %s", series->event->name, buf_text(&words));
     }
     return 0;

@@ -43,7 +43,7 @@ static int choose_rate(struct tally_sampler *sampler, struct rate *rate, struct 
     if (rate->period > INT64_MAX)
         return error_set(err, EINVAL, "the period must be below 2^63");
     *rate = rate_settle(*rate, event, &sampler->handle.notes);
-    return 0;
+    return error_if_shortage(err, -rate->shortage);
 }
 
 static int configure(struct tally_sampler *sampler, struct tally_error *err)
@@ -106,7 +106,7 @@ static int map_rings(struct tally_sampler *sampler, struct tally_error *err)
     if (pages < asked)
         notes_add(&sampler->handle.notes,
                   "the rings have %zu pages, which is what 'ulimit -l' allows", pages);
-    return 0;
+    return sampler->handle.notes.arena.failed ? error_oom(err) : 0;
 }
 
 static int connect_cells(struct tally_sampler *sampler, struct tally_error *err)

@@ -67,7 +67,7 @@ static int list_fresh(struct attacher *a)
             TRY(list_process(a, target->ids[i]));
             continue;
         }
-        proc_task(target->ids[i], &task);
+        TRY(error_if_shortage(a->err, proc_task(target->ids[i], &task)));
         if (add_fresh(a, task.pid, target->ids[i]) < 0)
             return error_oom(a->err);
     }
@@ -78,7 +78,7 @@ static struct task_id *new_id(struct attacher *a, pid_t pid, pid_t tid)
 {
     struct task_id *id = counter_set_new_task(a->set, pid, tid);
     if (id && a->set->plan->target.by_task)
-        proc_comm(tid, id->comm);
+        error_keep_shortage(&a->set->shortage, proc_comm(tid, id->comm));
     return id;
 }
 
@@ -172,7 +172,7 @@ static int check_exists(const struct target *target, pid_t id, struct tally_erro
     const char *kind = target->kind == TARGET_THREADS ? "thread" : "process";
     struct proc_task task;
     int rc = proc_task(id, &task);
-    if (rc == -ESRCH && !file_exists("/proc/self"))
+    if (rc == -ESRCH && !file_exists("/proc/self") && !error_is_shortage(errno))
         return error_set_hint(err, ENOENT, "mount -t proc proc /proc", "attaching needs /proc");
     if (rc == -ESRCH)
         return error_set(err, ESRCH, "there is no %s %d", kind, id);
@@ -211,23 +211,23 @@ void attach_refresh_names(struct counter_set *set)
 {
     vec_each(task, &set->tasks) {
         char comm[COMM_SIZE];
-        proc_comm(task->id->tid, comm);
+        error_keep_shortage(&set->shortage, proc_comm(task->id->tid, comm));
         if (!streq(comm, "?"))
             memcpy(task->id->comm, comm, sizeof comm);
     }
 }
 
-size_t attach_count_tasks(const struct target *target)
+int attach_count_tasks(const struct target *target)
 {
     GUARD(pid_vec_fini) pid_vec pids = {0};
     GUARD(pid_vec_fini) pid_vec tids = {0};
     if (target->kind == TARGET_THREADS)
-        return target->id_count;
+        return (int)target->id_count;
     if (!target->id_count)
-        proc_processes(&pids);
+        TRY(error_if_shortage(NULL, proc_processes(&pids)));
     vec_each(pid, &pids)
-        proc_threads(*pid, &tids);
+        TRY(error_if_shortage(NULL, proc_threads(*pid, &tids)));
     for (size_t i = 0; i < target->id_count; i++)
-        proc_threads(target->ids[i], &tids);
-    return tids.len;
+        TRY(error_if_shortage(NULL, proc_threads(target->ids[i], &tids)));
+    return (int)tids.len;
 }

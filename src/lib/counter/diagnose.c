@@ -15,9 +15,19 @@ static struct absence not_supported(const char *reason, const char *fix)
     return (struct absence){TALLY_NOT_SUPPORTED, reason, fix};
 }
 
+static struct absence undiagnosed(int shortage)
+{
+    return (struct absence){TALLY_NOT_SUPPORTED,
+                            shortage == ENOMEM ? "the cause is unknown: out of memory"
+                                               : "the cause is unknown: too many open files",
+                            "", shortage};
+}
+
 struct absence diagnose_no_core_pmu(struct arena *arena)
 {
     const char *hypervisor = cpuid_hypervisor();
+    if (!hypervisor && error_is_shortage(errno))
+        return undiagnosed(errno);
     if (!hypervisor)
         return not_supported("the kernel found no hardware PMU that it has a driver for",
                              "see 'dmesg | grep -i -e perf -e pmu'");
@@ -63,11 +73,12 @@ struct absence diagnose_probe(const struct privilege *privilege, const struct pr
                          "run as root");
 }
 
-static bool opens_dummy(struct perf_site site)
+/* Returns 0, or the negative errno with which the kernel refuses a dummy event. */
+static int try_dummy(struct perf_site site)
 {
     union perf_attr dummy = perf_dummy();
     GUARD(fd_close) int fd = perf_open(&dummy, site, -1);
-    return fd >= 0;
+    return fd < 0 ? fd : 0;
 }
 
 /* Only those of a task's system calls and uprobes are open to all, and they fire in user mode. */
@@ -79,6 +90,8 @@ static bool wants_payloads(const union perf_attr *attr, struct perf_site site)
 
 static struct absence blocked(struct arena *arena, const struct privilege *privilege, int code)
 {
+    if (privilege->shortage)
+        return undiagnosed(privilege->shortage);
     if (code == ENOSYS && !privilege->has_sysctl && !privilege->seccomp)
         return not_supported("this kernel or sandbox has no perf_event_open",
                              "use a kernel built with CONFIG_PERF_EVENTS");
@@ -96,15 +109,21 @@ static struct absence permission(struct arena *arena, const struct event_part *p
 {
     struct privilege privilege = privilege_read();
     /* Without the patch, a level above 2 means the same as 2. */
-    privilege.shut_out = privilege.shut_out && !opens_dummy((struct perf_site){.cpu = -1});
+    privilege.shut_out =
+        privilege.shut_out &&
+        error_keep_shortage(&privilege.shortage, try_dummy((struct perf_site){.cpu = -1})) < 0;
+    struct proc_task task;
+    bool is_task =
+        site.tid > 0 && error_keep_shortage(&privilege.shortage, proc_task(site.tid, &task)) == 0;
+    if (privilege.shortage)
+        return undiagnosed(privilege.shortage);
     struct absence absence = {0};
     if (part && part->probe && attr->f.type != PERF_TYPE_TRACEPOINT)
         absence = diagnose_probe(&privilege, part->probe, true);
     if (absence.reason)
         return absence;
     /* Asking about another user's task fails at every level, so lowering it would not help. */
-    struct proc_task task;
-    bool foreign = site.tid > 0 && proc_task(site.tid, &task) == 0 && !privilege.perfmon;
+    bool foreign = is_task && !privilege.perfmon;
     if (foreign && task.uid != getuid())
         return not_permitted(
             arena_printf(arena, "process %d belongs to another user (uid %u)", task.pid, task.uid),
@@ -144,7 +163,10 @@ static struct absence support(struct arena *arena, const struct event_part *part
                               const union perf_attr *attr, struct perf_site site, int code)
 {
     const char *pmu = part ? part->pmu->name : "software";
-    if (site.cgroup_path && !opens_dummy(site))
+    int rc = site.cgroup_path ? try_dummy(site) : 0;
+    if (error_is_shortage(-rc))
+        return undiagnosed(-rc);
+    if (rc < 0)
         return not_supported(
             arena_printf(arena, "the perf_event controller does not reach %s", site.cgroup_path),
             "on cgroup v2, enable any controller in its parent's cgroup.subtree_control; "
@@ -184,8 +206,12 @@ struct absence diagnose_refusal(struct arena *arena, const struct event_part *pa
 {
     /* No permission would bring back a PMU that is not there. Without sysfs we cannot know. */
     bool refused = rc == -EACCES || rc == -EPERM || rc == -ENOSYS;
-    if (part && part->pmu->absent && (!refused || pmu_exists("software")))
-        return diagnose_no_core_pmu(arena);
+    if (part && part->pmu->absent) {
+        if (!refused || pmu_exists("software"))
+            return diagnose_no_core_pmu(arena);
+        if (error_is_shortage(errno))
+            return undiagnosed(errno);
+    }
     int filtered = perf_blocked();
     if (filtered) {
         struct privilege privilege = privilege_read();
@@ -212,7 +238,8 @@ static const struct group *group_of(const struct plan *plan, uint32_t series)
 }
 
 /* Says what is likely to hold counters of the group's PMU, and returns the fix. */
-static const char *name_holder(const struct plan *plan, const struct group *group, struct buf *out)
+static const char *name_holder(const struct plan *plan, const struct group *group, struct buf *out,
+                               int *shortage)
 {
     vec_each(other, &plan->groups) {
         if (other != group && other->pmu == group->pmu && (other->leader_flags & MOD_PINNED)) {
@@ -222,8 +249,8 @@ static const char *name_holder(const struct plan *plan, const struct group *grou
         }
     }
     GUARD(buf_fini) struct buf processes = {0};
-    size_t count = holders_processes(&processes);
-    if (group->pmu->kind == PMU_CORE && holders_nmi_watchdog()) {
+    int count = error_keep_shortage(shortage, holders_processes(&processes));
+    if (group->pmu->kind == PMU_CORE && error_keep_shortage(shortage, holders_nmi_watchdog()) > 0) {
         buf_printf(out, "the NMI watchdog%s%s", count ? " or " : "", buf_text(&processes));
         return count ? "end that process, or 'sudo sysctl kernel.nmi_watchdog=0'"
                      : "free its counter with 'sudo sysctl kernel.nmi_watchdog=0'";
@@ -242,7 +269,13 @@ static struct absence never_scheduled(struct arena *arena, const struct plan *pl
         if (other->pmu == group->pmu && !(other->leader_flags & MOD_PINNED))
             rivals += other->split ? other->members.len : 1;
     GUARD(buf_fini) struct buf holder = {0};
-    const char *fix = name_holder(plan, group, &holder);
+    int shortage = 0;
+    const char *fix = name_holder(plan, group, &holder, &shortage);
+    if (shortage || holder.failed) {
+        struct absence unknown = undiagnosed(shortage ? shortage : ENOMEM);
+        unknown.state = TALLY_NEVER_SCHEDULED;
+        return unknown;
+    }
     const char *reason;
     if (group->members.len > 1 && !group->split) {
         reason = arena_printf(arena,

@@ -1,6 +1,7 @@
 /*
  * Why the kernel refused an event, or never ran it: the true cause and the smallest fix. The facts
  * are gathered here, after the failure, so that a run in which all goes well pays nothing.
+ * The caller checks the result's `shortage`, and the arena.
  */
 #pragma once
 

@@ -131,10 +131,11 @@ bool fallback_bind(struct group *group, struct member *member, int rc)
     return true;
 }
 
-bool fallback_cpu_is_offline(int cpu)
+bool fallback_cpu_is_offline(struct counter_set *set, int cpu)
 {
     struct cpuset online;
-    return cpuset_online(&online, NULL) == 0 && !cpuset_has(&online, cpu);
+    return error_keep_shortage(&set->shortage, cpuset_online(&online, NULL)) == 0 &&
+           !cpuset_has(&online, cpu);
 }
 
 static bool is_defined(const struct counter_set *set, const struct member *member)
@@ -171,8 +172,7 @@ int fallback_define_probes(struct counter_set *set, struct group *group, struct 
             continue;
         struct tally_error cause;
         int rc = define_probe(set, member, &cause);
-        if (rc == -ENOMEM)
-            return error_oom(err);
+        TRY(error_if_shortage(err, rc));
         if (rc == -EACCES)
             series->absent = (struct absence){
                 TALLY_NOT_PERMITTED,
@@ -220,13 +220,15 @@ static void predict_member(struct plan *plan, const struct privilege *privilege,
     }
 }
 
-void fallback_predict(struct plan *plan)
+int fallback_predict(struct plan *plan)
 {
     struct privilege privilege = privilege_read();
+    TRY(-privilege.shortage);
     vec_each(group, &plan->groups) {
         struct perf_site site = {.tid = group->scope == SCOPE_TASK ? 0 : -1};
         vec_each(member, &group->members)
             if (member->part && series_opens(plan_series_of(plan, member)))
                 predict_member(plan, &privilege, member, site);
     }
+    return plan_check(plan, NULL);
 }

@@ -14,10 +14,13 @@ void fallback_refuse_tasks(struct plan *plan, struct absence absence);
 
 /* Before Linux 6.6 Arm takes no PMU in a generic event's config, but chooses the PMU by the CPU. */
 bool fallback_bind(struct group *group, struct member *member, int rc);
-bool fallback_cpu_is_offline(int cpu);
+bool fallback_cpu_is_offline(struct counter_set *set, int cpu);
 
 /* Turns the group's probes into tracepoints if they are to be inherited; sys/probe.h says why. */
 int fallback_define_probes(struct counter_set *set, struct group *group, struct tally_error *err);
 
-/* Applies the fallbacks that this user's privileges are known to cause, with no event opened. */
-void fallback_predict(struct plan *plan);
+/*
+ * Applies the fallbacks that this user's privileges are known to cause, with no event opened. It
+ * fails only on a shortage.
+ */
+int fallback_predict(struct plan *plan);

@@ -8,6 +8,7 @@
 struct trial {
     VEC(int) leaders;
     VEC(int) followers;
+    int shortage;
 };
 
 static void trial_fini(struct trial *trial)
@@ -44,8 +45,10 @@ static bool open_chosen(struct trial *trial, const struct plan *plan, const stru
         attr.f.disabled = leads;
         attr.f.exclusive = leads && (group->leader_flags & MOD_EXCLUSIVE);
         int fd = perf_open(&attr, site, leads ? -1 : leader);
-        if (fd < 0 ||
-            (leads ? vec_push(&trial->leaders, fd) : vec_push(&trial->followers, fd)) < 0) {
+        int rc = fd < 0  ? fd
+                 : leads ? vec_push(&trial->leaders, fd)
+                         : vec_push(&trial->followers, fd);
+        if (error_keep_shortage(&trial->shortage, rc) < 0) {
             fd_close(&fd);
             return false;
         }
@@ -54,25 +57,25 @@ static bool open_chosen(struct trial *trial, const struct plan *plan, const stru
     return true;
 }
 
-static bool fits_pmu(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
+static int fits_pmu(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
 {
     GUARD(trial_fini) struct trial trial = {0};
     vec_each(group, &plan->groups)
         if (group->pmu == pmu && !open_chosen(&trial, plan, group, chosen))
-            return false;
+            return -trial.shortage;
     vec_each(fd, &trial.leaders)
         ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
     vec_each(fd, &trial.leaders) {
         struct reading reading;
         if (read(*fd, &reading, sizeof reading) != sizeof reading ||
             reading.running < reading.enabled)
-            return false;
+            return 0;
     }
-    return true;
+    return 1;
 }
 
 /* A task's events of one kind of core run only while the task is there. */
-static bool fits_on_its_cores(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
+static int fits_on_its_cores(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
 {
     cpu_set_t before[LIMIT_CPUS / CPU_SETSIZE];
     cpu_set_t there[LIMIT_CPUS / CPU_SETSIZE] = {0};
@@ -82,22 +85,25 @@ static bool fits_on_its_cores(const struct plan *plan, const struct pmu *pmu, co
     cpuset_each(cpu, pmu->cpus)
         CPU_SET_S(cpu, sizeof there, there);
     if (sched_setaffinity(0, sizeof there, there) < 0)
-        return true; /* there is no telling, and the command cannot go there either */
-    bool fits = fits_pmu(plan, pmu, chosen);
+        return 1; /* it cannot be tried, but the command cannot run there either */
+    int fits = fits_pmu(plan, pmu, chosen);
     sched_setaffinity(0, sizeof before, before);
     return fits;
 }
 
-bool fit_together(const struct plan *plan, const bool *chosen)
+int fit_together(const struct plan *plan, const bool *chosen)
 {
     GUARD(pmu_vec_fini) pmu_vec tried = {0};
     vec_each(group, &plan->groups) {
         bool known = !fit_is_contested(group);
         vec_each(pmu, &tried)
             known |= *pmu == group->pmu;
-        if (!known &&
-            (vec_push(&tried, group->pmu) < 0 || !fits_on_its_cores(plan, group->pmu, chosen)))
-            return false;
+        if (known)
+            continue;
+        TRY(vec_push(&tried, group->pmu));
+        int fits = fits_on_its_cores(plan, group->pmu, chosen);
+        if (fits <= 0)
+            return fits;
     }
-    return true;
+    return 1;
 }

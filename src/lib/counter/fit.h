@@ -8,5 +8,6 @@ bool fit_is_contested(const struct group *group);
 /*
  * Turns on the series that are marked, for a moment. The plan must have been opened before, so that
  * its fallbacks are settled. On a hybrid CPU the calling thread visits each kind of core.
+ * Returns 1 if they fit, 0 if not, or a negative errno for a shortage.
  */
-bool fit_together(const struct plan *plan, const bool *chosen);
+int fit_together(const struct plan *plan, const bool *chosen);

@@ -90,7 +90,11 @@ static void fold(const struct counter_set *set, struct gauge *gauge)
 {
     uint64_t now = clock_now();
     uint64_t value = gauge->mark;
-    bool failed = sample(set, gauge, now, &value) < 0;
+    int rc = sample(set, gauge, now, &value);
+    bool failed = rc < 0;
+    if (gauge->on && gauge->zone && gauge->failed)
+        gauge->shortage = 0; /* as for `failed`, below */
+    error_keep_shortage(&gauge->shortage, rc);
     if (gauge->on) {
         /* Energy is a running total, so a later reading makes up for one that failed. */
         gauge->failed = failed || (gauge->failed && !gauge->zone);
@@ -127,7 +131,9 @@ struct count gauge_count(const struct counter_set *set, const struct gauge *gaug
     return (struct count){.series = gauge->series,
                           .cpu = gauge->cpu,
                           .reading = {present.total, present.time, present.time},
-                          .failed = present.failed || (is_rusage(set, gauge) && !set->has_usage)};
+                          .shortage = present.shortage,
+                          .failed = present.failed || present.shortage ||
+                                    (is_rusage(set, gauge) && !set->has_usage)};
 }
 
 uint64_t gauges_period_ns(const struct counter_set *set)
@@ -152,6 +158,7 @@ static int add_zones(struct counter_set *set, struct series *series, struct gaug
     for (size_t i = 0; i < count; i++) {
         gauge.zone = series->part[i].zone;
         int rc = powercap_read(gauge.zone, &gauge.mark);
+        TRY(error_if_shortage(NULL, rc));
         struct arena *arena = &set->plan->arena;
         if (rc == -EACCES)
             series->absent = (struct absence){
@@ -221,7 +228,6 @@ static int add_gauges(struct counter_set *set, uint32_t index)
 int gauges_open(struct counter_set *set, struct tally_error *err)
 {
     for (uint32_t i = 0; i < set->plan->series.len; i++)
-        if (add_gauges(set, i) < 0)
-            return error_oom(err);
+        TRY(error_if_shortage(err, add_gauges(set, i)));
     return 0;
 }

@@ -9,19 +9,15 @@ enum {
 
 static bool is_slots(const struct event_part *part)
 {
-    struct path path;
-    return part->pmu->kind == PMU_CORE && part->attr.f.type == part->pmu->type &&
-           part->attr.f.config == SLOTS_CONFIG &&
-           file_exists(pmu_path(&path, part->pmu->name, "events", "slots"));
+    return part->attr.f.type == part->pmu->type && part->attr.f.config == SLOTS_CONFIG &&
+           part->pmu->has_slots;
 }
 
 /* Event 0 with a umask of 0x80 to 0x87 is a share of `slots`, on the cores that have that. */
 static bool is_topdown(const struct event_part *part)
 {
-    struct path path;
-    return part->pmu->kind == PMU_CORE && part->attr.f.type == part->pmu->type &&
-           (part->attr.f.config & ~0x700ULL) == 0x8000 &&
-           file_exists(pmu_path(&path, part->pmu->name, "events", "slots"));
+    return part->attr.f.type == part->pmu->type && (part->attr.f.config & ~0x700ULL) == 0x8000 &&
+           part->pmu->has_slots;
 }
 
 bool grouping_is_led_by_slots(const struct event_part *part)

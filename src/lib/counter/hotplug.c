@@ -11,7 +11,7 @@ static bool follows_cpus(const struct open_event *cell)
 }
 
 /* An event that is always on, so that its time stands still only if it is frozen. */
-void hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus)
+int hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus)
 {
     struct cpuset unwatched = *cpus;
     vec_each(watch, watches)
@@ -20,9 +20,13 @@ void hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus)
     attr.f.read_format = PERF_READ_TIMES;
     cpuset_each(cpu, &unwatched) {
         int fd = perf_open(&attr, (struct perf_site){.tid = -1, .cpu = cpu}, -1);
-        if (fd >= 0 && vec_push(watches, (struct cpu_watch){cpu, fd}) < 0)
+        TRY(error_if_shortage(NULL, fd));
+        if (fd >= 0 && vec_push(watches, (struct cpu_watch){cpu, fd}) < 0) {
             close(fd);
+            return -ENOMEM;
+        }
     }
+    return 0;
 }
 
 static bool is_frozen(const struct cpu_watch *watch)
@@ -45,8 +49,12 @@ int hotplug_watch(struct counter_set *set)
     vec_each(cell, &set->cpu_cells)
         if (follows_cpus(cell))
             cpuset_add(&cpus, cell->cpu);
-    hotplug_add_watches(&set->watches, &cpus);
-    return set->watches.len ? hotplug_listen() : -1;
+    error_keep_shortage(&set->shortage, hotplug_add_watches(&set->watches, &cpus));
+    if (!set->watches.len)
+        return -1;
+    int fd = hotplug_listen();
+    error_keep_shortage(&set->shortage, fd < 0 ? -errno : 0);
+    return fd;
 }
 
 int hotplug_listen(void)
@@ -142,6 +150,6 @@ int hotplug_refresh(struct counter_set *set, struct tally_error *err)
     struct cpuset frozen = {0};
     struct cpuset wanted = wanted_cpus(set->plan);
     hotplug_find_frozen(&set->watches, &frozen);
-    hotplug_add_watches(&set->watches, &wanted);
+    TRY(error_if_shortage(err, hotplug_add_watches(&set->watches, &wanted)));
     return hotplug_reopen(set, &frozen, err);
 }

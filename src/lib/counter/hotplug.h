@@ -16,10 +16,13 @@ int hotplug_refresh(struct counter_set *set, struct tally_error *err);
 
 /* The steps of those calls, for an owner of many sets, which can share one watch on each CPU. */
 
-/* The descriptor alone, or -1. */
+/* Opens only the descriptor. After -1, errno tells a shortage from a refusal. */
 int hotplug_listen(void);
-/* Adds a watch for each of the CPUs that has none. Call it before their events are opened. */
-void hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus);
+/*
+ * Adds a watch for each of the CPUs that has none. Call it before their events are opened. It fails
+ * only on a shortage.
+ */
+int hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus);
 /* Drops the watches of the CPUs that have been offline, and adds those CPUs to `frozen`. */
 void hotplug_find_frozen(cpu_watch_vec *watches, struct cpuset *frozen);
 /* Closes the set's events on the frozen CPUs, and opens them on those online that have none. */

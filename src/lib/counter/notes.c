@@ -2,8 +2,8 @@
 
 const char *state_name(enum tally_state state)
 {
-    static const char names[][16] = {"counted", "estimated", "never-scheduled", "not-supported",
-                                     "not-permitted"};
+    static const char *const names[] = {"counted", "estimated", "never-scheduled", "not-supported",
+                                        "not-permitted"};
     return (size_t)state < ARRAY_LEN(names) ? names[state] : "unknown";
 }
 
@@ -23,13 +23,14 @@ const char *absence_text(const struct absence *absence, struct arena *arena)
 
 void notes_add_absence(struct notes *notes, const string_vec *events, const struct absence *absence)
 {
-    static const char words[][16] = {[TALLY_NEVER_SCHEDULED] = "never scheduled",
-                                     [TALLY_NOT_SUPPORTED] = "not supported",
-                                     [TALLY_NOT_PERMITTED] = "not permitted"};
+    static const char *const words[] = {[TALLY_NEVER_SCHEDULED] = "never scheduled",
+                                        [TALLY_NOT_SUPPORTED] = "not supported",
+                                        [TALLY_NOT_PERMITTED] = "not permitted"};
     GUARD(arena_fini) struct arena scratch = {0};
     notes_add_about(
         notes, events,
         arena_printf(&scratch, "%s: %s", words[absence->state], absence_text(absence, &scratch)));
+    notes->arena.failed |= scratch.failed;
 }
 
 static const char *caveat_words(enum caveat caveat)
@@ -126,6 +127,7 @@ static void add_caveat(struct notes *notes, const struct plan *plan, enum caveat
             describe_caveat(series, caveat, &text);
         collect_name(notes, &names, series->name);
     }
+    notes->arena.failed |= text.failed;
     notes_add_about(notes, &names, buf_text(&text));
 }
 

@@ -54,11 +54,6 @@ static union perf_attr complete_attr(const struct opening *o, const struct membe
     return attr;
 }
 
-static bool is_fatal(int rc)
-{
-    return rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM;
-}
-
 static int set_filter(const struct opening *o, const struct resolved_event *event, int fd)
 {
     if (!event || !event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
@@ -76,7 +71,7 @@ static bool opens_alone(const struct opening *o, const struct member *member)
 {
     union perf_attr attr = complete_attr(o, member, true);
     GUARD(fd_close) int fd = perf_open(&attr, o->site, -1);
-    return fd >= 0;
+    return error_keep_shortage(&o->set->shortage, fd) >= 0;
 }
 
 static void split(const struct opening *o)
@@ -137,7 +132,7 @@ static int check_task(const struct opening *o, int leader_fd)
         leader--;
     union perf_attr attr = leader->member->attr;
     attr.f.disabled = 1;
-    int fd = perf_open(&attr, o->site, -1);
+    int fd = error_keep_shortage(&o->set->shortage, perf_open(&attr, o->site, -1));
     if (fd >= 0 && *o->guard < 0) {
         *o->guard = fd;
         return OPEN_AGAIN;
@@ -159,9 +154,9 @@ static int open_member(const struct opening *o, struct member *member, int leade
         int rc = *fd;
         if (rc == -ESRCH)
             return rc;
-        if (is_fatal(rc))
+        if (error_is_shortage(-rc))
             return error_set(o->err, -rc, "cannot open an event: %s", strerror(-rc));
-        if (rc == -ENODEV && o->site.cpu >= 0 && fallback_cpu_is_offline(o->site.cpu))
+        if (rc == -ENODEV && o->site.cpu >= 0 && fallback_cpu_is_offline(o->set, o->site.cpu))
             return OPEN_SKIPPED;
         bool may_have_parted = leader_fd >= 0 && (rc == -ENODEV || rc == -EINVAL) &&
                                o->group->scope == SCOPE_TASK && target_is_attached(&plan->target);
@@ -199,7 +194,7 @@ static bool gets_scheduled(const struct opening *o, const struct open_event *cel
         attr.f.read_format = PERF_READ_TIMES;
         attr.f.disabled = i == 0;
         fds[i] = opened ? perf_open(&attr, site, i ? fds[0] : -1) : -1;
-        opened = fds[i] >= 0;
+        opened = error_keep_shortage(&o->set->shortage, fds[i]) >= 0;
     }
     struct reading reading = {0};
     bool tried = count && opened && ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 &&
@@ -305,7 +300,9 @@ static int open_guard(struct counter_set *set, union perf_attr attr, struct perf
     attr.f.disabled = 1;
     int fd = perf_open(&attr, site, -1);
     if (fd < 0)
-        return is_fatal(fd) ? error_set(err, -fd, "cannot open an event: %s", strerror(-fd)) : 0;
+        return error_is_shortage(-fd)
+                   ? error_set(err, -fd, "cannot open an event: %s", strerror(-fd))
+                   : 0;
     if (vec_push(&set->anchors, fd) == 0)
         return 0;
     close(fd);

@@ -3,7 +3,7 @@
 #include "sys/topology.h"
 
 /* Keeps the CPUs of a cpumask that stand for the wanted ones: the nearest in the topology. */
-static void keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
+static int keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
 {
     struct cpuset kept = {0};
     cpuset_each(cpu, wanted) {
@@ -12,10 +12,13 @@ static void keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
             continue;
         }
         struct cpu_place place = topology_place(cpu);
+        TRY(-place.shortage);
         struct cpuset nearest = {0};
         int best = 0;
         cpuset_each(candidate, mask) {
-            int closeness = topology_closeness(place, topology_place(candidate));
+            struct cpu_place other = topology_place(candidate);
+            TRY(-other.shortage);
+            int closeness = topology_closeness(place, other);
             if (closeness > best)
                 nearest = (struct cpuset){0};
             if (closeness >= best) {
@@ -26,6 +29,7 @@ static void keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
         cpuset_unite(&kept, &nearest);
     }
     *mask = kept;
+    return 0;
 }
 
 static int keep_one_per_package(struct cpuset *cpus)
@@ -34,6 +38,7 @@ static int keep_one_per_package(struct cpuset *cpus)
     int rc = 0;
     cpuset_each(cpu, cpus) {
         struct cpu_place place = topology_place(cpu);
+        rc = place.shortage ? -place.shortage : rc;
         vec_each(other, &seen)
             if (other->socket == place.socket && other->die == place.die)
                 cpuset_remove(cpus, cpu);
@@ -56,11 +61,11 @@ int placement_choose(struct plan *plan, struct group *group, const struct event_
     TRY(plan_online(plan, err));
     struct cpuset cpus = group->cpus ? *group->cpus : plan->online;
     if (wanted && group->pmu->kind == PMU_SYSTEM)
-        keep_nearest(&cpus, wanted);
+        TRY(error_if_shortage(err, keep_nearest(&cpus, wanted)));
     else if (wanted)
         cpuset_intersect(&cpus, wanted);
-    if (part->per_package && keep_one_per_package(&cpus) < 0)
-        return error_oom(err);
+    if (part->per_package)
+        TRY(error_if_shortage(err, keep_one_per_package(&cpus)));
     group->cpus = arena_copy(&plan->arena, &cpus, sizeof cpus);
     return group->cpus ? 0 : error_oom(err);
 }
@@ -143,6 +148,7 @@ static void mark_unplaced(struct plan *plan)
         const struct pmu *pmu = series->part->pmu;
         if (pmu->cpus)
             cpuset_print(pmu->cpus, &list);
+        plan->arena.failed |= list.failed;
         series->absent = (struct absence){
             TALLY_NOT_SUPPORTED,
             list.len ? arena_printf(&plan->arena, "the PMU %s counts only on CPUs %s", pmu->name,

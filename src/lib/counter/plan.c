@@ -13,9 +13,18 @@ void plan_fini(struct plan *plan)
     arena_fini(&plan->arena);
 }
 
+int plan_check(const struct plan *plan, struct tally_error *err)
+{
+    vec_each(series, &plan->series) {
+        TRY(error_if_shortage(err, -series->absent.shortage));
+        TRY(error_if_shortage(err, -series->refused.shortage));
+    }
+    return plan->arena.failed ? error_oom(err) : 0;
+}
+
 const char *scope_name(enum scope scope)
 {
-    static const char names[][8] = {"task", "cpu", "cgroup"};
+    static const char *const names[] = {"task", "cpu", "cgroup"};
     return names[scope];
 }
 

@@ -146,6 +146,8 @@ struct plan {
 int plan_build(struct plan *plan, struct event_list *events, const struct target *target,
                struct tally_error *err);
 void plan_fini(struct plan *plan);
+/* Fails if a shortage has left a name or a diagnosis incomplete. */
+int plan_check(const struct plan *plan, struct tally_error *err);
 
 /* Adds a hidden dummy event that follows the tasks on each of the CPUs, and gives its series. */
 int plan_add_dummy(struct plan *plan, const struct cpuset *cpus, uint32_t *series);

@@ -8,16 +8,22 @@
 #define SHORTEST_CLOCK_NS 10000
 #define HIGHEST_CLOCK_HZ (NS_PER_SEC / SHORTEST_CLOCK_NS)
 
-static uint64_t allowed_frequency(void)
+static uint64_t allowed_frequency(int *shortage)
 {
     int64_t most = 0;
-    return sysctl_read("perf_event_max_sample_rate", &most) == 0 && most > 0 ? (uint64_t)most
-                                                                             : UINT64_MAX;
+    error_keep_shortage(shortage, sysctl_read("perf_event_max_sample_rate", &most));
+    return most > 0 ? (uint64_t)most : UINT64_MAX;
+}
+
+static uint64_t own_limit(const struct resolved_event *event)
+{
+    return event_is_clock(event) ? HIGHEST_CLOCK_HZ : UINT64_MAX;
 }
 
 uint64_t rate_highest_frequency(const struct resolved_event *event)
 {
-    return min_u64(allowed_frequency(), event_is_clock(event) ? HIGHEST_CLOCK_HZ : UINT64_MAX);
+    /* rate_settle() reads the limit again, and applies it or reports the shortage. */
+    return min_u64(allowed_frequency(&(int){0}), own_limit(event));
 }
 
 struct rate rate_settle(struct rate rate, const struct resolved_event *event, struct notes *notes)
@@ -30,12 +36,14 @@ struct rate rate_settle(struct rate rate, const struct resolved_event *event, st
     if (rate.period)
         return (struct rate){.period = rate.period};
     uint64_t wanted = rate.frequency ? rate.frequency : DEFAULT_FREQUENCY;
-    uint64_t most = rate_highest_frequency(event);
+    int shortage = 0;
+    uint64_t allowed = allowed_frequency(&shortage);
+    uint64_t most = min_u64(allowed, own_limit(event));
     if (wanted > most)
         notes_add(notes, "the frequency is lowered to %" PRIu64 " Hz, which is %s", most,
-                  most == allowed_frequency() ? "kernel.perf_event_max_sample_rate"
-                                              : "the highest that a clock has");
-    return (struct rate){.frequency = min_u64(wanted, most)};
+                  most == allowed ? "kernel.perf_event_max_sample_rate"
+                                  : "the highest that a clock has");
+    return (struct rate){.frequency = min_u64(wanted, most), .shortage = shortage};
 }
 
 void rate_apply(struct rate rate, struct perf_event_attr *attr)

@@ -10,6 +10,7 @@ enum {
 /* One of the two is 0. With both 0 the frequency is the default. */
 struct rate {
     uint64_t period, frequency;
+    int shortage; /* an errno from rate_settle(), which then could not read the kernel's limit */
 };
 
 uint64_t rate_highest_frequency(const struct resolved_event *event);

@@ -60,10 +60,12 @@ static int explain_descriptors(struct counter_set *set, struct tally_error *err)
     vec_each(task, &set->tasks)
         cells_close(&task->cells, 0);
     cells_close(&set->cpu_cells, 0);
-    if (target_is_attached(&set->plan->target))
-        tasks = max_u64(tasks, attach_count_tasks(&set->plan->target));
-    size_t events = plan_descriptors(set->plan, tasks);
-    size_t needed = events + proc_open_files() + cpuset_count(&set->plan->online) + 16;
+    int attached =
+        target_is_attached(&set->plan->target) ? attach_count_tasks(&set->plan->target) : 0;
+    int others = proc_open_files();
+    TRY(error_if_shortage(err, attached < 0 ? attached : others));
+    size_t events = plan_descriptors(set->plan, max_u64(tasks, (size_t)attached));
+    size_t needed = events + (size_t)others + cpuset_count(&set->plan->online) + 16;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     error_write(err, EMFILE,
@@ -84,11 +86,9 @@ int counter_set_open(struct counter_set *set, struct plan *plan, pid_t holder, s
         return error_oom(err);
     int rc = open_all(set, holder, err);
     bool many = set->tasks.len > 1 || set->cpu_cells.len;
-    if (rc == -EMFILE || (rc == 0 && many && !descriptors_to_spare()))
+    if (rc == -EMFILE || set->shortage == EMFILE || (rc == 0 && many && !descriptors_to_spare()))
         return explain_descriptors(set, err);
-    return rc == 0 && (set->arena.failed || plan->arena.failed) ? error_oom(err)
-           : rc                                                 ? rc
-                                                                : counter_set_check(set, err);
+    return rc ? rc : counter_set_check(set, err);
 }
 
 void cells_close(cell_vec *cells, size_t from)
@@ -136,6 +136,11 @@ void cell_switch(struct counter_set *set, const struct open_event *leader, bool 
 
 int counter_set_check(const struct counter_set *set, struct tally_error *err)
 {
+    TRY(error_if_shortage(err, set->arena.failed ? -ENOMEM : -set->shortage));
+    vec_each(gauge, &set->gauges)
+        TRY(error_if_shortage(err, -gauge->shortage));
+    if (set->plan)
+        TRY(plan_check(set->plan, err));
     if (!set->switch_failure)
         return 0;
     return error_set_hint(err, set->switch_failure,

@@ -43,6 +43,7 @@ struct gauge {
     pid_t id;
     const struct powercap_zone *zone;
     bool on, failed;
+    int shortage;         /* the errno that kept it from being read */
     uint64_t total, mark; /* folded in so far, and the source's reading at that time */
     uint64_t time, time_mark;
 };
@@ -68,6 +69,7 @@ struct counter_set {
     pid_t owner;        /* the process that opened it */
     pid_t command;      /* once it runs */
     int switch_failure; /* the errno of a start or stop, which a security module may refuse */
+    int shortage;       /* the errno of the first; see counter_set_check() */
     bool has_usage;
     struct rusage usage; /* the command's, once it has ended */
     bool *enabled;       /* for each series */
@@ -95,6 +97,7 @@ struct count {
     int cpu;                    /* -1 if it is not of one CPU */
     const struct task_id *task; /* NULL if it is not of one task */
     struct reading reading;     /* since the start */
+    int shortage;               /* an errno, if that is why it failed */
     bool failed;
     bool shared_out; /* an estimate of this task's part of an exact whole */
 };
@@ -114,5 +117,8 @@ void cell_emit(const struct plan *plan, const struct open_event *cell, struct co
                count_visitor *visit, void *context);
 void cells_close(cell_vec *cells, size_t from);
 void cell_switch(struct counter_set *set, const struct open_event *leader, bool on);
-/* Fails if an event could not be started or stopped, since its count is then of another span. */
+/*
+ * Fails if a shortage has left anything incomplete, or if an event could not be started or stopped,
+ * so that its count covers the wrong time. The notes' owner checks those.
+ */
 int counter_set_check(const struct counter_set *set, struct tally_error *err);

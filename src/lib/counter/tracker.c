@@ -250,7 +250,8 @@ void tracker_drain(struct tracker *tracker)
         tracker->draining = (uint32_t)i;
         /* The kernel reports a loss only before its next record, so a full ring counts as one. */
         tracker->overflowed = ring->page->data_head - ring->page->data_tail > ring->size - 64;
-        if (ring_drain(ring, take_record, tracker) == 0 && !tracker->overflowed)
+        int rc = ring_drain(ring, take_record, tracker);
+        if (error_keep_shortage(&tracker->set->shortage, rc) == 0 && !tracker->overflowed)
             continue;
         tracker->lost = true;
         tracker->census.complete &= tracked->cell->member->series != tracker->set->plan->sideband;
@@ -262,11 +263,14 @@ void tracker_mark(struct tracker *tracker, bool on)
     if (!tracker || !tracker->set->plan->lacks_exit_records || on == tracker->on)
         return;
     tracker_drain(tracker);
-    uint64_t now = clock_now() - (uint64_t)proc_clock_offset();
+    int64_t offset;
+    error_keep_shortage(&tracker->set->shortage, proc_time_namespace_offset(&offset));
+    uint64_t now = clock_now() - (uint64_t)offset;
     for (tracker->draining = 0; tracker->draining < tracker->rings.len; tracker->draining++) {
         struct stay *stay = &tracker->rings.items[tracker->draining].stay;
         struct stay goes_on = {stay->pid, stay->tid, now};
-        tracker->lost |= goes_on.tid && end_stay(tracker, goes_on) < 0;
+        if (goes_on.tid)
+            error_keep_shortage(&tracker->set->shortage, end_stay(tracker, goes_on));
         *stay = goes_on;
     }
     tracker->on = on;

@@ -220,5 +220,5 @@ int tracker_visit(struct counter_set *set, const char *name, count_visitor *visi
     map_fini(&replay.share_index);
     vec_fini(&replay.tasks);
     vec_fini(&replay.shares);
-    return rc;
+    return rc < 0 ? rc : -set->shortage;
 }

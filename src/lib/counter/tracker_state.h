@@ -39,7 +39,7 @@ struct tracked_ring {
 };
 
 struct tracker {
-    const struct counter_set *set;
+    struct counter_set *set;
     VEC(struct tracked_ring) rings;
     VEC(struct entry) entries;
     struct map shares; /* a ring and a task to their ENTRY_SHARE */

@@ -5,11 +5,9 @@
 #include "base/text.h"
 #include "sys/perf.h"
 
-/* The tables hold arrays, not pointers, so that they cost no relocations at start-up. */
-
 struct plain_event {
     uint8_t kind, number;
-    char name[24], alias[24], description[72];
+    const char *name, *alias, *description;
 };
 
 #define HARDWARE(id, ...)                                 \
@@ -55,7 +53,7 @@ static const struct plain_event plain_events[] = {
 };
 
 static const struct preset {
-    char name[16], event[24];
+    const char *name, *event;
     bool exact;
 } presets[] = {
     {"PAPI_TOT_INS", "instructions", true},
@@ -83,15 +81,14 @@ static const struct preset {
 };
 
 enum {
-    SPELLINGS = 7,
-    SPELLING_SIZE = 22,
+    SPELLINGS = 4,
     LOAD = 1 << PERF_COUNT_HW_CACHE_OP_READ,
     STORE = 1 << PERF_COUNT_HW_CACHE_OP_WRITE,
     PREFETCH = 1 << PERF_COUNT_HW_CACHE_OP_PREFETCH,
 };
 
 /* Each table is in the order of the kernel's numbers, with the usual spelling first. */
-typedef char spellings[SPELLINGS][SPELLING_SIZE];
+typedef const char *spellings[SPELLINGS];
 
 static const spellings caches[] = {
     {"L1-dcache", "l1-d", "l1d", "L1-data"},
@@ -111,7 +108,7 @@ static const spellings results[] = {{"refs", "Reference", "ops", "access"}, {"mi
 
 static const struct {
     uint8_t operations;
-    char title[32];
+    const char *title;
 } cache_facts[] = {
     {LOAD | STORE | PREFETCH, "level 1 data cache"},
     {LOAD | PREFETCH, "level 1 instruction cache"},
@@ -131,8 +128,8 @@ static void from_plain(const struct plain_event *event, struct builtin *builtin)
         builtin->type = event->kind == BUILTIN_HARDWARE ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE;
         builtin->config = event->number;
     }
-    memcpy(builtin->name, event->name, sizeof event->name);
-    memcpy(builtin->description, event->description, sizeof event->description);
+    snprintf(builtin->name, sizeof builtin->name, "%s", event->name);
+    snprintf(builtin->description, sizeof builtin->description, "%s", event->description);
 }
 
 static bool from_cache(unsigned cache, unsigned operation, unsigned result, struct builtin *builtin)
@@ -143,9 +140,9 @@ static bool from_cache(unsigned cache, unsigned operation, unsigned result, stru
                                 .type = PERF_TYPE_HW_CACHE,
                                 .config = cache | operation << 8 | result << 16,
                                 .alias = ""};
-    snprintf(builtin->name, sizeof builtin->name, "%.12s-%.12s%s", caches[cache][0],
+    snprintf(builtin->name, sizeof builtin->name, "%s-%s%s", caches[cache][0],
              operations[operation][!result], result ? "-misses" : "");
-    snprintf(builtin->description, sizeof builtin->description, "%.12s %s the %.32s",
+    snprintf(builtin->description, sizeof builtin->description, "%s %s the %s",
              operations[operation][1], result ? "that missed" : "that used",
              cache_facts[cache].title);
     return true;
@@ -155,7 +152,7 @@ static bool from_cache(unsigned cache, unsigned operation, unsigned result, stru
 static int take_spelling(const char **text, const spellings *table, size_t rows)
 {
     for (size_t row = 0; row < rows; row++) {
-        for (size_t i = 0; i < SPELLINGS && table[row][i][0]; i++) {
+        for (size_t i = 0; i < SPELLINGS && table[row][i]; i++) {
             const char *rest = text_after(*text, table[row][i]);
             if (rest && (!*rest || (*rest == '-' && rest[1]))) {
                 *text = rest + (*rest == '-');
@@ -195,8 +192,8 @@ static bool from_preset(const struct preset *preset, struct builtin *builtin)
     builtin->kind = BUILTIN_PRESET;
     builtin->alias = "";
     builtin->approximates = preset->exact ? NULL : preset->event;
-    memcpy(builtin->name, preset->name, sizeof preset->name);
-    snprintf(builtin->description, sizeof builtin->description, "PAPI's %s %.24s",
+    snprintf(builtin->name, sizeof builtin->name, "%s", preset->name);
+    snprintf(builtin->description, sizeof builtin->description, "PAPI's %s %s",
              preset->exact ? "name for" : "preset, approximated by", preset->event);
     return true;
 }

@@ -44,7 +44,7 @@ static bool whole_word(const char *name, struct pmu_format *format)
 /* Suggesting mperf to someone who asked for aperf would mislead. */
 static bool is_hidden_register(const struct pmu *pmu, const char *name)
 {
-    static const char registers[][8] = {"aperf", "mperf", "pperf", "smi"};
+    static const char *const registers[] = {"aperf", "mperf", "pperf", "smi"};
     array_each(known, registers)
         if (streq(pmu->name, "msr") && text_same(name, *known))
             return true;
@@ -55,11 +55,12 @@ static int unknown_term(const struct encoder *e, const struct event_term *term)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     GUARD(buf_fini) struct buf known = {0};
-    format_list(e->pmu->name, e->table->arena, &names);
+    pmu_table_keep(e->table, format_list(e->pmu->name, e->table->arena, &names));
     vec_each(name, &names)
         buf_join(&known, ", ", *name);
     if (!term->value.text)
-        pmu_list_events(e->pmu->name, e->table->arena, &names);
+        pmu_table_keep(e->table, pmu_list_events(e->pmu->name, e->table->arena, &names));
+    e->table->arena->failed |= known.failed;
     struct nearest nearest = {.word = term->name.text};
     vec_each(name, &names)
         nearest_offer(&nearest, *name);
@@ -83,7 +84,7 @@ static int put_term(const struct encoder *e, const struct event_term *term)
     struct pmu_format format;
     const char *name = term->name.text;
     int rc = whole_word(name, &format) ? 0 : format_read(e->pmu->name, name, &format, e->err);
-    if (rc < 0)
+    if (pmu_table_keep(e->table, rc) < 0)
         return rc == -ENOENT ? unknown_term(e, term) : rc;
 
     uint64_t value = 1;
@@ -140,6 +141,8 @@ static int require_parameters(const struct encoder *e, const struct event_term *
         if (!given)
             buf_printf(&missing, ",%s=N", parameter->name.text);
     }
+    if (missing.failed)
+        return error_oom(e->err);
     if (!missing.len)
         return 0;
     int rc = word_error(e->err, alias->name, ENODATA, "the event '%s' needs %s", alias->name.text,
@@ -155,7 +158,7 @@ static int read_companion(const struct encoder *e, const char *file, const char 
     struct path name;
     pmu_path(path, e->pmu->name, "events", path_printf(&name, "%s.%s", file, suffix));
     int rc = file_read(AT_FDCWD, path->text, text, size);
-    if (rc < 0 && rc != -ENOENT)
+    if (pmu_table_keep(e->table, rc) < 0 && rc != -ENOENT)
         return error_set(e->err, EBADMSG, "cannot use %s: %s", path->text, file_strerror(rc));
     return rc == 0;
 }
@@ -194,7 +197,7 @@ static int put_alias(const struct encoder *e, const struct event_term *alias, co
     struct path path;
     char text[LIMIT_SYSFS_FILE];
     int rc = file_read(AT_FDCWD, pmu_path(&path, e->pmu->name, "events", file), text, sizeof text);
-    if (rc < 0)
+    if (pmu_table_keep(e->table, rc) < 0)
         return error_set(e->err, EBADMSG, "cannot use %s: %s", path.text, file_strerror(rc));
 
     struct tally_error cause;
@@ -239,11 +242,10 @@ static int put_table_event(const struct encoder *e, const struct event_term *ter
 /* If the term names an event of this PMU, encodes that and returns 1. */
 static int put_named_event(const struct encoder *e, const struct event_term *term)
 {
-    struct path path;
     const char *name = term->name.text;
-    if (term->value.text || file_exists(pmu_path(&path, e->pmu->name, "format", name)))
+    if (term->value.text || pmu_has_file(e->table, e->pmu->name, "format", name))
         return 0;
-    const char *file = pmu_find_event(e->pmu->name, e->table->arena, name);
+    const char *file = pmu_find_event(e->table, e->pmu->name, name);
     if (file) {
         TRY(put_alias(e, term, file));
         return 1;
@@ -261,8 +263,8 @@ static int put_named_event(const struct encoder *e, const struct event_term *ter
     return 1;
 }
 
-int encode_terms(struct pmu_table *table, const struct pmu *pmu, const struct event_term *terms,
-                 size_t count, struct event_part *part, struct tally_error *err)
+static int put_all(struct pmu_table *table, const struct pmu *pmu, const struct event_term *terms,
+                   size_t count, struct event_part *part, struct tally_error *err)
 {
     *part = event_part_of(pmu);
     const struct encoder e = {table, pmu, terms, count, part, err};
@@ -282,4 +284,12 @@ int encode_terms(struct pmu_table *table, const struct pmu *pmu, const struct ev
             named = &terms[i];
     }
     return put_terms(&e, terms, count, named);
+}
+
+int encode_terms(struct pmu_table *table, const struct pmu *pmu, const struct event_term *terms,
+                 size_t count, struct event_part *part, struct tally_error *err)
+{
+    int rc = put_all(table, pmu, terms, count, part, err);
+    TRY(pmu_table_check(table, err));
+    return rc;
 }

@@ -19,7 +19,8 @@ void event_list_fini(struct event_list *list)
 int event_list_add(struct event_list *list, const char *text, struct tally_error *err)
 {
     GUARD(event_spec_vec_fini) event_spec_vec specs = {0};
-    TRY(event_parse(text, &list->arena, &specs, err));
+    int rc = event_parse(text, &list->arena, &specs, err);
+    TRY(list->arena.failed ? error_oom(err) : rc);
     list->latest = list->events.len;
     int first_group = list->groups;
     vec_each(spec, &specs) {
@@ -27,9 +28,12 @@ int event_list_add(struct event_list *list, const char *text, struct tally_error
             spec->group += first_group;
             list->groups = spec->group + 1;
         }
-        TRY(resolve_spec(list, spec, err));
+        rc = pmu_table_keep(&list->pmus, resolve_spec(list, spec, err));
+        /* A shortage comes first, since it can make a known name look unknown. */
+        TRY(pmu_table_check(&list->pmus, err));
+        TRY(rc);
     }
-    return list->arena.failed ? error_oom(err) : 0;
+    return 0;
 }
 
 int event_list_look_up(struct event_list *list, const char *text, enum lookup_effort effort,
@@ -102,7 +106,7 @@ int event_list_tracefs(struct event_list *list, struct tally_error *err)
 {
     if (list->tracefs >= 0)
         return list->tracefs;
-    int fd = tracefs_open(err);
+    int fd = pmu_table_keep(&list->pmus, tracefs_open(err));
     if (fd >= 0)
         list->tracefs = fd;
     return fd;

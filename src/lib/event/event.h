@@ -16,6 +16,7 @@ struct absence {
     enum tally_state state;
     const char *reason;
     const char *fix; /* "" if there is none */
+    int shortage;    /* an errno; if it is not 0, the diagnosis may be wrong */
 };
 
 /* An event on one PMU. Hybrid CPUs and uncore boxes give an event several. */

@@ -24,6 +24,7 @@ int format_read(const char *pmu, const char *term, struct pmu_format *format,
     int rc = file_read(AT_FDCWD, pmu_path(&path, pmu, "format", term), text, sizeof text);
     if (rc == -ENOENT || rc == -ENAMETOOLONG)
         return -ENOENT;
+    TRY(error_if_shortage(err, rc));
     if (rc < 0)
         return error_set(err, EBADMSG, "cannot use %s: %s", path.text, file_strerror(rc));
     if (!format_parse(text, format))
@@ -36,7 +37,7 @@ int format_list(const char *pmu, struct arena *arena, string_vec *terms)
 {
     struct path path;
     int rc = file_list(AT_FDCWD, pmu_path(&path, pmu, NULL, "format"), arena, terms);
-    return rc == -ENOMEM ? rc : 0;
+    return error_if_shortage(NULL, rc);
 }
 
 unsigned format_width(struct pmu_format format)

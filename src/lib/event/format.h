@@ -14,6 +14,7 @@ bool format_parse(const char *text, struct pmu_format *format);
 /* -ENOENT, with no message, if the PMU has no such term. */
 int format_read(const char *pmu, const char *term, struct pmu_format *format,
                 struct tally_error *err);
+/* It fails only on a shortage. */
 int format_list(const char *pmu, struct arena *arena, string_vec *terms);
 
 unsigned format_width(struct pmu_format format);

@@ -10,7 +10,7 @@
 static int emit_probe(struct resolver *r, size_t name_words, struct probe probe)
 {
     const char *name = probe.in_kernel ? "kprobe" : "uprobe";
-    if (!pmu_exists(name)) {
+    if (!pmu_table_has(&r->list->pmus, name)) {
         struct tally_error cause;
         error_write(&cause, ENOENT, "this kernel has no %s PMU", name);
         error_hint(&cause, "use a kernel built with CONFIG_%cPROBE_EVENTS",
@@ -62,10 +62,16 @@ static int find_binary(struct resolver *r, struct word word, const char **found)
                                     "/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:"
                                     "/usr/lib64:/usr/lib:/usr/local/lib";
     struct path path;
-    if (strchr(word.text, '/') || file_exists(word.text) ||
-        (!path_search(&path, secure_getenv("PATH"), word.text, F_OK) &&
-         !path_search(&path, libraries, word.text, F_OK)))
+    const char *folders[] = {secure_getenv("PATH"), libraries};
+    path_printf(&path, "%s", word.text);
+    errno = 0;
+    bool located = strchr(word.text, '/') || file_exists(word.text);
+    for (size_t i = 0; !located && !error_is_shortage(errno) && i < ARRAY_LEN(folders); i++)
+        located = path_search(&path, folders[i], word.text, F_OK);
+    if (!located) {
+        TRY(error_if_shortage(r->err, -errno));
         path_printf(&path, "%s", word.text);
+    }
     struct path real;
     struct stat info;
     if (!realpath(path.text, real.text) || stat(real.text, &info) < 0)

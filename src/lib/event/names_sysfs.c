@@ -12,6 +12,7 @@ static const char *spell_terms(struct arena *arena, const struct event_term *ter
         if (terms[i].value.text)
             buf_printf(&text, "=%s", terms[i].value.text);
     }
+    arena->failed |= text.failed;
     return arena_strdup(arena, buf_text(&text));
 }
 
@@ -61,7 +62,7 @@ static int match_pmu_event(struct resolver *r, pmu_vec *pmus, struct tally_error
     struct alias alias;
     const char *name = r->spec->words[1].text;
     vec_each(pmu, pmus)
-        if (pmu_find_event((*pmu)->name, &r->list->arena, name) ||
+        if (pmu_find_event(&r->list->pmus, (*pmu)->name, name) ||
             ((*pmu)->kind == PMU_CORE && builtin_find(name, &builtin)) ||
             pmu_find_alias(&r->list->pmus, *pmu, name, &alias, NULL))
             return 0;
@@ -72,7 +73,7 @@ static int match_pmu_event(struct resolver *r, pmu_vec *pmus, struct tally_error
 bool resolver_names_pmu_event(struct resolver *r)
 {
     GUARD(pmu_vec_fini) pmu_vec pmus = {0};
-    return match_pmu_event(r, &pmus, NULL) == 0 && pmus.len;
+    return pmu_table_keep(&r->list->pmus, match_pmu_event(r, &pmus, NULL)) == 0 && pmus.len;
 }
 
 /* "umask=1" or "edge", as a word between colons. */
@@ -174,7 +175,7 @@ int resolve_energy(struct resolver *r)
 {
     size_t name_words;
     const char *name = energy_name(r->spec, &name_words);
-    if (!name || !text_after(name, "energy-") || pmu_exists("power"))
+    if (!name || !text_after(name, "energy-") || pmu_table_has(&r->list->pmus, "power"))
         return 0;
     GUARD(powercap_vec_fini) powercap_vec zones = {0};
     TRY(powercap_list(&r->list->arena, &zones, r->err));

@@ -57,6 +57,7 @@ int resolve_vendor(struct resolver *r)
         rc = encode_words(r, --count, &attr);
     if (rc == -ENOENT)
         return 0;
+    TRY(error_if_shortage(r->err, rc));
     if (rc < 0) {
         struct builtin builtin;
         if (builtin_find(spec->words[0].text, &builtin))

@@ -13,6 +13,16 @@ void pmu_table_fini(struct pmu_table *table)
     vec_fini(&table->cores);
 }
 
+int pmu_table_check(const struct pmu_table *table, struct tally_error *err)
+{
+    return table->arena->failed ? error_oom(err) : error_if_shortage(err, -table->shortage);
+}
+
+int pmu_table_keep(struct pmu_table *table, int rc)
+{
+    return error_keep_shortage(&table->shortage, rc);
+}
+
 const struct pmu *pmu_fixed(uint32_t type)
 {
     static const struct pmu fixed[] = {
@@ -36,7 +46,8 @@ const string_vec *pmu_names(struct pmu_table *table)
 {
     struct path path;
     if (!table->names_known)
-        file_list(AT_FDCWD, path_sysfs(&path, DEVICES), table->arena, &table->names);
+        pmu_table_keep(
+            table, file_list(AT_FDCWD, path_sysfs(&path, DEVICES), table->arena, &table->names));
     table->names_known = true;
     return &table->names;
 }
@@ -44,7 +55,19 @@ const string_vec *pmu_names(struct pmu_table *table)
 bool pmu_exists(const char *name)
 {
     struct path path;
+    errno = ENOENT;
     return name[0] != '.' && file_exists(pmu_path(&path, name, NULL, ""));
+}
+
+bool pmu_has_file(struct pmu_table *table, const char *pmu, const char *folder, const char *file)
+{
+    struct path path;
+    return pmu_table_keep(table, file_exists(pmu_path(&path, pmu, folder, file)) ? 0 : -errno) == 0;
+}
+
+bool pmu_table_has(struct pmu_table *table, const char *name)
+{
+    return pmu_table_keep(table, pmu_exists(name) ? 0 : -errno) == 0;
 }
 
 /* Leaves *cpus alone if the PMU has no such file. */
@@ -54,7 +77,7 @@ static int read_cpus(struct pmu_table *table, const char *pmu, const char *file,
     struct path path;
     struct cpuset set;
     if (!file_exists(pmu_path(&path, pmu, NULL, file)))
-        return 0;
+        return error_if_shortage(err, -errno);
     TRY(cpuset_read(&set, path.text, err));
     *cpus = arena_copy(table->arena, &set, sizeof set);
     return *cpus ? 0 : error_oom(err);
@@ -65,6 +88,7 @@ static int load(struct pmu_table *table, struct pmu *pmu, struct tally_error *er
     struct path path;
     int64_t type = 0;
     int rc = file_read_int(AT_FDCWD, pmu_path(&path, pmu->name, NULL, "type"), &type);
+    TRY(error_if_shortage(err, rc));
     if (rc < 0 || type < 0 || type > UINT32_MAX)
         return error_set(err, EBADMSG, "cannot use %s: %s", path.text,
                          rc < 0 ? file_strerror(rc) : "it is not a 32-bit PMU type");
@@ -82,6 +106,7 @@ static int load(struct pmu_table *table, struct pmu *pmu, struct tally_error *er
         pmu->kind = PMU_SOFTWARE;
     else
         pmu->kind = PMU_TASK;
+    pmu->has_slots = pmu->kind == PMU_CORE && pmu_has_file(table, pmu->name, "events", "slots");
     return 0;
 }
 
@@ -98,7 +123,7 @@ int pmu_get(struct pmu_table *table, const char *name, const struct pmu **pmu,
     if (!fresh)
         return error_oom(err);
     fresh->name = arena_strdup(table->arena, name);
-    TRY(load(table, fresh, err));
+    TRY(pmu_table_keep(table, load(table, fresh, err)));
     *pmu = fresh;
     return vec_push(&table->loaded, fresh) < 0 ? error_oom(err) : 0;
 }
@@ -127,7 +152,7 @@ static int collect(struct pmu_table *table, pmu_test *test, const void *wanted, 
             return error_oom(err);
     }
     vec_sort(found, compare_types);
-    return 0;
+    return pmu_table_check(table, err);
 }
 
 static int collect_one(struct pmu_table *table, const char *name, pmu_vec *found,
@@ -142,8 +167,8 @@ static bool has_type(struct pmu_table *table, const char *pmu, const void *wante
 {
     struct path path;
     int64_t type;
-    return file_read_int(AT_FDCWD, pmu_path(&path, pmu, NULL, "type"), &type) == 0 &&
-           type == *(const uint32_t *)wanted;
+    int rc = file_read_int(AT_FDCWD, pmu_path(&path, pmu, NULL, "type"), &type);
+    return pmu_table_keep(table, rc) == 0 && type == *(const uint32_t *)wanted;
 }
 
 int pmu_by_type(struct pmu_table *table, uint32_t type, const struct pmu **pmu,
@@ -157,19 +182,17 @@ int pmu_by_type(struct pmu_table *table, uint32_t type, const struct pmu **pmu,
 
 static bool has_cpus(struct pmu_table *table, const char *pmu, const void *wanted)
 {
-    struct path path;
-    return file_exists(pmu_path(&path, pmu, NULL, "cpus")) &&
-           !file_exists(pmu_path(&path, pmu, NULL, "cpumask"));
+    return pmu_has_file(table, pmu, NULL, "cpus") && !pmu_has_file(table, pmu, NULL, "cpumask");
 }
 
 int pmu_cores(struct pmu_table *table, const pmu_vec **cores, struct tally_error *err)
 {
-    static const struct pmu absent = {"cpu", PERF_TYPE_RAW, PMU_CORE, NULL, true};
+    static const struct pmu absent = {"cpu", PERF_TYPE_RAW, PMU_CORE, .absent = true};
     *cores = &table->cores;
     if (table->cores.len)
         return 0;
-    int rc = pmu_exists("cpu") ? collect_one(table, "cpu", &table->cores, err)
-                               : collect(table, has_cpus, NULL, &table->cores, err);
+    int rc = pmu_table_has(table, "cpu") ? collect_one(table, "cpu", &table->cores, err)
+                                         : collect(table, has_cpus, NULL, &table->cores, err);
     if (rc < 0)
         table->cores.len = 0;
     else if (!table->cores.len && vec_push(&table->cores, &absent) < 0)
@@ -221,13 +244,13 @@ static bool has_alias(struct pmu_table *table, const char *pmu, const void *patt
 {
     struct path path;
     char alias[256];
-    return file_read(AT_FDCWD, pmu_path(&path, pmu, NULL, "alias"), alias, sizeof alias) == 0 &&
-           has_name(table, alias, pattern);
+    int rc = file_read(AT_FDCWD, pmu_path(&path, pmu, NULL, "alias"), alias, sizeof alias);
+    return pmu_table_keep(table, rc) == 0 && has_name(table, alias, pattern);
 }
 
 int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found, struct tally_error *err)
 {
-    if (pmu_exists(pattern))
+    if (pmu_table_has(table, pattern))
         return collect_one(table, pattern, found, err);
     TRY(collect(table, has_name, pattern, found, err));
     return found->len ? 0 : collect(table, has_alias, pattern, found, err);
@@ -235,7 +258,7 @@ int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found, stru
 
 static bool has_event(struct pmu_table *table, const char *pmu, const void *event)
 {
-    return pmu_find_event(pmu, table->arena, event) != NULL;
+    return pmu_find_event(table, pmu, event) != NULL;
 }
 
 int pmu_with_event(struct pmu_table *table, const char *event, pmu_vec *found,
@@ -247,7 +270,8 @@ int pmu_with_event(struct pmu_table *table, const char *event, pmu_vec *found,
 int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *name,
                    struct alias *alias, struct tally_error *err)
 {
-    return table->aliases ? table->aliases->find(table->aliases, pmu, name, alias, err) : 0;
+    struct alias_source *source = table->aliases;
+    return source ? pmu_table_keep(table, source->find(source, pmu, name, alias, err)) : 0;
 }
 
 /* A damaged entry passes, so that encoding it gives the error. */
@@ -255,7 +279,8 @@ static bool is_given_alias(struct pmu_table *table, const char *name, const void
 {
     const struct pmu *pmu = NULL;
     struct alias alias;
-    return pmu_get(table, name, &pmu, NULL) == 0 && pmu_find_alias(table, pmu, event, &alias, NULL);
+    return pmu_table_keep(table, pmu_get(table, name, &pmu, NULL)) == 0 &&
+           pmu_find_alias(table, pmu, event, &alias, NULL);
 }
 
 int pmu_with_alias(struct pmu_table *table, const char *name, pmu_vec *found,
@@ -275,24 +300,25 @@ int pmu_list_events(const char *pmu, struct arena *arena, string_vec *names)
 {
     struct path path;
     GUARD(string_vec_fini) string_vec files = {0};
-    if (file_list(AT_FDCWD, pmu_path(&path, pmu, NULL, "events"), arena, &files) == -ENOMEM)
-        return -ENOMEM;
+    pmu_path(&path, pmu, NULL, "events");
+    TRY(error_if_shortage(NULL, file_list(AT_FDCWD, path.text, arena, &files)));
     vec_each(file, &files)
         if (!is_companion(*file))
             TRY(vec_push(names, *file));
     return 0;
 }
 
-const char *pmu_find_event(const char *pmu, struct arena *arena, const char *event)
+const char *pmu_find_event(struct pmu_table *table, const char *pmu, const char *event)
 {
     struct path path;
     if (event[0] == '.' || is_companion(event))
         return NULL;
-    if (file_exists(pmu_path(&path, pmu, "events", event)))
+    if (pmu_has_file(table, pmu, "events", event))
         return event;
     GUARD(dir_close) DIR *dir = opendir(pmu_path(&path, pmu, NULL, "events"));
-    for (const struct dirent *entry; dir && (entry = readdir(dir));)
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));)
         if (text_same(entry->d_name, event) && !is_companion(entry->d_name))
-            return arena_strdup(arena, entry->d_name);
+            return arena_strdup(table->arena, entry->d_name);
+    pmu_table_keep(table, -errno);
     return NULL;
 }

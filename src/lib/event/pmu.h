@@ -20,6 +20,7 @@ struct pmu {
     uint32_t type;
     enum pmu_kind kind;
     const struct cpuset *cpus; /* its cpumask or cpus file; NULL if it has neither */
+    bool has_slots;            /* the event that leads Intel's top-down group */
     bool absent;               /* stands in for a core PMU on a machine that shows none */
 };
 
@@ -58,15 +59,24 @@ struct pmu_table {
     bool names_known;
     pmu_vec cores;
     struct alias_source *aliases; /* may be NULL */
+    int shortage;                 /* the errno of the first; see pmu_table_check() */
 };
 
 void pmu_table_fini(struct pmu_table *table);
+/* Fails if any lookup has met a shortage, which may have hidden a PMU or an event. */
+int pmu_table_check(const struct pmu_table *table, struct tally_error *err);
+/* Returns rc, and keeps it for pmu_table_check() if it is a shortage. */
+int pmu_table_keep(struct pmu_table *table, int rc);
 
 /* The kernel's fixed PMUs, by PERF_TYPE_SOFTWARE, _TRACEPOINT or _BREAKPOINT. */
 const struct pmu *pmu_fixed(uint32_t type);
 
 const string_vec *pmu_names(struct pmu_table *table);
+/* After false, errno tells a shortage from an absence. */
 bool pmu_exists(const char *name);
+/* The same, but a shortage is left to pmu_table_check(). */
+bool pmu_table_has(struct pmu_table *table, const char *name);
+bool pmu_has_file(struct pmu_table *table, const char *pmu, const char *folder, const char *file);
 int pmu_get(struct pmu_table *table, const char *name, const struct pmu **pmu,
             struct tally_error *err);
 /* *pmu is NULL if none has that type. */
@@ -100,4 +110,4 @@ const char *pmu_path(struct path *path, const char *pmu, const char *folder, con
 /* Appends the names in events/, without their .scale and like companions. */
 int pmu_list_events(const char *pmu, struct arena *arena, string_vec *names);
 /* The file in events/ that has this name in either letter case, or NULL. */
-const char *pmu_find_event(const char *pmu, struct arena *arena, const char *event);
+const char *pmu_find_event(struct pmu_table *table, const char *pmu, const char *event);

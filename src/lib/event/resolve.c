@@ -30,7 +30,7 @@ static int refuse_ambiguity(struct resolver *r)
     struct builtin builtin;
     bool with_modifiers = resolver_modifiers_from(r, 1);
     bool is_builtin = with_modifiers && builtin_find(first, &builtin);
-    if ((is_builtin && !pmu_exists(first)) || !resolver_names_pmu_event(r))
+    if ((is_builtin && !pmu_table_has(&r->list->pmus, first)) || !resolver_names_pmu_event(r))
         return 0;
 
     GUARD(pmu_vec_fini) pmu_vec owners = {0};

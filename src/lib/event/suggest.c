@@ -13,7 +13,7 @@ static void offer_all(struct nearest *nearest, const string_vec *names)
 static void offer_pmu_events(struct resolver *r, const char *pmu, struct nearest *nearest)
 {
     GUARD(string_vec_fini) string_vec names = {0};
-    pmu_list_events(pmu, &r->list->arena, &names);
+    pmu_table_keep(&r->list->pmus, pmu_list_events(pmu, &r->list->arena, &names));
     offer_all(nearest, &names);
 }
 
@@ -43,7 +43,8 @@ static void offer_tracepoints(struct resolver *r, struct nearest *nearest)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     if (r->list->tracefs >= 0)
-        tracepoint_list(r->list->tracefs, "*", "*", &r->list->arena, &names);
+        pmu_table_keep(&r->list->pmus,
+                       tracepoint_list(r->list->tracefs, "*", "*", &r->list->arena, &names));
     offer_all(nearest, &names);
 }
 
@@ -78,6 +79,8 @@ static int no_pmu_named_cpu(struct resolver *r)
     GUARD(buf_fini) struct buf names = {0};
     vec_each(core, cores)
         buf_join(&names, " or ", (*core)->name);
+    if (names.failed)
+        return error_oom(r->err);
     int rc = word_error(r->err, r->spec->words[0], ENOENT, "unknown PMU 'cpu'");
     if (cores->items[0]->absent)
         error_hint(r->err, "this machine shows no hardware PMU; 'tally doctor' says why");

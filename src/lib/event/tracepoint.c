@@ -25,8 +25,10 @@ static int list_system(int tracefs, const char *system, const char *pattern, str
         path_printf(&path, "events/%s/%s/id", system, *name);
         if (faccessat(tracefs, path.text, F_OK, 0) == 0 || errno == EACCES)
             TRY(vec_push(found, arena_printf(arena, "%s:%s", system, *name)));
+        else
+            TRY(error_if_shortage(NULL, -errno));
     }
-    return 0;
+    return arena->failed ? -ENOMEM : 0;
 }
 
 int tracepoint_list(int tracefs, const char *system, const char *name, struct arena *arena,
@@ -34,8 +36,10 @@ int tracepoint_list(int tracefs, const char *system, const char *name, struct ar
 {
     struct path path;
     if (system[0] != '.' && name[0] != '.' &&
-        faccessat(tracefs, path_printf(&path, "events/%s/%s/id", system, name), F_OK, 0) == 0)
-        return vec_push(found, arena_printf(arena, "%s:%s", system, name));
+        faccessat(tracefs, path_printf(&path, "events/%s/%s/id", system, name), F_OK, 0) == 0) {
+        const char *tracepoint = arena_printf(arena, "%s:%s", system, name);
+        return arena->failed ? -ENOMEM : vec_push(found, tracepoint);
+    }
 
     GUARD(string_vec_fini) string_vec systems = {0};
     TRY(file_list(tracefs, "events", arena, &systems));
@@ -59,7 +63,7 @@ const char *tracepoint_fields(int tracefs, const char *tracepoint, struct arena 
         if (!after_prefix(name, "common_") && !after_prefix(name, "__"))
             buf_printf(&fields, "%s%.*s", fields.len ? ", " : "", (int)strcspn(name, "[;"), name);
     }
-    return arena_strdup(arena, buf_text(&fields));
+    return format.failed || fields.failed ? "" : arena_strdup(arena, buf_text(&fields));
 }
 
 /* The index of the word that names the system: 1 in "tracepoint::sched:sched_switch". */
@@ -75,13 +79,14 @@ bool resolver_names_tracepoint(struct resolver *r)
     GUARD(string_vec_fini) string_vec found = {0};
     int tracefs = event_list_tracefs(r->list, NULL);
     if (tracefs >= 0)
-        tracepoint_list(tracefs, r->spec->words[0].text, r->spec->words[1].text, &r->list->arena,
-                        &found);
+        pmu_table_keep(&r->list->pmus,
+                       tracepoint_list(tracefs, r->spec->words[0].text, r->spec->words[1].text,
+                                       &r->list->arena, &found));
     return found.len > 0;
 }
 
 /* The kernel hands these tracepoints the user's registers, so they pass exclude_kernel. */
-static bool fires_in_user_mode(int tracefs, const char *tracepoint)
+static bool fires_in_user_mode(struct event_list *list, const char *tracepoint)
 {
     if (after_prefix(tracepoint, "syscalls:"))
         return true;
@@ -89,7 +94,7 @@ static bool fires_in_user_mode(int tracefs, const char *tracepoint)
     GUARD(buf_fini) struct buf uprobes = {0};
     int system_len = (int)strcspn(tracepoint, ":");
     path_printf(&needle, ":%.*s/%s ", system_len, tracepoint, tracepoint + system_len + 1);
-    file_read_all(tracefs, "uprobe_events", &uprobes);
+    pmu_table_keep(&list->pmus, file_read_all(list->tracefs, "uprobe_events", &uprobes));
     return strstr(buf_text(&uprobes), needle.text) != NULL;
 }
 
@@ -105,7 +110,7 @@ static int emit_one(struct resolver *r, const char *tracepoint, size_t name_word
     part.attr.f.config = (uint64_t)id;
     TRY(resolver_add_part(r, part));
     struct resolved_event draft = {.stem = globbed ? tracepoint : NULL};
-    draft.level = fires_in_user_mode(tracefs, tracepoint) ? LEVEL_USER : LEVEL_KERNEL;
+    draft.level = fires_in_user_mode(r->list, tracepoint) ? LEVEL_USER : LEVEL_KERNEL;
     TRY(resolver_emit(r, name_words, draft));
     vec_last(&r->list->events)->term = tracepoint;
     return 0;

@@ -26,6 +26,7 @@ static struct {
 #define DECLARE(name) __typeof__(name) *(name);
     FUNCTIONS(DECLARE)
     bool ready;
+    int shortage; /* the errno that kept it from loading */
 } lib;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -35,19 +36,29 @@ static void load(void)
 #define BIND(name) lib.name = name;
 #else
     void *handle = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
+    errno = 0;
+    if (!handle && dlerror()) /* which sets errno to the cause */
+        error_keep_shortage(&lib.shortage, -errno);
 #define BIND(name)                                                       \
     lib.name = handle ? (__typeof__(name) *)dlsym(handle, #name) : NULL; \
     if (!lib.name)                                                       \
         return;
 #endif
     FUNCTIONS(BIND)
-    lib.ready = lib.pfm_initialize() == PFM_SUCCESS;
+    int rc = lib.pfm_initialize();
+    lib.ready = rc == PFM_SUCCESS;
+    lib.shortage = rc == PFM_ERR_NOMEM ? ENOMEM : 0;
 }
 
 bool vendor_installed(void)
 {
     pthread_once(&once, load);
     return lib.ready;
+}
+
+int vendor_check(struct tally_error *err)
+{
+    return vendor_installed() ? 0 : error_if_shortage(err, -lib.shortage);
 }
 
 /* Steps through the hardware PMUs that are present; start with *next at 0. */
@@ -89,6 +100,7 @@ unsigned vendor_counters(void)
 int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
                   struct tally_error *err)
 {
+    TRY(vendor_check(err));
     if (!vendor_installed())
         return -ENOENT;
     *attr = (union perf_attr){.words = {0}};
@@ -97,6 +109,8 @@ int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
                                            PFM_OS_PERF_EVENT_EXT, &encoding);
     if (rc == PFM_ERR_NOTFOUND)
         return -ENOENT;
+    if (rc == PFM_ERR_NOMEM)
+        return error_oom(err);
     if (rc != PFM_SUCCESS)
         return error_set(err, EINVAL, "libpfm4 refuses '%.200s': %s", name, lib.pfm_strerror(rc));
     pfm_event_info_t event = {.size = sizeof event};
@@ -131,6 +145,7 @@ static int visit_event(const pfm_pmu_info_t *pmu, int index,
 
 int vendor_each(int (*visit)(void *context, const struct vendor_event *event), void *context)
 {
+    TRY(vendor_check(NULL));
     pfm_pmu_info_t pmu;
     for (int next = 0; vendor_installed() && next_pmu(&next, &pmu);)
         for (int index = pmu.first_event; index >= 0; index = lib.pfm_get_event_next(index))

@@ -9,6 +9,8 @@
 #include "sys/perf.h"
 
 bool vendor_installed(void);
+/* Fails if a shortage kept libpfm4 from loading, so that it only seems not to be installed. */
+int vendor_check(struct tally_error *err);
 /* NULL if this CPU's names are known; else why they are not. */
 const char *vendor_unavailable(void);
 

@@ -63,18 +63,15 @@ ALWAYS_INLINE bool same_name(const char *a, const char *b)
     return *a == *b;
 }
 
-/* Sets *key to where the entry is or would go. */
-static struct entry *find_entry(const struct thread_state *thread, const char *name, uint64_t *key)
+static struct entry *find_entry(const struct thread_state *thread, const char *name)
 {
-    *key = hash_text(name);
-    for (uint32_t index; (index = map_get(&thread->index, *key)) != MAP_NONE; ++*key)
-        if (same_name(thread->entries.items[index]->name, name))
-            return thread->entries.items[index];
-    return NULL;
+    struct entry **entries = thread->entries.items;
+    uint32_t index =
+        interner_find(&thread->by_name, hash_text(name), i, same_name(entries[i]->name, name));
+    return index == INTERNER_NONE ? NULL : entries[index];
 }
 
-static int add_entry(struct thread_state *thread, const char *name, uint64_t key,
-                     struct entry **entry)
+static int add_entry(struct thread_state *thread, const char *name, struct entry **entry)
 {
     if (strlen(name) > LIMIT_REGION_NAME)
         return -ENAMETOOLONG;
@@ -90,7 +87,9 @@ static int add_entry(struct thread_state *thread, const char *name, uint64_t key
     pthread_mutex_lock(&region_registry.lock);
     int rc = thread->arena.failed ? -ENOMEM : vec_push(&thread->entries, *entry);
     pthread_mutex_unlock(&region_registry.lock);
-    return rc < 0 ? rc : map_put(&thread->index, key, (uint32_t)thread->entries.len - 1);
+    return rc < 0
+               ? rc
+               : interner_add(&thread->by_name, hash_text(name), (uint32_t)thread->entries.len - 1);
 }
 
 static int grow_stack(struct thread_state *thread)
@@ -112,8 +111,7 @@ static int grow_stack(struct thread_state *thread)
 static __attribute__((noinline)) int make_room(struct thread_state *thread, const char *name,
                                                struct entry **entry)
 {
-    uint64_t key;
-    *entry = find_entry(thread, name, &key);
+    *entry = find_entry(thread, name);
     if (*entry && thread->depth < thread->room)
         return 0;
     struct reading before[LIMIT_REGION_EVENTS] = {0};
@@ -121,7 +119,7 @@ static __attribute__((noinline)) int make_room(struct thread_state *thread, cons
     read_counters(thread, (struct destination){before, 1});
     int rc = thread->depth < thread->room ? 0 : grow_stack(thread);
     if (rc == 0 && !*entry)
-        rc = add_entry(thread, name, key, entry);
+        rc = add_entry(thread, name, entry);
     read_counters(thread, (struct destination){after, 1});
     for (size_t depth = 0; depth < thread->depth; depth++) {
         struct mark *marks = frame_at(thread, depth)->marks;

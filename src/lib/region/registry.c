@@ -17,7 +17,7 @@ static void stop_counting(struct thread_state *thread)
     thread->counters = NULL;
     free(thread->frames);
     thread->frames = NULL;
-    map_fini(&thread->index);
+    interner_fini(&thread->by_name);
 }
 
 static void free_thread(struct thread_state *thread)
@@ -153,7 +153,7 @@ static int learn_events(struct registry *registry, const struct tally_counters *
     }
     vec_each(line, &counters->handle.notes.lines)
         notes_add(&registry->notes, "%s", *line);
-    return 0;
+    return arena->failed ? error_oom(err) : 0;
 }
 
 /* A sum over threads is true only if every thread counts the same events. */
@@ -178,6 +178,8 @@ static int open_thread(struct registry *registry, struct thread_state *thread,
 {
     TRY(hook(registry, err));
     registry_configure(registry);
+    if (registry->notes.arena.failed)
+        return error_oom(err);
     const char *text = registry->events_text ? registry->events_text : DEFAULT_EVENTS;
     TRY(tally_counters_open(text, NULL, &thread->counters, err));
     thread->events = thread->counters->size;

@@ -126,7 +126,9 @@ static int gather(const struct registry *registry, struct region_summary *summar
     vec_each(region, &registry->folded.regions)
         TRY(region_summary_add(summary, region->name, region->threads.items[0]));
     add_notes(registry, &summary->notes);
-    return summary->arena.failed || summary->notes.arena.failed ? -ENOMEM : 0;
+    bool failed = summary->arena.failed || summary->notes.arena.failed ||
+                  registry->notes.arena.failed || registry->folded.arena.failed;
+    return failed ? -ENOMEM : 0;
 }
 
 static void to_json(const struct region_summary *summary, struct buf *out)
@@ -189,7 +191,7 @@ static int report(const char *path, bool at_exit, struct tally_error *err)
         path = arena_printf(&summary.arena, "%s.%%p", registry->output);
     path = path ? path : registry->output;
     pthread_mutex_unlock(&registry->lock);
-    if (rc < 0)
+    if (rc < 0 || summary.arena.failed)
         return error_oom(err);
     if (at_exit && !used)
         return 0;

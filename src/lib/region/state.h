@@ -48,7 +48,7 @@ struct thread_state {
     struct reading now[LIMIT_REGION_EVENTS];
 
     struct arena arena;
-    struct map index; /* by the hash of the name */
+    struct interner by_name; /* of `entries` */
     VEC(struct entry *) entries;
     pid_t tid;
     char comm[COMM_SIZE];

@@ -6,7 +6,7 @@ void region_summary_fini(struct region_summary *summary)
         vec_fini(&region->threads);
     vec_fini(&summary->regions);
     vec_fini(&summary->events);
-    map_fini(&summary->index);
+    interner_fini(&summary->by_name);
     notes_fini(&summary->notes);
     arena_fini(&summary->arena);
 }
@@ -21,14 +21,15 @@ int region_summary_add_event(struct region_summary *summary, struct region_event
 
 static struct region *find_region(struct region_summary *summary, const char *name)
 {
-    uint64_t key = hash_text(name);
-    for (uint32_t index; (index = map_get(&summary->index, key)) != MAP_NONE; key++)
-        if (streq(summary->regions.items[index].name, name))
-            return &summary->regions.items[index];
+    uint64_t hash = hash_text(name);
+    uint32_t index =
+        interner_find(&summary->by_name, hash, i, streq(summary->regions.items[i].name, name));
+    if (index != INTERNER_NONE)
+        return &summary->regions.items[index];
     struct region region = {.name = arena_strdup(&summary->arena, name)};
     region.total.figures = arena_new(&summary->arena, struct region_figure, summary->events.len);
     if (!region.total.figures || vec_push(&summary->regions, region) < 0 ||
-        map_put(&summary->index, key, (uint32_t)summary->regions.len - 1) < 0)
+        interner_add(&summary->by_name, hash, (uint32_t)summary->regions.len - 1) < 0)
         return NULL;
     return vec_last(&summary->regions);
 }
@@ -192,6 +193,7 @@ static void add_overhead_text(const struct region_summary *summary, const struct
         any = true;
     }
     buf_puts(&line, any ? " for the reads themselves." : "");
+    out->failed |= line.failed;
     look_text(look, STYLE_FAINT, buf_text(&line), out);
     buf_putc(out, '\n');
 }
@@ -204,7 +206,7 @@ void region_summary_to_text(const struct region_summary *summary, const struct l
     table_add(&table, (struct column){REGION, .title = " region", .prefix = " "});
     table_add(&table, (struct column){CALLS, .title = " calls", .right = true, .grouped = true});
     table_add(&table, (struct column){EVENT, .title = " event", .prefix = " "});
-    static const char titles[][12] = {"inclusive", "exclusive", "mean", "min", "max"};
+    static const char *const titles[] = {"inclusive", "exclusive", "mean", "min", "max"};
     for (int field = VALUE; field <= MAX; field++)
         table_add(&table, (struct column){field, .title = titles[field - VALUE], .prefix = " ",
                                           .width = 10, .right = true, .grouped = true});

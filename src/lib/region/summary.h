@@ -1,7 +1,7 @@
 /* Regions' figures summed over threads, as text or JSON. A zeroed struct is empty. */
 #pragma once
 
-#include "base/map.h"
+#include "base/interner.h"
 #include "io/table.h"
 #include "lib/counter/notes.h"
 
@@ -41,8 +41,8 @@ struct region_summary {
     struct arena arena;
     VEC(struct region_event) events;
     VEC(struct region) regions; /* in order of first sight */
-    struct map index;
-    double pair_ns; /* the time that a begin and an end take */
+    struct interner by_name;    /* of `regions` */
+    double pair_ns;             /* the time that a begin and an end take */
     struct notes notes;
 };
 

@@ -120,29 +120,39 @@ int ring_drain(struct ring *ring, ring_visitor *visit, void *context)
     return rc;
 }
 
-static uint64_t budget_bytes(void)
+int ring_read_budget(uint64_t *pages)
 {
+    *pages = UINT64_MAX / ring_page_size();
     struct privilege privilege = privilege_read();
     struct rlimit limit;
     if (privilege.ipc_lock || privilege.paranoid < 0 || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 ||
         limit.rlim_cur == RLIM_INFINITY)
-        return UINT64_MAX;
+        return -privilege.shortage;
     int64_t per_cpu_kb = 516;
-    sysctl_read("perf_event_mlock_kb", &per_cpu_kb);
-    return (uint64_t)per_cpu_kb * 1024 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) + limit.rlim_cur;
+    error_keep_shortage(&privilege.shortage, sysctl_read("perf_event_mlock_kb", &per_cpu_kb));
+    uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    *pages = ((uint64_t)per_cpu_kb * 1024 * cpus + limit.rlim_cur) / ring_page_size();
+    return -privilege.shortage;
 }
 
 uint64_t ring_budget_pages(void)
 {
-    return budget_bytes() / ring_page_size();
+    uint64_t pages;
+    ring_read_budget(&pages);
+    return pages;
+}
+
+size_t ring_pages_within(uint64_t budget, size_t rings, size_t wanted)
+{
+    uint64_t each = budget / (rings ? rings : 1);
+    while (wanted > 1 && wanted + 1 > each)
+        wanted /= 2;
+    return wanted;
 }
 
 size_t ring_pages_within_budget(size_t rings, size_t wanted)
 {
-    uint64_t each = ring_budget_pages() / (rings ? rings : 1);
-    while (wanted > 1 && wanted + 1 > each)
-        wanted /= 2;
-    return wanted;
+    return ring_pages_within(ring_budget_pages(), rings, wanted);
 }
 
 int ring_refusal(int rc, size_t rings, struct tally_error *err)

@@ -39,9 +39,15 @@ typedef int ring_visitor(void *context, const struct perf_event_header *record);
 /* Visits what is there now and releases it once. Returns 0, the visitor's result, or -EBADMSG. */
 int ring_drain(struct ring *ring, ring_visitor *visit, void *context);
 
-/* The pages that all this user's rings may take together. */
+/* Reads the pages that all this user's rings may take together. It fails only on a shortage. */
+int ring_read_budget(uint64_t *pages);
+/* The most data pages, up to `wanted`, that each of `rings` rings can have within a budget. */
+size_t ring_pages_within(uint64_t budget, size_t rings, size_t wanted);
+/*
+ * The same two, for choosing a first size, which ring_map_evenly() then corrects. They assume the
+ * kernel's default for a setting that cannot be read.
+ */
 uint64_t ring_budget_pages(void);
-/* The most data pages, up to `wanted`, that each of `rings` rings can have within the budget. */
 size_t ring_pages_within_budget(size_t rings, size_t wanted);
 /* Explains a failure of ring_map(). */
 int ring_refusal(int rc, size_t rings, struct tally_error *err);
