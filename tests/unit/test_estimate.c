@@ -3,7 +3,6 @@
 
 #include "cmd/compare/comparison.h"
 #include "cmd/compare/schedule.h"
-#include "metrics/statistics/elementary.h"
 #include "metrics/statistics/normal.h"
 #include "unit.h"
 
@@ -52,12 +51,12 @@ static double bell(struct world *world)
 /* The quantities are independent, which is the hardest case for the shared risk. */
 static double observe(struct world *world, double factor, double *load)
 {
-    double cost = 1e6 * factor * elementary_exp(0.01 * bell(world));
+    double cost = 1e6 * factor * exp(0.01 * bell(world));
     double chance = uniform(world);
     switch (world->noise) {
     case DRIFTING:
         *load += 0.005 + 0.01 * bell(world);
-        return cost * elementary_exp(*load);
+        return cost * exp(*load);
     case BURSTS:
         *load = chance < 0.3 ? 1 - *load : *load;
         return cost * (1 + *load);
@@ -288,9 +287,7 @@ static void the_functions_match_the_tables(void **state)
     array_each(row, quantiles)
         assert_true(fabs(student_quantile((*row)[0], (*row)[1]) - (*row)[2]) < 1e-4);
     assert_true(fabs(normal_quantile(0.025) - 1.959964) < 1e-6);
-    assert_true(fabs(elementary_log(1e9) - 20.72326583694641) < 1e-13);
-    assert_true(fabs(elementary_log(0.3) + 1.2039728043259361) < 1e-14);
-    assert_true(fabs(elementary_exp(5) - 148.4131591025766) < 1e-11);
+    assert_true(fabs(normal_quantile(1e-12) - 7.034484) < 1e-6);
 }
 
 int main(void)

@@ -1,4 +1,5 @@
 #include "cmd/compare/comparison.h"
+#include <math.h>
 
 static void entrants_fini(entrant_vec *entrants, size_t quantities)
 {
@@ -27,7 +28,7 @@ int comparison_equip(struct comparison *comparison, struct entrant *entrant)
 static bool has_values(const struct measure *measure)
 {
     vec_each(sample, &measure->samples)
-        if (!__builtin_isnan(*sample))
+        if (!isnan(*sample))
             return true;
     return false;
 }
@@ -155,7 +156,7 @@ enum gate_state gate_state(const struct gate *gate, const struct entrant *comman
 
 const char *gate_state_name(enum gate_state state)
 {
-    static const char names[][12] = {"passed", "undecided", "tripped", "unmeasured"};
+    static const char *const names[] = {"passed", "undecided", "tripped", "unmeasured"};
     return names[state];
 }
 

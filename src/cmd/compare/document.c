@@ -91,7 +91,7 @@ static void put_gates(struct json *json, const struct comparison *comparison)
 
 void document_write(const struct comparison *comparison, struct buf *out)
 {
-    static const char endings[][12] = {"runs", "precision", "time", "signal", "failure"};
+    static const char *const endings[] = {"runs", "precision", "time", "signal", "failure"};
     struct json json = {.out = out};
     json_open_object(&json, NULL, JSON_LINES);
     json_put_u64(&json, "schema", COMPARE_SCHEMA);

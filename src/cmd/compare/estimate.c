@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "metrics/statistics/elementary.h"
 #include "metrics/statistics/moments.h"
 #include "metrics/statistics/normal.h"
 
@@ -132,7 +131,7 @@ static void widen_by_ranks(const sample_vec *differences, double risk, double *l
     if (n < RANKED_PAIRS)
         return;
     double averages = n * (n + 1) / 2;
-    double reach = normal_quantile(risk / 2) * __builtin_sqrt(averages * (2 * n + 1) / 12);
+    double reach = normal_quantile(risk / 2) * sqrt(averages * (2 * n + 1) / 12);
     double least = find_average(differences, averages / 2 - reach, false);
     double most = find_average(differences, averages / 2 + reach + 1, true);
     *low = least < *low ? least : *low;
@@ -164,7 +163,7 @@ static bool is_exact(const struct moments *a, const struct moments *b, double ri
 static void take_logarithms(sample_vec *samples)
 {
     vec_each(sample, samples)
-        *sample = elementary_log(*sample);
+        *sample = log(*sample);
 }
 
 /* The ratio that a difference from `base` stands for. */
@@ -194,14 +193,14 @@ int estimate_ratio(const struct question *question, struct estimate *estimate)
     if (logarithms) {
         take_logarithms(&first);
         take_logarithms(&later);
-        step = elementary_log(1 + step / (a.mean < b.mean ? a.mean : b.mean));
+        step = log(1 + step / (a.mean < b.mean ? a.mean : b.mean));
     }
     struct centre shift = find_shift(&first, &later, question->paired, step);
     estimate->known = true;
     estimate->exact = is_exact(&a, &b, question->risk);
     double margin = estimate->exact ? 0
                                     : student_quantile(question->risk / 2, shift.freedom) *
-                                          __builtin_sqrt(shift.variance);
+                                          sqrt(shift.variance);
     double changes[] = {shift.value - margin, shift.value, shift.value + margin};
     if (question->paired)
         widen_by_ranks(&later, question->risk, &changes[0], &changes[2]);
@@ -213,8 +212,7 @@ int estimate_ratio(const struct question *question, struct estimate *estimate)
     double *ratios[] = {&estimate->low, &estimate->ratio, &estimate->high};
     for (int i = 0; i < 3; i++) {
         double change = changes[i];
-        *ratios[i] =
-            logarithms ? elementary_exp(change) : ratio_from(base, change, a.min < 0 || b.min < 0);
+        *ratios[i] = logarithms ? exp(change) : ratio_from(base, change, a.min < 0 || b.min < 0);
     }
     return 0;
 }
@@ -235,6 +233,6 @@ bool estimate_is_tight(const struct estimate *estimate, double precision)
 
 const char *verdict_name(enum verdict verdict)
 {
-    static const char names[][16] = {"no-difference", "higher", "lower"};
+    static const char *const names[] = {"no-difference", "higher", "lower"};
     return names[verdict];
 }

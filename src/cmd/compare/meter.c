@@ -13,7 +13,7 @@ enum {
     RSS_BATCH_PAGES = 32, /* each CPU adds to the kernel's total so many pages at a time */
 };
 
-static const char own_names[OWN_QUANTITIES][12] = {"wall-time", "cpu-time", "peak-memory"};
+static const char *const own_names[OWN_QUANTITIES] = {"wall-time", "cpu-time", "peak-memory"};
 
 static size_t count_absent(const struct plan *plan)
 {

@@ -48,6 +48,7 @@ void platform_describe(struct platform *platform, struct arena *arena)
 
 const char *platform_trait_name(size_t trait)
 {
-    static const char names[][16] = {"architecture", "processor", "cpus", "hypervisor", "kernel"};
+    static const char *const names[] = {"architecture", "processor", "cpus", "hypervisor",
+                                        "kernel"};
     return names[trait];
 }

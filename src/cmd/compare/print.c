@@ -35,8 +35,8 @@ static void page_fini(struct page *page)
 /* Scales a value to a unit that suits it, and returns that unit. */
 static const char *scale(const char *unit, double *value)
 {
-    static const char times[][4] = {"ns", "us", "ms", "s"};
-    static const char sizes[][4] = {"B", "KiB", "MiB", "GiB"};
+    static const char *const times[] = {"ns", "us", "ms", "s"};
+    static const char *const sizes[] = {"B", "KiB", "MiB", "GiB"};
     bool is_size = streq(unit, "bytes");
     if (streq(unit, "msec"))
         *value *= NS_PER_MS;
@@ -198,9 +198,9 @@ static struct table make_table(struct page *page, struct buf *out)
 
 static void add_ending(const struct comparison *comparison, struct buf *out)
 {
-    static const char endings[][40] = {"", ", until the intervals were tight",
-                                       ", until the time was up", ", until a signal came",
-                                       ", until one failed"};
+    static const char *const endings[] = {"", ", until the intervals were tight",
+                                          ", until the time was up", ", until a signal came",
+                                          ", until one failed"};
     buf_printf(out, "%zu %srun%s%s in ", comparison->rounds,
                comparison->commands.len > 1 ? "interleaved " : "", plural(comparison->rounds),
                comparison->commands.len > 1 ? " of each" : "");
@@ -222,8 +222,8 @@ static void add_confidence(const struct comparison *comparison, struct buf *out)
 void print_gate(const struct comparison *comparison, const struct gate *gate,
                 const struct entrant *command, struct buf *out)
 {
-    static const char outcomes[][24] = {"passed", "undecided, so passed", "FAILED",
-                                        "cannot be checked"};
+    static const char *const outcomes[] = {"passed", "undecided, so passed", "FAILED",
+                                           "cannot be checked"};
     const struct estimate *estimate = &command->measures[gate->quantity].estimate;
     enum gate_state state = gate_state(gate, command);
     buf_printf(out, "Gate %s=%g%% %s: ", comparison->quantities.items[gate->quantity].name,

@@ -22,7 +22,7 @@ enum field {
 
 static struct table_value get(void *context, size_t row, int field, struct buf *scratch)
 {
-    static const char statuses[][8] = {"ok", "limited", "no", "info"};
+    static const char *const statuses[] = {"ok", "limited", "no", "info"};
     static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_FAINT};
     const struct check *check = &((const struct checkup *)context)->checks.items[row];
     const char *texts[] = {check->id, check->title, statuses[check->health], check->detail,
@@ -55,7 +55,7 @@ static void to_text(const struct checkup *checkup, struct buf *out)
 
 static void to_json(const struct checkup *checkup, struct buf *out)
 {
-    static const char keys[][8] = {"name", "title", "status", "detail", "fix"};
+    static const char *const keys[] = {"name", "title", "status", "detail", "fix"};
     struct table table = {get, (void *)checkup, checkup->checks.len};
     for (int field = ID; field <= FIX; field++)
         table_add(&table, (struct column){field, keys[field]});

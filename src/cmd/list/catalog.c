@@ -12,7 +12,7 @@ struct builder {
 };
 
 /* The first word is the section's name; the others are perf's for it. */
-static const char section_words[SECTIONS][3][12] = {
+static const char *const section_words[SECTIONS][3] = {
     {"hardware", "hw"},
     {"cache", "hwcache"},
     {"software", "sw"},
@@ -45,7 +45,7 @@ static bool entry_matches(const char *pattern, const struct entry *entry)
     for (enum section section = 0; section < SECTIONS; section++)
         array_each(word, section_words[section])
             /* Someone who asks for "cache" wants every event that has to do with one. */
-            if (**word && text_same(pattern, *word) &&
+            if (*word && text_same(pattern, *word) &&
                 (section == entry->section || !streq(*word, "cache")))
                 return section == entry->section;
     return text_search(pattern, entry->name) || text_search(pattern, entry->alias) ||
@@ -207,7 +207,7 @@ static int add_table_events(const struct builder *b)
             continue;
         bool compatible = false;
         for (const struct table_event *other = event; other && !compatible;
-             other = other->next == MAP_NONE ? NULL : &tables->events.items[other->next])
+             other = other->next == INTERNER_NONE ? NULL : &tables->events.items[other->next])
             compatible = tables_is_compatible(tables, &other->entry);
         if (compatible)
             TRY(add(b, (struct entry){SECTION_VENDOR, event->name, "",

@@ -4,13 +4,18 @@
 #include "lib/counter/notes.h"
 #include "metrics/metric/library.h"
 
+struct tried_event {
+    const char *name;
+    struct trial trial;
+};
+
 struct lister {
     struct metric_list *list;
     struct library library;
     char *const *patterns;
     size_t pattern_count;
-    VEC(struct trial) trials;
-    struct map trial_index; /* by the event's name */
+    VEC(struct tried_event) trials;
+    struct interner trial_index; /* by the event's name */
 };
 
 void metric_list_fini(struct metric_list *list)
@@ -40,14 +45,14 @@ static bool is_wanted(const struct lister *l, const struct definition *definitio
 static int try_event(struct lister *l, const char *name, struct trial *trial)
 {
     uint64_t key = hash_text(name);
-    uint32_t index = map_get(&l->trial_index, key);
+    uint32_t index = interner_find(&l->trial_index, key, i, streq(l->trials.items[i].name, name));
     if (index < l->trials.len) {
-        *trial = l->trials.items[index];
+        *trial = l->trials.items[index].trial;
         return 0;
     }
     *trial = trial_event(l->library.events, name, TARGET_SELF, NULL);
-    TRY(map_put(&l->trial_index, key, (uint32_t)l->trials.len));
-    return vec_push(&l->trials, *trial);
+    TRY(vec_push(&l->trials, (struct tried_event){name, *trial}));
+    return interner_add(&l->trial_index, key, (uint32_t)l->trials.len - 1);
 }
 
 /* A metric is as usable as the worst of its events. */
@@ -124,7 +129,7 @@ int metric_list_build(struct metric_list *list, struct tables *tables, struct ev
     vec_sort(&list->groups, compare_groups);
     library_close(&l.library);
     vec_fini(&l.trials);
-    map_fini(&l.trial_index);
+    interner_fini(&l.trial_index);
     return rc == 0 && list->arena.failed ? error_oom(err) : rc;
 }
 

@@ -1,6 +1,7 @@
 /* The result files of a parallel job's ranks, added up. A zeroed struct is empty. */
 #pragma once
 
+#include "base/interner.h"
 #include "base/map.h"
 #include "io/table.h"
 #include "lib/counter/notes.h"
@@ -80,7 +81,8 @@ struct merge {
     uint64_t ranks;   /* as the launcher gave it; 0 if it did not */
     uint64_t missing; /* ranks */
     const char *job, *job_path;
-    struct map by_rank, by_key, by_text, seen;
+    struct map by_rank, seen;
+    struct interner by_key, by_text; /* of the quantities, and of the texts */
     string_vec texts;
 };
 

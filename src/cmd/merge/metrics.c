@@ -1,5 +1,6 @@
 /* Metrics of the summed counts. A mean of the ranks' own would weigh an idle rank as a busy one. */
 #include <ctype.h>
+#include <math.h>
 
 #include "cmd/merge/merge.h"
 
@@ -48,8 +49,7 @@ static int evaluate_all(struct merge *merge, struct scope_reader reader)
     const char *region = reader.first->region;
     reader.cgroup = "";
     const struct quantity *elapsed = find(&reader, region ? "duration_time" : "elapsed_ns");
-    double elapsed_ns =
-        elapsed && elapsed->points.len ? (double)elapsed->spread.max : __builtin_nan("");
+    double elapsed_ns = elapsed && elapsed->points.len ? (double)elapsed->spread.max : NAN;
     for (uint32_t i = 0; i < merge->origins.len; i++) {
         reader.cgroup = merge->origins.items[i].cgroup;
         reader.estimated = reader.of_hosts = false;

@@ -1,5 +1,6 @@
 /* A merged job as text and as JSON. docs/parallel.md describes both. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/escape.h"
 #include "cmd/merge/merge.h"
@@ -103,7 +104,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
 static void add_table(struct rows *rows, const struct look *look, struct buf *out)
 {
     struct table table = {get, rows, rows->quantities.len};
-    static const char titles[][8] = {"sum", "min", "mean", "max"};
+    static const char *const titles[] = {"sum", "min", "mean", "max"};
     for (int field = SUM; field <= MAX; field++)
         table_add(&table, (struct column){field, .title = titles[field], .width = field ? 12 : 16,
                                           .right = true, .grouped = true});
@@ -204,11 +205,11 @@ static void add_spread(const struct merge *merge, const struct quantity *quantit
                        struct json *json)
 {
     const struct spread *spread = &quantity->spread;
-    static const char keys[][12] = {"sum", "min", "mean", "max", "median", "imbalance"};
+    static const char *const keys[] = {"sum", "min", "mean", "max", "median", "imbalance"};
     const long double values[] = {spread->sum, spread->min,    spread->mean,
                                   spread->max, spread->median, spread->imbalance};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        put_amount(json, keys[i], quantity->points.len ? values[i] : __builtin_nanl(""));
+        put_amount(json, keys[i], quantity->points.len ? values[i] : NAN);
     json_put_u64(json, "count", quantity->points.len);
     if (!quantity->points.len)
         return;

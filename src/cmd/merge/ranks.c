@@ -15,8 +15,8 @@ void merge_fini(struct merge *merge)
     vec_fini(&merge->problems);
     vec_fini(&merge->texts);
     map_fini(&merge->by_rank);
-    map_fini(&merge->by_key);
-    map_fini(&merge->by_text);
+    interner_fini(&merge->by_key);
+    interner_fini(&merge->by_text);
     map_fini(&merge->seen);
     vec_fini(&merge->origins);
     vec_fini(&merge->values);

@@ -1,5 +1,6 @@
 /* From result files to points. */
 #include <inttypes.h>
+#include <math.h>
 #include <sys/stat.h>
 
 #include "base/bounds.h"
@@ -23,12 +24,12 @@ static uint64_t hash_field(uint64_t hash, const char *text)
 static const char *keep(struct merge *merge, const char *text)
 {
     uint64_t key = hash_field(HASH_START, text);
-    for (uint32_t index; (index = map_get(&merge->by_text, key)) != MAP_NONE; key++)
-        if (streq(merge->texts.items[index], text))
-            return merge->texts.items[index];
+    uint32_t index = interner_find(&merge->by_text, key, i, streq(merge->texts.items[i], text));
+    if (index != INTERNER_NONE)
+        return merge->texts.items[index];
     const char *copy = arena_strdup(&merge->arena, text);
     merge->arena.failed |= vec_push(&merge->texts, copy) < 0 ||
-                           map_put(&merge->by_text, key, (uint32_t)merge->texts.len - 1) < 0;
+                           interner_add(&merge->by_text, key, (uint32_t)merge->texts.len - 1) < 0;
     return copy;
 }
 
@@ -44,16 +45,17 @@ static struct quantity *find_quantity(struct merge *merge, struct quantity wante
 {
     uint64_t stem = hash_field(hash_field(hash_field(HASH_START, wanted.event), wanted.cgroup),
                                wanted.region ?: "");
-    for (uint64_t key = stem;; key++) {
-        uint32_t index = map_get(&merge->by_key, key);
-        if (index == MAP_NONE) {
+    for (;;) {
+        uint64_t key = stem + wanted.repeat;
+        uint32_t index = interner_find(&merge->by_key, key, i,
+                                       same_quantity(&merge->quantities.items[i], &wanted));
+        if (index == INTERNER_NONE) {
             index = (uint32_t)merge->quantities.len;
-            if (vec_push(&merge->quantities, wanted) < 0 || map_put(&merge->by_key, key, index) < 0)
+            if (vec_push(&merge->quantities, wanted) < 0 ||
+                interner_add(&merge->by_key, key, index) < 0)
                 return NULL;
         }
         struct quantity *quantity = &merge->quantities.items[index];
-        if (!same_quantity(quantity, &wanted))
-            continue;
         if (quantity->last_file != merge->files || wanted.is_member ||
             wanted.repeat == LIMIT_GROUP_EVENTS) {
             quantity->last_file = (uint32_t)merge->files;
@@ -73,7 +75,7 @@ static int add_point(struct merge *merge, struct quantity wanted, uint32_t sourc
     if (!quantity)
         return -ENOMEM;
     enum tally_state state = state_named(json_text_at(counter, "state"));
-    if (!json_is_number(value) || !(__builtin_fabs(json_number_value(value)) < LARGEST_VALUE)) {
+    if (!json_is_number(value) || !(fabs(json_number_value(value)) < LARGEST_VALUE)) {
         quantity->absent++;
         quantity->absent_state = state > TALLY_ESTIMATED ? state : TALLY_NOT_SUPPORTED;
         quantity->reason = keep(merge, json_text_at(counter, "reason"));

@@ -1,6 +1,7 @@
 /* How one quantity is spread over the ranks. */
 #include "cmd/merge/merge.h"
 #include "metrics/statistics/moments.h"
+#include <math.h>
 
 /* An outlier is far out, and also at least this share of the median away from it. */
 #define OUTLIER_SHARE 0.1
@@ -11,7 +12,7 @@ enum {
 
 static double distance(const struct quantity *quantity, uint32_t point)
 {
-    return __builtin_fabs((double)quantity->points.items[point].value - quantity->spread.median);
+    return fabs((double)quantity->points.items[point].value - quantity->spread.median);
 }
 
 static int furthest_first(const void *left, const void *right, void *quantity)
@@ -31,8 +32,7 @@ static int find_outliers(struct quantity *quantity, double *scratch)
     spread->median = middle.median;
     double bound = OUTLIER_SPREADS * middle.spread;
     /* Few events, such as migrations, vary by about their square root whatever the ranks do. */
-    double chance =
-        *quantity->unit ? 0 : OUTLIER_SPREADS * __builtin_sqrt(__builtin_fabs(spread->median) + 1);
+    double chance = *quantity->unit ? 0 : OUTLIER_SPREADS * sqrt(fabs(spread->median) + 1);
     for (uint32_t i = 0; count >= LEAST_FOR_OUTLIERS && i < count; i++) {
         double away = distance(quantity, i);
         if (away > bound && away > chance && away > OUTLIER_SHARE * spread->median)

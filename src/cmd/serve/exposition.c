@@ -142,10 +142,10 @@ static void add_own(struct page *page, const char *name, const char *help, uint6
 
 static void add_troubles(struct page *page, const struct exporter *exporter)
 {
-    static const char omissions[OMISSIONS][24] = {"reason=\"series\"", "reason=\"descriptors\"",
-                                                  "reason=\"error\""};
-    static const char failures[FAILURES][24] = {"stage=\"cgroups\"", "stage=\"hotplug\"",
-                                                "stage=\"read\"", "stage=\"textfile\""};
+    static const char *const omissions[OMISSIONS] = {"reason=\"series\"", "reason=\"descriptors\"",
+                                                     "reason=\"error\""};
+    static const char *const failures[FAILURES] = {"stage=\"cgroups\"", "stage=\"hotplug\"",
+                                                   "stage=\"read\"", "stage=\"textfile\""};
     begin_family(page, "tally_cgroups_left_out", "gauge",
                  "Cgroups that match but are not counted.");
     for (size_t i = 0; i < OMISSIONS; i++)

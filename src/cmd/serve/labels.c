@@ -59,7 +59,7 @@ void labels_add_place(struct buf *out, const struct place *place, enum cpu_level
 struct base_unit base_unit_of(const char *unit)
 {
     static const struct {
-        char typed[8], name[24];
+        const char *typed, *name;
         double factor;
     } units[] = {
         {"ns", "seconds", 1e-9},

@@ -165,11 +165,7 @@ static void add_seconds(struct report *report, const struct moments *ns, const c
 {
     struct buf *out = &report->out;
     if (!spread) {
-        GUARD(buf_fini) struct buf seconds = {0};
-        buf_fixed(&seconds, ns->mean / NS_PER_SEC, 9);
-        buf_repeat(out, ' ', 18 - min_u64(seconds.len, 18));
-        buf_printf(out, "%s seconds %s\n", buf_text(&seconds), what);
-        out->failed |= seconds.failed;
+        buf_printf(out, "%18.9f seconds %s\n", ns->mean / NS_PER_SEC, what);
         return;
     }
     buf_printf(out, "%18.6f +- %.6f seconds %s  ( +- %5.2f%% )\n", ns->mean / NS_PER_SEC,

@@ -46,7 +46,7 @@ int report_close(struct report *report, struct tally_error *err)
 
 const char *cpu_level_key(enum cpu_level level)
 {
-    static const char keys[][8] = {"", "cpu", "core", "die", "socket", "node"};
+    static const char *const keys[] = {"", "cpu", "core", "die", "socket", "node"};
     return keys[level];
 }
 

@@ -218,13 +218,6 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
     return 0;
 }
 
-void run_leave(struct run *run)
-{
-    spawn_abandon(&run->child);
-    if (run->set.probes.len)
-        run_fini(run); /* a probe cannot be removed while it is open */
-}
-
 void run_fini(struct run *run)
 {
     spawn_abandon(&run->child);

@@ -43,8 +43,6 @@ struct run {
 /* Counts once and adds the result to the session. The events stay open until run_fini(). */
 int run_once(struct run *run, struct session *session, struct tally_error *err);
 void run_fini(struct run *run);
-/* In its place, when tally is about to exit: the kernel closes the events faster all at once. */
-void run_leave(struct run *run);
 
 /* For wait.c. */
 

@@ -136,8 +136,7 @@ static int prepare(struct session *session, struct tally_error *err)
 
 static int count_and_report(struct session *session, int *status, struct tally_error *err)
 {
-    static struct run run; /* what run_leave() keeps is no leak */
-    run = (struct run){.child.socket = -1, .hotplug = -1};
+    struct run run = {.child.socket = -1, .hotplug = -1};
     struct stat_request *request = session->request;
     int rc =
         request->no_multiplex ? passes_plan(&session->passes, request, &session->notes, err) : 0;
@@ -162,7 +161,7 @@ static int count_and_report(struct session *session, int *status, struct tally_e
             notes_add(&session->notes, "tally exits with %d: %s", *status, err->message);
         report_final(&session->report, &session->results);
     }
-    run_leave(&run);
+    run_fini(&run);
     return rc;
 }
 

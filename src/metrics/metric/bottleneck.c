@@ -29,7 +29,7 @@ static double percent_of(const struct share *share)
 
 static const char *advice_for(const char *name)
 {
-    static const char advice[][2][72] = {
+    static const char *const advice[][2] = {
         {"memory", "the core waits for loads and stores; look at cache and TLB misses"},
         {"core_bound", "the core waits for execution units or for dependent instructions"},
         {"mispredict", "branches are predicted wrongly"},

@@ -95,8 +95,8 @@ static int take_topdown(struct chooser *c)
         return take(c, BUILT_IN, (struct wish){"TopdownL2"}, false, true);
     met = met ? met : take(c, FROM_TABLES, (struct wish){.level = level ? level : 1}, true, true);
     /* The shares that every vendor has, each with the reason why it has no value. */
-    static const char shares[][16] = {"retiring", "bad_speculation", "frontend_bound",
-                                      "backend_bound"};
+    static const char *const shares[] = {"retiring", "bad_speculation", "frontend_bound",
+                                         "backend_bound"};
     for (size_t i = 0; !met && i < ARRAY_LEN(shares); i++)
         TRY(take(c, BUILT_IN, (struct wish){shares[i]}, false, true));
     return met;

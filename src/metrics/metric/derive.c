@@ -12,7 +12,7 @@
 
 static const struct ratio {
     uint32_t type, config, base_type, base_config;
-    char name[28], label[28];
+    const char *name, *label;
 } ratios[] = {
     {HARDWARE(INSTRUCTIONS), HARDWARE(CPU_CYCLES), "ipc", "insn per cycle"},
     {HARDWARE(BRANCH_MISSES), HARDWARE(BRANCH_INSTRUCTIONS), "branch_miss_ratio",
@@ -134,7 +134,7 @@ void derive_print(const struct plan *plan, const struct derivation *derivation, 
 
 const char *derive_rate_prefix(double *rate)
 {
-    static const char prefixes[][2] = {"", "K", "M", "G"};
+    static const char *const prefixes[] = {"", "K", "M", "G"};
     size_t step = 0;
     for (; step + 1 < ARRAY_LEN(prefixes) && *rate >= 1000; step++)
         *rate /= 1000;

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 static const struct {
-    char spelling[18];
-    char precedence;
+    const char *spelling;
+    int precedence;
 } operators[] = {
     [OP_ELAPSED] = {"duration_time"},
     [OP_SOURCE_COUNT] = {"source_count"},
@@ -37,7 +37,7 @@ int formula_precedence(enum formula_op op)
 
 const char *formula_spelling(enum formula_op op)
 {
-    return operators[op].spelling;
+    return operators[op].spelling ?: "";
 }
 
 bool formula_is_name_char(char c)

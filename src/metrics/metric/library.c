@@ -5,35 +5,35 @@
 
 extern const char metric_files[];
 
-static const char role_keys[ROLES][16] = {"MetricExpr", "MetricThreshold", "Requires"};
+static const char *const role_keys[ROLES] = {"MetricExpr", "MetricThreshold", "Requires"};
 
 struct definition *library_find(const struct library *library, const char *name)
 {
-    uint32_t index = map_get(&library->definition_index, text_hash_folded(name));
-    struct definition *first = index == MAP_NONE ? NULL : &library->definitions.items[index];
-    return first && text_same(first->name, name) ? first : NULL;
+    uint32_t index = interner_find(&library->definition_index, text_hash_folded(name), i,
+                                   text_same(library->definitions.items[i].name, name));
+    return index == INTERNER_NONE ? NULL : &library->definitions.items[index];
 }
 
 struct definition *library_next(const struct library *library, const struct definition *definition)
 {
-    return definition->next == MAP_NONE ? NULL : &library->definitions.items[definition->next];
+    return definition->next == INTERNER_NONE ? NULL : &library->definitions.items[definition->next];
 }
 
 static int add_definition(struct library *library, struct definition definition,
                           struct tally_error *err)
 {
     uint32_t index = (uint32_t)library->definitions.len;
-    definition.next = MAP_NONE;
+    definition.next = INTERNER_NONE;
     if (index == LIMIT_METRICS)
         return error_set(err, E2BIG, "there are more than %d metrics", LIMIT_METRICS);
     if (vec_push(&library->definitions, definition) < 0)
         return error_oom(err);
     struct definition *last = library_find(library, definition.name);
-    while (last && last->next != MAP_NONE)
+    while (last && last->next != INTERNER_NONE)
         last = library_next(library, last);
     if (last)
         last->next = index;
-    else if (map_put(&library->definition_index, text_hash_folded(definition.name), index) < 0)
+    else if (interner_add(&library->definition_index, text_hash_folded(definition.name), index) < 0)
         return error_oom(err);
     return 0;
 }
@@ -113,21 +113,25 @@ void library_close(struct library *library)
     vec_fini(&library->sheets);
     vec_fini(&library->definitions);
     vec_fini(&library->lookups);
-    map_fini(&library->definition_index);
-    map_fini(&library->lookup_index);
+    interner_fini(&library->definition_index);
+    interner_fini(&library->lookup_index);
 }
 
 static const struct lookup *lookup_text(struct library *library, const char *text,
                                         enum lookup_effort effort)
 {
     uint64_t key = hash_bytes(HASH_START + effort, text, strlen(text));
-    uint32_t index = map_get(&library->lookup_index, key);
-    if (index != MAP_NONE)
+    uint32_t index = interner_find(&library->lookup_index, key, i,
+                                   library->lookups.items[i]->effort == effort &&
+                                       streq(library->lookups.items[i]->text, text));
+    if (index != INTERNER_NONE)
         return library->lookups.items[index];
     struct lookup *lookup = arena_new(library->arena, struct lookup, 1);
     if (!lookup || vec_push(&library->lookups, lookup) < 0 ||
-        map_put(&library->lookup_index, key, (uint32_t)library->lookups.len - 1) < 0)
+        interner_add(&library->lookup_index, key, (uint32_t)library->lookups.len - 1) < 0)
         return NULL;
+    lookup->text = arena_strdup(library->arena, text);
+    lookup->effort = effort;
     struct tally_error err;
     lookup->rc = event_list_look_up(library->events, text, effort, &lookup->event, &err);
     if (lookup->rc < 0)

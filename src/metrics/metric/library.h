@@ -27,7 +27,7 @@ struct definition {
     const char *pmu;
     const char *texts[ROLES];
     const struct formula *parsed[ROLES];
-    uint32_t next; /* another of the same name, or MAP_NONE */
+    uint32_t next; /* another of the same name, or INTERNER_NONE */
     int suits;     /* 1 or -1, once it is known */
     bool open;     /* it is being written out, so to meet it again is a cycle */
     bool chosen;
@@ -35,6 +35,8 @@ struct definition {
 
 /* An event's name, tried on this machine. */
 struct lookup {
+    const char *text;
+    enum lookup_effort effort;
     struct resolved_event event;
     int rc;
     const char *problem; /* NULL if the machine has the event */
@@ -46,10 +48,10 @@ struct library {
     struct tables *tables;
     struct machine machine;
     VEC(struct definition) definitions;
-    struct map definition_index;
+    struct interner definition_index;
     VEC(struct sheet *) sheets;
     VEC(const struct lookup *) lookups;
-    struct map lookup_index;
+    struct interner lookup_index;
 };
 
 /* What it gives out lives in the arena. Call library_close() even on failure. */

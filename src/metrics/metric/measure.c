@@ -6,16 +6,16 @@
 #include "lib/counter/grouping.h"
 
 static const struct {
-    char key[20], label[20], note[136];
+    const char *key, *label, *note;
 } flag_words[] = {
-    {"estimated", "estimated", ""},
+    {"estimated", "estimated"},
     {"different_times", "different times",
      "the events were counted at different times, so the value holds only if the work was steady"},
     {"different_scopes", "different scopes",
      "the events do not cover the same thing: some are system-wide, or include the kernel, and "
      "some do not"},
-    {"user_only", "user only", ""},
-    {"system_wide", "system-wide", ""},
+    {"user_only", "user only"},
+    {"system_wide", "system-wide"},
 };
 
 const char *measure_flag_key(enum measure_flag flag)
@@ -30,8 +30,7 @@ const char *measure_flag_label(enum measure_flag flag)
 
 const char *measure_flag_note(enum measure_flag flag)
 {
-    const char *note = flag_words[__builtin_ctz(flag)].note;
-    return *note ? note : NULL;
+    return flag_words[__builtin_ctz(flag)].note;
 }
 
 static uint64_t series_key(uint32_t event, const struct cgroup *cgroup)

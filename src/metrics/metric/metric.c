@@ -49,8 +49,8 @@ bool metric_groups_have(const char *groups, const char *group)
 int metric_topdown_level(const char *groups)
 {
     /* As Intel's, Arm's and AMD's tables name them. */
-    static const char names[][12] = {"TopdownL1", "Topdown_L1", "PipelineL1",
-                                     "TopdownL2", "Topdown_L2", "PipelineL2"};
+    static const char *const names[] = {"TopdownL1", "Topdown_L1", "PipelineL1",
+                                        "TopdownL2", "Topdown_L2", "PipelineL2"};
     array_each(name, names)
         if (metric_groups_have(groups, *name))
             return (*name)[strlen(*name) - 1] - '0';

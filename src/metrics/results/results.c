@@ -232,10 +232,7 @@ static void finish_set(struct results *results, struct row_set *set)
             row->cpus =
                 places_count_cpus(results, &results->plan->series.items[row->series], row->place);
     }
-    bool in_order = true;
-    for (size_t i = 1; i < set->rows.len && in_order; i++)
-        in_order = compare_rows(&set->rows.items[i - 1], &set->rows.items[i], results) <= 0;
-    if (!in_order)
+    if (set->rows.len > 1)
         qsort_r(set->rows.items, set->rows.len, sizeof *set->rows.items, compare_rows, results);
     /* Every key is there already, so this cannot fail for want of room. */
     for (uint32_t i = 0; i < set->rows.len; i++)

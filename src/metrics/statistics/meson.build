@@ -1,5 +1,4 @@
 command_sources += files(
-  'elementary.c',
   'moments.c',
   'normal.c',
 )

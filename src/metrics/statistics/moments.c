@@ -1,4 +1,5 @@
 #include "metrics/statistics/moments.h"
+#include <math.h>
 
 #define DEVIATIONS_PER_MAD 1.4826
 
@@ -14,16 +15,14 @@ void moments_add(struct moments *moments, double value)
     moments->squares += before * (value - moments->mean);
 }
 
-/* __builtin_sqrt is one instruction under -fno-math-errno, so libm is never loaded. */
-
 double moments_deviation(const struct moments *moments)
 {
-    return moments->count > 1 ? __builtin_sqrt(moments->squares / (double)(moments->count - 1)) : 0;
+    return moments->count > 1 ? sqrt(moments->squares / (double)(moments->count - 1)) : 0;
 }
 
 double moments_error(const struct moments *moments)
 {
-    return moments->count ? moments_deviation(moments) / __builtin_sqrt((double)moments->count) : 0;
+    return moments->count ? moments_deviation(moments) / sqrt((double)moments->count) : 0;
 }
 
 double moments_error_percent(const struct moments *moments)
@@ -52,6 +51,6 @@ struct middle moments_middle(double *values, size_t count)
 {
     double median = sort_for_median(values, count);
     for (size_t i = 0; i < count; i++)
-        values[i] = __builtin_fabs(values[i] - median);
+        values[i] = fabs(values[i] - median);
     return (struct middle){median, DEVIATIONS_PER_MAD * sort_for_median(values, count)};
 }

@@ -8,7 +8,7 @@
 
 const char *tables_unit(const struct sheet_entry *entry, struct arena *arena)
 {
-    static const char renamed[][2][16] = {
+    static const char *const renamed[][2] = {
         {"", "cpu"},         {"default_core", "cpu"}, {"CBO", "cbox"},        {"SBO", "sbox"},
         {"QPI LL", "qpi"},   {"UPI LL", "upi"},       {"iMPH-U", "arb"},      {"L3PMC", "amd_l3"},
         {"DFPMC", "amd_df"}, {"UMCPMC", "amd_umc"},   {"CPU-M-CF", "cpum_cf"}};
@@ -69,7 +69,7 @@ static int read_number(const struct sheet_entry *entry, const char *key, uint64_
 
 static int add_selector(const struct sheet_entry *entry, struct buf *terms, struct tally_error *err)
 {
-    static const char keys[][2][12] = {
+    static const char *const keys[][2] = {
         {"ConfigCode", "config"}, {"EventidCode", "eventid"}, {"EventCode", "event"}};
     size_t kind = 0;
     while (kind + 1 < ARRAY_LEN(keys) && !*sheet_text(entry, keys[kind][0]))
@@ -84,7 +84,7 @@ static int add_selector(const struct sheet_entry *entry, struct buf *terms, stru
 
 static int add_fields(const struct sheet_entry *entry, struct buf *terms, struct tally_error *err)
 {
-    static const char fields[][2][12] = {
+    static const char *const fields[][2] = {
         {"UMask", "umask"},           {"CounterMask", "cmask"},       {"Invert", "inv"},
         {"EdgeDetect", "edge"},       {"AnyThread", "any"},           {"PortMask", "ch_mask"},
         {"FCMask", "fc_mask"},        {"NodeType", "type"},           {"RdWrMask", "rdwrmask"},
@@ -115,12 +115,12 @@ static int add_fields(const struct sheet_entry *entry, struct buf *terms, struct
 /* Intel lists these under their fixed counters' numbers; the kernel knows them by these codes. */
 static const char *fixed_terms(const char *name)
 {
-    static const char fixed[][2][28] = {{"inst_retired.any", "event=0xc0"},
-                                        {"inst_retired.any_p", "event=0xc0"},
-                                        {"cpu_clk_unhalted.thread", "event=0x3c"},
-                                        {"cpu_clk_unhalted.core", "event=0x3c"},
-                                        {"cpu_clk_unhalted.thread_any", "event=0x3c,any=1"},
-                                        {"cpu_clk_unhalted.ref", "event=0,umask=3"}};
+    static const char *const fixed[][2] = {{"inst_retired.any", "event=0xc0"},
+                                           {"inst_retired.any_p", "event=0xc0"},
+                                           {"cpu_clk_unhalted.thread", "event=0x3c"},
+                                           {"cpu_clk_unhalted.core", "event=0x3c"},
+                                           {"cpu_clk_unhalted.thread_any", "event=0x3c,any=1"},
+                                           {"cpu_clk_unhalted.ref", "event=0,umask=3"}};
     array_each(pair, fixed)
         if (text_same(name, (*pair)[0]))
             return (*pair)[1];
@@ -149,7 +149,7 @@ static int find(struct alias_source *source, const struct pmu *pmu, const char *
 {
     struct tables *tables = (struct tables *)source;
     TRY(tables_load(tables, err));
-    for (uint32_t i = tables_find_event(tables, name); i != MAP_NONE;
+    for (uint32_t i = tables_find_event(tables, name); i != INTERNER_NONE;
          i = tables->events.items[i].next) {
         const struct table_event *event = &tables->events.items[i];
         GUARD(arena_fini) struct arena scratch = {0};

@@ -49,7 +49,7 @@ size_t sheet_length(const struct sheet *sheet)
 /* Keys that are not listed here are ignored: the kernel's files have misspelt ones. */
 static int check_entry(const struct sheet_entry *entry, struct tally_error *err)
 {
-    static const char keys[][20] = {
+    static const char *const keys[] = {
         "EventName",   "MetricName", "ArchStdEvent", "MetricExpr", "MetricThreshold", "ScaleUnit",
         "MetricGroup", "EventCode",  "ConfigCode",   "UMask",      "CounterMask",     "Invert",
         "EdgeDetect",  "MSRIndex",   "MSRValue",     "Filter",     "Compat",          "Unit"};

@@ -18,35 +18,52 @@ struct loader {
     const char *core;
     bool for_perf;
     VEC(const struct sheet_entry *) standards;
-    struct map standard_index;
+    struct interner standard_index;
 };
 
 uint32_t tables_find_event(const struct tables *tables, const char *name)
 {
-    uint32_t first = map_get(&tables->event_index, text_hash_folded(name));
-    return first != MAP_NONE && text_same(tables->events.items[first].name, name) ? first
-                                                                                  : MAP_NONE;
+    return interner_find(&tables->event_index, text_hash_folded(name), i,
+                         text_same(tables->events.items[i].name, name));
 }
 
 static int add_event(struct tables *tables, const struct sheet_entry *entry, const char *name)
 {
     uint32_t index = (uint32_t)tables->events.len;
     uint32_t first = tables_find_event(tables, name);
-    TRY(vec_push(&tables->events, (struct table_event){*entry, name, MAP_NONE}));
-    if (first == MAP_NONE)
-        return map_put(&tables->event_index, text_hash_folded(name), index);
+    TRY(vec_push(&tables->events, (struct table_event){*entry, name, INTERNER_NONE}));
+    if (first == INTERNER_NONE)
+        return interner_add(&tables->event_index, text_hash_folded(name), index);
     vec_last(&tables->events)->next = tables->events.items[first].next;
     tables->events.items[first].next = index;
     return 0;
 }
 
-static int add_standard(struct loader *l, struct sheet_entry *entry)
+static const char *standard_name(const struct sheet_entry *entry)
 {
     const char *event = sheet_text(entry, "EventName");
+    return *event ? event : sheet_text(entry, "MetricName");
+}
+
+static uint32_t find_standard(const struct loader *l, const char *name)
+{
+    return interner_find(&l->standard_index, text_hash_folded(name), i,
+                         text_same(standard_name(l->standards.items[i]), name));
+}
+
+/* A later entry replaces an earlier one of the same name. */
+static int add_standard(struct loader *l, struct sheet_entry *entry)
+{
     const struct sheet_entry *kept = arena_copy(l->arena, entry, sizeof *entry);
-    uint64_t key = text_hash_folded(*event ? event : sheet_text(entry, "MetricName"));
-    if (!kept || vec_push(&l->standards, kept) < 0 ||
-        map_put(&l->standard_index, key, (uint32_t)l->standards.len - 1) < 0)
+    if (!kept)
+        return error_oom(l->err);
+    const char *name = standard_name(kept);
+    uint32_t index = find_standard(l, name);
+    if (index < l->standards.len)
+        l->standards.items[index] = kept;
+    else if (vec_push(&l->standards, kept) < 0 ||
+             interner_add(&l->standard_index, text_hash_folded(name),
+                          (uint32_t)l->standards.len - 1) < 0)
         return error_oom(l->err);
     return 0;
 }
@@ -54,7 +71,7 @@ static int add_standard(struct loader *l, struct sheet_entry *entry)
 static int add_entry(struct loader *l, struct sheet_entry *entry)
 {
     const char *standard = sheet_text(entry, "ArchStdEvent");
-    uint32_t found = *standard ? map_get(&l->standard_index, text_hash_folded(standard)) : MAP_NONE;
+    uint32_t found = *standard ? find_standard(l, standard) : INTERNER_NONE;
     if (found < l->standards.len)
         entry->standard = l->standards.items[found];
     else if (*standard)
@@ -242,7 +259,7 @@ int tables_load(struct tables *tables, struct tally_error *err)
         if (load_path(&loader, tables->paths.items[i]) == 0 && tables->arena.failed)
             error_oom(&tables->failure);
         vec_fini(&loader.standards);
-        map_fini(&loader.standard_index);
+        interner_fini(&loader.standard_index);
     }
     tables->loaded = true;
     if (!tables->failure.code)
@@ -272,7 +289,7 @@ void tables_fini(struct tables *tables)
     vec_fini(&tables->events);
     vec_fini(&tables->metrics);
     vec_fini(&tables->paths);
-    map_fini(&tables->event_index);
+    interner_fini(&tables->event_index);
     arena_fini(&tables->arena);
 }
 

@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/interner.h"
 #include "lib/event/pmu.h"
 #include "metrics/tables/sheet.h"
 
 struct table_event {
     struct sheet_entry entry;
     const char *name;
-    uint32_t next; /* another of the same name, or MAP_NONE */
+    uint32_t next; /* another of the same name, or INTERNER_NONE */
 };
 
 struct tables {
@@ -23,7 +23,7 @@ struct tables {
     struct tally_error failure; /* of the load, if its code is not 0 */
     VEC(struct sheet *) sheets;
     VEC(struct table_event) events;
-    struct map event_index;
+    struct interner event_index;
     VEC(struct sheet_entry) metrics;
     const char *remark; /* NULL, or that a folder has nothing for this CPU */
 };
@@ -37,7 +37,7 @@ void tables_fini(struct tables *tables);
 /* Reads them, unless that has been done. */
 int tables_load(struct tables *tables, struct tally_error *err);
 
-/* The first event of that name, in either letter case; or MAP_NONE. */
+/* The first event of that name, in either letter case; or INTERNER_NONE. */
 uint32_t tables_find_event(const struct tables *tables, const char *name);
 /* What the tables say of a group of metrics, or "". */
 const char *tables_describe_group(const struct tables *tables, const char *group);

@@ -8,21 +8,21 @@
 /* The event-select register that Intel and AMD share. Rows with a meaning are the kernel's to set.
  */
 static const struct register_field {
-    char name[8];
+    const char *name;
     uint32_t mask;
-    char meaning[28];
+    const char *meaning;
 } x86_fields[] = {
-    {"event", 0xff},
-    {"umask", 0xff00},
+    {"event", 0xff, ""},
+    {"umask", 0xff00, ""},
     {"usr", 1U << 16, "count in user mode"},
     {"os", 1U << 17, "count in the kernel"},
-    {"edge", 1U << 18},
-    {"pc", 1U << 19},
+    {"edge", 1U << 18, ""},
+    {"pc", 1U << 19, ""},
     {"int", 1U << 20, "interrupt on overflow"},
-    {"any", 1U << 21},
+    {"any", 1U << 21, ""},
     {"en", 1U << 22, "enable the counter"},
-    {"inv", 1U << 23},
-    {"cmask", 0xff000000},
+    {"inv", 1U << 23, ""},
+    {"cmask", 0xff000000, ""},
 };
 
 enum {
@@ -34,7 +34,7 @@ enum {
 /* For a machine that shows no PMU, and so no names. */
 static const struct {
     uint16_t config;
-    char name[32];
+    const char *name;
 } x86_names[] = {
     {0x003c, "cycles (on Intel)"},
     {0x0076, "cycles (on AMD)"},

@@ -45,7 +45,7 @@ static void add_decoded(struct json *json, const struct decoded *decoded)
 static int add_open(struct json *json, struct stat_request *request, const struct outline *outline,
                     const struct opening *opening, struct tally_error *err)
 {
-    static const char keys[PERF_CONFIGS][8] = {"config", "config1", "config2", "config3"};
+    static const char *const keys[PERF_CONFIGS] = {"config", "config1", "config2", "config3"};
     const struct perf_event_attr *attr = &opening->member->attr.f;
     json_open_object(json, NULL, JSON_FLAT);
     json_put_string(json, "pmu", opening->part->pmu->name);

@@ -245,8 +245,8 @@ int explain_text(struct stat_request *request, const struct look *look, struct b
     add_descriptors(&outline, look, out);
     buf_putc(out, '\n');
 
-    static const char titles[][12] = {"event",     " scope", " PMU",   " type",
-                                      " encoding", " CPUs",  " group", ""};
+    static const char *const titles[] = {"event",     " scope", " PMU",   " type",
+                                         " encoding", " CPUs",  " group", ""};
     struct table table = {get, &outline, outline.openings.len};
     for (int field = EVENT; field <= REMARK; field++)
         table_add(&table, (struct column){field, .title = titles[field],
