@@ -1,2 +1,3 @@
 subdir('launch')
 subdir('selection')
+subdir('trial')

@@ -7,9 +7,9 @@ enum {
     RUNS = 5
 };
 
-static void equip(struct comparison *comparison)
+static void set_up(struct comparison *comparison)
 {
-    static const struct quantity quantities[] = {
+    static const struct compared_quantity quantities[] = {
         {"wall-time", "ns", 0, true},
         {"cpu-time", "ns", 1000},
         {"peak-memory", "bytes", 4096},
@@ -19,8 +19,8 @@ static void equip(struct comparison *comparison)
         *trait = "none";
     array_each(quantity, quantities)
         CHECK(vec_push(&comparison->quantities, *quantity) == 0);
-    struct entrant command = {"workload", "1"};
-    CHECK(comparison_equip(comparison, &command) == 0);
+    struct compared_command command = {"workload", "1"};
+    CHECK(comparison_add_measures(comparison, &command) == 0);
     for (size_t i = 0; i < RUNS * ARRAY_LEN(quantities); i++)
         CHECK(vec_push(&command.measures[i / RUNS].samples, 1050.0 + (double)i) == 0);
     CHECK(vec_push(&comparison->commands, command) == 0);
@@ -31,7 +31,7 @@ static void equip(struct comparison *comparison)
 static bool compare_with(struct cursor baseline, struct buf *document)
 {
     GUARD(comparison_fini) struct comparison comparison = {.rounds = RUNS};
-    equip(&comparison);
+    set_up(&comparison);
     comparison.baseline = fuzz_file("baseline.json", baseline);
     struct tally_error err = {0};
     int rc = baseline_read(&comparison, &err);

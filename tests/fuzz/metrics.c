@@ -75,7 +75,8 @@ static int take_tables(struct cursor input, struct tables *tables, struct event_
     }
     GUARD(metric_options_fini) struct metric_options options = {0};
     for (size_t i = 0; i < min_u64(tables->metrics.len, MOST_TRIED); i++)
-        CHECK(vec_push(&options.names, sheet_text(&tables->metrics.items[i], "MetricName")) == 0);
+        CHECK(vec_push(&options.names, pmu_json_text(&tables->metrics.items[i], "MetricName")) ==
+              0);
     return choose(&options, tables, events);
 }
 

@@ -18,9 +18,9 @@ static void write_files(struct cursor input)
     }
 }
 
-static void check_spread(const struct quantity *quantity)
+static void check_spread(const struct merged_quantity *quantity)
 {
-    const struct spread *spread = &quantity->spread;
+    const struct rank_spread *spread = &quantity->spread;
     long double sum = 0;
     vec_each(point, &quantity->points) {
         CHECK(spread->min <= point->value && point->value <= spread->max);
@@ -50,7 +50,7 @@ static bool merge_files(const char *folder)
 static bool collect_regions(const char *folder)
 {
     static const struct stat_request request;
-    GUARD(regions_fini) struct regions regions = {&request};
+    GUARD(regions_fini) struct stat_regions regions = {&request};
     GUARD(notes_fini) struct notes notes = {0};
     buf_puts(&regions.folder, folder);
     regions_collect(&regions, &notes);

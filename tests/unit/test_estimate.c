@@ -75,33 +75,34 @@ static double observe(struct world *world, double factor, double *load)
     }
 }
 
-static void run_rounds(struct world *world, struct comparison *c, entrant_vec *entrants)
+static void run_rounds(struct world *world, struct comparison *c, compared_command_vec *commands)
 {
     struct schedule schedule = {.random = schedule_random(&world->random)};
     size_t most = world->runs ? world->runs : MOST_ROUNDS;
     for (c->rounds = 0; c->rounds < most && !schedule_is_done(&schedule, c->rounds);) {
         size_t order[8];
-        schedule_order(&schedule, order, entrants->len);
-        for (size_t turn = 0; turn < entrants->len; turn++, world->ticks++) {
-            struct entrant *entrant = &entrants->items[order[turn]];
+        schedule_order(&schedule, order, commands->len);
+        for (size_t turn = 0; turn < commands->len; turn++, world->ticks++) {
+            struct compared_command *compared = &commands->items[order[turn]];
             for (size_t i = 0; i < QUANTITIES; i++) {
                 double value =
-                    observe(world, entrant->reference ? world->factor : 1, &world->load[i]);
-                assert_int_equal(vec_push(&entrant->measures[i].samples, value), 0);
+                    observe(world, compared->reference ? world->factor : 1, &world->load[i]);
+                assert_int_equal(vec_push(&compared->measures[i].samples, value), 0);
             }
         }
         bool tight;
-        if (schedule_wants_look(&schedule, ++c->rounds) && !world->runs) {
+        if (schedule_should_check(&schedule, ++c->rounds) && !world->runs) {
             assert_int_equal(comparison_is_tight(c, 0.01, &tight), 0);
-            schedule_judge(&schedule, c->rounds, tight);
+            schedule_record_check(&schedule, c->rounds, tight);
         }
     }
 }
 
-static void add_entrant(struct comparison *c, entrant_vec *to, struct entrant entrant)
+static void add_command(struct comparison *c, compared_command_vec *to,
+                        struct compared_command compared)
 {
-    assert_int_equal(comparison_equip(c, &entrant), 0);
-    assert_int_equal(vec_push(to, entrant), 0);
+    assert_int_equal(comparison_add_measures(c, &compared), 0);
+    assert_int_equal(vec_push(to, compared), 0);
 }
 
 struct shares {
@@ -114,11 +115,12 @@ static void run_trial(struct world *world, struct shares *shares)
     GUARD(comparison_fini) struct comparison c = {0};
     memset(world->load, 0, sizeof world->load);
     for (size_t i = 0; i < QUANTITIES; i++)
-        assert_int_equal(vec_push(&c.quantities, (struct quantity){.step = 1, .asked = !i}), 0);
+        assert_int_equal(
+            vec_push(&c.quantities, (struct compared_quantity){.step = 1, .asked = !i}), 0);
     for (size_t i = 0; i < world->commands; i++)
-        add_entrant(&c, &c.commands, (struct entrant){0});
+        add_command(&c, &c.commands, (struct compared_command){0});
     if (world->baseline) {
-        add_entrant(&c, &c.saved, (struct entrant){.saved = true});
+        add_command(&c, &c.saved, (struct compared_command){.saved = true});
         run_rounds(world, &c, &c.saved);
     }
     for (size_t i = !world->baseline; i < world->commands; i++)
@@ -219,8 +221,8 @@ static void the_intervals_hold_the_true_ratio(void **state)
 static struct estimate paired(const sample_vec *first, const sample_vec *later, double step)
 {
     struct estimate estimate;
-    assert_int_equal(estimate_ratio(&(struct question){first, later, true, step, 0.005}, &estimate),
-                     0);
+    assert_int_equal(
+        estimate_ratio(&(struct ratio_input){first, later, true, step, 0.005}, &estimate), 0);
     return estimate;
 }
 
@@ -256,7 +258,7 @@ static void a_missing_sample_takes_its_partner_with_it(void **state)
 
 static void a_summary_is_not_moved_by_an_outlier(void **state)
 {
-    struct summary s;
+    struct sample_summary s;
     assert_int_equal(estimate_summary(SAMPLES(100, 104, NAN, 98, 102, 900, 96), 1, &s), 0);
     assert_true(s.count == 6 && s.median == 101 && s.outliers == 1 && s.min == 96 && s.max == 900);
     assert_true(fabs(s.spread - 3 * 1.4826) < 1e-9);

@@ -67,8 +67,8 @@ static int read_samples(const struct comparison *comparison, const json_t *list,
     return 0;
 }
 
-static int read_events(struct comparison *comparison, const json_t *events, struct entrant *saved,
-                       struct tally_error *err)
+static int read_events(struct comparison *comparison, const json_t *events,
+                       struct compared_command *saved, struct tally_error *err)
 {
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
@@ -78,7 +78,7 @@ static int read_events(struct comparison *comparison, const json_t *events, stru
         if (!*name)
             return damaged(comparison, "has an event with no name", err);
         for (size_t j = 0; j < comparison->quantities.len; j++) {
-            const struct quantity *quantity = &comparison->quantities.items[j];
+            const struct compared_quantity *quantity = &comparison->quantities.items[j];
             if (!text_same(name, quantity->name) || saved->measures[j].samples.len ||
                 quantity->absent.reason)
                 continue;
@@ -99,8 +99,12 @@ static bool has_line(const json_t *list, size_t index, const char *line)
     return streq(json_text_at(json_array_get(list, index), "command"), line);
 }
 
-/* The same line; else the same place, if there are as many; else the first. */
-static size_t find_counterpart(const json_t *list, const entrant_vec *commands, size_t index)
+/*
+ * Finds the saved command to compare with: the one with the same line, else the one at the same
+ * index if the lists are equally long, else the first.
+ */
+static size_t find_counterpart(const json_t *list, const compared_command_vec *commands,
+                               size_t index)
 {
     const char *line = commands->items[index].line;
     if (has_line(list, index, line))
@@ -118,10 +122,10 @@ static int add_saved(struct comparison *comparison, const json_t *list, size_t i
     const json_t *events = json_object_get(command, "events");
     if (!json_is_string(json_object_get(command, "command")) || !json_array_size(events))
         return damaged(comparison, "has a command with no line or no events", err);
-    struct entrant saved = {
+    struct compared_command saved = {
         .line = arena_strdup(&comparison->arena, json_text_at(command, "command")), .saved = true};
     snprintf(saved.label, sizeof saved.label, "saved %zu", index + 1);
-    if (comparison_equip(comparison, &saved) < 0 || vec_push(&comparison->saved, saved) < 0)
+    if (comparison_add_measures(comparison, &saved) < 0 || vec_push(&comparison->saved, saved) < 0)
         return error_oom(err);
     return read_events(comparison, events, vec_last(&comparison->saved), err);
 }

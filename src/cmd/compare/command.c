@@ -70,23 +70,23 @@ static int add_gate(struct comparison *comparison, const char *text, struct tall
     return vec_push(&comparison->gates, gate) < 0 ? error_oom(err) : 0;
 }
 
-static int set_budget(struct effort *effort, const char *text, struct tally_error *err)
+static int set_budget(struct run_limits *limits, const char *text, struct tally_error *err)
 {
     double seconds;
     if (!cli_amount(text, 's', LARGEST_AMOUNT, &seconds) || seconds == 0)
         return error_set(err, EINVAL, "--budget takes seconds, such as 30 or 0.5, not '%.100s'",
                          text);
-    effort->budget_ns = (uint64_t)(seconds * NS_PER_SEC);
-    effort->least_runs = 2;
+    limits->budget_ns = (uint64_t)(seconds * NS_PER_SEC);
+    limits->least_runs = 2;
     return 0;
 }
 
-static int set_precision(struct effort *effort, const char *text, struct tally_error *err)
+static int set_precision(struct run_limits *limits, const char *text, struct tally_error *err)
 {
     double percent;
     if (!cli_amount(text, '%', LARGEST_AMOUNT, &percent) || percent == 0)
         return error_set(err, EINVAL, "--precision takes a percentage above 0, not '%.100s'", text);
-    effort->precision = percent / 100;
+    limits->precision = percent / 100;
     return 0;
 }
 
@@ -98,21 +98,21 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case 'e':
         return vec_push(&compare->events, text) < 0 ? error_oom(err) : 0;
     case 'r':
-        return cli_number(option, text, 2, LIMIT_COMPARE_RUNS, &compare->effort.runs, err);
+        return cli_number(option, text, 2, LIMIT_COMPARE_RUNS, &compare->limits.runs, err);
     case 'w':
-        return cli_number(option, text, 0, LIMIT_COMPARE_RUNS, &compare->effort.warmups, err);
+        return cli_number(option, text, 0, LIMIT_COMPARE_RUNS, &compare->limits.warmups, err);
     case OPT_PREPARE:
         return vec_push(&compare->prepares, text) < 0 ? error_oom(err) : 0;
     case OPT_PRECISION:
-        return set_precision(&compare->effort, text, err);
+        return set_precision(&compare->limits, text, err);
     case OPT_BUDGET:
-        return set_budget(&compare->effort, text, err);
+        return set_budget(&compare->limits, text, err);
     case OPT_FORMAT:
         return cli_choose(option, text, &compare->format, err);
     case OPT_FAIL_ABOVE:
         return add_gate(&compare->comparison, text, err);
     case OPT_IGNORE_FAILURE:
-        compare->effort.ignore_failure = true;
+        compare->limits.ignore_failure = true;
         break;
     case OPT_SHELL:
         compare->shell = true;

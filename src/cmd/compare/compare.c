@@ -7,7 +7,7 @@
 #include "base/escape.h"
 #include "cmd/compare/document.h"
 #include "cmd/compare/print.h"
-#include "cmd/compare/words.h"
+#include "cmd/compare/shell_words.h"
 #include "io/shortage.h"
 #include "io/sink.h"
 #include "sys/file.h"
@@ -23,7 +23,7 @@ enum {
 void compare_init(struct compare *compare)
 {
     *compare = (struct compare){
-        .effort = {.warmups = 1, .budget_ns = 10 * NS_PER_SEC, .least_runs = 5, .precision = 0.01},
+        .limits = {.warmups = 1, .budget_ns = 10 * NS_PER_SEC, .least_runs = 5, .precision = 0.01},
         .status = EXIT_TALLY_FAILED};
     selection_init(&compare->selection);
 }
@@ -62,7 +62,7 @@ static int add_commands(struct compare *compare, struct tally_error *err)
     struct comparison *comparison = &compare->comparison;
     struct arena *arena = &comparison->arena;
     for (size_t i = 0; i < compare->line_count; i++) {
-        struct entrant command = {.line = compare->lines[i]};
+        struct compared_command command = {.line = compare->lines[i]};
         snprintf(command.label, sizeof command.label, "%zu", i + 1);
         if (compare->shell)
             command.argv = words_for_shell(command.line, arena);
@@ -144,11 +144,11 @@ static int plan_events(struct compare *compare, struct tally_error *err)
     return 0;
 }
 
-/* A gate that could never trip is an error, before any time is spent. */
+/* Refuses a gate that could never trip, before any command is run. */
 static int check_gate(struct comparison *comparison, const struct gate *gate,
                       struct tally_error *err)
 {
-    const struct quantity *quantity = &comparison->quantities.items[gate->quantity];
+    const struct compared_quantity *quantity = &comparison->quantities.items[gate->quantity];
     if (quantity->absent.reason)
         return error_set_hint(err, ENOTSUP, quantity->absent.fix,
                               "--fail-above: %.100s cannot be counted: %s", quantity->name,
@@ -156,7 +156,7 @@ static int check_gate(struct comparison *comparison, const struct gate *gate,
     vec_each(command, &comparison->commands) {
         if (!comparison->baseline)
             break;
-        struct summary saved;
+        struct sample_summary saved;
         if (estimate_summary(&command->reference->measures[gate->quantity].samples, 0, &saved) < 0)
             return error_oom(err);
         if (saved.count < 2)
@@ -182,12 +182,12 @@ static int read_baseline(struct comparison *comparison, const struct signals *si
 static int prepare(struct compare *compare, struct meter *meter, struct tally_error *err)
 {
     struct comparison *comparison = &compare->comparison;
-    /* For all the commands if for one, so that their figures are of one kind. */
+    /* If one command needs the fallback, all get it, so that their figures are comparable. */
     vec_each(command, &comparison->commands)
         unwatched_foresee(&meter->selection->plan, command->argv[0]);
     TRY(meter_init(meter, err));
     vec_each(command, &comparison->commands)
-        if (comparison_equip(comparison, command) < 0)
+        if (comparison_add_measures(comparison, command) < 0)
             return error_oom(err);
     platform_describe(&comparison->platform, &comparison->arena);
     if (comparison->baseline)
@@ -226,12 +226,14 @@ static bool is_same_file(const char *a, const char *b)
     return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
 }
 
-/* An earlier file is worth more than a part of a result, or than a regression from it. */
+/*
+ * A saved file is not replaced by a partial result, nor a baseline by a run that failed its gate.
+ */
 static bool should_save(struct compare *compare)
 {
     struct comparison *comparison = &compare->comparison;
     const char *why_not = NULL;
-    if (comparison->ending >= ENDED_BY_SIGNAL)
+    if (comparison->end_reason >= ENDED_BY_SIGNAL)
         why_not = "the runs were cut short";
     else if (comparison_gate_state(comparison) >= GATE_TRIPPED &&
              is_same_file(compare->save, comparison->baseline))
@@ -251,7 +253,7 @@ static void note_memory_floor(struct comparison *comparison, uint64_t floor_byte
                       command->label);
 }
 
-/* What must not be missed in a log, when the report is for a program or a file. */
+/* Repeats warnings and failed gates on stderr, for when the report goes to a file or a program. */
 static void say_warnings(const struct comparison *comparison)
 {
     vec_each(note, &comparison->notes.lines)
@@ -324,7 +326,7 @@ static int launch(struct compare *compare, struct sink *sink, struct tally_error
 {
     GUARD(signals_fini) struct signals signals;
     TRY(signals_init(&signals, err));
-    struct rounds rounds = {.effort = &compare->effort};
+    struct rounds rounds = {.limits = &compare->limits};
     struct meter meter = {&compare->comparison, &compare->selection, rounds_show_progress, &rounds};
     rounds.meter = &meter;
     int rc = launcher_start(&meter.launcher, &signals, compare->show_output, err);

@@ -16,7 +16,7 @@ enum compare_format {
 struct compare {
     /* From the command line, as are the comparison's gates and baseline. */
     struct comparison comparison;
-    struct effort effort;
+    struct run_limits limits;
     char **lines;
     size_t line_count;
     string_vec events, prepares;
@@ -28,7 +28,7 @@ struct compare {
 
     struct selection selection;
     int status;        /* what tally exits with */
-    struct buf errors; /* to show after the error: the stderr of the run that failed */
+    struct buf errors; /* the stderr of the run that failed, to show after the error */
 };
 
 /* It points into itself, so it must not be moved. */

@@ -1,31 +1,32 @@
 #include "cmd/compare/comparison.h"
 #include <math.h>
 
-static void entrants_fini(entrant_vec *entrants, size_t quantities)
+static void commands_fini(compared_command_vec *commands, size_t quantities)
 {
-    vec_each(entrant, entrants)
-        for (size_t i = 0; entrant->measures && i < quantities; i++)
-            vec_fini(&entrant->measures[i].samples);
-    vec_fini(entrants);
+    vec_each(compared, commands)
+        for (size_t i = 0; compared->measures && i < quantities; i++)
+            vec_fini(&compared->measures[i].samples);
+    vec_fini(commands);
 }
 
 void comparison_fini(struct comparison *comparison)
 {
-    entrants_fini(&comparison->commands, comparison->quantities.len);
-    entrants_fini(&comparison->saved, comparison->quantities.len);
+    commands_fini(&comparison->commands, comparison->quantities.len);
+    commands_fini(&comparison->saved, comparison->quantities.len);
     vec_fini(&comparison->quantities);
     vec_fini(&comparison->gates);
     notes_fini(&comparison->notes);
     arena_fini(&comparison->arena);
 }
 
-int comparison_equip(struct comparison *comparison, struct entrant *entrant)
+int comparison_add_measures(struct comparison *comparison, struct compared_command *compared)
 {
-    entrant->measures = arena_new(&comparison->arena, struct measure, comparison->quantities.len);
-    return entrant->measures ? 0 : -ENOMEM;
+    compared->measures =
+        arena_new(&comparison->arena, struct quantity_samples, comparison->quantities.len);
+    return compared->measures ? 0 : -ENOMEM;
 }
 
-static bool has_values(const struct measure *measure)
+static bool has_values(const struct quantity_samples *measure)
 {
     vec_each(sample, &measure->samples)
         if (!isnan(*sample))
@@ -43,20 +44,22 @@ static size_t count_intervals(const struct comparison *comparison)
     return count;
 }
 
-/* A command with no reference is set against a second series like its own, as a baseline will be.
+/*
+ * A command with no reference is compared, unpaired, with its own samples. That predicts the
+ * interval that it will give as a baseline.
  */
-static int estimate_one(const struct comparison *comparison, const struct entrant *command,
+static int estimate_one(const struct comparison *comparison, const struct compared_command *command,
                         size_t quantity, struct estimate *estimate)
 {
-    const struct entrant *reference = command->reference ? command->reference : command;
-    struct question question = {
+    const struct compared_command *reference = command->reference ? command->reference : command;
+    struct ratio_input input = {
         .first = &reference->measures[quantity].samples,
         .later = &command->measures[quantity].samples,
         .paired = reference != command && !reference->saved,
         .step = comparison->quantities.items[quantity].step,
         .risk = estimate_risk(comparison->intervals),
     };
-    return estimate_ratio(&question, estimate);
+    return estimate_ratio(&input, estimate);
 }
 
 int comparison_estimate(struct comparison *comparison)
@@ -100,13 +103,13 @@ int comparison_is_tight(struct comparison *comparison, double precision, bool *t
     return 0;
 }
 
-static int summarise(const struct comparison *comparison, const entrant_vec *entrants)
+static int summarise(const struct comparison *comparison, const compared_command_vec *commands)
 {
-    vec_each(entrant, entrants)
+    vec_each(compared, commands)
         for (size_t i = 0; i < comparison->quantities.len; i++)
-            TRY(estimate_summary(&entrant->measures[i].samples,
+            TRY(estimate_summary(&compared->measures[i].samples,
                                  comparison->quantities.items[i].step,
-                                 &entrant->measures[i].summary));
+                                 &compared->measures[i].summary));
     return 0;
 }
 
@@ -142,10 +145,10 @@ int comparison_finish(struct comparison *comparison)
     return comparison->arena.failed || comparison->notes.arena.failed ? -ENOMEM : 0;
 }
 
-enum gate_state gate_state(const struct gate *gate, const struct entrant *command)
+enum gate_state gate_state(const struct gate *gate, const struct compared_command *command)
 {
     const struct estimate *estimate = &command->measures[gate->quantity].estimate;
-    /* An exact rise of just the limit must not trip on rounding. */
+    /* Rounding must not trip the gate when an exact count rises by exactly the limit. */
     double limit = (1 + gate->percent / 100) * (1 + 1e-13);
     if (!estimate->known)
         return GATE_UNMEASURED;

@@ -2,10 +2,10 @@
 
 #include "base/json.h"
 
-static void put_measure(struct json *json, const struct quantity *quantity,
-                        const struct measure *measure)
+static void put_measure(struct json *json, const struct compared_quantity *quantity,
+                        const struct quantity_samples *measure)
 {
-    const struct summary *summary = &measure->summary;
+    const struct sample_summary *summary = &measure->summary;
     enum tally_state state = quantity->estimated ? TALLY_ESTIMATED : TALLY_COUNTED;
     bool absent = !summary->count && quantity->absent.reason;
     json_open_object(json, NULL, JSON_FLAT);
@@ -44,7 +44,7 @@ static void put_commands(struct json *json, const struct comparison *comparison)
 }
 
 static void open_entry(struct json *json, const struct comparison *comparison,
-                       const struct entrant *command, size_t quantity)
+                       const struct compared_command *command, size_t quantity)
 {
     json_open_object(json, NULL, JSON_FLAT);
     json_put_string(json, "command", command->line);
@@ -104,7 +104,7 @@ void document_write(const struct comparison *comparison, struct buf *out)
     json_put_u64(&json, "runs", comparison->rounds);
     json_put_u64(&json, "warmup_runs", comparison->warmups);
     json_put_u64(&json, "elapsed_ns", comparison->elapsed_ns);
-    json_put_string(&json, "ended_by", endings[comparison->ending]);
+    json_put_string(&json, "ended_by", endings[comparison->end_reason]);
     json_put_strings(&json, "notes", &comparison->notes.lines);
     put_comparisons(&json, comparison);
     put_gates(&json, comparison);

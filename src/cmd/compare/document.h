@@ -9,5 +9,5 @@ enum {
 };
 
 void document_write(const struct comparison *comparison, struct buf *out);
-/* Adds the saved commands that the comparison's own are to be set against. */
+/* Reads the baseline, and makes its commands the references of the comparison's own. */
 int baseline_read(struct comparison *comparison, struct tally_error *err);

@@ -5,7 +5,7 @@
 #include "metrics/statistics/moments.h"
 #include "metrics/statistics/normal.h"
 
-/* Of the 5% that is promised, the rest is kept for noise that is far from normal. */
+/* The promised error rate is 5%. The rest of it is a margin for noise that is far from normal. */
 #define SHARED_RISK 0.02
 #define RANKED_PAIRS 20
 
@@ -14,7 +14,7 @@ static void samples_fini(sample_vec *samples)
     vec_fini(samples);
 }
 
-/* Copies the samples that were measured, and whose partners were, if there are partners. */
+/* Copies the samples that have a value. With `partners`, the partner must have one too. */
 static int gather(const sample_vec *from, const sample_vec *partners, sample_vec *to)
 {
     for (size_t i = 0; i < from->len; i++)
@@ -32,33 +32,33 @@ static struct moments moments_of(const sample_vec *samples)
     return moments;
 }
 
-int estimate_summary(const sample_vec *samples, double step, struct summary *summary)
+int estimate_summary(const sample_vec *samples, double step, struct sample_summary *summary)
 {
     GUARD(samples_fini) sample_vec own = {0};
-    *summary = (struct summary){0, 0, NAN, NAN, NAN, NAN, NAN};
+    *summary = (struct sample_summary){0, 0, NAN, NAN, NAN, NAN, NAN};
     TRY(gather(samples, NULL, &own));
     if (!own.len)
         return 0;
     struct moments all = moments_of(&own);
-    struct middle middle = moments_middle(own.items, own.len);
-    *summary =
-        (struct summary){own.len, 0, middle.median, all.mean, all.min, all.max, middle.spread};
+    struct median_mad middle = moments_median_mad(own.items, own.len);
+    *summary = (struct sample_summary){own.len, 0,       middle.median, all.mean,
+                                       all.min, all.max, middle.spread};
     vec_each(distance, &own)
         summary->outliers += *distance > OUTLIER_SPREADS * (summary->spread + step);
     return 0;
 }
 
 /* A trimmed mean, with the variance of that mean. */
-struct centre {
-    double value, variance, freedom;
+struct trimmed_mean {
+    double value, variance, dof;
 };
 
 /*
- * Tukey and McLaughlin's method. A fifth goes from each end, but less of a few samples: the middle
- * three of five often agree by chance where the noise has two levels. Ties hide up to a step of
- * noise, so that much is added.
+ * Tukey and McLaughlin's method. It trims a fifth from each end, but less from small samples,
+ * because the middle three of five often agree by chance when the noise has two levels. Ties can
+ * hide up to one step of noise, so that much variance is added.
  */
-static struct centre find_centre(sample_vec *samples, double step)
+static struct trimmed_mean trimmed_mean_of(sample_vec *samples, double step)
 {
     size_t count = samples->len;
     size_t cut = count < 4 ? 0 : min_u64(count / 5, (count - 4) / 3);
@@ -71,28 +71,29 @@ static struct centre find_centre(sample_vec *samples, double step)
         if (nearest == i)
             moments_add(&kept, samples->items[i]);
     }
-    double freedom = (double)kept.count - 1;
+    double dof = (double)kept.count - 1;
     double squares = clamped.squares + (double)(count - 1) * step * step / 4;
-    return (struct centre){kept.mean, squares / (freedom * (freedom + 1)), freedom};
+    return (struct trimmed_mean){kept.mean, squares / (dof * (dof + 1)), dof};
 }
 
 /*
- * The centre of later - first. Pairs leave their sorted differences in `later`. Without pairs it is
- * Yuen's, with Welch's degrees of freedom.
+ * The trimmed mean of later - first. Paired samples leave their sorted differences in `later`.
+ * Unpaired samples use Yuen's method with Welch's degrees of freedom.
  */
-static struct centre find_shift(sample_vec *first, sample_vec *later, bool paired, double step)
+static struct trimmed_mean find_shift(sample_vec *first, sample_vec *later, bool paired,
+                                      double step)
 {
     if (paired) {
         for (size_t i = 0; i < later->len; i++)
             later->items[i] -= first->items[i];
-        return find_centre(later, step);
+        return trimmed_mean_of(later, step);
     }
-    struct centre a = find_centre(first, step);
-    struct centre b = find_centre(later, step);
+    struct trimmed_mean a = trimmed_mean_of(first, step);
+    struct trimmed_mean b = trimmed_mean_of(later, step);
     double variance = a.variance + b.variance;
-    double parts = a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom;
-    return (struct centre){b.value - a.value, variance,
-                           parts > 0 ? variance * variance / parts + 1e-9 : a.freedom};
+    double parts = a.variance * a.variance / a.dof + b.variance * b.variance / b.dof;
+    return (struct trimmed_mean){b.value - a.value, variance,
+                                 parts > 0 ? variance * variance / parts + 1e-9 : a.dof};
 }
 
 /* How many averages of two sorted values, or of one with itself, are at most `limit`. */
@@ -108,7 +109,10 @@ static double count_averages(const sample_vec *sorted, double limit)
     return count;
 }
 
-/* It errs by a hair, and in the direction that is asked for, so that a tie at 0 stays inside. */
+/*
+ * Finds the Walsh average of that rank by bisection. It rounds in the given direction, so that a
+ * tie at 0 stays inside the interval.
+ */
 static double find_average(const sample_vec *sorted, double rank, bool upwards)
 {
     double low = sorted->items[0];
@@ -121,9 +125,9 @@ static double find_average(const sample_vec *sorted, double rank, bool upwards)
 }
 
 /*
- * Widens the bounds to Wilcoxon's, which the random order makes true for any noise. Student's are
- * too narrow where the trimming ends between two levels of it. Of few pairs, though, one outlier
- * would decide the ranks.
+ * Widens the bounds to Wilcoxon's, which hold for any noise because the order of runs is random.
+ * Student's are too narrow when the trimming ends between two levels of noise. Small samples are
+ * left alone, since one outlier would decide their ranks.
  */
 static void widen_by_ranks(const sample_vec *differences, double risk, double *low, double *high)
 {
@@ -153,7 +157,10 @@ static int find_step(const sample_vec *first, const sample_vec *later, double *s
     return 0;
 }
 
-/* The most that chance does is a fair coin, which falls one way for each side: 2 in 2^runs. */
+/*
+ * Whether neither side varied over so many runs that chance is ruled out. The worst case is a fair
+ * coin that falls one way for each side, which has a probability of 2 in 2^runs.
+ */
 static bool is_exact(const struct moments *a, const struct moments *b, double risk)
 {
     return a->min == a->max && b->min == b->max &&
@@ -173,42 +180,44 @@ static double ratio_from(double base, double difference, bool may_be_negative)
     return ratio < 0 && !may_be_negative ? 0 : ratio;
 }
 
-int estimate_ratio(const struct question *question, struct estimate *estimate)
+int estimate_ratio(const struct ratio_input *input, struct estimate *estimate)
 {
     GUARD(samples_fini) sample_vec first = {0};
     GUARD(samples_fini) sample_vec later = {0};
     *estimate = (struct estimate){.ratio = NAN, .low = NAN, .high = NAN};
-    TRY(gather(question->first, question->paired ? question->later : NULL, &first));
-    TRY(gather(question->later, question->paired ? question->first : NULL, &later));
+    TRY(gather(input->first, input->paired ? input->later : NULL, &first));
+    TRY(gather(input->later, input->paired ? input->first : NULL, &later));
     if (first.len < 2 || later.len < 2)
         return 0;
     struct moments a = moments_of(&first);
     struct moments b = moments_of(&later);
-    double step = question->step;
+    double step = input->step;
     if (step == 0)
         TRY(find_step(&first, &later, &step));
 
-    /* Load multiplies a cost, so logarithms cancel it. A 0 has none, and then differences serve. */
+    /*
+     * Load multiplies a cost, so logarithms cancel it. If any sample is 0 or less, differences are
+     * used.
+     */
     bool logarithms = a.min > 0 && b.min > 0;
     if (logarithms) {
         take_logarithms(&first);
         take_logarithms(&later);
         step = log(1 + step / (a.mean < b.mean ? a.mean : b.mean));
     }
-    struct centre shift = find_shift(&first, &later, question->paired, step);
+    struct trimmed_mean shift = find_shift(&first, &later, input->paired, step);
     estimate->known = true;
-    estimate->exact = is_exact(&a, &b, question->risk);
-    double margin = estimate->exact ? 0
-                                    : student_quantile(question->risk / 2, shift.freedom) *
-                                          sqrt(shift.variance);
+    estimate->exact = is_exact(&a, &b, input->risk);
+    double margin =
+        estimate->exact ? 0 : student_quantile(input->risk / 2, shift.dof) * sqrt(shift.variance);
     double changes[] = {shift.value - margin, shift.value, shift.value + margin};
-    if (question->paired)
-        widen_by_ranks(&later, question->risk, &changes[0], &changes[2]);
+    if (input->paired)
+        widen_by_ranks(&later, input->risk, &changes[0], &changes[2]);
     estimate->at_resolution = changes[2] - changes[0] <= step / 5;
     if (changes[0] > 0 || changes[2] < 0)
         estimate->verdict = shift.value > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
 
-    double base = logarithms ? 0 : find_centre(&first, 0).value;
+    double base = logarithms ? 0 : trimmed_mean_of(&first, 0).value;
     double *ratios[] = {&estimate->low, &estimate->ratio, &estimate->high};
     for (int i = 0; i < 3; i++) {
         double change = changes[i];
@@ -222,8 +231,7 @@ double estimate_risk(size_t comparisons)
     return SHARED_RISK / (double)max_u64(comparisons, 1);
 }
 
-/* The width decides, and never whether the interval holds 1: to stop on that would favour chance.
- */
+/* Only the width counts. Stopping when the interval excludes 1 would inflate false positives. */
 bool estimate_is_tight(const struct estimate *estimate, double precision)
 {
     return estimate->at_resolution ||
@@ -231,7 +239,7 @@ bool estimate_is_tight(const struct estimate *estimate, double precision)
             estimate->high - estimate->low <= 2 * precision * fabs(estimate->ratio));
 }
 
-const char *verdict_name(enum verdict verdict)
+const char *verdict_name(enum ratio_verdict verdict)
 {
     static const char *const names[] = {"no-difference", "higher", "lower"};
     return names[verdict];

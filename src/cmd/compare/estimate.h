@@ -1,6 +1,6 @@
 /*
- * The statistics of a comparison: Student's interval for a trimmed mean of logarithms, which few
- * runs are enough for and outliers do not move. A sample that is NaN was not measured.
+ * The statistics of a comparison: Student's interval for a trimmed mean of logarithms. It needs few
+ * runs and resists outliers. A sample that is NaN was not measured.
  */
 #pragma once
 
@@ -8,27 +8,27 @@
 
 typedef VEC(double) sample_vec;
 
-struct summary {
+struct sample_summary {
     size_t count, outliers;
     double median, mean, min, max;
-    double spread; /* as in struct middle */
+    double spread; /* as in struct median_mad */
 };
 
-enum verdict {
+enum ratio_verdict {
     VERDICT_NO_DIFFERENCE,
     VERDICT_HIGHER,
     VERDICT_LOWER,
 };
 
 struct estimate {
-    bool known;              /* there were two samples of each */
+    bool known;              /* each side had at least two samples */
     bool exact;              /* neither side varied, over enough runs to rule out chance */
     bool at_resolution;      /* the interval is within a tenth of a step of the count */
     double ratio, low, high; /* later / first; infinite for a rise from 0 */
-    enum verdict verdict;
+    enum ratio_verdict verdict;
 };
 
-struct question {
+struct ratio_input {
     const sample_vec *first, *later;
     bool paired; /* samples of one index come from one round */
     double step; /* the least change that can be measured; 0 if only the samples can tell */
@@ -36,11 +36,11 @@ struct question {
 };
 
 /* These return 0 or -ENOMEM. */
-int estimate_summary(const sample_vec *samples, double step, struct summary *summary);
-int estimate_ratio(const struct question *question, struct estimate *estimate);
+int estimate_summary(const sample_vec *samples, double step, struct sample_summary *summary);
+int estimate_ratio(const struct ratio_input *input, struct estimate *estimate);
 
-/* The risk for each of so many intervals, so that all hold together at least 95 times in 100. */
+/* The risk to allow each interval, so that all of them hold together with 95% confidence. */
 double estimate_risk(size_t comparisons);
 /* Whether more runs would add little. `precision` is a share, such as 0.01. */
 bool estimate_is_tight(const struct estimate *estimate, double precision);
-const char *verdict_name(enum verdict verdict);
+const char *verdict_name(enum ratio_verdict verdict);

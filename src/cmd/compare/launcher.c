@@ -14,47 +14,47 @@ enum {
     STACK_BYTES = 1 << 20 /* execvp() copies the pointers to a script's words there */
 };
 
-struct reply {
+struct exec_reply {
     pid_t pid;
     int failure;
     uint64_t start_ns, floor_bytes;
 };
 
-struct errand {
+struct exec_request {
     char *const *argv;
-    struct reply reply;
+    struct exec_reply reply;
 };
 
-__attribute__((no_sanitize_address)) static int become_command(void *context)
+__attribute__((no_sanitize_address)) static int exec_command(void *context)
 {
-    struct errand *errand = context;
-    execvp(errand->argv[0], errand->argv);
-    errand->reply.failure = errno;
+    struct exec_request *request = context;
+    execvp(request->argv[0], request->argv);
+    request->reply.failure = errno;
     return EXIT_NOT_FOUND;
 }
 
 static bool serve_one(int socket, char *stack)
 {
-    struct errand errand;
-    if (TEMP_FAILURE_RETRY(read(socket, &errand.argv, sizeof errand.argv)) != sizeof errand.argv)
+    struct exec_request request;
+    if (TEMP_FAILURE_RETRY(read(socket, &request.argv, sizeof request.argv)) != sizeof request.argv)
         return false;
-    errand.reply = (struct reply){.start_ns = clock_now()};
-    errand.reply.pid = clone(become_command, stack + STACK_BYTES,
-                             CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, &errand);
-    if (errand.reply.pid < 0)
-        errand.reply.failure = errno;
+    request.reply = (struct exec_reply){.start_ns = clock_now()};
+    request.reply.pid = clone(exec_command, stack + STACK_BYTES,
+                              CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, &request);
+    if (request.reply.pid < 0)
+        request.reply.failure = errno;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    errand.reply.floor_bytes = (uint64_t)usage.ru_maxrss * 1024;
+    request.reply.floor_bytes = (uint64_t)usage.ru_maxrss * 1024;
     /* Without the reply, tally would not know that it has a child to wait for. */
     ssize_t sent;
-    while ((sent = write(socket, &errand.reply, sizeof errand.reply)) < 0 &&
+    while ((sent = write(socket, &request.reply, sizeof request.reply)) < 0 &&
            (errno == ENOMEM || errno == ENOBUFS))
         sched_yield();
     return sent > 0;
 }
 
-struct segments {
+struct readonly_segments {
     struct {
         uintptr_t start, end;
     } items[64];
@@ -63,7 +63,7 @@ struct segments {
 
 static int list_read_only(struct dl_phdr_info *object, size_t size, void *context)
 {
-    struct segments *segments = context;
+    struct readonly_segments *segments = context;
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     for (size_t i = 0; i < object->dlpi_phnum && segments->len < ARRAY_LEN(segments->items); i++) {
         const ElfW(Phdr) *header = &object->dlpi_phdr[i];
@@ -77,13 +77,13 @@ static int list_read_only(struct dl_phdr_info *object, size_t size, void *contex
 }
 
 /*
- * Unmaps the code that setting up has touched, which is most of our memory, and forgets the peak.
- * Each further function of libc would bring 64 KiB back, so syscall() does all and nothing is
- * closed.
+ * Drops the pages of code that start-up touched, which are most of the launcher's memory, and
+ * resets its peak RSS. Each libc function called afterwards would fault 64 KiB back in, so this
+ * uses only syscall() and closes nothing.
  */
 static void shrink(void)
 {
-    struct segments segments = {.len = 0};
+    struct readonly_segments segments = {.len = 0};
     dl_iterate_phdr(list_read_only, &segments);
     long peak = syscall(SYS_openat, AT_FDCWD, "/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
     for (size_t i = 0; i < segments.len; i++)
@@ -97,7 +97,10 @@ static void do_nothing(int number)
 {
 }
 
-/* Ctrl-C is for tally and the command. Unlike a mask, a handler does not outlast the exec. */
+/*
+ * The launcher must survive Ctrl-C. It uses handlers because exec resets them, whereas the command
+ * would inherit a mask.
+ */
 static void survive_signals(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
@@ -144,9 +147,12 @@ int launcher_start(struct launcher *launcher, const struct signals *signals, boo
     fd_close(&errors[1]);
     if (launcher->pid < 0)
         return spawn_cannot_start(err);
-    /* A start that must fail has the dynamic linker do its work before the launcher shrinks. */
-    static char *const rehearsal[] = {(char *)"/", NULL};
-    launcher_run(launcher, rehearsal, &(struct launch){0}, NULL);
+    /*
+     * One exec that is sure to fail makes the dynamic linker resolve the launcher's symbols before
+     * it shrinks.
+     */
+    static char *const failing_command[] = {(char *)"/", NULL};
+    launcher_run(launcher, failing_command, &(struct launched_command){0}, NULL);
     return 0;
 }
 
@@ -160,14 +166,14 @@ void launcher_stop(struct launcher *launcher)
     fd_close(&launcher->errors);
 }
 
-int launcher_run(const struct launcher *launcher, char *const *argv, struct launch *launch,
-                 struct tally_error *err)
+int launcher_run(const struct launcher *launcher, char *const *argv,
+                 struct launched_command *launch, struct tally_error *err)
 {
-    struct reply reply;
+    struct exec_reply reply;
     if (send(launcher->socket, &argv, sizeof argv, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(recv(launcher->socket, &reply, sizeof reply, 0)) != sizeof reply)
         return error_set(err, ECHILD, "the process that starts the commands has ended");
-    *launch = (struct launch){
+    *launch = (struct launched_command){
         {.argv = argv, .pid = reply.pid, .socket = -1}, reply.start_ns, reply.floor_bytes};
     errno = reply.failure;
     if (reply.pid < 0)

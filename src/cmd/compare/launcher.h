@@ -15,18 +15,20 @@ struct launcher {
     int errors; /* what the commands write to stderr; -1 if that is shown */
 };
 
-struct launch {
+struct launched_command {
     struct child child;
     uint64_t start_ns;
     uint64_t floor_bytes; /* the launcher's own peak memory */
 };
 
-/* The commands read nothing. With `show_output` they write to stderr. Call launcher_stop() after.
+/*
+ * The commands' stdin is /dev/null. With `show_output`, their output goes to stderr. Call
+ * launcher_stop() even on failure.
  */
 int launcher_start(struct launcher *launcher, const struct signals *signals, bool show_output,
                    struct tally_error *err);
 void launcher_stop(struct launcher *launcher);
 
 /* Starts a command. Its words must have been in memory before launcher_start(). */
-int launcher_run(const struct launcher *launcher, char *const *argv, struct launch *launch,
-                 struct tally_error *err);
+int launcher_run(const struct launcher *launcher, char *const *argv,
+                 struct launched_command *launch, struct tally_error *err);

@@ -11,5 +11,5 @@ command_sources += files(
   'print.c',
   'rounds.c',
   'schedule.c',
-  'words.c',
+  'shell_words.c',
 )

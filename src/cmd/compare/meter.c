@@ -10,7 +10,7 @@
 
 enum {
     TICK_MS = 100,
-    RSS_BATCH_PAGES = 32, /* each CPU adds to the kernel's total so many pages at a time */
+    RSS_BATCH_PAGES = 32, /* the kernel updates the RSS total in per-CPU batches of this size */
 };
 
 static const char *const own_names[OWN_QUANTITIES] = {"wall-time", "cpu-time", "peak-memory"};
@@ -23,7 +23,9 @@ static size_t count_absent(const struct plan *plan)
     return count;
 }
 
-/* Opens before it closes: the last close of an event patches the kernel, which takes milliseconds.
+/*
+ * Opens the new events before closing the old: the last close of an event patches kernel code,
+ * which takes milliseconds.
  */
 static int open_events(struct meter *meter, struct tally_error *err)
 {
@@ -42,21 +44,21 @@ static int open_events(struct meter *meter, struct tally_error *err)
     return rc;
 }
 
-static struct quantity quantity_of(const struct series *series)
+static struct compared_quantity quantity_of(const struct series *series)
 {
-    return (struct quantity){.name = series->name,
-                             .unit = series_unit(series),
-                             .step = series->part ? series->part->scale : 1,
-                             .asked = !series->event->optional,
-                             .absent = series->absent};
+    return (struct compared_quantity){.name = series->name,
+                                      .unit = series_unit(series),
+                                      .step = series->part ? series->part->scale : 1,
+                                      .asked = !series->event->optional,
+                                      .absent = series->absent};
 }
 
-static struct quantity quantity_of_metric(const struct meter *meter,
-                                          const struct planned_metric *planned)
+static struct compared_quantity quantity_of_metric(const struct meter *meter,
+                                                   const struct planned_metric *planned)
 {
     const struct metric *metric = planned->metric;
     GUARD(buf_fini) struct buf label = {0};
-    struct quantity quantity = {
+    struct compared_quantity quantity = {
         .name = arena_strdup(&meter->comparison->arena, metric_label(metric, &label)),
         .unit = metric->unit,
         .asked = true,
@@ -70,7 +72,7 @@ static struct quantity quantity_of_metric(const struct meter *meter,
 static int add_quantities(struct meter *meter)
 {
     struct comparison *comparison = meter->comparison;
-    const struct quantity own[] = {
+    const struct compared_quantity own[] = {
         {own_names[WALL_TIME], "ns", 1, .asked = true},
         {own_names[CPU_TIME], "ns", 1000},
         {own_names[PEAK_MEMORY], "bytes", (double)(RSS_BATCH_PAGES * sysconf(_SC_PAGESIZE))},
@@ -80,7 +82,7 @@ static int add_quantities(struct meter *meter)
     vec_each(series, &meter->selection->plan.series)
         if (!series->hidden)
             TRY(vec_push(&comparison->quantities, quantity_of(series)));
-    vec_each(planned, &meter->results.measures)
+    vec_each(planned, &meter->results.planned_metrics)
         TRY(vec_push(&comparison->quantities, quantity_of_metric(meter, planned)));
     return 0;
 }
@@ -156,7 +158,7 @@ static void take_errors(struct meter *meter)
     }
 }
 
-/* Gives the time at which the command ended. */
+/* Waits for the command, and sets *end to the time at which it ended. */
 static int await(struct meter *meter, struct watch *watch, uint64_t *end, struct tally_error *err)
 {
     watch_begin(watch);
@@ -164,7 +166,8 @@ static int await(struct meter *meter, struct watch *watch, uint64_t *end, struct
         struct pollfd fds[WATCH_FDS + 1] = {[WATCH_FDS] = {meter->launcher.errors, POLLIN}};
         int rc = watch_sleep(watch, fds, ARRAY_LEN(fds), due, err);
         if (rc < 0) {
-            watch_finish(watch); /* nobody would empty the pipe of its errors */
+            watch_finish(
+                watch); /* otherwise it could block on its stderr pipe, which nobody reads */
             watch_end(watch);
             return rc;
         }
@@ -201,18 +204,18 @@ static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
     for (uint32_t i = 0; i < plan->series.len; i++) {
         if (plan->series.items[i].hidden)
             continue;
-        const struct row *row = results_find(&meter->results.totals, i, PLACE_ALL);
-        struct quantity *quantity = &meter->comparison->quantities.items[index];
+        const struct result_row *row = results_find(&meter->results.totals, i, PLACE_ALL);
+        struct compared_quantity *quantity = &meter->comparison->quantities.items[index];
         values[index++] = row_has_value(row) ? row->value.mean : NAN;
         quantity->estimated |= row->state == TALLY_ESTIMATED;
         if (!row_has_value(row))
             quantity->absent = row->absent;
     }
     vec_each(row, &meter->results.totals.metrics) {
-        struct quantity *quantity = &meter->comparison->quantities.items[index];
-        const char *reason = row->measured.result.reason;
-        values[index++] = row->measured.result.value;
-        quantity->estimated |= row->measured.flags & MEASURE_ESTIMATED;
+        struct compared_quantity *quantity = &meter->comparison->quantities.items[index];
+        const char *reason = row->reading.result.reason;
+        values[index++] = row->reading.result.value;
+        quantity->estimated |= row->reading.flags & METRIC_ESTIMATED;
         if (reason && !quantity->absent.reason)
             quantity->absent = (struct absence){
                 TALLY_NOT_SUPPORTED, arena_strdup(&meter->comparison->arena, reason), ""};
@@ -224,14 +227,14 @@ int meter_run(struct meter *meter, char *const *argv, double *values, struct tal
 {
     buf_clear(&meter->errors);
     meter->errors_cut = false;
-    /* Events of its own, so that nothing that an earlier run left behind adds to them. */
+    /* Each run gets new events, so that tasks left over from an earlier run are not counted. */
     if (values)
         TRY(open_events(meter, err));
     struct counter_set *set = &meter->sets[meter->current];
     if (values)
         counter_set_start(set, true);
     TRY(counter_set_check(set, err));
-    struct launch launch = {0};
+    struct launched_command launch = {0};
     int rc = launcher_run(&meter->launcher, argv, &launch, err);
     meter->exec_failed = launch.child.exec_failed;
     TRY(rc);

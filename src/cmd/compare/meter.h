@@ -24,14 +24,14 @@ struct meter {
     count_vec counts;
     bool counts_lost;
     bool *all_on;
-    uint64_t floor_bytes; /* the least peak memory that can be seen */
+    uint64_t floor_bytes; /* the smallest peak memory that can be measured */
 
     /* Of the latest run. */
     struct buf errors; /* the end of what it wrote to stderr */
     bool errors_cut;
     bool exec_failed;
     int wait_status;
-    int signal; /* that asked tally to stop; 0 if none did */
+    int signal; /* the signal that asked tally to stop; 0 if none did */
 };
 
 /* Learns what can be counted, and adds the comparison's quantities. */

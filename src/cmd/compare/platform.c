@@ -33,7 +33,9 @@ void platform_describe(struct platform *platform, struct arena *arena)
     struct utsname system = {0};
     uname(&system);
     const char *hypervisor = cpuid_hypervisor();
-    /* Only the series, such as 6.12: a fix release is the same kind of machine. */
+    /*
+     * Keep only the kernel's series, such as 6.12: a bug-fix release is the same kind of machine.
+     */
     size_t major = strcspn(system.release, ".");
     size_t series = major + (system.release[major] != '\0');
     series += strspn(system.release + series, "0123456789");

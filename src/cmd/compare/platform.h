@@ -17,5 +17,5 @@ struct platform {
 };
 
 void platform_describe(struct platform *platform, struct arena *arena);
-/* As in JSON. */
+/* The trait's key in JSON. */
 const char *platform_trait_name(size_t trait);

@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 
-enum field {
+enum comparison_field {
     FIELD_NAME,
     FIELD_MEDIAN,
     FIELD_UNIT,
@@ -15,19 +15,19 @@ enum field {
     FIELD_VERDICT,
 };
 
-struct line {
-    const struct entrant *entrant;
+struct comparison_line {
+    const struct compared_command *compared;
     size_t quantity;
 };
 
-/* A row for each quantity of each entrant, the saved ones first. */
-struct page {
+/* A row for each quantity of each command, the baseline's commands first. */
+struct comparison_table {
     const struct comparison *comparison;
-    VEC(struct line) lines;
+    VEC(struct comparison_line) lines;
     size_t first; /* the line that the table starts with */
 };
 
-static void page_fini(struct page *page)
+static void page_fini(struct comparison_table *page)
 {
     vec_fini(&page->lines);
 }
@@ -48,7 +48,7 @@ static const char *scale(const char *unit, double *value)
     return is_size ? sizes[step] : times[step];
 }
 
-/* The decimals that show a value of this size to so many digits. */
+/* The number of decimals that shows `digits` significant digits of a value of this size. */
 static int decimals_for(double size, int digits, int most)
 {
     int decimals = digits - 1;
@@ -87,8 +87,8 @@ static void add_change(struct buf *out, double ratio, const char *rise, const ch
     buf_puts(out, ratio > 1 ? rise : fall);
 }
 
-/* An interval that allows a ratio beyond this says nothing for the commands being alike. */
-#define WIDEST_TELLING 1.25
+/* An interval that reaches beyond this ratio is too wide to show that the commands are alike. */
+#define WIDEST_CONCLUSIVE 1.25
 
 static struct table_value estimate_cell(const struct estimate *estimate, size_t quantity, int field,
                                         struct buf *text)
@@ -109,11 +109,11 @@ static struct table_value estimate_cell(const struct estimate *estimate, size_t 
         add_ratio(text, estimate->high, decimals);
         style = STYLE_FAINT;
     } else if (same) {
-        bool wide = estimate->high > WIDEST_TELLING || estimate->low < 1 / WIDEST_TELLING;
+        bool wide = estimate->high > WIDEST_CONCLUSIVE || estimate->low < 1 / WIDEST_CONCLUSIVE;
         buf_puts(text, wide ? "too noisy to tell" : "no difference");
     } else {
         add_change(text, estimate->ratio, "higher", "lower");
-        /* Of an event or a metric, more may well be better. */
+        /* For an event or a metric, a higher value may be better, so the style is neutral. */
         style = quantity >= OWN_QUANTITIES           ? STYLE_ACCENT
                 : estimate->verdict == VERDICT_LOWER ? STYLE_GOOD
                                                      : STYLE_BAD;
@@ -123,11 +123,11 @@ static struct table_value estimate_cell(const struct estimate *estimate, size_t 
 
 static struct table_value get_cell(void *context, size_t row, int field, struct buf *text)
 {
-    const struct page *page = context;
-    const struct line *line = &page->lines.items[page->first + row];
-    const struct quantity *quantity = &page->comparison->quantities.items[line->quantity];
-    const struct measure *measure = &line->entrant->measures[line->quantity];
-    const struct summary *summary = &measure->summary;
+    const struct comparison_table *page = context;
+    const struct comparison_line *line = &page->lines.items[page->first + row];
+    const struct compared_quantity *quantity = &page->comparison->quantities.items[line->quantity];
+    const struct quantity_samples *measure = &line->compared->measures[line->quantity];
+    const struct sample_summary *summary = &measure->summary;
     if (field == FIELD_NAME)
         return value_text(quantity->name);
     if (!summary->count)
@@ -140,7 +140,7 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
         return value_real(median, quantity->step == 1 && !*unit ? 0 : decimals_for(median, 3, 9));
     case FIELD_UNIT:
         buf_puts(text, unit);
-        if (quantity->estimated && !line->entrant->saved)
+        if (quantity->estimated && !line->compared->saved)
             buf_join(text, " ", "(estimate)");
         return value_text(buf_text(text));
     case FIELD_SPREAD:
@@ -155,23 +155,25 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
     }
 }
 
-static bool is_reference(const struct comparison *comparison, const struct entrant *entrant)
+static bool is_reference(const struct comparison *comparison,
+                         const struct compared_command *compared)
 {
     vec_each(command, &comparison->commands)
-        if (command->reference == entrant)
+        if (command->reference == compared)
             return true;
     return false;
 }
 
-static void add_lines(struct page *page, const struct entrant *entrant, struct buf *out)
+static void add_lines(struct comparison_table *page, const struct compared_command *compared,
+                      struct buf *out)
 {
     for (size_t i = 0; i < page->comparison->quantities.len; i++)
-        if (entrant->measures[i].summary.count ||
-            (page->comparison->quantities.items[i].asked && !entrant->saved))
-            out->failed |= vec_push(&page->lines, (struct line){entrant, i}) < 0;
+        if (compared->measures[i].summary.count ||
+            (page->comparison->quantities.items[i].asked && !compared->saved))
+            out->failed |= vec_push(&page->lines, (struct comparison_line){compared, i}) < 0;
 }
 
-static struct table make_table(struct page *page, struct buf *out)
+static struct table make_table(struct comparison_table *page, struct buf *out)
 {
     static const struct column columns[] = {
         {FIELD_NAME},
@@ -207,7 +209,7 @@ static void add_ending(const struct comparison *comparison, struct buf *out)
     double elapsed = (double)comparison->elapsed_ns;
     const char *unit = scale("ns", &elapsed);
     buf_fixed(out, elapsed, decimals_for(elapsed, 2, 1));
-    buf_printf(out, " %s%s.", unit, endings[comparison->ending]);
+    buf_printf(out, " %s%s.", unit, endings[comparison->end_reason]);
 }
 
 static void add_confidence(const struct comparison *comparison, struct buf *out)
@@ -220,7 +222,7 @@ static void add_confidence(const struct comparison *comparison, struct buf *out)
 }
 
 void print_gate(const struct comparison *comparison, const struct gate *gate,
-                const struct entrant *command, struct buf *out)
+                const struct compared_command *command, struct buf *out)
 {
     static const char *const outcomes[] = {"passed", "undecided, so passed", "FAILED",
                                            "cannot be checked"};
@@ -239,9 +241,9 @@ void print_gate(const struct comparison *comparison, const struct gate *gate,
         buf_puts(out, "is no higher.");
         return;
     }
-    const char *hedge = state == GATE_TRIPPED || bound < 1 ? "at least " : "at most ";
+    const char *qualifier = state == GATE_TRIPPED || bound < 1 ? "at least " : "at most ";
     buf_printf(out, "%s%s", state == GATE_UNDECIDED ? "may be " : "is ",
-               state == GATE_UNDECIDED || estimate->exact || fabs(bound) >= 1e9 ? "" : hedge);
+               state == GATE_UNDECIDED || estimate->exact || fabs(bound) >= 1e9 ? "" : qualifier);
     add_change(out, bound, "higher", "lower");
     buf_puts(out, state == GATE_UNDECIDED ? "; more runs would tell." : ".");
 }
@@ -283,12 +285,12 @@ static void write_text(const struct look *look, enum style style, const char *te
     buf_putc(out, '\n');
 }
 
-/* Which one it is set against, where that is not plain. */
-static void add_reference(const struct comparison *comparison, const struct entrant *entrant,
-                          struct buf *out)
+/* Names the command's reference, where that is not obvious. */
+static void add_reference(const struct comparison *comparison,
+                          const struct compared_command *compared, struct buf *out)
 {
-    if (entrant->reference && (comparison->baseline || comparison->commands.len > 2))
-        buf_printf(out, "  (against %s)", entrant->reference->label);
+    if (compared->reference && (comparison->baseline || comparison->commands.len > 2))
+        buf_printf(out, "  (against %s)", compared->reference->label);
     buf_putc(out, '\n');
 }
 
@@ -305,16 +307,16 @@ static const char *copy_line(const char *from, struct buf *out)
 void print_text(const struct comparison *comparison, bool colour, struct buf *out)
 {
     struct look look = {.colour = colour, .thousands = ",", .titles = true};
-    GUARD(page_fini) struct page page = {comparison};
+    GUARD(page_fini) struct comparison_table page = {comparison};
     GUARD(buf_fini) struct buf rows = {0};
     struct table table = make_table(&page, out);
     table_to_text(&table, &look, &rows);
     const char *at = copy_line(buf_text(&rows), out);
     vec_each(line, &page.lines) {
-        if (line == page.lines.items || line->entrant != line[-1].entrant) {
-            buf_printf(out, "%s%s: ", line == page.lines.items ? "" : "\n", line->entrant->label);
-            look_text(&look, STYLE_STRONG, line->entrant->line, out);
-            add_reference(comparison, line->entrant, out);
+        if (line == page.lines.items || line->compared != line[-1].compared) {
+            buf_printf(out, "%s%s: ", line == page.lines.items ? "" : "\n", line->compared->label);
+            look_text(&look, STYLE_STRONG, line->compared->line, out);
+            add_reference(comparison, line->compared, out);
         }
         at = copy_line(at, out);
     }
@@ -334,18 +336,18 @@ static void write_markdown(const struct look *look, enum style style, const char
 void print_markdown(const struct comparison *comparison, struct buf *out)
 {
     struct look look = {.thousands = ","};
-    GUARD(page_fini) struct page page = {comparison};
+    GUARD(page_fini) struct comparison_table page = {comparison};
     struct table table = make_table(&page, out);
     size_t columns = table.column_count;
     for (; page.first < page.lines.len; page.first += table.rows) {
-        const struct line *lines = page.lines.items + page.first;
+        const struct comparison_line *lines = page.lines.items + page.first;
         for (table.rows = 1; page.first + table.rows < page.lines.len &&
-                             lines[table.rows].entrant == lines->entrant;)
+                             lines[table.rows].compared == lines->compared;)
             table.rows++;
-        table.column_count = lines->entrant->reference ? columns : FIELD_RATIO;
-        buf_printf(out, "**%s:** ", lines->entrant->label);
-        escape_markdown_code(out, lines->entrant->line);
-        add_reference(comparison, lines->entrant, out);
+        table.column_count = lines->compared->reference ? columns : FIELD_RATIO;
+        buf_printf(out, "**%s:** ", lines->compared->label);
+        escape_markdown_code(out, lines->compared->line);
+        add_reference(comparison, lines->compared, out);
         buf_putc(out, '\n');
         table_to_markdown(&table, &look, out);
         buf_putc(out, '\n');

@@ -11,15 +11,15 @@ void rounds_show_progress(void *context)
 {
     struct rounds *rounds = context;
     const struct comparison *comparison = rounds->meter->comparison;
-    const struct effort *effort = rounds->effort;
+    const struct run_limits *limits = rounds->limits;
     if (!rounds->progress.wanted)
         return;
     uint64_t elapsed = clock_now() - rounds->start_ns;
-    uint64_t planned = rounds->warm ? effort->runs : effort->warmups;
-    uint64_t least = planned ? planned : effort->least_runs;
+    uint64_t planned = rounds->warm ? limits->runs : limits->warmups;
+    uint64_t least = planned ? planned : limits->least_runs;
     double share = (double)rounds->runs / (double)(least * comparison->commands.len);
-    if (!planned && (double)elapsed < share * (double)effort->budget_ns)
-        share = (double)elapsed / (double)effort->budget_ns;
+    if (!planned && (double)elapsed < share * (double)limits->budget_ns)
+        share = (double)elapsed / (double)limits->budget_ns;
     char text[80];
     int len = snprintf(text, sizeof text, "%s %zu", rounds->warm ? "round" : "warm-up",
                        (rounds->warm ? comparison->rounds : comparison->warmups) + 1);
@@ -53,8 +53,8 @@ static int report_failure(struct rounds *rounds, const char *line, bool prepares
                           (rounds->warm ? comparison->rounds : comparison->warmups) + 1);
 }
 
-/* Runs the command, or with no `values` what prepares for it. */
-static int run_step(struct rounds *rounds, struct entrant *command, double *values,
+/* Runs the command or, if `values` is NULL, its --prepare line. */
+static int run_step(struct rounds *rounds, struct compared_command *command, double *values,
                     struct tally_error *err)
 {
     struct meter *meter = rounds->meter;
@@ -65,7 +65,7 @@ static int run_step(struct rounds *rounds, struct entrant *command, double *valu
     rounds->signal = meter->signal;
     if (rounds->signal || !meter->wait_status || is_interrupted(rounds))
         return 0;
-    if (!values || !rounds->effort->ignore_failure)
+    if (!values || !rounds->limits->ignore_failure)
         return report_failure(rounds, values ? command->line : command->prepare_line, !values, err);
     command->failures += rounds->warm;
     return 0;
@@ -79,7 +79,7 @@ static int run_round(struct rounds *rounds, struct schedule *schedule, double *v
     size_t order[LIMIT_COMPARED];
     schedule_order(schedule, order, comparison->commands.len);
     for (size_t turn = 0; turn < comparison->commands.len && !rounds->signal; turn++) {
-        struct entrant *command = &comparison->commands.items[order[turn]];
+        struct compared_command *command = &comparison->commands.items[order[turn]];
         rounds_show_progress(rounds);
         if (command->prepare)
             TRY(run_step(rounds, command, NULL, err));
@@ -99,23 +99,23 @@ static int keep_round(struct comparison *comparison, const double *values)
     return 0;
 }
 
-/* Returns 1, with the ending set, if the rounds are enough. */
+/* Returns 1 and sets the reason for ending if there have been enough rounds. */
 static int is_enough(const struct rounds *rounds, struct schedule *schedule)
 {
     struct comparison *comparison = rounds->meter->comparison;
-    const struct effort *effort = rounds->effort;
+    const struct run_limits *limits = rounds->limits;
     size_t done = comparison->rounds;
-    comparison->ending = ENDED_BY_RUNS;
-    if (effort->runs || done == LIMIT_COMPARE_RUNS)
-        return done >= effort->runs;
-    if (schedule_wants_look(schedule, done)) {
+    comparison->end_reason = ENDED_BY_RUNS;
+    if (limits->runs || done == LIMIT_COMPARE_RUNS)
+        return done >= limits->runs;
+    if (schedule_should_check(schedule, done)) {
         bool tight;
-        TRY(comparison_is_tight(comparison, effort->precision, &tight));
-        schedule_judge(schedule, done, tight);
+        TRY(comparison_is_tight(comparison, limits->precision, &tight));
+        schedule_record_check(schedule, done, tight);
     }
-    comparison->ending = schedule_is_done(schedule, done) ? ENDED_BY_PRECISION : ENDED_BY_TIME;
-    return comparison->ending == ENDED_BY_PRECISION ||
-           (done >= effort->least_runs && clock_now() - rounds->start_ns >= effort->budget_ns);
+    comparison->end_reason = schedule_is_done(schedule, done) ? ENDED_BY_PRECISION : ENDED_BY_TIME;
+    return comparison->end_reason == ENDED_BY_PRECISION ||
+           (done >= limits->least_runs && clock_now() - rounds->start_ns >= limits->budget_ns);
 }
 
 static int run_all(struct rounds *rounds, struct tally_error *err)
@@ -126,7 +126,7 @@ static int run_all(struct rounds *rounds, struct tally_error *err)
     if (!values)
         return error_oom(err);
     struct schedule schedule = {.random = clock_now()};
-    while (comparison->warmups < rounds->effort->warmups && !rounds->signal) {
+    while (comparison->warmups < rounds->limits->warmups && !rounds->signal) {
         TRY(run_round(rounds, &schedule, values, err));
         comparison->warmups += !rounds->signal;
     }
@@ -155,6 +155,6 @@ int rounds_run(struct rounds *rounds, struct tally_error *err)
     progress_hide(&rounds->progress);
     comparison->elapsed_ns = clock_now() - rounds->start_ns;
     if (rc < 0 || rounds->signal)
-        comparison->ending = rc < 0 ? ENDED_BY_FAILURE : ENDED_BY_SIGNAL;
+        comparison->end_reason = rc < 0 ? ENDED_BY_FAILURE : ENDED_BY_SIGNAL;
     return rc;
 }

@@ -1,7 +1,7 @@
 #include "cmd/compare/schedule.h"
 
 enum {
-    FIRST_LOOK = 8
+    FIRST_CHECK = 8
 };
 
 /* SplitMix64. */
@@ -42,15 +42,16 @@ void schedule_order(struct schedule *schedule, size_t *order, size_t count)
     }
 }
 
-bool schedule_wants_look(const struct schedule *schedule, size_t rounds)
+bool schedule_should_check(const struct schedule *schedule, size_t rounds)
 {
-    return !schedule->last_round && rounds >= max_u64(schedule->next_look, FIRST_LOOK);
+    return !schedule->last_round && rounds >= max_u64(schedule->next_check, FIRST_CHECK);
 }
 
-void schedule_judge(struct schedule *schedule, size_t rounds, bool tight)
+void schedule_record_check(struct schedule *schedule, size_t rounds, bool tight)
 {
-    schedule->next_look = rounds + rounds / 4;
-    /* The first tight interval is often a lucky one. Half as many rounds again outweigh the luck.
+    schedule->next_check = rounds + rounds / 4;
+    /*
+     * The first tight interval is often a lucky one, so run 50% more rounds to outweigh the luck.
      */
     if (tight)
         schedule->last_round = rounds + rounds / 2;

@@ -15,18 +15,18 @@ struct schedule {
         bool reversed;
     } block[SCHEDULE_BLOCK];
     size_t left;
-    size_t next_look, last_round;
+    size_t next_check, last_round;
 };
 
 /*
- * Fills in the next round's order. It is random, so that no rhythm of the machine favours a
- * command, and balanced: in four rounds each command runs twice before any other.
+ * Fills in the next round's order. The order is random, so that periodic load favours no command.
+ * It is also balanced: in each four rounds, every command runs before every other twice.
  */
 void schedule_order(struct schedule *schedule, size_t *order, size_t count);
 
-/* Whether to judge the intervals after so many rounds. If so, call schedule_judge(). */
-bool schedule_wants_look(const struct schedule *schedule, size_t rounds);
-void schedule_judge(struct schedule *schedule, size_t rounds, bool tight);
+/* Whether to check the intervals after this many rounds. If so, call schedule_record_check(). */
+bool schedule_should_check(const struct schedule *schedule, size_t rounds);
+void schedule_record_check(struct schedule *schedule, size_t rounds, bool tight);
 bool schedule_is_done(const struct schedule *schedule, size_t rounds);
 
 uint64_t schedule_random(uint64_t *state);

@@ -9,52 +9,52 @@
 #include "lib/ring/ring.h"
 #include "sys/cpuid.h"
 #include "sys/holders.h"
-#include "target/selection/trial.h"
+#include "target/trial/trial.h"
 
 enum {
     PMUS_SHOWN = 4
 };
 
-struct finding {
-    enum health health;
+struct check_result {
+    enum check_status status;
     const char *detail, *fix;
 };
 
-static struct finding found(enum health health, const char *detail, const char *fix)
+static struct check_result found(enum check_status status, const char *detail, const char *fix)
 {
-    /* The report has a label of its own for a fix. */
+    /* The report puts its own label before a fix. */
     const char *command = after_prefix(fix, "to allow it: ");
-    return (struct finding){health, detail, command ? command : fix};
+    return (struct check_result){status, detail, command ? command : fix};
 }
 
-static struct finding from_trial(struct trial trial, const char *success)
+static struct check_result from_trial(struct event_trial trial, const char *success)
 {
-    if (trial.verdict == USABLE)
-        return found(HEALTH_OK, success, "");
-    return found(trial.verdict == USABLE_IN_PART ? HEALTH_LIMITED : HEALTH_FAILED, trial.why.reason,
+    if (trial.usability == USABLE)
+        return found(CHECK_OK, success, "");
+    return found(trial.usability == USABLE_IN_PART ? CHECK_LIMITED : CHECK_FAILED, trial.why.reason,
                  trial.why.fix);
 }
 
-static struct finding from_error(struct event_list *list, const struct tally_error *err)
+static struct check_result from_error(struct event_list *list, const struct tally_error *err)
 {
-    return found(HEALTH_FAILED, arena_strdup(&list->arena, err->message),
+    return found(CHECK_FAILED, arena_strdup(&list->arena, err->message),
                  arena_strdup(&list->arena, err->hint));
 }
 
-static struct finding check_machine(struct event_list *list)
+static struct check_result check_machine(struct event_list *list)
 {
     struct utsname system = {0};
     uname(&system);
     const char *hypervisor = cpuid_hypervisor();
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    return found(HEALTH_INFO,
+    return found(CHECK_INFO,
                  arena_printf(&list->arena, "Linux %s on %s, %ld CPU%s%s%s", system.release,
                               system.machine, cpus, plural((uint64_t)cpus),
                               hypervisor ? ", under " : "", hypervisor ? hypervisor : ""),
                  "");
 }
 
-static struct finding check_user(struct event_list *list)
+static struct check_result check_user(struct event_list *list)
 {
     struct privilege privilege = privilege_read();
     const char *held = privilege.sys_admin ? "CAP_SYS_ADMIN"
@@ -62,42 +62,42 @@ static struct finding check_user(struct event_list *list)
                                            : "neither CAP_PERFMON nor CAP_SYS_ADMIN";
     const char *level =
         privilege.has_sysctl ? arena_printf(&list->arena, "%d", privilege.paranoid) : "unknown";
-    return found(HEALTH_INFO,
+    return found(CHECK_INFO,
                  arena_printf(&list->arena, "uid %u with %s%s; kernel.perf_event_paranoid is %s",
                               geteuid(), held,
                               privilege.user_namespace ? " (in a user namespace)" : "", level),
                  "");
 }
 
-static struct finding check_system_call(struct event_list *list)
+static struct check_result check_system_call(struct event_list *list)
 {
     int code = perf_blocked();
     if (!code)
-        return found(HEALTH_OK,
+        return found(CHECK_OK,
                      privilege_read().seccomp ? "the seccomp filter lets it through"
                                               : "reaches the kernel; no seccomp filter",
                      "");
     union perf_attr dummy = perf_dummy();
     struct absence why = diagnose_refusal(&list->arena, NULL, &dummy, (struct perf_site){0}, -code);
-    return found(HEALTH_FAILED, why.reason, why.fix);
+    return found(CHECK_FAILED, why.reason, why.fix);
 }
 
-static struct finding check_own(struct event_list *list)
+static struct check_result check_own(struct event_list *list)
 {
     return from_trial(trial_event(list, "page-faults:u", TARGET_SELF, NULL), "can be counted");
 }
 
-static struct finding check_kernel(struct event_list *list)
+static struct check_result check_kernel(struct event_list *list)
 {
     return from_trial(trial_event(list, "page-faults:k", TARGET_SELF, NULL), "is counted too");
 }
 
-static struct finding check_system_wide(struct event_list *list)
+static struct check_result check_system_wide(struct event_list *list)
 {
     return from_trial(trial_event(list, "cpu-clock", TARGET_CPUS, NULL), "-a and -C work");
 }
 
-static struct finding check_cgroups(struct event_list *list)
+static struct check_result check_cgroups(struct event_list *list)
 {
     struct tally_error err;
     const struct cgroup *root;
@@ -130,9 +130,9 @@ static unsigned group_capacity(const struct pmu_table *table, const struct pmu *
     return count - (count && after_prefix(pmu->name, "arm"));
 }
 
-static struct finding check_hardware(struct event_list *list)
+static struct check_result check_hardware(struct event_list *list)
 {
-    struct trial trial = trial_event(list, "cycles:u", TARGET_SELF, NULL);
+    struct event_trial trial = trial_event(list, "cycles:u", TARGET_SELF, NULL);
     GUARD(buf_fini) struct buf text = {0};
     vec_each(core, &list->pmus.cores) {
         unsigned counters = group_capacity(&list->pmus, *core, PERF_COUNT_HW_BRANCH_MISSES);
@@ -145,7 +145,7 @@ static struct finding check_hardware(struct event_list *list)
     return from_trial(trial, arena_strdup(&list->arena, buf_text(&text)));
 }
 
-static struct finding check_holders(struct event_list *list)
+static struct check_result check_holders(struct event_list *list)
 {
     GUARD(buf_fini) struct buf text = {0};
     GUARD(buf_fini) struct buf processes = {0};
@@ -162,16 +162,15 @@ static struct finding check_holders(struct event_list *list)
             &text, "; ",
             "the msr module is loaded, so a tool could program counters behind the kernel's back");
     if (!text.len)
-        return found(HEALTH_OK,
+        return found(CHECK_OK,
                      geteuid() ? "no NMI watchdog on a counter, msr module or perf session of yours"
                                : "no NMI watchdog on a counter, msr module or other perf session",
                      "");
-    return found(watchdog ? HEALTH_LIMITED : HEALTH_INFO,
-                 arena_strdup(&list->arena, buf_text(&text)),
+    return found(watchdog ? CHECK_LIMITED : CHECK_INFO, arena_strdup(&list->arena, buf_text(&text)),
                  watchdog ? "sudo sysctl kernel.nmi_watchdog=0" : "");
 }
 
-static struct finding check_user_reads(struct event_list *list)
+static struct check_result check_user_reads(struct event_list *list)
 {
     struct tally_error err;
     struct tally_counters *counters;
@@ -184,82 +183,82 @@ static struct finding check_user_reads(struct event_list *list)
     tally_counters_close(counters);
 
     if (works)
-        return found(HEALTH_OK, "libtally reads hardware counters with no system call", "");
+        return found(CHECK_OK, "libtally reads hardware counters with no system call", "");
     if (!has_event)
-        return found(HEALTH_FAILED, "they need hardware counters; libtally uses read()", "");
+        return found(CHECK_FAILED, "they need hardware counters; libtally uses read()", "");
     if (lacks_clock)
-        return found(HEALTH_LIMITED,
+        return found(CHECK_LIMITED,
                      "the kernel does not share its clock with user space, so libtally uses read()",
                      "give the machine a stable TSC");
     int64_t setting;
     struct path path;
     if (sysctl_read("perf_user_access", &setting) == 0 && !setting)
-        return found(HEALTH_LIMITED, "kernel.perf_user_access is 0, so libtally uses read()",
+        return found(CHECK_LIMITED, "kernel.perf_user_access is 0, so libtally uses read()",
                      "sudo sysctl kernel.perf_user_access=1");
     const char *core = list->pmus.cores.len ? list->pmus.cores.items[0]->name : "cpu";
     if (file_read_int(AT_FDCWD, pmu_path(&path, core, NULL, "rdpmc"), &setting) == 0 && !setting)
-        return found(HEALTH_LIMITED, "rdpmc is turned off, so libtally uses read()",
+        return found(CHECK_LIMITED, "rdpmc is turned off, so libtally uses read()",
                      arena_printf(&list->arena, "echo 1 | sudo tee %s", path.text));
-    return found(HEALTH_LIMITED,
+    return found(CHECK_LIMITED,
                  list->pmus.cores.len > 1 ? "on a hybrid CPU libtally uses read()"
                                           : "this kernel offers none, so libtally uses read()",
                  "");
 }
 
-static struct finding check_tracepoints(struct event_list *list)
+static struct check_result check_tracepoints(struct event_list *list)
 {
     struct tally_error err;
     if (event_list_tracefs(list, &err) < 0)
         return from_error(list, &err);
-    struct trial trial = trial_event(list, "sched:sched_switch", TARGET_SELF, NULL);
-    struct finding finding = from_trial(trial, "can be counted through tracefs");
-    if (trial.verdict != USABLE &&
-        trial_event(list, "syscalls:sys_enter_close", TARGET_SELF, NULL).verdict == USABLE)
+    struct event_trial trial = trial_event(list, "sched:sched_switch", TARGET_SELF, NULL);
+    struct check_result finding = from_trial(trial, "can be counted through tracefs");
+    if (trial.usability != USABLE &&
+        trial_event(list, "syscalls:sys_enter_close", TARGET_SELF, NULL).usability == USABLE)
         finding =
-            found(HEALTH_LIMITED,
+            found(CHECK_LIMITED,
                   arena_printf(&list->arena, "only system calls: %s", finding.detail), finding.fix);
     return finding;
 }
 
 /* The trial goes through the probe's PMU, but a command's probes are defined in tracefs. */
-static struct finding check_probes(struct event_list *list, bool in_kernel)
+static struct check_result check_probes(struct event_list *list, bool in_kernel)
 {
     /* An event that is never enabled plants no breakpoint, so any offset will do. */
-    struct trial trial = trial_event(
+    struct event_trial trial = trial_event(
         list, in_kernel ? "kprobe:vfs_read" : "uprobe:/proc/self/exe:0", TARGET_SELF, NULL);
-    if (trial.verdict != USABLE)
+    if (trial.usability != USABLE)
         return from_trial(trial, "");
     struct tally_error err;
     int tracefs = event_list_tracefs(list, &err);
     if (tracefs >= 0 && probe_check(tracefs, in_kernel, &err) == 0)
-        return found(HEALTH_OK, in_kernel ? "kprobe:SYMBOL works" : "uprobe:PATH:SYMBOL works", "");
-    return found(HEALTH_LIMITED, arena_printf(&list->arena, "only with -i or -a: %s", err.message),
+        return found(CHECK_OK, in_kernel ? "kprobe:SYMBOL works" : "uprobe:PATH:SYMBOL works", "");
+    return found(CHECK_LIMITED, arena_printf(&list->arena, "only with -i or -a: %s", err.message),
                  arena_strdup(&list->arena, err.hint));
 }
 
-static struct finding check_uprobes(struct event_list *list)
+static struct check_result check_uprobes(struct event_list *list)
 {
     return check_probes(list, false);
 }
 
-static struct finding check_kprobes(struct event_list *list)
+static struct check_result check_kprobes(struct event_list *list)
 {
     return check_probes(list, true);
 }
 
-static struct finding check_kernel_symbols(struct event_list *list)
+static struct check_result check_kernel_symbols(struct event_list *list)
 {
     GUARD(buf_fini) struct buf symbols = {0};
     int rc = file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols);
     if (rc < 0)
-        return found(HEALTH_FAILED,
+        return found(CHECK_FAILED,
                      arena_printf(&list->arena, "cannot read /proc/kallsyms: %s", strerror(-rc)),
                      "");
     const char *line = strstr(buf_text(&symbols), " T ");
     while (line && line > buf_text(&symbols) && line[-1] != '\n')
         line--;
     if (line && strtoull(line, NULL, 16))
-        return found(HEALTH_OK, "/proc/kallsyms shows addresses; kptr_restrict does not hide them",
+        return found(CHECK_OK, "/proc/kallsyms shows addresses; kptr_restrict does not hide them",
                      "");
     int64_t level = 0;
     sysctl_read("kptr_restrict", &level);
@@ -269,22 +268,22 @@ static struct finding check_kernel_symbols(struct event_list *list)
                           : "sudo sysctl kernel.kptr_restrict=0";
     if (!level)
         return found(
-            HEALTH_FAILED,
+            CHECK_FAILED,
             "kptr_restrict is 0, but above perf_event_paranoid 1 addresses need CAP_SYSLOG",
             "sudo sysctl kernel.perf_event_paranoid=1");
-    return found(HEALTH_FAILED,
+    return found(CHECK_FAILED,
                  arena_printf(&list->arena,
                               "kernel.kptr_restrict is %" PRId64 ", which hides addresses from %s",
                               level, level > 1 ? "everyone" : "users without CAP_SYSLOG"),
                  privilege.sys_admin && level > 1 ? "sysctl kernel.kptr_restrict=1" : fix);
 }
 
-static struct finding check_locked_memory(struct event_list *list)
+static struct check_result check_locked_memory(struct event_list *list)
 {
     union perf_attr dummy = perf_dummy();
     GUARD(fd_close) int fd = perf_open(&dummy, (struct perf_site){.cpu = -1}, -1);
     if (fd < 0)
-        return found(HEALTH_FAILED, "cannot be tried, since no event opens", "");
+        return found(CHECK_FAILED, "cannot be tried, since no event opens", "");
     size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     size_t wanted = (512 << 10) / ring_page_size();
     size_t pages = ring_pages_within_budget(cpus, wanted);
@@ -299,12 +298,12 @@ static struct finding check_locked_memory(struct event_list *list)
     const char *size = arena_printf(&list->arena, "a ring of %zu KB fits on each CPU",
                                     pages * ring_page_size() / 1024);
     if (pages == wanted)
-        return found(HEALTH_OK, size, "");
-    return found(HEALTH_LIMITED, arena_printf(&list->arena, "only %s", size),
+        return found(CHECK_OK, size, "");
+    return found(CHECK_LIMITED, arena_printf(&list->arena, "only %s", size),
                  arena_printf(&list->arena, "ulimit -l %zu", cpus * 516));
 }
 
-static struct finding check_other_pmus(struct event_list *list)
+static struct check_result check_other_pmus(struct event_list *list)
 {
     GUARD(buf_fini) struct buf names = {0};
     size_t count = 0;
@@ -320,37 +319,40 @@ static struct finding check_other_pmus(struct event_list *list)
     if (count > PMUS_SHOWN)
         buf_printf(&names, " and %zu more", count - PMUS_SHOWN);
     return found(
-        HEALTH_INFO,
+        CHECK_INFO,
         count ? arena_printf(&list->arena, "%s; 'tally list' tries their events", buf_text(&names))
               : "the kernel registers none",
         "");
 }
 
-static struct finding check_energy(struct event_list *list)
+static struct check_result check_energy(struct event_list *list)
 {
     return from_trial(trial_event(list, "power/energy-pkg/", TARGET_SELF, NULL),
                       pmu_exists("power") ? "power/energy-pkg/ works"
                                           : "power/energy-pkg/ works, through powercap");
 }
 
-static struct finding check_vendor_names(struct event_list *list)
+static struct check_result check_vendor_names(struct event_list *list)
 {
     const char *why = vendor_unavailable();
     if (!why)
-        return found(HEALTH_OK, "libpfm4 knows this CPU model", "");
+        return found(CHECK_OK, "libpfm4 knows this CPU model", "");
     return found(
-        HEALTH_FAILED,
+        CHECK_FAILED,
         arena_printf(&list->arena, "%s; generic, raw and sysfs events do not need it", why),
         vendor_installed() ? "install a libpfm4 that is newer than the CPU"
                            : "install it (Debian: sudo apt-get install libpfm4)");
 }
 
-int checkup_run(struct checkup *checkup)
+int doctor_run_checks(struct doctor_report *report)
 {
-    /* The holders and user-space reads come after the hardware, which finds the core PMUs. */
+    /*
+     * The checks of holders and user-space reads must follow that of the hardware, which finds the
+     * core PMUs.
+     */
     const struct {
         const char *id, *title;
-        struct finding (*run)(struct event_list *list);
+        struct check_result (*run)(struct event_list *list);
     } steps[] = {
         {"machine", "machine", check_machine},
         {"user", "user", check_user},
@@ -371,18 +373,18 @@ int checkup_run(struct checkup *checkup)
         {"kernel-symbols", "kernel symbols", check_kernel_symbols},
         {"locked-memory", "locked memory", check_locked_memory},
     };
-    *checkup = (struct checkup){0};
-    event_list_init(&checkup->list);
+    *report = (struct doctor_report){0};
+    event_list_init(&report->list);
     array_each(step, steps) {
-        struct finding finding = step->run(&checkup->list);
-        TRY(vec_push(&checkup->checks, (struct check){step->id, step->title, finding.health,
-                                                      finding.detail, finding.fix}));
+        struct check_result finding = step->run(&report->list);
+        TRY(vec_push(&report->checks, (struct doctor_check){step->id, step->title, finding.status,
+                                                            finding.detail, finding.fix}));
     }
-    return checkup->list.arena.failed ? -ENOMEM : 0;
+    return report->list.arena.failed ? -ENOMEM : 0;
 }
 
-void checkup_fini(struct checkup *checkup)
+void doctor_report_fini(struct doctor_report *report)
 {
-    vec_fini(&checkup->checks);
-    event_list_fini(&checkup->list);
+    vec_fini(&report->checks);
+    event_list_fini(&report->list);
 }

@@ -3,25 +3,25 @@
 
 #include "lib/event/event.h"
 
-enum health {
-    HEALTH_OK,
-    HEALTH_LIMITED,
-    HEALTH_FAILED,
-    HEALTH_INFO, /* a fact that the other checks depend on */
+enum check_status {
+    CHECK_OK,
+    CHECK_LIMITED,
+    CHECK_FAILED,
+    CHECK_INFO, /* a fact that the other checks depend on */
 };
 
-struct check {
+struct doctor_check {
     const char *id, *title;
-    enum health health;
+    enum check_status status;
     const char *detail; /* for a failure, its cause */
     const char *fix;    /* "" if there is none */
 };
 
-struct checkup {
+struct doctor_report {
     struct event_list list; /* its arena holds every string */
-    VEC(struct check) checks;
+    VEC(struct doctor_check) checks;
 };
 
-/* The checkup must not be moved; call checkup_fini() even on failure. */
-int checkup_run(struct checkup *checkup);
-void checkup_fini(struct checkup *checkup);
+/* The report must not be moved; call doctor_report_fini() even on failure. */
+int doctor_run_checks(struct doctor_report *report);
+void doctor_report_fini(struct doctor_report *report);

@@ -12,7 +12,7 @@ static const struct cli_syntax syntax = {
                 "  tally doctor --format json\n",
 };
 
-enum field {
+enum check_field {
     ID,
     TITLE,
     STATUS,
@@ -24,23 +24,23 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
 {
     static const char *const statuses[] = {"ok", "limited", "no", "info"};
     static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_FAINT};
-    const struct check *check = &((const struct checkup *)context)->checks.items[row];
-    const char *texts[] = {check->id, check->title, statuses[check->health], check->detail,
+    const struct doctor_check *check = &((const struct doctor_report *)context)->checks.items[row];
+    const char *texts[] = {check->id, check->title, statuses[check->status], check->detail,
                            *check->fix ? check->fix : NULL};
     return value_styled(value_text(texts[field]),
-                        field == STATUS ? styles[check->health] : STYLE_PLAIN);
+                        field == STATUS ? styles[check->status] : STYLE_PLAIN);
 }
 
-static void to_text(const struct checkup *checkup, struct buf *out)
+static void to_text(const struct doctor_report *report, struct buf *out)
 {
     enum {
         STATUS_WIDTH = 9,
         TITLE_WIDTH = 20
     };
     struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
-    for (size_t row = 0; row < checkup->checks.len; row++) {
-        const struct check *check = &checkup->checks.items[row];
-        struct table_value status = get((void *)checkup, row, STATUS, NULL);
+    for (size_t row = 0; row < report->checks.len; row++) {
+        const struct doctor_check *check = &report->checks.items[row];
+        struct table_value status = get((void *)report, row, STATUS, NULL);
         look_text(&look, status.style, status.text, out);
         buf_repeat(out, ' ', STATUS_WIDTH - strlen(status.text));
         buf_printf(out, "%-*s", TITLE_WIDTH, check->title);
@@ -53,10 +53,10 @@ static void to_text(const struct checkup *checkup, struct buf *out)
     }
 }
 
-static void to_json(const struct checkup *checkup, struct buf *out)
+static void to_json(const struct doctor_report *report, struct buf *out)
 {
     static const char *const keys[] = {"name", "title", "status", "detail", "fix"};
-    struct table table = {get, (void *)checkup, checkup->checks.len};
+    struct table table = {get, (void *)report, report->checks.len};
     for (int field = ID; field <= FIX; field++)
         table_add(&table, (struct column){field, keys[field]});
     struct json json = {.out = out};
@@ -77,12 +77,12 @@ int command_doctor(int argc, char **argv)
                        argv[words]);
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
-    GUARD(checkup_fini) struct checkup checkup;
-    if (checkup_run(&checkup) < 0) {
+    GUARD(doctor_report_fini) struct doctor_report report;
+    if (doctor_run_checks(&report) < 0) {
         error_oom(&err);
         return cli_fail(&err, NULL);
     }
     GUARD(buf_fini) struct buf out = {0};
-    (json ? to_json : to_text)(&checkup, &out);
+    (json ? to_json : to_text)(&report, &out);
     return cli_print(&out);
 }

@@ -4,14 +4,14 @@
 #include "lib/event/tracepoint.h"
 #include "lib/event/vendor.h"
 
-struct builder {
+struct catalog_builder {
     struct catalog *catalog;
     struct arena *arena;
     char *const *patterns;
     size_t pattern_count;
 };
 
-/* The first word is the section's name; the others are perf's for it. */
+/* The first word is the section's name; the others are perf's words for it. */
 static const char *const section_words[SECTIONS][3] = {
     {"hardware", "hw"},
     {"cache", "hwcache"},
@@ -23,7 +23,7 @@ static const char *const section_words[SECTIONS][3] = {
     {"preset", "presets"},
 };
 
-const char *section_name(enum section section)
+const char *section_name(enum catalog_section section)
 {
     return section_words[section][0];
 }
@@ -40,9 +40,9 @@ void catalog_fini(struct catalog *catalog)
     event_list_fini(&catalog->list);
 }
 
-static bool entry_matches(const char *pattern, const struct entry *entry)
+static bool entry_matches(const char *pattern, const struct catalog_entry *entry)
 {
-    for (enum section section = 0; section < SECTIONS; section++)
+    for (enum catalog_section section = 0; section < SECTIONS; section++)
         array_each(word, section_words[section])
             /* Someone who asks for "cache" wants every event that has to do with one. */
             if (*word && text_same(pattern, *word) &&
@@ -52,7 +52,7 @@ static bool entry_matches(const char *pattern, const struct entry *entry)
            text_search(pattern, entry->description) || text_same(pattern, entry->pmu);
 }
 
-static bool wanted(const struct builder *b, const struct entry *entry)
+static bool wanted(const struct catalog_builder *b, const struct catalog_entry *entry)
 {
     for (size_t i = 0; i < b->pattern_count; i++)
         if (entry_matches(b->patterns[i], entry))
@@ -60,7 +60,7 @@ static bool wanted(const struct builder *b, const struct entry *entry)
     return !b->pattern_count;
 }
 
-static int add(const struct builder *b, struct entry entry)
+static int add(const struct catalog_builder *b, struct catalog_entry entry)
 {
     if (!wanted(b, &entry))
         return 0;
@@ -70,15 +70,16 @@ static int add(const struct builder *b, struct entry entry)
     return vec_push(&b->catalog->entries, entry);
 }
 
-/* The PMU that generic events go to; on a hybrid CPU they go to all. */
-static const char *core_name(const struct builder *b)
+/* The name of the PMU that counts generic events; "cpu" on a hybrid CPU, where all core PMUs do. */
+static const char *core_name(const struct catalog_builder *b)
 {
     const pmu_vec *cores;
     bool one = pmu_cores(&b->catalog->list.pmus, &cores, NULL) == 0 && cores->len == 1;
     return one ? cores->items[0]->name : "cpu";
 }
 
-static int add_builtins(const struct builder *b, enum builtin_kind kind, enum section section)
+static int add_builtins(const struct catalog_builder *b, enum builtin_kind kind,
+                        enum catalog_section section)
 {
     struct builtin builtin;
     const char *pmu = kind == BUILTIN_TOOL       ? "tool"
@@ -86,12 +87,12 @@ static int add_builtins(const struct builder *b, enum builtin_kind kind, enum se
                                                  : core_name(b);
     for (size_t i = 0; builtin_at(i, &builtin); i++)
         if (builtin.kind == kind)
-            TRY(add(
-                b, (struct entry){section, builtin.name, builtin.alias, pmu, builtin.description}));
+            TRY(add(b, (struct catalog_entry){section, builtin.name, builtin.alias, pmu,
+                                              builtin.description}));
     return 0;
 }
 
-static int list_folder(const struct builder *b, const char *pmu, const char *folder,
+static int list_folder(const struct catalog_builder *b, const char *pmu, const char *folder,
                        string_vec *lines)
 {
     struct path path;
@@ -105,22 +106,23 @@ static int list_folder(const struct builder *b, const char *pmu, const char *fol
     return 0;
 }
 
-static int add_pmu_event(const struct builder *b, const struct pmu_entry *pmu, const char *event)
+static int add_pmu_event(const struct catalog_builder *b, const struct pmu_entry *pmu,
+                         const char *event)
 {
     struct path path;
     char terms[LIMIT_SYSFS_FILE];
     file_read(AT_FDCWD, pmu_path(&path, pmu->name, "events", event), terms, sizeof terms);
     size_t before = b->catalog->entries.len;
-    TRY(add(b, (struct entry){SECTION_PMU, path_printf(&path, "%s/%s/", pmu->name, event), event,
-                              pmu->name, terms}));
+    TRY(add(b, (struct catalog_entry){SECTION_PMU, path_printf(&path, "%s/%s/", pmu->name, event),
+                                      event, pmu->name, terms}));
     if (b->catalog->entries.len > before) {
-        struct entry *entry = vec_last(&b->catalog->entries);
+        struct catalog_entry *entry = vec_last(&b->catalog->entries);
         entry->trial.system_wide = pmu->pmu && pmu->pmu->kind == PMU_SYSTEM;
     }
     return 0;
 }
 
-static int add_pmu(const struct builder *b, const char *name)
+static int add_pmu(const struct catalog_builder *b, const char *name)
 {
     struct catalog *catalog = b->catalog;
     struct tally_error err;
@@ -132,14 +134,14 @@ static int add_pmu(const struct builder *b, const char *name)
     pmu.events = events.len;
     vec_each(event, &events)
         TRY(add_pmu_event(b, &pmu, *event));
-    if (!wanted(b, &(struct entry){SECTION_PMU, name, "", name, ""}))
+    if (!wanted(b, &(struct catalog_entry){SECTION_PMU, name, "", name, ""}))
         return 0;
     TRY(vec_push(&catalog->pmus, pmu));
     TRY(list_folder(b, name, "format", &vec_last(&catalog->pmus)->terms));
     return list_folder(b, name, "caps", &vec_last(&catalog->pmus)->caps);
 }
 
-static int add_powercap(const struct builder *b)
+static int add_powercap(const struct catalog_builder *b)
 {
     GUARD(powercap_vec_fini) powercap_vec zones = {0};
     GUARD(string_vec_fini) string_vec seen = {0};
@@ -150,8 +152,9 @@ static int add_powercap(const struct builder *b)
         if (string_vec_has(&seen, zone->event))
             continue;
         TRY(vec_push(&seen, zone->event));
-        TRY(add(b, (struct entry){SECTION_PMU, arena_printf(b->arena, "power/%s/", zone->event),
-                                  zone->event, "power", "RAPL energy, through powercap"}));
+        TRY(add(b, (struct catalog_entry){SECTION_PMU,
+                                          arena_printf(b->arena, "power/%s/", zone->event),
+                                          zone->event, "power", "RAPL energy, through powercap"}));
     }
     return 0;
 }
@@ -160,7 +163,7 @@ static int add_powercap(const struct builder *b)
  * Closing a tracepoint waits for an RCU grace period, so trying thousands would take minutes. The
  * kernel's rules differ only for system calls and for ftrace's own, so one of each kind is tried.
  */
-static int add_tracepoints(const struct builder *b)
+static int add_tracepoints(const struct catalog_builder *b)
 {
     struct catalog *catalog = b->catalog;
     struct tally_error err;
@@ -172,12 +175,12 @@ static int add_tracepoints(const struct builder *b)
                         : "tracefs does not let this user list them; run as root";
         return 0;
     }
-    struct trial trials[2] = {0};
+    struct event_trial trials[2] = {0};
     vec_each(name, &names) {
-        struct entry entry = {SECTION_TRACEPOINT, *name, "", "tracepoint", ""};
+        struct catalog_entry entry = {SECTION_TRACEPOINT, *name, "", "tracepoint", ""};
         if (!wanted(b, &entry))
             continue;
-        struct trial *kind = &trials[after_prefix(*name, "syscalls:") != NULL];
+        struct event_trial *kind = &trials[after_prefix(*name, "syscalls:") != NULL];
         bool special = after_prefix(*name, "ftrace:") != NULL;
         entry.trial =
             kind->unit && !special ? *kind : trial_event(&catalog->list, *name, TARGET_SELF, NULL);
@@ -190,15 +193,16 @@ static int add_tracepoints(const struct builder *b)
 
 static int add_vendor_event(void *context, const struct vendor_event *event)
 {
-    const struct builder *b = context;
+    const struct catalog_builder *b = context;
     struct path name;
     path_printf(&name, "%s::%s%s%s", event->pmu, event->name, event->umask ? ":" : "",
                 event->umask ? event->umask : "");
     const char *alias = event->is_core ? arena_strdup(b->arena, strstr(name.text, "::") + 2) : "";
-    return add(b, (struct entry){SECTION_VENDOR, name.text, alias, event->pmu, event->description});
+    return add(b, (struct catalog_entry){SECTION_VENDOR, name.text, alias, event->pmu,
+                                         event->description});
 }
 
-static int add_table_events(const struct builder *b)
+static int add_table_events(const struct catalog_builder *b)
 {
     struct tables *tables = b->catalog->tables;
     vec_each(event, &tables->events) {
@@ -210,14 +214,14 @@ static int add_table_events(const struct builder *b)
              other = other->next == INTERNER_NONE ? NULL : &tables->events.items[other->next])
             compatible = tables_is_compatible(tables, &other->entry);
         if (compatible)
-            TRY(add(b, (struct entry){SECTION_VENDOR, event->name, "",
-                                      tables_unit(&event->entry, b->arena),
-                                      sheet_text(&event->entry, "BriefDescription")}));
+            TRY(add(b, (struct catalog_entry){SECTION_VENDOR, event->name, "",
+                                              tables_unit(&event->entry, b->arena),
+                                              pmu_json_text(&event->entry, "BriefDescription")}));
     }
     return 0;
 }
 
-static int add_events(struct builder b)
+static int add_events(struct catalog_builder b)
 {
     struct catalog *catalog = b.catalog;
     TRY(add_builtins(&b, BUILTIN_HARDWARE, SECTION_HARDWARE));
@@ -243,7 +247,7 @@ int catalog_build(struct catalog *catalog, struct tables *tables, char *const *p
     event_list_init(&catalog->list);
     TRY(tables_attach(tables, &catalog->list.pmus, err));
     TRY(tables_load(tables, err));
-    if (add_events((struct builder){catalog, &catalog->list.arena, patterns, count}) < 0)
+    if (add_events((struct catalog_builder){catalog, &catalog->list.arena, patterns, count}) < 0)
         return error_oom(err);
     return metric_list_build(&catalog->metrics, tables, &catalog->list, patterns, count, err);
 }

@@ -3,7 +3,7 @@
 
 #include "cmd/list/metric_list.h"
 
-enum section {
+enum catalog_section {
     SECTION_HARDWARE,
     SECTION_CACHE,
     SECTION_SOFTWARE,
@@ -15,13 +15,13 @@ enum section {
     SECTIONS
 };
 
-struct entry {
-    enum section section;
+struct catalog_entry {
+    enum catalog_section section;
     const char *name;  /* as it can be typed */
     const char *alias; /* "" if it has none */
     const char *pmu;
     const char *description;
-    struct trial trial;
+    struct event_trial trial;
 };
 
 struct pmu_entry {
@@ -33,8 +33,8 @@ struct pmu_entry {
 };
 
 struct catalog {
-    struct event_list list;    /* its arena holds every string */
-    VEC(struct entry) entries; /* in order of section */
+    struct event_list list;            /* its arena holds every string */
+    VEC(struct catalog_entry) entries; /* in order of section */
     VEC(struct pmu_entry) pmus;
     struct metric_list metrics;
     struct tables *tables;
@@ -50,4 +50,4 @@ int catalog_build(struct catalog *catalog, struct tables *tables, char *const *p
                   size_t count, struct tally_error *err);
 void catalog_fini(struct catalog *catalog);
 
-const char *section_name(enum section section);
+const char *section_name(enum catalog_section section);

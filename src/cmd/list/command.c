@@ -20,7 +20,7 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-struct choices {
+struct list_options {
     bool *json;
     struct tables *tables;
 };
@@ -28,10 +28,10 @@ struct choices {
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    const struct choices *choices = context;
+    const struct list_options *chosen = context;
     if (option->id != OPT_EVENTS_DIR)
-        return cli_take_format(choices->json, option, text, err);
-    return vec_push(&choices->tables->paths, text) < 0 ? error_oom(err) : 0;
+        return cli_take_format(chosen->json, option, text, err);
+    return vec_push(&chosen->tables->paths, text) < 0 ? error_oom(err) : 0;
 }
 
 int command_list(int argc, char **argv)
@@ -40,8 +40,8 @@ int command_list(int argc, char **argv)
     bool json = false;
     int words = argc;
     GUARD(tables_fini) struct tables tables = {0};
-    int rc =
-        cli_parse(&syntax, argc, argv, handle, &(struct choices){&json, &tables}, &words, &err);
+    int rc = cli_parse(&syntax, argc, argv, handle, &(struct list_options){&json, &tables}, &words,
+                       &err);
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
     GUARD(catalog_fini) struct catalog catalog;

@@ -7,7 +7,7 @@ enum {
     EXAMPLES_WIDTH = 56,
 };
 
-enum field {
+enum catalog_field {
     NAME,
     ALIAS,
     SECTION,
@@ -26,8 +26,8 @@ enum field {
 
 static struct table_value get_entry(void *context, size_t row, int field, struct buf *out)
 {
-    const struct entry *entry = &((const struct catalog *)context)->entries.items[row];
-    const struct trial *trial = &entry->trial;
+    const struct catalog_entry *entry = &((const struct catalog *)context)->entries.items[row];
+    const struct event_trial *trial = &entry->trial;
     switch (field) {
     case NAME:
         return value_styled(value_text(entry->name), STYLE_STRONG);
@@ -46,7 +46,7 @@ static struct table_value get_entry(void *context, size_t row, int field, struct
     case UNIT_IF_ANY:
         return value_text(*trial->unit ? trial->unit : NULL);
     case USABLE_FLAG:
-        return value_flag(trial->verdict <= USABLE_IN_PART);
+        return value_flag(trial->usability <= USABLE_IN_PART);
     case STATUS:
     case STATUS_WORDS:
         return trial_status(trial, field == STATUS_WORDS);
@@ -68,29 +68,29 @@ static void add_note(const struct look *look, const char *label, const char *tex
     buf_putc(out, '\n');
 }
 
-/* Whether the overview can do without it: a PMU lacks one event, or one event has its own rules. */
-static bool is_minor(const struct entry *entry)
+/* Whether the overview omits this entry's reason, which concerns one event alone. */
+static bool is_minor(const struct catalog_entry *entry)
 {
-    return entry->trial.verdict == NEEDS_MORE || after_prefix(entry->name, "ftrace:") ||
+    return entry->trial.usability == NEEDS_TERMS || after_prefix(entry->name, "ftrace:") ||
            (entry->trial.why.state == TALLY_NOT_SUPPORTED && !streq(entry->name, "cycles"));
 }
 
-static bool same_cause(const struct trial *a, const struct trial *b)
+static bool same_cause(const struct event_trial *a, const struct event_trial *b)
 {
-    if (a->verdict == NEEDS_MORE || b->verdict == NEEDS_MORE)
-        return a->verdict == b->verdict;
-    return a->verdict != USABLE && streq(a->why.reason, b->why.reason) &&
+    if (a->usability == NEEDS_TERMS || b->usability == NEEDS_TERMS)
+        return a->usability == b->usability;
+    return a->usability != USABLE && streq(a->why.reason, b->why.reason) &&
            streq(a->why.fix, b->why.fix);
 }
 
-/* Tells the cause that `first` is the first to have, and marks every entry that shares it. */
-static void add_cause(const struct catalog *catalog, const struct entry *first, bool *told,
+/* Prints why `first` is not usable, and marks every entry that has the same cause. */
+static void add_cause(const struct catalog *catalog, const struct catalog_entry *first, bool *shown,
                       const struct look *look, struct buf *out)
 {
     size_t count = 0;
     vec_each(entry, &catalog->entries) {
         if (same_cause(&entry->trial, &first->trial)) {
-            told[entry - catalog->entries.items] = true;
+            shown[entry - catalog->entries.items] = true;
             count++;
         }
     }
@@ -99,7 +99,7 @@ static void add_cause(const struct catalog *catalog, const struct entry *first, 
     buf_puts(&label, first->name);
     if (count > 1)
         buf_printf(&label, " and %zu more", count - 1);
-    if (first->trial.verdict == NEEDS_MORE)
+    if (first->trial.usability == NEEDS_TERMS)
         buf_printf(&text, "each '?' needs a value; %s", first->trial.why.fix);
     else
         trial_reason(&first->trial, &text);
@@ -110,15 +110,15 @@ static void add_reasons(const struct catalog *catalog, bool overview, const stru
                         struct buf *out)
 {
     GUARD(arena_fini) struct arena scratch = {0};
-    bool *told = arena_new(&scratch, bool, catalog->entries.len);
+    bool *shown = arena_new(&scratch, bool, catalog->entries.len);
     size_t start = out->len;
     buf_putc(out, '\n');
-    for (size_t i = 0; told && i < catalog->entries.len; i++) {
-        const struct entry *entry = &catalog->entries.items[i];
-        if (entry->trial.verdict != USABLE && !told[i] && !(overview && is_minor(entry)))
-            add_cause(catalog, entry, told, look, out);
+    for (size_t i = 0; shown && i < catalog->entries.len; i++) {
+        const struct catalog_entry *entry = &catalog->entries.items[i];
+        if (entry->trial.usability != USABLE && !shown[i] && !(overview && is_minor(entry)))
+            add_cause(catalog, entry, shown, look, out);
     }
-    for (enum section section = 0; section < SECTIONS; section++) {
+    for (enum catalog_section section = 0; section < SECTIONS; section++) {
         GUARD(buf_fini) struct buf label = {0};
         buf_printf(&label, "%s events are not listed", section_name(section));
         if (catalog->missing[section] &&
@@ -183,18 +183,18 @@ void listing_text(const struct catalog *catalog, const struct look *look, struct
 }
 
 /* A section, or the instances of one PMU. */
-struct topic {
+struct overview_row {
     const char *name;
     size_t instances, events, usable;
     bool system_wide;
     struct buf examples;
 };
 
-typedef VEC(struct topic) topic_vec;
+typedef VEC(struct overview_row) overview_row_vec;
 
 static struct table_value get_topic(void *context, size_t row, int field, struct buf *out)
 {
-    const struct topic *topic = &((const topic_vec *)context)->items[row];
+    const struct overview_row *topic = &((const overview_row_vec *)context)->items[row];
     switch (field) {
     case NAME:
         buf_printf(out, topic->instances > 1 ? "%s (%zu)" : "%s", topic->name, topic->instances);
@@ -211,9 +211,9 @@ static struct table_value get_topic(void *context, size_t row, int field, struct
     }
 }
 
-static void count_entry(struct topic *topic, const struct entry *entry)
+static void count_entry(struct overview_row *topic, const struct catalog_entry *entry)
 {
-    bool usable = entry->trial.verdict <= USABLE_IN_PART;
+    bool usable = entry->trial.usability <= USABLE_IN_PART;
     if (usable && !topic->usable)
         buf_clear(&topic->examples);
     topic->events++;
@@ -234,7 +234,7 @@ static size_t family_length(const char *name)
 }
 
 static int add_pmu_topic(const struct catalog *catalog, const struct pmu_entry *pmu,
-                         topic_vec *topics, struct arena *arena)
+                         overview_row_vec *topics, struct arena *arena)
 {
     size_t len = family_length(pmu->name);
     const char *before = pmu > catalog->pmus.items ? pmu[-1].name : "";
@@ -242,8 +242,8 @@ static int add_pmu_topic(const struct catalog *catalog, const struct pmu_entry *
         !strncmp(before, pmu->name, len))
         vec_last(topics)->name = arena_printf(arena, "%.*s*", (int)len, pmu->name);
     else
-        TRY(vec_push(topics, (struct topic){pmu->name}));
-    struct topic *topic = vec_last(topics);
+        TRY(vec_push(topics, (struct overview_row){pmu->name}));
+    struct overview_row *topic = vec_last(topics);
     topic->instances++;
     topic->system_wide = pmu->pmu && pmu->pmu->kind == PMU_SYSTEM;
     vec_each(entry, &catalog->entries)
@@ -260,20 +260,20 @@ static int add_pmu_topic(const struct catalog *catalog, const struct pmu_entry *
     return 0;
 }
 
-static int add_topics(const struct catalog *catalog, topic_vec *topics, struct arena *arena)
+static int add_topics(const struct catalog *catalog, overview_row_vec *topics, struct arena *arena)
 {
-    for (enum section section = 0; section < SECTIONS; section++) {
+    for (enum catalog_section section = 0; section < SECTIONS; section++) {
         if (section == SECTION_PMU || catalog->missing[section])
             continue;
-        TRY(vec_push(topics, (struct topic){section_name(section)}));
+        TRY(vec_push(topics, (struct overview_row){section_name(section)}));
         vec_each(entry, &catalog->entries)
             if (entry->section == section)
                 count_entry(vec_last(topics), entry);
     }
-    TRY(vec_push(topics, (struct topic){"metric"}));
+    TRY(vec_push(topics, (struct overview_row){"metric"}));
     vec_each(entry, &catalog->metrics.entries)
         count_entry(vec_last(topics),
-                    &(struct entry){SECTIONS, entry->metric.name, .trial = entry->trial});
+                    &(struct catalog_entry){SECTIONS, entry->metric.name, .trial = entry->trial});
     vec_each(pmu, &catalog->pmus)
         if (!streq(pmu->name, "software") && !streq(pmu->name, "tracepoint"))
             TRY(add_pmu_topic(catalog, pmu, topics, arena));
@@ -283,7 +283,7 @@ static int add_topics(const struct catalog *catalog, topic_vec *topics, struct a
         if (entry->section != SECTION_PMU || !streq(entry->pmu, "power"))
             continue;
         if (!streq(vec_last(topics)->name, "power"))
-            TRY(vec_push(topics, (struct topic){"power", .system_wide = true}));
+            TRY(vec_push(topics, (struct overview_row){"power", .system_wide = true}));
         count_entry(vec_last(topics), entry);
     }
     return 0;
@@ -292,7 +292,7 @@ static int add_topics(const struct catalog *catalog, topic_vec *topics, struct a
 void listing_overview(const struct catalog *catalog, const struct look *look, struct buf *out)
 {
     GUARD(arena_fini) struct arena arena = {0};
-    topic_vec topics = {0};
+    overview_row_vec topics = {0};
     out->failed |= add_topics(catalog, &topics, &arena) < 0;
     struct table table = {get_topic, &topics, topics.len};
     table_add(&table, (struct column){NAME, .title = "kind or PMU"});
@@ -366,7 +366,7 @@ void listing_json(const struct catalog *catalog, struct buf *out)
         add_pmu_json(pmu, &json);
     json_close_array(&json);
     GUARD(notes_fini) struct notes notes = {0};
-    for (enum section section = 0; section < SECTIONS; section++)
+    for (enum catalog_section section = 0; section < SECTIONS; section++)
         if (catalog->missing[section])
             notes_add(&notes, "%s events are not listed: %s", section_name(section),
                       catalog->missing[section]);

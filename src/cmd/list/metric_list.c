@@ -6,12 +6,12 @@
 
 struct tried_event {
     const char *name;
-    struct trial trial;
+    struct event_trial trial;
 };
 
-struct lister {
+struct metric_lister {
     struct metric_list *list;
-    struct library library;
+    struct metric_library library;
     char *const *patterns;
     size_t pattern_count;
     VEC(struct tried_event) trials;
@@ -30,7 +30,7 @@ static bool asks_for_groups(const char *pattern)
     return text_same(pattern, "metricgroup") || text_same(pattern, "metricgroups");
 }
 
-static bool is_wanted(const struct lister *l, const struct definition *definition)
+static bool is_wanted(const struct metric_lister *l, const struct metric_definition *definition)
 {
     for (size_t i = 0; i < l->pattern_count; i++) {
         const char *pattern = l->patterns[i];
@@ -42,7 +42,7 @@ static bool is_wanted(const struct lister *l, const struct definition *definitio
     return !l->pattern_count;
 }
 
-static int try_event(struct lister *l, const char *name, struct trial *trial)
+static int try_event(struct metric_lister *l, const char *name, struct event_trial *trial)
 {
     uint64_t key = hash_text(name);
     uint32_t index = interner_find(&l->trial_index, key, i, streq(l->trials.items[i].name, name));
@@ -56,21 +56,21 @@ static int try_event(struct lister *l, const char *name, struct trial *trial)
 }
 
 /* A metric is as usable as the worst of its events. */
-static int try_inputs(struct lister *l, struct metric_entry *entry)
+static int try_inputs(struct metric_lister *l, struct metric_entry *entry)
 {
     bool system_wide = false;
     for (size_t i = 0; i < entry->metric.value_inputs; i++) {
-        struct trial trial;
+        struct event_trial trial;
         TRY(try_event(l, entry->metric.inputs[i].name, &trial));
         system_wide |= trial.system_wide;
-        if (trial.verdict > entry->trial.verdict)
+        if (trial.usability > entry->trial.usability)
             entry->trial = trial;
     }
     entry->trial.system_wide = system_wide;
     return 0;
 }
 
-static int count_in_groups(struct lister *l, const struct metric_entry *entry)
+static int count_in_groups(struct metric_lister *l, const struct metric_entry *entry)
 {
     struct metric_list *list = l->list;
     size_t len;
@@ -83,12 +83,12 @@ static int count_in_groups(struct lister *l, const struct metric_entry *entry)
             TRY(vec_push(&list->groups, (struct metric_group){
                                             name, tables_describe_group(l->library.tables, name)}));
         list->groups.items[i].members++;
-        list->groups.items[i].usable += entry->trial.verdict <= USABLE_IN_PART;
+        list->groups.items[i].usable += entry->trial.usability <= USABLE_IN_PART;
     }
     return 0;
 }
 
-static int add_entry(struct lister *l, struct definition *definition)
+static int add_entry(struct metric_lister *l, struct metric_definition *definition)
 {
     struct tally_error err;
     struct metric_entry entry = {{definition->name, "", "", ""}, definition->origin == BUILT_IN};
@@ -101,8 +101,8 @@ static int add_entry(struct lister *l, struct definition *definition)
     if (entry.invalid)
         entry.metric.unavailable = arena_strdup(&l->list->arena, err.message);
     if (entry.metric.unavailable)
-        entry.trial =
-            (struct trial){UNUSABLE, .why = {TALLY_NOT_SUPPORTED, entry.metric.unavailable, ""}};
+        entry.trial = (struct event_trial){
+            UNUSABLE, .why = {TALLY_NOT_SUPPORTED, entry.metric.unavailable, ""}};
     else
         TRY(try_inputs(l, &entry));
     TRY(count_in_groups(l, &entry));
@@ -118,7 +118,7 @@ static int compare_groups(const void *a, const void *b)
 int metric_list_build(struct metric_list *list, struct tables *tables, struct event_list *events,
                       char *const *patterns, size_t count, struct tally_error *err)
 {
-    struct lister l = {.list = list, .patterns = patterns, .pattern_count = count};
+    struct metric_lister l = {.list = list, .patterns = patterns, .pattern_count = count};
     list->only_groups = count == 1 && asks_for_groups(patterns[0]);
     int rc =
         library_open(&l.library, &list->arena, &(struct metric_options){0}, tables, events, err);
@@ -133,7 +133,7 @@ int metric_list_build(struct metric_list *list, struct tables *tables, struct ev
     return rc == 0 && list->arena.failed ? error_oom(err) : rc;
 }
 
-enum field {
+enum metric_list_field {
     NAME,
     LABEL,
     PMU,
@@ -168,7 +168,7 @@ static struct table_value get_metric(void *context, size_t row, int field, struc
     case SOURCE:
         return value_text(entry->built_in ? "built-in" : "table");
     case USABLE_FLAG:
-        return value_flag(entry->trial.verdict <= USABLE_IN_PART);
+        return value_flag(entry->trial.usability <= USABLE_IN_PART);
     case STATUS:
     case STATUS_WORDS:
         return entry->invalid ? value_styled(value_text("invalid"), STYLE_BAD)
@@ -206,16 +206,16 @@ static struct table_value get_group(void *context, size_t row, int field, struct
 static void add_reasons(const struct metric_list *list, const struct look *look, struct buf *out)
 {
     GUARD(notes_fini) struct notes notes = {0};
-    GUARD(string_vec_fini) string_vec told = {0};
+    GUARD(string_vec_fini) string_vec shown = {0};
     vec_each(first, &list->entries) {
         const struct absence *why = &first->trial.why;
-        if (first->trial.verdict == USABLE || string_vec_has(&told, why->reason))
+        if (first->trial.usability == USABLE || string_vec_has(&shown, why->reason))
             continue;
         GUARD(string_vec_fini) string_vec names = {0};
-        out->failed |= vec_push(&told, why->reason) < 0;
+        out->failed |= vec_push(&shown, why->reason) < 0;
         vec_each(entry, &list->entries) {
             GUARD(buf_fini) struct buf label = {0};
-            if (entry->trial.verdict != USABLE && streq(entry->trial.why.reason, why->reason))
+            if (entry->trial.usability != USABLE && streq(entry->trial.why.reason, why->reason))
                 out->failed |=
                     vec_push(&names,
                              arena_strdup(&notes.arena, metric_label(&entry->metric, &label))) < 0;

@@ -3,13 +3,13 @@
 
 #include "io/table.h"
 #include "metrics/metric/metric.h"
-#include "target/selection/trial.h"
+#include "target/trial/trial.h"
 
 struct metric_entry {
     struct metric metric;
     bool built_in;
     bool invalid; /* its definition is at fault, not the machine */
-    struct trial trial;
+    struct event_trial trial;
 };
 
 struct metric_group {
@@ -22,7 +22,7 @@ struct metric_list {
     struct arena arena;
     VEC(struct metric_entry) entries;
     VEC(struct metric_group) groups;
-    bool only_groups; /* they were asked for, and their members were not */
+    bool only_groups; /* the groups were asked for, and not their members */
 };
 
 /* The patterns are as for catalog_build(). The list of events is left with none. */

@@ -30,7 +30,7 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-struct choice {
+struct merge_options {
     const char *output;
     string_vec definitions;
     bool json, strict;
@@ -39,20 +39,20 @@ struct choice {
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct choice *choice = context;
-    choice->strict |= option->id == OPT_STRICT;
+    struct merge_options *chosen = context;
+    chosen->strict |= option->id == OPT_STRICT;
     if (option->id == OPT_DEFINE)
-        return vec_push(&choice->definitions, text) < 0 ? error_oom(err) : 0;
+        return vec_push(&chosen->definitions, text) < 0 ? error_oom(err) : 0;
     if (option->id == 'o')
-        choice->output = streq(text, "-") ? NULL : text;
-    return option->id == OPT_FORMAT ? cli_take_format(&choice->json, option, text, err) : 0;
+        chosen->output = streq(text, "-") ? NULL : text;
+    return option->id == OPT_FORMAT ? cli_take_format(&chosen->json, option, text, err) : 0;
 }
 
 static void warn(const struct merge *merge)
 {
     size_t count = merge->problems.len;
     for (size_t i = 0; i < count; i++) {
-        const struct problem *problem = &merge->problems.items[i];
+        const struct merge_problem *problem = &merge->problems.items[i];
         if (i < LIMIT_PROBLEMS_SHOWN || !problem->path)
             say("tally: warning: %s", problem->text);
     }
@@ -60,7 +60,7 @@ static void warn(const struct merge *merge)
         say("tally: warning: --format json lists all %zu problems", count);
 }
 
-static int merge_files(const struct choice *choice, char **paths, int count,
+static int merge_files(const struct merge_options *chosen, char **paths, int count,
                        struct tally_error *err)
 {
     if (!count)
@@ -69,7 +69,7 @@ static int merge_files(const struct choice *choice, char **paths, int count,
     GUARD(merge_fini) struct merge merge = {0};
     for (int i = 0; i < count; i++)
         TRY(merge_add(&merge, paths[i], err));
-    vec_each(definition, &choice->definitions)
+    vec_each(definition, &chosen->definitions)
         TRY(merge_define(&merge, *definition, err));
     if (merge_finish(&merge) < 0)
         return error_oom(err);
@@ -79,16 +79,16 @@ static int merge_files(const struct choice *choice, char **paths, int count,
                               "make them with 'tally stat --format json -o run-%r.json'",
                               "none of the files is a result");
     GUARD(buf_fini) struct buf out = {0};
-    bool to_terminal = !choice->output && isatty(STDOUT_FILENO);
-    if (choice->json)
+    bool to_terminal = !chosen->output && isatty(STDOUT_FILENO);
+    if (chosen->json)
         merge_json(&merge, &out);
     else
         merge_text(&merge,
                    &(struct look){to_terminal && look_wants_colour(STDOUT_FILENO),
                                   to_terminal ? "," : NULL},
                    &out);
-    TRY(cli_write(choice->output, &out, err));
-    if (choice->strict && merge.problems.len)
+    TRY(cli_write(chosen->output, &out, err));
+    if (chosen->strict && merge.problems.len)
         return error_set(err, ENODATA, "--strict: the job's results are not whole");
     return 0;
 }
@@ -96,11 +96,11 @@ static int merge_files(const struct choice *choice, char **paths, int count,
 int command_merge(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {0};
+    struct merge_options chosen = {0};
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    int rc = cli_parse(&syntax, argc, argv, handle, &chosen, &words, &err);
     if (rc == 0)
-        rc = merge_files(&choice, argv + words, argc - words, &err);
-    vec_fini(&choice.definitions);
+        rc = merge_files(&chosen, argv + words, argc - words, &err);
+    vec_fini(&chosen.definitions);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

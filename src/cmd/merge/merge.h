@@ -9,22 +9,22 @@
 
 #define NO_RANK UINT64_MAX
 
-/* A rank; or a file that was written outside any job. */
-struct source {
+/* A rank, or a file that was written outside any job. */
+struct rank_source {
     uint64_t rank;
     const char *path, *host;
-    const char *stat_path; /* NULL until its counts have come */
+    const char *stat_path; /* the file that gave its counts; NULL until one has */
 };
 
-struct point {
+struct rank_value {
     uint32_t source;
     long double value; /* which holds any 64-bit count exactly */
-    /* Of a count that is not of tasks. */
+    /* These are set for a count of CPUs or cgroups. */
     uint64_t enabled;
     const char *cpu_list; /* "" for every CPU */
 };
 
-struct spread {
+struct rank_spread {
     long double sum, min, max;
     double mean, median;
     double imbalance; /* how far the largest is above the mean, as a share of that */
@@ -33,30 +33,31 @@ struct spread {
 };
 
 /* One event, of the whole run or of one region. */
-struct quantity {
+struct merged_quantity {
     const char *region; /* NULL for the whole run */
     const char *event, *cgroup, *scope, *unit;
-    bool is_member;  /* no event, but the run's elapsed_ns or the region's calls */
-    uint32_t repeat; /* how often a file has named it before */
+    bool is_member;  /* it is the run's elapsed_ns or the region's calls, not an event */
+    uint32_t repeat; /* how many times the same file listed this event before */
     uint32_t last_file;
-    uint64_t order; /* by the first sight of its region, and then of itself */
-    VEC(struct point) points;
+    uint64_t order; /* sort key: the first appearance of its region, then its own */
+    VEC(struct rank_value) points;
     bool estimated;
-    size_t absent; /* the sources that name it and have no figure */
+    size_t absent; /* how many sources list it without a value */
     enum tally_state absent_state;
     const char *reason;
-    size_t shared; /* points that were dropped, since another rank of the host has the same */
-    struct spread spread;
+    size_t
+        shared; /* values that were dropped, since another rank on the host counted the same CPUs */
+    struct rank_spread spread;
 };
 
-struct problem {
+struct merge_problem {
     const char *kind; /* "missing", "repeated", "cut", "unreadable", "failed" or "mixed" */
-    const char *path; /* NULL if it is of no one file */
+    const char *path; /* NULL if it concerns no single file */
     const char *text;
 };
 
-/* What tells apart the files' metrics of one name; "" where it does not apply. */
-struct metric_origin {
+/* What distinguishes metrics of the same name; "" where it does not apply. */
+struct metric_subject {
     const char *event, *cgroup;
 };
 
@@ -70,12 +71,13 @@ struct merged_metric {
 
 struct merge {
     struct arena arena;
-    VEC(struct source) sources;
-    VEC(struct quantity) quantities; /* in the end, the whole run's and then each region's */
-    VEC(struct problem) problems;
+    VEC(struct rank_source) sources;
+    VEC(struct merged_quantity)
+    quantities; /* after merge_finish(), the whole run's and then each region's */
+    VEC(struct merge_problem) problems;
     struct metrics metrics;
-    VEC(struct metric_origin) origins; /* one for each metric */
-    VEC(struct merged_metric) values;  /* in the order of the regions */
+    VEC(struct metric_subject) origins; /* one for each metric */
+    VEC(struct merged_metric) values;   /* in the order of the regions */
     struct notes notes;
     size_t files, hosts;
     uint64_t ranks;   /* as the launcher gave it; 0 if it did not */
@@ -87,11 +89,11 @@ struct merge {
 };
 
 void merge_fini(struct merge *merge);
-/* A file, or a folder's *.json. What is wrong with one becomes a problem, not an error. */
+/* Adds a file, or a folder's *.json. A bad file is recorded as a problem, and is not an error. */
 int merge_add(struct merge *merge, const char *path, struct tally_error *err);
-/* A metric of the user's, "NAME=EXPR", once the files are in. */
+/* Adds a user's metric, "NAME=EXPR". Call it after the files have been added. */
 int merge_define(struct merge *merge, const char *definition, struct tally_error *err);
-/* Names the missing ranks, counts once what ranks share, and works out spreads and metrics. */
+/* Reports missing ranks, drops counts that ranks duplicate, and computes spreads and metrics. */
 int merge_finish(struct merge *merge);
 
 void merge_text(const struct merge *merge, const struct look *look, struct buf *out);
@@ -99,13 +101,14 @@ void merge_json(const struct merge *merge, struct buf *out);
 
 /* For the files of this folder. */
 
-int merge_complain(struct merge *merge, const char *kind, const char *path, const char *format, ...)
-    PRINTF_LIKE(4, 5);
+int merge_add_problem(struct merge *merge, const char *kind, const char *path, const char *format,
+                      ...) PRINTF_LIKE(4, 5);
 /* "rank 3", or the file's name. */
 void merge_name_source(const struct merge *merge, uint32_t source, struct buf *out);
-/* The sources that have no figure for it, though they should. */
-size_t merge_lacking(const struct merge *merge, const struct quantity *quantity);
+/* How many sources should have a value for it and do not. */
+size_t merge_count_missing(const struct merge *merge, const struct merged_quantity *quantity);
 /* Where the quantities of a region, or of the whole run, end. */
-const struct quantity *merge_end_of_region(const struct merge *merge, const struct quantity *first);
+const struct merged_quantity *merge_end_of_region(const struct merge *merge,
+                                                  const struct merged_quantity *first);
 int merge_evaluate(struct merge *merge);
-int spread_measure(struct quantity *quantity);
+int spread_measure(struct merged_quantity *quantity);

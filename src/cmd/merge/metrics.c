@@ -7,21 +7,22 @@
 /* The quantities of the whole run, or of one region. */
 struct scope_reader {
     const struct merge *merge;
-    const struct quantity *first, *end;
+    const struct merged_quantity *first, *end;
     const char *cgroup;
     bool estimated, of_hosts;
 };
 
-static const struct quantity *find(const struct scope_reader *reader, const char *event)
+static const struct merged_quantity *find(const struct scope_reader *reader, const char *event)
 {
-    const struct quantity *user_only = NULL;
-    for (const struct quantity *quantity = reader->first; quantity < reader->end; quantity++) {
+    const struct merged_quantity *user_only = NULL;
+    for (const struct merged_quantity *quantity = reader->first; quantity < reader->end;
+         quantity++) {
         const char *rest = after_prefix(quantity->event, event);
         if (!rest || (*quantity->cgroup && !streq(quantity->cgroup, reader->cgroup)))
             continue;
         if (!*rest)
             return quantity;
-        /* stat adds the modifier where an ordinary user may count no more. */
+        /* stat adds :u where an unprivileged user may count only user mode. */
         user_only = !user_only && (streq(rest, ":u") || streq(rest, "u")) ? quantity : user_only;
     }
     return user_only;
@@ -30,13 +31,13 @@ static const struct quantity *find(const struct scope_reader *reader, const char
 static struct metric_count read_sum(void *context, const struct metric_input *input)
 {
     struct scope_reader *reader = context;
-    const struct quantity *quantity = find(reader, input->name);
+    const struct merged_quantity *quantity = find(reader, input->name);
     if (!quantity)
         return (struct metric_count){.missing = "no file has this event"};
     if (!quantity->points.len)
         return (struct metric_count){.missing =
                                          *quantity->reason ? quantity->reason : "not counted"};
-    if (merge_lacking(reader->merge, quantity))
+    if (merge_count_missing(reader->merge, quantity))
         return (struct metric_count){.missing = "only some of the ranks have counted it"};
     reader->estimated |= quantity->estimated;
     reader->of_hosts |= !streq(quantity->scope, "task") && reader->merge->hosts > 1;
@@ -48,7 +49,7 @@ static int evaluate_all(struct merge *merge, struct scope_reader reader)
 {
     const char *region = reader.first->region;
     reader.cgroup = "";
-    const struct quantity *elapsed = find(&reader, region ? "duration_time" : "elapsed_ns");
+    const struct merged_quantity *elapsed = find(&reader, region ? "duration_time" : "elapsed_ns");
     double elapsed_ns = elapsed && elapsed->points.len ? (double)elapsed->spread.max : NAN;
     for (uint32_t i = 0; i < merge->origins.len; i++) {
         reader.cgroup = merge->origins.items[i].cgroup;
@@ -68,8 +69,8 @@ static int evaluate_all(struct merge *merge, struct scope_reader reader)
 int merge_evaluate(struct merge *merge)
 {
     for (size_t at = 0; at < merge->quantities.len;) {
-        const struct quantity *first = &merge->quantities.items[at];
-        const struct quantity *end = merge_end_of_region(merge, first);
+        const struct merged_quantity *first = &merge->quantities.items[at];
+        const struct merged_quantity *end = merge_end_of_region(merge, first);
         TRY(evaluate_all(merge, (struct scope_reader){merge, first, end}));
         at += (size_t)(end - first);
     }
@@ -95,7 +96,10 @@ static const char *event_at(const struct merge *merge, const char *text, size_t 
     return found;
 }
 
-/* Writes the name that the text begins with as a stored formula has it. Returns its length. */
+/*
+ * Writes the name at the start of the text in a stored formula's syntax. Returns its length in the
+ * text.
+ */
 static size_t add_name(struct merge *merge, const char *text, struct buf *formula)
 {
     const char *after = after_prefix(text, "duration_time");
@@ -140,5 +144,5 @@ int merge_define(struct merge *merge, const char *definition, struct tally_error
                  : metrics_restore(&merge->metrics, name, "", buf_text(&formula), &cause);
     if (rc < 0)
         return error_set_hint(err, -rc, cause.hint, "--metric %.100s: %s", name, cause.message);
-    return vec_push(&merge->origins, (struct metric_origin){"", ""}) < 0 ? error_oom(err) : 0;
+    return vec_push(&merge->origins, (struct metric_subject){"", ""}) < 0 ? error_oom(err) : 0;
 }

@@ -10,13 +10,13 @@ enum {
     OUTLIERS_SHOWN = 4,
 };
 
-static const char *state_of(const struct merge *merge, const struct quantity *quantity)
+static const char *state_of(const struct merge *merge, const struct merged_quantity *quantity)
 {
     if (!quantity->points.len)
         return state_name(quantity->absent_state);
-    return merge_lacking(merge, quantity) ? "partial"
-           : quantity->estimated          ? "estimated"
-                                          : "counted";
+    return merge_count_missing(merge, quantity) ? "partial"
+           : quantity->estimated                ? "estimated"
+                                                : "counted";
 }
 
 static bool is_whole(long double value)
@@ -24,7 +24,7 @@ static bool is_whole(long double value)
     return value >= 0 && value < 0x1p64L && value == (long double)(uint64_t)value;
 }
 
-enum field {
+enum merge_field {
     SUM,
     MIN,
     MEAN,
@@ -35,16 +35,17 @@ enum field {
     REMARK,
 };
 
-struct rows {
+struct quantity_rows {
     const struct merge *merge;
-    VEC(const struct quantity *) quantities;
+    VEC(const struct merged_quantity *) quantities;
 };
 
-static void add_remarks(const struct merge *merge, const struct quantity *quantity, struct buf *out)
+static void add_remarks(const struct merge *merge, const struct merged_quantity *quantity,
+                        struct buf *out)
 {
-    const struct spread *spread = &quantity->spread;
+    const struct rank_spread *spread = &quantity->spread;
     for (size_t i = 0; i < min_u64(spread->outliers.len, OUTLIERS_SHOWN); i++) {
-        const struct point *point = &quantity->points.items[spread->outliers.items[i]];
+        const struct rank_value *point = &quantity->points.items[spread->outliers.items[i]];
         buf_puts(out, i ? ", " : "outlying: ");
         merge_name_source(merge, point->source, out);
         if (merge->hosts > 1)
@@ -65,9 +66,9 @@ static void add_remarks(const struct merge *merge, const struct quantity *quanti
 
 static struct table_value get(void *context, size_t row, int field, struct buf *scratch)
 {
-    const struct rows *rows = context;
-    const struct quantity *quantity = rows->quantities.items[row];
-    const struct spread *spread = &quantity->spread;
+    const struct quantity_rows *rows = context;
+    const struct merged_quantity *quantity = rows->quantities.items[row];
+    const struct rank_spread *spread = &quantity->spread;
     bool is_elapsed = !quantity->region && quantity->is_member;
     bool in_ns = streq(quantity->unit, "ns");
     if (field == EVENT) {
@@ -101,7 +102,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
                : value_styled(shown, field == SUM ? STYLE_STRONG : STYLE_PLAIN);
 }
 
-static void add_table(struct rows *rows, const struct look *look, struct buf *out)
+static void add_table(struct quantity_rows *rows, const struct look *look, struct buf *out)
 {
     struct table table = {get, rows, rows->quantities.len};
     static const char *const titles[] = {"sum", "min", "mean", "max"};
@@ -127,7 +128,7 @@ static void add_metric_lines(const struct merge *merge, const char *region, size
          ++*at) {
         const struct merged_metric *value = &merge->values.items[*at];
         const struct metric *metric = &merge->metrics.chosen.items[value->metric];
-        const struct metric_origin *origin = &merge->origins.items[value->metric];
+        const struct metric_subject *origin = &merge->origins.items[value->metric];
         /* Nearly every event has a rate, which would double the table. */
         if (*origin->event && streq(metric->name, "rate"))
             continue;
@@ -154,7 +155,7 @@ static void add_metric_lines(const struct merge *merge, const char *region, size
 void merge_text(const struct merge *merge, const struct look *look, struct buf *out)
 {
     GUARD(buf_fini) struct buf line = {0};
-    struct rows rows = {merge};
+    struct quantity_rows rows = {merge};
     uint64_t ranks = merge->sources.len + merge->missing;
     buf_puts(&line, " Merged: ");
     if (merge->missing)
@@ -165,9 +166,9 @@ void merge_text(const struct merge *merge, const struct look *look, struct buf *
     look_text(look, STYLE_STRONG, buf_text(&line), out);
     buf_putc(out, '\n');
     for (size_t at = 0, value = 0; at < merge->quantities.len;) {
-        const struct quantity *first = &merge->quantities.items[at];
+        const struct merged_quantity *first = &merge->quantities.items[at];
         rows.quantities.len = 0;
-        for (const struct quantity *end = merge_end_of_region(merge, first);
+        for (const struct merged_quantity *end = merge_end_of_region(merge, first);
              &merge->quantities.items[at] < end; at++)
             out->failed |= vec_push(&rows.quantities, &merge->quantities.items[at]) < 0;
         if (first->region) {
@@ -201,10 +202,10 @@ static void put_rank(const struct merge *merge, const char *key, uint32_t source
         json_put_u64(json, key, merge->sources.items[source].rank);
 }
 
-static void add_spread(const struct merge *merge, const struct quantity *quantity,
+static void add_spread(const struct merge *merge, const struct merged_quantity *quantity,
                        struct json *json)
 {
-    const struct spread *spread = &quantity->spread;
+    const struct rank_spread *spread = &quantity->spread;
     static const char *const keys[] = {"sum", "min", "mean", "max", "median", "imbalance"};
     const long double values[] = {spread->sum, spread->min,    spread->mean,
                                   spread->max, spread->median, spread->imbalance};
@@ -217,7 +218,7 @@ static void add_spread(const struct merge *merge, const struct quantity *quantit
     put_rank(merge, "max_rank", spread->max_source, json);
     json_open_array(json, "outliers", JSON_FLAT);
     vec_each(outlier, &spread->outliers) {
-        const struct point *point = &quantity->points.items[*outlier];
+        const struct rank_value *point = &quantity->points.items[*outlier];
         json_open_object(json, NULL, JSON_FLAT);
         put_rank(merge, "rank", point->source, json);
         json_put_string(json, "file", merge->sources.items[point->source].path);
@@ -228,7 +229,7 @@ static void add_spread(const struct merge *merge, const struct quantity *quantit
     json_close_array(json);
 }
 
-static void add_counter(const struct merge *merge, const struct quantity *quantity,
+static void add_counter(const struct merge *merge, const struct merged_quantity *quantity,
                         struct json *json)
 {
     json_open_object(json, NULL, JSON_FLAT);
@@ -246,8 +247,8 @@ static void add_counter(const struct merge *merge, const struct quantity *quanti
     json_close_object(json);
 }
 
-static void add_quantities(const struct merge *merge, const struct quantity *first,
-                           const struct quantity *end, struct json *json)
+static void add_quantities(const struct merge *merge, const struct merged_quantity *first,
+                           const struct merged_quantity *end, struct json *json)
 {
     for (; first < end && first->is_member; first++) {
         json_open_object(json, first->event, JSON_FLAT);
@@ -267,7 +268,7 @@ static void add_metrics(const struct merge *merge, const char *region, size_t *a
     for (; *at < merge->values.len && merge->values.items[*at].region == region; ++*at) {
         const struct merged_metric *value = &merge->values.items[*at];
         const struct metric *metric = &merge->metrics.chosen.items[value->metric];
-        const struct metric_origin *origin = &merge->origins.items[value->metric];
+        const struct metric_subject *origin = &merge->origins.items[value->metric];
         json_open_object(json, NULL, JSON_FLAT);
         json_put_string(json, "name", metric->name);
         json_put_double(json, "value", value->result.value);
@@ -297,8 +298,8 @@ void merge_json(const struct merge *merge, struct buf *out)
     json_put_u64(&json, "files", merge->files);
     json_put_u64(&json, "ranks", merge->sources.len);
     json_put_u64(&json, "hosts", merge->hosts);
-    const struct quantity *first = merge->quantities.items;
-    const struct quantity *end =
+    const struct merged_quantity *first = merge->quantities.items;
+    const struct merged_quantity *end =
         first && !first->region ? merge_end_of_region(merge, first) : first;
     size_t value = 0;
     add_quantities(merge, first, end, &json);

@@ -1,4 +1,7 @@
-/* What the ranks come to as a set: which are missing, and what several of them counted alike. */
+/*
+ * Works on the ranks as a set: finds the missing ones, and the counts that several of them
+ * duplicate.
+ */
 #include <inttypes.h>
 
 #include "cmd/merge/merge.h"
@@ -25,13 +28,14 @@ void merge_fini(struct merge *merge)
     arena_fini(&merge->arena);
 }
 
-int merge_complain(struct merge *merge, const char *kind, const char *path, const char *format, ...)
+int merge_add_problem(struct merge *merge, const char *kind, const char *path, const char *format,
+                      ...)
 {
     va_list args;
     va_start(args, format);
     const char *text = arena_vprintf(&merge->arena, format, args);
     va_end(args);
-    return vec_push(&merge->problems, (struct problem){kind, path, text});
+    return vec_push(&merge->problems, (struct merge_problem){kind, path, text});
 }
 
 void merge_name_source(const struct merge *merge, uint32_t source, struct buf *out)
@@ -42,16 +46,17 @@ void merge_name_source(const struct merge *merge, uint32_t source, struct buf *o
         buf_printf(out, "rank %" PRIu64, merge->sources.items[source].rank);
 }
 
-size_t merge_lacking(const struct merge *merge, const struct quantity *quantity)
+size_t merge_count_missing(const struct merge *merge, const struct merged_quantity *quantity)
 {
     /* A rank that never entered a region did not fail to count it. */
     return quantity->region ? quantity->absent
                             : merge->sources.len - quantity->points.len - quantity->shared;
 }
 
-const struct quantity *merge_end_of_region(const struct merge *merge, const struct quantity *first)
+const struct merged_quantity *merge_end_of_region(const struct merge *merge,
+                                                  const struct merged_quantity *first)
 {
-    const struct quantity *end = first;
+    const struct merged_quantity *end = first;
     while (end < merge->quantities.items + merge->quantities.len && end->region == first->region)
         end++;
     return end;
@@ -62,7 +67,7 @@ static int compare_ranks(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static int name_missing(struct merge *merge)
+static int report_missing_ranks(struct merge *merge)
 {
     VEC(uint64_t) ranks = {0};
     GUARD(buf_fini) struct buf list = {0};
@@ -86,8 +91,8 @@ static int name_missing(struct merge *merge)
     merge->missing = count;
     if (list.failed || !count)
         return list.failed ? -ENOMEM : 0;
-    return merge_complain(merge, "missing", NULL, "rank%s %s %s missing", plural(count),
-                          buf_text(&list), count == 1 ? "is" : "are");
+    return merge_add_problem(merge, "missing", NULL, "rank%s %s %s missing", plural(count),
+                             buf_text(&list), count == 1 ? "is" : "are");
 }
 
 static int count_hosts(struct merge *merge)
@@ -101,15 +106,16 @@ static int count_hosts(struct merge *merge)
 
 static int by_source(const void *left, const void *right)
 {
-    return COMPARE(((const struct point *)left)->source, ((const struct point *)right)->source);
+    return COMPARE(((const struct rank_value *)left)->source,
+                   ((const struct rank_value *)right)->source);
 }
 
-/* The processes of one rank. */
-static void add_up_sources(struct quantity *quantity)
+/* Adds up the values of each rank's processes. */
+static void add_up_sources(struct merged_quantity *quantity)
 {
     vec_sort(&quantity->points, by_source);
     size_t kept = 0;
-    struct point *points = quantity->points.items;
+    struct rank_value *points = quantity->points.items;
     vec_each(point, &quantity->points) {
         if (kept && points[kept - 1].source == point->source)
             points[kept - 1].value += point->value;
@@ -121,9 +127,9 @@ static void add_up_sources(struct quantity *quantity)
 
 static int by_host_and_time(const void *left, const void *right, void *context)
 {
-    const struct source *sources = context;
-    const struct point *a = left;
-    const struct point *b = right;
+    const struct rank_source *sources = context;
+    const struct rank_value *a = left;
+    const struct rank_value *b = right;
     return strcmp(sources[a->source].host, sources[b->source].host)
                ?: COMPARE(b->enabled, a->enabled)
                ?: COMPARE(sources[a->source].rank, sources[b->source].rank)
@@ -131,7 +137,7 @@ static int by_host_and_time(const void *left, const void *right, void *context)
 }
 
 /* Adds a point's CPUs to those of its host, unless it has one of them already. */
-static bool takes_other_cpus(const struct point *point, struct cpuset *taken)
+static bool takes_other_cpus(const struct rank_value *point, struct cpuset *taken)
 {
     struct cpuset own;
     if (!*point->cpu_list || !cpuset_parse(&own, point->cpu_list))
@@ -144,11 +150,11 @@ static bool takes_other_cpus(const struct point *point, struct cpuset *taken)
     return true;
 }
 
-/* Of a host's ranks that watched the same CPUs, the one that watched longest speaks for all. */
-static void count_once(struct merge *merge, struct quantity *quantity)
+/* Among a host's ranks that counted the same CPUs, keeps only the one that counted longest. */
+static void drop_duplicates(struct merge *merge, struct merged_quantity *quantity)
 {
-    const struct source *sources = merge->sources.items;
-    struct point *points = quantity->points.items;
+    const struct rank_source *sources = merge->sources.items;
+    struct rank_value *points = quantity->points.items;
     if (quantity->points.len > 1)
         qsort_r(points, quantity->points.len, sizeof *points, by_host_and_time,
                 merge->sources.items);
@@ -168,7 +174,8 @@ static void count_once(struct merge *merge, struct quantity *quantity)
 
 static int by_order(const void *left, const void *right)
 {
-    return COMPARE(((const struct quantity *)left)->order, ((const struct quantity *)right)->order);
+    return COMPARE(((const struct merged_quantity *)left)->order,
+                   ((const struct merged_quantity *)right)->order);
 }
 
 static int group_by_region(struct merge *merge)
@@ -187,14 +194,14 @@ static int group_by_region(struct merge *merge)
 
 int merge_finish(struct merge *merge)
 {
-    TRY(name_missing(merge));
+    TRY(report_missing_ranks(merge));
     TRY(count_hosts(merge));
     TRY(group_by_region(merge));
     vec_each(quantity, &merge->quantities) {
         if (streq(quantity->scope, "task"))
             add_up_sources(quantity);
         else
-            count_once(merge, quantity);
+            drop_duplicates(merge, quantity);
         TRY(spread_measure(quantity));
     }
     TRY(merge_evaluate(merge));

@@ -1,4 +1,4 @@
-/* From result files to points. */
+/* Reads result files into each rank's values. */
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>
@@ -21,7 +21,7 @@ static uint64_t hash_field(uint64_t hash, const char *text)
 }
 
 /* One copy of each text, so that equal texts have equal addresses. */
-static const char *keep(struct merge *merge, const char *text)
+static const char *intern(struct merge *merge, const char *text)
 {
     uint64_t key = hash_field(HASH_START, text);
     uint32_t index = interner_find(&merge->by_text, key, i, streq(merge->texts.items[i], text));
@@ -33,15 +33,15 @@ static const char *keep(struct merge *merge, const char *text)
     return copy;
 }
 
-static bool same_quantity(const struct quantity *a, const struct quantity *b)
+static bool same_quantity(const struct merged_quantity *a, const struct merged_quantity *b)
 {
     return a->region == b->region && a->event == b->event && a->cgroup == b->cgroup &&
            a->scope == b->scope && a->unit == b->unit && a->is_member == b->is_member &&
            a->repeat == b->repeat;
 }
 
-/* A file may count an event more than once; its second goes with the other files' second. */
-static struct quantity *find_quantity(struct merge *merge, struct quantity wanted)
+/* A file may count an event more than once; the nth occurrences in all the files are merged. */
+static struct merged_quantity *find_quantity(struct merge *merge, struct merged_quantity wanted)
 {
     uint64_t stem = hash_field(hash_field(hash_field(HASH_START, wanted.event), wanted.cgroup),
                                wanted.region ?: "");
@@ -55,7 +55,7 @@ static struct quantity *find_quantity(struct merge *merge, struct quantity wante
                 interner_add(&merge->by_key, key, index) < 0)
                 return NULL;
         }
-        struct quantity *quantity = &merge->quantities.items[index];
+        struct merged_quantity *quantity = &merge->quantities.items[index];
         if (quantity->last_file != merge->files || wanted.is_member ||
             wanted.repeat == LIMIT_GROUP_EVENTS) {
             quantity->last_file = (uint32_t)merge->files;
@@ -65,32 +65,33 @@ static struct quantity *find_quantity(struct merge *merge, struct quantity wante
     }
 }
 
-static int add_point(struct merge *merge, struct quantity wanted, uint32_t source,
+static int add_point(struct merge *merge, struct merged_quantity wanted, uint32_t source,
                      const json_t *counter, const json_t *value)
 {
     wanted.scope =
-        keep(merge, *json_text_at(counter, "scope") ? json_text_at(counter, "scope") : "task");
-    wanted.cgroup = keep(merge, json_text_at(counter, "cgroup"));
-    struct quantity *quantity = find_quantity(merge, wanted);
+        intern(merge, *json_text_at(counter, "scope") ? json_text_at(counter, "scope") : "task");
+    wanted.cgroup = intern(merge, json_text_at(counter, "cgroup"));
+    struct merged_quantity *quantity = find_quantity(merge, wanted);
     if (!quantity)
         return -ENOMEM;
     enum tally_state state = state_named(json_text_at(counter, "state"));
     if (!json_is_number(value) || !(fabs(json_number_value(value)) < LARGEST_VALUE)) {
         quantity->absent++;
         quantity->absent_state = state > TALLY_ESTIMATED ? state : TALLY_NOT_SUPPORTED;
-        quantity->reason = keep(merge, json_text_at(counter, "reason"));
+        quantity->reason = intern(merge, json_text_at(counter, "reason"));
         const char *path = merge->sources.items[source].path;
         return !value || json_is_null(value)
                    ? 0
-                   : merge_complain(merge, "unreadable", path,
-                                    "in %s, the value of %.100s is not a count", path,
-                                    wanted.event);
+                   : merge_add_problem(merge, "unreadable", path,
+                                       "in %s, the value of %.100s is not a count", path,
+                                       wanted.event);
     }
     quantity->estimated |= state == TALLY_ESTIMATED;
-    struct point point = {
-        source,
-        json_is_integer(value) ? (long double)json_integer_value(value) : json_real_value(value),
-        json_whole_at(counter, "time_enabled_ns"), keep(merge, json_text_at(counter, "cpu_list"))};
+    struct rank_value point = {source,
+                               json_is_integer(value) ? (long double)json_integer_value(value)
+                                                      : json_real_value(value),
+                               json_whole_at(counter, "time_enabled_ns"),
+                               intern(merge, json_text_at(counter, "cpu_list"))};
     return vec_push(&quantity->points, point);
 }
 
@@ -98,8 +99,8 @@ static int add_counters(struct merge *merge, const char *region, uint32_t source
                         const json_t *counters)
 {
     json_each(counter, counters) {
-        struct quantity wanted = {region, keep(merge, json_text_at(counter, "event")),
-                                  .unit = keep(merge, json_text_at(counter, "unit"))};
+        struct merged_quantity wanted = {region, intern(merge, json_text_at(counter, "event")),
+                                         .unit = intern(merge, json_text_at(counter, "unit"))};
         TRY(add_point(merge, wanted, source, counter, json_object_get(counter, "value")));
     }
     return 0;
@@ -109,20 +110,20 @@ static int add_member(struct merge *merge, const char *region, uint32_t source,
                       const json_t *object, const char *key, const char *unit)
 {
     const json_t *value = json_object_get(object, key);
-    struct quantity wanted = {region, keep(merge, key), .unit = keep(merge, unit),
-                              .is_member = true};
+    struct merged_quantity wanted = {region, intern(merge, key), .unit = intern(merge, unit),
+                                     .is_member = true};
     return value ? add_point(merge, wanted, source, NULL, value) : 0;
 }
 
-enum sight {
+enum seen_kind {
     SEEN_JOB = 1,
     SEEN_PART,
     SEEN_FILE,
     SEEN_METRIC,
 };
 
-/* Whether a key is new. */
-static int first_sight(struct merge *merge, enum sight kind, uint64_t a, uint64_t b)
+/* Records a key. Returns 1 if it is new, 0 if not, or -ENOMEM. */
+static int mark_seen(struct merge *merge, enum seen_kind kind, uint64_t a, uint64_t b)
 {
     uint64_t key = hash_word(hash_word(hash_word(kind) + a) + b);
     if (map_get(&merge->seen, key) != MAP_NONE)
@@ -138,19 +139,20 @@ static int add_metric(struct merge *merge, const json_t *metric)
     const char *cgroup = json_text_at(metric, "cgroup");
     if (!*formula || merge->origins.len >= LIMIT_MERGED_METRICS)
         return 0;
-    int is_new = first_sight(merge, SEEN_METRIC, hash_field(hash_field(HASH_START, name), formula),
-                             hash_field(HASH_START, cgroup));
+    int is_new = mark_seen(merge, SEEN_METRIC, hash_field(hash_field(HASH_START, name), formula),
+                           hash_field(HASH_START, cgroup));
     if (is_new <= 0)
         return is_new;
     struct tally_error err;
-    int rc = metrics_restore(&merge->metrics, keep(merge, name),
-                             keep(merge, json_text_at(metric, "unit")), keep(merge, formula), &err);
+    int rc =
+        metrics_restore(&merge->metrics, intern(merge, name),
+                        intern(merge, json_text_at(metric, "unit")), intern(merge, formula), &err);
     if (rc == 0 && *json_text_at(metric, "pmu"))
-        vec_last(&merge->metrics.chosen)->pmu = keep(merge, json_text_at(metric, "pmu"));
+        vec_last(&merge->metrics.chosen)->pmu = intern(merge, json_text_at(metric, "pmu"));
     if (rc == 0)
         return vec_push(&merge->origins,
-                        (struct metric_origin){keep(merge, json_text_at(metric, "event")),
-                                               keep(merge, cgroup)});
+                        (struct metric_subject){intern(merge, json_text_at(metric, "event")),
+                                                intern(merge, cgroup)});
     notes_add(&merge->notes, "the metric %.100s is left out: %s", name, err.message);
     return rc == -ENOMEM ? rc : 0;
 }
@@ -165,7 +167,7 @@ static int add_figures(struct merge *merge, uint32_t source, const json_t *docum
     json_each(metric, metrics)
         TRY(add_metric(merge, metric));
     json_each(region, json_object_get(document, "regions")) {
-        const char *name = keep(merge, json_text_at(region, "name"));
+        const char *name = intern(merge, json_text_at(region, "name"));
         TRY(add_member(merge, name, source, region, "calls", ""));
         TRY(add_counters(merge, name, source, json_object_get(region, "counters")));
     }
@@ -187,13 +189,13 @@ static int find_source(struct merge *merge, const json_t *document, const char *
         return 0;
     *source = (uint32_t)merge->sources.len;
     TRY(vec_push(&merge->sources,
-                 (struct source){rank, path, keep(merge, json_text_at(document, "host"))}));
+                 (struct rank_source){rank, path, intern(merge, json_text_at(document, "host"))}));
     return rank == NO_RANK ? 0 : map_put(&merge->by_rank, rank, *source);
 }
 
 static int check_job(struct merge *merge, const json_t *document, const char *path)
 {
-    const char *job = keep(merge, json_text_at(document, "job"));
+    const char *job = intern(merge, json_text_at(document, "job"));
     const json_t *ranks = json_object_get(document, "ranks");
     if (json_integer_value(ranks) > 0)
         merge->ranks = max_u64(merge->ranks, json_whole_at(document, "ranks"));
@@ -201,27 +203,27 @@ static int check_job(struct merge *merge, const json_t *document, const char *pa
         merge->job = job;
         merge->job_path = path;
     }
-    int is_new = job == merge->job ? 0 : first_sight(merge, SEEN_JOB, (uintptr_t)job, 0);
+    int is_new = job == merge->job ? 0 : mark_seen(merge, SEEN_JOB, (uintptr_t)job, 0);
     return is_new <= 0
                ? is_new
-               : merge_complain(merge, "mixed", path,
-                                "%s is of another job than %s; is it left from an earlier run?",
-                                path, merge->job_path);
+               : merge_add_problem(merge, "mixed", path,
+                                   "%s is of another job than %s; is it left from an earlier run?",
+                                   path, merge->job_path);
 }
 
 /* A rank has one file of counts, and one of regions for each of its processes. */
 static int is_repeat(struct merge *merge, uint32_t index, const json_t *document, const char *path)
 {
-    struct source *source = &merge->sources.items[index];
+    struct rank_source *source = &merge->sources.items[index];
     bool has_counts = json_object_get(document, "counters");
     int is_new =
-        first_sight(merge, SEEN_PART, index, has_counts ? 0 : json_whole_at(document, "pid") + 1);
-    bool same_job = keep(merge, json_text_at(document, "job")) == merge->job;
+        mark_seen(merge, SEEN_PART, index, has_counts ? 0 : json_whole_at(document, "pid") + 1);
+    bool same_job = intern(merge, json_text_at(document, "job")) == merge->job;
     if (is_new < 0 || (is_new && (same_job || source->path == path))) {
         source->stat_path = has_counts ? path : source->stat_path;
         return is_new < 0 ? is_new : 0;
     }
-    TRY(merge_complain(
+    TRY(merge_add_problem(
         merge, "repeated", path, "rank %" PRIu64 " is in both %s and %s; the second is left out",
         source->rank, has_counts && source->stat_path ? source->stat_path : source->path, path));
     return 1;
@@ -231,14 +233,14 @@ static int add_document(struct merge *merge, const json_t *document, const char 
 {
     if (!json_is_array(json_object_get(document, "counters")) &&
         !json_is_array(json_object_get(document, "regions")))
-        return merge_complain(merge, "unreadable", path,
-                              "%s is not a result of 'tally stat --format json' or of regions",
-                              path);
+        return merge_add_problem(merge, "unreadable", path,
+                                 "%s is not a result of 'tally stat --format json' or of regions",
+                                 path);
     if (json_object_get(document, "files"))
-        return merge_complain(merge, "unreadable", path, "%s is itself a result of merge", path);
+        return merge_add_problem(merge, "unreadable", path, "%s is itself a result of merge", path);
     if (json_whole_at(document, "schema") != SCHEMA)
-        return merge_complain(merge, "unreadable", path, "%s has a schema other than %d", path,
-                              SCHEMA);
+        return merge_add_problem(merge, "unreadable", path, "%s has a schema other than %d", path,
+                                 SCHEMA);
     uint32_t source;
     TRY(check_job(merge, document, path));
     TRY(find_source(merge, document, path, &source));
@@ -247,25 +249,25 @@ static int add_document(struct merge *merge, const json_t *document, const char 
         return repeated < 0 ? repeated : 0;
     merge->files++;
     if (json_whole_at(document, "exit_status"))
-        TRY(merge_complain(merge, "failed", path, "the command of %s exited with status %d", path,
-                           (int)json_whole_at(document, "exit_status")));
+        TRY(merge_add_problem(merge, "failed", path, "the command of %s exited with status %d",
+                              path, (int)json_whole_at(document, "exit_status")));
     return add_figures(merge, source, document);
 }
 
 static int add_file(struct merge *merge, const char *path, const struct stat *status)
 {
-    int is_new = status ? first_sight(merge, SEEN_FILE, status->st_dev, status->st_ino) : 1;
+    int is_new = status ? mark_seen(merge, SEEN_FILE, status->st_dev, status->st_ino) : 1;
     if (is_new <= 0)
         return is_new
-                   ?: merge_complain(merge, "repeated", path, "%s is given twice, and counts once",
-                                     path);
+                   ?: merge_add_problem(merge, "repeated", path,
+                                        "%s is given twice, and counts once", path);
     struct tally_error err;
     GUARD(json_release) json_t *document = NULL;
     int rc = jsonfile_load(path, 0, &document, &err);
     if (rc == 0)
         return add_document(merge, document, path);
     const char *kind = rc == -ENODATA ? "cut" : rc == -ENOENT ? "missing" : "unreadable";
-    return rc == -ENOMEM ? rc : merge_complain(merge, kind, path, "%s", err.message);
+    return rc == -ENOMEM ? rc : merge_add_problem(merge, kind, path, "%s", err.message);
 }
 
 static int add_folder(struct merge *merge, const char *folder)
@@ -273,8 +275,8 @@ static int add_folder(struct merge *merge, const char *folder)
     GUARD(string_vec_fini) string_vec names = {0};
     int rc = file_list(AT_FDCWD, folder, &merge->arena, &names);
     if (rc < 0)
-        return merge_complain(merge, "unreadable", folder, "cannot read %s: %s", folder,
-                              strerror(-rc));
+        return merge_add_problem(merge, "unreadable", folder, "cannot read %s: %s", folder,
+                                 strerror(-rc));
     vec_each(name, &names) {
         const char *dot = strrchr(*name, '.');
         const char *path = arena_printf(&merge->arena, "%s/%s", folder, *name);

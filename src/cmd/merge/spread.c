@@ -3,14 +3,14 @@
 #include "metrics/statistics/moments.h"
 #include <math.h>
 
-/* An outlier is far out, and also at least this share of the median away from it. */
+/* An outlier must also differ from the median by at least this fraction of it. */
 #define OUTLIER_SHARE 0.1
 
 enum {
     LEAST_FOR_OUTLIERS = 3
 };
 
-static double distance(const struct quantity *quantity, uint32_t point)
+static double distance(const struct merged_quantity *quantity, uint32_t point)
 {
     return fabs((double)quantity->points.items[point].value - quantity->spread.median);
 }
@@ -22,16 +22,16 @@ static int furthest_first(const void *left, const void *right, void *quantity)
     return COMPARE(distance(quantity, b), distance(quantity, a)) ?: COMPARE(a, b);
 }
 
-static int find_outliers(struct quantity *quantity, double *scratch)
+static int find_outliers(struct merged_quantity *quantity, double *scratch)
 {
-    struct spread *spread = &quantity->spread;
+    struct rank_spread *spread = &quantity->spread;
     size_t count = quantity->points.len;
     for (uint32_t i = 0; i < count; i++)
         scratch[i] = (double)quantity->points.items[i].value;
-    struct middle middle = moments_middle(scratch, count);
+    struct median_mad middle = moments_median_mad(scratch, count);
     spread->median = middle.median;
     double bound = OUTLIER_SPREADS * middle.spread;
-    /* Few events, such as migrations, vary by about their square root whatever the ranks do. */
+    /* Small counts, such as migrations, vary by about their square root by chance alone. */
     double chance = *quantity->unit ? 0 : OUTLIER_SPREADS * sqrt(fabs(spread->median) + 1);
     for (uint32_t i = 0; count >= LEAST_FOR_OUTLIERS && i < count; i++) {
         double away = distance(quantity, i);
@@ -44,9 +44,9 @@ static int find_outliers(struct quantity *quantity, double *scratch)
     return 0;
 }
 
-int spread_measure(struct quantity *quantity)
+int spread_measure(struct merged_quantity *quantity)
 {
-    struct spread *spread = &quantity->spread;
+    struct rank_spread *spread = &quantity->spread;
     if (!quantity->points.len)
         return 0;
     vec_each(point, &quantity->points) {

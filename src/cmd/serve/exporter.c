@@ -12,78 +12,84 @@ enum {
     SPARE_DESCRIPTORS = 16
 };
 
-void exporter_fail(struct exporter *exporter, enum failure failure, const struct tally_error *err)
+void exporter_fail(struct prometheus_exporter *exporter, enum failure_stage failure,
+                   const struct tally_error *err)
 {
     uint64_t count = ++exporter->failures[failure];
     if (!(count & (count - 1)))
         say("tally: %s%s%s", err->message, err->hint[0] ? "; " : "", err->hint);
 }
 
-static void tell_notes(struct exporter *exporter)
+static void log_notes(struct prometheus_exporter *exporter)
 {
     const string_vec *lines = &exporter->context.notes.lines;
-    for (; exporter->notes_told < lines->len; exporter->notes_told++)
-        say("tally: note: %s", lines->items[exporter->notes_told]);
+    for (; exporter->notes_logged < lines->len; exporter->notes_logged++)
+        say("tally: note: %s", lines->items[exporter->notes_logged]);
 }
 
-static void tenant_free(struct tenant *tenant)
+static void tracked_cgroup_free(struct tracked_cgroup *tracked)
 {
-    ledger_fini(&tenant->ledger);
-    free(tenant->name);
-    free(tenant);
+    collector_fini(&tracked->collector);
+    free(tracked->name);
+    free(tracked);
 }
 
-static void count_footprint(struct footprint *sum, const struct ledger *ledger)
+static void add_resource_use(struct resource_use *sum, const struct collector *collector)
 {
-    sum->series += ledger_series(ledger);
-    sum->descriptors += ledger_descriptors(ledger);
+    sum->series += collector_series(collector);
+    sum->descriptors += collector_descriptors(collector);
 }
 
-static void retire(struct exporter *exporter, struct tenant *tenant)
+static void remove_cgroup(struct prometheus_exporter *exporter, struct tracked_cgroup *tracked)
 {
-    tenant_vec *removed = &exporter->removed;
-    ledger_close(&tenant->ledger);
+    tracked_cgroup_vec *removed = &exporter->removed;
+    collector_close(&tracked->collector);
     if (removed->len == LIMIT_REMOVED_CGROUPS) {
-        tenant_free(removed->items[0]);
-        memmove(removed->items, removed->items + 1, --removed->len * sizeof(struct tenant *));
+        tracked_cgroup_free(removed->items[0]);
+        memmove(removed->items, removed->items + 1,
+                --removed->len * sizeof(struct tracked_cgroup *));
     }
-    if (!tenant->ledger.rows.len || vec_push(removed, tenant) < 0)
-        tenant_free(tenant);
+    if (!tracked->collector.rows.len || vec_push(removed, tracked) < 0)
+        tracked_cgroup_free(tracked);
 }
 
-/* A name that was here before takes up its totals again, so that its counters never go back. */
-static struct tenant *take_tenant(struct exporter *exporter, const char *name)
+/*
+ * A cgroup that returns under the same name resumes its totals, so that its counters never
+ * decrease.
+ */
+static struct tracked_cgroup *get_tracked_cgroup(struct prometheus_exporter *exporter,
+                                                 const char *name)
 {
-    tenant_vec *removed = &exporter->removed;
+    tracked_cgroup_vec *removed = &exporter->removed;
     for (size_t i = 0; i < removed->len; i++) {
-        struct tenant *tenant = removed->items[i];
-        if (streq(tenant->name, name)) {
+        struct tracked_cgroup *tracked = removed->items[i];
+        if (streq(tracked->name, name)) {
             memmove(removed->items + i, removed->items + i + 1,
-                    (--removed->len - i) * sizeof(struct tenant *));
-            return tenant;
+                    (--removed->len - i) * sizeof(struct tracked_cgroup *));
+            return tracked;
         }
     }
-    struct tenant *tenant = calloc(1, sizeof *tenant);
-    if (!tenant)
+    struct tracked_cgroup *tracked = calloc(1, sizeof *tracked);
+    if (!tracked)
         return NULL;
-    *tenant = (struct tenant){.name = strdup(name), .reported = true};
-    if (tenant->name)
-        return tenant;
-    free(tenant);
+    *tracked = (struct tracked_cgroup){.name = strdup(name), .reported = true};
+    if (tracked->name)
+        return tracked;
+    free(tracked);
     return NULL;
 }
 
-static bool has_room(struct exporter *exporter)
+static bool has_room(struct prometheus_exporter *exporter)
 {
     bool series = exporter->used.series + exporter->each.series <= exporter->limit.series;
     if (series &&
         exporter->used.descriptors + exporter->each.descriptors <= exporter->limit.descriptors)
         return true;
-    enum omission why = series ? OMITTED_FOR_DESCRIPTORS : OMITTED_FOR_SERIES;
+    enum omission_reason why = series ? OMITTED_FOR_DESCRIPTORS : OMITTED_FOR_SERIES;
     exporter->omitted[why]++;
-    if (exporter->omission_told[why])
+    if (exporter->omission_logged[why])
         return false;
-    exporter->omission_told[why] = true;
+    exporter->omission_logged[why] = true;
     if (series)
         say("tally: warning: some cgroups are left out: each needs %zu descriptors, and the limit "
             "is %zu; "
@@ -97,14 +103,14 @@ static bool has_room(struct exporter *exporter)
     return false;
 }
 
-/* Whether the tenant is now counted. */
-static bool open_tenant(struct exporter *exporter, struct tenant *tenant)
+/* Returns whether the cgroup is now being counted. */
+static bool open_cgroup(struct prometheus_exporter *exporter, struct tracked_cgroup *tracked)
 {
     struct path path;
     struct tally_error err;
-    struct cgroup cgroup = {tenant->name,
-                            path_printf(&path, "%s/%s", exporter->finder.root.text, tenant->name)};
-    int rc = ledger_open(&tenant->ledger, &exporter->context, &cgroup, &err);
+    struct cgroup cgroup = {tracked->name,
+                            path_printf(&path, "%s/%s", exporter->finder.root.text, tracked->name)};
+    int rc = collector_open(&tracked->collector, &exporter->context, &cgroup, &err);
     if (rc == -EMFILE) {
         exporter->each.descriptors = plan_descriptors(&exporter->context.selection->plan, 0);
         if (!has_room(exporter))
@@ -116,100 +122,107 @@ static bool open_tenant(struct exporter *exporter, struct tenant *tenant)
     }
     if (rc < 0)
         return false;
-    if (!exporter->plan_told)
-        notes_add_plan(&exporter->context.notes, ledger_set(&tenant->ledger)->plan);
-    exporter->plan_told = true;
-    exporter->each = (struct footprint){0};
-    count_footprint(&exporter->each, &tenant->ledger);
+    if (!exporter->plan_logged)
+        notes_add_plan(&exporter->context.notes, collector_set(&tracked->collector)->plan);
+    exporter->plan_logged = true;
+    exporter->each = (struct resource_use){0};
+    add_resource_use(&exporter->each, &tracked->collector);
     return has_room(exporter);
 }
 
-/* A byte that is no UTF-8 has the label of its own escape, which another name may spell out. */
-static bool label_is_taken(const struct exporter *exporter, const char *name)
+/*
+ * An invalid UTF-8 byte is escaped in the label, so another cgroup's name could give the same
+ * label.
+ */
+static bool label_is_taken(const struct prometheus_exporter *exporter, const char *name)
 {
     GUARD(buf_fini) struct buf label = {0};
     label_add(&label, "cgroup", name);
     if (!strchr(buf_text(&label), '\\'))
         return false;
-    vec_each(tenant, &exporter->live)
-        if (streq((*tenant)->ledger.labels, buf_text(&label)))
+    vec_each(tracked, &exporter->live)
+        if (streq((*tracked)->collector.labels, buf_text(&label)))
             return true;
     return false;
 }
 
-static void admit(struct exporter *exporter, const struct found_cgroup *found)
+static void add_cgroup(struct prometheus_exporter *exporter, const struct found_cgroup *found)
 {
     if (!has_room(exporter))
         return;
-    struct tenant *tenant =
-        label_is_taken(exporter, found->name) ? NULL : take_tenant(exporter, found->name);
-    if (!tenant) {
+    struct tracked_cgroup *tracked =
+        label_is_taken(exporter, found->name) ? NULL : get_tracked_cgroup(exporter, found->name);
+    if (!tracked) {
         exporter->omitted[OMITTED_FOR_ERROR]++;
-    } else if (open_tenant(exporter, tenant) && vec_push(&exporter->live, tenant) == 0) {
-        tenant->inode = found->inode;
-        tenant->reported = false;
-        count_footprint(&exporter->used, &tenant->ledger);
+    } else if (open_cgroup(exporter, tracked) && vec_push(&exporter->live, tracked) == 0) {
+        tracked->inode = found->inode;
+        tracked->reported = false;
+        add_resource_use(&exporter->used, &tracked->collector);
     } else {
-        retire(exporter, tenant);
+        remove_cgroup(exporter, tracked);
     }
 }
 
-static int compare_tenants(const void *a, const void *b)
+static int compare_cgroups(const void *a, const void *b)
 {
-    return strcmp((*(struct tenant *const *)a)->name, (*(struct tenant *const *)b)->name);
+    return strcmp((*(struct tracked_cgroup *const *)a)->name,
+                  (*(struct tracked_cgroup *const *)b)->name);
 }
 
-/* Retires the tenants that were not found, and leaves in `found` only what has no tenant. */
-static void match_tenants(struct exporter *exporter)
+/* Stops counting the cgroups that have gone, and leaves only the new ones in `found`. */
+static void match_cgroups(struct prometheus_exporter *exporter)
 {
-    struct finder *finder = &exporter->finder;
+    struct cgroup_finder *finder = &exporter->finder;
     struct found_cgroup *found = finder->found.items;
     size_t next = 0;
     size_t unmatched = 0;
     size_t kept = 0;
     vec_each(entry, &exporter->live) {
-        struct tenant *tenant = *entry;
-        while (next < finder->found.len && strcmp(found[next].name, tenant->name) < 0)
+        struct tracked_cgroup *tracked = *entry;
+        while (next < finder->found.len && strcmp(found[next].name, tracked->name) < 0)
             found[unmatched++] = found[next++];
-        if (next < finder->found.len && streq(found[next].name, tenant->name) &&
-            found[next].inode == tenant->inode && ledger_set(&tenant->ledger)) {
+        if (next < finder->found.len && streq(found[next].name, tracked->name) &&
+            found[next].inode == tracked->inode && collector_set(&tracked->collector)) {
             next++;
-            exporter->live.items[kept++] = tenant;
+            exporter->live.items[kept++] = tracked;
         } else {
-            retire(exporter, tenant);
+            remove_cgroup(exporter, tracked);
         }
     }
     while (next < finder->found.len)
         found[unmatched++] = found[next++];
     finder->found.len = unmatched;
-    /* What a retired cgroup keeps lies scattered among what it frees, and holds the heap open. */
+    /*
+     * A removed cgroup's totals lie scattered among its freed memory, so free() alone cannot shrink
+     * the heap.
+     */
     if (kept < exporter->live.len)
         malloc_trim(0);
     exporter->live.len = kept;
 }
 
-void exporter_follow_cgroups(struct exporter *exporter)
+void exporter_follow_cgroups(struct prometheus_exporter *exporter)
 {
     struct tally_error err;
     if (finder_scan(&exporter->finder, &err) < 0) {
         exporter_fail(exporter, FAILED_CGROUPS, &err);
         return;
     }
-    match_tenants(exporter);
-    exporter->used = (struct footprint){.descriptors = exporter->cpu_watches.len};
-    count_footprint(&exporter->used, &exporter->target);
-    vec_each(tenant, &exporter->live)
-        count_footprint(&exporter->used, &(*tenant)->ledger);
+    match_cgroups(exporter);
+    exporter->used = (struct resource_use){.descriptors = exporter->cpu_watches.len};
+    add_resource_use(&exporter->used, &exporter->target);
+    vec_each(tracked, &exporter->live)
+        add_resource_use(&exporter->used, &(*tracked)->collector);
     memset(exporter->omitted, 0, sizeof exporter->omitted);
     size_t before = exporter->live.len;
     vec_each(found, &exporter->finder.found)
-        admit(exporter, found);
+        add_cgroup(exporter, found);
     if (exporter->live.len > before)
-        vec_sort(&exporter->live, compare_tenants);
-    tell_notes(exporter);
+        vec_sort(&exporter->live, compare_cgroups);
+    log_notes(exporter);
 }
 
-static void watch_cpus(struct exporter *exporter)
+static void watch_cpus(struct prometheus_exporter *exporter)
 {
     const struct cpuset *chosen = exporter->context.selection->plan.target.cpus;
     struct cpuset cpus = exporter->online;
@@ -218,15 +231,15 @@ static void watch_cpus(struct exporter *exporter)
     hotplug_add_watches(&exporter->cpu_watches, &cpus);
 }
 
-static int reopen(const struct exporter *exporter, struct ledger *ledger,
+static int reopen(const struct prometheus_exporter *exporter, struct collector *collector,
                   const struct cpuset *frozen, struct tally_error *err)
 {
-    struct counter_set *set = ledger_set(ledger);
+    struct counter_set *set = collector_set(collector);
     set->plan->online = exporter->online;
     return hotplug_reopen(set, frozen, err);
 }
 
-void exporter_follow_cpus(struct exporter *exporter)
+void exporter_follow_cpus(struct prometheus_exporter *exporter)
 {
     if (exporter->context.selection->plan.target.kind != TARGET_CPUS)
         return;
@@ -248,20 +261,21 @@ void exporter_follow_cpus(struct exporter *exporter)
         exporter->online = (struct cpuset){0}; /* so that the next call tries again */
         return;
     }
-    /* A total without one of its CPUs would be false, so that cgroup has to find room anew. */
-    vec_each(tenant, &exporter->live)
-        if (reopen(exporter, &(*tenant)->ledger, &frozen, &err) < 0)
-            ledger_close(&(*tenant)->ledger);
+    /* A total that lacks a CPU would be wrong, so the cgroup is closed and must be added again. */
+    vec_each(tracked, &exporter->live)
+        if (reopen(exporter, &(*tracked)->collector, &frozen, &err) < 0)
+            collector_close(&(*tracked)->collector);
     exporter_follow_cgroups(exporter);
 }
 
-void exporter_read(struct exporter *exporter)
+void exporter_read(struct prometheus_exporter *exporter)
 {
     exporter_follow_cpus(exporter);
     exporter_follow_cgroups(exporter);
-    bool failed = ledger_read(&exporter->target) < 0;
-    vec_each(tenant, &exporter->live)
-        failed |= ledger_set(&(*tenant)->ledger) && ledger_read(&(*tenant)->ledger) < 0;
+    bool failed = collector_read(&exporter->target) < 0;
+    vec_each(tracked, &exporter->live)
+        failed |=
+            collector_set(&(*tracked)->collector) && collector_read(&(*tracked)->collector) < 0;
     if (failed) {
         struct tally_error err;
         error_oom(&err);
@@ -269,7 +283,7 @@ void exporter_read(struct exporter *exporter)
     }
 }
 
-static void share_out_descriptors(struct exporter *exporter)
+static void budget_descriptors(struct prometheus_exporter *exporter)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
@@ -279,37 +293,38 @@ static void share_out_descriptors(struct exporter *exporter)
     exporter->limit.descriptors = files.rlim_cur > others ? files.rlim_cur - others : 0;
 }
 
-int exporter_init(struct exporter *exporter, struct selection *selection, const string_vec *cgroups,
-                  size_t max_series, struct tally_error *err)
+int exporter_init(struct prometheus_exporter *exporter, struct selection *selection,
+                  const string_vec *cgroups, size_t max_series, struct tally_error *err)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    *exporter = (struct exporter){.context = {.selection = selection, .by_cgroup = cgroups->len},
-                                  .limit.series = max_series,
-                                  .hotplug = -1,
-                                  .start_ns = timespec_ns(now)};
-    struct ledger_context *context = &exporter->context;
+    *exporter =
+        (struct prometheus_exporter){.context = {.selection = selection, .by_cgroup = cgroups->len},
+                                     .limit.series = max_series,
+                                     .hotplug = -1,
+                                     .start_ns = timespec_ns(now)};
+    struct collector_context *context = &exporter->context;
     TRY(finder_init(&exporter->finder, cgroups, err));
     if (results_init(&context->places, &selection->plan, &selection->metrics, selection->breakdown,
                      &context->notes) < 0)
         return error_oom(err);
-    share_out_descriptors(exporter);
+    budget_descriptors(exporter);
     if (selection->plan.target.kind == TARGET_CPUS) {
         exporter->hotplug = hotplug_listen();
         exporter->online = selection->plan.online;
         watch_cpus(exporter);
     }
-    TRY(ledger_open(&exporter->target, context, NULL, err));
-    if (ledger_series(&exporter->target) > max_series)
+    TRY(collector_open(&exporter->target, context, NULL, err));
+    if (collector_series(&exporter->target) > max_series)
         return error_set_hint(err, E2BIG, "raise --max-series, or choose a coarser breakdown",
                               "these events need %zu series, but the limit is %zu",
-                              ledger_series(&exporter->target), max_series);
+                              collector_series(&exporter->target), max_series);
     vec_each(remark, &selection->remarks)
         notes_add(&context->notes, "%s", *remark);
     vec_each(metric, &selection->metrics.chosen)
         if (metric->unavailable)
             notes_add(&context->notes, "%s: no value: %s", metric->name, metric->unavailable);
-    notes_add_plan(&context->notes, ledger_set(&exporter->target)->plan);
+    notes_add_plan(&context->notes, collector_set(&exporter->target)->plan);
     exporter_follow_cgroups(exporter);
     if (cgroups->len && !exporter->finder.found.len)
         say("tally: note: no cgroup in %s matches yet; the names are globs",
@@ -317,19 +332,19 @@ int exporter_init(struct exporter *exporter, struct selection *selection, const 
     return 0;
 }
 
-void exporter_fini(struct exporter *exporter)
+void exporter_fini(struct prometheus_exporter *exporter)
 {
-    vec_each(tenant, &exporter->live)
-        tenant_free(*tenant);
-    vec_each(tenant, &exporter->removed)
-        tenant_free(*tenant);
+    vec_each(tracked, &exporter->live)
+        tracked_cgroup_free(*tracked);
+    vec_each(tracked, &exporter->removed)
+        tracked_cgroup_free(*tracked);
     vec_each(watch, &exporter->cpu_watches)
         fd_close(&watch->fd);
     vec_fini(&exporter->live);
     vec_fini(&exporter->removed);
     vec_fini(&exporter->cpu_watches);
     fd_close(&exporter->hotplug);
-    ledger_fini(&exporter->target);
+    collector_fini(&exporter->target);
     finder_fini(&exporter->finder);
     results_fini(&exporter->context.places);
     notes_fini(&exporter->context.notes);

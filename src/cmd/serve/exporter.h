@@ -1,22 +1,22 @@
 /*
- * All that `serve` counts: a ledger for the target and one for each cgroup, kept in step with the
- * cgroups and CPUs that come and go, within the limits on series and descriptors. After the start,
- * a failure is counted and told, and counting goes on. One thread at a time.
+ * Everything that `serve` counts: a collector for the target and one for each cgroup. It follows
+ * the cgroups and CPUs that come and go, within the limits on series and descriptors. After the
+ * start, a failure is counted and logged, and counting goes on. One thread at a time.
  */
 #pragma once
 
-#include "cmd/serve/finder.h"
-#include "cmd/serve/ledger.h"
+#include "cmd/serve/cgroup_finder.h"
+#include "cmd/serve/collector.h"
 
 /* Why a cgroup that matches is not counted. */
-enum omission {
+enum omission_reason {
     OMITTED_FOR_SERIES,
     OMITTED_FOR_DESCRIPTORS,
     OMITTED_FOR_ERROR,
     OMISSIONS
 };
 
-enum failure {
+enum failure_stage {
     FAILED_CGROUPS,
     FAILED_HOTPLUG,
     FAILED_READ,
@@ -24,49 +24,50 @@ enum failure {
     FAILURES
 };
 
-struct tenant {
-    struct ledger ledger;
+struct tracked_cgroup {
+    struct collector collector;
     char *name;
     uint64_t inode;
-    bool reported; /* it is removed, and a scrape has had its last counts */
+    bool reported; /* the cgroup has gone, and a scrape has shown its last counts */
 };
 
-typedef VEC(struct tenant *) tenant_vec;
+typedef VEC(struct tracked_cgroup *) tracked_cgroup_vec;
 
-struct footprint {
+struct resource_use {
     size_t series, descriptors;
 };
 
-struct exporter {
-    struct ledger_context context;
-    struct ledger target;
-    struct finder finder;
-    tenant_vec live;    /* in order of name */
-    tenant_vec removed; /* the oldest first */
-    struct footprint limit, used;
-    struct footprint each; /* of the cgroup that was tried last */
+struct prometheus_exporter {
+    struct collector_context context;
+    struct collector target;
+    struct cgroup_finder finder;
+    tracked_cgroup_vec live;    /* in order of name */
+    tracked_cgroup_vec removed; /* the oldest first */
+    struct resource_use limit, used;
+    struct resource_use each; /* what one cgroup needs, going by the last that was tried */
     size_t file_limit, connections;
 
     cpu_watch_vec cpu_watches;
     struct cpuset online;
     int hotplug; /* see hotplug_watch() */
 
-    /* Its health. */
-    uint64_t start_ns; /* of Unix time */
+    /* The exporter's own metrics. */
+    uint64_t start_ns; /* in Unix time */
     uint64_t scrapes, cpu_changes, connections_dropped, failures[FAILURES];
     size_t omitted[OMISSIONS];
-    size_t notes_told;
-    bool omission_told[OMISSIONS], plan_told;
+    size_t notes_logged;
+    bool omission_logged[OMISSIONS], plan_logged;
 };
 
-/* The selection is prepared, with no cgroup. Call exporter_fini() even on failure. */
-int exporter_init(struct exporter *exporter, struct selection *selection, const string_vec *cgroups,
-                  size_t max_series, struct tally_error *err);
-void exporter_fini(struct exporter *exporter);
+/* The selection must be prepared, and name no cgroup. Call exporter_fini() even on failure. */
+int exporter_init(struct prometheus_exporter *exporter, struct selection *selection,
+                  const string_vec *cgroups, size_t max_series, struct tally_error *err);
+void exporter_fini(struct prometheus_exporter *exporter);
 
-void exporter_follow_cgroups(struct exporter *exporter);
-void exporter_follow_cpus(struct exporter *exporter);
-/* Does both, and reads every ledger. */
-void exporter_read(struct exporter *exporter);
-/* Counts a failure, and tells the 1st, 2nd, 4th and so on of its kind. */
-void exporter_fail(struct exporter *exporter, enum failure failure, const struct tally_error *err);
+void exporter_follow_cgroups(struct prometheus_exporter *exporter);
+void exporter_follow_cpus(struct prometheus_exporter *exporter);
+/* Follows the CPUs and the cgroups, and reads every collector. */
+void exporter_read(struct prometheus_exporter *exporter);
+/* Counts a failure, and logs the 1st, 2nd, 4th and so on of its kind. */
+void exporter_fail(struct prometheus_exporter *exporter, enum failure_stage failure,
+                   const struct tally_error *err);

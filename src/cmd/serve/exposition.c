@@ -2,27 +2,30 @@
 
 #include <inttypes.h>
 
-#include "cmd/serve/figures.h"
+#include "cmd/serve/metric_samples.h"
 #include "io/shortage.h"
 #include "sys/clock.h"
 
-struct page {
+struct metrics_page {
     struct buf *out;
-    VEC(const struct ledger *) ledgers; /* those that fit */
+    VEC(const struct collector *) collectors; /* those within the limit on series */
     size_t reserved, series_dropped, samples;
 
-    /* The family being written. Its heading waits for a sample. */
+    /*
+     * The metric family being written. Its HELP and TYPE lines are written with its first sample.
+     */
     const char *name, *type, *help;
 };
 
-static void begin_family(struct page *page, const char *name, const char *type, const char *help)
+static void begin_family(struct metrics_page *page, const char *name, const char *type,
+                         const char *help)
 {
     page->name = name;
     page->type = type;
     page->help = help;
 }
 
-static void begin_sample(struct page *page, const char *labels, const char *more_labels)
+static void begin_sample(struct metrics_page *page, const char *labels, const char *more_labels)
 {
     struct buf *out = page->out;
     if (page->help)
@@ -41,7 +44,7 @@ static void begin_sample(struct page *page, const char *labels, const char *more
     buf_putc(out, ' ');
 }
 
-static void add_count(struct page *page, const char *labels, uint64_t count, double factor)
+static void add_count(struct metrics_page *page, const char *labels, uint64_t count, double factor)
 {
     begin_sample(page, labels, NULL);
     if (factor == 1 || !count)
@@ -50,7 +53,7 @@ static void add_count(struct page *page, const char *labels, uint64_t count, dou
         buf_printf(page->out, "%.15g\n", (double)count * factor);
 }
 
-static void add_number(struct page *page, const char *labels, double value)
+static void add_number(struct metrics_page *page, const char *labels, double value)
 {
     begin_sample(page, labels, NULL);
     if (value == 1)
@@ -59,25 +62,25 @@ static void add_number(struct page *page, const char *labels, double value)
         buf_printf(page->out, "%.9g\n", value);
 }
 
-static void add_total(struct page *page, const struct ledger_row *row)
+static void add_total(struct metrics_page *page, const struct collector_row *row)
 {
     if (!row->absence && !row->is_level)
         add_count(page, row->labels, total_count(&row->total), row->factor);
 }
 
-static void add_ratio(struct page *page, const struct ledger_row *row)
+static void add_ratio(struct metrics_page *page, const struct collector_row *row)
 {
     if (!row->absence && !row->is_level)
-        add_number(page, row->labels, ledger_row_running_ratio(row));
+        add_number(page, row->labels, collector_row_running_ratio(row));
 }
 
-static void add_level(struct page *page, const struct ledger_row *row)
+static void add_level(struct metrics_page *page, const struct collector_row *row)
 {
     if (!row->absence && row->is_level)
         add_count(page, row->labels, row->total.reading.raw, row->factor);
 }
 
-static void add_absence(struct page *page, const struct ledger_row *row)
+static void add_absence(struct metrics_page *page, const struct collector_row *row)
 {
     if (!row->absence)
         return;
@@ -85,15 +88,16 @@ static void add_absence(struct page *page, const struct ledger_row *row)
     buf_puts(page->out, "1\n");
 }
 
-static void add_rows(struct page *page, void (*add)(struct page *, const struct ledger_row *))
+static void add_rows(struct metrics_page *page,
+                     void (*add)(struct metrics_page *, const struct collector_row *))
 {
-    vec_each(ledger, &page->ledgers)
-        vec_each(row, &(*ledger)->rows)
+    vec_each(collector, &page->collectors)
+        vec_each(row, &(*collector)->rows)
             if (!row->is_repeat)
                 add(page, row);
 }
 
-static void add_events(struct page *page)
+static void add_events(struct metrics_page *page)
 {
     begin_family(page, "tally_events_total", "counter",
                  "Events counted, in the base unit that the unit label names.");
@@ -108,39 +112,40 @@ static void add_events(struct page *page)
     add_rows(page, add_absence);
 }
 
-static void add_remarks(struct page *page, const struct figures *figures, bool absent)
+static void add_remarks(struct metrics_page *page, const struct metric_samples *samples,
+                        bool absent)
 {
-    vec_each(figure, &figures->all) {
-        if (figure->remark && figure->absent == absent) {
-            begin_sample(page, figure->labels, figure->remark);
+    vec_each(sample, &samples->all) {
+        if (sample->remark && sample->absent == absent) {
+            begin_sample(page, sample->labels, sample->remark);
             buf_puts(page->out, "1\n");
         }
     }
 }
 
-static void add_metrics(struct page *page, const struct ledger_context *context)
+static void add_metrics(struct metrics_page *page, const struct collector_context *context)
 {
-    GUARD(figures_fini) struct figures figures = {context};
-    vec_each(ledger, &page->ledgers)
-        page->out->failed |= figures_add(&figures, *ledger) < 0;
+    GUARD(metric_samples_fini) struct metric_samples samples = {context};
+    vec_each(collector, &page->collectors)
+        page->out->failed |= metric_samples_add(&samples, *collector) < 0;
     begin_family(page, "tally_metric", "gauge", "Metrics over the time since the last scrape.");
-    vec_each(figure, &figures.all)
-        if (!figure->absent)
-            add_number(page, figure->labels, figure->value);
+    vec_each(sample, &samples.all)
+        if (!sample->absent)
+            add_number(page, sample->labels, sample->value);
     begin_family(page, "tally_metric_caveat", "gauge", "What qualifies a metric's value.");
-    add_remarks(page, &figures, false);
+    add_remarks(page, &samples, false);
     begin_family(page, "tally_metric_absent", "gauge", "Metrics that have no value, and why.");
-    add_remarks(page, &figures, true);
+    add_remarks(page, &samples, true);
 }
 
-static void add_own(struct page *page, const char *name, const char *help, uint64_t count,
+static void add_own(struct metrics_page *page, const char *name, const char *help, uint64_t count,
                     double factor)
 {
     begin_family(page, name, strstr(name, "_total") ? "counter" : "gauge", help);
     add_count(page, NULL, count, factor);
 }
 
-static void add_troubles(struct page *page, const struct exporter *exporter)
+static void add_errors(struct metrics_page *page, const struct prometheus_exporter *exporter)
 {
     static const char *const omissions[OMISSIONS] = {"reason=\"series\"", "reason=\"descriptors\"",
                                                      "reason=\"error\""};
@@ -160,7 +165,7 @@ static void add_troubles(struct page *page, const struct exporter *exporter)
             exporter->connections_dropped, 1);
 }
 
-static void add_usage(struct page *page)
+static void add_usage(struct metrics_page *page)
 {
     struct timespec time;
     if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time) == 0)
@@ -175,7 +180,7 @@ static void add_usage(struct page *page)
 }
 
 /* No name starts with process_, since node_exporter has those and would refuse the textfile. */
-static void add_health(struct page *page, const struct exporter *exporter)
+static void add_health(struct metrics_page *page, const struct prometheus_exporter *exporter)
 {
     size_t series = page->samples;
     begin_family(page, "tally_build_info", "gauge", "The exporter's version.");
@@ -192,39 +197,41 @@ static void add_health(struct page *page, const struct exporter *exporter)
     add_own(page, "tally_cgroups", "Cgroups being counted.", exporter->live.len, 1);
     add_own(page, "tally_cpu_changes_total", "Times that CPUs were seen to leave or come.",
             exporter->cpu_changes, 1);
-    add_troubles(page, exporter);
+    add_errors(page, exporter);
     add_usage(page);
 }
 
-/* A ledger that fitted when it was opened gains rows when a CPU comes online. */
-static void include(struct page *page, const struct ledger *ledger, size_t limit)
+/*
+ * A collector that was within the limit when it was opened can gain rows when a CPU comes online.
+ */
+static void include(struct metrics_page *page, const struct collector *collector, size_t limit)
 {
-    size_t series = ledger_series(ledger);
-    if (page->reserved + series <= limit && vec_push(&page->ledgers, ledger) == 0)
+    size_t series = collector_series(collector);
+    if (page->reserved + series <= limit && vec_push(&page->collectors, collector) == 0)
         page->reserved += series;
     else
         page->series_dropped += series;
 }
 
-void exposition_scrape(struct exporter *exporter, struct buf *out)
+void exposition_scrape(struct prometheus_exporter *exporter, struct buf *out)
 {
     uint64_t start = clock_now();
     exporter_read(exporter);
     exporter->scrapes++;
-    struct page page = {.out = out};
+    struct metrics_page page = {.out = out};
     include(&page, &exporter->target, exporter->limit.series);
-    vec_each(tenant, &exporter->live)
-        include(&page, &(*tenant)->ledger, exporter->limit.series);
-    vec_each(tenant, &exporter->removed) {
-        if (!(*tenant)->reported)
-            include(&page, &(*tenant)->ledger, exporter->limit.series);
-        (*tenant)->reported = true;
+    vec_each(tracked, &exporter->live)
+        include(&page, &(*tracked)->collector, exporter->limit.series);
+    vec_each(tracked, &exporter->removed) {
+        if (!(*tracked)->reported)
+            include(&page, &(*tracked)->collector, exporter->limit.series);
+        (*tracked)->reported = true;
     }
     add_events(&page);
     add_metrics(&page, &exporter->context);
     add_health(&page, exporter);
     add_own(&page, "tally_scrape_duration_seconds", "The time that this page took to make.",
             clock_now() - start, 1e-9);
-    vec_fini(&page.ledgers);
+    vec_fini(&page.collectors);
     out->failed |= shortage_is_of_memory();
 }

@@ -6,4 +6,4 @@
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* Reads the counters and appends the page. The caller checks out->failed. */
-void exposition_scrape(struct exporter *exporter, struct buf *out);
+void exposition_scrape(struct prometheus_exporter *exporter, struct buf *out);

@@ -16,30 +16,30 @@ enum {
 };
 
 /*
- * evhttp 2.1 has no limit on connections, none on what it buffers while it replies, and a timeout
- * that each byte starts anew. So each connection's stream is held here too.
+ * evhttp 2.1 limits neither its connections nor what it buffers while it replies, and each byte
+ * restarts its timeout. So this file tracks each connection's stream too.
  */
-struct client {
-    struct http *http;
-    struct bufferevent *stream; /* NULL if the place is free */
+struct http_client {
+    struct http_server *http;
+    struct bufferevent *stream; /* NULL if this slot is free */
     struct event *deadline;
-    uint64_t turn; /* when it last connected or asked */
+    uint64_t last_use; /* a sequence number of its last connection or request */
 };
 
-struct http {
-    struct exporter *exporter;
+struct http_server {
+    struct prometheus_exporter *exporter;
     struct evhttp *server;
-    struct client clients[LIMIT_CONNECTIONS];
-    uint64_t turns;
+    struct http_client clients[LIMIT_CONNECTIONS];
+    uint64_t uses;
 };
 
-union address {
+union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
 
-static bool parse_address(const char *text, union address *address)
+static bool parse_address(const char *text, union socket_address *address)
 {
     const char *colon = strrchr(text, ':');
     size_t len = colon ? (size_t)(colon - text) : 0;
@@ -57,7 +57,7 @@ static bool parse_address(const char *text, union address *address)
     return !len || streq(host, "localhost") || inet_pton(AF_INET, host, &address->v4.sin_addr) == 1;
 }
 
-static void print_address(const union address *address, struct buf *out)
+static void print_address(const union socket_address *address, struct buf *out)
 {
     char host[INET6_ADDRSTRLEN];
     if (address->any.sa_family == AF_INET6)
@@ -70,7 +70,7 @@ static void print_address(const union address *address, struct buf *out)
 
 int http_listen(const char *text, struct buf *bound, struct tally_error *err)
 {
-    union address address;
+    union socket_address address;
     if (!parse_address(text, &address))
         return error_set_hint(err, EINVAL, "as in 127.0.0.1:9753, [::1]:9753 or 0.0.0.0:9753",
                               "--listen takes a numeric address and a port, not '%.100s'", text);
@@ -92,7 +92,7 @@ int http_listen(const char *text, struct buf *bound, struct tally_error *err)
 }
 
 /* evhttp clears a stream's callbacks when it is done with it. */
-static bool is_open(const struct client *client)
+static bool is_open(const struct http_client *client)
 {
     bufferevent_event_cb on_event = NULL;
     if (client->stream)
@@ -102,14 +102,14 @@ static bool is_open(const struct client *client)
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
-    struct client *client = context;
+    struct http_client *client = context;
     if (change->n_added && evbuffer_get_length(input) > (size_t)2 * LIMIT_REQUEST) {
         bufferevent_disable(client->stream, EV_READ);
         event_active(client->deadline, EV_TIMEOUT, 0);
     }
 }
 
-static void release(struct client *client)
+static void release(struct http_client *client)
 {
     if (!client->stream)
         return;
@@ -128,34 +128,37 @@ static void on_deadline(int fd, short what, void *client)
     release(client);
 }
 
-static void renew(struct client *client, int seconds)
+static void renew(struct http_client *client, int seconds)
 {
-    client->turn = ++client->http->turns;
+    client->last_use = ++client->http->uses;
     event_add(client->deadline, &(struct timeval){seconds});
 }
 
-/* When all places are taken the stalest goes, so that idle clients cannot keep a scraper out. */
+/*
+ * When all slots are taken, the least recently used is closed, so that idle clients cannot lock out
+ * a scraper.
+ */
 static struct bufferevent *on_connection(struct event_base *base, void *context)
 {
-    struct http *http = context;
-    struct client *place = http->clients;
-    for (struct client *client = place; client < http->clients + http->exporter->connections;
+    struct http_server *http = context;
+    struct http_client *slot = http->clients;
+    for (struct http_client *client = slot; client < http->clients + http->exporter->connections;
          client++) {
         if (!is_open(client)) {
             release(client);
-            client->turn = 0;
+            client->last_use = 0;
         }
-        place = client->turn < place->turn ? client : place;
+        slot = client->last_use < slot->last_use ? client : slot;
     }
-    release(place);
-    place->stream = bufferevent_socket_new(base, -1, 0);
-    if (!place->stream)
+    release(slot);
+    slot->stream = bufferevent_socket_new(base, -1, 0);
+    if (!slot->stream)
         return NULL;
-    bufferevent_incref(place->stream);
-    bufferevent_set_max_single_write(place->stream, 1 << 20);
-    evbuffer_add_cb(bufferevent_get_input(place->stream), on_input, place);
-    renew(place, LIMIT_FIRST_REQUEST);
-    return place->stream;
+    bufferevent_incref(slot->stream);
+    bufferevent_set_max_single_write(slot->stream, 1 << 20);
+    evbuffer_add_cb(bufferevent_get_input(slot->stream), on_input, slot);
+    renew(slot, LIMIT_FIRST_REQUEST);
+    return slot->stream;
 }
 
 static void resume_accepting(int fd, short what, void *listener)
@@ -171,11 +174,11 @@ static void on_accept_error(struct evconnlistener *listener, void *server)
         evconnlistener_disable(listener);
 }
 
-static void make_room(struct http *http, const struct bufferevent *asking)
+static void make_room(struct http_server *http, const struct bufferevent *requester)
 {
     size_t unsent = 0;
     array_each(client, http->clients) {
-        if (client->stream == asking) {
+        if (client->stream == requester) {
             renew(client, LIMIT_NEXT_REQUEST);
         } else if (is_open(client)) {
             size_t own = evbuffer_get_length(bufferevent_get_output(client->stream));
@@ -194,7 +197,7 @@ static void free_page(const void *page, size_t size, void *context)
     free((void *)page);
 }
 
-static int add_page(struct exporter *exporter, struct evbuffer *body)
+static int add_page(struct prometheus_exporter *exporter, struct evbuffer *body)
 {
     struct buf page = {0};
     exposition_scrape(exporter, &page);
@@ -206,7 +209,7 @@ static int add_page(struct exporter *exporter, struct evbuffer *body)
 
 static void on_request(struct evhttp_request *request, void *context)
 {
-    struct http *http = context;
+    struct http_server *http = context;
     make_room(http, evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
@@ -222,13 +225,14 @@ static void on_request(struct evhttp_request *request, void *context)
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
-struct http *http_new(struct event_base *base, int socket, struct exporter *exporter)
+struct http_server *http_new(struct event_base *base, int socket,
+                             struct prometheus_exporter *exporter)
 {
-    struct http *http = calloc(1, sizeof *http);
+    struct http_server *http = calloc(1, sizeof *http);
     bool ready = http && (http->server = evhttp_new(base));
     for (size_t i = 0; ready && i < LIMIT_CONNECTIONS; i++) {
-        struct client *client = &http->clients[i];
-        *client = (struct client){http, .deadline = evtimer_new(base, on_deadline, client)};
+        struct http_client *client = &http->clients[i];
+        *client = (struct http_client){http, .deadline = evtimer_new(base, on_deadline, client)};
         ready = client->deadline != NULL;
     }
     struct evhttp_bound_socket *bound =
@@ -250,7 +254,7 @@ struct http *http_new(struct event_base *base, int socket, struct exporter *expo
     return http;
 }
 
-void http_free(struct http *http)
+void http_free(struct http_server *http)
 {
     if (!http)
         return;

@@ -1,4 +1,4 @@
-/* The /metrics endpoint, on libevent's server. No client can hold more than a bounded share. */
+/* The /metrics endpoint, on libevent's server. Each client's memory and time are bounded. */
 #pragma once
 
 #include <event2/event.h>
@@ -8,6 +8,7 @@
 /* Returns a listening socket or a negative errno, and appends its address to `bound`. */
 int http_listen(const char *text, struct buf *bound, struct tally_error *err);
 
-/* Takes the socket, even if it fails for want of memory and returns NULL. */
-struct http *http_new(struct event_base *base, int socket, struct exporter *exporter);
-void http_free(struct http *http);
+/* Takes ownership of the socket, even if it fails. Returns NULL without memory. */
+struct http_server *http_new(struct event_base *base, int socket,
+                             struct prometheus_exporter *exporter);
+void http_free(struct http_server *http);

@@ -20,8 +20,7 @@ void label_add(struct buf *out, const char *name, const char *value)
 
 void labels_add_series(struct buf *out, const struct series *series)
 {
-    /* The instances of a PMU share an event label, unless a fallback has changed what one counts.
-     */
+    /* The instances of a PMU share an event label, unless a fallback changed what one counts. */
     bool as_typed = series->pmu && !(series->caveats & (CAVEAT_USER_ONLY | CAVEAT_NO_EXCLUDE));
     label_add(out, "event", as_typed ? series->event->name : series->name);
     if (series->event->filter)
@@ -39,12 +38,12 @@ static void add_number(struct buf *out, const char *name, int value)
     buf_printf(out, "=\"%d\"", value);
 }
 
-void labels_add_place(struct buf *out, const struct place *place, enum cpu_level level)
+void labels_add_place(struct buf *out, const struct row_place *place, enum cpu_level level)
 {
     if (place->cpu < 0)
         return;
     if (level == BY_CPU || level == BY_NODE) {
-        /* `node` is what Kubernetes's users call the host. */
+        /* The label is not `node`, which means the host in Kubernetes. */
         add_number(out, level == BY_CPU ? "cpu" : "numa_node",
                    level == BY_CPU ? place->cpu : place->node);
         return;

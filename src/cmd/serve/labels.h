@@ -6,7 +6,7 @@
 /* Adds name="value", after a comma unless `out` is empty. The value may be any bytes. */
 void label_add(struct buf *out, const char *name, const char *value);
 void labels_add_series(struct buf *out, const struct series *series);
-void labels_add_place(struct buf *out, const struct place *place, enum cpu_level level);
+void labels_add_place(struct buf *out, const struct row_place *place, enum cpu_level level);
 
 struct base_unit {
     const char *name; /* "" for a plain count */

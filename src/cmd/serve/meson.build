@@ -1,12 +1,12 @@
 command_sources += files(
+  'cgroup_finder.c',
+  'collector.c',
   'command.c',
   'exporter.c',
   'exposition.c',
-  'figures.c',
-  'finder.c',
   'http.c',
   'labels.c',
-  'ledger.c',
+  'metric_samples.c',
   'serve.c',
   'textfile.c',
 )

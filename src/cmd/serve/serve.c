@@ -9,17 +9,17 @@
 #include "lib/counter/hotplug.h"
 #include "target/launch/signals.h"
 
-/* A burst of cgroups is looked at no more often than this. */
+/* During a burst of changes, the cgroups are scanned at most this often. */
 #define SETTLE_NS (10 * NS_PER_MS)
 
-struct server {
+struct serve_loop {
     const struct serve_options *options;
     struct signals signals;
-    struct exporter exporter;
+    struct prometheus_exporter exporter;
     struct event_base *base;
     VEC(struct event *) events;
     struct event *cgroups_changed, *cgroups_settled;
-    struct http *http;
+    struct http_server *http;
     int socket;
 };
 
@@ -30,7 +30,7 @@ static struct timeval ns_timeval(uint64_t ns)
 
 static void on_signal(int fd, short what, void *context)
 {
-    struct server *server = context;
+    struct serve_loop *server = context;
     int number = signals_next(&server->signals).number;
     if (number && number != SIGCHLD)
         event_base_loopbreak(server->base);
@@ -44,16 +44,16 @@ static void on_uevent(int fd, short what, void *exporter)
 
 static void on_cgroups_changed(int fd, short what, void *context)
 {
-    struct server *server = context;
+    struct serve_loop *server = context;
     exporter_follow_cgroups(&server->exporter);
     struct timeval pause = ns_timeval(SETTLE_NS);
     event_add(server->cgroups_settled, &pause);
 }
 
-/* Waits for inotify, or for a second where that cannot tell. */
+/* Waits for inotify or, if inotify could miss a change, for one second. */
 static void await_cgroups(int fd, short what, void *context)
 {
-    struct server *server = context;
+    struct serve_loop *server = context;
     event_add(server->cgroups_changed,
               server->exporter.finder.unwatched ? &(struct timeval){1} : NULL);
 }
@@ -63,7 +63,7 @@ static void on_gauges_due(int fd, short what, void *set)
     gauges_poll(set);
 }
 
-static int write_textfile(struct server *server, struct tally_error *err)
+static int write_textfile(struct serve_loop *server, struct tally_error *err)
 {
     GUARD(buf_fini) struct buf page = {0};
     exposition_scrape(&server->exporter, &page);
@@ -72,14 +72,14 @@ static int write_textfile(struct server *server, struct tally_error *err)
 
 static void on_textfile_due(int fd, short what, void *context)
 {
-    struct server *server = context;
+    struct serve_loop *server = context;
     struct tally_error err;
     if (write_textfile(server, &err) < 0)
         exporter_fail(&server->exporter, FAILED_TEXTFILE, &err);
 }
 
-static struct event *new_event(struct server *server, int fd, short flags, event_callback_fn call,
-                               void *context)
+static struct event *new_event(struct serve_loop *server, int fd, short flags,
+                               event_callback_fn call, void *context)
 {
     struct event *event =
         event_new(server->base, fd, (short)(flags | (fd >= 0 ? EV_READ : 0)), call, context);
@@ -90,7 +90,7 @@ static struct event *new_event(struct server *server, int fd, short flags, event
 }
 
 /* Calls back whenever the descriptor is readable, or else once in each period. */
-static int repeat(struct server *server, int fd, uint64_t period_ns, event_callback_fn call,
+static int repeat(struct serve_loop *server, int fd, uint64_t period_ns, event_callback_fn call,
                   void *context)
 {
     if (fd < 0 && !period_ns)
@@ -100,10 +100,10 @@ static int repeat(struct server *server, int fd, uint64_t period_ns, event_callb
     return event && event_add(event, period_ns ? &period : NULL) == 0 ? 0 : -ENOMEM;
 }
 
-static int add_events(struct server *server)
+static int add_events(struct serve_loop *server)
 {
-    struct exporter *exporter = &server->exporter;
-    struct counter_set *set = ledger_set(&exporter->target);
+    struct prometheus_exporter *exporter = &server->exporter;
+    struct counter_set *set = collector_set(&exporter->target);
     TRY(repeat(server, server->signals.fd, 0, on_signal, server));
     TRY(repeat(server, exporter->hotplug, 0, on_uevent, exporter));
     TRY(repeat(server, -1, gauges_period_ns(set), on_gauges_due, set));
@@ -121,7 +121,7 @@ static int add_events(struct server *server)
     return server->http ? 0 : -ENOMEM;
 }
 
-static int run(struct server *server, const char *address, struct tally_error *err)
+static int run(struct serve_loop *server, const char *address, struct tally_error *err)
 {
     const struct serve_options *options = server->options;
     if (add_events(server) < 0)
@@ -144,8 +144,8 @@ static int run(struct server *server, const char *address, struct tally_error *e
     return options->textfile ? write_textfile(server, err) : 0;
 }
 
-/* Whatever can fail cheaply comes before the events, which may be many. */
-static int start(struct server *server, struct serve_options *options, struct tally_error *err)
+/* The cheap steps that can fail come first, since there may be many events to open. */
+static int start(struct serve_loop *server, struct serve_options *options, struct tally_error *err)
 {
     GUARD(buf_fini) struct buf address = {0};
     TRY(signals_init(&server->signals, err));
@@ -170,7 +170,7 @@ static int start(struct server *server, struct serve_options *options, struct ta
 
 int serve_run(struct serve_options *options, struct tally_error *err)
 {
-    struct server server = {.options = options, .socket = -1};
+    struct serve_loop server = {.options = options, .socket = -1};
     int rc = start(&server, options, err);
     vec_fini(&server.events);
     fd_close(&server.socket);

@@ -10,5 +10,5 @@ struct serve_options {
     uint64_t interval_ms, max_series;
 };
 
-/* Returns when a signal has asked it to. */
+/* Runs until a signal asks it to stop. */
 int serve_run(struct serve_options *options, struct tally_error *err);

@@ -1,4 +1,4 @@
-/* The page as a file that a reader sees whole or not at all. */
+/* Writes the metrics to a file atomically, for node_exporter's textfile collector. */
 #pragma once
 
 #include "base/buf.h"

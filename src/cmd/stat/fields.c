@@ -2,14 +2,14 @@
 
 #include "metrics/results/places.h"
 
-void view_fini(struct view *view)
+void view_fini(struct row_view *view)
 {
     vec_fini(&view->rows);
     vec_fini(&view->metrics);
 }
 
-int view_add(struct view *view, const struct row_set *set,
-             bool (*test)(const struct results *, const struct row *))
+int view_add(struct row_view *view, const struct row_set *set,
+             bool (*test)(const struct results *, const struct result_row *))
 {
     vec_each(row, &set->rows)
         if (!test || test(view->results, row))
@@ -17,14 +17,14 @@ int view_add(struct view *view, const struct row_set *set,
     return 0;
 }
 
-int view_add_metrics(struct view *view, const struct row_set *set)
+int view_add_metrics(struct row_view *view, const struct row_set *set)
 {
     vec_each(row, &set->metrics)
         TRY(vec_push(&view->metrics, row));
     return 0;
 }
 
-static const struct series *series_of(const struct results *results, const struct row *row)
+static const struct series *series_of(const struct results *results, const struct result_row *row)
 {
     return &results->plan->series.items[row->series];
 }
@@ -39,12 +39,12 @@ static double shown_scale(const struct series *series)
     return event_is_clock(series->event) ? 1.0 / NS_PER_MS : 1;
 }
 
-static uint64_t per_run(const struct row *row, uint64_t total)
+static uint64_t per_run(const struct result_row *row, uint64_t total)
 {
     return (total + row->runs / 2) / row->runs;
 }
 
-struct table_value field_value(const struct results *results, const struct row *row,
+struct table_value field_value(const struct results *results, const struct result_row *row,
                                enum stat_format format)
 {
     const struct series *series = series_of(results, row);
@@ -68,7 +68,7 @@ struct table_value field_value(const struct results *results, const struct row *
     return value_styled(value_real(row->value.mean, fraction ? 2 : 0), style);
 }
 
-static double share_running(const struct row *row)
+static double share_running(const struct result_row *row)
 {
     if (!row->total.enabled)
         return row->state == TALLY_NEVER_SCHEDULED ? 0 : 100;
@@ -101,7 +101,7 @@ static const char *source_of(const struct series *series)
     return series->caveats & CAVEAT_POWERCAP ? "powercap" : NULL;
 }
 
-static struct table_value remark(const struct results *results, const struct row *row,
+static struct table_value remark(const struct results *results, const struct result_row *row,
                                  struct buf *out)
 {
     const struct series *series = series_of(results, row);
@@ -124,8 +124,8 @@ static struct table_value remark(const struct results *results, const struct row
     return out->len ? value_styled(value_text(buf_text(out)), style) : value_none();
 }
 
-/* A total has no place. */
-static struct table_value place_field(const struct view *view, const struct place *place,
+/* `place` is NULL for a total. */
+static struct table_value place_field(const struct row_view *view, const struct row_place *place,
                                       unsigned cpus, int field, struct buf *out)
 {
     if (field == F_TASK && view->format == FORMAT_TEXT && !(place && place->serial))
@@ -152,7 +152,7 @@ static struct table_value place_field(const struct view *view, const struct plac
     }
 }
 
-static struct table_value metric_field(const struct results *results, const struct row *row,
+static struct table_value metric_field(const struct results *results, const struct result_row *row,
                                        int field, struct buf *out)
 {
     if (!row->has_metric)
@@ -187,7 +187,8 @@ static struct table_value metric_field(const struct results *results, const stru
     }
 }
 
-static struct table_value spread_field(const struct view *view, const struct row *row, int field)
+static struct table_value spread_field(const struct row_view *view, const struct result_row *row,
+                                       int field)
 {
     double scale = shown_scale(series_of(view->results, row));
     if (!row_has_value(row))
@@ -219,8 +220,8 @@ static struct table_value cpu_list(const struct plan *plan, uint32_t series, str
     return value_text(buf_text(out));
 }
 
-static struct table_value text_field(const struct view *view, const struct row *row, int field,
-                                     struct buf *out)
+static struct table_value text_field(const struct row_view *view, const struct result_row *row,
+                                     int field, struct buf *out)
 {
     const struct series *series = series_of(view->results, row);
     switch (field) {
@@ -241,7 +242,7 @@ static struct table_value text_field(const struct view *view, const struct row *
     case F_LEVELS:
         return value_text(levels_of(series));
     case F_STATE:
-    case F_ODD_STATE:
+    case F_STATE_UNLESS_COUNTED:
         return field == F_STATE || row->state ? value_text(state_name(row->state)) : value_none();
     case F_REASON:
         if (row_has_value(row))
@@ -260,11 +261,14 @@ static struct table_value text_field(const struct view *view, const struct row *
     }
 }
 
-/* NULL for a total, and in the table for what is of no task and was not counted on a CPU. */
-static const struct place *place_of(const struct view *view, const struct row *row)
+/*
+ * NULL for a total. In a text table by task, also for a row that is neither a task's nor
+ * system-wide.
+ */
+static const struct row_place *place_of(const struct row_view *view, const struct result_row *row)
 {
     const struct results *results = view->results;
-    const struct place *place = &results->places.items[row->place];
+    const struct row_place *place = &results->places.items[row->place];
     bool is_total = row >= results->totals.rows.items &&
                     row < results->totals.rows.items + results->totals.rows.len;
     bool nowhere = view->format == FORMAT_TEXT && view->results->breakdown.task && !place->serial &&
@@ -272,8 +276,8 @@ static const struct place *place_of(const struct view *view, const struct row *r
     return is_total || nowhere ? NULL : place;
 }
 
-static struct table_value row_field(const struct view *view, const struct row *row, int field,
-                                    struct buf *out)
+static struct table_value row_field(const struct row_view *view, const struct result_row *row,
+                                    int field, struct buf *out)
 {
     const struct results *results = view->results;
     switch (field) {
@@ -300,7 +304,7 @@ static struct table_value row_field(const struct view *view, const struct row *r
 
 struct table_value view_get(void *context, size_t index, int field, struct buf *out)
 {
-    const struct view *view = context;
+    const struct row_view *view = context;
     const struct results *results = view->results;
     if (field == F_TIME)
         return view->in_summary ? value_text("summary")
@@ -316,7 +320,7 @@ struct table_value view_get(void *context, size_t index, int field, struct buf *
                        row->cpus, field, out);
 }
 
-struct table view_table(struct view *view)
+struct table view_table(struct row_view *view)
 {
     return (struct table){
         .get = view_get, .context = view, .rows = view->rows.len + view->metrics.len};

@@ -24,7 +24,7 @@ enum stat_field {
     F_LEVELS,
     F_PASS,
     F_STATE,
-    F_ODD_STATE, /* only if it is not "counted" */
+    F_STATE_UNLESS_COUNTED, /* only if it is not "counted" */
     F_REASON,
     F_SOURCE,
     F_NOTE,
@@ -43,44 +43,44 @@ enum stat_field {
     F_METRIC_NAME,
     F_METRIC_VALUE, /* in F_METRIC_UNIT */
     F_METRIC_UNIT,
-    F_REMARK, /* for people: what makes this row differ from the heading */
+    F_REMARK, /* in text, what makes this row differ from the heading */
     F_NOTES,  /* the view's, on its first row */
-    /* Of a metric that was asked for. */
+    /* These are fields of a metric that was asked for. */
     F_CHOSEN_NAME,
     F_METRIC_PMU,
     F_METRIC_OVER,
-    F_METRIC_FLAGS, /* plus the bit of an enum measure_flag */
+    F_METRIC_FLAGS, /* plus the bit of an enum metric_flag */
 };
 
 /* Set the first members, then add rows. */
-struct view {
+struct row_view {
     const struct results *results;
     enum stat_format format;
     bool in_interval, in_summary;
     uint64_t time_ns;
     const char *notes;
-    VEC(const struct row *) rows;
+    VEC(const struct result_row *) rows;
     VEC(const struct metric_row *) metrics; /* the table has them after the rows */
 };
 
-void view_fini(struct view *view);
+void view_fini(struct row_view *view);
 /* Adds the rows that pass the test, or all if it is NULL. */
-int view_add(struct view *view, const struct row_set *set,
-             bool (*test)(const struct results *, const struct row *));
-int view_add_metrics(struct view *view, const struct row_set *set);
+int view_add(struct row_view *view, const struct row_set *set,
+             bool (*test)(const struct results *, const struct result_row *));
+int view_add_metrics(struct row_view *view, const struct row_set *set);
 /* The context is a view. */
 table_getter view_get;
 /* A table with no columns yet. */
-struct table view_table(struct view *view);
+struct table view_table(struct row_view *view);
 
 /* A row's count in the unit that stat shows: milliseconds for clocks. */
-struct table_value field_value(const struct results *results, const struct row *row,
+struct table_value field_value(const struct results *results, const struct result_row *row,
                                enum stat_format format);
 const char *field_unit(const struct series *series);
 
 /* From metric_fields.c. */
 
-/* All but the time and the place. */
+/* Any field of a metric row except its time and place. */
 struct table_value field_of_metric(enum stat_format format, const struct metric_row *row, int field,
                                    struct buf *out);
 /* The columns that qualify a metric in JSON. */

@@ -30,10 +30,10 @@ static void add_place_columns(struct table *table, const struct stat_request *re
     table_add(table, (struct column){F_CGROUP, "cgroup"});
 }
 
-static void add_counters(struct report *report, const struct results *results,
+static void add_counters(struct stat_report *report, const struct results *results,
                          const struct row_set *set, const char *key, bool spread)
 {
-    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_JSON};
+    GUARD(view_fini) struct row_view view = {.results = results, .format = FORMAT_JSON};
     report->out.failed |= view_add(&view, set, NULL) < 0;
     struct table table = view_table(&view);
     table_add(&table, (struct column){F_EVENT, "event"});
@@ -66,7 +66,7 @@ static void add_counters(struct report *report, const struct results *results,
 }
 
 /* A metric that was asked for takes the place of a derived figure of its name. */
-static bool has_metric(const struct results *results, const struct row *row)
+static bool has_metric(const struct results *results, const struct result_row *row)
 {
     vec_each(metric, &results->metrics->chosen)
         if (row->has_metric && streq(metric->name, results->derivations[row->series].name))
@@ -83,11 +83,11 @@ static void add_input(struct json *json, const char *event, double value)
 }
 
 static void add_derived_formula(struct json *json, const struct results *results,
-                                const struct row_set *set, const struct row *row)
+                                const struct row_set *set, const struct result_row *row)
 {
     const struct derivation *derivation = &results->derivations[row->series];
     const struct series *series = results->plan->series.items;
-    const struct row *base = results_find(set, derivation->divisor, row->place);
+    const struct result_row *base = results_find(set, derivation->divisor, row->place);
     GUARD(buf_fini) struct buf formula = {0};
     derive_print(results->plan, derivation, row->series, &formula);
     json_put_string(json, "formula", buf_text(&formula));
@@ -100,21 +100,21 @@ static void add_derived_formula(struct json *json, const struct results *results
 
 static void add_formula(struct json *json, const struct metric_row *row)
 {
-    const struct metric *metric = row->measure->metric;
-    if (!metric->text || !row->measured.inputs)
+    const struct metric *metric = row->planned->metric;
+    if (!metric->text || !row->reading.inputs)
         return;
     json_put_string(json, "formula", metric->text);
     json_open_array(json, "inputs", JSON_FLAT);
     for (size_t i = 0; i < metric->value_inputs; i++)
-        add_input(json, metric->inputs[i].name, row->measured.inputs[i]);
+        add_input(json, metric->inputs[i].name, row->reading.inputs[i]);
     json_close_array(json);
 }
 
-static void add_metrics(struct report *report, const struct results *results,
+static void add_metrics(struct stat_report *report, const struct results *results,
                         const struct row_set *set, const char *key)
 {
     struct json *json = &report->json;
-    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_JSON};
+    GUARD(view_fini) struct row_view view = {.results = results, .format = FORMAT_JSON};
     report->out.failed |= view_add(&view, set, has_metric) < 0 || view_add_metrics(&view, set) < 0;
     struct table table = view_table(&view);
     table_add(&table, (struct column){F_METRIC_NAME, "name"});
@@ -139,7 +139,7 @@ static void add_metrics(struct report *report, const struct results *results,
     json_close_array(json);
 }
 
-static void add_rows(struct report *report, const struct results *results, bool spread)
+static void add_rows(struct stat_report *report, const struct results *results, bool spread)
 {
     json_put_u64(&report->json, "elapsed_ns", (uint64_t)(results->elapsed.mean + 0.5));
     add_counters(report, results, results_shown(results), "counters", spread);
@@ -150,7 +150,7 @@ static void add_rows(struct report *report, const struct results *results, bool 
         add_metrics(report, results, &results->totals, "total_metrics");
 }
 
-static void begin(struct report *report)
+static void begin(struct stat_report *report)
 {
     struct json *json = &report->json;
     json_open_object(json, NULL, JSON_LINES);
@@ -165,7 +165,7 @@ static void begin(struct report *report)
     job_to_json(json);
 }
 
-void document_interval(struct report *report, const struct results *results, uint64_t time_ns)
+void document_interval(struct stat_report *report, const struct results *results, uint64_t time_ns)
 {
     struct json *json = &report->json;
     if (!report->intervals) {
@@ -178,10 +178,10 @@ void document_interval(struct report *report, const struct results *results, uin
     json_close_object(json);
 }
 
-void document_final(struct report *report, const struct results *results)
+void document_final(struct stat_report *report, const struct results *results)
 {
     struct json *json = &report->json;
-    const struct outcome *outcome = report->outcome;
+    const struct run_outcome *outcome = report->outcome;
     if (report->intervals)
         json_close_array(json);
     else

@@ -2,7 +2,7 @@
 #include "cmd/stat/pivot.h"
 #include "cmd/stat/report.h"
 
-static void add_place_columns(struct table *table, const struct view *view,
+static void add_place_columns(struct table *table, const struct row_view *view,
                               const struct stat_request *request)
 {
     if (view->in_interval || view->in_summary)
@@ -20,7 +20,7 @@ static void add_place_columns(struct table *table, const struct view *view,
         table_add(table, (struct column){F_CPU_COUNT, "aggregate-number"});
 }
 
-static void add_columns(struct table *table, const struct view *view,
+static void add_columns(struct table *table, const struct row_view *view,
                         const struct stat_request *request)
 {
     bool json = request->format == FORMAT_JSON_LINES;
@@ -41,7 +41,7 @@ static void add_columns(struct table *table, const struct view *view,
     table_add(table, (struct column){F_METRIC_LABEL, "metric-unit", .zero_if_none = true});
     if (!json)
         return;
-    table_add(table, (struct column){F_ODD_STATE, "state"});
+    table_add(table, (struct column){F_STATE_UNLESS_COUNTED, "state"});
     table_add(table, (struct column){F_REASON, "reason"});
     table_add(table, (struct column){F_SOURCE, "source"});
     table_add(table, (struct column){F_CHOSEN_NAME, "metric"});
@@ -61,7 +61,7 @@ static void add_pivot_columns(struct table *table, const struct pivot *pivot,
         table_add(table, (struct column){F_NOTES, "notes"});
 }
 
-void lines_rows(struct report *report, const struct results *results, bool in_interval,
+void lines_rows(struct stat_report *report, const struct results *results, bool in_interval,
                 uint64_t time_ns)
 {
     const struct stat_request *request = report->request;
@@ -73,7 +73,7 @@ void lines_rows(struct report *report, const struct results *results, bool in_in
                                    .in_summary = !json && !in_interval && report->intervals &&
                                                  !request->no_summary_label,
                                    .time_ns = time_ns}};
-    struct view *view = &pivot.view;
+    struct row_view *view = &pivot.view;
     struct table table;
     if (request->metric_only) {
         report->out.failed |= pivot_build(&pivot, report->notes) < 0;
@@ -88,12 +88,15 @@ void lines_rows(struct report *report, const struct results *results, bool in_in
     if (report->out.failed)
         return;
 
-    /* On stderr a line of text among the objects would break a reader, so notes become a member. */
+    /*
+     * On stderr, a line of text among the JSON objects would break parsers, so notes go in a
+     * member.
+     */
     GUARD(buf_fini) struct buf notes = {0};
     const string_vec *lines = &report->notes->lines;
     while (json && table.rows && report->sink.fd == STDERR_FILENO &&
-           report->notes_told < lines->len)
-        buf_join(&notes, "\n", lines->items[report->notes_told++]);
+           report->notes_shown < lines->len)
+        buf_join(&notes, "\n", lines->items[report->notes_shown++]);
     view->notes = notes.len ? buf_text(&notes) : NULL;
 
     if (!json && pivot.columns.len && !report->intervals)

@@ -9,33 +9,33 @@ enum {
     TOTAL = -1,
 };
 
-struct line {
-    const struct row *first; /* a task's rows follow each other */
+struct matrix_line {
+    const struct result_row *first; /* a task's rows follow each other */
     size_t count;
 };
 
-struct matrix {
+struct task_matrix {
     const struct results *results;
-    VEC(struct line) lines; /* the last one spans all the rows, and gives the CPUs' totals */
+    VEC(struct matrix_line) lines; /* the last one spans all the rows, and gives the CPUs' totals */
 };
 
-static const struct place *place_of(const struct results *results, const struct row *row)
+static const struct row_place *place_of(const struct results *results, const struct result_row *row)
 {
     return &results->places.items[row->place];
 }
 
 static struct table_value get(void *context, size_t index, int field, struct buf *out)
 {
-    const struct matrix *matrix = context;
+    const struct task_matrix *matrix = context;
     const struct results *results = matrix->results;
-    const struct line *line = &matrix->lines.items[index];
+    const struct matrix_line *line = &matrix->lines.items[index];
     bool last = index + 1 == matrix->lines.len;
     if (field == LABEL) {
         place_label_task(place_of(results, line->first), out);
         return value_text(last ? "total" : buf_text(out));
     }
-    struct row sum = {.series = line->first->series, .runs = line->first->runs};
-    for (const struct row *row = line->first; row < line->first + line->count; row++) {
+    struct result_row sum = {.series = line->first->series, .runs = line->first->runs};
+    for (const struct result_row *row = line->first; row < line->first + line->count; row++) {
         if (field != TOTAL && place_of(results, row)->cpu != field)
             continue;
         sum.value = (struct moments){.count = 1, .mean = sum.value.mean + row->value.mean};
@@ -47,18 +47,18 @@ static struct table_value get(void *context, size_t index, int field, struct buf
                         last || field == TOTAL ? STYLE_STRONG : STYLE_PLAIN);
 }
 
-static void add_matrix(struct report *report, const struct results *results, const struct row *rows,
-                       size_t count, const struct cpuset *cpus)
+static void add_matrix(struct stat_report *report, const struct results *results,
+                       const struct result_row *rows, size_t count, const struct cpuset *cpus)
 {
-    struct matrix matrix = {.results = results};
+    struct task_matrix matrix = {.results = results};
     int rc = 0;
-    for (const struct row *row = rows; row < rows + count && rc == 0; row++) {
+    for (const struct result_row *row = rows; row < rows + count && rc == 0; row++) {
         if (row > rows && place_of(results, row)->serial == place_of(results, row - 1)->serial)
             vec_last(&matrix.lines)->count++;
         else
-            rc = vec_push(&matrix.lines, (struct line){row, 1});
+            rc = vec_push(&matrix.lines, (struct matrix_line){row, 1});
     }
-    report->out.failed |= rc < 0 || vec_push(&matrix.lines, (struct line){rows, count}) < 0;
+    report->out.failed |= rc < 0 || vec_push(&matrix.lines, (struct matrix_line){rows, count}) < 0;
 
     GUARD(arena_fini) struct arena titles = {0};
     const struct series *series = &results->plan->series.items[rows->series];
@@ -81,13 +81,13 @@ static void add_matrix(struct report *report, const struct results *results, con
     vec_fini(&matrix.lines);
 }
 
-bool text_matrix(struct report *report, const struct results *results)
+bool text_matrix(struct stat_report *report, const struct results *results)
 {
     const struct stat_request *request = report->request;
     if (!request->selection.breakdown.task || !request->selection.breakdown.cpu ||
         request_repeats(request))
         return false;
-    /* A matrix has no room for labels, so it serves only rows that need none. */
+    /* A matrix has no room for remarks, so it is used only if no row needs one. */
     struct cpuset cpus = {0};
     const struct row_set *set = &results->parts;
     vec_each(row, &set->rows) {
@@ -103,7 +103,7 @@ bool text_matrix(struct report *report, const struct results *results)
 
     bool any = false;
     for (size_t first = 0, end = 0; first < set->rows.len; first = end) {
-        const struct row *rows = set->rows.items;
+        const struct result_row *rows = set->rows.items;
         while (end < set->rows.len && rows[end].series == rows[first].series)
             end++;
         if (!row_has_value(&rows[first]))

@@ -9,14 +9,14 @@ enum {
     TITLES_EVERY = 25 /* intervals */
 };
 
-/* What nobody asked for and this machine lacks gets a line in the notes, not a row. */
-static bool is_worth_a_row(const struct results *results, const struct row *row)
+/* A default event that this machine lacks gets a note and no row. */
+static bool should_show_row(const struct results *results, const struct result_row *row)
 {
     const struct series *series = &results->plan->series.items[row->series];
     return !series->event->optional || series->absent.state != TALLY_NOT_SUPPORTED;
 }
 
-static bool is_total_of_tasks(const struct results *results, const struct row *row)
+static bool is_total_of_tasks(const struct results *results, const struct result_row *row)
 {
     const struct series *series = &results->plan->series.items[row->series];
     return series->scope == SCOPE_TASK && series->event->source == SOURCE_PERF &&
@@ -57,7 +57,7 @@ static void add_columns(struct table *table, const struct stat_request *request,
     table_add(table, (struct column){F_REMARK, .prefix = " "});
 }
 
-static void add_view(struct report *report, struct view *view, bool titles)
+static void add_view(struct stat_report *report, struct row_view *view, bool titles)
 {
     struct table table = view_table(view);
     add_columns(&table, report->request, view->in_interval);
@@ -66,7 +66,7 @@ static void add_view(struct report *report, struct view *view, bool titles)
     table_to_text(&table, &look, &report->out);
 }
 
-static void add_pivot(struct report *report, const struct view *empty, bool titles)
+static void add_pivot(struct stat_report *report, const struct row_view *empty, bool titles)
 {
     GUARD(pivot_fini) struct pivot pivot = {*empty};
     report->out.failed |= pivot_build(&pivot, report->notes) < 0;
@@ -80,14 +80,14 @@ static void add_pivot(struct report *report, const struct view *empty, bool titl
         table_to_text(&table, &look, &report->out);
 }
 
-static void add_rows(struct report *report, struct view *view, bool titles)
+static void add_rows(struct stat_report *report, struct row_view *view, bool titles)
 {
     if (report->request->metric_only) {
         add_pivot(report, view, titles);
         return;
     }
     const struct results *results = view->results;
-    int rc = view_add(view, results_shown(results), is_worth_a_row);
+    int rc = view_add(view, results_shown(results), should_show_row);
     if (rc == 0 && report->request->selection.breakdown.task && !view->in_interval)
         rc = view_add(view, &results->totals, is_total_of_tasks);
     if (rc == 0 && view->in_interval)
@@ -99,14 +99,14 @@ static void add_rows(struct report *report, struct view *view, bool titles)
 static bool is_shown_whole(const struct results *results, const struct metric_row *total)
 {
     vec_each(row, &results_shown(results)->metrics)
-        if (row->measure == total->measure && row->place == PLACE_ALL)
+        if (row->planned == total->planned && row->place == PLACE_ALL)
             return true;
     return false;
 }
 
-static void add_metrics(struct report *report, const struct results *results)
+static void add_metrics(struct stat_report *report, const struct results *results)
 {
-    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_TEXT};
+    GUARD(view_fini) struct row_view view = {.results = results, .format = FORMAT_TEXT};
     report->out.failed |= view_add_metrics(&view, results_shown(results)) < 0;
     vec_each(total, &results->totals.metrics)
         if (report->request->selection.breakdown.task && !is_shown_whole(results, total))
@@ -115,7 +115,7 @@ static void add_metrics(struct report *report, const struct results *results)
     buf_repeat(&report->out, '\n', view.metrics.len > 0);
 }
 
-static void add_bottlenecks(struct report *report)
+static void add_bottlenecks(struct stat_report *report)
 {
     vec_each(line, &report->bottlenecks) {
         buf_putc(&report->out, ' ');
@@ -125,24 +125,24 @@ static void add_bottlenecks(struct report *report)
     buf_repeat(&report->out, '\n', report->bottlenecks.len > 0);
 }
 
-void text_notes(struct report *report)
+void text_notes(struct stat_report *report)
 {
     const string_vec *lines = &report->notes->lines;
-    for (; report->notes_told < lines->len; report->notes_told++) {
+    for (; report->notes_shown < lines->len; report->notes_shown++) {
         look_text(&report->look, STYLE_WARNING,
                   report->intervals ? "# note: " : " note: ", &report->out);
-        look_text(&report->look, STYLE_PLAIN, lines->items[report->notes_told], &report->out);
+        look_text(&report->look, STYLE_PLAIN, lines->items[report->notes_shown], &report->out);
         buf_putc(&report->out, '\n');
     }
 }
 
-static void add_counted(struct report *report)
+static void add_counted(struct stat_report *report)
 {
     look_text(&report->look, STYLE_STRONG, buf_text(&report->outcome->counted), &report->out);
     buf_printf(&report->out, ", %s\n", describe_levels(&report->request->selection.plan));
 }
 
-void text_interval(struct report *report, const struct results *results, uint64_t time_ns)
+void text_interval(struct stat_report *report, const struct results *results, uint64_t time_ns)
 {
     bool clear = report->request->clear;
     if (clear)
@@ -152,7 +152,7 @@ void text_interval(struct report *report, const struct results *results, uint64_
         add_counted(report);
     }
     GUARD(view_fini)
-    struct view view = {
+    struct row_view view = {
         .results = results, .format = FORMAT_TEXT, .in_interval = true, .time_ns = time_ns};
     add_rows(report, &view, clear || report->intervals % TITLES_EVERY == 0);
     report->intervals++; /* so that the notes are comments from the first interval on */
@@ -160,7 +160,7 @@ void text_interval(struct report *report, const struct results *results, uint64_
     report->intervals--;
 }
 
-static void add_seconds(struct report *report, const struct moments *ns, const char *what,
+static void add_seconds(struct stat_report *report, const struct moments *ns, const char *what,
                         bool spread)
 {
     struct buf *out = &report->out;
@@ -172,7 +172,7 @@ static void add_seconds(struct report *report, const struct moments *ns, const c
                moments_error(ns) / NS_PER_SEC, what, moments_error_percent(ns));
 }
 
-static void add_each_run(struct report *report, double mean_ns)
+static void add_each_run(struct stat_report *report, double mean_ns)
 {
     buf_puts(&report->out, "           # Table of individual measurements:\n");
     vec_each(ns, &report->outcome->run_ns)
@@ -181,10 +181,10 @@ static void add_each_run(struct report *report, double mean_ns)
     buf_puts(&report->out, "\n           # Final result:\n");
 }
 
-void text_final(struct report *report, const struct results *results)
+void text_final(struct stat_report *report, const struct results *results)
 {
     const struct stat_request *request = report->request;
-    const struct outcome *outcome = report->outcome;
+    const struct run_outcome *outcome = report->outcome;
     struct buf *out = &report->out;
     GUARD(buf_fini) struct buf title = {0};
     describe_title(&request->selection, &title);
@@ -197,7 +197,7 @@ void text_final(struct report *report, const struct results *results)
     buf_putc(out, '\n');
 
     size_t before = out->len;
-    GUARD(view_fini) struct view view = {.results = results, .format = FORMAT_TEXT};
+    GUARD(view_fini) struct row_view view = {.results = results, .format = FORMAT_TEXT};
     if (request->metric_only || !text_matrix(report, results))
         add_rows(report, &view, false);
     buf_repeat(out, '\n', out->len > before);

@@ -1,47 +1,48 @@
 /* A metric's row in the columns of the counts. */
 #include "cmd/stat/fields.h"
 
-static struct table_value number(const struct measured *measured, const char *stand_in)
+static struct table_value number(const struct metric_reading *reading, const char *stand_in)
 {
-    struct metric_value result = measured->result;
+    struct metric_value result = reading->result;
     if (result.reason)
         return value_styled(value_missing(stand_in), STYLE_BAD);
-    bool doubtful = measured->flags & (MEASURE_ESTIMATED | MEASURE_APART | MEASURE_MIXED_SCOPE);
+    bool doubtful =
+        reading->flags & (METRIC_ESTIMATED | METRIC_DIFFERENT_TIMES | METRIC_MIXED_SCOPE);
     enum style style = doubtful ? STYLE_WARNING : STYLE_ACCENT;
     return value_styled(value_real(result.value, metric_decimals(result.value)),
                         result.over_threshold > 0 ? STYLE_BAD : style);
 }
 
-static struct table_value remark(const struct measured *measured, struct buf *out)
+static struct table_value remark(const struct metric_reading *reading, struct buf *out)
 {
-    if (measured->result.over_threshold > 0)
+    if (reading->result.over_threshold > 0)
         buf_puts(out, "over threshold");
-    for (unsigned rest = measured->flags; rest; rest &= rest - 1)
-        buf_join(out, ", ", measure_flag_label(rest & -rest));
+    for (unsigned rest = reading->flags; rest; rest &= rest - 1)
+        buf_join(out, ", ", metric_flag_label(rest & -rest));
     if (!out->len)
         return value_none();
     GUARD(buf_fini) struct buf words = *out;
     *out = (struct buf){0};
     buf_printf(out, "(%s)", buf_text(&words));
-    bool plain = !(measured->flags & ~(unsigned)(MEASURE_SYSTEM_WIDE | MEASURE_USER_ONLY)) &&
-                 measured->result.over_threshold <= 0;
+    bool plain = !(reading->flags & ~(unsigned)(METRIC_SYSTEM_WIDE | METRIC_USER_ONLY)) &&
+                 reading->result.over_threshold <= 0;
     return value_styled(value_text(buf_text(out)), plain ? STYLE_FAINT : STYLE_WARNING);
 }
 
-/* For people, a metric stands where a count does. */
+/* In text, a metric's value goes in the column of the counts. */
 static struct table_value text_field(const struct metric_row *row, int field, struct buf *out)
 {
-    const struct metric *metric = row->measure->metric;
+    const struct metric *metric = row->planned->metric;
     switch (field) {
     case F_VALUE:
-        return number(&row->measured, "<no value>");
+        return number(&row->reading, "<no value>");
     case F_UNIT:
         return value_text(metric->unit);
     case F_EVENT:
         buf_repeat(out, ' ', metric_topdown_level(metric->groups) == 2 ? 2 : 0);
         return value_text(metric_label(metric, out));
     case F_REMARK:
-        return remark(&row->measured, out);
+        return remark(&row->reading, out);
     default:
         return value_none();
     }
@@ -50,18 +51,18 @@ static struct table_value text_field(const struct metric_row *row, int field, st
 struct table_value field_of_metric(enum stat_format format, const struct metric_row *row, int field,
                                    struct buf *out)
 {
-    const struct metric *metric = row->measure->metric;
-    const struct measured *measured = &row->measured;
+    const struct metric *metric = row->planned->metric;
+    const struct metric_reading *reading = &row->reading;
     if (field == F_CGROUP)
-        return value_text(row->measure->cgroup ? row->measure->cgroup->name : NULL);
+        return value_text(row->planned->cgroup ? row->planned->cgroup->name : NULL);
     if (format == FORMAT_TEXT)
         return text_field(row, field, out);
     if (field >= F_METRIC_FLAGS)
-        return measured->flags & 1U << (field - F_METRIC_FLAGS) ? value_flag(true) : value_none();
+        return reading->flags & 1U << (field - F_METRIC_FLAGS) ? value_flag(true) : value_none();
     switch (field) {
     case F_METRIC:
     case F_METRIC_VALUE:
-        return number(measured, "");
+        return number(reading, "");
     case F_METRIC_LABEL: /* as perf joins them */
         buf_printf(out, *metric->unit ? "%s  " : "%s", metric->unit);
         return value_text(metric_label(metric, out));
@@ -73,10 +74,10 @@ struct table_value field_of_metric(enum stat_format format, const struct metric_
     case F_METRIC_PMU:
         return value_text(metric->pmu);
     case F_METRIC_OVER:
-        return measured->result.over_threshold < 0 ? value_none()
-                                                   : value_flag(measured->result.over_threshold);
+        return reading->result.over_threshold < 0 ? value_none()
+                                                  : value_flag(reading->result.over_threshold);
     case F_REASON:
-        return value_text(measured->result.reason);
+        return value_text(reading->result.reason);
     default:
         return value_none();
     }
@@ -85,6 +86,6 @@ struct table_value field_of_metric(enum stat_format format, const struct metric_
 void field_add_metric_flags(struct table *table)
 {
     table_add(table, (struct column){F_METRIC_OVER, "over_threshold"});
-    for (int bit = 0; 1U << bit <= MEASURE_SYSTEM_WIDE; bit++)
-        table_add(table, (struct column){F_METRIC_FLAGS + bit, measure_flag_key(1U << bit)});
+    for (int bit = 0; 1U << bit <= METRIC_SYSTEM_WIDE; bit++)
+        table_add(table, (struct column){F_METRIC_FLAGS + bit, metric_flag_key(1U << bit)});
 }

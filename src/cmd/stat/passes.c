@@ -4,17 +4,17 @@
 
 #include "lib/counter/fit.h"
 
-struct planner {
+struct pass_planner {
     struct plan *plan;
     passes_fit *fit;
     const void *context;
-    bool foreseen; /* no opening has split the groups that are too large */
+    bool predicted; /* nothing was opened, so groups that are too large have not been split */
     uint32_t *units;
-    bool *copy;   /* of an earlier series, for another cgroup: the two seldom run at once */
-    bool *chosen; /* for a trial */
+    bool *copy;   /* it repeats an earlier series in another cgroup; the two seldom run at once */
+    bool *chosen; /* scratch: the series that a call of `fit` asks about */
 };
 
-static void unite(const struct planner *p, uint32_t a, uint32_t b)
+static void unite(const struct pass_planner *p, uint32_t a, uint32_t b)
 {
     uint32_t kept = (uint32_t)min_u64(p->units[a], p->units[b]);
     uint32_t gone = (uint32_t)max_u64(p->units[a], p->units[b]);
@@ -23,9 +23,9 @@ static void unite(const struct planner *p, uint32_t a, uint32_t b)
             p->units[i] = kept;
 }
 
-static bool is_split(const struct planner *p, const struct group *group)
+static bool is_split(const struct pass_planner *p, const struct group *group)
 {
-    if (!p->foreseen || group->topdown)
+    if (!p->predicted || group->topdown)
         return group->split;
     memset(p->chosen, false, p->plan->series.len);
     vec_each(member, &group->members)
@@ -34,8 +34,11 @@ static bool is_split(const struct planner *p, const struct group *group)
     return !p->fit(p->context, p->plan, p->chosen);
 }
 
-/* Marks the series that compete for counters with pass 1, and unites those that cannot part. */
-static void unite_groups(const struct planner *p)
+/*
+ * Marks the series that compete for counters with pass 1, and joins each group's series into one
+ * unit.
+ */
+static void unite_groups(const struct pass_planner *p)
 {
     vec_each(group, &p->plan->groups) {
         uint32_t first = NO_SERIES;
@@ -51,7 +54,7 @@ static void unite_groups(const struct planner *p)
     }
 }
 
-static int unite_copies(const struct planner *p)
+static int unite_copies(const struct pass_planner *p)
 {
     GUARD(map_fini) struct map firsts = {0};
     for (uint32_t i = 0; i < p->plan->series.len; i++) {
@@ -70,7 +73,7 @@ static int unite_copies(const struct planner *p)
 }
 
 /* Unites the series' units if they fit the counters together. */
-static void unite_if_they_fit(const struct planner *p, const uint32_t *list, size_t count)
+static void unite_if_they_fit(const struct pass_planner *p, const uint32_t *list, size_t count)
 {
     const struct series *all = p->plan->series.items;
     memset(p->chosen, false, p->plan->series.len);
@@ -91,18 +94,18 @@ static void unite_if_they_fit(const struct planner *p, const uint32_t *list, siz
             unite(p, first, *at);
 }
 
-/* The events of a metric, or of a figure such as IPC, mean most when they come from one run. */
-static int unite_figures(const struct planner *p, const struct metrics *metrics)
+/* Keeps the events of a metric, or of a derived figure such as IPC, in one pass if they fit. */
+static int unite_figures(const struct pass_planner *p, const struct metrics *metrics)
 {
     struct plan *plan = p->plan;
     struct derivation *derivations = arena_new(&plan->arena, struct derivation, plan->series.len);
     if (!derivations)
         return -ENOMEM;
-    measure_vec measures = {0};
-    int rc = measures_find(metrics, plan, &plan->arena, &measures);
-    vec_each(measure, &measures)
-        unite_if_they_fit(p, measure->series, measure->metric->value_inputs);
-    vec_fini(&measures);
+    planned_metric_vec planned_metrics = {0};
+    int rc = planned_metrics_find(metrics, plan, &plan->arena, &planned_metrics);
+    vec_each(planned, &planned_metrics)
+        unite_if_they_fit(p, planned->series, planned->metric->value_inputs);
+    vec_fini(&planned_metrics);
     derive_all(plan, derivations);
     for (uint32_t i = 0; i < plan->series.len; i++)
         if (derivations[i].name)
@@ -117,7 +120,7 @@ static void assign(struct plan *plan, const uint32_t *units, uint32_t unit, unsi
             plan->series.items[i].pass = pass;
 }
 
-static bool fits_in_pass(const struct planner *p, uint32_t unit, unsigned pass)
+static bool fits_in_pass(const struct pass_planner *p, uint32_t unit, unsigned pass)
 {
     for (size_t i = 0; i < p->plan->series.len; i++)
         p->chosen[i] =
@@ -127,7 +130,7 @@ static bool fits_in_pass(const struct planner *p, uint32_t unit, unsigned pass)
 }
 
 /* Each unit goes to the first pass that has room for it. Returns how many passes there are. */
-static unsigned pack(const struct planner *p)
+static unsigned pack(const struct pass_planner *p)
 {
     unsigned count = 0;
     for (uint32_t unit = 0; unit < p->plan->series.len; unit++) {
@@ -161,15 +164,17 @@ static void forget_passes(struct plan *plan)
         series->pass = 0;
 }
 
-static void rest_others(const struct passes *passes, struct plan *plan)
+static void select_current_pass(const struct passes *passes, struct plan *plan)
 {
     vec_each(series, &plan->series)
         series->resting = series->pass && series->pass != passes->current + 1;
 }
 
-/* The kernel's answers leave their fallbacks in the plan, and split the groups that are too large.
+/*
+ * Opening the events once records their fallbacks in the plan, and splits groups that are too
+ * large.
  */
-static int rehearse(struct plan *plan, struct notes *notes, struct tally_error *err)
+static int open_once(struct plan *plan, struct notes *notes, struct tally_error *err)
 {
     vec_each(group, &plan->groups)
         group->weak |= !group->topdown;
@@ -178,7 +183,7 @@ static int rehearse(struct plan *plan, struct notes *notes, struct tally_error *
 }
 
 /* Returns how many passes there are. */
-static int share_out(struct planner *p, const struct metrics *metrics)
+static int assign_passes(struct pass_planner *p, const struct metrics *metrics)
 {
     struct arena *arena = &p->plan->arena;
     size_t count = p->plan->series.len;
@@ -195,11 +200,12 @@ static int share_out(struct planner *p, const struct metrics *metrics)
     return (int)pack(p);
 }
 
-int passes_foresee(struct stat_request *request, passes_fit *fit, const void *context,
+int passes_predict(struct stat_request *request, passes_fit *fit, const void *context,
                    unsigned *pass_of)
 {
     struct plan *plan = &request->selection.plan;
-    int count = share_out(&(struct planner){plan, fit, context, true}, &request->selection.metrics);
+    int count = assign_passes(&(struct pass_planner){plan, fit, context, true},
+                              &request->selection.metrics);
     for (size_t i = 0; i < plan->series.len; i++)
         pass_of[i] = plan->series.items[i].pass;
     forget_passes(plan);
@@ -215,9 +221,9 @@ int passes_plan(struct passes *passes, struct stat_request *request, struct note
                 struct tally_error *err)
 {
     struct plan *plan = &request->selection.plan;
-    TRY(rehearse(plan, notes, err));
-    struct planner p = {plan, fits_when_tried};
-    int count = share_out(&p, &request->selection.metrics);
+    TRY(open_once(plan, notes, err));
+    struct pass_planner p = {plan, fits_when_tried};
+    int count = assign_passes(&p, &request->selection.metrics);
     if (count < 0)
         return error_oom(err);
     *passes = (struct passes){.count = (unsigned)count, .units = p.units};
@@ -227,11 +233,11 @@ int passes_plan(struct passes *passes, struct stat_request *request, struct note
                               passes->count, passes_obstacle(request));
     if (passes_obstacle(request))
         forget_passes(plan);
-    rest_others(passes, plan);
+    select_current_pass(passes, plan);
     return 0;
 }
 
-static bool took_turns(const struct plan *plan, const count_vec *counts)
+static bool was_multiplexed(const struct plan *plan, const count_vec *counts)
 {
     struct sum *sums = calloc(plan->series.len + 1, sizeof *sums);
     if (!sums)
@@ -253,7 +259,7 @@ static bool took_turns(const struct plan *plan, const count_vec *counts)
 bool passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts)
 {
     struct plan *plan = &request->selection.plan;
-    if (!passes->count || !took_turns(plan, counts))
+    if (!passes->count || !was_multiplexed(plan, counts))
         return true;
     size_t seen = 0;
     for (uint32_t unit = 0; unit < plan->series.len; unit++)
@@ -264,7 +270,7 @@ bool passes_accept(struct passes *passes, struct stat_request *request, const co
         return true;
     passes->count++;
     passes->discarded++;
-    rest_others(passes, plan);
+    select_current_pass(passes, plan);
     return false;
 }
 
@@ -274,7 +280,7 @@ void passes_advance(struct passes *passes, struct plan *plan)
         passes->current = 0;
         passes->rounds++;
     }
-    rest_others(passes, plan);
+    select_current_pass(passes, plan);
 }
 
 static void note_pass(const struct passes *passes, unsigned pass, const struct results *results)

@@ -1,15 +1,19 @@
-/* --no-multiplex: the events are shared out over passes, in each of which all get a counter. */
+/*
+ * --no-multiplex divides the events into passes, each small enough that all its events get a
+ * counter.
+ */
 #pragma once
 
 #include "cmd/stat/request.h"
 #include "metrics/results/results.h"
 
-/* Zeroed, it is one pass that counts everything. A series' own pass is in the plan. */
+/* A zeroed struct is one pass that counts everything. The plan holds each series' pass. */
 struct passes {
     unsigned count;
     unsigned current; /* from 0 */
     uint64_t rounds;  /* how often all the passes have been run */
-    uint32_t *units;  /* for each series, the first of those that must share its pass */
+    uint32_t
+        *units; /* for each series, its unit: the first of the series that must share its pass */
     uint64_t discarded;
 };
 
@@ -17,23 +21,23 @@ struct passes {
 typedef bool passes_fit(const void *context, const struct plan *plan, const bool *chosen);
 
 /*
- * Gives each series the pass that `fit` leads to, or 0 if it is in all, and opens nothing. Returns
- * how many passes there are.
+ * Predicts each series' pass from `fit`, without opening anything; 0 means every pass. Returns the
+ * number of passes.
  */
-int passes_foresee(struct stat_request *request, passes_fit *fit, const void *context,
+int passes_predict(struct stat_request *request, passes_fit *fit, const void *context,
                    unsigned *pass_of);
-/* Why the count cannot be made again, or NULL. */
+/* Why the run cannot be repeated for a further pass, or NULL. */
 const char *passes_obstacle(const struct stat_request *request);
 
 /* Finds out from the kernel what fits together. It runs no command. */
 int passes_plan(struct passes *passes, struct stat_request *request, struct notes *notes,
                 struct tally_error *err);
 /*
- * Takes a run's counts. If events took turns after all, it divides the pass and returns false: the
- * run is then to be thrown away and made again.
+ * Checks a run's counts. If events were multiplexed after all, splits the pass and returns false;
+ * the caller must then discard the run and repeat it.
  */
 bool passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts);
-/* After an accepted run's counts have been added to the results. */
+/* Moves to the next pass. Call it once an accepted run's counts are in the results. */
 void passes_advance(struct passes *passes, struct plan *plan);
-/* Notes which events each pass had, and gives those of passes that never ran their rows. */
+/* Notes which events each pass counted, and adds rows for the events whose pass never ran. */
 void passes_finish(const struct passes *passes, struct results *results, bool has_command);

@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 
 enum {
-    FIRST_COLUMN = 1000, /* a field, beyond those of a view */
+    FIRST_COLUMN = 1000, /* the field of the first metric column, above every enum stat_field */
     LEADING_COLUMNS = 8,
 };
 
@@ -25,7 +25,7 @@ static size_t column_of(const struct pivot *pivot, const char *series)
     return at;
 }
 
-/* perf's words, after the event where they would not say what they are about. */
+/* perf's label, with the event's name in front where the label alone would be ambiguous. */
 static const char *derived_title(struct pivot *pivot, const struct series *series,
                                  const char *label)
 {
@@ -37,7 +37,7 @@ static const char *derived_title(struct pivot *pivot, const struct series *serie
     return unclear ? arena_printf(&pivot->arena, "%s %s", series->name, label) : label;
 }
 
-/* They come from the plan, so every interval has the same. */
+/* The columns come from the plan, so every interval has the same ones. */
 static int choose_columns(struct pivot *pivot)
 {
     const struct results *results = pivot->view.results;
@@ -66,28 +66,28 @@ struct pivot_cell {
     uint32_t index, place;
     const struct cgroup *cgroup;
     size_t column;
-    unsigned flags; /* of enum measure_flag */
+    unsigned flags; /* of enum metric_flag */
     bool over_threshold;
 };
 
 static struct pivot_cell cell_at(const struct pivot *pivot, uint32_t index)
 {
-    const struct view *view = &pivot->view;
+    const struct row_view *view = &pivot->view;
     if (view->rows.len) {
-        const struct row *row = view->rows.items[index];
+        const struct result_row *row = view->rows.items[index];
         const struct series *series = &view->results->plan->series.items[row->series];
-        return (struct pivot_cell){
-            index, row->place, series->cgroup, column_of(pivot, series->name),
-            row->has_metric && row->metric_estimated ? MEASURE_ESTIMATED : 0};
+        return (struct pivot_cell){index, row->place, series->cgroup,
+                                   column_of(pivot, series->name),
+                                   row->has_metric && row->metric_estimated ? METRIC_ESTIMATED : 0};
     }
     const struct metric_row *row = view->metrics.items[index];
     return (struct pivot_cell){
         index,
         row->place,
-        row->measure->cgroup,
-        (size_t)(row->measure->metric - view->results->metrics->chosen.items),
-        row->measured.flags,
-        row->measured.result.over_threshold > 0};
+        row->planned->cgroup,
+        (size_t)(row->planned->metric - view->results->metrics->chosen.items),
+        row->reading.flags,
+        row->reading.result.over_threshold > 0};
 }
 
 static int put_cell(struct pivot *pivot, struct map *lines, struct pivot_cell cell)
@@ -104,19 +104,22 @@ static int put_cell(struct pivot *pivot, struct map *lines, struct pivot_cell ce
     return 0;
 }
 
-/* A cell has no room for them. Those that come with a sentence have their note already. */
+/*
+ * A cell has no room for flags, so they become notes. A flag with a sentence of its own has its
+ * note already.
+ */
 static void note_labels(const char *title, struct pivot_cell cell, struct notes *notes)
 {
     for (unsigned rest = cell.flags; rest; rest &= rest - 1)
-        if (!measure_flag_note(rest & -rest))
-            notes_add(notes, "%s: %s", title, measure_flag_label(rest & -rest));
+        if (!metric_flag_note(rest & -rest))
+            notes_add(notes, "%s: %s", title, metric_flag_label(rest & -rest));
     if (cell.over_threshold)
         notes_add(notes, "%s: over threshold", title);
 }
 
 int pivot_build(struct pivot *pivot, struct notes *notes)
 {
-    struct view *view = &pivot->view;
+    struct row_view *view = &pivot->view;
     const struct row_set *set = results_shown(view->results);
     TRY(choose_columns(pivot));
     if (!pivot->columns.len)
@@ -141,7 +144,7 @@ int pivot_build(struct pivot *pivot, struct notes *notes)
 static struct table_value get(void *context, size_t line, int field, struct buf *out)
 {
     struct pivot *pivot = context;
-    struct view *view = &pivot->view;
+    struct row_view *view = &pivot->view;
     const uint32_t *cells = &pivot->cells.items[line * (pivot->columns.len + 1)];
     if (field < FIRST_COLUMN)
         return view_get(view, field == F_NOTES ? line : cells[0], field, out);

@@ -5,16 +5,16 @@
 
 struct pivot_column {
     const char *title;
-    const char
-        *series; /* the name of the count that it is derived from; NULL if it was asked for */
+    const char *series; /* the series that it is derived from; NULL for a metric */
 };
 
 /* Zero it, and set the view's first members. */
 struct pivot {
-    struct view view;
+    struct row_view view;
     struct arena arena;
     VEC(struct pivot_column) columns;
-    VEC(uint32_t) cells; /* positions in the view; for each line, its first and then its columns' */
+    /* Row indices into the view: for each line, its first row and then one for each column. */
+    VEC(uint32_t) cells;
 };
 
 void pivot_fini(struct pivot *pivot);

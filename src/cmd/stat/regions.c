@@ -25,7 +25,7 @@ static void add_event_text(const struct resolved_event *event, struct buf *out)
     buf_puts(out, event_name(&unnamed, NULL, modifiers, &scratch));
 }
 
-static void choose_events(struct regions *regions, struct buf *text)
+static void choose_events(struct stat_regions *regions, struct buf *text)
 {
     const struct event_list *list = &regions->request->selection.events;
     struct notes *notes = &regions->summary.notes;
@@ -44,7 +44,7 @@ static void choose_events(struct regions *regions, struct buf *text)
     }
 }
 
-int regions_prepare(struct regions *regions, const struct stat_request *request,
+int regions_prepare(struct stat_regions *regions, const struct stat_request *request,
                     struct tally_error *err)
 {
     regions->request = request;
@@ -53,7 +53,7 @@ int regions_prepare(struct regions *regions, const struct stat_request *request,
     buf_printf(&folder, "%s/tally-regions-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
     if (folder.failed || !mkdtemp(folder.data))
         return error_set(err, errno, "cannot make %s: %s", buf_text(&folder), strerror(errno));
-    /* Open already, so that a later lack of descriptors or memory cannot leave it behind. */
+    /* Open it now, so that it can be removed even if descriptors or memory run out later. */
     regions->entries = opendir(buf_text(&folder));
     buf_puts(&regions->folder, buf_text(&folder));
     if (!regions->entries || regions->folder.failed) {
@@ -150,7 +150,7 @@ static int add_report(struct region_summary *summary, const char *path)
     return 0;
 }
 
-static void take_report(struct regions *regions, const char *name, struct notes *notes)
+static void take_report(struct stat_regions *regions, const char *name, struct notes *notes)
 {
     struct path path;
     path_printf(&path, "%s/%s", buf_text(&regions->folder), name);
@@ -162,7 +162,7 @@ static void take_report(struct regions *regions, const char *name, struct notes 
     unlink(path.text); /* the listing in regions_fini() may fail */
 }
 
-void regions_collect(struct regions *regions, struct notes *notes)
+void regions_collect(struct stat_regions *regions, struct notes *notes)
 {
     if (!regions->request)
         return;
@@ -182,7 +182,7 @@ void regions_collect(struct regions *regions, struct notes *notes)
             notes_add(notes, "in regions: %s", *line);
 }
 
-void regions_fini(struct regions *regions)
+void regions_fini(struct stat_regions *regions)
 {
     if (regions->entries) {
         GUARD(dir_close) DIR *dir = regions->entries;
@@ -195,7 +195,7 @@ void regions_fini(struct regions *regions)
     region_summary_fini(&regions->summary);
 }
 
-void regions_to_text(const struct regions *regions, const struct look *look, struct buf *out)
+void regions_to_text(const struct stat_regions *regions, const struct look *look, struct buf *out)
 {
     if (!regions->summary.regions.len)
         return;
@@ -204,7 +204,7 @@ void regions_to_text(const struct regions *regions, const struct look *look, str
     buf_putc(out, '\n');
 }
 
-void regions_to_json(const struct regions *regions, struct json *json)
+void regions_to_json(const struct stat_regions *regions, struct json *json)
 {
     if (regions->request)
         region_summary_to_json(&regions->summary, json);

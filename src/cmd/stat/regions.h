@@ -1,12 +1,11 @@
-/* --regions: passes stat's events to the command's libtally, and gathers what its processes report.
- */
+/* --regions: passes stat's events to the command's libtally, and gathers its processes' reports. */
 #pragma once
 
 #include "cmd/stat/request.h"
 #include "lib/region/summary.h"
 
-/* A zeroed struct is one that was not asked for; every call accepts it. */
-struct regions {
+/* A zeroed struct means that --regions was not given; every call accepts it. */
+struct stat_regions {
     const struct stat_request *request;
     DIR *entries;      /* of the folder */
     struct buf folder; /* where the reports go */
@@ -14,10 +13,10 @@ struct regions {
 };
 
 /* Sets TALLY_EVENTS and TALLY_OUTPUT for the command. */
-int regions_prepare(struct regions *regions, const struct stat_request *request,
+int regions_prepare(struct stat_regions *regions, const struct stat_request *request,
                     struct tally_error *err);
-void regions_collect(struct regions *regions, struct notes *notes);
-void regions_fini(struct regions *regions);
+void regions_collect(struct stat_regions *regions, struct notes *notes);
+void regions_fini(struct stat_regions *regions);
 
-void regions_to_text(const struct regions *regions, const struct look *look, struct buf *out);
-void regions_to_json(const struct regions *regions, struct json *json);
+void regions_to_text(const struct stat_regions *regions, const struct look *look, struct buf *out);
+void regions_to_json(const struct stat_regions *regions, struct json *json);

@@ -7,8 +7,8 @@
 #include "io/shortage.h"
 #include "metrics/results/metric_rows.h"
 
-/* Only text for people follows the locale, and tally never sets it for the process. */
-static void use_local_marks(struct report *report)
+/* Only the text format follows the locale. tally never calls setlocale(). */
+static void use_locale_separators(struct stat_report *report)
 {
     locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
     const char *thousands = locale ? nl_langinfo_l(THOUSEP, locale) : "";
@@ -21,10 +21,10 @@ static void use_local_marks(struct report *report)
         freelocale(locale);
 }
 
-int report_open(struct report *report, const struct stat_request *request,
-                const struct outcome *outcome, struct notes *notes, struct tally_error *err)
+int report_open(struct stat_report *report, const struct stat_request *request,
+                const struct run_outcome *outcome, struct notes *notes, struct tally_error *err)
 {
-    *report = (struct report){.request = request, .outcome = outcome, .notes = notes};
+    *report = (struct stat_report){.request = request, .outcome = outcome, .notes = notes};
     report->json.out = &report->out;
     TRY(sink_open(&report->sink, request->output, request->log_fd, request->append, err));
     if (request->format != FORMAT_TEXT)
@@ -32,11 +32,11 @@ int report_open(struct report *report, const struct stat_request *request,
     bool terminal = isatty(report->sink.fd);
     report->look.colour = terminal && look_wants_colour(report->sink.fd);
     if (request->big_numbers ? request->big_numbers > 0 : terminal)
-        use_local_marks(report);
+        use_locale_separators(report);
     return 0;
 }
 
-int report_close(struct report *report, struct tally_error *err)
+int report_close(struct stat_report *report, struct tally_error *err)
 {
     buf_fini(&report->out);
     vec_fini(&report->bottlenecks);
@@ -58,26 +58,28 @@ bool plan_has_cgroups(const struct plan *plan)
     return false;
 }
 
-static bool json_on_stderr(const struct report *report)
+static bool json_on_stderr(const struct stat_report *report)
 {
     return report->request->format >= FORMAT_JSON_LINES && report->sink.fd == STDERR_FILENO;
 }
 
-bool report_may_speak(const struct report *report)
+bool report_shows_messages(const struct stat_report *report)
 {
     return !report->request->quiet && !json_on_stderr(report);
 }
 
-static void flush(struct report *report)
+static void flush(struct stat_report *report)
 {
     const struct stat_request *request = report->request;
     bool apart = request->format != FORMAT_TEXT && !json_on_stderr(report);
-    /* CSV has no place for notes. In its stream they are comments, and the last line is still a
-     * row. */
+    /*
+     * CSV has no field for notes, so they go to stderr first. If the CSV is on stderr too, they are
+     * comments, and the last line is still a row.
+     */
     const string_vec *lines = &report->notes->lines;
-    for (; apart && report->notes_told < lines->len; report->notes_told++)
+    for (; apart && report->notes_shown < lines->len; report->notes_shown++)
         report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
-                       lines->items[report->notes_told]);
+                       lines->items[report->notes_shown]);
     shortage_protect(&report->sink);
     /* As in perf, --quiet silences stderr but not a file. */
     if (request->quiet && report->sink.fd == STDERR_FILENO)
@@ -86,7 +88,7 @@ static void flush(struct report *report)
         sink_flush(&report->sink, &report->out);
 }
 
-void report_interval(struct report *report, const struct results *results, uint64_t time_ns)
+void report_interval(struct stat_report *report, const struct results *results, uint64_t time_ns)
 {
     if (report->request->format == FORMAT_TEXT)
         text_interval(report, results, time_ns);
@@ -98,15 +100,17 @@ void report_interval(struct report *report, const struct results *results, uint6
     flush(report);
 }
 
-void report_final(struct report *report, const struct results *results)
+void report_final(struct stat_report *report, const struct results *results)
 {
     const struct stat_request *request = report->request;
-    /* A command's tasks can be told apart only at the end, so that breakdown is always a summary.
+    /*
+     * A command's tasks give their counts only at exit, so a breakdown by task always gets a
+     * summary.
      */
     bool rows = !report->intervals || request->summary ||
                 target_logs_exits(&request->selection.plan.target);
     metric_rows_bottlenecks(results, &report->arena, &report->bottlenecks);
-    /* Where there is no summary to put them in, they are notes. */
+    /* The bottlenecks become notes if no summary shows them. */
     vec_each(line, &report->bottlenecks)
         if (request->format != FORMAT_JSON && (request->format != FORMAT_TEXT || !rows))
             notes_add(report->notes, "%s", *line);

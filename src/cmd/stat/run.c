@@ -6,8 +6,8 @@
 #include "target/launch/unwatched.h"
 #include "target/selection/describe.h"
 
-/* Brings the times up to `now`, from which on the events are as the set says. */
-static void note_switch(struct run *run, uint64_t now)
+/* Accounts for the time up to `now`, and takes the new enabled state from the counter set. */
+static void note_switch(struct stat_run *run, uint64_t now)
 {
     const struct plan *plan = run->set.plan;
     bool on = false;
@@ -28,10 +28,9 @@ static void note_switch(struct run *run, uint64_t now)
     tracker_mark(run->set.tracker, run->on);
 }
 
-bool run_switch(struct run *run, const char *event, bool on)
+bool run_switch(struct stat_run *run, const char *event, bool on)
 {
-    /* The elapsed time must hold all of the counting, or the CPUs would seem more than fully used.
-     */
+    /* The elapsed time must span all the counting, or CPU utilisation could exceed 100%. */
     uint64_t before = clock_now();
     bool found = counter_set_switch(&run->set, event, on);
     run->all_on = event ? run->all_on : on;
@@ -41,11 +40,11 @@ bool run_switch(struct run *run, const char *event, bool on)
 
 static void keep_count(void *context, const struct count *count)
 {
-    struct run *run = context;
+    struct stat_run *run = context;
     run->counts_lost |= vec_push(&run->counts, *count) < 0;
 }
 
-static int take_reading(struct run *run, struct tally_error *err)
+static int take_reading(struct stat_run *run, struct tally_error *err)
 {
     run->counts.len = 0;
     counter_set_visit(&run->set, keep_count, run);
@@ -54,9 +53,9 @@ static int take_reading(struct run *run, struct tally_error *err)
 }
 
 /* Prints the change since the previous interval, from the reading that was taken last. */
-static int print_interval(struct run *run, struct tally_error *err)
+static int print_interval(struct stat_run *run, struct tally_error *err)
 {
-    struct session *session = run->session;
+    struct stat_session *session = run->session;
     const struct plan *plan = run->set.plan;
     for (size_t i = 0; i < run->counts.len; i++) {
         struct count change = run->counts.items[i];
@@ -86,7 +85,7 @@ static int print_interval(struct run *run, struct tally_error *err)
     return 0;
 }
 
-int run_interval(struct run *run, struct tally_error *err)
+int run_interval(struct stat_run *run, struct tally_error *err)
 {
     TRY(take_reading(run, err));
     TRY(print_interval(run, err));
@@ -94,7 +93,7 @@ int run_interval(struct run *run, struct tally_error *err)
 }
 
 /* Replaces the command's summed counts with those of each of its tasks. */
-static int split_by_task(struct run *run, struct tally_error *err)
+static int split_by_task(struct stat_run *run, struct tally_error *err)
 {
     const struct plan *plan = run->set.plan;
     size_t kept = 0;
@@ -109,19 +108,22 @@ static int split_by_task(struct run *run, struct tally_error *err)
     return rc < 0 || run->counts_lost ? error_oom(err) : 0;
 }
 
-static void describe(struct run *run, const struct counter_set *set)
+static void describe(struct stat_run *run, const struct counter_set *set)
 {
     struct buf *counted = &run->session->outcome.counted;
     buf_clear(counted);
     describe_target(&run->session->request->selection, set, counted);
 }
 
-static int collect(struct run *run, struct tally_error *err)
+static int collect(struct stat_run *run, struct tally_error *err)
 {
-    struct session *session = run->session;
+    struct stat_session *session = run->session;
     const struct stat_request *request = session->request;
     const struct target *target = &request->selection.plan.target;
-    /* Tasks that outlive the command must stand still while their rows are worked out. */
+    /*
+     * Stop counting, so that tasks that outlive the command do not change while their rows are
+     * computed.
+     */
     if (target_logs_exits(target))
         run_switch(run, NULL, false);
     TRY(take_reading(run, err));
@@ -153,7 +155,9 @@ static int collect(struct run *run, struct tally_error *err)
     return 0;
 }
 
-/* Waiting would be pointless if the user may count nothing of a target that is not the command. */
+/*
+ * Whether the user may count nothing of a target other than the command. Waiting is then pointless.
+ */
 static bool all_denied(const struct plan *plan)
 {
     bool any = false;
@@ -165,13 +169,13 @@ static bool all_denied(const struct plan *plan)
     return any && plan->target.kind != TARGET_COMMAND;
 }
 
-static int start(struct run *run, struct tally_error *err)
+static int start(struct stat_run *run, struct tally_error *err)
 {
-    struct session *session = run->session;
+    struct stat_session *session = run->session;
     const struct stat_request *request = session->request;
     if (request->selection.argv)
         TRY(spawn_settle(&run->child, err));
-    /* A child that is held has tally's name yet, and will be gone when names are read again. */
+    /* A held child still has tally's name, and will have exited when the names are next read. */
     vec_each(task, &run->set.tasks)
         if (request->selection.argv && (request->selection.plan.target.kind == TARGET_COMMAND ||
                                         task->id->tid == run->child.pid))
@@ -189,11 +193,11 @@ static int start(struct run *run, struct tally_error *err)
     return 0;
 }
 
-int run_once(struct run *run, struct session *session, struct tally_error *err)
+int run_once(struct stat_run *run, struct stat_session *session, struct tally_error *err)
 {
     struct stat_request *request = session->request;
     struct plan *plan = &request->selection.plan;
-    *run = (struct run){.session = session, .child.socket = -1, .hotplug = -1};
+    *run = (struct stat_run){.session = session, .child.socket = -1, .hotplug = -1};
     if (request->selection.argv)
         TRY(spawn_prepare(&run->child, &session->signals, request->selection.argv,
                           spawn_mode_for(&plan->target), err));
@@ -203,7 +207,7 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
     if (!run->was_on || !run->was_on_in_interval)
         return error_oom(err);
     notes_add_plan(&session->notes, plan);
-    /* Before the wait, since an attached task takes its name with it. */
+    /* Describe the target before waiting: an attached task's name vanishes when it exits. */
     describe(run, plan->target.kind == TARGET_COMMAND ? NULL : &run->set);
 
     run->denied = all_denied(plan);
@@ -218,7 +222,7 @@ int run_once(struct run *run, struct session *session, struct tally_error *err)
     return 0;
 }
 
-void run_fini(struct run *run)
+void run_fini(struct stat_run *run)
 {
     spawn_abandon(&run->child);
     fd_close(&run->hotplug);

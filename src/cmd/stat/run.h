@@ -6,31 +6,31 @@
 #include "target/launch/control.h"
 #include "target/launch/watch.h"
 
-/* What lasts from one run to the next. */
-struct session {
+/* The state that lasts from one run to the next. */
+struct stat_session {
     struct stat_request *request;
     struct signals signals;
     struct control control;
     struct notes notes;
     struct passes passes;
-    struct outcome outcome;
-    struct report report;
+    struct run_outcome outcome;
+    struct stat_report report;
     struct results results;  /* of the runs */
     struct results interval; /* of the latest interval */
-    int signal;              /* the first that asked us to stop; 0 if none has */
+    int signal;              /* the first signal that asked tally to stop; 0 if none has */
 };
 
-struct run {
-    struct session *session;
+struct stat_run {
+    struct stat_session *session;
     struct counter_set set;
     struct child child;
     int hotplug; /* see hotplug_watch() */
     count_vec counts, previous;
     bool counts_lost;
 
-    uint64_t epoch; /* what the times of intervals count from */
+    uint64_t epoch; /* the time that intervals are measured from */
     bool on;        /* any event is enabled */
-    bool all_on;    /* as last asked; it decides when there is no event to enable */
+    bool all_on; /* the last request for all events; it stands in for `on` if none can be counted */
     uint64_t on_since, on_ns, on_ns_before_interval;
     bool *was_on, *was_on_in_interval; /* for each series */
     uint64_t intervals;
@@ -41,12 +41,12 @@ struct run {
 };
 
 /* Counts once and adds the result to the session. The events stay open until run_fini(). */
-int run_once(struct run *run, struct session *session, struct tally_error *err);
-void run_fini(struct run *run);
+int run_once(struct stat_run *run, struct stat_session *session, struct tally_error *err);
+void run_fini(struct stat_run *run);
 
 /* For wait.c. */
 
 /* Returns when the target has ended or the count is to stop. */
-int run_wait(struct run *run, struct tally_error *err);
-bool run_switch(struct run *run, const char *event, bool on);
-int run_interval(struct run *run, struct tally_error *err);
+int run_wait(struct stat_run *run, struct tally_error *err);
+bool run_switch(struct stat_run *run, const char *event, bool on);
+int run_interval(struct stat_run *run, struct tally_error *err);

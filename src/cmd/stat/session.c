@@ -5,8 +5,8 @@
 #include "cmd/stat/run.h"
 #include "target/selection/describe.h"
 
-/* A signal that comes meanwhile ends the hook, which is then no failure of its own. */
-static int run_hook(struct session *session, const char *option, const char *line,
+/* A hook that ends because tally got a signal has not failed. */
+static int run_hook(struct stat_session *session, const char *option, const char *line,
                     struct tally_error *err)
 {
     if (!line)
@@ -21,7 +21,7 @@ static int run_hook(struct session *session, const char *option, const char *lin
                : 0;
 }
 
-static int status_of(struct session *session, const struct run *run)
+static int status_of(struct stat_session *session, const struct stat_run *run)
 {
     const struct stat_request *request = session->request;
     const char *name = request->selection.argv ? describe_command(&request->selection) : NULL;
@@ -35,11 +35,12 @@ static int status_of(struct session *session, const struct run *run)
     return status;
 }
 
-struct failures {
+struct failed_runs {
     uint64_t count, first_run;
 };
 
-static void record_status(struct session *session, const struct run *run, struct failures *failures)
+static void record_status(struct stat_session *session, const struct stat_run *run,
+                          struct failed_runs *failures)
 {
     int status = status_of(session, run);
     if (status && !failures->count++) {
@@ -48,7 +49,7 @@ static void record_status(struct session *session, const struct run *run, struct
     }
 }
 
-static bool wants_another_run(struct session *session, const struct run *run)
+static bool wants_another_run(struct stat_session *session, const struct stat_run *run)
 {
     uint64_t repeat = session->request->repeat;
     if ((repeat != REPEAT_FOR_EVER && session->passes.rounds == repeat) || run->denied)
@@ -57,12 +58,11 @@ static bool wants_another_run(struct session *session, const struct run *run)
     return !session->signal;
 }
 
-/* Leaves the last run open: closing a tracepoint is slow, and the results should not wait for it.
- */
-static int run_all(struct session *session, struct run *run, struct tally_error *err)
+/* Leaves the last run open, because closing a tracepoint is slow and would delay the results. */
+static int run_all(struct stat_session *session, struct stat_run *run, struct tally_error *err)
 {
     const struct stat_request *request = session->request;
-    struct failures failures = {0};
+    struct failed_runs failures = {0};
     int rc = 0;
     for (bool again = true; again;) {
         TRY(run_hook(session, "--pre", request->pre, err));
@@ -78,7 +78,7 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
         rc = run_hook(session, "--post", request->post, err);
         again &= rc == 0 && !session->signal;
     }
-    struct outcome *outcome = &session->outcome;
+    struct run_outcome *outcome = &session->outcome;
     if ((request_repeats(request) || outcome->runs > 1) && failures.count &&
         request->selection.argv)
         notes_add(&session->notes,
@@ -92,7 +92,7 @@ static int run_all(struct session *session, struct run *run, struct tally_error 
     return rc;
 }
 
-static bool is_incomplete(const struct session *session)
+static bool is_incomplete(const struct stat_session *session)
 {
     const struct results *results = &session->results;
     vec_each(row, &results_shown(results)->rows)
@@ -102,7 +102,7 @@ static bool is_incomplete(const struct session *session)
     return results_lack_metric(results);
 }
 
-static int init_results(struct session *session, struct results *results)
+static int init_results(struct stat_session *session, struct results *results)
 {
     struct selection *selection = &session->request->selection;
     TRY(results_init(results, &selection->plan, &selection->metrics, selection->breakdown,
@@ -111,7 +111,7 @@ static int init_results(struct session *session, struct results *results)
     return 0;
 }
 
-static int prepare(struct session *session, struct tally_error *err)
+static int prepare(struct stat_session *session, struct tally_error *err)
 {
     struct stat_request *request = session->request;
     TRY(control_open(&session->control, request->control, err));
@@ -134,9 +134,9 @@ static int prepare(struct session *session, struct tally_error *err)
     return request->regions ? regions_prepare(&session->outcome.regions, request, err) : 0;
 }
 
-static int count_and_report(struct session *session, int *status, struct tally_error *err)
+static int count_and_report(struct stat_session *session, int *status, struct tally_error *err)
 {
-    struct run run = {.child.socket = -1, .hotplug = -1};
+    struct stat_run run = {.child.socket = -1, .hotplug = -1};
     struct stat_request *request = session->request;
     int rc =
         request->no_multiplex ? passes_plan(&session->passes, request, &session->notes, err) : 0;
@@ -167,7 +167,7 @@ static int count_and_report(struct session *session, int *status, struct tally_e
 
 int session_run(struct stat_request *request, int *status, struct tally_error *err)
 {
-    struct session session = {.request = request, .signals.fd = -1, .report.sink.fd = -1};
+    struct stat_session session = {.request = request, .signals.fd = -1, .report.sink.fd = -1};
     *status = EXIT_TALLY_FAILED;
     int rc = prepare(&session, err);
     if (rc == 0) {

@@ -1,12 +1,11 @@
-/* The loop in which a run waits: for signals, its target, timers, rings and --control. No threads.
- */
+/* A run's event loop, over signals, the target, timers, rings and --control. It has no threads. */
 #include "cmd/stat/run.h"
 #include "lib/counter/gauge.h"
 #include "lib/counter/hotplug.h"
 #include "lib/counter/tracker.h"
 #include "sys/clock.h"
 
-enum timer {
+enum run_timer {
     TIMER_DELAY,
     TIMER_INTERVAL,
     TIMER_TIMEOUT,
@@ -20,9 +19,9 @@ enum {
     POLL_RINGS,
 };
 
-struct waiter {
-    struct run *run;
-    struct session *session;
+struct run_loop {
+    struct stat_run *run;
+    struct stat_session *session;
     const struct stat_request *request;
     VEC(struct pollfd) fds;
     uint64_t due[TIMERS];
@@ -30,8 +29,8 @@ struct waiter {
 
 static bool handle_command(void *context, const char *command, const char *event)
 {
-    struct waiter *w = context;
-    struct report *report = &w->session->report;
+    struct run_loop *w = context;
+    struct stat_report *report = &w->session->report;
     bool on = streq(command, "enable");
     if (on || streq(command, "disable")) {
         if (!run_switch(w->run, event, on))
@@ -49,7 +48,7 @@ static bool handle_command(void *context, const char *command, const char *event
                 report_message(report, "%s", series->name);
         return true;
     }
-    /* The last two are for `record`, and perf's `stat` passes over them too. */
+    /* snapshot and stop are for `record`; perf's `stat` ignores them too. */
     if (streq(command, "ping") || streq(command, "snapshot") || streq(command, "stop"))
         return true;
     notes_add(&w->session->notes, "--control: unknown command; the commands are enable, disable, "
@@ -57,26 +56,26 @@ static bool handle_command(void *context, const char *command, const char *event
     return false;
 }
 
-static void time_is_up(struct waiter *w, const char *cause)
+static void stop_counting(struct run_loop *w, const char *cause)
 {
     w->due[TIMER_INTERVAL] = w->due[TIMER_TIMEOUT] = NEVER;
-    /* What the command does while it ends is outside the time that was asked for. */
+    /* Stop counting first: what the command does while it exits is outside the requested time. */
     run_switch(w->run, NULL, false);
     w->session->outcome.ended_by = cause;
     watch_finish(&w->run->watch);
 }
 
-static void start_timers(struct waiter *w)
+static void start_timers(struct run_loop *w)
 {
     const struct stat_request *request = w->request;
     w->due[TIMER_INTERVAL] = request->interval_ns ? w->run->epoch + request->interval_ns : NEVER;
     w->due[TIMER_TIMEOUT] = request->timeout_ns ? w->run->epoch + request->timeout_ns : NEVER;
 }
 
-static int fire(struct waiter *w, enum timer timer, struct tally_error *err)
+static int fire(struct run_loop *w, enum run_timer timer, struct tally_error *err)
 {
     const struct stat_request *request = w->request;
-    struct run *run = w->run;
+    struct stat_run *run = w->run;
     w->due[timer] = NEVER;
     switch (timer) {
     case TIMER_DELAY:
@@ -86,16 +85,16 @@ static int fire(struct waiter *w, enum timer timer, struct tally_error *err)
         return 0;
     case TIMER_INTERVAL:
         TRY(run_interval(run, err));
-        /* On the grid that began at the start, so that lateness does not add up. */
+        /* Schedule from the start time, so that delays do not accumulate. */
         uint64_t past = (clock_now() - run->epoch) / request->interval_ns;
         w->due[timer] = run->epoch + (past + 1) * request->interval_ns;
         if (run->intervals == request->interval_count)
-            time_is_up(w, "interval-count");
+            stop_counting(w, "interval-count");
         else if (w->session->report.sink.failure == EPIPE)
-            time_is_up(w, "closed-output");
+            stop_counting(w, "closed-output");
         return 0;
     case TIMER_TIMEOUT:
-        time_is_up(w, "timeout");
+        stop_counting(w, "timeout");
         return 0;
     default:
         gauges_poll(&run->set);
@@ -104,7 +103,7 @@ static int fire(struct waiter *w, enum timer timer, struct tally_error *err)
     }
 }
 
-static int take_turn(struct waiter *w, struct tally_error *err)
+static int poll_once(struct run_loop *w, struct tally_error *err)
 {
     struct watch *watch = &w->run->watch;
     struct pollfd *fds = w->fds.items;
@@ -127,15 +126,15 @@ static int take_turn(struct waiter *w, struct tally_error *err)
     watch_serve(watch, fds);
     if (fds[POLL_HOTPLUG].revents && hotplug_notified(fds[POLL_HOTPLUG].fd))
         TRY(hotplug_refresh(&w->run->set, err));
-    for (enum timer timer = 0; timer < TIMERS && !watch->done; timer++)
+    for (enum run_timer timer = 0; timer < TIMERS && !watch->done; timer++)
         if (w->due[timer] != NEVER && w->due[timer] <= clock_now())
             TRY(fire(w, timer, err));
     return 0;
 }
 
-static int wait_until_done(struct waiter *w, struct tally_error *err)
+static int wait_until_done(struct run_loop *w, struct tally_error *err)
 {
-    struct run *run = w->run;
+    struct stat_run *run = w->run;
     const struct stat_request *request = w->request;
     for (size_t i = 0; i < POLL_RINGS + tracker_ring_count(run->set.tracker); i++) {
         int fd = i < POLL_RINGS ? -1 : tracker_ring_fd(run->set.tracker, i - POLL_RINGS);
@@ -154,15 +153,15 @@ static int wait_until_done(struct waiter *w, struct tally_error *err)
     if (gauges_period_ns(&run->set))
         w->due[TIMER_GAUGES] = 0;
     while (!run->watch.done)
-        TRY(take_turn(w, err));
+        TRY(poll_once(w, err));
     return 0;
 }
 
-int run_wait(struct run *run, struct tally_error *err)
+int run_wait(struct stat_run *run, struct tally_error *err)
 {
-    struct session *session = run->session;
+    struct stat_session *session = run->session;
     const struct stat_request *request = session->request;
-    struct waiter w = {.run = run, .session = session, .request = request};
+    struct run_loop w = {.run = run, .session = session, .request = request};
     struct watch *watch = &run->watch;
     *watch = (struct watch){&session->signals, &request->selection.plan.target,
                             request->selection.argv ? &run->child : NULL, &session->notes};

@@ -1,57 +1,61 @@
-/* From a definition to a formula that stands alone: other metrics written out, constants folded. */
+/*
+ * Binding turns a definition into a self-contained formula: it expands other metrics and folds
+ * constants.
+ */
 #include <math.h>
 
 #include "base/text.h"
 #include "lib/counter/diagnose.h"
 #include "metrics/metric/library.h"
 
-/* What the machine lacks ends a binding with this, and `lack` says what. */
-#define LACKING (-ENODATA)
+/* A binding ends with this when the machine lacks something; `missing_reason` says what. */
+#define UNAVAILABLE (-ENODATA)
 
-struct binder {
-    struct library *library; /* NULL while restoring */
+struct formula_binder {
+    struct metric_library *library; /* NULL while restoring */
     struct arena *arena;
     struct tally_error *err;
     VEC(struct metric_input) inputs;
     size_t depth, nodes;
-    const char *lack;
+    const char *missing_reason;
 };
 
-/* The text that a node is from. */
-struct site {
-    struct definition *definition;
+/* The definition and formula that a node comes from, and the chain of metrics that led there. */
+struct formula_site {
+    struct metric_definition *definition;
     enum formula_role role;
     const char *pmu;
-    const struct site *outer;
+    const struct formula_site *outer;
 };
 
-static void binder_fini(struct binder *b)
+static void binder_fini(struct formula_binder *b)
 {
     vec_fini(&b->inputs);
 }
 
-#define fail_at(b, site, node, ...)              \
-    (error_write((b)->err, EINVAL, __VA_ARGS__), \
-     (site) ? library_blame((site)->definition, (site)->role, (node)->at, (b)->err) : -EINVAL)
+#define fail_at(b, site, node, ...)                                                        \
+    (error_write((b)->err, EINVAL, __VA_ARGS__),                                           \
+     (site) ? library_locate_error((site)->definition, (site)->role, (node)->at, (b)->err) \
+            : -EINVAL)
 
-static int lacks(struct binder *b, const char *what)
+static int mark_unavailable(struct formula_binder *b, const char *what)
 {
-    b->lack = what;
-    return LACKING;
+    b->missing_reason = what;
+    return UNAVAILABLE;
 }
 
-static int emit(struct binder *b, struct formula node, const struct formula **out)
+static int emit(struct formula_binder *b, struct formula node, const struct formula **out)
 {
     *out = arena_copy(b->arena, &node, sizeof node);
     return *out ? 0 : error_oom(b->err);
 }
 
-static int emit_number(struct binder *b, double number, const struct formula **out)
+static int emit_number(struct formula_binder *b, double number, const struct formula **out)
 {
     return emit(b, (struct formula){OP_NUMBER, .number = number}, out);
 }
 
-static int emit_scaled(struct binder *b, enum formula_op op, double number,
+static int emit_scaled(struct formula_binder *b, enum formula_op op, double number,
                        const struct formula **out)
 {
     struct formula node = {op, .args = {*out}};
@@ -59,8 +63,8 @@ static int emit_scaled(struct binder *b, enum formula_op op, double number,
     return emit(b, node, out);
 }
 
-static int emit_input(struct binder *b, const char *name, const struct resolved_event *event,
-                      const struct formula **out)
+static int emit_input(struct formula_binder *b, const char *name,
+                      const struct resolved_event *event, const struct formula **out)
 {
     uint32_t index = 0;
     while (index < b->inputs.len && !streq(b->inputs.items[index].name, name))
@@ -73,33 +77,36 @@ static int emit_input(struct binder *b, const char *name, const struct resolved_
 }
 
 /* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
-static int bind(struct binder *b, const struct site *site, const struct formula *f,
+static int bind(struct formula_binder *b, const struct formula_site *site, const struct formula *f,
                 const struct formula **out);
 
-static int bind_text(struct binder *b, const struct site *site, const struct formula **out)
+static int bind_text(struct formula_binder *b, const struct formula_site *site,
+                     const struct formula **out)
 {
     const struct formula *parsed;
     TRY(library_formula(b->library, site->definition, site->role, &parsed, b->err));
-    site->definition->open = site->role != ROLE_THRESHOLD; /* a threshold names its own metric */
+    site->definition->expanding =
+        site->role != ROLE_THRESHOLD; /* a threshold names its own metric */
     int rc = bind(b, site, parsed, out);
-    site->definition->open = false;
+    site->definition->expanding = false;
     return rc;
 }
 
-static int check_condition(struct binder *b, struct definition *definition)
+static int check_condition(struct formula_binder *b, struct metric_definition *definition)
 {
-    if (definition->suits || definition->open)
-        return definition->suits >= 0;
+    if (definition->applies || definition->expanding)
+        return definition->applies >= 0;
     const struct formula *condition = &(struct formula){OP_NUMBER, .number = 1};
     size_t inputs = b->inputs.len;
     int rc = 0;
     if (*definition->texts[ROLE_CONDITION])
-        rc = bind_text(b, &(struct site){definition, ROLE_CONDITION, definition->pmu}, &condition);
+        rc = bind_text(b, &(struct formula_site){definition, ROLE_CONDITION, definition->pmu},
+                       &condition);
     b->inputs.len = inputs;
-    if (rc < 0 && rc != LACKING)
+    if (rc < 0 && rc != UNAVAILABLE)
         return rc;
-    definition->suits = rc == 0 && condition->op == OP_NUMBER && condition->number != 0 ? 1 : -1;
-    return definition->suits > 0;
+    definition->applies = rc == 0 && condition->op == OP_NUMBER && condition->number != 0 ? 1 : -1;
+    return definition->applies > 0;
 }
 
 static bool same_pmu(const char *a, const char *b)
@@ -107,107 +114,123 @@ static bool same_pmu(const char *a, const char *b)
     return a && b ? streq(a, b) : a == b;
 }
 
-/* The first that suits the machine among those like `first`, or else `first`. */
-static int pick(struct binder *b, struct definition *first, struct definition **picked)
+/*
+ * Picks the first definition with the name, origin and PMU of `first` that applies to this machine,
+ * or else `first`.
+ */
+static int pick(struct formula_binder *b, struct metric_definition *first,
+                struct metric_definition **picked)
 {
     *picked = first;
-    for (struct definition *d = first; d; d = library_next(b->library, d)) {
+    for (struct metric_definition *d = first; d; d = library_next(b->library, d)) {
         if (d->origin != first->origin || !same_pmu(d->pmu, first->pmu))
             continue;
-        int suits = check_condition(b, d);
-        if (suits) {
+        int applies = check_condition(b, d);
+        if (applies) {
             *picked = d;
-            return suits < 0 ? suits : 0;
+            return applies < 0 ? applies : 0;
         }
     }
     return 0;
 }
 
-/* A table cannot change what a built-in formula means, nor the command line a table's. */
-static struct definition *find_metric(const struct binder *b, const struct site *site,
-                                      const char *name, bool exactly)
+/*
+ * A formula sees only metrics of its own origin or of lower precedence, so that a user's definition
+ * cannot change a table's, nor a table's a built-in one.
+ */
+static struct metric_definition *find_metric(const struct formula_binder *b,
+                                             const struct formula_site *site, const char *name,
+                                             bool exactly)
 {
-    for (struct definition *d = library_find(b->library, name); d; d = library_next(b->library, d))
+    for (struct metric_definition *d = library_find(b->library, name); d;
+         d = library_next(b->library, d))
         if (d->origin >= site->definition->origin && (!exactly || streq(d->name, name)) &&
             (!d->pmu || !site->pmu || streq(d->pmu, site->pmu)))
             return d;
     return NULL;
 }
 
-static int bind_definition(struct binder *b, const struct site *site, const struct formula **out)
+static int bind_definition(struct formula_binder *b, const struct formula_site *site,
+                           const struct formula **out)
 {
-    int suits = check_condition(b, site->definition);
-    TRY(suits);
-    if (suits)
+    int applies = check_condition(b, site->definition);
+    TRY(applies);
+    if (applies)
         return bind_text(b, site, out);
     const pmu_vec *cores;
-    if (streq(sheet_text(&site->definition->entry, "Unit"), "core") &&
+    if (streq(pmu_json_text(&site->definition->entry, "Unit"), "core") &&
         pmu_cores(&b->library->events->pmus, &cores, NULL) == 0 && cores->items[0]->absent) {
         struct absence absence = diagnose_no_core_pmu(b->arena);
-        return lacks(b, arena_printf(b->arena, "%s; %s", absence.reason, absence.fix));
+        return mark_unavailable(b, arena_printf(b->arena, "%s; %s", absence.reason, absence.fix));
     }
-    const char *needs = sheet_text(&site->definition->entry, "Needs");
-    return lacks(b, arena_printf(b->arena, "it needs %s", *needs ? needs : "another machine"));
+    const char *needs = pmu_json_text(&site->definition->entry, "Needs");
+    return mark_unavailable(
+        b, arena_printf(b->arena, "it needs %s", *needs ? needs : "another machine"));
 }
 
-static int refuse_cycle(struct binder *b, const struct site *site, const struct formula *f,
-                        const struct definition *again)
+static int report_cycle(struct formula_binder *b, const struct formula_site *site,
+                        const struct formula *f, const struct metric_definition *again)
 {
     const char *chain = again->name;
-    for (const struct site *s = site; s; s = s->definition == again ? NULL : s->outer)
+    for (const struct formula_site *s = site; s; s = s->definition == again ? NULL : s->outer)
         chain = arena_printf(b->arena, "%.60s -> %.300s", s->definition->name, chain);
     return fail_at(b, site, f, "metrics are defined in a circle: %s", chain);
 }
 
-static int bind_metric(struct binder *b, const struct site *site, const struct formula *f,
-                       struct definition *first, const struct formula **out)
+static int bind_metric(struct formula_binder *b, const struct formula_site *site,
+                       const struct formula *f, struct metric_definition *first,
+                       const struct formula **out)
 {
-    struct definition *definition;
+    struct metric_definition *definition;
     TRY(pick(b, first, &definition));
-    if (definition->open)
-        return refuse_cycle(b, site, f, definition);
+    if (definition->expanding)
+        return report_cycle(b, site, f, definition);
     if (definition->pmu && !site->pmu)
-        return lacks(b, arena_printf(b->arena, "%s differs between this CPU's kinds of core",
-                                     definition->name));
+        return mark_unavailable(b, arena_printf(b->arena,
+                                                "%s differs between this CPU's kinds of core",
+                                                definition->name));
     const char *pmu = definition->pmu ? definition->pmu : site->pmu;
-    return bind_definition(b, &(struct site){definition, ROLE_VALUE, pmu, site}, out);
+    return bind_definition(b, &(struct formula_site){definition, ROLE_VALUE, pmu, site}, out);
 }
 
-static const struct lookup *look_up(const struct binder *b, const struct site *site,
-                                    const char *name)
+static const struct event_lookup *look_up(const struct formula_binder *b,
+                                          const struct formula_site *site, const char *name)
 {
     bool built_in = site->definition->origin == BUILT_IN;
     return library_lookup(b->library, name, site->pmu, built_in ? LOOKUP_OWN_NAMES : LOOKUP_QUIET);
 }
 
-/* A table may be for a machine with more PMUs, but a name that was just typed is a mistake. */
-static int refuse_event(struct binder *b, const struct site *site, const struct formula *f,
-                        const struct lookup *lookup)
+/*
+ * An unknown event makes a table's metric unavailable, since the table may cover more PMUs. In
+ * --metric it is an error.
+ */
+static int report_unknown_event(struct formula_binder *b, const struct formula_site *site,
+                                const struct formula *f, const struct event_lookup *lookup)
 {
     if (site->definition->origin != FROM_COMMAND_LINE || lookup->rc == 0)
-        return lacks(b, lookup->problem);
+        return mark_unavailable(b, lookup->problem);
     struct resolved_event event;
     if (event_list_look_up(b->library->events, f->name, LOOKUP_FULL, &event, b->err) == 0)
-        return lacks(b, lookup->problem);
+        return mark_unavailable(b, lookup->problem);
     if (pmu_exists(f->name))
         error_hint(b->err, "in a formula, write the event %s/name/ as %s@name@", f->name, f->name);
-    return library_blame(site->definition, site->role, f->at, b->err);
+    return library_locate_error(site->definition, site->role, f->at, b->err);
 }
 
-static int bind_name(struct binder *b, const struct site *site, const struct formula *f,
-                     const struct formula **out)
+static int bind_name(struct formula_binder *b, const struct formula_site *site,
+                     const struct formula *f, const struct formula **out)
 {
-    struct definition *metric = find_metric(b, site, f->name, true);
-    if (metric && !metric->open)
+    struct metric_definition *metric = find_metric(b, site, f->name, true);
+    if (metric && !metric->expanding)
         return bind_metric(b, site, f, metric, out);
-    const struct lookup *lookup = look_up(b, site, f->name);
+    const struct event_lookup *lookup = look_up(b, site, f->name);
     if (!lookup)
         return error_oom(b->err);
     metric = lookup->rc < 0 ? find_metric(b, site, f->name, false) : NULL;
     if (metric)
         return bind_metric(b, site, f, metric, out);
     if (lookup->problem)
-        return refuse_event(b, site, f, lookup);
+        return report_unknown_event(b, site, f, lookup);
     enum event_source source = lookup->event.source;
     if (source == SOURCE_DURATION)
         return emit(b, (struct formula){OP_ELAPSED}, out);
@@ -218,10 +241,10 @@ static int bind_name(struct binder *b, const struct site *site, const struct for
     return divisor == 1 ? 0 : emit_scaled(b, OP_DIVIDE, divisor, out);
 }
 
-static int bind_fact(struct binder *b, const struct site *site, const struct formula *f,
-                     const struct formula **out)
+static int bind_machine_query(struct formula_binder *b, const struct formula_site *site,
+                              const struct formula *f, const struct formula **out)
 {
-    struct machine *machine = &b->library->machine;
+    struct machine_facts *machine = &b->library->machine;
     if (f->op == OP_CPU_IS) {
         int matches = machine_is_model(machine, f->name, site->pmu);
         if (matches < 0)
@@ -233,21 +256,22 @@ static int bind_fact(struct binder *b, const struct site *site, const struct for
         int rc = machine_literal(machine, f->name, site->pmu, &value);
         if (rc == -ENOENT)
             return fail_at(b, site, f, "unknown constant '#%.100s'", f->name);
-        return rc < 0 ? lacks(b, arena_printf(b->arena, "#%s is not known here", f->name))
-                      : emit_number(b, value, out);
+        return rc < 0
+                   ? mark_unavailable(b, arena_printf(b->arena, "#%s is not known here", f->name))
+                   : emit_number(b, value, out);
     }
-    const struct lookup *lookup = look_up(b, site, f->name);
+    const struct event_lookup *lookup = look_up(b, site, f->name);
     if (!lookup)
         return error_oom(b->err);
     if (f->op == OP_HAS_EVENT)
         return emit_number(b, !lookup->problem && !lookup->event.parts[0].pmu->absent, out);
-    return lookup->problem ? refuse_event(b, site, f, lookup)
+    return lookup->problem ? report_unknown_event(b, site, f, lookup)
                            : emit_number(b, (double)lookup->event.part_count, out);
 }
 
 /* Under a constant condition, the events of the other branch are not needed. */
-static int bind_operator(struct binder *b, const struct site *site, const struct formula *f,
-                         const struct formula **out)
+static int bind_operator(struct formula_binder *b, const struct formula_site *site,
+                         const struct formula *f, const struct formula **out)
 {
     struct formula node = {f->op};
     bool constant = true;
@@ -263,10 +287,13 @@ static int bind_operator(struct binder *b, const struct site *site, const struct
     return isfinite(value) ? emit_number(b, value, out) : emit(b, node, out);
 }
 
-static int bind(struct binder *b, const struct site *site, const struct formula *f,
+static int bind(struct formula_binder *b, const struct formula_site *site, const struct formula *f,
                 const struct formula **out)
 {
-    /* The slack is for the scales that a binding adds, so that its text can be parsed again. */
+    /*
+     * The margin leaves room for the scales that binding adds, so that the printed formula can be
+     * parsed again.
+     */
     if (site && b->depth > LIMIT_FORMULA_DEPTH - 4)
         return fail_at(b, site, f, "written out, the formula is nested more than %d deep",
                        LIMIT_FORMULA_DEPTH);
@@ -280,7 +307,7 @@ static int bind(struct binder *b, const struct site *site, const struct formula 
     else if (f->op < OP_NAME)
         *out = f;
     else if (site)
-        rc = f->op == OP_NAME ? bind_name(b, site, f, out) : bind_fact(b, site, f, out);
+        rc = f->op == OP_NAME ? bind_name(b, site, f, out) : bind_machine_query(b, site, f, out);
     else if (f->op == OP_NAME)
         rc = emit_input(b, f->name, NULL, out);
     else
@@ -290,20 +317,20 @@ static int bind(struct binder *b, const struct site *site, const struct formula 
 }
 /* NOLINTEND(misc-no-recursion) */
 
-int library_is_picked(struct library *library, struct definition *definition,
+int library_is_picked(struct metric_library *library, struct metric_definition *definition,
                       struct tally_error *err)
 {
-    GUARD(binder_fini) struct binder b = {library, library->arena, err};
-    struct definition *first = library_find(library, definition->name);
+    GUARD(binder_fini) struct formula_binder b = {library, library->arena, err};
+    struct metric_definition *first = library_find(library, definition->name);
     while (first && (first->origin != definition->origin || !same_pmu(first->pmu, definition->pmu)))
         first = library_next(library, first);
-    struct definition *picked = definition;
+    struct metric_definition *picked = definition;
     if (first)
         TRY(pick(&b, first, &picked));
     return picked == definition;
 }
 
-static int finish(struct binder *b, struct metric *metric)
+static int finish(struct formula_binder *b, struct metric *metric)
 {
     GUARD(buf_fini) struct buf text = {0};
     formula_print(metric->formula, &text);
@@ -317,38 +344,39 @@ static int finish(struct binder *b, struct metric *metric)
     return 0;
 }
 
-/* A threshold that this machine cannot compute costs the metric only its flag. */
-static int bind_threshold(struct binder *b, struct definition *definition, struct metric *metric)
+/* If this machine cannot compute the threshold, the metric is kept without one. */
+static int bind_threshold(struct formula_binder *b, struct metric_definition *definition,
+                          struct metric *metric)
 {
     b->nodes = 0;
-    int rc = bind_text(b, &(struct site){definition, ROLE_THRESHOLD, definition->pmu},
+    int rc = bind_text(b, &(struct formula_site){definition, ROLE_THRESHOLD, definition->pmu},
                        &metric->threshold);
-    if (rc != LACKING)
+    if (rc != UNAVAILABLE)
         return rc;
     metric->threshold = NULL;
     b->inputs.len = metric->value_inputs;
     return 0;
 }
 
-int library_bind(struct library *library, struct definition *definition, bool with_threshold,
-                 struct metric *metric, struct tally_error *err)
+int library_bind(struct metric_library *library, struct metric_definition *definition,
+                 bool with_threshold, struct metric *metric, struct tally_error *err)
 {
     struct arena *arena = library->arena;
-    GUARD(binder_fini) struct binder b = {library, arena, err};
+    GUARD(binder_fini) struct formula_binder b = {library, arena, err};
     *metric = (struct metric){definition->name, "", arena_strdup(arena, definition->description),
                               arena_strdup(arena, definition->groups), definition->pmu};
     double scale = 1;
-    if (definition->entry.sheet) {
-        TRY(sheet_scale(&definition->entry, &scale, &metric->unit, err));
+    if (definition->entry.json_file) {
+        TRY(pmu_json_scale(&definition->entry, &scale, &metric->unit, err));
         metric->unit = arena_strdup(arena, metric->unit);
         metric->ungrouped =
-            streq(sheet_text(&definition->entry, "MetricConstraint"), "NO_GROUP_EVENTS");
+            streq(pmu_json_text(&definition->entry, "MetricConstraint"), "NO_GROUP_EVENTS");
     }
-    int rc = bind_definition(&b, &(struct site){definition, ROLE_VALUE, definition->pmu},
+    int rc = bind_definition(&b, &(struct formula_site){definition, ROLE_VALUE, definition->pmu},
                              &metric->formula);
-    if (rc == LACKING) {
+    if (rc == UNAVAILABLE) {
         metric->formula = NULL;
-        metric->unavailable = b.lack;
+        metric->unavailable = b.missing_reason;
         return 0;
     }
     TRY(rc);
@@ -364,7 +392,7 @@ int metrics_restore(struct metrics *metrics, const char *name, const char *unit,
                     const char *formula, struct tally_error *err)
 {
     struct arena *arena = &metrics->arena;
-    GUARD(binder_fini) struct binder b = {NULL, arena, err};
+    GUARD(binder_fini) struct formula_binder b = {NULL, arena, err};
     struct metric metric = {arena_strdup(arena, name), arena_strdup(arena, unit), "", ""};
     const struct formula *parsed;
     TRY(formula_parse(formula, (struct name_test){0}, arena, &parsed, err));

@@ -2,27 +2,27 @@
 
 #include <math.h>
 
-/* A smaller loss is not worth a hunt. */
+/* A smaller loss is not reported as a bottleneck. */
 #define LEAST_PERCENT 10.0
 
-struct shares {
-    const struct share *first, *end;
+struct topdown_shares {
+    const struct topdown_share *first, *end;
 };
 
-static bool same_subject(const struct share *a, const struct share *b)
+static bool same_subject(const struct topdown_share *a, const struct topdown_share *b)
 {
     const char *x = a->metric->pmu;
     const char *y = b->metric->pmu;
     return a->cgroup == b->cgroup && (x && y ? streq(x, y) : x == y);
 }
 
-static bool is_loss(const struct share *share)
+static bool is_loss(const struct topdown_share *share)
 {
     return metric_topdown_level(share->metric->groups) == 1 &&
            !strcasestr(share->metric->name, "retiring");
 }
 
-static double percent_of(const struct share *share)
+static double percent_of(const struct topdown_share *share)
 {
     return share->value * (*share->metric->unit == '%' ? 1 : 100);
 }
@@ -46,14 +46,15 @@ static const char *advice_for(const char *name)
     return NULL;
 }
 
-/* The tables put a share's parts in a group named after it. */
-static const struct share *largest_part(struct shares all, const struct share *whole)
+/* The tables put the level-2 parts of a share in a group named after it. */
+static const struct topdown_share *largest_part(struct topdown_shares all,
+                                                const struct topdown_share *whole)
 {
     GUARD(buf_fini) struct buf group = {0};
     buf_printf(&group, "%s_group", whole->metric->name);
-    const struct share *largest = NULL;
+    const struct topdown_share *largest = NULL;
     size_t parts = 0;
-    for (const struct share *part = all.first; part < all.end; part++) {
+    for (const struct topdown_share *part = all.first; part < all.end; part++) {
         if (!same_subject(part, whole) || isnan(part->value) ||
             !metric_groups_have(part->metric->groups, buf_text(&group)))
             continue;
@@ -64,12 +65,16 @@ static const struct share *largest_part(struct shares all, const struct share *w
     return parts > 1 ? largest : NULL;
 }
 
-/* NULL unless `subject` is the first loss of its kind, and the losses can be compared. */
-static const struct share *largest_loss(struct shares all, const struct share *subject)
+/*
+ * The largest loss in the cgroup and kind of core of `subject`. NULL unless `subject` is their
+ * first loss, and they have several losses that all have values.
+ */
+static const struct topdown_share *largest_loss(struct topdown_shares all,
+                                                const struct topdown_share *subject)
 {
-    const struct share *largest = subject;
+    const struct topdown_share *largest = subject;
     size_t losses = 0;
-    for (const struct share *share = all.first; share < all.end; share++) {
+    for (const struct topdown_share *share = all.first; share < all.end; share++) {
         if (!is_loss(share) || !same_subject(share, subject))
             continue;
         if (share < subject || isnan(share->value))
@@ -80,7 +85,7 @@ static const struct share *largest_loss(struct shares all, const struct share *s
     return losses > 1 ? largest : NULL;
 }
 
-static void describe(struct shares all, const struct share *loss, struct buf *out)
+static void describe(struct topdown_shares all, const struct topdown_share *loss, struct buf *out)
 {
     buf_puts(out, "bottleneck");
     if (loss->metric->pmu)
@@ -93,7 +98,7 @@ static void describe(struct shares all, const struct share *loss, struct buf *ou
         return;
     }
     buf_printf(out, ": %s (%.1f%%)", loss->metric->name, percent_of(loss));
-    const struct share *part = largest_part(all, loss);
+    const struct topdown_share *part = largest_part(all, loss);
     if (part)
         buf_printf(out, ", mostly %s (%.1f%%)", part->metric->name, percent_of(part));
     const char *advice = advice_for((part ? part : loss)->metric->name);
@@ -101,12 +106,12 @@ static void describe(struct shares all, const struct share *loss, struct buf *ou
         buf_printf(out, ": %s", advice);
 }
 
-int bottlenecks_describe(const struct share *shares, size_t count, struct arena *arena,
+int bottlenecks_describe(const struct topdown_share *shares, size_t count, struct arena *arena,
                          string_vec *lines)
 {
-    struct shares all = {shares, shares + count};
-    for (const struct share *share = all.first; share < all.end; share++) {
-        const struct share *loss = is_loss(share) ? largest_loss(all, share) : NULL;
+    struct topdown_shares all = {shares, shares + count};
+    for (const struct topdown_share *share = all.first; share < all.end; share++) {
+        const struct topdown_share *loss = is_loss(share) ? largest_loss(all, share) : NULL;
         if (!loss)
             continue;
         GUARD(buf_fini) struct buf line = {0};

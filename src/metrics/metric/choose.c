@@ -1,37 +1,40 @@
-/* From -M, --metric and --topdown to metrics. */
+/* Chooses the metrics that -M, --metric and --topdown ask for. */
 #include "base/text.h"
 #include "metrics/metric/library.h"
 
-struct chooser {
-    struct library library;
+struct metric_chooser {
+    struct metric_library library;
     const struct metric_options *options;
     struct metrics *metrics;
     struct tally_error *err;
 };
 
-/* Either a name or a group, or else the levels of top-down. */
-struct wish {
+/* Selects metrics by a name or group, or with no `word` by top-down level. */
+struct metric_query {
     const char *word;
     int level;
 };
 
-static bool is_wished(const struct definition *definition, struct wish wish)
+static bool matches_query(const struct metric_definition *definition, struct metric_query query)
 {
-    if (wish.word)
-        return text_same(definition->name, wish.word) ||
-               metric_groups_have(definition->groups, wish.word);
+    if (query.word)
+        return text_same(definition->name, query.word) ||
+               metric_groups_have(definition->groups, query.word);
     int level = metric_topdown_level(definition->groups);
-    return level && level <= wish.level;
+    return level && level <= query.level;
 }
 
-/* Takes those that the machine can compute, or those that it cannot. Returns how many it met. */
-static int take(struct chooser *c, enum metric_origin origin, struct wish wish, bool available,
-                bool unavailable)
+/*
+ * Adds the matching metrics that the machine can compute, those that it cannot, or both. Returns
+ * how many matched.
+ */
+static int take(struct metric_chooser *c, enum metric_origin origin, struct metric_query query,
+                bool available, bool unavailable)
 {
-    int met = 0;
+    int matched = 0;
     vec_each(definition, &c->library.definitions) {
         if (definition->origin != origin || !definition_is_public(definition) ||
-            (origin != FROM_COMMAND_LINE && !is_wished(definition, wish)))
+            (origin != FROM_COMMAND_LINE && !matches_query(definition, query)))
             continue;
         int picked = library_is_picked(&c->library, definition, c->err);
         TRY(picked);
@@ -45,12 +48,12 @@ static int take(struct chooser *c, enum metric_origin origin, struct wish wish, 
         if (!definition->chosen && vec_push(&c->metrics->chosen, metric) < 0)
             return error_oom(c->err);
         definition->chosen = true;
-        met++;
+        matched++;
     }
-    return met;
+    return matched;
 }
 
-static int unknown(struct chooser *c, const char *word)
+static int unknown(struct metric_chooser *c, const char *word)
 {
     struct nearest nearest = {.word = word};
     vec_each(definition, &c->library.definitions) {
@@ -73,36 +76,43 @@ static int unknown(struct chooser *c, const char *word)
     return rc;
 }
 
-/* A built-in group spans all vendors, so it gives only what the machine has, if it has any. */
-static int take_word(struct chooser *c, const char *word)
+/*
+ * A built-in group covers all vendors, so its unavailable metrics are added only if none is
+ * available.
+ */
+static int take_word(struct metric_chooser *c, const char *word)
 {
-    const struct definition *named = library_find(&c->library, word);
+    const struct metric_definition *named = library_find(&c->library, word);
     if (named && named->origin == FROM_COMMAND_LINE)
         return 0;
-    struct wish wish = {word};
-    int met = take(c, FROM_TABLES, wish, true, true);
-    met = met ? met : take(c, BUILT_IN, wish, true, false);
-    met = met ? met : take(c, BUILT_IN, wish, false, true);
-    return met ? met : unknown(c, word);
+    struct metric_query query = {word};
+    int matched = take(c, FROM_TABLES, query, true, true);
+    matched = matched ? matched : take(c, BUILT_IN, query, true, false);
+    matched = matched ? matched : take(c, BUILT_IN, query, false, true);
+    return matched ? matched : unknown(c, word);
 }
 
 /* The built-in level 2 needs no further counter; a table's does, so it must be asked for. */
-static int take_topdown(struct chooser *c)
+static int take_topdown(struct metric_chooser *c)
 {
     int level = (int)c->options->topdown_level;
-    int met = take(c, BUILT_IN, (struct wish){.level = level ? level : 2}, true, false);
-    if (met > 0 && level > 1)
-        return take(c, BUILT_IN, (struct wish){"TopdownL2"}, false, true);
-    met = met ? met : take(c, FROM_TABLES, (struct wish){.level = level ? level : 1}, true, true);
-    /* The shares that every vendor has, each with the reason why it has no value. */
+    int matched = take(c, BUILT_IN, (struct metric_query){.level = level ? level : 2}, true, false);
+    if (matched > 0 && level > 1)
+        return take(c, BUILT_IN, (struct metric_query){"TopdownL2"}, false, true);
+    matched = matched ? matched
+                      : take(c, FROM_TABLES, (struct metric_query){.level = level ? level : 1},
+                             true, true);
+    /*
+     * Fall back to the four shares that every vendor has, so that each can say why it has no value.
+     */
     static const char *const shares[] = {"retiring", "bad_speculation", "frontend_bound",
                                          "backend_bound"};
-    for (size_t i = 0; !met && i < ARRAY_LEN(shares); i++)
-        TRY(take(c, BUILT_IN, (struct wish){shares[i]}, false, true));
-    return met;
+    for (size_t i = 0; !matched && i < ARRAY_LEN(shares); i++)
+        TRY(take(c, BUILT_IN, (struct metric_query){shares[i]}, false, true));
+    return matched;
 }
 
-static int take_all(struct chooser *c)
+static int take_all(struct metric_chooser *c)
 {
     if (c->options->topdown)
         TRY(take_topdown(c));
@@ -112,7 +122,7 @@ static int take_all(struct chooser *c)
         for (const char *at = *list; *(at += strspn(at, ", ")); at += strcspn(at, ","))
             TRY(take_word(c, arena_trimmed(c->library.arena, at, strcspn(at, ","))));
     }
-    return take(c, FROM_COMMAND_LINE, (struct wish){0}, true, true);
+    return take(c, FROM_COMMAND_LINE, (struct metric_query){0}, true, true);
 }
 
 int metrics_choose(struct metrics *metrics, const struct metric_options *options,
@@ -120,7 +130,7 @@ int metrics_choose(struct metrics *metrics, const struct metric_options *options
 {
     if (!metric_options_any(options))
         return 0;
-    struct chooser c = {.options = options, .metrics = metrics, .err = err};
+    struct metric_chooser c = {.options = options, .metrics = metrics, .err = err};
     int rc = library_open(&c.library, &metrics->arena, options, tables, events, err);
     rc = rc < 0 ? rc : take_all(&c);
     library_close(&c.library);

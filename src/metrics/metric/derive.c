@@ -10,7 +10,7 @@
         CACHE_LOADS(id, 1), CACHE_LOADS(id, 0), name, label \
     }
 
-static const struct ratio {
+static const struct builtin_ratio {
     uint32_t type, config, base_type, base_config;
     const char *name, *label;
 } ratios[] = {
@@ -43,9 +43,11 @@ static bool same_place(const struct series *a, const struct series *b)
     return a->scope == b->scope && a->cgroup == b->cgroup;
 }
 
-/* The series that a ratio divides by: counted in the same way, and in the same group if one is. */
+/*
+ * Finds a ratio's divisor: a series that is counted in the same way, preferably in the same group.
+ */
 static uint32_t find_base(const struct plan *plan, const struct series *series,
-                          const struct ratio *ratio)
+                          const struct builtin_ratio *ratio)
 {
     uint32_t found = NO_SERIES;
     vec_each(base, &plan->series) {
@@ -99,7 +101,7 @@ static struct derivation derive(const struct plan *plan, const struct series *se
     }
     if (clock == NO_SERIES)
         return (struct derivation){0};
-    /* Some of the cycles over all of the time is no frequency. */
+    /* A frequency needs all the cycles: those of every privilege level and every kind of core. */
     if (is_event(series, HARDWARE(CPU_CYCLES)) && !(series->modifiers.flags & MOD_EXCLUDES) &&
         !series->pmu && series->event->part_count == plan->events->pmus.cores.len)
         return (struct derivation){"ghz", "GHz", "GHz", clock, 1, 3};

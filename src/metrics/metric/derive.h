@@ -13,10 +13,10 @@ struct derivation {
     int decimals;
 };
 
-/* Fills one for each of the plan's series. */
+/* Fills a derivation for each of the plan's series. */
 void derive_all(const struct plan *plan, struct derivation *derivations);
 
-/* As a formula in the names of the series. */
+/* Prints the derivation as a formula over the names of the series. */
 void derive_print(const struct plan *plan, const struct derivation *derivation, uint32_t series,
                   struct buf *out);
 

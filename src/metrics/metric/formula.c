@@ -45,7 +45,7 @@ bool formula_is_name_char(char c)
     return isalnum((unsigned char)c) || char_in(c, "_.:@?");
 }
 
-/* Of whole numbers, as in perf. */
+/* The operands are truncated to integers, as in perf. */
 static double modulo(double a, double b)
 {
     bool fits = fabs(a) < 0x1p63 && fabs(b) < 0x1p63 && fabs(b) >= 1;
@@ -90,11 +90,11 @@ double formula_apply(enum formula_op op, double a, double b)
 
 void formula_print_name(const char *name, struct buf *out)
 {
-    bool misleads = isdigit((unsigned char)*name) || *name == '.' || streq(name, "if") ||
-                    streq(name, "else") || streq(name, formula_spelling(OP_ELAPSED));
+    bool needs_escape = isdigit((unsigned char)*name) || *name == '.' || streq(name, "if") ||
+                        streq(name, "else") || streq(name, formula_spelling(OP_ELAPSED));
     for (const char *c = name; *c; c++) {
         bool plain = *c == '/' || (*c != '@' && formula_is_name_char(*c));
-        buf_repeat(out, '\\', !plain || (misleads && c == name));
+        buf_repeat(out, '\\', !plain || (needs_escape && c == name));
         buf_putc(out, (char)(*c == '/' ? '@' : *c));
     }
 }
@@ -112,7 +112,7 @@ static void print_number(double number, struct buf *out)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
-/* In parentheses if it binds more loosely than `least`. */
+/* Adds parentheses if the node's precedence is below `least`. */
 static void print(const struct formula *f, int least, struct buf *out)
 {
     int own = formula_precedence(f->op);

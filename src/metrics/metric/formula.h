@@ -38,7 +38,7 @@ enum formula_op {
 
 struct formula {
     enum formula_op op;
-    uint32_t at; /* in the text */
+    uint32_t at; /* its offset in the text */
     uint32_t height;
     uint32_t input;
     double number;
@@ -52,18 +52,18 @@ struct name_test {
     void *context;
 };
 
-/* An error has its column. */
+/* An error carries its column. */
 int formula_parse(const char *text, struct name_test test, struct arena *arena,
                   const struct formula **formula, struct tally_error *err);
 
-/* Text that parses to the same tree. Only for one that is bound. */
+/* Prints a bound formula as text that parses to the same tree. */
 void formula_print(const struct formula *formula, struct buf *out);
 void formula_print_name(const char *name, struct buf *out);
 
-/* An operator other than OP_IF, on values. The result may be infinite or NaN. */
+/* Applies an operator other than OP_IF. The result may be infinite or NaN. */
 double formula_apply(enum formula_op op, double a, double b);
 
-/* For the parser and the printer: 0 for what is no infix operator, and higher binds tighter. */
+/* A higher precedence binds tighter; 0 means that it is not an infix operator. */
 int formula_precedence(enum formula_op op);
 const char *formula_spelling(enum formula_op op);
 bool formula_is_name_char(char c);

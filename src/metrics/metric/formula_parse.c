@@ -9,7 +9,7 @@ enum {
     MOST_HYPHENS = 4, /* in the name of an event */
 };
 
-struct parser {
+struct formula_parser {
     const char *text, *at;
     struct name_test test;
     struct arena *arena;
@@ -24,21 +24,21 @@ struct parser {
         fail_rc;                                                  \
     })
 
-static char peek(struct parser *p)
+static char peek(struct formula_parser *p)
 {
     while (text_is_space(*p->at))
         p->at++;
     return *p->at;
 }
 
-static bool take(struct parser *p, char c)
+static bool take(struct formula_parser *p, char c)
 {
     bool found = peek(p) == c;
     p->at += found;
     return found;
 }
 
-static bool take_word(struct parser *p, const char *word)
+static bool take_word(struct formula_parser *p, const char *word)
 {
     peek(p);
     const char *end = after_prefix(p->at, word);
@@ -48,7 +48,7 @@ static bool take_word(struct parser *p, const char *word)
     return true;
 }
 
-static int expected(struct parser *p, const char *what)
+static int expected(struct formula_parser *p, const char *what)
 {
     if (!peek(p))
         return fail_at(p, p->at, "expected %s at the end of the formula", what);
@@ -58,12 +58,12 @@ static int expected(struct parser *p, const char *what)
     return fail_at(p, p->at, "expected %s, not '%.*s'", what, len, p->at);
 }
 
-static int too_deep(struct parser *p)
+static int too_deep(struct formula_parser *p)
 {
     return fail_at(p, p->at, "the formula is nested more than %d deep", LIMIT_FORMULA_DEPTH);
 }
 
-static int emit(struct parser *p, const char *start, struct formula node,
+static int emit(struct formula_parser *p, const char *start, struct formula node,
                 const struct formula **out)
 {
     node.at = (uint32_t)(start - p->text);
@@ -93,7 +93,7 @@ static const char *end_of_name(const char *start)
     return at;
 }
 
-static const char *unescape(struct parser *p, const char *at, const char *end)
+static const char *unescape(struct formula_parser *p, const char *at, const char *end)
 {
     GUARD(buf_fini) struct buf name = {0};
     for (; at < end; at++) {
@@ -106,7 +106,7 @@ static const char *unescape(struct parser *p, const char *at, const char *end)
 }
 
 /* Takes the longest run of hyphenated words that is an event, or else the first word. */
-static int parse_name(struct parser *p, const char *what, const char **name)
+static int parse_name(struct formula_parser *p, const char *what, const char **name)
 {
     *name = "";
     peek(p);
@@ -128,7 +128,7 @@ static int parse_name(struct parser *p, const char *what, const char **name)
 }
 
 /* A CPU's id is a regular expression, so it is taken as it stands. */
-static const char *parse_pattern(struct parser *p)
+static const char *parse_pattern(struct formula_parser *p)
 {
     peek(p);
     const char *start = p->at;
@@ -140,9 +140,9 @@ static const char *parse_pattern(struct parser *p)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
-static int parse_expression(struct parser *p, int least, const struct formula **out);
+static int parse_expression(struct formula_parser *p, int least, const struct formula **out);
 
-static int parse_call(struct parser *p, const char *start, const char *name,
+static int parse_call(struct formula_parser *p, const char *start, const char *name,
                       const struct formula **out)
 {
     struct formula node = {OP_SOURCE_COUNT};
@@ -168,7 +168,7 @@ static int parse_call(struct parser *p, const char *start, const char *name,
 }
 
 /* False for a name that begins with a digit. */
-static bool take_number(struct parser *p, double *number)
+static bool take_number(struct formula_parser *p, double *number)
 {
     char *end = (char *)p->at;
     if (isdigit((unsigned char)*p->at) || *p->at == '.')
@@ -179,7 +179,7 @@ static bool take_number(struct parser *p, double *number)
     return true;
 }
 
-static int parse_operand(struct parser *p, const struct formula **out)
+static int parse_operand(struct formula_parser *p, const struct formula **out)
 {
     peek(p);
     const char *start = p->at;
@@ -208,8 +208,11 @@ static int parse_operand(struct parser *p, const struct formula **out)
     return emit(p, start, node, out);
 }
 
-/* OP_NUMBER if what follows is no operator that binds at least so tightly. */
-static enum formula_op take_operator(struct parser *p, int least)
+/*
+ * Takes the next operator if its precedence is at least `least`. Returns OP_NUMBER if there is
+ * none.
+ */
+static enum formula_op take_operator(struct formula_parser *p, int least)
 {
     for (enum formula_op op = OP_IF; op <= OP_MODULO; op++)
         if (formula_precedence(op) >= least &&
@@ -218,7 +221,7 @@ static enum formula_op take_operator(struct parser *p, int least)
     return OP_NUMBER;
 }
 
-static int parse_expression(struct parser *p, int least, const struct formula **out)
+static int parse_expression(struct formula_parser *p, int least, const struct formula **out)
 {
     if (++p->depth > 2 * (size_t)LIMIT_FORMULA_DEPTH) /* an operand and its parentheses */
         return too_deep(p);
@@ -242,7 +245,7 @@ static int parse_expression(struct parser *p, int least, const struct formula **
 int formula_parse(const char *text, struct name_test test, struct arena *arena,
                   const struct formula **formula, struct tally_error *err)
 {
-    struct parser p = {text, text, test, arena, .err = err};
+    struct formula_parser p = {text, text, test, arena, .err = err};
     int rc = parse_expression(&p, 0, formula);
     if (rc == 0 && peek(&p))
         rc = expected(&p, "an operator");

@@ -7,19 +7,20 @@ extern const char metric_files[];
 
 static const char *const role_keys[ROLES] = {"MetricExpr", "MetricThreshold", "Requires"};
 
-struct definition *library_find(const struct library *library, const char *name)
+struct metric_definition *library_find(const struct metric_library *library, const char *name)
 {
     uint32_t index = interner_find(&library->definition_index, text_hash_folded(name), i,
                                    text_same(library->definitions.items[i].name, name));
     return index == INTERNER_NONE ? NULL : &library->definitions.items[index];
 }
 
-struct definition *library_next(const struct library *library, const struct definition *definition)
+struct metric_definition *library_next(const struct metric_library *library,
+                                       const struct metric_definition *definition)
 {
     return definition->next == INTERNER_NONE ? NULL : &library->definitions.items[definition->next];
 }
 
-static int add_definition(struct library *library, struct definition definition,
+static int add_definition(struct metric_library *library, struct metric_definition definition,
                           struct tally_error *err)
 {
     uint32_t index = (uint32_t)library->definitions.len;
@@ -28,7 +29,7 @@ static int add_definition(struct library *library, struct definition definition,
         return error_set(err, E2BIG, "there are more than %d metrics", LIMIT_METRICS);
     if (vec_push(&library->definitions, definition) < 0)
         return error_oom(err);
-    struct definition *last = library_find(library, definition.name);
+    struct metric_definition *last = library_find(library, definition.name);
     while (last && last->next != INTERNER_NONE)
         last = library_next(library, last);
     if (last)
@@ -38,7 +39,7 @@ static int add_definition(struct library *library, struct definition definition,
     return 0;
 }
 
-static int add_typed(struct library *library, const char *text, struct tally_error *err)
+static int add_typed(struct metric_library *library, const char *text, struct tally_error *err)
 {
     const char *start = text + strspn(text, " ");
     const char *end = start;
@@ -52,20 +53,21 @@ static int add_typed(struct library *library, const char *text, struct tally_err
         return error_set(err, EINVAL, "--metric defines '%.100s' twice", name);
     return add_definition(
         library,
-        (struct definition){FROM_COMMAND_LINE, {0}, name, "", "", NULL, {sign + 1, "", ""}}, err);
+        (struct metric_definition){FROM_COMMAND_LINE, {0}, name, "", "", NULL, {sign + 1, "", ""}},
+        err);
 }
 
-static int add_entry(struct library *library, enum metric_origin origin,
-                     const struct sheet_entry *entry, struct tally_error *err)
+static int add_entry(struct metric_library *library, enum metric_origin origin,
+                     const struct pmu_json_entry *entry, struct tally_error *err)
 {
-    struct definition definition = {origin, *entry, .pmu = entry->core};
-    const char *name = sheet_text(entry, "MetricName");
+    struct metric_definition definition = {origin, *entry, .pmu = entry->core};
+    const char *name = pmu_json_text(entry, "MetricName");
     definition.name = arena_trimmed(library->arena, name, strlen(name));
-    definition.groups = sheet_text(entry, "MetricGroup");
-    definition.description = sheet_text(entry, "BriefDescription");
+    definition.groups = pmu_json_text(entry, "MetricGroup");
+    definition.description = pmu_json_text(entry, "BriefDescription");
     for (enum formula_role role = 0; role < ROLES; role++)
-        definition.texts[role] = sheet_text(entry, role_keys[role]);
-    const char *unit = sheet_text(entry, "Unit");
+        definition.texts[role] = pmu_json_text(entry, role_keys[role]);
+    const char *unit = pmu_json_text(entry, "Unit");
     if (after_prefix(unit, "cpu_"))
         definition.pmu = unit;
     const pmu_vec *cores;
@@ -79,24 +81,25 @@ static int add_entry(struct library *library, enum metric_origin origin,
     return 0;
 }
 
-static int add_builtins(struct library *library, struct tally_error *err)
+static int add_builtins(struct metric_library *library, struct tally_error *err)
 {
     const char *files = metric_files;
     for (struct embedded file; embedded_next(&files, &file);) {
-        struct sheet *sheet = arena_new(library->arena, struct sheet, 1);
-        if (!sheet || vec_push(&library->sheets, sheet) < 0)
+        struct pmu_json *json_file = arena_new(library->arena, struct pmu_json, 1);
+        if (!json_file || vec_push(&library->json_files, json_file) < 0)
             return error_oom(err);
-        TRY(sheet_parse(sheet, file.name, file.text, err));
-        for (size_t i = 0; i < sheet_length(sheet); i++)
-            TRY(add_entry(library, BUILT_IN, &(struct sheet_entry){sheet, i}, err));
+        TRY(pmu_json_parse(json_file, file.name, file.text, err));
+        for (size_t i = 0; i < pmu_json_length(json_file); i++)
+            TRY(add_entry(library, BUILT_IN, &(struct pmu_json_entry){json_file, i}, err));
     }
     return 0;
 }
 
-int library_open(struct library *library, struct arena *arena, const struct metric_options *options,
-                 struct tables *tables, struct event_list *events, struct tally_error *err)
+int library_open(struct metric_library *library, struct arena *arena,
+                 const struct metric_options *options, struct tables *tables,
+                 struct event_list *events, struct tally_error *err)
 {
-    *library = (struct library){arena, events, tables, {&events->pmus, options->core_wide}};
+    *library = (struct metric_library){arena, events, tables, {&events->pmus, options->core_wide}};
     vec_each(text, &options->definitions)
         TRY(add_typed(library, *text, err));
     TRY(tables_load(tables, err));
@@ -106,19 +109,19 @@ int library_open(struct library *library, struct arena *arena, const struct metr
     return add_builtins(library, err);
 }
 
-void library_close(struct library *library)
+void library_close(struct metric_library *library)
 {
-    vec_each(sheet, &library->sheets)
-        sheet_fini(*sheet);
-    vec_fini(&library->sheets);
+    vec_each(json_file, &library->json_files)
+        pmu_json_fini(*json_file);
+    vec_fini(&library->json_files);
     vec_fini(&library->definitions);
     vec_fini(&library->lookups);
     interner_fini(&library->definition_index);
     interner_fini(&library->lookup_index);
 }
 
-static const struct lookup *lookup_text(struct library *library, const char *text,
-                                        enum lookup_effort effort)
+static const struct event_lookup *lookup_text(struct metric_library *library, const char *text,
+                                              enum lookup_effort effort)
 {
     uint64_t key = hash_bytes(HASH_START + effort, text, strlen(text));
     uint32_t index = interner_find(&library->lookup_index, key, i,
@@ -126,7 +129,7 @@ static const struct lookup *lookup_text(struct library *library, const char *tex
                                        streq(library->lookups.items[i]->text, text));
     if (index != INTERNER_NONE)
         return library->lookups.items[index];
-    struct lookup *lookup = arena_new(library->arena, struct lookup, 1);
+    struct event_lookup *lookup = arena_new(library->arena, struct event_lookup, 1);
     if (!lookup || vec_push(&library->lookups, lookup) < 0 ||
         interner_add(&library->lookup_index, key, (uint32_t)library->lookups.len - 1) < 0)
         return NULL;
@@ -142,10 +145,10 @@ static const struct lookup *lookup_text(struct library *library, const char *tex
     return lookup;
 }
 
-const struct lookup *library_lookup(struct library *library, const char *name, const char *pmu,
-                                    enum lookup_effort effort)
+const struct event_lookup *library_lookup(struct metric_library *library, const char *name,
+                                          const char *pmu, enum lookup_effort effort)
 {
-    const struct lookup *any = lookup_text(library, name, effort);
+    const struct event_lookup *any = lookup_text(library, name, effort);
     if (!any || !pmu || any->problem || strchr(name, '/') ||
         any->event.parts[0].pmu->kind != PMU_CORE)
         return any;
@@ -157,31 +160,32 @@ const struct lookup *library_lookup(struct library *library, const char *name, c
 
 static bool is_event(void *library, const char *name)
 {
-    const struct lookup *lookup = lookup_text(library, name, LOOKUP_OWN_NAMES);
+    const struct event_lookup *lookup = lookup_text(library, name, LOOKUP_OWN_NAMES);
     return (lookup && lookup->rc == 0) || library_find(library, name);
 }
 
-int library_formula(struct library *library, struct definition *definition, enum formula_role role,
-                    const struct formula **formula, struct tally_error *err)
+int library_formula(struct metric_library *library, struct metric_definition *definition,
+                    enum formula_role role, const struct formula **formula, struct tally_error *err)
 {
     *formula = definition->parsed[role];
     if (*formula)
         return 0;
     if (formula_parse(definition->texts[role], (struct name_test){is_event, library},
                       library->arena, formula, err) < 0)
-        return library_blame(definition, role, err->column ? (size_t)err->column - 1 : 0, err);
+        return library_locate_error(definition, role, err->column ? (size_t)err->column - 1 : 0,
+                                    err);
     definition->parsed[role] = *formula;
     return 0;
 }
 
-int library_blame(const struct definition *definition, enum formula_role role, size_t offset,
-                  struct tally_error *err)
+int library_locate_error(const struct metric_definition *definition, enum formula_role role,
+                         size_t offset, struct tally_error *err)
 {
     GUARD(arena_fini) struct arena scratch = {0};
     struct tally_error cause = *err;
     /* The column counts from the start of NAME=EXPR. */
-    const char *place = definition->entry.sheet
-                            ? sheet_locate(&definition->entry, role_keys[role], offset, &scratch)
+    const char *place = definition->entry.json_file
+                            ? pmu_json_locate(&definition->entry, role_keys[role], offset, &scratch)
                             : arena_printf(&scratch, "--metric %.100s, column %zu",
                                            definition->name, strlen(definition->name) + offset + 2);
     return error_set_hint(err, EINVAL, cause.hint, "%s: %s", place, cause.message);

@@ -2,11 +2,11 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "metrics/tables/model.h"
+#include "metrics/tables/cpu_model.h"
 #include "sys/cpuid.h"
 #include "sys/topology.h"
 
-static int count_topology(struct machine *machine)
+static int count_topology(struct machine_facts *machine)
 {
     struct cpuset online;
     if (machine->counted)
@@ -29,7 +29,7 @@ static int count_topology(struct machine *machine)
     return 0;
 }
 
-static const struct pmu *core_named(struct machine *machine, const char *name)
+static const struct pmu *core_named(struct machine_facts *machine, const char *name)
 {
     const pmu_vec *cores;
     if (pmu_cores(machine->pmus, &cores, NULL) < 0)
@@ -40,7 +40,7 @@ static const struct pmu *core_named(struct machine *machine, const char *name)
     return NULL;
 }
 
-static double count_slots(struct machine *machine, const char *pmu)
+static double count_slots(struct machine_facts *machine, const char *pmu)
 {
     const struct pmu *core = core_named(machine, pmu);
     struct path path;
@@ -50,7 +50,7 @@ static double count_slots(struct machine *machine, const char *pmu)
     return (double)slots;
 }
 
-static double count_present(const struct machine *machine)
+static double count_present(const struct machine_facts *machine)
 {
     struct path path;
     struct cpuset present;
@@ -59,7 +59,7 @@ static double count_present(const struct machine *machine)
     return (double)cpuset_count(&present);
 }
 
-int machine_literal(struct machine *machine, const char *name, const char *pmu, double *value)
+int machine_literal(struct machine_facts *machine, const char *name, const char *pmu, double *value)
 {
     struct path path;
     if (text_same(name, "system_tsc_freq")) {
@@ -93,8 +93,8 @@ int machine_literal(struct machine *machine, const char *name, const char *pmu, 
     return -ENOENT;
 }
 
-int machine_is_model(struct machine *machine, const char *pattern, const char *pmu)
+int machine_is_model(struct machine_facts *machine, const char *pattern, const char *pmu)
 {
     GUARD(arena_fini) struct arena scratch = {0};
-    return model_matches(pattern, model_id(core_named(machine, pmu), &scratch));
+    return cpu_model_matches(pattern, cpu_model_id(core_named(machine, pmu), &scratch));
 }

@@ -4,14 +4,18 @@
 #include "lib/event/pmu.h"
 
 /* Set the first two members, zero the rest. */
-struct machine {
+struct machine_facts {
     struct pmu_table *pmus;
     bool core_wide;
     bool counted;
     double online, cores, dies, packages, tsc_hz;
 };
 
-/* `pmu` names a kind of core, or is NULL. -ENOENT: no such literal; -ENODATA: not known here. */
-int machine_literal(struct machine *machine, const char *name, const char *pmu, double *value);
-/* As model_matches(), for this machine's CPU. */
-int machine_is_model(struct machine *machine, const char *pattern, const char *pmu);
+/*
+ * `pmu` names a kind of core, or is NULL. Returns -ENOENT for an unknown literal, and -ENODATA if
+ * this machine does not give its value.
+ */
+int machine_literal(struct machine_facts *machine, const char *name, const char *pmu,
+                    double *value);
+/* As cpu_model_matches(), for this machine's CPU. */
+int machine_is_model(struct machine_facts *machine, const char *pattern, const char *pmu);

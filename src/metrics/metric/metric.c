@@ -1,4 +1,4 @@
-/* What a metric can do once it is bound. */
+/* Evaluating a bound metric, and small helpers for its name and groups. */
 #include "metrics/metric/metric.h"
 
 #include <math.h>
@@ -72,17 +72,17 @@ int metric_decimals(double value)
     return decimals;
 }
 
-struct evaluation {
+struct formula_evaluation {
     const struct metric *metric;
     metric_reader *read;
     void *context;
     double seconds;
-    const struct formula *fault; /* the first node that had no value */
+    const struct formula *failed_node; /* the first node that had no value */
     const char *missing;
 };
 
 /* NOLINTBEGIN(misc-no-recursion): LIMIT_FORMULA_DEPTH bounds it */
-static double evaluate(struct evaluation *e, const struct formula *f)
+static double evaluate(struct formula_evaluation *e, const struct formula *f)
 {
     double value;
     if (f->op == OP_NUMBER || f->op == OP_ELAPSED) {
@@ -93,39 +93,40 @@ static double evaluate(struct evaluation *e, const struct formula *f)
         value = count.missing ? NAN : count.value;
     } else {
         double a = evaluate(e, f->args[0]);
-        if (e->fault)
+        if (e->failed_node)
             return NAN;
         if (f->op == OP_IF)
             return evaluate(e, f->args[a != 0 ? 1 : 2]);
         double b = f->args[1] ? evaluate(e, f->args[1]) : 0;
-        if (e->fault)
+        if (e->failed_node)
             return NAN;
         value = formula_apply(f->op, a, b);
     }
     if (isfinite(value))
         return value + 0.0; /* never -0 */
-    e->fault = f;
+    e->failed_node = f;
     return NAN;
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static const char *explain(const struct evaluation *e, struct arena *arena)
+static const char *explain(const struct formula_evaluation *e, struct arena *arena)
 {
-    const struct formula *fault = e->fault;
-    if (fault->op == OP_INPUT)
-        return arena_printf(arena, "%s: %s", fault->name, e->missing ? e->missing : "no count");
-    if (fault->op != OP_DIVIDE && fault->op != OP_MODULO)
+    const struct formula *failed_node = e->failed_node;
+    if (failed_node->op == OP_INPUT)
+        return arena_printf(arena, "%s: %s", failed_node->name,
+                            e->missing ? e->missing : "no count");
+    if (failed_node->op != OP_DIVIDE && failed_node->op != OP_MODULO)
         return "it is too large for a number";
-    struct evaluation again = {e->metric, e->read, e->context, e->seconds};
-    double value = evaluate(&again, fault->args[1]);
-    if (fault->op == OP_DIVIDE ? value != 0 : fabs(value) >= 1)
+    struct formula_evaluation again = {e->metric, e->read, e->context, e->seconds};
+    double value = evaluate(&again, failed_node->args[1]);
+    if (failed_node->op == OP_DIVIDE ? value != 0 : fabs(value) >= 1)
         return "it is too large for a number";
     GUARD(buf_fini) struct buf divisor = {0};
-    if (fault->args[1]->op == OP_INPUT)
-        buf_puts(&divisor, fault->args[1]->name);
+    if (failed_node->args[1]->op == OP_INPUT)
+        buf_puts(&divisor, failed_node->args[1]->name);
     else
-        formula_print(fault->args[1], &divisor);
-    if (fault->args[1]->op == OP_NUMBER || divisor.len > DIVISOR_SHOWN)
+        formula_print(failed_node->args[1], &divisor);
+    if (failed_node->args[1]->op == OP_NUMBER || divisor.len > DIVISOR_SHOWN)
         return "it divides by zero";
     return arena_printf(arena, "it divides by %s, which is zero", buf_text(&divisor));
 }
@@ -136,13 +137,13 @@ struct metric_value metric_evaluate(const struct metric *metric, metric_reader *
     struct metric_value result = {NAN, metric->unavailable, -1};
     if (result.reason)
         return result;
-    struct evaluation e = {metric, read, context, elapsed_ns / NS_PER_SEC};
+    struct formula_evaluation e = {metric, read, context, elapsed_ns / NS_PER_SEC};
     result.value = evaluate(&e, metric->formula);
-    if (e.fault) {
+    if (e.failed_node) {
         result.reason = explain(&e, arena);
     } else if (metric->threshold) {
         bool over = evaluate(&e, metric->threshold) != 0;
-        result.over_threshold = e.fault ? -1 : over;
+        result.over_threshold = e.failed_node ? -1 : over;
     }
     return result;
 }

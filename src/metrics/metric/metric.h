@@ -1,6 +1,6 @@
 /*
- * Metrics: choosing them, adding their events to a list, and working out their values. measure.h
- * does the last for the series of a plan. One thread at a time.
+ * Chooses metrics, adds their events to a list, and computes their values. planned_metric.h
+ * computes them from the series of a plan. One thread at a time.
  */
 #pragma once
 
@@ -8,12 +8,12 @@
 #include "metrics/metric/formula.h"
 #include "metrics/tables/tables.h"
 
-/* What a command line asks for; cli/selection_options.h fills it. */
+/* The metric options of a command line; cmd/cli/selection_options.h fills them. */
 struct metric_options {
     string_vec names;       /* each a list of metrics and groups */
     string_vec definitions; /* NAME=EXPR */
     bool topdown, no_group, no_threshold;
-    uint64_t topdown_level; /* 0: as deep as is free */
+    uint64_t topdown_level; /* 0 means as deep as needs no further counter */
     bool core_wide;         /* every thread of each core is counted */
 };
 
@@ -26,17 +26,16 @@ struct metric_input {
 struct metric {
     const char *name, *unit, *description;
     const char *groups;      /* "a;b" */
-    const char *pmu;         /* the kind of core that it is about; NULL if there is but one */
+    const char *pmu;         /* the kind of core that it applies to; NULL if there is only one */
     const char *unavailable; /* why this machine cannot compute it, or NULL */
-    /* Other metrics, the machine's constants and the scale are written out in these. */
+    /* These have other metrics, the machine's constants and the scale expanded. */
     const struct formula *formula;
     const struct formula *threshold; /* NULL if it has none */
-    const char *text;                /* of the formula */
+    const char *text;                /* the formula, printed */
     struct metric_input *inputs;
     size_t input_count;
-    size_t
-        value_inputs; /* the first so many are the formula's; only the threshold needs the rest */
-    bool ungrouped;   /* its table says that its events cannot share a group */
+    size_t value_inputs; /* how many of them the formula uses; the rest are the threshold's */
+    bool ungrouped;      /* its table says that its events cannot share a group */
 };
 
 /* A zeroed struct is empty. */
@@ -64,13 +63,13 @@ int metrics_choose(struct metrics *metrics, const struct metric_options *options
                    struct tables *tables, struct event_list *events, struct tally_error *err);
 
 /*
- * Appends a metric from the `name`, `unit` and `formula` of a result file. It asks nothing of this
- * machine. Its inputs have the names of that file's `inputs`.
+ * Appends a metric from the `name`, `unit` and `formula` in a result file, without looking at this
+ * machine. Its inputs have the names in that file's `inputs`.
  */
 int metrics_restore(struct metrics *metrics, const char *name, const char *unit,
                     const char *formula, struct tally_error *err);
 
-/* An input's count in its event's unit, clocks in nanoseconds; or why there is none. */
+/* An input's count in its event's unit (nanoseconds for a clock), or why there is none. */
 struct metric_count {
     double value;
     const char *missing;
@@ -88,13 +87,13 @@ struct metric_value {
 struct metric_value metric_evaluate(const struct metric *metric, metric_reader *read, void *context,
                                     double elapsed_ns, struct arena *arena);
 
-/* The name at *at in "a;b", which it moves past; NULL at the end. */
+/* Returns the next name of a list such as "a;b" and moves *at past it. NULL at the end. */
 const char *metric_groups_next(const char **at, size_t *len);
-/* In either letter case. */
+/* The comparison ignores letter case. */
 bool metric_groups_have(const char *groups, const char *group);
 /* 1 or 2 for a share of the top-down method at that level, else 0. */
 int metric_topdown_level(const char *groups);
 /* The name, with the kind of core if there is one. */
 const char *metric_label(const struct metric *metric, struct buf *scratch);
-/* Enough for three digits that mean something, whatever the size. */
+/* The number of decimals that shows at least three significant digits. */
 int metric_decimals(double value);

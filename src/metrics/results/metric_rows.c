@@ -3,7 +3,7 @@
 #include "metrics/metric/bottleneck.h"
 #include "metrics/results/places.h"
 
-struct reader {
+struct result_reader {
     struct results *results;
     const struct row_set *set;
     uint32_t place;
@@ -19,9 +19,9 @@ static const char *not_counted_here(const struct results *results, const struct 
 
 static struct series_count read_series(void *context, uint32_t index)
 {
-    const struct reader *r = context;
+    const struct result_reader *r = context;
     const struct series *series = &r->results->plan->series.items[index];
-    const struct row *row = results_find(r->set, index, r->place);
+    const struct result_row *row = results_find(r->set, index, r->place);
     const struct absence *absent = row ? &row->absent : &series->absent;
     if (!row && !absent->reason)
         return (struct series_count){.missing = not_counted_here(r->results, series)};
@@ -34,54 +34,54 @@ static struct series_count read_series(void *context, uint32_t index)
                                  .run = series->pass};
 }
 
-/* Some row of the measure's at that place, or NULL. */
-static const struct row *row_at(const struct row_set *set, const struct planned_metric *measure,
-                                uint32_t place)
+/* A row of any of the metric's inputs at that place, or NULL. */
+static const struct result_row *row_at(const struct row_set *set,
+                                       const struct planned_metric *planned, uint32_t place)
 {
-    const struct row *row = NULL;
-    for (size_t i = 0; i < measure->metric->value_inputs && !row; i++)
-        row = results_find(set, measure->series[i], place);
+    const struct result_row *row = NULL;
+    for (size_t i = 0; i < planned->metric->value_inputs && !row; i++)
+        row = results_find(set, planned->series[i], place);
     return row;
 }
 
 static int add_row(struct results *results, struct row_set *set,
-                   const struct planned_metric *measure, uint32_t place, unsigned cpus)
+                   const struct planned_metric *planned, uint32_t place, unsigned cpus)
 {
-    struct reader reader = {results, set, place};
-    double elapsed = results_elapsed(results, row_at(set, measure, place));
-    struct measured measured = measure_evaluate(measure, results->plan, read_series, &reader,
-                                                elapsed, &results->metric_arena);
-    return vec_push(&set->metrics, (struct metric_row){measure, place, cpus, measured});
+    struct result_reader reader = {results, set, place};
+    double elapsed = results_elapsed(results, row_at(set, planned, place));
+    struct metric_reading reading = planned_metric_evaluate(
+        planned, results->plan, read_series, &reader, elapsed, &results->metric_arena);
+    return vec_push(&set->metrics, (struct metric_row){planned, place, cpus, reading});
 }
 
-/* The same orders as the counts have, but tasks are in order of birth. */
+/* Sorts as the counts are sorted, except that tasks are in order of creation. */
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct results *results = context;
     const struct metric_row *a = left;
     const struct metric_row *b = right;
     enum cpu_level level = results->breakdown.cpu;
-    int by_measure = COMPARE(a->measure, b->measure);
+    int by_metric = COMPARE(a->planned, b->planned);
     int by_place =
         places_compare(&results->places.items[a->place], &results->places.items[b->place], level);
-    return (level > BY_CPU && by_place) || !by_measure ? by_place : by_measure;
+    return (level > BY_CPU && by_place) || !by_metric ? by_place : by_metric;
 }
 
 static int add_parts(struct results *results)
 {
     struct row_set *set = &results->parts;
-    vec_each(measure, &results->measures) {
+    vec_each(planned, &results->planned_metrics) {
         size_t before = set->metrics.len;
         for (uint32_t place = PLACE_ALL + 1; place < results->places.len; place++) {
-            const struct row *row = row_at(set, measure, place);
+            const struct result_row *row = row_at(set, planned, place);
             bool of_no_task = results->breakdown.task && !results->places.items[place].serial;
             if (row && !of_no_task)
-                TRY(add_row(results, set, measure, place, row->cpus));
+                TRY(add_row(results, set, planned, place, row->cpus));
         }
-        /* What has no part of its own, such as watts beside threads, is given for the whole. */
+        /* A metric that cannot be split, such as watts under --per-thread, shows its total. */
         if (set->metrics.len == before)
             TRY(vec_push(&set->metrics,
-                         results->totals.metrics.items[measure - results->measures.items]));
+                         results->totals.metrics.items[planned - results->planned_metrics.items]));
     }
     if (set->metrics.len > 1)
         qsort_r(set->metrics.items, set->metrics.len, sizeof *set->metrics.items, compare_rows,
@@ -92,20 +92,19 @@ static int add_parts(struct results *results)
 static const char *label_of(struct results *results, const struct metric_row *row)
 {
     GUARD(buf_fini) struct buf label = {0};
-    return arena_strdup(&results->metric_arena, metric_label(row->measure->metric, &label));
+    return arena_strdup(&results->metric_arena, metric_label(row->planned->metric, &label));
 }
 
-/* Names the metrics that have the flag, or with no flag those that have the reason. */
+/* Adds a note that names the metrics with that flag or, if `flag` is 0, with that reason. */
 static int note_shared(struct results *results, unsigned flag, const char *reason, const char *text)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     const struct planned_metric *last = NULL;
     vec_each(row, &results_shown(results)->metrics) {
-        const char *own = row->measured.result.reason;
-        if (row->measure == last ||
-            !(flag ? row->measured.flags & flag : own && streq(own, reason)))
+        const char *own = row->reading.result.reason;
+        if (row->planned == last || !(flag ? row->reading.flags & flag : own && streq(own, reason)))
             continue;
-        last = row->measure;
+        last = row->planned;
         const char *label = label_of(results, row);
         if (!string_vec_has(&names, label))
             TRY(vec_push(&names, label));
@@ -116,15 +115,15 @@ static int note_shared(struct results *results, unsigned flag, const char *reaso
 
 static int add_notes(struct results *results)
 {
-    for (unsigned flag = 1; flag <= MEASURE_SYSTEM_WIDE; flag <<= 1)
-        if (measure_flag_note(flag))
-            TRY(note_shared(results, flag, NULL, measure_flag_note(flag)));
-    GUARD(string_vec_fini) string_vec told = {0};
+    for (unsigned flag = 1; flag <= METRIC_SYSTEM_WIDE; flag <<= 1)
+        if (metric_flag_note(flag))
+            TRY(note_shared(results, flag, NULL, metric_flag_note(flag)));
+    GUARD(string_vec_fini) string_vec noted = {0};
     vec_each(row, &results_shown(results)->metrics) {
-        const char *reason = row->measured.result.reason;
-        if (!reason || string_vec_has(&told, reason))
+        const char *reason = row->reading.result.reason;
+        if (!reason || string_vec_has(&noted, reason))
             continue;
-        TRY(vec_push(&told, reason));
+        TRY(vec_push(&noted, reason));
         TRY(note_shared(results, 0, reason,
                         arena_printf(&results->metric_arena, "no value: %s", reason)));
     }
@@ -134,8 +133,8 @@ static int add_notes(struct results *results)
 static int compute(struct results *results)
 {
     results->totals.metrics.len = results->parts.metrics.len = 0;
-    vec_each(measure, &results->measures)
-        TRY(add_row(results, &results->totals, measure, PLACE_ALL, 0));
+    vec_each(planned, &results->planned_metrics)
+        TRY(add_row(results, &results->totals, planned, PLACE_ALL, 0));
     if (results_have_parts(results))
         TRY(add_parts(results));
     return add_notes(results);
@@ -143,19 +142,19 @@ static int compute(struct results *results)
 
 void metric_rows_compute(struct results *results)
 {
-    if (results->measures.len && (compute(results) < 0 || results->metric_arena.failed))
+    if (results->planned_metrics.len && (compute(results) < 0 || results->metric_arena.failed))
         results->notes->arena.failed = true;
 }
 
 void metric_rows_bottlenecks(const struct results *results, struct arena *arena, string_vec *lines)
 {
     size_t count = results->totals.metrics.len;
-    struct share *shares = arena_new(arena, struct share, count);
+    struct topdown_share *shares = arena_new(arena, struct topdown_share, count);
     for (size_t i = 0; shares && i < count; i++) {
         const struct metric_row *row = &results->totals.metrics.items[i];
-        const struct cgroup *cgroup = row->measure->cgroup;
-        shares[i] = (struct share){row->measure->metric, cgroup ? cgroup->name : NULL,
-                                   row->measured.result.value};
+        const struct cgroup *cgroup = row->planned->cgroup;
+        shares[i] = (struct topdown_share){row->planned->metric, cgroup ? cgroup->name : NULL,
+                                           row->reading.result.value};
     }
     if (shares)
         arena->failed |= bottlenecks_describe(shares, count, arena, lines) < 0;

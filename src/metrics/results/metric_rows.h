@@ -5,5 +5,7 @@
 
 /* Fills the metrics of the parts and the totals, and notes what qualifies them. */
 void metric_rows_compute(struct results *results);
-/* What the top-down metrics of the totals come to: a sentence for each kind of core and cgroup. */
+/*
+ * Describes the top-down bottleneck of the totals, in a sentence for each kind of core and cgroup.
+ */
 void metric_rows_bottlenecks(const struct results *results, struct arena *arena, string_vec *lines);

@@ -2,14 +2,14 @@
 
 int places_init(struct results *results)
 {
-    TRY(vec_push(&results->places, (struct place){.comm = "(all)", .cpu = -1}));
+    TRY(vec_push(&results->places, (struct row_place){.comm = "(all)", .cpu = -1}));
     if (!results->breakdown.cpu)
         return 0;
     results->cpu_places = calloc(LIMIT_CPUS, sizeof *results->cpu_places);
     if (!results->cpu_places)
         return -ENOMEM;
     TRY(plan_online(results->plan, NULL));
-    /* Now, since a CPU that goes offline takes its topology with it. */
+    /* Read the topology now: it vanishes from sysfs when a CPU goes offline. */
     cpuset_each(cpu, &results->plan->online) {
         uint32_t place;
         TRY(places_find(results, NULL, cpu, &place));
@@ -17,7 +17,7 @@ int places_init(struct results *results)
     return 0;
 }
 
-int places_compare(const struct place *a, const struct place *b, enum cpu_level level)
+int places_compare(const struct row_place *a, const struct row_place *b, enum cpu_level level)
 {
     const int64_t left[] = {a->serial,       a->node,          a->topology.socket,
                             a->topology.die, a->topology.core, level == BY_CPU ? a->cpu : 0};
@@ -36,7 +36,7 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
         return 0;
     }
     enum cpu_level level = results->breakdown.cpu;
-    struct place place = {.comm = "(all)", .cpu = cpu};
+    struct row_place place = {.comm = "(all)", .cpu = cpu};
     if (level == BY_NODE) {
         place.node = topology_node(cpu);
     } else if (level != BY_CPU) {
@@ -60,17 +60,20 @@ static int find_task_place(struct results *results, const struct task_id *task, 
     bool by_process = results->breakdown.task == BY_PROCESS;
     if (by_process)
         task = task->leader;
-    /* A command may use a tid twice; attached tasks must be found again in the next run. */
+    /*
+     * A command's tids can be reused, so its tasks go by serial number. Attached tasks go by tid,
+     * which stays the same from run to run.
+     */
     uint32_t identity =
         results->plan->target.kind == TARGET_COMMAND ? task->serial : (uint32_t)task->tid;
     uint64_t key = (uint64_t)identity << 32 | (uint32_t)cpu;
     *index = map_get(&results->place_index, key);
     if (*index == MAP_NONE) {
         *index = (uint32_t)results->places.len;
-        TRY(vec_push(&results->places, (struct place){.pid = task->pid,
-                                                      .id = by_process ? task->pid : task->tid,
-                                                      .serial = identity,
-                                                      .cpu = cpu}));
+        TRY(vec_push(&results->places, (struct row_place){.pid = task->pid,
+                                                          .id = by_process ? task->pid : task->tid,
+                                                          .serial = identity,
+                                                          .cpu = cpu}));
         TRY(map_put(&results->place_index, key, *index));
     }
     memcpy(results->places.items[*index].comm, task->comm, COMM_SIZE);
@@ -117,7 +120,7 @@ unsigned places_count_cpus(const struct results *results, const struct series *s
     return count ? count : 1;
 }
 
-void place_label_cpu(const struct place *place, enum cpu_level level, struct buf *out)
+void place_label_cpu(const struct row_place *place, enum cpu_level level, struct buf *out)
 {
     if (level == BY_CPU) {
         buf_printf(out, "CPU%d", place->cpu);
@@ -132,7 +135,7 @@ void place_label_cpu(const struct place *place, enum cpu_level level, struct buf
     }
 }
 
-void place_label_task(const struct place *place, struct buf *out)
+void place_label_task(const struct row_place *place, struct buf *out)
 {
     buf_printf(out, "%s-%d", place->comm, place->id);
 }

@@ -12,7 +12,7 @@ int results_init(struct results *results, struct plan *plan, const struct metric
     size_t series = plan->series.len;
     results->derivations = arena_new(&results->arena, struct derivation, series);
     results->absences = arena_new(&results->arena, struct absence, series);
-    TRY(measures_find(metrics, plan, &results->arena, &results->measures));
+    TRY(planned_metrics_find(metrics, plan, &results->arena, &results->planned_metrics));
     return results->arena.failed ? -ENOMEM : places_init(results);
 }
 
@@ -34,7 +34,7 @@ void results_clear(struct results *results)
 void results_fini(struct results *results)
 {
     results_clear(results);
-    vec_fini(&results->measures);
+    vec_fini(&results->planned_metrics);
     vec_fini(&results->places);
     map_fini(&results->place_index);
     free(results->cpu_places);
@@ -44,7 +44,7 @@ void results_fini(struct results *results)
 bool results_lack_metric(const struct results *results)
 {
     vec_each(row, &results->totals.metrics)
-        if (row->measured.result.reason)
+        if (row->reading.result.reason)
             return true;
     return false;
 }
@@ -59,7 +59,7 @@ const struct row_set *results_shown(const struct results *results)
     return results_have_parts(results) ? &results->parts : &results->totals;
 }
 
-const struct row *results_find(const struct row_set *set, uint32_t series, uint32_t place)
+const struct result_row *results_find(const struct row_set *set, uint32_t series, uint32_t place)
 {
     uint32_t index = map_get(&set->index, row_key(series, place));
     return index == MAP_NONE ? NULL : &set->rows.items[index];
@@ -70,10 +70,10 @@ static int add_to_row(struct row_set *set, uint32_t place, const struct count *c
     uint32_t index = map_get(&set->index, row_key(count->series, place));
     if (index == MAP_NONE) {
         index = (uint32_t)set->rows.len;
-        TRY(vec_push(&set->rows, (struct row){.series = count->series, .place = place}));
+        TRY(vec_push(&set->rows, (struct result_row){.series = count->series, .place = place}));
         TRY(map_put(&set->index, row_key(count->series, place), index));
     }
-    struct row *row = &set->rows.items[index];
+    struct result_row *row = &set->rows.items[index];
     sum_add(&row->sum, count->reading, count->failed);
     row->touched = true;
     row->shared_out |= count->shared_out && place != PLACE_ALL;
@@ -83,7 +83,10 @@ static int add_to_row(struct row_set *set, uint32_t place, const struct count *c
 static int add_count(struct results *results, const struct count *count)
 {
     TRY(add_to_row(&results->totals, PLACE_ALL, count));
-    /* A matrix shows a thread only on the CPUs that it ran on, and -a only the threads that ran. */
+    /*
+     * A matrix shows a thread only on the CPUs that it ran on, and -a shows only the threads that
+     * ran.
+     */
     bool idle = !count->reading.raw && !count->reading.enabled && !count->reading.running;
     bool sparse = results->breakdown.task &&
                   (results->breakdown.cpu || target_is_every_task(&results->plan->target));
@@ -133,7 +136,8 @@ static struct absence explain_absence(struct results *results, uint32_t index, b
     return results->absences[index];
 }
 
-static void close_row(struct results *results, struct row *row, bool was_on, uint64_t elapsed_ns)
+static void close_row(struct results *results, struct result_row *row, bool was_on,
+                      uint64_t elapsed_ns)
 {
     const struct series *series = &results->plan->series.items[row->series];
     struct tally_value value = sum_value(&row->sum, series);
@@ -184,14 +188,15 @@ int results_add_absent(struct results *results)
     return 0;
 }
 
-double results_elapsed(const struct results *results, const struct row *row)
+double results_elapsed(const struct results *results, const struct result_row *row)
 {
     return row && results->plan->series.items[row->series].pass
                ? (double)row->elapsed_ns / (double)row->runs
                : results->elapsed.mean;
 }
 
-static void derive_metric(const struct results *results, const struct row_set *set, struct row *row)
+static void derive_metric(const struct results *results, const struct row_set *set,
+                          struct result_row *row)
 {
     const struct derivation *derivation = &results->derivations[row->series];
     if (!derivation->name || !row_has_value(row))
@@ -199,7 +204,7 @@ static void derive_metric(const struct results *results, const struct row_set *s
     double divisor = results_elapsed(results, row);
     row->metric_estimated = row->state == TALLY_ESTIMATED;
     if (derivation->divisor != NO_SERIES) {
-        const struct row *base = results_find(set, derivation->divisor, row->place);
+        const struct result_row *base = results_find(set, derivation->divisor, row->place);
         divisor = base ? base->value.mean : 0;
         row->metric_estimated |= base && base->state == TALLY_ESTIMATED;
     }
@@ -207,12 +212,15 @@ static void derive_metric(const struct results *results, const struct row_set *s
     row->metric = row->has_metric ? derivation->factor * row->value.mean / divisor : 0;
 }
 
-/* perf's orders: a core's events together; an event's CPUs together; its threads, largest first. */
+/*
+ * Sorts as perf does: by core and then event, by event and then CPU, or by event and then largest
+ * thread.
+ */
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct results *results = context;
-    const struct row *a = left;
-    const struct row *b = right;
+    const struct result_row *a = left;
+    const struct result_row *b = right;
     int by_series = COMPARE(a->series, b->series);
     int by_place = places_compare(&results->places.items[a->place],
                                   &results->places.items[b->place], results->breakdown.cpu);
@@ -239,15 +247,15 @@ static void finish_set(struct results *results, struct row_set *set)
         map_put(&set->index, row_key(set->rows.items[i].series, set->rows.items[i].place), i);
 }
 
-/* The absences that only the readings showed; the plan knows the others. */
+/* Notes the absences that showed only in the readings. notes_add_plan() covers the others. */
 static void note_absences(struct results *results)
 {
     const struct row_set *set = results_shown(results);
-    GUARD(string_vec_fini) string_vec told = {0};
+    GUARD(string_vec_fini) string_vec noted = {0};
     vec_each(first, &set->rows) {
         const char *reason = first->absent.reason;
         if (!reason || results->plan->series.items[first->series].absent.reason ||
-            string_vec_has(&told, reason) || vec_push(&told, reason) < 0)
+            string_vec_has(&noted, reason) || vec_push(&noted, reason) < 0)
             continue;
         GUARD(string_vec_fini) string_vec names = {0};
         vec_each(row, &set->rows) {

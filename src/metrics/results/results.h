@@ -1,58 +1,61 @@
-/* Counts gathered into rows: one for each series and place, averaged over the runs. */
+/*
+ * Gathers counts into rows, one for each series and place, averaged over the runs. A place is the
+ * task, CPU or group of CPUs that a breakdown splits by. One thread at a time.
+ */
 #pragma once
 
 #include "base/map.h"
 #include "lib/counter/set.h"
 #include "metrics/metric/derive.h"
-#include "metrics/metric/measure.h"
+#include "metrics/metric/planned_metric.h"
 #include "metrics/results/breakdown.h"
 #include "metrics/statistics/moments.h"
 #include "sys/topology.h"
 
-/* What a row is about. */
-struct place {
-    pid_t pid,
-        id; /* id is the tid or the pid, as the breakdown has it; 0 if it is of no one task */
+/* The task, CPU, core, die, socket or node that a row covers. */
+struct row_place {
+    pid_t pid;
+    pid_t id; /* the tid or the pid, as the breakdown asks; 0 if the row is not a task's */
     uint32_t serial;
     char comm[COMM_SIZE];
-    int cpu; /* -1 if it is of no one CPU; else the lowest of the core, die, socket or node */
+    int cpu; /* the CPU, or the lowest of the core, die, socket or node; -1 for all CPUs */
     struct cpu_place topology;
     int node;
 };
 
-/* The place of what has no task and no CPU, and of every total. */
+/* The place of totals, and of counts that belong to no task and no CPU. */
 enum {
     PLACE_ALL = 0
 };
 
-struct row {
+struct result_row {
     uint32_t series, place;
     struct sum sum; /* of the run being collected */
     bool touched, shared_out;
 
     /* Over the runs. */
-    struct moments value; /* of those that gave one */
+    struct moments value; /* of the runs that gave a value */
     struct reading total;
     uint64_t runs;
     uint64_t elapsed_ns; /* of those runs together */
     enum tally_state state;
     struct absence absent;
-    unsigned cpus; /* that a core, die, socket or node counted on */
+    unsigned cpus; /* how many CPUs of the core, die, socket or node counted it */
 
     bool has_metric, metric_estimated;
     double metric;
 };
 
 struct metric_row {
-    const struct planned_metric *measure;
+    const struct planned_metric *planned;
     uint32_t place;
     unsigned cpus;
-    struct measured measured;
+    struct metric_reading reading;
 };
 
 struct row_set {
     VEC(struct metric_row) metrics;
-    VEC(struct row) rows;
+    VEC(struct result_row) rows;
     struct map index; /* series and place to row */
 };
 
@@ -65,13 +68,13 @@ struct results {
     bool unscaled; /* set it to leave multiplexed counts as they were read */
     struct notes *notes;
     struct arena arena;
-    VEC(struct place) places;
+    VEC(struct row_place) places;
     struct map place_index;
     uint32_t *cpu_places; /* for each CPU; 0 until known */
     struct row_set parts, totals;
     struct derivation *derivations;
-    measure_vec measures;
-    struct arena metric_arena; /* of the metrics' rows */
+    planned_metric_vec planned_metrics;
+    struct arena metric_arena; /* holds the strings and inputs of the metric rows */
     struct absence *absences;  /* for each series, once it has been diagnosed */
     struct moments elapsed;    /* nanoseconds with counting on */
 };
@@ -87,24 +90,24 @@ int results_add_run(struct results *results, const count_vec *counts, const bool
                     uint64_t elapsed_ns);
 /* Gives a row to each series that no run has counted. */
 int results_add_absent(struct results *results);
-/* The mean time that a row was counted for, which under --no-multiplex is that of its pass. */
-double results_elapsed(const struct results *results, const struct row *row);
+/* The mean time for which a row was counted. Under --no-multiplex, that is the time of its pass. */
+double results_elapsed(const struct results *results, const struct result_row *row);
 /* Works out the derived figures and puts the rows in the order in which they are shown. */
 void results_finish(struct results *results);
 
-/* Whether a metric that was asked for has no value for the whole. */
+/* Whether any metric that was asked for has no total value. */
 bool results_lack_metric(const struct results *results);
 bool results_have_parts(const struct results *results);
 /* The rows of the breakdown if there is one, else the totals. */
 const struct row_set *results_shown(const struct results *results);
-const struct row *results_find(const struct row_set *set, uint32_t series, uint32_t place);
+const struct result_row *results_find(const struct row_set *set, uint32_t series, uint32_t place);
 
 static inline uint64_t row_key(uint32_t series, uint32_t place)
 {
     return (uint64_t)series << 32 | place;
 }
 
-static inline bool row_has_value(const struct row *row)
+static inline bool row_has_value(const struct result_row *row)
 {
     return row->value.count > 0;
 }

@@ -9,7 +9,7 @@ void moments_add(struct moments *moments, double value)
         moments->min = value;
     if (!moments->count || value > moments->max)
         moments->max = value;
-    /* Welford's update, which loses nothing to large counts that differ little. */
+    /* Welford's update keeps its precision when large counts differ only a little. */
     double before = value - moments->mean;
     moments->mean += before / (double)++moments->count;
     moments->squares += before * (value - moments->mean);
@@ -47,10 +47,10 @@ static double sort_for_median(double *values, size_t count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-struct middle moments_middle(double *values, size_t count)
+struct median_mad moments_median_mad(double *values, size_t count)
 {
     double median = sort_for_median(values, count);
     for (size_t i = 0; i < count; i++)
         values[i] = fabs(values[i] - median);
-    return (struct middle){median, DEVIATIONS_PER_MAD * sort_for_median(values, count)};
+    return (struct median_mad){median, DEVIATIONS_PER_MAD * sort_for_median(values, count)};
 }

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-/* Kept without the samples. Zeroed is empty. */
+/* Running statistics that store no samples. A zeroed struct is empty. */
 struct moments {
     uint64_t count;
     double mean;
@@ -12,21 +12,21 @@ struct moments {
 };
 
 void moments_add(struct moments *moments, double value);
-/* Of the samples. */
+/* The sample standard deviation. */
 double moments_deviation(const struct moments *moments);
-/* Of the mean: the figure after perf's "+-". */
+/* The standard error of the mean, which is the figure after perf's "+-". */
 double moments_error(const struct moments *moments);
 double moments_error_percent(const struct moments *moments);
 
 /* A centre and a spread that outliers do not move. */
-struct middle {
+struct median_mad {
     double median;
-    double spread; /* the median distance from the median, scaled to match a standard deviation */
+    double spread; /* the median absolute deviation, scaled to match a standard deviation */
 };
 
-/* A value this many spreads from the median is far out. */
+/* A value that is more than this many spreads from the median is an outlier. */
 #define OUTLIER_SPREADS 3.5
 
-/* Of one value or more. It replaces them with their distances from the median, sorted. */
-struct middle moments_middle(double *values, size_t count);
+/* Needs at least one value. Overwrites the values with their sorted distances from the median. */
+struct median_mad moments_median_mad(double *values, size_t count);
 void moments_sort(double *values, size_t count);

@@ -19,28 +19,31 @@ double normal_quantile(double tail)
 }
 
 /* Half the incomplete beta function I(x; freedom / 2, 1 / 2), by its power series in x. */
-static double student_tail(double t, int freedom)
+static double student_tail(double t, int dof)
 {
-    double x = freedom / (freedom + t * t);
-    double beta = freedom % 2 ? M_PI : 2;
-    double power = freedom % 2 ? sqrt(x) : x;
-    for (int k = 2 - freedom % 2; k < freedom; k += 2) {
+    double x = dof / (dof + t * t);
+    double beta = dof % 2 ? M_PI : 2;
+    double power = dof % 2 ? sqrt(x) : x;
+    for (int k = 2 - dof % 2; k < dof; k += 2) {
         beta *= k / (k + 1.0);
         power *= x;
     }
     double sum = 0;
     double term = 1;
-    for (int k = freedom; term > 1e-12; k += 2) {
+    for (int k = dof; term > 1e-12; k += 2) {
         sum += term;
         term *= x * (k + 1) / (k + 2);
     }
-    return power * sqrt(1 - x) * sum / (freedom * beta);
+    return power * sqrt(1 - x) * sum / (dof * beta);
 }
 
-double student_quantile(double tail, double freedom)
+double student_quantile(double tail, double dof)
 {
-    /* The series slows as the freedom grows, and past 200 the result falls by only 1% more. */
-    int whole = freedom > 200 ? 200 : freedom < 1 ? 1 : (int)freedom;
+    /*
+     * The series converges slowly for many degrees of freedom, and beyond 200 the result changes by
+     * under 1%.
+     */
+    int whole = dof > 200 ? 200 : dof < 1 ? 1 : (int)dof;
     double low = 1;
     double high = 1 / tail;
     for (int i = 0; i < 30; i++) {

@@ -1,22 +1,25 @@
-/* A table's event as a PMU's alias: which PMUs it is for, and its terms. */
+/*
+ * Turns an event of a vendor's table into a PMU alias: finds the PMUs that it applies to, and
+ * builds its terms.
+ */
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "metrics/tables/model.h"
+#include "metrics/tables/cpu_model.h"
 #include "metrics/tables/tables.h"
 
-const char *tables_unit(const struct sheet_entry *entry, struct arena *arena)
+const char *tables_unit(const struct pmu_json_entry *entry, struct arena *arena)
 {
     static const char *const renamed[][2] = {
         {"", "cpu"},         {"default_core", "cpu"}, {"CBO", "cbox"},        {"SBO", "sbox"},
         {"QPI LL", "qpi"},   {"UPI LL", "upi"},       {"iMPH-U", "arb"},      {"L3PMC", "amd_l3"},
         {"DFPMC", "amd_df"}, {"UMCPMC", "amd_umc"},   {"CPU-M-CF", "cpum_cf"}};
-    const char *unit = sheet_text(entry, "Unit");
+    const char *unit = pmu_json_text(entry, "Unit");
     array_each(pair, renamed)
         if (text_same(unit, (*pair)[0]))
             return (*pair)[1];
-    /* "hisi_sccl,ddrc" is for hisi_sccl3_ddrc1 and its like. */
+    /* "hisi_sccl,ddrc" matches PMUs such as hisi_sccl3_ddrc1. */
     GUARD(buf_fini) struct buf name = {0};
     for (const char *c = unit; *c; c++)
         buf_putc(&name, (char)(*c == ',' ? '*' : tolower((unsigned char)*c)));
@@ -30,12 +33,12 @@ static bool has_identifier(const char *pmu, const char *pattern)
     char identifier[128];
     pmu_path(&path, pmu, NULL, "identifier");
     return file_read(AT_FDCWD, path.text, identifier, sizeof identifier) == 0 &&
-           model_regex_matches(pattern, identifier) > 0;
+           cpu_model_regex_matches(pattern, identifier) > 0;
 }
 
-bool tables_is_compatible(struct tables *tables, const struct sheet_entry *entry)
+bool tables_is_compatible(struct tables *tables, const struct pmu_json_entry *entry)
 {
-    const char *pattern = sheet_text(entry, "Compat");
+    const char *pattern = pmu_json_text(entry, "Compat");
     if (!*pattern)
         return true;
     const string_vec *names = pmu_names(tables->pmus);
@@ -45,34 +48,36 @@ bool tables_is_compatible(struct tables *tables, const struct sheet_entry *entry
     return false;
 }
 
-static bool is_for(const struct sheet_entry *entry, const char *unit, const struct pmu *pmu)
+static bool applies_to_pmu(const struct pmu_json_entry *entry, const char *unit,
+                           const struct pmu *pmu)
 {
-    const char *compat = sheet_text(entry, "Compat");
+    const char *compat = pmu_json_text(entry, "Compat");
     if (streq(unit, "cpu"))
         return pmu->kind == PMU_CORE && (!entry->core || streq(entry->core, pmu->name));
     return pmu_name_matches(pmu->name, unit) && (!*compat || has_identifier(pmu->name, compat));
 }
 
-/* Of a list such as "0xB7, 0xBB", the first; 0 if the key is absent. */
-static int read_number(const struct sheet_entry *entry, const char *key, uint64_t *value,
+/* Reads the first number of a list such as "0xB7, 0xBB". An absent key gives 0. */
+static int read_number(const struct pmu_json_entry *entry, const char *key, uint64_t *value,
                        struct tally_error *err)
 {
-    const char *text = sheet_text(entry, key);
+    const char *text = pmu_json_text(entry, key);
     text += strspn(text, " ");
     struct path first;
     *value = 0;
     if (!*text || text_same(text, "null") ||
         text_to_u64(path_printf(&first, "%.*s", (int)strcspn(text, ", "), text), value))
         return 0;
-    return sheet_error(entry, key, err, "'%.60s' is not a decimal or 0x number", text);
+    return pmu_json_error(entry, key, err, "'%.60s' is not a decimal or 0x number", text);
 }
 
-static int add_selector(const struct sheet_entry *entry, struct buf *terms, struct tally_error *err)
+static int add_selector(const struct pmu_json_entry *entry, struct buf *terms,
+                        struct tally_error *err)
 {
     static const char *const keys[][2] = {
         {"ConfigCode", "config"}, {"EventidCode", "eventid"}, {"EventCode", "event"}};
     size_t kind = 0;
-    while (kind + 1 < ARRAY_LEN(keys) && !*sheet_text(entry, keys[kind][0]))
+    while (kind + 1 < ARRAY_LEN(keys) && !*pmu_json_text(entry, keys[kind][0]))
         kind++;
     uint64_t code;
     uint64_t extension;
@@ -82,7 +87,8 @@ static int add_selector(const struct sheet_entry *entry, struct buf *terms, stru
     return 0;
 }
 
-static int add_fields(const struct sheet_entry *entry, struct buf *terms, struct tally_error *err)
+static int add_fields(const struct pmu_json_entry *entry, struct buf *terms,
+                      struct tally_error *err)
 {
     static const char *const fields[][2] = {
         {"UMask", "umask"},           {"CounterMask", "cmask"},       {"Invert", "inv"},
@@ -96,8 +102,8 @@ static int add_fields(const struct sheet_entry *entry, struct buf *terms, struct
         if (value)
             buf_printf(terms, ",%s=%#" PRIx64, (*field)[1], value);
     }
-    if (*sheet_text(entry, "Filter") && !text_same(sheet_text(entry, "Filter"), "na"))
-        buf_join(terms, ",", sheet_text(entry, "Filter"));
+    if (*pmu_json_text(entry, "Filter") && !text_same(pmu_json_text(entry, "Filter"), "na"))
+        buf_join(terms, ",", pmu_json_text(entry, "Filter"));
 
     uint64_t msr;
     TRY(read_number(entry, "MSRIndex", &msr, err));
@@ -107,8 +113,8 @@ static int add_fields(const struct sheet_entry *entry, struct buf *terms, struct
     else if (msr == 0x3f6 || msr == 0x3f7)
         buf_printf(terms, ",%s=%#" PRIx64, msr == 0x3f6 ? "ldlat" : "frontend", value);
     else if (msr)
-        return sheet_error(entry, "MSRIndex", err, "no term is known for the register %#" PRIx64,
-                           msr);
+        return pmu_json_error(entry, "MSRIndex", err, "no term is known for the register %#" PRIx64,
+                              msr);
     return 0;
 }
 
@@ -130,7 +136,7 @@ static const char *fixed_terms(const char *name)
 static int describe(const struct table_event *event, struct arena *arena, struct alias *alias,
                     struct tally_error *err)
 {
-    const struct sheet_entry *entry = &event->entry;
+    const struct pmu_json_entry *entry = &event->entry;
     GUARD(buf_fini) struct buf terms = {0};
     if (fixed_terms(event->name)) {
         buf_puts(&terms, fixed_terms(event->name));
@@ -139,9 +145,9 @@ static int describe(const struct table_event *event, struct arena *arena, struct
         TRY(add_fields(entry, &terms, err));
     }
     alias->terms = arena_strdup(arena, buf_text(&terms));
-    alias->file = entry->sheet->path;
-    alias->per_package = streq(sheet_text(entry, "PerPkg"), "1");
-    return sheet_scale(entry, &alias->scale, &alias->unit, err);
+    alias->file = entry->json_file->path;
+    alias->per_package = streq(pmu_json_text(entry, "PerPkg"), "1");
+    return pmu_json_scale(entry, &alias->scale, &alias->unit, err);
 }
 
 static int find(struct alias_source *source, const struct pmu *pmu, const char *name,
@@ -154,7 +160,7 @@ static int find(struct alias_source *source, const struct pmu *pmu, const char *
         const struct table_event *event = &tables->events.items[i];
         GUARD(arena_fini) struct arena scratch = {0};
         const char *unit = tables_unit(&event->entry, &scratch);
-        if (pmu && !is_for(&event->entry, unit, pmu))
+        if (pmu && !applies_to_pmu(&event->entry, unit, pmu))
             continue;
         *alias = (struct alias){.family = arena_strdup(&tables->arena, unit)};
         if (pmu)

@@ -1,6 +1,6 @@
 command_sources += files(
   'aliases.c',
-  'model.c',
-  'sheet.c',
+  'cpu_model.c',
+  'pmu_json.c',
   'tables.c',
 )

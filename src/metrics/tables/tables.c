@@ -4,20 +4,20 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "metrics/tables/model.h"
+#include "metrics/tables/cpu_model.h"
 
 enum {
     MODEL_DEPTH = 2, /* arm64 has VENDOR/MODEL */
 };
 
-/* For one path. */
-struct loader {
+/* The state of loading one --events-dir path. */
+struct table_loader {
     struct tables *tables;
     struct arena *arena;
     struct tally_error *err;
     const char *core;
     bool for_perf;
-    VEC(const struct sheet_entry *) standards;
+    VEC(const struct pmu_json_entry *) standards;
     struct interner standard_index;
 };
 
@@ -27,7 +27,7 @@ uint32_t tables_find_event(const struct tables *tables, const char *name)
                          text_same(tables->events.items[i].name, name));
 }
 
-static int add_event(struct tables *tables, const struct sheet_entry *entry, const char *name)
+static int add_event(struct tables *tables, const struct pmu_json_entry *entry, const char *name)
 {
     uint32_t index = (uint32_t)tables->events.len;
     uint32_t first = tables_find_event(tables, name);
@@ -39,22 +39,22 @@ static int add_event(struct tables *tables, const struct sheet_entry *entry, con
     return 0;
 }
 
-static const char *standard_name(const struct sheet_entry *entry)
+static const char *standard_name(const struct pmu_json_entry *entry)
 {
-    const char *event = sheet_text(entry, "EventName");
-    return *event ? event : sheet_text(entry, "MetricName");
+    const char *event = pmu_json_text(entry, "EventName");
+    return *event ? event : pmu_json_text(entry, "MetricName");
 }
 
-static uint32_t find_standard(const struct loader *l, const char *name)
+static uint32_t find_standard(const struct table_loader *l, const char *name)
 {
     return interner_find(&l->standard_index, text_hash_folded(name), i,
                          text_same(standard_name(l->standards.items[i]), name));
 }
 
 /* A later entry replaces an earlier one of the same name. */
-static int add_standard(struct loader *l, struct sheet_entry *entry)
+static int add_standard(struct table_loader *l, struct pmu_json_entry *entry)
 {
-    const struct sheet_entry *kept = arena_copy(l->arena, entry, sizeof *entry);
+    const struct pmu_json_entry *kept = arena_copy(l->arena, entry, sizeof *entry);
     if (!kept)
         return error_oom(l->err);
     const char *name = standard_name(kept);
@@ -68,43 +68,44 @@ static int add_standard(struct loader *l, struct sheet_entry *entry)
     return 0;
 }
 
-static int add_entry(struct loader *l, struct sheet_entry *entry)
+static int add_entry(struct table_loader *l, struct pmu_json_entry *entry)
 {
-    const char *standard = sheet_text(entry, "ArchStdEvent");
+    const char *standard = pmu_json_text(entry, "ArchStdEvent");
     uint32_t found = *standard ? find_standard(l, standard) : INTERNER_NONE;
     if (found < l->standards.len)
         entry->standard = l->standards.items[found];
     else if (*standard)
-        return sheet_error(entry, "ArchStdEvent", l->err,
-                           "no file beside mapfile.csv defines '%.100s'", standard);
-    const char *event = sheet_text(entry, "EventName");
-    bool is_metric = *sheet_text(entry, "MetricExpr");
-    bool is_named = *sheet_text(entry, "MetricName");
+        return pmu_json_error(entry, "ArchStdEvent", l->err,
+                              "no file beside mapfile.csv defines '%.100s'", standard);
+    const char *event = pmu_json_text(entry, "EventName");
+    bool is_metric = *pmu_json_text(entry, "MetricExpr");
+    bool is_named = *pmu_json_text(entry, "MetricName");
     if (is_metric != is_named && !*event)
-        return sheet_error(entry, "", l->err, "this metric has no %s",
-                           is_named ? "MetricExpr" : "MetricName");
+        return pmu_json_error(entry, "", l->err, "this metric has no %s",
+                              is_named ? "MetricExpr" : "MetricName");
     if ((*event && add_event(l->tables, entry, event) < 0) ||
         (is_metric && is_named && vec_push(&l->tables->metrics, *entry) < 0))
         return error_oom(l->err);
     return 0;
 }
 
-typedef int entry_taker(struct loader *l, struct sheet_entry *entry);
+typedef int entry_handler(struct table_loader *l, struct pmu_json_entry *entry);
 
-static int load_file(struct loader *l, const char *path, entry_taker *take)
+static int load_file(struct table_loader *l, const char *path, entry_handler *take)
 {
-    struct sheet *sheet = arena_new(l->arena, struct sheet, 1);
-    if (!sheet || vec_push(&l->tables->sheets, sheet) < 0)
+    struct pmu_json *json_file = arena_new(l->arena, struct pmu_json, 1);
+    if (!json_file || vec_push(&l->tables->json_files, json_file) < 0)
         return error_oom(l->err);
     const char *text;
-    TRY(sheet_read_text(path, l->arena, &text, l->err));
-    TRY(sheet_parse(sheet, path, text, l->err));
-    for (size_t i = 0; i < sheet_length(sheet); i++)
-        TRY(take(l, &(struct sheet_entry){sheet, i, .core = l->core, .for_perf = l->for_perf}));
+    TRY(pmu_json_read_text(path, l->arena, &text, l->err));
+    TRY(pmu_json_parse(json_file, path, text, l->err));
+    for (size_t i = 0; i < pmu_json_length(json_file); i++)
+        TRY(take(l,
+                 &(struct pmu_json_entry){json_file, i, .core = l->core, .for_perf = l->for_perf}));
     return 0;
 }
 
-static int load_folder(struct loader *l, const char *folder, entry_taker *take)
+static int load_folder(struct table_loader *l, const char *folder, entry_handler *take)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     int rc = file_list(AT_FDCWD, folder, l->arena, &names);
@@ -129,8 +130,8 @@ static bool has_mapfile(const char *folder)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): MODEL_DEPTH bounds it */
-/* A folder named sys is for the PMUs of a system on a chip, whatever its CPU. */
-static int load_systems(struct loader *l, const char *folder, int depth)
+/* A folder named sys describes the PMUs of a system on a chip, and applies to any CPU model. */
+static int load_systems(struct table_loader *l, const char *folder, int depth)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     file_list(AT_FDCWD, folder, l->arena, &names);
@@ -146,7 +147,7 @@ static int load_systems(struct loader *l, const char *folder, int depth)
 }
 /* NOLINTEND(misc-no-recursion) */
 
-/* The field at *at, without spaces or quotes round it; moves past its comma. */
+/* Returns the CSV field at *at without spaces or quotes round it, and moves past its comma. */
 static const char *take_field(const char **at, struct arena *arena)
 {
     const char *start = *at + strspn(*at, " \t");
@@ -161,11 +162,12 @@ static const char *take_field(const char **at, struct arena *arena)
 }
 
 /* Sets *model to the folder of the first line that matches, or to NULL. */
-static int find_model(struct loader *l, const char *folder, const char *id, const char **model)
+static int find_model(struct table_loader *l, const char *folder, const char *id,
+                      const char **model)
 {
     const char *path = arena_printf(l->arena, "%s/mapfile.csv", folder);
     const char *at;
-    TRY(sheet_read_text(path, l->arena, &at, l->err));
+    TRY(pmu_json_read_text(path, l->arena, &at, l->err));
     *model = NULL;
     for (size_t line = 1; *at && !*model; line++) {
         const char *pattern = take_field(&at, l->arena);
@@ -176,7 +178,7 @@ static int find_model(struct loader *l, const char *folder, const char *id, cons
         at += *at == '\n';
         if (!*pattern || *pattern == '#')
             continue;
-        int matches = model_matches(pattern, id);
+        int matches = cpu_model_matches(pattern, id);
         if (matches < 0 || !*name)
             return error_set(l->err, EBADMSG, "%s:%zu:1: %s", path, line,
                              *name ? "the CPU is not a plain regular expression"
@@ -187,16 +189,16 @@ static int find_model(struct loader *l, const char *folder, const char *id, cons
     return 0;
 }
 
-static int load_models(struct loader *l, const char *folder)
+static int load_models(struct table_loader *l, const char *folder)
 {
     const pmu_vec *cores;
     TRY(pmu_cores(l->tables->pmus, &cores, l->err));
-    const char *first = model_id(cores->items[0], l->arena);
+    const char *first = cpu_model_id(cores->items[0], l->arena);
     bool several = false;
     vec_each(core, cores)
-        several |= !streq(model_id(*core, l->arena), first);
+        several |= !streq(cpu_model_id(*core, l->arena), first);
     for (size_t i = 0; i < (several ? cores->len : 1); i++) {
-        const char *id = model_id(cores->items[i], l->arena);
+        const char *id = cpu_model_id(cores->items[i], l->arena);
         const char *model;
         TRY(find_model(l, folder, id, &model));
         l->core = several ? cores->items[i]->name : NULL;
@@ -210,7 +212,7 @@ static int load_models(struct loader *l, const char *folder)
     return 0;
 }
 
-static int load_architecture(struct loader *l, const char *folder)
+static int load_architecture(struct table_loader *l, const char *folder)
 {
     l->for_perf = true;
     TRY(load_folder(l, folder, add_standard));
@@ -218,8 +220,8 @@ static int load_architecture(struct loader *l, const char *folder)
     return load_systems(l, folder, 0);
 }
 
-/* One model's folder, or a user's own files. */
-static int load_plain(struct loader *l, const char *path)
+/* Loads a path that has no mapfile.csv: one model's folder, or a user's own files. */
+static int load_plain(struct table_loader *l, const char *path)
 {
     bool is_file = !is_folder(path);
     const char *above = path;
@@ -233,17 +235,17 @@ static int load_plain(struct loader *l, const char *path)
             break;
         }
     }
-    size_t before = l->tables->sheets.len;
+    size_t before = l->tables->json_files.len;
     TRY(is_file ? load_file(l, path, add_entry) : load_folder(l, path, add_entry));
-    if (l->tables->sheets.len == before)
+    if (l->tables->json_files.len == before)
         return error_set_hint(l->err, ENOENT, "name the kernel's tools/perf/pmu-events/arch/ARCH",
                               "%s has neither a mapfile.csv nor a .json file", path);
     return 0;
 }
 
-static int load_path(struct loader *l, const char *path)
+static int load_path(struct table_loader *l, const char *path)
 {
-    const char *architecture = model_architecture(model_id(NULL, l->arena));
+    const char *architecture = cpu_model_architecture(cpu_model_id(NULL, l->arena));
     const char *folders[] = {path, arena_printf(l->arena, "%s/%s", path, architecture),
                              arena_printf(l->arena, "%s/arch/%s", path, architecture)};
     array_each(folder, folders)
@@ -255,7 +257,7 @@ static int load_path(struct loader *l, const char *path)
 int tables_load(struct tables *tables, struct tally_error *err)
 {
     for (size_t i = 0; !tables->loaded && i < tables->paths.len && !tables->failure.code; i++) {
-        struct loader loader = {tables, &tables->arena, &tables->failure};
+        struct table_loader loader = {tables, &tables->arena, &tables->failure};
         if (load_path(&loader, tables->paths.items[i]) == 0 && tables->arena.failed)
             error_oom(&tables->failure);
         vec_fini(&loader.standards);
@@ -264,7 +266,7 @@ int tables_load(struct tables *tables, struct tally_error *err)
     tables->loaded = true;
     if (!tables->failure.code)
         return 0;
-    /* Never ENOENT, which would read as "no such event". */
+    /* The code must not be ENOENT, which callers would take for "no such event". */
     return error_set_hint(err, EBADMSG, tables->failure.hint, "%s", tables->failure.message);
 }
 
@@ -283,9 +285,9 @@ int tables_attach(struct tables *tables, struct pmu_table *pmus, struct tally_er
 
 void tables_fini(struct tables *tables)
 {
-    vec_each(sheet, &tables->sheets)
-        sheet_fini(*sheet);
-    vec_fini(&tables->sheets);
+    vec_each(json_file, &tables->json_files)
+        pmu_json_fini(*json_file);
+    vec_fini(&tables->json_files);
     vec_fini(&tables->events);
     vec_fini(&tables->metrics);
     vec_fini(&tables->paths);
@@ -295,8 +297,8 @@ void tables_fini(struct tables *tables)
 
 const char *tables_describe_group(const struct tables *tables, const char *group)
 {
-    vec_each(sheet, &tables->sheets) {
-        const char *description = sheet_describe_group(*sheet, group);
+    vec_each(json_file, &tables->json_files) {
+        const char *description = pmu_json_describe_group(*json_file, group);
         if (description)
             return description;
     }

@@ -75,7 +75,7 @@ void control_serve(struct control *control, control_handler *handle, void *conte
     size_t room = sizeof control->pending - 1 - control->len;
     ssize_t got = read(control->commands, control->pending + control->len, room);
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        control->commands = -1; /* only a borrowed descriptor can end */
+        control->commands = -1; /* only an fd: descriptor reaches end of file */
     if (got <= 0)
         return;
     size_t len = control->len + (size_t)got;
@@ -90,7 +90,7 @@ void control_serve(struct control *control, control_handler *handle, void *conte
     control->len = len - start;
     memmove(control->pending, control->pending + start, control->len);
     control->pending[control->len] = '\0';
-    /* The newline is optional, unless the command may go on in what did not fit. */
+    /* The last command needs no newline, unless the buffer was full and more of it may follow. */
     if ((size_t)got < room || !start) {
         answer(control, control->pending, handle, context);
         control->len = 0;

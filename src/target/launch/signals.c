@@ -20,8 +20,7 @@ int signals_init(struct signals *signals, struct tally_error *err)
     /* With SIGCHLD ignored, the kernel would throw the workload's status away. */
     signals->ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
 
-    /* A blocked signal is queued even if it is ignored, as SIGINT is in a script's background job.
-     */
+    /* A blocked signal is queued even if ignored, as SIGINT is in a script's background job. */
     sigset_t caught;
     sigemptyset(&caught);
     sigaddset(&caught, SIGINT);
@@ -32,7 +31,7 @@ int signals_init(struct signals *signals, struct tally_error *err)
     if (!is_ignored(SIGQUIT))
         sigaddset(&caught, SIGQUIT);
     sigset_t blocked = caught;
-    sigaddset(&blocked, SIGPIPE); /* these two make a write fail, which has a message of its own */
+    sigaddset(&blocked, SIGPIPE); /* blocked, these two make a write fail with an error instead */
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &signals->mask);
     signals->fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -54,19 +53,19 @@ void signals_restore(const struct signals *signals)
     sigprocmask(SIG_SETMASK, &signals->mask, NULL);
 }
 
-struct caught signals_next(const struct signals *signals)
+struct caught_signal signals_next(const struct signals *signals)
 {
     struct signalfd_siginfo info;
     if (read(signals->fd, &info, sizeof info) != sizeof info)
-        return (struct caught){0};
+        return (struct caught_signal){0};
     /* When a terminal hangs up, only the session's leader is told. */
-    return (struct caught){(int)info.ssi_signo,
-                           info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
+    return (struct caught_signal){(int)info.ssi_signo,
+                                  info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
 }
 
 void signals_drain(const struct signals *signals, int *stop)
 {
-    for (struct caught caught; (caught = signals_next(signals)).number;)
+    for (struct caught_signal caught; (caught = signals_next(signals)).number;)
         if (caught.number != SIGCHLD && !*stop)
             *stop = caught.number;
 }

@@ -1,6 +1,6 @@
 /*
- * The command's own process state. Signals are blocked and read from a descriptor, and the soft
- * limit on descriptors is raised; what they were is kept, so that a workload gets exactly that.
+ * tally's own signals and limits. Signals are blocked and read from a descriptor, and the soft
+ * limit on descriptors is raised. The original state is kept, so that a workload starts with it.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 struct signals {
     int fd;
-    sigset_t mask; /* as it was */
+    sigset_t mask; /* the original mask */
     bool ignored_children;
     struct rlimit files;
     bool raised_files;
@@ -23,14 +23,14 @@ void signals_fini(struct signals *signals);
 /* Gives a child the state that tally was started with. Safe after vfork(). */
 void signals_restore(const struct signals *signals);
 
-struct caught {
+struct caught_signal {
     int number;         /* 0 if nothing is pending */
     bool from_terminal; /* so the whole foreground group has it already */
 };
 
-struct caught signals_next(const struct signals *signals);
-/* Takes all that are pending. If `*stop` is 0, it gets the first that is not SIGCHLD. */
+struct caught_signal signals_next(const struct signals *signals);
+/* Reads all pending signals. If `*stop` is 0, sets it to the first that is not SIGCHLD. */
 void signals_drain(const struct signals *signals, int *stop);
 
-/* What a shell would make of a wait status: the exit code, or 128 + the signal. */
+/* Converts a wait status as a shell does: to the exit code, or to 128 + the signal. */
 int exit_status_of(int wait_status);

@@ -59,8 +59,7 @@ static int exec_workload(const struct child *child)
 
 static int start_directly(struct child *child, struct tally_error *err)
 {
-    /* Not posix_spawn(): it has no way to restore a limit, and glibc's leaves two signals ignored.
-     */
+    /* posix_spawn() cannot restore a limit, and glibc's leaves two signals ignored. */
     volatile int failure = 0;
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0) {
@@ -90,7 +89,7 @@ static _Noreturn void wait_then_exec(const struct child *child, int socket)
     if (child->mode == SPAWN_RELAYED) {
         if (!receive_int(socket, &word))
             _exit(125);
-        /* A sibling, so that it is tally which waits for the workload. */
+        /* CLONE_PARENT makes the workload tally's child, so that tally can wait for it. */
         long pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
         if (pid != 0)
             _exit(!send_int(socket, pid < 0 ? -errno : (int)pid));
@@ -175,7 +174,9 @@ void spawn_abandon(struct child *child)
 
 enum spawn_mode spawn_mode_for(const struct target *target)
 {
-    /* Where every task is counted, the command must be among them, not inherit tally's own events.
+    /*
+     * When every task is counted, the command must already exist, so that it gets events of its own
+     * and does not inherit tally's.
      */
     if (target->kind != TARGET_COMMAND)
         return target_is_every_task(target) ? SPAWN_HELD : SPAWN_DIRECT;
@@ -207,9 +208,9 @@ bool spawn_leaves_exit_record(void)
     return pid < 0 || __atomic_load_n(&ring.page->data_head, __ATOMIC_ACQUIRE) > 0;
 }
 
-static _Noreturn void sweep_after(pid_t parent)
+static _Noreturn void remove_probes_after(pid_t parent)
 {
-    setsid(); /* a signal to the group must not take us too */
+    setsid(); /* a signal to tally's process group must not end this process too */
     prctl(PR_SET_NAME, "tally-janitor");
     for (int fd = 0; fd < 256; fd++)
         close(fd);
@@ -228,7 +229,7 @@ pid_t spawn_janitor(void)
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0)
-        sweep_after(parent);
+        remove_probes_after(parent);
     return pid;
 }
 

@@ -10,14 +10,20 @@ enum {
 };
 
 enum spawn_mode {
-    /* vfork and exec. The workload inherits events that were opened on tally and wait for an exec.
+    /*
+     * vfork and exec. The workload inherits events that are open on tally, and its exec enables
+     * them.
      */
     SPAWN_DIRECT,
-    /* The child waits while events are opened on it. For events that tally must not hold itself. */
+    /*
+     * The child waits while events are opened on it. This suits events that must not be open on
+     * tally.
+     */
     SPAWN_HELD,
     /*
-     * A holder waits while events are opened on it, makes the child, and exits. The child then has
-     * inherited events, which leave exit records, and yet they can be turned on at any time.
+     * A helper waits while events are opened on it, creates the child, and exits. The child's
+     * events are then inherited, so they leave exit records, and they can still be enabled at any
+     * time.
      */
     SPAWN_RELAYED,
 };
@@ -34,7 +40,7 @@ struct child {
     enum spawn_mode mode;
     struct spawn_options options;
     pid_t parent;
-    pid_t pid;  /* the one to open events on, until spawn_settle(); 0 for tally itself */
+    pid_t pid;  /* the process to open events on, until spawn_settle(); 0 for tally itself */
     int socket; /* to a waiting child */
     bool exec_failed;
 };
@@ -50,7 +56,10 @@ int spawn_release(struct child *child, struct tally_error *err);
 /* Ends a child that was prepared and never released. */
 void spawn_abandon(struct child *child);
 
-/* The errors for a fork that failed with errno, and for an exec that did; that child is reaped. */
+/*
+ * These fill the error for a fork that failed with errno, and for a failed exec, whose child is
+ * reaped.
+ */
 int spawn_cannot_start(struct tally_error *err);
 int spawn_exec_failure(struct child *child, int code, struct tally_error *err);
 
@@ -58,12 +67,12 @@ enum spawn_mode spawn_mode_for(const struct target *target);
 /* What tally exits with when the exec failed with this result. */
 int spawn_failure_status(int rc);
 
-/* Tries whether this kernel writes the record of an inherited event's count when a child exits. */
+/* Tests whether this kernel writes a record of an inherited event's count when a child exits. */
 bool spawn_leaves_exit_record(void);
 
 /*
- * Starts a process that removes our probes from tracefs if we are killed, and returns its pid.
- * End it with spawn_dismiss() once they are gone.
+ * Starts a process that removes tally's probes from tracefs if tally is killed, and returns its
+ * pid. End it with spawn_dismiss() once the probes are gone.
  */
 pid_t spawn_janitor(void);
 void spawn_dismiss(pid_t janitor);

@@ -12,7 +12,9 @@
 #define WHY "the kernel stops following a program that gains privilege or cannot be read"
 #define FIX "use a plain, readable copy of it, or run tally with the privilege that it gains"
 
-/* What the time in rusage may hold beside the command's, such as its start before the exec. */
+/*
+ * rusage also includes time that the events do not cover, such as the child's time before its exec.
+ */
 #define RUSAGE_MARGIN_NS (20 * NS_PER_MS)
 
 static bool adds_capability(const char *path)
@@ -33,8 +35,8 @@ static bool asks_for_privilege(const char *path, const struct stat *info)
            adds_capability(path);
 }
 
-/* Not for a script, on a nosuid mount, or under no_new_privs. */
-static bool is_granted_it(const char *path)
+/* The kernel grants no privilege to a script, on a nosuid mount, or under no_new_privs. */
+static bool gains_privilege(const char *path)
 {
     GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     char start[2];
@@ -44,7 +46,7 @@ static bool is_granted_it(const char *path)
            prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
 }
 
-static bool is_expected(const char *command)
+static bool will_lose_events(const char *command)
 {
     struct path found;
     if (!strchr(command, '/') && !path_search(&found, getenv("PATH"), command, X_OK))
@@ -54,7 +56,7 @@ static bool is_expected(const char *command)
     if (stat(path, &info) < 0)
         return false;
     bool unreadable = !(info.st_mode & S_IROTH) && access(path, R_OK) < 0 && errno == EACCES;
-    if (!unreadable && !(asks_for_privilege(path, &info) && is_granted_it(path)))
+    if (!unreadable && !(asks_for_privilege(path, &info) && gains_privilege(path)))
         return false;
     int64_t stays_dumpable = 0;
     file_read_int(AT_FDCWD, "/proc/sys/fs/suid_dumpable", &stays_dumpable);
@@ -63,7 +65,7 @@ static bool is_expected(const char *command)
 
 void unwatched_foresee(struct plan *plan, const char *command)
 {
-    if (plan->target.kind != TARGET_COMMAND || !is_expected(command))
+    if (plan->target.kind != TARGET_COMMAND || !will_lose_events(command))
         return;
     plan->unfollowed = true;
     const char *reason =
@@ -78,11 +80,13 @@ void unwatched_suspect(const struct counter_set *set, const struct count *counts
     uint64_t followed_ns = 0;
     for (size_t i = 0; i < len; i++) {
         const struct series *series = &set->plan->series.items[counts[i].series];
-        /* With a clock, the time is only that on some CPUs. */
+        /* A series with a clock has the enabled time of only some CPUs. */
         if (series_follows_tasks(series) && !series->clock_cpus)
             followed_ns = max_u64(followed_ns, counts[i].reading.enabled);
     }
-    /* Only the user time, and half of that: the kernel's work after an exit is not counted. */
+    /*
+     * Compare with half of the user time alone, since events miss the kernel's work after an exit.
+     */
     if (followed_ns && followed_ns + RUSAGE_MARGIN_NS < timeval_ns(set->usage.ru_utime) / 2)
         notes_add(set->notes, "the events ran for under half of the user time, so they lack some "
                               "task: " WHY "; " FIX);

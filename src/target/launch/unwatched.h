@@ -6,9 +6,12 @@
 
 #include "lib/counter/set.h"
 
-/* If that will happen to the command, its events come from rusage or are absent. Before opening. */
+/*
+ * If the command will lose its events, makes them come from rusage or marks them absent. Call it
+ * before opening.
+ */
 void unwatched_foresee(struct plan *plan, const char *command);
-/* Adds a note if the counts of a whole run show that it has happened to a descendant. */
+/* Adds a note if the counts of a whole run suggest that a descendant lost its events. */
 void unwatched_suspect(const struct counter_set *set, const struct count *counts, size_t len);
-/* It has happened to a task. */
+/* Adds a note that the named task lost its events. */
 void unwatched_note(struct notes *notes, const char *name);

@@ -6,7 +6,9 @@
 
 /* How long a command that was told to end may take, before the results are given without it. */
 #define GRACE_NS (5 * NS_PER_SEC)
-/* How often /proc is asked about targets that have no pidfd: threads, and any before Linux 5.3. */
+/*
+ * How often /proc is polled for targets without a pidfd: threads, and all tasks before Linux 5.3.
+ */
 #define TARGET_TICK_NS (10 * NS_PER_MS)
 
 static const char *child_name(const struct watch *watch)
@@ -47,7 +49,9 @@ void watch_begin(struct watch *watch)
 
 void watch_end(struct watch *watch)
 {
-    /* The wait has failed. That is no reason to end the command, or to leave it without a parent.
+    /*
+     * If polling failed, the command may still be running. Wait for it, so that it is neither
+     * killed nor orphaned.
      */
     while (watch->child && !watch->done) {
         nanosleep(&(struct timespec){0, TARGET_TICK_NS}, NULL);
@@ -75,7 +79,7 @@ static bool child_ignores(const struct watch *watch, int number)
     return proc_task(watch->child->pid, &task) == 0 && (task.ignored_signals >> (number - 1) & 1);
 }
 
-/* Ends the wait: at once if there is no command, and else when the signal has ended that. */
+/* Ends the wait. If there is a command, sends it the signal, and the wait ends when it exits. */
 static void stop(struct watch *watch, int number)
 {
     if (!watch->child) {
@@ -96,7 +100,7 @@ void watch_finish(struct watch *watch)
     stop(watch, SIGTERM);
 }
 
-static void take_signal(struct watch *watch, struct caught caught)
+static void take_signal(struct watch *watch, struct caught_signal caught)
 {
     if (caught.number == SIGCHLD) {
         if (watch->child &&
@@ -114,7 +118,7 @@ static void take_signal(struct watch *watch, struct caught caught)
 
 void watch_serve(struct watch *watch, const struct pollfd *fds)
 {
-    for (struct caught caught;
+    for (struct caught_signal caught;
          fds[0].revents && !watch->done && (caught = signals_next(watch->signals)).number;)
         take_signal(watch, caught);
     if (watch->done)
@@ -131,7 +135,9 @@ void watch_serve(struct watch *watch, const struct pollfd *fds)
 int watch_status(const struct watch *watch)
 {
     int status = watch->wait_status;
-    /* The end that was asked for is no failure, and perf's scripts rely on that. */
+    /*
+     * A command that tally itself ended has not failed, and scripts written for perf rely on that.
+     */
     if (watch->ended_it && !watch->signal &&
         (!watch->child_ended || exit_status_of(status) == 128 + SIGTERM))
         return 0;

@@ -1,4 +1,5 @@
-/* Waiting for a measurement's end: the command exits, the attached tasks do, or a signal says so.
+/*
+ * Waits for the end of a measurement: the command or the attached tasks exit, or a signal arrives.
  */
 #pragma once
 
@@ -24,8 +25,8 @@ struct watch {
     uint64_t poll_due, grace_due;
 
     bool done;
-    int signal;     /* the first that asked us to stop; 0 if none has */
-    bool forwarded; /* and it was not the terminal's, which the command has too */
+    int signal;     /* the first signal that asked tally to stop; 0 if none has */
+    bool forwarded; /* tally acted on a signal that the command had not got from the terminal */
     bool ended_it;  /* watch_finish() told the command to end */
     bool child_ended;
     int wait_status;
@@ -36,17 +37,17 @@ struct watch {
 void watch_begin(struct watch *watch);
 void watch_end(struct watch *watch);
 
-/* Sets the first WATCH_FDS descriptors, and sleeps until one of them all is ready or until `due`.
+/*
+ * Fills the first WATCH_FDS entries of `fds`, and sleeps until any entry is ready or until `due`.
  */
 int watch_sleep(struct watch *watch, struct pollfd *fds, size_t count, uint64_t due,
                 struct tally_error *err);
 /* Deals with what watch_sleep() found. */
 void watch_serve(struct watch *watch, const struct pollfd *fds);
-/* The time that was asked for is up: ends the command with SIGTERM, or else the wait. */
+/* Ends the measurement early: sends the command SIGTERM or, if there is none, ends the wait. */
 void watch_finish(struct watch *watch);
 
-/* Runs a line with /bin/sh to its end, in place of the watch's command. Call it in place of
- * watch_begin(). */
+/* Runs a line with /bin/sh and waits for it. Call it instead of watch_begin(). */
 int watch_shell(struct watch *watch, const char *line, struct tally_error *err);
 
 /* What tally exits with. Adds a note if a signal ended the command. */

@@ -1,4 +1,4 @@
-/* What is counted, in plain words. */
+/* Describes a selection in plain words. */
 #pragma once
 
 #include "lib/counter/tracker.h"

@@ -1,5 +1,4 @@
 command_sources += files(
   'describe.c',
   'selection.c',
-  'trial.c',
 )

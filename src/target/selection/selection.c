@@ -164,7 +164,10 @@ static int choose_events(struct selection *s, const struct target *target, struc
     return 0;
 }
 
-/* Appends an entry for each name in the list; an empty name gives NULL unless it is a pattern. */
+/*
+ * Appends the cgroups that the list names. An empty name appends NULL, unless the names are
+ * patterns.
+ */
 static int find_cgroups(struct selection *s, const char *list, bool patterns, cgroup_vec *found,
                         struct tally_error *err)
 {
@@ -184,7 +187,9 @@ static int find_cgroups(struct selection *s, const char *list, bool patterns, cg
     }
 }
 
-/* As in perf: one cgroup serves all the events, and several go to them in order. */
+/*
+ * As in perf, a single cgroup applies to all the events, and several are paired with them in order.
+ */
 static int pair_cgroups(struct selection *s, const cgroup_vec *found, size_t first, size_t end,
                         struct tally_error *err)
 {
@@ -208,7 +213,10 @@ static int assign_cgroups(struct selection *s, cgroup_vec *found, struct tally_e
             return conflict(err, "--for-each-cgroup names no cgroup", "");
         return event_list_for_each_cgroup(&s->events, found, err);
     }
-    /* Each -G takes the events since the one before; if there are none, all that are left. */
+    /*
+     * Each -G applies to the events since the previous -G or, if there are none, to all that
+     * remain.
+     */
     size_t first = 0;
     vec_each(option, &s->event_options) {
         if (option->kind != EVENT_CGROUPS)

@@ -20,8 +20,7 @@ struct event_option {
     size_t events_before; /* set by selection_prepare() */
 };
 
-/* One event that a command needs for itself. It is in no cgroup and in none of the user's groups.
- */
+/* One event that a command needs for itself. It joins no cgroup and no group. */
 struct extra_event {
     const char *text;
     const struct resolved_event *event; /* set by selection_prepare(); its series point to it too */

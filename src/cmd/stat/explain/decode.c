@@ -5,7 +5,9 @@
 #include "lib/event/encode.h"
 #include "lib/event/format.h"
 
-/* The event-select register that Intel and AMD share. Rows with a meaning are the kernel's to set.
+/*
+ * The event-select register that Intel and AMD share. The kernel sets the fields that have a
+ * meaning here.
  */
 static const struct register_field {
     const char *name;
@@ -31,7 +33,7 @@ enum {
     X86_CONTROL = X86_USER | X86_KERNEL | 1 << 20 | 1 << 22,
 };
 
-/* For a machine that shows no PMU, and so no names. */
+/* Names for a machine whose sysfs has no core PMU. */
 static const struct {
     uint16_t config;
     const char *name;
@@ -47,15 +49,15 @@ static const struct {
     {0x00c3, "branch-misses (on AMD)"},
 };
 
-struct decoder {
+struct raw_decoder {
     struct event_list *list;
     const struct pmu *pmu;
     union perf_attr rest; /* the bits that no field has taken yet */
     struct buf terms;
-    struct decoded *decoded;
+    struct decoded_event *decoded;
 };
 
-void decoded_fini(struct decoded *decoded)
+void decoded_fini(struct decoded_event *decoded)
 {
     vec_fini(&decoded->fields);
 }
@@ -71,7 +73,7 @@ static bool is_x86(const struct pmu *pmu)
            (umask.mask & UINT32_MAX) == 0xff00;
 }
 
-static int take_field(struct decoder *d, const char *name, struct pmu_format format,
+static int take_field(struct raw_decoder *d, const char *name, struct pmu_format format,
                       const char *meaning)
 {
     uint64_t value = format_get(format, &d->rest);
@@ -93,7 +95,9 @@ struct named_format {
     struct pmu_format format;
 };
 
-/* From the lowest bit up; of fields that start together, the widest, which takes the others' bits.
+/*
+ * Sorts by lowest bit. Among fields that start at the same bit, the widest comes first and takes
+ * the bits.
  */
 static int compare_formats(const void *left, const void *right)
 {
@@ -103,7 +107,7 @@ static int compare_formats(const void *left, const void *right)
     return order ? order : COMPARE(b, a);
 }
 
-static int take_sysfs_fields(struct decoder *d, struct tally_error *err)
+static int take_sysfs_fields(struct raw_decoder *d, struct tally_error *err)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     format_list(d->pmu->name, &d->list->arena, &names);
@@ -124,7 +128,7 @@ static int take_sysfs_fields(struct decoder *d, struct tally_error *err)
     return 0;
 }
 
-static const char *find_name(const struct decoder *d, uint64_t config, bool x86)
+static const char *find_name(const struct raw_decoder *d, uint64_t config, bool x86)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     pmu_list_events(d->pmu->name, &d->list->arena, &names);
@@ -141,9 +145,9 @@ static const char *find_name(const struct decoder *d, uint64_t config, bool x86)
     return NULL;
 }
 
-static int decode(struct decoder *d, struct tally_error *err)
+static int decode(struct raw_decoder *d, struct tally_error *err)
 {
-    struct decoded *decoded = d->decoded;
+    struct decoded_event *decoded = d->decoded;
     uint64_t config = d->rest.f.config;
     bool x86 = is_x86(d->pmu);
     decoded->has_control_bits = x86 && (config & X86_CONTROL);
@@ -165,13 +169,14 @@ static int decode(struct decoder *d, struct tally_error *err)
 }
 
 int decode_raw(struct event_list *list, const struct resolved_event *event,
-               const struct event_part *part, struct decoded *decoded, struct tally_error *err)
+               const struct event_part *part, struct decoded_event *decoded,
+               struct tally_error *err)
 {
     struct builtin builtin;
     if (!part || !builtin_find(event->term, &builtin) || builtin.kind != BUILTIN_RAW ||
         part->attr.f.config != builtin.config)
         return 0;
-    struct decoder d = {.list = list, .pmu = part->pmu, .rest = part->attr, .decoded = decoded};
+    struct raw_decoder d = {.list = list, .pmu = part->pmu, .rest = part->attr, .decoded = decoded};
     int rc = decode(&d, err);
     buf_fini(&d.terms);
     return rc;

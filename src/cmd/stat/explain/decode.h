@@ -1,5 +1,4 @@
-/* A raw event-select value, such as r43003c, taken apart for people who program counters by hand.
- */
+/* Decodes a raw event-select value, such as r43003c, into its fields. */
 #pragma once
 
 #include "lib/event/event.h"
@@ -10,7 +9,7 @@ struct decoded_field {
     const char *meaning; /* "" unless it is a bit that the kernel sets by itself */
 };
 
-struct decoded {
+struct decoded_event {
     VEC(struct decoded_field) fields;
     uint64_t unknown;       /* bits that no field covers */
     const char *equivalent; /* the same event in terms and modifiers */
@@ -20,5 +19,6 @@ struct decoded {
 
 /* Returns 1 with the result, 0 if the event is not of the form rNNN, or an error. */
 int decode_raw(struct event_list *list, const struct resolved_event *event,
-               const struct event_part *part, struct decoded *decoded, struct tally_error *err);
-void decoded_fini(struct decoded *decoded);
+               const struct event_part *part, struct decoded_event *decoded,
+               struct tally_error *err);
+void decoded_fini(struct decoded_event *decoded);

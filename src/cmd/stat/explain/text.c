@@ -2,9 +2,9 @@
 
 #include "cmd/stat/explain/decode.h"
 #include "cmd/stat/explain/explain.h"
-#include "cmd/stat/explain/outline.h"
+#include "cmd/stat/explain/explanation.h"
 
-enum field {
+enum explain_field {
     EVENT,
     SCOPE,
     PMU,
@@ -15,10 +15,10 @@ enum field {
     REMARK,
 };
 
-static void add_encoding(const struct opening *opening, struct buf *out)
+static void add_encoding(const struct planned_open *planned, struct buf *out)
 {
-    const struct perf_event_attr *attr = &opening->member->attr.f;
-    const struct probe *probe = opening->part->probe;
+    const struct perf_event_attr *attr = &planned->member->attr.f;
+    const struct probe *probe = planned->part->probe;
     if (probe) {
         buf_printf(out, "%s+0x%" PRIx64, probe->where, probe->offset);
         return;
@@ -29,18 +29,19 @@ static void add_encoding(const struct opening *opening, struct buf *out)
                    attr->bp_type & 4 ? "x" : "");
         return;
     }
-    buf_printf(out, "config=0x%" PRIx64, opening_config(opening, 0));
+    buf_printf(out, "config=0x%" PRIx64, planned_open_config(planned, 0));
     for (unsigned i = 1; i < PERF_CONFIGS; i++)
-        if (opening_config(opening, i))
-            buf_printf(out, " config%u=0x%" PRIx64, i, opening_config(opening, i));
+        if (planned_open_config(planned, i))
+            buf_printf(out, " config%u=0x%" PRIx64, i, planned_open_config(planned, i));
 }
 
-static void add_cpus(const struct outline *outline, const struct opening *opening, struct buf *out)
+static void add_cpus(const struct explanation *explanation, const struct planned_open *planned,
+                     struct buf *out)
 {
     struct cpuset cpus;
-    opening_cpus(outline, opening, &cpus);
-    bool per_cpu = plan_group_per_cpu(opening->group);
-    if (!per_cpu && !memcmp(&cpus, &outline->request->selection.plan.online, sizeof cpus)) {
+    planned_open_cpus(explanation, planned, &cpus);
+    bool per_cpu = plan_group_per_cpu(planned->group);
+    if (!per_cpu && !memcmp(&cpus, &explanation->request->selection.plan.online, sizeof cpus)) {
         buf_puts(out, "any");
         return;
     }
@@ -50,10 +51,10 @@ static void add_cpus(const struct outline *outline, const struct opening *openin
     buf_puts(out, out->len ? "" : "none");
 }
 
-static void add_remark(const struct outline *outline, const struct opening *opening,
+static void add_remark(const struct explanation *explanation, const struct planned_open *planned,
                        struct buf *out)
 {
-    const struct series *series = opening->series;
+    const struct series *series = planned->series;
     unsigned levels = series->modifiers.flags & (MOD_USER | MOD_KERNEL);
     if (series->absent.reason) {
         buf_puts(out,
@@ -64,13 +65,13 @@ static void add_remark(const struct outline *outline, const struct opening *open
         buf_join(out, ", ", "from rusage");
     if (levels == MOD_USER || levels == MOD_KERNEL)
         buf_join(out, ", ", levels == MOD_USER ? "user only" : "kernel only");
-    if (opening->group && (opening->group->leader_flags & MOD_PINNED))
+    if (planned->group && (planned->group->leader_flags & MOD_PINNED))
         buf_join(out, ", ", "pinned");
-    if (opening_sharing(outline, opening) == SHARING_YES)
+    if (planned_open_multiplexing(explanation, planned) == MULTIPLEXING_YES)
         buf_join(out, ", ", "multiplexed");
-    if (opening_pass(outline, opening))
-        buf_printf(out, "%spass %u", out->len ? ", " : "", opening_pass(outline, opening));
-    if (opening->part && opening->part->snapshot)
+    if (planned_open_pass(explanation, planned))
+        buf_printf(out, "%spass %u", out->len ? ", " : "", planned_open_pass(explanation, planned));
+    if (planned->part && planned->part->snapshot)
         buf_join(out, ", ", "a level");
     if (*series_unit(series))
         buf_printf(out, "%sin %s", out->len ? ", " : "", series_unit(series));
@@ -92,30 +93,30 @@ static void add_scope(const struct series *series, struct buf *out)
 
 static struct table_value get(void *context, size_t row, int field, struct buf *out)
 {
-    const struct outline *outline = context;
-    const struct opening *opening = &outline->openings.items[row];
-    const struct series *series = opening->series;
-    bool repeated = row && opening[-1].series == series;
+    const struct explanation *explanation = context;
+    const struct planned_open *planned = &explanation->opens.items[row];
+    const struct series *series = planned->series;
+    bool repeated = row && planned[-1].series == series;
     if (field == EVENT)
         return repeated ? value_none() : value_styled(value_text(series->name), STYLE_STRONG);
     if (field == SCOPE && !repeated)
         add_scope(series, out);
     else if (field == REMARK && !repeated)
-        add_remark(outline, opening, out);
-    else if (field == PMU && opening->part)
-        buf_puts(out, opening->member || opening->part->zone ? opening->part->pmu->name
+        add_remark(explanation, planned, out);
+    else if (field == PMU && planned->part)
+        buf_puts(out, planned->member || planned->part->zone ? planned->part->pmu->name
                                                              : "tally itself");
-    else if (field == ENCODING && opening->part && opening->part->zone)
-        buf_puts(out, opening->part->zone->energy_path);
-    else if (field == TYPE && opening->member)
-        return value_whole(opening->member->attr.f.type);
-    else if (field == ENCODING && opening->part && opening->member)
-        add_encoding(opening, out);
-    else if (field == CPUS && opening->member)
-        add_cpus(outline, opening, out);
-    else if (field == GROUP && opening->group_number)
-        buf_printf(out, "%zu%s", opening->group_number,
-                   opening->member == opening->group->members.items ? " (leader)" : "");
+    else if (field == ENCODING && planned->part && planned->part->zone)
+        buf_puts(out, planned->part->zone->energy_path);
+    else if (field == TYPE && planned->member)
+        return value_whole(planned->member->attr.f.type);
+    else if (field == ENCODING && planned->part && planned->member)
+        add_encoding(planned, out);
+    else if (field == CPUS && planned->member)
+        add_cpus(explanation, planned, out);
+    else if (field == GROUP && planned->group_number)
+        buf_printf(out, "%zu%s", planned->group_number,
+                   planned->member == planned->group->members.items ? " (leader)" : "");
     enum style style = field == REMARK && series->absent.reason ? STYLE_BAD : STYLE_PLAIN;
     return value_styled(value_text(out->len ? buf_text(out) : NULL), style);
 }
@@ -131,15 +132,16 @@ static void add_line(const struct look *look, const char *label, const char *tex
     buf_putc(out, '\n');
 }
 
-static void add_sharing(const struct outline *outline, const struct look *look, struct buf *out)
+static void add_multiplexing(const struct explanation *explanation, const struct look *look,
+                             struct buf *out)
 {
     const char *label = "Multiplexing:";
-    vec_each(demand, &outline->demands) {
-        if (demand->sharing == SHARING_NO)
+    vec_each(demand, &explanation->demands) {
+        if (demand->multiplexing == MULTIPLEXING_NO)
             continue;
         GUARD(buf_fini) struct buf text = {0};
         buf_printf(&text, "%s: %zu events need counters of %s",
-                   demand->sharing == SHARING_YES ? "yes" : "possible", demand->needed,
+                   demand->multiplexing == MULTIPLEXING_YES ? "yes" : "possible", demand->needed,
                    demand->pmu->name);
         if (demand->counters)
             buf_printf(&text, ", which has %u", demand->counters);
@@ -152,45 +154,49 @@ static void add_sharing(const struct outline *outline, const struct look *look, 
     }
     if (*label)
         add_line(look, label,
-                 outline->demands.len ? "no, unless something else holds counters"
-                                      : "no; no event needs a counter",
+                 explanation->demands.len ? "no, unless something else holds counters"
+                                          : "no; no event needs a counter",
                  out);
 }
 
-static void add_descriptors(const struct outline *outline, const struct look *look, struct buf *out)
+static void add_descriptors(const struct explanation *explanation, const struct look *look,
+                            struct buf *out)
 {
     GUARD(buf_fini) struct buf text = {0};
-    buf_printf(&text, "%zu", outline->descriptors);
-    if (outline->own_descriptors)
-        buf_printf(&text, ", with %zu for tally to keep track of tasks", outline->own_descriptors);
-    buf_printf(&text, "; the limit is %" PRIu64 "%s", outline->descriptor_limit,
-               outline->descriptors > outline->descriptor_limit ? ", so that is too many" : "");
+    buf_printf(&text, "%zu", explanation->descriptors);
+    if (explanation->own_descriptors)
+        buf_printf(&text, ", with %zu for tally to keep track of tasks",
+                   explanation->own_descriptors);
+    buf_printf(&text, "; the limit is %" PRIu64 "%s", explanation->descriptor_limit,
+               explanation->descriptors > explanation->descriptor_limit ? ", so that is too many"
+                                                                        : "");
     add_line(look, "Descriptors:", buf_text(&text), out);
 }
 
-static bool repeats_earlier(const struct outline *outline, const struct opening *opening)
+static bool repeats_earlier(const struct explanation *explanation,
+                            const struct planned_open *planned)
 {
-    for (const struct opening *other = outline->openings.items; other < opening; other++)
-        if (other->part && opening->part && other->part->pmu == opening->part->pmu &&
+    for (const struct planned_open *other = explanation->opens.items; other < planned; other++)
+        if (other->part && planned->part && other->part->pmu == planned->part->pmu &&
             !other->series->hidden &&
-            streq(other->series->event->term, opening->series->event->term))
+            streq(other->series->event->term, planned->series->event->term))
             return true;
     return false;
 }
 
-static int add_decoded(struct stat_request *request, const struct outline *outline,
-                       const struct opening *opening, const struct look *look, struct buf *out,
+static int add_decoded(struct stat_request *request, const struct explanation *explanation,
+                       const struct planned_open *planned, const struct look *look, struct buf *out,
                        struct tally_error *err)
 {
-    GUARD(decoded_fini) struct decoded decoded = {0};
-    int rc = decode_raw(&request->selection.events, opening->series->event, opening->part, &decoded,
+    GUARD(decoded_fini) struct decoded_event decoded = {0};
+    int rc = decode_raw(&request->selection.events, planned->series->event, planned->part, &decoded,
                         err);
-    if (rc <= 0 || repeats_earlier(outline, opening))
+    if (rc <= 0 || repeats_earlier(explanation, planned))
         return rc;
     buf_putc(out, '\n');
-    look_text(look, STYLE_STRONG, opening->series->event->term, out);
+    look_text(look, STYLE_STRONG, planned->series->event->term, out);
     buf_puts(out, " on ");
-    look_text(look, STYLE_PLAIN, opening->part->pmu->name, out);
+    look_text(look, STYLE_PLAIN, planned->part->pmu->name, out);
     buf_puts(out, ":\n");
     GUARD(buf_fini) struct buf line = {0};
     vec_each(field, &decoded.fields) {
@@ -232,22 +238,22 @@ static void add_metrics(const struct metrics *metrics, const struct look *look, 
 int explain_text(struct stat_request *request, const struct look *look, struct buf *out,
                  struct tally_error *err)
 {
-    GUARD(outline_fini) struct outline outline;
-    TRY(outline_build(&outline, request, err));
-    add_line(look, "Counted:", outline.counted, out);
-    add_line(look, "Duration:", outline.duration, out);
-    add_sharing(&outline, look, out);
-    if (outline.passes)
+    GUARD(explanation_fini) struct explanation explanation;
+    TRY(explanation_build(&explanation, request, err));
+    add_line(look, "Counted:", explanation.counted, out);
+    add_line(look, "Duration:", explanation.duration, out);
+    add_multiplexing(&explanation, look, out);
+    if (explanation.passes)
         add_line(look, "Passes:",
-                 arena_printf(&outline.arena, "%u%s", outline.passes,
-                              outline.passes > 1 ? ", each a run of its own" : ""),
+                 arena_printf(&explanation.arena, "%u%s", explanation.passes,
+                              explanation.passes > 1 ? ", each a run of its own" : ""),
                  out);
-    add_descriptors(&outline, look, out);
+    add_descriptors(&explanation, look, out);
     buf_putc(out, '\n');
 
     static const char *const titles[] = {"event",     " scope", " PMU",   " type",
                                          " encoding", " CPUs",  " group", ""};
-    struct table table = {get, &outline, outline.openings.len};
+    struct table table = {get, &explanation, explanation.opens.len};
     for (int field = EVENT; field <= REMARK; field++)
         table_add(&table, (struct column){field, .title = titles[field],
                                           .prefix = field == EVENT ? "" : " "});
@@ -257,11 +263,11 @@ int explain_text(struct stat_request *request, const struct look *look, struct b
         table_to_text(&table, &titled, out);
     add_metrics(&request->selection.metrics, look, out);
 
-    vec_each(opening, &outline.openings)
-        if (!opening->series->hidden)
-            TRY(add_decoded(request, &outline, opening, look, out, err));
-    buf_repeat(out, '\n', outline.notes.lines.len > 0);
-    vec_each(line, &outline.notes.lines) {
+    vec_each(planned, &explanation.opens)
+        if (!planned->series->hidden)
+            TRY(add_decoded(request, &explanation, planned, look, out, err));
+    buf_repeat(out, '\n', explanation.notes.lines.len > 0);
+    vec_each(line, &explanation.notes.lines) {
         look_text(look, STYLE_WARNING, "note: ", out);
         look_text(look, STYLE_PLAIN, *line, out);
         buf_putc(out, '\n');

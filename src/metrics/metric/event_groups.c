@@ -1,30 +1,36 @@
-/* The events of metrics as groups: a metric's together, and as few counters as that allows. */
+/*
+ * Groups the events of metrics, so that each metric's are counted together on as few counters as
+ * possible.
+ */
 #include "lib/counter/grouping.h"
 #include "metrics/metric/library.h"
 
 enum {
-    /* Groups with an event in common become one if that needs no more counters than any PMU has. */
+    /*
+     * Groups that share an event are merged if the result needs at most this many counters, which
+     * every PMU has.
+     */
     FEWEST_COUNTERS = 4,
 };
 
 /* Events of one PMU that should be counted at the same time. */
-struct bunch {
+struct input_group {
     VEC(struct metric_input *) inputs;
     size_t counters;
     size_t order;
     bool constrained; /* a vendor's event may be bound to particular counters */
 };
 
-typedef VEC(struct bunch) bunch_vec;
+typedef VEC(struct input_group) input_group_vec;
 
-static void bunch_vec_fini(bunch_vec *bunches)
+static void input_group_vec_fini(input_group_vec *groups)
 {
-    vec_each(bunch, bunches)
-        vec_fini(&bunch->inputs);
-    vec_fini(bunches);
+    vec_each(group, groups)
+        vec_fini(&group->inputs);
+    vec_fini(groups);
 }
 
-/* By encoding, since TOPDOWN.SLOTS is `slots`, and there is one counter for it. */
+/* Compares encodings, not names: TOPDOWN.SLOTS and `slots` are one event with one counter. */
 static bool same_event(const struct resolved_event *a, const struct resolved_event *b)
 {
     if (a->source != b->source || a->part_count != b->part_count || a->filter || b->filter)
@@ -49,8 +55,8 @@ static bool needs_counter(const struct resolved_event *event)
 }
 
 /* The PMU whose group the input joins, or NULL if it is always counted and so needs none. */
-static const struct pmu *home_of(const struct event_list *list, const struct metric *metric,
-                                 const struct metric_input *input)
+static const struct pmu *group_pmu_of(const struct event_list *list, const struct metric *metric,
+                                      const struct metric_input *input)
 {
     const struct resolved_event *event = input->resolved;
     if (metric->ungrouped || event->source != SOURCE_PERF)
@@ -66,49 +72,49 @@ static const struct pmu *home_of(const struct event_list *list, const struct met
     return NULL;
 }
 
-static bool bunch_has(const struct bunch *bunch, const struct resolved_event *event)
+static bool input_group_has(const struct input_group *group, const struct resolved_event *event)
 {
-    vec_each(input, &bunch->inputs)
+    vec_each(input, &group->inputs)
         if (same_event((*input)->resolved, event))
             return true;
     return false;
 }
 
-static int bunch_add(struct bunch *bunch, struct metric_input *input)
+static int input_group_add(struct input_group *group, struct metric_input *input)
 {
     const struct resolved_event *event = input->resolved;
-    bunch->counters += needs_counter(event) && !bunch_has(bunch, event);
-    bunch->constrained |= event->parts[0].from_table;
-    return vec_push(&bunch->inputs, input);
+    group->counters += needs_counter(event) && !input_group_has(group, event);
+    group->constrained |= event->parts[0].from_table;
+    return vec_push(&group->inputs, input);
 }
 
 static int gather(const struct event_list *list, struct metric *metric, size_t first, size_t end,
-                  bunch_vec *bunches)
+                  input_group_vec *groups)
 {
-    GUARD(pmu_vec_fini) pmu_vec homes = {0};
-    size_t base = bunches->len;
+    GUARD(pmu_vec_fini) pmu_vec pmus = {0};
+    size_t base = groups->len;
     for (size_t i = first; i < end; i++) {
         struct metric_input *input = &metric->inputs[i];
-        const struct pmu *home = home_of(list, metric, input);
+        const struct pmu *pmu = group_pmu_of(list, metric, input);
         size_t at = 0;
-        while (at < homes.len && (!home || homes.items[at] != home))
+        while (at < pmus.len && (!pmu || pmus.items[at] != pmu))
             at++;
-        if (at == homes.len) {
-            TRY(vec_push(&homes, home));
-            TRY(vec_push(bunches, (struct bunch){.order = bunches->len}));
+        if (at == pmus.len) {
+            TRY(vec_push(&pmus, pmu));
+            TRY(vec_push(groups, (struct input_group){.order = groups->len}));
         }
-        TRY(bunch_add(&bunches->items[base + at], input));
+        TRY(input_group_add(&groups->items[base + at], input));
     }
     return 0;
 }
 
-static bool can_absorb(const struct bunch *large, const struct bunch *small)
+static bool can_absorb(const struct input_group *large, const struct input_group *small)
 {
     size_t extra = 0;
     size_t extra_counters = 0;
     bool overlap = false;
     vec_each(input, &small->inputs) {
-        bool has = bunch_has(large, (*input)->resolved);
+        bool has = input_group_has(large, (*input)->resolved);
         bool counter = needs_counter((*input)->resolved);
         extra += !has;
         extra_counters += !has && counter;
@@ -122,72 +128,73 @@ static bool can_absorb(const struct bunch *large, const struct bunch *small)
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct bunch *a = left;
-    const struct bunch *b = right;
+    const struct input_group *a = left;
+    const struct input_group *b = right;
     int by_size = COMPARE(b->inputs.len, a->inputs.len);
     return by_size ? by_size : COMPARE(a->order, b->order);
 }
 
-static int as_asked(const void *left, const void *right)
+static int in_original_order(const void *left, const void *right)
 {
-    return COMPARE(((const struct bunch *)left)->order, ((const struct bunch *)right)->order);
+    return COMPARE(((const struct input_group *)left)->order,
+                   ((const struct input_group *)right)->order);
 }
 
-static int merge(bunch_vec *bunches)
+static int merge(input_group_vec *groups)
 {
-    vec_sort(bunches, largest_first);
-    vec_each(small, bunches) {
-        struct bunch *large = bunches->items;
+    vec_sort(groups, largest_first);
+    vec_each(small, groups) {
+        struct input_group *large = groups->items;
         while (large < small && !(large->inputs.len && can_absorb(large, small)))
             large++;
         if (large == small)
             continue;
         vec_each(input, &small->inputs)
-            TRY(bunch_add(large, *input));
+            TRY(input_group_add(large, *input));
         large->order = min_u64(large->order, small->order);
         small->inputs.len = 0;
     }
-    vec_sort(bunches, as_asked);
+    vec_sort(groups, in_original_order);
     return 0;
 }
 
-static const struct resolved_event *find_in_group(const struct event_list *list, int group,
+static const struct resolved_event *find_in_group(const struct event_list *list, int id,
                                                   const struct resolved_event *wanted)
 {
     vec_each(event, &list->events)
-        if (event->group == group && same_event(event, wanted))
+        if (event->group == id && same_event(event, wanted))
             return event;
     return NULL;
 }
 
-static bool group_has_all(const struct event_list *list, int group, const struct bunch *bunch)
+static bool group_has_all(const struct event_list *list, int id, const struct input_group *group)
 {
-    vec_each(input, &bunch->inputs)
-        if (!find_in_group(list, group, (*input)->resolved))
+    vec_each(input, &group->inputs)
+        if (!find_in_group(list, id, (*input)->resolved))
             return false;
     return true;
 }
 
 /* `typed` is the number of groups that the list came with. */
-static int place(struct event_list *list, int typed, const struct bunch *bunch)
+static int add_to_list(struct event_list *list, int typed, const struct input_group *group)
 {
-    int group = 0;
-    while (group < typed && !group_has_all(list, group, bunch))
-        group++;
+    int id = 0;
+    while (id < typed && !group_has_all(list, id, group))
+        id++;
     bool alone = true;
-    vec_each(input, &bunch->inputs)
-        alone &= same_event((*input)->resolved, bunch->inputs.items[0]->resolved);
-    if (group == typed)
-        group = alone ? -1 : list->groups++;
-    vec_each(input, &bunch->inputs) {
-        const struct resolved_event *found = find_in_group(list, group, (*input)->resolved);
+    vec_each(input, &group->inputs)
+        alone &= same_event((*input)->resolved, group->inputs.items[0]->resolved);
+    if (id == typed)
+        id = alone ? -1 : list->groups++;
+    vec_each(input, &group->inputs) {
+        const struct resolved_event *found = find_in_group(list, id, (*input)->resolved);
         (*input)->event = found ? found->origin : (uint32_t)list->events.len;
         if (found)
             continue;
         struct resolved_event event = *(*input)->resolved;
         event.origin = (*input)->event;
-        event.group = group;
-        event.modifiers.flags |= group >= 0 ? MOD_WEAK : 0;
+        event.group = id;
+        event.modifiers.flags |= id >= 0 ? MOD_WEAK : 0;
         TRY(vec_push(&list->events, event));
     }
     return 0;
@@ -195,16 +202,16 @@ static int place(struct event_list *list, int typed, const struct bunch *bunch)
 
 static int add_events(struct metrics *metrics, struct event_list *events)
 {
-    GUARD(bunch_vec_fini) bunch_vec bunches = {0};
+    GUARD(input_group_vec_fini) input_group_vec groups = {0};
     vec_each(metric, &metrics->chosen) {
-        TRY(gather(events, metric, 0, metric->value_inputs, &bunches));
-        TRY(gather(events, metric, metric->value_inputs, metric->input_count, &bunches));
+        TRY(gather(events, metric, 0, metric->value_inputs, &groups));
+        TRY(gather(events, metric, metric->value_inputs, metric->input_count, &groups));
     }
-    TRY(merge(&bunches));
+    TRY(merge(&groups));
     int typed = events->groups;
-    vec_each(bunch, &bunches)
-        if (bunch->inputs.len)
-            TRY(place(events, typed, bunch));
+    vec_each(group, &groups)
+        if (group->inputs.len)
+            TRY(add_to_list(events, typed, group));
     return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "metrics/tables/model.h"
+#include "metrics/tables/cpu_model.h"
 
 #include <regex.h>
 
@@ -9,7 +9,7 @@ enum {
     MIDR_REVISION = 0xf0000f, /* the variant and the revision */
 };
 
-const char *model_id(const struct pmu *core, struct arena *arena)
+const char *cpu_model_id(const struct pmu *core, struct arena *arena)
 {
     const char *given = getenv("PERF_CPUID");
     if (given && *given)
@@ -28,7 +28,7 @@ static bool as_midr(const char *text, uint64_t *midr)
     return after_prefix(text, "0x") && text_to_u64(text, midr);
 }
 
-const char *model_architecture(const char *id)
+const char *cpu_model_architecture(const char *id)
 {
     uint64_t midr;
     return as_midr(id, &midr) ? "arm64" : "x86";
@@ -50,9 +50,9 @@ static bool is_plain(const char *pattern)
     return strlen(pattern) <= LIMIT_TABLE_PATTERN;
 }
 
-int model_regex_matches(const char *pattern, const char *text)
+int cpu_model_regex_matches(const char *pattern, const char *text)
 {
-    /* The match is whole anyway, and an anchor makes glibc copy all that can follow it. */
+    /* The whole text must match anyway, and an anchor makes glibc copy all that can follow it. */
     pattern += *pattern == '^';
     regex_t regex;
     if (!is_plain(pattern) || regcomp(&regex, pattern, REG_EXTENDED) != 0)
@@ -63,16 +63,16 @@ int model_regex_matches(const char *pattern, const char *text)
     return whole;
 }
 
-int model_matches(const char *pattern, const char *id)
+int cpu_model_matches(const char *pattern, const char *id)
 {
     uint64_t wanted;
     uint64_t midr;
     if (as_midr(pattern, &wanted) && as_midr(id, &midr))
         return !((wanted ^ midr) & ~(uint64_t)MIDR_REVISION) && midr >= wanted;
-    int rc = model_regex_matches(pattern, id);
+    int rc = cpu_model_regex_matches(pattern, id);
     const char *stepping = strrchr(id, '-');
     if (rc || !stepping)
         return rc;
     struct path model;
-    return model_regex_matches(pattern, path_printf(&model, "%.*s", (int)(stepping - id), id));
+    return cpu_model_regex_matches(pattern, path_printf(&model, "%.*s", (int)(stepping - id), id));
 }

@@ -1,21 +1,21 @@
-#include "cmd/serve/finder.h"
+#include "cmd/serve/cgroup_finder.h"
 
 #include <fnmatch.h>
 #include <sys/inotify.h>
 
 /* A directory, and what is left of a glob to match below it. */
-struct step {
+struct glob_step {
     const char *name, *rest;
     uint64_t inode;
 };
 
-struct scan {
-    struct finder *finder;
-    VEC(struct step) steps;
-    watch_vec watches;
+struct glob_scan {
+    struct cgroup_finder *finder;
+    VEC(struct glob_step) steps;
+    inotify_watch_vec watches;
 };
 
-static int add_glob(struct finder *finder, const char *text, struct tally_error *err)
+static int add_glob(struct cgroup_finder *finder, const char *text, struct tally_error *err)
 {
     if (!*text)
         return error_set_hint(err, EINVAL, "the root is '/'", "a cgroup's name is empty");
@@ -33,9 +33,9 @@ static int add_glob(struct finder *finder, const char *text, struct tally_error 
     return 0;
 }
 
-int finder_init(struct finder *finder, const string_vec *lists, struct tally_error *err)
+int finder_init(struct cgroup_finder *finder, const string_vec *lists, struct tally_error *err)
 {
-    *finder = (struct finder){.fd = -1};
+    *finder = (struct cgroup_finder){.fd = -1};
     if (!lists->len)
         return 0;
     TRY(cgroup_root(&finder->root, err));
@@ -51,7 +51,7 @@ int finder_init(struct finder *finder, const string_vec *lists, struct tally_err
     return finder->arena.failed ? error_oom(err) : 0;
 }
 
-void finder_fini(struct finder *finder)
+void finder_fini(struct cgroup_finder *finder)
 {
     fd_close(&finder->fd);
     vec_fini(&finder->globs);
@@ -67,9 +67,9 @@ static bool matches(const char *part, const char *name)
     return streq(part, name) || fnmatch(part, name, FNM_NOESCAPE) == 0;
 }
 
-static int list_children(struct scan *scan, struct step step)
+static int list_children(struct glob_scan *scan, struct glob_step step)
 {
-    struct finder *finder = scan->finder;
+    struct cgroup_finder *finder = scan->finder;
     struct path path;
     path_printf(&path, "%s/%s", finder->root.text, step.name);
     /* The watch comes first, so that no cgroup falls between it and the listing. */
@@ -92,20 +92,20 @@ static int list_children(struct scan *scan, struct step step)
             continue;
         const char *name =
             arena_printf(&finder->names, "%s%s%s", step.name, *step.name ? "/" : "", child);
-        TRY(vec_push(&scan->steps, (struct step){name, rest, entry->d_ino}));
+        TRY(vec_push(&scan->steps, (struct glob_step){name, rest, entry->d_ino}));
     }
     return 0;
 }
 
-static int take_step(struct scan *scan, struct step step)
+static int take_step(struct glob_scan *scan, struct glob_step step)
 {
     if (!*step.rest)
         return vec_push(&scan->finder->found,
                         (struct found_cgroup){*step.name ? step.name : "/", step.inode});
-    /* Two stars stand for any number of levels, so also for none. */
+    /* ** matches any number of levels, including none. */
     const char *after = streq(step.rest, "**") ? "" : after_prefix(step.rest, "**/");
     if (after)
-        TRY(vec_push(&scan->steps, (struct step){step.name, after, step.inode}));
+        TRY(vec_push(&scan->steps, (struct glob_step){step.name, after, step.inode}));
     return list_children(scan, step);
 }
 
@@ -114,8 +114,11 @@ static int compare_watches(const void *a, const void *b)
     return COMPARE(*(const int *)a, *(const int *)b);
 }
 
-/* The kernel keeps the watch of a cgroup that is removed, and with it the cgroup's inode. */
-static void replace_watches(struct finder *finder, watch_vec *fresh)
+/*
+ * Removes stale watches: the kernel keeps the watch of a removed cgroup, and with it the cgroup's
+ * inode.
+ */
+static void replace_watches(struct cgroup_finder *finder, inotify_watch_vec *fresh)
 {
     vec_sort(fresh, compare_watches);
     vec_each(old, &finder->watches)
@@ -130,7 +133,7 @@ static int compare_found(const void *a, const void *b)
     return strcmp(((const struct found_cgroup *)a)->name, ((const struct found_cgroup *)b)->name);
 }
 
-static void drop_repeats(struct finder *finder)
+static void drop_repeats(struct cgroup_finder *finder)
 {
     vec_sort(&finder->found, compare_found);
     size_t kept = 0;
@@ -140,7 +143,7 @@ static void drop_repeats(struct finder *finder)
     finder->found.len = kept;
 }
 
-int finder_scan(struct finder *finder, struct tally_error *err)
+int finder_scan(struct cgroup_finder *finder, struct tally_error *err)
 {
     char notices[4096];
     while (finder->fd >= 0 && read(finder->fd, notices, sizeof notices) > 0)
@@ -148,10 +151,10 @@ int finder_scan(struct finder *finder, struct tally_error *err)
     arena_fini(&finder->names);
     finder->found.len = 0;
     finder->unwatched = false;
-    struct scan scan = {finder};
+    struct glob_scan scan = {finder};
     int rc = 0;
     vec_each(glob, &finder->globs)
-        rc = rc ? rc : vec_push(&scan.steps, (struct step){"", *glob});
+        rc = rc ? rc : vec_push(&scan.steps, (struct glob_step){"", *glob});
     for (size_t i = 0; rc == 0 && i < scan.steps.len; i++)
         rc = take_step(&scan, scan.steps.items[i]);
     vec_fini(&scan.steps);

@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* Gives words that end with NULL. What only a shell could do is an error. */
+/* Sets *argv to a NULL-terminated list. Syntax that needs a shell is an error. */
 int words_split(const char *line, struct arena *arena, char *const **argv, struct tally_error *err);
-/* The words that have /bin/sh run the line; NULL without memory. */
+/* An argv that runs the line with /bin/sh, or NULL without memory. */
 char *const *words_for_shell(const char *line, struct arena *arena);

@@ -1,15 +1,15 @@
-#include "cmd/compare/words.h"
+#include "cmd/compare/shell_words.h"
 
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 #define BLANKS " \t\r"
 
-struct splitter {
+struct word_splitter {
     const char *line, *at;
     char *out;
     struct tally_error *err;
 };
 
-static int needs_shell(const struct splitter *s, size_t len)
+static int needs_shell(const struct word_splitter *s, size_t len)
 {
     return error_set_hint(s->err, EINVAL,
                           "add --shell, or put it in single quotes to pass it on as it is",
@@ -22,7 +22,7 @@ static bool starts_expansion(const char *at)
     return *at == '`' || (*at == '$' && at[1] && strchr(NAME_LETTERS "{(@*#?$!-", at[1]));
 }
 
-static int take_quoted(struct splitter *s)
+static int take_quoted(struct word_splitter *s)
 {
     char quote = *s->at++;
     for (; *s->at != quote; s->at++) {
@@ -45,7 +45,7 @@ static bool only_space_is_left(const char *at)
     return !at[strspn(at, BLANKS "\n")];
 }
 
-static int take_word(struct splitter *s)
+static int take_word(struct word_splitter *s)
 {
     if (char_in(*s->at, "~#"))
         return needs_shell(s, 1);
@@ -67,7 +67,7 @@ static int take_word(struct splitter *s)
     return 0;
 }
 
-static void skip_blanks(struct splitter *s)
+static void skip_blanks(struct word_splitter *s)
 {
     s->at += strspn(s->at, BLANKS);
     while (after_prefix(s->at, "\\\n"))
@@ -78,8 +78,8 @@ int words_split(const char *line, struct arena *arena, char *const **argv, struc
 {
     size_t len = strlen(line);
     char **words = arena_new(arena, char *, len / 2 + 2);
-    struct splitter s = {line, line + strspn(line, BLANKS "\n"), arena_new(arena, char, len + 1),
-                         err};
+    struct word_splitter s = {line, line + strspn(line, BLANKS "\n"),
+                              arena_new(arena, char, len + 1), err};
     if (!words || !s.out)
         return error_oom(err);
     size_t name = strspn(s.at, NAME_LETTERS);

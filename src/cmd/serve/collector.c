@@ -1,34 +1,35 @@
-#include "cmd/serve/ledger.h"
+#include "cmd/serve/collector.h"
 
 #include "cmd/serve/labels.h"
 #include "lib/counter/diagnose.h"
 #include "metrics/results/places.h"
 #include "sys/clock.h"
 
-/* One of the counts that a visit gives; they come in the same order each time. */
-struct slot {
+/* The state of one count of counter_set_visit(), which gives them in the same order each time. */
+struct count_state {
     uint32_t row;
     struct reading last;
     uint64_t waited; /* enabled time since it last ran */
 };
 
-struct ledger_source {
-    struct ledger_context *context;
-    struct event_list events; /* a copy of the selection's that owns only its vector */
+struct collector_source {
+    struct collector_context *context;
+    struct event_list events; /* a shallow copy of the selection's list; it owns only its vector */
     struct cgroup cgroup;
     struct plan plan;
     struct counter_set set;
-    VEC(struct slot) slots;
+    VEC(struct count_state) slots;
     size_t visited;
-    measure_vec measures;
+    planned_metric_vec planned_metrics;
     struct map rows; /* by series and place */
     bool lost;       /* memory ran out during a visit */
 };
 
-const struct ledger_row *ledger_find(const struct ledger *ledger, uint32_t series, uint32_t place)
+const struct collector_row *collector_find(const struct collector *collector, uint32_t series,
+                                           uint32_t place)
 {
-    uint32_t index = map_get(&ledger->source->rows, row_key(series, place));
-    return index == MAP_NONE ? NULL : &ledger->rows.items[index];
+    uint32_t index = map_get(&collector->source->rows, row_key(series, place));
+    return index == MAP_NONE ? NULL : &collector->rows.items[index];
 }
 
 static char *keep_text(const struct buf *text)
@@ -36,56 +37,56 @@ static char *keep_text(const struct buf *text)
     return text->failed ? NULL : strdup(buf_text(text));
 }
 
-static int add_row(struct ledger *ledger, uint32_t index, uint32_t place)
+static int add_row(struct collector *collector, uint32_t index, uint32_t place)
 {
-    struct ledger_source *source = ledger->source;
+    struct collector_source *source = collector->source;
     const struct series *series = &source->plan.series.items[index];
     GUARD(buf_fini) struct buf labels = {0};
     labels_add_series(&labels, series);
-    if (*ledger->labels)
-        buf_join(&labels, ",", ledger->labels);
+    if (*collector->labels)
+        buf_join(&labels, ",", collector->labels);
     labels_add_place(&labels, &source->context->places.places.items[place],
                      source->context->selection->breakdown.cpu);
-    struct ledger_row row = {.series = index, .place = place, .labels = keep_text(&labels)};
+    struct collector_row row = {.series = index, .place = place, .labels = keep_text(&labels)};
     if (series->part) {
         row.factor = series->part->scale * base_unit_of(series->part->unit).factor;
         row.is_level = series->part->snapshot;
     }
-    vec_each(other, &ledger->rows)
+    vec_each(other, &collector->rows)
         row.is_repeat |= other->place == place && streq(other->labels, buf_text(&labels));
-    if (!row.labels || vec_push(&ledger->rows, row) < 0) {
+    if (!row.labels || vec_push(&collector->rows, row) < 0) {
         free(row.labels);
         return -ENOMEM;
     }
-    return map_put(&source->rows, row_key(index, place), (uint32_t)ledger->rows.len - 1);
+    return map_put(&source->rows, row_key(index, place), (uint32_t)collector->rows.len - 1);
 }
 
-static int find_row(struct ledger *ledger, uint32_t series, int cpu, uint32_t *row)
+static int find_row(struct collector *collector, uint32_t series, int cpu, uint32_t *row)
 {
     uint32_t place = PLACE_ALL;
     if (cpu >= 0)
-        TRY(places_find(&ledger->source->context->places, NULL, cpu, &place));
-    if (map_get(&ledger->source->rows, row_key(series, place)) == MAP_NONE)
-        TRY(add_row(ledger, series, place));
-    *row = map_get(&ledger->source->rows, row_key(series, place));
+        TRY(places_find(&collector->source->context->places, NULL, cpu, &place));
+    if (map_get(&collector->source->rows, row_key(series, place)) == MAP_NONE)
+        TRY(add_row(collector, series, place));
+    *row = map_get(&collector->source->rows, row_key(series, place));
     return 0;
 }
 
 static void take_count(void *context, const struct count *count)
 {
-    struct ledger *ledger = context;
-    struct ledger_source *source = ledger->source;
+    struct collector *collector = context;
+    struct collector_source *source = collector->source;
     if (!source->lost && source->visited == source->slots.len) {
-        struct slot fresh = {0};
-        source->lost = find_row(ledger, count->series, count->cpu, &fresh.row) < 0 ||
+        struct count_state fresh = {0};
+        source->lost = find_row(collector, count->series, count->cpu, &fresh.row) < 0 ||
                        vec_push(&source->slots, fresh) < 0;
     }
     if (source->lost)
         return;
-    struct slot *slot = &source->slots.items[source->visited++];
-    struct ledger_row *row = &ledger->rows.items[slot->row];
+    struct count_state *slot = &source->slots.items[source->visited++];
+    struct collector_row *row = &collector->rows.items[slot->row];
     row->pending.failed |= count->failed;
-    /* An event that could not be read when its CPU left gives 0 from then on. */
+    /* An event that could not be read when its CPU went offline gives 0 from then on. */
     if (count->failed || count->reading.enabled < slot->last.enabled ||
         (count->reading.raw < slot->last.raw && !row->is_level))
         return;
@@ -94,11 +95,11 @@ static void take_count(void *context, const struct count *count)
     row->total.reading.enabled += change.enabled;
     row->total.reading.running += change.running;
     if (row->is_level) {
-        /* One that stands still is on a CPU that has left. */
+        /* A level whose enabled time has stopped is on a CPU that went offline. */
         row->pending.total.raw += change.enabled ? count->reading.raw : 0;
         return;
     }
-    /* A CPU's time without a counter waits for that CPU's next turn, to be scaled by it. */
+    /* Time in which a CPU had no counter is held back, and is scaled with that CPU's next count. */
     if (source->plan.series.items[count->series].scope != SCOPE_TASK) {
         change.enabled += slot->waited;
         slot->waited = change.running || change.raw ? 0 : change.enabled;
@@ -108,7 +109,7 @@ static void take_count(void *context, const struct count *count)
     sum_add(&row->pending, change, false);
 }
 
-static int explain_row(const struct ledger_source *source, struct ledger_row *row)
+static int explain_row(const struct collector_source *source, struct collector_row *row)
 {
     GUARD(arena_fini) struct arena scratch = {0};
     GUARD(buf_fini) struct buf labels = {0};
@@ -120,10 +121,10 @@ static int explain_row(const struct ledger_source *source, struct ledger_row *ro
 }
 
 /*
- * Only the change since the last reading is scaled. Scaling the whole count anew would lower it
- * whenever the event ran through a quiet spell.
+ * Only the change since the last reading is scaled. Rescaling the whole count would make it
+ * decrease whenever the event ran during a quiet period.
  */
-static int settle_row(const struct ledger_source *source, struct ledger_row *row)
+static int update_row(const struct collector_source *source, struct collector_row *row)
 {
     const struct series *series = &source->plan.series.items[row->series];
     struct reading *total = &row->total.reading;
@@ -144,22 +145,22 @@ static int settle_row(const struct ledger_source *source, struct ledger_row *row
     return 0;
 }
 
-int ledger_read(struct ledger *ledger)
+int collector_read(struct collector *collector)
 {
-    struct ledger_source *source = ledger->source;
+    struct collector_source *source = collector->source;
     if (!source)
         return 0;
     source->visited = 0;
     source->lost = false;
-    counter_set_visit(&source->set, take_count, ledger);
-    ledger->time = clock_now();
-    bool next_window = ledger->time - ledger->newer_time >= NS_PER_SEC;
+    counter_set_visit(&source->set, take_count, collector);
+    collector->time = clock_now();
+    bool next_window = collector->time - collector->newer_time >= NS_PER_SEC;
     if (next_window) {
-        ledger->older_time = ledger->newer_time;
-        ledger->newer_time = ledger->time;
+        collector->older_time = collector->newer_time;
+        collector->newer_time = collector->time;
     }
-    vec_each(row, &ledger->rows) {
-        source->lost |= settle_row(source, row) < 0;
+    vec_each(row, &collector->rows) {
+        source->lost |= update_row(source, row) < 0;
         if (next_window) {
             row->older = row->newer;
             row->newer = row->total;
@@ -168,7 +169,7 @@ int ledger_read(struct ledger *ledger)
     return source->lost ? -ENOMEM : 0;
 }
 
-double ledger_row_running_ratio(const struct ledger_row *row)
+double collector_row_running_ratio(const struct collector_row *row)
 {
     struct reading window = reading_minus(row->total.reading, row->older.reading);
     if (row->total.estimated == row->older.estimated && window.raw != 0)
@@ -182,10 +183,13 @@ static bool cgroup_can_own(const struct resolved_event *event)
            event->parts[0].pmu->kind != PMU_SYSTEM;
 }
 
-/* A metric goes with the ledger that has some of its events, and a cgroup's comes first. */
-static bool owns_metric(const struct ledger_source *source, const struct metric *metric)
+/*
+ * A metric belongs to the cgroups' collectors if they count any of its events, and else to the
+ * target's.
+ */
+static bool owns_metric(const struct collector_source *source, const struct metric *metric)
 {
-    const struct ledger_context *context = source->context;
+    const struct collector_context *context = source->context;
     bool of_cgroups = false;
     for (size_t i = 0; context->by_cgroup && i < metric->value_inputs; i++)
         of_cgroups |=
@@ -193,22 +197,22 @@ static bool owns_metric(const struct ledger_source *source, const struct metric 
     return of_cgroups == (source->cgroup.name != NULL);
 }
 
-static int choose_measures(struct ledger_source *source)
+static int choose_metrics(struct collector_source *source)
 {
-    measure_vec *measures = &source->measures;
-    TRY(measures_find(&source->context->selection->metrics, &source->plan, &source->plan.arena,
-                      measures));
+    planned_metric_vec *planned_metrics = &source->planned_metrics;
+    TRY(planned_metrics_find(&source->context->selection->metrics, &source->plan,
+                             &source->plan.arena, planned_metrics));
     size_t kept = 0;
-    vec_each(measure, measures)
-        if (owns_metric(source, measure->metric))
-            measures->items[kept++] = *measure;
-    measures->len = kept;
+    vec_each(planned, planned_metrics)
+        if (owns_metric(source, planned->metric))
+            planned_metrics->items[kept++] = *planned;
+    planned_metrics->len = kept;
     return 0;
 }
 
-static int choose_events(struct ledger_source *source, const struct cgroup *cgroup)
+static int choose_events(struct collector_source *source, const struct cgroup *cgroup)
 {
-    const struct ledger_context *context = source->context;
+    const struct collector_context *context = source->context;
     source->events = context->selection->events;
     memset(&source->events.events, 0, sizeof source->events.events);
     if (cgroup)
@@ -224,52 +228,56 @@ static int choose_events(struct ledger_source *source, const struct cgroup *cgro
     return 0;
 }
 
-/* Keeps the totals that still mean the same. An event that is absent gets a row to say so. */
-static int prepare_rows(struct ledger *ledger)
+/*
+ * Keeps the rows that have counted anything, and adds a row for each absent event to give the
+ * reason.
+ */
+static int prepare_rows(struct collector *collector)
 {
-    struct ledger_source *source = ledger->source;
-    ledger->older_time = ledger->newer_time = clock_now();
+    struct collector_source *source = collector->source;
+    collector->older_time = collector->newer_time = clock_now();
     size_t kept = 0;
-    vec_each(row, &ledger->rows) {
+    vec_each(row, &collector->rows) {
         free(row->absence);
         row->absence = NULL;
         row->pending = (struct sum){0};
         row->older = row->newer = row->total;
         if (row->total.reading.running || row->total.reading.raw)
-            ledger->rows.items[kept++] = *row;
+            collector->rows.items[kept++] = *row;
         else
             free(row->labels);
     }
-    ledger->rows.len = kept;
+    collector->rows.len = kept;
     for (uint32_t i = 0; i < kept; i++) {
-        const struct ledger_row *row = &ledger->rows.items[i];
+        const struct collector_row *row = &collector->rows.items[i];
         TRY(map_put(&source->rows, row_key(row->series, row->place), i));
     }
     for (uint32_t i = 0; i < source->plan.series.len; i++) {
         const struct series *series = &source->plan.series.items[i];
         uint32_t row;
         if (!series->hidden && series->absent.reason)
-            TRY(find_row(ledger, i, -1, &row));
+            TRY(find_row(collector, i, -1, &row));
     }
-    return ledger_read(ledger);
+    return collector_read(collector);
 }
 
-static int start_source(struct ledger *ledger, const struct cgroup *cgroup, struct tally_error *err)
+static int start_source(struct collector *collector, const struct cgroup *cgroup,
+                        struct tally_error *err)
 {
-    struct ledger_source *source = ledger->source;
-    struct ledger_context *context = source->context;
+    struct collector_source *source = collector->source;
+    struct collector_context *context = source->context;
     if (choose_events(source, cgroup) < 0)
         return error_oom(err);
     TRY(plan_build(&source->plan, &source->events, &context->selection->plan.target, err));
     TRY(counter_set_open(&source->set, &source->plan, 0, &context->notes, err));
     counter_set_start(&source->set, true);
     TRY(counter_set_check(&source->set, err));
-    return choose_measures(source) < 0 || prepare_rows(ledger) < 0 ? error_oom(err) : 0;
+    return choose_metrics(source) < 0 || prepare_rows(collector) < 0 ? error_oom(err) : 0;
 }
 
-static void drop_source(struct ledger *ledger)
+static void drop_source(struct collector *collector)
 {
-    struct ledger_source *source = ledger->source;
+    struct collector_source *source = collector->source;
     if (!source)
         return;
     counter_set_close(&source->set);
@@ -278,80 +286,80 @@ static void drop_source(struct ledger *ledger)
         fd_close(&source->events.tracefs);
     vec_fini(&source->events.events);
     vec_fini(&source->slots);
-    vec_fini(&source->measures);
+    vec_fini(&source->planned_metrics);
     map_fini(&source->rows);
     free((char *)source->cgroup.name);
     free((char *)source->cgroup.path);
     free(source);
-    ledger->source = NULL;
+    collector->source = NULL;
 }
 
-int ledger_open(struct ledger *ledger, struct ledger_context *context, const struct cgroup *cgroup,
-                struct tally_error *err)
+int collector_open(struct collector *collector, struct collector_context *context,
+                   const struct cgroup *cgroup, struct tally_error *err)
 {
-    if (!ledger->labels) {
+    if (!collector->labels) {
         GUARD(buf_fini) struct buf labels = {0};
         if (cgroup)
             label_add(&labels, "cgroup", cgroup->name);
-        ledger->labels = keep_text(&labels);
+        collector->labels = keep_text(&labels);
     }
-    ledger->source = ledger->labels ? calloc(1, sizeof *ledger->source) : NULL;
-    if (!ledger->source)
+    collector->source = collector->labels ? calloc(1, sizeof *collector->source) : NULL;
+    if (!collector->source)
         return error_oom(err);
-    ledger->source->context = context;
-    int rc = start_source(ledger, cgroup, err);
+    collector->source->context = context;
+    int rc = start_source(collector, cgroup, err);
     if (rc < 0)
-        drop_source(ledger);
+        drop_source(collector);
     return rc;
 }
 
-void ledger_close(struct ledger *ledger)
+void collector_close(struct collector *collector)
 {
-    ledger_read(ledger);
-    drop_source(ledger);
+    collector_read(collector);
+    drop_source(collector);
 }
 
-void ledger_fini(struct ledger *ledger)
+void collector_fini(struct collector *collector)
 {
-    drop_source(ledger);
-    vec_each(row, &ledger->rows) {
+    drop_source(collector);
+    vec_each(row, &collector->rows) {
         free(row->labels);
         free(row->absence);
     }
-    vec_fini(&ledger->rows);
-    free(ledger->labels);
-    *ledger = (struct ledger){0};
+    vec_fini(&collector->rows);
+    free(collector->labels);
+    *collector = (struct collector){0};
 }
 
-struct counter_set *ledger_set(const struct ledger *ledger)
+struct counter_set *collector_set(const struct collector *collector)
 {
-    return ledger->source ? &ledger->source->set : NULL;
+    return collector->source ? &collector->source->set : NULL;
 }
 
-int ledger_visit_metrics(const struct ledger *ledger, metric_visitor *visit, void *context)
+int collector_visit_metrics(const struct collector *collector, metric_visitor *visit, void *context)
 {
-    const struct ledger_source *source = ledger->source;
+    const struct collector_source *source = collector->source;
     if (!source)
         return 0;
-    vec_each(measure, &source->measures) {
+    vec_each(planned, &source->planned_metrics) {
         bool placed = false;
         for (uint32_t place = PLACE_ALL + 1; place < source->context->places.places.len; place++) {
             bool here = false;
-            for (size_t i = 0; i < measure->metric->value_inputs && !here; i++)
-                here = ledger_find(ledger, measure->series[i], place) != NULL;
+            for (size_t i = 0; i < planned->metric->value_inputs && !here; i++)
+                here = collector_find(collector, planned->series[i], place) != NULL;
             if (here)
-                TRY(visit(context, ledger, measure, place));
+                TRY(visit(context, collector, planned, place));
             placed |= here;
         }
         if (!placed)
-            TRY(visit(context, ledger, measure, PLACE_ALL));
+            TRY(visit(context, collector, planned, PLACE_ALL));
     }
     return 0;
 }
 
-size_t ledger_descriptors(const struct ledger *ledger)
+size_t collector_descriptors(const struct collector *collector)
 {
-    const struct counter_set *set = ledger_set(ledger);
+    const struct counter_set *set = collector_set(collector);
     if (!set)
         return 0;
     size_t count = set->anchors.len;
@@ -362,18 +370,18 @@ size_t ledger_descriptors(const struct ledger *ledger)
     return count;
 }
 
-static int count_metric(void *count, const struct ledger *ledger,
-                        const struct planned_metric *measure, uint32_t place)
+static int count_metric(void *count, const struct collector *collector,
+                        const struct planned_metric *planned, uint32_t place)
 {
     *(size_t *)count += 2; /* its value may come with a caveat */
     return 0;
 }
 
-size_t ledger_series(const struct ledger *ledger)
+size_t collector_series(const struct collector *collector)
 {
     size_t count = 0;
-    ledger_visit_metrics(ledger, count_metric, &count);
-    vec_each(row, &ledger->rows)
+    collector_visit_metrics(collector, count_metric, &count);
+    vec_each(row, &collector->rows)
         count += row->is_repeat ? 0 : row->absence || row->is_level ? 1 : 2;
     return count;
 }

@@ -1,4 +1,4 @@
-#include "target/selection/trial.h"
+#include "target/trial/trial.h"
 
 #include "io/shortage.h"
 #include "lib/counter/set.h"
@@ -9,7 +9,8 @@ static struct absence keep(struct event_list *list, struct absence absence)
                             arena_strdup(&list->arena, absence.fix)};
 }
 
-static void judge(struct event_list *list, const struct plan *plan, struct trial *trial)
+static void read_outcome(struct event_list *list, const struct plan *plan,
+                         struct event_trial *trial)
 {
     vec_each(series, &plan->series) {
         if (series->hidden)
@@ -18,19 +19,19 @@ static void judge(struct event_list *list, const struct plan *plan, struct trial
         trial->unit = series_unit(series);
         trial->caveats |= series->caveats;
         if (series->absent.reason) {
-            trial->verdict = UNUSABLE;
+            trial->usability = UNUSABLE;
             trial->why = keep(list, series->absent);
-        } else if (series->refused.reason && trial->verdict == USABLE) {
-            trial->verdict = USABLE_IN_PART;
+        } else if (series->refused.reason && trial->usability == USABLE) {
+            trial->usability = USABLE_IN_PART;
             trial->why = keep(list, series->refused);
         }
     }
 }
 
-struct trial trial_event(struct event_list *list, const char *text, enum target_kind kind,
-                         const struct cgroup *cgroup)
+struct event_trial trial_event(struct event_list *list, const char *text, enum target_kind kind,
+                               const struct cgroup *cgroup)
 {
-    struct trial trial = {.unit = ""};
+    struct event_trial trial = {.unit = ""};
     struct tally_error err;
     struct plan plan = {0};
     struct notes notes = {0};
@@ -46,9 +47,9 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
     if (error_is_shortage(-rc))
         shortage_note(-rc);
     if (rc == 0) {
-        judge(list, &plan, &trial);
+        read_outcome(list, &plan, &trial);
     } else {
-        trial.verdict = rc == -ENODATA ? NEEDS_MORE : UNUSABLE;
+        trial.usability = rc == -ENODATA ? NEEDS_TERMS : UNUSABLE;
         trial.why = keep(list, (struct absence){TALLY_NOT_SUPPORTED, err.message, err.hint});
     }
     counter_set_close(&set);
@@ -58,31 +59,31 @@ struct trial trial_event(struct event_list *list, const char *text, enum target_
     return trial;
 }
 
-static const char *status_of(const struct trial *trial, bool in_words)
+static const char *status_of(const struct event_trial *trial, bool in_words)
 {
-    switch (trial->verdict) {
+    switch (trial->usability) {
     case USABLE:
         return in_words ? "yes" : "usable";
     case USABLE_IN_PART:
         if (trial->caveats & CAVEAT_RUSAGE)
             return in_words ? "from rusage" : "rusage";
         return in_words ? "user only" : "user-only";
-    case NEEDS_MORE:
+    case NEEDS_TERMS:
         return in_words ? "needs terms" : "needs-terms";
     default:
         return in_words ? "no" : state_name(trial->why.state);
     }
 }
 
-struct table_value trial_status(const struct trial *trial, bool in_words)
+struct table_value trial_status(const struct event_trial *trial, bool in_words)
 {
     static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_WARNING, STYLE_BAD};
-    return value_styled(value_text(status_of(trial, in_words)), styles[trial->verdict]);
+    return value_styled(value_text(status_of(trial, in_words)), styles[trial->usability]);
 }
 
-struct table_value trial_reason(const struct trial *trial, struct buf *out)
+struct table_value trial_reason(const struct event_trial *trial, struct buf *out)
 {
-    if (trial->verdict == USABLE)
+    if (trial->usability == USABLE)
         return value_none();
     buf_printf(out, "%s%s%s", trial->why.reason, *trial->why.fix ? "; " : "", trial->why.fix);
     return value_text(buf_text(out));

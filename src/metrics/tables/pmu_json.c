@@ -1,4 +1,4 @@
-#include "metrics/tables/sheet.h"
+#include "metrics/tables/pmu_json.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -9,8 +9,8 @@
 
 #define SPACES " \t\r\n"
 
-int sheet_read_text(const char *path, struct arena *arena, const char **text,
-                    struct tally_error *err)
+int pmu_json_read_text(const char *path, struct arena *arena, const char **text,
+                       struct tally_error *err)
 {
     struct stat status;
     if (stat(path, &status) < 0)
@@ -30,24 +30,25 @@ int sheet_read_text(const char *path, struct arena *arena, const char **text,
     return arena->failed ? error_oom(err) : 0;
 }
 
-static const json_t *object_of(const struct sheet_entry *entry)
+static const json_t *object_of(const struct pmu_json_entry *entry)
 {
-    const json_t *root = entry->sheet->root;
+    const json_t *root = entry->json_file->root;
     return json_is_array(root) ? json_array_get(root, entry->index) : root;
 }
 
-static bool describes_groups(const struct sheet *sheet)
+static bool describes_groups(const struct pmu_json *json_file)
 {
-    return json_is_object(sheet->root) && streq(basename(sheet->path), "metricgroups.json");
+    return json_is_object(json_file->root) && streq(basename(json_file->path), "metricgroups.json");
 }
 
-size_t sheet_length(const struct sheet *sheet)
+size_t pmu_json_length(const struct pmu_json *json_file)
 {
-    return json_is_array(sheet->root) ? json_array_size(sheet->root) : !describes_groups(sheet);
+    return json_is_array(json_file->root) ? json_array_size(json_file->root)
+                                          : !describes_groups(json_file);
 }
 
 /* Keys that are not listed here are ignored: the kernel's files have misspelt ones. */
-static int check_entry(const struct sheet_entry *entry, struct tally_error *err)
+static int check_entry(const struct pmu_json_entry *entry, struct tally_error *err)
 {
     static const char *const keys[] = {
         "EventName",   "MetricName", "ArchStdEvent", "MetricExpr", "MetricThreshold", "ScaleUnit",
@@ -55,43 +56,45 @@ static int check_entry(const struct sheet_entry *entry, struct tally_error *err)
         "EdgeDetect",  "MSRIndex",   "MSRValue",     "Filter",     "Compat",          "Unit"};
     const json_t *object = object_of(entry);
     if (!json_is_object(object))
-        return sheet_error(entry, "", err, "expected an event or a metric, in braces");
+        return pmu_json_error(entry, "", err, "expected an event or a metric, in braces");
     array_each(key, keys) {
         const json_t *value = json_object_get(object, *key);
         if (value && !json_is_string(value) && !json_is_null(value))
-            return sheet_error(entry, *key, err, "the value of %s must be in quotes", *key);
+            return pmu_json_error(entry, *key, err, "the value of %s must be in quotes", *key);
     }
-    if (!json_is_array(entry->sheet->root) && !*sheet_text(entry, "EventName") &&
-        !*sheet_text(entry, "MetricName"))
-        return sheet_error(entry, "", err, "expected a list of events or metrics, in brackets");
+    if (!json_is_array(entry->json_file->root) && !*pmu_json_text(entry, "EventName") &&
+        !*pmu_json_text(entry, "MetricName"))
+        return pmu_json_error(entry, "", err, "expected a list of events or metrics, in brackets");
     return 0;
 }
 
-int sheet_parse(struct sheet *sheet, const char *path, const char *text, struct tally_error *err)
+int pmu_json_parse(struct pmu_json *json_file, const char *path, const char *text,
+                   struct tally_error *err)
 {
     json_error_t error;
-    *sheet = (struct sheet){path, text, json_loads(text, 0, &error)};
-    if (!sheet->root)
+    *json_file = (struct pmu_json){path, text, json_loads(text, 0, &error)};
+    if (!json_file->root)
         return error_set_hint(
             err, EBADMSG, "it must be plain JSON, with no comments and no comma after a last item",
             "%s:%d:%d: %s", path, error.line, error.column > 0 ? error.column : 1, error.text);
-    for (size_t i = 0; i < sheet_length(sheet); i++)
-        TRY(check_entry(&(struct sheet_entry){sheet, i}, err));
+    for (size_t i = 0; i < pmu_json_length(json_file); i++)
+        TRY(check_entry(&(struct pmu_json_entry){json_file, i}, err));
     return 0;
 }
 
-void sheet_fini(struct sheet *sheet)
+void pmu_json_fini(struct pmu_json *json_file)
 {
-    json_decref(sheet->root);
-    sheet->root = NULL;
+    json_decref(json_file->root);
+    json_file->root = NULL;
 }
 
-const char *sheet_describe_group(const struct sheet *sheet, const char *group)
+const char *pmu_json_describe_group(const struct pmu_json *json_file, const char *group)
 {
-    return describes_groups(sheet) ? json_string_value(json_object_get(sheet->root, group)) : NULL;
+    return describes_groups(json_file) ? json_string_value(json_object_get(json_file->root, group))
+                                       : NULL;
 }
 
-const char *sheet_text(const struct sheet_entry *entry, const char *key)
+const char *pmu_json_text(const struct pmu_json_entry *entry, const char *key)
 {
     const char *text = json_string_value(json_object_get(object_of(entry), key));
     if (!text && entry->standard)
@@ -99,22 +102,25 @@ const char *sheet_text(const struct sheet_entry *entry, const char *key)
     return text ? text : "";
 }
 
-int sheet_scale(const struct sheet_entry *entry, double *scale, const char **unit,
-                struct tally_error *err)
+int pmu_json_scale(const struct pmu_json_entry *entry, double *scale, const char **unit,
+                   struct tally_error *err)
 {
-    const char *text = sheet_text(entry, "ScaleUnit");
+    const char *text = pmu_json_text(entry, "ScaleUnit");
     char *end;
     *scale = strtod(text, &end); /* the command never leaves the C locale */
     *unit = end + strspn(end, " ");
     if (!*text)
         *scale = 1;
     else if (end == text || !isfinite(*scale) || *scale <= 0 || *end == ',')
-        return sheet_error(entry, "ScaleUnit", err,
-                           "'%.60s' is not a number above 0 and a unit, such as 100%%", text);
+        return pmu_json_error(entry, "ScaleUnit", err,
+                              "'%.60s' is not a number above 0 and a unit, such as 100%%", text);
     return 0;
 }
 
-/* jansson keeps no positions, so an error finds its own in the text, which is valid JSON. */
+/*
+ * jansson keeps no positions, so these functions find an error's position by scanning the text,
+ * which is valid JSON.
+ */
 static const char *after_string(const char *at)
 {
     for (at++; *at != '"'; at++)
@@ -122,7 +128,7 @@ static const char *after_string(const char *at)
     return at + 1;
 }
 
-/* From one member of a list or an object to the next, or NULL after the last. */
+/* Skips to the next member of a list or an object. Returns NULL after the last. */
 static const char *next_member(const char *at)
 {
     for (int depth = 0; depth >= 0; at = *at == '"' ? after_string(at) : at + 1) {
@@ -133,15 +139,15 @@ static const char *next_member(const char *at)
     return NULL;
 }
 
-static const char *find_value(const struct sheet_entry *entry, const char *key)
+static const char *find_value(const struct pmu_json_entry *entry, const char *key)
 {
-    const char *start = entry->sheet->text + strspn(entry->sheet->text, SPACES);
+    const char *start = entry->json_file->text + strspn(entry->json_file->text, SPACES);
     if (*start == '[')
         start += 1 + strspn(start + 1, SPACES);
     for (size_t i = 0; i < entry->index && start; i++)
         start = next_member(start);
     if (!start || *start != '{')
-        return start ? start : entry->sheet->text;
+        return start ? start : entry->json_file->text;
     for (const char *at = start + 1 + strspn(start + 1, SPACES); at && *at == '"';
          at = next_member(at)) {
         const char *end = after_prefix(at + 1, key);
@@ -151,8 +157,8 @@ static const char *find_value(const struct sheet_entry *entry, const char *key)
     return start;
 }
 
-const char *sheet_locate(const struct sheet_entry *entry, const char *key, size_t offset,
-                         struct arena *arena)
+const char *pmu_json_locate(const struct pmu_json_entry *entry, const char *key, size_t offset,
+                            struct arena *arena)
 {
     if (entry->standard && !json_object_get(object_of(entry), key))
         entry = entry->standard;
@@ -162,20 +168,20 @@ const char *sheet_locate(const struct sheet_entry *entry, const char *key, size_
             at += *at != '\\' ? 1 : at[1] == 'u' ? 6 : 2;
     size_t line = 1;
     size_t column = 1;
-    for (const char *c = entry->sheet->text; c < at; c++) {
+    for (const char *c = entry->json_file->text; c < at; c++) {
         line += *c == '\n';
         column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
     }
-    return arena_printf(arena, "%s:%zu:%zu", entry->sheet->path, line, column);
+    return arena_printf(arena, "%s:%zu:%zu", entry->json_file->path, line, column);
 }
 
-int sheet_error(const struct sheet_entry *entry, const char *key, struct tally_error *err,
-                const char *format, ...)
+int pmu_json_error(const struct pmu_json_entry *entry, const char *key, struct tally_error *err,
+                   const char *format, ...)
 {
     GUARD(arena_fini) struct arena scratch = {0};
     va_list args;
     va_start(args, format);
     const char *message = arena_vprintf(&scratch, format, args);
     va_end(args);
-    return error_set(err, EBADMSG, "%s: %s", sheet_locate(entry, key, 0, &scratch), message);
+    return error_set(err, EBADMSG, "%s: %s", pmu_json_locate(entry, key, 0, &scratch), message);
 }

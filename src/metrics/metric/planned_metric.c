@@ -1,4 +1,4 @@
-#include "metrics/metric/measure.h"
+#include "metrics/metric/planned_metric.h"
 
 #include <math.h>
 
@@ -18,17 +18,17 @@ static const struct {
     {"system_wide", "system-wide"},
 };
 
-const char *measure_flag_key(enum measure_flag flag)
+const char *metric_flag_key(enum metric_flag flag)
 {
     return flag_words[__builtin_ctz(flag)].key;
 }
 
-const char *measure_flag_label(enum measure_flag flag)
+const char *metric_flag_label(enum metric_flag flag)
 {
     return flag_words[__builtin_ctz(flag)].label;
 }
 
-const char *measure_flag_note(enum measure_flag flag)
+const char *metric_flag_note(enum metric_flag flag)
 {
     return flag_words[__builtin_ctz(flag)].note;
 }
@@ -39,23 +39,23 @@ static uint64_t series_key(uint32_t event, const struct cgroup *cgroup)
 }
 
 /* A metric of system-wide events alone is the same in every cgroup, so it is given once. */
-static int add_measure(const struct map *index, struct planned_metric measure, bool is_first,
-                       struct arena *arena, measure_vec *measures)
+static int add_planned_metric(const struct map *index, struct planned_metric planned, bool is_first,
+                              struct arena *arena, planned_metric_vec *planned_metrics)
 {
-    const struct metric *metric = measure.metric;
+    const struct metric *metric = planned.metric;
     uint32_t *series = arena_new(arena, uint32_t, metric->input_count);
     if (arena->failed)
         return -ENOMEM;
     bool in_cgroup = false;
     for (size_t i = 0; i < metric->input_count; i++) {
-        series[i] = map_get(index, series_key(metric->inputs[i].event, measure.cgroup));
+        series[i] = map_get(index, series_key(metric->inputs[i].event, planned.cgroup));
         in_cgroup |= series[i] != MAP_NONE;
         if (series[i] == MAP_NONE)
             series[i] = map_get(index, series_key(metric->inputs[i].event, NULL));
     }
-    measure.series = series;
-    measure.cgroup = in_cgroup ? measure.cgroup : NULL;
-    return in_cgroup || is_first ? vec_push(measures, measure) : 0;
+    planned.series = series;
+    planned.cgroup = in_cgroup ? planned.cgroup : NULL;
+    return in_cgroup || is_first ? vec_push(planned_metrics, planned) : 0;
 }
 
 static const struct cgroup *cgroup_of(const struct series *series)
@@ -63,8 +63,8 @@ static const struct cgroup *cgroup_of(const struct series *series)
     return series->event->source == SOURCE_PERF ? series->cgroup : NULL;
 }
 
-int measures_find(const struct metrics *metrics, const struct plan *plan, struct arena *arena,
-                  measure_vec *measures)
+int planned_metrics_find(const struct metrics *metrics, const struct plan *plan,
+                         struct arena *arena, planned_metric_vec *planned_metrics)
 {
     if (!metrics->chosen.len)
         return 0;
@@ -86,14 +86,14 @@ int measures_find(const struct metrics *metrics, const struct plan *plan, struct
     vec_each(cgroup, &cgroups)
         vec_each(metric, &metrics->chosen)
             if (rc == 0)
-                rc = add_measure(&index, (struct planned_metric){metric, *cgroup},
-                                 cgroup == cgroups.items, arena, measures);
+                rc = add_planned_metric(&index, (struct planned_metric){metric, *cgroup},
+                                        cgroup == cgroups.items, arena, planned_metrics);
     vec_fini(&cgroups);
     return rc;
 }
 
-/* What the inputs of a value have in common, and what not. */
-struct survey {
+/* How a metric's inputs were counted. Its flags follow from this. */
+struct input_traits {
     const struct series *first;
     unsigned first_run;
     bool estimated, separate, other_runs;
@@ -110,11 +110,11 @@ static bool scheduled_together(const struct series *a, const struct series *b)
            grouping_is_led_by_slots(b->part);
 }
 
-static void survey_add(struct survey *s, const struct plan *plan, const struct series *series,
+static void traits_add(struct input_traits *s, const struct plan *plan, const struct series *series,
                        struct series_count count)
 {
     if (!s->first)
-        *s = (struct survey){series, count.run};
+        *s = (struct input_traits){series, count.run};
     else if (series->event != s->first->event && !s->separate)
         s->separate = !scheduled_together(s->first, series);
     s->other_runs |= count.run != s->first_run;
@@ -132,38 +132,38 @@ static void survey_add(struct survey *s, const struct plan *plan, const struct s
     }
 }
 
-static unsigned survey_flags(const struct survey *s)
+static unsigned traits_flags(const struct input_traits *s)
 {
     bool mixed = (s->system_wide && s->narrow) || (s->user_only && s->both_levels);
-    return (s->estimated ? MEASURE_ESTIMATED : 0) |
-           ((s->estimated && s->separate) || s->other_runs ? MEASURE_APART : 0) |
-           (mixed ? MEASURE_MIXED_SCOPE : 0) | (s->user_only && !mixed ? MEASURE_USER_ONLY : 0) |
-           (s->system_wide && !s->local ? MEASURE_SYSTEM_WIDE : 0);
+    return (s->estimated ? METRIC_ESTIMATED : 0) |
+           ((s->estimated && s->separate) || s->other_runs ? METRIC_DIFFERENT_TIMES : 0) |
+           (mixed ? METRIC_MIXED_SCOPE : 0) | (s->user_only && !mixed ? METRIC_USER_ONLY : 0) |
+           (s->system_wide && !s->local ? METRIC_SYSTEM_WIDE : 0);
 }
 
-struct counts {
+struct input_counts {
     const struct metric *metric;
     struct metric_count items[LIMIT_METRIC_INPUTS];
 };
 
 static struct metric_count read_count(void *context, const struct metric_input *input)
 {
-    const struct counts *counts = context;
+    const struct input_counts *counts = context;
     return counts->items[input - counts->metric->inputs];
 }
 
-struct measured measure_evaluate(const struct planned_metric *measure, const struct plan *plan,
-                                 series_reader *read, void *context, double elapsed_ns,
-                                 struct arena *arena)
+struct metric_reading planned_metric_evaluate(const struct planned_metric *planned,
+                                              const struct plan *plan, series_reader *read,
+                                              void *context, double elapsed_ns, struct arena *arena)
 {
-    const struct metric *metric = measure->metric;
-    struct counts counts;
+    const struct metric *metric = planned->metric;
+    struct input_counts counts;
     counts.metric = metric;
-    struct survey survey = {0};
+    struct input_traits traits = {0};
     double *inputs = arena_new(arena, double, metric->value_inputs);
     const struct series *all = plan->series.items;
     for (size_t i = 0; i < metric->input_count; i++) {
-        uint32_t first = measure->series[i];
+        uint32_t first = planned->series[i];
         struct metric_count *sum = &counts.items[i];
         *sum = (struct metric_count){0, first == NO_SERIES ? "not counted here" : NULL};
         /* The instances of a PMU may have a series each. */
@@ -173,11 +173,11 @@ struct measured measure_evaluate(const struct planned_metric *measure, const str
             struct series_count count = read(context, s);
             *sum = (struct metric_count){sum->value + count.value, count.missing};
             if (!count.missing && i < metric->value_inputs)
-                survey_add(&survey, plan, &all[s], count);
+                traits_add(&traits, plan, &all[s], count);
         }
         if (inputs && i < metric->value_inputs)
             inputs[i] = sum->missing ? NAN : sum->value;
     }
     struct metric_value result = metric_evaluate(metric, read_count, &counts, elapsed_ns, arena);
-    return (struct measured){result, result.reason ? 0 : survey_flags(&survey), inputs};
+    return (struct metric_reading){result, result.reason ? 0 : traits_flags(&traits), inputs};
 }
