@@ -27,6 +27,11 @@ os.environ["LC_ALL"] = "C"
 for variable in ("SYSFS_PATH", "TALLY_EVENTS", "TALLY_EVENTS_DIR", "PERF_CPUID",
                  "TALLY_OUTPUT", "NO_COLOR"):
     os.environ.pop(variable, None)
+# These are searched before the folders that a test names, so they must not lead to another tally.
+for variable, pattern in ("LD_LIBRARY_PATH", "libtally.so*"), ("PKG_CONFIG_PATH", "tally.pc"):
+    if variable in os.environ:
+        os.environ[variable] = ":".join(folder for folder in os.environ[variable].split(":")
+                                        if not any(pathlib.Path(folder).glob(pattern)))
 
 _PUBLIC = pathlib.Path(tempfile.mkdtemp(prefix="tally-programs-"))
 _PUBLIC.chmod(0o755)

@@ -4,6 +4,7 @@ import re
 import urllib.parse
 import urllib.request
 
+import pytest
 import yaml
 
 from exporters import Parked
@@ -57,11 +58,13 @@ def test_promtool_passes_the_rules():
         assert result.status == 0, result.out + result.err
 
 
+@pytest.mark.slow
 def test_systemd_accepts_the_unit(scratch):
     text = (PACKAGING / "systemd/tally.service.in").read_text()
-    (scratch / "tally.service").write_text(text.replace("@BINDIR@/tally", TALLY))
-    result = run("systemd-analyze", "verify", "--man=no", scratch / "tally.service")
-    assert result.status == 0 and "tally.service" not in result.err, result.err
+    unit = scratch / "under-test.service"  # its own name would bring in an installed unit's drop-ins
+    unit.write_text(text.replace("@BINDIR@/tally", TALLY))
+    result = run("systemd-analyze", "verify", "--man=no", unit)
+    assert result.status == 0 and unit.name not in result.err, result.err
 
 
 def test_the_daemonsets_arguments_find_containers(serve, cgroups):

@@ -24,7 +24,7 @@ def complete(request, tmp_path, background):
         setup = f". {COMPLETIONS}/tally.bash"
     else:
         shell = ("zsh", "-f", "-i")
-        setup = f"fpath+={COMPLETIONS}; autoload compinit; compinit -u -D"
+        setup = f"fpath=({COMPLETIONS} $fpath); autoload compinit; compinit -u -D"
     background("setsid", "--ctty", *shell, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path,
                env={"PATH": f"{os.path.dirname(TALLY)}:{os.environ['PATH']}", "TERM": "xterm",
                     "HOME": str(tmp_path)})

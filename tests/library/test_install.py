@@ -11,7 +11,7 @@ import pytest
 from helptext import commands, options
 from support import ROOT, run
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
 EXAMPLES = ROOT / "examples"
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
@@ -254,8 +254,11 @@ def test_a_meson_subproject_needs_no_other_library(tmp_path):
         executable('user', '{EXAMPLES}/counters.c', c_args: '-D_DEFAULT_SOURCE',
                    dependencies: dependency('tally'))
         """)
-    output("meson", "setup", tmp_path / "build", tmp_path, env={"PKG_CONFIG_LIBDIR": os.devnull})
+    # Meson would prefer an installed tally, which it also finds through CMake.
+    output("meson", "setup", "--force-fallback-for=tally", tmp_path / "build", tmp_path,
+           env={"PKG_CONFIG_LIBDIR": os.devnull, "PKG_CONFIG_PATH": ""})
     output("ninja", "-C", tmp_path / "build", "user")
+    assert f"=> {tmp_path}/build/subprojects/tally/" in output("ldd", tmp_path / "build/user")
     assert figures(output(tmp_path / "build/user"))["page-faults"] == "1000"
 
 

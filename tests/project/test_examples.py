@@ -80,7 +80,8 @@ def test_on_this_machine(page, scratch, background):
     set_up = ["tally record -q -o old.data ./app", "for n in new.data perf.data{,.old}; do "
               "cp old.data $n; done", *SET_UP.get(page, [])]
     result = run("bash", "-exo", "pipefail", "-c", "\n".join(set_up + lines), cwd=scratch,
-                 env={"PATH": f"{scratch}/bin:{os.environ['PATH']}", "HOME": str(scratch)})
+                 env={"PATH": f"{scratch}/bin:{os.environ['PATH']}", "HOME": str(scratch),
+                      "PKG_CONFIG_LIBDIR": os.devnull})
     assert result.status == 0, result.err[-2000:]
 
 
@@ -112,10 +113,11 @@ def test_in_the_guest():
               "printf '#!/bin/sh\\nexec workload spin 20' >$n; chmod +x $n; done; ")
     # What goes on until it is stopped must still be running then, and end cleanly.
     endless = "sleep 60 & running=$!\n{} &\nsleep 3; kill $! && wait $! && kill $running"
+    is_endless = re.compile(r"tally (serve|top(?!.*--refreshes))").search
     cases = {command: set_up + (endless.format(command.split(" #")[0].replace("1234", "$running"))
-                                if re.search(r"tally (serve|top(?!.*--refreshes))", command)
+                                if is_endless(command)
                                 else command.replace("msr/tsc/", "cycles"))  # arm64 has no msr
              for command in IN_GUEST}
     results = in_guest(cases, "--fake-pmus", "--icount")
     assert cases and {command: result.err for command, result in results.items()
-                      if result.status not in (0, 143)} == {}
+                      if result.status not in (0, 143 if is_endless(command) else 0)} == {}
