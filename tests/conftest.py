@@ -10,20 +10,36 @@ from exporters import Cgroups, Exporter, hierarchy
 from support import SANITIZED
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out slow and guest tests")
+    parser.addoption("--phase", choices=["parallel", "serial"],
+                     help="only the tests without, or with, the mark `serial`")
+
+
+def marks(item):
+    return {mark.name for mark in item.iter_markers()}
+
+
+def is_selected(config, item):
+    left_out = {"guest", "unsanitized"} if SANITIZED else set()
+    left_out |= {"guest", "slow"} if config.getoption("quick") else set()
+    phase = "serial" if "serial" in marks(item) else "parallel"
+    return not marks(item) & left_out and config.getoption("phase") in (None, phase)
+
+
 def pytest_collection_modifyitems(config, items):
-    if not SANITIZED:
-        return
-    left_out = [item for item in items
-                if item.get_closest_marker("guest") or item.get_closest_marker("unsanitized")]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=[item for item in items if not is_selected(config, item)])
+    items[:] = [item for item in items if is_selected(config, item)]
+    # Long files start first, so that no worker is left alone with one at the end.
+    long_files = {item.path for item in items if marks(item) & {"guest", "slow"}}
+    items.sort(key=lambda item: item.path not in long_files)
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
     def count(*outcomes):
         return sum(len(terminalreporter.stats.get(outcome, [])) for outcome in outcomes)
 
-    if "TALLY_TOTALS" in os.environ:
+    if "TALLY_TOTALS" in os.environ and not hasattr(config, "workerinput"):
         with open(os.environ["TALLY_TOTALS"], "a") as totals:
             print(count("passed"), count("failed", "error"), count("skipped"), file=totals)
 

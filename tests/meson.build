@@ -1,10 +1,13 @@
-# Never sanitized, since a sanitizer's own work would be counted. Not PIE: tests name its addresses.
+# The workloads are the same in every build. A sanitizer's own work would be counted.
+plain = ['b_sanitize=none', 'optimization=2', 'debug=true']
+
+# Not PIE, because tests name its addresses.
 executable('workload', 'workloads/workload.c',
   dependencies: threads,
   pie: false,
   link_args: '-no-pie',
   c_args: '-fno-pie',
-  override_options: ['b_sanitize=none'],
+  override_options: plain,
 )
 
 foreach name, link_args : {'profiled': [], 'profiled-static': ['-static']}
@@ -13,7 +16,7 @@ foreach name, link_args : {'profiled': [], 'profiled-static': ['-static']}
     c_args: ['-O2', '-fomit-frame-pointer'],
     link_args: link_args,
     pie: link_args.length() == 0,
-    override_options: ['b_sanitize=none', 'b_pie=false'],
+    override_options: plain + ['b_pie=false'],
   )
 endforeach
 
