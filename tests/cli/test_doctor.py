@@ -54,12 +54,14 @@ def test_seccomp_is_not_blamed_on_the_paranoid_level(code):
         assert found[name]["status"] != "ok" and "seccomp" in found[name]["detail"], found[name]
 
 
+@pytest.mark.serial
 def test_another_perf_session_is_named(background):
+    has_others = "(pid " in checks()["holders"]["detail"]
     session = background(TALLY, "stat", "-q", "-e", "page-faults", WORKLOAD, "phases", 1,
                          stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert session.stdout.readline() == b"ready\n"
     detail = checks()["holders"]["detail"]
-    assert f"(pid {session.pid})" in detail or " more" in detail
+    assert f"(pid {session.pid})" in detail or (has_others and " more" in detail)
 
 
 def test_the_msr_module_is_named(scratch):
@@ -77,6 +79,7 @@ def test_a_damaged_pmu_is_named(scratch):
 
 
 @needs_root
+@pytest.mark.serial
 def test_it_changes_nothing():
     def state():
         sysctls = [path for path in pathlib.Path("/proc/sys/kernel").glob("perf_event_*")
@@ -89,6 +92,7 @@ def test_it_changes_nothing():
     assert state() == before
 
 
+@pytest.mark.serial
 def test_the_text_says_what_the_json_says():
     text = tally("doctor", nobody=True).out
     for name, check in checks(nobody=True).items():

@@ -125,6 +125,7 @@ def test_every_breakdown(argv, keys):
         return {tuple(row[key] for key in keys): factor * row["value"] for row in rows}
 
     assert by_place(chosen(doc), 1) == pytest.approx(by_place(doc["counters"], 2), abs=1)
+    assert max(row["value"] for row in chosen(doc)) > 0
     if keys:
         assert chosen(doc, "total_metrics")[0]["value"] == 2 * doc["totals"][0]["value"]
 

@@ -112,6 +112,7 @@ def test_the_recordings_of_four_real_ranks(scratch):
     paths = [scratch / f"run-{rank}.data" for rank in range(4)]
     apart = [parse_folded(tally("report", "--format", "folded", "-i", path).out) for path in paths]
     together = parse_folded(tally("report", "--format", "folded", *paths).out)
+    assert all(apart)
     assert together == {stack: sum(one.get(stack, 0) for one in apart)
                         for one in apart for stack in one}
     assert "and 3 more recordings" in tally("report", *paths).out

@@ -230,6 +230,7 @@ def test_wall_time_on_and_off_the_cpu(record, nobody):
 
 
 @needs_root
+@pytest.mark.serial
 def test_wall_time_is_weighted_by_length_not_by_switches(record):
     stacks = without_preemption(record("--wall", PROFILED, "locks").stacks)
     lock, naps = [sum(weight for stack, weight in stacks.items()
@@ -237,7 +238,6 @@ def test_wall_time_is_weighted_by_length_not_by_switches(record):
     assert lock == pytest.approx(6e8, rel=0.15) and 3e8 <= naps < 6e8
 
 
-@needs_root
 @needs_root
 @pytest.mark.skipif(not os.path.exists("/proc/self/ns/time"), reason="needs time namespaces")
 @pytest.mark.parametrize("seconds", [1000, -10])
@@ -311,6 +311,7 @@ def test_names_travel_in_the_file(record, scratch):
 
 
 @USERS
+@pytest.mark.serial
 def test_a_binary_that_is_replaced_while_it_runs(record, scratch, nobody):
     shutil.copy(PROFILED, scratch / "mine")
     script = "./mine split 500 & sleep 0.05; rm -f mine; cp /bin/true mine; wait"
@@ -398,6 +399,7 @@ def test_a_clocks_samples_stand_for_the_period_that_its_timer_has(record):
 
 
 @needs_paranoid_2
+@pytest.mark.serial
 def test_rings_fit_a_locked_memory_limit_of_zero(record):
     recording = record(PROFILED, "split", 300, nobody=True,
                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
@@ -405,6 +407,7 @@ def test_rings_fit_a_locked_memory_limit_of_zero(record):
 
 
 @needs_paranoid_2
+@pytest.mark.serial
 def test_rings_that_had_to_shrink_still_wake_their_reader(record):
     """Unwoken, it would take 7 of the 25 samples that come between two of its passes."""
     recording = record("-m", 16384, "-F", 250, PROFILED, "split", 600, nobody=True,
@@ -467,7 +470,8 @@ def test_a_link_is_written_through(record, scratch):
 def test_ended_runtimes_keep_no_descriptors(record):
     script = (f"for i in 1 2 3 4; do {PROFILED} jit 2 & done; wait; sleep 2; "
               "readlink /proc/$PPID/fd/*")
-    assert ".dump" not in record("sh", "-c", script).result.out
+    descriptors = record("sh", "-c", script).result.out
+    assert "[perf_event]" in descriptors and ".dump" not in descriptors
 
 
 def start_recording(background, scratch, *options):

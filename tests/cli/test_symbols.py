@@ -144,7 +144,8 @@ def test_a_recording_that_tells_nothing_of_its_files_gets_no_names(scratch):
     made = Made().maps(PROFILED, BASE, 1 << 20).hits(address("work")).maps("[vdso]", 1 << 40, 8192)
     for offset in range(0, 8192, 64):
         made.hits((1 << 40) + offset)
-    assert all("+0x" in name for name in Named(made.write(scratch / "data")).samples)
+    samples = Named(made.write(scratch / "data")).samples
+    assert sum(samples.values()) == 129 and all("+0x" in name for name in samples)
 
 
 def test_a_binary_replaced_while_perf_ran(scratch):
@@ -222,7 +223,8 @@ def test_a_link_in_place_of_a_map_is_not_read(scratch):
     arguments = with_map(scratch, ["secret"])
     (scratch / "tmp/perf-10.map").rename(scratch / "private")
     (scratch / "tmp/perf-10.map").symlink_to(scratch / "private")
-    assert "secret" not in Named(*arguments).samples
+    name, = Named(*arguments).samples
+    assert name != "secret"
 
 
 @pytest.mark.parametrize("mangled, plain, full", [

@@ -53,6 +53,7 @@ def test_an_ordinary_user_gets_a_row_for_each_thread():
 
 
 @needs_paranoid_2
+@pytest.mark.serial
 def test_rings_shrink_to_the_locked_memory_budget():
     def count(events):
         return stat("--per-thread", "-e", ",".join(["faults:u"] * events), "true", nobody=True,
@@ -254,6 +255,7 @@ def test_tool_events_agree_with_the_kernels_clock():
 
 @pytest.mark.unsanitized
 @needs_root
+@pytest.mark.slow
 def test_the_static_build_runs_in_an_empty_chroot(scratch):
     (scratch / "tally").write_bytes((BUILD / "tally-static").read_bytes())
     (scratch / "tally").chmod(0o755)

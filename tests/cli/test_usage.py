@@ -103,4 +103,4 @@ def test_the_man_page_has_every_option(command):
     for other in re.findall(r"options\s+of\s+\*tally-(\w+)\*", page):
         page += (ROOT / f"man/tally-{other}.1.scd").read_text()
     options = set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", tally(command, "--help").out, re.M))
-    assert options - set(re.findall(r"--[a-z][a-z-]+", page)) == set()
+    assert options and options - set(re.findall(r"--[a-z][a-z-]+", page)) == set()

@@ -52,7 +52,7 @@ def sweep(inputs, name, listing, word, faults_of):
     while like:
         shared = set(known[like].attempt(listing).log[word])
         faults = [fault for fault in faults if fault.where not in shared or re.match(
-            r". (perf_event_open|clone|poll|wait4|write std)", fault.where)]
+            r". (perf_event_open|clone|poll|wait4|write std)", fault.where)] or faults
         like = known[like].like
 
     def trouble(fault):

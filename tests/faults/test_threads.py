@@ -5,7 +5,7 @@ from naming import must
 from profiles import parse_folded, share
 from support import BUILD, WORKLOAD, needs_root, program, run, strict_json
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 THREADED = BUILD / "threaded"
 PROFILED = program("tests/profiled")
 

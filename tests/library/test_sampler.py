@@ -129,6 +129,7 @@ def test_a_forked_child_cannot_take_its_parents_samples():
 
 
 @needs_paranoid_2
+@pytest.mark.serial
 def test_rings_shrink_to_the_locked_memory_budget():
     lines = steps(f"period=1 pages=262144 {ADDRESS} sample=page-faults touch=10 drain notes",
                   nobody=True)

@@ -7,7 +7,7 @@ import pytest
 
 from support import BUILD, ROOT, needs_root, run
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
 
 @needs_root

@@ -91,6 +91,7 @@ def test_every_letter_with_several_meanings_is_listed():
         for letter, flag in re.findall(r"^  (-\w), (--[\w-]+)", tally(command, "--help").out, re.M):
             meanings.setdefault(letter, set()).add(flag.replace("interval-print", "interval"))
     rows = dict(re.findall(r"^\| `(-\w)` \| (.*) \|$", (ROOT / "docs/perf.md").read_text(), re.M))
+    assert any(len(flags) > 1 for flags in meanings.values())
     assert [(letter, flag) for letter, flags in meanings.items() for flag in flags
             if len(flags) > 1 and f"`{flag}`" not in rows.get(letter, "")] == []
 
