@@ -3,7 +3,7 @@
 
 #include "trace/replay/replay.h"
 
-/* "|OP LOAD|LVL L1 sampled|..." for a union perf_mem_data_src. */
+/* "|OP LOAD|LVL L1 hit|..." for a union perf_mem_data_src. */
 void details_data_source(uint64_t source, struct buf *out);
 /* " ABI:2    AX:0x1 ..."; `arch` is as uname has it. */
 void details_registers(const struct sample *sample, uint64_t mask, const char *arch,
