@@ -31,6 +31,10 @@ if not meson.is_cross_build()
   cmocka = dependency('cmocka')
   units = run_command('sh', '-c', 'cd unit && ls test_*.c', check: true).stdout().split()
   foreach source : units
-    executable(source.replace('.c', ''), 'unit' / source, dependencies: [command_dep, cmocka])
+    executable(source.replace('.c', ''), 'unit' / source,
+      include_directories: 'fuzz',
+      link_with: fuzz_targets,
+      dependencies: [command_dep, cmocka],
+    )
   endforeach
 endif

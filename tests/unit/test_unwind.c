@@ -1,0 +1,260 @@
+/* The unwinder, on made-up unwind tables and stacks whose frames are known by construction. */
+#include <dwarf.h>
+
+#include "program.h"
+#include "stacks/native/step.h"
+#include "stacks/native/walk.h"
+#include "symbols/image/binary.h"
+#include "unit.h"
+
+#define BASE 0x400000ULL
+#define STACK 0x7ffc00000000ULL
+/* An address in one of the made-up functions, or with NO_TABLE in code that no table covers. */
+#define AT(function, offset) \
+    (BASE + PROGRAM_CODE + (function) * (uint64_t)PROGRAM_FUNCTION_BYTES + (offset))
+#define SLOT(word) (STACK + 8ULL * (word))
+#define CFI(...)                                                              \
+    {                                                                         \
+        (const char *)(const uint8_t[]){__VA_ARGS__}, sizeof(const uint8_t[]) \
+        {                                                                     \
+            __VA_ARGS__                                                       \
+        }                                                                     \
+    }
+#define EXPECT(quality, ...) expect(quality, (const uint64_t[]){__VA_ARGS__, 0})
+
+enum {
+    LEAF,
+    MIDDLE,
+    ROOT,
+    TRAMPOLINE,
+    NO_TABLE = 8,
+    STACK_WORDS = 4096,
+};
+
+static struct {
+    struct image_table images;
+    struct process_table processes;
+    struct image *image;
+    struct walker *walker;
+    uint64_t pc, fp, stack[STACK_WORDS];
+    size_t first_word, words; /* the part of `stack` that is copied */
+    uint64_t frames[LIMIT_FRAMES];
+} world;
+
+/* ROOT is the outermost frame. A function with no instructions has only its return address. */
+static void load(struct cursor leaf, struct cursor middle, struct cursor trampoline)
+{
+    struct buf file = {0};
+    program_make((struct cursor[]){leaf, middle, CFI(DW_CFA_undefined, ARCH_RA), trampoline},
+                 &file);
+    world.image = image_get(&world.images, &(struct file_identity){"/app"}, 1);
+    assert_non_null(world.image->binary = binary_open_memory(file.data, file.len));
+    struct mapping mapping = {BASE, BASE + PROGRAM_BYTES, 0, world.image};
+    assert_int_equal(process_map(&world.processes, 1, mapping), 0);
+    assert_non_null(world.walker = walker_new(NULL, NULL));
+    world.words = STACK_WORDS;
+}
+
+static const struct cursor plain = {""};
+
+static int unload(void **state)
+{
+    walker_free(world.walker);
+    rules_free(world.image->rules);
+    binary_close(world.image->binary);
+    process_table_fini(&world.processes);
+    image_table_fini(&world.images);
+    memset(&world, 0, sizeof world);
+    return 0;
+}
+
+static struct stack_copy copied(void)
+{
+    return (struct stack_copy){SLOT(world.first_word), (const char *)&world.stack[world.first_word],
+                               8 * (world.words - world.first_word)};
+}
+
+static void expect_from(struct stack_copy copy, enum stack_quality quality, const uint64_t *frames)
+{
+    uint64_t sampled[ARCH_REGISTERS];
+    uint64_t position[ARCH_REGISTERS];
+    for (size_t i = 0; i < ARCH_REGISTERS; i++)
+        sampled[i] = i;
+    arch_load(sampled, position);
+    sampled[position[ARCH_PC]] = world.pc;
+    sampled[position[ARCH_FP]] = world.fp;
+    sampled[position[ARCH_SP]] = copy.start;
+    struct sample sample = {.register_abi = PERF_SAMPLE_REGS_ABI_64,
+                            .registers = sampled,
+                            .stack = copy.bytes,
+                            .stack_size = copy.size};
+    size_t count;
+    assert_int_equal(walk(world.walker, thread_get(&world.processes, 1, 1), &sample, copy.islands,
+                          copy.island_count, world.frames, &count),
+                     quality);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(world.frames[i], frames[i]);
+    assert_int_equal(frames[count], 0);
+}
+
+static void expect(enum stack_quality quality, const uint64_t *frames)
+{
+    expect_from(copied(), quality, frames);
+}
+
+static void each_caller_is_given_by_an_address_in_its_call(void **state)
+{
+    load(plain, (struct cursor)CFI(DW_CFA_def_cfa_offset, 32), plain);
+    world.pc = AT(LEAF, 3);
+    world.stack[0] = AT(MIDDLE, 9);
+    world.stack[4] = AT(ROOT, PROGRAM_FUNCTION_BYTES); /* a call that ends its function */
+    EXPECT(STACK_COMPLETE, AT(LEAF, 3), AT(MIDDLE, 8), AT(ROOT, PROGRAM_FUNCTION_BYTES - 1));
+}
+
+static void the_rule_is_that_of_the_instruction(void **state)
+{
+    /* A push at offset 0; an early return at 8, between a remembered state and its restoring. */
+    load((struct cursor)CFI(DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16, DW_CFA_advance_loc1,
+                            7, DW_CFA_remember_state, DW_CFA_def_cfa_offset, 8, DW_CFA_advance_loc2,
+                            1, 0, DW_CFA_restore_state),
+         plain, plain);
+    world.stack[0] = AT(ROOT, 11);
+    world.stack[1] = AT(ROOT, 21);
+    for (uint64_t offset = 0; offset < 12; offset++) {
+        world.pc = AT(LEAF, offset);
+        EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, offset == 0 || offset == 8 ? 10 : 20));
+    }
+}
+
+static void a_saved_register_is_restored_for_the_callers_rule(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | ARCH_FP, 2,
+                            DW_CFA_advance_loc | 4, DW_CFA_restore | ARCH_FP),
+         (struct cursor)CFI(DW_CFA_def_cfa, ARCH_FP, 16), plain);
+    world.fp = SLOT(20);
+    world.stack[0] = SLOT(10);
+    world.stack[1] = AT(MIDDLE, 5);
+    world.stack[11] = AT(ROOT, 11);
+    world.stack[21] = AT(ROOT, 21);
+    world.pc = AT(LEAF, 0);
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(ROOT, 10));
+    world.pc = AT(LEAF, 4);
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(ROOT, 20));
+}
+
+static void a_return_address_may_be_in_a_register(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_register, ARCH_RA, ARCH_FP), plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.fp = AT(ROOT, 7);
+    EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
+}
+
+static void expressions_are_evaluated(void **state)
+{
+    /* A realigned stack: the CFA is stored below the frame pointer, the return address 24 below it.
+     */
+    load((struct cursor)CFI(DW_CFA_def_cfa_expression, 3, DW_OP_breg0 + ARCH_FP, 0x78, DW_OP_deref,
+                            DW_CFA_expression, ARCH_RA, 2, DW_OP_lit24, DW_OP_minus),
+         plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.fp = SLOT(6);
+    world.stack[5] = SLOT(40);
+    world.stack[37] = AT(ROOT, 7);
+    EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
+}
+
+static void an_interrupted_caller_has_no_return_address(void **state)
+{
+    load(plain, plain, (struct cursor)CFI(DW_CFA_def_cfa_offset, 64));
+    world.pc = AT(LEAF, 0);
+    world.stack[0] = AT(TRAMPOLINE, 1);
+    world.stack[8] = AT(ROOT, 0);
+    EXPECT(STACK_COMPLETE, world.pc, AT(TRAMPOLINE, 1), AT(ROOT, 0));
+}
+
+static void code_without_a_table_is_left_by_its_frame_pointer(void **state)
+{
+    load(plain, plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.fp = SLOT(4);
+    world.stack[0] = AT(NO_TABLE, 5);
+    world.stack[5] = AT(ROOT, 7);
+    EXPECT(STACK_COMPLETE, world.pc, AT(NO_TABLE, 4), AT(ROOT, 6));
+    world.fp = 12345;
+    EXPECT(STACK_CUT, world.pc, AT(NO_TABLE, 4));
+}
+
+static void an_address_that_is_not_code_ends_a_cut_stack(void **state)
+{
+    load(plain, plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.stack[0] = AT(MIDDLE, 5);
+    world.stack[1] = 0x1234;
+    EXPECT(STACK_CUT, world.pc, AT(MIDDLE, 4));
+}
+
+static void a_stack_deeper_than_its_copy_is_cut(void **state)
+{
+    load(plain, plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.stack[0] = AT(MIDDLE, 5);
+    world.stack[1] = AT(ROOT, 5);
+    world.words = 1;
+    EXPECT(STACK_CUT, world.pc, AT(MIDDLE, 4));
+}
+
+static void a_cut_stack_is_joined_only_while_its_callers_have_not_differed(void **state)
+{
+    load(plain, plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.stack[0] = AT(MIDDLE, 5);
+    world.stack[1] = AT(MIDDLE, 6);
+    world.stack[2] = AT(ROOT, 7);
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 6));
+    world.words = 2;
+    EXPECT(STACK_JOINED, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 6));
+    world.words = 3;
+    world.stack[2] = AT(ROOT, 9);
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 8));
+    world.words = 2;
+    EXPECT(STACK_CUT, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5));
+}
+
+static void the_insides_of_large_outer_frames_need_not_be_copied(void **state)
+{
+    load(plain, (struct cursor)CFI(DW_CFA_def_cfa_offset, 0x80, 0x40), plain); /* 1,024 words */
+    world.pc = AT(LEAF, 0);
+    world.stack[0] = world.stack[1024] = world.stack[2048] = AT(MIDDLE, 5);
+    world.stack[3072] = AT(ROOT, 7);
+    const uint64_t frames[] = {world.pc,      AT(MIDDLE, 4), AT(MIDDLE, 4),
+                               AT(MIDDLE, 4), AT(ROOT, 6),   0};
+    expect(STACK_COMPLETE, frames);
+    struct outline outline;
+    struct island islands[OUTLINE_MARKS];
+    struct stack_copy thin = copied();
+    walker_outline(world.walker, &outline);
+    outline_thin(&outline, &thin, islands);
+    assert_true(thin.size < 2048);
+    assert_int_equal(thin.island_count, 3);
+    expect_from(thin, STACK_COMPLETE, frames);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(each_caller_is_given_by_an_address_in_its_call, unload),
+        cmocka_unit_test_teardown(the_rule_is_that_of_the_instruction, unload),
+        cmocka_unit_test_teardown(a_saved_register_is_restored_for_the_callers_rule, unload),
+        cmocka_unit_test_teardown(a_return_address_may_be_in_a_register, unload),
+        cmocka_unit_test_teardown(expressions_are_evaluated, unload),
+        cmocka_unit_test_teardown(an_interrupted_caller_has_no_return_address, unload),
+        cmocka_unit_test_teardown(code_without_a_table_is_left_by_its_frame_pointer, unload),
+        cmocka_unit_test_teardown(an_address_that_is_not_code_ends_a_cut_stack, unload),
+        cmocka_unit_test_teardown(a_stack_deeper_than_its_copy_is_cut, unload),
+        cmocka_unit_test_teardown(a_cut_stack_is_joined_only_while_its_callers_have_not_differed,
+                                  unload),
+        cmocka_unit_test_teardown(the_insides_of_large_outer_frames_need_not_be_copied, unload),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
