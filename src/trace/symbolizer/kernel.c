@@ -395,3 +395,22 @@ size_t kernel_source(struct symbolizer *symbolizer, uint64_t addr, struct source
         return 0;
     return source_at(&kernel->vmlinux, addr + kernel->vmlinux_shift, frames);
 }
+
+struct kernel_mapping symbolizer_kernel_mapping(struct symbolizer *symbolizer, uint64_t addr)
+{
+    const struct kernel *kernel = symbolizer->kernel;
+    const struct part *part = kernel ? part_at(kernel, addr) : NULL;
+    struct kernel_mapping mapping = {0};
+    if (part)
+        mapping = (struct kernel_mapping){
+            part->start, process_find(kernel->space.processes.items[0], addr)->end};
+    else if (kernel && kernel->anchor_addr)
+        mapping = (struct kernel_mapping){kernel->anchor_addr, kernel->end, kernel->anchor};
+    struct build_id id =
+        files_recorded_id(symbolizer, part     ? &part->image.identity
+                                      : kernel ? &kernel->identity
+                                               : &(struct file_identity){KERNEL_PATH});
+    memcpy(mapping.build_id, id.bytes, sizeof id.bytes);
+    mapping.build_id_size = id.size;
+    return mapping;
+}

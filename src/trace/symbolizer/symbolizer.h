@@ -57,6 +57,16 @@ int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *locati
 /* The image's build ID: the recorded one, or else that of its open file. Returns its size, or 0. */
 size_t symbolizer_build_id(struct symbolizer *symbolizer, const struct image *image,
                            uint8_t id[BUILD_ID_BYTES]);
+/* Where the kernel itself, a module or a BPF program was loaded. */
+struct kernel_mapping {
+    uint64_t start, end; /* both 0 if the recording does not say */
+    const char *anchor;  /* the kernel's symbol at `start`, such as "_text"; NULL for the others */
+    uint8_t build_id[BUILD_ID_BYTES];
+    size_t build_id_size;
+};
+
+struct kernel_mapping symbolizer_kernel_mapping(struct symbolizer *symbolizer, uint64_t addr);
+
 /* The errno of a shortage or a disk error that may have left code unnamed; 0 if there was none. */
 int symbolizer_failure(const struct symbolizer *symbolizer);
 /* Adds the notes on what has had no name, at the end of the recording. */
