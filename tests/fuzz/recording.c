@@ -10,38 +10,38 @@
 #include "views/report/report.h"
 #include "views/script/script.h"
 
-enum way {
-    WAY_TEXT,
-    WAY_FLAT,
-    WAY_COLUMNS,
-    WAY_JSON,
-    WAY_FOLDED,
-    WAY_SVG,
-    WAY_HTML,
-    WAY_PPROF,
-    WAY_FIREFOX,
-    WAY_SCRIPT,
-    WAY_SCRIPT_RECORDS,
-    WAY_SCRIPT_DETAILS,
-    WAYS
+enum output_mode {
+    MODE_TEXT,
+    MODE_FLAT,
+    MODE_COLUMNS,
+    MODE_JSON,
+    MODE_FOLDED,
+    MODE_SVG,
+    MODE_HTML,
+    MODE_PPROF,
+    MODE_FIREFOX,
+    MODE_SCRIPT,
+    MODE_SCRIPT_RECORDS,
+    MODE_SCRIPT_DETAILS,
+    MODES
 };
 
-static const unsigned keeps[WAYS] = {
-    [WAY_FLAT] = KEEP_ONLY_LEAVES,
-    [WAY_COLUMNS] = KEEP_THREADS | KEEP_CPUS,
-    [WAY_HTML] = KEEP_THREADS | KEEP_MOMENTS,
-    [WAY_PPROF] = KEEP_THREADS | KEEP_INLINED | KEEP_LINES,
-    [WAY_FIREFOX] = KEEP_THREADS | KEEP_MOMENTS,
+static const unsigned keeps[MODES] = {
+    [MODE_FLAT] = KEEP_ONLY_LEAVES,
+    [MODE_COLUMNS] = KEEP_THREADS | KEEP_CPUS,
+    [MODE_HTML] = KEEP_THREADS | KEEP_SAMPLE_TIMES,
+    [MODE_PPROF] = KEEP_THREADS | KEEP_INLINED | KEEP_LINES,
+    [MODE_FIREFOX] = KEEP_THREADS | KEEP_SAMPLE_TIMES,
 };
 
 static void check_sums(const struct profile *profile)
 {
     const struct stack_table *stacks = &profile->stacks;
     for (size_t i = 0; i < stacks->nodes.len; i++) {
-        struct node node = stacks->nodes.items[i];
+        struct stack_node node = stacks->nodes.items[i];
         CHECK(node.frame < profile->functions.len && (node.parent == NO_NODE || node.parent < i));
     }
-    struct weight *sums = calloc(profile->events.len + 1, sizeof *sums);
+    struct stack_weight *sums = calloc(profile->events.len + 1, sizeof *sums);
     CHECK(sums);
     vec_each(weight, &stacks->weights) {
         sums[weight->event].samples += weight->samples;
@@ -55,7 +55,7 @@ static void check_sums(const struct profile *profile)
         CHECK(total->unnamed <= total->period);
         samples += total->samples;
     }
-    CHECK(!(profile->keep & KEEP_MOMENTS) || profile->moments.len == samples);
+    CHECK(!(profile->keep & KEEP_SAMPLE_TIMES) || profile->timed_samples.len == samples);
     free(sums);
 }
 
@@ -82,58 +82,59 @@ static int write_text(const struct profile *profile, struct report_options optio
     return 0;
 }
 
-static int write_profile(const struct profile *profile, enum way way, uint32_t event,
+static int write_profile(const struct profile *profile, enum output_mode mode, uint32_t event,
                          struct buf *out)
 {
     static const struct filter none;
     struct report_options options = {
         .event = EVERY_EVENT,
         .percent_limit = -1,
-        .no_children = way == WAY_FLAT,
+        .no_children = mode == MODE_FLAT,
         .keys = {{KEY_COMM, KEY_TID, KEY_CPU, KEY_FILE, KEY_SYMBOL}, 5},
         .graph = {.shape = profile->functions.len % GRAPH_NONE, .threshold = 0.5},
         .row_filter = &none,
         .filter = &none,
     };
-    switch (way) {
-    case WAY_COLUMNS:
+    switch (mode) {
+    case MODE_COLUMNS:
         return report_columns(profile, &options, out);
-    case WAY_JSON:
+    case MODE_JSON:
         return report_json(profile, &options, out);
-    case WAY_FOLDED:
+    case MODE_FOLDED:
         return report_folded(profile, event, out);
-    case WAY_SVG:
+    case MODE_SVG:
         return picture_svg(profile, event, out);
-    case WAY_HTML:
+    case MODE_HTML:
         return picture_html(profile, event, out);
-    case WAY_PPROF:
+    case MODE_PPROF:
         return export_pprof(profile, event, out);
-    case WAY_FIREFOX:
+    case MODE_FIREFOX:
         return export_firefox(profile, event, out);
     default:
         return write_text(profile, options, out);
     }
 }
 
-static int report(const struct replay_options *source, enum way way, struct tally_error *err)
+static int report(const struct replay_options *source, enum output_mode mode,
+                  struct tally_error *err)
 {
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(profile_read(&profile, source, keeps[way], err));
+    TRY(profile_read(&profile, source, keeps[mode], err));
     check_sums(&profile);
     uint32_t event = profile_next_event(&profile, 0);
     event = event < profile.events.len ? event : 0;
     GUARD(buf_fini) struct buf out = {0};
-    CHECK(write_profile(&profile, way, event, &out) == 0);
-    if (way == WAY_JSON || way == WAY_FIREFOX)
+    CHECK(write_profile(&profile, mode, event, &out) == 0);
+    if (mode == MODE_JSON || mode == MODE_FIREFOX)
         check_json(&out);
-    else if (way != WAY_PPROF)
+    else if (mode != MODE_PPROF)
         check_text(&out);
-    if (way == WAY_FOLDED)
+    if (mode == MODE_FOLDED)
         check_folded(&out, profile_total(&profile, event).period);
     return 0;
 }
 
-static int script(const struct replay_options *source, enum way way, size_t size,
+static int script(const struct replay_options *source, enum output_mode mode, size_t size,
                   struct tally_error *err)
 {
     /* One at a time, since a field that the recording lacks is an error. */
@@ -142,11 +143,11 @@ static int script(const struct replay_options *source, enum way way, size_t size
         "+brstack", "+brstacksym", "+brstackoff",      "+srcline,+misc,+cut",
     };
     struct script_options options = {.most_frames = UINT64_MAX};
-    if (way == WAY_SCRIPT_RECORDS) {
+    if (mode == MODE_SCRIPT_RECORDS) {
         options.show = REPLAY_TASK | REPLAY_MAPPING | REPLAY_SWITCH | REPLAY_LOSS;
         options.header = options.nanoseconds = options.hide_stacks = true;
         options.times = TIME_SINCE_PREVIOUS;
-    } else if (way == WAY_SCRIPT_DETAILS) {
+    } else if (mode == MODE_SCRIPT_DETAILS) {
         CHECK(fields_parse(&options.fields, details[size % ARRAY_LEN(details)], err) == 0);
     }
     int rc = script_run(&options, source, err);
@@ -156,7 +157,7 @@ static int script(const struct replay_options *source, enum way way, size_t size
     return rc;
 }
 
-static bool run(struct cursor input, unsigned way)
+static bool run(struct cursor input, unsigned mode)
 {
     struct path kallsyms;
     path_printf(&kallsyms, "%s/kallsyms", fuzz_folder());
@@ -166,7 +167,7 @@ static bool run(struct cursor input, unsigned way)
     };
     struct tally_error err = {0};
     int rc =
-        way >= WAY_SCRIPT ? script(&source, way, input.left, &err) : report(&source, way, &err);
+        mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err) : report(&source, mode, &err);
     check_error(rc, &err);
     return rc == 0;
 }
@@ -186,4 +187,4 @@ static void prepare(void)
               cursor_of("7000 100 py::</script>\x1b;\xff\n7100 100 _Z1fIiEvT_\n"));
 }
 
-const struct fuzz_target recording_target = {"recording", run, WAYS, prepare};
+const struct fuzz_target recording_target = {"recording", run, MODES, prepare};

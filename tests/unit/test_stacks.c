@@ -1,5 +1,5 @@
 /* The stack table, filled one frame at a time and in batches, compared with a plain list. */
-#include "model/profile/paths.h"
+#include "model/profile/stack_batch.h"
 #include "unit.h"
 
 enum {
@@ -81,20 +81,20 @@ static void add_singly(struct stack_table *table, uint64_t seed, size_t count)
         uint32_t node = NO_NODE;
         for (size_t i = 0; i < sample.depth; i++)
             assert_int_equal(stack_intern(table, node, sample.frames[i], &node), 0);
-        struct weight weight = {sample.event, node, 1, sample.period};
+        struct stack_weight weight = {sample.event, node, 1, sample.period};
         assert_int_equal(stack_add(table, weight), 0);
     }
 }
 
-static void add_in_batches(struct paths *batch, uint64_t seed, size_t count)
+static void add_in_batches(struct stack_batch *batch, uint64_t seed, size_t count)
 {
     for (size_t time = 0; time < count; time++) {
         struct random_sample sample = draw_sample(&seed);
         for (size_t i = 0; i < sample.depth; i++)
-            assert_int_equal(paths_push(batch, sample.frames[i]), 0);
-        assert_int_equal(paths_add(batch, sample.event, time, sample.period), 0);
+            assert_int_equal(stack_batch_push(batch, sample.frames[i]), 0);
+        assert_int_equal(stack_batch_add(batch, sample.event, time, sample.period), 0);
     }
-    assert_int_equal(paths_flush(batch), 0);
+    assert_int_equal(stack_batch_flush(batch), 0);
 }
 
 static void equal_stacks_share_a_node_and_a_weight(void **state)
@@ -110,7 +110,7 @@ static void a_table_without_its_indices_still_finds_its_stacks(void **state)
     GUARD(stack_table_fini) struct stack_table table = {0};
     add_singly(&table, 2, 3000);
     size_t nodes = table.nodes.len;
-    stack_table_settle(&table);
+    stack_table_drop_indices(&table);
     add_singly(&table, 2, 3000);
     assert_int_equal(table.nodes.len, nodes);
     check_table(&table);
@@ -123,7 +123,7 @@ static void merging_tables_adds_their_weights(void **state)
     add_singly(&table, 3, 2000);
     add_singly(&other, 4, 2000);
     static uint32_t nodes[STACK_NUMBERS];
-    assert_int_equal(stack_table_add(&table, &other, NULL, NULL, nodes), 0);
+    assert_int_equal(stack_table_merge(&table, &other, NULL, NULL, nodes), 0);
     for (uint32_t node = 0; node < other.nodes.len; node++)
         assert_int_equal(number_of(&table, nodes[node]), number_of(&other, node));
     check_table(&table);
@@ -137,11 +137,12 @@ static void merging_joins_stacks_whose_frames_and_events_become_equal(void **sta
     assert_int_equal(stack_intern(&other, NO_NODE, 0, &nodes[0]), 0);
     for (uint32_t i = 1; i <= 2; i++) {
         assert_int_equal(stack_intern(&other, nodes[0], i, &nodes[i]), 0);
-        assert_int_equal(stack_add(&other, (struct weight){i - 1, nodes[i], i, 10ULL * i}), 0);
+        assert_int_equal(stack_add(&other, (struct stack_weight){i - 1, nodes[i], i, 10ULL * i}),
+                         0);
     }
     const uint32_t frames[] = {4, 2, 2};
     const uint32_t events[] = {1, 1};
-    assert_int_equal(stack_table_add(&table, &other, frames, events, nodes), 0);
+    assert_int_equal(stack_table_merge(&table, &other, frames, events, nodes), 0);
     assert_int_equal(table.nodes.len, 2);
     expected[1][5 * (FRAMES + 1) + 3] = (struct expected_weight){3, 30};
     check_table(&table);
@@ -153,22 +154,22 @@ static void batches_give_the_same_nodes_in_the_same_order(void **state)
     add_singly(&table, 5, 30001);
     check_table(&table);
     GUARD(profile_fini) struct profile profile = {0};
-    GUARD(paths_fini) struct paths batch = {&profile};
+    GUARD(stack_batch_fini) struct stack_batch batch = {&profile};
     add_in_batches(&batch, 5, 30001); /* the last batch is not full */
     check_table(&profile.stacks);
     assert_int_equal(profile.stacks.nodes.len, table.nodes.len);
     assert_memory_equal(profile.stacks.nodes.items, table.nodes.items,
                         table.nodes.len * sizeof *table.nodes.items);
-    assert_int_equal(profile.moments.len, 0);
+    assert_int_equal(profile.timed_samples.len, 0);
 }
 
 static void batches_continue_a_table_that_was_changed_meanwhile(void **state)
 {
     GUARD(profile_fini) struct profile profile = {0};
-    GUARD(paths_fini) struct paths batch = {&profile};
+    GUARD(stack_batch_fini) struct stack_batch batch = {&profile};
     add_in_batches(&batch, 6, 3000);
-    paths_fini(&batch);
-    stack_table_settle(&profile.stacks);
+    stack_batch_fini(&batch);
+    stack_table_drop_indices(&profile.stacks);
     add_singly(&profile.stacks, 7, 3000);
     add_in_batches(&batch, 8, 3000);
     check_table(&profile.stacks);
@@ -176,15 +177,15 @@ static void batches_continue_a_table_that_was_changed_meanwhile(void **state)
 
 static void batches_keep_each_sample_when_asked(void **state)
 {
-    GUARD(profile_fini) struct profile profile = {.keep = KEEP_MOMENTS};
-    GUARD(paths_fini) struct paths batch = {&profile};
+    GUARD(profile_fini) struct profile profile = {.keep = KEEP_SAMPLE_TIMES};
+    GUARD(stack_batch_fini) struct stack_batch batch = {&profile};
     uint64_t seed = 9;
     add_in_batches(&batch, seed, 1000);
     check_table(&profile.stacks);
-    assert_int_equal(profile.moments.len, 1000);
-    vec_each(kept, &profile.moments) {
+    assert_int_equal(profile.timed_samples.len, 1000);
+    vec_each(kept, &profile.timed_samples) {
         struct random_sample sample = draw_sample(&seed);
-        assert_int_equal(kept->time, kept - profile.moments.items);
+        assert_int_equal(kept->time, kept - profile.timed_samples.items);
         assert_int_equal(kept->event, sample.event);
         assert_int_equal(kept->period, sample.period);
         assert_int_equal(number_of(&profile.stacks, kept->node), sample.number);

@@ -7,7 +7,7 @@ enum {
     OPT_CONTEXT,
     OPT_SOURCE_DIR,
     OPT_STDIO,
-    USUAL_CONTEXT = 3,
+    DEFAULT_CONTEXT = 3,
 };
 
 static const struct cli_option options[] = {
@@ -36,68 +36,68 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-struct choice {
+struct annotate_request {
     struct input_options input;
     struct listing_options listing;
     const char *function;
     bool json;
 };
 
-static int take_function(struct choice *choice, const char *name, struct tally_error *err)
+static int set_function(struct annotate_request *request, const char *name, struct tally_error *err)
 {
-    if (choice->function || !*name)
+    if (request->function || !*name)
         return error_set_hint(err, EINVAL, "name the recording with -i",
                               "annotate takes one function, but was also given '%.100s'", name);
-    choice->function = name;
+    request->function = name;
     return 0;
 }
 
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct choice *choice = context;
+    struct annotate_request *request = context;
     uint64_t number;
     switch (option->id) {
     case 's':
-        return take_function(choice, text, err);
+        return set_function(request, text, err);
     case OPT_FORMAT:
-        return cli_take_format(&choice->json, option, text, err);
+        return cli_take_format(&request->json, option, text, err);
     case OPT_CONTEXT:
         TRY(cli_number(option, text, 0, UINT32_MAX, &number, err));
-        choice->listing.context = (uint32_t)number;
+        request->listing.context = (uint32_t)number;
         return 0;
     case OPT_SOURCE_DIR:
-        return input_take_path(option, text, &choice->listing.source_dir, err);
+        return input_take_path(option, text, &request->listing.source_dir, err);
     default:
-        return input_handle(&choice->input, option, text, err);
+        return input_handle(&request->input, option, text, err);
     }
 }
 
-static int annotate(struct choice *choice, struct tally_error *err)
+static int annotate(struct annotate_request *request, struct tally_error *err)
 {
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(input_load(&choice->input, NULL, choice->input.keep | LISTING_KEEP, &profile, err));
+    TRY(input_load(&request->input, NULL, request->input.keep | LISTING_KEEP, &profile, err));
     uint32_t event;
-    TRY(input_choose_event(&profile, choice->input.event, &event, err));
+    TRY(input_choose_event(&profile, request->input.event, &event, err));
     GUARD(listing_fini) struct listing listing = {0};
-    TRY(listing_init(&listing, &profile, event, choice->function, err));
-    choice->listing.look.colour = !choice->input.output && look_wants_colour(STDOUT_FILENO);
+    TRY(listing_init(&listing, &profile, event, request->function, err));
+    request->listing.look.colour = !request->input.output && look_wants_colour(STDOUT_FILENO);
     GUARD(buf_fini) struct buf out = {0};
-    (choice->json ? listing_to_json : listing_to_text)(&listing, &choice->listing, &out);
-    return cli_write(choice->input.output, &out, err);
+    (request->json ? listing_to_json : listing_to_text)(&listing, &request->listing, &out);
+    return cli_write(request->input.output, &out, err);
 }
 
 int command_annotate(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.listing.context = USUAL_CONTEXT};
-    input_init(&choice.input);
+    struct annotate_request request = {.listing.context = DEFAULT_CONTEXT};
+    input_init(&request.input);
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
     while (rc == 0 && words < argc)
-        rc = take_function(&choice, argv[words++], &err);
+        rc = set_function(&request, argv[words++], &err);
     if (rc == 0)
-        rc = annotate(&choice, &err);
-    input_fini(&choice.input);
+        rc = annotate(&request, &err);
+    input_fini(&request.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

@@ -122,9 +122,9 @@ int input_load(struct input_options *input, const string_vec *inputs, unsigned k
             continue;
         TRY(load_one(input, *path, keep, is_first ? profile : &other, err));
         if (!is_first)
-            TRY(profile_absorb(profile, &other, err));
+            TRY(profile_merge(profile, &other, err));
     }
-    profile_order_moments(profile);
+    profile_sort_by_time(profile);
     return 0;
 }
 

@@ -48,7 +48,7 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-struct choice {
+struct diff_request {
     struct input_options input;
     enum diff_format format;
     bool children;
@@ -58,18 +58,18 @@ struct choice {
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct choice *choice = context;
+    struct diff_request *request = context;
     switch (option->id) {
     case OPT_FORMAT:
-        return cli_choose(option, text, &choice->format, err);
+        return cli_choose(option, text, &request->format, err);
     case OPT_PERCENT_LIMIT:
-        return cli_percent(option, text, &choice->percent_limit, err);
+        return cli_percent(option, text, &request->percent_limit, err);
     case OPT_CHILDREN:
     case OPT_NO_CHILDREN:
-        choice->children = option->id == OPT_CHILDREN;
+        request->children = option->id == OPT_CHILDREN;
         return 0;
     default:
-        return input_handle(&choice->input, option, text, err);
+        return input_handle(&request->input, option, text, err);
     }
 }
 
@@ -112,48 +112,48 @@ static int choose_events(struct diff *diff, const char *name, struct tally_error
     return 0;
 }
 
-static int load(struct profile *profile, struct choice *choice, const char *path,
+static int load(struct profile *profile, struct diff_request *request, const char *path,
                 struct tally_error *err)
 {
-    bool needs_callers = choice->children || choice->format == AS_SVG;
-    choice->input.replay.input = path;
-    return input_load(&choice->input, NULL,
-                      choice->input.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile, err);
+    bool needs_callers = request->children || request->format == AS_SVG;
+    request->input.replay.input = path;
+    return input_load(&request->input, NULL,
+                      request->input.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile, err);
 }
 
-static int compare(struct choice *choice, char **paths, int count, struct tally_error *err)
+static int compare(struct diff_request *request, char **paths, int count, struct tally_error *err)
 {
     if (count > SIDES)
         return error_set(err, EINVAL, "diff compares two recordings, but was given %d", count);
     GUARD(profile_fini) struct profile before = {0};
     GUARD(profile_fini) struct profile after = {0};
-    TRY(load(&before, choice, count ? paths[BEFORE] : "perf.data.old", err));
-    TRY(load(&after, choice, count > 1 ? paths[AFTER] : "perf.data", err));
-    GUARD(diff_fini) struct diff diff = {{&before, &after}, .inclusive = choice->children};
-    TRY(choose_events(&diff, choice->input.event, err));
+    TRY(load(&before, request, count ? paths[BEFORE] : "perf.data.old", err));
+    TRY(load(&after, request, count > 1 ? paths[AFTER] : "perf.data", err));
+    GUARD(diff_fini) struct diff diff = {{&before, &after}, .inclusive = request->children};
+    TRY(choose_events(&diff, request->input.event, err));
     GUARD(buf_fini) struct buf out = {0};
-    struct look look = {.colour = !choice->input.output && look_wants_colour(STDOUT_FILENO)};
-    if (choice->format == AS_SVG)
+    struct look look = {.colour = !request->input.output && look_wants_colour(STDOUT_FILENO)};
+    if (request->format == AS_SVG)
         out.failed |=
             picture_svg_diff(&before, diff.events[BEFORE], &after, diff.events[AFTER], &out) < 0;
     else if (diff_build(&diff) < 0)
         return error_oom(err);
-    else if (choice->format == AS_JSON)
+    else if (request->format == AS_JSON)
         diff_json(&diff, &out);
     else
-        diff_text(&diff, choice->percent_limit, &look, &out);
-    return cli_write(choice->input.output, &out, err);
+        diff_text(&diff, request->percent_limit, &look, &out);
+    return cli_write(request->input.output, &out, err);
 }
 
 int command_diff(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.percent_limit = 1};
-    input_init(&choice.input);
+    struct diff_request request = {.percent_limit = 1};
+    input_init(&request.input);
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
     if (rc == 0)
-        rc = compare(&choice, argv + words, argc - words, &err);
-    input_fini(&choice.input);
+        rc = compare(&request, argv + words, argc - words, &err);
+    input_fini(&request.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

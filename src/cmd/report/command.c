@@ -24,10 +24,10 @@ enum {
     OPT_SHOW_PERIOD,
     OPT_MAX_STACK,
     OPT_COLOUR,
-    OPT_NEEDLESS,
+    OPT_IGNORED,
 };
 
-enum format {
+enum report_format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_FOLDED,
@@ -37,7 +37,7 @@ enum format {
     FORMAT_FIREFOX,
     FORMAT_COLUMNS,
     FORMAT_BROWSER,
-    FORMAT_UNSAID,
+    FORMAT_DEFAULT,
 };
 
 static const struct cli_choice format_names[] = {
@@ -76,9 +76,9 @@ static const struct cli_option options[] = {
     {'q', "quiet", NULL, "no comments"},
     {OPT_COLOUR, "stdio-color", "[WHEN]", "always, never or auto"},
     /* perf's flags for what tally does anyway. */
-    {OPT_NEEDLESS, "no-group"},
-    {OPT_NEEDLESS, "skip-empty"},
-    {OPT_NEEDLESS, "no-branch-stack"},
+    {OPT_IGNORED, "no-group"},
+    {OPT_IGNORED, "skip-empty"},
+    {OPT_IGNORED, "no-branch-stack"},
     FILTER_OPTIONS,
     NAME_OPTIONS,
 };
@@ -100,34 +100,34 @@ static const struct cli_syntax syntax = {
 static const struct {
     unsigned keep;
     int (*write)(const struct profile *profile, uint32_t event, struct buf *out);
-} formats[FORMAT_UNSAID] = {
+} formats[FORMAT_DEFAULT] = {
     [FORMAT_FOLDED] = {0, report_folded},
     [FORMAT_SVG] = {0, picture_svg},
-    [FORMAT_HTML] = {KEEP_THREADS | KEEP_MOMENTS, picture_html},
+    [FORMAT_HTML] = {KEEP_THREADS | KEEP_SAMPLE_TIMES, picture_html},
     [FORMAT_PPROF] = {KEEP_THREADS, export_pprof},
-    [FORMAT_FIREFOX] = {KEEP_THREADS | KEEP_MOMENTS, export_firefox},
+    [FORMAT_FIREFOX] = {KEEP_THREADS | KEEP_SAMPLE_TIMES, export_firefox},
 };
 
-struct choice {
+struct report_request {
     struct input_options input;
     struct report_options report;
     struct filter row_filter;
     string_vec inputs;
-    enum format format;
+    enum report_format format;
     const char *columns_flag; /* the last option that only perf's layout has */
     const char *colour;       /* --stdio-color */
     bool stdio, tui, header_only, has_keys;
 };
 
 /* As in perf, the keys of --sort and --fields add up. */
-static int take_keys(struct choice *choice, const char *text, struct tally_error *err)
+static int add_sort_keys(struct report_request *request, const char *text, struct tally_error *err)
 {
-    struct sort_keys *keys = &choice->report.keys;
+    struct sort_keys *keys = &request->report.keys;
     struct sort_keys more;
     TRY(keys_parse(&more, text, err));
-    if (more.len && !choice->has_keys)
+    if (more.len && !request->has_keys)
         keys->len = 0;
-    choice->has_keys |= more.len > 0;
+    request->has_keys |= more.len > 0;
     for (size_t i = 0; i < more.len; i++)
         if (!keys_have(keys, more.items[i]))
             keys->items[keys->len++] = more.items[i];
@@ -135,7 +135,7 @@ static int take_keys(struct choice *choice, const char *text, struct tally_error
 }
 
 /* Moves past the field if it comes next. */
-static bool take_field(const char **text, const char *field)
+static bool skip_field(const char **text, const char *field)
 {
     const char *rest = after_prefix(*text, field);
     if (!rest || (*rest && *rest != ','))
@@ -144,15 +144,15 @@ static bool take_field(const char **text, const char *field)
     return true;
 }
 
-static int take_fields(struct choice *choice, const char *text, struct tally_error *err)
+static int parse_fields(struct report_request *request, const char *text, struct tally_error *err)
 {
-    struct report_options *report = &choice->report;
+    struct report_options *report = &request->report;
     const char *rest = text;
-    report->no_children = !take_field(&rest, "overhead_children");
-    bool has_overhead = take_field(&rest, "overhead");
-    report->show_samples |= take_field(&rest, "sample");
-    report->show_period |= take_field(&rest, "period");
-    if (has_overhead && (!*rest || take_keys(choice, rest, err) == 0))
+    report->no_children = !skip_field(&rest, "overhead_children");
+    bool has_overhead = skip_field(&rest, "overhead");
+    report->show_samples |= skip_field(&rest, "sample");
+    report->show_period |= skip_field(&rest, "period");
+    if (has_overhead && (!*rest || add_sort_keys(request, rest, err) == 0))
         return 0;
     return error_set_hint(err, EINVAL,
                           "the order is [overhead_children,]overhead[,sample][,period], then keys "
@@ -160,16 +160,16 @@ static int take_fields(struct choice *choice, const char *text, struct tally_err
                           "--fields cannot show '%.100s'", text);
 }
 
-static int take_layout(struct choice *choice, const struct cli_option *option, const char *text,
-                       struct tally_error *err)
+static int handle_layout(struct report_request *request, const struct cli_option *option,
+                         const char *text, struct tally_error *err)
 {
-    struct report_options *report = &choice->report;
+    struct report_options *report = &request->report;
     switch (option->id) {
     case 's':
-        TRY(take_keys(choice, text, err));
+        TRY(add_sort_keys(request, text, err));
         break;
     case 'F':
-        TRY(take_fields(choice, text, err));
+        TRY(parse_fields(request, text, err));
         break;
     case 'g':
     case OPT_NO_GRAPH:
@@ -196,35 +196,35 @@ static int take_layout(struct choice *choice, const struct cli_option *option, c
                              text);
         break;
     default:
-        return input_handle(&choice->input, option, text, err);
+        return input_handle(&request->input, option, text, err);
     }
-    choice->columns_flag = option->name;
+    request->columns_flag = option->name;
     return 0;
 }
 
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct choice *choice = context;
-    struct report_options *report = &choice->report;
+    struct report_request *request = context;
+    struct report_options *report = &request->report;
     int id = option->id;
-    choice->stdio |= id == OPT_STDIO;
-    choice->tui |= id == OPT_TUI;
-    choice->header_only |= id == OPT_HEADER_ONLY;
+    request->stdio |= id == OPT_STDIO;
+    request->tui |= id == OPT_TUI;
+    request->header_only |= id == OPT_HEADER_ONLY;
     report->header |= id == OPT_HEADER;
     report->show_samples |= id == 'n';
     report->quiet |= id == 'q';
     if (id == OPT_FORMAT)
-        return cli_choose(option, text, &choice->format, err);
+        return cli_choose(option, text, &request->format, err);
     if (id == 'i')
-        return vec_push(&choice->inputs, text) < 0 ? error_oom(err) : 0;
+        return vec_push(&request->inputs, text) < 0 ? error_oom(err) : 0;
     if (id == OPT_PERCENT_LIMIT) {
         TRY(cli_percent(option, text, &report->percent_limit, err));
         report->graph.threshold = report->percent_limit;
     } else if (id == OPT_MAX_STACK) {
-        return cli_number(option, text, 1, UINT32_MAX, &choice->input.replay.most_frames, err);
+        return cli_number(option, text, 1, UINT32_MAX, &request->input.replay.most_frames, err);
     } else if (id == OPT_COLOUR) {
-        choice->colour = text ?: "always";
+        request->colour = text ?: "always";
         if (text && !streq(text, "always") && !streq(text, "never") && !streq(text, "auto"))
             return error_set(err, EINVAL, "--stdio-color is always, never or auto, not '%.100s'",
                              text);
@@ -233,68 +233,69 @@ static int handle(void *context, const struct cli_option *option, const char *te
     } else if (id == OPT_CHILDREN || id == OPT_NO_CHILDREN) {
         report->no_children = id == OPT_NO_CHILDREN;
     }
-    return take_layout(choice, option, text, err);
+    return handle_layout(request, option, text, err);
 }
 
-static int choose_format(struct choice *choice, struct tally_error *err)
+static int choose_format(struct report_request *request, struct tally_error *err)
 {
-    const struct report_options *report = &choice->report;
-    bool is_text = choice->format == FORMAT_TEXT || choice->format == FORMAT_UNSAID;
-    bool relatives = report->callers || report->callees;
-    if (choice->columns_flag && (!is_text || relatives))
+    const struct report_options *report = &request->report;
+    bool is_text = request->format == FORMAT_TEXT || request->format == FORMAT_DEFAULT;
+    bool one_function = report->callers || report->callees;
+    if (request->columns_flag && (!is_text || one_function))
         return error_set(err, EINVAL, "--%s is for perf's layout, and cannot be combined with %s",
-                         choice->columns_flag, is_text ? "--callers or --callees" : "--format");
-    if (relatives && !is_text)
+                         request->columns_flag, is_text ? "--callers or --callees" : "--format");
+    if (one_function && !is_text)
         return error_set_hint(err, EINVAL, "drop --format",
                               "--callers and --callees write only text");
-    if (choice->tui && !browse_possible())
+    if (request->tui && !browse_possible())
         return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
-    if (relatives)
-        choice->format = FORMAT_TEXT;
-    else if (is_text && (choice->stdio || choice->columns_flag || report->quiet))
-        choice->format = FORMAT_COLUMNS;
-    else if (choice->format == FORMAT_UNSAID)
-        choice->format =
-            !choice->input.output && !report->header && !choice->header_only && browse_possible()
+    if (one_function)
+        request->format = FORMAT_TEXT;
+    else if (is_text && (request->stdio || request->columns_flag || report->quiet))
+        request->format = FORMAT_COLUMNS;
+    else if (request->format == FORMAT_DEFAULT)
+        request->format =
+            !request->input.output && !report->header && !request->header_only && browse_possible()
                 ? FORMAT_BROWSER
                 : FORMAT_TEXT;
-    if (choice->format == FORMAT_PPROF && !choice->input.output && isatty(STDOUT_FILENO))
+    if (request->format == FORMAT_PPROF && !request->input.output && isatty(STDOUT_FILENO))
         return error_set_hint(err, EINVAL, "name a file with -o", "pprof's format is not text");
     return 0;
 }
 
 /* Where a row is one file or one function, it keeps what was called from it, as in perf. */
-static void filter_rows_instead(struct choice *choice)
+static void filter_rows_instead(struct report_request *request)
 {
-    struct filter *filter = &choice->input.replay.filter;
-    const struct sort_keys *keys = &choice->report.keys;
+    struct filter *filter = &request->input.replay.filter;
+    const struct sort_keys *keys = &request->report.keys;
     if (keys_have(keys, KEY_SYMBOL)) {
-        choice->row_filter.symbols = filter->symbols;
+        request->row_filter.symbols = filter->symbols;
         filter->symbols = (string_vec){0};
     }
     if (keys_have(keys, KEY_SYMBOL) || keys_have(keys, KEY_FILE)) {
-        choice->row_filter.files = filter->files;
+        request->row_filter.files = filter->files;
         filter->files = (string_vec){0};
     }
 }
 
-static unsigned choose_keep(const struct choice *choice)
+static unsigned choose_keep(const struct report_request *request)
 {
-    const struct report_options *report = &choice->report;
-    unsigned keep = choice->input.keep | formats[choice->format].keep;
-    if (choice->format == FORMAT_COLUMNS)
+    const struct report_options *report = &request->report;
+    unsigned keep = request->input.keep | formats[request->format].keep;
+    if (request->format == FORMAT_COLUMNS)
         keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
     /* Their viewers show source, and the debug files have to be read for inlined calls anyway. */
-    if ((choice->format == FORMAT_PPROF || choice->format == FORMAT_FIREFOX) && keep & KEEP_INLINED)
+    if ((request->format == FORMAT_PPROF || request->format == FORMAT_FIREFOX) &&
+        keep & KEEP_INLINED)
         keep |= KEEP_LINES;
     bool flat = report->no_children && report->graph.shape == GRAPH_NONE && !report->callers &&
                 !report->callees;
-    if (flat && (choice->format == FORMAT_COLUMNS || choice->format == FORMAT_TEXT))
+    if (flat && (request->format == FORMAT_COLUMNS || request->format == FORMAT_TEXT))
         keep |= KEEP_ONLY_LEAVES;
     return keep;
 }
 
-static int write_format(struct profile *profile, enum format format, uint32_t event,
+static int write_format(struct profile *profile, enum report_format format, uint32_t event,
                         struct buf *out)
 {
     int rc = formats[format].write(profile, event, out);
@@ -311,90 +312,91 @@ static int write_format(struct profile *profile, enum format format, uint32_t ev
     return formats[format].write(profile, event, out);
 }
 
-static int render(struct profile *profile, struct choice *choice, uint32_t event, struct buf *out,
-                  struct tally_error *err)
+static int render(struct profile *profile, struct report_request *request, uint32_t event,
+                  struct buf *out, struct tally_error *err)
 {
-    struct report_options *report = &choice->report;
+    struct report_options *report = &request->report;
     struct winsize terminal = {0};
-    if (!choice->input.output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
+    if (!request->input.output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
         report->look.colour = look_wants_colour(STDOUT_FILENO);
-    if (!streq(choice->colour, "auto"))
-        report->look.colour = streq(choice->colour, "always");
+    if (!streq(request->colour, "auto"))
+        report->look.colour = streq(request->colour, "always");
     report->width = terminal.ws_col;
     report->height = terminal.ws_row;
-    report->event = choice->input.event ? event : EVERY_EVENT;
+    report->event = request->input.event ? event : EVERY_EVENT;
     int rc = 0;
-    if (choice->header_only)
+    if (request->header_only)
         report_header(&profile->header, &report->look, out);
-    else if (choice->format == FORMAT_TEXT)
+    else if (request->format == FORMAT_TEXT)
         return report_text(profile, report, out, err);
-    else if (choice->format == FORMAT_COLUMNS)
+    else if (request->format == FORMAT_COLUMNS)
         rc = report_columns(profile, report, out);
-    else if (choice->format == FORMAT_JSON)
+    else if (request->format == FORMAT_JSON)
         rc = report_json(profile, report, out);
-    else if (formats[choice->format].write)
-        rc = write_format(profile, choice->format, event, out);
+    else if (formats[request->format].write)
+        rc = write_format(profile, request->format, event, out);
     return rc < 0 ? error_oom(err) : 0;
 }
 
 /* For the formats that have no place for them. */
-static void say_notes(const struct profile *profile, const struct choice *choice, uint32_t event)
+static void say_notes(const struct profile *profile, const struct report_request *request,
+                      uint32_t event)
 {
     vec_each(note, &profile->notes.lines)
         say("tally: note: %s", *note);
     if (profile->filtered && !profile_total(profile, event).samples)
         say("tally: note: the filters leave no sample");
-    if (choice->format <= FORMAT_SVG && !choice->input.event &&
+    if (request->format <= FORMAT_SVG && !request->input.event &&
         profile_next_event(profile, event + 1) < profile->events.len)
         say("tally: note: this shows only %s; -e picks another event",
             profile_event_name(profile, event));
 }
 
-static int report(struct choice *choice, struct tally_error *err)
+static int report(struct report_request *request, struct tally_error *err)
 {
-    TRY(choose_format(choice, err));
-    if (choice->format == FORMAT_COLUMNS)
-        filter_rows_instead(choice);
+    TRY(choose_format(request, err));
+    if (request->format == FORMAT_COLUMNS)
+        filter_rows_instead(request);
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(input_load(&choice->input, &choice->inputs, choose_keep(choice), &profile, err));
+    TRY(input_load(&request->input, &request->inputs, choose_keep(request), &profile, err));
     uint32_t event;
-    TRY(input_choose_event(&profile, choice->input.event, &event, err));
-    if (keys_have(&choice->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
+    TRY(input_choose_event(&profile, request->input.event, &event, err));
+    if (keys_have(&request->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
         return error_set_hint(err, EINVAL, NO_CPUS_FIX, NO_CPUS_ERROR, profile.input);
-    if (choice->format == FORMAT_BROWSER) {
-        double limit = choice->report.percent_limit;
+    if (request->format == FORMAT_BROWSER) {
+        double limit = request->report.percent_limit;
         return browse_profile(
             &profile,
-            &(struct browse_options){event, choice->report.no_children, limit < 0 ? 0 : limit},
+            &(struct browse_options){event, request->report.no_children, limit < 0 ? 0 : limit},
             err);
     }
-    if (formats[choice->format].write && choice->format != FORMAT_HTML)
-        say_notes(&profile, choice, event);
+    if (formats[request->format].write && request->format != FORMAT_HTML)
+        say_notes(&profile, request, event);
     GUARD(buf_fini) struct buf out = {0};
-    TRY(render(&profile, choice, event, &out, err));
-    return cli_write(choice->input.output, &out, err);
+    TRY(render(&profile, request, event, &out, err));
+    return cli_write(request->input.output, &out, err);
 }
 
 int command_report(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.format = FORMAT_UNSAID, .colour = "auto"};
-    choice.report = (struct report_options){
+    struct report_request request = {.format = FORMAT_DEFAULT, .colour = "auto"};
+    request.report = (struct report_options){
         .percent_limit = -1,
         .keys = {{KEY_COMM, KEY_FILE, KEY_SYMBOL}, 3},
         .graph.threshold = 0.5,
-        .row_filter = &choice.row_filter,
-        .filter = &choice.input.replay.filter,
+        .row_filter = &request.row_filter,
+        .filter = &request.input.replay.filter,
     };
-    input_init(&choice.input);
+    input_init(&request.input);
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
     for (; rc == 0 && words < argc; words++)
-        rc = vec_push(&choice.inputs, argv[words]) < 0 ? error_oom(&err) : 0;
+        rc = vec_push(&request.inputs, argv[words]) < 0 ? error_oom(&err) : 0;
     if (rc == 0)
-        rc = report(&choice, &err);
-    vec_fini(&choice.inputs);
-    filter_fini(&choice.row_filter);
-    input_fini(&choice.input);
+        rc = report(&request, &err);
+    vec_fini(&request.inputs);
+    filter_fini(&request.row_filter);
+    input_fini(&request.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

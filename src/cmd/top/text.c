@@ -13,7 +13,7 @@ enum {
     BEFORE_NAME_COLUMNS = 48, /* the figures, and a binary's name of the usual length */
 };
 
-enum field {
+enum top_field {
     FIELD_SELF,
     FIELD_TOTAL,
     FIELD_SAMPLES,
@@ -21,32 +21,32 @@ enum field {
     FIELD_FUNCTION,
 };
 
-struct listing {
+struct top_table {
     struct costs costs;
     size_t name_columns; /* 0 for any number */
 };
 
-static uint64_t most_rows(const struct top_options *options)
+static uint64_t max_rows(const struct top_options *options)
 {
     return options->entries ? options->entries : DEFAULT_ENTRIES;
 }
 
 static struct table_value get_cell(void *context, size_t row, int field, struct buf *scratch)
 {
-    const struct listing *listing = context;
-    const struct cost *cost = &listing->costs.rows.items[row];
-    const struct function *function = &listing->costs.profile->functions.items[cost->function];
+    const struct top_table *shown = context;
+    const struct cost_row *cost = &shown->costs.rows.items[row];
+    const struct function *function = &shown->costs.profile->functions.items[cost->function];
     switch (field) {
     case FIELD_SELF:
-        return value_real(percent_of(cost->self, listing->costs.period), 2);
+        return value_real(percent_of(cost->self, shown->costs.period), 2);
     case FIELD_TOTAL:
-        return value_real(percent_of(cost->total, listing->costs.period), 2);
+        return value_real(percent_of(cost->total, shown->costs.period), 2);
     case FIELD_SAMPLES:
         return value_whole(cost->samples);
     case FIELD_BINARY:
         return value_text(*function->file ? function->file : "-");
     default:
-        name_fit(function->brief, listing->name_columns, scratch);
+        name_fit(function->brief, shown->name_columns, scratch);
         return value_text(buf_text(scratch));
     }
 }
@@ -55,17 +55,17 @@ static int add_functions(const struct profile *profile, uint32_t event,
                          const struct top_options *options, const struct look *look,
                          struct buf *out)
 {
-    struct listing listing = {0};
+    struct top_table shown = {0};
     struct winsize terminal = {0};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col &&
         !(profile->keep & KEEP_PARAMETERS))
-        listing.name_columns = max_u64(terminal.ws_col, 80) - BEFORE_NAME_COLUMNS;
-    int rc = costs_init(&listing.costs, profile, event, NULL);
-    struct table table = {get_cell, &listing};
-    costs_sort(&listing.costs, false);
-    vec_each(row, &listing.costs.rows)
-        table.rows += percent_of(row->self, listing.costs.period) >= options->browse.percent_limit;
-    table.rows = min_u64(table.rows, most_rows(options));
+        shown.name_columns = max_u64(terminal.ws_col, 80) - BEFORE_NAME_COLUMNS;
+    int rc = costs_init(&shown.costs, profile, event, NULL);
+    struct table table = {get_cell, &shown};
+    costs_sort(&shown.costs, false);
+    vec_each(row, &shown.costs.rows)
+        table.rows += percent_of(row->self, shown.costs.period) >= options->browse.percent_limit;
+    table.rows = min_u64(table.rows, max_rows(options));
     struct column percent = {FIELD_SELF, .title = "Self", .suffix = "%", .width = 7, .right = true};
     table_add(&table, percent);
     percent.field = FIELD_TOTAL;
@@ -78,7 +78,7 @@ static int add_functions(const struct profile *profile, uint32_t event,
     table_add(&table, (struct column){FIELD_FUNCTION, .title = "Function"});
     if (rc == 0)
         table_to_text(&table, look, out);
-    costs_fini(&listing.costs);
+    costs_fini(&shown.costs);
     return rc;
 }
 
@@ -101,13 +101,13 @@ static int add_sorted(const struct profile *profile, uint32_t event,
     GUARD(buf_fini) struct buf rows = {0};
     TRY(report_columns(profile, &report, &rows));
     const char *end = buf_text(&rows);
-    for (uint64_t left = most_rows(options); left && *end && *end != '\n'; left--)
+    for (uint64_t left = max_rows(options); left && *end && *end != '\n'; left--)
         end += strcspn(end, "\n") + (strchr(end, '\n') != NULL);
     buf_add(out, buf_text(&rows), (size_t)(end - buf_text(&rows)));
     return rows.failed ? -ENOMEM : 0;
 }
 
-static void add_nothing(const struct profile *profile, const struct look *look, struct buf *out)
+static void add_no_samples(const struct profile *profile, const struct look *look, struct buf *out)
 {
     GUARD(buf_fini) struct buf words = {0};
     buf_puts(&words, "no samples");
@@ -125,7 +125,7 @@ int top_text(const struct profile *profile, const char *title, const struct top_
     report_comment(&look, STYLE_STRONG, title, out);
     uint32_t event = profile_next_event(profile, 0);
     if (event >= profile->events.len)
-        add_nothing(profile, &look, out);
+        add_no_samples(profile, &look, out);
     for (; event < profile->events.len; event = profile_next_event(profile, event + 1)) {
         GUARD(buf_fini) struct buf words = {0};
         summary_event(profile, event, &words);

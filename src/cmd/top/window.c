@@ -1,6 +1,6 @@
 #include "cmd/top/window.h"
 
-struct slice {
+struct window_slice {
     struct profile samples; /* only the stacks and the totals */
     uint64_t span_ns;
 };
@@ -13,7 +13,7 @@ static int add_samples(struct profile *sum, const struct profile *part)
     profile_add_counts(sum, part);
     GUARD(arena_fini) struct arena arena = {0};
     uint32_t *nodes = arena_new(&arena, uint32_t, part->stacks.nodes.len + 1);
-    return nodes ? stack_table_add(&sum->stacks, &part->stacks, NULL, NULL, nodes) : -ENOMEM;
+    return nodes ? stack_table_merge(&sum->stacks, &part->stacks, NULL, NULL, nodes) : -ENOMEM;
 }
 
 static int copy_events_empty(struct profile *copy, const struct profile *live)
@@ -28,11 +28,11 @@ static int copy_events_empty(struct profile *copy, const struct profile *live)
 int window_add(struct sample_window *window, const struct profile *live, uint64_t span_ns)
 {
     if (window->slices.len == window->most) {
-        struct slice *slices = window->slices.items;
+        struct window_slice *slices = window->slices.items;
         profile_fini(&slices->samples);
         memmove(slices, slices + 1, --window->slices.len * sizeof *slices);
     }
-    TRY(vec_push(&window->slices, (struct slice){.span_ns = span_ns}));
+    TRY(vec_push(&window->slices, (struct window_slice){.span_ns = span_ns}));
     struct profile *samples = &vec_last(&window->slices)->samples;
     TRY(copy_events_empty(samples, live));
     TRY(add_samples(samples, live));
@@ -40,7 +40,7 @@ int window_add(struct sample_window *window, const struct profile *live, uint64_
     samples->throttled -= window->throttled;
     window->lost = live->lost;
     window->throttled = live->throttled;
-    stack_table_settle(&samples->stacks);
+    stack_table_drop_indices(&samples->stacks);
     return 0;
 }
 
@@ -85,6 +85,6 @@ int window_sum(const struct sample_window *window, const struct profile *live, s
     TRY(copy_events_empty(sum, live));
     vec_each(slice, &window->slices)
         TRY(add_samples(sum, &slice->samples));
-    stack_table_settle(&sum->stacks);
+    stack_table_drop_indices(&sum->stacks);
     return 0;
 }

@@ -9,7 +9,7 @@
 /* Set `most`, and zero the rest. */
 struct sample_window {
     size_t most;
-    VEC(struct slice) slices; /* the oldest first */
+    VEC(struct window_slice) slices; /* the oldest first */
     uint64_t lost, throttled; /* at the last slice's end, since a loader never forgets these */
 };
 

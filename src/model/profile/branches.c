@@ -2,7 +2,7 @@
 #include "model/profile/costs.h"
 
 /* One of the stacks that a branch stands for. */
-struct twig {
+struct stack_cursor {
     uint32_t node;   /* where the branch has got to */
     uint32_t origin; /* where it began, whose cost a tree of callers carries */
 };
@@ -17,29 +17,32 @@ static uint32_t parent_of(const struct costs *costs, uint32_t node)
     return costs->profile->stacks.nodes.items[node].parent;
 }
 
-static uint64_t cost_of(const struct costs *costs, enum direction direction, struct twig twig)
+static uint64_t cost_of(const struct costs *costs, enum call_direction direction,
+                        struct stack_cursor cursor)
 {
-    const struct node_cost *node = &costs->nodes[direction == TO_CALLEES ? twig.node : twig.origin];
+    const struct node_cost *node =
+        &costs->nodes[direction == TO_CALLEES ? cursor.node : cursor.origin];
     return direction == TO_CALLERS_OF_SELF ? node->self : node->total;
 }
 
-static void add_up(const struct costs *costs, struct branch *branch)
+static void sum_branch(const struct costs *costs, struct call_branch *branch)
 {
-    for (size_t i = 0; i < branch->twig_count; i++) {
-        struct twig twig = branch->twigs[i];
-        const struct node_cost *node = &costs->nodes[twig.node];
-        uint64_t cost = cost_of(costs, branch->direction, twig);
+    for (size_t i = 0; i < branch->cursor_count; i++) {
+        struct stack_cursor cursor = branch->cursors[i];
+        const struct node_cost *node = &costs->nodes[cursor.node];
+        uint64_t cost = cost_of(costs, branch->direction, cursor);
         branch->total += cost;
         if (branch->direction == TO_CALLEES) {
             branch->samples += node->samples;
             branch->self += node->self;
-            branch->self_samples += node->self ? costs_own_samples(costs, twig.node) : 0;
+            branch->self_samples += node->self ? costs_self_samples(costs, cursor.node) : 0;
             branch->has_more |= node->child != NO_NODE;
             continue;
         }
-        uint64_t samples = branch->direction == TO_CALLERS ? costs->nodes[twig.origin].samples
-                                                           : costs_own_samples(costs, twig.origin);
-        bool ends = parent_of(costs, twig.node) == NO_NODE;
+        uint64_t samples = branch->direction == TO_CALLERS
+                               ? costs->nodes[cursor.origin].samples
+                               : costs_self_samples(costs, cursor.origin);
+        bool ends = parent_of(costs, cursor.node) == NO_NODE;
         branch->samples += samples;
         branch->has_more |= !ends;
         branch->self += ends ? cost : 0;
@@ -47,132 +50,134 @@ static void add_up(const struct costs *costs, struct branch *branch)
     }
 }
 
-int branch_start(const struct costs *costs, const struct cost *row, enum direction direction,
-                 struct arena *arena, struct branch *branch)
+int branch_start(const struct costs *costs, const struct cost_row *row,
+                 enum call_direction direction, struct arena *arena, struct call_branch *branch)
 {
     if (!row) {
-        *branch = (struct branch){NO_NODE, TO_CALLEES, costs->period, costs->samples,
-                                  .has_more = costs->roots != NO_NODE};
+        *branch = (struct call_branch){NO_NODE, TO_CALLEES, costs->period, costs->samples,
+                                       .has_more = costs->roots != NO_NODE};
         return 0;
     }
-    struct twig *twigs = arena_new(arena, struct twig, row->count);
-    if (!twigs)
+    struct stack_cursor *cursors = arena_new(arena, struct stack_cursor, row->count);
+    if (!cursors)
         return -ENOMEM;
-    *branch = (struct branch){row->function, direction, .twigs = twigs};
+    *branch = (struct call_branch){row->function, direction, .cursors = cursors};
     for (uint32_t i = 0; i < row->count; i++) {
         uint32_t node = costs->by_row[row->first + i];
         if (direction == TO_CALLERS_OF_SELF ? costs->nodes[node].self > 0 : !costs->nested[node])
-            twigs[branch->twig_count++] = (struct twig){node, node};
+            cursors[branch->cursor_count++] = (struct stack_cursor){node, node};
     }
-    add_up(costs, branch);
+    sum_branch(costs, branch);
     return 0;
 }
 
-struct bundle {
+struct cursor_group {
     uint32_t function;
     size_t count;
     uint64_t total;
-    struct twig *twigs;
+    struct stack_cursor *cursors;
 };
 
 /* The twigs one step on, each with the bundle of its function. */
-struct growth {
+struct branch_builder {
     const struct costs *costs;
-    enum direction direction;
+    enum call_direction direction;
     struct map index;
-    VEC(struct bundle) bundles;
-    VEC(struct shoot {
-        struct twig twig;
-        uint32_t bundle;
+    VEC(struct cursor_group) groups;
+    VEC(struct grouped_cursor {
+        struct stack_cursor cursor;
+        uint32_t group;
     })
-    shoots;
+    members;
 };
 
-static void growth_fini(struct growth *growth)
+static void branch_builder_fini(struct branch_builder *builder)
 {
-    map_fini(&growth->index);
-    vec_fini(&growth->bundles);
-    vec_fini(&growth->shoots);
+    map_fini(&builder->index);
+    vec_fini(&builder->groups);
+    vec_fini(&builder->members);
 }
 
-static int grow(struct growth *growth, struct twig twig)
+static int add_cursor(struct branch_builder *builder, struct stack_cursor cursor)
 {
-    uint32_t function = function_of(growth->costs, twig.node);
-    uint32_t bundle = map_get(&growth->index, function);
-    if (bundle >= growth->bundles.len) {
-        bundle = (uint32_t)growth->bundles.len;
-        TRY(vec_push(&growth->bundles, (struct bundle){function}));
-        TRY(map_put(&growth->index, function, bundle));
+    uint32_t function = function_of(builder->costs, cursor.node);
+    uint32_t group = map_get(&builder->index, function);
+    if (group >= builder->groups.len) {
+        group = (uint32_t)builder->groups.len;
+        TRY(vec_push(&builder->groups, (struct cursor_group){function}));
+        TRY(map_put(&builder->index, function, group));
     }
-    growth->bundles.items[bundle].count++;
-    growth->bundles.items[bundle].total += cost_of(growth->costs, growth->direction, twig);
-    return vec_push(&growth->shoots, (struct shoot){twig, bundle});
+    builder->groups.items[group].count++;
+    builder->groups.items[group].total += cost_of(builder->costs, builder->direction, cursor);
+    return vec_push(&builder->members, (struct grouped_cursor){cursor, group});
 }
 
-static int grow_list(struct growth *growth, uint32_t first)
+static int add_siblings(struct branch_builder *builder, uint32_t first)
 {
-    for (uint32_t node = first; node != NO_NODE; node = growth->costs->nodes[node].sibling)
-        TRY(grow(growth, (struct twig){node, node}));
+    for (uint32_t node = first; node != NO_NODE; node = builder->costs->nodes[node].sibling)
+        TRY(add_cursor(builder, (struct stack_cursor){node, node}));
     return 0;
 }
 
 static int compare_branches(const void *left, const void *right, void *profile)
 {
-    const struct branch *a = left;
-    const struct branch *b = right;
+    const struct call_branch *a = left;
+    const struct call_branch *b = right;
     return COMPARE(b->total, a->total) ?: function_compare(profile, a->function, b->function);
 }
 
-static int gather(struct growth *growth, uint64_t least, struct arena *arena, branch_vec *next)
+static int make_branches(struct branch_builder *builder, uint64_t min_period, struct arena *arena,
+                         branch_vec *next)
 {
-    vec_each(bundle, &growth->bundles) {
-        if (bundle->total >= least &&
-            !(bundle->twigs = arena_new(arena, struct twig, bundle->count)))
+    vec_each(group, &builder->groups) {
+        if (group->total >= min_period &&
+            !(group->cursors = arena_new(arena, struct stack_cursor, group->count)))
             return -ENOMEM;
-        bundle->count = 0;
+        group->count = 0;
     }
-    vec_each(shoot, &growth->shoots) {
-        struct bundle *bundle = &growth->bundles.items[shoot->bundle];
-        if (bundle->twigs)
-            bundle->twigs[bundle->count++] = shoot->twig;
+    vec_each(member, &builder->members) {
+        struct cursor_group *group = &builder->groups.items[member->group];
+        if (group->cursors)
+            group->cursors[group->count++] = member->cursor;
     }
     size_t first = next->len;
-    vec_each(bundle, &growth->bundles) {
-        struct branch grown = {bundle->function, growth->direction, .twigs = bundle->twigs,
-                               .twig_count = bundle->count};
-        add_up(growth->costs, &grown);
-        if (bundle->twigs)
-            TRY(vec_push(next, grown));
+    vec_each(group, &builder->groups) {
+        struct call_branch branch = {group->function, builder->direction, .cursors = group->cursors,
+                                     .cursor_count = group->count};
+        sum_branch(builder->costs, &branch);
+        if (group->cursors)
+            TRY(vec_push(next, branch));
     }
     if (next->len - first > 1)
         qsort_r(next->items + first, next->len - first, sizeof *next->items, compare_branches,
-                (void *)growth->costs->profile);
+                (void *)builder->costs->profile);
     return 0;
 }
 
-int branch_split(const struct costs *costs, const struct branch *branch, uint64_t least,
+int branch_split(const struct costs *costs, const struct call_branch *branch, uint64_t min_period,
                  struct arena *arena, branch_vec *next)
 {
-    GUARD(growth_fini) struct growth growth = {costs, branch->direction};
+    GUARD(branch_builder_fini) struct branch_builder builder = {costs, branch->direction};
     if (branch->function == NO_NODE)
-        TRY(grow_list(&growth, costs->roots));
-    for (size_t i = 0; i < branch->twig_count; i++)
-        TRY(grow(&growth, branch->twigs[i]));
-    return gather(&growth, least, arena, next);
+        TRY(add_siblings(&builder, costs->roots));
+    for (size_t i = 0; i < branch->cursor_count; i++)
+        TRY(add_cursor(&builder, branch->cursors[i]));
+    return make_branches(&builder, min_period, arena, next);
 }
 
-int branch_expand(const struct costs *costs, const struct branch *branch, uint64_t least,
+int branch_expand(const struct costs *costs, const struct call_branch *branch, uint64_t min_period,
                   struct arena *arena, branch_vec *next)
 {
-    GUARD(growth_fini) struct growth growth = {costs, branch->direction};
+    GUARD(branch_builder_fini) struct branch_builder builder = {costs, branch->direction};
     if (branch->function == NO_NODE)
-        TRY(grow_list(&growth, costs->roots));
-    for (size_t i = 0; i < branch->twig_count; i++) {
-        struct twig twig = branch->twigs[i];
+        TRY(add_siblings(&builder, costs->roots));
+    for (size_t i = 0; i < branch->cursor_count; i++) {
+        struct stack_cursor cursor = branch->cursors[i];
         if (branch->direction == TO_CALLEES)
-            TRY(grow_list(&growth, costs->nodes[twig.node].child));
-        else if (parent_of(costs, twig.node) != NO_NODE)
-            TRY(grow(&growth, (struct twig){parent_of(costs, twig.node), twig.origin}));
+            TRY(add_siblings(&builder, costs->nodes[cursor.node].child));
+        else if (parent_of(costs, cursor.node) != NO_NODE)
+            TRY(add_cursor(&builder,
+                           (struct stack_cursor){parent_of(costs, cursor.node), cursor.origin}));
     }
-    return gather(&growth, least, arena, next);
+    return make_branches(&builder, min_period, arena, next);
 }

@@ -10,13 +10,13 @@ void costs_fini(struct costs *costs)
 }
 
 /* A parent comes before its children, so one pass from the end adds everything up. */
-static void add_up_nodes(struct costs *costs)
+static void sum_nodes(struct costs *costs)
 {
     const struct stack_table *stacks = &costs->profile->stacks;
     for (size_t i = 0; i < stacks->nodes.len; i++)
         costs->nodes[i] = (struct node_cost){.child = NO_NODE, .sibling = NO_NODE};
     vec_each(weight, &stacks->weights) {
-        if (!profile_shows(costs->profile, costs->event, weight->event))
+        if (!profile_includes(costs->profile, costs->event, weight->event))
             continue;
         costs->nodes[weight->node].samples += weight->samples;
         costs->nodes[weight->node].self += weight->period;
@@ -53,7 +53,7 @@ static void row_finder_fini(struct row_finder *finder)
     vec_fini(&finder->depths);
 }
 
-static int enter(struct costs *costs, struct row_finder *finder, uint32_t root, uint32_t node)
+static int enter_node(struct costs *costs, struct row_finder *finder, uint32_t root, uint32_t node)
 {
     uint32_t function = costs->profile->stacks.nodes.items[node].frame;
     const uint32_t *keys = finder->keys;
@@ -61,11 +61,11 @@ static int enter(struct costs *costs, struct row_finder *finder, uint32_t root, 
     uint32_t index = map_get(&finder->index, key);
     if (index >= finder->depths.len) {
         index = (uint32_t)costs->rows.len;
-        TRY(vec_push(&costs->rows, (struct cost){function, root}));
+        TRY(vec_push(&costs->rows, (struct cost_row){function, root}));
         TRY(vec_push(&finder->depths, 0));
         TRY(map_put(&finder->index, key, index));
     }
-    struct cost *row = &costs->rows.items[index];
+    struct cost_row *row = &costs->rows.items[index];
     finder->of_node[node] = index;
     costs->nested[node] = finder->depths.items[index]++ > 0;
     row->count++;
@@ -74,11 +74,11 @@ static int enter(struct costs *costs, struct row_finder *finder, uint32_t root, 
     return 0;
 }
 
-static int add_up_tree(struct costs *costs, struct row_finder *finder, uint32_t root)
+static int sum_rows(struct costs *costs, struct row_finder *finder, uint32_t root)
 {
-    const struct node *nodes = costs->profile->stacks.nodes.items;
+    const struct stack_node *nodes = costs->profile->stacks.nodes.items;
     for (uint32_t node = costs->nodes[root].child; node != NO_NODE;) {
-        TRY(enter(costs, finder, nodes[root].frame, node));
+        TRY(enter_node(costs, finder, nodes[root].frame, node));
         uint32_t next = costs->nodes[node].child;
         for (; next == NO_NODE && node != root; node = nodes[node].parent) {
             finder->depths.items[finder->of_node[node]]--;
@@ -101,11 +101,11 @@ int costs_init(struct costs *costs, const struct profile *profile, uint32_t even
     costs->nested = calloc(count + 1, sizeof *costs->nested);
     if (!finder.of_node || !costs->nodes || !costs->by_row || !costs->nested)
         return -ENOMEM;
-    add_up_nodes(costs);
+    sum_nodes(costs);
     for (uint32_t root = costs->roots; root != NO_NODE; root = costs->nodes[root].sibling)
-        TRY(add_up_tree(costs, &finder, root));
+        TRY(sum_rows(costs, &finder, root));
     vec_each(weight, &profile->stacks.weights)
-        if (profile_shows(profile, event, weight->event) &&
+        if (profile_includes(profile, event, weight->event) &&
             profile->stacks.nodes.items[weight->node].parent != NO_NODE)
             costs->rows.items[finder.of_node[weight->node]].samples += weight->samples;
     uint32_t end = 0;
@@ -117,7 +117,7 @@ int costs_init(struct costs *costs, const struct profile *profile, uint32_t even
     return 0;
 }
 
-uint64_t costs_own_samples(const struct costs *costs, uint32_t node)
+uint64_t costs_self_samples(const struct costs *costs, uint32_t node)
 {
     uint64_t samples = costs->nodes[node].samples;
     for (uint32_t child = costs->nodes[node].child; child != NO_NODE;
@@ -134,27 +134,27 @@ int function_compare(const struct profile *profile, uint32_t left, uint32_t righ
            COMPARE(a->tid, b->tid) ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(left, right);
 }
 
-struct ranking {
+struct row_order {
     const struct profile *profile;
     bool by_total;
 };
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-    const struct ranking *ranking = context;
-    const struct cost *a = left;
-    const struct cost *b = right;
+    const struct row_order *order = context;
+    const struct cost_row *a = left;
+    const struct cost_row *b = right;
     int self = COMPARE(b->self, a->self);
     int total = COMPARE(b->total, a->total);
     /* Of two with the same total, the caller has the smaller self, and reads better first. */
-    return (ranking->by_total ? total ?: -self : self ?: total) ?:
-           function_compare(ranking->profile, a->function, b->function) ?:
-           function_compare(ranking->profile, a->root, b->root);
+    return (order->by_total ? total ?: -self : self ?: total) ?:
+           function_compare(order->profile, a->function, b->function) ?:
+           function_compare(order->profile, a->root, b->root);
 }
 
 void costs_sort(struct costs *costs, bool by_total)
 {
     if (costs->rows.len > 1)
         qsort_r(costs->rows.items, costs->rows.len, sizeof *costs->rows.items, compare_rows,
-                &(struct ranking){costs->profile, by_total});
+                &(struct row_order){costs->profile, by_total});
 }

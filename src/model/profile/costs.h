@@ -6,7 +6,7 @@
 
 #include "model/profile/profile.h"
 
-struct cost {
+struct cost_row {
     uint32_t function; /* with keys: one of those that share the row */
     uint32_t root;     /* the function at the root of one of its stacks */
     uint64_t samples;  /* in which it was running */
@@ -25,9 +25,9 @@ struct costs {
     const struct profile *profile;
     uint32_t event;
     uint64_t samples, period;
-    VEC(struct cost) rows;   /* those with any samples; roots have none */
-    struct node_cost *nodes; /* as many as the profile has; the lists leave out those with none */
-    uint32_t roots;          /* the first of that list */
+    VEC(struct cost_row) rows; /* those with any samples; roots have none */
+    struct node_cost *nodes;   /* as many as the profile has; the lists leave out those with none */
+    uint32_t roots;            /* the first of that list */
     uint32_t *by_row;
     bool *nested; /* for each node: one of its callers has the same row */
 };
@@ -43,36 +43,36 @@ void costs_fini(struct costs *costs);
 void costs_sort(struct costs *costs, bool by_total);
 
 /* The samples in which a node was the whole stack. */
-uint64_t costs_own_samples(const struct costs *costs, uint32_t node);
+uint64_t costs_self_samples(const struct costs *costs, uint32_t node);
 /* By name, for ties. */
 int function_compare(const struct profile *profile, uint32_t left, uint32_t right);
 
-enum direction {
+enum call_direction {
     TO_CALLEES,
     TO_CALLERS,        /* of all its cost; they end at the names of threads */
     TO_CALLERS_OF_SELF /* of the samples in which it was running */
 };
 
 /* A place in a tree of calls. Branches are made when they are asked for, in the caller's arena. */
-struct branch {
+struct call_branch {
     uint32_t function; /* NO_NODE for the top of the whole tree */
-    enum direction direction;
+    enum call_direction direction;
     uint64_t total, samples;
     uint64_t self, self_samples; /* the part of the total that goes no further */
     bool has_more;
-    const struct twig *twigs;
-    size_t twig_count;
+    const struct stack_cursor *cursors;
+    size_t cursor_count;
 };
 
-typedef VEC(struct branch) branch_vec;
+typedef VEC(struct call_branch) branch_vec;
 
 /* The tree from a row; or with NULL and TO_CALLEES the whole, whose branches are threads' names. */
-int branch_start(const struct costs *costs, const struct cost *row, enum direction direction,
-                 struct arena *arena, struct branch *branch);
+int branch_start(const struct costs *costs, const struct cost_row *row,
+                 enum call_direction direction, struct arena *arena, struct call_branch *branch);
 /* As branch_expand(), but with no step: a start is parted among the functions that share its row.
  */
-int branch_split(const struct costs *costs, const struct branch *branch, uint64_t least,
+int branch_split(const struct costs *costs, const struct call_branch *branch, uint64_t min_period,
                  struct arena *arena, branch_vec *next);
-/* Appends the branches one step on whose total is at least `least`, largest first. */
-int branch_expand(const struct costs *costs, const struct branch *branch, uint64_t least,
+/* Appends the branches one step on whose total is at least `min_period`, largest first. */
+int branch_expand(const struct costs *costs, const struct call_branch *branch, uint64_t min_period,
                   struct arena *arena, branch_vec *next);

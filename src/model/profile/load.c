@@ -1,6 +1,6 @@
 /* From a recording's samples to a profile. */
-#include "model/profile/functions.h"
-#include "model/profile/paths.h"
+#include "model/profile/resolver.h"
+#include "model/profile/stack_batch.h"
 #include "trace/replay/header.h"
 
 enum mark_kind {
@@ -19,7 +19,7 @@ struct loader {
     struct replay replay;
     struct function_table functions;
     uint32_t marks[MARKS]; /* each a function plus one */
-    struct paths paths;
+    struct stack_batch batch;
     uint64_t most_frames;
     uint64_t period; /* of all events */
 };
@@ -31,13 +31,13 @@ static int push_mark(struct loader *l, enum mark_kind mark)
         TRY(function_of_mark(&l->functions, names[mark], &l->marks[mark]));
         l->marks[mark]++;
     }
-    return paths_push(&l->paths, l->marks[mark] - 1);
+    return stack_batch_push(&l->batch, l->marks[mark] - 1);
 }
 
 static int push_inlined(struct loader *l, uint32_t code)
 {
     for (const uint32_t *at = &l->functions.inlined.items[code ^ SEVERAL]; *at != NO_NODE; at++)
-        TRY(paths_push(&l->paths, *at));
+        TRY(stack_batch_push(&l->batch, *at));
     return 0;
 }
 
@@ -47,33 +47,33 @@ static inline int push_frame(struct loader *l, const struct process *process,
     uint32_t code;
     TRY(code_at(&l->functions, process, frame_instruction(frame), frame->kind == FRAME_KERNEL,
                 &code));
-    return UNLIKELY(code & SEVERAL) ? push_inlined(l, code) : paths_push(&l->paths, code);
+    return UNLIKELY(code & SEVERAL) ? push_inlined(l, code) : stack_batch_push(&l->batch, code);
 }
 
-static int push_frames(struct loader *l, struct replayed_sample *hit)
+static int push_frames(struct loader *l, struct replayed_sample *sampled)
 {
-    const struct process *process = hit->thread->process;
+    const struct process *process = sampled->thread->process;
     const struct stack_frame *frames;
-    size_t whole = replay_stack(&l->replay, hit, &frames);
+    size_t whole = replay_stack(&l->replay, sampled, &frames);
     size_t count = l->most_frames ? min_u64(whole, l->most_frames) : whole;
     for (size_t i = 1; i < count; i++)
         code_expect(&l->functions, process, frame_instruction(&frames[i]),
                     frames[i].kind == FRAME_KERNEL);
-    if (hit->quality == STACK_CUT || count < whole)
+    if (sampled->quality == STACK_CUT || count < whole)
         TRY(push_mark(l, MARK_CUT));
     for (size_t i = count; i-- > 0;)
         TRY(push_frame(l, process, &frames[i]));
     return 0;
 }
 
-static int push_stack(struct loader *l, struct replayed_sample *hit)
+static int push_stack(struct loader *l, struct replayed_sample *sampled)
 {
-    enum event_role role = l->replay.reader.events.items[hit->event].role;
+    enum event_role role = l->replay.reader.events.items[sampled->event].role;
     if (!(l->profile->keep & KEEP_ONLY_LEAVES)) {
-        TRY(push_frames(l, hit));
+        TRY(push_frames(l, sampled));
     } else if (role <= ROLE_ON_CPU) {
-        struct stack_frame leaf = replay_leaf(&l->replay, hit);
-        TRY(push_frame(l, hit->thread->process, &leaf));
+        struct stack_frame leaf = replay_leaf(&l->replay, sampled);
+        TRY(push_frame(l, sampled->thread->process, &leaf));
     }
     if (role <= ROLE_ON_CPU)
         return 0;
@@ -98,12 +98,12 @@ static int add_events(struct loader *l)
     return 0;
 }
 
-static int take_hit(struct loader *l, struct replayed_sample *hit)
+static int add_sample(struct loader *l, struct replayed_sample *sampled)
 {
     struct profile *profile = l->profile;
-    if (UNLIKELY(hit->event >= profile->events.len))
+    if (UNLIKELY(sampled->event >= profile->events.len))
         TRY(add_events(l));
-    uint64_t period = hit->sample.period;
+    uint64_t period = sampled->sample.period;
     if (UNLIKELY(period > LIMIT_TOTAL_PERIOD - l->period)) {
         notes_add(&profile->notes, "samples are left out, since their periods are too large to "
                                    "add up; the recording is probably damaged");
@@ -111,43 +111,43 @@ static int take_hit(struct loader *l, struct replayed_sample *hit)
     }
     l->period += period;
     uint32_t root;
-    code_expect(&l->functions, hit->thread->process, hit->sample.ip, hit->in_kernel);
-    TRY(function_of_thread(&l->functions, hit, &root));
-    TRY(paths_push(&l->paths, root));
-    TRY(push_stack(l, hit));
-    struct event_total *total = &profile->events.items[hit->event];
+    code_expect(&l->functions, sampled->thread->process, sampled->sample.ip, sampled->in_kernel);
+    TRY(function_of_thread(&l->functions, sampled, &root));
+    TRY(stack_batch_push(&l->batch, root));
+    TRY(push_stack(l, sampled));
+    struct event_total *total = &profile->events.items[sampled->event];
     total->samples++;
     total->period += period;
     total->period_squares += (double)period * (double)period;
-    profile->qualities[hit->quality]++;
-    return paths_add(&l->paths, hit->event, hit->sample.time, period);
+    profile->qualities[sampled->quality]++;
+    return stack_batch_add(&l->batch, sampled->event, sampled->sample.time, period);
 }
 
-static int take_late_names(struct loader *l)
+static int apply_late_names(struct loader *l)
 {
     uint32_t *renamed;
     int rc = functions_retry(&l->functions, &renamed);
     if (rc > 0) {
-        paths_fini(&l->paths);
+        stack_batch_fini(&l->batch);
         rc = profile_rename(l->profile, renamed);
     }
     free(renamed);
     return rc;
 }
 
-static void keep_text(struct profile *profile, const char **field, const char *text)
+static void update_text(struct profile *profile, const char **field, const char *text)
 {
     if (!*field || !streq(*field, text))
         *field = arena_strdup(&profile->arena, text);
 }
 
-static int describe_origin(struct profile *profile, struct replay *replay)
+static int update_origin(struct profile *profile, struct replay *replay)
 {
     struct perfdata_reader *reader = &replay->reader;
-    keep_text(profile, &profile->input, reader->name);
-    keep_text(profile, &profile->host, reader_feature_text(reader, FEATURE_HOSTNAME));
-    keep_text(profile, &profile->release, reader_feature_text(reader, FEATURE_OS_RELEASE));
-    keep_text(profile, &profile->arch, reader_feature_text(reader, FEATURE_ARCH));
+    update_text(profile, &profile->input, reader->name);
+    update_text(profile, &profile->host, reader_feature_text(reader, FEATURE_HOSTNAME));
+    update_text(profile, &profile->release, reader_feature_text(reader, FEATURE_OS_RELEASE));
+    update_text(profile, &profile->arch, reader_feature_text(reader, FEATURE_ARCH));
     if (profile->header.len)
         return 0;
     profile->command = replay_command(replay, &profile->arena);
@@ -155,16 +155,16 @@ static int describe_origin(struct profile *profile, struct replay *replay)
 }
 
 /* Brings up to date all that is not kept so from sample to sample. */
-static int describe(struct loader *l)
+static int update_summary(struct loader *l)
 {
     struct profile *profile = l->profile;
     struct replay *replay = &l->replay;
-    TRY(paths_flush(&l->paths));
+    TRY(stack_batch_flush(&l->batch));
     TRY(add_events(l));
-    TRY(take_late_names(l));
+    TRY(apply_late_names(l));
     for (uint32_t i = 0; i < profile->events.len; i++) {
         struct event_total *total = &profile->events.items[i];
-        keep_text(profile, &total->name, replay_event_name(replay, i));
+        update_text(profile, &total->name, replay_event_name(replay, i));
         total->role = replay->reader.events.items[i].role;
         total->is_time |= total->role != ROLE_PLAIN;
         total->hidden = i < replay->hidden.len ? replay->hidden.items[i] : 0;
@@ -173,7 +173,7 @@ static int describe(struct loader *l)
     vec_each(weight, &profile->stacks.weights)
         if (profile->functions.items[profile->stacks.nodes.items[weight->node].frame].unnamed)
             profile->events.items[weight->event].unnamed += weight->period;
-    profile_order_moments(profile);
+    profile_sort_by_time(profile);
     profile->first_time = replay->first_time;
     profile->last_time = replay->last_time;
     profile->lost = replay->lost;
@@ -182,8 +182,8 @@ static int describe(struct loader *l)
     vec_each(note, &replay->notes.lines)
         notes_add(&profile->notes, "%s", *note);
     if (replay->damage)
-        keep_text(profile, &profile->damage, replay->damage);
-    TRY(describe_origin(profile, replay));
+        update_text(profile, &profile->damage, replay->damage);
+    TRY(update_origin(profile, replay));
     return profile->arena.failed ? -ENOMEM : 0;
 }
 
@@ -193,7 +193,7 @@ int loader_open(struct loader **loader, struct profile *profile,
     struct loader *l = *loader = calloc(1, sizeof *l);
     if (!l)
         return error_oom(err);
-    l->profile = l->functions.profile = l->paths.profile = profile;
+    l->profile = l->functions.profile = l->batch.profile = profile;
     l->functions.replay = &l->replay;
     l->most_frames = options->most_frames;
     profile->keep = keep;
@@ -211,12 +211,12 @@ int loader_run(struct loader *l, struct tally_error *err)
     for (size_t taken = 0; rc > 0 && (!l->replay.reader.is_live || taken < SAMPLES_PER_RUN);
          taken++) {
         rc = replay_next(&l->replay, &record, err);
-        if (rc > 0 && take_hit(l, &record.at) < 0)
+        if (rc > 0 && add_sample(l, &record.at) < 0)
             return error_oom(err);
     }
     if (rc < 0 && rc != -EAGAIN)
         return rc;
-    if (describe(l) < 0)
+    if (update_summary(l) < 0)
         return error_oom(err);
     TRY(replay_check(&l->replay, err));
     return rc != 0;
@@ -226,7 +226,7 @@ void loader_forget(struct loader *l)
 {
     struct profile *profile = l->profile;
     stack_table_fini(&profile->stacks);
-    vec_fini(&profile->moments);
+    vec_fini(&profile->timed_samples);
     vec_each(total, &profile->events)
         event_total_clear(total);
     memset(profile->qualities, 0, sizeof profile->qualities);
@@ -234,7 +234,7 @@ void loader_forget(struct loader *l)
     l->period = 0;
     l->replay.first_time = profile->first_time = profile->last_time;
     l->replay.filtered = profile->filtered = 0;
-    paths_fini(&l->paths);
+    stack_batch_fini(&l->batch);
 }
 
 void loader_free(struct loader *l)
@@ -243,7 +243,7 @@ void loader_free(struct loader *l)
         return;
     replay_close(&l->replay);
     function_table_fini(&l->functions);
-    paths_fini(&l->paths);
+    stack_batch_fini(&l->batch);
     free(l);
 }
 
@@ -255,6 +255,6 @@ int profile_read(struct profile *profile, const struct replay_options *options, 
     if (rc == 0)
         rc = loader_run(loader, err);
     loader_free(loader);
-    stack_table_settle(&profile->stacks);
+    stack_table_drop_indices(&profile->stacks);
     return rc < 0 ? rc : 0;
 }

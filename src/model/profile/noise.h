@@ -7,7 +7,7 @@
 /* The chance that sampling alone puts any of the compared costs beyond its noise. */
 #define NOISE_FALSE_ALARMS 0.05
 
-struct noise {
+struct sampling_noise {
     double before, after; /* the variance that each counted event brings */
     double deviations;
 };
@@ -25,17 +25,19 @@ static inline double noise_per_event(const struct profile *profile, uint32_t eve
     return mean > 1 ? mean - 1 : 0;
 }
 
-static inline struct noise noise_between(const struct profile *before, uint32_t before_event,
-                                         const struct profile *after, uint32_t after_event,
-                                         size_t compared)
+static inline struct sampling_noise noise_between(const struct profile *before,
+                                                  uint32_t before_event,
+                                                  const struct profile *after, uint32_t after_event,
+                                                  size_t compared)
 {
-    return (struct noise){noise_per_event(before, before_event),
-                          noise_per_event(after, after_event),
-                          normal_quantile(NOISE_FALSE_ALARMS / 2 / (double)(compared + 1))};
+    return (struct sampling_noise){
+        noise_per_event(before, before_event), noise_per_event(after, after_event),
+        normal_quantile(NOISE_FALSE_ALARMS / 2 / (double)(compared + 1))};
 }
 
 /* With no change both sides measure one cost, whose best estimate leans to the finer sampling. */
-static inline double noise_bound(const struct noise *noise, uint64_t before, uint64_t after)
+static inline double noise_bound(const struct sampling_noise *noise, uint64_t before,
+                                 uint64_t after)
 {
     return noise->deviations *
            __builtin_sqrt((double)before * noise->after + (double)after * noise->before);

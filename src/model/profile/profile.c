@@ -5,9 +5,9 @@ void profile_fini(struct profile *profile)
     vec_fini(&profile->header);
     vec_fini(&profile->events);
     vec_fini(&profile->functions);
-    vec_fini(&profile->moments);
+    vec_fini(&profile->timed_samples);
     stack_table_fini(&profile->stacks);
-    vec_fini(&profile->alike);
+    vec_fini(&profile->merged_notes);
     notes_fini(&profile->notes);
     arena_fini(&profile->arena);
 }
@@ -17,7 +17,7 @@ bool profile_is_wall(const struct profile *profile)
     return profile->events.len && profile->events.items->role != ROLE_PLAIN;
 }
 
-bool profile_shows(const struct profile *profile, uint32_t shown, uint32_t event)
+bool profile_includes(const struct profile *profile, uint32_t shown, uint32_t event)
 {
     return event == shown || profile_is_wall(profile);
 }
@@ -65,33 +65,33 @@ void profile_add_counts(struct profile *profile, const struct profile *other)
     profile->filtered += other->filtered;
 }
 
-static int compare_moments(const void *left, const void *right)
+static int compare_times(const void *left, const void *right)
 {
     const struct timed_sample *a = left;
     const struct timed_sample *b = right;
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->node, b->node);
 }
 
-void profile_order_moments(struct profile *profile)
+void profile_sort_by_time(struct profile *profile)
 {
-    for (size_t i = 1; i < profile->moments.len; i++)
-        if (profile->moments.items[i - 1].time > profile->moments.items[i].time)
-            vec_sort(&profile->moments, compare_moments);
+    for (size_t i = 1; i < profile->timed_samples.len; i++)
+        if (profile->timed_samples.items[i - 1].time > profile->timed_samples.items[i].time)
+            vec_sort(&profile->timed_samples, compare_times);
 }
 
 void profile_keep_event(struct profile *profile, uint32_t event)
 {
     size_t kept = 0;
-    stack_table_settle(&profile->stacks);
+    stack_table_drop_indices(&profile->stacks);
     vec_each(weight, &profile->stacks.weights)
         if (weight->event == event)
             profile->stacks.weights.items[kept++] = *weight;
     profile->stacks.weights.len = kept;
     kept = 0;
-    vec_each(moment, &profile->moments)
-        if (moment->event == event)
-            profile->moments.items[kept++] = *moment;
-    profile->moments.len = kept;
+    vec_each(sample, &profile->timed_samples)
+        if (sample->event == event)
+            profile->timed_samples.items[kept++] = *sample;
+    profile->timed_samples.len = kept;
     for (uint32_t i = 0; i < profile->events.len; i++)
         if (i != event)
             event_total_clear(&profile->events.items[i]);

@@ -31,11 +31,11 @@ struct function {
 
 /* What is told apart, beyond functions and the names of threads. */
 enum {
-    KEEP_THREADS = 1 << 0, /* a root for each thread */
-    KEEP_CPUS = 1 << 1,    /* and for each CPU */
-    KEEP_LINES = 1 << 2,   /* a function for each of its source lines */
-    KEEP_INLINED = 1 << 3, /* a frame for each inlined call */
-    KEEP_MOMENTS = 1 << 4, /* each sample with its time, which takes memory for each */
+    KEEP_THREADS = 1 << 0,      /* a root for each thread */
+    KEEP_CPUS = 1 << 1,         /* and for each CPU */
+    KEEP_LINES = 1 << 2,        /* a function for each of its source lines */
+    KEEP_INLINED = 1 << 3,      /* a frame for each inlined call */
+    KEEP_SAMPLE_TIMES = 1 << 4, /* each sample with its time, which takes memory for each */
     KEEP_PARAMETERS = 1 << 5,
     KEEP_ONLY_LEAVES = 1 << 6, /* no callers */
     KEEP_MANGLED = 1 << 7,
@@ -67,23 +67,24 @@ struct profile {
     string_vec header; /* "key : value" for all that the file says of itself */
     VEC(struct event_total) events;
     VEC(struct function) functions;
-    struct stack_table stacks;        /* its frames are indices in `functions` */
-    VEC(struct timed_sample) moments; /* in the order of time */
+    struct stack_table stacks;              /* its frames are indices in `functions` */
+    VEC(struct timed_sample) timed_samples; /* in the order of time */
     uint64_t first_time, last_time;
     uint64_t qualities[STACK_QUALITIES];
     uint64_t lost, throttled, filtered;
-    size_t absorbed; /* further recordings, beyond the one that the texts above are of */
+    size_t merged; /* further recordings, beyond the one that the texts above are of */
     struct notes notes;
-    VEC(struct alike) alike; /* for the notes, once another recording has been absorbed */
-    const char *damage;      /* a warning if the file ended early; NULL if it did not */
+    VEC(struct merged_note)
+    merged_notes;       /* for the notes, once another recording has been absorbed */
+    const char *damage; /* a warning if the file ended early; NULL if it did not */
 };
 
 int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
                  struct tally_error *err);
 void profile_fini(struct profile *profile);
-/* Adds another's samples. Events and functions pair by name. Then call profile_order_moments(). */
-int profile_absorb(struct profile *profile, const struct profile *other, struct tally_error *err);
-void profile_order_moments(struct profile *profile);
+/* Adds another's samples. Events and functions pair by name. Then call profile_sort_by_time(). */
+int profile_merge(struct profile *profile, const struct profile *other, struct tally_error *err);
+void profile_sort_by_time(struct profile *profile);
 /* Drops the samples of every other event. */
 void profile_keep_event(struct profile *profile, uint32_t event);
 void event_total_clear(struct event_total *total);
@@ -94,7 +95,7 @@ void profile_add_counts(struct profile *profile, const struct profile *other);
 /* Whether its events are the parts of --wall, which are shown as one. */
 bool profile_is_wall(const struct profile *profile);
 /* Whether a view of `shown` takes in the samples of `event`. */
-bool profile_shows(const struct profile *profile, uint32_t shown, uint32_t event);
+bool profile_includes(const struct profile *profile, uint32_t shown, uint32_t event);
 /* The first event from `from` on that has samples to show, or events.len. --wall has only 0. */
 uint32_t profile_next_event(const struct profile *profile, uint32_t from);
 /* "wall" for --wall. */
@@ -109,7 +110,7 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 }
 
 /* The least period that is at least this percentage of the whole. */
-static inline uint64_t share_of(uint64_t whole, double percent)
+static inline uint64_t period_at_percent(uint64_t whole, double percent)
 {
     double exact = (double)whole * percent / 100;
     return exact >= (double)whole ? whole : (uint64_t)exact + ((double)(uint64_t)exact < exact);

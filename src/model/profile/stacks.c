@@ -38,7 +38,7 @@ static int rebuild(struct pair_index *index, struct items items)
 
 int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uint32_t *node)
 {
-    struct node wanted = {parent, frame};
+    struct stack_node wanted = {parent, frame};
     struct items items = {table->nodes.items, sizeof wanted, table->nodes.len};
     if (UNLIKELY(2 * items.len >= table->node_index.cap))
         TRY(rebuild(&table->node_index, items));
@@ -51,7 +51,7 @@ int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uin
     return 0;
 }
 
-int stack_add(struct stack_table *table, struct weight weight)
+int stack_add(struct stack_table *table, struct stack_weight weight)
 {
     struct items items = {table->weights.items, sizeof weight, table->weights.len};
     if (UNLIKELY(2 * items.len >= table->weight_index.cap))
@@ -67,22 +67,22 @@ int stack_add(struct stack_table *table, struct weight weight)
     return 0;
 }
 
-int stack_table_add(struct stack_table *table, const struct stack_table *other,
-                    const uint32_t *frames, const uint32_t *events, uint32_t *nodes)
+int stack_table_merge(struct stack_table *table, const struct stack_table *other,
+                      const uint32_t *frames, const uint32_t *events, uint32_t *nodes)
 {
     for (size_t i = 0; i < other->nodes.len; i++) {
-        struct node node = other->nodes.items[i];
+        struct stack_node node = other->nodes.items[i];
         TRY(stack_intern(table, node.parent == NO_NODE ? NO_NODE : nodes[node.parent],
                          frames ? frames[node.frame] : node.frame, &nodes[i]));
     }
     vec_each(weight, &other->weights)
         TRY(stack_add(table,
-                      (struct weight){events ? events[weight->event] : weight->event,
-                                      nodes[weight->node], weight->samples, weight->period}));
+                      (struct stack_weight){events ? events[weight->event] : weight->event,
+                                            nodes[weight->node], weight->samples, weight->period}));
     return 0;
 }
 
-void stack_table_settle(struct stack_table *table)
+void stack_table_drop_indices(struct stack_table *table)
 {
     free(table->node_index.slots);
     free(table->weight_index.slots);
@@ -91,7 +91,7 @@ void stack_table_settle(struct stack_table *table)
 
 void stack_table_fini(struct stack_table *table)
 {
-    stack_table_settle(table);
+    stack_table_drop_indices(table);
     vec_fini(&table->nodes);
     vec_fini(&table->weights);
 }

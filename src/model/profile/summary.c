@@ -5,7 +5,7 @@
 #include "model/profile/trust.h"
 
 enum {
-    LONGEST_COMMAND = 120
+    MAX_COMMAND_BYTES = 120
 };
 
 void summary_origin(const struct profile *profile, struct buf *out)
@@ -14,7 +14,7 @@ void summary_origin(const struct profile *profile, struct buf *out)
     const char *command = profile->command;
     const char *slash = memrchr(command, '/', strcspn(command, " "));
     command = slash ? slash + 1 : *command ? command : profile->input;
-    size_t len = strnlen(command, LONGEST_COMMAND);
+    size_t len = strnlen(command, MAX_COMMAND_BYTES);
     while (len && ((unsigned char)command[len] & 0xc0) == 0x80)
         len--;
     buf_printf(out, "%.*s%s", (int)len, command, command[len] ? "..." : "");
@@ -23,8 +23,8 @@ void summary_origin(const struct profile *profile, struct buf *out)
     if (*profile->release)
         buf_printf(out, " (Linux %s%s%s)", profile->release, *profile->arch ? ", " : "",
                    profile->arch);
-    if (profile->absorbed)
-        buf_printf(out, " and %zu more recording%s", profile->absorbed, plural(profile->absorbed));
+    if (profile->merged)
+        buf_printf(out, " and %zu more recording%s", profile->merged, plural(profile->merged));
     if (profile->last_time > profile->first_time)
         buf_printf(out, ", %.3f s",
                    (double)(profile->last_time - profile->first_time) / NS_PER_SEC);

@@ -3,29 +3,29 @@
 #include "base/text.h"
 #include "symbols/image/demangle.h"
 
-enum match {
+enum name_match {
     MATCH_NONE,
     MATCH_SHORT, /* but for its scope, parameters or template arguments */
     MATCH_WHOLE,
 };
 
 /* Where one of the profile's functions is counted. */
-struct slot {
+struct matched_location {
     const struct function *function;
     uint32_t line, owner;
 };
 
-typedef VEC(struct slot) slot_vec;
+typedef VEC(struct matched_location) match_vec;
 
-struct counting {
-    slot_vec slots;
-    struct map by_function;
+struct match_index {
+    match_vec matches;
+    struct map by_location;
 };
 
-static void counting_fini(struct counting *counting)
+static void match_index_fini(struct match_index *lookup)
 {
-    vec_fini(&counting->slots);
-    map_fini(&counting->by_function);
+    vec_fini(&lookup->matches);
+    map_fini(&lookup->by_location);
 }
 
 void listing_fini(struct listing *listing)
@@ -34,7 +34,8 @@ void listing_fini(struct listing *listing)
     vec_fini(&listing->lines);
 }
 
-static enum match match_of(const struct function *function, const char *wanted, struct buf *scratch)
+static enum name_match match_of(const struct function *function, const char *wanted,
+                                struct buf *scratch)
 {
     const char *name = function->name;
     /* The compiler's own parts and copies, such as NAME.cold and NAME.isra.0, belong to it. */
@@ -55,90 +56,92 @@ static enum match match_of(const struct function *function, const char *wanted, 
     return MATCH_NONE;
 }
 
-static int compare_owners(const struct function *a, const struct function *b)
+static int compare_functions(const struct function *a, const struct function *b)
 {
     int order = strcmp(a->name, b->name);
     return order ? order : strcmp(a->file, b->file);
 }
 
 /* What has no source comes last. */
-static int compare_slots(const void *left, const void *right)
+static int compare_matches(const void *left, const void *right)
 {
-    const struct function *a = ((const struct slot *)left)->function;
-    const struct function *b = ((const struct slot *)right)->function;
-    int order = compare_owners(a, b);
+    const struct function *a = ((const struct matched_location *)left)->function;
+    const struct function *b = ((const struct matched_location *)right)->function;
+    int order = compare_functions(a, b);
     if (!order)
         order = a->source && b->source ? strcmp(a->source, b->source) : !a->source - !b->source;
     return order ? order : COMPARE(a->line, b->line);
 }
 
-static int find_slots(const struct profile *profile, const char *name, slot_vec *slots)
+static int find_matches(const struct profile *profile, const char *name, match_vec *matches)
 {
     GUARD(buf_fini) struct buf scratch = {0};
-    enum match best = MATCH_SHORT;
+    enum name_match best = MATCH_SHORT;
     vec_each(function, &profile->functions) {
-        enum match match =
+        enum name_match match =
             function->kind == FUNCTION_CODE ? match_of(function, name, &scratch) : MATCH_NONE;
         if (match > best) {
             best = match;
-            slots->len = 0;
+            matches->len = 0;
         }
         if (match == best)
-            TRY(vec_push(slots, (struct slot){function}));
+            TRY(vec_push(matches, (struct matched_location){function}));
     }
-    vec_sort(slots, compare_slots);
+    vec_sort(matches, compare_matches);
     return 0;
 }
 
-static int lay_out(struct listing *listing, struct counting *counting)
+static int build_lines(struct listing *listing, struct match_index *lookup)
 {
-    vec_each(slot, &counting->slots) {
-        bool is_first = slot == counting->slots.items;
-        if (is_first || compare_owners(slot[-1].function, slot->function))
+    vec_each(matched, &lookup->matches) {
+        bool is_first = matched == lookup->matches.items;
+        if (is_first || compare_functions(matched[-1].function, matched->function))
             TRY(vec_push(&listing->functions,
-                         (struct annotated){{slot->function}, listing->lines.len}));
-        if (is_first || compare_slots(slot - 1, slot)) {
-            TRY(vec_push(&listing->lines, (struct line_cost){slot->function}));
+                         (struct annotated_function){{matched->function}, listing->lines.len}));
+        if (is_first || compare_matches(matched - 1, matched)) {
+            TRY(vec_push(&listing->lines, (struct line_cost){matched->function}));
             vec_last(&listing->functions)->count++;
         }
-        slot->line = (uint32_t)listing->lines.len - 1;
-        slot->owner = (uint32_t)listing->functions.len - 1;
-        TRY(map_put(&counting->by_function,
-                    (uint64_t)(slot->function - listing->profile->functions.items),
-                    (uint32_t)(slot - counting->slots.items)));
+        matched->line = (uint32_t)listing->lines.len - 1;
+        matched->owner = (uint32_t)listing->functions.len - 1;
+        TRY(map_put(&lookup->by_location,
+                    (uint64_t)(matched->function - listing->profile->functions.items),
+                    (uint32_t)(matched - lookup->matches.items)));
     }
     return 0;
 }
 
-static void charge(struct line_cost *cost, const struct weight *weight, size_t mark, bool is_own)
+static void charge(struct line_cost *cost, const struct stack_weight *weight, size_t weight_number,
+                   bool is_self)
 {
-    if (cost->last_weight == mark)
+    if (cost->last_weight == weight_number)
         return;
-    cost->last_weight = mark;
+    cost->last_weight = weight_number;
     cost->total += weight->period;
-    cost->self += is_own ? weight->period : 0;
-    cost->samples += is_own ? weight->samples : 0;
+    cost->self += is_self ? weight->period : 0;
+    cost->samples += is_self ? weight->samples : 0;
 }
 
-static void add_costs(struct listing *listing, const struct counting *counting)
+static void add_costs(struct listing *listing, const struct match_index *lookup)
 {
     const struct profile *profile = listing->profile;
-    const struct node *nodes = profile->stacks.nodes.items;
-    size_t mark = 0;
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    size_t weight_number = 0;
     vec_each(weight, &profile->stacks.weights) {
-        if (!profile_shows(profile, listing->event, weight->event))
+        if (!profile_includes(profile, listing->event, weight->event))
             continue;
-        mark++;
-        bool is_own = true;
+        weight_number++;
+        bool is_self = true;
         for (uint32_t node = weight->node; node != NO_NODE; node = nodes[node].parent) {
-            uint32_t index = map_get(&counting->by_function, nodes[node].frame);
-            if (index < counting->slots.len) {
-                const struct slot *slot = &counting->slots.items[index];
-                charge(&listing->lines.items[slot->line], weight, mark, is_own);
-                charge(&listing->functions.items[slot->owner].whole, weight, mark, is_own);
-                is_own = false;
+            uint32_t index = map_get(&lookup->by_location, nodes[node].frame);
+            if (index < lookup->matches.len) {
+                const struct matched_location *matched = &lookup->matches.items[index];
+                charge(&listing->lines.items[matched->line], weight, weight_number, is_self);
+                charge(&listing->functions.items[matched->owner].whole, weight, weight_number,
+                       is_self);
+                is_self = false;
             }
-            is_own &= profile->functions.items[nodes[node].frame].inlined;
+            is_self &= profile->functions.items[nodes[node].frame].inlined;
         }
     }
 }
@@ -148,7 +151,7 @@ static int find_hottest(const struct profile *profile, uint32_t event, const cha
 {
     GUARD(map_fini) struct map by_name = {0};
     VEC(uint64_t) sums = {0};
-    const struct node *nodes = profile->stacks.nodes.items;
+    const struct stack_node *nodes = profile->stacks.nodes.items;
     uint64_t most = 0;
     int rc = 0;
     vec_each(weight, &profile->stacks.weights) {
@@ -156,7 +159,7 @@ static int find_hottest(const struct profile *profile, uint32_t event, const cha
         while (profile->functions.items[nodes[node].frame].inlined)
             node = nodes[node].parent;
         const struct function *function = &profile->functions.items[nodes[node].frame];
-        if (function->kind != FUNCTION_CODE || !profile_shows(profile, event, weight->event))
+        if (function->kind != FUNCTION_CODE || !profile_includes(profile, event, weight->event))
             continue;
         uint64_t key = hash_text(function->name);
         uint32_t index = (uint32_t)min_u64(map_get(&by_name, key), sums.len);
@@ -174,7 +177,8 @@ static int find_hottest(const struct profile *profile, uint32_t event, const cha
     return rc;
 }
 
-static int refuse_name(const struct listing *listing, const char *name, struct tally_error *err)
+static int no_such_function(const struct listing *listing, const char *name,
+                            struct tally_error *err)
 {
     const struct profile *profile = listing->profile;
     struct nearest nearest = {name};
@@ -191,8 +195,8 @@ static int refuse_name(const struct listing *listing, const char *name, struct t
 
 static int compare_annotated(const void *left, const void *right)
 {
-    const struct annotated *a = left;
-    const struct annotated *b = right;
+    const struct annotated_function *a = left;
+    const struct annotated_function *b = right;
     return a->whole.total != b->whole.total ? COMPARE(b->whole.total, a->whole.total)
                                             : COMPARE(a->first, b->first);
 }
@@ -205,15 +209,15 @@ int listing_init(struct listing *listing, const struct profile *profile, uint32_
         return error_oom(err);
     if (!name)
         return error_set(err, ENODATA, "%.200s has no samples in any function", profile->input);
-    GUARD(counting_fini) struct counting counting = {0};
-    if (find_slots(profile, name, &counting.slots) < 0 || lay_out(listing, &counting) < 0)
+    GUARD(match_index_fini) struct match_index lookup = {0};
+    if (find_matches(profile, name, &lookup.matches) < 0 || build_lines(listing, &lookup) < 0)
         return error_oom(err);
-    add_costs(listing, &counting);
+    add_costs(listing, &lookup);
     vec_sort(&listing->functions, compare_annotated);
     while (listing->functions.len && !vec_last(&listing->functions)->whole.total)
         listing->functions.len--;
     if (!listing->functions.len)
-        return refuse_name(listing, name, err);
+        return no_such_function(listing, name, err);
     listing->period = profile_total(profile, event).period;
     vec_each(annotated, &listing->functions)
         if (annotated->whole.function->source)

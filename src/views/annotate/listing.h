@@ -14,7 +14,7 @@ struct line_cost {
 };
 
 /* One function in one binary. Its lines are in order, by source file. */
-struct annotated {
+struct annotated_function {
     struct line_cost whole;
     size_t first, count;
 };
@@ -24,7 +24,7 @@ struct listing {
     const struct profile *profile;
     uint32_t event;
     uint64_t period;
-    VEC(struct annotated) functions; /* largest first */
+    VEC(struct annotated_function) functions; /* largest first */
     VEC(struct line_cost) lines;
 };
 

@@ -13,7 +13,7 @@ enum {
 };
 
 /* The lines of one function that are in one source file, or in none. */
-struct passage {
+struct source_section {
     const struct line_cost *lines;
     size_t count;
     const char *path;
@@ -21,25 +21,25 @@ struct passage {
 };
 
 /* Frees the last one and takes the next. Start with a zeroed struct, and go on to the end. */
-static bool next_passage(const struct listing *listing, const struct annotated *annotated,
-                         const struct listing_options *options, struct passage *passage)
+static bool next_section(const struct listing *listing, const struct annotated_function *annotated,
+                         const struct listing_options *options, struct source_section *section)
 {
     const struct line_cost *first = &listing->lines.items[annotated->first];
     const struct line_cost *end = first + annotated->count;
-    const struct line_cost *at = passage->lines ? passage->lines + passage->count : first;
-    source_file_fini(&passage->file);
+    const struct line_cost *at = section->lines ? section->lines + section->count : first;
+    source_file_fini(&section->file);
     while (at < end && !at->total)
         at++;
     if (at == end)
         return false;
     const char *path = at->function->source;
     uid_t author = at->function->source_author;
-    *passage = (struct passage){at, 1, path};
+    *section = (struct source_section){at, 1, path};
     while (++at < end && (!path || (at->function->source && streq(at->function->source, path))))
-        passage->count++;
+        section->count++;
     const struct function *function = annotated->whole.function;
     if (path)
-        source_file_read(&passage->file, path, author, options->source_dir,
+        source_file_read(&section->file, path, author, options->source_dir,
                          (const char *const[]){function->path, listing->profile->input});
     return true;
 }
@@ -96,24 +96,24 @@ static void add_row(const struct line_cost *cost, uint64_t whole, uint64_t numbe
     buf_putc(out, '\n');
 }
 
-static void add_context(const struct passage *passage, uint64_t from, uint64_t end,
+static void add_context(const struct source_section *section, uint64_t from, uint64_t end,
                         const struct look *look, struct buf *out)
 {
-    for (const char *text; from < end && (text = source_file_line(&passage->file, from)); from++)
+    for (const char *text; from < end && (text = source_file_line(&section->file, from)); from++)
         add_row(NULL, 0, from, text, look, out);
 }
 
-static void add_passage(const struct passage *passage, uint64_t whole,
+static void add_section(const struct source_section *section, uint64_t whole,
                         const struct listing_options *options, struct buf *out)
 {
     const struct look *look = &options->look;
-    if (passage->path)
-        add_comment(look, "", passage->path, out);
-    if (passage->file.trouble.len)
-        add_comment(look, "note: ", buf_text(&passage->file.trouble), out);
+    if (section->path)
+        add_comment(look, "", section->path, out);
+    if (section->file.note.len)
+        add_comment(look, "note: ", buf_text(&section->file.note), out);
     uint64_t context = options->context;
     uint64_t last = 0;
-    for (const struct line_cost *cost = passage->lines; cost < passage->lines + passage->count;
+    for (const struct line_cost *cost = section->lines; cost < section->lines + section->count;
          cost++) {
         uint64_t number = cost->function->line;
         if (!cost->total)
@@ -123,17 +123,17 @@ static void add_passage(const struct passage *passage, uint64_t whole,
             continue;
         }
         uint64_t from = number > context ? number - context : 1;
-        if (last && from > last + context + 2 && passage->file.lines.len) {
-            add_context(passage, last + 1, last + context + 1, look, out);
+        if (last && from > last + context + 2 && section->file.lines.len) {
+            add_context(section, last + 1, last + context + 1, look, out);
             add_row(NULL, 0, 0, "...", look, out);
         } else if (last) {
             from = last + 1;
         }
-        add_context(passage, from, number, look, out);
-        add_row(cost, whole, number, source_file_line(&passage->file, number), look, out);
+        add_context(section, from, number, look, out);
+        add_row(cost, whole, number, source_file_line(&section->file, number), look, out);
         last = number;
     }
-    add_context(passage, last + 1, last ? last + context + 1 : 0, look, out);
+    add_context(section, last + 1, last ? last + context + 1 : 0, look, out);
 }
 
 static void add_heading(const struct listing *listing, const struct look *look, struct buf *out)
@@ -167,8 +167,9 @@ void listing_to_text(const struct listing *listing, const struct listing_options
         look_text(look, STYLE_STRONG, buf_text(&title), out);
         buf_putc(out, '\n');
         add_comment(look, "", "  Self   Total  Samples   Line", out);
-        for (struct passage passage = {0}; next_passage(listing, annotated, options, &passage);)
-            add_passage(&passage, whole->total, options, out);
+        for (struct source_section section = {0};
+             next_section(listing, annotated, options, &section);)
+            add_section(&section, whole->total, options, out);
     }
 }
 
@@ -179,21 +180,21 @@ static void put_cost(const struct line_cost *cost, struct json *json)
     json_put_u64(json, "total", cost->total);
 }
 
-static void put_passage(const struct passage *passage, struct json *json)
+static void put_section(const struct source_section *section, struct json *json)
 {
     json_open_object(json, NULL, JSON_LINES);
-    json_put_string(json, "path", passage->path);
-    if (passage->file.trouble.len)
-        json_put_string(json, "note", buf_text(&passage->file.trouble));
+    json_put_string(json, "path", section->path);
+    if (section->file.note.len)
+        json_put_string(json, "note", buf_text(&section->file.note));
     json_open_array(json, "lines", JSON_LINES);
-    for (const struct line_cost *cost = passage->lines; cost < passage->lines + passage->count;
+    for (const struct line_cost *cost = section->lines; cost < section->lines + section->count;
          cost++) {
         if (!cost->total)
             continue;
         json_open_object(json, NULL, JSON_FLAT);
         json_put_u64(json, "line", cost->function->line);
         put_cost(cost, json);
-        json_put_string(json, "text", source_file_line(&passage->file, cost->function->line));
+        json_put_string(json, "text", source_file_line(&section->file, cost->function->line));
         json_close_object(json);
     }
     json_close_array(json);
@@ -215,8 +216,9 @@ void listing_to_json(const struct listing *listing, const struct listing_options
         json_put_string(&json, "file", annotated->whole.function->file);
         put_cost(&annotated->whole, &json);
         json_open_array(&json, "sources", JSON_LINES);
-        for (struct passage passage = {0}; next_passage(listing, annotated, options, &passage);)
-            put_passage(&passage, &json);
+        for (struct source_section section = {0};
+             next_section(listing, annotated, options, &section);)
+            put_section(&section, &json);
         json_close_array(&json);
         json_close_object(&json);
     }

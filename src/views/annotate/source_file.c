@@ -5,7 +5,7 @@
 void source_file_fini(struct source_file *file)
 {
     buf_fini(&file->text);
-    buf_fini(&file->trouble);
+    buf_fini(&file->note);
     vec_fini(&file->lines);
 }
 
@@ -59,24 +59,24 @@ static bool is_newer(const struct stat *source, const char *path)
 }
 
 void source_file_read(struct source_file *file, const char *path, uid_t author, const char *folder,
-                      const char *const witnesses[2])
+                      const char *const build_outputs[2])
 {
     struct stat info;
     *file = (struct source_file){0};
     GUARD(fd_close) int fd = open_source(path, author, folder, &info);
     if (fd < 0) {
-        buf_printf(&file->trouble, "cannot read %s: %s; --source-dir DIR says where it is", path,
+        buf_printf(&file->note, "cannot read %s: %s; --source-dir DIR says where it is", path,
                    errno == EINVAL ? "it is no regular file"
                    : errno == EACCES && geteuid() == 0 && author
                        ? "the owner of the binary that names it may not"
                        : strerror(errno));
     } else if (info.st_size > LIMIT_SOURCE_FILE) {
-        buf_printf(&file->trouble, "%s is over %d MiB, and is not shown", path,
+        buf_printf(&file->note, "%s is over %d MiB, and is not shown", path,
                    LIMIT_SOURCE_FILE >> 20);
     } else {
         read_lines(file, fd, (size_t)info.st_size);
-        if (is_newer(&info, witnesses[0]) || is_newer(&info, witnesses[1]))
-            buf_printf(&file->trouble, "%s is newer than the build, so its lines may have moved",
+        if (is_newer(&info, build_outputs[0]) || is_newer(&info, build_outputs[1]))
+            buf_printf(&file->note, "%s is newer than the build, so its lines may have moved",
                        path);
     }
 }

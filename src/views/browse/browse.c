@@ -12,7 +12,7 @@ bool browse_possible(void)
 /* Each key acts on what the one before it has drawn, but only the last picture is sent. */
 static int take_keys(struct browser *b)
 {
-    for (int key; !b->leaving && (key = wgetch(b->terminal.keys)) != ERR;) {
+    for (int key; !b->quitting && (key = wgetch(b->terminal.keys)) != ERR;) {
         TRY(browser_press(b, key));
         browser_draw(b);
     }
@@ -34,10 +34,10 @@ static int run(struct browser *b, struct tally_error *err)
 {
     struct feed *feed = b->feed;
     browser_draw(b);
-    while (!b->leaving && !feed->done && !feed->signal) {
+    while (!b->quitting && !feed->done && !feed->signal) {
         wrefresh(stdscr);
         /* The terminal may be gone, though SIGHUP is ignored or meant for another. */
-        bool ready = feed_wait(feed, STDIN_FILENO, &b->leaving);
+        bool ready = feed_wait(feed, STDIN_FILENO, &b->quitting);
         if (take_keys(b) < 0)
             return error_oom(err);
         if (ready)
@@ -51,7 +51,7 @@ int browse_feed(const struct profile *profile, const struct browse_options *opti
 {
     GUARD(browser_fini)
     struct browser b = {profile, *options, feed,
-                        .levels = {{.function = NO_NODE, .chosen = NO_NODE}}};
+                        .levels = {{.function = NO_NODE, .selected = NO_NODE}}};
     if (browser_build(&b) < 0)
         return error_oom(err);
     int rc = terminal_open(&b.terminal, err);

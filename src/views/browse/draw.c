@@ -6,11 +6,11 @@
 
 enum {
     SHARE_COLUMNS = 7,
-    LEAST_FOR_TWO_PANES = 8, /* lines */
-    LEAST_FOR_BINARIES = 60, /* columns */
-    LEAST_FOR_TWO_SHARES = 36,
-    LEAST_FOR_BARS = 100,
-    LEAST_FOR_A_NAME = 10,
+    MIN_LINES_FOR_TWO_PANES = 8,   /* lines */
+    MIN_COLUMNS_FOR_BINARIES = 60, /* columns */
+    MIN_COLUMNS_FOR_TWO_SHARES = 36,
+    MIN_COLUMNS_FOR_BARS = 100,
+    MIN_NAME_COLUMNS = 10,
     BAR_COLUMNS = 10,
 };
 
@@ -29,7 +29,7 @@ static const struct function *function_at(const struct browser *b, uint32_t inde
     return &b->profile->functions.items[index];
 }
 
-static void put_share(const struct browser *b, struct pen *pen, uint64_t part)
+static void put_share(const struct browser *b, struct line_writer *writer, uint64_t part)
 {
     double share = percent_of(part, b->costs.period);
     char text[32] = "      -";
@@ -37,77 +37,80 @@ static void put_share(const struct browser *b, struct pen *pen, uint64_t part)
         snprintf(text, sizeof text, "  <0.1%%");
     else if (part)
         snprintf(text, sizeof text, "%6.1f%%", share);
-    pen_put(pen,
-            !part          ? INK_FAINT
-            : share >= 5   ? INK_HOT
-            : share >= 0.5 ? INK_WARM
-                           : INK_PLAIN,
-            text);
+    line_put(writer,
+             !part          ? SCREEN_FAINT
+             : share >= 5   ? SCREEN_HOT
+             : share >= 0.5 ? SCREEN_WARM
+                            : SCREEN_PLAIN,
+             text);
 }
 
-static void put_bar(const struct browser *b, struct pen *pen, uint64_t part)
+static void put_bar(const struct browser *b, struct line_writer *writer, uint64_t part)
 {
-    pen_put(pen, INK_PLAIN, "  ");
-    if (COLS < LEAST_FOR_BARS)
+    line_put(writer, SCREEN_PLAIN, "  ");
+    if (COLS < MIN_COLUMNS_FOR_BARS)
         return;
-    int end = pen->x + BAR_COLUMNS + 1;
+    int end = writer->x + BAR_COLUMNS + 1;
     for (int n = (int)(percent_of(part, b->costs.period) * BAR_COLUMNS / 100 + 0.5); n > 0; n--)
-        pen_put(pen, INK_FAINT, glyph(b, "■", "#"));
-    pen_skip(pen, INK_PLAIN, end);
+        line_put(writer, SCREEN_FAINT, glyph(b, "■", "#"));
+    line_pad(writer, SCREEN_PLAIN, end);
 }
 
-static void put_fitted(struct pen *pen, enum ink ink, const char *name, int end)
+static void put_fitted(struct line_writer *writer, enum screen_style style, const char *name,
+                       int end)
 {
     GUARD(buf_fini) struct buf text = {0};
-    terminal_fit(pen->terminal, name, end - pen->x, &text);
-    pen_put(pen, ink, buf_text(&text));
+    terminal_fit(writer->terminal, name, end - writer->x, &text);
+    line_put(writer, style, buf_text(&text));
 }
 
 /* Where names end, and the column of binaries is about to begin. */
 static int names_end(void)
 {
-    return COLS < LEAST_FOR_BINARIES ? COLS : COLS - (COLS < 120 ? 18 : 26);
+    return COLS < MIN_COLUMNS_FOR_BINARIES ? COLS : COLS - (COLS < 120 ? 18 : 26);
 }
 
-static void put_name(struct pen *pen, const struct function *function)
+static void put_name(struct line_writer *writer, const struct function *function)
 {
     static const char inlined[] = " (inlined)";
     int end = names_end() - (function->inlined ? (int)strlen(inlined) : 0);
-    put_fitted(pen, function->kind == FUNCTION_CODE ? INK_PLAIN : INK_THREAD, function->name, end);
+    put_fitted(writer, function->kind == FUNCTION_CODE ? SCREEN_PLAIN : SCREEN_THREAD,
+               function->name, end);
     if (function->inlined)
-        pen_put(pen, INK_FAINT, inlined);
+        line_put(writer, SCREEN_FAINT, inlined);
 }
 
-static void put_binary(struct pen *pen, const struct function *function)
+static void put_binary(struct line_writer *writer, const struct function *function)
 {
-    pen_skip(pen, INK_PLAIN, names_end() + 1);
+    line_pad(writer, SCREEN_PLAIN, names_end() + 1);
     const char *file = function->kind == FUNCTION_THREAD ? "(thread)" : function->file;
     /* Of a library's name, the version says least. */
-    const char *version = (int)strlen(file) > COLS - pen->x ? strstr(file, ".so.") : NULL;
+    const char *version = (int)strlen(file) > COLS - writer->x ? strstr(file, ".so.") : NULL;
     GUARD(buf_fini) struct buf name = {0};
     buf_add(&name, file, version ? (size_t)(version - file) + strlen(".so") : strlen(file));
-    put_fitted(pen, INK_FAINT, buf_text(&name), COLS);
-    pen_skip(pen, INK_PLAIN, COLS);
+    put_fitted(writer, SCREEN_FAINT, buf_text(&name), COLS);
+    line_pad(writer, SCREEN_PLAIN, COLS);
 }
 
-static void draw_heading(struct browser *b, enum pane pane, int y, const char *shares,
+static void draw_heading(struct browser *b, enum browser_pane pane, int y, const char *shares,
                          const char *title)
 {
-    const struct level *level = browser_level(b);
-    struct pen pen = {&b->terminal, y, 0, COLS};
-    char place[48] = "";
+    const struct browser_level *level = browser_level(b);
+    struct line_writer writer = {&b->terminal, y, 0, COLS};
+    char position[48] = "";
     size_t length = browser_length(b, pane);
     if (length > level->scrolls[pane].height)
-        snprintf(place, sizeof place, " %zu/%zu", level->scrolls[pane].cursor + 1, length);
-    pen_put(&pen, INK_HEADING, shares);
-    pen_skip(&pen, INK_HEADING, pen.x + 2 + (COLS < LEAST_FOR_BARS ? 0 : BAR_COLUMNS + 1));
-    put_fitted(&pen, INK_HEADING, title, COLS - (int)strlen(place));
-    pen_skip(&pen, INK_HEADING, COLS - (int)strlen(place));
-    pen_put(&pen, INK_HEADING, place);
+        snprintf(position, sizeof position, " %zu/%zu", level->scrolls[pane].cursor + 1, length);
+    line_put(&writer, SCREEN_HEADING, shares);
+    line_pad(&writer, SCREEN_HEADING,
+             writer.x + 2 + (COLS < MIN_COLUMNS_FOR_BARS ? 0 : BAR_COLUMNS + 1));
+    put_fitted(&writer, SCREEN_HEADING, title, COLS - (int)strlen(position));
+    line_pad(&writer, SCREEN_HEADING, COLS - (int)strlen(position));
+    line_put(&writer, SCREEN_HEADING, position);
 }
 
 /* Brings the cursor into sight, and returns the row after the last that shows. */
-static size_t settle(struct scroll *scroll, size_t length, int height)
+static size_t scroll_to_cursor(struct scroll_state *scroll, size_t length, int height)
 {
     scroll->height = (size_t)height;
     scroll->top =
@@ -117,56 +120,58 @@ static size_t settle(struct scroll *scroll, size_t length, int height)
     return min_u64(length, scroll->top + scroll->height);
 }
 
-static struct pen pen_for_row(struct browser *b, enum pane pane, int y, size_t row)
+static struct line_writer writer_for_row(struct browser *b, enum browser_pane pane, int y,
+                                         size_t row)
 {
-    const struct level *level = browser_level(b);
-    const struct scroll *scroll = &level->scrolls[pane];
-    return (struct pen){&b->terminal, y + 1 + (int)(row - scroll->top), 0, COLS,
-                        level->pane == pane && row == scroll->cursor};
+    const struct browser_level *level = browser_level(b);
+    const struct scroll_state *scroll = &level->scrolls[pane];
+    return (struct line_writer){&b->terminal, y + 1 + (int)(row - scroll->top), 0, COLS,
+                                level->pane == pane && row == scroll->cursor};
 }
 
 static void draw_functions(struct browser *b, int y, int height)
 {
-    struct scroll *scroll = &browser_level(b)->scrolls[PANE_FUNCTIONS];
-    size_t end = settle(scroll, b->listed, height);
-    bool both = COLS >= LEAST_FOR_TWO_SHARES && (b->by_total || !b->options.no_children);
+    struct scroll_state *scroll = &browser_level(b)->scrolls[PANE_FUNCTIONS];
+    size_t end = scroll_to_cursor(scroll, b->listed, height);
+    bool both = COLS >= MIN_COLUMNS_FOR_TWO_SHARES && (b->by_total || !b->options.no_children);
     draw_heading(b, PANE_FUNCTIONS, y,
                  both          ? "   Self  Total"
                  : b->by_total ? "  Total"
                                : "   Self",
                  b->by_total ? "Functions, by total" : "Functions, by self");
     if (!b->listed)
-        pen_put(&(struct pen){&b->terminal, y + 1, 2, COLS}, INK_FAINT,
-                b->costs.rows.len ? "none is above the limit" : "no samples");
+        line_put(&(struct line_writer){&b->terminal, y + 1, 2, COLS}, SCREEN_FAINT,
+                 b->costs.rows.len ? "none is above the limit" : "no samples");
     for (size_t i = scroll->top; i < end; i++) {
-        const struct cost *row = &b->costs.rows.items[i];
-        struct pen pen = pen_for_row(b, PANE_FUNCTIONS, y, i);
+        const struct cost_row *row = &b->costs.rows.items[i];
+        struct line_writer writer = writer_for_row(b, PANE_FUNCTIONS, y, i);
         if (both || !b->by_total)
-            put_share(b, &pen, row->self);
+            put_share(b, &writer, row->self);
         if (both || b->by_total)
-            put_share(b, &pen, row->total);
-        put_bar(b, &pen, b->by_total ? row->total : row->self);
-        put_name(&pen, function_at(b, row->function));
-        put_binary(&pen, function_at(b, row->function));
+            put_share(b, &writer, row->total);
+        put_bar(b, &writer, b->by_total ? row->total : row->self);
+        put_name(&writer, function_at(b, row->function));
+        put_binary(&writer, function_at(b, row->function));
     }
 }
 
 /* The lines that lead to a row, without the first `hidden` levels. */
-static void put_guides(const struct browser *b, struct pen *pen, const struct calls_row *row,
-                       uint32_t hidden)
+static void put_guides(const struct browser *b, struct line_writer *writer,
+                       const struct tree_row *row, uint32_t hidden)
 {
-    int start = pen->x;
+    int start = writer->x;
     int end = start + 2 * (int)(row->depth - min_u64(row->depth, hidden));
-    pen_skip(pen, INK_PLAIN, end);
-    const struct calls_row *at = row;
+    line_pad(writer, SCREEN_PLAIN, end);
+    const struct tree_row *at = row;
     for (int x = end - 2; x >= start; x -= 2, at = &b->tree.rows.items[at->parent]) {
-        pen->x = x;
+        writer->x = x;
         if (at == row)
-            pen_put(pen, INK_FAINT, at->is_last ? glyph(b, "└─", "`-") : glyph(b, "├─", "|-"));
+            line_put(writer, SCREEN_FAINT,
+                     at->is_last ? glyph(b, "└─", "`-") : glyph(b, "├─", "|-"));
         else if (!at->is_last)
-            pen_put(pen, INK_FAINT, glyph(b, "│", "|"));
+            line_put(writer, SCREEN_FAINT, glyph(b, "│", "|"));
     }
-    pen->x = end;
+    writer->x = end;
 }
 
 /* Adds the function of `*at` and steps towards `end`, past its repeats. */
@@ -183,13 +188,13 @@ static void add_call(const struct browser *b, const uint32_t **at, const uint32_
 }
 
 /* "a > ... > d > ": the calls that lead to a row's last. The first tells it from its siblings. */
-static void describe_way_in(const struct browser *b, const uint32_t *from, const uint32_t *end,
-                            int room, struct buf *out)
+static void describe_callers_before(const struct browser *b, const uint32_t *from,
+                                    const uint32_t *end, int room, struct buf *out)
 {
     static const char gap[] = "... > ";
     GUARD(buf_fini) struct buf rest = {0};
     int spare = room - (int)strlen(" > ") - (from + 1 == end ? 0 : (int)strlen(gap));
-    add_call(b, &from, end, spare < LEAST_FOR_A_NAME ? LEAST_FOR_A_NAME : spare, out);
+    add_call(b, &from, end, spare < MIN_NAME_COLUMNS ? MIN_NAME_COLUMNS : spare, out);
     buf_puts(out, " > ");
     if (width_of(out) + (from == end ? 0 : (int)strlen(gap)) > room) {
         buf_clear(out);
@@ -211,8 +216,8 @@ static void describe_way_in(const struct browser *b, const uint32_t *from, const
 }
 
 /* " < b < c < ...": the callers beyond a row's first. */
-static void describe_way_out(const struct browser *b, const uint32_t *from, const uint32_t *end,
-                             int room, struct buf *out)
+static void describe_callers_after(const struct browser *b, const uint32_t *from,
+                                   const uint32_t *end, int room, struct buf *out)
 {
     static const char gap[] = " < ...";
     while (from != end) {
@@ -228,58 +233,60 @@ static void describe_way_out(const struct browser *b, const uint32_t *from, cons
 }
 
 /* The row's own function, with the others that share the row. */
-static void put_run(const struct browser *b, struct pen *pen, const struct calls_row *row)
+static void put_chain(const struct browser *b, struct line_writer *writer,
+                      const struct tree_row *row)
 {
-    const struct branch *subject = calls_subject(&b->tree, row);
-    const struct function *function = function_at(b, subject->function);
+    const struct call_branch *primary = tree_row_branch(&b->tree, row);
+    const struct function *function = function_at(b, primary->function);
     GUARD(buf_fini) struct buf name = {0};
     GUARD(buf_fini) struct buf others = {0};
-    terminal_fit(pen->terminal, function->name, names_end() - pen->x, &name);
-    int room = names_end() - pen->x - width_of(&name);
-    calls_path run = {0};
-    bool has_others = calls_of_row(&b->tree, row, &run) == 0 && run.len > 1;
-    if (has_others && subject->direction == TO_CALLEES) {
-        describe_way_in(b, run.items, vec_last(&run), room, &others);
-        pen_put(pen, INK_FAINT, buf_text(&others));
+    terminal_fit(writer->terminal, function->name, names_end() - writer->x, &name);
+    int room = names_end() - writer->x - width_of(&name);
+    tree_path run = {0};
+    bool has_others = tree_row_locations(&b->tree, row, &run) == 0 && run.len > 1;
+    if (has_others && primary->direction == TO_CALLEES) {
+        describe_callers_before(b, run.items, vec_last(&run), room, &others);
+        line_put(writer, SCREEN_FAINT, buf_text(&others));
     }
-    put_name(pen, function);
-    if (has_others && subject->direction != TO_CALLEES) {
-        describe_way_out(b, run.items + 1, run.items + run.len, names_end() - pen->x, &others);
-        put_fitted(pen, INK_FAINT, buf_text(&others), names_end());
+    put_name(writer, function);
+    if (has_others && primary->direction != TO_CALLEES) {
+        describe_callers_after(b, run.items + 1, run.items + run.len, names_end() - writer->x,
+                               &others);
+        put_fitted(writer, SCREEN_FAINT, buf_text(&others), names_end());
     }
     vec_fini(&run);
-    put_binary(pen, function);
+    put_binary(writer, function);
 }
 
-static void draw_call(const struct browser *b, struct pen *pen, const struct calls_row *row,
-                      uint32_t hidden)
+static void draw_call(const struct browser *b, struct line_writer *writer,
+                      const struct tree_row *row, uint32_t hidden)
 {
-    const struct item *tail = &b->tree.items.items[row->tail];
-    const struct branch *subject = calls_subject(&b->tree, row);
-    bool to_callees = subject->direction == TO_CALLEES;
-    if (COLS >= LEAST_FOR_TWO_SHARES && to_callees)
-        put_share(b, pen, subject->self);
-    else if (COLS >= LEAST_FOR_TWO_SHARES)
-        pen_skip(pen, INK_PLAIN, SHARE_COLUMNS);
-    put_share(b, pen, subject->total);
-    put_bar(b, pen, subject->total);
-    put_guides(b, pen, row, hidden);
-    if (tail->grown ? row->shown < tail->count : tail->branch.has_more)
-        pen_put(pen, INK_STRONG, "+ ");
+    const struct tree_item *tail = &b->tree.items.items[row->tail];
+    const struct call_branch *primary = tree_row_branch(&b->tree, row);
+    bool to_callees = primary->direction == TO_CALLEES;
+    if (COLS >= MIN_COLUMNS_FOR_TWO_SHARES && to_callees)
+        put_share(b, writer, primary->self);
+    else if (COLS >= MIN_COLUMNS_FOR_TWO_SHARES)
+        line_pad(writer, SCREEN_PLAIN, SHARE_COLUMNS);
+    put_share(b, writer, primary->total);
+    put_bar(b, writer, primary->total);
+    put_guides(b, writer, row, hidden);
+    if (tail->has_loaded ? row->shown < tail->count : tail->branch.has_more)
+        line_put(writer, SCREEN_STRONG, "+ ");
     else
-        pen_put(pen, INK_FAINT, row->shown ? glyph(b, "┬ ", ". ") : glyph(b, "─ ", "- "));
-    if (!row->depth && function_at(b, subject->function)->kind != FUNCTION_THREAD)
-        pen_put(pen, INK_STRONG, to_callees ? "callees of " : "callers of ");
-    put_run(b, pen, row);
+        line_put(writer, SCREEN_FAINT, row->shown ? glyph(b, "┬ ", ". ") : glyph(b, "─ ", "- "));
+    if (!row->depth && function_at(b, primary->function)->kind != FUNCTION_THREAD)
+        line_put(writer, SCREEN_STRONG, to_callees ? "callees of " : "callers of ");
+    put_chain(b, writer, row);
 }
 
 static void draw_tree(struct browser *b, int y, int height)
 {
-    struct level *level = browser_level(b);
-    struct scroll *scroll = &level->scrolls[PANE_TREE];
+    struct browser_level *level = browser_level(b);
+    struct scroll_state *scroll = &level->scrolls[PANE_TREE];
     browser_fit(b, (size_t)height);
-    const struct calls_row *rows = b->tree.rows.items;
-    size_t end = settle(scroll, b->tree.rows.len, height);
+    const struct tree_row *rows = b->tree.rows.items;
+    size_t end = scroll_to_cursor(scroll, b->tree.rows.len, height);
     /* Deep rows slide to the left, to leave room for their names. */
     uint32_t room = (uint32_t)names_end() / 5;
     uint32_t deepest = 0;
@@ -292,11 +299,11 @@ static void draw_tree(struct browser *b, int y, int height)
     buf_puts(&title, of_one ? "Callers and callees" : "Call tree");
     if (hidden)
         buf_printf(&title, ", indented from depth %u", hidden);
-    draw_heading(b, PANE_TREE, y, COLS >= LEAST_FOR_TWO_SHARES ? "   Self  Total" : "  Total",
+    draw_heading(b, PANE_TREE, y, COLS >= MIN_COLUMNS_FOR_TWO_SHARES ? "   Self  Total" : "  Total",
                  buf_text(&title));
     for (size_t i = scroll->top; i < end; i++) {
-        struct pen pen = pen_for_row(b, PANE_TREE, y, i);
-        draw_call(b, &pen, &rows[i], hidden);
+        struct line_writer writer = writer_for_row(b, PANE_TREE, y, i);
+        draw_call(b, &writer, &rows[i], hidden);
     }
 }
 
@@ -320,17 +327,17 @@ static int draw_zooms(const struct browser *b, int y)
     char part[64];
     snprintf(part, sizeof part, ": %.1f%% of all, shown as 100%%",
              percent_of(b->costs.period, b->whole));
-    struct pen pen = {&b->terminal, y, 0, COLS};
-    pen_put(&pen, INK_THREAD, "Zoomed to ");
-    put_fitted(&pen, INK_THREAD, buf_text(&zooms),
-               COLS < LEAST_FOR_BINARIES ? COLS : COLS - (int)strlen(part));
-    pen_put(&pen, INK_THREAD, part);
+    struct line_writer writer = {&b->terminal, y, 0, COLS};
+    line_put(&writer, SCREEN_THREAD, "Zoomed to ");
+    put_fitted(&writer, SCREEN_THREAD, buf_text(&zooms),
+               COLS < MIN_COLUMNS_FOR_BINARIES ? COLS : COLS - (int)strlen(part));
+    line_put(&writer, SCREEN_THREAD, part);
     return 1;
 }
 
 static void draw_panes(struct browser *b, int y, int lines)
 {
-    if (lines < LEAST_FOR_TWO_PANES || b->one_pane) {
+    if (lines < MIN_LINES_FOR_TWO_PANES || b->one_pane) {
         /* Where only one line is left, the row takes the place of its heading. */
         int height = lines > 1 ? lines - 1 : 1;
         if (browser_level(b)->pane == PANE_TREE)
@@ -339,14 +346,14 @@ static void draw_panes(struct browser *b, int y, int lines)
             draw_functions(b, y + lines - 1 - height, height);
         return;
     }
-    int gap = lines >= 2 * LEAST_FOR_TWO_PANES;
+    int gap = lines >= 2 * MIN_LINES_FOR_TWO_PANES;
     int rows = lines - 2 - 2 * gap;
     int upper = rows * 2 / 5;
     draw_functions(b, y + gap, upper);
     draw_tree(b, y + 2 * gap + 1 + upper, rows - upper);
 }
 
-static void draw_keys(const struct browser *b, struct pen *pen)
+static void draw_keys(const struct browser *b, struct line_writer *writer)
 {
     const char *const keys[][2] = {
         {"q", "quit"},
@@ -364,28 +371,28 @@ static void draw_keys(const struct browser *b, struct pen *pen)
         {"i", "about"},
     };
     array_each(key, keys) {
-        if (!(*key)[0] || pen->x + (int)(strlen((*key)[0]) + 1 + strlen((*key)[1])) > COLS)
+        if (!(*key)[0] || writer->x + (int)(strlen((*key)[0]) + 1 + strlen((*key)[1])) > COLS)
             continue;
-        pen_put(pen, INK_STRONG, (*key)[0]);
-        pen->x++;
-        pen_put(pen, INK_FAINT, (*key)[1]);
-        pen->x += 2;
+        line_put(writer, SCREEN_STRONG, (*key)[0]);
+        writer->x++;
+        line_put(writer, SCREEN_FAINT, (*key)[1]);
+        writer->x += 2;
     }
 }
 
-static void draw_foot(const struct browser *b)
+static void draw_footer(const struct browser *b)
 {
-    struct pen pen = {&b->terminal, LINES - 1, 0, COLS};
+    struct line_writer writer = {&b->terminal, LINES - 1, 0, COLS};
     if (b->typing) {
-        pen_put(&pen, INK_STRONG, "/");
-        put_fitted(&pen, INK_PLAIN, buf_text(&b->query), COLS - 1);
-        pen_put(&pen, INK_CURSOR, " ");
+        line_put(&writer, SCREEN_STRONG, "/");
+        put_fitted(&writer, SCREEN_PLAIN, buf_text(&b->query), COLS - 1);
+        line_put(&writer, SCREEN_CURSOR, " ");
     } else if (b->message) {
-        pen_put(&pen, INK_WARNING, b->message);
+        line_put(&writer, SCREEN_WARNING, b->message);
     } else if (b->page != PAGE_PROFILE) {
-        pen_put(&pen, INK_FAINT, "Up and Down scroll; any other key goes back");
+        line_put(&writer, SCREEN_FAINT, "Up and Down scroll; any other key goes back");
     } else {
-        draw_keys(b, &pen);
+        draw_keys(b, &writer);
     }
 }
 
@@ -394,12 +401,12 @@ void browser_draw(struct browser *b)
     werase(stdscr);
     int lines = LINES > 2 ? LINES - 1 : LINES;
     if (b->page == PAGE_PROFILE) {
-        int y = text_draw_summary(b, LINES / 3);
+        int y = browser_draw_summary(b, LINES / 3);
         y += lines - y > 2 ? draw_zooms(b, y) : 0;
         draw_panes(b, y, lines - y);
     } else {
-        text_draw_page(b, lines);
+        browser_draw_page(b, lines);
     }
     if (lines < LINES)
-        draw_foot(b);
+        draw_footer(b);
 }

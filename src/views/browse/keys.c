@@ -57,7 +57,7 @@ static int type_query(struct browser *b, int key)
         while (query->len && (query->data[query->len] & 0xc0) == 0x80);
         query->data[query->len] = '\0';
     } else if (!is_backspace(key) && key >= ' ' && key <= UINT8_MAX &&
-               query->len < MOST_QUERY_BYTES) {
+               query->len < MAX_QUERY_BYTES) {
         buf_putc(query, (char)key);
     }
     return 0;
@@ -65,39 +65,39 @@ static int type_query(struct browser *b, int key)
 
 static int open_or_close(struct browser *b, bool may_open, bool may_close)
 {
-    struct level *level = browser_level(b);
-    struct calls *tree = &b->tree;
+    struct browser_level *level = browser_level(b);
+    struct tree_view *tree = &b->tree;
     if (level->pane == PANE_FUNCTIONS)
         return may_open ? browser_enter(b, ZOOM_NONE) : browser_back(b);
     if (!tree->rows.len)
         return 0;
     size_t cursor = level->scrolls[PANE_TREE].cursor;
-    struct calls_row row = tree->rows.items[cursor];
+    struct tree_row row = tree->rows.items[cursor];
     bool has_hidden = row.shown < tree->items.items[row.tail].count;
     if (may_close && row.shown && !(may_open && has_hidden))
-        calls_close(tree, row);
+        tree_view_close(tree, row);
     else if (!may_open)
         return row.depth ? browser_select(b, row.parent) : 0;
-    else if (!calls_open(tree, row))
+    else if (!tree_view_open(tree, row))
         return browser_select(b, cursor + (row.shown > 0));
-    calls_list(tree);
+    tree_view_make_rows(tree);
     return browser_select(b, cursor);
 }
 
-static void open_everywhere(struct browser *b, enum opening opening)
+static void open_everywhere(struct browser *b, enum expand_mode mode)
 {
-    struct level *level = browser_level(b);
-    map_fini(&level->choices.by_path);
-    level->choices = (struct choices){opening};
+    struct browser_level *level = browser_level(b);
+    map_fini(&level->expansion.by_path);
+    level->expansion = (struct tree_expansion){mode};
     level->pane = PANE_TREE;
-    if (opening != OPEN_ALL)
+    if (mode != OPEN_ALL)
         level->path.len = 0;
     vec_each(item, &b->tree.items)
         item->ends_row = false;
     size_t height = b->fitted;
     b->fitted = 0;
     browser_fit(b, height);
-    if (opening == OPEN_ALL && calls_is_spent(&b->tree))
+    if (mode == OPEN_ALL && tree_view_is_too_large(&b->tree))
         b->message = "this tree is too large to open at once; the rest opens row by row";
 }
 
@@ -114,7 +114,7 @@ static int switch_event(struct browser *b)
     return browser_build(b);
 }
 
-static void steer_feed(struct browser *b, bool reset)
+static void control_feed(struct browser *b, bool reset)
 {
     struct feed *feed = b->feed;
     if (!feed->serve) {
@@ -127,9 +127,9 @@ static void steer_feed(struct browser *b, bool reset)
 }
 
 /* The keys that change how things are shown, and cannot fail. */
-static void press_switch(struct browser *b, int key)
+static void press_display_key(struct browser *b, int key)
 {
-    struct level *level = browser_level(b);
+    struct browser_level *level = browser_level(b);
     switch (key) {
     case '\t':
     case KEY_BTAB:
@@ -145,7 +145,7 @@ static void press_switch(struct browser *b, int key)
         break;
     case 's':
         b->by_total = !b->by_total;
-        level->chosen = NO_NODE;
+        level->selected = NO_NODE;
         browser_sort(b);
         break;
     case '/':
@@ -160,10 +160,10 @@ static void press_switch(struct browser *b, int key)
         break;
     case 'p':
     case 'r':
-        steer_feed(b, key == 'r');
+        control_feed(b, key == 'r');
         break;
     case 'q':
-        b->leaving = true;
+        b->quitting = true;
         break;
     default:
         b->message = "? lists the keys";
@@ -172,7 +172,7 @@ static void press_switch(struct browser *b, int key)
 
 static int press_in_profile(struct browser *b, int key)
 {
-    const struct scroll *scroll = &browser_level(b)->scrolls[browser_level(b)->pane];
+    const struct scroll_state *scroll = &browser_level(b)->scrolls[browser_level(b)->pane];
     size_t row = scroll->cursor;
     if (move_row(key, scroll->height, &row))
         return browser_select(b, row);
@@ -203,7 +203,7 @@ static int press_in_profile(struct browser *b, int key)
     case 'N':
         return browser_search(b, key == 'n');
     default:
-        press_switch(b, key);
+        press_display_key(b, key);
         return 0;
     }
 }

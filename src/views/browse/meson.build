@@ -1,11 +1,11 @@
 command_sources += files(
   'browse.c',
-  'calls.c',
   'draw.c',
   'feed.c',
   'keys.c',
+  'pages.c',
   'state.c',
   'terminal.c',
-  'text.c',
+  'tree_view.c',
   'zoom.c',
 )

@@ -1,14 +1,14 @@
 #include "views/browse/state.h"
 
-static void level_fini(struct level *level)
+static void level_fini(struct browser_level *level)
 {
     vec_fini(&level->path);
-    map_fini(&level->choices.by_path);
+    map_fini(&level->expansion.by_path);
 }
 
-static void drop_figures(struct browser *b)
+static void free_costs(struct browser *b)
 {
-    calls_fini(&b->tree);
+    tree_view_fini(&b->tree);
     costs_fini(&b->costs);
     stack_table_fini(&b->zoomed.stacks);
     b->costs = (struct costs){0};
@@ -18,7 +18,7 @@ static void drop_figures(struct browser *b)
 
 void browser_fini(struct browser *b)
 {
-    drop_figures(b);
+    free_costs(b);
     for (size_t i = 0; i <= b->depth; i++)
         level_fini(&b->levels[i]);
     buf_fini(&b->query);
@@ -29,7 +29,7 @@ static int apply_zooms(struct browser *b, const struct profile **shown)
 {
     *shown = b->profile;
     for (size_t i = 0; i <= b->depth; i++) {
-        const struct level *level = &b->levels[i];
+        const struct browser_level *level = &b->levels[i];
         if (level->zoom == ZOOM_NONE)
             continue;
         struct stack_table kept = {0};
@@ -43,7 +43,7 @@ static int apply_zooms(struct browser *b, const struct profile **shown)
     return 0;
 }
 
-static const struct cost *cost_of(const struct browser *b, uint32_t function)
+static const struct cost_row *cost_of(const struct browser *b, uint32_t function)
 {
     vec_each(row, &b->costs.rows)
         if (row->function == function)
@@ -51,23 +51,23 @@ static const struct cost *cost_of(const struct browser *b, uint32_t function)
     return NULL;
 }
 
-static uint64_t least_shown(const struct browser *b)
+static uint64_t min_period_shown(const struct browser *b)
 {
-    return share_of(b->costs.period, b->options.percent_limit);
+    return period_at_percent(b->costs.period, b->options.percent_limit);
 }
 
 void browser_sort(struct browser *b)
 {
-    struct level *level = browser_level(b);
+    struct browser_level *level = browser_level(b);
     costs_sort(&b->costs, b->by_total);
     size_t most = b->feed->most_functions ? b->feed->most_functions : SIZE_MAX;
-    uint64_t least = least_shown(b);
-    size_t cursor = level->chosen == NO_NODE ? 0 : level->scrolls[PANE_FUNCTIONS].cursor;
+    uint64_t min_period = min_period_shown(b);
+    size_t cursor = level->selected == NO_NODE ? 0 : level->scrolls[PANE_FUNCTIONS].cursor;
     b->listed = 0;
     vec_each(row, &b->costs.rows) {
-        if (b->listed == most || (b->by_total ? row->total : row->self) < least)
+        if (b->listed == most || (b->by_total ? row->total : row->self) < min_period)
             break;
-        cursor = row->function == level->chosen ? b->listed : cursor;
+        cursor = row->function == level->selected ? b->listed : cursor;
         b->listed++;
     }
     level->scrolls[PANE_FUNCTIONS].cursor = min_u64(cursor, b->listed - (b->listed > 0));
@@ -75,64 +75,64 @@ void browser_sort(struct browser *b)
 
 int browser_build(struct browser *b)
 {
-    struct level *level = browser_level(b);
+    struct browser_level *level = browser_level(b);
     const struct profile *shown;
-    drop_figures(b);
+    free_costs(b);
     TRY(apply_zooms(b, &shown));
     TRY(costs_init(&b->costs, shown, b->options.event, NULL));
     b->whole = profile_total(b->profile, b->options.event).period;
     browser_sort(b);
     bool of_one = level->zoom == ZOOM_NONE && level->function != NO_NODE;
-    const struct cost *row = of_one ? cost_of(b, level->function) : NULL;
-    b->tree = (struct calls){0};
+    const struct cost_row *row = of_one ? cost_of(b, level->function) : NULL;
+    b->tree = (struct tree_view){0};
     if (row || !of_one)
-        calls_init(&b->tree, &b->costs, row, least_shown(b), &level->choices);
+        tree_view_init(&b->tree, &b->costs, row, min_period_shown(b), &level->expansion);
     return b->tree.failed ? -ENOMEM : 0;
 }
 
 void browser_fit(struct browser *b, size_t height)
 {
-    struct level *level = browser_level(b);
-    struct calls *tree = &b->tree;
+    struct browser_level *level = browser_level(b);
+    struct tree_view *tree = &b->tree;
     height = max_u64(height, 1);
     if (b->fitted == height || !tree->items.len)
         return;
     b->fitted = height;
-    calls_fit(tree, level->choices.opening == OPEN_HOT ? height : 0);
-    uint32_t item = calls_follow(tree, &level->path);
-    calls_reveal(tree, item, false);
-    calls_list(tree);
-    level->scrolls[PANE_TREE].cursor = calls_row_of(tree, item);
+    tree_view_fit(tree, level->expansion.mode == OPEN_HOT ? height : 0);
+    uint32_t item = tree_view_follow(tree, &level->path);
+    tree_view_reveal(tree, item, false);
+    tree_view_make_rows(tree);
+    level->scrolls[PANE_TREE].cursor = tree_view_row_of(tree, item);
 }
 
-size_t browser_length(const struct browser *b, enum pane pane)
+size_t browser_length(const struct browser *b, enum browser_pane pane)
 {
     return pane == PANE_TREE ? b->tree.rows.len : b->listed;
 }
 
 int browser_select(struct browser *b, size_t row)
 {
-    struct level *level = browser_level(b);
+    struct browser_level *level = browser_level(b);
     size_t length = browser_length(b, level->pane);
     if (!length)
         return 0;
     row = min_u64(row, length - 1);
     level->scrolls[level->pane].cursor = row;
     if (level->pane == PANE_TREE)
-        return calls_path_of(&b->tree, b->tree.rows.items[row].tail, &level->path);
-    level->chosen = b->costs.rows.items[row].function;
+        return tree_view_path_of(&b->tree, b->tree.rows.items[row].tail, &level->path);
+    level->selected = b->costs.rows.items[row].function;
     return 0;
 }
 
 uint32_t browser_selected(struct browser *b)
 {
-    const struct level *level = browser_level(b);
+    const struct browser_level *level = browser_level(b);
     size_t cursor = level->scrolls[level->pane].cursor;
     if (cursor >= browser_length(b, level->pane))
         return NO_NODE;
     if (level->pane == PANE_FUNCTIONS)
         return b->costs.rows.items[cursor].function;
-    return calls_subject(&b->tree, &b->tree.rows.items[cursor])->function;
+    return tree_row_branch(&b->tree, &b->tree.rows.items[cursor])->function;
 }
 
 /* The root under which the function costs most. */
@@ -144,31 +144,31 @@ static int busiest_thread(const struct browser *b, uint32_t function, uint32_t *
     struct {
         uint32_t root;
         bool inside;
-    } *ways = arena_alloc(&arena, stacks->nodes.len, sizeof *ways);
-    if (!totals || !ways)
+    } *ancestry = arena_alloc(&arena, stacks->nodes.len, sizeof *ancestry);
+    if (!totals || !ancestry)
         return -ENOMEM;
     *thread = NO_NODE;
     for (size_t i = 0; i < stacks->nodes.len; i++) {
-        struct node node = stacks->nodes.items[i];
+        struct stack_node node = stacks->nodes.items[i];
         if (node.parent == NO_NODE)
-            ways[i].root = node.frame;
+            ancestry[i].root = node.frame;
         else
-            ways[i] = ways[node.parent];
-        if (ways[i].inside || node.frame != function)
+            ancestry[i] = ancestry[node.parent];
+        if (ancestry[i].inside || node.frame != function)
             continue;
-        ways[i].inside = true;
-        totals[ways[i].root] += b->costs.nodes[i].total;
-        if (*thread == NO_NODE || totals[ways[i].root] > totals[*thread])
-            *thread = ways[i].root;
+        ancestry[i].inside = true;
+        totals[ancestry[i].root] += b->costs.nodes[i].total;
+        if (*thread == NO_NODE || totals[ancestry[i].root] > totals[*thread])
+            *thread = ancestry[i].root;
     }
     return 0;
 }
 
 static int selected_thread(struct browser *b, uint32_t *function)
 {
-    const struct level *level = browser_level(b);
+    const struct browser_level *level = browser_level(b);
     if (level->pane == PANE_TREE) {
-        const struct item *items = b->tree.items.items;
+        const struct tree_item *items = b->tree.items.items;
         uint32_t at = b->tree.rows.items[level->scrolls[PANE_TREE].cursor].head;
         while (items[at].parent)
             at = items[at].parent;
@@ -184,12 +184,12 @@ int browser_enter(struct browser *b, enum zoom_kind zoom)
     if (function == NO_NODE)
         return 0;
     const struct function *selected = &b->profile->functions.items[function];
-    const struct level *from = browser_level(b);
+    const struct browser_level *from = browser_level(b);
     if (zoom == ZOOM_BINARY && !*selected->path)
         b->message = "this row has no binary";
     else if (zoom == ZOOM_NONE && selected->kind == FUNCTION_THREAD)
         b->message = "this row is a thread; t zooms to it";
-    else if (b->depth + 1 == MOST_LEVELS)
+    else if (b->depth + 1 == MAX_LEVELS)
         b->message = "no further step fits; Esc goes back";
     if (b->message)
         return 0;
@@ -201,8 +201,8 @@ int browser_enter(struct browser *b, enum zoom_kind zoom)
         return 0;
     TRY(browser_select(b, from->scrolls[from->pane].cursor));
     b->levels[++b->depth] =
-        (struct level){zoom, function, zoom == ZOOM_NONE ? PANE_TREE : from->pane,
-                       .chosen = zoom == ZOOM_NONE ? function : NO_NODE};
+        (struct browser_level){zoom, function, zoom == ZOOM_NONE ? PANE_TREE : from->pane,
+                               .selected = zoom == ZOOM_NONE ? function : NO_NODE};
     return browser_build(b);
 }
 
@@ -228,22 +228,23 @@ static int search_functions(struct browser *b, const bool *wanted, bool forward)
 
 static int search_tree(struct browser *b, const bool *wanted, bool forward)
 {
-    struct calls *tree = &b->tree;
+    struct tree_view *tree = &b->tree;
     size_t cursor = browser_level(b)->scrolls[PANE_TREE].cursor;
-    uint32_t item = calls_find(tree, tree->rows.items[cursor].tail, wanted, forward);
+    uint32_t item = tree_view_find(tree, tree->rows.items[cursor].tail, wanted, forward);
     if (item == NO_ITEM) {
-        b->message = calls_is_spent(tree) ? "not found, but this tree is too large to search all"
-                                          : "no function here has such a name";
+        b->message = tree_view_is_too_large(tree)
+                         ? "not found, but this tree is too large to search all"
+                         : "no function here has such a name";
         return 0;
     }
-    calls_reveal(tree, item, true);
-    calls_list(tree);
-    return browser_select(b, calls_row_of(tree, item));
+    tree_view_reveal(tree, item, true);
+    tree_view_make_rows(tree);
+    return browser_select(b, tree_view_row_of(tree, item));
 }
 
 int browser_search(struct browser *b, bool forward)
 {
-    enum pane pane = browser_level(b)->pane;
+    enum browser_pane pane = browser_level(b)->pane;
     if (!b->last_query.len || !browser_length(b, pane))
         return 0;
     GUARD(arena_fini) struct arena arena = {0};

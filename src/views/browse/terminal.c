@@ -18,8 +18,8 @@ enum {
 
 bool terminal_is_capable(void)
 {
-    int verdict;
-    if (setupterm(NULL, STDOUT_FILENO, &verdict) != OK)
+    int status;
+    if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
         return false;
     bool capable = cursor_address != NULL;
     del_curterm(cur_term);
@@ -119,31 +119,32 @@ void terminal_fit(const struct terminal *terminal, const char *name, int columns
         name_fit(buf_text(&escaped), (size_t)columns, out);
 }
 
-static void use_ink(const struct pen *pen, enum ink ink)
+static void use_style(const struct line_writer *writer, enum screen_style style)
 {
     static const struct {
         attr_t shape;
         short colour;
-    } inks[] = {
-        [INK_PLAIN] = {A_NORMAL},
-        [INK_FAINT] = {A_DIM},
-        [INK_STRONG] = {A_BOLD},
-        [INK_HOT] = {A_BOLD, COLOR_RED},
-        [INK_WARM] = {A_NORMAL, COLOR_GREEN},
-        [INK_WARNING] = {A_NORMAL, COLOR_YELLOW},
-        [INK_THREAD] = {A_NORMAL, COLOR_CYAN},
-        [INK_HEADING] = {A_BOLD | A_UNDERLINE},
-        [INK_CURSOR] = {A_REVERSE},
+    } styles[] = {
+        [SCREEN_PLAIN] = {A_NORMAL},
+        [SCREEN_FAINT] = {A_DIM},
+        [SCREEN_STRONG] = {A_BOLD},
+        [SCREEN_HOT] = {A_BOLD, COLOR_RED},
+        [SCREEN_WARM] = {A_NORMAL, COLOR_GREEN},
+        [SCREEN_WARNING] = {A_NORMAL, COLOR_YELLOW},
+        [SCREEN_THREAD] = {A_NORMAL, COLOR_CYAN},
+        [SCREEN_HEADING] = {A_BOLD | A_UNDERLINE},
+        [SCREEN_CURSOR] = {A_REVERSE},
     };
-    ink = pen->is_cursor ? INK_CURSOR : ink;
-    wattr_set(stdscr, inks[ink].shape, (short)(pen->terminal->colour ? inks[ink].colour : 0), NULL);
+    style = writer->is_cursor ? SCREEN_CURSOR : style;
+    wattr_set(stdscr, styles[style].shape,
+              (short)(writer->terminal->colour ? styles[style].colour : 0), NULL);
 }
 
-void pen_put(struct pen *pen, enum ink ink, const char *text)
+void line_put(struct line_writer *writer, enum screen_style style, const char *text)
 {
-    if (pen->x >= pen->end || wmove(stdscr, pen->y, pen->x) == ERR)
+    if (writer->x >= writer->end || wmove(stdscr, writer->y, writer->x) == ERR)
         return;
-    use_ink(pen, ink);
+    use_style(writer, style);
     mbstate_t state = {0};
     for (size_t left = strlen(text); left;) {
         wchar_t letter;
@@ -153,18 +154,18 @@ void pen_put(struct pen *pen, enum ink ink, const char *text)
             letter = L'?';
             state = (mbstate_t){0};
         }
-        if (pen->x + wcwidth(letter) > pen->end)
+        if (writer->x + wcwidth(letter) > writer->end)
             return;
         waddnwstr(stdscr, &letter, 1);
-        pen->x += wcwidth(letter);
+        writer->x += wcwidth(letter);
         text += len;
         left -= len;
     }
 }
 
-void pen_skip(struct pen *pen, enum ink ink, int x)
+void line_pad(struct line_writer *writer, enum screen_style style, int x)
 {
-    use_ink(pen, ink);
-    for (; pen->x < x && pen->x < pen->end; pen->x++)
-        mvwaddch(stdscr, pen->y, pen->x, ' ');
+    use_style(writer, style);
+    for (; writer->x < x && writer->x < writer->end; writer->x++)
+        mvwaddch(stdscr, writer->y, writer->x, ' ');
 }

@@ -7,16 +7,16 @@
 #define NCURSES_NOMACROS
 #include <curses.h>
 
-enum ink {
-    INK_PLAIN,
-    INK_FAINT,
-    INK_STRONG,
-    INK_HOT,
-    INK_WARM,
-    INK_WARNING,
-    INK_THREAD,
-    INK_HEADING,
-    INK_CURSOR,
+enum screen_style {
+    SCREEN_PLAIN,
+    SCREEN_FAINT,
+    SCREEN_STRONG,
+    SCREEN_HOT,
+    SCREEN_WARM,
+    SCREEN_WARNING,
+    SCREEN_THREAD,
+    SCREEN_HEADING,
+    SCREEN_CURSOR,
 };
 
 struct terminal {
@@ -26,7 +26,7 @@ struct terminal {
 };
 
 /* Writes along one line, and drops what passes `end`. */
-struct pen {
+struct line_writer {
     const struct terminal *terminal;
     int y, x, end;
     bool is_cursor; /* every ink is then the cursor's */
@@ -43,6 +43,6 @@ void terminal_escape(const struct terminal *terminal, const char *text, struct b
 void terminal_fit(const struct terminal *terminal, const char *name, int columns, struct buf *out);
 
 /* The text must have been escaped. */
-void pen_put(struct pen *pen, enum ink ink, const char *text);
+void line_put(struct line_writer *writer, enum screen_style style, const char *text);
 /* Blanks up to that column. */
-void pen_skip(struct pen *pen, enum ink ink, int x);
+void line_pad(struct line_writer *writer, enum screen_style style, int x);

@@ -1,13 +1,13 @@
 #include "views/browse/zoom.h"
 
-struct image_of_node {
+struct zoomed_node {
     uint32_t node; /* in the new table; outside the zoom, that of its root */
     bool inside;
 };
 
 static bool runs_in(const struct profile *profile, uint32_t index, const char *path)
 {
-    const struct node *node = &profile->stacks.nodes.items[index];
+    const struct stack_node *node = &profile->stacks.nodes.items[index];
     /* Time off the CPU belongs to the code that left it. */
     if (profile->functions.items[node->frame].kind == FUNCTION_MARK && node->parent != NO_NODE)
         node = &profile->stacks.nodes.items[node->parent];
@@ -15,20 +15,20 @@ static bool runs_in(const struct profile *profile, uint32_t index, const char *p
 }
 
 static int copy_nodes(const struct profile *profile, enum zoom_kind kind, uint32_t function,
-                      struct image_of_node *images, struct stack_table *kept)
+                      struct zoomed_node *copies, struct stack_table *kept)
 {
     const struct function *functions = profile->functions.items;
     for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
-        struct node node = profile->stacks.nodes.items[i];
+        struct stack_node node = profile->stacks.nodes.items[i];
         bool is_root = node.parent == NO_NODE;
-        images[i] = is_root ? (struct image_of_node){NO_NODE} : images[node.parent];
+        copies[i] = is_root ? (struct zoomed_node){NO_NODE} : copies[node.parent];
         if (kind == ZOOM_THREAD)
-            images[i].inside |=
+            copies[i].inside |=
                 is_root && streq(functions[node.frame].name, functions[function].name);
         else
-            images[i].inside |= kind == ZOOM_BINARY || node.frame == function;
-        if (is_root || images[i].inside)
-            TRY(stack_intern(kept, images[i].node, node.frame, &images[i].node));
+            copies[i].inside |= kind == ZOOM_BINARY || node.frame == function;
+        if (is_root || copies[i].inside)
+            TRY(stack_intern(kept, copies[i].node, node.frame, &copies[i].node));
     }
     return 0;
 }
@@ -37,18 +37,18 @@ int zoom_stacks(const struct profile *profile, enum zoom_kind kind, uint32_t fun
                 struct stack_table *kept)
 {
     GUARD(arena_fini) struct arena arena = {0};
-    struct image_of_node *images =
-        arena_new(&arena, struct image_of_node, profile->stacks.nodes.len + 1);
-    if (!images)
+    struct zoomed_node *copies =
+        arena_new(&arena, struct zoomed_node, profile->stacks.nodes.len + 1);
+    if (!copies)
         return -ENOMEM;
-    TRY(copy_nodes(profile, kind, function, images, kept));
+    TRY(copy_nodes(profile, kind, function, copies, kept));
     const char *path = profile->functions.items[function].path;
     vec_each(weight, &profile->stacks.weights) {
-        struct image_of_node image = images[weight->node];
-        if (image.inside && (kind != ZOOM_BINARY || runs_in(profile, weight->node, path)))
-            TRY(stack_add(
-                kept, (struct weight){weight->event, image.node, weight->samples, weight->period}));
+        struct zoomed_node copy = copies[weight->node];
+        if (copy.inside && (kind != ZOOM_BINARY || runs_in(profile, weight->node, path)))
+            TRY(stack_add(kept, (struct stack_weight){weight->event, copy.node, weight->samples,
+                                                      weight->period}));
     }
-    stack_table_settle(kept);
+    stack_table_drop_indices(kept);
     return 0;
 }

@@ -12,7 +12,7 @@ void diff_fini(struct diff *diff)
 }
 
 /* Without the suffix of a compiler's copy of the function, which differs from build to build. */
-static size_t stem_length(const char *name)
+static size_t base_name_length(const char *name)
 {
     static const char suffixes[][12] = {".constprop.", ".isra.",     ".part.",  ".cold",
                                         ".llvm.",      ".lto_priv.", " [clone "};
@@ -25,12 +25,12 @@ static size_t stem_length(const char *name)
     return len;
 }
 
-struct pairing {
+struct diff_pairing {
     struct map files[SIDES]; /* the hashes of their names */
     uint32_t *keys[SIDES];   /* for each function, its change */
 };
 
-static void pairing_fini(struct pairing *pairing)
+static void pairing_fini(struct diff_pairing *pairing)
 {
     for (int side = 0; side < SIDES; side++) {
         map_fini(&pairing->files[side]);
@@ -43,7 +43,7 @@ static const char *paired_name(struct diff *diff, const struct map *other_files,
                                const struct function *function)
 {
     if (!function->unnamed)
-        return arena_strndup(&diff->arena, function->name, stem_length(function->name));
+        return arena_strndup(&diff->arena, function->name, base_name_length(function->name));
     if (!*function->file || map_get(other_files, hash_text(function->file)) == MAP_NONE)
         return "[unnamed]";
     return arena_printf(&diff->arena, "[unnamed in %s]", function->file);
@@ -54,18 +54,18 @@ static int find_change(struct diff *diff, const char *name, const struct functio
 {
     uint64_t key = hash_text(name) + function->in_kernel;
     for (; (*index = map_get(&diff->by_name, key)) != MAP_NONE; key++) {
-        const struct change *change = &diff->changes.items[*index];
+        const struct cost_change *change = &diff->changes.items[*index];
         if (change->in_kernel == function->in_kernel && streq(change->name, name))
             return 0;
     }
     *index = (uint32_t)diff->changes.len;
     bool whole = diff->profiles[AFTER]->keep & KEEP_PARAMETERS;
     const char *brief = whole ? name : name_brief(name, &diff->arena);
-    TRY(vec_push(&diff->changes, (struct change){name, "", function->in_kernel, brief}));
+    TRY(vec_push(&diff->changes, (struct cost_change){name, "", function->in_kernel, brief}));
     return map_put(&diff->by_name, key, *index);
 }
 
-static int add_side(struct diff *diff, struct pairing *pairing, int side)
+static int add_side(struct diff *diff, struct diff_pairing *pairing, int side)
 {
     const struct profile *profile = diff->profiles[side];
     uint32_t *keys = pairing->keys[side] = calloc(profile->functions.len + 1, sizeof *keys);
@@ -80,7 +80,7 @@ static int add_side(struct diff *diff, struct pairing *pairing, int side)
     diff->whole.periods[side] = costs.period;
     diff->whole.samples[side] = costs.samples;
     vec_each(row, &costs.rows) {
-        struct change *change = &diff->changes.items[keys[row->function]];
+        struct cost_change *change = &diff->changes.items[keys[row->function]];
         change->file = profile->functions.items[row->function].file;
         change->periods[side] = diff->inclusive ? row->total : row->self;
         change->samples[side] = diff->inclusive ? 0 : row->samples;
@@ -94,16 +94,16 @@ static int add_side(struct diff *diff, struct pairing *pairing, int side)
 
 static int compare_changes(const void *left, const void *right)
 {
-    const struct change *a = left;
-    const struct change *b = right;
-    return change_is_real(b) - change_is_real(a)
+    const struct cost_change *a = left;
+    const struct cost_change *b = right;
+    return change_is_significant(b) - change_is_significant(a)
                ?: COMPARE(__builtin_fabs(change_size(b)), __builtin_fabs(change_size(a)))
                ?: strcmp(a->name, b->name) ?: a->in_kernel - b->in_kernel;
 }
 
 int diff_build(struct diff *diff)
 {
-    GUARD(pairing_fini) struct pairing pairing = {0};
+    GUARD(pairing_fini) struct diff_pairing pairing = {0};
     for (int side = 0; side < SIDES; side++)
         vec_each(function, &diff->profiles[side]->functions)
             TRY(map_put(&pairing.files[side], hash_text(function->file), 0));
@@ -114,8 +114,8 @@ int diff_build(struct diff *diff)
         if (change->periods[BEFORE] || change->periods[AFTER])
             diff->changes.items[kept++] = *change;
     diff->changes.len = kept;
-    struct noise noise = noise_between(diff->profiles[BEFORE], diff->events[BEFORE],
-                                       diff->profiles[AFTER], diff->events[AFTER], kept);
+    struct sampling_noise noise = noise_between(diff->profiles[BEFORE], diff->events[BEFORE],
+                                                diff->profiles[AFTER], diff->events[AFTER], kept);
     diff->whole.name = diff->whole.brief = "[all]";
     diff->whole.file = "";
     diff->whole.noise =

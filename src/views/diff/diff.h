@@ -13,7 +13,7 @@ enum {
     SIDES
 };
 
-struct change {
+struct cost_change {
     const char *name;
     const char *file; /* the later profile's, if it has the function */
     bool in_kernel;
@@ -27,8 +27,8 @@ struct diff {
     const struct profile *profiles[SIDES];
     uint32_t events[SIDES];
     bool inclusive; /* of what a function called */
-    struct change whole;
-    VEC(struct change) changes; /* those beyond their noise first, and the largest first */
+    struct cost_change whole;
+    VEC(struct cost_change) changes; /* those beyond their noise first, and the largest first */
     struct arena arena;
     struct map by_name;
 };
@@ -36,14 +36,14 @@ struct diff {
 int diff_build(struct diff *diff);
 void diff_fini(struct diff *diff);
 
-static inline double change_size(const struct change *change)
+static inline double change_size(const struct cost_change *change)
 {
     uint64_t before = change->periods[BEFORE];
     uint64_t after = change->periods[AFTER];
     return after >= before ? (double)(after - before) : -(double)(before - after);
 }
 
-static inline bool change_is_real(const struct change *change)
+static inline bool change_is_significant(const struct cost_change *change)
 {
     return __builtin_fabs(change_size(change)) > change->noise;
 }

@@ -9,12 +9,14 @@ enum {
 
 static const char side_names[SIDES][8] = {"before", "after"};
 
-static const char *verdict(const struct change *change)
+static const char *verdict(const struct cost_change *change)
 {
-    return !change_is_real(change) ? "no-difference" : change_size(change) > 0 ? "higher" : "lower";
+    return !change_is_significant(change) ? "no-difference"
+           : change_size(change) > 0      ? "higher"
+                                          : "lower";
 }
 
-enum field {
+enum diff_field {
     PERIOD_BEFORE,
     PERIOD_AFTER,
     SIZE,
@@ -24,22 +26,22 @@ enum field {
     NAME,
 };
 
-struct sheet {
-    VEC(const struct change *) rows;
+struct diff_table {
+    VEC(const struct cost_change *) rows;
     bool is_time;
 };
 
-static struct table_value amount(const struct sheet *sheet, double value, const char *sign,
+static struct table_value amount(const struct diff_table *shown, double value, const char *sign,
                                  struct buf *scratch)
 {
     buf_puts(scratch, sign);
-    buf_fixed(scratch, sheet->is_time ? value / NS_PER_MS : value, sheet->is_time);
+    buf_fixed(scratch, shown->is_time ? value / NS_PER_MS : value, shown->is_time);
     return value_text(buf_text(scratch));
 }
 
-static struct table_value relative(const struct change *change, struct buf *scratch)
+static struct table_value relative(const struct cost_change *change, struct buf *scratch)
 {
-    if (!change_is_real(change))
+    if (!change_is_significant(change))
         return value_text("within noise");
     if (!change->periods[BEFORE] || !change->periods[AFTER])
         return value_text(change->periods[AFTER] ? "new" : "gone");
@@ -47,20 +49,22 @@ static struct table_value relative(const struct change *change, struct buf *scra
     return value_text(buf_text(scratch));
 }
 
-static struct table_value get(void *context, size_t row, int field, struct buf *scratch)
+static struct table_value get_cell(void *context, size_t row, int field, struct buf *scratch)
 {
-    const struct sheet *sheet = context;
-    const struct change *change = sheet->rows.items[row];
+    const struct diff_table *shown = context;
+    const struct cost_change *change = shown->rows.items[row];
     double size = change_size(change);
-    enum style style = !change_is_real(change) ? STYLE_FAINT : size > 0 ? STYLE_BAD : STYLE_GOOD;
+    enum style style = !change_is_significant(change) ? STYLE_FAINT
+                       : size > 0                     ? STYLE_BAD
+                                                      : STYLE_GOOD;
     switch (field) {
     case PERIOD_BEFORE:
     case PERIOD_AFTER:
-        return amount(sheet, (double)change->periods[field], "", scratch);
+        return amount(shown, (double)change->periods[field], "", scratch);
     case SIZE:
-        return value_styled(amount(sheet, size, size > 0 ? "+" : "", scratch), style);
+        return value_styled(amount(shown, size, size > 0 ? "+" : "", scratch), style);
     case NOISE:
-        return value_styled(amount(sheet, change->noise, "+-", scratch), STYLE_FAINT);
+        return value_styled(amount(shown, change->noise, "+-", scratch), STYLE_FAINT);
     case RELATIVE:
         return value_styled(relative(change, scratch), style);
     case FILE_NAME:
@@ -90,9 +94,9 @@ static void add_side(const struct diff *diff, int side, const struct look *look,
     }
 }
 
-static bool is_worth_a_row(const struct diff *diff, const struct change *change, double limit)
+static bool is_shown(const struct diff *diff, const struct cost_change *change, double limit)
 {
-    return change_is_real(change) ||
+    return change_is_significant(change) ||
            percent_of(change->periods[BEFORE], diff->whole.periods[BEFORE]) >= limit ||
            percent_of(change->periods[AFTER], diff->whole.periods[AFTER]) >= limit;
 }
@@ -100,17 +104,17 @@ static bool is_worth_a_row(const struct diff *diff, const struct change *change,
 void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
                struct buf *out)
 {
-    struct sheet sheet = {.is_time =
-                              profile_total(diff->profiles[AFTER], diff->events[AFTER]).is_time};
-    out->failed |= vec_push(&sheet.rows, &diff->whole) < 0;
+    struct diff_table shown = {
+        .is_time = profile_total(diff->profiles[AFTER], diff->events[AFTER]).is_time};
+    out->failed |= vec_push(&shown.rows, &diff->whole) < 0;
     vec_each(change, &diff->changes)
-        if (is_worth_a_row(diff, change, percent_limit))
-            out->failed |= vec_push(&sheet.rows, change) < 0;
+        if (is_shown(diff, change, percent_limit))
+            out->failed |= vec_push(&shown.rows, change) < 0;
     add_side(diff, BEFORE, look, out);
     add_side(diff, AFTER, look, out);
     buf_printf(out, "#\n# %s cost, in %s. The noise is that of sampling, not of the runs.\n",
-               diff->inclusive ? "Total" : "Self", sheet.is_time ? "ms" : "events");
-    struct table table = {get, &sheet, sheet.rows.len};
+               diff->inclusive ? "Total" : "Self", shown.is_time ? "ms" : "events");
+    struct table table = {get_cell, &shown, shown.rows.len};
     static const char titles[][12] = {"#   Before", "    After", "   Change", "   Noise",
                                       "Relative",   " File",     " Function"};
     for (int field = 0; field <= NAME; field++)
@@ -119,13 +123,13 @@ void diff_text(const struct diff *diff, double percent_limit, const struct look 
     struct look titled = *look;
     titled.titles = true;
     table_to_text(&table, &titled, out);
-    size_t left_out = diff->changes.len + 1 - sheet.rows.len;
+    size_t left_out = diff->changes.len + 1 - shown.rows.len;
     if (left_out)
         buf_printf(out, "# and %zu more within noise, which --percent-limit 0 shows\n", left_out);
-    vec_fini(&sheet.rows);
+    vec_fini(&shown.rows);
 }
 
-static void add_change(const struct change *change, const char *key, struct json *json)
+static void add_change(const struct cost_change *change, const char *key, struct json *json)
 {
     json_open_object(json, key, JSON_FLAT);
     if (!key) {

@@ -8,5 +8,5 @@
 
 /* The profile needs KEEP_THREADS. */
 int export_pprof(const struct profile *profile, uint32_t event, struct buf *out);
-/* The profile needs KEEP_THREADS and KEEP_MOMENTS. */
+/* The profile needs KEEP_THREADS and KEEP_SAMPLE_TIMES. */
 int export_firefox(const struct profile *profile, uint32_t event, struct buf *out);

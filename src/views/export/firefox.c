@@ -11,22 +11,22 @@ enum {
     GECKO_VERSION = 30, /* the one that went with it */
 };
 
-struct track {
+struct firefox_track {
     const struct function *thread;
     uint32_t event;
     uint32_t first, last; /* of its moments */
     uint32_t repeat;      /* how many earlier tracks have its tid */
 };
 
-struct exporter {
+struct firefox_writer {
     const struct profile *profile;
     uint32_t event;
     struct json json;
     struct arena arena;
-    VEC(struct track) tracks;
-    uint32_t *next;         /* for each moment, the next of its track */
-    struct map main_tracks; /* by pid */
-    struct strings libs;    /* their paths */
+    VEC(struct firefox_track) tracks;
+    uint32_t *next;           /* for each moment, the next of its track */
+    struct map main_tracks;   /* by pid */
+    struct string_table libs; /* their paths */
     bool several_events;
 };
 
@@ -36,54 +36,54 @@ static double milliseconds(uint64_t nanoseconds)
 }
 
 /* The profiler's graph of activity, and its choice of the threads to show, come from these. */
-static void put_cpu_times(struct exporter *e, const struct track *track)
+static void put_cpu_times(struct firefox_writer *e, const struct firefox_track *track)
 {
     json_open_array(&e->json, "threadCPUDelta", JSON_FLAT);
-    for (uint32_t i = track->first; i != NONE; i = e->next[i]) {
-        const struct timed_sample *moment = &e->profile->moments.items[i];
-        bool on_cpu = e->profile->events.items[moment->event].role <= ROLE_ON_CPU;
-        json_put_u64(&e->json, NULL, on_cpu ? moment->period : 0);
+    for (uint32_t i = track->first; i != FIREFOX_NONE; i = e->next[i]) {
+        const struct timed_sample *sample = &e->profile->timed_samples.items[i];
+        bool on_cpu = e->profile->events.items[sample->event].role <= ROLE_ON_CPU;
+        json_put_u64(&e->json, NULL, on_cpu ? sample->period : 0);
     }
     json_close_array(&e->json);
 }
 
-static void put_samples(struct exporter *e, const struct firefox_tables *t,
-                        const struct track *track, size_t count)
+static void put_samples(struct firefox_writer *e, const struct firefox_tables *t,
+                        const struct firefox_track *track, size_t count)
 {
-    const struct timed_sample *moments = e->profile->moments.items;
+    const struct timed_sample *timed_samples = e->profile->timed_samples.items;
     uint64_t start = e->profile->first_time;
     bool is_time = e->profile->events.items[track->event].is_time;
     struct json *json = &e->json;
     firefox_open_table(json, "samples", count);
     json_put_string(json, "weightType", is_time ? "tracing-ms" : "samples");
     json_open_array(json, "stack", JSON_FLAT);
-    for (uint32_t i = track->first; i != NONE; i = e->next[i])
-        firefox_put_index(json, map_get(&t->by_node, moments[i].node));
+    for (uint32_t i = track->first; i != FIREFOX_NONE; i = e->next[i])
+        firefox_put_index(json, map_get(&t->by_node, timed_samples[i].node));
     json_close_array(json);
     json_open_array(json, "time", JSON_FLAT);
     uint64_t time = start; /* the profiler bisects, so a damaged file's times must not go back */
-    for (uint32_t i = track->first; i != NONE; i = e->next[i]) {
-        time = max_u64(time, moments[i].time);
+    for (uint32_t i = track->first; i != FIREFOX_NONE; i = e->next[i]) {
+        time = max_u64(time, timed_samples[i].time);
         json_put_double(json, NULL, milliseconds(time - start));
     }
     json_close_array(json);
     json_open_array(json, "weight", JSON_FLAT);
-    for (uint32_t i = track->first; i != NONE; i = e->next[i])
+    for (uint32_t i = track->first; i != FIREFOX_NONE; i = e->next[i])
         if (is_time)
-            json_put_double(json, NULL, milliseconds(moments[i].period));
+            json_put_double(json, NULL, milliseconds(timed_samples[i].period));
         else
-            json_put_u64(json, NULL, moments[i].period);
+            json_put_u64(json, NULL, timed_samples[i].period);
     json_close_array(json);
     if (is_time)
         put_cpu_times(e, track);
     json_close_object(json);
 }
 
-static void put_identity(struct exporter *e, const struct track *track)
+static void put_identity(struct firefox_writer *e, const struct firefox_track *track)
 {
     const struct function *thread = track->thread;
     uint32_t main_index = map_get(&e->main_tracks, (uint32_t)thread->pid);
-    const struct track *main = main_index == MAP_NONE ? NULL : &e->tracks.items[main_index];
+    const struct firefox_track *main = main_index == MAP_NONE ? NULL : &e->tracks.items[main_index];
     struct json *json = &e->json;
     json_put_string(json, "name",
                     e->several_events ? arena_printf(&e->arena, "%s (%s)", thread->name,
@@ -104,12 +104,12 @@ static void put_identity(struct exporter *e, const struct track *track)
     json_put_string(json, "unregisterTime", NULL);
 }
 
-static int put_track(struct exporter *e, const struct track *track)
+static int put_track(struct firefox_writer *e, const struct firefox_track *track)
 {
     GUARD(firefox_tables_fini) struct firefox_tables t = {e->profile, &e->libs};
     size_t count = 0;
-    for (uint32_t i = track->first; i != NONE; i = e->next[i], count++)
-        TRY(firefox_add_stack(&t, e->profile->moments.items[i].node));
+    for (uint32_t i = track->first; i != FIREFOX_NONE; i = e->next[i], count++)
+        TRY(firefox_add_stack(&t, e->profile->timed_samples.items[i].node));
     json_open_object(&e->json, NULL, JSON_LINES);
     put_identity(e, track);
     put_samples(e, &t, track, count);
@@ -119,7 +119,7 @@ static int put_track(struct exporter *e, const struct track *track)
 }
 
 /* A process shows one main thread: the one of the chosen event, under its last name. */
-static int add_track(struct exporter *e, struct map *repeats, struct track track)
+static int add_track(struct firefox_writer *e, struct map *repeats, struct firefox_track track)
 {
     uint32_t pid = (uint32_t)track.thread->pid;
     uint32_t tid = (uint32_t)track.thread->tid;
@@ -131,29 +131,29 @@ static int add_track(struct exporter *e, struct map *repeats, struct track track
     return vec_push(&e->tracks, track);
 }
 
-static int find_tracks(struct exporter *e)
+static int find_tracks(struct firefox_writer *e)
 {
     const struct profile *profile = e->profile;
-    const struct node *nodes = profile->stacks.nodes.items;
+    const struct stack_node *nodes = profile->stacks.nodes.items;
     GUARD(map_fini) struct map index = {0};
     GUARD(map_fini) struct map repeats = {0};
     uint32_t *roots = arena_new(&e->arena, uint32_t, profile->stacks.nodes.len + 1);
-    e->next = arena_new(&e->arena, uint32_t, profile->moments.len + 1);
+    e->next = arena_new(&e->arena, uint32_t, profile->timed_samples.len + 1);
     if (!roots || !e->next)
         return -ENOMEM;
     for (size_t i = 0; i < profile->stacks.nodes.len; i++)
         roots[i] = nodes[i].parent == NO_NODE ? nodes[i].frame : roots[nodes[i].parent];
     bool is_wall = profile_is_wall(profile);
-    for (uint32_t i = 0; i < profile->moments.len; i++) {
-        uint32_t root = roots[profile->moments.items[i].node];
-        uint32_t event = is_wall ? 0 : profile->moments.items[i].event;
+    for (uint32_t i = 0; i < profile->timed_samples.len; i++) {
+        uint32_t root = roots[profile->timed_samples.items[i].node];
+        uint32_t event = is_wall ? 0 : profile->timed_samples.items[i].event;
         uint64_t key = (uint64_t)event << 32 | root;
         uint32_t found = map_get(&index, key);
-        e->next[i] = NONE;
+        e->next[i] = FIREFOX_NONE;
         if (found == MAP_NONE) {
             TRY(map_put(&index, key, (uint32_t)e->tracks.len));
             TRY(add_track(e, &repeats,
-                          (struct track){&profile->functions.items[root], event, i, i}));
+                          (struct firefox_track){&profile->functions.items[root], event, i, i}));
         } else {
             e->next[e->tracks.items[found].last] = i;
             e->tracks.items[found].last = i;
@@ -162,7 +162,7 @@ static int find_tracks(struct exporter *e)
     return 0;
 }
 
-static void put_remark(struct json *json, const char *label, const char *text)
+static void put_info_entry(struct json *json, const char *label, const char *text)
 {
     json_open_object(json, NULL, JSON_FLAT);
     json_put_string(json, "label", label);
@@ -172,7 +172,7 @@ static void put_remark(struct json *json, const char *label, const char *text)
 }
 
 /* The profiler shows these in its panel of information. */
-static void put_remarks(struct exporter *e)
+static void put_info(struct firefox_writer *e)
 {
     GUARD(buf_fini) struct buf trust = {0};
     struct json *json = &e->json;
@@ -182,17 +182,17 @@ static void put_remarks(struct exporter *e)
     json_open_object(json, NULL, JSON_LINES);
     json_put_string(json, "label", "tally");
     json_open_array(json, "entries", JSON_LINES);
-    put_remark(json, "Trust", buf_text(&trust));
+    put_info_entry(json, "Trust", buf_text(&trust));
     vec_each(note, &e->profile->notes.lines)
-        put_remark(json, "Note", *note);
+        put_info_entry(json, "Note", *note);
     if (e->profile->damage)
-        put_remark(json, "Warning", e->profile->damage);
+        put_info_entry(json, "Warning", e->profile->damage);
     json_close_array(json);
     json_close_object(json);
     json_close_array(json);
 }
 
-static void put_meta(struct exporter *e)
+static void put_meta(struct firefox_writer *e)
 {
     const struct profile *profile = e->profile;
     const struct event_total *total =
@@ -222,7 +222,7 @@ static void put_meta(struct exporter *e)
     json_close_object(json);
     firefox_put_constant(json, "markerSchema", "", 0);
     firefox_put_categories(json);
-    put_remarks(e);
+    put_info(e);
     if (e->several_events) {
         json_open_array(json, "initialVisibleThreads", JSON_FLAT);
         for (uint32_t i = 0; i < e->tracks.len; i++)
@@ -233,17 +233,17 @@ static void put_meta(struct exporter *e)
     json_close_object(json);
 }
 
-static void exporter_fini(struct exporter *e)
+static void firefox_writer_fini(struct firefox_writer *e)
 {
     arena_fini(&e->arena);
     vec_fini(&e->tracks);
     map_fini(&e->main_tracks);
-    strings_fini(&e->libs);
+    string_table_fini(&e->libs);
 }
 
 int export_firefox(const struct profile *profile, uint32_t event, struct buf *out)
 {
-    GUARD(exporter_fini) struct exporter e = {profile, event, {out}};
+    GUARD(firefox_writer_fini) struct firefox_writer e = {profile, event, {out}};
     TRY(find_tracks(&e));
     json_open_object(&e.json, NULL, JSON_LINES);
     put_meta(&e);

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum category {
+enum firefox_category {
     CATEGORY_OTHER,
     CATEGORY_USER,
     CATEGORY_KERNEL,
@@ -11,27 +11,27 @@ enum category {
 };
 
 /* Every column that is not constant is a uint32_t of a row. */
-struct stack_row {
+struct firefox_stack {
     uint32_t prefix, frame, category;
 };
 
-struct frame_row {
+struct firefox_frame {
     uint32_t func, category, line;
 };
 
-struct func_row {
+struct firefox_func {
     uint32_t name, resource, file;
 };
 
-struct resource_row {
+struct firefox_resource {
     uint32_t lib, name;
 };
 
 void firefox_tables_fini(struct firefox_tables *t)
 {
-    strings_fini(&t->strings);
+    string_table_fini(&t->strings);
     map_fini(&t->by_node);
-    map_fini(&t->by_function);
+    map_fini(&t->by_location);
     map_fini(&t->by_name);
     map_fini(&t->by_lib);
     vec_fini(&t->stacks);
@@ -41,7 +41,7 @@ void firefox_tables_fini(struct firefox_tables *t)
     vec_fini(&t->path);
 }
 
-static enum category category_of(const struct function *function)
+static enum firefox_category category_of(const struct function *function)
 {
     if (function->kind == FUNCTION_CODE)
         return function->in_kernel ? CATEGORY_KERNEL : CATEGORY_USER;
@@ -52,31 +52,32 @@ static enum category category_of(const struct function *function)
 
 static int find_resource(struct firefox_tables *t, const struct function *function, uint32_t *row)
 {
-    *row = NONE;
+    *row = FIREFOX_NONE;
     if (!function->path[0])
         return 0;
-    uint32_t lib = strings_intern(t->libs, function->path);
+    uint32_t lib = string_table_intern(t->libs, function->path);
     if ((*row = map_get(&t->by_lib, lib)) != MAP_NONE)
         return 0;
     *row = (uint32_t)t->resources.len;
     TRY(vec_push(&t->resources,
-                 (struct resource_row){lib, strings_intern(&t->strings, function->file)}));
+                 (struct firefox_resource){lib, string_table_intern(&t->strings, function->file)}));
     return map_put(&t->by_lib, lib, *row);
 }
 
 /* A profile may have a function for each source line; here those are frames of one function. */
 static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
 {
-    if ((*row = map_get(&t->by_function, index)) != MAP_NONE)
+    if ((*row = map_get(&t->by_location, index)) != MAP_NONE)
         return 0;
     const struct function *function = &t->profile->functions.items[index];
-    struct func_row func = {
-        .name = strings_intern(&t->strings, function->name),
-        .file = function->source ? strings_intern(&t->strings, function->source) : NONE,
+    struct firefox_func func = {
+        .name = string_table_intern(&t->strings, function->name),
+        .file =
+            function->source ? string_table_intern(&t->strings, function->source) : FIREFOX_NONE,
     };
     TRY(find_resource(t, function, &func.resource));
     uint64_t key = (uint64_t)func.name << 32 | func.resource;
-    struct frame_row frame = {map_get(&t->by_name, key), category_of(function), NONE};
+    struct firefox_frame frame = {map_get(&t->by_name, key), category_of(function), FIREFOX_NONE};
     if (frame.func == MAP_NONE) {
         frame.func = (uint32_t)t->funcs.len;
         TRY(vec_push(&t->funcs, func));
@@ -87,19 +88,19 @@ static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
         frame.line = function->line;
     *row = (uint32_t)t->frames.len;
     TRY(vec_push(&t->frames, frame));
-    return map_put(&t->by_function, index, *row);
+    return map_put(&t->by_location, index, *row);
 }
 
 /* Parents come first. The root is the thread, which is no frame. */
 int firefox_add_stack(struct firefox_tables *t, uint32_t node)
 {
-    const struct node *nodes = t->profile->stacks.nodes.items;
+    const struct stack_node *nodes = t->profile->stacks.nodes.items;
     for (; nodes[node].parent != NO_NODE && map_get(&t->by_node, node) == MAP_NONE;
          node = nodes[node].parent)
         TRY(vec_push(&t->path, node));
     while (t->path.len) {
         node = t->path.items[--t->path.len];
-        struct stack_row stack = {
+        struct firefox_stack stack = {
             .prefix = map_get(&t->by_node, nodes[node].parent),
             .category = category_of(&t->profile->functions.items[nodes[node].frame]),
         };
@@ -112,7 +113,7 @@ int firefox_add_stack(struct firefox_tables *t, uint32_t node)
 
 void firefox_put_index(struct json *json, uint32_t index)
 {
-    if (index == NONE)
+    if (index == FIREFOX_NONE)
         json_put_string(json, NULL, NULL);
     else
         json_put_u64(json, NULL, index);
@@ -239,7 +240,7 @@ void firefox_put_categories(struct json *json)
     json_close_array(json);
 }
 
-void firefox_put_libs(struct json *json, const struct strings *libs, const char *arch)
+void firefox_put_libs(struct json *json, const struct string_table *libs, const char *arch)
 {
     json_open_array(json, "libs", JSON_LINES);
     vec_each(path, &libs->texts) {

@@ -4,20 +4,20 @@
 
 #include "base/json.h"
 #include "model/profile/profile.h"
-#include "views/export/strings.h"
+#include "views/export/string_table.h"
 
-#define NONE UINT32_MAX
+#define FIREFOX_NONE UINT32_MAX
 
 /* Set the first two, and zero the rest. */
 struct firefox_tables {
     const struct profile *profile;
-    struct strings *libs; /* their paths, which all tracks share */
-    struct strings strings;
-    struct map by_node, by_function, by_name, by_lib;
-    VEC(struct stack_row) stacks;
-    VEC(struct frame_row) frames;
-    VEC(struct func_row) funcs;
-    VEC(struct resource_row) resources;
+    struct string_table *libs; /* their paths, which all tracks share */
+    struct string_table strings;
+    struct map by_node, by_location, by_name, by_lib;
+    VEC(struct firefox_stack) stacks;
+    VEC(struct firefox_frame) frames;
+    VEC(struct firefox_func) funcs;
+    VEC(struct firefox_resource) resources;
     VEC(uint32_t) path; /* nodes that wait for their parents */
 };
 
@@ -28,7 +28,7 @@ int firefox_add_stack(struct firefox_tables *t, uint32_t node);
 /* As members of a track. */
 int firefox_put_tables(struct json *json, const struct firefox_tables *t);
 void firefox_put_categories(struct json *json);
-void firefox_put_libs(struct json *json, const struct strings *libs, const char *arch);
+void firefox_put_libs(struct json *json, const struct string_table *libs, const char *arch);
 
 /* An object of columns, which the caller closes. */
 void firefox_open_table(struct json *json, const char *key, size_t length);

@@ -2,5 +2,5 @@ command_sources += files(
   'firefox.c',
   'firefox_tables.c',
   'pprof.c',
-  'strings.c',
+  'string_table.c',
 )

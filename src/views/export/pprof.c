@@ -4,7 +4,7 @@
 
 #include "model/profile/summary.h"
 #include "views/export/export.h"
-#include "views/export/strings.h"
+#include "views/export/string_table.h"
 
 /* The numbers of the fields, by message. */
 enum {
@@ -41,11 +41,11 @@ enum {
     FUNCTION_FILE = 4,
 };
 
-struct exporter {
+struct pprof_writer {
     const struct profile *profile;
     struct arena arena;
     struct buf body, message, part; /* each is nested in the one before */
-    struct strings strings;
+    struct string_table strings;
     struct map mapping_ids, function_ids;
     uint32_t *columns; /* for each event, which pair of values is its own */
     uint32_t column_count;
@@ -87,12 +87,12 @@ static void put_nested(struct buf *out, unsigned field, struct buf *inner)
     buf_clear(inner);
 }
 
-static void put_text(struct exporter *e, struct buf *out, unsigned field, const char *text)
+static void put_text(struct pprof_writer *e, struct buf *out, unsigned field, const char *text)
 {
-    put_number(out, field, strings_intern(&e->strings, text));
+    put_number(out, field, string_table_intern(&e->strings, text));
 }
 
-static void put_type(struct exporter *e, unsigned field, const char *name, const char *unit)
+static void put_type(struct pprof_writer *e, unsigned field, const char *name, const char *unit)
 {
     put_text(e, &e->message, TYPE_NAME, name);
     put_text(e, &e->message, TYPE_UNIT, unit);
@@ -100,7 +100,7 @@ static void put_type(struct exporter *e, unsigned field, const char *name, const
 }
 
 /* Each event has two values: its samples, and what they stand for. */
-static void put_types(struct exporter *e, uint32_t chosen)
+static void put_types(struct pprof_writer *e, uint32_t chosen)
 {
     const struct profile *profile = e->profile;
     /* The parts of --wall all have the first pair. */
@@ -124,14 +124,14 @@ static void put_types(struct exporter *e, uint32_t chosen)
     }
 }
 
-static void put_comment(struct exporter *e, struct buf *text)
+static void put_comment(struct pprof_writer *e, struct buf *text)
 {
     if (text->len)
         put_text(e, &e->body, PROFILE_COMMENT, buf_text(text));
     buf_clear(text);
 }
 
-static void put_comments(struct exporter *e, uint32_t event)
+static void put_comments(struct pprof_writer *e, uint32_t event)
 {
     summary_origin(e->profile, &e->part);
     put_comment(e, &e->part);
@@ -145,7 +145,7 @@ static void put_comments(struct exporter *e, uint32_t event)
 }
 
 /* Gives the next id to a key that is new, and says whether it was. */
-static bool is_new(struct exporter *e, struct map *ids, uint64_t key, uint32_t *id)
+static bool is_new(struct pprof_writer *e, struct map *ids, uint64_t key, uint32_t *id)
 {
     *id = map_get(ids, key);
     if (*id != MAP_NONE)
@@ -156,10 +156,10 @@ static bool is_new(struct exporter *e, struct map *ids, uint64_t key, uint32_t *
 }
 
 /* It claims to have its names, so that pprof does not look for the binary. */
-static uint32_t mapping_id(struct exporter *e, const struct function *function)
+static uint32_t mapping_id(struct pprof_writer *e, const struct function *function)
 {
     GUARD(buf_fini) struct buf message = {0};
-    uint32_t path = strings_intern(&e->strings, function->path);
+    uint32_t path = string_table_intern(&e->strings, function->path);
     uint32_t id = 0;
     if (!path || !is_new(e, &e->mapping_ids, path, &id))
         return id;
@@ -173,11 +173,11 @@ static uint32_t mapping_id(struct exporter *e, const struct function *function)
     return id;
 }
 
-static uint32_t function_id(struct exporter *e, const struct function *function)
+static uint32_t function_id(struct pprof_writer *e, const struct function *function)
 {
     GUARD(buf_fini) struct buf message = {0};
-    uint64_t name = strings_intern(&e->strings, function->name);
-    uint64_t file = strings_intern(&e->strings, function->source ? function->source : "");
+    uint64_t name = string_table_intern(&e->strings, function->name);
+    uint64_t file = string_table_intern(&e->strings, function->source ? function->source : "");
     uint32_t id;
     if (!is_new(e, &e->function_ids, name << 32 | file, &id))
         return id;
@@ -188,10 +188,10 @@ static uint32_t function_id(struct exporter *e, const struct function *function)
     return id;
 }
 
-static void put_location(struct exporter *e, uint32_t location)
+static void put_location(struct pprof_writer *e, uint32_t location)
 {
     const struct function *functions = e->profile->functions.items;
-    const struct node *nodes = e->locations.nodes.items;
+    const struct stack_node *nodes = e->locations.nodes.items;
     put_number(&e->message, ID, location + 1);
     put_number(&e->message, LOCATION_MAPPING, mapping_id(e, &functions[nodes[location].frame]));
     for (uint32_t at = location; at != NO_NODE; at = nodes[at].parent) {
@@ -202,11 +202,11 @@ static void put_location(struct exporter *e, uint32_t location)
     put_nested(&e->body, PROFILE_LOCATION, &e->message);
 }
 
-static int put_locations(struct exporter *e)
+static int put_locations(struct pprof_writer *e)
 {
     const struct stack_table *stacks = &e->profile->stacks;
     for (size_t i = 0; i < stacks->nodes.len; i++) {
-        struct node node = stacks->nodes.items[i];
+        struct stack_node node = stacks->nodes.items[i];
         e->location_of[i] = NO_NODE;
         if (node.parent == NO_NODE)
             continue;
@@ -219,7 +219,7 @@ static int put_locations(struct exporter *e)
     return 0;
 }
 
-static void put_label(struct exporter *e, const char *key, const char *text)
+static void put_label(struct pprof_writer *e, const char *key, const char *text)
 {
     put_text(e, &e->part, LABEL_KEY, key);
     put_text(e, &e->part, LABEL_TEXT, text);
@@ -227,7 +227,7 @@ static void put_label(struct exporter *e, const char *key, const char *text)
 }
 
 /* As text: pprof takes a number for a quantity, and drops a zero. */
-static void put_id_label(struct exporter *e, const char *key, int32_t id)
+static void put_id_label(struct pprof_writer *e, const char *key, int32_t id)
 {
     char text[sizeof "-2147483648"];
     snprintf(text, sizeof text, "%d", id);
@@ -235,9 +235,9 @@ static void put_id_label(struct exporter *e, const char *key, int32_t id)
         put_label(e, key, text);
 }
 
-static void put_sample(struct exporter *e, const struct weight *weight)
+static void put_sample(struct pprof_writer *e, const struct stack_weight *weight)
 {
-    const struct node *nodes = e->profile->stacks.nodes.items;
+    const struct stack_node *nodes = e->profile->stacks.nodes.items;
     uint32_t at = weight->node;
     for (bool covered = false; nodes[at].parent != NO_NODE; at = nodes[at].parent) {
         if (!covered)
@@ -270,28 +270,28 @@ static int add_gzipped(const struct buf *plain, struct buf *out)
     if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         return -ENOMEM;
-    int verdict = Z_OK;
-    while (verdict == Z_OK) {
+    int status = Z_OK;
+    while (status == Z_OK) {
         char packed[CHUNK];
         size_t left = plain->len - stream.total_in;
         stream.next_in = (Bytef *)buf_text(plain) + stream.total_in;
         stream.avail_in = (uInt)min_u64(left, CHUNK);
         stream.next_out = (Bytef *)packed;
         stream.avail_out = CHUNK;
-        verdict = deflate(&stream, left <= CHUNK ? Z_FINISH : Z_NO_FLUSH);
+        status = deflate(&stream, left <= CHUNK ? Z_FINISH : Z_NO_FLUSH);
         buf_add(out, packed, CHUNK - stream.avail_out);
     }
     deflateEnd(&stream);
-    return verdict == Z_STREAM_END && !out->failed ? 0 : -ENOMEM;
+    return status == Z_STREAM_END && !out->failed ? 0 : -ENOMEM;
 }
 
-static void exporter_fini(struct exporter *e)
+static void pprof_writer_fini(struct pprof_writer *e)
 {
     arena_fini(&e->arena);
     buf_fini(&e->body);
     buf_fini(&e->message);
     buf_fini(&e->part);
-    strings_fini(&e->strings);
+    string_table_fini(&e->strings);
     map_fini(&e->mapping_ids);
     map_fini(&e->function_ids);
     stack_table_fini(&e->locations);
@@ -299,12 +299,12 @@ static void exporter_fini(struct exporter *e)
 
 int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
 {
-    GUARD(exporter_fini) struct exporter e = {profile};
+    GUARD(pprof_writer_fini) struct pprof_writer e = {profile};
     e.columns = arena_new(&e.arena, uint32_t, profile->events.len + 1);
     e.location_of = arena_new(&e.arena, uint32_t, profile->stacks.nodes.len + 1);
     if (!e.columns || !e.location_of)
         return -ENOMEM;
-    strings_intern(&e.strings, ""); /* the format wants it first */
+    string_table_intern(&e.strings, ""); /* the format wants it first */
     put_types(&e, event);
     put_comments(&e, event);
     put_number(&e.body, PROFILE_DURATION, profile->last_time - profile->first_time);

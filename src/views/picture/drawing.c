@@ -12,7 +12,7 @@ enum {
     ROW_HEIGHT = 17,
     PADDING = 3,
     NARROW_COLOUR = 0xd5d8dd,
-    MOST_LINES = 4, /* of one text; a command can be megabytes long */
+    MAX_LINES = 4, /* of one text; a command can be megabytes long */
 };
 
 /* All text is monospaced, since without a script nothing can measure it. */
@@ -72,7 +72,7 @@ static size_t line_length(const char *text, size_t columns)
     return columns;
 }
 
-void drawing_line(struct drawing *drawing, enum line_style style, const char *text)
+void drawing_line(struct drawing *drawing, enum svg_text_style style, const char *text)
 {
     static const struct {
         char name[8];
@@ -85,48 +85,48 @@ void drawing_line(struct drawing *drawing, enum line_style style, const char *te
     size_t columns = (size_t)(GRAPH_WIDTH / LETTER_WIDTH(styles[style].font_size)) - 1;
     drawing->y += styles[style].gap;
     const char *at = buf_text(&visible);
-    for (int line = 1; *at && line <= MOST_LINES; line++) {
+    for (int line = 1; *at && line <= MAX_LINES; line++) {
         size_t len = line_length(at, columns);
         drawing->y += styles[style].font_size + 6;
         buf_printf(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", styles[style].name, MARGIN,
                    drawing->y - 4);
         add_xml(out, at, len);
         at += len;
-        buf_printf(out, "%s</text>\n", *at && line == MOST_LINES ? "…" : "");
+        buf_printf(out, "%s</text>\n", *at && line == MAX_LINES ? "…" : "");
     }
 }
 
-void drawing_legend(struct drawing *drawing, const struct swatch *swatches, size_t count)
+void drawing_legend(struct drawing *drawing, const struct legend_entry *entries, size_t count)
 {
     struct buf *out = &drawing->body;
     unsigned x = MARGIN;
     buf_puts(out, "<g id=\"legend\">\n");
-    for (const struct swatch *swatch = swatches; swatch < swatches + count; swatch++) {
+    for (const struct legend_entry *entry = entries; entry < entries + count; entry++) {
         buf_printf(out,
                    "<rect x=\"%u\" y=\"%u\" width=\"11\" height=\"11\" rx=\"2\" fill=\"#%06x\"/>"
                    "<text class=\"plain\" x=\"%u\" y=\"%u\">",
-                   x, drawing->y + 8, swatch->colour, x + 16, drawing->y + 18);
-        add_escaped(out, swatch->meaning);
+                   x, drawing->y + 8, entry->colour, x + 16, drawing->y + 18);
+        add_escaped(out, entry->meaning);
         buf_puts(out, "</text>\n");
-        x += 32 + (unsigned)(FRAME_LETTER * (double)strlen(swatch->meaning));
+        x += 32 + (unsigned)(FRAME_LETTER * (double)strlen(entry->meaning));
     }
     buf_puts(out, "</g>\n");
     drawing->y += 22;
 }
 
-uint64_t drawing_least(uint64_t whole)
+uint64_t drawing_min_period(uint64_t whole)
 {
     return whole / GRAPH_WIDTH / 2;
 }
 
-struct frame {
+struct svg_frame {
     const char *name, *tip;
     uint32_t colour;
     double x, width;
     unsigned y;
 };
 
-static void add_frame(struct buf *out, const struct frame *frame)
+static void add_frame(struct buf *out, const struct svg_frame *frame)
 {
     buf_puts(out, "<g class=\"frame\"><title>");
     add_escaped(out, frame->name);
@@ -150,24 +150,25 @@ static void add_frame(struct buf *out, const struct frame *frame)
     buf_puts(out, "</g>\n");
 }
 
-void drawing_graph(struct drawing *drawing, const char *id, const struct layout *layout,
+void drawing_graph(struct drawing *drawing, const char *id, const struct flame_layout *layout,
                    uint64_t whole, describe_frame *describe, const void *context)
 {
     const struct flame *flame = drawing->flame;
-    if (!layout->amounts[FLAME_TOP].period) {
+    if (!layout->costs[FLAME_TOP].period) {
         drawing_line(drawing, LINE_PLAIN, "There are no samples to draw.");
         return;
     }
     double scale = GRAPH_WIDTH / (double)whole;
     drawing->y += 8 + layout->rows * ROW_HEIGHT;
     drawing->has_narrow |= layout->has_narrow;
-    drawing->has_spires |= layout->has_spires;
+    drawing->has_hidden_rows |= layout->has_hidden_rows;
     buf_printf(&drawing->body, "<g id=\"%s\">\n", id);
-    for (const struct box *box = layout->boxes; box < layout->boxes + layout->box_count; box++) {
+    for (const struct flame_box *box = layout->boxes; box < layout->boxes + layout->box_count;
+         box++) {
         GUARD(buf_fini) struct buf text = {0};
-        struct frame frame = {.x = MARGIN + scale * (double)box->start,
-                              .width = scale * (double)box->width,
-                              .y = drawing->y - (box->depth + 1) * ROW_HEIGHT};
+        struct svg_frame frame = {.x = MARGIN + scale * (double)box->start,
+                                  .width = scale * (double)box->width,
+                                  .y = drawing->y - (box->depth + 1) * ROW_HEIGHT};
         if (box->narrow) {
             buf_printf(&text, "[%" PRIu32 " narrow frames]", box->narrow);
             frame.colour = NARROW_COLOUR;
@@ -175,7 +176,7 @@ void drawing_graph(struct drawing *drawing, const char *id, const struct layout 
             frame.tip = "";
         } else {
             frame.colour = describe(context, box->node, &text);
-            frame.name = flame->labels.items[flame->stacks.nodes.items[box->node].frame]->name;
+            frame.name = flame->frames.items[flame->stacks.nodes.items[box->node].frame]->name;
             frame.tip = buf_text(&text);
         }
         add_frame(&drawing->body, &frame);
@@ -191,7 +192,7 @@ int drawing_finish(struct drawing *drawing, struct buf *out)
         drawing_line(drawing, LINE_PLAIN,
                      "Frames under half a pixel wide are joined in grey or left out. "
                      "Their callers' widths include them.");
-    if (drawing->has_spires)
+    if (drawing->has_hidden_rows)
         drawing_line(drawing, LINE_PLAIN,
                      "The top rows are left out, since no frame in them is 8 pixels wide.");
     unsigned height = drawing->y + MARGIN;

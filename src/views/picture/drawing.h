@@ -11,10 +11,10 @@ struct drawing {
     const struct flame *flame;
     struct buf body;
     unsigned y;
-    bool has_narrow, has_spires;
+    bool has_narrow, has_hidden_rows;
 };
 
-struct swatch {
+struct legend_entry {
     uint32_t colour;
     char meaning[16];
 };
@@ -22,7 +22,7 @@ struct swatch {
 /* Gives a frame's colour, and adds to its tooltip what follows the name. */
 typedef uint32_t describe_frame(const void *context, uint32_t node, struct buf *tip);
 
-enum line_style {
+enum svg_text_style {
     LINE_TITLE,
     LINE_HEADING,
     LINE_PLAIN,
@@ -30,12 +30,12 @@ enum line_style {
 };
 
 /* The least period that gets a frame of its own, if `whole` spans the page. */
-uint64_t drawing_least(uint64_t whole);
+uint64_t drawing_min_period(uint64_t whole);
 
 /* Long text is wrapped. */
-void drawing_line(struct drawing *drawing, enum line_style style, const char *text);
-void drawing_legend(struct drawing *drawing, const struct swatch *swatches, size_t count);
-void drawing_graph(struct drawing *drawing, const char *id, const struct layout *layout,
+void drawing_line(struct drawing *drawing, enum svg_text_style style, const char *text);
+void drawing_legend(struct drawing *drawing, const struct legend_entry *entries, size_t count);
+void drawing_graph(struct drawing *drawing, const char *id, const struct flame_layout *layout,
                    uint64_t whole, describe_frame *describe, const void *context);
 int drawing_finish(struct drawing *drawing, struct buf *out);
 void drawing_fini(struct drawing *drawing);

@@ -24,15 +24,16 @@ struct flame {
     struct arena arena;
     /* Set before adding, to pair two programs: files and the names of threads then do not count. */
     bool by_name;
-    VEC(const struct function *) labels;
-    struct map label_index;
-    struct stack_table stacks; /* its frames are indices in `labels` */
+    VEC(const struct function *) frames;
+    struct map frame_index;
+    struct stack_table stacks; /* its frames are indices in `frames` */
 };
 
-/* Adds every stack, without weights. `places` gives the flame's node for each of the profile's. */
-int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **places);
+/* Adds every stack, without weights. `flame_nodes` gives the flame's node for each of the
+ * profile's. */
+int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes);
 void flame_fini(struct flame *flame);
 
-enum flame_kind frame_kind_of(const struct function *function);
+enum flame_kind flame_kind_of(const struct function *function);
 /* "kernel", as the page's scripts and style sheet spell it. */
-const char *frame_kind_name(enum flame_kind kind);
+const char *flame_kind_name(enum flame_kind kind);

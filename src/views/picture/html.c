@@ -6,20 +6,20 @@
 #include "views/picture/flame.h"
 #include "views/picture/picture.h"
 
-extern const char picture_files[];
+extern const struct embedded_text picture_texts[];
 
 #define DATA_MARK "@PROFILE@"
 
-struct page {
+struct html_writer {
     const struct profile *profile;
     struct flame flame;
-    const uint32_t *places;
+    const uint32_t *flame_nodes;
     uint32_t *threads; /* for each of the profile's nodes, its place in the list of threads */
     struct buf data, visible, text;
     struct json json;
 };
 
-static void page_fini(struct page *page)
+static void html_writer_fini(struct html_writer *page)
 {
     flame_fini(&page->flame);
     buf_fini(&page->data);
@@ -28,7 +28,7 @@ static void page_fini(struct page *page)
 }
 
 /* Control characters and bad bytes read as they do on a terminal, where HTML would hide them. */
-static void put_visible(struct page *page, const char *key, const char *text)
+static void put_visible(struct html_writer *page, const char *key, const char *text)
 {
     escape_terminal(&page->visible, text);
     json_put_string(&page->json, key, buf_text(&page->visible));
@@ -37,14 +37,14 @@ static void put_visible(struct page *page, const char *key, const char *text)
 }
 
 /* Writes what has gathered in `text`, and empties it. */
-static void put_gathered(struct page *page, const char *key)
+static void put_pending_text(struct html_writer *page, const char *key)
 {
     put_visible(page, key, buf_text(&page->text));
     page->data.failed |= page->text.failed;
     buf_clear(&page->text);
 }
 
-static void put_list(struct page *page, const char *key, const string_vec *texts)
+static void put_list(struct html_writer *page, const char *key, const string_vec *texts)
 {
     json_open_array(&page->json, key, JSON_FLAT);
     vec_each(text, texts)
@@ -62,17 +62,17 @@ static void pack(struct buf *out, uint64_t number)
     buf_putc(out, letters[number]);
 }
 
-static void put_origin(struct page *page)
+static void put_origin(struct html_writer *page)
 {
     const struct profile *profile = page->profile;
     summary_origin(profile, &page->text);
-    put_gathered(page, "origin");
+    put_pending_text(page, "origin");
     put_visible(page, "damage", profile->damage ? profile->damage : "");
     put_list(page, "notes", &profile->notes.lines);
     put_list(page, "header", &profile->header);
 }
 
-static void put_view(struct page *page, uint32_t event)
+static void put_view(struct html_writer *page, uint32_t event)
 {
     const struct profile *profile = page->profile;
     struct json *json = &page->json;
@@ -82,14 +82,14 @@ static void put_view(struct page *page, uint32_t event)
     json_put_bool(json, "isTime", profile->events.items[event].is_time);
     json_put_bool(json, "isWall", profile_is_wall(profile));
     summary_event(profile, event, &page->text);
-    put_gathered(page, "summary");
+    put_pending_text(page, "summary");
     summary_trust(profile, event, &page->text);
-    put_gathered(page, "trust");
+    put_pending_text(page, "trust");
     json_close_object(json);
 }
 
 /* One for each event that can be chosen. */
-static void put_views(struct page *page, uint32_t opened)
+static void put_views(struct html_writer *page, uint32_t opened)
 {
     const struct profile *profile = page->profile;
     json_put_u64(&page->json, "opened", opened);
@@ -100,27 +100,27 @@ static void put_views(struct page *page, uint32_t opened)
 }
 
 /* Each is [name, file, kind]. */
-static void put_functions(struct page *page)
+static void put_functions(struct html_writer *page)
 {
     json_open_array(&page->json, "functions", JSON_FLAT);
-    vec_each(label, &page->flame.labels) {
+    vec_each(label, &page->flame.frames) {
         json_open_array(&page->json, NULL, JSON_FLAT);
         put_visible(page, NULL, (*label)->name);
         put_visible(page, NULL, (*label)->file);
-        json_put_string(&page->json, NULL, frame_kind_name(frame_kind_of(*label)));
+        json_put_string(&page->json, NULL, flame_kind_name(flame_kind_of(*label)));
         json_close_array(&page->json);
     }
     json_close_array(&page->json);
 }
 
 /* Each is [name, pid, tid]. */
-static void put_threads(struct page *page)
+static void put_threads(struct html_writer *page)
 {
     const struct profile *profile = page->profile;
     uint32_t count = 0;
     json_open_array(&page->json, "threads", JSON_FLAT);
     for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
-        struct node node = profile->stacks.nodes.items[i];
+        struct stack_node node = profile->stacks.nodes.items[i];
         page->threads[i] = node.parent == NO_NODE ? count++ : page->threads[node.parent];
         if (node.parent != NO_NODE)
             continue;
@@ -135,7 +135,7 @@ static void put_threads(struct page *page)
 }
 
 /* For each but the top: how far back its parent is, and its function. */
-static void put_nodes(struct page *page)
+static void put_nodes(struct html_writer *page)
 {
     const struct stack_table *stacks = &page->flame.stacks;
     for (size_t i = 1; i < stacks->nodes.len; i++) {
@@ -143,28 +143,28 @@ static void put_nodes(struct page *page)
         pack(&page->text, stacks->nodes.items[i].frame);
     }
     json_put_u64(&page->json, "nodeCount", stacks->nodes.len);
-    put_gathered(page, "nodes");
+    put_pending_text(page, "nodes");
 }
 
 /* For each: time since the last, event, thread, node, and period + 1 or 0 if it is the last's. */
-static void put_samples(struct page *page)
+static void put_samples(struct html_writer *page)
 {
     const struct profile *profile = page->profile;
-    uint64_t time = profile->moments.len ? profile->moments.items->time : 0;
+    uint64_t time = profile->timed_samples.len ? profile->timed_samples.items->time : 0;
     uint64_t period = 0;
-    vec_each(moment, &profile->moments) {
+    vec_each(sample, &profile->timed_samples) {
         /* A damaged file's times may go back. */
-        pack(&page->text, max_u64(moment->time, time) - time);
-        pack(&page->text, moment->event);
-        pack(&page->text, page->threads[moment->node]);
-        pack(&page->text, page->places[moment->node]);
+        pack(&page->text, max_u64(sample->time, time) - time);
+        pack(&page->text, sample->event);
+        pack(&page->text, page->threads[sample->node]);
+        pack(&page->text, page->flame_nodes[sample->node]);
         pack(&page->text,
-             moment->period == period ? 0 : max_u64(moment->period + 1, moment->period));
-        time = max_u64(moment->time, time);
-        period = moment->period;
+             sample->period == period ? 0 : max_u64(sample->period + 1, sample->period));
+        time = max_u64(sample->time, time);
+        period = sample->period;
     }
-    json_put_u64(&page->json, "sampleCount", profile->moments.len);
-    put_gathered(page, "samples");
+    json_put_u64(&page->json, "sampleCount", profile->timed_samples.len);
+    put_pending_text(page, "samples");
 }
 
 /* Only a '<' can end a script element or start a comment in it, and JSON has another spelling. */
@@ -179,10 +179,10 @@ static void add_script_text(struct buf *out, const char *json)
 
 int picture_html(const struct profile *profile, uint32_t event, struct buf *out)
 {
-    GUARD(page_fini) struct page page = {.profile = profile};
+    GUARD(html_writer_fini) struct html_writer page = {.profile = profile};
     page.json.out = &page.data;
-    TRY(flame_add(&page.flame, profile, &page.places));
-    stack_table_settle(&page.flame.stacks);
+    TRY(flame_add(&page.flame, profile, &page.flame_nodes));
+    stack_table_drop_indices(&page.flame.stacks);
     page.threads = arena_new(&page.flame.arena, uint32_t, profile->stacks.nodes.len + 1);
     if (!page.threads)
         return -ENOMEM;
@@ -196,7 +196,7 @@ int picture_html(const struct profile *profile, uint32_t event, struct buf *out)
     put_samples(&page);
     json_close_object(&page.json);
 
-    const char *text = embedded_find(picture_files, "report.html");
+    const char *text = embedded_lookup(picture_texts, "report.html");
     const char *mark = text ? strstr(text, DATA_MARK) : NULL;
     if (!mark)
         return -ENOENT;

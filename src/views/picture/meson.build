@@ -12,8 +12,8 @@ command_sources += files(
   'layout.c',
   'svg.c',
 )
-command_sources += custom_target('picture_files.c',
+command_sources += custom_target('picture_texts.c',
   input: page,
-  output: 'picture_files.c',
-  command: [embed, 'picture_files', '@OUTPUT@', '@INPUT@'],
+  output: 'picture_texts.c',
+  command: [embed, 'picture_texts', '@OUTPUT@', '@INPUT@'],
 )

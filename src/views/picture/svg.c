@@ -7,25 +7,25 @@
 #include "views/picture/picture.h"
 
 /* One event of one profile. */
-struct side {
+struct svg_graph {
     const struct profile *profile;
     uint32_t event;
     const struct flame *flame;
-    const uint32_t *places;
-    struct layout layout;
+    const uint32_t *flame_nodes;
+    struct flame_layout layout;
 };
 
-static uint64_t whole_of(const struct side *side)
+static uint64_t whole_of(const struct svg_graph *side)
 {
-    return side->layout.amounts[FLAME_TOP].period;
+    return side->layout.costs[FLAME_TOP].period;
 }
 
 static const struct function *function_of(const struct flame *flame, uint32_t node)
 {
-    return flame->labels.items[flame->stacks.nodes.items[node].frame];
+    return flame->frames.items[flame->stacks.nodes.items[node].frame];
 }
 
-static void add_period(struct buf *out, const struct side *side, uint64_t period)
+static void add_period(struct buf *out, const struct svg_graph *side, uint64_t period)
 {
     const struct profile *profile = side->profile;
     if (side->event >= profile->events.len || !profile->events.items[side->event].is_time) {
@@ -54,8 +54,8 @@ static uint32_t blend(uint32_t from, uint32_t to, double part)
     return colour;
 }
 
-static void draw_summary(struct drawing *drawing, const struct side *side, enum line_style style,
-                         const char *prefix)
+static void draw_summary(struct drawing *drawing, const struct svg_graph *side,
+                         enum svg_text_style style, const char *prefix)
 {
     const struct profile *profile = side->profile;
     GUARD(buf_fini) struct buf origin = {0};
@@ -94,43 +94,43 @@ static const struct {
 
 static uint32_t describe_cost(const void *context, uint32_t node, struct buf *tip)
 {
-    const struct side *side = context;
+    const struct svg_graph *side = context;
     const struct function *function = function_of(side->flame, node);
-    const struct amount *amount = &side->layout.amounts[node];
+    const struct flame_cost *cost = &side->layout.costs[node];
     buf_puts(tip, " (");
-    add_percent(tip, amount->period, whole_of(side));
+    add_percent(tip, cost->period, whole_of(side));
     buf_puts(tip, ", ");
-    add_period(tip, side, amount->period);
-    buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", amount->samples, plural(amount->samples),
+    add_period(tip, side, cost->period);
+    buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", cost->samples, plural(cost->samples),
                *function->file ? ", in " : "", function->file);
     uint64_t hash = hash_word(hash_text(function->name));
-    enum flame_kind kind = frame_kind_of(function);
+    enum flame_kind kind = flame_kind_of(function);
     return blend(kinds[kind].from, kinds[kind].to, (double)(hash >> 56) / 255);
 }
 
-static void draw_kinds(struct drawing *drawing, const struct side *side)
+static void draw_kinds(struct drawing *drawing, const struct svg_graph *side)
 {
     bool drawn[ARRAY_LEN(kinds)] = {0};
     for (size_t i = 0; i < side->layout.box_count; i++)
-        drawn[frame_kind_of(function_of(side->flame, side->layout.boxes[i].node))] = true;
-    struct swatch swatches[ARRAY_LEN(kinds)];
+        drawn[flame_kind_of(function_of(side->flame, side->layout.boxes[i].node))] = true;
+    struct legend_entry entries[ARRAY_LEN(kinds)];
     size_t count = 0;
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
         if (!drawn[i])
             continue;
-        swatches[count].colour = blend(kinds[i].from, kinds[i].to, 0.5);
-        memcpy(swatches[count++].meaning, kinds[i].meaning, sizeof kinds[i].meaning);
+        entries[count].colour = blend(kinds[i].from, kinds[i].to, 0.5);
+        memcpy(entries[count++].meaning, kinds[i].meaning, sizeof kinds[i].meaning);
     }
-    drawing_legend(drawing, swatches, count);
+    drawing_legend(drawing, entries, count);
 }
 
 int picture_svg(const struct profile *profile, uint32_t event, struct buf *out)
 {
     GUARD(flame_fini) struct flame flame = {0};
-    struct side side = {profile, event, &flame};
-    TRY(flame_add(&flame, profile, &side.places));
-    TRY(layout_weigh(&side.layout, &flame, profile, event, side.places));
-    TRY(layout_place(&side.layout, &flame, drawing_least(whole_of(&side))));
+    struct svg_graph side = {profile, event, &flame};
+    TRY(flame_add(&flame, profile, &side.flame_nodes));
+    TRY(layout_sum_costs(&side.layout, &flame, profile, event, side.flame_nodes));
+    TRY(layout_place(&side.layout, &flame, drawing_min_period(whole_of(&side))));
 
     GUARD(drawing_fini) struct drawing drawing = {&flame};
     draw_summary(&drawing, &side, LINE_TITLE, "");
@@ -149,21 +149,21 @@ enum {
     GONE = 0x4fc7b5,
 };
 
-struct pair {
-    const struct side *sides;
-    struct noise noise;
+struct svg_diff {
+    const struct svg_graph *sides;
+    struct sampling_noise noise;
 };
 
 static uint32_t describe_change(const void *context, uint32_t node, struct buf *tip)
 {
-    const struct pair *pair = context;
-    const struct side *sides = pair->sides;
-    const struct amount *before = &sides[0].layout.amounts[node];
-    const struct amount *after = &sides[1].layout.amounts[node];
+    const struct svg_diff *diff = context;
+    const struct svg_graph *sides = diff->sides;
+    const struct flame_cost *before = &sides[0].layout.costs[node];
+    const struct flame_cost *after = &sides[1].layout.costs[node];
     bool grew = after->period >= before->period;
     uint64_t larger = max_u64(before->period, after->period);
     uint64_t change = larger - min_u64(before->period, after->period);
-    bool is_noise = (double)change <= noise_bound(&pair->noise, before->period, after->period);
+    bool is_noise = (double)change <= noise_bound(&diff->noise, before->period, after->period);
     buf_puts(tip, " (");
     add_period(tip, &sides[0], before->period);
     buf_puts(tip, " before, ");
@@ -188,21 +188,21 @@ static uint32_t describe_change(const void *context, uint32_t node, struct buf *
 int picture_svg_diff(const struct profile *before, uint32_t before_event,
                      const struct profile *after, uint32_t after_event, struct buf *out)
 {
-    static const struct swatch legend[] = {
+    static const struct legend_entry legend[] = {
         {NEW, "new"},           {MUCH_MORE, "much more"}, {LITTLE_MORE, "more"},
         {SAME, "within noise"}, {LITTLE_LESS, "less"},    {MUCH_LESS, "much less"},
         {GONE, "gone"},
     };
     GUARD(flame_fini) struct flame flame = {.by_name = true};
-    struct side sides[] = {{before, before_event, &flame}, {after, after_event, &flame}};
+    struct svg_graph sides[] = {{before, before_event, &flame}, {after, after_event, &flame}};
     array_each(side, sides)
-        TRY(flame_add(&flame, side->profile, &side->places));
+        TRY(flame_add(&flame, side->profile, &side->flame_nodes));
     array_each(side, sides)
-        TRY(layout_weigh(&side->layout, &flame, side->profile, side->event, side->places));
+        TRY(layout_sum_costs(&side->layout, &flame, side->profile, side->event, side->flame_nodes));
     uint64_t whole = max_u64(whole_of(&sides[0]), whole_of(&sides[1]));
     array_each(side, sides)
-        TRY(layout_place(&side->layout, &flame, drawing_least(whole)));
-    struct pair pair = {
+        TRY(layout_place(&side->layout, &flame, drawing_min_period(whole)));
+    struct svg_diff diff = {
         sides, noise_between(before, before_event, after, after_event,
                              max_u64(sides[0].layout.box_count, sides[1].layout.box_count))};
 
@@ -210,8 +210,8 @@ int picture_svg_diff(const struct profile *before, uint32_t before_event,
     drawing_line(&drawing, LINE_TITLE, "Change in each stack, with both graphs on one scale");
     drawing_legend(&drawing, legend, ARRAY_LEN(legend));
     draw_summary(&drawing, &sides[1], LINE_HEADING, "After: ");
-    drawing_graph(&drawing, "after", &sides[1].layout, whole, describe_change, &pair);
+    drawing_graph(&drawing, "after", &sides[1].layout, whole, describe_change, &diff);
     draw_summary(&drawing, &sides[0], LINE_HEADING, "Before: ");
-    drawing_graph(&drawing, "before", &sides[0].layout, whole, describe_change, &pair);
+    drawing_graph(&drawing, "before", &sides[0].layout, whole, describe_change, &diff);
     return drawing_finish(&drawing, out);
 }

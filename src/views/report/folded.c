@@ -4,20 +4,20 @@
 #include "base/escape.h"
 #include "views/report/report.h"
 
-struct line {
+struct folded_line {
     const char *stack;
     uint64_t period;
 };
 
-struct folding {
+struct folded_writer {
     struct arena arena;
     string_vec names; /* of each function, escaped */
     string_vec path;
-    VEC(struct line) lines;
+    VEC(struct folded_line) lines;
     struct buf text;
 };
 
-static void folding_fini(struct folding *f)
+static void folded_writer_fini(struct folded_writer *f)
 {
     arena_fini(&f->arena);
     vec_fini(&f->names);
@@ -26,7 +26,7 @@ static void folding_fini(struct folding *f)
     buf_fini(&f->text);
 }
 
-static int add_name(struct folding *f, const char *name)
+static int add_name(struct folded_writer *f, const char *name)
 {
     buf_clear(&f->text);
     escape_terminal(&f->text, name);
@@ -37,7 +37,8 @@ static int add_name(struct folding *f, const char *name)
     return vec_push(&f->names, arena_strdup(&f->arena, buf_text(&f->text)));
 }
 
-static int add_line(struct folding *f, const struct node *nodes, const struct weight *weight)
+static int add_line(struct folded_writer *f, const struct stack_node *nodes,
+                    const struct stack_weight *weight)
 {
     for (uint32_t node = weight->node; node != NO_NODE && f->names.len; node = nodes[node].parent)
         TRY(vec_push(&f->path, f->names.items[nodes[node].frame]));
@@ -46,22 +47,22 @@ static int add_line(struct folding *f, const struct node *nodes, const struct we
         buf_puts(&f->text, f->path.items[--f->path.len]);
         buf_repeat(&f->text, ';', f->path.len > 0);
     }
-    return vec_push(&f->lines,
-                    (struct line){arena_strdup(&f->arena, buf_text(&f->text)), weight->period});
+    return vec_push(&f->lines, (struct folded_line){arena_strdup(&f->arena, buf_text(&f->text)),
+                                                    weight->period});
 }
 
 static int compare_lines(const void *a, const void *b)
 {
-    return strcmp(((const struct line *)a)->stack, ((const struct line *)b)->stack);
+    return strcmp(((const struct folded_line *)a)->stack, ((const struct folded_line *)b)->stack);
 }
 
 int report_folded(const struct profile *profile, uint32_t event, struct buf *out)
 {
-    GUARD(folding_fini) struct folding f = {0};
+    GUARD(folded_writer_fini) struct folded_writer f = {0};
     vec_each(function, &profile->functions)
         TRY(add_name(&f, function->name));
     vec_each(weight, &profile->stacks.weights)
-        if (profile_shows(profile, event, weight->event))
+        if (profile_includes(profile, event, weight->event))
             TRY(add_line(&f, profile->stacks.nodes.items, weight));
     /* Functions of one name in different files read the same here. */
     vec_sort(&f.lines, compare_lines);

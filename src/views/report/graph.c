@@ -14,12 +14,12 @@ static int find_word(const char (*words)[9], size_t count, const char *word)
     return -1;
 }
 
-static bool take_word(struct graph_options *options, const char *word, int *numbers)
+static bool parse_word(struct graph_options *options, const char *word, int *numbers)
 {
     static const char shapes[][9] = {"graph", "fractal", "flat", "folded", "none"};
     static const char orders[][9] = {"caller", "callee"};
     static const char values[][9] = {"percent", "period", "count"};
-    static const char grains[][9] = {"function", "srcline", "address"};
+    static const char frame_keys[][9] = {"function", "srcline", "address"};
     int at;
     if ((at = find_word(shapes, ARRAY_LEN(shapes), word)) >= 0)
         options->shape = at;
@@ -27,10 +27,10 @@ static bool take_word(struct graph_options *options, const char *word, int *numb
         options->order = ORDER_CALLER + at;
     else if ((at = find_word(values, ARRAY_LEN(values), word)) >= 0)
         options->value = at;
-    else if ((at = find_word(grains, ARRAY_LEN(grains), word)) >= 0)
+    else if ((at = find_word(frame_keys, ARRAY_LEN(frame_keys), word)) >= 0)
         options->by_line = at > 0;
     else if ((*numbers)++)
-        return text_to_u64(word, &options->most_paths);
+        return text_to_u64(word, &options->max_paths);
     else
         return text_to_double(word, &options->threshold) && options->threshold >= 0 &&
                options->threshold <= 100;
@@ -43,7 +43,7 @@ int graph_parse(struct graph_options *options, const char *text, struct tally_er
     for (int numbers = 0; *text; text += *text == ',') {
         const char *word = arena_strndup(&arena, text, strcspn(text, ","));
         text += strcspn(text, ",");
-        if (!take_word(options, word, &numbers))
+        if (!parse_word(options, word, &numbers))
             return error_set_hint(err, EINVAL,
                                   "it takes graph, fractal, flat, folded or none; a percentage; "
                                   "caller or callee; function or srcline; percent, period or count",
@@ -52,17 +52,17 @@ int graph_parse(struct graph_options *options, const char *text, struct tally_er
     return 0;
 }
 
-struct printer {
+struct graph_printer {
     struct call_tree tree;
     const struct graph_options *options;
     uint64_t whole;
-    struct budget *budget;
+    struct report_budget *budget;
     struct buf *out;
     struct buf margin;
     VEC(uint32_t) ends, path;
 };
 
-static void printer_fini(struct printer *p)
+static void graph_printer_fini(struct graph_printer *p)
 {
     tree_fini(&p->tree);
     buf_fini(&p->margin);
@@ -70,7 +70,8 @@ static void printer_fini(struct printer *p)
     vec_fini(&p->path);
 }
 
-static void add_value(const struct printer *p, uint64_t period, uint64_t samples, uint64_t whole)
+static void add_value(const struct graph_printer *p, uint64_t period, uint64_t samples,
+                      uint64_t whole)
 {
     if (p->options->value != SHOW_PERCENT) {
         buf_printf(p->out, "%" PRIu64, p->options->value == SHOW_COUNT ? samples : period);
@@ -80,75 +81,75 @@ static void add_value(const struct printer *p, uint64_t period, uint64_t samples
     buf_putc(p->out, '%');
 }
 
-static void add_name(const struct printer *p, uint32_t limb, const char *end)
+static void add_name(const struct graph_printer *p, uint32_t call, const char *end)
 {
     const struct profile *profile = p->tree.costs->profile;
-    function_label(&profile->functions.items[p->tree.limbs.items[limb].function],
+    function_label(&profile->functions.items[p->tree.calls.items[call].function],
                    p->options->shape == GRAPH_FOLDED, p->options->by_line, p->out);
     buf_puts(p->out, end);
 }
 
 /* A limb that is all of its parent goes on in the same column; any other forks off. */
-static void add_tree(struct printer *p, uint64_t row_total)
+static void add_tree(struct graph_printer *p, uint64_t row_total)
 {
-    struct limb *limbs = p->tree.limbs.items;
+    struct call_node *calls = p->tree.calls.items;
     buf_repeat(&p->margin, ' ', 12);
-    limbs[0].indent = p->margin.len;
-    limbs[0].total = row_total;
+    calls[0].indent = p->margin.len;
+    calls[0].total = row_total;
     for (uint32_t i = tree_next(&p->tree, 0); i != NO_NODE && budget_allows(p->budget, 1);
          i = tree_next(&p->tree, i)) {
-        struct limb *limb = &limbs[i];
-        const struct limb *parent = &limbs[limb->parent];
+        struct call_node *call = &calls[i];
+        const struct call_node *parent = &calls[call->parent];
         p->margin.len = min_u64(parent->indent, p->margin.len);
         buf_add(p->out, p->margin.data, p->margin.len);
-        bool last = limb->sibling == NO_NODE;
-        if (limb->total != parent->total) {
+        bool last = call->sibling == NO_NODE;
+        if (call->total != parent->total) {
             buf_puts(p->out, "|          \n");
             buf_add(p->out, p->margin.data, p->margin.len);
             buf_puts(p->out, last ? " --" : "|--");
-            add_value(p, limb->total, limb->samples,
+            add_value(p, call->total, call->samples,
                       p->options->shape == GRAPH_FRACTAL ? parent->total : p->whole);
             buf_puts(p->out, "--");
             buf_puts(&p->margin, last ? "           " : "|          ");
-        } else if (limb->parent == 0) {
+        } else if (call->parent == 0) {
             buf_puts(p->out, "|\n            ---");
             buf_puts(&p->margin, "   ");
         }
         add_name(p, i, "\n");
-        limb->indent = p->margin.len;
+        call->indent = p->margin.len;
     }
-    buf_repeat(p->out, '\n', limbs[0].child != NO_NODE);
+    buf_repeat(p->out, '\n', calls[0].child != NO_NODE);
 }
 
 static int largest_end_first(const void *left, const void *right, void *context)
 {
-    const struct limb *limbs = context;
+    const struct call_node *calls = context;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
-    return COMPARE(limbs[b].self, limbs[a].self) ?: COMPARE(limbs[a].indent, limbs[b].indent);
+    return COMPARE(calls[b].self, calls[a].self) ?: COMPARE(calls[a].indent, calls[b].indent);
 }
 
-static int add_paths(struct printer *p)
+static int add_paths(struct graph_printer *p)
 {
-    struct limb *limbs = p->tree.limbs.items;
+    struct call_node *calls = p->tree.calls.items;
     bool folded = p->options->shape == GRAPH_FOLDED;
     for (uint32_t i = tree_next(&p->tree, 0); i != NO_NODE; i = tree_next(&p->tree, i)) {
         p->budget->calls++;
-        limbs[i].indent = p->ends.len;
-        if (limbs[i].self && limbs[i].self >= p->tree.least)
+        calls[i].indent = p->ends.len;
+        if (calls[i].self && calls[i].self >= p->tree.min_period)
             TRY(vec_push(&p->ends, i));
     }
     if (p->ends.len > 1)
-        qsort_r(p->ends.items, p->ends.len, sizeof *p->ends.items, largest_end_first, limbs);
-    if (p->options->most_paths)
-        p->ends.len = min_u64(p->ends.len, p->options->most_paths);
+        qsort_r(p->ends.items, p->ends.len, sizeof *p->ends.items, largest_end_first, calls);
+    if (p->options->max_paths)
+        p->ends.len = min_u64(p->ends.len, p->options->max_paths);
     vec_each(end, &p->ends) {
         if (!budget_allows(p->budget, 0))
             break;
-        for (uint32_t i = *end; i; i = limbs[i].parent)
+        for (uint32_t i = *end; i; i = calls[i].parent)
             TRY(vec_push(&p->path, i));
         buf_repeat(p->out, ' ', folded ? 0 : 11);
-        add_value(p, limbs[*end].self, limbs[*end].self_samples, p->whole);
+        add_value(p, calls[*end].self, calls[*end].self_samples, p->whole);
         buf_putc(p->out, folded ? ' ' : '\n');
         while (p->path.len--) {
             buf_repeat(p->out, ' ', folded ? 0 : 16);
@@ -160,25 +161,25 @@ static int add_paths(struct printer *p)
     return 0;
 }
 
-int graph_add(const struct costs *costs, const struct cost *row, uint64_t whole, bool children,
-              const struct graph_options *options, struct budget *budget, struct buf *out)
+int graph_add(const struct costs *costs, const struct cost_row *row, uint64_t whole, bool children,
+              const struct graph_options *options, struct report_budget *budget, struct buf *out)
 {
-    GUARD(printer_fini) struct printer p = {{costs}, options, whole, budget, out};
+    GUARD(graph_printer_fini) struct graph_printer p = {{costs}, options, whole, budget, out};
     if (options->shape == GRAPH_FRACTAL)
-        p.tree.least_share = options->threshold / 100;
+        p.tree.min_share = options->threshold / 100;
     else
-        p.tree.least = share_of(whole, options->threshold);
+        p.tree.min_period = period_at_percent(whole, options->threshold);
     uint64_t total = children ? row->total : row->self;
-    if (options->shape == GRAPH_NONE || total < p.tree.least || !budget_allows(budget, 0))
+    if (options->shape == GRAPH_NONE || total < p.tree.min_period || !budget_allows(budget, 0))
         return 0;
-    if (options->order == ORDER_CALLEE || (options->order == ORDER_USUAL && !children)) {
+    if (options->order == ORDER_CALLEE || (options->order == ORDER_DEFAULT && !children)) {
         TRY(tree_add_branches(&p.tree, row, children ? TO_CALLERS : TO_CALLERS_OF_SELF, false));
     } else {
         /* As in perf: what the row called, and beside that how its own samples were reached. */
         if (children)
             TRY(tree_add_branches(&p.tree, row, TO_CALLEES, true));
-        if (row->self >= p.tree.least)
-            TRY(tree_add_own_stacks(&p.tree, row, children));
+        if (row->self >= p.tree.min_period)
+            TRY(tree_add_self_stacks(&p.tree, row, children));
     }
     TRY(tree_finish(&p.tree));
     if (options->shape == GRAPH_FLAT || options->shape == GRAPH_FOLDED)

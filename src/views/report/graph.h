@@ -15,7 +15,7 @@ struct graph_options {
         GRAPH_NONE,
     } shape;
     enum {
-        ORDER_USUAL, /* callers first with --children, else callees first */
+        ORDER_DEFAULT, /* callers first with --children, else callees first */
         ORDER_CALLER,
         ORDER_CALLEE,
     } order;
@@ -25,12 +25,12 @@ struct graph_options {
         SHOW_COUNT,
     } value;
     double threshold; /* in percent */
-    uint64_t most_paths;
+    uint64_t max_paths;
     bool by_line;
 };
 
 /* perf's words for -g, such as "graph,0.5,caller". */
 int graph_parse(struct graph_options *options, const char *text, struct tally_error *err);
 /* `whole` is the period that the percentages are of. */
-int graph_add(const struct costs *costs, const struct cost *row, uint64_t whole, bool children,
-              const struct graph_options *options, struct budget *budget, struct buf *out);
+int graph_add(const struct costs *costs, const struct cost_row *row, uint64_t whole, bool children,
+              const struct graph_options *options, struct report_budget *budget, struct buf *out);

@@ -5,7 +5,8 @@ enum {
     SCHEMA = 1
 };
 
-static void add_function(const struct function *function, const struct cost *row, struct json *json)
+static void add_function(const struct function *function, const struct cost_row *row,
+                         struct json *json)
 {
     json_open_object(json, NULL, JSON_FLAT);
     json_put_string(json, "name", function->name);
@@ -21,7 +22,7 @@ static void add_function(const struct function *function, const struct cost *row
     json_close_object(json);
 }
 
-static int add_profile(struct budget *budget, uint32_t event, double percent_limit,
+static int add_profile(struct report_budget *budget, uint32_t event, double percent_limit,
                        struct json *json)
 {
     const struct profile *profile;
@@ -77,7 +78,7 @@ int report_json(const struct profile *profile, const struct report_options *opti
     json_close_object(&json);
     add_events(profile, &json);
     json_open_array(&json, "profiles", JSON_LINES);
-    GUARD(budget_fini) struct budget budget = {out, {profile}};
+    GUARD(budget_fini) struct report_budget budget = {out, {profile}};
     size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
     for (uint32_t event = 0; event < count; event++)
         if (report_shows(options, event))

@@ -5,7 +5,7 @@
 static const struct {
     char name[8], title[16];
     unsigned keep;
-} known[SORT_KEYS] = {
+} key_table[SORT_KEYS] = {
     [KEY_COMM] = {"comm", "Command"},
     [KEY_PID] = {"pid", "    Pid:Command", KEEP_THREADS},
     [KEY_TID] = {"tid", "    Tid:Command", KEEP_THREADS},
@@ -39,7 +39,7 @@ int keys_parse(struct sort_keys *keys, const char *text, struct tally_error *err
         }
         /* perf takes the start of a key for the whole. */
         enum sort_key key = 0;
-        while (key < SORT_KEYS && (!len || strncasecmp(known[key].name, text, len) != 0))
+        while (key < SORT_KEYS && (!len || strncasecmp(key_table[key].name, text, len) != 0))
             key++;
         if (key == SORT_KEYS)
             return error_set_hint(
@@ -57,13 +57,13 @@ unsigned keys_keep(const struct sort_keys *keys)
 {
     unsigned keep = 0;
     for (size_t i = 0; i < keys->len; i++)
-        keep |= known[keys->items[i]].keep;
+        keep |= key_table[keys->items[i]].keep;
     return keep;
 }
 
 const char *key_title(enum sort_key key)
 {
-    return known[key].title;
+    return key_table[key].title;
 }
 
 static int compare_symbols(const struct function *a, const struct function *b)
@@ -94,21 +94,21 @@ static int compare_by(enum sort_key key, const struct function *a, const struct 
     }
 }
 
-struct numbering {
+struct key_order {
     const struct sort_keys *keys;
     const struct function *functions;
 };
 
 static int compare_functions(const void *left, const void *right, void *context)
 {
-    const struct numbering *numbering = context;
-    const struct function *a = &numbering->functions[*(const uint32_t *)left];
-    const struct function *b = &numbering->functions[*(const uint32_t *)right];
+    const struct key_order *sorting = context;
+    const struct function *a = &sorting->functions[*(const uint32_t *)left];
+    const struct function *b = &sorting->functions[*(const uint32_t *)right];
     bool is_root = a->kind == FUNCTION_THREAD;
     int order = is_root - (b->kind == FUNCTION_THREAD);
-    for (size_t i = 0; !order && i < numbering->keys->len; i++)
-        if ((numbering->keys->items[i] < KEY_FILE) == is_root)
-            order = compare_by(numbering->keys->items[i], a, b);
+    for (size_t i = 0; !order && i < sorting->keys->len; i++)
+        if ((sorting->keys->items[i] < KEY_FILE) == is_root)
+            order = compare_by(sorting->keys->items[i], a, b);
     return order;
 }
 
@@ -119,13 +119,13 @@ uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profil
     if (!numbers)
         return NULL;
     uint32_t *order = numbers + count;
-    struct numbering numbering = {keys, profile->functions.items};
+    struct key_order sorting = {keys, profile->functions.items};
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    qsort_r(order, count, sizeof *order, compare_functions, &numbering);
+    qsort_r(order, count, sizeof *order, compare_functions, &sorting);
     for (size_t i = 1; i < count; i++)
         numbers[order[i]] =
-            numbers[order[i - 1]] + (compare_functions(&order[i - 1], &order[i], &numbering) != 0);
+            numbers[order[i - 1]] + (compare_functions(&order[i - 1], &order[i], &sorting) != 0);
     return numbers;
 }
 

@@ -42,7 +42,8 @@ int report_folded(const struct profile *profile, uint32_t event, struct buf *out
 /* "# text" */
 void report_comment(const struct look *look, enum style style, const char *text, struct buf *out);
 /* Ends a report with a note, if it has been cut. */
-void report_cut(const struct budget *budget, const struct look *look, struct buf *out);
+void report_truncation_note(const struct report_budget *budget, const struct look *look,
+                            struct buf *out);
 /* What was recorded and how far to trust it, as comments. */
 void report_preface(const struct profile *profile, const struct report_options *options,
                     struct buf *out);

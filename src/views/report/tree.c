@@ -9,34 +9,34 @@ static void index_vec_fini(index_vec *vec)
 
 void tree_fini(struct call_tree *tree)
 {
-    vec_fini(&tree->limbs);
+    vec_fini(&tree->calls);
     map_fini(&tree->index);
 }
 
-static int push_limb(struct call_tree *tree, uint32_t function, uint32_t parent)
+static int push_call(struct call_tree *tree, uint32_t function, uint32_t parent)
 {
-    return vec_push(&tree->limbs, (struct limb){function, parent, NO_NODE, NO_NODE});
+    return vec_push(&tree->calls, (struct call_node){function, parent, NO_NODE, NO_NODE});
 }
 
-static int have_top(struct call_tree *tree)
+static int ensure_root(struct call_tree *tree)
 {
-    return tree->limbs.len ? 0 : push_limb(tree, NO_NODE, NO_NODE);
+    return tree->calls.len ? 0 : push_call(tree, NO_NODE, NO_NODE);
 }
 
 /* Adds a cost to the child of *limb that has this function, and moves there. */
-static int step(struct call_tree *tree, uint32_t *limb, uint32_t function, uint64_t period,
-                uint64_t samples)
+static int descend(struct call_tree *tree, uint32_t *call, uint32_t function, uint64_t period,
+                   uint64_t samples)
 {
-    uint64_t key = (uint64_t)*limb << 32 | function;
+    uint64_t key = (uint64_t)*call << 32 | function;
     uint32_t child = map_get(&tree->index, key);
     if (child == MAP_NONE) {
-        child = (uint32_t)tree->limbs.len;
-        TRY(push_limb(tree, function, *limb));
+        child = (uint32_t)tree->calls.len;
+        TRY(push_call(tree, function, *call));
         TRY(map_put(&tree->index, key, child));
     }
-    tree->limbs.items[child].total += period;
-    tree->limbs.items[child].samples += samples;
-    *limb = child;
+    tree->calls.items[child].total += period;
+    tree->calls.items[child].samples += samples;
+    *call = child;
     return 0;
 }
 
@@ -46,60 +46,60 @@ static bool is_shown(const struct call_tree *tree, uint32_t function)
            tree->costs->profile->functions.items[function].kind != FUNCTION_THREAD;
 }
 
-static uint64_t least_below(const struct call_tree *tree, uint64_t total)
+static uint64_t min_child_period(const struct call_tree *tree, uint64_t total)
 {
-    return max_u64(tree->least, (uint64_t)(tree->least_share * (double)total));
+    return max_u64(tree->min_period, (uint64_t)(tree->min_share * (double)total));
 }
 
 /* The branches still to be added, and the limb that each hangs from. */
-struct growth {
+struct pending_branches {
     struct arena arena;
     branch_vec branches;
     index_vec parents;
 };
 
-static void growth_fini(struct growth *growth)
+static void pending_branches_fini(struct pending_branches *pending)
 {
-    arena_fini(&growth->arena);
-    vec_fini(&growth->branches);
-    vec_fini(&growth->parents);
+    arena_fini(&pending->arena);
+    vec_fini(&pending->branches);
+    vec_fini(&pending->parents);
 }
 
-int tree_add_branches(struct call_tree *tree, const struct cost *row, enum direction direction,
-                      bool without_self)
+int tree_add_branches(struct call_tree *tree, const struct cost_row *row,
+                      enum call_direction direction, bool without_self)
 {
-    GUARD(growth_fini) struct growth growth = {0};
-    struct branch branch;
-    TRY(have_top(tree));
-    TRY(branch_start(tree->costs, row, direction, &growth.arena, &branch));
-    TRY(branch_split(tree->costs, &branch, least_below(tree, branch.total), &growth.arena,
-                     &growth.branches));
-    for (uint32_t limb = 0; growth.branches.len;) {
-        while (growth.parents.len < growth.branches.len)
-            TRY(vec_push(&growth.parents, limb));
-        branch = growth.branches.items[--growth.branches.len];
-        limb = growth.parents.items[--growth.parents.len];
-        if (without_self && limb == 0) {
+    GUARD(pending_branches_fini) struct pending_branches pending = {0};
+    struct call_branch branch;
+    TRY(ensure_root(tree));
+    TRY(branch_start(tree->costs, row, direction, &pending.arena, &branch));
+    TRY(branch_split(tree->costs, &branch, min_child_period(tree, branch.total), &pending.arena,
+                     &pending.branches));
+    for (uint32_t call = 0; pending.branches.len;) {
+        while (pending.parents.len < pending.branches.len)
+            TRY(vec_push(&pending.parents, call));
+        branch = pending.branches.items[--pending.branches.len];
+        call = pending.parents.items[--pending.parents.len];
+        if (without_self && call == 0) {
             branch.total -= branch.self;
             branch.samples -= branch.self_samples;
             branch.self = branch.self_samples = 0;
         }
         if (is_shown(tree, branch.function))
-            TRY(step(tree, &limb, branch.function, branch.total, branch.samples));
-        tree->limbs.items[limb].self += branch.self;
-        tree->limbs.items[limb].self_samples += branch.self_samples;
-        TRY(branch_expand(tree->costs, &branch, least_below(tree, branch.total), &growth.arena,
-                          &growth.branches));
+            TRY(descend(tree, &call, branch.function, branch.total, branch.samples));
+        tree->calls.items[call].self += branch.self;
+        tree->calls.items[call].self_samples += branch.self_samples;
+        TRY(branch_expand(tree->costs, &branch, min_child_period(tree, branch.total),
+                          &pending.arena, &pending.branches));
     }
     return 0;
 }
 
-int tree_add_own_stacks(struct call_tree *tree, const struct cost *row, bool only_outermost)
+int tree_add_self_stacks(struct call_tree *tree, const struct cost_row *row, bool only_outermost)
 {
     const struct costs *costs = tree->costs;
-    const struct node *nodes = costs->profile->stacks.nodes.items;
+    const struct stack_node *nodes = costs->profile->stacks.nodes.items;
     GUARD(index_vec_fini) index_vec path = {0};
-    TRY(have_top(tree));
+    TRY(ensure_root(tree));
     for (uint32_t i = 0; i < row->count; i++) {
         uint32_t leaf = costs->by_row[row->first + i];
         uint64_t period = costs->nodes[leaf].self;
@@ -108,12 +108,12 @@ int tree_add_own_stacks(struct call_tree *tree, const struct cost *row, bool onl
         for (uint32_t node = leaf; node != NO_NODE; node = nodes[node].parent)
             if (is_shown(tree, nodes[node].frame))
                 TRY(vec_push(&path, nodes[node].frame));
-        uint64_t samples = costs_own_samples(costs, leaf);
-        uint32_t limb = 0;
+        uint64_t samples = costs_self_samples(costs, leaf);
+        uint32_t call = 0;
         while (path.len)
-            TRY(step(tree, &limb, path.items[--path.len], period, samples));
-        tree->limbs.items[limb].self += period;
-        tree->limbs.items[limb].self_samples += samples;
+            TRY(descend(tree, &call, path.items[--path.len], period, samples));
+        tree->calls.items[call].self += period;
+        tree->calls.items[call].self_samples += samples;
     }
     return 0;
 }
@@ -121,8 +121,8 @@ int tree_add_own_stacks(struct call_tree *tree, const struct cost *row, bool onl
 static int smallest_first(const void *left, const void *right, void *context)
 {
     const struct call_tree *tree = context;
-    const struct limb *a = &tree->limbs.items[*(const uint32_t *)left];
-    const struct limb *b = &tree->limbs.items[*(const uint32_t *)right];
+    const struct call_node *a = &tree->calls.items[*(const uint32_t *)left];
+    const struct call_node *b = &tree->calls.items[*(const uint32_t *)right];
     return COMPARE(a->total, b->total)
                ?: function_compare(tree->costs->profile, b->function, a->function);
 }
@@ -130,26 +130,27 @@ static int smallest_first(const void *left, const void *right, void *context)
 int tree_finish(struct call_tree *tree)
 {
     GUARD(index_vec_fini) index_vec kept = {0};
-    TRY(have_top(tree));
-    struct limb *limbs = tree->limbs.items;
-    for (uint32_t i = 1; i < tree->limbs.len; i++)
-        if (limbs[i].total && limbs[i].total >= least_below(tree, limbs[limbs[i].parent].total))
+    TRY(ensure_root(tree));
+    struct call_node *calls = tree->calls.items;
+    for (uint32_t i = 1; i < tree->calls.len; i++)
+        if (calls[i].total &&
+            calls[i].total >= min_child_period(tree, calls[calls[i].parent].total))
             TRY(vec_push(&kept, i));
     if (kept.len > 1)
         qsort_r(kept.items, kept.len, sizeof *kept.items, smallest_first, tree);
-    vec_each(limb, &kept) {
-        limbs[*limb].sibling = limbs[limbs[*limb].parent].child;
-        limbs[limbs[*limb].parent].child = *limb;
+    vec_each(call, &kept) {
+        calls[*call].sibling = calls[calls[*call].parent].child;
+        calls[calls[*call].parent].child = *call;
     }
     return 0;
 }
 
-uint32_t tree_next(const struct call_tree *tree, uint32_t limb)
+uint32_t tree_next(const struct call_tree *tree, uint32_t call)
 {
-    const struct limb *limbs = tree->limbs.items;
-    if (limbs[limb].child != NO_NODE)
-        return limbs[limb].child;
-    while (limb && limbs[limb].sibling == NO_NODE)
-        limb = limbs[limb].parent;
-    return limbs[limb].sibling;
+    const struct call_node *calls = tree->calls.items;
+    if (calls[call].child != NO_NODE)
+        return calls[call].child;
+    while (call && calls[call].sibling == NO_NODE)
+        call = calls[call].parent;
+    return calls[call].sibling;
 }

@@ -4,16 +4,16 @@
 #include "model/profile/summary.h"
 #include "views/browse/state.h"
 
-struct line {
-    enum ink ink;
+struct styled_line {
+    enum screen_style style;
     const char *text;
 };
 
 /* Escaped, and broken to the screen's width. */
-struct text {
+struct wrapped_text {
     const struct terminal *terminal;
     struct arena arena;
-    VEC(struct line) lines;
+    VEC(struct styled_line) lines;
 };
 
 static const char help[] =
@@ -39,7 +39,7 @@ static const char help[] =
     "  Self is the share in the function itself; total adds all that it calls.\n"
     "  A row of several calls has the figures of the one that is not faint.\n";
 
-static void text_fini(struct text *text)
+static void wrapped_text_fini(struct wrapped_text *text)
 {
     arena_fini(&text->arena);
     vec_fini(&text->lines);
@@ -63,7 +63,8 @@ static size_t first_line(const char *words, size_t columns)
     return len;
 }
 
-static void add(struct text *text, enum ink ink, const char *label, const char *words)
+static void add(struct wrapped_text *text, enum screen_style style, const char *label,
+                const char *words)
 {
     GUARD(buf_fini) struct buf escaped = {0};
     buf_puts(&escaped, label);
@@ -73,14 +74,15 @@ static void add(struct text *text, enum ink ink, const char *label, const char *
     do {
         size_t len = first_line(rest, (size_t)COLS - indent);
         const char *line = arena_printf(&text->arena, "%*s%.*s", (int)indent, "", (int)len, rest);
-        if (vec_push(&text->lines, (struct line){ink, line}) < 0)
+        if (vec_push(&text->lines, (struct styled_line){style, line}) < 0)
             return;
         rest += len + strspn(rest + len, " ");
         indent = COLS > 20 ? 2 : 0;
     } while (*rest);
 }
 
-static void add_event(struct text *text, const struct browser *b, uint32_t event, bool with_status)
+static void add_event(struct wrapped_text *text, const struct browser *b, uint32_t event,
+                      bool with_status)
 {
     GUARD(buf_fini) struct buf words = {0};
     if (event >= b->profile->events.len)
@@ -89,26 +91,26 @@ static void add_event(struct text *text, const struct browser *b, uint32_t event
     if (with_status && profile_next_event(b->profile, profile_next_event(b->profile, 0) + 1) <
                            b->profile->events.len)
         buf_puts(&words, " (e: next event)");
-    add(text, INK_PLAIN, "", buf_text(&words));
+    add(text, SCREEN_PLAIN, "", buf_text(&words));
     buf_clear(&words);
     summary_trust(b->profile, event, &words);
     if (words.len)
-        add(text, b->profile->lost ? INK_WARNING : INK_PLAIN, "", buf_text(&words));
+        add(text, b->profile->lost ? SCREEN_WARNING : SCREEN_PLAIN, "", buf_text(&words));
 }
 
-static void add_notes(struct text *text, const struct profile *profile)
+static void add_notes(struct wrapped_text *text, const struct profile *profile)
 {
     if (profile->damage)
-        add(text, INK_HOT, "warning: ", profile->damage);
+        add(text, SCREEN_HOT, "warning: ", profile->damage);
     vec_each(note, &profile->notes.lines)
-        add(text, INK_WARNING, "note: ", *note);
+        add(text, SCREEN_WARNING, "note: ", *note);
 }
 
-static void draw_lines(const struct text *text, size_t first, int y, int end)
+static void draw_lines(const struct wrapped_text *text, size_t first, int y, int end)
 {
     for (size_t i = first; i < text->lines.len && y < end; i++, y++) {
-        struct pen pen = {text->terminal, y, 0, COLS};
-        pen_put(&pen, text->lines.items[i].ink, text->lines.items[i].text);
+        struct line_writer writer = {text->terminal, y, 0, COLS};
+        line_put(&writer, text->lines.items[i].style, text->lines.items[i].text);
     }
 }
 
@@ -121,15 +123,15 @@ static void draw_title(const struct browser *b)
     else
         summary_origin(b->profile, &words);
     terminal_fit(&b->terminal, buf_text(&words), COLS, &title);
-    pen_put(&(struct pen){&b->terminal, 0, 0, COLS}, INK_STRONG, buf_text(&title));
+    line_put(&(struct line_writer){&b->terminal, 0, 0, COLS}, SCREEN_STRONG, buf_text(&title));
 }
 
-int text_draw_summary(struct browser *b, int most)
+int browser_draw_summary(struct browser *b, int most)
 {
     if (most < 1)
         return 0;
     draw_title(b);
-    GUARD(text_fini) struct text text = {&b->terminal};
+    GUARD(wrapped_text_fini) struct wrapped_text text = {&b->terminal};
     add_event(&text, b, b->options.event, true);
     add_notes(&text, b->profile);
     int end = (int)min_u64(text.lines.len + 1, (size_t)most);
@@ -137,48 +139,49 @@ int text_draw_summary(struct browser *b, int most)
     if (text.lines.len >= (size_t)end) {
         static const char more[] = " ... i shows more";
         int x = COLS - (int)strlen(more);
-        pen_put(&(struct pen){&b->terminal, end - 1, x > 0 ? x : COLS, COLS}, INK_STRONG, more);
+        line_put(&(struct line_writer){&b->terminal, end - 1, x > 0 ? x : COLS, COLS},
+                 SCREEN_STRONG, more);
     }
     return end;
 }
 
-static void add_help(struct text *text)
+static void add_help(struct wrapped_text *text)
 {
     for (const char *line = help; *line; line = strchr(line, '\n') + 1)
-        add(text, *line == ' ' ? INK_PLAIN : INK_STRONG, "",
+        add(text, *line == ' ' ? SCREEN_PLAIN : SCREEN_STRONG, "",
             arena_strndup(&text->arena, line, strcspn(line, "\n")));
 }
 
-static void add_about(struct text *text, struct browser *b)
+static void add_about(struct wrapped_text *text, struct browser *b)
 {
     const struct profile *profile = b->profile;
     GUARD(buf_fini) struct buf origin = {0};
     summary_origin(profile, &origin);
-    add(text, INK_STRONG, "", buf_text(&origin));
+    add(text, SCREEN_STRONG, "", buf_text(&origin));
     for (uint32_t event = profile_next_event(profile, 0); event < profile->events.len;
          event = profile_next_event(profile, event + 1))
         add_event(text, b, event, false);
     add_notes(text, profile);
     uint32_t selected = browser_selected(b);
     if (selected != NO_NODE) {
-        add(text, INK_PLAIN, "", "");
-        add(text, INK_STRONG, "selected: ", profile->functions.items[selected].name);
+        add(text, SCREEN_PLAIN, "", "");
+        add(text, SCREEN_STRONG, "selected: ", profile->functions.items[selected].name);
         if (*profile->functions.items[selected].path)
-            add(text, INK_PLAIN, "in ", profile->functions.items[selected].path);
+            add(text, SCREEN_PLAIN, "in ", profile->functions.items[selected].path);
     }
-    add(text, INK_PLAIN, "", "");
+    add(text, SCREEN_PLAIN, "", "");
     vec_each(line, &profile->header)
-        add(text, INK_PLAIN, "", *line);
+        add(text, SCREEN_PLAIN, "", *line);
 }
 
-void text_draw_page(struct browser *b, int height)
+void browser_draw_page(struct browser *b, int height)
 {
-    GUARD(text_fini) struct text text = {&b->terminal};
+    GUARD(wrapped_text_fini) struct wrapped_text text = {&b->terminal};
     if (b->page == PAGE_HELP)
         add_help(&text);
     else
         add_about(&text, b);
-    struct scroll *scroll = &b->page_scroll;
+    struct scroll_state *scroll = &b->page_scroll;
     scroll->height = (size_t)height;
     scroll->top = min_u64(scroll->top, text.lines.len - min_u64(text.lines.len, scroll->height));
     draw_lines(&text, scroll->top, 0, height);

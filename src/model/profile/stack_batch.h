@@ -8,30 +8,30 @@
 #include "model/profile/profile.h"
 
 enum {
-    PATHS_PER_BATCH = 64
+    STACKS_PER_BATCH = 64
 };
 
-struct paths {
+struct stack_batch {
     struct profile *profile;
-    struct path_slot *slots;
+    struct stack_slot *slots;
     unsigned bits;
     VEC(uint32_t) frames; /* of the batch, and then of the sample being added */
     VEC(uint64_t) prefixes;
-    size_t waiting;
-    struct waiting_path {
+    size_t pending_count;
+    struct pending_sample {
         uint64_t hash, time, period;
         uint32_t event, end;
-    } batch[PATHS_PER_BATCH];
+    } pending[STACKS_PER_BATCH];
 };
 
-/* A sample is its frames, outermost first and at least one, and then paths_add(). */
-static inline int paths_push(struct paths *paths, uint32_t frame)
+/* A sample is its frames, outermost first and at least one, and then stack_batch_add(). */
+static inline int stack_batch_push(struct stack_batch *batch, uint32_t frame)
 {
-    return vec_push(&paths->frames, frame);
+    return vec_push(&batch->frames, frame);
 }
 
-int paths_add(struct paths *paths, uint32_t event, uint64_t time, uint64_t period);
+int stack_batch_add(struct stack_batch *batch, uint32_t event, uint64_t time, uint64_t period);
 /* Until this call the table lacks the last few samples. */
-int paths_flush(struct paths *paths);
+int stack_batch_flush(struct stack_batch *batch);
 /* Also after anything else has changed the table. Adding more still works. */
-void paths_fini(struct paths *paths);
+void stack_batch_fini(struct stack_batch *batch);

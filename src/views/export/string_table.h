@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 
-struct strings {
+struct string_table {
     struct arena arena;
     string_vec texts; /* escaped, since other tools print them on terminals */
     struct map index;
@@ -14,5 +14,5 @@ struct strings {
     bool failed; /* memory ran out, and an index may be wrong */
 };
 
-uint32_t strings_intern(struct strings *strings, const char *text);
-void strings_fini(struct strings *strings);
+uint32_t string_table_intern(struct string_table *strings, const char *text);
+void string_table_fini(struct string_table *strings);

@@ -1,4 +1,4 @@
-#include "model/profile/functions.h"
+#include "model/profile/resolver.h"
 
 #include "symbols/image/demangle.h"
 

@@ -1,8 +1,8 @@
-#include "views/export/strings.h"
+#include "views/export/string_table.h"
 
 #include "base/escape.h"
 
-uint32_t strings_intern(struct strings *strings, const char *text)
+uint32_t string_table_intern(struct string_table *strings, const char *text)
 {
     buf_clear(&strings->scratch);
     escape_terminal(&strings->scratch, text);
@@ -19,7 +19,7 @@ uint32_t strings_intern(struct strings *strings, const char *text)
     return index;
 }
 
-void strings_fini(struct strings *strings)
+void string_table_fini(struct string_table *strings)
 {
     arena_fini(&strings->arena);
     vec_fini(&strings->texts);

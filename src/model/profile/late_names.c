@@ -1,6 +1,6 @@
 /* Names that come late. Only stacks that hold a new name can become equal, so only those are
  * sought. */
-#include "model/profile/functions.h"
+#include "model/profile/resolver.h"
 
 struct renaming {
     bool *is_new;    /* for each function */
@@ -33,9 +33,9 @@ static int rename_nodes(struct stack_table *table, const uint32_t *renamed, stru
 {
     uint32_t kept = 0;
     for (size_t i = 0; i < table->nodes.len; i++) {
-        struct node node = table->nodes.items[i];
-        node = (struct node){node.parent == NO_NODE ? NO_NODE : r->moved[node.parent],
-                             renamed[node.frame]};
+        struct stack_node node = table->nodes.items[i];
+        node = (struct stack_node){node.parent == NO_NODE ? NO_NODE : r->moved[node.parent],
+                                   renamed[node.frame]};
         bool holds_new =
             r->is_new[node.frame] || (node.parent != NO_NODE && r->holds_new[node.parent]);
         r->moved[i] = kept;
@@ -80,10 +80,10 @@ int profile_rename(struct profile *profile, const uint32_t *renamed)
         return -ENOMEM;
     vec_each(node, &table->nodes)
         r.is_new[renamed[node->frame]] |= renamed[node->frame] != node->frame;
-    stack_table_settle(table);
+    stack_table_drop_indices(table);
     TRY(rename_nodes(table, renamed, &r));
     TRY(rename_weights(table, &r));
-    vec_each(moment, &profile->moments)
-        moment->node = r.moved[moment->node];
+    vec_each(sample, &profile->timed_samples)
+        sample->node = r.moved[sample->node];
     return 0;
 }
