@@ -39,7 +39,7 @@ def drifting_load(bench: Bench) -> Iterator[None]:
 
 
 def verdicts(bench: Bench, first: int, later: int, *options: Word) -> dict[str, str]:
-    """Of two commands that touch so many pages."""
+    """Compares two commands that each touch the given number of pages."""
     lines = output(bench.tally, "compare", "--format", "json", *options,
                    *(f"'{bench.workload}' faults {pages}" for pages in (first, later)))
     return {entry["event"].split(":")[0]: entry["verdict"]

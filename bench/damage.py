@@ -33,7 +33,7 @@ def lightly_damaged(data: bytes, chance: random.Random) -> bytes:
 
 
 def copies(corpus: pathlib.Path, count: int) -> Iterator[tuple[str, bytes]]:
-    """The same ones in every run."""
+    """The damage is the same in every run."""
     originals = sorted(corpus.glob("*.data"))
     for seed in range(count):
         original = originals[seed % len(originals)]

@@ -36,7 +36,7 @@ class Bench:
         print(f"  {what:<52} {value:>10,.2f} {unit:<3} {verdict}".rstrip(), flush=True)
 
     def show_gain(self, what: str, gain: float, goal: float) -> None:
-        """For a ratio that is better the larger it is."""
+        """Shows a ratio for which higher is better."""
         if gain < goal:
             self.missed.append(what)
         print(f"  {what:<52} {gain:>10,.2f} x   goal {goal:g} or more: "
@@ -44,7 +44,7 @@ class Bench:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of all the threads of a process that has not been waited for, without its children."""
+    """Covers all the threads of a process that has not been reaped, but no children."""
     return time.clock_gettime((~pid << 3) | 2)
 
 

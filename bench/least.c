@@ -1,5 +1,7 @@
-/* The least program that does what `tally stat -e task-clock,page-faults,cs,migrations COMMAND`
- * does. */
+/*
+ * The least program that does the work of `tally stat -e task-clock,page-faults,cs,migrations
+ * COMMAND`.
+ */
 #include <linux/perf_event.h>
 #include <stdint.h>
 #include <stdio.h>

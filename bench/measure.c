@@ -53,7 +53,9 @@ static long run(char **argv, long *peak)
     return elapsed;
 }
 
-/* The kernel patches its scheduler for the first per-task event, and again a second after the last.
+/*
+ * The kernel patches its scheduler when the first per-task event opens, and again a second after
+ * the last one closes.
  */
 static void keep_warm(void)
 {

@@ -8,8 +8,8 @@
 #include <tally.h>
 
 /*
- * From one read's look at the counter to the next one's is a whole call, with the passing of its
- * arguments. The least of many leaves out the interrupts.
+ * The count between two reads covers one whole call, including its arguments. Taking the minimum of
+ * many leaves out interrupts.
  */
 static int show(const char *name, uint32_t flags, enum tally_read_path path)
 {

@@ -109,8 +109,7 @@ TALLY_API int tally_counters_reset(struct tally_counters *counters);
 TALLY_API int tally_counters_read(const struct tally_counters *counters, struct tally_value *values,
                                   size_t count);
 
-/* What happened between two reads, scaled by that span's own times. `change` may be either input.
- */
+/* The difference of two reads, scaled by that span's own times. `change` may be an input. */
 TALLY_API int tally_counters_diff(const struct tally_counters *counters,
                                   const struct tally_value *before, const struct tally_value *after,
                                   struct tally_value *change, size_t count);
@@ -172,7 +171,7 @@ struct tally_sample {
 struct tally_sampler_totals {
     size_t size;
     uint64_t samples;       /* delivered so far */
-    uint64_t lost;          /* for want of room in a ring */
+    uint64_t lost;          /* because a ring was full */
     uint64_t throttled;     /* times that the kernel paused the event for sampling too fast */
     uint32_t lost_is_exact; /* 0 before Linux 6.0, where a final loss may go unreported */
     uint32_t reserved;

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Completion for tally(1). Commands, options, events and metrics come from the tally being typed.
 
-# Prints the events that begin with $1. Tracepoints are many, so they wait for a first letter.
+# Prints the events that begin with $1. Tracepoints are offered only after a first letter.
 _tally_events() {
     local patterns=(hardware cache software tool pmu)
     [[ $1 ]] && patterns=("$1*")

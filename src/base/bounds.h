@@ -38,7 +38,7 @@ enum {
     LIMIT_CONTROL_LINE = 1023,
     LIMIT_METRIC_COLUMNS = 120,
     LIMIT_MATRIX_CPUS = 12, /* beyond that a line would not fit a screen, and rows read better */
-    LIMIT_CENSUS_CPUS = 16, /* a census takes an event on each CPU, which every fork copies */
+    LIMIT_CENSUS_CPUS = 16, /* for counting a command's tasks; every fork copies an event a CPU */
     LIMIT_COMPARED = 64,    /* commands */
     LIMIT_COMPARE_RUNS = 100000,
     LIMIT_ERROR_LINES = 20, /* shown of a run that failed */
@@ -58,7 +58,7 @@ enum {
     LIMIT_REQUEST = 16384,    /* an HTTP request's line and headers */
     LIMIT_FIRST_REQUEST = 10, /* seconds */
     LIMIT_NEXT_REQUEST = 300, /* seconds; longer than scrapes are apart */
-    LIMIT_UNSENT = 64 << 20,  /* of earlier replies that clients have yet to take */
+    LIMIT_UNSENT = 64 << 20,  /* earlier replies that clients have not read yet */
 };
 
 /* Making a recording. */
@@ -66,7 +66,7 @@ enum {
     LIMIT_RING = 1 << 30,
     LIMIT_STACK_COPY = 65528 - 2048, /* a record has 16 bits for its size */
     LIMIT_KERNEL_FRAMES = 1024,
-    LIMIT_QUEUED_WHOLE = 16 << 20, /* of samples that wait; above it their stacks are shortened */
+    LIMIT_QUEUED_WHOLE = 16 << 20, /* queued samples; above it their stacks are shortened */
     LIMIT_TRIMMED_STACK = 1024,
     LIMIT_QUEUED = 24 << 20,
     LIMIT_STORED_NAME = 16384,
@@ -86,7 +86,7 @@ enum {
     LIMIT_MAPPINGS = 1 << 23,     /* of code, in all processes; one has some hundreds */
     LIMIT_REPORT = 256 << 20,     /* beyond it, no further event or call graph is written */
     LIMIT_REPORT_CALLS = 1 << 25, /* the same, for the calls of all its trees and graphs */
-    LIMIT_DIFF_EVENTS = 64,       /* that diff looks for in the second file, each among all there */
+    LIMIT_DIFF_EVENTS = 64,       /* events that diff matches between its two files */
     LIMIT_DECODER_SECONDS = 2,    /* a batch of tracepoints takes about a hundredth of that */
 };
 
@@ -95,7 +95,7 @@ enum {
     LIMIT_FRAMES = 4096,
     LIMIT_UNWIND_DEPTH = 16,      /* values on the stack of an unwind table's expression */
     LIMIT_UNWIND_OPERATIONS = 64, /* in one */
-    LIMIT_UNWIND_ROW = 4 << 20,   /* that libdw may allocate to read one row */
+    LIMIT_UNWIND_ROW = 4 << 20,   /* what libdw may allocate to read one row */
     LIMIT_UNWIND_INDEX =
         128 << 20,            /* and beyond that for a whole binary; enough for 2M functions */
     LIMIT_SOURCE_FRAMES = 64, /* a function and the calls that are inlined at one address */
@@ -103,7 +103,7 @@ enum {
     LIMIT_ELF_NOTES = 65536,
     LIMIT_ELF_HOLES = 256 << 20, /* of a sparse file */
     LIMIT_ELF_SEGMENTS = 1024,
-    LIMIT_ELF_SECTIONS = 0xff00, /* a symbol has no room to name a later one */
+    LIMIT_ELF_SECTIONS = 0xff00, /* a symbol cannot refer to a later section */
     LIMIT_ELF_GROWTH = 64,       /* times a file's size: its sections unpacked, or its names */
     LIMIT_ELF_GROWTH_BASE = 16 << 20,
     LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */

@@ -1,6 +1,6 @@
 /*
- * Bounds-checked reading of bytes that something else wrote. A read past the end gives zeros and
- * sets `failed`, so a parser checks once, after its last field.
+ * Bounds-checked reading of untrusted bytes. A read past the end gives zeros and sets `failed`, so
+ * a parser checks once, after its last field.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct cursor {
     bool failed;
 };
 
-/* Passes over len bytes and returns where they start, or NULL. */
+/* Skips len bytes and returns where they start, or NULL. */
 static inline const void *cursor_take(struct cursor *cursor, size_t len)
 {
     if (len > cursor->left) {
@@ -49,7 +49,7 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return value;
 }
 
-/* A string and its NUL. Never NULL. */
+/* Reads a string and its NUL. Never returns NULL. */
 static inline const char *cursor_text(struct cursor *cursor)
 {
     const char *text =

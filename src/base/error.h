@@ -1,6 +1,6 @@
 /*
- * Errors are written where the facts are known, into a caller-owned struct tally_error: what
- * failed and why in the message, the smallest fix in the hint. The pointer may be NULL.
+ * The code that knows the facts writes the error, into a caller-owned struct tally_error. The
+ * message says what failed and why, and the hint gives the smallest fix. The pointer may be NULL.
  */
 #pragma once
 

@@ -18,7 +18,7 @@ static inline uint64_t hash_text(const char *text)
     return hash_bytes(HASH_START, text, strlen(text));
 }
 
-/* Its high bits are the good ones. */
+/* The result's high bits are mixed best. */
 static inline uint64_t hash_word(uint64_t word)
 {
     return (word ^ word >> 32) * 0x9e3779b97f4a7c15ULL;

@@ -29,8 +29,8 @@ void json_put_string(struct json *json, const char *key, const char *text);
 void json_put_strings(struct json *json, const char *key, const string_vec *texts);
 void json_put_u64(struct json *json, const char *key, uint64_t value);
 void json_put_int(struct json *json, const char *key, int64_t value);
-/* Whole numbers have no fraction, and what is not finite is null. */
+/* A whole number is written with no fraction; infinity and NaN are written as null. */
 void json_put_double(struct json *json, const char *key, double value);
 void json_put_bool(struct json *json, const char *key, bool value);
-/* "0x1a8": 64-bit encodings do not survive as JSON numbers. */
+/* Writes a string such as "0x1a8", since JSON readers round 64-bit numbers. */
 void json_put_hex(struct json *json, const char *key, uint64_t value);

@@ -130,7 +130,7 @@ void nearest_offer(struct nearest *nearest, const char *candidate)
         return;
     size_t allowed = min_u64((word_len + 1) / 3, 5);
     size_t distance = edit_distance(nearest->word, word_len, candidate, len);
-    /* An abbreviation is a worse match than any typo, but better than nothing. */
+    /* An abbreviation ranks below any typo, but is still offered. */
     if (distance > allowed && word_len >= 4 && text_after(candidate, nearest->word))
         distance += allowed;
     else if (distance > allowed)

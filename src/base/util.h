@@ -55,7 +55,7 @@ static inline const struct dirent *dir_next(DIR *dir)
     return readdir(dir);
 }
 
-/* Unlike strchr(), it does not find the end of a text in every set. */
+/* Whether c is in the set. Unlike strchr(), it never matches the terminator. */
 static inline bool char_in(int c, const char *set)
 {
     return c && strchr(set, c);

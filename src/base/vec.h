@@ -1,4 +1,6 @@
-/* A growable array. A zeroed struct is empty. Growing moves the items: keep indices, not pointers.
+/*
+ * A growable array. A zeroed struct is empty. Growing moves the items, so keep indices, not
+ * pointers.
  */
 #pragma once
 
@@ -52,7 +54,7 @@ int vec_grow(void *items_field, size_t *cap, size_t item_size);
         (vec)->len = (vec)->cap = 0; \
     } while (0)
 
-/* Strings that something else owns. */
+/* The vector does not own the strings. */
 typedef VEC(const char *) string_vec;
 
 static inline void string_vec_fini(string_vec *vec)

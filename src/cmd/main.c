@@ -8,7 +8,7 @@
 
 extern const struct embedded_text notice_texts[];
 
-static const struct command {
+static const struct subcommand {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {

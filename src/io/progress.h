@@ -11,5 +11,5 @@ struct progress {
 void progress_start(struct progress *progress);
 /* `share` is from 0 to 1, or negative if the end is not known. It reads the clock each time. */
 void progress_show(struct progress *progress, double share, const char *text);
-/* Before anything else is written to the terminal. A zeroed struct is hidden. */
+/* Call it before anything else is written to the terminal. A zeroed struct is hidden. */
 void progress_hide(struct progress *progress);

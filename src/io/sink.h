@@ -8,17 +8,19 @@ struct sink {
     int fd;
     struct buf name;
     bool owned;
-    bool created; /* by us, and still empty */
-    bool stale;   /* still holds what it held before */
+    bool created; /* we created the file, and it is still empty */
+    bool stale;   /* the file still has its earlier contents */
     int failure;  /* the errno of the first write that failed */
 };
 
-/* A path with % patterns, or else a descriptor. The file keeps its contents until a write
- * succeeds. */
+/*
+ * Opens a path with % patterns, or uses `fd` if the path is NULL. An existing file keeps its
+ * contents until a write succeeds.
+ */
 int sink_open(struct sink *sink, const char *path, int fd, bool append, struct tally_error *err);
 /* Writes the buffer and empties it. */
 void sink_flush(struct sink *sink, struct buf *buf);
-/* Writes the buffer, with no turning to stderr if that fails. */
+/* Writes the buffer, and does not fall back to stderr. */
 void sink_write(struct sink *sink, const struct buf *buf);
 /* Reports a write that failed. */
 int sink_close(struct sink *sink, struct tally_error *err);

@@ -6,12 +6,12 @@
 #include "base/text.h"
 
 /* The buffers that rendering one value needs. */
-struct workspace {
+struct cell_buffers {
     struct buf *out; /* fails if any of the others has */
     struct buf scratch, plain, shown;
 };
 
-static void workspace_fini(struct workspace *w)
+static void cell_buffers_fini(struct cell_buffers *w)
 {
     w->out->failed |= w->scratch.failed || w->plain.failed || w->shown.failed;
     buf_fini(&w->scratch);
@@ -26,7 +26,7 @@ void table_add(struct table *table, struct column column)
 }
 
 static struct table_value fetch(const struct table *table, size_t row, const struct column *column,
-                                struct workspace *w)
+                                struct cell_buffers *w)
 {
     buf_clear(&w->scratch);
     buf_clear(&w->plain);
@@ -98,7 +98,7 @@ bool look_wants_colour(int fd)
 /* Leaves the cell's text in w->shown. The row after the last is the titles. */
 static struct table_value show_text(const struct table *table, size_t row,
                                     const struct column *column, const struct look *look,
-                                    struct workspace *w)
+                                    struct cell_buffers *w)
 {
     if (row == table->rows) {
         buf_clear(&w->shown);
@@ -119,9 +119,9 @@ static struct table_value show_text(const struct table *table, size_t row,
 }
 
 static void add_text_row(const struct table *table, size_t row, const size_t *widths,
-                         const struct look *look, struct workspace *w, struct buf *out)
+                         const struct look *look, struct cell_buffers *w, struct buf *out)
 {
-    size_t owed = 0; /* spaces are added only before something, so no line ends in them */
+    size_t pending_spaces = 0; /* padding is delayed, so that no line ends in spaces */
     bool first = true;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
@@ -130,14 +130,14 @@ static void add_text_row(const struct table *table, size_t row, const size_t *wi
         struct table_value value = show_text(table, row, column, look, w);
         size_t width = escape_width(buf_text(&w->shown), w->shown.len);
         size_t padding = widths[i] > width ? widths[i] - width : 0;
-        owed += (size_t)(!first && !column->tight) + (column->right ? padding : 0);
+        pending_spaces += (size_t)(!first && !column->tight) + (column->right ? padding : 0);
         first = false;
         if (width) {
-            buf_repeat(out, ' ', owed);
+            buf_repeat(out, ' ', pending_spaces);
             add_styled(look, value.style, buf_text(&w->shown), out);
-            owed = 0;
+            pending_spaces = 0;
         }
-        owed += column->right ? 0 : padding;
+        pending_spaces += column->right ? 0 : padding;
     }
     buf_putc(out, '\n');
 }
@@ -146,8 +146,8 @@ void table_to_text(const struct table *table, const struct look *look, struct bu
 {
     enum {
         WIDEST_PADDED = 64
-    }; /* one long name must not push every other row's tail away */
-    GUARD(workspace_fini) struct workspace w = {out};
+    }; /* so that one long name does not widen every row */
+    GUARD(cell_buffers_fini) struct cell_buffers w = {out};
     size_t widths[TABLE_COLUMNS] = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         widths[i] = table->columns[i].width;
@@ -164,7 +164,7 @@ void table_to_text(const struct table *table, const struct look *look, struct bu
 }
 
 static void add_markdown_row(const struct table *table, size_t row, const struct look *look,
-                             struct workspace *w, struct buf *out)
+                             struct cell_buffers *w, struct buf *out)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         show_text(table, row, &table->columns[i], look, w);
@@ -177,7 +177,7 @@ static void add_markdown_row(const struct table *table, size_t row, const struct
 
 void table_to_markdown(const struct table *table, const struct look *look, struct buf *out)
 {
-    GUARD(workspace_fini) struct workspace w = {out};
+    GUARD(cell_buffers_fini) struct cell_buffers w = {out};
     add_markdown_row(table, table->rows, look, &w, out);
     for (size_t i = 0; i < table->column_count; i++)
         buf_puts(out, table->columns[i].right ? "|--:" : "|---");
@@ -188,7 +188,7 @@ void table_to_markdown(const struct table *table, const struct look *look, struc
 
 void table_to_csv(const struct table *table, const char *separator, struct buf *out)
 {
-    GUARD(workspace_fini) struct workspace w = {out};
+    GUARD(cell_buffers_fini) struct cell_buffers w = {out};
     for (size_t row = 0; row < table->rows; row++) {
         for (size_t i = 0; i < table->column_count; i++) {
             const struct column *column = &table->columns[i];
@@ -210,7 +210,7 @@ void table_to_csv(const struct table *table, const char *separator, struct buf *
 
 void table_to_json_lines(const struct table *table, struct buf *out)
 {
-    GUARD(workspace_fini) struct workspace w = {out};
+    GUARD(cell_buffers_fini) struct cell_buffers w = {out};
     for (size_t row = 0; row < table->rows; row++) {
         const char *before = "{";
         for (size_t i = 0; i < table->column_count; i++) {
@@ -238,7 +238,7 @@ void table_to_json_lines(const struct table *table, struct buf *out)
     }
 }
 
-static void add_json_members(const struct table *table, size_t row, struct workspace *w,
+static void add_json_members(const struct table *table, size_t row, struct cell_buffers *w,
                              struct json *json)
 {
     for (size_t i = 0; i < table->column_count; i++) {
@@ -257,13 +257,13 @@ static void add_json_members(const struct table *table, size_t row, struct works
 
 void table_row_to_json(const struct table *table, size_t row, struct json *json)
 {
-    GUARD(workspace_fini) struct workspace w = {json->out};
+    GUARD(cell_buffers_fini) struct cell_buffers w = {json->out};
     add_json_members(table, row, &w, json);
 }
 
 void table_to_json(const struct table *table, const char *key, struct json *json)
 {
-    GUARD(workspace_fini) struct workspace w = {json->out};
+    GUARD(cell_buffers_fini) struct cell_buffers w = {json->out};
     json_open_array(json, key, JSON_LINES);
     for (size_t row = 0; row < table->rows; row++) {
         json_open_object(json, NULL, JSON_FLAT);

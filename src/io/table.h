@@ -38,8 +38,8 @@ struct column {
     int field;
     const char *key;             /* in JSON */
     const char *title;           /* in text, if the table has titles */
-    const char *prefix, *suffix; /* round a value that is there, in text and CSV */
-    unsigned width;              /* the least, in text and CSV */
+    const char *prefix, *suffix; /* for values that are present, in text and CSV */
+    unsigned width;              /* the minimum, in text and CSV */
     bool right;
     bool grouped;      /* in text, digits may be grouped */
     bool tight;        /* in text, no space before it */
@@ -63,7 +63,7 @@ struct table {
     size_t column_count;
 };
 
-/* How text looks where it is going. */
+/* The colour and number format of a text's destination. */
 struct look {
     bool colour;
     const char *thousands, *point; /* NULL: no grouping, and "." */
@@ -73,7 +73,7 @@ struct look {
 void table_add(struct table *table, struct column column);
 
 void table_to_text(const struct table *table, const struct look *look, struct buf *out);
-/* With titles. The look must have no colour. */
+/* The table always has titles. The look must have no colour. */
 void table_to_markdown(const struct table *table, const struct look *look, struct buf *out);
 void table_to_csv(const struct table *table, const char *separator, struct buf *out);
 /* An object a line, spaced as perf spaces it. */

@@ -8,13 +8,13 @@
 
 #if defined(__x86_64__)
 
-struct leaf {
+struct cpuid_leaf {
     uint32_t eax, ebx, ecx, edx;
 };
 
-static struct leaf cpuid(uint32_t number)
+static struct cpuid_leaf cpuid(uint32_t number)
 {
-    struct leaf leaf;
+    struct cpuid_leaf leaf;
     __asm__("cpuid"
             : "=a"(leaf.eax), "=b"(leaf.ebx), "=c"(leaf.ecx), "=d"(leaf.edx)
             : "a"(number), "c"(0));
@@ -29,7 +29,7 @@ const char *cpuid_hypervisor(void)
     errno = 0;
     if (!(cpuid(1).ecx >> 31))
         return NULL;
-    struct leaf leaf = cpuid(0x40000000);
+    struct cpuid_leaf leaf = cpuid(0x40000000);
     const uint32_t signature[] = {leaf.ebx, leaf.ecx, leaf.edx};
     array_each(pair, names)
         if (strncmp((const char *)signature, (*pair)[0], sizeof signature) == 0)
@@ -50,7 +50,7 @@ unsigned cpuid_counters(bool *fixed)
 
 void cpuid_model(char id[CPUID_MODEL_SIZE])
 {
-    struct leaf leaf = cpuid(0);
+    struct cpuid_leaf leaf = cpuid(0);
     const uint32_t vendor[] = {leaf.ebx, leaf.edx, leaf.ecx, 0};
     uint32_t signature = cpuid(1).eax;
     uint32_t family = signature >> 8 & 0xf;
@@ -60,7 +60,7 @@ void cpuid_model(char id[CPUID_MODEL_SIZE])
              signature & 0xf);
 }
 
-/* The clock's time at a tick, from the closest of a few pairs of ticks round a read of it. */
+/* Pairs a TSC value with the clock's time, using the tightest of a few attempts. */
 static uint64_t time_of_tick(uint64_t *tick)
 {
     uint64_t time = 0;
@@ -80,7 +80,7 @@ static uint64_t time_of_tick(uint64_t *tick)
 
 double cpuid_tsc_hz(void)
 {
-    struct leaf crystal = cpuid(0).eax >= 0x15 ? cpuid(0x15) : (struct leaf){0};
+    struct cpuid_leaf crystal = cpuid(0).eax >= 0x15 ? cpuid(0x15) : (struct cpuid_leaf){0};
     if (crystal.eax && crystal.ebx && crystal.ecx)
         return (double)crystal.ecx * crystal.ebx / crystal.eax;
     uint64_t ticks[2] = {0};

@@ -98,7 +98,7 @@ int cpuset_online(struct cpuset *set, struct tally_error *err)
         return error_set(err, EBADMSG, "%s is damaged: it lists no CPU", path.text);
     if (rc != -ENOENT || sysfs_is_substituted())
         return rc;
-    /* A chroot without /sys: the CPUs that we may run on are the ones that we can know of. */
+    /* Without /sys, as in a chroot, the affinity mask is the only list of CPUs. */
     *set = (struct cpuset){0};
     return sched_getaffinity(0, sizeof *set, (cpu_set_t *)(void *)set) == 0 ? 0 : rc;
 }

@@ -30,7 +30,7 @@ static bool is_stored(int fd)
 static int open_checked(int dir, const char *path, unsigned rules, struct stat *info)
 {
     int follow = rules & NO_LINKS ? O_NOFOLLOW : 0;
-    /* This reaches no driver, and holds on to the file whatever is put at the path meanwhile. */
+    /* O_PATH calls no driver, and pins the file even if the path is replaced meanwhile. */
     GUARD(fd_close) int place = openat(dir, path, O_PATH | O_CLOEXEC | follow);
     if (place < 0 || fstat(place, info) < 0)
         return -1;
@@ -72,7 +72,7 @@ int foreign_open_as(uid_t user, const char *path, struct stat *info)
 {
     if (geteuid() != 0 || user == 0)
         return foreign_open(path, info);
-    /* These act on this thread alone, and take root's rights over files with them. */
+    /* These affect only this thread, and drop root's file capabilities too. */
     gid_t own_group = (gid_t)setfsgid(NOBODY);
     uid_t own_user = (uid_t)setfsuid(user);
     int fd = foreign_open(path, info);
@@ -80,7 +80,7 @@ int foreign_open_as(uid_t user, const char *path, struct stat *info)
     setfsuid(own_user);
     setfsgid(own_group);
     errno = saved;
-    /* Root's supplementary groups have stayed, so a group's right proves nothing. */
+    /* Root's supplementary groups still apply, so group permission proves nothing. */
     if (fd >= 0 && info->st_uid != user && !(info->st_mode & S_IROTH)) {
         fd_close(&fd);
         errno = EACCES;

@@ -1,7 +1,7 @@
 /*
- * Opening a path that somebody else chose: one from a recording, from debug information or from
- * another process. Merely opening a device or a FIFO could do anything, so it is never done.
- * Each returns a descriptor for reading, or -1; errno is EINVAL for the wrong kind of file.
+ * Opening an untrusted path: one from a recording, from debug information or from another process.
+ * Devices and FIFOs are never opened, since that alone can have side effects. Each function returns
+ * a descriptor for reading, or -1; errno is EINVAL for the wrong kind of file.
  */
 #pragma once
 
@@ -13,13 +13,16 @@ enum {
     NOBODY = 65534 /* the user and the group that own nothing */
 };
 
-/* Any regular file, those of /proc and /sys included: for the paths of tally or of its user. */
+/* Opens any regular file, even in /proc or /sys. It is for tally's and its user's own paths. */
 int open_regular(const char *path, struct stat *info);
-/* A file of stored data. Reading one of the kernel's can block, drain it or reach a device. */
+/* Refuses the kernel's pseudo-files too, since a read could block, drain one or reach a device. */
 int foreign_open(const char *path, struct stat *info);
-/* The same in a folder that anybody may write to, so no link of either kind will do. */
+/* The same for a world-writable folder: it refuses symbolic and hard links. */
 int foreign_open_unlinked(int dir, const char *path, struct stat *info);
-/* As foreign_open(), but root gets only a file that `user` can reach, and owns or anybody reads. */
+/*
+ * Like foreign_open(), but root opens the file as `user`, who must own it unless it is
+ * world-readable.
+ */
 int foreign_open_as(uid_t user, const char *path, struct stat *info);
 
 /* An open file's path, with links resolved. If it is empty, errno says why. */

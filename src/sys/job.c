@@ -12,7 +12,7 @@ static bool number_in(const char *variable, uint64_t *value)
 
 struct job job_find(void)
 {
-    /* The MPI launcher's come first: mpirun inside an allocation inherits one SLURM_PROCID. */
+    /* MPI's variables come first: under mpirun, all ranks inherit the same SLURM_PROCID. */
     static const struct {
         const char *rank, *ranks, *id;
     } launchers[] = {

@@ -7,9 +7,9 @@ struct job {
     bool has_rank;
     uint64_t rank;  /* 0 outside a job */
     uint64_t ranks; /* 0 if the launcher does not say */
-    char id[128];   /* the same in each rank of one launch; "" likewise */
+    char id[128];   /* the same in each rank of one launch; "" if unknown */
 };
 
 struct job job_find(void);
-/* The members `rank`, `ranks` and `job`, as far as they are known. */
+/* Writes those of the members `rank`, `ranks` and `job` that are known. */
 void job_to_json(struct json *json);

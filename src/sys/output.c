@@ -19,7 +19,7 @@ static int follow_link(struct output *output)
     output->exists = stat(output->path, &output->info) == 0;
     if (!output->exists)
         return errno == ENOENT ? 0 : -errno;
-    /* realpath() knows nothing of the kernel's rules for links, so it must agree with stat(). */
+    /* realpath() ignores fs.protected_symlinks, so its answer must match stat()'s. */
     struct stat found;
     struct path real;
     errno = 0;
@@ -62,7 +62,7 @@ int output_open(const struct output *output, int flags)
     int fd = (int)TEMP_FAILURE_RETRY(open(output->path, flags, 0666));
     if (fd < 0 || !output->exists)
         return fd < 0 ? -errno : fd;
-    /* The owner and kind, not the inode: another run may have replaced the file meanwhile. */
+    /* Compare owner and type, not the inode: another run may have replaced the file. */
     struct stat opened;
     int rc =
         fstat(fd, &opened) < 0 ? -errno

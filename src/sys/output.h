@@ -1,4 +1,4 @@
-/* What is at the path of an output. In a shared folder, another user may have put it there. */
+/* Checks what is at an output's path. In a shared folder, another user may have put it there. */
 #pragma once
 
 #include <sys/stat.h>
@@ -18,7 +18,7 @@ struct output {
  * a folder such as /tmp. The kernel does the like only where fs.protected_* are set.
  */
 int output_find(struct output *output, const char *path, struct tally_error *err);
-/* Opens what was found for writing, and nothing that has taken its place. Or a negative errno. */
+/* Opens the file for writing, unless it has been swapped. Returns a descriptor or -errno. */
 int output_open(const struct output *output, int flags);
 /* "cannot write PATH: ...", from a negative errno. */
 int output_failure(const char *path, int rc, struct tally_error *err);

@@ -7,7 +7,7 @@ int perf_open(const union perf_attr *attr, struct perf_site site, int group_fd)
 {
     union perf_attr copy = *attr; /* on E2BIG the kernel writes its own size into it */
     copy.f.size = sizeof copy.words;
-    /* Newer kernels want the right to see the kernel for its part of a chain, even an empty one. */
+    /* Newer kernels require kernel access for a callchain's kernel part, even an empty one. */
     if (copy.f.exclude_kernel && (copy.f.sample_type & PERF_SAMPLE_CALLCHAIN))
         copy.f.exclude_callchain_kernel = 1;
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (site.cgroup_path ? PERF_FLAG_PID_CGROUP : 0);

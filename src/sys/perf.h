@@ -49,11 +49,16 @@ int perf_open(const union perf_attr *attr, struct perf_site site, int group_fd);
 /* An event that counts nothing, which any user who may count at all can open. */
 union perf_attr perf_dummy(void);
 
-/* 0 if the system call reaches the kernel's perf code, else the errno that a filter answers with.
+/*
+ * Returns 0 if the system call reaches the kernel's perf code, or else the errno of the filter that
+ * blocks it.
  */
 int perf_blocked(void);
 
-/* Whether the kernel is of that release, such as "6.12", or later. For what no trial can show. */
+/*
+ * Whether the kernel is at least that release, such as "6.12". Use it only for behaviour that
+ * cannot be probed.
+ */
 bool perf_kernel_is_from(const char *release);
 
 static inline bool perf_is_generic(const union perf_attr *attr)

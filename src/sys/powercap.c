@@ -63,6 +63,6 @@ uint64_t powercap_difference(const struct powercap_zone *zone, uint64_t before, 
 
 uint64_t powercap_period_ns(const struct powercap_zone *zone)
 {
-    /* A wrap at 2 kW, more than any package draws, takes range / 2 ns per microjoule. */
+    /* No package draws 2 kW, at which the counter would wrap after range / 2 ns. */
     return min_u64(max_u64(zone->range / 2, 5 * NS_PER_MS), 100 * NS_PER_MS);
 }

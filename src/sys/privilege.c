@@ -50,7 +50,7 @@ struct privilege privilege_read(void)
     uint64_t held = privilege.user_namespace ? 0 : capabilities_read().effective;
     privilege.sys_admin = held >> CAP_SYS_ADMIN & 1;
     privilege.perfmon = privilege.sys_admin || (held >> CAPABILITY_PERFMON & 1);
-    privilege.shut_out = privilege.paranoid > 2 && !privilege.sys_admin;
+    privilege.all_denied = privilege.paranoid > 2 && !privilege.sys_admin;
     privilege.ipc_lock = held >> CAP_IPC_LOCK & 1;
     privilege.seccomp = prctl(PR_GET_SECCOMP) > 0;
     return privilege;

@@ -1,4 +1,4 @@
-/* What the kernel lets this process do with perf events. Read after a failure, not before. */
+/* What the kernel lets this process do with perf events. It is mostly read to explain a failure. */
 #pragma once
 
 #include "base/util.h"
@@ -6,9 +6,9 @@
 struct privilege {
     int paranoid; /* 2 if the sysctl cannot be read */
     bool has_sysctl;
-    bool perfmon;   /* CAP_PERFMON or CAP_SYS_ADMIN, where it counts */
-    bool sys_admin; /* CAP_SYS_ADMIN, where it counts */
-    bool shut_out;  /* by a level above 2, if this kernel has the patch of Debian or Ubuntu */
+    bool perfmon;    /* CAP_PERFMON or CAP_SYS_ADMIN, in the initial user namespace */
+    bool sys_admin;  /* CAP_SYS_ADMIN, likewise */
+    bool all_denied; /* paranoid is above 2, which Debian and Ubuntu kernels enforce */
     bool ipc_lock;
     bool user_namespace; /* capabilities held inside one do not count */
     bool seccomp;

@@ -17,14 +17,16 @@ struct probe {
 };
 
 /*
- * A uprobe stays planted in a process while an event that was made for that process is open. But on
- * a switch between related tasks the kernel swaps their events, so one task's exit closes another's
- * and its further calls are lost. Since Linux 6.12, an inherited event with PERF_SAMPLE_READ
- * forbids the swap; before, such an event is refused.
+ * Whether the kernel can be kept from swapping event contexts.
+ *
+ * A uprobe stays installed in a process while an event made for that process is open. On a switch
+ * between related tasks the kernel swaps their contexts, so one task's exit closes the other's
+ * event and its later calls are lost. Since Linux 6.12, an inherited event with PERF_SAMPLE_READ
+ * prevents the swap. Older kernels refuse such an event.
  */
 bool probe_can_stop_swaps(void);
 
-/* Why the kernel answered an attempt to plant the probe with this errno. */
+/* Explains the errno with which the kernel refused the probe. */
 const char *probe_strerror(const struct probe *probe, int code);
 
 /* Whether this user could define a probe. It changes nothing. */

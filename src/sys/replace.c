@@ -39,21 +39,21 @@ static int begin(struct replacement *r)
     return 0;
 }
 
-/* NFS tells of a full disk only when a descriptor is closed. */
+/* NFS reports a full disk only when a descriptor is closed. */
 static int flush(int fd)
 {
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return copy < 0 ? -1 : close(copy);
 }
 
-static int complete(struct replacement *r, const struct buf *contents, int (*settle)(int fd))
+static int complete(struct replacement *r, const struct buf *contents, int (*flush_fd)(int fd))
 {
     if (r->fd < 0) {
         r->fd = output_open(&r->old, 0);
         return r->fd < 0 ? r->fd : buf_write(contents, r->fd);
     }
     TRY(buf_write(contents, r->fd));
-    if (settle(r->fd) < 0 || rename(r->temporary.text, r->old.target.text) < 0)
+    if (flush_fd(r->fd) < 0 || rename(r->temporary.text, r->old.target.text) < 0)
         return -errno;
     r->temporary.text[0] = '\0';
     return 0;
@@ -100,7 +100,7 @@ int replace_contents(const char *path, int *fd, const struct buf *contents)
     if (!S_ISREG(info.st_mode) || !info.st_size)
         return buf_write(contents, *fd);
     GUARD(replacement_fini) struct replacement r = {.fd = -1};
-    /* A new file would part from the other names of this one, or from a descriptor of the shell. */
+    /* Renaming over the file would break its hard links, or a descriptor that the shell holds. */
     if (info.st_nlink != 1 || after_prefix(path, "/dev/fd/") || after_prefix(path, "/proc/") ||
         output_find(&r.old, path, NULL) < 0 || !r.old.exists || !file_is_same(&info, &r.old.info))
         return overwrite(*fd, contents);

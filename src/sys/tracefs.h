@@ -4,8 +4,8 @@
 #include "base/error.h"
 
 /*
- * Returns a descriptor of its root. Where it is not mounted and the user may mount it, the mount
- * is attached nowhere and ends with the descriptor. The error gives the cause and the fix.
+ * Returns a descriptor of its root. If tracefs is not mounted and the user may mount it, this makes
+ * a detached mount, which ends with the descriptor. The error gives the cause and the fix.
  */
 int tracefs_open(struct tally_error *err);
 

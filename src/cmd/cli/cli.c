@@ -70,11 +70,11 @@ static const struct cli_option *find_option(const struct cli_syntax *syntax, int
     return NULL;
 }
 
-static int bad_option(const struct cli_syntax *syntax, int verdict, const char *word,
+static int bad_option(const struct cli_syntax *syntax, int result, const char *word,
                       struct tally_error *err)
 {
     const struct cli_option *known = find_option(syntax, optopt);
-    if (known && verdict == ':')
+    if (known && result == ':')
         return error_set(err, EINVAL, "%s needs an argument: %s", word, known->argument);
     if (known)
         return error_set(err, EINVAL, "--%s takes no argument", known->name);

@@ -25,11 +25,11 @@ enum {
 
 struct cli_syntax {
     const char *command;
-    const char *usage; /* the help's text before the options */
+    const char *usage; /* the help text that comes before the options */
     const char *examples;
     const struct cli_option *options;
     size_t option_count;
-    bool stop_at_word; /* the first word that is no option begins a workload */
+    bool stop_at_word; /* the first non-option word starts the workload's command line */
 };
 
 typedef int cli_handler(void *context, const struct cli_option *option, const char *argument,
@@ -62,7 +62,9 @@ cli_handler cli_take_format;
 int cli_parse_format(struct cli_syntax syntax, int argc, char **argv, bool *json, int *words,
                      struct tally_error *err);
 
-/* Shows the error, under the event list if it has a column in one, and returns 125. */
+/*
+ * Prints the error, with the place in `events` if it has one, and returns 125. It needs no memory.
+ */
 int cli_fail(const struct tally_error *err, const char *events);
 /* Writes a command's whole output to the file, or with NULL or "-" to stdout. */
 int cli_write(const char *path, const struct buf *out, struct tally_error *err);

@@ -178,7 +178,7 @@ static struct check_result check_user_reads(struct event_list *list)
         return from_error(list, &err);
     bool works = tally_counters_read_path(counters) == TALLY_READ_USER;
     bool has_event = !counters->has_absent;
-    const event_page *page = counters->only.page;
+    const event_page *page = counters->single.page;
     bool lacks_clock = page && page->index && !(page->capabilities & PAGE_HAS_TIME);
     tally_counters_close(counters);
 

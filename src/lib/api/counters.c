@@ -9,28 +9,28 @@ static const struct series *series_at(const struct tally_counters *counters, siz
     return &counters->handle.plan.series.items[index];
 }
 
-static void refresh_only(struct tally_counters *counters)
+static void refresh_single(struct tally_counters *counters)
 {
-    if (counters->quick.usable && counters->size == 1 && counters->quick.slot_count == 1)
-        counters->only = counters->quick.slots[0];
+    if (counters->fast.usable && counters->size == 1 && counters->fast.slot_count == 1)
+        counters->single = counters->fast.slots[0];
 }
 
-static void find_whole(struct tally_counters *counters)
+static void find_software_group(struct tally_counters *counters)
 {
-    const struct quick *quick = &counters->quick;
-    if (!quick->usable || quick->batch_count != 1 || quick->slot_count != counters->size ||
-        !quick->batches->grouped || counters->handle.plan.groups.items->multiplexes)
+    const struct fast_reader *fast = &counters->fast;
+    if (!fast->usable || fast->group_count != 1 || fast->slot_count != counters->size ||
+        !fast->groups->grouped || counters->handle.plan.groups.items->multiplexes)
         return;
-    for (size_t i = 0; i < quick->slot_count; i++)
-        if (quick->slots[i].series != i)
+    for (size_t i = 0; i < fast->slot_count; i++)
+        if (fast->slots[i].series != i)
             return;
-    counters->whole = *quick->batches;
+    counters->software_group = *fast->groups;
 }
 
 static int open_counters(struct tally_counters *counters, const char *events,
                          const struct tally_options *options, struct tally_error *err)
 {
-    struct handle *handle = &counters->handle;
+    struct api_handle *handle = &counters->handle;
     TRY(handle_plan(handle, events, options, false, err));
     vec_each(series, &handle->plan.series)
         counters->size += !series->hidden;
@@ -40,16 +40,15 @@ static int open_counters(struct tally_counters *counters, const char *events,
     uint32_t flags = handle->options.flags;
     bool user_reads = handle->plan.target.kind == TARGET_SELF && !(flags & TALLY_NO_USER_READS);
     if (user_reads)
-        quick_prepare(&handle->plan);
+        fast_reader_prepare(&handle->plan);
     TRY(handle_open(handle, err));
     vec_each(series, &handle->plan.series)
         counters->has_absent |= series->absent.reason != NULL;
-    quick_init(&counters->quick, &handle->set, user_reads);
-    refresh_only(counters);
-    find_whole(counters);
+    fast_reader_init(&counters->fast, &handle->set, user_reads);
+    refresh_single(counters);
+    find_software_group(counters);
 
-    /* One read now brings in the pages of the read path, so that no later one counts their faults.
-     */
+    /* This read faults in the read path's pages, so that later reads do not count those faults. */
     struct tally_value values[counters->size];
     tally_counters_read(counters, values, counters->size);
     counter_set_start(&handle->set, !(flags & TALLY_STOPPED));
@@ -77,7 +76,7 @@ int tally_counters_close(struct tally_counters *counters)
 {
     if (!counters)
         return 0;
-    quick_fini(&counters->quick);
+    fast_reader_fini(&counters->fast);
     handle_fini(&counters->handle);
     free(counters);
     return 0;
@@ -103,8 +102,8 @@ int tally_counters_reset(struct tally_counters *counters)
     if (!counters)
         return -EINVAL;
     counter_set_reset(&counters->handle.set);
-    quick_rebase(&counters->quick, &counters->handle.set);
-    refresh_only(counters);
+    fast_reader_rebase(&counters->fast, &counters->handle.set);
+    refresh_single(counters);
     return 0;
 }
 
@@ -137,21 +136,21 @@ ALWAYS_INLINE struct tally_value exact_value(struct reading reading)
                                 reading.running, TALLY_COUNTED,       0};
 }
 
-struct filling {
+struct value_output {
     struct tally_value *values;
     uint64_t unequal; /* not 0 if some value's times differ */
 };
 
 ALWAYS_INLINE void put_value(void *context, size_t series, struct reading reading)
 {
-    struct filling *filling = context;
-    filling->values[series] = exact_value(reading);
-    filling->unequal |= reading.enabled ^ reading.running;
+    struct value_output *output = context;
+    output->values[series] = exact_value(reading);
+    output->unequal |= reading.enabled ^ reading.running;
 }
 
-/* Mends the values that put_value() took for exact, and fills those that it never saw. */
-static __attribute__((noinline, cold)) void settle(const struct tally_counters *counters,
-                                                   struct tally_value *values)
+/* Scales the values that put_value() assumed were exact, and fills in the absent events. */
+static __attribute__((noinline, cold)) void scale_values(const struct tally_counters *counters,
+                                                         struct tally_value *values)
 {
     for (size_t i = 0; i < counters->size; i++) {
         const struct series *series = series_at(counters, i);
@@ -166,44 +165,44 @@ static __attribute__((noinline, cold)) void settle(const struct tally_counters *
 static __attribute__((noinline)) int read_many(const struct tally_counters *counters,
                                                struct tally_value *values)
 {
-    struct filling filling = {values, 0};
-    if (UNLIKELY(!counters->quick.usable || !quick_read(&counters->quick, put_value, &filling)))
+    struct value_output output = {values, 0};
+    if (UNLIKELY(!counters->fast.usable || !fast_read(&counters->fast, put_value, &output)))
         return counters_read_all(counters, values);
-    if (UNLIKELY(filling.unequal || counters->has_absent))
-        settle(counters, values);
+    if (UNLIKELY(output.unequal || counters->has_absent))
+        scale_values(counters, values);
     return 0;
 }
 
-/* A system call leaves the branch predictor cold, so after it each branch that is saved shows. */
-static __attribute__((noinline)) int read_whole(const struct tally_counters *counters,
-                                                struct tally_value *values)
+/* Reads one software group. It avoids branches, since a system call leaves the predictor cold. */
+static __attribute__((noinline)) int read_software_group(const struct tally_counters *counters,
+                                                         struct tally_value *values)
 {
-    const struct quick_batch *batch = &counters->whole;
-    uint64_t words[3 + QUICK_BATCH];
-    size_t count = batch->count;
+    const struct fast_group *group = &counters->software_group;
+    uint64_t words[3 + FAST_GROUP_EVENTS];
+    size_t count = group->count;
     size_t size = (3 + count) * sizeof *words;
-    if (UNLIKELY(cpu_read(batch->fd, words, size) != (long)size))
+    if (UNLIKELY(cpu_read(group->fd, words, size) != (long)size))
         return read_many(counters, values);
     // NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): the system call filled them
-    uint64_t enabled = words[1] - batch->slots->base.enabled;
-    if (UNLIKELY(enabled != words[2] - batch->slots->base.running))
+    uint64_t enabled = words[1] - group->slots->base.enabled;
+    if (UNLIKELY(enabled != words[2] - group->slots->base.running))
         return read_many(counters, values);
     for (size_t i = 0; i < count; i++) {
-        uint64_t raw = words[3 + i] - batch->slots[i].base.raw;
+        uint64_t raw = words[3 + i] - group->slots[i].base.raw;
         values[i] = (struct tally_value){raw, (double)(int64_t)raw, enabled, enabled};
     }
     // NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult)
     return 0;
 }
 
-static __attribute__((noinline)) int settle_one(const struct tally_counters *counters,
-                                                struct tally_value *values)
+static __attribute__((noinline)) int scale_single(const struct tally_counters *counters,
+                                                  struct tally_value *values)
 {
-    settle(counters, values);
+    scale_values(counters, values);
     return 0;
 }
 
-/* One hardware event is read here, with no stack frame; the rest is a jump away. */
+/* The case of one hardware event needs no stack frame; the other cases are tail calls. */
 int tally_counters_read(const struct tally_counters *counters, struct tally_value *values,
                         size_t count)
 {
@@ -212,12 +211,13 @@ int tally_counters_read(const struct tally_counters *counters, struct tally_valu
     if (UNLIKELY(count < counters->size))
         return -ENOSPC;
     struct reading reading;
-    if (!counters->only.page || !quick_is_owner(&counters->quick) ||
-        !user_read(counters->only.page, cpu_counter, cpu_ticks, &reading))
-        return counters->whole.count ? read_whole(counters, values) : read_many(counters, values);
-    reading = reading_minus(reading, counters->only.base);
+    if (!counters->single.page || !fast_reader_is_owner(&counters->fast) ||
+        !user_read(counters->single.page, cpu_counter, cpu_ticks, &reading))
+        return counters->software_group.count ? read_software_group(counters, values)
+                                              : read_many(counters, values);
+    reading = reading_minus(reading, counters->single.base);
     *values = exact_value(reading);
-    return LIKELY(reading.enabled == reading.running) ? 0 : settle_one(counters, values);
+    return LIKELY(reading.enabled == reading.running) ? 0 : scale_single(counters, values);
 }
 
 static struct reading reading_of(const struct tally_value *value)
@@ -256,17 +256,17 @@ int tally_counters_diff(const struct tally_counters *counters, const struct tall
 enum tally_read_path tally_counters_read_path(const struct tally_counters *counters)
 {
     size_t in_user_space = 0;
-    const struct quick *quick = counters ? &counters->quick : NULL;
-    for (size_t i = 0; quick && i < quick->batch_count; i++) {
-        const struct quick_batch *batch = &quick->batches[i];
-        bool possible = batch->slots->page && quick_is_owner(quick);
-        for (size_t j = 0; possible && j < batch->count; j++)
-            possible = user_read_possible(batch->slots[j].page);
+    const struct fast_reader *fast = counters ? &counters->fast : NULL;
+    for (size_t i = 0; fast && i < fast->group_count; i++) {
+        const struct fast_group *group = &fast->groups[i];
+        bool possible = group->slots->page && fast_reader_is_owner(fast);
+        for (size_t j = 0; possible && j < group->count; j++)
+            possible = user_read_possible(group->slots[j].page);
         in_user_space += possible;
     }
     if (!in_user_space)
         return TALLY_READ_KERNEL;
-    return in_user_space == quick->batch_count ? TALLY_READ_USER : TALLY_READ_MIXED;
+    return in_user_space == fast->group_count ? TALLY_READ_USER : TALLY_READ_MIXED;
 }
 
 int tally_counters_describe(const struct tally_counters *counters, size_t index,
@@ -292,7 +292,7 @@ int tally_counters_describe(const struct tally_counters *counters, size_t index,
         notes_describe_series(series, &note);
         snprintf(ours.note, sizeof ours.note, "%s", buf_text(&note));
     }
-    return scratch.failed || note.failed ? -ENOMEM : handle_give_struct(info, &ours, sizeof ours);
+    return scratch.failed || note.failed ? -ENOMEM : handle_copy_out(info, &ours, sizeof ours);
 }
 
 const char *tally_counters_note(const struct tally_counters *counters, size_t index)

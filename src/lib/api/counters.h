@@ -1,17 +1,17 @@
 /* The inside of struct tally_counters, for the regions. */
 #pragma once
 
+#include "lib/api/fast_read.h"
 #include "lib/api/handle.h"
-#include "lib/api/quick.h"
 
 struct tally_counters {
-    size_t size;            /* the plan's first series; its hidden ones come after them */
-    struct quick_slot only; /* a copy, if the set is one event that is read in user space */
+    size_t size;             /* the plan's first series; its hidden ones come after them */
+    struct fast_slot single; /* a copy, if the set is one event that is read in user space */
     /* A copy, if one read() of software events gives every value, in order; else its count is 0. */
-    struct quick_batch whole;
-    struct quick quick;
+    struct fast_group software_group;
+    struct fast_reader fast;
     bool has_absent;
-    struct handle handle;
+    struct api_handle handle;
 };
 
 /* The general read, which works for every set. It fails only on a shortage. */

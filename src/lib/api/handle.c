@@ -6,8 +6,8 @@ enum {
     KNOWN_FLAGS = TALLY_STOPPED | TALLY_STRICT | TALLY_NO_INHERIT | TALLY_NO_USER_READS,
 };
 
-int handle_take_struct(void *ours, size_t our_size, const void *theirs, const char *type,
-                       struct tally_error *err)
+int handle_copy_in(void *ours, size_t our_size, const void *theirs, const char *type,
+                   struct tally_error *err)
 {
     memset(ours, 0, our_size);
     if (!theirs)
@@ -24,7 +24,7 @@ int handle_take_struct(void *ours, size_t our_size, const void *theirs, const ch
     return 0;
 }
 
-int handle_give_struct(void *theirs, const void *ours, size_t our_size)
+int handle_copy_out(void *theirs, const void *ours, size_t our_size)
 {
     size_t size = theirs ? *(const size_t *)theirs : 0;
     if (size < sizeof size || size > LIMIT_STRUCT)
@@ -52,7 +52,7 @@ static int check_options(const struct tally_options *options, struct tally_error
     return 0;
 }
 
-static int choose_cpus(struct handle *handle, struct target *target, struct tally_error *err)
+static int choose_cpus(struct api_handle *handle, struct target *target, struct tally_error *err)
 {
     const struct tally_options *options = &handle->options;
     struct arena *arena = &handle->events.arena;
@@ -69,12 +69,11 @@ static int choose_cpus(struct handle *handle, struct target *target, struct tall
     return 0;
 }
 
-int handle_plan(struct handle *handle, const char *events, const struct tally_options *options,
+int handle_plan(struct api_handle *handle, const char *events, const struct tally_options *options,
                 bool sampled, struct tally_error *err)
 {
     event_list_init(&handle->events);
-    TRY(handle_take_struct(&handle->options, sizeof handle->options, options, "tally_options",
-                           err));
+    TRY(handle_copy_in(&handle->options, sizeof handle->options, options, "tally_options", err));
     options = &handle->options;
     TRY(check_options(options, err));
     if (!events)
@@ -122,7 +121,7 @@ static int check_strict(const struct plan *plan, struct tally_error *err)
     return 0;
 }
 
-int handle_open(struct handle *handle, struct tally_error *err)
+int handle_open(struct api_handle *handle, struct tally_error *err)
 {
     TRY(counter_set_open(&handle->set, &handle->plan, 0, &handle->notes, err));
     if (handle->options.flags & TALLY_STRICT)
@@ -134,7 +133,7 @@ int handle_open(struct handle *handle, struct tally_error *err)
     return handle->notes.arena.failed ? error_oom(err) : 0;
 }
 
-void handle_fini(struct handle *handle)
+void handle_fini(struct api_handle *handle)
 {
     counter_set_close(&handle->set);
     plan_fini(&handle->plan);
@@ -142,7 +141,7 @@ void handle_fini(struct handle *handle)
     event_list_fini(&handle->events);
 }
 
-int handle_switch(struct handle *handle, bool on)
+int handle_switch(struct api_handle *handle, bool on)
 {
     if (handle->set.owner != getpid())
         return -EPERM;
@@ -150,7 +149,7 @@ int handle_switch(struct handle *handle, bool on)
     return counter_set_check(&handle->set, NULL);
 }
 
-const char *handle_note(const struct handle *handle, size_t index)
+const char *handle_note(const struct api_handle *handle, size_t index)
 {
     return index < handle->notes.lines.len ? handle->notes.lines.items[index] : NULL;
 }

@@ -1,6 +1,6 @@
 library_sources += files(
   'counters.c',
   'handle.c',
-  'quick.c',
+  'fast_read.c',
   'sampler.c',
 )

@@ -13,17 +13,17 @@ enum {
     KNOWN_FIELDS = TALLY_SAMPLE_FRAMES | TALLY_SAMPLE_ADDRESS,
 };
 
-struct outlet {
+struct sampler_ring {
     struct ring ring;
-    const struct open_event *cell; /* whose ring it is; other cells of its CPU write here too */
+    const struct open_event *opened; /* the ring's owner; other events of its CPU write here too */
 };
 
 struct tally_sampler {
-    struct handle handle;
+    struct api_handle handle;
     struct tally_sampling sampling;
     uint64_t sample_type;
-    VEC(const struct open_event *) cells;
-    VEC(struct outlet) outlets;
+    VEC(const struct open_event *) events;
+    VEC(struct sampler_ring) rings;
     int epoll;
     uint64_t *frames;
     struct tally_sampler_totals totals; /* `lost` is that of the LOST records */
@@ -82,46 +82,46 @@ static int configure(struct tally_sampler *sampler, struct tally_error *err)
     return 0;
 }
 
-static int add_cells(struct tally_sampler *sampler, const cell_vec *cells)
+static int add_open_events(struct tally_sampler *sampler, const cell_vec *events)
 {
-    vec_each(cell, cells) {
-        if (plan_series_of(&sampler->handle.plan, cell->member)->hidden)
+    vec_each(opened, events) {
+        if (plan_series_of(&sampler->handle.plan, opened->member)->hidden)
             continue;
-        TRY(vec_push(&sampler->cells, cell));
+        TRY(vec_push(&sampler->events, opened));
         bool shared = false;
-        vec_each(outlet, &sampler->outlets)
-            shared |= cell->cpu >= 0 && outlet->cell->cpu == cell->cpu;
+        vec_each(mapped, &sampler->rings)
+            shared |= opened->cpu >= 0 && mapped->opened->cpu == opened->cpu;
         if (!shared)
-            TRY(vec_push(&sampler->outlets, (struct outlet){{cell->fd}, cell}));
+            TRY(vec_push(&sampler->rings, (struct sampler_ring){{opened->fd}, opened}));
     }
     return 0;
 }
 
 static int map_rings(struct tally_sampler *sampler, struct tally_error *err)
 {
-    size_t count = sampler->outlets.len;
+    size_t count = sampler->rings.len;
     size_t asked = sampler->sampling.pages;
     size_t pages = asked ? asked : ring_pages_within_budget(count, DEFAULT_PAGES);
-    TRY(ring_map_evenly(sampler->outlets.items, count, sizeof(struct outlet), &pages, err));
+    TRY(ring_map_evenly(sampler->rings.items, count, sizeof(struct sampler_ring), &pages, err));
     if (pages < asked)
         notes_add(&sampler->handle.notes,
                   "the rings have %zu pages, which is what 'ulimit -l' allows", pages);
     return sampler->handle.notes.arena.failed ? error_oom(err) : 0;
 }
 
-static int connect_cells(struct tally_sampler *sampler, struct tally_error *err)
+static int connect_open_events(struct tally_sampler *sampler, struct tally_error *err)
 {
     sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
     int rc = sampler->epoll;
-    vec_each(cell, &sampler->cells) {
-        vec_each(outlet, &sampler->outlets)
-            if (rc >= 0 && outlet->cell != *cell && (*cell)->cpu >= 0 &&
-                outlet->cell->cpu == (*cell)->cpu)
-                rc = ioctl((*cell)->fd, PERF_EVENT_IOC_SET_OUTPUT, outlet->cell->fd);
+    vec_each(opened, &sampler->events) {
+        vec_each(mapped, &sampler->rings)
+            if (rc >= 0 && mapped->opened != *opened && (*opened)->cpu >= 0 &&
+                mapped->opened->cpu == (*opened)->cpu)
+                rc = ioctl((*opened)->fd, PERF_EVENT_IOC_SET_OUTPUT, mapped->opened->fd);
         /* Edge-triggered, since the event of a thread that has ended stays readable for ever. */
         struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
         if (rc >= 0)
-            rc = epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, (*cell)->fd, &interest);
+            rc = epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, (*opened)->fd, &interest);
     }
     return rc < 0 ? error_set(err, errno, "cannot connect the rings: %s", strerror(errno)) : 0;
 }
@@ -130,9 +130,9 @@ static int open_sampler(struct tally_sampler *sampler, const char *event,
                         const struct tally_options *options, const struct tally_sampling *sampling,
                         struct tally_error *err)
 {
-    struct handle *handle = &sampler->handle;
+    struct api_handle *handle = &sampler->handle;
     TRY(handle_plan(handle, event, options, true, err));
-    TRY(handle_take_struct(&sampler->sampling, sizeof *sampling, sampling, "tally_sampling", err));
+    TRY(handle_copy_in(&sampler->sampling, sizeof *sampling, sampling, "tally_sampling", err));
     TRY(configure(sampler, err));
     TRY(handle_open(handle, err));
     vec_each(series, &handle->plan.series)
@@ -141,14 +141,14 @@ static int open_sampler(struct tally_sampler *sampler, const char *event,
     /* Attached events are already running, and have no ring yet. */
     counter_set_switch(&handle->set, NULL, false);
 
-    int rc = add_cells(sampler, &handle->set.cpu_cells);
+    int rc = add_open_events(sampler, &handle->set.cpu_cells);
     vec_each(task, &handle->set.tasks)
-        rc = rc < 0 ? rc : add_cells(sampler, &task->cells);
+        rc = rc < 0 ? rc : add_open_events(sampler, &task->cells);
     sampler->frames = sampler->sample_type & PERF_SAMPLE_CALLCHAIN ? malloc(UINT16_MAX) : NULL;
     if (rc < 0 || (!sampler->frames && (sampler->sample_type & PERF_SAMPLE_CALLCHAIN)))
         return error_oom(err);
     TRY(map_rings(sampler, err));
-    TRY(connect_cells(sampler, err));
+    TRY(connect_open_events(sampler, err));
     if (!(handle->options.flags & TALLY_STOPPED))
         counter_set_switch(&handle->set, NULL, true);
     return counter_set_check(&handle->set, err);
@@ -181,14 +181,14 @@ int tally_sampler_close(struct tally_sampler *sampler)
 {
     if (!sampler)
         return 0;
-    vec_each(outlet, &sampler->outlets) {
+    vec_each(mapped, &sampler->rings) {
         if (is_forked(sampler))
-            outlet->ring.page = NULL; /* fork() does not copy the mapping */
-        ring_unmap(&outlet->ring);
+            mapped->ring.page = NULL; /* fork() does not copy the mapping */
+        ring_unmap(&mapped->ring);
     }
     fd_close(&sampler->epoll);
-    vec_fini(&sampler->outlets);
-    vec_fini(&sampler->cells);
+    vec_fini(&sampler->rings);
+    vec_fini(&sampler->events);
     free(sampler->frames);
     handle_fini(&sampler->handle);
     free(sampler);
@@ -213,7 +213,7 @@ int tally_sampler_fd(const struct tally_sampler *sampler)
 static int deliver(struct tally_sampler *sampler, const struct perf_event_header *record)
 {
     struct sample sample;
-    TRY(sample_decode(record, &sampler->cells.items[0]->member->attr.f, &sample));
+    TRY(sample_decode(record, &sampler->events.items[0]->member->attr.f, &sample));
     struct tally_sample decoded = {
         .ip = sample.ip,
         .time_ns = sample.time,
@@ -253,8 +253,8 @@ int tally_sampler_drain(struct tally_sampler *sampler, tally_sample_fn *visit, v
         continue;
     sampler->visit = visit;
     sampler->context = context;
-    vec_each(outlet, &sampler->outlets) {
-        int rc = ring_drain(&outlet->ring, take_record, sampler);
+    vec_each(mapped, &sampler->rings) {
+        int rc = ring_drain(&mapped->ring, take_record, sampler);
         if (rc)
             return rc;
     }
@@ -269,15 +269,15 @@ int tally_sampler_get_totals(const struct tally_sampler *sampler,
     struct tally_sampler_totals ours = sampler->totals;
     uint64_t lost = 0;
     ours.lost_is_exact = 1;
-    vec_each(cell, &sampler->cells) {
+    vec_each(opened, &sampler->events) {
         struct sampled_reading reading = {0};
-        ours.lost_is_exact &= ((*cell)->member->attr.f.read_format & PERF_READ_LOST) &&
-                              read((*cell)->fd, &reading, sizeof reading) == sizeof reading;
+        ours.lost_is_exact &= ((*opened)->member->attr.f.read_format & PERF_READ_LOST) &&
+                              read((*opened)->fd, &reading, sizeof reading) == sizeof reading;
         lost += reading.lost;
     }
     if (ours.lost_is_exact)
         ours.lost = lost;
-    return handle_give_struct(totals, &ours, sizeof ours);
+    return handle_copy_out(totals, &ours, sizeof ours);
 }
 
 const char *tally_sampler_note(const struct tally_sampler *sampler, size_t index)

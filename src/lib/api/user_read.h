@@ -18,7 +18,7 @@ enum {
 
 typedef struct perf_event_mmap_page event_page;
 
-/* Without the clock the times would stand still, so then read() serves. */
+/* Without cap_user_time the times could not be updated, so read() is used. */
 ALWAYS_INLINE bool user_read_possible(const event_page *page)
 {
     return !(~page->capabilities & (PAGE_CAN_READ | PAGE_HAS_TIME)) && cpu_has_counter(page->index);
@@ -62,12 +62,12 @@ ALWAYS_INLINE bool user_read(const event_page *page, uint64_t (*counter)(uint32_
     do {
         sequence = load_once(&page->lock);
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        /* Loaded once: what was checked must be what is used. */
+        /* Load it once, so that the value that is checked is the value that is used. */
         uint32_t index = load_once(&page->index);
         uint64_t capabilities = page->capabilities;
         if (UNLIKELY(!cpu_has_counter(index) || (~capabilities & (PAGE_CAN_READ | PAGE_HAS_TIME))))
             return false;
-        /* The counter runs up from a negative start, so its narrow value needs its sign. */
+        /* The counter starts negative and is narrower than 64 bits, so extend its sign. */
         unsigned spare = -(unsigned)page->pmc_width & 63;
         int64_t count = (int64_t)(counter(index) << spare) >> spare;
         uint64_t age = page_age(page, capabilities, ticks());

@@ -14,29 +14,29 @@
 #include "lib/counter/open.h"
 #include "sys/clock.h"
 
-/* Rounds go on until both of these are passed. */
-#define PATIENCE_NS (250 * NS_PER_MS)
+/* Attaching gives up only after both this time and this many rounds. */
+#define ATTACH_TIMEOUT_NS (250 * NS_PER_MS)
 enum {
     FEWEST_ROUNDS = 4
 };
 
-struct attacher {
+struct attach_state {
     struct counter_set *set;
     struct map known;   /* tid to index in set->tasks */
     struct map leaders; /* pid to index in `ids` */
     VEC(struct task_id *) ids;
-    VEC(struct task_id) fresh; /* in the latest listing and not known */
+    VEC(struct task_id) unseen; /* in the latest listing and not known */
     struct tally_error *err;
 };
 
-static int add_fresh(struct attacher *a, pid_t pid, pid_t tid)
+static int add_unseen(struct attach_state *a, pid_t pid, pid_t tid)
 {
     if (map_get(&a->known, (uint64_t)tid) != MAP_NONE)
         return 0;
-    return vec_push(&a->fresh, (struct task_id){.pid = pid, .tid = tid});
+    return vec_push(&a->unseen, (struct task_id){.pid = pid, .tid = tid});
 }
 
-static int list_process(struct attacher *a, pid_t pid)
+static int list_process(struct attach_state *a, pid_t pid)
 {
     GUARD(pid_vec_fini) pid_vec tids = {0};
     int rc = proc_threads(pid, &tids);
@@ -44,15 +44,15 @@ static int list_process(struct attacher *a, pid_t pid)
         return error_set(a->err, -rc, "cannot list the threads of process %d: %s", pid,
                          strerror(-rc));
     vec_each(tid, &tids)
-        if (add_fresh(a, pid, *tid) < 0)
+        if (add_unseen(a, pid, *tid) < 0)
             return error_oom(a->err);
     return 0;
 }
 
-static int list_fresh(struct attacher *a)
+static int list_unseen(struct attach_state *a)
 {
     const struct target *target = &a->set->plan->target;
-    a->fresh.len = 0;
+    a->unseen.len = 0;
     if (!target->id_count) {
         GUARD(pid_vec_fini) pid_vec pids = {0};
         int rc = proc_processes(&pids);
@@ -68,13 +68,13 @@ static int list_fresh(struct attacher *a)
             continue;
         }
         TRY(error_if_shortage(a->err, proc_task(target->ids[i], &task)));
-        if (add_fresh(a, task.pid, target->ids[i]) < 0)
+        if (add_unseen(a, task.pid, target->ids[i]) < 0)
             return error_oom(a->err);
     }
     return 0;
 }
 
-static struct task_id *new_id(struct attacher *a, pid_t pid, pid_t tid)
+static struct task_id *new_id(struct attach_state *a, pid_t pid, pid_t tid)
 {
     struct task_id *id = counter_set_new_task(a->set, pid, tid);
     if (id && a->set->plan->target.by_task)
@@ -82,7 +82,7 @@ static struct task_id *new_id(struct attacher *a, pid_t pid, pid_t tid)
     return id;
 }
 
-static struct task_id *leader_of(struct attacher *a, pid_t pid)
+static struct task_id *leader_of(struct attach_state *a, pid_t pid)
 {
     uint32_t index = map_get(&a->leaders, (uint64_t)pid);
     if (index != MAP_NONE)
@@ -94,14 +94,14 @@ static struct task_id *leader_of(struct attacher *a, pid_t pid)
     return id;
 }
 
-static int add_tasks(struct attacher *a)
+static int add_tasks(struct attach_state *a)
 {
-    vec_each(fresh, &a->fresh) {
-        struct task_id *leader = leader_of(a, fresh->pid);
-        struct task task = {.id = fresh->tid == fresh->pid ? leader
-                                                           : new_id(a, fresh->pid, fresh->tid)};
+    vec_each(unseen, &a->unseen) {
+        struct task_id *leader = leader_of(a, unseen->pid);
+        struct task task = {.id = unseen->tid == unseen->pid ? leader
+                                                             : new_id(a, unseen->pid, unseen->tid)};
         if (!leader || !task.id ||
-            map_put(&a->known, (uint64_t)fresh->tid, (uint32_t)a->set->tasks.len) < 0 ||
+            map_put(&a->known, (uint64_t)unseen->tid, (uint32_t)a->set->tasks.len) < 0 ||
             vec_push(&a->set->tasks, task) < 0)
             return error_oom(a->err);
         task.id->leader = leader;
@@ -109,8 +109,8 @@ static int add_tasks(struct attacher *a)
     return 0;
 }
 
-/* A thread that has vanished is normal: it keeps an entry with no cells. */
-static int open_on(struct attacher *a, struct task *task)
+/* A thread that has vanished is normal: it keeps an entry with no events. */
+static int open_on(struct attach_state *a, struct task *task)
 {
     int rc = open_task(a->set, task, a->err);
     return rc == -ESRCH ? 0 : rc;
@@ -119,48 +119,49 @@ static int open_on(struct attacher *a, struct task *task)
 static bool has_run(const struct task *task)
 {
     struct reading readings[LIMIT_GROUP_EVENTS + 1];
-    return task->cells.len && (!cells_read(task->cells.items, readings) || readings[0].enabled);
+    return task->cells.len &&
+           (!open_group_read(task->cells.items, readings) || readings[0].enabled);
 }
 
-static int reopen(struct attacher *a, struct task *task)
+static int reopen(struct attach_state *a, struct task *task)
 {
-    /* The new ones first: closing the last event of a tracepoint takes tens of milliseconds. */
+    /* Open before closing: closing a tracepoint's last event takes tens of milliseconds. */
     struct task old = *task;
     task->cells = (cell_vec){0};
     int rc = open_on(a, task);
-    cells_close(&old.cells, 0);
+    open_events_close(&old.cells, 0);
     vec_fini(&old.cells);
     return rc;
 }
 
-static int attach_round(struct attacher *a)
+static int attach_round(struct attach_state *a)
 {
     size_t old = a->set->tasks.len;
     TRY(add_tasks(a));
     for (size_t i = old; i < a->set->tasks.len; i++)
         TRY(open_on(a, &a->set->tasks.items[i]));
-    /* Last, so that the likely creators have the shortest time in which to start another. */
+    /* These come last, which leaves the likely creators the least time to start a thread. */
     for (size_t i = old; i-- > 0;)
         if (has_run(&a->set->tasks.items[i]))
             TRY(reopen(a, &a->set->tasks.items[i]));
     return 0;
 }
 
-static int attach_all(struct attacher *a)
+static int attach_all(struct attach_state *a)
 {
     const struct target *target = &a->set->plan->target;
     uint64_t start = clock_now();
-    TRY(list_fresh(a));
-    for (int round = 1; a->fresh.len; round++) {
+    TRY(list_unseen(a));
+    for (int round = 1; a->unseen.len; round++) {
         TRY(attach_round(a));
         if (!target->inherit || target->kind == TARGET_THREADS)
             return 0;
-        TRY(list_fresh(a));
-        if (a->fresh.len && round >= FEWEST_ROUNDS && clock_now() - start > PATIENCE_NS) {
+        TRY(list_unseen(a));
+        if (a->unseen.len && round >= FEWEST_ROUNDS && clock_now() - start > ATTACH_TIMEOUT_NS) {
             notes_add(a->set->notes,
                       "threads started faster than they could be attached to: up to %zu of them, "
                       "and those that they start, may be missed; none is counted twice",
-                      a->fresh.len);
+                      a->unseen.len);
             break;
         }
     }
@@ -198,12 +199,12 @@ int attach_check(const struct target *target, struct tally_error *err)
 int attach_tasks(struct counter_set *set, struct tally_error *err)
 {
     TRY(attach_check(&set->plan->target, err));
-    struct attacher a = {.set = set, .err = err};
+    struct attach_state a = {.set = set, .err = err};
     int rc = attach_all(&a);
     map_fini(&a.known);
     map_fini(&a.leaders);
     vec_fini(&a.ids);
-    vec_fini(&a.fresh);
+    vec_fini(&a.unseen);
     return rc;
 }
 

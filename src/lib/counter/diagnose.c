@@ -51,7 +51,7 @@ struct absence diagnose_privilege(struct arena *arena, const struct privilege *p
                                   const union perf_attr *attr, struct perf_site site)
 {
     bool cpu_wide = site.tid < 0 || site.cgroup_path;
-    if (privilege->shut_out)
+    if (privilege->all_denied)
         return paranoid(arena, privilege, "refuses all counting to ordinary users",
                         cpu_wide ? 0 : 1 + (int)attr->f.exclude_kernel);
     if (privilege->perfmon)
@@ -81,7 +81,10 @@ static int try_dummy(struct perf_site site)
     return fd < 0 ? fd : 0;
 }
 
-/* Only those of a task's system calls and uprobes are open to all, and they fire in user mode. */
+/*
+ * Raw tracepoint data needs privilege, except for a task's system calls and uprobes, which fire in
+ * user mode.
+ */
 static bool wants_payloads(const union perf_attr *attr, struct perf_site site)
 {
     return attr->f.type == PERF_TYPE_TRACEPOINT && (attr->f.sample_type & PERF_SAMPLE_RAW) &&
@@ -108,9 +111,9 @@ static struct absence permission(struct arena *arena, const struct event_part *p
                                  const union perf_attr *attr, struct perf_site site)
 {
     struct privilege privilege = privilege_read();
-    /* Without the patch, a level above 2 means the same as 2. */
-    privilege.shut_out =
-        privilege.shut_out &&
+    /* Without Debian's patch, a level above 2 means the same as 2. */
+    privilege.all_denied =
+        privilege.all_denied &&
         error_keep_shortage(&privilege.shortage, try_dummy((struct perf_site){.cpu = -1})) < 0;
     struct proc_task task;
     bool is_task =
@@ -204,7 +207,7 @@ static struct absence support(struct arena *arena, const struct event_part *part
 struct absence diagnose_refusal(struct arena *arena, const struct event_part *part,
                                 const union perf_attr *attr, struct perf_site site, int rc)
 {
-    /* No permission would bring back a PMU that is not there. Without sysfs we cannot know. */
+    /* A missing PMU matters more than a refusal, but only sysfs can show that it is missing. */
     bool refused = rc == -EACCES || rc == -EPERM || rc == -ENOSYS;
     if (part && part->pmu->absent) {
         if (!refused || pmu_exists("software"))
@@ -220,7 +223,7 @@ struct absence diagnose_refusal(struct arena *arena, const struct event_part *pa
     return refused ? permission(arena, part, attr, site) : support(arena, part, attr, site, -rc);
 }
 
-struct absence diagnose_misfit(struct arena *arena, const struct group *group)
+struct absence diagnose_group_too_large(struct arena *arena, const struct group *group)
 {
     return not_supported(
         arena_printf(arena, "its group of %zu events does not fit the counters of the PMU %s",
@@ -264,10 +267,10 @@ static struct absence never_scheduled(struct arena *arena, const struct plan *pl
     const struct group *group = group_of(plan, series);
     if (!group)
         return (struct absence){TALLY_NEVER_SCHEDULED, "it never got a counter", ""};
-    size_t rivals = 0;
+    size_t competing = 0;
     vec_each(other, &plan->groups)
         if (other->pmu == group->pmu && !(other->leader_flags & MOD_PINNED))
-            rivals += other->split ? other->members.len : 1;
+            competing += other->split ? other->members.len : 1;
     GUARD(buf_fini) struct buf holder = {0};
     int shortage = 0;
     const char *fix = name_holder(plan, group, &holder, &shortage);
@@ -281,10 +284,10 @@ static struct absence never_scheduled(struct arena *arena, const struct plan *pl
         reason = arena_printf(arena,
                               "its group needs %zu counters at once and never found them free%s; "
                               "the likely holder is %s",
-                              group->members.len, rivals > 1 ? ", or never had its turn" : "",
+                              group->members.len, competing > 1 ? ", or never had its turn" : "",
                               buf_text(&holder));
         fix = arena_printf(arena, "%s, or add :W after the group to let it be split", fix);
-    } else if (rivals > 1 && !(group->leader_flags & MOD_PINNED)) {
+    } else if (competing > 1 && !(group->leader_flags & MOD_PINNED)) {
         reason = "there are more events than free counters, and the time ended before its turn";
         fix = "count fewer events, or for longer";
     } else {

@@ -12,7 +12,7 @@
 struct absence diagnose_refusal(struct arena *arena, const struct event_part *part,
                                 const union perf_attr *attr, struct perf_site site, int rc);
 
-/* What this user's privileges alone would make the kernel say; the reason is NULL if nothing. */
+/* Predicts a refusal from this user's privileges alone. The reason is NULL if there is none. */
 struct absence diagnose_privilege(struct arena *arena, const struct privilege *privilege,
                                   const union perf_attr *attr, struct perf_site site);
 /* The same for making a probe: through its PMU, or else in tracefs. */
@@ -20,6 +20,6 @@ struct absence diagnose_probe(const struct privilege *privilege, const struct pr
                               bool by_pmu);
 
 struct absence diagnose_no_core_pmu(struct arena *arena);
-struct absence diagnose_misfit(struct arena *arena, const struct group *group);
+struct absence diagnose_group_too_large(struct arena *arena, const struct group *group);
 /* Why a series' readings gave no figure. */
 struct absence diagnose_absence(struct arena *arena, const struct plan *plan, uint32_t index);

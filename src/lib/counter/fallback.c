@@ -14,8 +14,7 @@ static bool excludes_anything(const struct perf_event_attr *attr)
            attr->exclude_host || attr->exclude_guest;
 }
 
-/* Whether leaving out the kernel gives a true figure, of the whole or of a part that can be named.
- */
+/* Whether excluding the kernel gives a true count: the same one, or one that can be labelled :u. */
 static bool may_leave_out_kernel(const struct plan *plan, const struct member *member,
                                  struct perf_site site)
 {
@@ -23,7 +22,7 @@ static bool may_leave_out_kernel(const struct plan *plan, const struct member *m
     if (!series->event || site.tid < 0 || member->attr.f.exclude_kernel ||
         member->attr.f.exclude_user)
         return false;
-    return series->event->level != LEVEL_KERNEL && (plan_is_blind_to_level(plan, series->event) ||
+    return series->event->level != LEVEL_KERNEL && (plan_ignores_level(plan, series->event) ||
                                                     !(series->event->modifiers.flags & MOD_LEVELS));
 }
 
@@ -63,7 +62,7 @@ bool fallback_next(struct plan *plan, struct member *member, struct perf_site si
         attr->exclude_idle = attr->exclude_host = attr->exclude_guest = 0;
         return true;
     }
-    /* Apple's cores cannot count a guest, and insist on being told not to. */
+    /* Apple's PMUs cannot count guests, and require exclude_guest. */
     if (kind == PMU_CORE && rc == -EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host) {
         attr->exclude_guest = 1;
         return true;
@@ -81,7 +80,7 @@ static void mark_user_only(struct plan *plan, struct series *series, struct abse
 void fallback_accept(struct plan *plan, struct member *member, struct perf_site site)
 {
     struct series *series = plan_series_of(plan, member);
-    member->proven = true;
+    member->accepted = true;
     if (!member->part)
         return;
     if (member->part->attr.f.precise_ip && !member->attr.f.precise_ip)
@@ -90,7 +89,7 @@ void fallback_accept(struct plan *plan, struct member *member, struct perf_site 
         series->caveats |= CAVEAT_NO_EXCLUDE;
         plan_set_levels(plan, series, 0);
     } else if ((member->tried & TRIED_USER_ONLY) && series->event->level != LEVEL_USER &&
-               !plan_is_blind_to_level(plan, series->event)) {
+               !plan_ignores_level(plan, series->event)) {
         mark_user_only(
             plan, series,
             diagnose_refusal(&plan->arena, member->part, &member->part->attr, site, -EACCES));
@@ -196,12 +195,12 @@ static void predict_member(struct plan *plan, const struct privilege *privilege,
         series->absent = diagnose_no_core_pmu(&plan->arena);
         return;
     }
-    struct absence unmade = {0};
+    struct absence probe_refusal = {0};
     if (member->part->probe)
-        unmade =
+        probe_refusal =
             diagnose_probe(privilege, member->part->probe, site.tid < 0 || !plan->target.inherit);
-    if (unmade.reason) {
-        series->absent = unmade;
+    if (probe_refusal.reason) {
+        series->absent = probe_refusal;
         return;
     }
     if (!absence.reason) {

@@ -5,11 +5,11 @@
 
 /* Changes the member's attr for another try; false if nothing is left to try. */
 bool fallback_next(struct plan *plan, struct member *member, struct perf_site site, int rc);
-/* The kernel accepts the member's attr: records how that differs from what was asked. */
+/* Call it once the kernel accepts the attr. It records how that differs from the request. */
 void fallback_accept(struct plan *plan, struct member *member, struct perf_site site);
-/* The kernel will not have it: takes the figure from rusage if it can, or else marks it absent. */
+/* Call it after a final refusal. It uses rusage if it can, or else marks the series absent. */
 void fallback_refuse(struct plan *plan, const struct member *member, struct perf_site site, int rc);
-/* The same for all that follows the tasks. */
+/* The same for every series that follows tasks. */
 void fallback_refuse_tasks(struct plan *plan, struct absence absence);
 
 /* Before Linux 6.6 Arm takes no PMU in a generic event's config, but chooses the PMU by the CPU. */

@@ -5,19 +5,19 @@
 
 #include "lib/counter/sum.h"
 
-struct trial {
+struct fit_trial {
     VEC(int) leaders;
-    VEC(int) followers;
+    VEC(int) siblings;
     int shortage;
 };
 
-static void trial_fini(struct trial *trial)
+static void trial_fini(struct fit_trial *trial)
 {
-    vec_each(fd, &trial->followers)
+    vec_each(fd, &trial->siblings)
         fd_close(fd);
     vec_each(fd, &trial->leaders)
         fd_close(fd);
-    vec_fini(&trial->followers);
+    vec_fini(&trial->siblings);
     vec_fini(&trial->leaders);
 }
 
@@ -26,7 +26,7 @@ bool fit_is_contested(const struct group *group)
     return group->pmu->kind == PMU_CORE || group->pmu->kind == PMU_SYSTEM;
 }
 
-static bool open_chosen(struct trial *trial, const struct plan *plan, const struct group *group,
+static bool open_chosen(struct fit_trial *trial, const struct plan *plan, const struct group *group,
                         const bool *chosen)
 {
     struct perf_site site = {.tid = 0, .cpu = -1};
@@ -47,7 +47,7 @@ static bool open_chosen(struct trial *trial, const struct plan *plan, const stru
         int fd = perf_open(&attr, site, leads ? -1 : leader);
         int rc = fd < 0  ? fd
                  : leads ? vec_push(&trial->leaders, fd)
-                         : vec_push(&trial->followers, fd);
+                         : vec_push(&trial->siblings, fd);
         if (error_keep_shortage(&trial->shortage, rc) < 0) {
             fd_close(&fd);
             return false;
@@ -59,7 +59,7 @@ static bool open_chosen(struct trial *trial, const struct plan *plan, const stru
 
 static int fits_pmu(const struct plan *plan, const struct pmu *pmu, const bool *chosen)
 {
-    GUARD(trial_fini) struct trial trial = {0};
+    GUARD(trial_fini) struct fit_trial trial = {0};
     vec_each(group, &plan->groups)
         if (group->pmu == pmu && !open_chosen(&trial, plan, group, chosen))
             return -trial.shortage;

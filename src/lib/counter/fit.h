@@ -3,7 +3,7 @@
 
 #include "lib/counter/plan.h"
 
-/* Whether its PMU has only so many counters. */
+/* Whether the group's PMU has a limited number of counters. */
 bool fit_is_contested(const struct group *group);
 /*
  * Turns on the series that are marked, for a moment. The plan must have been opened before, so that

@@ -60,8 +60,8 @@ static int read_cpu_times(const struct counter_set *set, const struct gauge *gau
     return 0;
 }
 
-static int sample(const struct counter_set *set, const struct gauge *gauge, uint64_t now,
-                  uint64_t *value)
+static int read_source(const struct counter_set *set, const struct gauge *gauge, uint64_t now,
+                       uint64_t *value)
 {
     const struct series *series = &set->plan->series.items[gauge->series];
     struct cpu_times times;
@@ -85,12 +85,12 @@ static bool is_rusage(const struct counter_set *set, const struct gauge *gauge)
     return set->plan->series.items[gauge->series].caveats & CAVEAT_RUSAGE;
 }
 
-/* Brings a running gauge up to the present. */
-static void fold(const struct counter_set *set, struct gauge *gauge)
+/* Reads the source, and adds the change to the total if the gauge is on. */
+static void update(const struct counter_set *set, struct gauge *gauge)
 {
     uint64_t now = clock_now();
-    uint64_t value = gauge->mark;
-    int rc = sample(set, gauge, now, &value);
+    uint64_t value = gauge->last_value;
+    int rc = read_source(set, gauge, now, &value);
     bool failed = rc < 0;
     if (gauge->on && gauge->zone && gauge->failed)
         gauge->shortage = 0; /* as for `failed`, below */
@@ -98,28 +98,28 @@ static void fold(const struct counter_set *set, struct gauge *gauge)
     if (gauge->on) {
         /* Energy is a running total, so a later reading makes up for one that failed. */
         gauge->failed = failed || (gauge->failed && !gauge->zone);
-        gauge->time += now - gauge->time_mark;
+        gauge->time += now - gauge->last_time;
         if (gauge->zone)
-            gauge->total += powercap_difference(gauge->zone, gauge->mark, value);
-        else if (value > gauge->mark)
-            gauge->total += value - gauge->mark;
+            gauge->total += powercap_difference(gauge->zone, gauge->last_value, value);
+        else if (value > gauge->last_value)
+            gauge->total += value - gauge->last_value;
     }
-    gauge->mark = value;
-    gauge->time_mark = now;
+    gauge->last_value = value;
+    gauge->last_time = now;
 }
 
 void gauge_switch(const struct counter_set *set, struct gauge *gauge, bool on)
 {
-    /* rusage comes only when the command has ended, which is after its time is up. */
+    /* rusage arrives only after the command has ended, so its gauge stays on. */
     if (!on && is_rusage(set, gauge))
         return;
-    fold(set, gauge);
+    update(set, gauge);
     gauge->on = on;
 }
 
 void gauge_reset(const struct counter_set *set, struct gauge *gauge)
 {
-    fold(set, gauge);
+    update(set, gauge);
     gauge->total = gauge->time = 0;
 }
 
@@ -127,7 +127,7 @@ struct count gauge_count(const struct counter_set *set, const struct gauge *gaug
 {
     struct gauge present = *gauge;
     if (present.on)
-        fold(set, &present);
+        update(set, &present);
     return (struct count){.series = gauge->series,
                           .cpu = gauge->cpu,
                           .reading = {present.total, present.time, present.time},
@@ -149,7 +149,7 @@ void gauges_poll(struct counter_set *set)
 {
     vec_each(gauge, &set->gauges)
         if (gauge->zone && gauge->on)
-            fold(set, gauge);
+            update(set, gauge);
 }
 
 static int add_zones(struct counter_set *set, struct series *series, struct gauge gauge)
@@ -157,7 +157,7 @@ static int add_zones(struct counter_set *set, struct series *series, struct gaug
     size_t count = series->pmu ? 1 : series->event->part_count;
     for (size_t i = 0; i < count; i++) {
         gauge.zone = series->part[i].zone;
-        int rc = powercap_read(gauge.zone, &gauge.mark);
+        int rc = powercap_read(gauge.zone, &gauge.last_value);
         TRY(error_if_shortage(NULL, rc));
         struct arena *arena = &set->plan->arena;
         if (rc == -EACCES)

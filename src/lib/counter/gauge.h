@@ -1,4 +1,6 @@
-/* Figures from outside perf_events: wall and CPU time, powercap's energy, and a command's rusage.
+/*
+ * A gauge is a value from outside perf_events: wall time, CPU time, powercap's energy or a
+ * command's rusage.
  */
 #pragma once
 

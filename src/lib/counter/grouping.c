@@ -3,7 +3,7 @@
 #include "lib/counter/placement.h"
 
 enum {
-    BUNDLE_EVENTS = 64,
+    SHARED_READ_EVENTS = 64,
     SLOTS_CONFIG = 0x400,
 };
 
@@ -25,7 +25,7 @@ bool grouping_is_led_by_slots(const struct event_part *part)
     return is_topdown(part) || is_slots(part);
 }
 
-/* The core PMU that the event's braces hold, if software events can go with it; else NULL. */
+/* The core PMU of the event's group, if software events can join it; else NULL. */
 static const struct pmu *core_of_group(const struct plan *plan, const struct resolved_event *event)
 {
     const struct resolved_event *first = plan->events->events.items;
@@ -42,10 +42,12 @@ static const struct pmu *core_of_group(const struct plan *plan, const struct res
     return NULL;
 }
 
-/* A group read costs one system call and at most one interrupt, but inheritance makes it fragile.
+/*
+ * Whether to group the event only to save reads. A group read costs one system call and at most one
+ * interrupt, but it is unreliable with inheritance.
  */
-static bool may_bundle(const struct plan *plan, const struct series *series,
-                       const struct event_part *part)
+static bool may_share_read(const struct plan *plan, const struct series *series,
+                           const struct event_part *part)
 {
     const struct target *target = &plan->target;
     if (target->switchable || series->modifiers.flags & (MOD_PINNED | MOD_EXCLUSIVE))
@@ -65,8 +67,8 @@ static struct group choose_group(const struct plan *plan, const struct series *s
         .id = event->group, .pmu = part->pmu, .scope = series->scope, .cgroup = series->cgroup};
     if (key.id < 0 && grouping_is_led_by_slots(part))
         key.id = GROUP_TOPDOWN;
-    else if (key.id < 0 && may_bundle(plan, series, part))
-        key.id = GROUP_BUNDLE;
+    else if (key.id < 0 && may_share_read(plan, series, part))
+        key.id = GROUP_SHARED_READ;
     if (key.id != GROUP_ALONE && (key.pmu->kind == PMU_SOFTWARE || key.pmu->kind == PMU_TASK)) {
         const struct pmu *core = key.id >= 0 ? core_of_group(plan, event) : NULL;
         key.pmu = core ? core : pmu_fixed(PERF_TYPE_SOFTWARE);
@@ -82,7 +84,8 @@ static struct group *find_group(const struct plan *plan, const struct group *key
         if (group->id == key->id && group->pmu == key->pmu && group->scope == key->scope &&
             group->cgroup == key->cgroup &&
             (key->scope == SCOPE_TASK || group->members.items->part->per_package == per_package))
-            return key->id == GROUP_BUNDLE && group->members.len == BUNDLE_EVENTS ? NULL : group;
+            return key->id == GROUP_SHARED_READ && group->members.len == SHARED_READ_EVENTS ? NULL
+                                                                                            : group;
     }
     return NULL;
 }
@@ -92,7 +95,7 @@ static struct member new_member(const struct plan *plan, const struct event_part
     const struct series *series = vec_last(&plan->series);
     struct member member = {
         .series = (uint32_t)plan->series.len - 1, .part = part, .attr = part->attr};
-    if (series->caveats & (CAVEAT_NO_EXCLUDE | CAVEAT_BLIND | CAVEAT_ALWAYS_KERNEL))
+    if (series->caveats & (CAVEAT_NO_EXCLUDE | CAVEAT_LEVEL_IGNORED | CAVEAT_ALWAYS_KERNEL))
         member.attr.f.exclude_user = member.attr.f.exclude_kernel = member.attr.f.exclude_hv = 0;
     if (series->caveats & CAVEAT_NO_EXCLUDE)
         member.attr.f.exclude_idle = member.attr.f.exclude_host = member.attr.f.exclude_guest = 0;
@@ -118,7 +121,7 @@ int grouping_add(struct plan *plan, const struct resolved_event *event,
         return error_set(err, E2BIG, "a group has more than %d events", LIMIT_GROUP_EVENTS);
     group->multiplexes |= part->pmu->kind != PMU_SOFTWARE;
     group->topdown |= is_topdown(part);
-    group->weak |= key.id == GROUP_BUNDLE || (event->modifiers.flags & MOD_WEAK);
+    group->weak |= key.id == GROUP_SHARED_READ || (event->modifiers.flags & MOD_WEAK);
     group->leader_flags |= event->modifiers.flags & (MOD_PINNED | MOD_EXCLUSIVE);
     return vec_push(&group->members, new_member(plan, part)) < 0 ? error_oom(err) : 0;
 }
@@ -145,11 +148,11 @@ static int lead_with_slots(struct plan *plan, struct group *group)
     struct member leader = members[at];
     memmove(members + 1, members, at * sizeof *members);
     members[0] = leader;
-    group->weak = false; /* apart from their leader these events cannot be opened */
+    group->weak = false; /* these events cannot be opened without their leader */
     return 0;
 }
 
-/* Notes braces whose events ended up in groups that have no event in common. */
+/* Adds a caveat where one pair of braces became kernel groups with no event in common. */
 static void mark_separated(struct plan *plan)
 {
     for (size_t i = 1; i < plan->groups.len; i++) {

@@ -5,12 +5,14 @@
 
 #include "lib/counter/open.h"
 
-static bool follows_cpus(const struct open_event *cell)
+static bool follows_cpus(const struct open_event *opened)
 {
-    return cell->group->pmu->kind != PMU_SYSTEM;
+    return opened->group->pmu->kind != PMU_SYSTEM;
 }
 
-/* An event that is always on, so that its time stands still only if it is frozen. */
+/*
+ * A watch is an event that is always enabled, so its time stops only if its CPU has been offline.
+ */
 int hotplug_add_watches(cpu_watch_vec *watches, const struct cpuset *cpus)
 {
     struct cpuset unwatched = *cpus;
@@ -34,7 +36,7 @@ static bool is_frozen(const struct cpu_watch *watch)
     struct reading first;
     if (read(watch->fd, &first, sizeof first) != sizeof first)
         return true;
-    /* More than once, for clocks that tick slowly. */
+    /* Read it several times, since the clock may tick slowly. */
     for (int i = 0; i < 16; i++) {
         struct reading later;
         if (read(watch->fd, &later, sizeof later) == sizeof later && later.enabled != first.enabled)
@@ -46,9 +48,9 @@ static bool is_frozen(const struct cpu_watch *watch)
 int hotplug_watch(struct counter_set *set)
 {
     struct cpuset cpus = {0};
-    vec_each(cell, &set->cpu_cells)
-        if (follows_cpus(cell))
-            cpuset_add(&cpus, cell->cpu);
+    vec_each(opened, &set->cpu_cells)
+        if (follows_cpus(opened))
+            cpuset_add(&cpus, opened->cpu);
     error_keep_shortage(&set->shortage, hotplug_add_watches(&set->watches, &cpus));
     if (!set->watches.len)
         return -1;
@@ -78,14 +80,14 @@ bool hotplug_notified(int fd)
     }
 }
 
-static void retire_cells(struct counter_set *set, int cpu)
+static void retire_open_events(struct counter_set *set, int cpu)
 {
     vec_each(leader, &set->cpu_cells) {
         struct reading readings[LIMIT_GROUP_EVENTS + 1];
-        if (!leader->batch || leader->cpu != cpu || leader->fd < 0 || !follows_cpus(leader))
+        if (!leader->group_size || leader->cpu != cpu || leader->fd < 0 || !follows_cpus(leader))
             continue;
-        bool ok = cells_read(leader, readings);
-        for (size_t i = 0; i < leader->batch; i++) {
+        bool ok = open_group_read(leader, readings);
+        for (size_t i = 0; i < leader->group_size; i++) {
             leader[i].last = ok ? readings[i] : leader[i].base;
             fd_close(&leader[i].fd);
         }
@@ -98,11 +100,11 @@ static int open_returned(struct counter_set *set, const struct cpuset *cpus,
     size_t first = set->cpu_cells.len;
     TRY(open_cpus(set, cpus, err));
     for (size_t i = first; i < set->cpu_cells.len; i++) {
-        const struct open_event *cell = &set->cpu_cells.items[i];
-        if (cell->batch && set->enabled[cell->member->series])
-            cell_switch(set, cell, true);
+        const struct open_event *opened = &set->cpu_cells.items[i];
+        if (opened->group_size && set->enabled[opened->member->series])
+            cell_switch(set, opened, true);
         notes_add(set->notes, "CPU %d came online, and is counted from when that was noticed",
-                  cell->cpu);
+                  opened->cpu);
     }
     return 0;
 }
@@ -133,12 +135,12 @@ int hotplug_reopen(struct counter_set *set, const struct cpuset *frozen, struct 
 {
     cpuset_each(cpu, frozen) {
         notes_add(set->notes, "CPU %d went offline during the count", cpu);
-        retire_cells(set, cpu);
+        retire_open_events(set, cpu);
     }
     struct cpuset returned = wanted_cpus(set->plan);
-    vec_each(cell, &set->cpu_cells)
-        if (cell->fd >= 0 && follows_cpus(cell))
-            cpuset_remove(&returned, cell->cpu);
+    vec_each(opened, &set->cpu_cells)
+        if (opened->fd >= 0 && follows_cpus(opened))
+            cpuset_remove(&returned, opened->cpu);
     return cpuset_next(&returned, -1) < 0 ? 0 : open_returned(set, &returned, err);
 }
 

@@ -6,15 +6,14 @@
 
 #include "lib/counter/set.h"
 
-/* Starts watching. Returns a descriptor that becomes readable when a CPU may have changed, or -1.
- */
+/* Starts watching. Returns a descriptor that is readable when a CPU may have changed, or -1. */
 int hotplug_watch(struct counter_set *set);
 /* Empties that descriptor, and says whether any of its messages was about a CPU. */
 bool hotplug_notified(int fd);
 /* Reopens what has frozen, with a note. It costs an interrupt on each watched CPU. */
 int hotplug_refresh(struct counter_set *set, struct tally_error *err);
 
-/* The steps of those calls, for an owner of many sets, which can share one watch on each CPU. */
+/* The same in separate steps, so that many sets can share one watch on each CPU. */
 
 /* Opens only the descriptor. After -1, errno tells a shortage from a refusal. */
 int hotplug_listen(void);

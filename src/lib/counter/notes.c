@@ -33,7 +33,7 @@ void notes_add_absence(struct notes *notes, const string_vec *events, const stru
     notes->arena.failed |= scratch.failed;
 }
 
-static const char *caveat_words(enum caveat caveat)
+static const char *caveat_text(enum caveat caveat)
 {
     switch (caveat) {
     case CAVEAT_USER_ONLY:
@@ -43,7 +43,7 @@ static const char *caveat_words(enum caveat caveat)
                "counted";
     case CAVEAT_RUSAGE:
         return "taken from rusage, which leaves out children that nobody waited for";
-    case CAVEAT_BLIND:
+    case CAVEAT_LEVEL_IGNORED:
         return "the kernel ignores the modifiers u and k on a clock; this is the total of both";
     case CAVEAT_ALWAYS_KERNEL:
         return "this happens only in the kernel, where :u would give a false 0; the modifier is "
@@ -63,10 +63,10 @@ static const char *caveat_words(enum caveat caveat)
     case CAVEAT_TICKS:
         return "estimated from /proc, which counts in clock ticks and adds a child's time only "
                "once it has been waited for; task-clock is exact";
-    case CAVEAT_SHARED_OUT:
+    case CAVEAT_APPORTIONED:
         return "this kernel drops a task's own counts when it exits, so each task's share of the "
-               "total is "
-               "estimated, from its time on each CPU and from samples; -p gives exact rows";
+               "total is estimated, from its time on each CPU and from samples; -p gives exact "
+               "rows";
     default:
         return "";
     }
@@ -74,7 +74,7 @@ static const char *caveat_words(enum caveat caveat)
 
 static void describe_caveat(const struct series *series, enum caveat caveat, struct buf *out)
 {
-    buf_puts(out, caveat_words(caveat));
+    buf_puts(out, caveat_text(caveat));
     if (caveat != CAVEAT_USER_ONLY && caveat != CAVEAT_RUSAGE)
         return;
     buf_printf(out, ": %s", series->refused.reason);
@@ -94,7 +94,7 @@ void notes_describe_series(const struct series *series, struct buf *out)
 
 static void collect_name(struct notes *notes, string_vec *names, const char *name)
 {
-    /* The same event in many cgroups is one name; past the shown ones only the count matters. */
+    /* An event in many cgroups is listed once. Beyond the listed names, only the count matters. */
     if ((names->len > NOTE_NAMES || !string_vec_has(names, name)) && vec_push(names, name) < 0)
         notes->arena.failed = true;
 }

@@ -10,7 +10,7 @@ void notes_add_plan(struct notes *notes, const struct plan *plan);
 void notes_add_absence(struct notes *notes, const string_vec *events,
                        const struct absence *absence);
 
-/* Joins what differs from the request for one series; adds nothing if nothing does. */
+/* Appends the ways in which a series differs from the request, if any. */
 void notes_describe_series(const struct series *series, struct buf *out);
 /* "reason; fix" */
 const char *absence_text(const struct absence *absence, struct arena *arena);

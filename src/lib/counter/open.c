@@ -14,11 +14,11 @@ enum {
     OPEN_SKIPPED,   /* this member has no event here; the others go on */
 };
 
-struct opening {
+struct open_context {
     struct counter_set *set;
     struct group *group;
     struct perf_site site;
-    cell_vec *cells;
+    cell_vec *events;
     struct tally_error *err;
     int *guard; /* for check_task() */
 };
@@ -29,14 +29,14 @@ static bool reads_as_group(const struct plan *plan, const struct group *group)
         return false;
     if (group->scope != SCOPE_TASK)
         return true;
-    /* An exit record gives one event; and a child forked during an attach has part of a group. */
+    /* An exit record holds one event, and a child forked during an attach has a partial group. */
     const struct target *target = &plan->target;
     return !target_logs_exits(target) &&
            (group->topdown || !target_is_attached(target) || !target->inherit);
 }
 
-/* The member's attr, with what its place in the group and the target add. */
-static union perf_attr complete_attr(const struct opening *o, const struct member *member,
+/* The member's attr, plus the bits that its place in the group and the target need. */
+static union perf_attr complete_attr(const struct open_context *o, const struct member *member,
                                      bool leads)
 {
     const struct plan *plan = o->set->plan;
@@ -54,7 +54,7 @@ static union perf_attr complete_attr(const struct opening *o, const struct membe
     return attr;
 }
 
-static int set_filter(const struct opening *o, const struct resolved_event *event, int fd)
+static int set_filter(const struct open_context *o, const struct resolved_event *event, int fd)
 {
     if (!event || !event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
         return 0;
@@ -67,42 +67,42 @@ static int set_filter(const struct opening *o, const struct resolved_event *even
     return rc;
 }
 
-static bool opens_alone(const struct opening *o, const struct member *member)
+static bool opens_alone(const struct open_context *o, const struct member *member)
 {
     union perf_attr attr = complete_attr(o, member, true);
     GUARD(fd_close) int fd = perf_open(&attr, o->site, -1);
     return error_keep_shortage(&o->set->shortage, fd) >= 0;
 }
 
-static void split(const struct opening *o)
+static void split(const struct open_context *o)
 {
     o->group->split = true;
     vec_each(member, &o->group->members) {
         struct series *series = plan_series_of(o->set->plan, member);
-        if (o->group->id != GROUP_BUNDLE)
+        if (o->group->id != GROUP_SHARED_READ)
             series->caveats |= CAVEAT_SPLIT;
     }
 }
 
-/* Decides what a refusal that no fallback cures means for the member's series. */
-static int give_up(const struct opening *o, struct member *member, bool leads, int rc)
+/* Handles a refusal after all fallbacks have failed. */
+static int give_up(const struct open_context *o, struct member *member, bool leads, int rc)
 {
     struct plan *plan = o->set->plan;
     struct series *series = plan_series_of(plan, member);
-    bool misfit = !leads && opens_alone(o, member);
-    if (misfit && o->group->weak) {
+    bool group_too_large = !leads && opens_alone(o, member);
+    if (group_too_large && o->group->weak) {
         split(o);
         return OPEN_AGAIN;
     }
-    if (misfit)
-        series->absent = diagnose_misfit(&plan->arena, o->group);
+    if (group_too_large)
+        series->absent = diagnose_group_too_large(&plan->arena, o->group);
     else
         fallback_refuse(plan, member, o->site, rc);
     return OPEN_SKIPPED;
 }
 
-/* A member that the kernel accepted elsewhere, refused at this site. */
-static int refused_here(const struct opening *o, struct member *member, int rc)
+/* Handles a refusal at this site of a member that the kernel accepted elsewhere. */
+static int refused_here(const struct open_context *o, struct member *member, int rc)
 {
     struct plan *plan = o->set->plan;
     if (target_is_every_task(&plan->target) && o->group->scope == SCOPE_TASK &&
@@ -121,13 +121,13 @@ static int refused_here(const struct opening *o, struct member *member, int rc)
 }
 
 /*
- * A running task can part from a leader before its follower is opened: it exits, or it starts a
- * thread and the kernel swaps their contexts. A guard shows the one and prevents the other, as in
- * open_guards(). Returns -ESRCH, OPEN_AGAIN, or 0 if the refusal is the follower's own.
+ * A running task can lose its leader before a sibling is all_open: it exits, or it starts a thread
+ * and the kernel swaps their contexts. Opening a guard event detects the exit and prevents the
+ * swap, as in open_guards(). Returns -ESRCH, OPEN_AGAIN, or 0 if the sibling itself was refused.
  */
-static int check_task(const struct opening *o, int leader_fd)
+static int check_task(const struct open_context *o, int leader_fd)
 {
-    const struct open_event *leader = vec_last(o->cells);
+    const struct open_event *leader = vec_last(o->events);
     while (leader->fd != leader_fd)
         leader--;
     union perf_attr attr = leader->member->attr;
@@ -143,7 +143,7 @@ static int check_task(const struct opening *o, int leader_fd)
 }
 
 /* Returns 0 with *fd set, OPEN_SKIPPED, OPEN_AGAIN or an error. */
-static int open_member(const struct opening *o, struct member *member, int leader_fd, int *fd)
+static int open_member(const struct open_context *o, struct member *member, int leader_fd, int *fd)
 {
     struct plan *plan = o->set->plan;
     for (;;) {
@@ -158,19 +158,20 @@ static int open_member(const struct opening *o, struct member *member, int leade
             return error_set(o->err, -rc, "cannot open an event: %s", strerror(-rc));
         if (rc == -ENODEV && o->site.cpu >= 0 && fallback_cpu_is_offline(o->set, o->site.cpu))
             return OPEN_SKIPPED;
-        bool may_have_parted = leader_fd >= 0 && (rc == -ENODEV || rc == -EINVAL) &&
-                               o->group->scope == SCOPE_TASK && target_is_attached(&plan->target);
-        int verdict = may_have_parted ? check_task(o, leader_fd) : 0;
+        bool may_have_lost_leader = leader_fd >= 0 && (rc == -ENODEV || rc == -EINVAL) &&
+                                    o->group->scope == SCOPE_TASK &&
+                                    target_is_attached(&plan->target);
+        int verdict = may_have_lost_leader ? check_task(o, leader_fd) : 0;
         if (verdict)
             return verdict;
-        if (member->proven)
+        if (member->accepted)
             return refused_here(o, member, rc);
         if (fallback_bind(o->group, member, rc))
             return OPEN_AGAIN;
         if (!fallback_next(plan, member, o->site, rc))
             return give_up(o, member, leader_fd < 0, rc);
     }
-    if (!member->proven)
+    if (!member->accepted)
         fallback_accept(plan, member, o->site);
     int rc = set_filter(o, plan_series_of(plan, member)->event, *fd);
     if (rc < 0)
@@ -178,95 +179,99 @@ static int open_member(const struct opening *o, struct member *member, int leade
     return rc;
 }
 
-/* Tries the group for a moment. The kernel accepts one that fits only an empty PMU. */
-static bool gets_scheduled(const struct opening *o, const struct open_event *cells, size_t count)
+/*
+ * Enables the group briefly. The kernel accepts a group that would fit only if the PMU were free.
+ */
+static bool gets_scheduled(const struct open_context *o, const struct open_event *events,
+                           size_t count)
 {
     struct perf_site site = {.tid = -1, .cpu = o->site.cpu};
     if (o->group->scope == SCOPE_TASK) {
         site = (struct perf_site){.tid = 0, .cpu = -1};
         if (o->group->cpus && !cpuset_has(o->group->cpus, sched_getcpu()))
-            return true; /* there is no telling from this kind of core */
+            return true; /* it cannot be tried on this kind of core */
     }
     int fds[LIMIT_GROUP_EVENTS + 1];
-    bool opened = true;
+    bool all_open = true;
     for (size_t i = 0; i < count; i++) {
-        union perf_attr attr = cells[i].member->attr;
+        union perf_attr attr = events[i].member->attr;
         attr.f.read_format = PERF_READ_TIMES;
         attr.f.disabled = i == 0;
-        fds[i] = opened ? perf_open(&attr, site, i ? fds[0] : -1) : -1;
-        opened = error_keep_shortage(&o->set->shortage, fds[i]) >= 0;
+        fds[i] = all_open ? perf_open(&attr, site, i ? fds[0] : -1) : -1;
+        all_open = error_keep_shortage(&o->set->shortage, fds[i]) >= 0;
     }
     struct reading reading = {0};
-    bool tried = count && opened && ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 &&
+    bool tried = count && all_open && ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 &&
                  read(fds[0], &reading, sizeof reading) == sizeof reading;
     while (count)
         fd_close(&fds[--count]);
     return !tried || reading.running || !reading.enabled;
 }
 
-static bool must_split(const struct opening *o, size_t first)
+static bool must_split(const struct open_context *o, size_t first)
 {
     struct group *group = o->group;
-    size_t count = o->cells->len - first;
+    size_t count = o->events->len - first;
     if (!group->weak || group->checked || group->split || !group->multiplexes || count < 2)
         return false;
     group->checked = true;
-    /* A trial is dear under a hypervisor, and every PMU has room for tally's own pairs. */
+    /* A trial is slow under a hypervisor, and every PMU has room for tally's own pairs. */
     const struct resolved_event *event = plan_series_of(o->set->plan, group->members.items)->event;
-    if (count == 2 && (event->optional || group->id == GROUP_BUNDLE))
+    if (count == 2 && (event->optional || group->id == GROUP_SHARED_READ))
         return false;
-    return !gets_scheduled(o, o->cells->items + first, count);
+    return !gets_scheduled(o, o->events->items + first, count);
 }
 
-static int add_cell(const struct opening *o, const struct member *member, int fd, size_t leader)
+static int add_open_event(const struct open_context *o, const struct member *member, int fd,
+                          size_t leader)
 {
-    struct open_event cell = {.member = member,
-                              .group = o->group,
-                              .fd = fd,
-                              .cpu = o->site.cpu,
-                              .grouped = reads_as_group(o->set->plan, o->group),
-                              .time_rule = member->time_rule};
-    if (cell.time_rule == TIME_SHARED && o->group->bound) {
+    struct open_event opened = {.member = member,
+                                .group = o->group,
+                                .fd = fd,
+                                .cpu = o->site.cpu,
+                                .grouped = reads_as_group(o->set->plan, o->group),
+                                .time_rule = member->time_rule};
+    if (opened.time_rule == TIME_SHARED && o->group->bound) {
         struct cpuset cpus;
         plan_group_cpus(o->set->plan, o->group, &cpus);
-        if (cell.cpu != cpuset_next(&cpus, -1))
-            cell.time_rule = TIME_NONE;
+        if (opened.cpu != cpuset_next(&cpus, -1))
+            opened.time_rule = TIME_NONE;
     }
-    if (vec_push(o->cells, cell) < 0) {
+    if (vec_push(o->events, opened) < 0) {
         close(fd);
         return error_oom(o->err);
     }
-    o->cells->items[leader].batch++;
+    o->events->items[leader].group_size++;
     return 0;
 }
 
-static int open_site(const struct opening *o)
+static int open_site(const struct open_context *o)
 {
-    size_t first = o->cells->len;
+    size_t first = o->events->len;
     vec_each(member, &o->group->members) {
         if (!series_opens(plan_series_of(o->set->plan, member)))
             continue;
-        size_t leader = o->group->split ? o->cells->len : first;
+        size_t leader = o->group->split ? o->events->len : first;
         int fd = -1;
         int rc =
-            open_member(o, member, leader < o->cells->len ? o->cells->items[leader].fd : -1, &fd);
+            open_member(o, member, leader < o->events->len ? o->events->items[leader].fd : -1, &fd);
         if (rc == OPEN_SKIPPED)
             continue;
         if (rc)
             return rc;
-        TRY(add_cell(o, member, fd, leader));
+        TRY(add_open_event(o, member, fd, leader));
     }
     if (must_split(o, first)) {
         split(o);
         return OPEN_AGAIN;
     }
     if (o->group->scope == SCOPE_TASK && target_is_attached(&o->set->plan->target))
-        for (size_t i = first; i < o->cells->len; i += o->cells->items[i].batch)
-            cell_switch(o->set, &o->cells->items[i], true);
+        for (size_t i = first; i < o->events->len; i += o->events->items[i].group_size)
+            cell_switch(o->set, &o->events->items[i], true);
     return 0;
 }
 
-static int open_sites(struct opening *o, const struct cpuset *only)
+static int open_sites(struct open_context *o, const struct cpuset *only)
 {
     o->site.cpu = -1;
     if (!plan_group_per_cpu(o->group))
@@ -285,12 +290,12 @@ static int open_sites(struct opening *o, const struct cpuset *only)
     return 0;
 }
 
-static int open_group(struct opening *o, const struct cpuset *only)
+static int open_group(struct open_context *o, const struct cpuset *only)
 {
-    size_t first = o->cells->len;
+    size_t first = o->events->len;
     int rc;
     while ((rc = open_sites(o, only)) == OPEN_AGAIN)
-        cells_close(o->cells, first);
+        open_events_close(o->events, first);
     return rc;
 }
 
@@ -328,10 +333,10 @@ int open_task(struct counter_set *set, struct task *task, struct tally_error *er
             continue;
         TRY(fallback_define_probes(set, group, err));
         GUARD(fd_close) int guard = -1;
-        struct opening o = {set, group, {.tid = task->id->tid}, &task->cells, err, &guard};
+        struct open_context o = {set, group, {.tid = task->id->tid}, &task->cells, err, &guard};
         int rc = open_group(&o, NULL);
         if (rc == -ESRCH) {
-            cells_close(&task->cells, 0);
+            open_events_close(&task->cells, 0);
             return error_set(err, ESRCH, "task %d has ended", task->id->tid);
         }
         TRY(rc);
@@ -345,7 +350,7 @@ int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_e
         /* When a CPU leaves, a system PMU's driver moves its events to another. */
         if (group->scope == SCOPE_TASK || (only && group->pmu->kind == PMU_SYSTEM))
             continue;
-        struct opening o = {set, group, {.tid = -1}, &set->cpu_cells, err};
+        struct open_context o = {set, group, {.tid = -1}, &set->cpu_cells, err};
         GUARD(fd_close) int folder = -1;
         if (group->cgroup) {
             folder = open(group->cgroup->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -366,10 +371,10 @@ int open_guards(struct counter_set *set, const struct task *holder, struct tally
     if (holder->cells.len)
         TRY(open_guard(set, perf_dummy(), site, err));
     /* Before Linux 6.2 a task has a second context, for its hardware events. */
-    vec_each(cell, &holder->cells) {
-        if (cell->member->part && cell->member->part->pmu->kind == PMU_CORE) {
-            site.cpu = cell->cpu;
-            return open_guard(set, cell->member->attr, site, err);
+    vec_each(opened, &holder->cells) {
+        if (opened->member->part && opened->member->part->pmu->kind == PMU_CORE) {
+            site.cpu = opened->cpu;
+            return open_guard(set, opened->member->attr, site, err);
         }
     }
     return 0;

@@ -2,7 +2,7 @@
 
 #include "sys/topology.h"
 
-/* Keeps the CPUs of a cpumask that stand for the wanted ones: the nearest in the topology. */
+/* Reduces a PMU's cpumask to the CPUs that are nearest in the topology to the wanted ones. */
 static int keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
 {
     struct cpuset kept = {0};

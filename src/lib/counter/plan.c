@@ -99,8 +99,8 @@ static bool addable(const struct event_part *a, const struct event_part *b)
            a->snapshot == b->snapshot && streq(a->unit, b->unit);
 }
 
-/* Settles what the modifiers can mean for this kind of event. */
-static void settle_modifiers(struct plan *plan, struct series *series)
+/* Drops or flags the modifiers that cannot apply to this kind of event. */
+static void check_modifiers(struct plan *plan, struct series *series)
 {
     const struct resolved_event *event = series->event;
     unsigned flags = series->modifiers.flags;
@@ -109,8 +109,8 @@ static void settle_modifiers(struct plan *plan, struct series *series)
     if (series_is_system_wide(series) && (flags & MOD_EXCLUDES)) {
         series->caveats |= CAVEAT_NO_EXCLUDE;
         plan_set_levels(plan, series, 0);
-    } else if (one_level && (plan_is_blind_to_level(plan, event) || event->source != SOURCE_PERF)) {
-        series->caveats |= CAVEAT_BLIND;
+    } else if (one_level && (plan_ignores_level(plan, event) || event->source != SOURCE_PERF)) {
+        series->caveats |= CAVEAT_LEVEL_IGNORED;
         series->modifiers.flags &= ~(unsigned)MOD_LEVELS;
     } else if (one_level && event->level == LEVEL_KERNEL && !(flags & MOD_KERNEL)) {
         if (series->part->attr.f.type == PERF_TYPE_SOFTWARE) {
@@ -141,7 +141,7 @@ static int add_series(struct plan *plan, const struct resolved_event *event,
     if (event->unavailable)
         series.absent = *event->unavailable;
     else if (part)
-        settle_modifiers(plan, &series);
+        check_modifiers(plan, &series);
     return vec_push(&plan->series, series);
 }
 

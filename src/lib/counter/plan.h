@@ -25,7 +25,7 @@ struct target {
     bool by_cpu;               /* keep a task's counts apart for each CPU */
     bool by_task;              /* keep the counts of each of a command's tasks */
     bool by_pmu;               /* a row for each instance of a PMU */
-    bool census;               /* learn how many tasks a command starts, if that is cheap */
+    bool census;               /* count the tasks that a command starts, if that is cheap */
     bool switchable;           /* single events may be turned on and off */
     bool from_exec;            /* the command's exec starts the count */
     bool sampled;              /* its events are to write samples */
@@ -44,7 +44,7 @@ enum caveat {
     CAVEAT_USER_ONLY = 1 << 0,
     CAVEAT_NO_EXCLUDE = 1 << 1,
     CAVEAT_RUSAGE = 1 << 2,
-    CAVEAT_BLIND = 1 << 3,
+    CAVEAT_LEVEL_IGNORED = 1 << 3,
     CAVEAT_ALWAYS_KERNEL = 1 << 4,
     CAVEAT_NEVER_USER = 1 << 5,
     CAVEAT_NOT_PRECISE = 1 << 6,
@@ -53,10 +53,10 @@ enum caveat {
     CAVEAT_NO_CGROUP = 1 << 9,
     CAVEAT_POWERCAP = 1 << 10,
     CAVEAT_TICKS = 1 << 11,
-    CAVEAT_SHARED_OUT = 1 << 12,
+    CAVEAT_APPORTIONED = 1 << 12,
     /* The figure is not of the event as it was typed. */
-    CAVEATS_SUBSTITUTED =
-        CAVEAT_USER_ONLY | CAVEAT_NO_EXCLUDE | CAVEAT_RUSAGE | CAVEAT_NO_CGROUP | CAVEAT_SHARED_OUT,
+    CAVEATS_SUBSTITUTED = CAVEAT_USER_ONLY | CAVEAT_NO_EXCLUDE | CAVEAT_RUSAGE | CAVEAT_NO_CGROUP |
+                          CAVEAT_APPORTIONED,
 };
 
 /* One row of results: an event, summed over its PMU's instances unless they are shown apart. */
@@ -70,15 +70,18 @@ struct series {
     struct modifiers modifiers; /* as counted */
     unsigned caveats;
     struct absence absent;     /* its reason is NULL while the event counts */
-    struct absence refused;    /* what a fallback stands in for */
+    struct absence refused;    /* the refusal that caused a fallback */
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
     bool hidden;
     unsigned pass; /* from 1, if it is counted in only one of several runs */
-    bool resting;  /* this run is not that one */
+    bool resting;  /* this run is not its pass */
 };
 
-/* How a reading's enabled time is to be taken. A task's time elsewhere is not multiplexing. */
+/*
+ * Where a reading's enabled time comes from. Time that a task spends on another CPU or kind of core
+ * must not count as multiplexing.
+ */
 enum time_rule {
     TIME_OWN,
     TIME_RUNNING, /* it needs no counter, so it ran whenever it could */
@@ -99,13 +102,13 @@ struct member {
     union perf_attr attr;
     enum time_rule time_rule;
     unsigned tried;
-    bool proven; /* the kernel has accepted attr */
+    bool accepted; /* the kernel has accepted attr */
 };
 
 enum {
     GROUP_ALONE = -1,
-    GROUP_BUNDLE = -2,  /* events put together only so that one read serves them */
-    GROUP_TOPDOWN = -3, /* Intel's top-down events, which the kernel wants behind `slots` */
+    GROUP_SHARED_READ = -2, /* events put together only so that one read serves them */
+    GROUP_TOPDOWN = -3,     /* Intel's top-down events, which the kernel wants behind `slots` */
 };
 
 /* Events that the kernel schedules as one. */
@@ -119,8 +122,8 @@ struct group {
     bool bound;                /* a task's group that is opened once for each CPU */
     bool multiplexes;
     bool weak;    /* split it if it cannot be scheduled */
-    bool split;   /* it was */
-    bool checked; /* whether it can be scheduled is known */
+    bool split;   /* it has been split */
+    bool checked; /* it has been tried on the PMU */
     bool topdown;
     unsigned leader_flags; /* MOD_PINNED and MOD_EXCLUSIVE */
 };
@@ -136,12 +139,14 @@ struct plan {
     /* Hidden dummy events on each CPU, or NO_SERIES. */
     uint32_t clock;          /* its running time is the time that a task spent there */
     uint32_t sideband;       /* its ring gets the records of forks and names */
-    bool lacks_exit_records; /* this kernel does; see tracker.h. Set it before opening. */
+    bool lacks_exit_records; /* set it before opening; see tracker.h */
     bool unfollowed;         /* the kernel will not follow the command past its exec */
     struct cpuset online;    /* read on first need; see plan_online() */
 };
 
-/* The events and what the target points to must outlive the plan. Call plan_fini() even on failure.
+/*
+ * The events and whatever the target points to must outlive the plan. Call plan_fini() even on
+ * failure.
  */
 int plan_build(struct plan *plan, struct event_list *events, const struct target *target,
                struct tally_error *err);
@@ -159,7 +164,7 @@ void plan_group_cpus(const struct plan *plan, const struct group *group, struct 
 /* Whether running it puts probes into tracefs; sys/probe.h says why. */
 bool plan_defines_probes(const struct plan *plan);
 size_t plan_descriptors(const struct plan *plan, size_t tasks);
-/* Whether it has events, and none of them follows the target. duration_time is left aside. */
+/* Whether all its events are system-wide, ignoring duration_time, and there is at least one. */
 bool plan_is_system_wide(const struct plan *plan);
 
 /* Changes the levels that a series counts, and its name with them. */
@@ -183,10 +188,8 @@ static inline bool target_logs_exits(const struct target *target)
     return target->kind == TARGET_COMMAND && target->by_task && target->inherit;
 }
 
-/* A clock counts both levels whatever it is told, but it does drop the samples of an excluded one.
- */
-static inline bool plan_is_blind_to_level(const struct plan *plan,
-                                          const struct resolved_event *event)
+/* A clock event ignores exclude_* when counting, but obeys it when sampling. */
+static inline bool plan_ignores_level(const struct plan *plan, const struct resolved_event *event)
 {
     return event_is_clock(event) && !plan->target.sampled;
 }

@@ -4,7 +4,7 @@
 
 #include "sys/privilege.h"
 
-/* The kernel's timer fires no sooner, yet its samples would claim the period that was asked for. */
+/* The kernel's timer has this minimum period, but samples would report the requested one. */
 #define SHORTEST_CLOCK_NS 10000
 #define HIGHEST_CLOCK_HZ (NS_PER_SEC / SHORTEST_CLOCK_NS)
 

@@ -4,7 +4,7 @@
 #include "lib/counter/notes.h"
 
 enum {
-    DEFAULT_FREQUENCY = 999 /* off the beat of timers that tick in round numbers */
+    DEFAULT_FREQUENCY = 999 /* avoids lockstep with timers that tick at round rates */
 };
 
 /* One of the two is 0. With both 0 the frequency is the default. */
@@ -14,6 +14,6 @@ struct rate {
 };
 
 uint64_t rate_highest_frequency(const struct resolved_event *event);
-/* The nearest rate that the kernel keeps to, with a note if that is another. */
+/* The nearest rate that the kernel supports. It adds a note if that differs. */
 struct rate rate_settle(struct rate rate, const struct resolved_event *event, struct notes *notes);
 void rate_apply(struct rate rate, struct perf_event_attr *attr);

@@ -58,8 +58,8 @@ static int explain_descriptors(struct counter_set *set, struct tally_error *err)
 {
     size_t tasks = set->tasks.len;
     vec_each(task, &set->tasks)
-        cells_close(&task->cells, 0);
-    cells_close(&set->cpu_cells, 0);
+        open_events_close(&task->cells, 0);
+    open_events_close(&set->cpu_cells, 0);
     int attached =
         target_is_attached(&set->plan->target) ? attach_count_tasks(&set->plan->target) : 0;
     int others = proc_open_files();
@@ -91,21 +91,21 @@ int counter_set_open(struct counter_set *set, struct plan *plan, pid_t holder, s
     return rc ? rc : counter_set_check(set, err);
 }
 
-void cells_close(cell_vec *cells, size_t from)
+void open_events_close(cell_vec *events, size_t from)
 {
-    /* Followers first: closing a leader would make each of them a group of its own. */
-    while (cells->len > from)
-        fd_close(&cells->items[--cells->len].fd);
+    /* Close siblings first: closing a leader would make each of them a group of its own. */
+    while (events->len > from)
+        fd_close(&events->items[--events->len].fd);
 }
 
 void counter_set_close(struct counter_set *set)
 {
     tracker_free(set->tracker);
     vec_each(task, &set->tasks) {
-        cells_close(&task->cells, 0);
+        open_events_close(&task->cells, 0);
         vec_fini(&task->cells);
     }
-    cells_close(&set->cpu_cells, 0);
+    open_events_close(&set->cpu_cells, 0);
     vec_each(fd, &set->anchors)
         fd_close(fd);
     vec_each(watch, &set->watches)
@@ -148,13 +148,17 @@ int counter_set_check(const struct counter_set *set, struct tally_error *err)
                           "cannot start or stop an event: %s", strerror(set->switch_failure));
 }
 
-static void switch_cells(struct counter_set *set, const cell_vec *cells, const char *name, bool on)
+static void switch_open_events(struct counter_set *set, const cell_vec *events, const char *name,
+                               bool on)
 {
-    vec_each(leader, cells) {
+    vec_each(leader, events) {
         bool wanted = false;
-        for (size_t i = 0; i < leader->batch; i++)
+        for (size_t i = 0; i < leader->group_size; i++)
             wanted |= is_named(plan_series_of(set->plan, leader[i].member), name);
-        /* Whatever is turned on needs the clock. Tasks start and take names during a pause too. */
+        /*
+         * Any enabled event needs the clock. The sideband stays on, since tasks still fork in a
+         * pause.
+         */
         if (leader->member->series == set->plan->clock)
             wanted = on || !name;
         else if (leader->member->series == set->plan->sideband)
@@ -162,7 +166,7 @@ static void switch_cells(struct counter_set *set, const cell_vec *cells, const c
         if (!wanted || leader->fd < 0)
             continue;
         cell_switch(set, leader, on);
-        for (size_t i = 0; i < leader->batch; i++)
+        for (size_t i = 0; i < leader->group_size; i++)
             set->enabled[leader[i].member->series] = on;
     }
 }
@@ -180,19 +184,19 @@ bool counter_set_switch(struct counter_set *set, const char *name, bool on)
             set->enabled[gauge->series] = on;
         }
     }
-    switch_cells(set, &set->cpu_cells, name, on);
+    switch_open_events(set, &set->cpu_cells, name, on);
     vec_each(task, &set->tasks)
-        switch_cells(set, &task->cells, name, on);
+        switch_open_events(set, &task->cells, name, on);
     return true;
 }
 
-static void rebase(const struct plan *plan, cell_vec *cells)
+static void rebase(const struct plan *plan, cell_vec *events)
 {
-    vec_each(leader, cells) {
+    vec_each(leader, events) {
         struct reading readings[LIMIT_GROUP_EVENTS + 1];
-        if (!leader->batch || !cells_read(leader, readings))
+        if (!leader->group_size || !open_group_read(leader, readings))
             continue;
-        for (size_t i = 0; i < leader->batch; i++) {
+        for (size_t i = 0; i < leader->group_size; i++) {
             const struct event_part *part = plan_series_of(plan, leader[i].member)->part;
             leader[i].base = readings[i];
             if (part && part->snapshot)
@@ -218,15 +222,15 @@ void counter_set_start(struct counter_set *set, bool enabled)
     vec_each(gauge, &set->gauges)
         gauge_switch(set, gauge, enabled);
     if (enabled)
-        switch_cells(set, &set->cpu_cells, NULL, true);
+        switch_open_events(set, &set->cpu_cells, NULL, true);
     vec_each(task, &set->tasks) {
         /* Attached events have run since they were opened; attach.c says why. */
         if (target_is_attached(target) ? !enabled : enabled && !target->from_exec)
-            switch_cells(set, &task->cells, NULL, enabled);
+            switch_open_events(set, &task->cells, NULL, enabled);
         if (target_is_attached(target))
             rebase(set->plan, &task->cells);
-        vec_each(cell, &task->cells)
-            if (cell->member->series == set->plan->sideband && !target->from_exec)
-                cell_switch(set, cell, true);
+        vec_each(opened, &task->cells)
+            if (opened->member->series == set->plan->sideband && !target->from_exec)
+                cell_switch(set, opened, true);
     }
 }

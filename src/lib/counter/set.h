@@ -9,11 +9,11 @@
 #include "lib/counter/notes.h"
 #include "lib/counter/sum.h"
 
-/* A task as rows name it. */
+/* A task's identity in the results. */
 struct task_id {
-    pid_t pid, tid; /* 0 in the row for what cannot be told apart */
+    pid_t pid, tid; /* 0 in the row for counts that belong to no known task */
     char comm[COMM_SIZE];
-    uint32_t serial;              /* from 1, in order of first sight */
+    uint32_t serial;              /* from 1, in the order in which tasks were seen */
     const struct task_id *leader; /* of its process; itself for a leader */
 };
 
@@ -23,8 +23,8 @@ struct open_event {
     const struct group *group;
     int fd; /* -1 once its CPU has gone offline; `last` then holds its final reading */
     int cpu;
-    uint16_t batch; /* the cells, this one first, that share a kernel group; 0 if it follows */
-    bool grouped;   /* one read of the leader gives the whole batch */
+    uint16_t group_size; /* the size of the kernel group that it leads; 0 for a sibling */
+    bool grouped;        /* one read of the leader gives the whole group */
     enum time_rule time_rule;
     struct reading base, last;
 };
@@ -43,9 +43,9 @@ struct gauge {
     pid_t id;
     const struct powercap_zone *zone;
     bool on, failed;
-    int shortage;         /* the errno that kept it from being read */
-    uint64_t total, mark; /* folded in so far, and the source's reading at that time */
-    uint64_t time, time_mark;
+    int shortage;               /* the errno that kept it from being read */
+    uint64_t total, last_value; /* the total so far, and the source's value at the last update */
+    uint64_t time, last_time;
 };
 
 struct cpu_watch {
@@ -61,7 +61,7 @@ struct counter_set {
     VEC(struct task) tasks;
     cell_vec cpu_cells;
     VEC(struct gauge) gauges;
-    VEC(int) anchors; /* descriptors that only have to stay open */
+    VEC(int) anchors; /* guard events, which only have to stay open */
     VEC(const struct member *) probes;
     cpu_watch_vec watches;
     struct tracker *tracker; /* NULL unless the plan follows a command's tasks */
@@ -99,7 +99,7 @@ struct count {
     struct reading reading;     /* since the start */
     int shortage;               /* an errno, if that is why it failed */
     bool failed;
-    bool shared_out; /* an estimate of this task's part of an exact whole */
+    bool shared_out; /* an estimate of this task's part of an exact total */
 };
 
 typedef void count_visitor(void *context, const struct count *count);
@@ -110,12 +110,12 @@ void counter_set_visit(const struct counter_set *set, count_visitor *visit, void
 /* For the files of this folder. */
 
 struct task_id *counter_set_new_task(struct counter_set *set, pid_t pid, pid_t tid);
-/* Reads one batch; false if it is a pinned group that lost its counters. */
-bool cells_read(const struct open_event *leader, struct reading *readings);
-/* Applies the cell's time rule to a reading of it, and visits the counts that follow from that. */
-void cell_emit(const struct plan *plan, const struct open_event *cell, struct count count,
-               count_visitor *visit, void *context);
-void cells_close(cell_vec *cells, size_t from);
+/* Reads one kernel group; false if it is a pinned group that lost its counters. */
+bool open_group_read(const struct open_event *leader, struct reading *readings);
+/* Applies the event's time rule to a reading of it, and visits the counts that follow from that. */
+void open_event_emit(const struct plan *plan, const struct open_event *opened, struct count count,
+                     count_visitor *visit, void *context);
+void open_events_close(cell_vec *events, size_t from);
 void cell_switch(struct counter_set *set, const struct open_event *leader, bool on);
 /*
  * Fails if a shortage has left anything incomplete, or if an event could not be started or stopped,

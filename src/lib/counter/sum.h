@@ -18,8 +18,10 @@ struct group_reading {
     uint64_t count, enabled, running, raw[LIMIT_GROUP_EVENTS + 1];
 };
 
-/* The count that the whole enabled time would have given. In floating point: raw * enabled
- * overflows. */
+/*
+ * Scales a count to the whole enabled time. It uses floating point, since raw * enabled can
+ * overflow.
+ */
 static inline double reading_scaled(struct reading reading)
 {
     if (reading.running >= reading.enabled || !reading.running)

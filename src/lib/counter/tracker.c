@@ -4,10 +4,10 @@
 #include "sys/clock.h"
 
 enum {
-    CENSUS_PAGES = 1,
+    FORK_RING_PAGES = 1,
     RING_BYTES = 512 << 10, /* 10,000 exits, should they all come before we are woken */
     ALL_RINGS_BYTES = 32 << 20,
-    /* A few thousand interrupts a second at most. Primes, so as not to beat with a loop. */
+    /* These give at most a few thousand interrupts a second. Primes avoid lockstep with loops. */
     CYCLES_PERIOD = 2000003,
     OTHER_PERIOD = 500009,
 };
@@ -74,15 +74,15 @@ int tracker_open(struct counter_set *set, struct tally_error *err)
         return error_oom(err);
     tracker->set = set;
     tracker->keeps_entries = logs_exits;
-    vec_each(cell, &set->tasks.items[0].cells)
-        if ((logs_exits || cell->member->series == plan->sideband) &&
-            vec_push(&tracker->rings, (struct tracked_ring){{cell->fd}, cell}) < 0)
+    vec_each(opened, &set->tasks.items[0].cells)
+        if ((logs_exits || opened->member->series == plan->sideband) &&
+            vec_push(&tracker->rings, (struct tracked_ring){{opened->fd}, opened}) < 0)
             return error_oom(err);
     tracker->census.complete = tracker->rings.len > 0;
     if (logs_exits)
         return map_rings(tracker, pages_for(tracker->rings.len), err);
-    /* The census only words the heading, so it is not worth an error. */
-    if (map_rings(tracker, CENSUS_PAGES, NULL) < 0) {
+    /* The task counts appear only in the heading, so a failure is no error. */
+    if (map_rings(tracker, FORK_RING_PAGES, NULL) < 0) {
         tracker->rings.len = 0;
         tracker->census.complete = false;
     }
@@ -109,7 +109,7 @@ size_t tracker_ring_count(const struct tracker *tracker)
 
 int tracker_ring_fd(const struct tracker *tracker, size_t index)
 {
-    return tracker->rings.items[index].cell->fd;
+    return tracker->rings.items[index].opened->fd;
 }
 
 struct census tracker_census(const struct tracker *tracker)
@@ -117,7 +117,7 @@ struct census tracker_census(const struct tracker *tracker)
     return tracker ? tracker->census : (struct census){0};
 }
 
-static void count_fork(struct tracker *tracker, const struct entry *fork)
+static void count_fork(struct tracker *tracker, const struct tracker_entry *fork)
 {
     if (fork->pid != fork->tid && fork->pid == tracker->set->command)
         tracker->census.threads++;
@@ -127,35 +127,35 @@ static void count_fork(struct tracker *tracker, const struct entry *fork)
         tracker->census.processes++;
 }
 
-/* Adds to the entry of a task in the ring being drained: memory follows tasks, not samples. */
-static int add_share(struct tracker *tracker, struct stay task, uint64_t amount)
+/* Adds to a task's one entry for the current ring, so that memory grows with tasks, not samples. */
+static int add_share(struct tracker *tracker, struct running_task task, uint64_t amount)
 {
     uint64_t generation = map_get(&tracker->forks, (uint32_t)task.tid) & 0xffff;
     uint64_t key = generation << 48 | (uint64_t)tracker->draining << 24 | (task.tid & 0xffffff);
     uint32_t index = map_get(&tracker->shares, key);
     if (index == MAP_NONE) {
         index = (uint32_t)tracker->entries.len;
-        TRY(vec_push(&tracker->entries, (struct entry){task.since, ENTRY_SHARE, tracker->draining,
-                                                       task.pid, task.tid}));
+        TRY(vec_push(&tracker->entries,
+                     (struct tracker_entry){task.since, ENTRY_SHARE, tracker->draining, task.pid,
+                                            task.tid}));
         TRY(map_put(&tracker->shares, key, index));
     }
     tracker->entries.items[index].reading.raw += amount;
     return 0;
 }
 
-/* The task leaves the CPU at task.since. If it was not seen to come, it was there from the start.
- */
-static int end_stay(struct tracker *tracker, struct stay task)
+/* Handles a switch-out at task.since. With no earlier switch-in, the task ran from the start. */
+static int switch_out(struct tracker *tracker, struct running_task task)
 {
-    struct stay *stay = &tracker->rings.items[tracker->draining].stay;
-    uint64_t since = max_u64(stay->since, tracker->turned_on);
-    *stay = (struct stay){.since = task.since};
+    struct running_task *running = &tracker->rings.items[tracker->draining].running;
+    uint64_t since = max_u64(running->since, tracker->turned_on);
+    *running = (struct running_task){.since = task.since};
     return add_share(tracker, task, tracker->on && task.since > since ? task.since - since : 0);
 }
 
-static struct stay take_task_and_time(struct cursor *cursor)
+static struct running_task take_task_and_time(struct cursor *cursor)
 {
-    struct stay task = {.pid = (pid_t)cursor_u32(cursor)};
+    struct running_task task = {.pid = (pid_t)cursor_u32(cursor)};
     task.tid = (pid_t)cursor_u32(cursor);
     task.since = cursor_u64(cursor);
     return task;
@@ -163,7 +163,7 @@ static struct stay take_task_and_time(struct cursor *cursor)
 
 static int take_fork(struct tracker *tracker, struct cursor *cursor)
 {
-    struct entry entry = {.type = ENTRY_FORK, .pid = (pid_t)cursor_u32(cursor)};
+    struct tracker_entry entry = {.type = ENTRY_FORK, .pid = (pid_t)cursor_u32(cursor)};
     cursor_u32(cursor);
     entry.tid = (pid_t)cursor_u32(cursor);
     entry.creator = (pid_t)cursor_u32(cursor);
@@ -176,36 +176,38 @@ static int take_fork(struct tracker *tracker, struct cursor *cursor)
     return vec_push(&tracker->entries, entry);
 }
 
-/* The records that end in the task which wrote them, and the time. */
-static int take_stamped(struct tracker *tracker, const struct perf_event_header *record,
-                        struct cursor *cursor)
+/* Handles the records that end in a sample_id: the task that wrote them, and the time. */
+static int take_with_sample_id(struct tracker *tracker, const struct perf_event_header *record,
+                               struct cursor *cursor)
 {
     enum {
-        STAMP_BYTES = 16
+        SAMPLE_ID_BYTES = 16
     };
-    if (cursor->left < STAMP_BYTES)
+    if (cursor->left < SAMPLE_ID_BYTES)
         return -EBADMSG;
-    cursor->left -= STAMP_BYTES;
-    struct stay writer =
-        take_task_and_time(&(struct cursor){cursor->at + cursor->left, STAMP_BYTES, false});
-    struct stay *stay = &tracker->rings.items[tracker->draining].stay;
+    cursor->left -= SAMPLE_ID_BYTES;
+    struct running_task writer =
+        take_task_and_time(&(struct cursor){cursor->at + cursor->left, SAMPLE_ID_BYTES, false});
+    struct running_task *running = &tracker->rings.items[tracker->draining].running;
     if (record->type == PERF_RECORD_SWITCH && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
-        *stay = writer;
+        *running = writer;
         return 0;
     }
     if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT) {
-        struct entry gone = {writer.since, ENTRY_GONE, tracker->draining, writer.pid, writer.tid};
-        return tracker->set->plan->lacks_exit_records ? end_stay(tracker, writer)
+        struct tracker_entry gone = {writer.since, ENTRY_GONE, tracker->draining, writer.pid,
+                                     writer.tid};
+        return tracker->set->plan->lacks_exit_records ? switch_out(tracker, writer)
                                                       : vec_push(&tracker->entries, gone);
     }
 
-    struct entry entry = {writer.since, ENTRY_NAME, tracker->draining, (pid_t)cursor_u32(cursor)};
+    struct tracker_entry entry = {writer.since, ENTRY_NAME, tracker->draining,
+                                  (pid_t)cursor_u32(cursor)};
     entry.tid = (pid_t)cursor_u32(cursor);
     if (record->type == PERF_RECORD_COMM) {
         memcpy(entry.comm, cursor->at, strnlen(cursor->at, min_u64(cursor->left, COMM_SIZE - 1)));
         /* The exec that starts the count is the only sign that the command is on this CPU. */
-        if (!stay->tid && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-            *stay = writer;
+        if (!running->tid && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+            *running = writer;
     } else {
         entry.type = ENTRY_EXIT;
         cursor_copy(cursor, &entry.reading, sizeof entry.reading);
@@ -223,14 +225,14 @@ static int take_record(void *context, const struct perf_event_header *record)
     case PERF_RECORD_FORK:
         return take_fork(tracker, &cursor);
     case PERF_RECORD_SAMPLE: {
-        struct stay task = take_task_and_time(&cursor);
+        struct running_task task = take_task_and_time(&cursor);
         return add_share(tracker, task, cursor_u64(&cursor));
     }
     case PERF_RECORD_COMM:
     case PERF_RECORD_READ:
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_EXIT:
-        return tracker->keeps_entries ? take_stamped(tracker, record, &cursor) : 0;
+        return tracker->keeps_entries ? take_with_sample_id(tracker, record, &cursor) : 0;
     case PERF_RECORD_LOST:
         tracker->overflowed = true;
         return 0;
@@ -242,7 +244,8 @@ static int take_record(void *context, const struct perf_event_header *record)
 
 void tracker_drain(struct tracker *tracker)
 {
-    /* The sideband's rings are the last, and come first: a task's fork then precedes its samples.
+    /*
+     * Drain the sideband's rings, which are last, first: a task's fork then precedes its samples.
      */
     for (size_t i = tracker_ring_count(tracker); i-- > 0;) {
         struct tracked_ring *tracked = &tracker->rings.items[i];
@@ -254,7 +257,7 @@ void tracker_drain(struct tracker *tracker)
         if (error_keep_shortage(&tracker->set->shortage, rc) == 0 && !tracker->overflowed)
             continue;
         tracker->lost = true;
-        tracker->census.complete &= tracked->cell->member->series != tracker->set->plan->sideband;
+        tracker->census.complete &= tracked->opened->member->series != tracker->set->plan->sideband;
     }
 }
 
@@ -267,11 +270,11 @@ void tracker_mark(struct tracker *tracker, bool on)
     error_keep_shortage(&tracker->set->shortage, proc_time_namespace_offset(&offset));
     uint64_t now = clock_now() - (uint64_t)offset;
     for (tracker->draining = 0; tracker->draining < tracker->rings.len; tracker->draining++) {
-        struct stay *stay = &tracker->rings.items[tracker->draining].stay;
-        struct stay goes_on = {stay->pid, stay->tid, now};
-        if (goes_on.tid)
-            error_keep_shortage(&tracker->set->shortage, end_stay(tracker, goes_on));
-        *stay = goes_on;
+        struct running_task *running = &tracker->rings.items[tracker->draining].running;
+        struct running_task continued = {running->pid, running->tid, now};
+        if (continued.tid)
+            error_keep_shortage(&tracker->set->shortage, switch_out(tracker, continued));
+        *running = continued;
     }
     tracker->on = on;
     tracker->turned_on = now;

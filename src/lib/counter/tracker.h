@@ -9,7 +9,7 @@
  *
  * Many kernels (6.1 and 6.12 among them) fail to write those records. There each software event
  * writes a sample at every occurrence, which is still exact. The totals of the clocks and of
- * hardware events are shared out, by switch records and by sparse samples, and labelled estimates.
+ * hardware events are apportioned, by switch records and by sparse samples, and labelled estimates.
  */
 #pragma once
 
@@ -38,8 +38,8 @@ struct census {
 struct census tracker_census(const struct tracker *tracker);
 
 /*
- * Visits the counts of each task, once the command has ended and the events are off. What cannot
- * be told apart goes to a row of its own, so the counts add up to those of counter_set_visit().
- * `name` is the command's, for want of a record.
+ * Visits the counts of each task, once the command has ended and the events are off. Counts that
+ * belong to no known task get a row of their own, so the rows add up to counter_set_visit()'s.
+ * `name` names the command if no record does.
  */
 int tracker_visit(struct counter_set *set, const char *name, count_visitor *visit, void *context);

@@ -5,17 +5,17 @@
 #include "lib/counter/tracker.h"
 #include "lib/ring/ring.h"
 
-enum entry_type {
+enum tracker_entry_type {
     ENTRY_FORK,
     ENTRY_NAME,
     ENTRY_EXIT,  /* a task's final reading of one event on one CPU */
     ENTRY_GONE,  /* it has exited, perhaps with nothing counted */
-    ENTRY_SHARE, /* in `raw`, what its samples stood for; in a sideband ring, its time there */
+    ENTRY_SHARE, /* `raw` is the sum of its samples' periods, or in a sideband ring its CPU time */
 };
 
-struct entry {
+struct tracker_entry {
     uint64_t time;
-    enum entry_type type;
+    enum tracker_entry_type type;
     uint32_t ring;
     pid_t pid, tid;
     union {
@@ -25,32 +25,32 @@ struct entry {
     };
 };
 
-/* A task's stay on a CPU. */
-struct stay {
+/* The task that is running on a CPU, and since when. */
+struct running_task {
     pid_t pid, tid; /* 0 if no task is known to be there */
     uint64_t since;
 };
 
 struct tracked_ring {
     struct ring ring;
-    const struct open_event *cell;
-    struct stay stay;
-    struct reading given; /* the part of the cell's total that tasks have been given */
+    const struct open_event *opened;
+    struct running_task running;
+    struct reading attributed; /* the part of the event's total that is attributed to tasks */
 };
 
 struct tracker {
     struct counter_set *set;
     VEC(struct tracked_ring) rings;
-    VEC(struct entry) entries;
+    VEC(struct tracker_entry) entries;
     struct map shares; /* a ring and a task to their ENTRY_SHARE */
     struct map forks;  /* a tid to how many tasks have had it */
     uint32_t draining; /* the ring that records now come from */
     uint64_t turned_on;
     struct census census;
     bool keeps_entries, on;
-    bool overflowed; /* the ring being drained */
+    bool overflowed; /* whether the current ring did */
     bool lost, throttled;
 };
 
-/* Whether, with no exit records, each occurrence of the event can be put down to its task. */
+/* Whether sampling attributes every occurrence of the event to its task, without exit records. */
 bool tracker_samples_exactly(const struct series *series, const struct member *member);

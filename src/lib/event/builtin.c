@@ -52,7 +52,7 @@ static const struct plain_event plain_events[] = {
     {BUILTIN_TOOL, SOURCE_SYSTEM_TIME, "system_time", "", "CPU time in the kernel"},
 };
 
-static const struct preset {
+static const struct papi_preset {
     const char *name, *event;
     bool exact;
 } presets[] = {
@@ -148,7 +148,7 @@ static bool from_cache(unsigned cache, unsigned operation, unsigned result, stru
     return true;
 }
 
-/* Passes over one spelling from the table and the hyphen after it; returns its row, or -1. */
+/* Skips one spelling from the table and the hyphen after it; returns its row, or -1. */
 static int take_spelling(const char **text, const spellings *table, size_t rows)
 {
     for (size_t row = 0; row < rows; row++) {
@@ -185,7 +185,7 @@ static bool find_generic(const char *name, struct builtin *builtin)
     return find_cache(name, builtin);
 }
 
-static bool from_preset(const struct preset *preset, struct builtin *builtin)
+static bool from_preset(const struct papi_preset *preset, struct builtin *builtin)
 {
     if (!find_generic(preset->event, builtin))
         return false;

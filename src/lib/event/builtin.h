@@ -1,5 +1,4 @@
-/* The names that need no file to resolve: generic, cache, software and tool events, PAPI presets.
- */
+/* Events whose names need no file: generic, cache, software and tool events, and PAPI presets. */
 #pragma once
 
 #include "base/util.h"
@@ -33,7 +32,7 @@ struct builtin {
     const char *approximates; /* for a preset with no exact generic event: the one used instead */
 };
 
-/* By any of its names, in either letter case; also rNNN. */
+/* Finds an event by any of its names, in either letter case, or as rNNN. */
 bool builtin_find(const char *name, struct builtin *builtin);
 /* Gives every listed event in turn, from index 0 until it returns false. */
 bool builtin_at(size_t index, struct builtin *builtin);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "lib/event/format.h"
 
-struct encoder {
+struct term_encoder {
     struct pmu_table *table;
     const struct pmu *pmu;
     const struct event_term *terms; /* the user's */
@@ -51,7 +51,7 @@ static bool is_hidden_register(const struct pmu *pmu, const char *name)
     return false;
 }
 
-static int unknown_term(const struct encoder *e, const struct event_term *term)
+static int unknown_term(const struct term_encoder *e, const struct event_term *term)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     GUARD(buf_fini) struct buf known = {0};
@@ -79,7 +79,7 @@ static int unknown_term(const struct encoder *e, const struct event_term *term)
     return rc;
 }
 
-static int put_term(const struct encoder *e, const struct event_term *term)
+static int put_term(const struct term_encoder *e, const struct event_term *term)
 {
     struct pmu_format format;
     const char *name = term->name.text;
@@ -112,8 +112,8 @@ static bool is_parameter(const struct event_term *term)
     return term->value.text && streq(term->value.text, "?");
 }
 
-/* `skip` is a term that is no field, or NULL. */
-static int put_terms(const struct encoder *e, const struct event_term *terms, size_t count,
+/* `skip` is the term that names the event, or NULL. */
+static int put_terms(const struct term_encoder *e, const struct event_term *terms, size_t count,
                      const struct event_term *skip)
 {
     for (int whole_words = 1; whole_words >= 0; whole_words--) {
@@ -129,7 +129,7 @@ static int put_terms(const struct encoder *e, const struct event_term *terms, si
     return 0;
 }
 
-static int require_parameters(const struct encoder *e, const struct event_term *alias,
+static int require_parameters(const struct term_encoder *e, const struct event_term *alias,
                               const struct event_spec *definition)
 {
     GUARD(buf_fini) struct buf missing = {0};
@@ -152,7 +152,7 @@ static int require_parameters(const struct encoder *e, const struct event_term *
 }
 
 /* Reads events/FILE.SUFFIX; the text is empty if there is none. */
-static int read_companion(const struct encoder *e, const char *file, const char *suffix,
+static int read_attribute(const struct term_encoder *e, const char *file, const char *suffix,
                           struct path *path, char *text, size_t size)
 {
     struct path name;
@@ -163,11 +163,11 @@ static int read_companion(const struct encoder *e, const char *file, const char 
     return rc == 0;
 }
 
-static int read_flag(const struct encoder *e, const char *file, const char *suffix, bool *flag)
+static int read_flag(const struct term_encoder *e, const char *file, const char *suffix, bool *flag)
 {
     struct path path;
     char text[64];
-    int found = read_companion(e, file, suffix, &path, text, sizeof text);
+    int found = read_attribute(e, file, suffix, &path, text, sizeof text);
     if (found > 0 && !streq(text, "0") && !streq(text, "1"))
         return error_set(e->err, EBADMSG, "%s is damaged: '%s' is neither 0 nor 1", path.text,
                          text);
@@ -175,24 +175,24 @@ static int read_flag(const struct encoder *e, const char *file, const char *suff
     return found;
 }
 
-static int read_companions(const struct encoder *e, const char *file)
+static int read_attributes(const struct term_encoder *e, const char *file)
 {
     struct event_part *part = e->part;
     struct path path;
     char text[128];
-    int found = read_companion(e, file, "scale", &path, text, sizeof text);
+    int found = read_attribute(e, file, "scale", &path, text, sizeof text);
     TRY(found);
     if (found && (!text_to_double(text, &part->scale) || part->scale <= 0))
         return error_set(e->err, EBADMSG, "%s is damaged: '%s' is not a number above 0", path.text,
                          text);
-    TRY(read_companion(e, file, "unit", &path, text, sizeof text));
+    TRY(read_attribute(e, file, "unit", &path, text, sizeof text));
     part->unit = arena_strdup(e->table->arena, text);
     TRY(read_flag(e, file, "snapshot", &part->snapshot));
     TRY(read_flag(e, file, "per-pkg", &part->per_package));
     return 0;
 }
 
-static int put_alias(const struct encoder *e, const struct event_term *alias, const char *file)
+static int put_alias(const struct term_encoder *e, const struct event_term *alias, const char *file)
 {
     struct path path;
     char text[LIMIT_SYSFS_FILE];
@@ -201,7 +201,7 @@ static int put_alias(const struct encoder *e, const struct event_term *alias, co
         return error_set(e->err, EBADMSG, "cannot use %s: %s", path.text, file_strerror(rc));
 
     struct tally_error cause;
-    struct encoder quiet = *e;
+    struct term_encoder quiet = *e;
     quiet.err = &cause;
     struct event_spec definition = {0};
     if (event_parse_terms(text, e->table->arena, &definition, &cause) < 0)
@@ -213,18 +213,18 @@ static int put_alias(const struct encoder *e, const struct event_term *alias, co
     if (rc < 0)
         return error_set(e->err, EBADMSG, "%s is damaged: %s", path.text, cause.message);
     TRY(require_parameters(e, alias, &definition));
-    return read_companions(e, file);
+    return read_attributes(e, file);
 }
 
 /* If the term names an event that a vendor's table gives this PMU, encodes that and returns 1. */
-static int put_table_event(const struct encoder *e, const struct event_term *term)
+static int put_table_event(const struct term_encoder *e, const struct event_term *term)
 {
     struct alias alias;
     int found = pmu_find_alias(e->table, e->pmu, term->name.text, &alias, e->err);
     if (found <= 0)
         return found;
     struct tally_error cause;
-    struct encoder quiet = *e;
+    struct term_encoder quiet = *e;
     quiet.err = &cause;
     struct event_spec definition = {0};
     if (event_parse_terms(alias.terms, e->table->arena, &definition, &cause) < 0 ||
@@ -240,7 +240,7 @@ static int put_table_event(const struct encoder *e, const struct event_term *ter
 }
 
 /* If the term names an event of this PMU, encodes that and returns 1. */
-static int put_named_event(const struct encoder *e, const struct event_term *term)
+static int put_named_event(const struct term_encoder *e, const struct event_term *term)
 {
     const char *name = term->name.text;
     if (term->value.text || pmu_has_file(e->table, e->pmu->name, "format", name))
@@ -267,7 +267,7 @@ static int put_all(struct pmu_table *table, const struct pmu *pmu, const struct 
                    size_t count, struct event_part *part, struct tally_error *err)
 {
     *part = event_part_of(pmu);
-    const struct encoder e = {table, pmu, terms, count, part, err};
+    const struct term_encoder e = {table, pmu, terms, count, part, err};
     const pmu_vec *cores;
     if (pmu->kind == PMU_CORE)
         TRY(pmu_cores(table, &cores, err)); /* pmu_is_hybrid() needs them known */

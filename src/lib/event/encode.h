@@ -3,7 +3,7 @@
 
 #include "lib/event/event.h"
 
-/* The terms that mean the same on every PMU and do not reach its config words. */
+/* Whether it is name, period or freq, which every PMU takes and which set no config bits. */
 bool encode_is_common(const struct event_term *term);
 
 /*

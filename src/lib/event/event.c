@@ -89,7 +89,7 @@ int event_list_for_each_cgroup(struct event_list *list, const cgroup_vec *cgroup
             event.cgroup = cgroups->items[turn];
             if (event.group >= 0)
                 event.group += (int)turn * groups;
-            /* What no cgroup can own is counted once. */
+            /* An event that cannot follow a cgroup is counted once. */
             bool shared = event.source != SOURCE_PERF ||
                           (event.part_count && event.parts[0].pmu->kind == PMU_SYSTEM);
             if (!turn)

@@ -11,7 +11,7 @@
 #include "sys/powercap.h"
 #include "sys/probe.h"
 
-/* Why there is no figure. */
+/* The reason that an event has no count. */
 struct absence {
     enum tally_state state;
     const char *reason;
@@ -25,7 +25,7 @@ struct event_part {
     union perf_attr attr;
     double scale;
     const char *unit;
-    bool snapshot;    /* a level, not a count: never differenced */
+    bool snapshot;    /* an instantaneous value, so readings are never subtracted */
     bool per_package; /* every CPU of a package shows the same counter */
     bool from_table;  /* of --events-dir */
     const struct probe *probe;
@@ -35,15 +35,15 @@ struct event_part {
 /* The privilege level in which an event can occur. */
 enum event_level {
     LEVEL_EITHER,
-    LEVEL_USER,   /* system-call tracepoints and uprobes */
-    LEVEL_KERNEL, /* counting only user mode would give a false 0 */
-    LEVEL_BLIND,  /* the clocks, for which the kernel ignores u and k */
+    LEVEL_USER,    /* system-call tracepoints and uprobes */
+    LEVEL_KERNEL,  /* counting only user mode would give a false 0 */
+    LEVEL_IGNORED, /* the clocks, for which the kernel ignores u and k */
 };
 
 struct resolved_event {
     const char *name; /* as typed */
     const char *stem; /* the name without its modifiers */
-    const char *term; /* what stands between the slashes when a row names the PMU too */
+    const char *term; /* the text between the slashes, for rows that name the PMU too */
     bool renamed;     /* by a name= term, so no modifier is ever added */
     enum event_source source;
     enum event_level level;
@@ -58,14 +58,14 @@ struct resolved_event {
     const struct cgroup *cgroup;
     const char *caveat;
     const struct absence *unavailable; /* known before any attempt to open it */
-    bool optional;                     /* nobody asked for it by name */
+    bool optional;                     /* a default event, which the user did not name */
 };
 
 /* Gives the file offset of a function. Only the command has one: the library links no libelf. */
 typedef int symbol_finder(const char *path, const char *symbol, uint64_t *offset,
                           struct tally_error *err);
 
-/* How hard to try a name that the cheap sources do not know. */
+/* What to do with a name that the cheap sources do not know. */
 enum lookup_effort {
     LOOKUP_FULL,
     LOOKUP_QUIET,     /* the error suggests nothing */
@@ -114,5 +114,5 @@ static inline struct event_part event_part_of(const struct pmu *pmu)
 
 static inline bool event_is_clock(const struct resolved_event *event)
 {
-    return event->level == LEVEL_BLIND;
+    return event->level == LEVEL_IGNORED;
 }

@@ -3,7 +3,7 @@
 #include "lib/event/encode.h"
 #include "lib/event/resolver.h"
 
-/* The terms as a row shows them once it names the PMU too. */
+/* Spells the terms for a row that names the PMU too. */
 static const char *spell_terms(struct arena *arena, const struct event_term *terms, size_t count)
 {
     GUARD(buf_fini) struct buf text = {0};
@@ -31,7 +31,7 @@ static int emit_terms(struct resolver *r, const pmu_vec *pmus, const struct even
         }
         if (r->err && (!refusal || rc != -ENOENT))
             *r->err = cause;
-        /* Leaving out an instance is right only where it lacks the name. */
+        /* An instance may be skipped only if it lacks the name. */
         if (rc != -ENOENT)
             return rc;
         refusal = rc;

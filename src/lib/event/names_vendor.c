@@ -2,7 +2,7 @@
 #include "lib/event/resolver.h"
 #include "lib/event/vendor.h"
 
-/* The first of the trailing words that hold only these letters. */
+/* The number of words before the trailing ones that hold only these letters. */
 static size_t words_before(const struct event_spec *spec, size_t least, const char *letters)
 {
     size_t count = spec->word_count;
@@ -24,7 +24,7 @@ static int encode_words(const struct resolver *r, size_t count, union perf_attr 
 
 static int add_parts(struct resolver *r, union perf_attr attr)
 {
-    /* libpfm4 leaves guests out by default; tally leaves out nothing that was not asked. */
+    /* libpfm4 excludes guests by default; tally excludes only what the user asked it to. */
     if (!attr.f.exclude_host)
         attr.f.exclude_guest = 0;
     if (!attr.f.exclude_user && !attr.f.exclude_kernel)
@@ -48,7 +48,7 @@ int resolve_vendor(struct resolver *r)
 {
     const struct event_spec *spec = r->spec;
     size_t least = spec->double_colon ? 2 : 1;
-    /* I, D, P, S and e are also unit masks or libpfm4's own modifiers, and it has first call. */
+    /* I, D, P, S and e may be unit masks or libpfm4's own modifiers, so libpfm4 gets them first. */
     size_t count = words_before(spec, least, "ukhpGHW");
     size_t fewest = words_before(spec, least, "ukhpGHWIDPSe");
     union perf_attr attr;
@@ -69,7 +69,7 @@ int resolve_vendor(struct resolver *r)
     TRY(add_parts(r, attr));
     struct resolved_event draft = {.level = attr.f.type == PERF_TYPE_TRACEPOINT ? LEVEL_KERNEL
                                                                                 : LEVEL_EITHER};
-    /* libpfm4 has taken words such as k=0 itself, and the row must still say what it counts. */
+    /* libpfm4 has consumed words such as k=0, but the row's name must still show the levels. */
     if (attr.f.exclude_user != attr.f.exclude_kernel)
         draft.modifiers.flags = (attr.f.exclude_user ? MOD_KERNEL : MOD_USER) |
                                 (attr.f.exclude_hv ? 0 : MOD_HYPERVISOR);

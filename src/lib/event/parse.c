@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/text.h"
 
-struct parser {
+struct event_parser {
     const char *text;
     size_t at;
     struct arena *arena;
@@ -12,25 +12,25 @@ struct parser {
     struct tally_error *err;
 };
 
-static char peek(const struct parser *p)
+static char peek(const struct event_parser *p)
 {
     return p->text[p->at];
 }
 
-static bool take(struct parser *p, char c)
+static bool take(struct event_parser *p, char c)
 {
     bool found = peek(p) == c;
     p->at += found;
     return found;
 }
 
-static void skip_spaces(struct parser *p)
+static void skip_spaces(struct event_parser *p)
 {
     while (text_is_space(peek(p)))
         p->at++;
 }
 
-static int expected(const struct parser *p, const char *what)
+static int expected(const struct event_parser *p, const char *what)
 {
     struct word here = {.start = p->at, .len = 1};
     if (!peek(p))
@@ -39,7 +39,7 @@ static int expected(const struct parser *p, const char *what)
 }
 
 /* Makes a word of what lies between start and the parser's position. */
-static int cut_word(struct parser *p, size_t start, const char *what, struct word *word)
+static int cut_word(struct event_parser *p, size_t start, const char *what, struct word *word)
 {
     *word = (struct word){.start = start, .len = p->at - start};
     if (!word->len)
@@ -51,13 +51,13 @@ static int cut_word(struct parser *p, size_t start, const char *what, struct wor
     return 0;
 }
 
-static void skip_word(struct parser *p, const char *ends)
+static void skip_word(struct event_parser *p, const char *ends)
 {
     while (peek(p) && !text_is_space(peek(p)) && !strchr(ends, peek(p)))
         p->at++;
 }
 
-static int parse_word(struct parser *p, const char *ends, const char *what, struct word *word)
+static int parse_word(struct event_parser *p, const char *ends, const char *what, struct word *word)
 {
     size_t start = p->at;
     skip_word(p, ends);
@@ -66,7 +66,7 @@ static int parse_word(struct parser *p, const char *ends, const char *what, stru
 
 #define WORD_ENDS ",{}/:"
 
-static int parse_value(struct parser *p, struct word *value)
+static int parse_value(struct event_parser *p, struct word *value)
 {
     char quote = peek(p);
     if (quote != '\'' && quote != '"')
@@ -78,7 +78,7 @@ static int parse_value(struct parser *p, struct word *value)
     return take(p, quote) ? 0 : expected(p, "a closing quote");
 }
 
-static int parse_terms(struct parser *p, struct event_spec *spec)
+static int parse_terms(struct event_parser *p, struct event_spec *spec)
 {
     struct event_term terms[LIMIT_EVENT_TERMS];
     size_t count = 0;
@@ -102,7 +102,7 @@ static int parse_terms(struct parser *p, struct event_spec *spec)
     return spec->terms ? 0 : error_oom(p->err);
 }
 
-static int parse_slashes(struct parser *p, struct event_spec *spec)
+static int parse_slashes(struct event_parser *p, struct event_spec *spec)
 {
     spec->has_slashes = true;
     skip_spaces(p);
@@ -116,8 +116,8 @@ static int parse_slashes(struct parser *p, struct event_spec *spec)
     return colon || p->at > start ? cut_word(p, start, "modifiers", &spec->modifiers) : 0;
 }
 
-/* The second word of the forms in which it may hold a slash. */
-static int parse_operand(struct parser *p, const char *kind, struct word *word)
+/* Parses the second word, which may hold a slash after uprobe: and mem:. */
+static int parse_operand(struct event_parser *p, const char *kind, struct word *word)
 {
     size_t start = p->at;
     if (text_same(kind, "uprobe") || text_same(kind, "uretprobe")) {
@@ -134,7 +134,7 @@ static int parse_operand(struct parser *p, const char *kind, struct word *word)
     return cut_word(p, start, "a name or modifiers after ':'", word);
 }
 
-static int parse_words(struct parser *p, struct event_spec *spec)
+static int parse_words(struct event_parser *p, struct event_spec *spec)
 {
     struct word words[LIMIT_EVENT_WORDS];
     size_t count = 1;
@@ -157,7 +157,7 @@ static int parse_words(struct parser *p, struct event_spec *spec)
     return spec->words ? 0 : error_oom(p->err);
 }
 
-static int parse_event(struct parser *p, int group)
+static int parse_event(struct event_parser *p, int group)
 {
     struct event_spec spec = {.group = group, .whole.start = p->at};
     TRY(parse_words(p, &spec));
@@ -168,8 +168,8 @@ static int parse_event(struct parser *p, int group)
     return vec_push(p->specs, spec) < 0 ? error_oom(p->err) : 0;
 }
 
-/* Passes over an opening brace, and the name that perf allows before it. */
-static bool take_group_start(struct parser *p)
+/* Skips an opening brace, and the name that perf allows before it. */
+static bool take_group_start(struct event_parser *p)
 {
     size_t start = p->at;
     skip_word(p, WORD_ENDS);
@@ -179,7 +179,7 @@ static bool take_group_start(struct parser *p)
     return false;
 }
 
-static int parse_group(struct parser *p)
+static int parse_group(struct event_parser *p)
 {
     size_t first = p->specs->len;
     int group = p->groups++;
@@ -206,7 +206,7 @@ int event_parse(const char *text, struct arena *arena, event_spec_vec *specs,
 {
     if (strnlen(text, LIMIT_EVENT_TEXT + 1) > LIMIT_EVENT_TEXT)
         return error_set(err, E2BIG, "the event list is longer than %d bytes", LIMIT_EVENT_TEXT);
-    struct parser p = {.text = text, .arena = arena, .specs = specs, .err = err};
+    struct event_parser p = {.text = text, .arena = arena, .specs = specs, .err = err};
     do {
         skip_spaces(&p);
         TRY(take_group_start(&p) ? parse_group(&p) : parse_event(&p, -1));
@@ -220,7 +220,7 @@ int event_parse(const char *text, struct arena *arena, event_spec_vec *specs,
 int event_parse_terms(const char *text, struct arena *arena, struct event_spec *spec,
                       struct tally_error *err)
 {
-    struct parser p = {.text = text, .arena = arena, .err = err};
+    struct event_parser p = {.text = text, .arena = arena, .err = err};
     TRY(parse_terms(&p, spec));
     return peek(&p) ? expected(&p, "',' between terms") : 0;
 }

@@ -47,7 +47,7 @@ struct alias_source {
     /* Returns 1 if the PMU has it, else 0. With no PMU, whether any could: only `family` is set. */
     int (*find)(struct alias_source *source, const struct pmu *pmu, const char *name,
                 struct alias *alias, struct tally_error *err);
-    /* Offers every name. Returns why there may be none, or NULL. */
+    /* Offers every name. Returns the reason if there may be none, or NULL. */
     const char *(*offer)(struct alias_source *source, struct nearest *nearest);
 };
 
@@ -95,7 +95,7 @@ int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found,
               struct tally_error *err);
 /* Whether a PMU's name is the pattern's, as a glob or a family. */
 bool pmu_name_matches(const char *pmu, const char *pattern);
-/* As the find() of the table's aliases, if it has any. */
+/* Calls find() of the table's alias source, if it has one. */
 int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *name,
                    struct alias *alias, struct tally_error *err);
 /* Appends, in order of type, the PMUs that have such an alias. */

@@ -1,4 +1,4 @@
-/* Which source of names gets an event, cheapest first. */
+/* Asks each source of event names in turn, cheapest first. */
 #include "base/text.h"
 #include "lib/event/resolver.h"
 

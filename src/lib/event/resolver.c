@@ -38,7 +38,7 @@ static enum event_level level_of(const union perf_attr *attr, enum event_level k
 {
     if (perf_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
         perf_is_software(attr, PERF_COUNT_SW_TASK_CLOCK))
-        return LEVEL_BLIND;
+        return LEVEL_IGNORED;
     if (perf_is_software(attr, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
         perf_is_software(attr, PERF_COUNT_SW_CPU_MIGRATIONS) ||
         perf_is_software(attr, PERF_SW_CGROUP_SWITCHES))

@@ -147,7 +147,7 @@ int resolve_tracepoint(struct resolver *r)
         return rc;
     }
 
-    /* Without tracefs there is no telling whether it exists; rule out what else it may be. */
+    /* Without tracefs the name cannot be checked, so first rule out its other meanings. */
     struct builtin builtin;
     size_t name_words = (size_t)first + 2;
     if (!first && (resolver_modifiers_from(r, 1) || builtin_find(r->spec->words[0].text, &builtin)))

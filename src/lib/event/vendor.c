@@ -4,7 +4,7 @@
 #include <perfmon/pfmlib.h>
 #include <pthread.h>
 
-/* pfm_perf_encode_arg_t. Its own header brings a perf_event_attr that clashes with the kernel's. */
+/* A copy of pfm_perf_encode_arg_t, whose header defines a clashing perf_event_attr. */
 struct perf_encoding {
     union perf_attr *attr;
     char **full_name;

@@ -8,26 +8,29 @@ enum {
 };
 
 /* Readings go to every `stride`th element. */
-struct destination {
+struct reading_output {
     struct reading *readings;
     size_t stride;
 };
 
 ALWAYS_INLINE void put_reading(void *context, size_t series, struct reading reading)
 {
-    const struct destination *to = context;
+    const struct reading_output *to = context;
     to->readings[series * to->stride] = reading;
 }
 
-static __attribute__((noinline)) void read_slowly(const struct thread_state *thread,
-                                                  struct destination to)
+static __attribute__((noinline)) void read_slowly(const struct region_thread_state *thread,
+                                                  struct reading_output to)
 {
     struct tally_value values[LIMIT_REGION_EVENTS];
     counters_read_all(thread->counters, values);
     for (size_t i = 0; i < thread->events; i++) {
         struct reading reading = {values[i].raw, values[i].time_enabled_ns,
                                   values[i].time_running_ns};
-        /* Between two reads that fail, time passes and nothing runs; all zeros would mean 0. */
+        /*
+         * After a failed read, let enabled time pass with none running. Zeros would mean a count of
+         * 0.
+         */
         if (values[i].state > TALLY_ESTIMATED && !reading.enabled &&
             !thread->counters->handle.plan.series.items[i].absent.reason)
             reading.enabled = clock_now();
@@ -36,19 +39,20 @@ static __attribute__((noinline)) void read_slowly(const struct thread_state *thr
 }
 
 /* The readings of absent events are left as they were. */
-ALWAYS_INLINE void read_counters(const struct thread_state *thread, struct destination to)
+ALWAYS_INLINE void read_counters(const struct region_thread_state *thread, struct reading_output to)
 {
-    const struct quick *quick = &thread->counters->quick;
-    if (UNLIKELY(!quick->usable || !quick_read(quick, put_reading, &to)))
+    const struct fast_reader *fast = &thread->counters->fast;
+    if (UNLIKELY(!fast->usable || !fast_read(fast, put_reading, &to)))
         read_slowly(thread, to);
 }
 
-ALWAYS_INLINE struct frame *frame_at(const struct thread_state *thread, size_t depth)
+ALWAYS_INLINE struct region_frame *frame_at(const struct region_thread_state *thread, size_t depth)
 {
-    return (struct frame *)(void *)(thread->frames + depth * thread->frame_size);
+    return (struct region_frame *)(void *)(thread->frames + depth * thread->frame_size);
 }
 
-ALWAYS_INLINE struct entry **recent_slot(struct thread_state *thread, const char *name)
+ALWAYS_INLINE struct region_entry **recent_slot(struct region_thread_state *thread,
+                                                const char *name)
 {
     return &thread->recent[(uintptr_t)name * 0x9e3779b97f4a7c15ULL >> 59];
 }
@@ -63,22 +67,23 @@ ALWAYS_INLINE bool same_name(const char *a, const char *b)
     return *a == *b;
 }
 
-static struct entry *find_entry(const struct thread_state *thread, const char *name)
+static struct region_entry *find_entry(const struct region_thread_state *thread, const char *name)
 {
-    struct entry **entries = thread->entries.items;
+    struct region_entry **entries = thread->entries.items;
     uint32_t index =
         interner_find(&thread->by_name, hash_text(name), i, same_name(entries[i]->name, name));
     return index == INTERNER_NONE ? NULL : entries[index];
 }
 
-static int add_entry(struct thread_state *thread, const char *name, struct entry **entry)
+static int add_entry(struct region_thread_state *thread, const char *name,
+                     struct region_entry **entry)
 {
     if (strlen(name) > LIMIT_REGION_NAME)
         return -ENAMETOOLONG;
     if (thread->entries.len >= LIMIT_REGION_NAMES)
         return -ENOSPC;
-    *entry =
-        arena_alloc(&thread->arena, 1, sizeof **entry + thread->events * sizeof(struct totals));
+    *entry = arena_alloc(&thread->arena, 1,
+                         sizeof **entry + thread->events * sizeof(struct event_totals));
     if (!*entry)
         return -ENOMEM;
     (*entry)->name = arena_strdup(&thread->arena, name);
@@ -92,7 +97,7 @@ static int add_entry(struct thread_state *thread, const char *name, struct entry
                : interner_add(&thread->by_name, hash_text(name), (uint32_t)thread->entries.len - 1);
 }
 
-static int grow_stack(struct thread_state *thread)
+static int grow_stack(struct region_thread_state *thread)
 {
     if (thread->room >= LIMIT_REGION_DEPTH)
         return -EOVERFLOW;
@@ -108,23 +113,23 @@ static int grow_stack(struct thread_state *thread)
 }
 
 /* Makes the entry and the frame for a begin. The open regions are not charged for that. */
-static __attribute__((noinline)) int make_room(struct thread_state *thread, const char *name,
-                                               struct entry **entry)
+static __attribute__((noinline)) int make_room(struct region_thread_state *thread, const char *name,
+                                               struct region_entry **entry)
 {
     *entry = find_entry(thread, name);
     if (*entry && thread->depth < thread->room)
         return 0;
     struct reading before[LIMIT_REGION_EVENTS] = {0};
     struct reading after[LIMIT_REGION_EVENTS] = {0};
-    read_counters(thread, (struct destination){before, 1});
+    read_counters(thread, (struct reading_output){before, 1});
     int rc = thread->depth < thread->room ? 0 : grow_stack(thread);
     if (rc == 0 && !*entry)
         rc = add_entry(thread, name, entry);
-    read_counters(thread, (struct destination){after, 1});
+    read_counters(thread, (struct reading_output){after, 1});
     for (size_t depth = 0; depth < thread->depth; depth++) {
-        struct mark *marks = frame_at(thread, depth)->marks;
+        struct frame_readings *readings = frame_at(thread, depth)->readings;
         for (size_t i = 0; i < thread->events; i++)
-            marks[i].start = reading_plus(marks[i].start, reading_minus(after[i], before[i]));
+            readings[i].start = reading_plus(readings[i].start, reading_minus(after[i], before[i]));
     }
     return rc;
 }
@@ -135,18 +140,18 @@ int tally_region_begin(const char *name)
         return -EINVAL;
     if (UNLIKELY(!region_thread))
         TRY(registry_join());
-    struct thread_state *thread = region_thread;
-    struct entry **recent = recent_slot(thread, name);
-    struct entry *entry = *recent;
+    struct region_thread_state *thread = region_thread;
+    struct region_entry **recent = recent_slot(thread, name);
+    struct region_entry *entry = *recent;
     if (UNLIKELY(!entry || !same_name(entry->name, name) || thread->depth == thread->room)) {
         TRY(make_room(thread, name, &entry));
         *recent = entry;
     }
-    struct frame *frame = frame_at(thread, thread->depth);
+    struct region_frame *frame = frame_at(thread, thread->depth);
     __atomic_store_n(&thread->depth, thread->depth + 1, __ATOMIC_RELAXED);
     frame->entry = entry;
     entry->depth++;
-    read_counters(thread, (struct destination){&frame->marks->start, 2});
+    read_counters(thread, (struct reading_output){&frame->readings->start, 2});
     return 0;
 }
 
@@ -164,27 +169,27 @@ ALWAYS_INLINE void publish_sum(struct reading *total, struct reading part)
 }
 
 /* Adds a call to the totals, and returns its span. */
-ALWAYS_INLINE struct reading account(struct totals *totals, struct mark *mark, struct reading now,
-                                     bool outermost)
+ALWAYS_INLINE struct reading account(struct event_totals *totals, struct frame_readings *call,
+                                     struct reading now, bool outermost)
 {
-    struct reading span = reading_minus(now, mark->start);
+    struct reading span = reading_minus(now, call->start);
     uint64_t count = span.raw;
     bool counted = true;
     if (UNLIKELY(span.running != span.enabled)) {
-        /* Time goes back if just one of the two reads failed; then nothing of the call is known. */
+        /* Time goes backwards if only one of the two reads failed; the call is then unknown. */
         if ((int64_t)(span.running | span.enabled) < 0) {
             span = (struct reading){.enabled = 1};
-            mark->nested = (struct reading){0};
+            call->nested = (struct reading){0};
         }
         double scaled = reading_scaled(span);
         count = scaled < 0x1p64 ? (uint64_t)scaled : UINT64_MAX;
         counted = span.running != 0;
     }
-    /* A region that recurses is inside itself, so only its outermost call adds to the whole. */
+    /* In a recursive region, only the outermost call adds to the inclusive total. */
     if (outermost)
         publish_sum(&totals->inclusive, span);
-    publish_sum(&totals->exclusive, reading_minus(span, mark->nested));
-    mark->nested = (struct reading){0};
+    publish_sum(&totals->exclusive, reading_minus(span, call->nested));
+    call->nested = (struct reading){0};
     if (counted && count < totals->min)
         publish(&totals->min, count);
     if (counted && count > totals->max)
@@ -192,7 +197,7 @@ ALWAYS_INLINE struct reading account(struct totals *totals, struct mark *mark, s
     return span;
 }
 
-static __attribute__((noinline, cold)) int mismatch(struct thread_state *thread)
+static __attribute__((noinline, cold)) int mismatch(struct region_thread_state *thread)
 {
     if (thread)
         publish(&thread->mismatches, thread->mismatches + 1);
@@ -201,26 +206,26 @@ static __attribute__((noinline, cold)) int mismatch(struct thread_state *thread)
 
 int tally_region_end(const char *name)
 {
-    struct thread_state *thread = region_thread;
+    struct region_thread_state *thread = region_thread;
     if (UNLIKELY(!name || !thread || !thread->depth))
         return mismatch(thread);
-    read_counters(thread, (struct destination){thread->now, 1});
-    struct frame *frame = frame_at(thread, thread->depth - 1);
-    struct entry *entry = frame->entry;
+    read_counters(thread, (struct reading_output){thread->now, 1});
+    struct region_frame *frame = frame_at(thread, thread->depth - 1);
+    struct region_entry *entry = frame->entry;
     if (UNLIKELY(!same_name(entry->name, name)))
         return mismatch(thread);
 
     size_t depth = thread->depth - 1;
     __atomic_store_n(&thread->depth, depth, __ATOMIC_RELAXED);
-    struct frame *parent = depth ? frame_at(thread, depth - 1) : NULL;
+    struct region_frame *parent = depth ? frame_at(thread, depth - 1) : NULL;
     bool outermost = --entry->depth == 0;
     publish(&thread->sequence, thread->sequence + 1);
     __atomic_thread_fence(__ATOMIC_RELEASE); /* pairs with the acquire fence in report.c */
     for (size_t i = 0, events = thread->events; i < events; i++) {
         struct reading span =
-            account(&entry->totals[i], &frame->marks[i], thread->now[i], outermost);
+            account(&entry->totals[i], &frame->readings[i], thread->now[i], outermost);
         if (parent)
-            parent->marks[i].nested = reading_plus(parent->marks[i].nested, span);
+            parent->readings[i].nested = reading_plus(parent->readings[i].nested, span);
     }
     publish(&entry->calls, entry->calls + 1);
     __atomic_store_n(&thread->sequence, thread->sequence + 1, __ATOMIC_RELEASE);
@@ -231,7 +236,7 @@ void region_calibrate(struct calibration *calibration)
 {
     /* The entry stays, with no calls, which keeps it out of the report. */
     static const char name[] = "";
-    struct thread_state *thread = region_thread;
+    struct region_thread_state *thread = region_thread;
     uint64_t least = UINT64_MAX;
     for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
         uint64_t start = clock_now();
@@ -240,12 +245,12 @@ void region_calibrate(struct calibration *calibration)
                 return;
         least = min_u64(least, clock_now() - start);
     }
-    struct entry *entry = thread->entries.items[0];
+    struct region_entry *entry = thread->entries.items[0];
     pthread_mutex_lock(&region_registry.lock);
     calibration->pair_ns = (double)least / CALIBRATION_PAIRS;
     for (size_t i = 0; i < thread->events; i++) {
         calibration->overhead[i] = entry->totals[i].min == UINT64_MAX ? 0 : entry->totals[i].min;
-        entry->totals[i] = (struct totals){.min = UINT64_MAX};
+        entry->totals[i] = (struct event_totals){.min = UINT64_MAX};
     }
     entry->calls = 0;
     pthread_mutex_unlock(&region_registry.lock);

@@ -7,11 +7,11 @@
 #define DEFAULT_EVENTS "duration_time,task-clock,page-faults,context-switches,cycles,instructions"
 
 struct registry region_registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
-__thread struct thread_state *region_thread;
+__thread struct region_thread_state *region_thread;
 /* Why this thread cannot count, so that it does not try again at every call. */
 static __thread int thread_failure __attribute__((tls_model("initial-exec")));
 
-static void stop_counting(struct thread_state *thread)
+static void stop_counting(struct region_thread_state *thread)
 {
     tally_counters_close(thread->counters);
     thread->counters = NULL;
@@ -20,7 +20,7 @@ static void stop_counting(struct thread_state *thread)
     interner_fini(&thread->by_name);
 }
 
-static void free_thread(struct thread_state *thread)
+static void free_thread(struct region_thread_state *thread)
 {
     stop_counting(thread);
     vec_fini(&thread->entries);
@@ -28,10 +28,10 @@ static void free_thread(struct thread_state *thread)
     free(thread);
 }
 
-static void unlink_thread(struct registry *registry, const struct thread_state *thread)
+static void unlink_thread(struct registry *registry, const struct region_thread_state *thread)
 {
-    struct thread_state *before = NULL;
-    struct thread_state **link = &registry->threads;
+    struct region_thread_state *before = NULL;
+    struct region_thread_state **link = &registry->threads;
     for (; *link != thread; link = &(*link)->next)
         before = *link;
     *link = thread->next;
@@ -42,7 +42,7 @@ static void unlink_thread(struct registry *registry, const struct thread_state *
 static void leave(void *state)
 {
     struct registry *registry = &region_registry;
-    struct thread_state *thread = state;
+    struct region_thread_state *thread = state;
     region_thread = NULL;
     pthread_mutex_lock(&registry->lock);
     prctl(PR_GET_NAME, thread->comm);
@@ -69,12 +69,12 @@ static void unlock_after_fork(void)
     pthread_mutex_unlock(&region_registry.lock);
 }
 
-/* The child starts from nothing: the counters are the parent's threads', and so are the totals. */
+/* The child starts empty, since the counters and totals belong to the parent's threads. */
 static void reset_in_child(void)
 {
     struct registry *registry = &region_registry;
     while (registry->threads) {
-        struct thread_state *thread = registry->threads;
+        struct region_thread_state *thread = registry->threads;
         registry->threads = thread->next;
         /* Another thread's tables may be in the middle of growing; its counters never change. */
         if (thread == region_thread || !thread->counters) {
@@ -173,7 +173,7 @@ static int check_events(const struct registry *registry, const struct tally_coun
     return 0;
 }
 
-static int open_thread(struct registry *registry, struct thread_state *thread,
+static int open_thread(struct registry *registry, struct region_thread_state *thread,
                        struct tally_error *err)
 {
     TRY(hook(registry, err));
@@ -192,7 +192,8 @@ static int open_thread(struct registry *registry, struct thread_state *thread,
     if (!registry->events.len)
         TRY(learn_events(registry, thread->counters, err));
     TRY(check_events(registry, thread->counters, err));
-    thread->frame_size = sizeof(struct frame) + thread->events * sizeof(struct mark);
+    thread->frame_size =
+        sizeof(struct region_frame) + thread->events * sizeof(struct frame_readings);
     thread->tid = proc_own_tid();
     prctl(PR_GET_NAME, thread->comm);
     int code = pthread_setspecific(registry->key, thread);
@@ -207,7 +208,7 @@ int registry_join(void)
     int saved_errno = errno;
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    struct thread_state *thread = calloc(1, sizeof *thread);
+    struct region_thread_state *thread = calloc(1, sizeof *thread);
     pthread_mutex_lock(&registry->lock);
     bool first = !registry->threads;
     int rc = thread ? open_thread(registry, thread, &registry->error) : error_oom(&registry->error);

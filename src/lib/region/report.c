@@ -9,12 +9,11 @@
 #include "sys/job.h"
 
 enum {
-    SNAPSHOT_TRIES =
-        10000 /* a thread that a signal handler has left mid-update never finishes it */
+    SNAPSHOT_TRIES = 10000 /* a signal handler may have interrupted an update for good */
 };
 
-static uint64_t snapshot(const struct thread_state *thread, const struct entry *entry,
-                         struct totals *totals)
+static uint64_t snapshot(const struct region_thread_state *thread, const struct region_entry *entry,
+                         struct event_totals *totals)
 {
     const uint64_t *from = (const uint64_t *)entry->totals;
     uint64_t *to = (uint64_t *)totals;
@@ -32,7 +31,8 @@ static uint64_t snapshot(const struct thread_state *thread, const struct entry *
     return calls;
 }
 
-static struct region_figure figure_of(const struct known_event *known, const struct totals *totals)
+static struct region_figure figure_of(const struct known_event *known,
+                                      const struct event_totals *totals)
 {
     struct resolved_event event = {0};
     struct event_part part = {.scale = known->scale};
@@ -68,7 +68,7 @@ static int add_events(const struct registry *registry, struct region_summary *su
     return 0;
 }
 
-int report_add_thread(const struct registry *registry, const struct thread_state *thread,
+int report_add_thread(const struct registry *registry, const struct region_thread_state *thread,
                       bool named, struct region_summary *summary)
 {
     if (!summary->events.len)
@@ -81,7 +81,7 @@ int report_add_thread(const struct registry *registry, const struct thread_state
     if (named)
         share.comm = streq(comm, "?") ? thread->comm : comm;
     vec_each(entry, &thread->entries) {
-        struct totals totals[LIMIT_REGION_EVENTS] = {0};
+        struct event_totals totals[LIMIT_REGION_EVENTS] = {0};
         share.calls = snapshot(thread, *entry, totals);
         size_t shown = 0;
         for (size_t i = 0; i < thread->events; i++)
@@ -97,7 +97,8 @@ static void add_notes(const struct registry *registry, struct notes *notes)
 {
     uint64_t unclosed = registry->unclosed;
     uint64_t mismatches = registry->mismatches;
-    for (const struct thread_state *thread = registry->threads; thread; thread = thread->next) {
+    for (const struct region_thread_state *thread = registry->threads; thread;
+         thread = thread->next) {
         unclosed += __atomic_load_n(&thread->depth, __ATOMIC_RELAXED);
         mismatches += __atomic_load_n(&thread->mismatches, __ATOMIC_RELAXED);
     }
@@ -121,7 +122,8 @@ static void add_notes(const struct registry *registry, struct notes *notes)
 static int gather(const struct registry *registry, struct region_summary *summary)
 {
     summary->pair_ns = registry->calibration.pair_ns;
-    for (const struct thread_state *thread = registry->threads; thread; thread = thread->next)
+    for (const struct region_thread_state *thread = registry->threads; thread;
+         thread = thread->next)
         TRY(report_add_thread(registry, thread, true, summary));
     vec_each(region, &registry->folded.regions)
         TRY(region_summary_add(summary, region->name, region->threads.items[0]));
@@ -201,7 +203,7 @@ static int report(const char *path, bool at_exit, struct tally_error *err)
         return rc < 0 ? error_set(err, -rc, "cannot write to stderr: %s", strerror(-rc)) : 0;
     }
     rc = write_file(&summary, path, err);
-    /* At exit nobody else can be told, so what went wrong goes to stderr with the figures. */
+    /* At exit there is no caller, so the error goes to stderr with the figures. */
     if (at_exit && rc < 0)
         notes_add(&summary.notes, "%s", err->message);
     if (at_exit && (rc < 0 || (failed && !summary.regions.len)))
@@ -217,7 +219,7 @@ int tally_region_report(const char *path, struct tally_error *error)
 void report_at_exit(void)
 {
     struct tally_error err;
-    static char starved[] = "tally: out of memory, so the regions' report is incomplete or lost\n";
+    static char message[] = "tally: out of memory, so the regions' report is incomplete or lost\n";
     if (report(NULL, true, &err) == -ENOMEM)
-        buf_write(&(struct buf){starved, sizeof starved - 1}, STDERR_FILENO);
+        buf_write(&(struct buf){message, sizeof message - 1}, STDERR_FILENO);
 }

@@ -55,7 +55,7 @@ static void add_figure(struct region_figure *sum, const struct region_figure *pa
     }
     if (has_value(part))
         *sum = *part;
-    /* A thread whose event never ran is taken to be like those whose event did. */
+    /* If the event never ran in one thread, extrapolate from the threads in which it did. */
     if (has_value(sum) && sum->enabled) {
         sum->state = TALLY_ESTIMATED;
         sum->value *= (double)enabled / (double)sum->enabled;
@@ -92,7 +92,7 @@ int region_summary_add(struct region_summary *summary, const char *name, struct 
     return share.figures ? vec_push(&region->threads, share) : -ENOMEM;
 }
 
-enum field {
+enum region_field {
     REGION,
     CALLS,
     EVENT,
@@ -111,14 +111,14 @@ enum field {
 };
 
 /* A row for each event of one share, or of every region's total if `share` is NULL. */
-struct rows {
+struct region_rows {
     const struct region_summary *summary;
     const struct region_share *share;
     bool for_people;
 };
 
-static struct table_value number_field(const struct rows *rows, const struct region_share *share,
-                                       size_t index, int field)
+static struct table_value number_field(const struct region_rows *rows,
+                                       const struct region_share *share, size_t index, int field)
 {
     const struct region_figure *figure = &share->figures[index];
     const char *unit = rows->summary->events.items[index].unit;
@@ -139,7 +139,7 @@ static struct table_value number_field(const struct rows *rows, const struct reg
 
 static struct table_value get(void *context, size_t row, int field, struct buf *scratch)
 {
-    const struct rows *rows = context;
+    const struct region_rows *rows = context;
     const struct region_summary *summary = rows->summary;
     size_t index = row % summary->events.len;
     const struct region *region = &summary->regions.items[row / summary->events.len];
@@ -201,7 +201,7 @@ static void add_overhead_text(const struct region_summary *summary, const struct
 void region_summary_to_text(const struct region_summary *summary, const struct look *look,
                             struct buf *out)
 {
-    struct rows rows = {summary, NULL, true};
+    struct region_rows rows = {summary, NULL, true};
     struct table table = {get, &rows, summary->regions.len * summary->events.len};
     table_add(&table, (struct column){REGION, .title = " region", .prefix = " "});
     table_add(&table, (struct column){CALLS, .title = " calls", .right = true, .grouped = true});
@@ -222,7 +222,7 @@ void region_summary_to_text(const struct region_summary *summary, const struct l
 static void add_share_json(const struct region_summary *summary, const struct region_share *share,
                            struct json *json)
 {
-    struct rows rows = {summary, share, false};
+    struct region_rows rows = {summary, share, false};
     struct table table = {get, &rows, summary->events.len};
     const struct column columns[] = {
         {EVENT, "event"},

@@ -40,7 +40,7 @@ struct region {
 struct region_summary {
     struct arena arena;
     VEC(struct region_event) events;
-    VEC(struct region) regions; /* in order of first sight */
+    VEC(struct region) regions; /* in the order in which they were added */
     struct interner by_name;    /* of `regions` */
     double pair_ns;             /* the time that a begin and an end take */
     struct notes notes;

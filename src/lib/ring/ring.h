@@ -1,6 +1,6 @@
 /*
- * The ring in which the kernel leaves an event's records. One reader at a time; the kernel never
- * overwrites what the reader has not released.
+ * A perf ring buffer. One reader at a time; the kernel never overwrites what the reader has not
+ * released.
  */
 #pragma once
 
