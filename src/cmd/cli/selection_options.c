@@ -32,6 +32,8 @@ static int add_ids(pid_vec *ids, const struct cli_option *option, const char *li
         GUARD(buf_fini) struct buf word = {0};
         buf_add(&word, at, strcspn(at, separators));
         at += strcspn(at, separators);
+        if (word.failed)
+            return error_oom(err);
         uint64_t id;
         TRY(cli_number(option, buf_text(&word), 1, INT32_MAX, &id, err));
         if (vec_push(ids, (pid_t)id) < 0)

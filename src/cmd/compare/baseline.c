@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/scratch.h"
 #include "base/text.h"
 #include "cmd/compare/document.h"
 #include "io/jsonfile.h"
@@ -21,7 +22,7 @@ static int parse(const struct comparison *comparison, json_t **document, struct 
     const char *path = comparison->baseline;
     int rc = jsonfile_load(path, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, document, err);
     if (rc < 0) {
-        if (!err->hint[0])
+        if (!err->hint[0] && !error_is_shortage(-rc))
             error_hint(err, MAKE_ONE);
         return rc;
     }
@@ -37,7 +38,7 @@ static int parse(const struct comparison *comparison, json_t **document, struct 
 
 static void check_machine(struct comparison *comparison, const json_t *machine)
 {
-    GUARD(buf_fini) struct buf differences = {0};
+    SCRATCH_BUF(differences, comparison->notes.arena.failed);
     for (size_t i = 0; i < PLATFORM_TRAITS; i++) {
         const char *there = json_text_at(machine, platform_trait_name(i));
         const char *here = comparison->platform.traits[i];

@@ -8,7 +8,6 @@
 #include "cmd/compare/document.h"
 #include "cmd/compare/print.h"
 #include "cmd/compare/shell_words.h"
-#include "io/shortage.h"
 #include "io/sink.h"
 #include "sys/file.h"
 #include "sys/replace.h"
@@ -184,12 +183,12 @@ static int prepare(struct compare *compare, struct meter *meter, struct tally_er
     struct comparison *comparison = &compare->comparison;
     /* If one command needs the fallback, all get it, so that their figures are comparable. */
     vec_each(command, &comparison->commands)
-        unwatched_foresee(&meter->selection->plan, command->argv[0]);
+        TRY(unwatched_foresee(&meter->selection->plan, command->argv[0], err));
     TRY(meter_init(meter, err));
     vec_each(command, &comparison->commands)
         if (comparison_add_measures(comparison, command) < 0)
             return error_oom(err);
-    platform_describe(&comparison->platform, &comparison->arena);
+    TRY(error_if_shortage(err, platform_describe(&comparison->platform, &comparison->arena)));
     if (comparison->baseline)
         TRY(read_baseline(comparison, meter->launcher.signals, err));
     vec_each(gate, &comparison->gates)
@@ -263,7 +262,8 @@ static void say_warnings(const struct comparison *comparison)
         vec_each(command, &comparison->commands) {
             if (!command->reference || gate_state(gate, command) == GATE_PASSED)
                 continue;
-            GUARD(buf_fini) struct buf text = {0};
+            char storage[LIMIT_SAID_LINE];
+            GUARD(buf_fini) struct buf text = BUF_IN(storage);
             print_gate(comparison, gate, command, &text);
             say("tally: %s", buf_text(&text));
         }
@@ -285,17 +285,15 @@ static int report(struct compare *compare, const struct meter *meter, struct sin
         print_markdown(comparison, &out);
     else
         print_text(comparison, look_wants_colour(sink->fd), &out);
-    if (out.failed)
+    if (out.failed || comparison->notes.arena.failed)
         return error_oom(err);
-    shortage_protect(sink);
     sink_flush(sink, &out);
     if (compare->format != COMPARE_TEXT || sink->owned)
         say_warnings(comparison);
     if (!saves)
         return 0;
     document_write(comparison, &out);
-    TRY(shortage_check(err));
-    return replace_file(compare->save, &out, err);
+    return out.failed ? error_oom(err) : replace_file(compare->save, &out, err);
 }
 
 static int run_and_report(struct compare *compare, struct rounds *rounds, struct sink *sink,
@@ -306,6 +304,9 @@ static int run_and_report(struct compare *compare, struct rounds *rounds, struct
     int rc = rounds_run(rounds, err);
     if (rc == -ECANCELED)
         quote_errors(rounds->meter, &compare->errors);
+    /* Results that may be incomplete go to stderr, and do not replace an earlier file. */
+    if (sink->stale && error_is_shortage(-rc))
+        sink->failure = -rc;
     int reported = comparison->rounds ? report(compare, rounds->meter, sink, rc ? NULL : err) : 0;
     if (rc < 0 || reported < 0) {
         compare->status = rounds->status ? rounds->status : EXIT_TALLY_FAILED;

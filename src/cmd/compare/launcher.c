@@ -33,9 +33,11 @@ __attribute__((no_sanitize_address)) static int exec_command(void *context)
     return EXIT_NOT_FOUND;
 }
 
+/* After false, errno is the cause, or 0 if tally has closed the socket. */
 static bool serve_one(int socket, char *stack)
 {
     struct exec_request request;
+    errno = 0;
     if (TEMP_FAILURE_RETRY(read(socket, &request.argv, sizeof request.argv)) != sizeof request.argv)
         return false;
     request.reply = (struct exec_reply){.start_ns = clock_now()};
@@ -109,21 +111,22 @@ static void survive_signals(void)
             signal(*number, SIG_IGN);
 }
 
+/* The exit status is the errno of the call that failed, or 0. */
 static _Noreturn void serve(const struct signals *signals, int socket, int errors)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED || dup2(nothing, STDIN_FILENO) < 0 ||
+    if (nothing < 0 || stack == MAP_FAILED || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(errors < 0 ? STDERR_FILENO : nothing, STDOUT_FILENO) < 0 ||
         (errors >= 0 && dup2(errors, STDERR_FILENO) < 0))
-        _exit(EXIT_TALLY_FAILED);
+        _exit(errno);
     signals_restore(signals);
     survive_signals();
     for (bool first = true; serve_one(socket, stack); first = false)
         if (first)
             shrink();
-    _exit(0);
+    _exit(errno);
 }
 
 int launcher_start(struct launcher *launcher, const struct signals *signals, bool show_output,
@@ -152,8 +155,12 @@ int launcher_start(struct launcher *launcher, const struct signals *signals, boo
      * it shrinks.
      */
     static char *const failing_command[] = {(char *)"/", NULL};
-    launcher_run(launcher, failing_command, &(struct launched_command){0}, NULL);
-    return 0;
+    struct launched_command launch = {0};
+    struct tally_error failure;
+    int rc = launcher_run(launcher, failing_command, &launch, &failure);
+    if (rc == 0 || launch.child.exec_failed)
+        return 0;
+    return error_set(err, -rc, "%s", failure.message);
 }
 
 void launcher_stop(struct launcher *launcher)
@@ -166,13 +173,29 @@ void launcher_stop(struct launcher *launcher)
     fd_close(&launcher->errors);
 }
 
+/* `code` is the errno of the send or receive that failed, or 0 at the end of the stream. */
+static int report_no_reply(const struct launcher *launcher, int code, struct tally_error *err)
+{
+    if (code && code != EPIPE && code != ECONNRESET)
+        return error_set(err, code, "cannot reach the process that starts the commands: %s",
+                         strerror(code));
+    siginfo_t end = {0};
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)launcher->pid, &end, WEXITED | WNOWAIT));
+    if (end.si_code != CLD_EXITED || !end.si_status)
+        return error_set(err, ECHILD, "the process that starts the commands has ended");
+    return error_set(err, end.si_status, "the process that starts the commands has failed: %s",
+                     strerror(end.si_status));
+}
+
 int launcher_run(const struct launcher *launcher, char *const *argv,
                  struct launched_command *launch, struct tally_error *err)
 {
     struct exec_reply reply;
-    if (send(launcher->socket, &argv, sizeof argv, MSG_NOSIGNAL) < 0 ||
-        TEMP_FAILURE_RETRY(recv(launcher->socket, &reply, sizeof reply, 0)) != sizeof reply)
-        return error_set(err, ECHILD, "the process that starts the commands has ended");
+    if (TEMP_FAILURE_RETRY(send(launcher->socket, &argv, sizeof argv, MSG_NOSIGNAL)) < 0)
+        return report_no_reply(launcher, errno, err);
+    ssize_t got = TEMP_FAILURE_RETRY(recv(launcher->socket, &reply, sizeof reply, 0));
+    if (got != sizeof reply)
+        return report_no_reply(launcher, got < 0 ? errno : 0, err);
     *launch = (struct launched_command){
         {.argv = argv, .pid = reply.pid, .socket = -1}, reply.start_ns, reply.floor_bytes};
     errno = reply.failure;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/bounds.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "lib/counter/gauge.h"
 #include "sys/clock.h"
@@ -57,7 +58,7 @@ static struct compared_quantity quantity_of_metric(const struct meter *meter,
                                                    const struct planned_metric *planned)
 {
     const struct metric *metric = planned->metric;
-    GUARD(buf_fini) struct buf label = {0};
+    SCRATCH_BUF(label, meter->comparison->arena.failed);
     struct compared_quantity quantity = {
         .name = arena_strdup(&meter->comparison->arena, metric_label(metric, &label)),
         .unit = metric->unit,
@@ -104,8 +105,7 @@ size_t meter_find_quantity(const struct selection *selection, const char *name)
         index++;
     }
     vec_each(metric, &selection->metrics.chosen) {
-        GUARD(buf_fini) struct buf label = {0};
-        if (text_same(name, metric_label(metric, &label)))
+        if (metric_has_label(metric, name))
             return index;
         index++;
     }
@@ -121,10 +121,9 @@ int meter_init(struct meter *meter, struct tally_error *err)
     vec_each(remark, &meter->selection->remarks)
         notes_add(&comparison->notes, "%s", *remark);
     meter->all_on = arena_new(&comparison->arena, bool, plan->series.len);
-    if (!meter->all_on ||
-        results_init(&meter->results, &meter->selection->plan, &meter->selection->metrics,
-                     meter->selection->breakdown, &comparison->notes) < 0 ||
-        add_quantities(meter) < 0)
+    TRY(results_init(&meter->results, &meter->selection->plan, &meter->selection->metrics,
+                     meter->selection->breakdown, &comparison->notes, err));
+    if (!meter->all_on || add_quantities(meter) < 0 || comparison->arena.failed)
         return error_oom(err);
     memset(meter->all_on, true, plan->series.len);
     return 0;
@@ -196,10 +195,12 @@ static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
     const struct plan *plan = &meter->selection->plan;
     meter->counts.len = 0;
     counter_set_visit(&meter->sets[meter->current], keep_count, meter);
+    if (meter->counts_lost)
+        return -ENOMEM;
     unwatched_suspect(&meter->sets[meter->current], meter->counts.items, meter->counts.len);
     results_clear(&meter->results);
     TRY(results_add_run(&meter->results, &meter->counts, meter->all_on, elapsed_ns));
-    results_finish(&meter->results);
+    TRY(results_finish(&meter->results));
     size_t index = OWN_QUANTITIES;
     for (uint32_t i = 0; i < plan->series.len; i++) {
         if (plan->series.items[i].hidden)
@@ -220,7 +221,7 @@ static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
             quantity->absent = (struct absence){
                 TALLY_NOT_SUPPORTED, arena_strdup(&meter->comparison->arena, reason), ""};
     }
-    return meter->counts_lost ? -ENOMEM : 0;
+    return 0;
 }
 
 int meter_run(struct meter *meter, char *const *argv, double *values, struct tally_error *err)
@@ -256,5 +257,6 @@ int meter_run(struct meter *meter, char *const *argv, double *values, struct tal
     values[CPU_TIME] =
         (double)(timeval_ns(watch.usage.ru_utime) + timeval_ns(watch.usage.ru_stime));
     values[PEAK_MEMORY] = (double)watch.usage.ru_maxrss * 1024;
-    return read_events(meter, end - launch.start_ns, values) < 0 ? error_oom(err) : 0;
+    TRY(error_if_shortage(err, read_events(meter, end - launch.start_ns, values)));
+    return counter_set_check(set, err);
 }

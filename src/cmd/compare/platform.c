@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "base/error.h"
 #include "sys/cpuid.h"
 #include "sys/file.h"
 
@@ -13,11 +14,8 @@ static const char *cpu_field(const char *text, const char *key, struct arena *ar
 }
 
 /* A hypervisor may give several generations one name, so the numbers go with it. */
-static const char *describe_processor(struct arena *arena)
+static const char *describe_processor(const char *text, struct arena *arena)
 {
-    GUARD(buf_fini) struct buf info = {0};
-    file_read_all(AT_FDCWD, "/proc/cpuinfo", &info);
-    const char *text = buf_text(&info);
     if (file_field(text, "CPU part"))
         return arena_printf(arena, "implementer %s, part %s",
                             cpu_field(text, "CPU implementer", arena),
@@ -28,11 +26,15 @@ static const char *describe_processor(struct arena *arena)
                         cpu_field(text, "cpu family", arena), cpu_field(text, "model\t", arena));
 }
 
-void platform_describe(struct platform *platform, struct arena *arena)
+int platform_describe(struct platform *platform, struct arena *arena)
 {
     struct utsname system = {0};
     uname(&system);
+    GUARD(buf_fini) struct buf info = {0};
+    TRY(error_if_shortage(NULL, file_read_all(AT_FDCWD, "/proc/cpuinfo", &info)));
     const char *hypervisor = cpuid_hypervisor();
+    if (!hypervisor && error_is_shortage(errno))
+        return -errno;
     /*
      * Keep only the kernel's series, such as 6.12: a bug-fix release is the same kind of machine.
      */
@@ -41,11 +43,12 @@ void platform_describe(struct platform *platform, struct arena *arena)
     series += strspn(system.release + series, "0123456789");
     *platform = (struct platform){{
         [PLATFORM_ARCHITECTURE] = arena_strdup(arena, system.machine),
-        [PLATFORM_PROCESSOR] = describe_processor(arena),
+        [PLATFORM_PROCESSOR] = describe_processor(buf_text(&info), arena),
         [PLATFORM_CPUS] = arena_printf(arena, "%ld", sysconf(_SC_NPROCESSORS_ONLN)),
         [PLATFORM_HYPERVISOR] = hypervisor ? hypervisor : "none",
         [PLATFORM_KERNEL] = arena_strndup(arena, system.release, series),
     }};
+    return arena->failed ? -ENOMEM : 0;
 }
 
 const char *platform_trait_name(size_t trait)

@@ -16,6 +16,7 @@ struct platform {
     const char *traits[PLATFORM_TRAITS];
 };
 
-void platform_describe(struct platform *platform, struct arena *arena);
+/* Fails only on a shortage. The strings live in the arena. */
+int platform_describe(struct platform *platform, struct arena *arena);
 /* The trait's key in JSON. */
 const char *platform_trait_name(size_t trait);

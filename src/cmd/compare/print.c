@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/scratch.h"
 
 enum comparison_field {
     FIELD_NAME,
@@ -255,7 +256,7 @@ static void add_footer(const struct comparison *comparison, const struct look *l
                        sentence_writer *write, struct buf *out)
 {
     static const enum style gate_styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_BAD};
-    GUARD(buf_fini) struct buf text = {0};
+    SCRATCH_BUF(text, out->failed);
     add_ending(comparison, &text);
     write(look, STYLE_PLAIN, buf_text(&text), out);
     buf_clear(&text);
@@ -308,7 +309,7 @@ void print_text(const struct comparison *comparison, bool colour, struct buf *ou
 {
     struct look look = {.colour = colour, .thousands = ",", .titles = true};
     GUARD(page_fini) struct comparison_table page = {comparison};
-    GUARD(buf_fini) struct buf rows = {0};
+    SCRATCH_BUF(rows, out->failed);
     struct table table = make_table(&page, out);
     table_to_text(&table, &look, &rows);
     const char *at = copy_line(buf_text(&rows), out);

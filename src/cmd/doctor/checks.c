@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "base/scratch.h"
 #include "lib/api/counters.h"
 #include "lib/counter/diagnose.h"
 #include "lib/event/vendor.h"
@@ -19,6 +20,19 @@ struct check_result {
     enum check_status status;
     const char *detail, *fix;
 };
+
+/* A shortage says nothing about the machine, so it is kept, and fails the whole report. */
+static int keep_shortage(struct event_list *list, int rc)
+{
+    return pmu_table_keep(&list->pmus, rc);
+}
+
+static struct privilege read_privilege(struct event_list *list)
+{
+    struct privilege privilege = privilege_read();
+    keep_shortage(list, -privilege.shortage);
+    return privilege;
+}
 
 static struct check_result found(enum check_status status, const char *detail, const char *fix)
 {
@@ -37,6 +51,7 @@ static struct check_result from_trial(struct event_trial trial, const char *succ
 
 static struct check_result from_error(struct event_list *list, const struct tally_error *err)
 {
+    keep_shortage(list, -err->code);
     return found(CHECK_FAILED, arena_strdup(&list->arena, err->message),
                  arena_strdup(&list->arena, err->hint));
 }
@@ -46,6 +61,7 @@ static struct check_result check_machine(struct event_list *list)
     struct utsname system = {0};
     uname(&system);
     const char *hypervisor = cpuid_hypervisor();
+    keep_shortage(list, hypervisor ? 0 : -errno);
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
     return found(CHECK_INFO,
                  arena_printf(&list->arena, "Linux %s on %s, %ld CPU%s%s%s", system.release,
@@ -56,7 +72,7 @@ static struct check_result check_machine(struct event_list *list)
 
 static struct check_result check_user(struct event_list *list)
 {
-    struct privilege privilege = privilege_read();
+    struct privilege privilege = read_privilege(list);
     const char *held = privilege.sys_admin ? "CAP_SYS_ADMIN"
                        : privilege.perfmon ? "CAP_PERFMON"
                                            : "neither CAP_PERFMON nor CAP_SYS_ADMIN";
@@ -72,13 +88,15 @@ static struct check_result check_user(struct event_list *list)
 static struct check_result check_system_call(struct event_list *list)
 {
     int code = perf_blocked();
+    keep_shortage(list, -code);
     if (!code)
         return found(CHECK_OK,
-                     privilege_read().seccomp ? "the seccomp filter lets it through"
-                                              : "reaches the kernel; no seccomp filter",
+                     read_privilege(list).seccomp ? "the seccomp filter lets it through"
+                                                  : "reaches the kernel; no seccomp filter",
                      "");
     union perf_attr dummy = perf_dummy();
     struct absence why = diagnose_refusal(&list->arena, NULL, &dummy, (struct perf_site){0}, -code);
+    keep_shortage(list, -why.shortage);
     return found(CHECK_FAILED, why.reason, why.fix);
 }
 
@@ -108,8 +126,7 @@ static struct check_result check_cgroups(struct event_list *list)
 }
 
 /* The most copies of an event that the kernel takes in one group. */
-static unsigned group_capacity(const struct pmu_table *table, const struct pmu *pmu,
-                               uint64_t config)
+static unsigned group_capacity(struct pmu_table *table, const struct pmu *pmu, uint64_t config)
 {
     struct event_part part = event_part_of(pmu);
     part.attr = perf_dummy();
@@ -121,7 +138,7 @@ static unsigned group_capacity(const struct pmu_table *table, const struct pmu *
     for (; count < ARRAY_LEN(fds); count++) {
         part.attr.f.disabled = count == 0;
         fds[count] = perf_open(&part.attr, (struct perf_site){.cpu = -1}, count ? fds[0] : -1);
-        if (fds[count] < 0)
+        if (pmu_table_keep(table, fds[count]) < 0)
             break;
     }
     for (unsigned i = count; i-- > 0;)
@@ -133,7 +150,7 @@ static unsigned group_capacity(const struct pmu_table *table, const struct pmu *
 static struct check_result check_hardware(struct event_list *list)
 {
     struct event_trial trial = trial_event(list, "cycles:u", TARGET_SELF, NULL);
-    GUARD(buf_fini) struct buf text = {0};
+    SCRATCH_BUF(text, list->arena.failed);
     vec_each(core, &list->pmus.cores) {
         unsigned counters = group_capacity(&list->pmus, *core, PERF_COUNT_HW_BRANCH_MISSES);
         counters =
@@ -147,14 +164,14 @@ static struct check_result check_hardware(struct event_list *list)
 
 static struct check_result check_holders(struct event_list *list)
 {
-    GUARD(buf_fini) struct buf text = {0};
-    GUARD(buf_fini) struct buf processes = {0};
+    SCRATCH_BUF(text, list->arena.failed);
+    SCRATCH_BUF(processes, list->arena.failed);
     bool has_pmu = list->pmus.cores.len && !list->pmus.cores.items[0]->absent;
-    bool watchdog = has_pmu && holders_nmi_watchdog();
-    bool msr = holders_msr_module();
+    bool watchdog = has_pmu && keep_shortage(list, holders_nmi_watchdog()) > 0;
+    bool msr = keep_shortage(list, holders_msr_module()) > 0;
     if (watchdog)
         buf_puts(&text, "the NMI watchdog holds one counter on each CPU");
-    if (holders_processes(&processes))
+    if (keep_shortage(list, holders_processes(&processes)) > 0)
         buf_printf(&text, "%sperf events are open in %s", text.len ? "; " : "",
                    buf_text(&processes));
     if (msr)
@@ -192,11 +209,13 @@ static struct check_result check_user_reads(struct event_list *list)
                      "give the machine a stable TSC");
     int64_t setting;
     struct path path;
-    if (sysctl_read("perf_user_access", &setting) == 0 && !setting)
+    if (keep_shortage(list, sysctl_read("perf_user_access", &setting)) == 0 && !setting)
         return found(CHECK_LIMITED, "kernel.perf_user_access is 0, so libtally uses read()",
                      "sudo sysctl kernel.perf_user_access=1");
     const char *core = list->pmus.cores.len ? list->pmus.cores.items[0]->name : "cpu";
-    if (file_read_int(AT_FDCWD, pmu_path(&path, core, NULL, "rdpmc"), &setting) == 0 && !setting)
+    if (keep_shortage(
+            list, file_read_int(AT_FDCWD, pmu_path(&path, core, NULL, "rdpmc"), &setting)) == 0 &&
+        !setting)
         return found(CHECK_LIMITED, "rdpmc is turned off, so libtally uses read()",
                      arena_printf(&list->arena, "echo 1 | sudo tee %s", path.text));
     return found(CHECK_LIMITED,
@@ -230,7 +249,7 @@ static struct check_result check_probes(struct event_list *list, bool in_kernel)
         return from_trial(trial, "");
     struct tally_error err;
     int tracefs = event_list_tracefs(list, &err);
-    if (tracefs >= 0 && probe_check(tracefs, in_kernel, &err) == 0)
+    if (tracefs >= 0 && keep_shortage(list, probe_check(tracefs, in_kernel, &err)) == 0)
         return found(CHECK_OK, in_kernel ? "kprobe:SYMBOL works" : "uprobe:PATH:SYMBOL works", "");
     return found(CHECK_LIMITED, arena_printf(&list->arena, "only with -i or -a: %s", err.message),
                  arena_strdup(&list->arena, err.hint));
@@ -249,7 +268,7 @@ static struct check_result check_kprobes(struct event_list *list)
 static struct check_result check_kernel_symbols(struct event_list *list)
 {
     GUARD(buf_fini) struct buf symbols = {0};
-    int rc = file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols);
+    int rc = keep_shortage(list, file_read_all(AT_FDCWD, "/proc/kallsyms", &symbols));
     if (rc < 0)
         return found(CHECK_FAILED,
                      arena_printf(&list->arena, "cannot read /proc/kallsyms: %s", strerror(-rc)),
@@ -261,8 +280,8 @@ static struct check_result check_kernel_symbols(struct event_list *list)
         return found(CHECK_OK, "/proc/kallsyms shows addresses; kptr_restrict does not hide them",
                      "");
     int64_t level = 0;
-    sysctl_read("kptr_restrict", &level);
-    struct privilege privilege = privilege_read();
+    keep_shortage(list, sysctl_read("kptr_restrict", &level));
+    struct privilege privilege = read_privilege(list);
     const char *fix = privilege.paranoid > 1
                           ? "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
                           : "sudo sysctl kernel.kptr_restrict=0";
@@ -282,11 +301,13 @@ static struct check_result check_locked_memory(struct event_list *list)
 {
     union perf_attr dummy = perf_dummy();
     GUARD(fd_close) int fd = perf_open(&dummy, (struct perf_site){.cpu = -1}, -1);
-    if (fd < 0)
+    if (keep_shortage(list, fd) < 0)
         return found(CHECK_FAILED, "cannot be tried, since no event opens", "");
     size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     size_t wanted = (512 << 10) / ring_page_size();
-    size_t pages = ring_pages_within_budget(cpus, wanted);
+    uint64_t budget = 0;
+    keep_shortage(list, ring_read_budget(&budget));
+    size_t pages = ring_pages_within(budget, cpus, wanted);
     struct ring ring = {0};
     int rc = ring_map(&ring, fd, pages);
     while (rc == -EPERM && pages > 1)
@@ -305,7 +326,7 @@ static struct check_result check_locked_memory(struct event_list *list)
 
 static struct check_result check_other_pmus(struct event_list *list)
 {
-    GUARD(buf_fini) struct buf names = {0};
+    SCRATCH_BUF(names, list->arena.failed);
     size_t count = 0;
     const string_vec *all = pmu_names(&list->pmus);
     vec_each(name, all) {
@@ -328,12 +349,14 @@ static struct check_result check_other_pmus(struct event_list *list)
 static struct check_result check_energy(struct event_list *list)
 {
     return from_trial(trial_event(list, "power/energy-pkg/", TARGET_SELF, NULL),
-                      pmu_exists("power") ? "power/energy-pkg/ works"
-                                          : "power/energy-pkg/ works, through powercap");
+                      pmu_table_has(&list->pmus, "power")
+                          ? "power/energy-pkg/ works"
+                          : "power/energy-pkg/ works, through powercap");
 }
 
 static struct check_result check_vendor_names(struct event_list *list)
 {
+    keep_shortage(list, vendor_check(NULL));
     const char *why = vendor_unavailable();
     if (!why)
         return found(CHECK_OK, "libpfm4 knows this CPU model", "");
@@ -344,7 +367,7 @@ static struct check_result check_vendor_names(struct event_list *list)
                            : "install it (Debian: sudo apt-get install libpfm4)");
 }
 
-int doctor_run_checks(struct doctor_report *report)
+int doctor_run_checks(struct doctor_report *report, struct tally_error *err)
 {
     /*
      * The checks of holders and user-space reads must follow that of the hardware, which finds the
@@ -377,10 +400,13 @@ int doctor_run_checks(struct doctor_report *report)
     event_list_init(&report->list);
     array_each(step, steps) {
         struct check_result finding = step->run(&report->list);
-        TRY(vec_push(&report->checks, (struct doctor_check){step->id, step->title, finding.status,
-                                                            finding.detail, finding.fix}));
+        TRY(pmu_table_check(&report->list.pmus, err));
+        struct doctor_check check = {step->id, step->title, finding.status, finding.detail,
+                                     finding.fix};
+        if (report->list.arena.failed || vec_push(&report->checks, check) < 0)
+            return error_oom(err);
     }
-    return report->list.arena.failed ? -ENOMEM : 0;
+    return 0;
 }
 
 void doctor_report_fini(struct doctor_report *report)

@@ -23,5 +23,5 @@ struct doctor_report {
 };
 
 /* The report must not be moved; call doctor_report_fini() even on failure. */
-int doctor_run_checks(struct doctor_report *report);
+int doctor_run_checks(struct doctor_report *report, struct tally_error *err);
 void doctor_report_fini(struct doctor_report *report);

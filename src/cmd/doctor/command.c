@@ -78,10 +78,8 @@ int command_doctor(int argc, char **argv)
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
     GUARD(doctor_report_fini) struct doctor_report report;
-    if (doctor_run_checks(&report) < 0) {
-        error_oom(&err);
+    if (doctor_run_checks(&report, &err) < 0)
         return cli_fail(&err, NULL);
-    }
     GUARD(buf_fini) struct buf out = {0};
     (json ? to_json : to_text)(&report, &out);
     return cli_print(&out);

@@ -92,15 +92,22 @@ static int add_builtins(const struct catalog_builder *b, enum builtin_kind kind,
     return 0;
 }
 
+/* A shortage is left to pmu_table_check(); after any other failure the listing goes on. */
+static int keep_shortage(const struct catalog_builder *b, int rc)
+{
+    return pmu_table_keep(&b->catalog->list.pmus, rc);
+}
+
 static int list_folder(const struct catalog_builder *b, const char *pmu, const char *folder,
                        string_vec *lines)
 {
     struct path path;
     GUARD(string_vec_fini) string_vec names = {0};
-    file_list(AT_FDCWD, pmu_path(&path, pmu, NULL, folder), b->arena, &names);
+    keep_shortage(b, file_list(AT_FDCWD, pmu_path(&path, pmu, NULL, folder), b->arena, &names));
     vec_each(name, &names) {
         char text[LIMIT_SYSFS_FILE];
-        file_read(AT_FDCWD, pmu_path(&path, pmu, folder, *name), text, sizeof text);
+        keep_shortage(b,
+                      file_read(AT_FDCWD, pmu_path(&path, pmu, folder, *name), text, sizeof text));
         TRY(vec_push(lines, arena_printf(b->arena, "%s=%s", *name, text)));
     }
     return 0;
@@ -111,7 +118,8 @@ static int add_pmu_event(const struct catalog_builder *b, const struct pmu_entry
 {
     struct path path;
     char terms[LIMIT_SYSFS_FILE];
-    file_read(AT_FDCWD, pmu_path(&path, pmu->name, "events", event), terms, sizeof terms);
+    pmu_path(&path, pmu->name, "events", event);
+    keep_shortage(b, file_read(AT_FDCWD, path.text, terms, sizeof terms));
     size_t before = b->catalog->entries.len;
     TRY(add(b, (struct catalog_entry){SECTION_PMU, path_printf(&path, "%s/%s/", pmu->name, event),
                                       event, pmu->name, terms}));
@@ -127,7 +135,7 @@ static int add_pmu(const struct catalog_builder *b, const char *name)
     struct catalog *catalog = b->catalog;
     struct tally_error err;
     struct pmu_entry pmu = {.name = name};
-    if (pmu_get(&catalog->list.pmus, name, &pmu.pmu, &err) < 0)
+    if (keep_shortage(b, pmu_get(&catalog->list.pmus, name, &pmu.pmu, &err)) < 0)
         pmu.damage = arena_strdup(b->arena, err.message);
     GUARD(string_vec_fini) string_vec events = {0};
     TRY(pmu_list_events(name, b->arena, &events));
@@ -146,7 +154,8 @@ static int add_powercap(const struct catalog_builder *b)
     GUARD(powercap_vec_fini) powercap_vec zones = {0};
     GUARD(string_vec_fini) string_vec seen = {0};
     struct tally_error err;
-    if (!pmu_exists("power") && powercap_list(b->arena, &zones, &err) < 0)
+    b->catalog->has_power_pmu = pmu_table_has(&b->catalog->list.pmus, "power");
+    if (!b->catalog->has_power_pmu && keep_shortage(b, powercap_list(b->arena, &zones, &err)) < 0)
         b->catalog->missing[SECTION_PMU] = arena_strdup(b->arena, err.message);
     vec_each(zone, &zones) {
         if (string_vec_has(&seen, zone->event))
@@ -169,7 +178,7 @@ static int add_tracepoints(const struct catalog_builder *b)
     struct tally_error err;
     GUARD(string_vec_fini) string_vec names = {0};
     int tracefs = event_list_tracefs(&catalog->list, &err);
-    if (tracefs < 0 || tracepoint_list(tracefs, "*", "*", b->arena, &names) < 0) {
+    if (tracefs < 0 || keep_shortage(b, tracepoint_list(tracefs, "*", "*", b->arena, &names)) < 0) {
         catalog->missing[SECTION_TRACEPOINT] =
             tracefs < 0 ? arena_printf(b->arena, "%s; %s", err.message, err.hint)
                         : "tracefs does not let this user list them; run as root";
@@ -233,6 +242,7 @@ static int add_events(struct catalog_builder b)
         TRY(add_pmu(&b, *name));
     TRY(add_powercap(&b));
     TRY(add_tracepoints(&b));
+    TRY(vendor_check(NULL));
     catalog->missing[SECTION_VENDOR] = catalog->tables->events.len ? NULL : vendor_unavailable();
     TRY(add_table_events(&b));
     TRY(vendor_each(add_vendor_event, &b));
@@ -247,7 +257,9 @@ int catalog_build(struct catalog *catalog, struct tables *tables, char *const *p
     event_list_init(&catalog->list);
     TRY(tables_attach(tables, &catalog->list.pmus, err));
     TRY(tables_load(tables, err));
-    if (add_events((struct catalog_builder){catalog, &catalog->list.arena, patterns, count}) < 0)
-        return error_oom(err);
+    int rc = add_events((struct catalog_builder){catalog, &catalog->list.arena, patterns, count});
+    TRY(pmu_table_check(&catalog->list.pmus, err));
+    if (rc < 0)
+        return error_shortage(err, error_is_shortage(-rc) ? -rc : ENOMEM);
     return metric_list_build(&catalog->metrics, tables, &catalog->list, patterns, count, err);
 }

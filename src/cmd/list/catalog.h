@@ -36,6 +36,7 @@ struct catalog {
     struct event_list list;            /* its arena holds every string */
     VEC(struct catalog_entry) entries; /* in order of section */
     VEC(struct pmu_entry) pmus;
+    bool has_power_pmu; /* else any power/ events come from powercap */
     struct metric_list metrics;
     struct tables *tables;
     const char *missing[SECTIONS]; /* why a section could not be listed */

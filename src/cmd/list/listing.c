@@ -1,5 +1,6 @@
 #include "cmd/list/listing.h"
 
+#include "base/scratch.h"
 #include "lib/counter/notes.h"
 
 enum {
@@ -94,8 +95,8 @@ static void add_cause(const struct catalog *catalog, const struct catalog_entry 
             count++;
         }
     }
-    GUARD(buf_fini) struct buf label = {0};
-    GUARD(buf_fini) struct buf text = {0};
+    SCRATCH_BUF(label, out->failed);
+    SCRATCH_BUF(text, out->failed);
     buf_puts(&label, first->name);
     if (count > 1)
         buf_printf(&label, " and %zu more", count - 1);
@@ -109,7 +110,7 @@ static void add_cause(const struct catalog *catalog, const struct catalog_entry 
 static void add_reasons(const struct catalog *catalog, bool overview, const struct look *look,
                         struct buf *out)
 {
-    GUARD(arena_fini) struct arena scratch = {0};
+    SCRATCH_ARENA(scratch, out->failed);
     bool *shown = arena_new(&scratch, bool, catalog->entries.len);
     size_t start = out->len;
     buf_putc(out, '\n');
@@ -119,7 +120,7 @@ static void add_reasons(const struct catalog *catalog, bool overview, const stru
             add_cause(catalog, entry, shown, look, out);
     }
     for (enum catalog_section section = 0; section < SECTIONS; section++) {
-        GUARD(buf_fini) struct buf label = {0};
+        SCRATCH_BUF(label, out->failed);
         buf_printf(&label, "%s events are not listed", section_name(section));
         if (catalog->missing[section] &&
             (overview || section != SECTION_VENDOR || !catalog->entries.len))
@@ -277,7 +278,7 @@ static int add_topics(const struct catalog *catalog, overview_row_vec *topics, s
     vec_each(pmu, &catalog->pmus)
         if (!streq(pmu->name, "software") && !streq(pmu->name, "tracepoint"))
             TRY(add_pmu_topic(catalog, pmu, topics, arena));
-    if (pmu_exists("power"))
+    if (catalog->has_power_pmu)
         return 0;
     vec_each(entry, &catalog->entries) {
         if (entry->section != SECTION_PMU || !streq(entry->pmu, "power"))
@@ -291,7 +292,7 @@ static int add_topics(const struct catalog *catalog, overview_row_vec *topics, s
 
 void listing_overview(const struct catalog *catalog, const struct look *look, struct buf *out)
 {
-    GUARD(arena_fini) struct arena arena = {0};
+    SCRATCH_ARENA(arena, out->failed);
     overview_row_vec topics = {0};
     out->failed |= add_topics(catalog, &topics, &arena) < 0;
     struct table table = {get_topic, &topics, topics.len};
@@ -303,8 +304,10 @@ void listing_overview(const struct catalog *catalog, const struct look *look, st
     struct look titled = *look;
     titled.titles = true;
     table_to_text(&table, &titled, out);
-    vec_each(topic, &topics)
+    vec_each(topic, &topics) {
+        out->failed |= topic->examples.failed;
         buf_fini(&topic->examples);
+    }
     vec_fini(&topics);
     add_reasons(catalog, true, look, out);
     buf_puts(out, "\n'tally list WORD' shows a kind or a PMU, or searches names and descriptions; "
@@ -313,7 +316,7 @@ void listing_overview(const struct catalog *catalog, const struct look *look, st
 
 static void add_pairs_json(const char *key, const string_vec *lines, struct json *json)
 {
-    GUARD(arena_fini) struct arena scratch = {0};
+    SCRATCH_ARENA(scratch, json->out->failed);
     json_open_object(json, key, JSON_FLAT);
     vec_each(line, lines) {
         size_t len = strcspn(*line, "=");
@@ -373,5 +376,6 @@ void listing_json(const struct catalog *catalog, struct buf *out)
     if (catalog->tables->remark)
         notes_add(&notes, "%s", catalog->tables->remark);
     json_put_strings(&json, "notes", &notes.lines);
+    out->failed |= notes.arena.failed;
     json_close_object(&json);
 }

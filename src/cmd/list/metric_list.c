@@ -1,5 +1,6 @@
 #include "cmd/list/metric_list.h"
 
+#include "base/scratch.h"
 #include "base/text.h"
 #include "lib/counter/notes.h"
 #include "metrics/metric/library.h"
@@ -97,7 +98,7 @@ static int add_entry(struct metric_lister *l, struct metric_definition *definiti
         return 0;
     if (rc > 0)
         rc = library_bind(&l->library, definition, true, &entry.metric, &err);
-    entry.invalid = rc < 0;
+    entry.invalid = pmu_table_keep(&l->library.events->pmus, rc) < 0;
     if (entry.invalid)
         entry.metric.unavailable = arena_strdup(&l->list->arena, err.message);
     if (entry.metric.unavailable)
@@ -127,10 +128,11 @@ int metric_list_build(struct metric_list *list, struct tables *tables, struct ev
             add_entry(&l, definition) < 0)
             rc = error_oom(err);
     vec_sort(&list->groups, compare_groups);
+    rc = library_check(&l.library, err) ?: rc;
     library_close(&l.library);
     vec_fini(&l.trials);
     interner_fini(&l.trial_index);
-    return rc == 0 && list->arena.failed ? error_oom(err) : rc;
+    return rc;
 }
 
 enum metric_list_field {
@@ -214,7 +216,7 @@ static void add_reasons(const struct metric_list *list, const struct look *look,
         GUARD(string_vec_fini) string_vec names = {0};
         out->failed |= vec_push(&shown, why->reason) < 0;
         vec_each(entry, &list->entries) {
-            GUARD(buf_fini) struct buf label = {0};
+            SCRATCH_BUF(label, out->failed);
             if (entry->trial.usability != USABLE && streq(entry->trial.why.reason, why->reason))
                 out->failed |=
                     vec_push(&names,
@@ -222,6 +224,7 @@ static void add_reasons(const struct metric_list *list, const struct look *look,
         }
         notes_add_about(&notes, &names, absence_text(why, &notes.arena));
     }
+    out->failed |= notes.arena.failed;
     buf_repeat(out, '\n', notes.lines.len > 0);
     vec_each(line, &notes.lines) {
         look_text(look, STYLE_PLAIN, *line, out);

@@ -128,6 +128,8 @@ int merge_define(struct merge *merge, const char *definition, struct tally_error
 {
     const char *equals = strchr(definition, '=');
     const char *name = arena_trimmed(&merge->arena, definition, strcspn(definition, "="));
+    if (merge->arena.failed)
+        return error_oom(err);
     if (!equals || !*name)
         return metric_refuse_definition(definition, err);
     GUARD(buf_fini) struct buf formula = {0};
@@ -139,7 +141,7 @@ int merge_define(struct merge *merge, const char *definition, struct tally_error
         at += len ? len : 1;
     }
     struct tally_error cause;
-    int rc = formula.failed
+    int rc = formula.failed || merge->arena.failed
                  ? error_oom(&cause)
                  : metrics_restore(&merge->metrics, name, "", buf_text(&formula), &cause);
     if (rc < 0)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/scratch.h"
 #include "cmd/merge/merge.h"
 
 enum {
@@ -123,7 +124,7 @@ static void add_table(struct quantity_rows *rows, const struct look *look, struc
 static void add_metric_lines(const struct merge *merge, const char *region, size_t *at,
                              const struct look *look, struct buf *out)
 {
-    GUARD(buf_fini) struct buf text = {0};
+    SCRATCH_BUF(text, out->failed);
     for (bool first = true; *at < merge->values.len && merge->values.items[*at].region == region;
          ++*at) {
         const struct merged_metric *value = &merge->values.items[*at];
@@ -154,7 +155,7 @@ static void add_metric_lines(const struct merge *merge, const char *region, size
 
 void merge_text(const struct merge *merge, const struct look *look, struct buf *out)
 {
-    GUARD(buf_fini) struct buf line = {0};
+    SCRATCH_BUF(line, out->failed);
     struct quantity_rows rows = {merge};
     uint64_t ranks = merge->sources.len + merge->missing;
     buf_puts(&line, " Merged: ");

@@ -205,5 +205,5 @@ int merge_finish(struct merge *merge)
         TRY(spread_measure(quantity));
     }
     TRY(merge_evaluate(merge));
-    return merge->arena.failed ? -ENOMEM : 0;
+    return merge->arena.failed || merge->notes.arena.failed ? -ENOMEM : 0;
 }

@@ -267,21 +267,34 @@ static int add_file(struct merge *merge, const char *path, const struct stat *st
     if (rc == 0)
         return add_document(merge, document, path);
     const char *kind = rc == -ENODATA ? "cut" : rc == -ENOENT ? "missing" : "unreadable";
-    return rc == -ENOMEM ? rc : merge_add_problem(merge, kind, path, "%s", err.message);
+    return error_is_shortage(-rc) ? rc : merge_add_problem(merge, kind, path, "%s", err.message);
+}
+
+static int add_unreadable(struct merge *merge, const char *path, int rc)
+{
+    return merge_add_problem(merge, "unreadable", path, "cannot read %s: %s", path, strerror(-rc));
 }
 
 static int add_folder(struct merge *merge, const char *folder)
 {
     GUARD(string_vec_fini) string_vec names = {0};
     int rc = file_list(AT_FDCWD, folder, &merge->arena, &names);
+    if (error_is_shortage(-rc))
+        return rc;
     if (rc < 0)
-        return merge_add_problem(merge, "unreadable", folder, "cannot read %s: %s", folder,
-                                 strerror(-rc));
+        return add_unreadable(merge, folder, rc);
     vec_each(name, &names) {
         const char *dot = strrchr(*name, '.');
         const char *path = arena_printf(&merge->arena, "%s/%s", folder, *name);
         struct stat status;
-        if (dot && streq(dot, ".json") && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        if (!dot || !streq(dot, ".json"))
+            continue;
+        rc = stat(path, &status) < 0 ? -errno : 0;
+        if (error_is_shortage(-rc))
+            return rc;
+        if (rc == -EIO)
+            TRY(add_unreadable(merge, path, rc));
+        else if (rc == 0 && S_ISREG(status.st_mode))
             TRY(add_file(merge, path, &status));
     }
     return 0;
@@ -291,7 +304,9 @@ int merge_add(struct merge *merge, const char *path, struct tally_error *err)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
+    if (!exists && error_is_shortage(errno))
+        return error_shortage(err, errno);
     int rc = exists && S_ISDIR(status.st_mode) ? add_folder(merge, path)
                                                : add_file(merge, path, exists ? &status : NULL);
-    return rc < 0 || merge->arena.failed ? error_oom(err) : 0;
+    return merge->arena.failed ? error_oom(err) : error_if_shortage(err, rc);
 }

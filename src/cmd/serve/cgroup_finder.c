@@ -17,6 +17,8 @@ struct glob_scan {
 
 static int add_glob(struct cgroup_finder *finder, const char *text, struct tally_error *err)
 {
+    if (finder->arena.failed)
+        return error_oom(err);
     if (!*text)
         return error_set_hint(err, EINVAL, "the root is '/'", "a cgroup's name is empty");
     const char *below = after_prefix(text, finder->root.text);
@@ -85,7 +87,7 @@ static int list_children(struct glob_scan *scan, struct glob_step step)
     size_t len = strcspn(step.rest, "/");
     const char *part = arena_strndup(&finder->names, step.rest, len);
     const char *rest = streq(part, "**") ? step.rest : step.rest + len + (step.rest[len] == '/');
-    for (const struct dirent *entry; (entry = readdir(dir));) {
+    for (const struct dirent *entry; (entry = dir_next(dir));) {
         const char *child = entry->d_name;
         if (entry->d_type != DT_DIR || streq(child, ".") || streq(child, "..") ||
             !matches(part, child))
@@ -94,7 +96,7 @@ static int list_children(struct glob_scan *scan, struct glob_step step)
             arena_printf(&finder->names, "%s%s%s", step.name, *step.name ? "/" : "", child);
         TRY(vec_push(&scan->steps, (struct glob_step){name, rest, entry->d_ino}));
     }
-    return 0;
+    return errno == ENOENT || errno == ENODEV ? 0 : -errno;
 }
 
 static int take_step(struct glob_scan *scan, struct glob_step step)

@@ -22,7 +22,8 @@ struct collector_source {
     size_t visited;
     planned_metric_vec planned_metrics;
     struct map rows; /* by series and place */
-    bool lost;       /* memory ran out during a visit */
+    bool lost;       /* the rest of this visit is skipped, after a shortage */
+    int shortage;    /* the errno of the first in the latest reading */
 };
 
 const struct collector_row *collector_find(const struct collector *collector, uint32_t series,
@@ -76,10 +77,12 @@ static void take_count(void *context, const struct count *count)
 {
     struct collector *collector = context;
     struct collector_source *source = collector->source;
+    error_keep_shortage(&source->shortage, -count->shortage);
     if (!source->lost && source->visited == source->slots.len) {
         struct count_state fresh = {0};
-        source->lost = find_row(collector, count->series, count->cpu, &fresh.row) < 0 ||
-                       vec_push(&source->slots, fresh) < 0;
+        int rc = find_row(collector, count->series, count->cpu, &fresh.row)
+                     ?: vec_push(&source->slots, fresh);
+        source->lost = error_keep_shortage(&source->shortage, rc) < 0;
     }
     if (source->lost)
         return;
@@ -116,6 +119,7 @@ static int explain_row(const struct collector_source *source, struct collector_r
     struct absence absence = diagnose_absence(&scratch, &source->plan, row->series);
     label_add(&labels, "state", state_name(absence.state));
     label_add(&labels, "reason", absence_text(&absence, &scratch));
+    TRY(scratch.failed ? -ENOMEM : -absence.shortage);
     row->absence = keep_text(&labels);
     return row->absence ? 0 : -ENOMEM;
 }
@@ -152,6 +156,7 @@ int collector_read(struct collector *collector)
         return 0;
     source->visited = 0;
     source->lost = false;
+    source->shortage = 0;
     counter_set_visit(&source->set, take_count, collector);
     collector->time = clock_now();
     bool next_window = collector->time - collector->newer_time >= NS_PER_SEC;
@@ -160,13 +165,13 @@ int collector_read(struct collector *collector)
         collector->newer_time = collector->time;
     }
     vec_each(row, &collector->rows) {
-        source->lost |= update_row(source, row) < 0;
+        error_keep_shortage(&source->shortage, update_row(source, row));
         if (next_window) {
             row->older = row->newer;
             row->newer = row->total;
         }
     }
-    return source->lost ? -ENOMEM : 0;
+    return -source->shortage;
 }
 
 double collector_row_running_ratio(const struct collector_row *row)
@@ -272,7 +277,7 @@ static int start_source(struct collector *collector, const struct cgroup *cgroup
     TRY(counter_set_open(&source->set, &source->plan, 0, &context->notes, err));
     counter_set_start(&source->set, true);
     TRY(counter_set_check(&source->set, err));
-    return choose_metrics(source) < 0 || prepare_rows(collector) < 0 ? error_oom(err) : 0;
+    return error_if_shortage(err, choose_metrics(source) ?: prepare_rows(collector));
 }
 
 static void drop_source(struct collector *collector)

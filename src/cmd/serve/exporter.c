@@ -20,6 +20,13 @@ void exporter_fail(struct prometheus_exporter *exporter, enum failure_stage fail
         say("tally: %s%s%s", err->message, err->hint[0] ? "; " : "", err->hint);
 }
 
+static void fail_for_memory(struct prometheus_exporter *exporter)
+{
+    struct tally_error err;
+    error_oom(&err);
+    exporter_fail(exporter, FAILED_CGROUPS, &err);
+}
+
 static void log_notes(struct prometheus_exporter *exporter)
 {
     const string_vec *lines = &exporter->context.notes.lines;
@@ -49,8 +56,12 @@ static void remove_cgroup(struct prometheus_exporter *exporter, struct tracked_c
         memmove(removed->items, removed->items + 1,
                 --removed->len * sizeof(struct tracked_cgroup *));
     }
-    if (!tracked->collector.rows.len || vec_push(removed, tracked) < 0)
+    if (!tracked->collector.rows.len) {
         tracked_cgroup_free(tracked);
+    } else if (vec_push(removed, tracked) < 0) {
+        fail_for_memory(exporter);
+        tracked_cgroup_free(tracked);
+    }
 }
 
 /*
@@ -116,7 +127,7 @@ static bool open_cgroup(struct prometheus_exporter *exporter, struct tracked_cgr
         if (!has_room(exporter))
             return false;
     }
-    if (rc < 0 && file_exists(cgroup.path)) {
+    if (rc < 0 && (error_is_shortage(-rc) || file_exists(cgroup.path))) {
         exporter->omitted[OMITTED_FOR_ERROR]++;
         exporter_fail(exporter, FAILED_CGROUPS, &err);
     }
@@ -132,12 +143,14 @@ static bool open_cgroup(struct prometheus_exporter *exporter, struct tracked_cgr
 
 /*
  * An invalid UTF-8 byte is escaped in the label, so another cgroup's name could give the same
- * label.
+ * label. Returns 1, 0 or -ENOMEM.
  */
-static bool label_is_taken(const struct prometheus_exporter *exporter, const char *name)
+static int label_is_taken(const struct prometheus_exporter *exporter, const char *name)
 {
     GUARD(buf_fini) struct buf label = {0};
     label_add(&label, "cgroup", name);
+    if (label.failed)
+        return -ENOMEM;
     if (!strchr(buf_text(&label), '\\'))
         return false;
     vec_each(tracked, &exporter->live)
@@ -150,16 +163,22 @@ static void add_cgroup(struct prometheus_exporter *exporter, const struct found_
 {
     if (!has_room(exporter))
         return;
-    struct tracked_cgroup *tracked =
-        label_is_taken(exporter, found->name) ? NULL : get_tracked_cgroup(exporter, found->name);
+    int taken = label_is_taken(exporter, found->name);
+    struct tracked_cgroup *tracked = taken ? NULL : get_tracked_cgroup(exporter, found->name);
     if (!tracked) {
         exporter->omitted[OMITTED_FOR_ERROR]++;
-    } else if (open_cgroup(exporter, tracked) && vec_push(&exporter->live, tracked) == 0) {
+        if (taken <= 0)
+            fail_for_memory(exporter);
+    } else if (!open_cgroup(exporter, tracked)) {
+        remove_cgroup(exporter, tracked);
+    } else if (vec_push(&exporter->live, tracked) < 0) {
+        exporter->omitted[OMITTED_FOR_ERROR]++;
+        fail_for_memory(exporter);
+        remove_cgroup(exporter, tracked);
+    } else {
         tracked->inode = found->inode;
         tracked->reported = false;
         add_resource_use(&exporter->used, &tracked->collector);
-    } else {
-        remove_cgroup(exporter, tracked);
     }
 }
 
@@ -222,13 +241,13 @@ void exporter_follow_cgroups(struct prometheus_exporter *exporter)
     log_notes(exporter);
 }
 
-static void watch_cpus(struct prometheus_exporter *exporter)
+static int watch_cpus(struct prometheus_exporter *exporter, struct tally_error *err)
 {
     const struct cpuset *chosen = exporter->context.selection->plan.target.cpus;
     struct cpuset cpus = exporter->online;
     if (chosen)
         cpuset_intersect(&cpus, chosen);
-    hotplug_add_watches(&exporter->cpu_watches, &cpus);
+    return error_if_shortage(err, hotplug_add_watches(&exporter->cpu_watches, &cpus));
 }
 
 static int reopen(const struct prometheus_exporter *exporter, struct collector *collector,
@@ -255,8 +274,7 @@ void exporter_follow_cpus(struct prometheus_exporter *exporter)
         return;
     exporter->cpu_changes++;
     exporter->online = online;
-    watch_cpus(exporter);
-    if (reopen(exporter, &exporter->target, &frozen, &err) < 0) {
+    if (watch_cpus(exporter, &err) < 0 || reopen(exporter, &exporter->target, &frozen, &err) < 0) {
         exporter_fail(exporter, FAILED_HOTPLUG, &err);
         exporter->online = (struct cpuset){0}; /* so that the next call tries again */
         return;
@@ -268,29 +286,28 @@ void exporter_follow_cpus(struct prometheus_exporter *exporter)
     exporter_follow_cgroups(exporter);
 }
 
-void exporter_read(struct prometheus_exporter *exporter)
+int exporter_read(struct prometheus_exporter *exporter, struct tally_error *err)
 {
     exporter_follow_cpus(exporter);
     exporter_follow_cgroups(exporter);
-    bool failed = collector_read(&exporter->target) < 0;
+    int shortage = 0;
+    error_keep_shortage(&shortage, collector_read(&exporter->target));
     vec_each(tracked, &exporter->live)
-        failed |=
-            collector_set(&(*tracked)->collector) && collector_read(&(*tracked)->collector) < 0;
-    if (failed) {
-        struct tally_error err;
-        error_oom(&err);
-        exporter_fail(exporter, FAILED_READ, &err);
-    }
+        error_keep_shortage(&shortage, collector_read(&(*tracked)->collector));
+    return error_if_shortage(err, -shortage);
 }
 
-static void budget_descriptors(struct prometheus_exporter *exporter)
+static int budget_descriptors(struct prometheus_exporter *exporter, struct tally_error *err)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     exporter->file_limit = files.rlim_cur;
     exporter->connections = min_u64(max_u64(files.rlim_cur / 8, 2), LIMIT_CONNECTIONS);
-    size_t others = proc_open_files() + exporter->connections + SPARE_DESCRIPTORS;
+    int open_files = proc_open_files();
+    TRY(error_if_shortage(err, open_files));
+    size_t others = (size_t)open_files + exporter->connections + SPARE_DESCRIPTORS;
     exporter->limit.descriptors = files.rlim_cur > others ? files.rlim_cur - others : 0;
+    return 0;
 }
 
 int exporter_init(struct prometheus_exporter *exporter, struct selection *selection,
@@ -305,14 +322,14 @@ int exporter_init(struct prometheus_exporter *exporter, struct selection *select
                                      .start_ns = timespec_ns(now)};
     struct collector_context *context = &exporter->context;
     TRY(finder_init(&exporter->finder, cgroups, err));
-    if (results_init(&context->places, &selection->plan, &selection->metrics, selection->breakdown,
-                     &context->notes) < 0)
-        return error_oom(err);
-    budget_descriptors(exporter);
+    TRY(results_init(&context->places, &selection->plan, &selection->metrics, selection->breakdown,
+                     &context->notes, err));
+    TRY(budget_descriptors(exporter, err));
     if (selection->plan.target.kind == TARGET_CPUS) {
         exporter->hotplug = hotplug_listen();
+        TRY(error_if_shortage(err, exporter->hotplug < 0 ? -errno : 0));
         exporter->online = selection->plan.online;
-        watch_cpus(exporter);
+        TRY(watch_cpus(exporter, err));
     }
     TRY(collector_open(&exporter->target, context, NULL, err));
     if (collector_series(&exporter->target) > max_series)
@@ -329,7 +346,7 @@ int exporter_init(struct prometheus_exporter *exporter, struct selection *select
     if (cgroups->len && !exporter->finder.found.len)
         say("tally: note: no cgroup in %s matches yet; the names are globs",
             exporter->finder.root.text);
-    return 0;
+    return context->notes.arena.failed ? error_oom(err) : 0;
 }
 
 void exporter_fini(struct prometheus_exporter *exporter)

@@ -66,8 +66,8 @@ void exporter_fini(struct prometheus_exporter *exporter);
 
 void exporter_follow_cgroups(struct prometheus_exporter *exporter);
 void exporter_follow_cpus(struct prometheus_exporter *exporter);
-/* Follows the CPUs and the cgroups, and reads every collector. */
-void exporter_read(struct prometheus_exporter *exporter);
+/* Follows the CPUs and the cgroups, and reads every collector. Fails only on a shortage. */
+int exporter_read(struct prometheus_exporter *exporter, struct tally_error *err);
 /* Counts a failure, and logs the 1st, 2nd, 4th and so on of its kind. */
 void exporter_fail(struct prometheus_exporter *exporter, enum failure_stage failure,
                    const struct tally_error *err);

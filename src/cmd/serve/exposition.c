@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cmd/serve/metric_samples.h"
-#include "io/shortage.h"
 #include "sys/clock.h"
 
 struct metrics_page {
@@ -207,31 +206,36 @@ static void add_health(struct metrics_page *page, const struct prometheus_export
 static void include(struct metrics_page *page, const struct collector *collector, size_t limit)
 {
     size_t series = collector_series(collector);
-    if (page->reserved + series <= limit && vec_push(&page->collectors, collector) == 0)
-        page->reserved += series;
-    else
+    if (page->reserved + series > limit) {
         page->series_dropped += series;
+        return;
+    }
+    page->reserved += series;
+    page->out->failed |= vec_push(&page->collectors, collector) < 0;
 }
 
-void exposition_scrape(struct prometheus_exporter *exporter, struct buf *out)
+int exposition_scrape(struct prometheus_exporter *exporter, struct buf *out,
+                      struct tally_error *err)
 {
     uint64_t start = clock_now();
-    exporter_read(exporter);
+    TRY(exporter_read(exporter, err));
     exporter->scrapes++;
     struct metrics_page page = {.out = out};
     include(&page, &exporter->target, exporter->limit.series);
     vec_each(tracked, &exporter->live)
         include(&page, &(*tracked)->collector, exporter->limit.series);
-    vec_each(tracked, &exporter->removed) {
+    vec_each(tracked, &exporter->removed)
         if (!(*tracked)->reported)
             include(&page, &(*tracked)->collector, exporter->limit.series);
-        (*tracked)->reported = true;
-    }
     add_events(&page);
     add_metrics(&page, &exporter->context);
     add_health(&page, exporter);
     add_own(&page, "tally_scrape_duration_seconds", "The time that this page took to make.",
             clock_now() - start, 1e-9);
     vec_fini(&page.collectors);
-    out->failed |= shortage_is_of_memory();
+    if (out->failed)
+        return error_oom(err);
+    vec_each(tracked, &exporter->removed)
+        (*tracked)->reported = true;
+    return 0;
 }

@@ -5,5 +5,6 @@
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Reads the counters and appends the page. The caller checks out->failed. */
-void exposition_scrape(struct prometheus_exporter *exporter, struct buf *out);
+/* Reads the counters and appends the page. After a shortage, the page must not be shown. */
+int exposition_scrape(struct prometheus_exporter *exporter, struct buf *out,
+                      struct tally_error *err);

@@ -161,9 +161,12 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
     return slot->stream;
 }
 
+static void on_accept_error(struct evconnlistener *listener, void *server);
+
 static void resume_accepting(int fd, short what, void *listener)
 {
-    evconnlistener_enable(listener);
+    if (evconnlistener_enable(listener) < 0)
+        on_accept_error(listener, NULL);
 }
 
 /* With no descriptor for a connection, the listener would stay readable and the loop spin. */
@@ -200,8 +203,10 @@ static void free_page(const void *page, size_t size, void *context)
 static int add_page(struct prometheus_exporter *exporter, struct evbuffer *body)
 {
     struct buf page = {0};
-    exposition_scrape(exporter, &page);
-    if (!page.failed && evbuffer_add_reference(body, page.data, page.len, free_page, NULL) == 0)
+    struct tally_error err;
+    if (exposition_scrape(exporter, &page, &err) < 0)
+        exporter_fail(exporter, FAILED_READ, &err);
+    else if (evbuffer_add_reference(body, page.data, page.len, free_page, NULL) == 0)
         return HTTP_OK;
     buf_fini(&page);
     return HTTP_INTERNAL;
@@ -237,9 +242,13 @@ struct http_server *http_new(struct event_base *base, int socket,
     }
     struct evhttp_bound_socket *bound =
         ready ? evhttp_accept_socket_with_handle(http->server, socket) : NULL;
-    if (!bound) {
-        close(socket);
+    /* evhttp ignores a failure to add the listener to the loop, so try again and check. */
+    if (!bound || evconnlistener_enable(evhttp_bound_socket_get_listener(bound)) < 0) {
+        int code = errno;
+        if (!bound)
+            close(socket);
         http_free(http);
+        errno = code;
         return NULL;
     }
     http->exporter = exporter;

@@ -8,7 +8,7 @@
 /* Returns a listening socket or a negative errno, and appends its address to `bound`. */
 int http_listen(const char *text, struct buf *bound, struct tally_error *err);
 
-/* Takes ownership of the socket, even if it fails. Returns NULL without memory. */
+/* Takes ownership of the socket, even if it fails. After NULL, errno says why. */
 struct http_server *http_new(struct event_base *base, int socket,
                              struct prometheus_exporter *exporter);
 void http_free(struct http_server *http);

@@ -1,5 +1,6 @@
 #include "cmd/serve/metric_samples.h"
 
+#include "base/scratch.h"
 #include "cmd/serve/labels.h"
 
 struct collector_reader {
@@ -34,7 +35,7 @@ static const char *keep(struct metric_samples *samples, const struct buf *text)
 
 static const char *remark_on(struct metric_samples *samples, const struct metric_reading *reading)
 {
-    GUARD(buf_fini) struct buf caveats = {0};
+    SCRATCH_BUF(caveats, samples->arena.failed);
     GUARD(buf_fini) struct buf labels = {0};
     for (unsigned rest = reading->flags; rest; rest &= rest - 1)
         if ((rest & -rest) != METRIC_SYSTEM_WIDE)

@@ -3,7 +3,6 @@
 #include "cmd/serve/exposition.h"
 #include "cmd/serve/http.h"
 #include "cmd/serve/textfile.h"
-#include "io/shortage.h"
 #include "io/sink.h"
 #include "lib/counter/gauge.h"
 #include "lib/counter/hotplug.h"
@@ -22,6 +21,21 @@ struct serve_loop {
     struct http_server *http;
     int socket;
 };
+
+/* evhttp crashes if an allocation fails, so libevent's allocations end the process instead. */
+static void *reallocate_or_exit(void *old, size_t size)
+{
+    void *memory = realloc(old, size);
+    if (memory || !size)
+        return memory;
+    say("tally: out of memory");
+    _exit(EXIT_TALLY_FAILED);
+}
+
+static void *allocate_or_exit(size_t size)
+{
+    return reallocate_or_exit(NULL, size);
+}
 
 static struct timeval ns_timeval(uint64_t ns)
 {
@@ -66,7 +80,7 @@ static void on_gauges_due(int fd, short what, void *set)
 static int write_textfile(struct serve_loop *server, struct tally_error *err)
 {
     GUARD(buf_fini) struct buf page = {0};
-    exposition_scrape(&server->exporter, &page);
+    TRY(exposition_scrape(&server->exporter, &page, err));
     return textfile_write(server->options->textfile, &page, err);
 }
 
@@ -97,7 +111,7 @@ static int repeat(struct serve_loop *server, int fd, uint64_t period_ns, event_c
         return 0;
     struct event *event = new_event(server, fd, EV_PERSIST, call, context);
     struct timeval period = ns_timeval(period_ns);
-    return event && event_add(event, period_ns ? &period : NULL) == 0 ? 0 : -ENOMEM;
+    return event && event_add(event, period_ns ? &period : NULL) == 0 ? 0 : error_negate(errno);
 }
 
 static int add_events(struct serve_loop *server)
@@ -118,29 +132,23 @@ static int add_events(struct serve_loop *server)
         return 0;
     server->http = http_new(server->base, server->socket, exporter);
     server->socket = -1;
-    return server->http ? 0 : -ENOMEM;
+    return server->http ? 0 : error_negate(errno);
 }
 
 static int run(struct serve_loop *server, const char *address, struct tally_error *err)
 {
     const struct serve_options *options = server->options;
-    if (add_events(server) < 0)
-        return error_oom(err);
+    int rc = add_events(server);
+    if (rc < 0)
+        return error_set(err, -rc, "cannot set up the event loop: %s", strerror(-rc));
     if (options->textfile) {
         TRY(write_textfile(server, err));
         say("tally: writing %s", options->textfile);
     }
     if (options->listen)
         say("tally: serving http://%s/metrics", address);
-    if (shortage_is_of_memory())
-        return error_oom(err);
-    /* A lack of descriptors passes, and shows on the page. One of memory would crash evhttp. */
-    shortage_make_fatal(true);
-    int rc = event_base_dispatch(server->base);
-    shortage_make_fatal(false);
-    if (rc < 0)
+    if (event_base_dispatch(server->base) < 0)
         return error_set(err, errno, "cannot wait: %s", strerror(errno));
-    shortage_forget();
     return options->textfile ? write_textfile(server, err) : 0;
 }
 
@@ -151,8 +159,9 @@ static int start(struct serve_loop *server, struct serve_options *options, struc
     TRY(signals_init(&server->signals, err));
     if (options->listen) {
         server->socket = http_listen(options->listen, &address, err);
-        TRY(server->socket);
+        TRY(address.failed ? error_oom(err) : server->socket);
     }
+    event_set_mem_functions(allocate_or_exit, reallocate_or_exit, free);
     server->base = event_base_new();
     if (!server->base)
         return error_set(err, errno, "cannot make an event loop: %s", strerror(errno));

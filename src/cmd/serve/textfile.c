@@ -15,8 +15,6 @@ static int fill(int fd, const struct buf *page)
 int textfile_write(const char *path, const struct buf *page, struct tally_error *err)
 {
     struct stat info;
-    if (page->failed)
-        return error_oom(err);
     if (lstat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return error_set(err, EINVAL, "--textfile would replace %.200s, which is no regular file",
                          path);

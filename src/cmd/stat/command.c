@@ -23,6 +23,8 @@ static int count(struct stat_request *request, int *status, struct tally_error *
     if (request->verbose) {
         GUARD(buf_fini) struct buf plan = {0};
         TRY(explain_text(request, &(struct look){0}, &plan, err));
+        if (plan.failed)
+            return error_oom(err);
         buf_write(&plan, STDERR_FILENO);
     }
     return session_run(request, status, err);

@@ -1,6 +1,7 @@
 /* --format json: one document. docs/output.md describes its members. */
 #include <sys/utsname.h>
 
+#include "base/scratch.h"
 #include "cmd/stat/fields.h"
 #include "cmd/stat/report.h"
 #include "sys/job.h"
@@ -88,7 +89,7 @@ static void add_derived_formula(struct json *json, const struct results *results
     const struct derivation *derivation = &results->derivations[row->series];
     const struct series *series = results->plan->series.items;
     const struct result_row *base = results_find(set, derivation->divisor, row->place);
-    GUARD(buf_fini) struct buf formula = {0};
+    SCRATCH_BUF(formula, json->out->failed);
     derive_print(results->plan, derivation, row->series, &formula);
     json_put_string(json, "formula", buf_text(&formula));
     json_open_array(json, "inputs", JSON_FLAT);

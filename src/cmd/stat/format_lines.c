@@ -1,4 +1,5 @@
 /* perf's -x and -j: the same fields in the same order, and in JSON a few more after them. */
+#include "base/scratch.h"
 #include "cmd/stat/pivot.h"
 #include "cmd/stat/report.h"
 
@@ -92,7 +93,7 @@ void lines_rows(struct stat_report *report, const struct results *results, bool 
      * On stderr, a line of text among the JSON objects would break parsers, so notes go in a
      * member.
      */
-    GUARD(buf_fini) struct buf notes = {0};
+    SCRATCH_BUF(notes, report->out.failed);
     const string_vec *lines = &report->notes->lines;
     while (json && table.rows && report->sink.fd == STDERR_FILENO &&
            report->notes_shown < lines->len)

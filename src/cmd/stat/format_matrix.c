@@ -1,5 +1,6 @@
 /* --per-thread -A for people: for each event, a line for each task and a column for each CPU. */
 #include "base/bounds.h"
+#include "base/scratch.h"
 #include "cmd/stat/fields.h"
 #include "cmd/stat/report.h"
 #include "metrics/results/places.h"
@@ -60,7 +61,7 @@ static void add_matrix(struct stat_report *report, const struct results *results
     }
     report->out.failed |= rc < 0 || vec_push(&matrix.lines, (struct matrix_line){rows, count}) < 0;
 
-    GUARD(arena_fini) struct arena titles = {0};
+    SCRATCH_ARENA(titles, report->out.failed);
     const struct series *series = &results->plan->series.items[rows->series];
     const char *unit = field_unit(series);
     struct table table = {.get = get, .context = &matrix, .rows = matrix.lines.len};

@@ -1,6 +1,7 @@
 /* stat's table for people. Its rows keep perf's shape, since scripts read these too. */
 #include <inttypes.h>
 
+#include "base/scratch.h"
 #include "cmd/stat/pivot.h"
 #include "cmd/stat/report.h"
 #include "target/selection/describe.h"
@@ -186,7 +187,7 @@ void text_final(struct stat_report *report, const struct results *results)
     const struct stat_request *request = report->request;
     const struct run_outcome *outcome = report->outcome;
     struct buf *out = &report->out;
-    GUARD(buf_fini) struct buf title = {0};
+    SCRATCH_BUF(title, out->failed);
     describe_title(&request->selection, &title);
     buf_puts(out, "\n Performance counter stats for ");
     look_text(&report->look, STYLE_PLAIN, buf_text(&title), out);

@@ -22,7 +22,7 @@ static struct table_value remark(const struct metric_reading *reading, struct bu
     if (!out->len)
         return value_none();
     GUARD(buf_fini) struct buf words = *out;
-    *out = (struct buf){0};
+    *out = (struct buf){.failed = words.failed};
     buf_printf(out, "(%s)", buf_text(&words));
     bool plain = !(reading->flags & ~(unsigned)(METRIC_SYSTEM_WIDE | METRIC_USER_ONLY)) &&
                  reading->result.over_threshold <= 0;

@@ -220,7 +220,9 @@ static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_re
     if (rc)
         return rc;
     request->selection.argv = words < argc ? argv + words : NULL;
-    return request_prepare(request, err);
+    TRY(request_prepare(request, err));
+    struct selection *selection = &request->selection;
+    return selection->argv ? unwatched_foresee(&selection->plan, selection->argv[0], err) : 0;
 }
 
 int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_runner *run)
@@ -231,8 +233,6 @@ int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_ru
     int rc = parse(syntax, argc, argv, &request, &err);
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, request.selection.failed_text);
-    if (request.selection.argv)
-        unwatched_foresee(&request.selection.plan, request.selection.argv[0]);
     int status = EXIT_TALLY_FAILED;
     if (run(&request, &status, &err) < 0)
         cli_fail(&err, NULL);

@@ -9,10 +9,16 @@ struct pass_planner {
     passes_fit *fit;
     const void *context;
     bool predicted; /* nothing was opened, so groups that are too large have not been split */
+    int *shortage;  /* the errno of the first that `fit` met */
     uint32_t *units;
     bool *copy;   /* it repeats an earlier series in another cgroup; the two seldom run at once */
     bool *chosen; /* scratch: the series that a call of `fit` asks about */
 };
+
+static bool chosen_fit(const struct pass_planner *p)
+{
+    return error_keep_shortage(p->shortage, p->fit(p->context, p->plan, p->chosen)) > 0;
+}
 
 static void unite(const struct pass_planner *p, uint32_t a, uint32_t b)
 {
@@ -31,7 +37,7 @@ static bool is_split(const struct pass_planner *p, const struct group *group)
     vec_each(member, &group->members)
         if (member->part)
             p->chosen[member->series] = true;
-    return !p->fit(p->context, p->plan, p->chosen);
+    return !chosen_fit(p);
 }
 
 /*
@@ -87,7 +93,7 @@ static void unite_if_they_fit(const struct pass_planner *p, const uint32_t *list
         for (size_t i = 0; i < p->plan->series.len; i++)
             p->chosen[i] |= p->units[i] == p->units[*at] && !p->copy[i];
     }
-    if (!apart || !p->fit(p->context, p->plan, p->chosen))
+    if (!apart || !chosen_fit(p))
         return;
     for (const uint32_t *at = list; at < list + count; at++)
         if (*at != NO_SERIES && all[*at].pass)
@@ -126,7 +132,7 @@ static bool fits_in_pass(const struct pass_planner *p, uint32_t unit, unsigned p
         p->chosen[i] =
             !p->copy[i] &&
             (p->units[i] == unit || (p->units[i] < unit && p->plan->series.items[i].pass == pass));
-    return p->fit(p->context, p->plan, p->chosen);
+    return chosen_fit(p);
 }
 
 /* Each unit goes to the first pass that has room for it. Returns how many passes there are. */
@@ -197,14 +203,16 @@ static int assign_passes(struct pass_planner *p, const struct metrics *metrics)
     unite_groups(p);
     TRY(unite_copies(p));
     TRY(unite_figures(p, metrics));
-    return (int)pack(p);
+    unsigned passes = pack(p);
+    return *p->shortage ? -*p->shortage : (int)passes;
 }
 
 int passes_predict(struct stat_request *request, passes_fit *fit, const void *context,
                    unsigned *pass_of)
 {
     struct plan *plan = &request->selection.plan;
-    int count = assign_passes(&(struct pass_planner){plan, fit, context, true},
+    int shortage = 0;
+    int count = assign_passes(&(struct pass_planner){plan, fit, context, true, &shortage},
                               &request->selection.metrics);
     for (size_t i = 0; i < plan->series.len; i++)
         pass_of[i] = plan->series.items[i].pass;
@@ -212,7 +220,7 @@ int passes_predict(struct stat_request *request, passes_fit *fit, const void *co
     return count;
 }
 
-static bool fits_when_tried(const void *context, const struct plan *plan, const bool *chosen)
+static int fits_when_tried(const void *context, const struct plan *plan, const bool *chosen)
 {
     return fit_together(plan, chosen);
 }
@@ -222,10 +230,11 @@ int passes_plan(struct passes *passes, struct stat_request *request, struct note
 {
     struct plan *plan = &request->selection.plan;
     TRY(open_once(plan, notes, err));
-    struct pass_planner p = {plan, fits_when_tried};
+    int shortage = 0;
+    struct pass_planner p = {plan, fits_when_tried, .shortage = &shortage};
     int count = assign_passes(&p, &request->selection.metrics);
     if (count < 0)
-        return error_oom(err);
+        return error_shortage(err, -count);
     *passes = (struct passes){.count = (unsigned)count, .units = p.units};
     if (passes->count > 1 && passes_obstacle(request))
         return error_set_hint(err, EINVAL, "count fewer events, or let them be multiplexed",
@@ -237,11 +246,11 @@ int passes_plan(struct passes *passes, struct stat_request *request, struct note
     return 0;
 }
 
-static bool was_multiplexed(const struct plan *plan, const count_vec *counts)
+static int was_multiplexed(const struct plan *plan, const count_vec *counts)
 {
     struct sum *sums = calloc(plan->series.len + 1, sizeof *sums);
     if (!sums)
-        return false;
+        return -ENOMEM;
     vec_each(count, counts)
         sum_add(&sums[count->series], count->reading, count->failed);
     bool found = false;
@@ -256,22 +265,24 @@ static bool was_multiplexed(const struct plan *plan, const count_vec *counts)
     return found;
 }
 
-bool passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts)
+int passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts)
 {
     struct plan *plan = &request->selection.plan;
-    if (!passes->count || !was_multiplexed(plan, counts))
-        return true;
+    int multiplexed = passes->count ? was_multiplexed(plan, counts) : 0;
+    TRY(multiplexed);
+    if (!multiplexed)
+        return 1;
     size_t seen = 0;
     for (uint32_t unit = 0; unit < plan->series.len; unit++)
         if (passes->units[unit] == unit && plan->series.items[unit].pass == passes->current + 1 &&
             seen++ % 2)
             assign(plan, passes->units, unit, passes->count + 1);
     if (seen < 2)
-        return true;
+        return 1;
     passes->count++;
     passes->discarded++;
     select_current_pass(passes, plan);
-    return false;
+    return 0;
 }
 
 void passes_advance(struct passes *passes, struct plan *plan)
@@ -296,11 +307,11 @@ static void note_pass(const struct passes *passes, unsigned pass, const struct r
                          : "counted in every pass, and averaged");
 }
 
-void passes_finish(const struct passes *passes, struct results *results, bool has_command)
+int passes_finish(const struct passes *passes, struct results *results, bool has_command)
 {
     if (passes->count < 2) {
         forget_passes(results->plan);
-        return;
+        return 0;
     }
     vec_each(series, &results->plan->series) {
         series->resting = false;
@@ -309,7 +320,7 @@ void passes_finish(const struct passes *passes, struct results *results, bool ha
                 (struct absence){TALLY_NEVER_SCHEDULED, "the runs ended before its pass", ""};
     }
     struct notes *notes = results->notes;
-    notes->arena.failed |= results_add_absent(results) < 0;
+    TRY(results_add_absent(results));
     notes_add(notes, "--no-multiplex took %u passes, and each pass is a run of its own",
               passes->count);
     for (unsigned pass = 1; pass <= passes->count + 1; pass++)
@@ -322,4 +333,5 @@ void passes_finish(const struct passes *passes, struct results *results, bool ha
     if (has_command && fstat(STDIN_FILENO, &input) == 0 &&
         (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode)))
         notes_add(notes, "what one pass reads from standard input is gone for the next");
+    return plan_check(results->plan, NULL);
 }

@@ -17,8 +17,8 @@ struct passes {
     uint64_t discarded;
 };
 
-/* Whether the series that are marked can all have counters at once. */
-typedef bool passes_fit(const void *context, const struct plan *plan, const bool *chosen);
+/* Whether the series that are marked can all have counters at once: 1, 0 or a shortage. */
+typedef int passes_fit(const void *context, const struct plan *plan, const bool *chosen);
 
 /*
  * Predicts each series' pass from `fit`, without opening anything; 0 means every pass. Returns the
@@ -33,11 +33,11 @@ const char *passes_obstacle(const struct stat_request *request);
 int passes_plan(struct passes *passes, struct stat_request *request, struct notes *notes,
                 struct tally_error *err);
 /*
- * Checks a run's counts. If events were multiplexed after all, splits the pass and returns false;
- * the caller must then discard the run and repeat it.
+ * Checks a run's counts. If events were multiplexed after all, splits the pass and returns 0;
+ * the caller must then discard the run and repeat it. Otherwise returns 1, or -ENOMEM.
  */
-bool passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts);
+int passes_accept(struct passes *passes, struct stat_request *request, const count_vec *counts);
 /* Moves to the next pass. Call it once an accepted run's counts are in the results. */
 void passes_advance(struct passes *passes, struct plan *plan);
 /* Notes which events each pass counted, and adds rows for the events whose pass never ran. */
-void passes_finish(const struct passes *passes, struct results *results, bool has_command);
+int passes_finish(const struct passes *passes, struct results *results, bool has_command);

@@ -1,6 +1,7 @@
 #include "cmd/stat/pivot.h"
 
 #include "base/bounds.h"
+#include "base/scratch.h"
 
 enum {
     FIRST_COLUMN = 1000, /* the field of the first metric column, above every enum stat_field */
@@ -42,7 +43,7 @@ static int choose_columns(struct pivot *pivot)
 {
     const struct results *results = pivot->view.results;
     vec_each(metric, &results->metrics->chosen) {
-        GUARD(buf_fini) struct buf title = {0};
+        SCRATCH_BUF(title, pivot->arena.failed);
         buf_printf(&title, *metric->unit ? "%s  " : "%s", metric->unit);
         TRY(vec_push(&pivot->columns, (struct pivot_column){arena_strdup(
                                           &pivot->arena, metric_label(metric, &title))}));

@@ -2,13 +2,14 @@
 
 #include <inttypes.h>
 
+#include "base/scratch.h"
 #include "io/jsonfile.h"
 
 static void add_event_text(const struct resolved_event *event, struct buf *out)
 {
     char letters[MODIFIERS_SIZE];
     const struct probe *probe = event->part_count ? event->parts[0].probe : NULL;
-    GUARD(arena_fini) struct arena scratch = {0};
+    SCRATCH_ARENA(scratch, out->failed);
     struct modifiers modifiers = event->modifiers;
     modifiers.flags &= ~(unsigned)MOD_WEAK;
     buf_join(out, ",", "");
@@ -68,7 +69,8 @@ int regions_prepare(struct stat_regions *regions, const struct stat_request *req
     for (const char *at = buf_text(&folder); *at; at++)
         buf_repeat(&output, *at, *at == '%' ? 2 : 1);
     buf_puts(&output, "/%p.json");
-    if (setenv("TALLY_EVENTS", events.len ? buf_text(&events) : "duration_time", 1) < 0 ||
+    if (events.failed || output.failed ||
+        setenv("TALLY_EVENTS", events.len ? buf_text(&events) : "duration_time", 1) < 0 ||
         setenv("TALLY_OUTPUT", buf_text(&output), 1) < 0)
         return error_oom(err);
     return 0;
@@ -150,36 +152,42 @@ static int add_report(struct region_summary *summary, const char *path)
     return 0;
 }
 
-static void take_report(struct stat_regions *regions, const char *name, struct notes *notes)
+static int take_report(struct stat_regions *regions, const char *name, struct notes *notes)
 {
     struct path path;
     path_printf(&path, "%s/%s", buf_text(&regions->folder), name);
     int rc = add_report(&regions->summary, path.text);
-    if (rc < 0)
+    if (rc < 0 && !error_is_shortage(-rc))
         notes_add(
             notes, "the regions of process %.*s are left out: %s", (int)strcspn(name, "."), name,
             rc == -EBADMSG ? "its report is cut short, or of other events" : file_strerror(rc));
     unlink(path.text); /* the listing in regions_fini() may fail */
+    return rc;
 }
 
-void regions_collect(struct stat_regions *regions, struct notes *notes)
+int regions_collect(struct stat_regions *regions, struct notes *notes)
 {
     if (!regions->request)
-        return;
+        return 0;
     GUARD(arena_fini) struct arena scratch = {0};
     GUARD(string_vec_fini) string_vec files = {0};
     int rc = file_list(AT_FDCWD, buf_text(&regions->folder), &scratch, &files);
+    int shortage = 0;
+    error_keep_shortage(&shortage, rc);
+    bool all_read = true;
     vec_each(file, &files)
-        take_report(regions, *file, notes);
+        all_read &= error_keep_shortage(&shortage, take_report(regions, *file, notes)) == 0;
     if (rc < 0)
         notes_add(notes, "regions may be left out: cannot list %s: %s", buf_text(&regions->folder),
                   strerror(-rc));
-    else if (!regions->summary.regions.len)
+    else if (all_read && !regions->summary.regions.len)
         notes_add(notes, "no region was reported: a process must call tally_region_begin and "
                          "tally_region_end, and then end through exit() or by returning from main");
     vec_each(line, &regions->summary.notes.lines)
         if (!string_vec_has(&notes->lines, *line))
             notes_add(notes, "in regions: %s", *line);
+    return regions->summary.arena.failed || regions->summary.notes.arena.failed ? -ENOMEM
+                                                                                : -shortage;
 }
 
 void regions_fini(struct stat_regions *regions)

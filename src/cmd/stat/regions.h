@@ -15,7 +15,8 @@ struct stat_regions {
 /* Sets TALLY_EVENTS and TALLY_OUTPUT for the command. */
 int regions_prepare(struct stat_regions *regions, const struct stat_request *request,
                     struct tally_error *err);
-void regions_collect(struct stat_regions *regions, struct notes *notes);
+/* A report that cannot be read gets a note. Returns 0, or the negative errno of a shortage. */
+int regions_collect(struct stat_regions *regions, struct notes *notes);
 void regions_fini(struct stat_regions *regions);
 
 void regions_to_text(const struct stat_regions *regions, const struct look *look, struct buf *out);

@@ -4,13 +4,13 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "io/shortage.h"
 #include "metrics/results/metric_rows.h"
 
 /* Only the text format follows the locale. tally never calls setlocale(). */
 static void use_locale_separators(struct stat_report *report)
 {
     locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
+    report->out.failed |= !locale && errno == ENOMEM;
     const char *thousands = locale ? nl_langinfo_l(THOUSEP, locale) : "";
     snprintf(report->thousands, sizeof report->thousands, "%s", *thousands ? thousands : ",");
     snprintf(report->point, sizeof report->point, "%s",
@@ -80,7 +80,7 @@ static void flush(struct stat_report *report)
     for (; apart && report->notes_shown < lines->len; report->notes_shown++)
         report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
                        lines->items[report->notes_shown]);
-    shortage_protect(&report->sink);
+    report->out.failed |= report->arena.failed || report->notes->arena.failed;
     /* As in perf, --quiet silences stderr but not a file. */
     if (request->quiet && report->sink.fd == STDERR_FILENO)
         buf_clear(&report->out);

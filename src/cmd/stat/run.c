@@ -71,16 +71,16 @@ static int print_interval(struct stat_run *run, struct tally_error *err)
         run->previous.items[i] = change;
     }
     results_clear(&session->interval);
-    if (results_add_run(&session->interval, &run->previous, run->was_on_in_interval,
-                        run->on_ns - run->on_ns_before_interval) < 0)
-        return error_oom(err);
+    TRY(error_if_shortage(err, results_add_run(&session->interval, &run->previous,
+                                               run->was_on_in_interval,
+                                               run->on_ns - run->on_ns_before_interval)));
     for (size_t i = 0; i < run->counts.len; i++)
         run->previous.items[i] = run->counts.items[i];
     memcpy(run->was_on_in_interval, run->set.enabled, plan->series.len);
     run->on_ns_before_interval = run->on_ns;
     run->intervals++;
 
-    results_finish(&session->interval);
+    TRY(error_if_shortage(err, results_finish(&session->interval)));
     report_interval(&session->report, &session->interval, run->on_since - run->epoch);
     return 0;
 }
@@ -105,14 +105,14 @@ static int split_by_task(struct stat_run *run, struct tally_error *err)
     run->counts.len = kept;
     int rc = tracker_visit(&run->set, describe_command(&run->session->request->selection),
                            keep_count, run);
-    return rc < 0 || run->counts_lost ? error_oom(err) : 0;
+    return run->counts_lost ? error_oom(err) : rc < 0 ? error_shortage(err, -rc) : 0;
 }
 
-static void describe(struct stat_run *run, const struct counter_set *set)
+static int describe(struct stat_run *run, const struct counter_set *set, struct tally_error *err)
 {
     struct buf *counted = &run->session->outcome.counted;
     buf_clear(counted);
-    describe_target(&run->session->request->selection, set, counted);
+    return error_if_shortage(err, describe_target(&run->session->request->selection, set, counted));
 }
 
 static int collect(struct stat_run *run, struct tally_error *err)
@@ -127,8 +127,10 @@ static int collect(struct stat_run *run, struct tally_error *err)
     if (target_logs_exits(target))
         run_switch(run, NULL, false);
     TRY(take_reading(run, err));
-    if (!session->signal && !passes_accept(&session->passes, session->request, &run->counts))
-        return 0;
+    int accepted =
+        session->signal ? 1 : passes_accept(&session->passes, session->request, &run->counts);
+    if (accepted <= 0)
+        return error_if_shortage(err, accepted);
     TRY(hotplug_refresh(&run->set, err));
     if (target_is_attached(target) && target->by_task)
         attach_refresh_names(&run->set);
@@ -138,13 +140,15 @@ static int collect(struct stat_run *run, struct tally_error *err)
 
     if (target->kind == TARGET_COMMAND) {
         tracker_drain(run->set.tracker);
-        describe(run, &run->set);
+        TRY(describe(run, &run->set, err));
     }
     unwatched_suspect(&run->set, run->counts.items, run->counts.len);
     if (target_logs_exits(target))
         TRY(split_by_task(run, err));
-    if (results_add_run(&session->results, &run->counts, run->was_on, run->on_ns) < 0 ||
-        (request_repeats(request) && vec_push(&session->outcome.run_ns, run->on_ns) < 0))
+    TRY(counter_set_check(&run->set, err));
+    TRY(error_if_shortage(
+        err, results_add_run(&session->results, &run->counts, run->was_on, run->on_ns)));
+    if (request_repeats(request) && vec_push(&session->outcome.run_ns, run->on_ns) < 0)
         return error_oom(err);
     if (run->set.has_usage && target->kind == TARGET_COMMAND) {
         moments_add(&session->outcome.user_ns, (double)timeval_ns(run->set.usage.ru_utime));
@@ -208,7 +212,7 @@ int run_once(struct stat_run *run, struct stat_session *session, struct tally_er
         return error_oom(err);
     notes_add_plan(&session->notes, plan);
     /* Describe the target before waiting: an attached task's name vanishes when it exits. */
-    describe(run, plan->target.kind == TARGET_COMMAND ? NULL : &run->set);
+    TRY(describe(run, plan->target.kind == TARGET_COMMAND ? NULL : &run->set, err));
 
     run->denied = all_denied(plan);
     if (!run->denied) {

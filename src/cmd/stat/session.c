@@ -102,11 +102,12 @@ static bool is_incomplete(const struct stat_session *session)
     return results_lack_metric(results);
 }
 
-static int init_results(struct stat_session *session, struct results *results)
+static int init_results(struct stat_session *session, struct results *results,
+                        struct tally_error *err)
 {
     struct selection *selection = &session->request->selection;
     TRY(results_init(results, &selection->plan, &selection->metrics, selection->breakdown,
-                     &session->notes));
+                     &session->notes, err));
     results->unscaled = session->request->no_scale;
     return 0;
 }
@@ -117,13 +118,14 @@ static int prepare(struct stat_session *session, struct tally_error *err)
     TRY(control_open(&session->control, request->control, err));
     TRY(report_open(&session->report, request, &session->outcome, &session->notes, err));
     TRY(signals_init(&session->signals, err));
-    request->selection.plan.lacks_exit_records =
-        target_logs_exits(&request->selection.plan.target) && !spawn_leaves_exit_record();
-    if (request->selection.breakdown.cpu)
-        TRY(plan_online(&request->selection.plan, err));
-    if (init_results(session, &session->results) < 0 ||
-        (request->interval_ns && init_results(session, &session->interval) < 0))
-        return error_oom(err);
+    if (target_logs_exits(&request->selection.plan.target)) {
+        int leaves_record = spawn_leaves_exit_record();
+        TRY(error_if_shortage(err, leaves_record));
+        request->selection.plan.lacks_exit_records = !leaves_record;
+    }
+    TRY(init_results(session, &session->results, err));
+    if (request->interval_ns)
+        TRY(init_results(session, &session->interval, err));
     vec_each(remark, &request->selection.remarks)
         notes_add(&session->notes, "%s", *remark);
     if (request->interval_ns && target_logs_exits(&request->selection.plan.target))
@@ -132,6 +134,41 @@ static int prepare(struct stat_session *session, struct tally_error *err)
     if (request->delay_ms || request->control)
         notes_add(&session->notes, "the elapsed time is the time during which counting was on");
     return request->regions ? regions_prepare(&session->outcome.regions, request, err) : 0;
+}
+
+/* Returns 0, or the negative errno of a shortage. */
+static int finish_results(struct stat_session *session)
+{
+    bool has_command = session->request->selection.argv != NULL;
+    session->outcome.passes = session->passes.count;
+    TRY(passes_finish(&session->passes, &session->results, has_command));
+    TRY(results_finish(&session->results));
+    return regions_collect(&session->outcome.regions, &session->notes);
+}
+
+/* Reports the runs that were made, even if a later step failed with `rc`. Returns the first error.
+ */
+static int report_runs(struct stat_session *session, int rc, int *status, struct tally_error *err)
+{
+    int shortage = 0;
+    error_keep_shortage(&shortage, rc);
+    if (error_keep_shortage(&shortage, finish_results(session)) < 0 && rc == 0) {
+        rc = error_shortage(err, shortage);
+        *status = EXIT_TALLY_FAILED;
+    }
+    if (session->request->strict && is_incomplete(session)) {
+        notes_add(&session->notes,
+                  "--strict: an event is missing or substituted, so the status is 125");
+        *status = EXIT_TALLY_FAILED;
+    }
+    if (rc < 0 && session->request->format == FORMAT_JSON)
+        notes_add(&session->notes, "tally exits with %d: %s", *status, err->message);
+    /* Results that may be incomplete go to stderr, and do not replace an earlier file. */
+    struct sink *sink = &session->report.sink;
+    if (sink->stale && !sink->failure)
+        sink->failure = shortage;
+    report_final(&session->report, &session->results);
+    return rc;
 }
 
 static int count_and_report(struct stat_session *session, int *status, struct tally_error *err)
@@ -146,21 +183,8 @@ static int count_and_report(struct stat_session *session, int *status, struct ta
     if (run.child.exec_failed)
         *status = spawn_failure_status(rc);
 
-    /* The runs that were made are reported even if a later step failed. */
-    if (session->outcome.runs) {
-        session->outcome.passes = session->passes.count;
-        passes_finish(&session->passes, &session->results, request->selection.argv != NULL);
-        results_finish(&session->results);
-        regions_collect(&session->outcome.regions, &session->notes);
-        if (session->request->strict && is_incomplete(session)) {
-            notes_add(&session->notes,
-                      "--strict: an event is missing or substituted, so the status is 125");
-            *status = EXIT_TALLY_FAILED;
-        }
-        if (rc < 0 && session->request->format == FORMAT_JSON)
-            notes_add(&session->notes, "tally exits with %d: %s", *status, err->message);
-        report_final(&session->report, &session->results);
-    }
+    if (session->outcome.runs)
+        rc = report_runs(session, rc, status, err);
     run_fini(&run);
     return rc;
 }

@@ -161,6 +161,7 @@ static int bind_definition(struct formula_binder *b, const struct formula_site *
     if (streq(pmu_json_text(&site->definition->entry, "Unit"), "core") &&
         pmu_cores(&b->library->events->pmus, &cores, NULL) == 0 && cores->items[0]->absent) {
         struct absence absence = diagnose_no_core_pmu(b->arena);
+        TRY(error_if_shortage(b->err, -absence.shortage));
         return mark_unavailable(b, arena_printf(b->arena, "%s; %s", absence.reason, absence.fix));
     }
     const char *needs = pmu_json_text(&site->definition->entry, "Needs");
@@ -212,7 +213,7 @@ static int report_unknown_event(struct formula_binder *b, const struct formula_s
     struct resolved_event event;
     if (event_list_look_up(b->library->events, f->name, LOOKUP_FULL, &event, b->err) == 0)
         return mark_unavailable(b, lookup->problem);
-    if (pmu_exists(f->name))
+    if (pmu_table_has(&b->library->events->pmus, f->name))
         error_hint(b->err, "in a formula, write the event %s/name/ as %s@name@", f->name, f->name);
     return library_locate_error(site->definition, site->role, f->at, b->err);
 }
@@ -247,6 +248,7 @@ static int bind_machine_query(struct formula_binder *b, const struct formula_sit
     struct machine_facts *machine = &b->library->machine;
     if (f->op == OP_CPU_IS) {
         int matches = machine_is_model(machine, f->name, site->pmu);
+        TRY(error_if_shortage(b->err, matches));
         if (matches < 0)
             return fail_at(b, site, f, "'%.100s' is not a plain regular expression", f->name);
         return emit_number(b, matches, out);

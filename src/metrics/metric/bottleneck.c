@@ -1,5 +1,6 @@
 #include "metrics/metric/bottleneck.h"
 
+#include "base/scratch.h"
 #include <math.h>
 
 /* A smaller loss is not reported as a bottleneck. */
@@ -50,13 +51,13 @@ static const char *advice_for(const char *name)
 static const struct topdown_share *largest_part(struct topdown_shares all,
                                                 const struct topdown_share *whole)
 {
-    GUARD(buf_fini) struct buf group = {0};
-    buf_printf(&group, "%s_group", whole->metric->name);
+    struct path group;
+    path_printf(&group, "%s_group", whole->metric->name);
     const struct topdown_share *largest = NULL;
     size_t parts = 0;
     for (const struct topdown_share *part = all.first; part < all.end; part++) {
         if (!same_subject(part, whole) || isnan(part->value) ||
-            !metric_groups_have(part->metric->groups, buf_text(&group)))
+            !metric_groups_have(part->metric->groups, group.text))
             continue;
         parts++;
         if (!largest || part->value > largest->value)
@@ -114,7 +115,7 @@ int bottlenecks_describe(const struct topdown_share *shares, size_t count, struc
         const struct topdown_share *loss = is_loss(share) ? largest_loss(all, share) : NULL;
         if (!loss)
             continue;
-        GUARD(buf_fini) struct buf line = {0};
+        SCRATCH_BUF(line, arena->failed);
         describe(all, loss, &line);
         TRY(vec_push(lines, arena_strdup(arena, buf_text(&line))));
     }

@@ -133,6 +133,7 @@ int metrics_choose(struct metrics *metrics, const struct metric_options *options
     struct metric_chooser c = {.options = options, .metrics = metrics, .err = err};
     int rc = library_open(&c.library, &metrics->arena, options, tables, events, err);
     rc = rc < 0 ? rc : take_all(&c);
+    rc = library_check(&c.library, err) ?: rc;
     library_close(&c.library);
     TRY(rc);
     return metrics_add_events(metrics, events, err);

@@ -2,7 +2,9 @@
 #include <math.h>
 
 #include "base/bounds.h"
+#include "base/scratch.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "metrics/metric/formula.h"
 
 enum {
@@ -52,9 +54,7 @@ static int expected(struct formula_parser *p, const char *what)
 {
     if (!peek(p))
         return fail_at(p, p->at, "expected %s at the end of the formula", what);
-    int len = 1;
-    while ((p->at[len] & 0xc0) == 0x80 && len < 4)
-        len++;
+    int len = (int)unicode_length(p->at);
     return fail_at(p, p->at, "expected %s, not '%.*s'", what, len, p->at);
 }
 
@@ -95,7 +95,7 @@ static const char *end_of_name(const char *start)
 
 static const char *unescape(struct formula_parser *p, const char *at, const char *end)
 {
-    GUARD(buf_fini) struct buf name = {0};
+    SCRATCH_BUF(name, p->arena->failed);
     for (; at < end; at++) {
         if (*at == '\\' && at + 1 < end)
             buf_putc(&name, *++at);
@@ -251,5 +251,5 @@ int formula_parse(const char *text, struct name_test test, struct arena *arena,
         rc = expected(&p, "an operator");
     if (rc < 0 && p.at > text && (p.at[-1] == '/' || *p.at == '=') && strchr(text, '/'))
         error_hint(err, "in a formula, write the event pmu/name/ as pmu@name@");
-    return rc == 0 && arena->failed ? error_oom(err) : rc;
+    return arena->failed ? error_oom(err) : rc;
 }

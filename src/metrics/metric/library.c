@@ -3,7 +3,7 @@
 #include "base/embedded.h"
 #include "base/text.h"
 
-extern const char metric_files[];
+extern const struct embedded_text metric_texts[];
 
 static const char *const role_keys[ROLES] = {"MetricExpr", "MetricThreshold", "Requires"};
 
@@ -83,12 +83,11 @@ static int add_entry(struct metric_library *library, enum metric_origin origin,
 
 static int add_builtins(struct metric_library *library, struct tally_error *err)
 {
-    const char *files = metric_files;
-    for (struct embedded file; embedded_next(&files, &file);) {
+    for (const struct embedded_text *file = metric_texts; file->name; file++) {
         struct pmu_json *json_file = arena_new(library->arena, struct pmu_json, 1);
         if (!json_file || vec_push(&library->json_files, json_file) < 0)
             return error_oom(err);
-        TRY(pmu_json_parse(json_file, file.name, file.text, err));
+        TRY(pmu_json_parse(json_file, file->name, file->text, err));
         for (size_t i = 0; i < pmu_json_length(json_file); i++)
             TRY(add_entry(library, BUILT_IN, &(struct pmu_json_entry){json_file, i}, err));
     }
@@ -107,6 +106,12 @@ int library_open(struct metric_library *library, struct arena *arena,
         if (tables_is_compatible(tables, entry))
             TRY(add_entry(library, FROM_TABLES, entry, err));
     return add_builtins(library, err);
+}
+
+int library_check(const struct metric_library *library, struct tally_error *err)
+{
+    TRY(pmu_table_check(&library->events->pmus, err));
+    return library->arena->failed || library->events->arena.failed ? error_oom(err) : 0;
 }
 
 void library_close(struct metric_library *library)
@@ -131,13 +136,15 @@ static const struct event_lookup *lookup_text(struct metric_library *library, co
         return library->lookups.items[index];
     struct event_lookup *lookup = arena_new(library->arena, struct event_lookup, 1);
     if (!lookup || vec_push(&library->lookups, lookup) < 0 ||
-        interner_add(&library->lookup_index, key, (uint32_t)library->lookups.len - 1) < 0)
+        interner_add(&library->lookup_index, key, (uint32_t)library->lookups.len - 1) < 0) {
+        library->arena->failed = true;
         return NULL;
+    }
     lookup->text = arena_strdup(library->arena, text);
     lookup->effort = effort;
     struct tally_error err;
     lookup->rc = event_list_look_up(library->events, text, effort, &lookup->event, &err);
-    if (lookup->rc < 0)
+    if (pmu_table_keep(&library->events->pmus, lookup->rc) < 0)
         lookup->problem = arena_strdup(library->arena, err.message);
     else if (lookup->event.unavailable)
         lookup->problem =
@@ -183,10 +190,14 @@ int library_locate_error(const struct metric_definition *definition, enum formul
 {
     GUARD(arena_fini) struct arena scratch = {0};
     struct tally_error cause = *err;
+    if (error_is_shortage(cause.code))
+        return -cause.code;
     /* The column counts from the start of NAME=EXPR. */
     const char *place = definition->entry.json_file
                             ? pmu_json_locate(&definition->entry, role_keys[role], offset, &scratch)
                             : arena_printf(&scratch, "--metric %.100s, column %zu",
                                            definition->name, strlen(definition->name) + offset + 2);
+    if (scratch.failed)
+        return error_oom(err);
     return error_set_hint(err, EINVAL, cause.hint, "%s: %s", place, cause.message);
 }

@@ -58,6 +58,8 @@ struct metric_library {
 int library_open(struct metric_library *library, struct arena *arena,
                  const struct metric_options *options, struct tables *tables,
                  struct event_list *events, struct tally_error *err);
+/* Fails if a shortage has made an event or a constant look unavailable. Call it after binding. */
+int library_check(const struct metric_library *library, struct tally_error *err);
 void library_close(struct metric_library *library);
 
 /* The first definition of that name in either letter case, or NULL; and the one after it. */

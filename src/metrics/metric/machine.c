@@ -1,6 +1,7 @@
 #include "metrics/metric/machine.h"
 
 #include "base/map.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "metrics/tables/cpu_model.h"
 #include "sys/cpuid.h"
@@ -16,6 +17,7 @@ static int count_topology(struct machine_facts *machine)
     double *counts[] = {&machine->packages, &machine->dies, &machine->cores};
     cpuset_each(cpu, &online) {
         struct cpu_place place = topology_place(cpu);
+        TRY(-place.shortage);
         const int path[] = {place.socket, place.die, place.core};
         uint64_t key = HASH_START;
         for (size_t level = 0; level < ARRAY_LEN(path); level++) {
@@ -45,7 +47,10 @@ static double count_slots(struct machine_facts *machine, const char *pmu)
     const struct pmu *core = core_named(machine, pmu);
     struct path path;
     int64_t slots;
-    if (!core || file_read_int(AT_FDCWD, pmu_path(&path, core->name, "caps", "slots"), &slots) < 0)
+    if (!core ||
+        pmu_table_keep(
+            machine->pmus,
+            file_read_int(AT_FDCWD, pmu_path(&path, core->name, "caps", "slots"), &slots)) < 0)
         return 0;
     return (double)slots;
 }
@@ -54,14 +59,21 @@ static double count_present(const struct machine_facts *machine)
 {
     struct path path;
     struct cpuset present;
-    if (cpuset_read(&present, path_sysfs(&path, "devices/system/cpu/present"), NULL) < 0)
+    int rc = cpuset_read(&present, path_sysfs(&path, "devices/system/cpu/present"), NULL);
+    if (pmu_table_keep(machine->pmus, rc) < 0)
         return machine->online;
     return (double)cpuset_count(&present);
 }
 
-int machine_literal(struct machine_facts *machine, const char *name, const char *pmu, double *value)
+static bool has_pmem(const struct machine_facts *machine)
 {
     struct path path;
+    int rc = file_exists(path_sysfs(&path, "firmware/acpi/tables/NFIT")) ? 0 : -errno;
+    return pmu_table_keep(machine->pmus, rc) == 0;
+}
+
+int machine_literal(struct machine_facts *machine, const char *name, const char *pmu, double *value)
+{
     if (text_same(name, "system_tsc_freq")) {
         *value = machine->tsc_hz = machine->tsc_hz > 0 ? machine->tsc_hz : cpuid_tsc_hz();
         return *value > 0 ? 0 : -ENODATA;
@@ -70,7 +82,7 @@ int machine_literal(struct machine_facts *machine, const char *name, const char 
         *value = count_slots(machine, pmu);
         return 0;
     }
-    bool known = count_topology(machine) == 0;
+    bool known = pmu_table_keep(machine->pmus, count_topology(machine)) == 0;
     bool smt = machine->online > machine->cores;
     const struct {
         const char *name;
@@ -83,7 +95,7 @@ int machine_literal(struct machine_facts *machine, const char *name, const char 
         {"num_cores", machine->cores},
         {"num_dies", machine->dies},
         {"num_packages", machine->packages},
-        {"has_pmem", file_exists(path_sysfs(&path, "firmware/acpi/tables/NFIT"))},
+        {"has_pmem", has_pmem(machine)},
     };
     array_each(literal, literals) {
         *value = literal->value;
@@ -95,6 +107,7 @@ int machine_literal(struct machine_facts *machine, const char *name, const char 
 
 int machine_is_model(struct machine_facts *machine, const char *pattern, const char *pmu)
 {
-    GUARD(arena_fini) struct arena scratch = {0};
-    return cpu_model_matches(pattern, cpu_model_id(core_named(machine, pmu), &scratch));
+    SCRATCH_ARENA(scratch, machine->pmus->arena->failed);
+    return cpu_model_matches(pattern,
+                             cpu_model_id(machine->pmus, core_named(machine, pmu), &scratch));
 }

@@ -3,7 +3,7 @@
 
 #include "lib/event/pmu.h"
 
-/* Set the first two members, zero the rest. */
+/* Set the first two members, zero the rest. A shortage is left to pmu_table_check(). */
 struct machine_facts {
     struct pmu_table *pmus;
     bool core_wide;

@@ -11,8 +11,8 @@ command_sources += files(
   'metric.c',
   'planned_metric.c',
 )
-command_sources += custom_target('metric_files.c',
+command_sources += custom_target('metric_texts.c',
   input: files('data/core.json', 'data/topdown.json', 'data/system.json'),
-  output: 'metric_files.c',
-  command: [embed, 'metric_files', '@OUTPUT@', '@INPUT@'],
+  output: 'metric_texts.c',
+  command: [embed, 'metric_texts', '@OUTPUT@', '@INPUT@'],
 )

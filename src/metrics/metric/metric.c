@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/scratch.h"
 #include "base/text.h"
 
 enum {
@@ -63,6 +64,14 @@ const char *metric_label(const struct metric *metric, struct buf *scratch)
     return buf_text(scratch);
 }
 
+bool metric_has_label(const struct metric *metric, const char *text)
+{
+    const char *parts[] = {metric->name, " [", metric->pmu, "]"};
+    for (size_t i = 0; text && i < (metric->pmu ? ARRAY_LEN(parts) : 1); i++)
+        text = text_after(text, parts[i]);
+    return text && !*text;
+}
+
 int metric_decimals(double value)
 {
     int decimals = 2;
@@ -121,7 +130,7 @@ static const char *explain(const struct formula_evaluation *e, struct arena *are
     double value = evaluate(&again, failed_node->args[1]);
     if (failed_node->op == OP_DIVIDE ? value != 0 : fabs(value) >= 1)
         return "it is too large for a number";
-    GUARD(buf_fini) struct buf divisor = {0};
+    SCRATCH_BUF(divisor, arena->failed);
     if (failed_node->args[1]->op == OP_INPUT)
         buf_puts(&divisor, failed_node->args[1]->name);
     else

@@ -95,5 +95,7 @@ bool metric_groups_have(const char *groups, const char *group);
 int metric_topdown_level(const char *groups);
 /* The name, with the kind of core if there is one. */
 const char *metric_label(const struct metric *metric, struct buf *scratch);
+/* Whether the text is that label, ignoring letter case. */
+bool metric_has_label(const struct metric *metric, const char *text);
 /* The number of decimals that shows at least three significant digits. */
 int metric_decimals(double value);

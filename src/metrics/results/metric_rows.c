@@ -1,5 +1,6 @@
 #include "metrics/results/metric_rows.h"
 
+#include "base/scratch.h"
 #include "metrics/metric/bottleneck.h"
 #include "metrics/results/places.h"
 
@@ -91,7 +92,7 @@ static int add_parts(struct results *results)
 
 static const char *label_of(struct results *results, const struct metric_row *row)
 {
-    GUARD(buf_fini) struct buf label = {0};
+    SCRATCH_BUF(label, results->metric_arena.failed);
     return arena_strdup(&results->metric_arena, metric_label(row->planned->metric, &label));
 }
 
@@ -140,10 +141,11 @@ static int compute(struct results *results)
     return add_notes(results);
 }
 
-void metric_rows_compute(struct results *results)
+int metric_rows_compute(struct results *results)
 {
-    if (results->planned_metrics.len && (compute(results) < 0 || results->metric_arena.failed))
-        results->notes->arena.failed = true;
+    if (results->planned_metrics.len)
+        TRY(compute(results));
+    return results->metric_arena.failed ? -ENOMEM : 0;
 }
 
 void metric_rows_bottlenecks(const struct results *results, struct arena *arena, string_vec *lines)

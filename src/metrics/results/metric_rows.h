@@ -4,7 +4,7 @@
 #include "metrics/results/results.h"
 
 /* Fills the metrics of the parts and the totals, and notes what qualifies them. */
-void metric_rows_compute(struct results *results);
+int metric_rows_compute(struct results *results);
 /*
  * Describes the top-down bottleneck of the totals, in a sentence for each kind of core and cgroup.
  */

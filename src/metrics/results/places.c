@@ -8,7 +8,6 @@ int places_init(struct results *results)
     results->cpu_places = calloc(LIMIT_CPUS, sizeof *results->cpu_places);
     if (!results->cpu_places)
         return -ENOMEM;
-    TRY(plan_online(results->plan, NULL));
     /* Read the topology now: it vanishes from sysfs when a CPU goes offline. */
     cpuset_each(cpu, &results->plan->online) {
         uint32_t place;
@@ -39,8 +38,10 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
     struct row_place place = {.comm = "(all)", .cpu = cpu};
     if (level == BY_NODE) {
         place.node = topology_node(cpu);
+        TRY(place.node);
     } else if (level != BY_CPU) {
         struct cpu_place full = topology_place(cpu);
+        TRY(-full.shortage);
         place.topology = (struct cpu_place){full.socket, level <= BY_DIE ? full.die : 0,
                                             level == BY_CORE ? full.core : 0};
     }

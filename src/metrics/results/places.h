@@ -3,6 +3,7 @@
 
 #include "metrics/results/results.h"
 
+/* These two fail only on a shortage. A breakdown by CPU needs plan_online() first. */
 int places_init(struct results *results);
 /* Finds or adds the place of a count. */
 int places_find(struct results *results, const struct task_id *task, int cpu, uint32_t *place);

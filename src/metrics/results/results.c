@@ -5,15 +5,19 @@
 #include "metrics/results/places.h"
 
 int results_init(struct results *results, struct plan *plan, const struct metrics *metrics,
-                 struct breakdown breakdown, struct notes *notes)
+                 struct breakdown breakdown, struct notes *notes, struct tally_error *err)
 {
     *results =
         (struct results){.plan = plan, .metrics = metrics, .breakdown = breakdown, .notes = notes};
     size_t series = plan->series.len;
     results->derivations = arena_new(&results->arena, struct derivation, series);
     results->absences = arena_new(&results->arena, struct absence, series);
-    TRY(planned_metrics_find(metrics, plan, &results->arena, &results->planned_metrics));
-    return results->arena.failed ? -ENOMEM : places_init(results);
+    if (planned_metrics_find(metrics, plan, &results->arena, &results->planned_metrics) < 0 ||
+        results->arena.failed)
+        return error_oom(err);
+    if (breakdown.cpu)
+        TRY(plan_online(plan, err));
+    return error_if_shortage(err, places_init(results));
 }
 
 static void row_set_fini(struct row_set *set)
@@ -82,6 +86,7 @@ static int add_to_row(struct row_set *set, uint32_t place, const struct count *c
 
 static int add_count(struct results *results, const struct count *count)
 {
+    TRY(-count->shortage);
     TRY(add_to_row(&results->totals, PLACE_ALL, count));
     /*
      * A matrix shows a thread only on the CPUs that it ran on, and -a shows only the threads that
@@ -133,6 +138,7 @@ static struct absence explain_absence(struct results *results, uint32_t index, b
         return (struct absence){TALLY_NEVER_SCHEDULED, "counting was off the whole time", ""};
     if (!results->absences[index].reason)
         results->absences[index] = diagnose_absence(&results->arena, results->plan, index);
+    error_keep_shortage(&results->shortage, -results->absences[index].shortage);
     return results->absences[index];
 }
 
@@ -174,7 +180,7 @@ int results_add_run(struct results *results, const count_vec *counts, const bool
     vec_each(row, &results->totals.rows)
         close_row(results, row, was_on[row->series], elapsed_ns);
     moments_add(&results->elapsed, (double)elapsed_ns);
-    return results->arena.failed ? -ENOMEM : 0;
+    return results->arena.failed ? -ENOMEM : -results->shortage;
 }
 
 int results_add_absent(struct results *results)
@@ -255,8 +261,9 @@ static void note_absences(struct results *results)
     vec_each(first, &set->rows) {
         const char *reason = first->absent.reason;
         if (!reason || results->plan->series.items[first->series].absent.reason ||
-            string_vec_has(&noted, reason) || vec_push(&noted, reason) < 0)
+            string_vec_has(&noted, reason))
             continue;
+        results->notes->arena.failed |= vec_push(&noted, reason) < 0;
         GUARD(string_vec_fini) string_vec names = {0};
         vec_each(row, &set->rows) {
             const char *name = results->plan->series.items[row->series].name;
@@ -268,11 +275,12 @@ static void note_absences(struct results *results)
     }
 }
 
-void results_finish(struct results *results)
+int results_finish(struct results *results)
 {
     derive_all(results->plan, results->derivations);
     finish_set(results, &results->parts);
     finish_set(results, &results->totals);
     note_absences(results);
-    metric_rows_compute(results);
+    TRY(metric_rows_compute(results));
+    return results->notes->arena.failed ? -ENOMEM : 0;
 }

@@ -67,6 +67,7 @@ struct results {
     struct breakdown breakdown;
     bool unscaled; /* set it to leave multiplexed counts as they were read */
     struct notes *notes;
+    int shortage; /* the errno of the first that hid the reason for an absence */
     struct arena arena;
     VEC(struct row_place) places;
     struct map place_index;
@@ -80,10 +81,13 @@ struct results {
 };
 
 int results_init(struct results *results, struct plan *plan, const struct metrics *metrics,
-                 struct breakdown breakdown, struct notes *notes);
+                 struct breakdown breakdown, struct notes *notes, struct tally_error *err);
 void results_fini(struct results *results);
 /* Forgets the rows, for the next interval. */
 void results_clear(struct results *results);
+
+/* The next three return 0, or the negative errno of a shortage, which leaves the rows incomplete.
+ */
 
 /* Adds one run. `was_on` says for each series whether it was enabled at any time of it. */
 int results_add_run(struct results *results, const count_vec *counts, const bool *was_on,
@@ -93,7 +97,7 @@ int results_add_absent(struct results *results);
 /* The mean time for which a row was counted. Under --no-multiplex, that is the time of its pass. */
 double results_elapsed(const struct results *results, const struct result_row *row);
 /* Works out the derived figures and puts the rows in the order in which they are shown. */
-void results_finish(struct results *results);
+int results_finish(struct results *results);
 
 /* Whether any metric that was asked for has no total value. */
 bool results_lack_metric(const struct results *results);

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/scratch.h"
 #include "base/text.h"
 #include "metrics/tables/cpu_model.h"
 #include "metrics/tables/tables.h"
@@ -20,20 +21,20 @@ const char *tables_unit(const struct pmu_json_entry *entry, struct arena *arena)
         if (text_same(unit, (*pair)[0]))
             return (*pair)[1];
     /* "hisi_sccl,ddrc" matches PMUs such as hisi_sccl3_ddrc1. */
-    GUARD(buf_fini) struct buf name = {0};
+    SCRATCH_BUF(name, arena->failed);
     for (const char *c = unit; *c; c++)
         buf_putc(&name, (char)(*c == ',' ? '*' : tolower((unsigned char)*c)));
     buf_repeat(&name, '*', strchr(unit, ',') != NULL);
     return arena_strdup(arena, buf_text(&name));
 }
 
-static bool has_identifier(const char *pmu, const char *pattern)
+static bool has_identifier(struct pmu_table *pmus, const char *pmu, const char *pattern)
 {
     struct path path;
     char identifier[128];
     pmu_path(&path, pmu, NULL, "identifier");
-    return file_read(AT_FDCWD, path.text, identifier, sizeof identifier) == 0 &&
-           cpu_model_regex_matches(pattern, identifier) > 0;
+    int rc = file_read(AT_FDCWD, path.text, identifier, sizeof identifier);
+    return pmu_table_keep(pmus, rc < 0 ? rc : cpu_model_regex_matches(pattern, identifier)) > 0;
 }
 
 bool tables_is_compatible(struct tables *tables, const struct pmu_json_entry *entry)
@@ -43,18 +44,19 @@ bool tables_is_compatible(struct tables *tables, const struct pmu_json_entry *en
         return true;
     const string_vec *names = pmu_names(tables->pmus);
     vec_each(name, names)
-        if (has_identifier(*name, pattern))
+        if (has_identifier(tables->pmus, *name, pattern))
             return true;
     return false;
 }
 
-static bool applies_to_pmu(const struct pmu_json_entry *entry, const char *unit,
-                           const struct pmu *pmu)
+static bool applies_to_pmu(struct pmu_table *pmus, const struct pmu_json_entry *entry,
+                           const char *unit, const struct pmu *pmu)
 {
     const char *compat = pmu_json_text(entry, "Compat");
     if (streq(unit, "cpu"))
         return pmu->kind == PMU_CORE && (!entry->core || streq(entry->core, pmu->name));
-    return pmu_name_matches(pmu->name, unit) && (!*compat || has_identifier(pmu->name, compat));
+    return pmu_name_matches(pmu->name, unit) &&
+           (!*compat || has_identifier(pmus, pmu->name, compat));
 }
 
 /* Reads the first number of a list such as "0xB7, 0xBB". An absent key gives 0. */
@@ -137,7 +139,7 @@ static int describe(const struct table_event *event, struct arena *arena, struct
                     struct tally_error *err)
 {
     const struct pmu_json_entry *entry = &event->entry;
-    GUARD(buf_fini) struct buf terms = {0};
+    SCRATCH_BUF(terms, arena->failed);
     if (fixed_terms(event->name)) {
         buf_puts(&terms, fixed_terms(event->name));
     } else {
@@ -150,17 +152,15 @@ static int describe(const struct table_event *event, struct arena *arena, struct
     return pmu_json_scale(entry, &alias->scale, &alias->unit, err);
 }
 
-static int find(struct alias_source *source, const struct pmu *pmu, const char *name,
-                struct alias *alias, struct tally_error *err)
+static int find_alias(struct tables *tables, const struct pmu *pmu, const char *name,
+                      struct alias *alias, struct tally_error *err)
 {
-    struct tables *tables = (struct tables *)source;
-    TRY(tables_load(tables, err));
     for (uint32_t i = tables_find_event(tables, name); i != INTERNER_NONE;
          i = tables->events.items[i].next) {
         const struct table_event *event = &tables->events.items[i];
-        GUARD(arena_fini) struct arena scratch = {0};
+        SCRATCH_ARENA(scratch, tables->arena.failed);
         const char *unit = tables_unit(&event->entry, &scratch);
-        if (pmu && !applies_to_pmu(&event->entry, unit, pmu))
+        if (pmu && !applies_to_pmu(tables->pmus, &event->entry, unit, pmu))
             continue;
         *alias = (struct alias){.family = arena_strdup(&tables->arena, unit)};
         if (pmu)
@@ -168,6 +168,15 @@ static int find(struct alias_source *source, const struct pmu *pmu, const char *
         return 1;
     }
     return 0;
+}
+
+static int find(struct alias_source *source, const struct pmu *pmu, const char *name,
+                struct alias *alias, struct tally_error *err)
+{
+    struct tables *tables = (struct tables *)source;
+    TRY(tables_load(tables, err));
+    int rc = find_alias(tables, pmu, name, alias, err);
+    return tables->arena.failed ? error_oom(err) : rc;
 }
 
 static const char *offer(struct alias_source *source, struct nearest *nearest)

@@ -9,7 +9,7 @@ enum {
     MIDR_REVISION = 0xf0000f, /* the variant and the revision */
 };
 
-const char *cpu_model_id(const struct pmu *core, struct arena *arena)
+const char *cpu_model_id(struct pmu_table *pmus, const struct pmu *core, struct arena *arena)
 {
     const char *given = getenv("PERF_CPUID");
     if (given && *given)
@@ -18,7 +18,7 @@ const char *cpu_model_id(const struct pmu *core, struct arena *arena)
     struct path path;
     int cpu = core && core->cpus ? cpuset_next(core->cpus, -1) : 0;
     path_sysfs(&path, "devices/system/cpu/cpu%d/regs/identification/midr_el1", cpu);
-    if (file_read(AT_FDCWD, path.text, id, sizeof id) < 0)
+    if (pmu_table_keep(pmus, file_read(AT_FDCWD, path.text, id, sizeof id)) < 0)
         cpuid_model(id);
     return arena_strdup(arena, id);
 }
@@ -55,12 +55,15 @@ int cpu_model_regex_matches(const char *pattern, const char *text)
     /* The whole text must match anyway, and an anchor makes glibc copy all that can follow it. */
     pattern += *pattern == '^';
     regex_t regex;
+    /* glibc's result does not always tell a lack of memory from a mismatch, but errno does. */
+    errno = 0;
     if (!is_plain(pattern) || regcomp(&regex, pattern, REG_EXTENDED) != 0)
-        return -EINVAL;
+        return errno == ENOMEM ? -ENOMEM : -EINVAL;
     regmatch_t match;
     bool whole = regexec(&regex, text, 1, &match, 0) == 0 && !match.rm_so && !text[match.rm_eo];
+    int rc = errno == ENOMEM ? -ENOMEM : whole;
     regfree(&regex);
-    return whole;
+    return rc;
 }
 
 int cpu_model_matches(const char *pattern, const char *id)

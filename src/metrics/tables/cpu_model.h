@@ -6,9 +6,9 @@
 /*
  * Returns an id such as "GenuineIntel-6-8F-8", an Arm core's MIDR, or "" if it is unknown. `core`
  * picks one model on a machine that has several, and may be NULL. PERF_CPUID overrides the id, as
- * it does for perf.
+ * it does for perf. A shortage is left to pmu_table_check().
  */
-const char *cpu_model_id(const struct pmu *core, struct arena *arena);
+const char *cpu_model_id(struct pmu_table *pmus, const struct pmu *core, struct arena *arena);
 /* The folder of pmu-events/arch that has such a model. */
 const char *cpu_model_architecture(const char *id);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "base/unicode.h"
 #include "io/jsonfile.h"
 #include "sys/file.h"
 
@@ -72,8 +73,11 @@ int pmu_json_parse(struct pmu_json *json_file, const char *path, const char *tex
                    struct tally_error *err)
 {
     json_error_t error;
-    *json_file = (struct pmu_json){path, text, json_loads(text, 0, &error)};
-    if (!json_file->root)
+    *json_file = (struct pmu_json){path, text};
+    int rc = jsonfile_parse(text, strlen(text), 0, &json_file->root, &error);
+    if (rc == -ENOMEM)
+        return error_oom(err);
+    if (rc < 0)
         return error_set_hint(
             err, EBADMSG, "it must be plain JSON, with no comments and no comma after a last item",
             "%s:%d:%d: %s", path, error.line, error.column > 0 ? error.column : 1, error.text);
@@ -168,9 +172,9 @@ const char *pmu_json_locate(const struct pmu_json_entry *entry, const char *key,
             at += *at != '\\' ? 1 : at[1] == 'u' ? 6 : 2;
     size_t line = 1;
     size_t column = 1;
-    for (const char *c = entry->json_file->text; c < at; c++) {
+    for (const char *c = entry->json_file->text; c < at; c += unicode_length(c)) {
         line += *c == '\n';
-        column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
+        column = *c == '\n' ? 1 : column + 1;
     }
     return arena_printf(arena, "%s:%zu:%zu", entry->json_file->path, line, column);
 }
@@ -183,5 +187,6 @@ int pmu_json_error(const struct pmu_json_entry *entry, const char *key, struct t
     va_start(args, format);
     const char *message = arena_vprintf(&scratch, format, args);
     va_end(args);
-    return error_set(err, EBADMSG, "%s: %s", pmu_json_locate(entry, key, 0, &scratch), message);
+    const char *location = pmu_json_locate(entry, key, 0, &scratch);
+    return scratch.failed ? error_oom(err) : error_set(err, EBADMSG, "%s: %s", location, message);
 }

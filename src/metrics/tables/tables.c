@@ -117,16 +117,18 @@ static int load_folder(struct table_loader *l, const char *folder, entry_handler
     return 0;
 }
 
-static bool is_folder(const char *path)
+static bool is_folder(const struct table_loader *l, const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    int rc = stat(path, &status) < 0 ? -errno : 0;
+    return pmu_table_keep(l->tables->pmus, rc) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool has_mapfile(const char *folder)
+static bool has_mapfile(const struct table_loader *l, const char *folder)
 {
     struct path path;
-    return file_exists(path_printf(&path, "%s/mapfile.csv", folder));
+    int rc = file_exists(path_printf(&path, "%s/mapfile.csv", folder)) ? 0 : -errno;
+    return pmu_table_keep(l->tables->pmus, rc) == 0;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): MODEL_DEPTH bounds it */
@@ -134,11 +136,11 @@ static bool has_mapfile(const char *folder)
 static int load_systems(struct table_loader *l, const char *folder, int depth)
 {
     GUARD(string_vec_fini) string_vec names = {0};
-    file_list(AT_FDCWD, folder, l->arena, &names);
+    TRY(error_if_shortage(l->err, file_list(AT_FDCWD, folder, l->arena, &names)));
     vec_each(name, &names) {
         struct path path;
         path_printf(&path, "%s/%s", folder, *name);
-        if (streq(*name, "sys") && is_folder(path.text))
+        if (streq(*name, "sys") && is_folder(l, path.text))
             TRY(load_folder(l, path.text, add_entry));
         else if (depth < MODEL_DEPTH)
             TRY(load_systems(l, path.text, depth + 1));
@@ -179,6 +181,7 @@ static int find_model(struct table_loader *l, const char *folder, const char *id
         if (!*pattern || *pattern == '#')
             continue;
         int matches = cpu_model_matches(pattern, id);
+        TRY(error_if_shortage(l->err, matches));
         if (matches < 0 || !*name)
             return error_set(l->err, EBADMSG, "%s:%zu:1: %s", path, line,
                              *name ? "the CPU is not a plain regular expression"
@@ -193,12 +196,12 @@ static int load_models(struct table_loader *l, const char *folder)
 {
     const pmu_vec *cores;
     TRY(pmu_cores(l->tables->pmus, &cores, l->err));
-    const char *first = cpu_model_id(cores->items[0], l->arena);
+    const char *first = cpu_model_id(l->tables->pmus, cores->items[0], l->arena);
     bool several = false;
     vec_each(core, cores)
-        several |= !streq(cpu_model_id(*core, l->arena), first);
+        several |= !streq(cpu_model_id(l->tables->pmus, *core, l->arena), first);
     for (size_t i = 0; i < (several ? cores->len : 1); i++) {
-        const char *id = cpu_model_id(cores->items[i], l->arena);
+        const char *id = cpu_model_id(l->tables->pmus, cores->items[i], l->arena);
         const char *model;
         TRY(find_model(l, folder, id, &model));
         l->core = several ? cores->items[i]->name : NULL;
@@ -223,13 +226,13 @@ static int load_architecture(struct table_loader *l, const char *folder)
 /* Loads a path that has no mapfile.csv: one model's folder, or a user's own files. */
 static int load_plain(struct table_loader *l, const char *path)
 {
-    bool is_file = !is_folder(path);
+    bool is_file = !is_folder(l, path);
     const char *above = path;
     if (is_file)
         above = arena_printf(l->arena, "%.*s.", (int)(basename(path) - path), path);
     for (int depth = 0; depth <= MODEL_DEPTH; depth++) {
         above = arena_printf(l->arena, "%s/..", above);
-        l->for_perf = has_mapfile(above);
+        l->for_perf = has_mapfile(l, above);
         if (l->for_perf) {
             TRY(load_folder(l, above, add_standard));
             break;
@@ -245,11 +248,12 @@ static int load_plain(struct table_loader *l, const char *path)
 
 static int load_path(struct table_loader *l, const char *path)
 {
-    const char *architecture = cpu_model_architecture(cpu_model_id(NULL, l->arena));
+    const char *architecture =
+        cpu_model_architecture(cpu_model_id(l->tables->pmus, NULL, l->arena));
     const char *folders[] = {path, arena_printf(l->arena, "%s/%s", path, architecture),
                              arena_printf(l->arena, "%s/arch/%s", path, architecture)};
     array_each(folder, folders)
-        if (has_mapfile(*folder))
+        if (has_mapfile(l, *folder))
             return load_architecture(l, *folder);
     return load_plain(l, path);
 }
@@ -258,7 +262,10 @@ int tables_load(struct tables *tables, struct tally_error *err)
 {
     for (size_t i = 0; !tables->loaded && i < tables->paths.len && !tables->failure.code; i++) {
         struct table_loader loader = {tables, &tables->arena, &tables->failure};
-        if (load_path(&loader, tables->paths.items[i]) == 0 && tables->arena.failed)
+        load_path(&loader, tables->paths.items[i]);
+        /* A shortage replaces any other error, which it may have caused. */
+        pmu_table_check(tables->pmus, &tables->failure);
+        if (tables->arena.failed)
             error_oom(&tables->failure);
         vec_fini(&loader.standards);
         interner_fini(&loader.standard_index);
@@ -267,7 +274,8 @@ int tables_load(struct tables *tables, struct tally_error *err)
     if (!tables->failure.code)
         return 0;
     /* The code must not be ENOENT, which callers would take for "no such event". */
-    return error_set_hint(err, EBADMSG, tables->failure.hint, "%s", tables->failure.message);
+    int code = error_is_shortage(tables->failure.code) ? tables->failure.code : EBADMSG;
+    return error_set_hint(err, code, tables->failure.hint, "%s", tables->failure.message);
 }
 
 int tables_attach(struct tables *tables, struct pmu_table *pmus, struct tally_error *err)
@@ -277,6 +285,8 @@ int tables_attach(struct tables *tables, struct pmu_table *pmus, struct tally_er
     for (const char *at = list; at && *(at += strspn(at, ":")); at += strcspn(at, ":"))
         if (vec_push(&tables->paths, arena_strndup(&tables->arena, at, strcspn(at, ":"))) < 0)
             return error_oom(err);
+    if (tables->arena.failed)
+        return error_oom(err);
     tables->pmus = pmus;
     tables->source = tables_alias_source();
     pmus->aliases = tables->paths.len ? &tables->source : NULL;

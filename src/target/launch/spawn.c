@@ -190,7 +190,7 @@ int spawn_failure_status(int rc)
     return rc == -ENOENT || rc == -ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-bool spawn_leaves_exit_record(void)
+int spawn_leaves_exit_record(void)
 {
     union perf_attr attr = perf_dummy();
     GUARD(fd_close)
@@ -198,14 +198,16 @@ bool spawn_leaves_exit_record(void)
     attr.f.inherit = attr.f.inherit_stat = 1;
     GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = sched_getcpu()}, -1);
     GUARD(ring_unmap) struct ring ring = {0};
-    if (guard < 0 || fd < 0 || ring_map(&ring, fd, 1) < 0)
-        return true;     /* the events themselves will fail too, and say why */
+    int rc = guard < 0 ? guard : fd < 0 ? fd : ring_map(&ring, fd, 1);
+    if (rc < 0) /* after any other failure, the events themselves will fail too, and say why */
+        return error_is_shortage(-rc) ? rc : 1;
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
         _exit(0);
-    if (pid > 0)
-        reap(pid, NULL);
-    return pid < 0 || __atomic_load_n(&ring.page->data_head, __ATOMIC_ACQUIRE) > 0;
+    if (pid < 0)
+        return error_is_shortage(errno) ? -errno : 1;
+    reap(pid, NULL);
+    return __atomic_load_n(&ring.page->data_head, __ATOMIC_ACQUIRE) > 0;
 }
 
 static _Noreturn void remove_probes_after(pid_t parent)

@@ -67,8 +67,9 @@ enum spawn_mode spawn_mode_for(const struct target *target);
 /* What tally exits with when the exec failed with this result. */
 int spawn_failure_status(int rc);
 
-/* Tests whether this kernel writes a record of an inherited event's count when a child exits. */
-bool spawn_leaves_exit_record(void);
+/* Tests whether this kernel writes a record of an inherited event's count when a child exits.
+ * Returns 1, 0, or the negative errno of a shortage. */
+int spawn_leaves_exit_record(void);
 
 /*
  * Starts a process that removes tally's probes from tracefs if tally is killed, and returns its

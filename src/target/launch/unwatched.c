@@ -17,60 +17,84 @@
  */
 #define RUSAGE_MARGIN_NS (20 * NS_PER_MS)
 
-static bool adds_capability(const char *path)
+/* Each of these tests returns 1, 0, or the negative errno of a shortage. */
+
+static int no_unless_shortage(void)
+{
+    return error_is_shortage(errno) ? -errno : 0;
+}
+
+static int adds_capability(const char *path)
 {
     struct vfs_ns_cap_data file = {0};
-    if (getxattr(path, "security.capability", &file, sizeof file) <= 0 || geteuid() == 0)
-        return false;
+    if (getxattr(path, "security.capability", &file, sizeof file) < 0)
+        return no_unless_shortage();
+    if (geteuid() == 0)
+        return 0;
     struct capabilities own = capabilities_read();
     uint64_t permitted = file.data[0].permitted | (uint64_t)file.data[1].permitted << 32;
     uint64_t inheritable = file.data[0].inheritable | (uint64_t)file.data[1].inheritable << 32;
-    return (permitted | (inheritable & own.inheritable)) & ~own.permitted;
+    return ((permitted | (inheritable & own.inheritable)) & ~own.permitted) != 0;
 }
 
-static bool asks_for_privilege(const char *path, const struct stat *info)
+static int asks_for_privilege(const char *path, const struct stat *info)
 {
-    return ((info->st_mode & S_ISUID) && info->st_uid != geteuid()) ||
-           ((info->st_mode & S_ISGID) && (info->st_mode & S_IXGRP) && info->st_gid != getegid()) ||
-           adds_capability(path);
+    bool setuid = (info->st_mode & S_ISUID) && info->st_uid != geteuid();
+    bool setgid =
+        (info->st_mode & S_ISGID) && (info->st_mode & S_IXGRP) && info->st_gid != getegid();
+    return setuid || setgid ? 1 : adds_capability(path);
 }
 
 /* The kernel grants no privilege to a script, on a nosuid mount, or under no_new_privs. */
-static bool gains_privilege(const char *path)
+static int gains_privilege(const char *path, const struct stat *info)
 {
+    int asks = asks_for_privilege(path, info);
+    if (asks <= 0)
+        return asks;
     GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     char start[2];
+    ssize_t len = fd < 0 ? -1 : read(fd, start, sizeof start);
     struct statvfs mount;
-    return read(fd, start, sizeof start) == sizeof start && memcmp(start, "#!", 2) != 0 &&
-           fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_NOSUID) &&
+    if (len < 0 || fstatvfs(fd, &mount) < 0)
+        return no_unless_shortage();
+    return len == sizeof start && memcmp(start, "#!", 2) != 0 && !(mount.f_flag & ST_NOSUID) &&
            prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
 }
 
-static bool will_lose_events(const char *command)
+static int is_unreadable(const char *path, const struct stat *info)
+{
+    if ((info->st_mode & S_IROTH) || access(path, R_OK) == 0)
+        return 0;
+    return errno == EACCES ? 1 : no_unless_shortage();
+}
+
+static int will_lose_events(const char *command)
 {
     struct path found;
     if (!strchr(command, '/') && !path_search(&found, getenv("PATH"), command, X_OK))
-        return false;
+        return no_unless_shortage();
     const char *path = strchr(command, '/') ? command : found.text;
     struct stat info;
     if (stat(path, &info) < 0)
-        return false;
-    bool unreadable = !(info.st_mode & S_IROTH) && access(path, R_OK) < 0 && errno == EACCES;
-    if (!unreadable && !(asks_for_privilege(path, &info) && gains_privilege(path)))
-        return false;
+        return no_unless_shortage();
+    int loses = is_unreadable(path, &info) ?: gains_privilege(path, &info);
+    if (loses <= 0)
+        return loses;
     int64_t stays_dumpable = 0;
-    file_read_int(AT_FDCWD, "/proc/sys/fs/suid_dumpable", &stays_dumpable);
-    return stays_dumpable != 1;
+    int rc = file_read_int(AT_FDCWD, "/proc/sys/fs/suid_dumpable", &stays_dumpable);
+    return error_is_shortage(-rc) ? rc : stays_dumpable != 1;
 }
 
-void unwatched_foresee(struct plan *plan, const char *command)
+int unwatched_foresee(struct plan *plan, const char *command, struct tally_error *err)
 {
-    if (plan->target.kind != TARGET_COMMAND || !will_lose_events(command))
-        return;
+    int loses = plan->target.kind == TARGET_COMMAND ? will_lose_events(command) : 0;
+    if (loses <= 0)
+        return error_if_shortage(err, loses);
     plan->unfollowed = true;
     const char *reason =
         arena_printf(&plan->arena, "%.200s is hidden from perf events: " WHY, command);
-    fallback_refuse_tasks(plan, (struct absence){TALLY_NOT_PERMITTED, reason ? reason : WHY, FIX});
+    fallback_refuse_tasks(plan, (struct absence){TALLY_NOT_PERMITTED, reason, FIX});
+    return plan_check(plan, err);
 }
 
 void unwatched_suspect(const struct counter_set *set, const struct count *counts, size_t len)

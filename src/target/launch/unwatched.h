@@ -8,9 +8,9 @@
 
 /*
  * If the command will lose its events, makes them come from rusage or marks them absent. Call it
- * before opening.
+ * before opening. It fails only on a shortage.
  */
-void unwatched_foresee(struct plan *plan, const char *command);
+int unwatched_foresee(struct plan *plan, const char *command, struct tally_error *err);
 /* Adds a note if the counts of a whole run suggest that a descendant lost its events. */
 void unwatched_suspect(const struct counter_set *set, const struct count *counts, size_t len);
 /* Adds a note that the named task lost its events. */

@@ -54,8 +54,8 @@ static void describe_launched(const struct selection *selection, struct census c
     }
 }
 
-static void describe_attached(const struct target *target, const struct counter_set *set,
-                              struct buf *out)
+static int describe_attached(const struct target *target, const struct counter_set *set,
+                             struct buf *out)
 {
     size_t threads = 0;
     for (size_t i = 0; set && i < set->tasks.len; i++)
@@ -71,13 +71,14 @@ static void describe_attached(const struct target *target, const struct counter_
         buf_printf(out, "%zu %s", target->id_count, processes ? "processes" : "threads");
     for (size_t i = 0; target->id_count <= NAMES_SHOWN && i < target->id_count; i++) {
         char comm[COMM_SIZE];
-        proc_comm(target->ids[i], comm);
+        TRY(proc_comm(target->ids[i], comm));
         buf_printf(out, "%s%s %d (%s)", i ? ", " : "", processes ? "process" : "thread",
                    target->ids[i], comm);
     }
     if (target->inherit)
         buf_puts(out, target->by_task ? ", each row with any task that it starts"
                                       : " and any task started from there");
+    return 0;
 }
 
 static void describe_cgroups(const struct plan *plan, struct buf *out)
@@ -110,8 +111,8 @@ static void describe_cpus(const struct plan *plan, struct buf *out)
     cpuset_print(cpus, out);
 }
 
-void describe_target(const struct selection *selection, const struct counter_set *set,
-                     struct buf *out)
+int describe_target(const struct selection *selection, const struct counter_set *set,
+                    struct buf *out)
 {
     const struct plan *plan = &selection->plan;
     bool system_wide = plan_is_system_wide(plan);
@@ -122,9 +123,10 @@ void describe_target(const struct selection *selection, const struct counter_set
     else if (plan->target.kind == TARGET_CPUS)
         describe_cpus(plan, out);
     else
-        describe_attached(&plan->target, set, out);
+        TRY(describe_attached(&plan->target, set, out));
     if (selection->argv && (system_wide || plan->target.kind != TARGET_COMMAND))
         buf_printf(out, ", for as long as %s runs", describe_command(selection));
+    return out->failed ? -ENOMEM : 0;
 }
 
 const char *describe_levels(const struct plan *plan)

@@ -175,6 +175,8 @@ static int find_cgroups(struct selection *s, const char *list, bool patterns, cg
     for (const char *at = list;; at++) {
         size_t len = strcspn(at, ",");
         const char *name = arena_strndup(arena, at, len);
+        if (arena->failed)
+            return error_oom(err);
         const struct cgroup *cgroup = NULL;
         if (len)
             TRY(patterns ? cgroup_match(name, arena, found, err)

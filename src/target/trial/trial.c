@@ -1,6 +1,5 @@
 #include "target/trial/trial.h"
 
-#include "io/shortage.h"
 #include "lib/counter/set.h"
 
 static struct absence keep(struct event_list *list, struct absence absence)
@@ -43,9 +42,7 @@ struct event_trial trial_event(struct event_list *list, const char *text, enum t
         rc = plan_build(&plan, list, &(struct target){.kind = kind, .has_rusage = true}, &err);
     if (rc == 0)
         rc = counter_set_open(&set, &plan, 0, &notes, &err);
-    /* That says nothing of the event. */
-    if (error_is_shortage(-rc))
-        shortage_note(-rc);
+    pmu_table_keep(&list->pmus, rc < 0 ? rc : counter_set_check(&set, NULL));
     if (rc == 0) {
         read_outcome(list, &plan, &trial);
     } else {

@@ -21,7 +21,8 @@ struct event_trial {
 
 /*
  * Tries the event as `stat` would for that kind of target: TARGET_SELF or TARGET_CPUS. The list
- * serves as a cache of PMUs, and is left with no events.
+ * serves as a cache of PMUs, and is left with no events. A shortage makes the result meaningless,
+ * so call pmu_table_check() on the list's PMUs after the last trial.
  */
 struct event_trial trial_event(struct event_list *list, const char *text, enum target_kind kind,
                                const struct cgroup *cgroup);

@@ -16,7 +16,7 @@ static const struct cli_syntax syntax = {
 
 static int explain(struct stat_request *request, int *status, struct tally_error *err)
 {
-    fallback_predict(&request->selection.plan);
+    TRY(error_if_shortage(err, fallback_predict(&request->selection.plan)));
     GUARD(buf_fini) struct buf out = {0};
     struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
     TRY(request->format == FORMAT_JSON ? explain_json(request, &out, err)

@@ -62,15 +62,15 @@ void decoded_fini(struct decoded_event *decoded)
     vec_fini(&decoded->fields);
 }
 
-static bool is_x86(const struct pmu *pmu)
+static bool is_x86(struct pmu_table *pmus, const struct pmu *pmu)
 {
     struct pmu_format umask;
 #if defined(__x86_64__)
     if (pmu->absent)
         return true;
 #endif
-    return format_read(pmu->name, "umask", &umask, NULL) == 0 && umask.config == 0 &&
-           (umask.mask & UINT32_MAX) == 0xff00;
+    return pmu_table_keep(pmus, format_read(pmu->name, "umask", &umask, NULL)) == 0 &&
+           umask.config == 0 && (umask.mask & UINT32_MAX) == 0xff00;
 }
 
 static int take_field(struct raw_decoder *d, const char *name, struct pmu_format format,
@@ -110,7 +110,7 @@ static int compare_formats(const void *left, const void *right)
 static int take_sysfs_fields(struct raw_decoder *d, struct tally_error *err)
 {
     GUARD(string_vec_fini) string_vec names = {0};
-    format_list(d->pmu->name, &d->list->arena, &names);
+    TRY(error_if_shortage(err, format_list(d->pmu->name, &d->list->arena, &names)));
     struct named_format *formats = arena_new(&d->list->arena, struct named_format, names.len);
     if (!formats)
         return error_oom(err);
@@ -131,12 +131,13 @@ static int take_sysfs_fields(struct raw_decoder *d, struct tally_error *err)
 static const char *find_name(const struct raw_decoder *d, uint64_t config, bool x86)
 {
     GUARD(string_vec_fini) string_vec names = {0};
-    pmu_list_events(d->pmu->name, &d->list->arena, &names);
+    pmu_table_keep(&d->list->pmus, pmu_list_events(d->pmu->name, &d->list->arena, &names));
     vec_each(name, &names) {
         struct event_term term = {.name.text = *name};
         struct event_part part;
-        if (encode_terms(&d->list->pmus, d->pmu, &term, 1, &part, NULL) == 0 &&
-            part.attr.f.config == config && !part.attr.f.config1)
+        int rc = encode_terms(&d->list->pmus, d->pmu, &term, 1, &part, NULL);
+        if (pmu_table_keep(&d->list->pmus, rc) == 0 && part.attr.f.config == config &&
+            !part.attr.f.config1)
             return *name;
     }
     array_each(known, x86_names)
@@ -149,7 +150,7 @@ static int decode(struct raw_decoder *d, struct tally_error *err)
 {
     struct decoded_event *decoded = d->decoded;
     uint64_t config = d->rest.f.config;
-    bool x86 = is_x86(d->pmu);
+    bool x86 = is_x86(&d->list->pmus, d->pmu);
     decoded->has_control_bits = x86 && (config & X86_CONTROL);
     TRY(take_sysfs_fields(d, err));
     array_each(field, x86_fields)
@@ -178,6 +179,7 @@ int decode_raw(struct event_list *list, const struct resolved_event *event,
         return 0;
     struct raw_decoder d = {.list = list, .pmu = part->pmu, .rest = part->attr, .decoded = decoded};
     int rc = decode(&d, err);
+    list->arena.failed |= d.terms.failed;
     buf_fini(&d.terms);
     return rc;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/scratch.h"
 #include "cmd/stat/passes.h"
 #include "lib/counter/attach.h"
 #include "lib/event/vendor.h"
@@ -89,10 +90,10 @@ static struct counter_demand demand_on(const struct explanation *explanation, co
 {
     struct counter_demand demand = {.pmu = pmu};
     bool intel = false;
-    if (pmu->kind == PMU_CORE && !sysfs_is_substituted()) {
-        demand.counters = cpuid_counters(&intel);
-        demand.counters = demand.counters ? demand.counters : vendor_counters();
-        demand.watchdog = holders_nmi_watchdog();
+    if (pmu->kind == PMU_CORE) {
+        demand.counters = explanation->core.count;
+        demand.watchdog = explanation->core.watchdog;
+        intel = explanation->core.intel;
     }
     bool has_cycle_counter = intel || (pmu->kind == PMU_CORE && after_prefix(pmu->name, "arm"));
     unsigned fixed_taken = demand.watchdog;
@@ -132,19 +133,36 @@ static const struct counter_demand *find_demand(const struct explanation *explan
     return NULL;
 }
 
+static int read_core_counters(struct core_counters *core)
+{
+    if (sysfs_is_substituted())
+        return 0;
+    core->count = cpuid_counters(&core->intel);
+    if (!core->count) {
+        TRY(vendor_check(NULL));
+        core->count = vendor_counters();
+    }
+    int watchdog = holders_nmi_watchdog();
+    core->watchdog = watchdog > 0;
+    return watchdog;
+}
+
 static int add_demands(struct explanation *explanation)
 {
     vec_each(planned, &explanation->opens) {
         if (!planned->member || !series_opens(planned->series))
             continue;
         const struct pmu *pmu = planned->part->pmu;
-        if ((pmu->kind == PMU_CORE || pmu->kind == PMU_SYSTEM) && !find_demand(explanation, pmu))
-            TRY(vec_push(&explanation->demands, demand_on(explanation, pmu, NULL)));
+        if ((pmu->kind != PMU_CORE && pmu->kind != PMU_SYSTEM) || find_demand(explanation, pmu))
+            continue;
+        if (pmu->kind == PMU_CORE)
+            TRY(read_core_counters(&explanation->core));
+        TRY(vec_push(&explanation->demands, demand_on(explanation, pmu, NULL)));
     }
     return 0;
 }
 
-static bool is_likely_to_fit(const void *context, const struct plan *plan, const bool *chosen)
+static int is_likely_to_fit(const void *context, const struct plan *plan, const bool *chosen)
 {
     const struct explanation *explanation = context;
     vec_each(whole, &explanation->demands) {
@@ -217,7 +235,7 @@ static bool counts_the_command(const struct plan *plan)
 static const char *describe_duration(const struct stat_request *request, struct arena *arena)
 {
     const struct target *target = &request->selection.plan.target;
-    GUARD(buf_fini) struct buf text = {0};
+    SCRATCH_BUF(text, arena->failed);
     if (request->delay_ms > 0)
         buf_printf(&text, "from %" PRId64 " ms after the start ", request->delay_ms);
     else if (request->delay_ms == DELAY_UNTIL_ENABLED)
@@ -298,23 +316,36 @@ int explanation_build(struct explanation *explanation, struct stat_request *requ
     struct plan *plan = &request->selection.plan;
     *explanation = (struct explanation){.request = request, .tasks = 1};
     TRY(plan_online(plan, err));
-    if (add_opens(explanation, plan) < 0 || add_demands(explanation) < 0 ||
-        (request->no_multiplex && add_passes(explanation, request) < 0))
-        return error_oom(err);
+    TRY(error_if_shortage(err, add_opens(explanation, plan)));
+    TRY(error_if_shortage(err, add_demands(explanation)));
+    if (request->no_multiplex)
+        TRY(error_if_shortage(err, add_passes(explanation, request)));
     GUARD(buf_fini) struct buf counted = {0};
-    describe_target(&request->selection, NULL, &counted);
+    TRY(error_if_shortage(err, describe_target(&request->selection, NULL, &counted)));
     explanation->counted =
         arena_printf(&explanation->arena, "%s, %s", buf_text(&counted), describe_levels(plan));
     explanation->duration = describe_duration(request, &explanation->arena);
 
     if (target_is_attached(&plan->target)) {
         TRY(attach_check(&plan->target, err));
-        explanation->tasks = attach_count_tasks(&plan->target);
+        int tasks = attach_count_tasks(&plan->target);
+        TRY(error_if_shortage(err, tasks));
+        explanation->tasks = (size_t)tasks;
     }
     count_descriptors(explanation, plan);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     explanation->descriptor_limit = limit.rlim_max;
     add_notes(explanation, request);
-    return explanation->arena.failed ? error_oom(err) : 0;
+    return 0;
+}
+
+int explanation_check(const struct explanation *explanation, struct tally_error *err)
+{
+    const struct selection *selection = &explanation->request->selection;
+    TRY(pmu_table_check(&selection->events.pmus, err));
+    TRY(plan_check(&selection->plan, err));
+    bool failed = explanation->arena.failed || explanation->notes.arena.failed ||
+                  selection->events.arena.failed;
+    return failed ? error_oom(err) : 0;
 }

@@ -34,11 +34,18 @@ struct counter_demand {
     enum multiplexing multiplexing;
 };
 
+/* The core PMU of the machine itself; zero under SYSFS_PATH. */
+struct core_counters {
+    unsigned count; /* of general counters; 0 if unknown */
+    bool intel, watchdog;
+};
+
 struct explanation {
     struct arena arena;
     const struct stat_request *request;
     VEC(struct planned_open) opens; /* in the order of the events and their parts */
     VEC(struct counter_demand) demands;
+    struct core_counters core;
     unsigned passes;   /* how many --no-multiplex is expected to take; 0 without it */
     unsigned *pass_of; /* for each series */
     const char *counted, *duration;
@@ -51,6 +58,8 @@ struct explanation {
 /* Call explanation_fini() even on failure. */
 int explanation_build(struct explanation *explanation, struct stat_request *request,
                       struct tally_error *err);
+/* Fails if a shortage has left anything incomplete. Call it after the output has been made. */
+int explanation_check(const struct explanation *explanation, struct tally_error *err);
 void explanation_fini(struct explanation *explanation);
 
 /* The CPUs on which it can count. */

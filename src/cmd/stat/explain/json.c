@@ -1,3 +1,4 @@
+#include "base/scratch.h"
 #include "cmd/stat/explain/decode.h"
 #include "cmd/stat/explain/explain.h"
 #include "cmd/stat/explain/explanation.h"
@@ -107,7 +108,7 @@ static int add_event(struct json *json, struct stat_request *request,
     json_put_double(json, "scale", series->part ? series->part->scale : 1);
     if (series->part && series->part->snapshot)
         json_put_bool(json, "snapshot", true);
-    GUARD(buf_fini) struct buf note = {0};
+    SCRATCH_BUF(note, json->out->failed);
     notes_describe_series(series, &note);
     if (series->absent.reason) {
         json_put_string(json, "state", state_name(series->absent.state));
@@ -141,7 +142,7 @@ static void add_metric(struct json *json, const struct metric *metric)
     if (metric->unavailable)
         json_put_string(json, "reason", metric->unavailable);
     if (metric->threshold) {
-        GUARD(buf_fini) struct buf threshold = {0};
+        SCRATCH_BUF(threshold, json->out->failed);
         formula_print(metric->threshold, &threshold);
         json_put_string(json, "threshold", buf_text(&threshold));
     }
@@ -190,5 +191,5 @@ int explain_json(struct stat_request *request, struct buf *out, struct tally_err
     json_close_array(&json);
     json_put_strings(&json, "notes", &explanation.notes.lines);
     json_close_object(&json);
-    return 0;
+    return explanation_check(&explanation, err);
 }

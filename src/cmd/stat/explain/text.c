@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/scratch.h"
 #include "cmd/stat/explain/decode.h"
 #include "cmd/stat/explain/explain.h"
 #include "cmd/stat/explain/explanation.h"
@@ -139,7 +140,7 @@ static void add_multiplexing(const struct explanation *explanation, const struct
     vec_each(demand, &explanation->demands) {
         if (demand->multiplexing == MULTIPLEXING_NO)
             continue;
-        GUARD(buf_fini) struct buf text = {0};
+        SCRATCH_BUF(text, out->failed);
         buf_printf(&text, "%s: %zu events need counters of %s",
                    demand->multiplexing == MULTIPLEXING_YES ? "yes" : "possible", demand->needed,
                    demand->pmu->name);
@@ -162,7 +163,7 @@ static void add_multiplexing(const struct explanation *explanation, const struct
 static void add_descriptors(const struct explanation *explanation, const struct look *look,
                             struct buf *out)
 {
-    GUARD(buf_fini) struct buf text = {0};
+    SCRATCH_BUF(text, out->failed);
     buf_printf(&text, "%zu", explanation->descriptors);
     if (explanation->own_descriptors)
         buf_printf(&text, ", with %zu for tally to keep track of tasks",
@@ -198,7 +199,7 @@ static int add_decoded(struct stat_request *request, const struct explanation *e
     buf_puts(out, " on ");
     look_text(look, STYLE_PLAIN, planned->part->pmu->name, out);
     buf_puts(out, ":\n");
-    GUARD(buf_fini) struct buf line = {0};
+    SCRATCH_BUF(line, out->failed);
     vec_each(field, &decoded.fields) {
         buf_clear(&line);
         buf_printf(&line, "  %-8s 0x%" PRIx64 "%s%s", field->name, field->value,
@@ -225,7 +226,7 @@ static void add_metrics(const struct metrics *metrics, const struct look *look, 
 {
     buf_repeat(out, '\n', metrics->chosen.len > 0);
     vec_each(metric, &metrics->chosen) {
-        GUARD(buf_fini) struct buf label = {0};
+        SCRATCH_BUF(label, out->failed);
         metric_label(metric, &label);
         buf_printf(&label, *metric->unit ? " (%s)" : "%s", metric->unit);
         look_text(look, STYLE_STRONG, buf_text(&label), out);
@@ -272,5 +273,5 @@ int explain_text(struct stat_request *request, const struct look *look, struct b
         look_text(look, STYLE_PLAIN, *line, out);
         buf_putc(out, '\n');
     }
-    return 0;
+    return explanation_check(&explanation, err);
 }
