@@ -58,14 +58,19 @@ static void add_local_number(const char *plain, const struct look *look, bool gr
 {
     if (*plain == '-')
         buf_putc(out, *plain++);
-    for (size_t digits = strspn(plain, TEXT_DIGITS); digits--;) {
-        buf_putc(out, *plain++);
-        if (grouped && look->thousands && digits && digits % 3 == 0)
-            buf_puts(out, look->thousands);
+    size_t digits = grouped && look->thousands ? strspn(plain, TEXT_DIGITS) : 0;
+    while (digits > 3) {
+        size_t len = (digits - 1) % 3 + 1;
+        buf_add(out, plain, len);
+        buf_puts(out, look->thousands);
+        plain += len;
+        digits -= len;
     }
-    if (*plain == '.' && look->point) {
+    const char *point = look->point ? strchr(plain, '.') : NULL;
+    if (point) {
+        buf_add(out, plain, (size_t)(point - plain));
         buf_puts(out, look->point);
-        plain++;
+        plain = point + 1;
     }
     buf_puts(out, plain);
 }
@@ -109,12 +114,14 @@ static struct table_value show_text(const struct table *table, size_t row,
     if (value.kind == VALUE_NONE)
         return value;
     add_plain(value, column, &w->plain);
-    buf_puts(&w->shown, column->prefix ? column->prefix : "");
+    if (column->prefix)
+        buf_puts(&w->shown, column->prefix);
     if (is_number(value))
         add_local_number(buf_text(&w->plain), look, column->grouped, &w->shown);
     else
         escape_terminal(&w->shown, buf_text(&w->plain));
-    buf_puts(&w->shown, column->suffix ? column->suffix : "");
+    if (column->suffix)
+        buf_puts(&w->shown, column->suffix);
     return value;
 }
 
