@@ -207,10 +207,10 @@ def test_embedded_files_come_back_whole(scratch):
     (scratch / "main.c").write_text("""
         #include <stdio.h>
         #include "base/embedded.h"
-        extern const char files[];
+        extern const struct embedded_text files[];
         int main(int argc, char **argv)
         {
-            const char *text = embedded_find(files, argv[1]);
+            const char *text = embedded_lookup(files, argv[1]);
             return !text || fputs(text, stdout) < 0;
         }""")
     assert run(ROOT / "scripts/embed", "files", "files.c", *texts, cwd=scratch).status == 0
