@@ -1,4 +1,4 @@
-"""Made-up recordings for the tests of pictures, in which every figure is exact."""
+"""Synthetic recordings with stored names and exact figures, for flame graphs and exports."""
 import struct
 
 MS = 1000000

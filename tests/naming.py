@@ -1,4 +1,4 @@
-"""What the tests of names and of annotate share: builds of lined.c, and recordings to order."""
+"""Helpers for the tests of symbols and annotate: builds of lined.c, and synthetic recordings."""
 import re
 import struct
 

@@ -1,4 +1,4 @@
-"""What the tests of record and report share."""
+"""Helpers for the tests of record and report."""
 import collections
 
 

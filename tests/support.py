@@ -1,4 +1,4 @@
-"""What the tests share: the built programs, ways to run them, and the guest."""
+"""Helpers for all tests: the built programs, ways to run them, and the guest."""
 import atexit
 import csv
 import dataclasses

@@ -1,4 +1,4 @@
-"""perf.data files made to order, over the functions of a real program."""
+"""Synthetic perf.data files whose samples fall in the functions of a real program."""
 import functools
 import os
 import struct
@@ -15,7 +15,7 @@ SOFTWARE = {"cpu-clock": 0, "task-clock": 1, "page-faults": 2}
 
 @functools.lru_cache(maxsize=None)
 def address(name):
-    """Inside a function, far enough for a return address."""
+    """An address one byte into the function, so that it also works as a return address."""
     symbols = {line.split()[-1]: line.split()[0] for line in run("nm", PROGRAM).out.splitlines()}
     return BASE + int(symbols[name], 16) + 1
 
@@ -79,7 +79,7 @@ class Synthetic:
         return self
 
     def note(self, text):
-        """One of tally's own, which makes the file tally's."""
+        """Adds a note record, which also marks the file as written by tally."""
         return self.raw(78, b"tally\0\0\0" + struct.pack("<QII", 1, 3, 1) + padded(text.encode()))
 
     def raw(self, kind, body=b""):

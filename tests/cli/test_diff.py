@@ -69,10 +69,10 @@ def test_long_waits_do_not_drown_a_change_in_wall_time(scratch):
 
 
 def test_chance_alone_seldom_gives_a_verdict(scratch):
-    dice, names = random.Random(1), ("work", "half", "fifth", "split", "three_tenths")
+    rng, names = random.Random(1), ("work", "half", "fifth", "split", "three_tenths")
 
     def draw(name):
-        picks = dice.choices([*names, None], [40, 20, 10, 5, 1, 2000], k=4000)
+        picks = rng.choices([*names, None], [40, 20, 10, 5, 1, 2000], k=4000)
         return recording(scratch / name, {name: picks.count(name) for name in names})
 
     alarms = sum(any(change["verdict"] != "no-difference"

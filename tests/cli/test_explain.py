@@ -135,7 +135,7 @@ def test_a_raw_value_is_decoded_without_a_pmu(scratch):
 
 @needs_root
 @pytest.mark.parametrize("count, multiplexed", [(2, False), (7, None), (40, True)])
-def test_multiplexing_is_foretold_only_where_it_is_known(server, count, multiplexed):
+def test_multiplexing_is_predicted_only_where_it_is_known(server, count, multiplexed):
     plan = server.explain("-e", ",".join(f"r1{number:02x}" for number in range(count)))
     assert [(pmu["counters_needed"], pmu["multiplexed"]) for pmu in plan["pmus"]] == [
         (count, multiplexed)]
@@ -161,11 +161,11 @@ def test_too_many_descriptors_are_pointed_out(server):
 @needs_paranoid_2
 def test_an_ordinary_users_fallbacks_are_those_that_stat_takes():
     argv = ("-e", "page-faults,cs,cpu-migrations,task-clock", "true")
-    foretold = [(event["event"], event.get("state", "counted"))
-                for event in explain(*argv, nobody=True)["events"]]
-    assert foretold == [(counter["event"], counter["state"])
-                        for counter in stat(*argv, nobody=True).doc["counters"]]
-    assert ("page-faults:u", "counted") in foretold
+    predicted = [(event["event"], event.get("state", "counted"))
+                 for event in explain(*argv, nobody=True)["events"]]
+    assert predicted == [(counter["event"], counter["state"])
+                         for counter in stat(*argv, nobody=True).doc["counters"]]
+    assert ("page-faults:u", "counted") in predicted
 
 
 @needs_root

@@ -1,4 +1,4 @@
-"""Small recordings that are crafted to stand for much work or a vast report."""
+"""Small recordings that would take much work, or give a huge report."""
 import gzip
 import resource
 import struct
@@ -13,7 +13,7 @@ CUT = "the report is too large, so later events and call graphs are left out"
 DEEP = [BASE + 16 * frame for frame in range(1, 4001)]
 
 
-def nameless(events=1, **options):
+def unnamed_code(events=1, **options):
     """Each address is a function of its own, with a long name."""
     return Synthetic(("cpu-clock",) * events, **options).name(b"app", 10).map(10, "/" + "x" * 250)
 
@@ -23,7 +23,7 @@ def recursion(depth):
 
 
 def within(seconds, *argv):
-    """Seconds of CPU time, which the machine's load does not use up."""
+    """Runs tally under a limit of CPU time, which does not depend on the machine's load."""
     seconds *= 10 if SANITIZED else 1
     result = tally(*argv, timeout=1200,
                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds)))
@@ -31,7 +31,7 @@ def within(seconds, *argv):
     return result
 
 
-def last_words(path):
+def tail_of(path):
     assert path.stat().st_size < LIMIT + (4 << 20)
     with path.open("rb") as text:
         text.seek(max(0, path.stat().st_size - 1000))
@@ -66,28 +66,28 @@ def test_pprof_keeps_one_event_of_too_many(many_events, scratch):
 
 @pytest.mark.parametrize("shape", ["graph", "flat", "callee"])
 def test_the_graphs_of_a_deep_stack_stop_and_its_rows_go_on(scratch, shape):
-    path = nameless().samples(DEEP).write(scratch / "perf.data")
+    path = unnamed_code().samples(DEEP).write(scratch / "perf.data")
     within(20, "report", "-i", path, "-g", shape, "-o", scratch / "out")
     with (scratch / "out").open("rb") as text:
         assert sum(b" [.] " in line for line in text) == len(DEEP)
-    assert CUT in last_words(scratch / "out")
+    assert CUT in tail_of(scratch / "out")
 
 
 @pytest.fixture
 def large_group(scratch):
-    made = nameless(2000, group=True).samples(DEEP, counts=[7] * 2000)
+    made = unnamed_code(2000, group=True).samples(DEEP, counts=[7] * 2000)
     return made.write(scratch / "perf.data")
 
 
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_a_large_group_with_a_deep_stack_is_cut(large_group, scratch, form):
     within(30, "report", "-i", large_group, "--format", form, "-o", scratch / "out")
-    assert CUT in last_words(scratch / "out")
+    assert CUT in tail_of(scratch / "out")
 
 
 def test_a_report_that_is_short_but_of_too_many_calls_is_cut(scratch):
     """Each event has all 5 stacks of 4,000 calls, and their thread."""
-    made = nameless(2000, group=True)
+    made = unnamed_code(2000, group=True)
     for stack in range(1, 6):
         made.samples([BASE + 16 * stack, *recursion(3999)], counts=[stack] * 2000)
     path = made.write(scratch / "perf.data")

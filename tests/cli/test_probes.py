@@ -55,7 +55,7 @@ def test_calls_and_returns_are_exact_through_forks(options, calls):
 @needs_uprobes
 @needs_exact_uprobes
 def test_no_call_is_lost_when_a_sibling_on_the_same_cpu_exits():
-    """Left alone, the kernel swaps the siblings' events, and an exit unplants another's probe."""
+    """By default the kernel swaps the siblings' events, so one's exit removes another's probe."""
     for _ in range(3):
         result = stat("-e", ENTRY, "taskset", "-c", CPUS[0], WORKLOAD, "function", 20000, 3)
         assert result.values == {ENTRY: 80000}

@@ -61,7 +61,7 @@ def test_promtool_passes_the_rules():
 @pytest.mark.slow
 def test_systemd_accepts_the_unit(scratch):
     text = (PACKAGING / "systemd/tally.service.in").read_text()
-    unit = scratch / "under-test.service"  # its own name would bring in an installed unit's drop-ins
+    unit = scratch / "under-test.service"  # its real name would load an installed unit's drop-ins
     unit.write_text(text.replace("@BINDIR@/tally", TALLY))
     result = run("systemd-analyze", "verify", "--man=no", unit)
     assert result.status == 0 and unit.name not in result.err, result.err

@@ -273,7 +273,7 @@ def test_a_note_tells_of_time_off_the_cpu(record):
     assert "--wall" in recording.report().out
 
 
-def test_time_off_the_cpu_is_no_news_to_one_who_samples_faults(record):
+def test_time_off_the_cpu_gets_no_note_when_faults_are_sampled(record):
     assert "off the CPU" not in record("-e", "page-faults", "sleep", 0.2).result.err
 
 
@@ -300,7 +300,7 @@ def test_the_clock_stands_in_for_cycles_only_by_default(record):
 
 
 @needs_root
-def test_names_travel_in_the_file(record, scratch):
+def test_names_are_stored_in_the_file(record, scratch):
     copy = shutil.copy(PROFILED, scratch / "mine")
     recording = record("sh", "-c", "./mine split 200; head -c 100000000 /dev/urandom >/dev/null")
     shutil.copy("/bin/true", copy)
@@ -409,7 +409,7 @@ def test_rings_fit_a_locked_memory_limit_of_zero(record):
 @needs_paranoid_2
 @pytest.mark.serial
 def test_rings_that_had_to_shrink_still_wake_their_reader(record):
-    """Unwoken, it would take 7 of the 25 samples that come between two of its passes."""
+    """Without wake-ups, the reader would keep 7 of the 25 samples between two of its polls."""
     recording = record("-m", 16384, "-F", 250, PROFILED, "split", 600, nobody=True,
                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
     assert "allows rings of only" in recording.result.err

@@ -30,13 +30,13 @@ def test_every_prefix_reads_or_says_why(scratch):
 
 
 def test_damage_never_crashes(scratch):
-    dice = random.Random(1)
+    rng = random.Random(1)
     for _ in range(150):
         data = bytearray(KEPT.read_bytes())
-        for _ in range(dice.randint(1, 20)):
-            data[dice.randrange(len(data))] = dice.choice([0, 255, dice.randrange(256)])
+        for _ in range(rng.randint(1, 20)):
+            data[rng.randrange(len(data))] = rng.choice([0, 255, rng.randrange(256)])
         (scratch / "bad").write_bytes(data)
-        form = dice.choice(["text", "json", "folded"])
+        form = rng.choice(["text", "json", "folded"])
         assert tally("report", "--format", form, "-i", scratch / "bad").status in (0, 125)
 
 

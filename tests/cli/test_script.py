@@ -86,14 +86,14 @@ def test_the_header_is_comments_before_the_same_text():
     assert script(kept, "--header") == header + script(kept)
 
 
-def test_a_cut_stack_is_told_of_and_marked_on_request(scratch):
+def test_a_cut_stack_is_reported_and_marked_on_request(scratch):
     path = drawn.Recording().add("main").add("deep", cut=True).save(scratch / "cut.data")
     plain, marked = (tally("script", "-i", path, "-F", f"ip,sym{more}") for more in ("", ",cut"))
     assert "[cut]" not in plain.out and "of 1 stack are missing" in plain.err
     assert marked.out.split()[1::2] == ["main", "deep", "[cut]"] and marked.err == ""
 
 
-def test_lost_records_are_told_of_and_shown_on_request(scratch):
+def test_lost_records_are_reported_and_shown_on_request(scratch):
     recording = drawn.Recording().add("main")
     recording.records.append(drawn.record(2, struct.pack("<QQ", 1, 37)))
     result = tally("script", "-i", recording.save(scratch / "lost.data"), "--show-lost-events")
@@ -111,7 +111,7 @@ def test_names_stay_text(scratch):
                       re.MULTILINE) == list(drawn.HOSTILE.values())
 
 
-def test_more_places_than_the_cache_holds(scratch):
+def test_more_addresses_than_the_cache_holds(scratch):
     recording = drawn.Recording()
     names = [f"f{number}" + "_" * 4000 for number in range(5000)]
     for name in names + names[:10]:
@@ -218,11 +218,11 @@ def test_a_field_outside_its_sample_is_not_followed():
                                    (ROOT / "tests/formats/recording-1.data").read_bytes()],
                          ids=["tracepoints", "stacks"])
 def test_damage_never_crashes(scratch, whole):
-    dice = random.Random(1)
+    rng = random.Random(1)
     for _ in range(60):
         data = bytearray(whole)
-        for _ in range(dice.randint(1, 8)):
-            data[dice.randrange(len(data))] = dice.choice([0, 255, dice.randrange(256)])
+        for _ in range(rng.randint(1, 8)):
+            data[rng.randrange(len(data))] = rng.choice([0, 255, rng.randrange(256)])
         (scratch / "bad").write_bytes(data)
         result = tally("script", "-i", scratch / "bad", "--header", *EVERY_RECORD.split())
         assert result.status in (0, 125)

@@ -174,11 +174,11 @@ def test_a_path_is_not_followed_into_a_fifo(scratch):
 
 def test_a_damaged_binary_never_crashes(scratch):
     app = build(scratch / "app")
-    data, whole, dice = record(scratch), app.read_bytes(), random.Random(1)
+    data, whole, rng = record(scratch), app.read_bytes(), random.Random(1)
     for _ in range(40):
         damaged = bytearray(whole)
-        for _ in range(dice.randint(1, 60)):
-            damaged[dice.randrange(len(whole))] = dice.choice([0, 255, dice.randrange(256)])
+        for _ in range(rng.randint(1, 60)):
+            damaged[rng.randrange(len(whole))] = rng.choice([0, 255, rng.randrange(256)])
         app.write_bytes(damaged)
         assert tally("report", "-i", data, "--inline", "-d", "app", "-s", "srcline").status == 0
 
@@ -247,7 +247,7 @@ def test_a_name_that_would_never_end_stays_mangled(scratch):
     assert set(Named(*with_map(scratch, names), timeout=30).samples) == set(names)
 
 
-def test_templates_give_way_to_fit_the_terminal(scratch):
+def test_templates_are_shortened_to_fit_the_terminal(scratch):
     name = "ns::Tree<" + "std::pair<long, " * 80 + "int" + ">" * 81 + "::operator<<"
     data, *flags = with_map(scratch, [name])
     screen = Screen(scratch, columns=80)
@@ -266,7 +266,7 @@ BRIEF = "ns::Tree<" + "std::pair<long, " * 2 + "std::pair<...>>>>::insert"
     ("", BRIEF), ("--stdio", BRIEF), (f"--callers|{BRIEF}", BRIEF), ("--full-names", LONG),
     ("--stdio|--full-names", LONG), ("-t,", LONG.replace(",", ".")), ("--format=json", LONG),
     ("--format=folded", LONG)], ids=range(8))
-def test_templates_give_way_in_piped_text_but_not_for_programs(scratch, options, shown):
+def test_templates_are_shortened_in_piped_text_but_not_for_programs(scratch, options, shown):
     data, *flags = with_map(scratch, [LONG, "short<pair<int, int> >::f"])
     text = must(TALLY, "report", "-i", data, *flags, *filter(None, options.split("|")))
     assert shown in text and (shown != BRIEF or LONG not in text)
@@ -282,7 +282,7 @@ def test_a_filter_takes_a_name_as_it_is_shown(scratch, layout, name, shown, opti
     assert len([line for line in text.splitlines() if line and line[0] != "#"]) == 1
 
 
-def test_templates_give_way_in_a_diff(scratch):
+def test_templates_are_shortened_in_a_diff(scratch):
     data, *flags = with_map(scratch, [LONG])
     assert BRIEF in must(TALLY, "diff", data, data, *flags)
     assert LONG in must(TALLY, "diff", data, data, "--full-names", *flags)

@@ -13,7 +13,7 @@ PROFILED = program("tests/profiled")
 
 
 def private_copy(scratch):
-    """Of /bin/true, where only root and nobody can reach it."""
+    """Copies /bin/true to a folder that only root and the user nobody can enter."""
     folder = scratch / "private"
     folder.mkdir(0o750)
     os.chown(folder, 0, NOBODY)
@@ -176,7 +176,7 @@ def test_no_false_zero_if_the_kernel_stops_following_the_command(scratch, mode, 
         return run(*prefix, TALLY, "stat", "--format", "json", "--strict", "-e",
                    "faults:u,task-clock", *command, nobody=True, env=env)
 
-    # Behind env, which tally takes for the command, the kernel shows what it does.
+    # With env as the command tally cannot predict the loss, so this shows the kernel's answer.
     lost = count("env", "copy").values["faults:u"] < count("env", "true").values["faults:u"] - 20
     assert lost == (mode == 0o711 or (mode != 0o755 and not prefix))
     result = count("copy")

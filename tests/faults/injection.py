@@ -1,4 +1,4 @@
-"""Runs a program with one fault at a time, and judges what became of it."""
+"""Runs a program with one injected fault: a failed system call or allocation."""
 import collections
 import concurrent.futures
 import dataclasses
@@ -17,7 +17,7 @@ STARVE = program("tests/faults/libstarve.so")
 FULL = bool(os.environ.get("TALLY_FAULTS_FULL"))
 EARLIER = b"earlier results\n" * 20
 
-# What the kernel can answer, by the call and its object. The first pattern that matches holds.
+# What the kernel can answer, by the call and its object. The first matching pattern applies.
 ANSWERS = [(re.compile(pattern), answers.split()) for pattern, answers in [
     (r"open \.", "ENOSPC EMFILE+ EPERM ENOMEM"),
     (r"open ", "EMFILE EPERM ENOMEM EMFILE+"),
@@ -55,7 +55,7 @@ ANSWERS = [(re.compile(pattern), answers.split()) for pattern, answers in [
 @dataclasses.dataclass(frozen=True)
 class Fault:
     where: str  # a call, or the site of an allocation
-    answer: str  # an errno's name, "short" or "NULL"; a "+" keeps it up
+    answer: str  # an errno's name, "short" or "NULL"; a "+" makes every later call fail too
     nth: int = 1
 
     @property
@@ -65,11 +65,11 @@ class Fault:
     def options(self):
         name, keep = self.error, self.answer.endswith("+")
         if name == "NULL":
-            return starving(f"STARVE_SITE={self.where}", *["STARVE_KEEP=1"] * keep)
+            return malloc_options(f"STARVE_SITE={self.where}", *["STARVE_KEEP=1"] * keep)
         return ["-c", self.where, "-n", self.nth, "-f", getattr(errno, name, 0), *["-k"] * keep]
 
 
-def starving(*settings):
+def malloc_options(*settings):
     settings += (f"LD_PRELOAD={STARVE}", "STARVE_LOG=../log", f"STARVE_DEPTH={8 if FULL else 4}",
                  "ASAN_OPTIONS=exitcode=99:detect_leaks=0:verify_asan_link_order=0")
     return [word for setting in settings for word in ("-e", setting)]
@@ -82,7 +82,7 @@ class Run(Result):
 
 
 def injected(options, argv, files=(), meanwhile=None, **popen):
-    """Runs in a new folder, which has an earlier file under each of the names."""
+    """Runs in a new folder, in which each of `files` already exists and holds EARLIER."""
     top = pathlib.Path(tempfile.mkdtemp(prefix="tally-fault-"))
     work = top / "work"
     try:
@@ -96,8 +96,8 @@ def injected(options, argv, files=(), meanwhile=None, **popen):
         with subprocess.Popen([str(word) for word in (INJECT, top / "log", *options, *argv)],
                               cwd=work, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                               bufsize=0, **popen) as process:
-            heard = meanwhile(process, work) if meanwhile else (b"", b"")
-            out, err = (early + late for early, late in zip(heard, process.communicate()))
+            early_output = meanwhile(process, work) if meanwhile else (b"", b"")
+            out, err = map(bytes.__add__, early_output, process.communicate())
         log = collections.defaultdict(list)
         for line in (top / "log").read_text().splitlines():
             word, _, rest = line.partition(" ")
@@ -109,7 +109,7 @@ def injected(options, argv, files=(), meanwhile=None, **popen):
 
 
 def call_faults(calls):
-    """Of calls that repeat, the first, second and last. The quick sweep takes the first answers."""
+    """Fails a call's first, second and last use. The quick sweep gives the later two one error."""
     for call, count in sorted(collections.Counter(calls).items()):
         answers = next(answers for pattern, answers in ANSWERS if pattern.match(call[2:]))
         turns = {*range(1, min(count, 30 if FULL else 2) + 1), count}
@@ -127,8 +127,8 @@ def in_parallel(function, items):
         return list(pool.map(function, items))
 
 
-def assert_tidy(run, clean):
+def assert_no_leaks(run, clean):
     for word in ("hung", "orphan", "inherited"):
         assert word not in run.log, f"{word} {run.log[word]}"
     assert len(run.log["unclosed"]) <= len(clean.log["unclosed"]), run.log["unclosed"]
-    assert "Sanitizer" not in run.err and "runtime error" not in run.err, "a sanitizer spoke"
+    assert "Sanitizer" not in run.err and "runtime error" not in run.err, "sanitizer report"

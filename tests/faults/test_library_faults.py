@@ -1,8 +1,8 @@
 """The library under each fault: an error or a true figure, and no descriptor left open."""
 import pytest
 
-from injection import (EARLIER, FULL, allocation_faults, assert_tidy, call_faults, in_parallel,
-                       injected, starving)
+from injection import (EARLIER, FULL, allocation_faults, assert_no_leaks, call_faults,
+                       in_parallel, injected, malloc_options)
 from support import program, strict_json
 
 pytestmark = [] if FULL else pytest.mark.unsanitized
@@ -19,7 +19,7 @@ SCRIPTS = {
 
 
 def is_touched(count):
-    """Warming up misses what a fallback touches."""
+    """A fallback path touches some pages that the warm-up does not."""
     return 500 <= count < 600
 
 
@@ -46,7 +46,7 @@ def judge(name, run, clean, error=None):
     assert run.status == 0 and list(run.files) == ["out"]
     lines = [strict_json(line) for line in run.out.splitlines()]
     failed = [line for line in lines if "rc" in line]
-    assert_tidy(run, clean)
+    assert_no_leaks(run, clean)
     assert all(line["rc"] < 0 for line in failed)
     if failed and failed[0]["step"] in ("open", "sample"):
         assert failed[0]["message"]
@@ -63,16 +63,16 @@ def test_each_call_and_allocation_fails_in_turn(name):
     faults = [fault for fault in call_faults(calls)
               if fault.where not in ("0 pipe2 ", "0 write stdout")
               and (fault.where, fault.nth) != ("0 mmap ", 1)]
-    faults += allocation_faults(run_steps(name, starving()).log["site"])
+    faults += allocation_faults(run_steps(name, malloc_options()).log["site"])
 
-    def trouble(fault):
+    def try_fault(fault):
         run = run_steps(name, fault.options())
         try:
             return judge(name, run, clean, fault.error)
         except (AssertionError, KeyError, ValueError, IndexError) as error:
             return f"{fault}: {str(error).splitlines()[0]}; {run.out[-200:]!r} {run.err[:200]!r}"
 
-    problems = list(filter(None, in_parallel(trouble, faults)))
+    problems = list(filter(None, in_parallel(try_fault, faults)))
     print(f"{name}: {len(faults)} faults")
     assert len(faults) > 10 and not problems, "\n".join(problems)
 

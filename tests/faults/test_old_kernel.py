@@ -5,7 +5,7 @@ import unittest.mock
 
 import pytest
 
-from injection import assert_tidy, injected
+from injection import assert_no_leaks, injected
 from scenarios import scenarios
 from support import GETPPID, TALLY, WORKLOAD, needs_root, program, strict_json
 
@@ -31,9 +31,9 @@ def on_old_kernel(*argv):
 def test_each_command_gives_a_true_and_whole_result(inputs, name):
     scenario = scenarios(inputs)[name]
     run, clean = scenario.attempt(["-o"]), scenario.attempt([])
-    assert_tidy(run, clean)
+    assert_no_leaks(run, clean)
     assert run.status == 0, run.err
-    if name not in ("list", "doctor"):  # which tell of what this kernel lacks
+    if name not in ("list", "doctor"):  # these report what this kernel lacks
         assert scenario.accepts(run, clean) and caveats(run) <= caveats(clean), run.err
     if name.startswith(("record", "top")):
         assert PERF_EVENT_OPEN in run.log["refused"]
@@ -49,9 +49,9 @@ def test_the_end_of_a_process_is_seen_without_a_pidfd(background):
     sleeper = background("sh", "-c", "read line", stdin=-1)
 
     def end_it(process, work):
-        said = process.stderr.readline()  # the first interval
+        interval = process.stderr.readline()
         sleeper.stdin.close()
-        return b"", said
+        return b"", interval
 
     run = injected(["-o"], (TALLY, "stat", "-I", 10, "-p", sleeper.pid), meanwhile=end_it)
     assert run.status == 0 and PIDFD_OPEN in run.log["refused"] and "hung" not in run.log

@@ -31,7 +31,7 @@ def plant(path, kind):
     return path.resolve()
 
 
-def spares(planted, *argv):
+def never_opens(planted, *argv):
     run = injected(["-l"], (TALLY, *argv))
     assert "hung" not in run.log and run.status in (0, 125), run.err
     assert run.log["opened"] and str(planted) not in run.log["opened"]
@@ -57,11 +57,12 @@ def test_a_recorded_binary_or_its_source(scratch, kind):
     shutil.copy(SOURCE, source)
     app = build(scratch / "app", source=source)
     data, perfs = record(app), perf_record(scratch, *FAULTS, app)
-    assert "no regular file" in spares(plant(source, kind), "annotate", "-i", data, "outer").out
+    annotated = never_opens(plant(source, kind), "annotate", "-i", data, "outer")
+    assert "no regular file" in annotated.out
     planted = plant(app, kind)
-    assert "are missing" in spares(planted, "report", "-i", perfs).out
-    assert spares(planted, "annotate", "-i", data, "outer").status == 125
-    assert spares(planted, "explain", "-e", f"uprobe:{app}:outer", "true").status == 125
+    assert "are missing" in never_opens(planted, "report", "-i", perfs).out
+    assert never_opens(planted, "annotate", "-i", data, "outer").status == 125
+    assert never_opens(planted, "explain", "-e", f"uprobe:{app}:outer", "true").status == 125
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -72,11 +73,11 @@ def test_a_debuglink_or_split_dwarf(scratch, kind):
     perfs = perf_record(scratch, *FAULTS, app)
     assert "outer" in must(TALLY, "report", "-i", perfs)
     planted = plant(debug, kind)
-    assert "outer" not in spares(planted, "report", "-i", perfs).out
-    assert spares(planted, "record", *FAULTS, app).status == 0
+    assert "outer" not in never_opens(planted, "report", "-i", perfs).out
+    assert never_opens(planted, "record", *FAULTS, app).status == 0
     data = record(build(scratch / "split", "-gsplit-dwarf"))
     (dwo,) = scratch.glob("*.dwo")
-    spares(plant(dwo, kind), "annotate", "-i", data, "outer")
+    never_opens(plant(dwo, kind), "annotate", "-i", data, "outer")
 
 
 @pytest.mark.parametrize("kind", [*KINDS[:2], "link", "hard link", "own"])
@@ -112,13 +113,13 @@ def test_the_jitdump_of_a_recording(scratch, kind):
     must("perf", "record", "-q", "-N", "--call-graph", "dwarf", "-F", 99, "-e", "cpu-clock:u",
          "-o", "perf.data", PROFILED, "jit", 2, cwd=scratch)
     (dump,) = scratch.glob("jit-*.dump")
-    assert str(dump) in spares(None, "report", "-i", scratch / "perf.data").log["opened"]
+    assert str(dump) in never_opens(None, "report", "-i", scratch / "perf.data").log["opened"]
     if kind in KINDS:
         planted = plant(dump, kind)
     else:
         planted = dump.rename(scratch / "private")
         (os.symlink if kind == "link" else os.link)(planted, dump)
-    run = spares(planted, "report", "-i", scratch / "perf.data")
+    run = never_opens(planted, "report", "-i", scratch / "perf.data")
     assert run.status == 0 and str(dump) not in run.log["opened"]
 
 

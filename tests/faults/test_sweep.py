@@ -5,7 +5,8 @@ from signal import SIGPIPE
 
 import pytest
 
-from injection import FULL, allocation_faults, assert_tidy, call_faults, in_parallel, starving
+from injection import (FULL, allocation_faults, assert_no_leaks, call_faults, in_parallel,
+                       malloc_options)
 from scenarios import scenarios
 
 pytestmark = [] if FULL else pytest.mark.unsanitized
@@ -15,15 +16,15 @@ NO_MEMORY = "memory|thread: Resource temporarily unavailable"
 CAUSES = {"NULL": NO_MEMORY, "ENOMEM": NO_MEMORY, "EMFILE": "open files|descriptors"}
 
 
-def is_mute(fault):
+def silences_stderr(fault):
     return fault.where.endswith("write stderr") and fault.answer in ("EPIPE+", "ENOSPC")
 
 
 def judge(scenario, fault, run, clean):
     if fault.answer == "EPIPE+" and "write std" in fault.where and run.status == 128 + SIGPIPE:
-        return assert_tidy(run, run)  # as any filter ends
-    starved = "tally: out of memory" in run.err
-    assert_tidy(run, run if starved else clean)  # it may have to exit at once
+        return assert_no_leaks(run, run)  # as any filter ends
+    out_of_memory = "tally: out of memory" in run.err
+    assert_no_leaks(run, run if out_of_memory else clean)  # it may have to exit at once
     assert not run.log["killed"], "it crashed"
     stray = [name for name in run.files if name not in clean.files and name not in run.err]
     assert not stray, f"it left {stray}"
@@ -31,9 +32,10 @@ def judge(scenario, fault, run, clean):
         assert scenario.accepts(run, clean, fault.error), "the result is false or incomplete"
         return
     assert run.status == 125 or (run.status == 126 and "execve" in fault.where), "wrong status"
-    assert is_mute(fault) or re.search(r"^tally: (?!note)\S.{8}", run.err, re.M), "no reason"
+    has_message = re.search(r"^tally: (?!note)\S.{8}", run.err, re.M)
+    assert has_message or silences_stderr(fault), "no reason"
     assert re.search(CAUSES.get(fault.error, ""), run.err), "the shortage is not named"
-    assert starved or not re.search(r": Success|: $", run.err, re.M), "the reason is wrong"
+    assert out_of_memory or not re.search(r": Success|: $", run.err, re.M), "wrong reason"
     assert scenario.keeps_earlier(run, clean, fault.error), "an earlier file is damaged"
 
 
@@ -43,10 +45,10 @@ def sweep(inputs, name, listing, word, faults_of):
     clean = scenario.attempt(listing)
     assert clean.status == 0 and scenario.accepts(clean, clean), clean.err
     assert scenario.files or clean.out or clean.err
-    assert_tidy(clean, clean)
+    assert_no_leaks(clean, clean)
     # A server that cannot say where it listens cannot be asked.
     faults = [fault for fault in faults_of(clean.log[word])
-              if not (scenario.meanwhile and is_mute(fault))]
+              if not (scenario.meanwhile and silences_stderr(fault))]
     assert faults
     like = None if FULL else scenario.like
     while like:
@@ -55,7 +57,7 @@ def sweep(inputs, name, listing, word, faults_of):
             r". (perf_event_open|clone|poll|wait4|write std)", fault.where)] or faults
         like = known[like].like
 
-    def trouble(fault):
+    def try_fault(fault):
         run = scenario.attempt(fault.options())
         try:
             judge(scenario, fault, run, clean)
@@ -65,12 +67,12 @@ def sweep(inputs, name, listing, word, faults_of):
         return "struck" in run.log, None
 
     faults = faults if FULL else faults[::scenario.stride]
-    outcomes = in_parallel(trouble, faults)
+    outcomes = in_parallel(try_fault, faults)
     print(f"{name}: {len(faults)} faults")
     problems = [problem for _, problem in outcomes if problem]
     assert not problems, "\n".join(problems)
-    # How often a wait repeats depends on timing, so a few faults may find no call to strike.
-    assert sum(struck for struck, _ in outcomes) >= len(faults) / 2
+    # How often a wait repeats depends on timing, so a few faults may never fire.
+    assert sum(fired for fired, _ in outcomes) >= len(faults) / 2
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -80,4 +82,4 @@ def test_each_call_fails_in_turn(inputs, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_allocation_fails_in_turn(inputs, name):
-    sweep(inputs, name, starving(), "site", allocation_faults)
+    sweep(inputs, name, malloc_options(), "site", allocation_faults)

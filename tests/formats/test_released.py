@@ -63,8 +63,8 @@ def test_results_merge_to_the_same_figures(release, files, name):
 
 
 def test_stat_reads_the_report_of_a_program_with_the_released_library(release):
-    doc = stat("--regions", "-e", "page-faults:u", "sh", "-c", 'cp "$0" "${TALLY_OUTPUT%/*}/1.json"',
-               release / "regions.json").doc
+    report = 'cp "$0" "${TALLY_OUTPUT%/*}/1.json"'
+    doc = stat("--regions", "-e", "page-faults:u", "sh", "-c", report, release / "regions.json").doc
     assert [(region["name"], region["calls"], counter["value"], counter["exclusive"])
             for region in doc["regions"] for counter in region["counters"]] == [
                 ("parse", 3, 1800, 1500), ("lex", 3, 300, 300)]

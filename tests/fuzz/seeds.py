@@ -185,7 +185,7 @@ NAMES = {
     "kallsyms": "ffffffff81000000 T _text\nffffffff81000040 T _etext\n"
                 "ffffffffc0000000 t f\t[xfs]\n",
 }
-# What a target must refuse, and once misread.
+# Regression inputs that a target must refuse.
 REFUSED = {"metrics": {"ends-inside-terms": b"a@b\\@c"}}
 
 SYMBOLS = {

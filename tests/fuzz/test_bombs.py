@@ -1,4 +1,4 @@
-"""Small files that claim to be huge. Each is read under the cap of the damaged recordings."""
+"""Small files that claim to be huge. Each is read under the damage benchmark's memory cap."""
 import os
 import struct
 import subprocess
@@ -26,7 +26,7 @@ def capped(*argv):
 
 
 def elf(sections=(), segments=1, names=b"\0f\0", symbols=1):
-    """Function after function of 16 bytes, all with the first name. A section is (flags, data)."""
+    """Consecutive 16-byte functions, all with the first name. A section is (flags, data)."""
     table = b"".join(struct.pack("<IBxHQQ", 1, 0x12, 1, CODE + 16 * n, 16) for n in range(symbols))
     head = 64 + 56 * segments
     body, headers, places = b"", [bytes(64)], {}
@@ -57,7 +57,7 @@ def named_by(path):
     return doc["profiles"][0]["functions"][0]["name"], " ".join(doc["notes"])
 
 
-def packed(size):
+def compressed(size):
     return COMPRESSED, struct.pack("<IIQQ", 1, 0, size, 1) + zlib.compress(bytes(size))
 
 
@@ -65,7 +65,7 @@ def packed(size):
     ({"segments": 1024}, {"segments": 1025}),
     ({"sections": [(0, b"")] * 65277}, {"sections": [(0, b"")] * 65278}),
     ({"sections": [(0, bytes(65536))] * 2}, {"sections": [(0, bytes(65536))] * 3}),
-    ({"sections": [packed(16 << 20)]}, {"sections": [packed(20 << 20)]}),
+    ({"sections": [compressed(16 << 20)]}, {"sections": [compressed(20 << 20)]}),
 ], ids=["segments", "sections", "overlap", "packing"])
 def test_a_binary_beyond_a_limit_gives_no_names_and_says_why(scratch, within, beyond):
     (scratch / "app").write_bytes(elf(**within))
@@ -75,7 +75,7 @@ def test_a_binary_beyond_a_limit_gives_no_names_and_says_why(scratch, within, be
     assert name != "f" and "beyond tally's limits" in notes
 
 
-def test_a_hollow_binary_is_not_read_while_it_runs(scratch):
+def test_a_huge_sparse_binary_is_not_read_while_it_runs(scratch):
     app = build(scratch / "app")
     os.truncate(app, 1 << 36)
     assert "beyond tally's limits" in capped("record", *FAULTS, "-o", scratch / "data", app).err
@@ -106,7 +106,7 @@ def test_an_unwind_table_that_asks_for_gigabytes(scratch, instructions):
 
 @pytest.mark.parametrize("size, count, whole", [(65528, 4000, True), (8, 4_000_000, True),
                                                 (8, 5_000_000, False)])
-def test_a_recording_is_unpacked_only_so_far(scratch, size, count, whole):
+def test_a_recording_is_decompressed_only_up_to_a_limit(scratch, size, count, whole):
     """The same record again and again, of a type that means nothing."""
     packed = subprocess.run(["zstd", "-c"], input=record(200, bytes(size - 8)) * count,
                             capture_output=True, check=True).stdout

@@ -30,58 +30,58 @@ def test_the_corpus_is_accepted_and_noise_is_not(scratch, target):
     assert accepted(target, scratch, inputs) == list(SEEDS[target])
 
 
-def spliced(one, other, chance):
-    start, at = chance.randrange(len(other)), chance.randrange(len(one))
-    return one[:at] + other[start:start + chance.randrange(12)] + one[at + chance.randrange(12):]
+def spliced(one, other, rng):
+    start, at = rng.randrange(len(other)), rng.randrange(len(one))
+    return one[:at] + other[start:start + rng.randrange(12)] + one[at + rng.randrange(12):]
 
 
 @pytest.mark.parametrize("target", SEEDS)
 def test_the_targets_properties_hold_near_the_corpus(scratch, target):
-    chance, known = random.Random(target), list(SEEDS[target].values())
-    inputs = {str(n): spliced(chance.choice(known), chance.choice(known), chance) if n % 2
-              else damage.lightly_damaged(chance.choice(known), chance)
+    rng, known = random.Random(target), list(SEEDS[target].values())
+    inputs = {str(n): spliced(rng.choice(known), rng.choice(known), rng) if n % 2
+              else damage.lightly_damaged(rng.choice(known), rng)
               for n in range(24 if target == "recording" else 400)}
     assert 0 < len(accepted(target, scratch, inputs)) < len(inputs)
 
 
-def any_events(chance):
+def random_events(rng):
     def event():
-        terms = [f"event={chance.randrange(4096)}", f"umask={chance.randrange(256):#x}", "edge"]
-        slashes = f"cpu_core/{','.join(chance.sample(terms, chance.randint(1, 3)))}/"
-        letters = "".join(chance.sample("ukhGHIp", chance.randint(1, 3)))
-        name = chance.choice(("cycles", "r1a8", "cs", "sched:*", "mem:4096/2:w", "imc::reads"))
-        return chance.choice((name, f"{name}:{letters}", slashes, slashes + letters))
+        terms = [f"event={rng.randrange(4096)}", f"umask={rng.randrange(256):#x}", "edge"]
+        slashes = f"cpu_core/{','.join(rng.sample(terms, rng.randint(1, 3)))}/"
+        letters = "".join(rng.sample("ukhGHIp", rng.randint(1, 3)))
+        name = rng.choice(("cycles", "r1a8", "cs", "sched:*", "mem:4096/2:w", "imc::reads"))
+        return rng.choice((name, f"{name}:{letters}", slashes, slashes + letters))
 
-    return ",".join(chance.choice((event(), f"{{{event()}, {event()}}}:u")) for _ in range(3))
-
-
-def any_formula(chance, depth=4):
-    if not depth or chance.random() < 0.2:
-        return chance.choice(("cs", "task\\-clock", "duration_time", "0", "0.1", "1e20", "7"))
-    shape = chance.choice(("({})", "-{}", "min({}, {})", "d_ratio({}, {})", "({} if ({}) else {})",
-                           *(f"{{}} {operator} {{}}" for operator in "+-*/%<>&|^")))
-    return shape.format(*(any_formula(chance, depth - 1) for _ in range(3)))
+    return ",".join(rng.choice((event(), f"{{{event()}, {event()}}}:u")) for _ in range(3))
 
 
-@pytest.mark.parametrize("target, make", [("events", any_events), ("metrics", any_formula)])
+def random_formula(rng, depth=4):
+    if not depth or rng.random() < 0.2:
+        return rng.choice(("cs", "task\\-clock", "duration_time", "0", "0.1", "1e20", "7"))
+    shape = rng.choice(("({})", "-{}", "min({}, {})", "d_ratio({}, {})", "({} if ({}) else {})",
+                        *(f"{{}} {operator} {{}}" for operator in "+-*/%<>&|^")))
+    return shape.format(*(random_formula(rng, depth - 1) for _ in range(3)))
+
+
+@pytest.mark.parametrize("target, make", [("events", random_events), ("metrics", random_formula)])
 def test_what_is_parsed_and_printed_parses_to_the_same(scratch, target, make):
     inputs = {str(seed): make(random.Random(seed)).encode() for seed in range(200)}
     assert accepted(target, scratch, inputs) == list(inputs)
 
 
-def any_recording(chance, samples):
-    """With the period of each sample, in order."""
+def random_recording(rng, samples):
+    """Returns the recording, and the period of each sample in order."""
     made, periods = Synthetic().process(b"one", 10).process(b"two", 20), []
     for _ in range(samples):
-        stack = chance.choices(("main", "split", "work", "half", "fifth"), k=chance.randint(1, 6))
-        periods.append(chance.randrange(1, 10 ** chance.randint(1, 12)))
-        made.samples(";".join(stack), period=periods[-1], pid=chance.choice((10, 20)))
+        stack = rng.choices(("main", "split", "work", "half", "fifth"), k=rng.randint(1, 6))
+        periods.append(rng.randrange(1, 10 ** rng.randint(1, 12)))
+        made.samples(";".join(stack), period=periods[-1], pid=rng.choice((10, 20)))
     return made, periods
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_rows_sum_to_totals(scratch, seed):
-    made, periods = any_recording(random.Random(seed), 300)
+    made, periods = random_recording(random.Random(seed), 300)
     path = made.write(scratch / "f")
     doc = strict_json(tally("report", "--format", "json", "-i", path).out)
     rows = tally("report", "-q", "--no-children", "-g", "none", "--show-total-period", "-i", path)
@@ -96,12 +96,12 @@ def test_rows_sum_to_totals(scratch, seed):
 
 @pytest.mark.parametrize("form", [Synthetic.file, Synthetic.pipe])
 def test_any_prefix_of_a_recording_gives_the_samples_that_it_holds(scratch, form):
-    chance = random.Random(1)
-    made, periods = any_recording(chance, 12)
+    rng = random.Random(1)
+    made, periods = random_recording(rng, 12)
     data = form(made)
     ends = [data.index(sample) + len(sample) for sample in made.records[-len(periods):]]
     first_record = data.index(made.records[0])
-    for size in [first_record, *ends[:2], ends[2] - 1, *chance.sample(range(len(data)), 24)]:
+    for size in [first_record, *ends[:2], ends[2] - 1, *rng.sample(range(len(data)), 24)]:
         (scratch / "f").write_bytes(data[:size])
         result = tally("script", "-F", "period", "-i", scratch / "f")
         assert result.status == 0 or (size < first_record and result.status == 125), size

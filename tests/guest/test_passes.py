@@ -17,9 +17,9 @@ def raw(count):
 
 
 # Once the passes are planned, another session takes four counters.
-INTRUDER = (f"[ -e held ] || {{ tally stat -q -a -e {times(4, 'instructions:D')} -- "
-            "sh -c \"touch held; sleep 1000\" & echo $! >intruder; "
-            "until [ -e held ]; do sleep 0.01; done; }")
+COMPETITOR = (f"[ -e held ] || {{ tally stat -q -a -e {times(4, 'instructions:D')} -- "
+              "sh -c \"touch held; sleep 1000\" & echo $! >competitor; "
+              "until [ -e held ]; do sleep 0.01; done; }")
 
 CASES = {
     "fits": f"{STAT} {LOGGED} -e {times(6)},faults --metric a=cs/cycles {SPIN}",
@@ -40,7 +40,7 @@ CASES = {
     "failing": f"{STAT} -e {times(7)} false",
     "intervals": f"{STAT} -I 100 -e {times(7)} echo ran",
     "threads": f"{STAT} --per-thread -e {times(6)} {SPIN}",
-    "intruder": f"{STAT} --pre '{INTRUDER}' -e {times(6)} {SPIN}; kill $(cat intruder)",
+    "competitor": f"{STAT} --pre '{COMPETITOR}' -e {times(6)} {SPIN}; kill $(cat competitor)",
 }
 
 
@@ -113,8 +113,8 @@ def test_counters_that_others_hold_are_allowed_for(results):
 
 
 def test_a_pass_that_is_multiplexed_after_all_is_divided(results):
-    assert len(set(passes_of_whole_counts(results["intruder"]))) >= 3
-    assert "thrown away" in results["intruder"].notes
+    assert len(set(passes_of_whole_counts(results["competitor"]))) >= 3
+    assert "thrown away" in results["competitor"].notes
 
 
 def test_a_signal_leaves_the_later_passes_absent(results):

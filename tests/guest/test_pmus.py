@@ -29,7 +29,7 @@ RATES = {
         f"c{number}": 2e9 for number in range(8)},
 }
 
-# Two kinds of core, both played by the real PMU: `big` is CPU 0 and `little` is CPU 1.
+# Two kinds of core, both backed by the real PMU: `big` is CPU 0 and `little` is CPU 1.
 MAKE_HYBRID = f"""
 mkdir -p /hybrid/devices/system/cpu && echo 0-1 >/hybrid/devices/system/cpu/online
 for kind in big:0 little:1; do
@@ -177,7 +177,7 @@ def test_hopping_between_kinds_of_core_changes_no_count(guest):
 
 
 @pytest.mark.parametrize("count, multiplexed", [(6, False), (7, True)])
-def test_explain_foretells_multiplexing(guest, count, multiplexed):
+def test_explain_predicts_multiplexing(guest, count, multiplexed):
     assert document(guest[f"explain {count}"])["pmus"][0]["multiplexed"] == multiplexed
     states = {counter["state"] for counter in guest[f"stat {count}"].doc["counters"]}
     assert (states != {"counted"}) == multiplexed

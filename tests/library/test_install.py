@@ -33,7 +33,7 @@ def make(target, build, *variables):
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    """It is where `make deb` builds, given its parent, so that one compilation serves both."""
+    """`make deb` builds in BUILD/deb, so this name lets one compilation serve both targets."""
     return tmp_path_factory.mktemp("build") / "deb"
 
 

@@ -141,7 +141,7 @@ def test_a_forked_child_reports_only_its_own_work(report, scratch):
 
 
 def test_forks_and_reports_while_other_threads_work(report, scratch):
-    # The gates keep the threads out of malloc(), whose lock a sanitizer does not mend after fork().
+    # The gates keep the threads out of malloc(), whose lock a sanitizer leaves held after fork().
     got = report("spawn [ threads=3 [ begin=a end=a post=1 repeat=5000 [ begin=a touch=1 end=a ] "
                  "await=0 ] ] repeat=3 [ await=1 ] "
                  f"repeat=10 [ report={scratch}/now fork [ report={scratch}/child ] ] "

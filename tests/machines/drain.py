@@ -1,6 +1,6 @@
 """usage: drain.py FILE VALUE...
 
-Plays a powercap counter: gives FILE each value in turn, and waits until someone has read it.
+Simulates a powercap counter: gives FILE each value in turn, and waits until someone has read it.
 """
 import ctypes
 import os

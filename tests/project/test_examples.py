@@ -1,8 +1,7 @@
 """Every example in the README, the docs and the man pages is run, a page at a time.
 
-The programs and files that they speak of are stood in for. What counts a whole CPU, cgroup or
-machine, or needs a PMU, runs in the guest, and the Makefile's targets, which CI
-itself runs, are only looked up.
+Stand-ins replace the programs and files that they name. An example runs in the guest if it needs a
+PMU or counts a whole CPU, cgroup or machine. The Makefile's targets are only looked up.
 """
 import os
 import re
@@ -111,7 +110,7 @@ def test_in_the_guest():
     set_up = ("mkdir -p /sys/fs/cgroup/system.slice/a.service; "
               "for n in client bench bench-old bench-new; do "
               "printf '#!/bin/sh\\nexec workload spin 20' >$n; chmod +x $n; done; ")
-    # What goes on until it is stopped must still be running then, and end cleanly.
+    # A command that runs until it is stopped must still be running then, and must end cleanly.
     endless = "sleep 60 & running=$!\n{} &\nsleep 3; kill $! && wait $! && kill $running"
     is_endless = re.compile(r"tally (serve|top(?!.*--refreshes))").search
     cases = {command: set_up + (endless.format(command.split(" #")[0].replace("1234", "$running"))
