@@ -53,7 +53,7 @@ def test_it_opens_nothing():
     (("-i",), "the first thread of true", False),
     (("-a",), "every task on all 16 CPUs", True),
     (("-C", "1,3"), "every task on CPUs 1,3", True),
-    (("-p", os.getpid()), f"process {os.getpid()}", True),
+    pytest.param(("-p", os.getpid()), f"process {os.getpid()}", True, id="pid"),
     (("-e", "power/energy-pkg/"), "system-wide", True),
     (("-e", "power/energy-pkg/,cycles"), "true with all its threads", False),
 ])
