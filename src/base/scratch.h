@@ -22,6 +22,7 @@ static inline void scratch_link_fini(const struct scratch_link *link)
 /* Guards run in reverse order, so the link reads the flag before the scratch is freed. */
 #define SCRATCH(type, name, owner_failed)      \
     GUARD(type##_fini) struct type name = {0}; \
+    __attribute__((unused))                    \
     GUARD(scratch_link_fini) struct scratch_link name##_link = {&(name).failed, &(owner_failed)}
 
 #define SCRATCH_BUF(name, owner_failed) SCRATCH(buf, name, owner_failed)

@@ -20,10 +20,11 @@ enum check_field {
     FIX,
 };
 
+static const char *const statuses[] = {"ok", "limited", "no", "info"};
+static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_FAINT};
+
 static struct table_value get(void *context, size_t row, int field, struct buf *scratch)
 {
-    static const char *const statuses[] = {"ok", "limited", "no", "info"};
-    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_FAINT};
     const struct doctor_check *check = &((const struct doctor_report *)context)->checks.items[row];
     const char *texts[] = {check->id, check->title, statuses[check->status], check->detail,
                            *check->fix ? check->fix : NULL};
@@ -40,9 +41,9 @@ static void to_text(const struct doctor_report *report, struct buf *out)
     struct look look = {.colour = look_wants_colour(STDOUT_FILENO)};
     for (size_t row = 0; row < report->checks.len; row++) {
         const struct doctor_check *check = &report->checks.items[row];
-        struct table_value status = get((void *)report, row, STATUS, NULL);
-        look_text(&look, status.style, status.text, out);
-        buf_repeat(out, ' ', STATUS_WIDTH - strlen(status.text));
+        const char *status = statuses[check->status];
+        look_text(&look, styles[check->status], status, out);
+        buf_repeat(out, ' ', STATUS_WIDTH - strlen(status));
         buf_printf(out, "%-*s", TITLE_WIDTH, check->title);
         look_text(&look, STYLE_PLAIN, check->detail, out);
         if (*check->fix) {
