@@ -144,8 +144,13 @@ are used.
 *html*
 	One page that works offline: a flame graph, a table and a timeline.
 
-*pprof*, *firefox*
-	For pprof and for the Firefox Profiler.
+*pprof*
+	For pprof, with addresses, mappings and build IDs. The main program has the
+	addresses that *nm*(1) shows, so pprof can disassemble it. *--inline* adds
+	source lines.
+
+*firefox*
+	For the Firefox Profiler.
 
 A report that exceeds 256 MiB leaves out later events and call graphs, with a
 note; *pprof* and *firefox* then hold only the event of *-e*.

@@ -30,16 +30,35 @@ static const unsigned keeps[MODES] = {
     [MODE_FLAT] = KEEP_ONLY_LEAVES,
     [MODE_COLUMNS] = KEEP_THREADS | KEEP_CPUS,
     [MODE_HTML] = KEEP_THREADS | KEEP_SAMPLE_TIMES,
-    [MODE_PPROF] = KEEP_THREADS | KEEP_INLINED | KEEP_LINES,
+    [MODE_PPROF] = KEEP_THREADS | KEEP_ADDRESSES | KEEP_INLINED | KEEP_LINES,
     [MODE_FIREFOX] = KEEP_THREADS | KEEP_SAMPLE_TIMES,
 };
+
+static void check_locations(const struct location_table *table)
+{
+    vec_each(location, &table->locations) {
+        CHECK((location->kind == LOCATION_CODE) == (location->line_count > 0));
+        CHECK(location->first_line + location->line_count <= table->lines.len);
+        if (location->mapping == NO_MAPPING)
+            continue;
+        CHECK(location->mapping < table->mappings.len);
+        const struct profile_mapping *mapping = &table->mappings.items[location->mapping];
+        CHECK(mapping->start <= location->address);
+        CHECK(location->address < mapping->limit || mapping->limit == UINT64_MAX);
+    }
+    vec_each(line, &table->lines)
+        CHECK(line->function < table->functions.len);
+}
 
 static void check_sums(const struct profile *profile)
 {
     const struct stack_table *stacks = &profile->stacks;
     for (size_t i = 0; i < stacks->nodes.len; i++) {
         struct stack_node node = stacks->nodes.items[i];
-        CHECK(node.frame < profile->functions.len && (node.parent == NO_NODE || node.parent < i));
+        CHECK(node.frame < profile->table.locations.len &&
+              (node.parent == NO_NODE || node.parent < i));
+        CHECK((node.parent == NO_NODE) ==
+              (profile_location(profile, node.frame).kind == LOCATION_ROOT));
     }
     struct stack_weight *sums = calloc(profile->events.len + 1, sizeof *sums);
     CHECK(sums);
@@ -75,9 +94,9 @@ static int write_text(const struct profile *profile, struct report_options optio
     struct tally_error err = {0};
     options.header = true;
     TRY(report_text(profile, &options, out, &err));
-    if (options.no_children || !profile->functions.len)
+    if (options.no_children || !profile->table.functions.len)
         return 0;
-    options.callers = options.callees = vec_last(&profile->functions)->name;
+    options.callers = options.callees = vec_last(&profile->table.functions)->name;
     check_error(report_text(profile, &options, out, &err), &err);
     return 0;
 }
@@ -91,7 +110,7 @@ static int write_profile(const struct profile *profile, enum output_mode mode, u
         .percent_limit = -1,
         .no_children = mode == MODE_FLAT,
         .keys = {{KEY_COMM, KEY_TID, KEY_CPU, KEY_FILE, KEY_SYMBOL}, 5},
-        .graph = {.shape = profile->functions.len % GRAPH_NONE, .threshold = 0.5},
+        .graph = {.shape = profile->table.functions.len % GRAPH_NONE, .threshold = 0.5},
         .row_filter = &none,
         .filter = &none,
     };
@@ -120,6 +139,7 @@ static int report(const struct replay_options *source, enum output_mode mode,
 {
     GUARD(profile_fini) struct profile profile = {0};
     TRY(profile_read(&profile, source, keeps[mode], err));
+    check_locations(&profile.table);
     check_sums(&profile);
     uint32_t event = profile_next_event(&profile, 0);
     event = event < profile.events.len ? event : 0;

@@ -83,7 +83,8 @@ static int annotate(struct annotate_request *request, struct tally_error *err)
     TRY(listing_init(&listing, &profile, event, request->function, err));
     request->listing.look.colour = !request->input.output && look_wants_colour(STDOUT_FILENO);
     GUARD(buf_fini) struct buf out = {0};
-    (request->json ? listing_to_json : listing_to_text)(&listing, &request->listing, &out);
+    TRY((request->json ? listing_to_json : listing_to_text)(&listing, &request->listing, &out,
+                                                            err));
     return cli_write(request->input.output, &out, err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "io/sink.h"
+#include "sys/file.h"
 
 void input_init(struct input_options *input)
 {
@@ -28,7 +29,7 @@ int input_handle(struct input_options *input, const struct cli_option *option, c
                  struct tally_error *err)
 {
     static const struct {
-        char name[8];
+        const char *name;
         enum filter_kind kind;
     } filters[] = {{"time", FILTER_TIME},      {"pid", FILTER_PIDS}, {"tid", FILTER_TIDS},
                    {"comms", FILTER_COMMS},    {"cpu", FILTER_CPUS}, {"dsos", FILTER_FILES},
@@ -77,25 +78,38 @@ void input_finish(struct input_options *input)
 {
     struct stat info;
     if (!input->replay.input)
-        input->replay.input = access("perf.data", F_OK) != 0 && fstat(STDIN_FILENO, &info) == 0 &&
-                                      S_ISFIFO(info.st_mode)
+        input->replay.input = access("perf.data", F_OK) != 0 && !error_is_shortage(errno) &&
+                                      fstat(STDIN_FILENO, &info) == 0 && S_ISFIFO(info.st_mode)
                                   ? "-"
                                   : "perf.data";
 }
 
-/* Whether the path leads to none of the files before it. */
-static bool is_new_file(const char *path, struct map *seen)
+/* The recordings that have been read. */
+struct seen_files {
+    VEC(struct stat) files;
+    struct interner index;
+};
+
+static void seen_files_fini(struct seen_files *seen)
+{
+    vec_fini(&seen->files);
+    interner_fini(&seen->index);
+}
+
+/* Returns 1 if the path leads to a file that was seen before, 0 if not, or an error. */
+static int check_repeated(struct seen_files *seen, const char *path, struct tally_error *err)
 {
     struct stat status;
     if (stat(path, &status) < 0)
-        return true;
-    uint64_t key = hash_word(status.st_dev) + status.st_ino;
-    if (map_get(seen, key) == MAP_NONE) {
-        map_put(seen, key, 0);
-        return true;
-    }
-    say("tally: warning: %s is given twice, and counts once", path);
-    return false;
+        return error_is_shortage(errno) ? error_shortage(err, errno) : 0;
+    uint64_t hash = hash_word(status.st_dev) + status.st_ino;
+    if (interner_find(&seen->index, hash, i, file_is_same(&seen->files.items[i], &status)) !=
+        INTERNER_NONE)
+        return 1;
+    if (vec_push(&seen->files, status) < 0 ||
+        interner_add(&seen->index, hash, (uint32_t)seen->files.len - 1) < 0)
+        return error_oom(err);
+    return 0;
 }
 
 static int load_one(struct input_options *input, const char *path, unsigned keep,
@@ -114,12 +128,16 @@ int input_load(struct input_options *input, const string_vec *inputs, unsigned k
     input_finish(input);
     if (!inputs || !inputs->len)
         return load_one(input, input->replay.input, keep, profile, err);
-    GUARD(map_fini) struct map seen = {0};
+    GUARD(seen_files_fini) struct seen_files seen = {0};
     vec_each(path, inputs) {
         GUARD(profile_fini) struct profile other = {0};
         bool is_first = path == inputs->items;
-        if (!is_new_file(*path, &seen))
+        int repeated = check_repeated(&seen, *path, err);
+        TRY(repeated);
+        if (repeated) {
+            say("tally: warning: %s is given twice, and counts once", *path);
             continue;
+        }
         TRY(load_one(input, *path, keep, is_first ? profile : &other, err));
         if (!is_first)
             TRY(profile_merge(profile, &other, err));
@@ -147,6 +165,8 @@ int input_choose_event(const struct profile *profile, const char *name, uint32_t
         if (i < count)
             buf_join(&known, ", ", profile_event_name(profile, *event));
     }
+    if (known.failed)
+        return error_oom(err);
     error_write(err, ENOENT, "%.200s has no event '%.100s'", profile->input, name);
     error_hint(err, "it has %s", known.len ? buf_text(&known) : "none");
     return -ENOENT;

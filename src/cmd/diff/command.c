@@ -74,16 +74,15 @@ static int handle(void *context, const struct cli_option *option, const char *te
 }
 
 /* perf's default event is cycles:P where tally's is cycles, so modifiers may differ. */
-static bool find_counterpart(struct diff *diff)
+static bool find_counterpart(struct diff *diff, struct arena *arena)
 {
-    GUARD(buf_fini) struct buf name = {0};
+
     const char *whole = profile_event_name(diff->profiles[BEFORE], diff->events[BEFORE]);
     const char *colon = strrchr(whole, ':');
     bool modified = colon && !colon[1 + strspn(colon + 1, "ukhpPGHSIDWe")];
-    buf_add(&name, whole, modified ? (size_t)(colon - whole) : strlen(whole));
+    const char *base = modified ? arena_strndup(arena, whole, (size_t)(colon - whole)) : whole;
     return input_choose_event(diff->profiles[AFTER], whole, &diff->events[AFTER], NULL) == 0 ||
-           input_choose_event(diff->profiles[AFTER], buf_text(&name), &diff->events[AFTER], NULL) ==
-               0;
+           input_choose_event(diff->profiles[AFTER], base, &diff->events[AFTER], NULL) == 0;
 }
 
 static int choose_events(struct diff *diff, const char *name, struct tally_error *err)
@@ -94,7 +93,8 @@ static int choose_events(struct diff *diff, const char *name, struct tally_error
         TRY(input_choose_event(diff->profiles[side], name, &diff->events[side], err));
     const char *firsts[] = {profile_event_name(before, diff->events[BEFORE]),
                             profile_event_name(after, diff->events[AFTER])};
-    for (size_t tried = 1; !name && !find_counterpart(diff); tried++) {
+    for (size_t tried = 1; !name && !find_counterpart(diff, &diff->arena) && !diff->arena.failed;
+         tried++) {
         diff->events[BEFORE] = profile_next_event(before, diff->events[BEFORE] + 1);
         if (tried == LIMIT_DIFF_EVENTS && diff->events[BEFORE] < before->events.len)
             return error_set_hint(err, E2BIG, "-e picks an event",
@@ -105,6 +105,8 @@ static int choose_events(struct diff *diff, const char *name, struct tally_error
                                   "%.100s has %.50s and %.100s has %.50s, which cannot be compared",
                                   before->input, firsts[BEFORE], after->input, firsts[AFTER]);
     }
+    if (diff->arena.failed)
+        return error_oom(err);
     bool user_only = profile_total(before, diff->events[BEFORE]).user_only;
     if (user_only != profile_total(after, diff->events[AFTER]).user_only)
         say("tally: warning: only %s has samples of the kernel",

@@ -1,12 +1,6 @@
-#include <sys/ioctl.h>
-
-#include "base/text.h"
-#include "cmd/cli/input_options.h"
-#include "io/sink.h"
+/* `tally report`: its options, and the steps from recordings to output. */
+#include "cmd/report/request.h"
 #include "views/browse/browse.h"
-#include "views/export/export.h"
-#include "views/picture/picture.h"
-#include "views/report/report.h"
 
 enum {
     OPT_FORMAT = CLI_LONG_ONLY,
@@ -27,24 +21,20 @@ enum {
     OPT_IGNORED,
 };
 
-enum report_format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_FOLDED,
-    FORMAT_SVG,
-    FORMAT_HTML,
-    FORMAT_PPROF,
-    FORMAT_FIREFOX,
-    FORMAT_COLUMNS,
-    FORMAT_BROWSER,
-    FORMAT_DEFAULT,
-};
-
 static const struct cli_choice format_names[] = {
     {"text", FORMAT_TEXT},       {"json", FORMAT_JSON},
     {"folded", FORMAT_FOLDED},   {"svg", FORMAT_SVG},
     {"html", FORMAT_HTML},       {"pprof", FORMAT_PPROF},
     {"firefox", FORMAT_FIREFOX}, {0},
+};
+
+static const struct cli_choice percentage_bases[] = {{"absolute", false}, {"relative", true}, {0}};
+
+static const struct cli_choice colour_modes[] = {
+    {"always", COLOUR_ALWAYS},
+    {"never", COLOUR_NEVER},
+    {"auto", COLOUR_AUTO},
+    {0},
 };
 
 static const struct cli_option options[] = {
@@ -72,9 +62,9 @@ static const struct cli_option options[] = {
     {'n', "show-nr-samples", NULL, "a column of samples"},
     {OPT_SHOW_PERIOD, "show-total-period", NULL, "a column of periods"},
     {'t', "field-separator", "SEP", "between the columns"},
-    {OPT_PERCENTAGE, "percentage", "OF", "absolute, or relative to what the filters leave"},
+    {OPT_PERCENTAGE, "percentage", "OF", "relative is to what the filters leave", percentage_bases},
     {'q', "quiet", NULL, "no comments"},
-    {OPT_COLOUR, "stdio-color", "[WHEN]", "always, never or auto"},
+    {OPT_COLOUR, "stdio-color", "[WHEN]", .choices = colour_modes},
     /* perf's flags for what tally does anyway. */
     {OPT_IGNORED, "no-group"},
     {OPT_IGNORED, "skip-empty"},
@@ -95,28 +85,6 @@ static const struct cli_syntax syntax = {
                 "  tally record -o - ls | tally report -i -\n",
     .options = options,
     .option_count = ARRAY_LEN(options),
-};
-
-static const struct {
-    unsigned keep;
-    int (*write)(const struct profile *profile, uint32_t event, struct buf *out);
-} formats[FORMAT_DEFAULT] = {
-    [FORMAT_FOLDED] = {0, report_folded},
-    [FORMAT_SVG] = {0, picture_svg},
-    [FORMAT_HTML] = {KEEP_THREADS | KEEP_SAMPLE_TIMES, picture_html},
-    [FORMAT_PPROF] = {KEEP_THREADS, export_pprof},
-    [FORMAT_FIREFOX] = {KEEP_THREADS | KEEP_SAMPLE_TIMES, export_firefox},
-};
-
-struct report_request {
-    struct input_options input;
-    struct report_options report;
-    struct filter row_filter;
-    string_vec inputs;
-    enum report_format format;
-    const char *columns_flag; /* the last option that only perf's layout has */
-    const char *colour;       /* --stdio-color */
-    bool stdio, tui, header_only, has_keys;
 };
 
 /* As in perf, the keys of --sort and --fields add up. */
@@ -189,12 +157,12 @@ static int handle_layout(struct report_request *request, const struct cli_option
     case OPT_SHOW_PERIOD:
         report->show_period = true;
         break;
-    case OPT_PERCENTAGE:
-        report->relative = streq(text, "relative");
-        if (!report->relative && !streq(text, "absolute"))
-            return error_set(err, EINVAL, "--percentage is absolute or relative, not '%.100s'",
-                             text);
+    case OPT_PERCENTAGE: {
+        unsigned relative;
+        TRY(cli_choose(option, text, &relative, err));
+        report->relative = relative;
         break;
+    }
     default:
         return input_handle(&request->input, option, text, err);
     }
@@ -224,10 +192,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     } else if (id == OPT_MAX_STACK) {
         return cli_number(option, text, 1, UINT32_MAX, &request->input.replay.most_frames, err);
     } else if (id == OPT_COLOUR) {
-        request->colour = text ?: "always";
-        if (text && !streq(text, "always") && !streq(text, "never") && !streq(text, "auto"))
-            return error_set(err, EINVAL, "--stdio-color is always, never or auto, not '%.100s'",
-                             text);
+        return cli_choose(option, text ?: "always", &request->colour, err);
     } else if (id == OPT_CALLERS || id == OPT_CALLEES) {
         *(id == OPT_CALLERS ? &report->callers : &report->callees) = text;
     } else if (id == OPT_CHILDREN || id == OPT_NO_CHILDREN) {
@@ -278,87 +243,13 @@ static void filter_rows_instead(struct report_request *request)
     }
 }
 
-static unsigned choose_keep(const struct report_request *request)
-{
-    const struct report_options *report = &request->report;
-    unsigned keep = request->input.keep | formats[request->format].keep;
-    if (request->format == FORMAT_COLUMNS)
-        keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
-    /* Their viewers show source, and the debug files have to be read for inlined calls anyway. */
-    if ((request->format == FORMAT_PPROF || request->format == FORMAT_FIREFOX) &&
-        keep & KEEP_INLINED)
-        keep |= KEEP_LINES;
-    bool flat = report->no_children && report->graph.shape == GRAPH_NONE && !report->callers &&
-                !report->callees;
-    if (flat && (request->format == FORMAT_COLUMNS || request->format == FORMAT_TEXT))
-        keep |= KEEP_ONLY_LEAVES;
-    return keep;
-}
-
-static int write_format(struct profile *profile, enum report_format format, uint32_t event,
-                        struct buf *out)
-{
-    int rc = formats[format].write(profile, event, out);
-    if (rc != -EFBIG)
-        return rc;
-    const char *note = arena_printf(
-        &profile->arena,
-        "this shows only %s, since all events would take over %d MiB; -e picks another",
-        profile_event_name(profile, event), LIMIT_REPORT >> 20);
-    say("tally: note: %s", note);
-    notes_add(&profile->notes, "%s", note);
-    profile_keep_event(profile, event);
-    buf_clear(out);
-    return formats[format].write(profile, event, out);
-}
-
-static int render(struct profile *profile, struct report_request *request, uint32_t event,
-                  struct buf *out, struct tally_error *err)
-{
-    struct report_options *report = &request->report;
-    struct winsize terminal = {0};
-    if (!request->input.output && ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0)
-        report->look.colour = look_wants_colour(STDOUT_FILENO);
-    if (!streq(request->colour, "auto"))
-        report->look.colour = streq(request->colour, "always");
-    report->width = terminal.ws_col;
-    report->height = terminal.ws_row;
-    report->event = request->input.event ? event : EVERY_EVENT;
-    int rc = 0;
-    if (request->header_only)
-        report_header(&profile->header, &report->look, out);
-    else if (request->format == FORMAT_TEXT)
-        return report_text(profile, report, out, err);
-    else if (request->format == FORMAT_COLUMNS)
-        rc = report_columns(profile, report, out);
-    else if (request->format == FORMAT_JSON)
-        rc = report_json(profile, report, out);
-    else if (formats[request->format].write)
-        rc = write_format(profile, request->format, event, out);
-    return rc < 0 ? error_oom(err) : 0;
-}
-
-/* For the formats that have no place for them. */
-static void say_notes(const struct profile *profile, const struct report_request *request,
-                      uint32_t event)
-{
-    vec_each(note, &profile->notes.lines)
-        say("tally: note: %s", *note);
-    if (profile->filtered && !profile_total(profile, event).samples)
-        say("tally: note: the filters leave no sample");
-    if (request->format <= FORMAT_SVG && !request->input.event &&
-        profile_next_event(profile, event + 1) < profile->events.len)
-        say("tally: note: this shows only %s; -e picks another event",
-            profile_event_name(profile, event));
-}
-
 static int report(struct report_request *request, struct tally_error *err)
 {
     TRY(choose_format(request, err));
     if (request->format == FORMAT_COLUMNS)
         filter_rows_instead(request);
     GUARD(profile_fini) struct profile profile = {0};
-    TRY(input_load(&request->input, &request->inputs, choose_keep(request), &profile, err));
+    TRY(input_load(&request->input, &request->inputs, report_keep_flags(request), &profile, err));
     uint32_t event;
     TRY(input_choose_event(&profile, request->input.event, &event, err));
     if (keys_have(&request->report.keys, KEY_CPU) && !profile_total(&profile, event).has_cpus)
@@ -370,17 +261,13 @@ static int report(struct report_request *request, struct tally_error *err)
             &(struct browse_options){event, request->report.no_children, limit < 0 ? 0 : limit},
             err);
     }
-    if (formats[request->format].write && request->format != FORMAT_HTML)
-        say_notes(&profile, request, event);
-    GUARD(buf_fini) struct buf out = {0};
-    TRY(render(&profile, request, event, &out, err));
-    return cli_write(request->input.output, &out, err);
+    return report_write(&profile, request, event, err);
 }
 
 int command_report(int argc, char **argv)
 {
     struct tally_error err;
-    struct report_request request = {.format = FORMAT_DEFAULT, .colour = "auto"};
+    struct report_request request = {.format = FORMAT_DEFAULT, .colour = COLOUR_AUTO};
     request.report = (struct report_options){
         .percent_limit = -1,
         .keys = {{KEY_COMM, KEY_FILE, KEY_SYMBOL}, 3},

@@ -35,7 +35,7 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
 {
     const struct top_table *shown = context;
     const struct cost_row *cost = &shown->costs.rows.items[row];
-    const struct function *function = &shown->costs.profile->functions.items[cost->function];
+    struct location_info function = profile_location(shown->costs.profile, cost->location);
     switch (field) {
     case FIELD_SELF:
         return value_real(percent_of(cost->self, shown->costs.period), 2);
@@ -44,9 +44,9 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
     case FIELD_SAMPLES:
         return value_whole(cost->samples);
     case FIELD_BINARY:
-        return value_text(*function->file ? function->file : "-");
+        return value_text(*function.file ? function.file : "-");
     default:
-        name_fit(function->brief, shown->name_columns, scratch);
+        name_fit(function.brief, shown->name_columns, scratch);
         return value_text(buf_text(scratch));
     }
 }
@@ -115,7 +115,7 @@ static void add_no_samples(const struct profile *profile, const struct look *loo
         buf_puts(&words, "; ");
         summary_trust(profile, 0, &words);
     }
-    report_comment(look, STYLE_PLAIN, buf_text(&words), out);
+    report_flush_comment(look, STYLE_PLAIN, &words, out);
 }
 
 int top_text(const struct profile *profile, const char *title, const struct top_options *options,
@@ -129,12 +129,11 @@ int top_text(const struct profile *profile, const char *title, const struct top_
     for (; event < profile->events.len; event = profile_next_event(profile, event + 1)) {
         GUARD(buf_fini) struct buf words = {0};
         summary_event(profile, event, &words);
-        report_comment(&look, STYLE_PLAIN, buf_text(&words), out);
-        buf_clear(&words);
+        report_flush_comment(&look, STYLE_PLAIN, &words, out);
         summary_trust(profile, event, &words);
-        report_comment(&look, STYLE_PLAIN, buf_text(&words), out);
+        report_flush_comment(&look, STYLE_PLAIN, &words, out);
         TRY((options->keys.len ? add_sorted : add_functions)(profile, event, options, &look, out));
     }
     buf_putc(out, '\n');
-    return 0;
+    return out->failed ? -ENOMEM : 0;
 }

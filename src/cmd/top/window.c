@@ -70,7 +70,6 @@ int window_sum(const struct sample_window *window, const struct profile *live, s
 {
     profile_fini(sum);
     *sum = (struct profile){.keep = live->keep,
-
                             .input = live->input,
                             .command = live->command,
                             .host = live->host,
@@ -78,13 +77,12 @@ int window_sum(const struct sample_window *window, const struct profile *live, s
                             .arch = live->arch};
     vec_each(line, &live->header)
         TRY(vec_push(&sum->header, *line));
-    vec_each(function, &live->functions)
-        TRY(vec_push(&sum->functions, *function));
+    TRY(location_table_copy(&sum->table, &live->table));
     vec_each(note, &live->notes.lines)
         notes_add(&sum->notes, "%s", *note);
     TRY(copy_events_empty(sum, live));
     vec_each(slice, &window->slices)
         TRY(add_samples(sum, &slice->samples));
     stack_table_drop_indices(&sum->stacks);
-    return 0;
+    return sum->notes.arena.failed ? -ENOMEM : 0;
 }

@@ -7,7 +7,7 @@ struct stack_cursor {
     uint32_t origin; /* where it began, whose cost a tree of callers carries */
 };
 
-static uint32_t function_of(const struct costs *costs, uint32_t node)
+static uint32_t location_of(const struct costs *costs, uint32_t node)
 {
     return costs->profile->stacks.nodes.items[node].frame;
 }
@@ -54,14 +54,14 @@ int branch_start(const struct costs *costs, const struct cost_row *row,
                  enum call_direction direction, struct arena *arena, struct call_branch *branch)
 {
     if (!row) {
-        *branch = (struct call_branch){NO_NODE, TO_CALLEES, costs->period, costs->samples,
+        *branch = (struct call_branch){NO_LOCATION, TO_CALLEES, costs->period, costs->samples,
                                        .has_more = costs->roots != NO_NODE};
         return 0;
     }
     struct stack_cursor *cursors = arena_new(arena, struct stack_cursor, row->count);
     if (!cursors)
         return -ENOMEM;
-    *branch = (struct call_branch){row->function, direction, .cursors = cursors};
+    *branch = (struct call_branch){row->location, direction, .cursors = cursors};
     for (uint32_t i = 0; i < row->count; i++) {
         uint32_t node = costs->by_row[row->first + i];
         if (direction == TO_CALLERS_OF_SELF ? costs->nodes[node].self > 0 : !costs->nested[node])
@@ -72,7 +72,7 @@ int branch_start(const struct costs *costs, const struct cost_row *row,
 }
 
 struct cursor_group {
-    uint32_t function;
+    uint32_t location;
     size_t count;
     uint64_t total;
     struct stack_cursor *cursors;
@@ -100,12 +100,12 @@ static void branch_builder_fini(struct branch_builder *builder)
 
 static int add_cursor(struct branch_builder *builder, struct stack_cursor cursor)
 {
-    uint32_t function = function_of(builder->costs, cursor.node);
-    uint32_t group = map_get(&builder->index, function);
+    uint32_t location = location_of(builder->costs, cursor.node);
+    uint32_t group = map_get(&builder->index, location);
     if (group >= builder->groups.len) {
         group = (uint32_t)builder->groups.len;
-        TRY(vec_push(&builder->groups, (struct cursor_group){function}));
-        TRY(map_put(&builder->index, function, group));
+        TRY(vec_push(&builder->groups, (struct cursor_group){location}));
+        TRY(map_put(&builder->index, location, group));
     }
     builder->groups.items[group].count++;
     builder->groups.items[group].total += cost_of(builder->costs, builder->direction, cursor);
@@ -119,11 +119,11 @@ static int add_siblings(struct branch_builder *builder, uint32_t first)
     return 0;
 }
 
-static int compare_branches(const void *left, const void *right, void *profile)
+static int compare_branches(const void *left, const void *right, void *table)
 {
     const struct call_branch *a = left;
     const struct call_branch *b = right;
-    return COMPARE(b->total, a->total) ?: function_compare(profile, a->function, b->function);
+    return COMPARE(b->total, a->total) ?: location_compare(table, a->location, b->location);
 }
 
 static int make_branches(struct branch_builder *builder, uint64_t min_period, struct arena *arena,
@@ -142,7 +142,7 @@ static int make_branches(struct branch_builder *builder, uint64_t min_period, st
     }
     size_t first = next->len;
     vec_each(group, &builder->groups) {
-        struct call_branch branch = {group->function, builder->direction, .cursors = group->cursors,
+        struct call_branch branch = {group->location, builder->direction, .cursors = group->cursors,
                                      .cursor_count = group->count};
         sum_branch(builder->costs, &branch);
         if (group->cursors)
@@ -150,7 +150,7 @@ static int make_branches(struct branch_builder *builder, uint64_t min_period, st
     }
     if (next->len - first > 1)
         qsort_r(next->items + first, next->len - first, sizeof *next->items, compare_branches,
-                (void *)builder->costs->profile);
+                (void *)&builder->costs->profile->table);
     return 0;
 }
 
@@ -158,7 +158,7 @@ int branch_split(const struct costs *costs, const struct call_branch *branch, ui
                  struct arena *arena, branch_vec *next)
 {
     GUARD(branch_builder_fini) struct branch_builder builder = {costs, branch->direction};
-    if (branch->function == NO_NODE)
+    if (branch->location == NO_LOCATION)
         TRY(add_siblings(&builder, costs->roots));
     for (size_t i = 0; i < branch->cursor_count; i++)
         TRY(add_cursor(&builder, branch->cursors[i]));
@@ -169,7 +169,7 @@ int branch_expand(const struct costs *costs, const struct call_branch *branch, u
                   struct arena *arena, branch_vec *next)
 {
     GUARD(branch_builder_fini) struct branch_builder builder = {costs, branch->direction};
-    if (branch->function == NO_NODE)
+    if (branch->location == NO_LOCATION)
         TRY(add_siblings(&builder, costs->roots));
     for (size_t i = 0; i < branch->cursor_count; i++) {
         struct stack_cursor cursor = branch->cursors[i];

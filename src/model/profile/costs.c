@@ -55,13 +55,13 @@ static void row_finder_fini(struct row_finder *finder)
 
 static int enter_node(struct costs *costs, struct row_finder *finder, uint32_t root, uint32_t node)
 {
-    uint32_t function = costs->profile->stacks.nodes.items[node].frame;
+    uint32_t location = costs->profile->stacks.nodes.items[node].frame;
     const uint32_t *keys = finder->keys;
-    uint64_t key = keys ? (uint64_t)keys[root] << 32 | keys[function] : function;
+    uint64_t key = keys ? (uint64_t)keys[root] << 32 | keys[location] : location;
     uint32_t index = map_get(&finder->index, key);
     if (index >= finder->depths.len) {
         index = (uint32_t)costs->rows.len;
-        TRY(vec_push(&costs->rows, (struct cost_row){function, root}));
+        TRY(vec_push(&costs->rows, (struct cost_row){location, root}));
         TRY(vec_push(&finder->depths, 0));
         TRY(map_put(&finder->index, key, index));
     }
@@ -126,14 +126,6 @@ uint64_t costs_self_samples(const struct costs *costs, uint32_t node)
     return samples;
 }
 
-int function_compare(const struct profile *profile, uint32_t left, uint32_t right)
-{
-    const struct function *a = &profile->functions.items[left];
-    const struct function *b = &profile->functions.items[right];
-    return strcmp(a->name, b->name) ?: strcmp(a->file, b->file) ?: COMPARE(a->line, b->line) ?:
-           COMPARE(a->tid, b->tid) ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(left, right);
-}
-
 struct row_order {
     const struct profile *profile;
     bool by_total;
@@ -148,8 +140,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     int total = COMPARE(b->total, a->total);
     /* Of two with the same total, the caller has the smaller self, and reads better first. */
     return (order->by_total ? total ?: -self : self ?: total) ?:
-           function_compare(order->profile, a->function, b->function) ?:
-           function_compare(order->profile, a->root, b->root);
+           location_compare(&order->profile->table, a->location, b->location) ?:
+           location_compare(&order->profile->table, a->root, b->root);
 }
 
 void costs_sort(struct costs *costs, bool by_total)

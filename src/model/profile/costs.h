@@ -7,7 +7,7 @@
 #include "model/profile/profile.h"
 
 struct cost_row {
-    uint32_t function; /* with keys: one of those that share the row */
+    uint32_t location; /* with keys: one of those that share the row */
     uint32_t root;     /* the function at the root of one of its stacks */
     uint64_t samples;  /* in which it was running */
     uint64_t self, total;
@@ -44,8 +44,6 @@ void costs_sort(struct costs *costs, bool by_total);
 
 /* The samples in which a node was the whole stack. */
 uint64_t costs_self_samples(const struct costs *costs, uint32_t node);
-/* By name, for ties. */
-int function_compare(const struct profile *profile, uint32_t left, uint32_t right);
 
 enum call_direction {
     TO_CALLEES,
@@ -55,7 +53,7 @@ enum call_direction {
 
 /* A place in a tree of calls. Branches are made when they are asked for, in the caller's arena. */
 struct call_branch {
-    uint32_t function; /* NO_NODE for the top of the whole tree */
+    uint32_t location; /* NO_LOCATION for the top of the whole tree */
     enum call_direction direction;
     uint64_t total, samples;
     uint64_t self, self_samples; /* the part of the total that goes no further */

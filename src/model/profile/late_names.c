@@ -1,15 +1,16 @@
 /* Names that come late. Only stacks that hold a new name can become equal, so only those are
  * sought. */
-#include "model/profile/resolver.h"
+#include "base/map.h"
+#include "model/profile/profile.h"
 
-struct renaming {
+struct stack_rewrite {
     bool *is_new;    /* for each function */
     bool *holds_new; /* for each node, by its new index */
     uint32_t *moved; /* for each node, its new index */
     struct map nodes, weights;
 };
 
-static void renaming_fini(struct renaming *r)
+static void stack_rewrite_fini(struct stack_rewrite *r)
 {
     free(r->is_new);
     free(r->holds_new);
@@ -29,13 +30,14 @@ static int find_first(struct map *map, uint32_t high, uint32_t low, uint32_t *in
     return 0;
 }
 
-static int rename_nodes(struct stack_table *table, const uint32_t *renamed, struct renaming *r)
+static int rewrite_nodes(struct stack_table *table, const uint32_t *replacements,
+                         struct stack_rewrite *r)
 {
     uint32_t kept = 0;
     for (size_t i = 0; i < table->nodes.len; i++) {
         struct stack_node node = table->nodes.items[i];
         node = (struct stack_node){node.parent == NO_NODE ? NO_NODE : r->moved[node.parent],
-                                   renamed[node.frame]};
+                                   replacements[node.frame]};
         bool holds_new =
             r->is_new[node.frame] || (node.parent != NO_NODE && r->holds_new[node.parent]);
         r->moved[i] = kept;
@@ -50,7 +52,7 @@ static int rename_nodes(struct stack_table *table, const uint32_t *renamed, stru
     return 0;
 }
 
-static int rename_weights(struct stack_table *table, struct renaming *r)
+static int rewrite_weights(struct stack_table *table, struct stack_rewrite *r)
 {
     uint32_t kept = 0;
     vec_each(weight, &table->weights) {
@@ -69,20 +71,20 @@ static int rename_weights(struct stack_table *table, struct renaming *r)
     return 0;
 }
 
-int profile_rename(struct profile *profile, const uint32_t *renamed)
+int profile_replace_locations(struct profile *profile, const uint32_t *replacements)
 {
     struct stack_table *table = &profile->stacks;
-    GUARD(renaming_fini)
-    struct renaming r = {calloc(profile->functions.len + 1, sizeof *r.is_new),
-                         calloc(table->nodes.len + 1, sizeof *r.holds_new),
-                         calloc(table->nodes.len + 1, sizeof *r.moved)};
+    GUARD(stack_rewrite_fini)
+    struct stack_rewrite r = {calloc(profile->table.locations.len + 1, sizeof *r.is_new),
+                              calloc(table->nodes.len + 1, sizeof *r.holds_new),
+                              calloc(table->nodes.len + 1, sizeof *r.moved)};
     if (!r.is_new || !r.holds_new || !r.moved)
         return -ENOMEM;
     vec_each(node, &table->nodes)
-        r.is_new[renamed[node->frame]] |= renamed[node->frame] != node->frame;
+        r.is_new[replacements[node->frame]] |= replacements[node->frame] != node->frame;
     stack_table_drop_indices(table);
-    TRY(rename_nodes(table, renamed, &r));
-    TRY(rename_weights(table, &r));
+    TRY(rewrite_nodes(table, replacements, &r));
+    TRY(rewrite_weights(table, &r));
     vec_each(sample, &profile->timed_samples)
         sample->node = r.moved[sample->node];
     return 0;

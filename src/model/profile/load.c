@@ -3,13 +3,6 @@
 #include "model/profile/stack_batch.h"
 #include "trace/replay/header.h"
 
-enum mark_kind {
-    MARK_CUT,
-    MARK_WAITING,
-    MARK_PREEMPTED,
-    MARKS
-};
-
 enum {
     SAMPLES_PER_RUN = 1 << 16, /* of a live pipe, so that whoever shows it gets a turn */
 };
@@ -17,26 +10,23 @@ enum {
 struct loader {
     struct profile *profile;
     struct replay replay;
-    struct function_table functions;
-    uint32_t marks[MARKS]; /* each a function plus one */
+    struct resolver resolver;
+    uint32_t marks[LOCATION_KINDS]; /* each mark's location, or NO_LOCATION before its first use */
     struct stack_batch batch;
-    uint64_t most_frames;
+    uint64_t max_frames;
     uint64_t period; /* of all events */
 };
 
-static int push_mark(struct loader *l, enum mark_kind mark)
+static int push_mark(struct loader *l, enum location_kind mark)
 {
-    static const char names[MARKS][12] = {"[cut]", "[waiting]", "[preempted]"};
-    if (!l->marks[mark]) {
-        TRY(function_of_mark(&l->functions, names[mark], &l->marks[mark]));
-        l->marks[mark]++;
-    }
-    return stack_batch_push(&l->batch, l->marks[mark] - 1);
+    if (l->marks[mark] == NO_LOCATION)
+        TRY(intern_mark(&l->profile->table, mark, &l->marks[mark]));
+    return stack_batch_push(&l->batch, l->marks[mark]);
 }
 
-static int push_inlined(struct loader *l, uint32_t code)
+static int push_inline_list(struct loader *l, uint32_t position)
 {
-    for (const uint32_t *at = &l->functions.inlined.items[code ^ SEVERAL]; *at != NO_NODE; at++)
+    for (const uint32_t *at = &l->resolver.inline_lists.items[position]; *at != NO_LOCATION; at++)
         TRY(stack_batch_push(&l->batch, *at));
     return 0;
 }
@@ -44,10 +34,10 @@ static int push_inlined(struct loader *l, uint32_t code)
 static inline int push_frame(struct loader *l, const struct process *process,
                              const struct stack_frame *frame)
 {
-    uint32_t code;
-    TRY(code_at(&l->functions, process, frame_instruction(frame), frame->kind == FRAME_KERNEL,
-                &code));
-    return UNLIKELY(code & SEVERAL) ? push_inlined(l, code) : stack_batch_push(&l->batch, code);
+    uint32_t resolved;
+    TRY(resolve_frame(&l->resolver, process, frame, &resolved));
+    return UNLIKELY(resolved & INLINE_LIST) ? push_inline_list(l, resolved ^ INLINE_LIST)
+                                            : stack_batch_push(&l->batch, resolved);
 }
 
 static int push_frames(struct loader *l, struct replayed_sample *sampled)
@@ -55,12 +45,11 @@ static int push_frames(struct loader *l, struct replayed_sample *sampled)
     const struct process *process = sampled->thread->process;
     const struct stack_frame *frames;
     size_t whole = replay_stack(&l->replay, sampled, &frames);
-    size_t count = l->most_frames ? min_u64(whole, l->most_frames) : whole;
+    size_t count = l->max_frames ? min_u64(whole, l->max_frames) : whole;
     for (size_t i = 1; i < count; i++)
-        code_expect(&l->functions, process, frame_instruction(&frames[i]),
-                    frames[i].kind == FRAME_KERNEL);
+        resolver_prefetch(&l->resolver, process, &frames[i]);
     if (sampled->quality == STACK_CUT || count < whole)
-        TRY(push_mark(l, MARK_CUT));
+        TRY(push_mark(l, LOCATION_CUT));
     for (size_t i = count; i-- > 0;)
         TRY(push_frame(l, process, &frames[i]));
     return 0;
@@ -77,7 +66,7 @@ static int push_stack(struct loader *l, struct replayed_sample *sampled)
     }
     if (role <= ROLE_ON_CPU)
         return 0;
-    return push_mark(l, role == ROLE_WAITING ? MARK_WAITING : MARK_PREEMPTED);
+    return push_mark(l, role == ROLE_WAITING ? LOCATION_WAITING : LOCATION_PREEMPTED);
 }
 
 static int add_events(struct loader *l)
@@ -111,8 +100,10 @@ static int add_sample(struct loader *l, struct replayed_sample *sampled)
     }
     l->period += period;
     uint32_t root;
-    code_expect(&l->functions, sampled->thread->process, sampled->sample.ip, sampled->in_kernel);
-    TRY(function_of_thread(&l->functions, sampled, &root));
+    struct stack_frame leaf = {sampled->sample.ip,
+                               .kind = sampled->in_kernel ? FRAME_KERNEL : FRAME_USER};
+    resolver_prefetch(&l->resolver, sampled->thread->process, &leaf);
+    TRY(resolve_root(&l->resolver, sampled, &root));
     TRY(stack_batch_push(&l->batch, root));
     TRY(push_stack(l, sampled));
     struct event_total *total = &profile->events.items[sampled->event];
@@ -125,13 +116,13 @@ static int add_sample(struct loader *l, struct replayed_sample *sampled)
 
 static int apply_late_names(struct loader *l)
 {
-    uint32_t *renamed;
-    int rc = functions_retry(&l->functions, &renamed);
+    uint32_t *replacements;
+    int rc = resolver_retry_names(&l->resolver, &replacements);
     if (rc > 0) {
         stack_batch_fini(&l->batch);
-        rc = profile_rename(l->profile, renamed);
+        rc = profile_replace_locations(l->profile, replacements);
     }
-    free(renamed);
+    free(replacements);
     return rc;
 }
 
@@ -162,6 +153,7 @@ static int update_summary(struct loader *l)
     TRY(stack_batch_flush(&l->batch));
     TRY(add_events(l));
     TRY(apply_late_names(l));
+    resolver_complete_mappings(&l->resolver);
     for (uint32_t i = 0; i < profile->events.len; i++) {
         struct event_total *total = &profile->events.items[i];
         update_text(profile, &total->name, replay_event_name(replay, i));
@@ -171,7 +163,7 @@ static int update_summary(struct loader *l)
         total->unnamed = 0;
     }
     vec_each(weight, &profile->stacks.weights)
-        if (profile->functions.items[profile->stacks.nodes.items[weight->node].frame].unnamed)
+        if (profile_leaf(profile, weight->node).unnamed)
             profile->events.items[weight->event].unnamed += weight->period;
     profile_sort_by_time(profile);
     profile->first_time = replay->first_time;
@@ -184,7 +176,9 @@ static int update_summary(struct loader *l)
     if (replay->damage)
         update_text(profile, &profile->damage, replay->damage);
     TRY(update_origin(profile, replay));
-    return profile->arena.failed ? -ENOMEM : 0;
+    return profile->arena.failed || profile->notes.arena.failed || replay->notes.arena.failed
+               ? -ENOMEM
+               : 0;
 }
 
 int loader_open(struct loader **loader, struct profile *profile,
@@ -193,9 +187,11 @@ int loader_open(struct loader **loader, struct profile *profile,
     struct loader *l = *loader = calloc(1, sizeof *l);
     if (!l)
         return error_oom(err);
-    l->profile = l->functions.profile = l->batch.profile = profile;
-    l->functions.replay = &l->replay;
-    l->most_frames = options->most_frames;
+    l->profile = l->resolver.profile = l->batch.profile = profile;
+    l->resolver.replay = &l->replay;
+    array_each(mark, l->marks)
+        *mark = NO_LOCATION;
+    l->max_frames = options->most_frames;
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
     TRY(replay_open(&l->replay, options, err));
@@ -242,7 +238,7 @@ void loader_free(struct loader *l)
     if (!l)
         return;
     replay_close(&l->replay);
-    function_table_fini(&l->functions);
+    resolver_fini(&l->resolver);
     stack_batch_fini(&l->batch);
     free(l);
 }

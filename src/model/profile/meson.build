@@ -4,6 +4,7 @@ command_sources += files(
   'event_split.c',
   'late_names.c',
   'load.c',
+  'locations.c',
   'merge.c',
   'merged_notes.c',
   'profile.c',

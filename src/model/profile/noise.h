@@ -1,6 +1,8 @@
 /* How far sampling alone may set apart two profiles' figures for one and the same cost. */
 #pragma once
 
+#include <math.h>
+
 #include "metrics/statistics/normal.h"
 #include "model/profile/profile.h"
 
@@ -39,6 +41,5 @@ static inline struct sampling_noise noise_between(const struct profile *before,
 static inline double noise_bound(const struct sampling_noise *noise, uint64_t before,
                                  uint64_t after)
 {
-    return noise->deviations *
-           __builtin_sqrt((double)before * noise->after + (double)after * noise->before);
+    return noise->deviations * sqrt((double)before * noise->after + (double)after * noise->before);
 }

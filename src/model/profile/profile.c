@@ -4,7 +4,7 @@ void profile_fini(struct profile *profile)
 {
     vec_fini(&profile->header);
     vec_fini(&profile->events);
-    vec_fini(&profile->functions);
+    location_table_fini(&profile->table);
     vec_fini(&profile->timed_samples);
     stack_table_fini(&profile->stacks);
     vec_fini(&profile->merged_notes);

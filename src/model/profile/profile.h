@@ -4,41 +4,25 @@
  */
 #pragma once
 
+#include <math.h>
+
+#include "model/profile/locations.h"
 #include "model/profile/stacks.h"
 #include "trace/replay/replay.h"
 
-enum function_kind {
-    FUNCTION_CODE,
-    FUNCTION_THREAD, /* the root of a stack; its name is the thread's */
-    FUNCTION_MARK,   /* [cut] below a root; [waiting] or [preempted] as a leaf */
-};
+#define NO_LOCATION UINT32_MAX
 
-/* What a frame shows. Its strings come from outside, and need escaping wherever they go. */
-struct function {
-    const char *name;        /* demangled; FILE+0xOFFSET or [unknown] if it is `unnamed` */
-    const char *file, *path; /* its binary, short and long; "" if it has none */
-    const char *brief;       /* the name for people: unless KEEP_PARAMETERS, see name_brief() */
-    const char *source;      /* with KEEP_LINES, its source file; NULL if that is not known */
-    uid_t source_author;     /* who gave that path */
-    const char
-        *why_no_source; /* a constant, with the fix; NULL if it has one or none was asked for */
-    uint32_t line;
-    int32_t pid, tid, cpu; /* of a root, with KEEP_THREADS and KEEP_CPUS; else -1 */
-    uint64_t start;        /* its offset in the binary */
-    enum function_kind kind;
-    bool in_kernel, inlined, unnamed;
-};
-
-/* What is told apart, beyond functions and the names of threads. */
+/* What a profile keeps. By default its stacks differ only by function and by thread name. */
 enum {
     KEEP_THREADS = 1 << 0,      /* a root for each thread */
-    KEEP_CPUS = 1 << 1,         /* and for each CPU */
-    KEEP_LINES = 1 << 2,        /* a function for each of its source lines */
-    KEEP_INLINED = 1 << 3,      /* a frame for each inlined call */
-    KEEP_SAMPLE_TIMES = 1 << 4, /* each sample with its time, which takes memory for each */
-    KEEP_PARAMETERS = 1 << 5,
-    KEEP_ONLY_LEAVES = 1 << 6, /* no callers */
-    KEEP_MANGLED = 1 << 7,
+    KEEP_CPUS = 1 << 1,         /* a root for each CPU */
+    KEEP_LINES = 1 << 2,        /* a location for each source line */
+    KEEP_INLINED = 1 << 3,      /* inlined calls */
+    KEEP_ADDRESSES = 1 << 4,    /* a location for each instruction, and the mappings */
+    KEEP_SAMPLE_TIMES = 1 << 5, /* every sample with its time, so memory grows with the samples */
+    KEEP_PARAMETERS = 1 << 6,   /* parameters and template arguments in names */
+    KEEP_ONLY_LEAVES = 1 << 7,  /* no callers */
+    KEEP_MANGLED = 1 << 8,
 };
 
 struct timed_sample {
@@ -66,7 +50,7 @@ struct profile {
     const char *input, *command, *host, *release, *arch; /* "" if the file does not say */
     string_vec header; /* "key : value" for all that the file says of itself */
     VEC(struct event_total) events;
-    VEC(struct function) functions;
+    struct location_table table;
     struct stack_table stacks;              /* its frames are indices in `functions` */
     VEC(struct timed_sample) timed_samples; /* in the order of time */
     uint64_t first_time, last_time;
@@ -79,12 +63,25 @@ struct profile {
     const char *damage; /* a warning if the file ended early; NULL if it did not */
 };
 
+static inline struct location_info profile_location(const struct profile *profile, uint32_t index)
+{
+    return location_describe(&profile->table, index);
+}
+
+/* The innermost location of a stack. */
+static inline struct location_info profile_leaf(const struct profile *profile, uint32_t node)
+{
+    return profile_location(profile, profile->stacks.nodes.items[node].frame);
+}
+
 int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
                  struct tally_error *err);
 void profile_fini(struct profile *profile);
 /* Adds another's samples. Events and functions pair by name. Then call profile_sort_by_time(). */
 int profile_merge(struct profile *profile, const struct profile *other, struct tally_error *err);
 void profile_sort_by_time(struct profile *profile);
+/* Replaces each frame by its entry in the array, and merges the stacks that become equal. */
+int profile_replace_locations(struct profile *profile, const uint32_t *replacements);
 /* Drops the samples of every other event. */
 void profile_keep_event(struct profile *profile, uint32_t event);
 void event_total_clear(struct event_total *total);
@@ -113,7 +110,7 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 static inline uint64_t period_at_percent(uint64_t whole, double percent)
 {
     double exact = (double)whole * percent / 100;
-    return exact >= (double)whole ? whole : (uint64_t)exact + ((double)(uint64_t)exact < exact);
+    return exact >= (double)whole ? whole : (uint64_t)ceil(exact);
 }
 
 /* The same in steps, for a profile that grows while it is shown. */

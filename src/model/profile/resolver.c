@@ -1,27 +1,148 @@
 #include "model/profile/resolver.h"
 
+#include "symbols/image/binary.h"
+#include "symbols/image/debug_file.h"
 #include "symbols/image/demangle.h"
 
-/* A symbol, or with lines and inlining an address, whose code is known. */
-struct known_symbol {
+/* A symbol, or one offset of it if lines or inlined calls are kept. Processes share the entry. */
+struct resolved_symbol {
     const struct image *image;
     const char *name, *file;
-    uint64_t at;
-    uint32_t code;
+    uint64_t offset;
+    uint32_t resolved; /* to locations without addresses */
 };
 
-struct awaited {
-    struct code_location location;
-    uint32_t function;
+/* What tells one mapping from another, and what is needed to find its build ID. */
+struct mapping_origin {
+    struct image *image;
+    const char *path;
+    uint64_t start, limit, file_offset;
+    uint64_t addr; /* the first that fell in it */
 };
 
-void function_table_fini(struct function_table *table)
+struct unnamed_location {
+    struct code_location code;
+    uint32_t location;
+};
+
+void resolver_fini(struct resolver *resolver)
 {
-    map_fini(&table->by_identity);
-    map_fini(&table->by_symbol);
-    vec_fini(&table->symbols);
-    vec_fini(&table->inlined);
-    vec_fini(&table->awaited);
+    vec_fini(&resolver->symbols);
+    vec_fini(&resolver->origins);
+    interner_fini(&resolver->symbol_index);
+    interner_fini(&resolver->origin_index);
+    vec_fini(&resolver->inline_lists);
+    vec_fini(&resolver->unnamed);
+}
+
+int resolve_root(struct resolver *resolver, const struct replayed_sample *sampled,
+                 uint32_t *location)
+{
+    struct profile *profile = resolver->profile;
+    const struct thread *thread = sampled->thread;
+    bool by_cpu = profile->keep & KEEP_CPUS && profile->events.items[sampled->event].has_cpus;
+    int32_t cpu = by_cpu ? (int32_t)sampled->sample.cpu : -1;
+    struct root_slot *slot =
+        &resolver->roots[((uint32_t)thread->tid * 7 + (uint32_t)cpu) % ROOT_CACHE_SLOTS];
+    if (slot->thread != thread || slot->tid != thread->tid || slot->cpu != cpu ||
+        memcmp(slot->comm, thread->comm, sizeof slot->comm) != 0) {
+        struct label_set labels = {thread->comm, .pid = -1, .tid = -1, .cpu = cpu};
+        if (profile->keep & KEEP_THREADS) {
+            labels.pid = (int32_t)sampled->sample.pid;
+            labels.tid = thread->tid;
+        }
+        TRY(intern_root(&profile->table, labels, &profile->arena, &slot->location));
+        slot->thread = thread;
+        slot->tid = thread->tid;
+        slot->cpu = cpu;
+        memcpy(slot->comm, thread->comm, sizeof slot->comm);
+    }
+    *location = slot->location;
+    return 0;
+}
+
+/* The function at a place, still with its mangled name, which is NULL if it has none. */
+static struct function function_at(const struct code_location *code)
+{
+    if (!code->image)
+        return (struct function){.file = "", .path = "", .unnamed = true};
+    return (struct function){code->name, .file = code->file, .path = code->path,
+                             .in_kernel = code->image->kind == IMAGE_KERNEL,
+                             .unnamed = !code->name};
+}
+
+/* Gives the function the names that are shown, and interns it. */
+static int add_function(struct profile *profile, struct function function,
+                        const struct code_location *code, uint32_t *index)
+{
+    GUARD(arena_fini) struct arena scratch = {0};
+    bool full = profile->keep & KEEP_PARAMETERS;
+    if (function.unnamed)
+        function.name = code_location_label(code, &scratch);
+    else if (!(profile->keep & KEEP_MANGLED))
+        function.name = demangle(function.name, full, &scratch);
+    function.brief = full ? function.name : name_brief(function.name, &scratch);
+    if (scratch.failed)
+        return -ENOMEM;
+    return intern_function(&profile->table, function, &profile->arena, index);
+}
+
+/* Adds a location for each source frame that is kept, and a list of them. */
+static int add_inline_list(struct resolver *resolver, const struct code_location *code,
+                           const struct source_frame *sources, size_t count, uint32_t *resolved)
+{
+    struct profile *profile = resolver->profile;
+    if (resolver->inline_lists.len >= INLINE_LIST)
+        return -ENOMEM;
+    *resolved = INLINE_LIST | (uint32_t)resolver->inline_lists.len;
+    /* Without inlined calls, the outer function gets the line of the instruction itself. */
+    size_t kept = profile->keep & KEEP_INLINED ? count : 1;
+    for (size_t i = kept; i-- > 0;) {
+        struct function function = function_at(code);
+        struct location_line line = {.inlined = i + 1 < kept};
+        if (line.inlined) {
+            function.name = sources[i].function ?: "[inlined]";
+            function.unnamed = false;
+        }
+        if (profile->keep & KEEP_LINES) {
+            function.source = sources[i].path;
+            function.source_author = sources[i].author;
+            line.number = sources[i].line;
+        }
+        uint32_t location;
+        TRY(add_function(profile, function, code, &line.function));
+        TRY(intern_code(&profile->table, NO_MAPPING, 0, &line, 1, &location));
+        TRY(vec_push(&resolver->inline_lists, location));
+    }
+    return vec_push(&resolver->inline_lists, NO_LOCATION);
+}
+
+static int retry_name_later(struct resolver *resolver, const struct code_location *code,
+                            uint32_t location)
+{
+    return code->name_may_come
+               ? vec_push(&resolver->unnamed, (struct unnamed_location){*code, location})
+               : 0;
+}
+
+static int add_symbol(struct resolver *resolver, const struct code_location *code,
+                      uint32_t *resolved)
+{
+    struct profile *profile = resolver->profile;
+    struct symbolizer *symbolizer = resolver->replay->symbolizer;
+    struct source_frame sources[LIMIT_SOURCE_FRAMES];
+    size_t count = code->image && profile->keep & (KEEP_LINES | KEEP_INLINED)
+                       ? symbolizer_source(symbolizer, code, sources)
+                       : 0;
+    if (count)
+        return add_inline_list(resolver, code, sources, count, resolved);
+    struct function function = function_at(code);
+    if (profile->keep & KEEP_LINES)
+        function.why_no_source = symbolizer_why_no_source(symbolizer, code);
+    struct location_line line = {0};
+    TRY(add_function(profile, function, code, &line.function));
+    TRY(intern_code(&profile->table, NO_MAPPING, 0, &line, 1, resolved));
+    return retry_name_later(resolver, code, *resolved);
 }
 
 static bool same_text(const char *a, const char *b)
@@ -29,234 +150,189 @@ static bool same_text(const char *a, const char *b)
     return a == b || (a && b && streq(a, b));
 }
 
-static bool same_function(const struct function *a, const struct function *b)
+static bool same_symbol(const struct resolved_symbol *a, const struct resolved_symbol *b)
 {
-    return a->kind == b->kind && a->line == b->line && a->pid == b->pid && a->tid == b->tid &&
-           a->cpu == b->cpu && a->inlined == b->inlined && streq(a->name, b->name) &&
-           streq(a->file, b->file) && same_text(a->source, b->source);
+    return a->image == b->image && a->offset == b->offset && same_text(a->name, b->name) &&
+           same_text(a->file, b->file);
 }
 
-static uint64_t identity_of(const struct function *function)
+static int resolve_symbol(struct resolver *resolver, const struct code_location *code,
+                          uint32_t *resolved)
 {
-    uint64_t key = hash_bytes(hash_text(function->name), function->file, strlen(function->file));
-    return key + hash_word(function->line + ((uint64_t)(uint32_t)function->tid << 32)) +
-           function->cpu;
-}
-
-int functions_index(const struct profile *profile, struct map *by_identity)
-{
-    for (uint32_t i = 0; i < profile->functions.len; i++) {
-        uint64_t key = identity_of(&profile->functions.items[i]);
-        while (map_get(by_identity, key) != MAP_NONE)
-            key++;
-        TRY(map_put(by_identity, key, i));
+    struct resolved_symbol symbol = {code->image, code->name, code->file};
+    if (code->image)
+        symbol.offset =
+            resolver->profile->keep & (KEEP_LINES | KEEP_INLINED) ? code->offset : code->start;
+    uint64_t hash = hash_word(symbol.offset) + (code->image ? code->image->key : 0);
+    uint32_t index = interner_find(&resolver->symbol_index, hash, i,
+                                   same_symbol(&resolver->symbols.items[i], &symbol));
+    if (index == INTERNER_NONE) {
+        index = (uint32_t)resolver->symbols.len;
+        TRY(add_symbol(resolver, code, &symbol.resolved));
+        TRY(vec_push(&resolver->symbols, symbol));
+        TRY(interner_add(&resolver->symbol_index, hash, index));
     }
+    *resolved = resolver->symbols.items[index].resolved;
     return 0;
 }
 
-int function_intern(struct profile *profile, struct map *by_identity, struct function function,
-                    uint32_t *index)
+static bool same_origin(const struct mapping_origin *a, const struct mapping_origin *b)
 {
-    uint64_t key = identity_of(&function);
-    for (; (*index = map_get(by_identity, key)) != MAP_NONE; key++)
-        if (same_function(&profile->functions.items[*index], &function))
-            return 0;
-    *index = (uint32_t)profile->functions.len;
-    const struct function *last = *index ? vec_last(&profile->functions) : NULL;
-    struct arena *arena = &profile->arena;
-    function.name = arena_strdup(arena, function.name);
-    function.brief =
-        profile->keep & KEEP_PARAMETERS ? function.name : name_brief(function.name, arena);
-    function.file =
-        last && streq(last->file, function.file) ? last->file : arena_strdup(arena, function.file);
-    function.path =
-        last && streq(last->path, function.path) ? last->path : arena_strdup(arena, function.path);
-    function.source = function.source ? arena_strdup(arena, function.source) : NULL;
-    TRY(*index < SEVERAL ? vec_push(&profile->functions, function) : -ENOMEM);
-    return map_put(by_identity, key, *index);
+    return a->image == b->image && a->start == b->start && a->limit == b->limit &&
+           a->file_offset == b->file_offset && streq(a->path, b->path);
 }
 
-static int intern(struct function_table *table, struct function function, uint32_t *index)
+static int resolve_mapping(struct resolver *resolver, const struct process *process, uint64_t addr,
+                           const struct code_location *code, uint32_t *index)
 {
-    return function_intern(table->profile, &table->by_identity, function, index);
-}
-
-static struct function named(const char *name, enum function_kind kind)
-{
-    return (struct function){name, "", "", .pid = -1, .tid = -1, .cpu = -1, .kind = kind};
-}
-
-int function_of_mark(struct function_table *table, const char *mark, uint32_t *function)
-{
-    return intern(table, named(mark, FUNCTION_MARK), function);
-}
-
-int function_of_thread(struct function_table *table, const struct replayed_sample *hit,
-                       uint32_t *function)
-{
-    const struct thread *thread = hit->thread;
-    unsigned keep = table->profile->keep;
-    bool by_cpu = keep & KEEP_CPUS && table->profile->events.items[hit->event].has_cpus;
-    int32_t cpu = by_cpu ? (int32_t)hit->sample.cpu : -1;
-    struct root_slot *slot =
-        &table->roots[((uint32_t)thread->tid * 7 + (uint32_t)cpu) % ROOT_SLOTS];
-    if (slot->thread != thread || slot->tid != thread->tid || slot->cpu != cpu ||
-        memcmp(slot->comm, thread->comm, sizeof slot->comm) != 0) {
-        struct function root = named(thread->comm, FUNCTION_THREAD);
-        root.cpu = cpu;
-        if (keep & KEEP_THREADS) {
-            root.pid = (int32_t)hit->sample.pid;
-            root.tid = thread->tid;
+    struct mapping_origin origin = {code->image, code->path, .limit = UINT64_MAX, .addr = addr};
+    const char *anchor = "";
+    if (code->image->kind == IMAGE_KERNEL) {
+        struct kernel_mapping range = symbolizer_kernel_mapping(resolver->replay->symbolizer, addr);
+        if (range.start && range.start <= addr && addr < range.end) {
+            origin.start = range.start;
+            origin.limit = range.end;
+            anchor = range.anchor ?: "";
         }
-        TRY(intern(table, root, &slot->function));
-        slot->thread = thread;
-        slot->tid = thread->tid;
-        slot->cpu = cpu;
-        memcpy(slot->comm, thread->comm, sizeof slot->comm);
+    } else {
+        const struct mapping *range = process_find(process, addr);
+        origin.start = range->start;
+        origin.limit = range->end;
+        origin.file_offset = range->file_off;
     }
-    *function = slot->function;
-    return 0;
+    uint64_t hash = hash_word(hash_word(origin.start) + origin.limit) + code->image->key;
+    *index = interner_find(&resolver->origin_index, hash, i,
+                           same_origin(&resolver->origins.items[i], &origin));
+    if (*index != INTERNER_NONE)
+        return 0;
+    *index = (uint32_t)resolver->origins.len;
+    struct profile *profile = resolver->profile;
+    /* As in perf, the kernel's path ends with the symbol at its start: "[kernel.kallsyms]_text". */
+    const char *path = arena_printf(&profile->arena, "%s%s", code->path, anchor);
+    TRY(vec_push(
+        &profile->table.mappings,
+        (struct profile_mapping){path, "", origin.start, origin.limit, origin.file_offset}));
+    TRY(vec_push(&resolver->origins, origin));
+    return interner_add(&resolver->origin_index, hash, *index);
 }
 
-static const char *plain(const struct function_table *table, const char *name, struct arena *arena)
+/* Replaces what the symbol resolved to by one location that has the address and all the lines. */
+static int add_address(struct resolver *resolver, const struct process *process, uint64_t addr,
+                       const struct code_location *code, uint32_t *resolved)
 {
-    unsigned keep = table->profile->keep;
-    return keep & KEEP_MANGLED ? name : demangle(name, keep & KEEP_PARAMETERS, arena);
+    struct location_table *table = &resolver->profile->table;
+    bool has_source = *resolved & INLINE_LIST;
+    const uint32_t single[] = {*resolved, NO_LOCATION};
+    const uint32_t *list =
+        has_source ? &resolver->inline_lists.items[*resolved ^ INLINE_LIST] : single;
+    struct location_line lines[LIMIT_SOURCE_FRAMES];
+    size_t first = ARRAY_LEN(lines);
+    for (; *list != NO_LOCATION; list++)
+        lines[--first] = table->lines.items[table->locations.items[*list].first_line];
+    uint32_t mapping = NO_MAPPING;
+    if (code->image)
+        TRY(resolve_mapping(resolver, process, addr, code, &mapping));
+    size_t known = table->locations.len;
+    TRY(intern_code(table, mapping, addr, lines + first, ARRAY_LEN(lines) - first, resolved));
+    return *resolved < known || has_source ? 0 : retry_name_later(resolver, code, *resolved);
 }
 
-static struct function function_at(const struct function_table *table,
-                                   const struct code_location *location, bool in_kernel,
-                                   struct arena *arena)
+static int resolve_uncached(struct resolver *resolver, const struct process *process,
+                            const struct stack_frame *frame, uint32_t *resolved)
 {
-    struct function function = named("[unknown]", FUNCTION_CODE);
-    function.unnamed = !location->name;
-    if (!location->image)
-        return function;
-    function.name =
-        location->name ? plain(table, location->name, arena) : code_location_label(location, arena);
-    function.file = location->file;
-    function.path = location->path;
-    function.start = location->start;
-    function.in_kernel = in_kernel;
-    return function;
+    uint64_t addr = frame_instruction(frame);
+    struct code_location code;
+    TRY(symbolizer_locate(resolver->replay->symbolizer, process, addr, frame->kind == FRAME_KERNEL,
+                          &code));
+    TRY(resolve_symbol(resolver, &code, resolved));
+    return resolver->profile->keep & KEEP_ADDRESSES
+               ? add_address(resolver, process, addr, &code, resolved)
+               : 0;
 }
 
-static int add_sources(struct function_table *table, struct function outer,
-                       const struct source_frame *sources, size_t count, struct arena *arena,
-                       uint32_t *code)
+int resolve_frame_slowly(struct resolver *resolver, const struct process *process,
+                         const struct stack_frame *frame, uint32_t *resolved)
 {
-    unsigned keep = table->profile->keep;
-    *code = SEVERAL | (uint32_t)table->inlined.len;
-    /* Without the inlined frames, the line is still that of the instruction itself. */
-    size_t shown = keep & KEEP_INLINED ? count : 1;
-    for (size_t i = shown; i-- > 0;) {
-        struct function function = outer;
-        function.inlined = i + 1 < shown;
-        if (function.inlined) {
-            function.name =
-                sources[i].function ? plain(table, sources[i].function, arena) : "[inlined]";
-            function.unnamed = false;
-        }
-        if (keep & KEEP_LINES) {
-            function.source = sources[i].path;
-            function.source_author = sources[i].author;
-            function.line = sources[i].line;
-        }
-        uint32_t index;
-        TRY(intern(table, function, &index));
-        TRY(vec_push(&table->inlined, index));
-    }
-    return table->inlined.len < SEVERAL ? vec_push(&table->inlined, NO_NODE) : -ENOMEM;
-}
-
-static int add_place(struct function_table *table, const struct code_location *location,
-                     bool in_kernel, uint32_t *code)
-{
-    GUARD(arena_fini) struct arena arena = {0};
-    struct function function = function_at(table, location, in_kernel, &arena);
-    struct source_frame sources[LIMIT_SOURCE_FRAMES];
-    size_t count = location->image && table->profile->keep & (KEEP_LINES | KEEP_INLINED)
-                       ? symbolizer_source(table->replay->symbolizer, location, sources)
-                       : 0;
-    if (count)
-        return add_sources(table, function, sources, count, &arena, code);
-    if (table->profile->keep & KEEP_LINES)
-        function.why_no_source = symbolizer_why_no_source(table->replay->symbolizer, location);
-    TRY(intern(table, function, code));
-    return location->name_may_come ? vec_push(&table->awaited, (struct awaited){*location, *code})
-                                   : 0;
-}
-
-static int code_resolve(struct function_table *table, const struct process *process, uint64_t addr,
-                        bool in_kernel, uint32_t *code)
-{
-    struct code_location location;
-    TRY(symbolizer_locate(table->replay->symbolizer, process, addr, in_kernel, &location));
-    bool by_address = table->profile->keep & (KEEP_LINES | KEEP_INLINED);
-    struct known_symbol symbol = {location.image, location.name, location.file,
-                                  !location.image ? 0
-                                  : by_address    ? location.offset
-                                                  : location.start};
-    uint64_t key = hash_word(symbol.at) + (location.image ? location.image->key : 0);
-    for (uint32_t index; (index = map_get(&table->by_symbol, key)) != MAP_NONE; key++) {
-        const struct known_symbol *known = &table->symbols.items[index];
-        *code = known->code;
-        if (known->image == symbol.image && known->at == symbol.at &&
-            same_text(known->name, symbol.name) && same_text(known->file, symbol.file))
-            return 0;
-    }
-    TRY(add_place(table, &location, in_kernel, code));
-    symbol.code = *code;
-    TRY(vec_push(&table->symbols, symbol));
-    return map_put(&table->by_symbol, key, (uint32_t)table->symbols.len - 1);
-}
-
-int code_search(struct function_table *table, const struct process *process,
-                struct address_slot wanted, uint32_t *code)
-{
-    struct address_slot *home = &table->addresses[address_home(wanted.addr, wanted.version)];
-    struct address_slot *slot = home;
-    while (slot < home + ADDRESS_WAYS - 1 && slot->version &&
-           (slot->addr != wanted.addr || slot->version != wanted.version))
+    struct address_slot wanted = {frame_instruction(frame), address_space(process, frame)};
+    struct address_slot *first =
+        &resolver->addresses[address_first_slot(wanted.addr, wanted.space)];
+    struct address_slot *slot = first;
+    while (slot < first + ADDRESS_CACHE_WAYS - 1 && slot->space &&
+           (slot->addr != wanted.addr || slot->space != wanted.space))
         slot++;
-    if (slot->addr != wanted.addr || slot->version != wanted.version) {
-        TRY(code_resolve(table, process, wanted.addr, wanted.version == KERNEL_VERSION,
-                         &wanted.code));
-        *slot = wanted;
-    }
-    *code = slot->code;
-    /* What is in use moves home, where code_at() finds it. */
-    wanted = *slot;
-    *slot = *home;
-    *home = wanted;
+    if (slot->addr == wanted.addr && slot->space == wanted.space)
+        wanted = *slot;
+    else
+        TRY(resolve_uncached(resolver, process, frame, &wanted.resolved));
+    /* The entry moves to its first slot, where resolve_frame() looks. */
+    *slot = *first;
+    *first = wanted;
+    *resolved = wanted.resolved;
     return 0;
 }
 
-int functions_retry(struct function_table *table, uint32_t **renamed)
+static uint32_t *new_identity_array(size_t count)
 {
-    size_t count = table->profile->functions.len;
+    uint32_t *array = calloc(count, sizeof *array);
+    for (size_t i = 0; array && i < count; i++)
+        array[i] = (uint32_t)i;
+    return array;
+}
+
+int resolver_retry_names(struct resolver *resolver, uint32_t **replacements)
+{
+    struct profile *profile = resolver->profile;
     size_t kept = 0;
-    *renamed = NULL;
-    vec_each(awaited, &table->awaited) {
-        uint64_t start = awaited->location.start;
-        TRY(symbolizer_retry(table->replay->symbolizer, &awaited->location));
-        if (!awaited->location.name && awaited->location.start == start) {
-            table->awaited.items[kept++] = *awaited;
+    *replacements = NULL;
+    vec_each(unnamed, &resolver->unnamed) {
+        struct code_location *code = &unnamed->code;
+        uint64_t start = code->start;
+        TRY(symbolizer_retry(resolver->replay->symbolizer, code));
+        if (!code->name && code->start == start) {
+            resolver->unnamed.items[kept++] = *unnamed;
             continue;
         }
-        if (!*renamed) {
-            if (!(*renamed = calloc(count, sizeof **renamed)))
-                return -ENOMEM;
-            for (size_t i = 0; i < count; i++)
-                (*renamed)[i] = (uint32_t)i;
-        }
-        GUARD(arena_fini) struct arena arena = {0};
-        bool in_kernel = table->profile->functions.items[awaited->function].in_kernel;
-        TRY(intern(table, function_at(table, &awaited->location, in_kernel, &arena),
-                   &(*renamed)[awaited->function]));
+        if (!*replacements && !(*replacements = new_identity_array(profile->table.locations.len)))
+            return -ENOMEM;
+        struct location old = profile->table.locations.items[unnamed->location];
+        struct location_line line = {0};
+        TRY(add_function(profile, function_at(code), code, &line.function));
+        TRY(intern_code(&profile->table, old.mapping, old.address, &line, 1,
+                        &(*replacements)[unnamed->location]));
     }
-    table->awaited.len = kept;
-    if (*renamed)
-        memset(table->addresses, 0, sizeof table->addresses);
-    return *renamed != NULL;
+    resolver->unnamed.len = kept;
+    if (*replacements)
+        memset(resolver->addresses, 0, sizeof resolver->addresses);
+    return *replacements != NULL;
+}
+
+static uint64_t load_bias_of(const struct mapping_origin *origin)
+{
+    const struct binary *binary = origin->image->binary;
+    uint64_t file_off = origin->addr - origin->start + origin->file_offset;
+    uint64_t elf_vaddr;
+    return binary && binary_to_vaddr(binary, file_off, &elf_vaddr) ? origin->addr - elf_vaddr : 0;
+}
+
+void resolver_complete_mappings(struct resolver *resolver)
+{
+    struct profile *profile = resolver->profile;
+    struct symbolizer *symbolizer = resolver->replay->symbolizer;
+    for (size_t i = 0; i < resolver->origins.len; i++) {
+        const struct mapping_origin *origin = &resolver->origins.items[i];
+        struct profile_mapping *mapping = &profile->table.mappings.items[i];
+
+        struct build_id_text text;
+        if (origin->image->kind == IMAGE_KERNEL) {
+            struct kernel_mapping range = symbolizer_kernel_mapping(symbolizer, origin->addr);
+            build_id_text(&text, range.build_id, range.build_id_size);
+        } else {
+            symbolizer_open(symbolizer, origin->image);
+            mapping->load_bias = load_bias_of(origin);
+            uint8_t id[BUILD_ID_BYTES];
+            build_id_text(&text, id, symbolizer_build_id(symbolizer, origin->image, id));
+        }
+        if (!streq(mapping->build_id, text.text))
+            mapping->build_id = arena_strdup(&profile->arena, text.text);
+    }
 }

@@ -1,84 +1,92 @@
-/* From addresses, threads and marks to a profile's functions, each of which is named once. */
+/*
+ * Turns a replay's frames and threads into a profile's locations. Caches in front of the symbolizer
+ * make sure that each distinct address is named once. One thread at a time.
+ */
 #pragma once
 
 #include "model/profile/profile.h"
 
 enum {
-    ADDRESS_SLOT_BITS = 16,
-    ADDRESS_WAYS = 4, /* the slots from its home on in which an address may be */
-    KERNEL_VERSION = 1,
-    ROOT_SLOTS = 256,
-    SEVERAL = 1 << 30, /* in a code: the rest is a position in `inlined` */
+    ADDRESS_CACHE_BITS = 16,
+    ADDRESS_CACHE_WAYS = 4, /* how many consecutive slots may hold an address */
+    ROOT_CACHE_SLOTS = 256,
+    KERNEL_SPACE = 1, /* see address_space() */
 };
 
-/* A zeroed struct needs only `profile` and `replay`. */
-struct function_table {
+/*
+ * A frame resolves to a location's index. If inlined calls give it several locations, it resolves
+ * to a position in `inline_lists`, with this flag set.
+ */
+#define INLINE_LIST (1U << 31)
+
+/* Set `profile`, which must be empty, and `replay`. Zero the rest. */
+struct resolver {
     struct profile *profile;
     struct replay *replay;
-    struct map by_identity, by_symbol;
-    VEC(struct known_symbol) symbols;
-    VEC(uint32_t) inlined;       /* lists of functions, outermost first, that NO_NODE ends */
-    VEC(struct awaited) awaited; /* unnamed code that the recording may still name */
+    VEC(struct resolved_symbol) symbols;
+    VEC(struct mapping_origin) origins; /* one for each of the profile's mappings */
+    struct interner symbol_index, origin_index;
+    VEC(uint32_t) inline_lists;           /* locations, outermost first; NO_LOCATION ends a list */
+    VEC(struct unnamed_location) unnamed; /* those that the recording may still name */
     struct address_slot {
         uint64_t addr;
-        uint32_t version, code; /* the version is never 0 */
-    } addresses[(1 << ADDRESS_SLOT_BITS) + ADDRESS_WAYS];
+        uint32_t space; /* 0 marks a free slot */
+        uint32_t resolved;
+    } addresses[(1 << ADDRESS_CACHE_BITS) + ADDRESS_CACHE_WAYS];
     struct root_slot {
         const struct thread *thread;
         char comm[COMM_SIZE];
         int32_t tid, cpu; /* a new thread may have the address of one that was freed */
-        uint32_t function;
-    } roots[ROOT_SLOTS];
+        uint32_t location;
+    } roots[ROOT_CACHE_SLOTS];
 };
 
-void function_table_fini(struct function_table *table);
+void resolver_fini(struct resolver *resolver);
 
-/* Finds a function in a profile, or adds a copy. functions_index() fills the map for those it has.
- */
-int function_intern(struct profile *profile, struct map *by_identity, struct function function,
-                    uint32_t *index);
-int functions_index(const struct profile *profile, struct map *by_identity);
+/* Finds the root location that has the sample's labels. */
+int resolve_root(struct resolver *resolver, const struct replayed_sample *sampled,
+                 uint32_t *location);
 
-int function_of_thread(struct function_table *table, const struct replayed_sample *hit,
-                       uint32_t *function);
-int function_of_mark(struct function_table *table, const char *mark, uint32_t *function);
-
-static inline size_t address_home(uint64_t addr, uint32_t version)
+/* A number for one state of the address space in which the frame's address has its meaning. */
+static inline uint32_t address_space(const struct process *process, const struct stack_frame *frame)
 {
-    return hash_word(addr + version) >> (64 - ADDRESS_SLOT_BITS);
+    return frame->kind == FRAME_KERNEL ? KERNEL_SPACE
+                                       : (uint32_t)process->version + KERNEL_SPACE + 1;
 }
 
-int code_search(struct function_table *table, const struct process *process,
-                struct address_slot wanted, uint32_t *code);
-
-static inline uint32_t address_version(const struct process *process, bool in_kernel)
+static inline size_t address_first_slot(uint64_t addr, uint32_t space)
 {
-    return in_kernel ? KERNEL_VERSION : (uint32_t)process->version + KERNEL_VERSION + 1;
+    return hash_word(addr + space) >> (64 - ADDRESS_CACHE_BITS);
 }
 
-/* Starts to fetch what code_at() will need, so that the misses of a stack's frames overlap. */
-static inline void code_expect(const struct function_table *table, const struct process *process,
-                               uint64_t addr, bool in_kernel)
+/* Prefetches for resolve_frame(), so that the cache misses of a stack's frames overlap. */
+static inline void resolver_prefetch(const struct resolver *resolver, const struct process *process,
+                                     const struct stack_frame *frame)
 {
-    __builtin_prefetch(&table->addresses[address_home(addr, address_version(process, in_kernel))]);
+    size_t slot = address_first_slot(frame_instruction(frame), address_space(process, frame));
+    __builtin_prefetch(&resolver->addresses[slot]);
 }
 
-/* A code is a function's index, or has SEVERAL set. */
-static inline int code_at(struct function_table *table, const struct process *process,
-                          uint64_t addr, bool in_kernel, uint32_t *code)
+/* The part of resolve_frame() for an address that is not in its first slot. */
+int resolve_frame_slowly(struct resolver *resolver, const struct process *process,
+                         const struct stack_frame *frame, uint32_t *resolved);
+
+static inline int resolve_frame(struct resolver *resolver, const struct process *process,
+                                const struct stack_frame *frame, uint32_t *resolved)
 {
-    uint32_t version = address_version(process, in_kernel);
-    const struct address_slot *slot = &table->addresses[address_home(addr, version)];
-    if (UNLIKELY(slot->addr != addr || slot->version != version))
-        return code_search(table, process, (struct address_slot){addr, version}, code);
-    *code = slot->code;
+    uint64_t addr = frame_instruction(frame);
+    uint32_t space = address_space(process, frame);
+    const struct address_slot *slot = &resolver->addresses[address_first_slot(addr, space)];
+    if (UNLIKELY(slot->addr != addr || slot->space != space))
+        return resolve_frame_slowly(resolver, process, frame, resolved);
+    *resolved = slot->resolved;
     return 0;
 }
 
 /*
- * Asks again for the names that were missing. If any has come, returns 1 with an array that the
- * caller frees, in which each function has the one that takes its place.
+ * Asks again for the names that were missing. If any has arrived, it returns 1 and an array for
+ * profile_replace_locations(). The caller frees the array, even after an error.
  */
-int functions_retry(struct function_table *table, uint32_t **renamed);
-/* Puts those in the stacks, and joins the stacks that then read the same. */
-int profile_rename(struct profile *profile, const uint32_t *renamed);
+int resolver_retry_names(struct resolver *resolver, uint32_t **replacements);
+/* Gives the mappings their load bias and their build ID, which may come after the samples. */
+void resolver_complete_mappings(struct resolver *resolver);

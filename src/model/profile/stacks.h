@@ -1,6 +1,7 @@
 /* Interned stacks, and what the samples gave each. A zeroed table is empty. */
 #pragma once
 
+#include "base/interner.h"
 #include "base/vec.h"
 
 #define NO_NODE UINT32_MAX
@@ -16,16 +17,11 @@ struct stack_weight {
     uint64_t samples, period;
 };
 
-/* Finds items by their first 8 bytes. It holds only their positions, to stay small. */
-struct pair_index {
-    uint32_t *slots;
-    size_t cap;
-};
-
 struct stack_table {
     VEC(struct stack_node) nodes;
     VEC(struct stack_weight) weights;
-    struct pair_index node_index, weight_index;
+    /* These catch up with the arrays when they are next used, so others may append entries. */
+    struct interner node_index, weight_index;
 };
 
 int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uint32_t *node);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/unicode.h"
 #include "model/profile/trust.h"
 
 enum {
@@ -14,9 +15,7 @@ void summary_origin(const struct profile *profile, struct buf *out)
     const char *command = profile->command;
     const char *slash = memrchr(command, '/', strcspn(command, " "));
     command = slash ? slash + 1 : *command ? command : profile->input;
-    size_t len = strnlen(command, MAX_COMMAND_BYTES);
-    while (len && ((unsigned char)command[len] & 0xc0) == 0x80)
-        len--;
+    size_t len = unicode_prefix(command, MAX_COMMAND_BYTES);
     buf_printf(out, "%.*s%s", (int)len, command, command[len] ? "..." : "");
     if (*profile->host)
         buf_printf(out, " on %s", profile->host);
@@ -32,7 +31,7 @@ void summary_origin(const struct profile *profile, struct buf *out)
 
 void summary_event(const struct profile *profile, uint32_t event, struct buf *out)
 {
-    static const char roles[][12] = {"", "on the CPU", "waiting", "preempted"};
+    static const char *const roles[] = {"", "on the CPU", "waiting", "preempted"};
     struct event_total total = profile_total(profile, event);
     if (profile_is_wall(profile)) {
         buf_printf(out, "%.3f s of threads' wall time", (double)total.period / NS_PER_SEC);

@@ -1,5 +1,6 @@
 #include "views/annotate/listing.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "symbols/image/demangle.h"
 
@@ -12,7 +13,8 @@ enum name_match {
 /* Where one of the profile's functions is counted. */
 struct matched_location {
     const struct function *function;
-    uint32_t line, owner;
+    uint32_t location, line;
+    uint32_t line_index, function_index; /* in the listing */
 };
 
 typedef VEC(struct matched_location) match_vec;
@@ -65,30 +67,33 @@ static int compare_functions(const struct function *a, const struct function *b)
 /* What has no source comes last. */
 static int compare_matches(const void *left, const void *right)
 {
-    const struct function *a = ((const struct matched_location *)left)->function;
-    const struct function *b = ((const struct matched_location *)right)->function;
-    int order = compare_functions(a, b);
+    const struct matched_location *a = left;
+    const struct matched_location *b = right;
+    const char *a_source = a->function->source;
+    const char *b_source = b->function->source;
+    int order = compare_functions(a->function, b->function);
     if (!order)
-        order = a->source && b->source ? strcmp(a->source, b->source) : !a->source - !b->source;
-    return order ? order : COMPARE(a->line, b->line);
+        order = a_source && b_source ? strcmp(a_source, b_source) : !a_source - !b_source;
+    return order ?: COMPARE(a->line, b->line);
 }
 
 static int find_matches(const struct profile *profile, const char *name, match_vec *matches)
 {
     GUARD(buf_fini) struct buf scratch = {0};
     enum name_match best = MATCH_SHORT;
-    vec_each(function, &profile->functions) {
+    for (uint32_t i = 0; i < profile->table.locations.len; i++) {
+        struct location_info location = profile_location(profile, i);
         enum name_match match =
-            function->kind == FUNCTION_CODE ? match_of(function, name, &scratch) : MATCH_NONE;
+            location.function ? match_of(location.function, name, &scratch) : MATCH_NONE;
         if (match > best) {
             best = match;
             matches->len = 0;
         }
         if (match == best)
-            TRY(vec_push(matches, (struct matched_location){function}));
+            TRY(vec_push(matches, (struct matched_location){location.function, i, location.line}));
     }
     vec_sort(matches, compare_matches);
-    return 0;
+    return scratch.failed ? -ENOMEM : 0;
 }
 
 static int build_lines(struct listing *listing, struct match_index *lookup)
@@ -99,13 +104,12 @@ static int build_lines(struct listing *listing, struct match_index *lookup)
             TRY(vec_push(&listing->functions,
                          (struct annotated_function){{matched->function}, listing->lines.len}));
         if (is_first || compare_matches(matched - 1, matched)) {
-            TRY(vec_push(&listing->lines, (struct line_cost){matched->function}));
+            TRY(vec_push(&listing->lines, (struct line_cost){matched->function, matched->line}));
             vec_last(&listing->functions)->count++;
         }
-        matched->line = (uint32_t)listing->lines.len - 1;
-        matched->owner = (uint32_t)listing->functions.len - 1;
-        TRY(map_put(&lookup->by_location,
-                    (uint64_t)(matched->function - listing->profile->functions.items),
+        matched->line_index = (uint32_t)listing->lines.len - 1;
+        matched->function_index = (uint32_t)listing->functions.len - 1;
+        TRY(map_put(&lookup->by_location, matched->location,
                     (uint32_t)(matched - lookup->matches.items)));
     }
     return 0;
@@ -136,45 +140,52 @@ static void add_costs(struct listing *listing, const struct match_index *lookup)
             uint32_t index = map_get(&lookup->by_location, nodes[node].frame);
             if (index < lookup->matches.len) {
                 const struct matched_location *matched = &lookup->matches.items[index];
-                charge(&listing->lines.items[matched->line], weight, weight_number, is_self);
-                charge(&listing->functions.items[matched->owner].whole, weight, weight_number,
-                       is_self);
+                charge(&listing->lines.items[matched->line_index], weight, weight_number, is_self);
+                charge(&listing->functions.items[matched->function_index].whole, weight,
+                       weight_number, is_self);
                 is_self = false;
             }
-            is_self &= profile->functions.items[nodes[node].frame].inlined;
+            is_self &= profile_leaf(profile, node).inlined;
         }
     }
 }
 
-/* Each line is a function of the profile's, so they are added up by name. */
+struct name_total {
+    const char *name;
+    uint64_t period;
+};
+
+/* Finds the name with the most self cost. Inlined code counts for the function that holds it. */
 static int find_hottest(const struct profile *profile, uint32_t event, const char **name)
 {
-    GUARD(map_fini) struct map by_name = {0};
-    VEC(uint64_t) sums = {0};
-    const struct stack_node *nodes = profile->stacks.nodes.items;
-    uint64_t most = 0;
-    int rc = 0;
+    GUARD(arena_fini) struct arena arena = {0};
+    GUARD(interner_fini) struct interner by_name = {0};
+    struct name_total *totals =
+        arena_new(&arena, struct name_total, profile->table.functions.len + 1);
+    if (!totals)
+        return -ENOMEM;
+    uint64_t largest = 0;
     vec_each(weight, &profile->stacks.weights) {
         uint32_t node = weight->node;
-        while (profile->functions.items[nodes[node].frame].inlined)
-            node = nodes[node].parent;
-        const struct function *function = &profile->functions.items[nodes[node].frame];
-        if (function->kind != FUNCTION_CODE || !profile_includes(profile, event, weight->event))
+        while (profile_leaf(profile, node).inlined)
+            node = profile->stacks.nodes.items[node].parent;
+        const struct function *function = profile_leaf(profile, node).function;
+        if (!function || !profile_includes(profile, event, weight->event))
             continue;
-        uint64_t key = hash_text(function->name);
-        uint32_t index = (uint32_t)min_u64(map_get(&by_name, key), sums.len);
-        if (index == sums.len && (vec_push(&sums, 0) < 0 || map_put(&by_name, key, index) < 0)) {
-            rc = -ENOMEM;
-            break;
+        uint64_t hash = hash_text(function->name);
+        uint32_t index = interner_find(&by_name, hash, i, streq(totals[i].name, function->name));
+        if (index == INTERNER_NONE) {
+            index = (uint32_t)by_name.len;
+            totals[index].name = function->name;
+            TRY(interner_add(&by_name, hash, index));
         }
-        sums.items[index] += weight->period;
-        if (sums.items[index] > most) {
-            most = sums.items[index];
+        totals[index].period += weight->period;
+        if (totals[index].period > largest) {
+            largest = totals[index].period;
             *name = function->name;
         }
     }
-    vec_fini(&sums);
-    return rc;
+    return 0;
 }
 
 static int no_such_function(const struct listing *listing, const char *name,
@@ -182,8 +193,8 @@ static int no_such_function(const struct listing *listing, const char *name,
 {
     const struct profile *profile = listing->profile;
     struct nearest nearest = {name};
-    vec_each(function, &profile->functions)
-        if (function->kind == FUNCTION_CODE && !streq(function->name, name))
+    vec_each(function, &profile->table.functions)
+        if (!streq(function->name, name))
             nearest_offer(&nearest, function->name);
     error_write(err, ENOENT, "%.200s has no samples in a function '%.200s'", profile->input, name);
     if (nearest.best[0])

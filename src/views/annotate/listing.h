@@ -8,7 +8,8 @@
 
 /* Code that was inlined at a line counts as that line's own. */
 struct line_cost {
-    const struct function *function; /* which has the source file and the line */
+    const struct function *function; /* it has the source file */
+    uint32_t line;
     uint64_t samples, self, total;
     size_t last_weight; /* so that recursion counts once */
 };
@@ -42,7 +43,8 @@ struct listing_options {
     struct look look;
 };
 
-void listing_to_text(const struct listing *listing, const struct listing_options *options,
-                     struct buf *out);
-void listing_to_json(const struct listing *listing, const struct listing_options *options,
-                     struct buf *out);
+/* These read the source files, and fail only for a shortage or a disk error. */
+int listing_to_text(const struct listing *listing, const struct listing_options *options,
+                    struct buf *out, struct tally_error *err);
+int listing_to_json(const struct listing *listing, const struct listing_options *options,
+                    struct buf *out, struct tally_error *err);

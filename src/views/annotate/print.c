@@ -20,9 +20,12 @@ struct source_section {
     struct source_file file;
 };
 
-/* Frees the last one and takes the next. Start with a zeroed struct, and go on to the end. */
-static bool next_section(const struct listing *listing, const struct annotated_function *annotated,
-                         const struct listing_options *options, struct source_section *section)
+/*
+ * Frees the previous section and reads the next. Returns 1, or 0 at the end, or a negative errno.
+ * Start with a zeroed struct, and go on until it returns no section.
+ */
+static int next_section(const struct listing *listing, const struct annotated_function *annotated,
+                        const struct listing_options *options, struct source_section *section)
 {
     const struct line_cost *first = &listing->lines.items[annotated->first];
     const struct line_cost *end = first + annotated->count;
@@ -31,17 +34,17 @@ static bool next_section(const struct listing *listing, const struct annotated_f
     while (at < end && !at->total)
         at++;
     if (at == end)
-        return false;
+        return 0;
     const char *path = at->function->source;
     uid_t author = at->function->source_author;
     *section = (struct source_section){at, 1, path};
     while (++at < end && (!path || (at->function->source && streq(at->function->source, path))))
         section->count++;
     const struct function *function = annotated->whole.function;
+    const char *const build_outputs[] = {function->path, listing->profile->input};
     if (path)
-        source_file_read(&section->file, path, author, options->source_dir,
-                         (const char *const[]){function->path, listing->profile->input});
-    return true;
+        TRY(source_file_read(&section->file, path, author, options->source_dir, build_outputs));
+    return 1;
 }
 
 static void add_comment(const struct look *look, const char *label, const char *text,
@@ -51,6 +54,7 @@ static void add_comment(const struct look *look, const char *label, const char *
     buf_printf(&line, "# %s%s", label, text);
     look_text(look, *label ? STYLE_WARNING : STYLE_FAINT, buf_text(&line), out);
     buf_putc(out, '\n');
+    out->failed |= line.failed;
 }
 
 static void expand_tabs(const char *text, struct buf *out)
@@ -94,6 +98,7 @@ static void add_row(const struct line_cost *cost, uint64_t whole, uint64_t numbe
                                                                        : STYLE_PLAIN;
     look_text(look, style, buf_text(&row), out);
     buf_putc(out, '\n');
+    out->failed |= row.failed;
 }
 
 static void add_context(const struct source_section *section, uint64_t from, uint64_t end,
@@ -115,7 +120,7 @@ static void add_section(const struct source_section *section, uint64_t whole,
     uint64_t last = 0;
     for (const struct line_cost *cost = section->lines; cost < section->lines + section->count;
          cost++) {
-        uint64_t number = cost->function->line;
+        uint64_t number = cost->line;
         if (!cost->total)
             continue;
         if (!number) {
@@ -149,10 +154,11 @@ static void add_heading(const struct listing *listing, const struct look *look, 
     add_comment(look, "", buf_text(&line), out);
     vec_each(note, &profile->notes.lines)
         add_comment(look, "note: ", *note, out);
+    out->failed |= line.failed;
 }
 
-void listing_to_text(const struct listing *listing, const struct listing_options *options,
-                     struct buf *out)
+int listing_to_text(const struct listing *listing, const struct listing_options *options,
+                    struct buf *out, struct tally_error *err)
 {
     const struct look *look = &options->look;
     add_heading(listing, look, out);
@@ -167,10 +173,15 @@ void listing_to_text(const struct listing *listing, const struct listing_options
         look_text(look, STYLE_STRONG, buf_text(&title), out);
         buf_putc(out, '\n');
         add_comment(look, "", "  Self   Total  Samples   Line", out);
-        for (struct source_section section = {0};
-             next_section(listing, annotated, options, &section);)
+        out->failed |= title.failed;
+        struct source_section section = {0};
+        int rc;
+        while ((rc = next_section(listing, annotated, options, &section)) > 0)
             add_section(&section, whole->total, options, out);
+        if (rc < 0)
+            return error_shortage(err, -rc);
     }
+    return 0;
 }
 
 static void put_cost(const struct line_cost *cost, struct json *json)
@@ -192,17 +203,17 @@ static void put_section(const struct source_section *section, struct json *json)
         if (!cost->total)
             continue;
         json_open_object(json, NULL, JSON_FLAT);
-        json_put_u64(json, "line", cost->function->line);
+        json_put_u64(json, "line", cost->line);
         put_cost(cost, json);
-        json_put_string(json, "text", source_file_line(&section->file, cost->function->line));
+        json_put_string(json, "text", source_file_line(&section->file, cost->line));
         json_close_object(json);
     }
     json_close_array(json);
     json_close_object(json);
 }
 
-void listing_to_json(const struct listing *listing, const struct listing_options *options,
-                     struct buf *out)
+int listing_to_json(const struct listing *listing, const struct listing_options *options,
+                    struct buf *out, struct tally_error *err)
 {
     struct json json = {.out = out};
     json_open_object(&json, NULL, JSON_LINES);
@@ -216,13 +227,17 @@ void listing_to_json(const struct listing *listing, const struct listing_options
         json_put_string(&json, "file", annotated->whole.function->file);
         put_cost(&annotated->whole, &json);
         json_open_array(&json, "sources", JSON_LINES);
-        for (struct source_section section = {0};
-             next_section(listing, annotated, options, &section);)
+        struct source_section section = {0};
+        int rc;
+        while ((rc = next_section(listing, annotated, options, &section)) > 0)
             put_section(&section, &json);
+        if (rc < 0)
+            return error_shortage(err, -rc);
         json_close_array(&json);
         json_close_object(&json);
     }
     json_close_array(&json);
     json_put_strings(&json, "notes", &listing->profile->notes.lines);
     json_close_object(&json);
+    return 0;
 }

@@ -9,14 +9,21 @@ bool browse_possible(void)
            (foreground <= 0 || foreground == getpgrp()) && terminal_is_capable();
 }
 
+/* Whether memory ran out in a step that has no result to report it in, such as drawing. */
+static bool browser_has_failed(const struct browser *b)
+{
+    return b->tree.failed || b->terminal.failed || b->query.failed || b->last_query.failed;
+}
+
 /* Each key acts on what the one before it has drawn, but only the last picture is sent. */
 static int take_keys(struct browser *b)
 {
-    for (int key; !b->quitting && (key = wgetch(b->terminal.keys)) != ERR;) {
+    for (int key;
+         !b->quitting && !browser_has_failed(b) && (key = wgetch(b->terminal.keys)) != ERR;) {
         TRY(browser_press(b, key));
         browser_draw(b);
     }
-    return b->tree.failed ? -ENOMEM : 0;
+    return 0;
 }
 
 static int serve_feed(struct browser *b, struct tally_error *err)
@@ -35,6 +42,8 @@ static int run(struct browser *b, struct tally_error *err)
     struct feed *feed = b->feed;
     browser_draw(b);
     while (!b->quitting && !feed->done && !feed->signal) {
+        if (browser_has_failed(b))
+            return error_oom(err);
         wrefresh(stdscr);
         /* The terminal may be gone, though SIGHUP is ignored or meant for another. */
         bool ready = feed_wait(feed, STDIN_FILENO, &b->quitting);
@@ -43,7 +52,7 @@ static int run(struct browser *b, struct tally_error *err)
         if (ready)
             TRY(serve_feed(b, err));
     }
-    return 0;
+    return browser_has_failed(b) ? error_oom(err) : 0;
 }
 
 int browse_feed(const struct profile *profile, const struct browse_options *options,
@@ -51,7 +60,7 @@ int browse_feed(const struct profile *profile, const struct browse_options *opti
 {
     GUARD(browser_fini)
     struct browser b = {profile, *options, feed,
-                        .levels = {{.function = NO_NODE, .selected = NO_NODE}}};
+                        .levels = {{.location = NO_LOCATION, .selected = NO_LOCATION}}};
     if (browser_build(&b) < 0)
         return error_oom(err);
     int rc = terminal_open(&b.terminal, err);

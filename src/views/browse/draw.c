@@ -24,11 +24,6 @@ static int width_of(const struct buf *text)
     return (int)escape_width(buf_text(text), text->len);
 }
 
-static const struct function *function_at(const struct browser *b, uint32_t index)
-{
-    return &b->profile->functions.items[index];
-}
-
 static void put_share(const struct browser *b, struct line_writer *writer, uint64_t part)
 {
     double share = percent_of(part, b->costs.period);
@@ -51,7 +46,7 @@ static void put_bar(const struct browser *b, struct line_writer *writer, uint64_
     if (COLS < MIN_COLUMNS_FOR_BARS)
         return;
     int end = writer->x + BAR_COLUMNS + 1;
-    for (int n = (int)(percent_of(part, b->costs.period) * BAR_COLUMNS / 100 + 0.5); n > 0; n--)
+    for (int n = (int)lround(percent_of(part, b->costs.period) * BAR_COLUMNS / 100); n > 0; n--)
         line_put(writer, SCREEN_FAINT, glyph(b, "■", "#"));
     line_pad(writer, SCREEN_PLAIN, end);
 }
@@ -61,7 +56,7 @@ static void put_fitted(struct line_writer *writer, enum screen_style style, cons
 {
     GUARD(buf_fini) struct buf text = {0};
     terminal_fit(writer->terminal, name, end - writer->x, &text);
-    line_put(writer, style, buf_text(&text));
+    line_put_buf(writer, style, &text);
 }
 
 /* Where names end, and the column of binaries is about to begin. */
@@ -70,25 +65,26 @@ static int names_end(void)
     return COLS < MIN_COLUMNS_FOR_BINARIES ? COLS : COLS - (COLS < 120 ? 18 : 26);
 }
 
-static void put_name(struct line_writer *writer, const struct function *function)
+static void put_name(struct line_writer *writer, struct location_info location)
 {
     static const char inlined[] = " (inlined)";
-    int end = names_end() - (function->inlined ? (int)strlen(inlined) : 0);
-    put_fitted(writer, function->kind == FUNCTION_CODE ? SCREEN_PLAIN : SCREEN_THREAD,
-               function->name, end);
-    if (function->inlined)
+    int end = names_end() - (location.inlined ? (int)strlen(inlined) : 0);
+    put_fitted(writer, location.kind == LOCATION_CODE ? SCREEN_PLAIN : SCREEN_THREAD, location.name,
+               end);
+    if (location.inlined)
         line_put(writer, SCREEN_FAINT, inlined);
 }
 
-static void put_binary(struct line_writer *writer, const struct function *function)
+static void put_binary(struct line_writer *writer, struct location_info location)
 {
     line_pad(writer, SCREEN_PLAIN, names_end() + 1);
-    const char *file = function->kind == FUNCTION_THREAD ? "(thread)" : function->file;
+    const char *file = location.kind == LOCATION_ROOT ? "(thread)" : location.file;
     /* Of a library's name, the version says least. */
     const char *version = (int)strlen(file) > COLS - writer->x ? strstr(file, ".so.") : NULL;
     GUARD(buf_fini) struct buf name = {0};
     buf_add(&name, file, version ? (size_t)(version - file) + strlen(".so") : strlen(file));
     put_fitted(writer, SCREEN_FAINT, buf_text(&name), COLS);
+    writer->terminal->failed |= name.failed;
     line_pad(writer, SCREEN_PLAIN, COLS);
 }
 
@@ -150,8 +146,8 @@ static void draw_functions(struct browser *b, int y, int height)
         if (both || b->by_total)
             put_share(b, &writer, row->total);
         put_bar(b, &writer, b->by_total ? row->total : row->self);
-        put_name(&writer, function_at(b, row->function));
-        put_binary(&writer, function_at(b, row->function));
+        put_name(&writer, profile_location(b->profile, row->location));
+        put_binary(&writer, profile_location(b->profile, row->location));
     }
 }
 
@@ -175,21 +171,21 @@ static void put_guides(const struct browser *b, struct line_writer *writer,
 }
 
 /* Adds the function of `*at` and steps towards `end`, past its repeats. */
-static void add_call(const struct browser *b, const uint32_t **at, const uint32_t *end, int columns,
+static void add_call(struct browser *b, const uint32_t **at, const uint32_t *end, int columns,
                      struct buf *out)
 {
-    uint32_t function = **at;
+    uint32_t location = **at;
     size_t times = 0;
-    for (int step = end > *at ? 1 : -1; *at != end && **at == function; *at += step)
+    for (int step = end > *at ? 1 : -1; *at != end && **at == location; *at += step)
         times++;
-    terminal_fit(&b->terminal, function_at(b, function)->name, columns, out);
+    terminal_fit(&b->terminal, profile_location(b->profile, location).name, columns, out);
     if (times > 1)
         buf_printf(out, " (%zu deep)", times);
 }
 
 /* "a > ... > d > ": the calls that lead to a row's last. The first tells it from its siblings. */
-static void describe_callers_before(const struct browser *b, const uint32_t *from,
-                                    const uint32_t *end, int room, struct buf *out)
+static void describe_callers_before(struct browser *b, const uint32_t *from, const uint32_t *end,
+                                    int room, struct buf *out)
 {
     static const char gap[] = "... > ";
     GUARD(buf_fini) struct buf rest = {0};
@@ -205,6 +201,7 @@ static void describe_callers_before(const struct browser *b, const uint32_t *fro
         GUARD(buf_fini) struct buf longer = {0};
         add_call(b, &at, from - 1, COLS / 3, &longer);
         buf_printf(&longer, " > %s", buf_text(&rest));
+        out->failed |= longer.failed;
         if (width_of(out) + width_of(&longer) + (at < from ? 0 : (int)strlen(gap)) > room) {
             buf_puts(out, gap);
             break;
@@ -213,17 +210,19 @@ static void describe_callers_before(const struct browser *b, const uint32_t *fro
         buf_puts(&rest, buf_text(&longer));
     }
     buf_puts(out, buf_text(&rest));
+    out->failed |= rest.failed;
 }
 
 /* " < b < c < ...": the callers beyond a row's first. */
-static void describe_callers_after(const struct browser *b, const uint32_t *from,
-                                   const uint32_t *end, int room, struct buf *out)
+static void describe_callers_after(struct browser *b, const uint32_t *from, const uint32_t *end,
+                                   int room, struct buf *out)
 {
     static const char gap[] = " < ...";
     while (from != end) {
         GUARD(buf_fini) struct buf call = {0};
         buf_puts(&call, " < ");
         add_call(b, &from, end, COLS / 3, &call);
+        out->failed |= call.failed;
         if (width_of(out) + width_of(&call) + (from == end ? 0 : (int)strlen(gap)) > room) {
             buf_puts(out, gap);
             return;
@@ -233,33 +232,34 @@ static void describe_callers_after(const struct browser *b, const uint32_t *from
 }
 
 /* The row's own function, with the others that share the row. */
-static void put_chain(const struct browser *b, struct line_writer *writer,
-                      const struct tree_row *row)
+static void put_chain(struct browser *b, struct line_writer *writer, const struct tree_row *row)
 {
     const struct call_branch *primary = tree_row_branch(&b->tree, row);
-    const struct function *function = function_at(b, primary->function);
+    struct location_info location = profile_location(b->profile, primary->location);
     GUARD(buf_fini) struct buf name = {0};
     GUARD(buf_fini) struct buf others = {0};
-    terminal_fit(writer->terminal, function->name, names_end() - writer->x, &name);
+    terminal_fit(writer->terminal, location.name, names_end() - writer->x, &name);
     int room = names_end() - writer->x - width_of(&name);
     tree_path run = {0};
-    bool has_others = tree_row_locations(&b->tree, row, &run) == 0 && run.len > 1;
+    bool failed = tree_row_locations(&b->tree, row, &run) < 0;
+    bool has_others = !failed && run.len > 1;
     if (has_others && primary->direction == TO_CALLEES) {
         describe_callers_before(b, run.items, vec_last(&run), room, &others);
-        line_put(writer, SCREEN_FAINT, buf_text(&others));
+        line_put_buf(writer, SCREEN_FAINT, &others);
     }
-    put_name(writer, function);
+    put_name(writer, location);
     if (has_others && primary->direction != TO_CALLEES) {
         describe_callers_after(b, run.items + 1, run.items + run.len, names_end() - writer->x,
                                &others);
         put_fitted(writer, SCREEN_FAINT, buf_text(&others), names_end());
     }
+    b->terminal.failed |= failed || name.failed || others.failed;
     vec_fini(&run);
-    put_binary(writer, function);
+    put_binary(writer, location);
 }
 
-static void draw_call(const struct browser *b, struct line_writer *writer,
-                      const struct tree_row *row, uint32_t hidden)
+static void draw_call(struct browser *b, struct line_writer *writer, const struct tree_row *row,
+                      uint32_t hidden)
 {
     const struct tree_item *tail = &b->tree.items.items[row->tail];
     const struct call_branch *primary = tree_row_branch(&b->tree, row);
@@ -275,7 +275,7 @@ static void draw_call(const struct browser *b, struct line_writer *writer,
         line_put(writer, SCREEN_STRONG, "+ ");
     else
         line_put(writer, SCREEN_FAINT, row->shown ? glyph(b, "┬ ", ". ") : glyph(b, "─ ", "- "));
-    if (!row->depth && function_at(b, primary->function)->kind != FUNCTION_THREAD)
+    if (!row->depth && profile_location(b->profile, primary->location).kind != LOCATION_ROOT)
         line_put(writer, SCREEN_STRONG, to_callees ? "callees of " : "callers of ");
     put_chain(b, writer, row);
 }
@@ -295,12 +295,13 @@ static void draw_tree(struct browser *b, int y, int height)
     uint32_t hidden = deepest - (uint32_t)min_u64(deepest, room);
 
     GUARD(buf_fini) struct buf title = {0};
-    bool of_one = level->zoom == ZOOM_NONE && level->function != NO_NODE;
+    bool of_one = level->zoom == ZOOM_NONE && level->location != NO_LOCATION;
     buf_puts(&title, of_one ? "Callers and callees" : "Call tree");
     if (hidden)
         buf_printf(&title, ", indented from depth %u", hidden);
     draw_heading(b, PANE_TREE, y, COLS >= MIN_COLUMNS_FOR_TWO_SHARES ? "   Self  Total" : "  Total",
                  buf_text(&title));
+    b->terminal.failed |= title.failed;
     for (size_t i = scroll->top; i < end; i++) {
         struct line_writer writer = writer_for_row(b, PANE_TREE, y, i);
         draw_call(b, &writer, &rows[i], hidden);
@@ -308,20 +309,21 @@ static void draw_tree(struct browser *b, int y, int height)
 }
 
 /* Returns the lines that it took. */
-static int draw_zooms(const struct browser *b, int y)
+static int draw_zooms(struct browser *b, int y)
 {
     GUARD(buf_fini) struct buf zooms = {0};
     for (size_t i = 1; i <= b->depth; i++) {
         enum zoom_kind zoom = b->levels[i].zoom;
-        const struct function *function = function_at(b, b->levels[i].function);
+        struct location_info location = profile_location(b->profile, b->levels[i].location);
         if (zoom == ZOOM_NONE)
             continue;
         buf_join(&zooms, ", ",
                  zoom == ZOOM_THREAD   ? "thread "
                  : zoom == ZOOM_BINARY ? "binary "
                                        : "");
-        buf_puts(&zooms, zoom == ZOOM_BINARY ? function->file : function->name);
+        buf_puts(&zooms, zoom == ZOOM_BINARY ? location.file : location.name);
     }
+    b->terminal.failed |= zooms.failed;
     if (!zooms.len)
         return 0;
     char part[64];
@@ -353,7 +355,7 @@ static void draw_panes(struct browser *b, int y, int lines)
     draw_tree(b, y + 2 * gap + 1 + upper, rows - upper);
 }
 
-static void draw_keys(const struct browser *b, struct line_writer *writer)
+static void draw_keys(struct browser *b, struct line_writer *writer)
 {
     const char *const keys[][2] = {
         {"q", "quit"},
@@ -380,7 +382,7 @@ static void draw_keys(const struct browser *b, struct line_writer *writer)
     }
 }
 
-static void draw_footer(const struct browser *b)
+static void draw_footer(struct browser *b)
 {
     struct line_writer writer = {&b->terminal, LINES - 1, 0, COLS};
     if (b->typing) {

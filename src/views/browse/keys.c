@@ -1,4 +1,5 @@
 /* What each key does. */
+#include "base/unicode.h"
 #include "views/browse/state.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
@@ -52,9 +53,7 @@ static int type_query(struct browser *b, int key)
     if (key == CONTROL('u'))
         buf_clear(query);
     if (is_backspace(key) && query->len) {
-        do
-            query->len--;
-        while (query->len && (query->data[query->len] & 0xc0) == 0x80);
+        query->len = unicode_prefix(query->data, query->len - 1);
         query->data[query->len] = '\0';
     } else if (!is_backspace(key) && key >= ' ' && key <= UINT8_MAX &&
                query->len < MAX_QUERY_BYTES) {
@@ -145,7 +144,7 @@ static void press_display_key(struct browser *b, int key)
         break;
     case 's':
         b->by_total = !b->by_total;
-        level->selected = NO_NODE;
+        level->selected = NO_LOCATION;
         browser_sort(b);
         break;
     case '/':

@@ -1,6 +1,6 @@
 /* The browser's prose: the summary above the figures, the help, and the page about the recording.
  */
-#include "base/escape.h"
+#include "base/unicode.h"
 #include "model/profile/summary.h"
 #include "views/browse/state.h"
 
@@ -11,7 +11,7 @@ struct styled_line {
 
 /* Escaped, and broken to the screen's width. */
 struct wrapped_text {
-    const struct terminal *terminal;
+    struct terminal *terminal;
     struct arena arena;
     VEC(struct styled_line) lines;
 };
@@ -51,11 +51,10 @@ static size_t first_line(const char *words, size_t columns)
     size_t len = 0;
     size_t space = 0;
     for (size_t width = 0; words[len];) {
-        size_t next = len + 1;
-        while ((words[next] & 0xc0) == 0x80)
-            next++;
+        uint32_t point;
+        size_t next = len + unicode_decode(words + len, &point);
         space = words[len] == ' ' ? len : space;
-        width += escape_width(words + len, next - len);
+        width += unicode_columns(point);
         if (width > columns && len)
             return space > len / 2 ? space : len;
         len = next;
@@ -74,14 +73,14 @@ static void add(struct wrapped_text *text, enum screen_style style, const char *
     do {
         size_t len = first_line(rest, (size_t)COLS - indent);
         const char *line = arena_printf(&text->arena, "%*s%.*s", (int)indent, "", (int)len, rest);
-        if (vec_push(&text->lines, (struct styled_line){style, line}) < 0)
-            return;
+        text->terminal->failed |= vec_push(&text->lines, (struct styled_line){style, line}) < 0;
         rest += len + strspn(rest + len, " ");
         indent = COLS > 20 ? 2 : 0;
     } while (*rest);
+    text->terminal->failed |= escaped.failed || text->arena.failed;
 }
 
-static void add_event(struct wrapped_text *text, const struct browser *b, uint32_t event,
+static void add_event(struct wrapped_text *text, struct browser *b, uint32_t event,
                       bool with_status)
 {
     GUARD(buf_fini) struct buf words = {0};
@@ -96,6 +95,7 @@ static void add_event(struct wrapped_text *text, const struct browser *b, uint32
     summary_trust(b->profile, event, &words);
     if (words.len)
         add(text, b->profile->lost ? SCREEN_WARNING : SCREEN_PLAIN, "", buf_text(&words));
+    text->terminal->failed |= words.failed;
 }
 
 static void add_notes(struct wrapped_text *text, const struct profile *profile)
@@ -114,7 +114,7 @@ static void draw_lines(const struct wrapped_text *text, size_t first, int y, int
     }
 }
 
-static void draw_title(const struct browser *b)
+static void draw_title(struct browser *b)
 {
     GUARD(buf_fini) struct buf words = {0};
     GUARD(buf_fini) struct buf title = {0};
@@ -123,7 +123,8 @@ static void draw_title(const struct browser *b)
     else
         summary_origin(b->profile, &words);
     terminal_fit(&b->terminal, buf_text(&words), COLS, &title);
-    line_put(&(struct line_writer){&b->terminal, 0, 0, COLS}, SCREEN_STRONG, buf_text(&title));
+    title.failed |= words.failed;
+    line_put_buf(&(struct line_writer){&b->terminal, 0, 0, COLS}, SCREEN_STRONG, &title);
 }
 
 int browser_draw_summary(struct browser *b, int most)
@@ -158,16 +159,18 @@ static void add_about(struct wrapped_text *text, struct browser *b)
     GUARD(buf_fini) struct buf origin = {0};
     summary_origin(profile, &origin);
     add(text, SCREEN_STRONG, "", buf_text(&origin));
+    text->terminal->failed |= origin.failed;
     for (uint32_t event = profile_next_event(profile, 0); event < profile->events.len;
          event = profile_next_event(profile, event + 1))
         add_event(text, b, event, false);
     add_notes(text, profile);
     uint32_t selected = browser_selected(b);
-    if (selected != NO_NODE) {
+    if (selected != NO_LOCATION) {
         add(text, SCREEN_PLAIN, "", "");
-        add(text, SCREEN_STRONG, "selected: ", profile->functions.items[selected].name);
-        if (*profile->functions.items[selected].path)
-            add(text, SCREEN_PLAIN, "in ", profile->functions.items[selected].path);
+        struct location_info location = profile_location(profile, selected);
+        add(text, SCREEN_STRONG, "selected: ", location.name);
+        if (*location.path)
+            add(text, SCREEN_PLAIN, "in ", location.path);
     }
     add(text, SCREEN_PLAIN, "", "");
     vec_each(line, &profile->header)

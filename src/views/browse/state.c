@@ -33,7 +33,7 @@ static int apply_zooms(struct browser *b, const struct profile **shown)
         if (level->zoom == ZOOM_NONE)
             continue;
         struct stack_table kept = {0};
-        int rc = zoom_stacks(*shown, level->zoom, level->function, &kept);
+        int rc = zoom_stacks(*shown, level->zoom, level->location, &kept);
         stack_table_fini(&b->zoomed.stacks);
         b->zoomed = *b->profile;
         b->zoomed.stacks = kept;
@@ -43,10 +43,10 @@ static int apply_zooms(struct browser *b, const struct profile **shown)
     return 0;
 }
 
-static const struct cost_row *cost_of(const struct browser *b, uint32_t function)
+static const struct cost_row *cost_of(const struct browser *b, uint32_t location)
 {
     vec_each(row, &b->costs.rows)
-        if (row->function == function)
+        if (row->location == location)
             return row;
     return NULL;
 }
@@ -62,12 +62,12 @@ void browser_sort(struct browser *b)
     costs_sort(&b->costs, b->by_total);
     size_t most = b->feed->most_functions ? b->feed->most_functions : SIZE_MAX;
     uint64_t min_period = min_period_shown(b);
-    size_t cursor = level->selected == NO_NODE ? 0 : level->scrolls[PANE_FUNCTIONS].cursor;
+    size_t cursor = level->selected == NO_LOCATION ? 0 : level->scrolls[PANE_FUNCTIONS].cursor;
     b->listed = 0;
     vec_each(row, &b->costs.rows) {
         if (b->listed == most || (b->by_total ? row->total : row->self) < min_period)
             break;
-        cursor = row->function == level->selected ? b->listed : cursor;
+        cursor = row->location == level->selected ? b->listed : cursor;
         b->listed++;
     }
     level->scrolls[PANE_FUNCTIONS].cursor = min_u64(cursor, b->listed - (b->listed > 0));
@@ -82,8 +82,8 @@ int browser_build(struct browser *b)
     TRY(costs_init(&b->costs, shown, b->options.event, NULL));
     b->whole = profile_total(b->profile, b->options.event).period;
     browser_sort(b);
-    bool of_one = level->zoom == ZOOM_NONE && level->function != NO_NODE;
-    const struct cost_row *row = of_one ? cost_of(b, level->function) : NULL;
+    bool of_one = level->zoom == ZOOM_NONE && level->location != NO_LOCATION;
+    const struct cost_row *row = of_one ? cost_of(b, level->location) : NULL;
     b->tree = (struct tree_view){0};
     if (row || !of_one)
         tree_view_init(&b->tree, &b->costs, row, min_period_shown(b), &level->expansion);
@@ -120,7 +120,7 @@ int browser_select(struct browser *b, size_t row)
     level->scrolls[level->pane].cursor = row;
     if (level->pane == PANE_TREE)
         return tree_view_path_of(&b->tree, b->tree.rows.items[row].tail, &level->path);
-    level->selected = b->costs.rows.items[row].function;
+    level->selected = b->costs.rows.items[row].location;
     return 0;
 }
 
@@ -129,42 +129,42 @@ uint32_t browser_selected(struct browser *b)
     const struct browser_level *level = browser_level(b);
     size_t cursor = level->scrolls[level->pane].cursor;
     if (cursor >= browser_length(b, level->pane))
-        return NO_NODE;
+        return NO_LOCATION;
     if (level->pane == PANE_FUNCTIONS)
-        return b->costs.rows.items[cursor].function;
-    return tree_row_branch(&b->tree, &b->tree.rows.items[cursor])->function;
+        return b->costs.rows.items[cursor].location;
+    return tree_row_branch(&b->tree, &b->tree.rows.items[cursor])->location;
 }
 
 /* The root under which the function costs most. */
-static int busiest_thread(const struct browser *b, uint32_t function, uint32_t *thread)
+static int busiest_thread(const struct browser *b, uint32_t location, uint32_t *thread)
 {
     const struct stack_table *stacks = &b->costs.profile->stacks;
     GUARD(arena_fini) struct arena arena = {0};
-    uint64_t *totals = arena_new(&arena, uint64_t, b->profile->functions.len);
+    uint64_t *totals = arena_new(&arena, uint64_t, b->profile->table.locations.len);
     struct {
         uint32_t root;
         bool inside;
     } *ancestry = arena_alloc(&arena, stacks->nodes.len, sizeof *ancestry);
     if (!totals || !ancestry)
         return -ENOMEM;
-    *thread = NO_NODE;
+    *thread = NO_LOCATION;
     for (size_t i = 0; i < stacks->nodes.len; i++) {
         struct stack_node node = stacks->nodes.items[i];
         if (node.parent == NO_NODE)
             ancestry[i].root = node.frame;
         else
             ancestry[i] = ancestry[node.parent];
-        if (ancestry[i].inside || node.frame != function)
+        if (ancestry[i].inside || node.frame != location)
             continue;
         ancestry[i].inside = true;
         totals[ancestry[i].root] += b->costs.nodes[i].total;
-        if (*thread == NO_NODE || totals[ancestry[i].root] > totals[*thread])
+        if (*thread == NO_LOCATION || totals[ancestry[i].root] > totals[*thread])
             *thread = ancestry[i].root;
     }
     return 0;
 }
 
-static int selected_thread(struct browser *b, uint32_t *function)
+static int selected_thread(struct browser *b, uint32_t *location)
 {
     const struct browser_level *level = browser_level(b);
     if (level->pane == PANE_TREE) {
@@ -172,37 +172,37 @@ static int selected_thread(struct browser *b, uint32_t *function)
         uint32_t at = b->tree.rows.items[level->scrolls[PANE_TREE].cursor].head;
         while (items[at].parent)
             at = items[at].parent;
-        if (b->profile->functions.items[items[at].branch.function].kind == FUNCTION_THREAD)
-            *function = items[at].branch.function;
+        if (profile_location(b->profile, items[at].branch.location).kind == LOCATION_ROOT)
+            *location = items[at].branch.location;
     }
-    return busiest_thread(b, *function, function);
+    return busiest_thread(b, *location, location);
 }
 
 int browser_enter(struct browser *b, enum zoom_kind zoom)
 {
-    uint32_t function = browser_selected(b);
-    if (function == NO_NODE)
+    uint32_t location = browser_selected(b);
+    if (location == NO_LOCATION)
         return 0;
-    const struct function *selected = &b->profile->functions.items[function];
+    struct location_info selected = profile_location(b->profile, location);
     const struct browser_level *from = browser_level(b);
-    if (zoom == ZOOM_BINARY && !*selected->path)
+    if (zoom == ZOOM_BINARY && !*selected.path)
         b->message = "this row has no binary";
-    else if (zoom == ZOOM_NONE && selected->kind == FUNCTION_THREAD)
+    else if (zoom == ZOOM_NONE && selected.kind == LOCATION_ROOT)
         b->message = "this row is a thread; t zooms to it";
     else if (b->depth + 1 == MAX_LEVELS)
         b->message = "no further step fits; Esc goes back";
     if (b->message)
         return 0;
-    if (selected->kind == FUNCTION_THREAD)
+    if (selected.kind == LOCATION_ROOT)
         zoom = ZOOM_THREAD;
     if (zoom == ZOOM_THREAD)
-        TRY(selected_thread(b, &function));
-    if (function == NO_NODE || (zoom == from->zoom && function == from->function))
+        TRY(selected_thread(b, &location));
+    if (location == NO_LOCATION || (zoom == from->zoom && location == from->location))
         return 0;
     TRY(browser_select(b, from->scrolls[from->pane].cursor));
     b->levels[++b->depth] =
-        (struct browser_level){zoom, function, zoom == ZOOM_NONE ? PANE_TREE : from->pane,
-                               .selected = zoom == ZOOM_NONE ? function : NO_NODE};
+        (struct browser_level){zoom, location, zoom == ZOOM_NONE ? PANE_TREE : from->pane,
+                               .selected = zoom == ZOOM_NONE ? location : NO_LOCATION};
     return browser_build(b);
 }
 
@@ -219,7 +219,7 @@ static int search_functions(struct browser *b, const bool *wanted, bool forward)
     size_t row = browser_level(b)->scrolls[PANE_FUNCTIONS].cursor;
     for (size_t tries = 0; tries < b->listed; tries++) {
         row = (row + (forward ? 1 : b->listed - 1)) % b->listed;
-        if (wanted[b->costs.rows.items[row].function])
+        if (wanted[b->costs.rows.items[row].location])
             return browser_select(b, row);
     }
     b->message = "no function here has such a name";
@@ -248,12 +248,12 @@ int browser_search(struct browser *b, bool forward)
     if (!b->last_query.len || !browser_length(b, pane))
         return 0;
     GUARD(arena_fini) struct arena arena = {0};
-    bool *wanted = arena_new(&arena, bool, b->profile->functions.len);
+    bool *wanted = arena_new(&arena, bool, b->profile->table.locations.len);
     if (!wanted)
         return -ENOMEM;
     bool any = false;
-    for (size_t i = 0; i < b->profile->functions.len; i++) {
-        wanted[i] = strcasestr(b->profile->functions.items[i].name, buf_text(&b->last_query));
+    for (uint32_t i = 0; i < b->profile->table.locations.len; i++) {
+        wanted[i] = strcasestr(profile_location(b->profile, i).name, buf_text(&b->last_query));
         any |= wanted[i];
     }
     return pane == PANE_TREE && any ? search_tree(b, wanted, forward)

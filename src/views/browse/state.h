@@ -31,7 +31,7 @@ struct scroll_state {
 /* A step into the profile. Going back finds the one before as it was left. */
 struct browser_level {
     enum zoom_kind zoom;
-    uint32_t function; /* with ZOOM_NONE, the one whose callers and callees show, or NO_NODE */
+    uint32_t location; /* with ZOOM_NONE, the one whose callers and callees show, or NO_NODE */
     enum browser_pane pane;
     struct scroll_state scrolls[PANES];
     /* Where the user has put the cursors, which follow these when the figures change. */

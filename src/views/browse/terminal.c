@@ -3,9 +3,10 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
-#include <wchar.h>
+#include <wctype.h>
 
 #include "base/escape.h"
+#include "base/unicode.h"
 #include "symbols/image/demangle.h"
 
 /* Last, since it makes a macro of each capability's name. */
@@ -56,10 +57,14 @@ static void swap_fatal_handlers(void (*from)(int), void (*to)(int))
 
 int terminal_open(struct terminal *terminal, struct tally_error *err)
 {
+    /* ncurses encodes its output for the locale. */
     setlocale(LC_CTYPE, "");
     *terminal = (struct terminal){.utf8 = streq(nl_langinfo(CODESET), "UTF-8")};
     swap_fatal_handlers(SIG_DFL, leave_and_die);
+    errno = 0;
     terminal->screen = newterm(NULL, stdout, stdin);
+    if (!terminal->screen && error_is_shortage(errno))
+        return error_shortage(err, errno);
     if (!terminal->screen)
         return error_set_hint(err, ENOTTY, "--stdio prints text", "cannot set up the terminal");
     /* Let in only by feed_wait(), so that none falls between the last key and the sleep. */
@@ -103,6 +108,7 @@ void terminal_escape(const struct terminal *terminal, const char *text, struct b
 {
     GUARD(buf_fini) struct buf escaped = {0};
     escape_terminal(&escaped, text);
+    out->failed |= escaped.failed;
     for (const char *at = buf_text(&escaped); *at; at++) {
         if (terminal->utf8 || (unsigned char)*at < 0x80)
             buf_putc(out, *at);
@@ -115,6 +121,7 @@ void terminal_fit(const struct terminal *terminal, const char *name, int columns
 {
     GUARD(buf_fini) struct buf escaped = {0};
     terminal_escape(terminal, name, &escaped);
+    out->failed |= escaped.failed;
     if (columns > 0)
         name_fit(buf_text(&escaped), (size_t)columns, out);
 }
@@ -145,22 +152,23 @@ void line_put(struct line_writer *writer, enum screen_style style, const char *t
     if (writer->x >= writer->end || wmove(stdscr, writer->y, writer->x) == ERR)
         return;
     use_style(writer, style);
-    mbstate_t state = {0};
-    for (size_t left = strlen(text); left;) {
-        wchar_t letter;
-        size_t len = mbrtowc(&letter, text, left, &state);
-        if (len > left || wcwidth(letter) < 0) {
-            len = len > left ? 1 : len;
-            letter = L'?';
-            state = (mbstate_t){0};
-        }
-        if (writer->x + wcwidth(letter) > writer->end)
+    while (*text) {
+        uint32_t point;
+        text += unicode_decode(text, &point);
+        /* ncurses spells out a character that the C library cannot print, in several columns. */
+        wchar_t letter = iswprint(point) ? (wchar_t)point : L'?';
+        int width = (int)unicode_columns((uint32_t)letter);
+        if (writer->x + width > writer->end)
             return;
         waddnwstr(stdscr, &letter, 1);
-        writer->x += wcwidth(letter);
-        text += len;
-        left -= len;
+        writer->x += width;
     }
+}
+
+void line_put_buf(struct line_writer *writer, enum screen_style style, const struct buf *text)
+{
+    line_put(writer, style, buf_text(text));
+    writer->terminal->failed |= text->failed;
 }
 
 void line_pad(struct line_writer *writer, enum screen_style style, int x)

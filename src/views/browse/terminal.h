@@ -23,11 +23,12 @@ struct terminal {
     SCREEN *screen;
     WINDOW *keys; /* a pad, since reading from a window would also send it to the terminal */
     bool utf8, colour;
+    bool failed; /* memory ran out while drawing, so the screen may be wrong */
 };
 
 /* Writes along one line, and drops what passes `end`. */
 struct line_writer {
-    const struct terminal *terminal;
+    struct terminal *terminal;
     int y, x, end;
     bool is_cursor; /* every ink is then the cursor's */
 };
@@ -44,5 +45,7 @@ void terminal_fit(const struct terminal *terminal, const char *name, int columns
 
 /* The text must have been escaped. */
 void line_put(struct line_writer *writer, enum screen_style style, const char *text);
+/* The same for a buffer, whose failure becomes the terminal's. */
+void line_put_buf(struct line_writer *writer, enum screen_style style, const struct buf *text);
 /* Blanks up to that column. */
 void line_pad(struct line_writer *writer, enum screen_style style, int x);

@@ -34,7 +34,7 @@ static void set_override(struct tree_view *tree, uint32_t index, uint32_t add, u
 /* The two roots of a function's callers and callees differ only in their direction. */
 static uint32_t path_step(const struct call_branch *branch)
 {
-    return branch->direction == TO_CALLEES ? branch->function : ~branch->function;
+    return branch->direction == TO_CALLEES ? branch->location : ~branch->location;
 }
 
 static void add_child(struct tree_view *tree, uint32_t parent, const struct call_branch *branch)
@@ -122,10 +122,10 @@ const struct call_branch *tree_row_branch(const struct tree_view *tree, const st
 }
 
 int tree_row_locations(const struct tree_view *tree, const struct tree_row *row,
-                       tree_path *functions)
+                       tree_path *locations)
 {
     for (uint32_t at = row->head;; at = item_at(tree, at)->first) {
-        TRY(vec_push(functions, item_at(tree, at)->branch.function));
+        TRY(vec_push(locations, item_at(tree, at)->branch.location));
         if (at == row->tail)
             return 0;
     }
@@ -232,11 +232,11 @@ void tree_view_reveal(struct tree_view *tree, uint32_t item, bool force)
     }
 }
 
-size_t tree_view_row_of(const struct tree_view *tree, uint32_t item)
+size_t tree_view_row_of(struct tree_view *tree, uint32_t item)
 {
     GUARD(map_fini) struct map ancestors = {0};
-    for (uint32_t at = item; at && map_put(&ancestors, at, 0) == 0;)
-        at = item_at(tree, at)->parent;
+    for (uint32_t at = item; at; at = item_at(tree, at)->parent)
+        tree->failed |= map_put(&ancestors, at, 0) < 0;
     size_t found = 0;
     for (size_t i = 0; i < tree->rows.len; i++)
         if (tree->rows.items[i].head <= item &&
@@ -297,7 +297,7 @@ uint32_t tree_view_find(struct tree_view *tree, uint32_t from, const bool *wante
     uint32_t at = from;
     do {
         at = forward ? item_after(tree, at) : item_before(tree, at);
-        if (at && wanted[item_at(tree, at)->branch.function])
+        if (at && wanted[item_at(tree, at)->branch.location])
             return at;
     } while (at != from);
     return NO_ITEM;

@@ -63,7 +63,7 @@ bool tree_view_is_too_large(const struct tree_view *tree);
 const struct call_branch *tree_row_branch(const struct tree_view *tree, const struct tree_row *row);
 /* The functions of a row, from its head to its tail. */
 int tree_row_locations(const struct tree_view *tree, const struct tree_row *row,
-                       tree_path *functions);
+                       tree_path *locations);
 
 /* Chooses the hottest rows that fit. */
 void tree_view_fit(struct tree_view *tree, size_t height);
@@ -76,7 +76,7 @@ void tree_view_close(struct tree_view *tree, struct tree_row row);
 /* Makes the item show. With `force`, also below what the user closed, and as a row's subject. */
 void tree_view_reveal(struct tree_view *tree, uint32_t item, bool force);
 /* The row that holds the item, or else its nearest ancestor. */
-size_t tree_view_row_of(const struct tree_view *tree, uint32_t item);
+size_t tree_view_row_of(struct tree_view *tree, uint32_t item);
 int tree_view_path_of(const struct tree_view *tree, uint32_t item, tree_path *path);
 /* The item as far along the path as this tree goes. */
 uint32_t tree_view_follow(struct tree_view *tree, const tree_path *path);

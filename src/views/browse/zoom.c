@@ -7,33 +7,32 @@ struct zoomed_node {
 
 static bool runs_in(const struct profile *profile, uint32_t index, const char *path)
 {
-    const struct stack_node *node = &profile->stacks.nodes.items[index];
+    uint32_t parent = profile->stacks.nodes.items[index].parent;
     /* Time off the CPU belongs to the code that left it. */
-    if (profile->functions.items[node->frame].kind == FUNCTION_MARK && node->parent != NO_NODE)
-        node = &profile->stacks.nodes.items[node->parent];
-    return streq(profile->functions.items[node->frame].path, path);
+    if (location_is_mark(profile_leaf(profile, index).kind) && parent != NO_NODE)
+        index = parent;
+    return streq(profile_leaf(profile, index).path, path);
 }
 
-static int copy_nodes(const struct profile *profile, enum zoom_kind kind, uint32_t function,
+static int copy_nodes(const struct profile *profile, enum zoom_kind kind, uint32_t location,
                       struct zoomed_node *copies, struct stack_table *kept)
 {
-    const struct function *functions = profile->functions.items;
+    const char *name = profile_location(profile, location).name;
     for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
         struct stack_node node = profile->stacks.nodes.items[i];
         bool is_root = node.parent == NO_NODE;
         copies[i] = is_root ? (struct zoomed_node){NO_NODE} : copies[node.parent];
         if (kind == ZOOM_THREAD)
-            copies[i].inside |=
-                is_root && streq(functions[node.frame].name, functions[function].name);
+            copies[i].inside |= is_root && streq(profile_location(profile, node.frame).name, name);
         else
-            copies[i].inside |= kind == ZOOM_BINARY || node.frame == function;
+            copies[i].inside |= kind == ZOOM_BINARY || node.frame == location;
         if (is_root || copies[i].inside)
             TRY(stack_intern(kept, copies[i].node, node.frame, &copies[i].node));
     }
     return 0;
 }
 
-int zoom_stacks(const struct profile *profile, enum zoom_kind kind, uint32_t function,
+int zoom_stacks(const struct profile *profile, enum zoom_kind kind, uint32_t location,
                 struct stack_table *kept)
 {
     GUARD(arena_fini) struct arena arena = {0};
@@ -41,8 +40,8 @@ int zoom_stacks(const struct profile *profile, enum zoom_kind kind, uint32_t fun
         arena_new(&arena, struct zoomed_node, profile->stacks.nodes.len + 1);
     if (!copies)
         return -ENOMEM;
-    TRY(copy_nodes(profile, kind, function, copies, kept));
-    const char *path = profile->functions.items[function].path;
+    TRY(copy_nodes(profile, kind, location, copies, kept));
+    const char *path = profile_location(profile, location).path;
     vec_each(weight, &profile->stacks.weights) {
         struct zoomed_node copy = copies[weight->node];
         if (copy.inside && (kind != ZOOM_BINARY || runs_in(profile, weight->node, path)))

@@ -11,5 +11,5 @@ enum zoom_kind {
 };
 
 /* Fills an empty table from the profile's. */
-int zoom_stacks(const struct profile *profile, enum zoom_kind kind, uint32_t function,
+int zoom_stacks(const struct profile *profile, enum zoom_kind kind, uint32_t location,
                 struct stack_table *kept);

@@ -8,14 +8,14 @@ void diff_fini(struct diff *diff)
 {
     vec_fini(&diff->changes);
     arena_fini(&diff->arena);
-    map_fini(&diff->by_name);
+    interner_fini(&diff->by_name);
 }
 
 /* Without the suffix of a compiler's copy of the function, which differs from build to build. */
 static size_t base_name_length(const char *name)
 {
-    static const char suffixes[][12] = {".constprop.", ".isra.",     ".part.",  ".cold",
-                                        ".llvm.",      ".lto_priv.", " [clone "};
+    static const char *const suffixes[] = {".constprop.", ".isra.",     ".part.",  ".cold",
+                                           ".llvm.",      ".lto_priv.", " [clone "};
     size_t len = strlen(name);
     array_each(suffix, suffixes) {
         const char *at = strstr(name, *suffix);
@@ -25,63 +25,90 @@ static size_t base_name_length(const char *name)
     return len;
 }
 
-struct diff_pairing {
-    struct map files[SIDES]; /* the hashes of their names */
-    uint32_t *keys[SIDES];   /* for each function, its change */
+/* The short names of the binaries that a profile's functions are in. */
+struct file_set {
+    string_vec names;
+    struct interner index;
 };
 
-static void pairing_fini(struct diff_pairing *pairing)
+static void file_set_fini(struct file_set *files)
 {
-    for (int side = 0; side < SIDES; side++) {
-        map_fini(&pairing->files[side]);
-        free(pairing->keys[side]);
+    vec_fini(&files->names);
+    interner_fini(&files->index);
+}
+
+static bool file_set_has(const struct file_set *files, const char *name)
+{
+    return interner_find(&files->index, hash_text(name), i, streq(files->names.items[i], name)) !=
+           INTERNER_NONE;
+}
+
+static int file_set_fill(struct file_set *files, const struct profile *profile)
+{
+    vec_each(function, &profile->table.functions) {
+        if (file_set_has(files, function->file))
+            continue;
+        TRY(vec_push(&files->names, function->file));
+        TRY(interner_add(&files->index, hash_text(function->file), (uint32_t)files->names.len - 1));
     }
+    return 0;
 }
 
 /* Offsets move from build to build, so a file's unnamed code is compared as a whole. */
-static const char *paired_name(struct diff *diff, const struct map *other_files,
-                               const struct function *function)
+static const char *paired_name(struct diff *diff, const struct file_set *other_files,
+                               const struct location_info *location)
 {
-    if (!function->unnamed)
-        return arena_strndup(&diff->arena, function->name, base_name_length(function->name));
-    if (!*function->file || map_get(other_files, hash_text(function->file)) == MAP_NONE)
+    if (!location->unnamed)
+        return arena_strndup(&diff->arena, location->name, base_name_length(location->name));
+    if (!*location->file || !file_set_has(other_files, location->file))
         return "[unnamed]";
-    return arena_printf(&diff->arena, "[unnamed in %s]", function->file);
+    return arena_printf(&diff->arena, "[unnamed in %s]", location->file);
 }
 
-static int find_change(struct diff *diff, const char *name, const struct function *function,
-                       uint32_t *index)
+static int intern_change(struct diff *diff, const char *name, bool in_kernel, uint32_t *index)
 {
-    uint64_t key = hash_text(name) + function->in_kernel;
-    for (; (*index = map_get(&diff->by_name, key)) != MAP_NONE; key++) {
-        const struct cost_change *change = &diff->changes.items[*index];
-        if (change->in_kernel == function->in_kernel && streq(change->name, name))
-            return 0;
-    }
+    const struct cost_change *changes = diff->changes.items;
+    uint64_t hash = hash_text(name) + in_kernel;
+    *index = interner_find(&diff->by_name, hash, i,
+                           changes[i].in_kernel == in_kernel && streq(changes[i].name, name));
+    if (*index != INTERNER_NONE)
+        return 0;
     *index = (uint32_t)diff->changes.len;
-    bool whole = diff->profiles[AFTER]->keep & KEEP_PARAMETERS;
-    const char *brief = whole ? name : name_brief(name, &diff->arena);
-    TRY(vec_push(&diff->changes, (struct cost_change){name, "", function->in_kernel, brief}));
-    return map_put(&diff->by_name, key, *index);
+    bool full_names = diff->profiles[AFTER]->keep & KEEP_PARAMETERS;
+    const char *brief = full_names ? name : name_brief(name, &diff->arena);
+    TRY(vec_push(&diff->changes, (struct cost_change){name, "", in_kernel, brief}));
+    return interner_add(&diff->by_name, hash, *index);
 }
 
-static int add_side(struct diff *diff, struct diff_pairing *pairing, int side)
+/* Writes the index of each location's change to `keys`. Roots have none. */
+static int pair_locations(struct diff *diff, int side, uint32_t *keys)
 {
     const struct profile *profile = diff->profiles[side];
-    uint32_t *keys = pairing->keys[side] = calloc(profile->functions.len + 1, sizeof *keys);
+    GUARD(file_set_fini) struct file_set other_files = {0};
+    TRY(file_set_fill(&other_files, diff->profiles[!side]));
+    for (uint32_t i = 0; i < profile->table.locations.len; i++) {
+        struct location_info location = profile_location(profile, i);
+        if (location.kind != LOCATION_ROOT)
+            TRY(intern_change(diff, paired_name(diff, &other_files, &location), location.in_kernel,
+                              &keys[i]));
+    }
+    return 0;
+}
+
+static int add_side(struct diff *diff, int side)
+{
+    const struct profile *profile = diff->profiles[side];
+    uint32_t *keys = arena_new(&diff->arena, uint32_t, profile->table.locations.len + 1);
     if (!keys)
         return -ENOMEM;
-    vec_each(function, &profile->functions)
-        if (function->kind != FUNCTION_THREAD)
-            TRY(find_change(diff, paired_name(diff, &pairing->files[!side], function), function,
-                            &keys[function - profile->functions.items]));
+    TRY(pair_locations(diff, side, keys));
     GUARD(costs_fini) struct costs costs = {0};
     TRY(costs_init(&costs, profile, diff->events[side], keys));
     diff->whole.periods[side] = costs.period;
     diff->whole.samples[side] = costs.samples;
     vec_each(row, &costs.rows) {
-        struct cost_change *change = &diff->changes.items[keys[row->function]];
-        change->file = profile->functions.items[row->function].file;
+        struct cost_change *change = &diff->changes.items[keys[row->location]];
+        change->file = profile_location(profile, row->location).file;
         change->periods[side] = diff->inclusive ? row->total : row->self;
         change->samples[side] = diff->inclusive ? 0 : row->samples;
         for (uint32_t i = 0; diff->inclusive && i < row->count; i++) {
@@ -97,18 +124,14 @@ static int compare_changes(const void *left, const void *right)
     const struct cost_change *a = left;
     const struct cost_change *b = right;
     return change_is_significant(b) - change_is_significant(a)
-               ?: COMPARE(__builtin_fabs(change_size(b)), __builtin_fabs(change_size(a)))
+               ?: COMPARE(fabs(change_size(b)), fabs(change_size(a)))
                ?: strcmp(a->name, b->name) ?: a->in_kernel - b->in_kernel;
 }
 
 int diff_build(struct diff *diff)
 {
-    GUARD(pairing_fini) struct diff_pairing pairing = {0};
-    for (int side = 0; side < SIDES; side++)
-        vec_each(function, &diff->profiles[side]->functions)
-            TRY(map_put(&pairing.files[side], hash_text(function->file), 0));
-    TRY(add_side(diff, &pairing, BEFORE));
-    TRY(add_side(diff, &pairing, AFTER));
+    TRY(add_side(diff, BEFORE));
+    TRY(add_side(diff, AFTER));
     size_t kept = 0;
     vec_each(change, &diff->changes)
         if (change->periods[BEFORE] || change->periods[AFTER])

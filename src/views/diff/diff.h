@@ -30,7 +30,7 @@ struct diff {
     struct cost_change whole;
     VEC(struct cost_change) changes; /* those beyond their noise first, and the largest first */
     struct arena arena;
-    struct map by_name;
+    struct interner by_name;
 };
 
 int diff_build(struct diff *diff);
@@ -45,7 +45,7 @@ static inline double change_size(const struct cost_change *change)
 
 static inline bool change_is_significant(const struct cost_change *change)
 {
-    return __builtin_fabs(change_size(change)) > change->noise;
+    return fabs(change_size(change)) > change->noise;
 }
 
 /* Leaves out what is within its noise and has less than `percent_limit` of either profile. */

@@ -7,7 +7,7 @@ enum {
     SCHEMA = 1
 };
 
-static const char side_names[SIDES][8] = {"before", "after"};
+static const char *const side_names[SIDES] = {"before", "after"};
 
 static const char *verdict(const struct cost_change *change)
 {
@@ -80,17 +80,15 @@ static void add_side(const struct diff *diff, int side, const struct look *look,
     GUARD(buf_fini) struct buf line = {0};
     buf_printf(&line, "%s: %s, ", side_names[side], profile->input);
     summary_event(profile, diff->events[side], &line);
-    report_comment(look, STYLE_STRONG, buf_text(&line), out);
-    buf_clear(&line);
+    report_flush_comment(look, STYLE_STRONG, &line, out);
     buf_puts(&line, "  ");
     summary_trust(profile, diff->events[side], &line);
-    report_comment(look, STYLE_PLAIN, buf_text(&line), out);
+    report_flush_comment(look, STYLE_PLAIN, &line, out);
     vec_each(note, &profile->notes.lines) {
         if (side == AFTER && string_vec_has(&diff->profiles[BEFORE]->notes.lines, *note))
             continue;
-        buf_clear(&line);
         buf_printf(&line, "  note: %s", *note);
-        report_comment(look, STYLE_WARNING, buf_text(&line), out);
+        report_flush_comment(look, STYLE_WARNING, &line, out);
     }
 }
 
@@ -115,8 +113,8 @@ void diff_text(const struct diff *diff, double percent_limit, const struct look 
     buf_printf(out, "#\n# %s cost, in %s. The noise is that of sampling, not of the runs.\n",
                diff->inclusive ? "Total" : "Self", shown.is_time ? "ms" : "events");
     struct table table = {get_cell, &shown, shown.rows.len};
-    static const char titles[][12] = {"#   Before", "    After", "   Change", "   Noise",
-                                      "Relative",   " File",     " Function"};
+    static const char *const titles[] = {"#   Before", "    After", "   Change", "   Noise",
+                                         "Relative",   " File",     " Function"};
     for (int field = 0; field <= NAME; field++)
         table_add(&table, (struct column){field, .title = titles[field], .right = field < FILE_NAME,
                                           .prefix = field >= RELATIVE ? " " : NULL});

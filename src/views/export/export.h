@@ -6,7 +6,7 @@
 
 #include "model/profile/profile.h"
 
-/* The profile needs KEEP_THREADS. */
+/* The profile needs KEEP_THREADS and KEEP_ADDRESSES. */
 int export_pprof(const struct profile *profile, uint32_t event, struct buf *out);
 /* The profile needs KEEP_THREADS and KEEP_SAMPLE_TIMES. */
 int export_firefox(const struct profile *profile, uint32_t event, struct buf *out);

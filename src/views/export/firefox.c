@@ -12,7 +12,7 @@ enum {
 };
 
 struct firefox_track {
-    const struct function *thread;
+    const struct label_set *thread;
     uint32_t event;
     uint32_t first, last; /* of its moments */
     uint32_t repeat;      /* how many earlier tracks have its tid */
@@ -81,16 +81,16 @@ static void put_samples(struct firefox_writer *e, const struct firefox_tables *t
 
 static void put_identity(struct firefox_writer *e, const struct firefox_track *track)
 {
-    const struct function *thread = track->thread;
+    const struct label_set *thread = track->thread;
     uint32_t main_index = map_get(&e->main_tracks, (uint32_t)thread->pid);
     const struct firefox_track *main = main_index == MAP_NONE ? NULL : &e->tracks.items[main_index];
     struct json *json = &e->json;
     json_put_string(json, "name",
-                    e->several_events ? arena_printf(&e->arena, "%s (%s)", thread->name,
+                    e->several_events ? arena_printf(&e->arena, "%s (%s)", thread->comm,
                                                      profile_event_name(e->profile, track->event))
-                                      : thread->name);
+                                      : thread->comm);
     if (main)
-        json_put_string(json, "processName", main->thread->name);
+        json_put_string(json, "processName", main->thread->comm);
     json_put_bool(json, "isMainThread", main == track);
     json_put_string(json, "pid", arena_printf(&e->arena, "%d", thread->pid));
     if (track->repeat)
@@ -152,8 +152,9 @@ static int find_tracks(struct firefox_writer *e)
         e->next[i] = FIREFOX_NONE;
         if (found == MAP_NONE) {
             TRY(map_put(&index, key, (uint32_t)e->tracks.len));
-            TRY(add_track(e, &repeats,
-                          (struct firefox_track){&profile->functions.items[root], event, i, i}));
+            TRY(add_track(
+                e, &repeats,
+                (struct firefox_track){profile_location(profile, root).labels, event, i, i}));
         } else {
             e->next[e->tracks.items[found].last] = i;
             e->tracks.items[found].last = i;
@@ -183,6 +184,7 @@ static void put_info(struct firefox_writer *e)
     json_put_string(json, "label", "tally");
     json_open_array(json, "entries", JSON_LINES);
     put_info_entry(json, "Trust", buf_text(&trust));
+    json->out->failed |= trust.failed;
     vec_each(note, &e->profile->notes.lines)
         put_info_entry(json, "Note", *note);
     if (e->profile->damage)

@@ -1,7 +1,5 @@
 #include "views/export/firefox_tables.h"
 
-#include <stdio.h>
-
 enum firefox_category {
     CATEGORY_OTHER,
     CATEGORY_USER,
@@ -41,26 +39,31 @@ void firefox_tables_fini(struct firefox_tables *t)
     vec_fini(&t->path);
 }
 
-static enum firefox_category category_of(const struct function *function)
+static enum firefox_category category_of(struct location_info location)
 {
-    if (function->kind == FUNCTION_CODE)
-        return function->in_kernel ? CATEGORY_KERNEL : CATEGORY_USER;
-    if (streq(function->name, "[waiting]"))
+    switch (location.kind) {
+    case LOCATION_CODE:
+        return location.in_kernel ? CATEGORY_KERNEL : CATEGORY_USER;
+    case LOCATION_WAITING:
         return CATEGORY_WAITING;
-    return streq(function->name, "[preempted]") ? CATEGORY_PREEMPTED : CATEGORY_OTHER;
+    case LOCATION_PREEMPTED:
+        return CATEGORY_PREEMPTED;
+    default:
+        return CATEGORY_OTHER;
+    }
 }
 
-static int find_resource(struct firefox_tables *t, const struct function *function, uint32_t *row)
+static int find_resource(struct firefox_tables *t, struct location_info location, uint32_t *row)
 {
     *row = FIREFOX_NONE;
-    if (!function->path[0])
+    if (!location.path[0])
         return 0;
-    uint32_t lib = string_table_intern(t->libs, function->path);
+    uint32_t lib = string_table_intern(t->libs, location.path);
     if ((*row = map_get(&t->by_lib, lib)) != MAP_NONE)
         return 0;
     *row = (uint32_t)t->resources.len;
     TRY(vec_push(&t->resources,
-                 (struct firefox_resource){lib, string_table_intern(&t->strings, function->file)}));
+                 (struct firefox_resource){lib, string_table_intern(&t->strings, location.file)}));
     return map_put(&t->by_lib, lib, *row);
 }
 
@@ -69,23 +72,22 @@ static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
 {
     if ((*row = map_get(&t->by_location, index)) != MAP_NONE)
         return 0;
-    const struct function *function = &t->profile->functions.items[index];
+    struct location_info location = profile_location(t->profile, index);
     struct firefox_func func = {
-        .name = string_table_intern(&t->strings, function->name),
-        .file =
-            function->source ? string_table_intern(&t->strings, function->source) : FIREFOX_NONE,
+        .name = string_table_intern(&t->strings, location.name),
+        .file = location.source ? string_table_intern(&t->strings, location.source) : FIREFOX_NONE,
     };
-    TRY(find_resource(t, function, &func.resource));
+    TRY(find_resource(t, location, &func.resource));
     uint64_t key = (uint64_t)func.name << 32 | func.resource;
-    struct firefox_frame frame = {map_get(&t->by_name, key), category_of(function), FIREFOX_NONE};
+    struct firefox_frame frame = {map_get(&t->by_name, key), category_of(location), FIREFOX_NONE};
     if (frame.func == MAP_NONE) {
         frame.func = (uint32_t)t->funcs.len;
         TRY(vec_push(&t->funcs, func));
         TRY(map_put(&t->by_name, key, frame.func));
     }
     /* A function has one file, so a line of another would point at the wrong text. */
-    if (function->line && t->funcs.items[frame.func].file == func.file)
-        frame.line = function->line;
+    if (location.line && t->funcs.items[frame.func].file == func.file)
+        frame.line = location.line;
     *row = (uint32_t)t->frames.len;
     TRY(vec_push(&t->frames, frame));
     return map_put(&t->by_location, index, *row);
@@ -102,7 +104,7 @@ int firefox_add_stack(struct firefox_tables *t, uint32_t node)
         node = t->path.items[--t->path.len];
         struct firefox_stack stack = {
             .prefix = map_get(&t->by_node, nodes[node].parent),
-            .category = category_of(&t->profile->functions.items[nodes[node].frame]),
+            .category = category_of(profile_leaf(t->profile, node)),
         };
         TRY(find_frame(t, nodes[node].frame, &stack.frame));
         TRY(map_put(&t->by_node, node, (uint32_t)t->stacks.len));
@@ -143,14 +145,14 @@ void firefox_open_table(struct json *json, const char *key, size_t length)
     json_put_u64(json, "length", length);
 }
 
-/* The same for several columns, whose keys have spaces between them. */
-static void put_constants(struct json *json, const char *keys, const char *value, size_t count)
+/* A list of column names, for put_constants(). */
+#define COLUMNS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void put_constants(struct json *json, const char *const *keys, const char *value,
+                          size_t count)
 {
-    for (size_t len; (len = strcspn(keys, " ")); keys += len + (keys[len] == ' ')) {
-        char key[32];
-        snprintf(key, sizeof key, "%.*s", (int)len, keys);
-        firefox_put_constant(json, key, value, count);
-    }
+    for (; *keys; keys++)
+        firefox_put_constant(json, *keys, value, count);
 }
 
 static void put_stacks(struct json *json, const struct firefox_tables *t)
@@ -171,8 +173,9 @@ static void put_frames(struct json *json, const struct firefox_tables *t)
     put_column(json, "category", &t->frames, category);
     put_column(json, "line", &t->frames, line);
     firefox_put_constant(json, "address", "-1", count);
-    put_constants(json, "inlineDepth subcategory", "0", count);
-    put_constants(json, "nativeSymbol innerWindowID implementation column", "null", count);
+    put_constants(json, COLUMNS("inlineDepth", "subcategory"), "0", count);
+    put_constants(json, COLUMNS("nativeSymbol", "innerWindowID", "implementation", "column"),
+                  "null", count);
     json_close_object(json);
 }
 
@@ -185,8 +188,8 @@ static void put_functions(struct json *json, const struct firefox_tables *t)
     vec_each(func, &t->funcs)
         json_put_int(json, NULL, (int32_t)func->resource); /* here none is -1 */
     json_close_array(json);
-    put_constants(json, "isJS relevantForJS", "false", t->funcs.len);
-    put_constants(json, "lineNumber columnNumber", "null", t->funcs.len);
+    put_constants(json, COLUMNS("isJS", "relevantForJS"), "false", t->funcs.len);
+    put_constants(json, COLUMNS("lineNumber", "columnNumber"), "null", t->funcs.len);
     json_close_object(json);
 }
 
@@ -200,7 +203,7 @@ static void put_resources(struct json *json, const struct firefox_tables *t)
     json_close_object(json);
 }
 
-static void put_empty_table(struct json *json, const char *key, const char *columns)
+static void put_empty_table(struct json *json, const char *key, const char *const *columns)
 {
     firefox_open_table(json, key, 0);
     put_constants(json, columns, "", 0);
@@ -213,8 +216,9 @@ int firefox_put_tables(struct json *json, const struct firefox_tables *t)
     put_frames(json, t);
     put_functions(json, t);
     put_resources(json, t);
-    put_empty_table(json, "markers", "data name startTime endTime phase category");
-    put_empty_table(json, "nativeSymbols", "libIndex address name functionSize");
+    put_empty_table(json, "markers",
+                    COLUMNS("data", "name", "startTime", "endTime", "phase", "category"));
+    put_empty_table(json, "nativeSymbols", COLUMNS("libIndex", "address", "name", "functionSize"));
     firefox_put_constant(json, "pausedRanges", "", 0);
     json_put_strings(json, "stringArray", &t->strings.texts);
     return t->strings.failed ? -ENOMEM : 0;
@@ -222,7 +226,7 @@ int firefox_put_tables(struct json *json, const struct firefox_tables *t)
 
 void firefox_put_categories(struct json *json)
 {
-    static const char categories[][2][12] = {
+    static const char *const categories[][2] = {
         [CATEGORY_OTHER] = {"Other", "grey"},
         [CATEGORY_USER] = {"User", "yellow"},
         [CATEGORY_KERNEL] = {"Kernel", "orange"},

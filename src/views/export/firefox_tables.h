@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/map.h"
 #include "model/profile/profile.h"
 #include "views/export/string_table.h"
 

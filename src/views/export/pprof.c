@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#include "base/map.h"
+#include "base/text.h"
 #include "model/profile/summary.h"
 #include "views/export/export.h"
 #include "views/export/string_table.h"
@@ -28,12 +30,17 @@ enum {
     SAMPLE_LABEL = 3,
     LABEL_KEY = 1,
     LABEL_TEXT = 2,
+    MAPPING_START = 2,
+    MAPPING_LIMIT = 3,
+    MAPPING_OFFSET = 4,
     MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
     MAPPING_HAS_FUNCTIONS = 7,
     MAPPING_HAS_FILES = 8,
     MAPPING_HAS_LINES = 9,
     MAPPING_HAS_INLINED = 10,
     LOCATION_MAPPING = 2,
+    LOCATION_ADDRESS = 3,
     LOCATION_LINE = 4,
     LINE_FUNCTION = 1,
     LINE_NUMBER = 2,
@@ -41,17 +48,21 @@ enum {
     FUNCTION_FILE = 4,
 };
 
+struct written_mapping {
+    uint32_t id;
+    uint64_t shift; /* what is subtracted from its addresses */
+};
+
 struct pprof_writer {
     const struct profile *profile;
     struct arena arena;
     struct buf body, message, part; /* each is nested in the one before */
     struct string_table strings;
-    struct map mapping_ids, function_ids;
-    uint32_t *columns; /* for each event, which pair of values is its own */
+    struct map function_ids; /* by name and source file */
+    uint32_t *columns;       /* for each event, which pair of values is its own */
     uint32_t column_count;
-    /* A location is a function with the calls inlined into it: a short stack of its own. */
-    struct stack_table locations;
-    uint32_t *location_of; /* for each node */
+    struct written_mapping *mappings; /* for each of the profile's */
+    uint32_t *location_ids;           /* for each location; 0 if it is not written */
 };
 
 static void put_varint(struct buf *out, uint64_t value)
@@ -87,176 +98,243 @@ static void put_nested(struct buf *out, unsigned field, struct buf *inner)
     buf_clear(inner);
 }
 
-static void put_text(struct pprof_writer *e, struct buf *out, unsigned field, const char *text)
+static void put_text(struct pprof_writer *writer, struct buf *out, unsigned field, const char *text)
 {
-    put_number(out, field, string_table_intern(&e->strings, text));
+    put_number(out, field, string_table_intern(&writer->strings, text));
 }
 
-static void put_type(struct pprof_writer *e, unsigned field, const char *name, const char *unit)
+static void put_type(struct pprof_writer *writer, unsigned field, const char *name,
+                     const char *unit)
 {
-    put_text(e, &e->message, TYPE_NAME, name);
-    put_text(e, &e->message, TYPE_UNIT, unit);
-    put_nested(&e->body, field, &e->message);
+    put_text(writer, &writer->message, TYPE_NAME, name);
+    put_text(writer, &writer->message, TYPE_UNIT, unit);
+    put_nested(&writer->body, field, &writer->message);
 }
 
 /* Each event has two values: its samples, and what they stand for. */
-static void put_types(struct pprof_writer *e, uint32_t chosen)
+static void put_types(struct pprof_writer *writer, uint32_t chosen)
 {
-    const struct profile *profile = e->profile;
+    const struct profile *profile = writer->profile;
     /* The parts of --wall all have the first pair. */
     size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
     for (uint32_t shown = 0; shown < count; shown++) {
         if (shown != chosen && !profile->events.items[shown].samples)
             continue;
         struct event_total total = profile_total(profile, shown);
-        e->columns[shown] = e->column_count++;
+        writer->columns[shown] = writer->column_count++;
         const char *name = profile_event_name(profile, shown);
         const char *unit = profile->events.items[shown].is_time ? "nanoseconds" : "count";
-        put_type(e, PROFILE_SAMPLE_TYPE,
-                 shown == chosen ? "samples" : arena_printf(&e->arena, "%s_samples", name),
+        put_type(writer, PROFILE_SAMPLE_TYPE,
+                 shown == chosen ? "samples" : arena_printf(&writer->arena, "%s_samples", name),
                  "count");
-        put_type(e, PROFILE_SAMPLE_TYPE, name, unit);
+        put_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
         if (shown != chosen)
             continue;
-        put_type(e, PROFILE_PERIOD_TYPE, name, unit);
-        put_number(&e->body, PROFILE_PERIOD, total.samples ? total.period / total.samples : 0);
-        put_text(e, &e->body, PROFILE_DEFAULT_TYPE, name);
+        put_type(writer, PROFILE_PERIOD_TYPE, name, unit);
+        put_number(&writer->body, PROFILE_PERIOD, total.samples ? total.period / total.samples : 0);
+        put_text(writer, &writer->body, PROFILE_DEFAULT_TYPE, name);
     }
 }
 
-static void put_comment(struct pprof_writer *e, struct buf *text)
+static void put_comment(struct pprof_writer *writer, struct buf *text)
 {
     if (text->len)
-        put_text(e, &e->body, PROFILE_COMMENT, buf_text(text));
+        put_text(writer, &writer->body, PROFILE_COMMENT, buf_text(text));
+    writer->body.failed |= text->failed;
     buf_clear(text);
 }
 
-static void put_comments(struct pprof_writer *e, uint32_t event)
+static void put_comments(struct pprof_writer *writer, uint32_t event)
 {
-    summary_origin(e->profile, &e->part);
-    put_comment(e, &e->part);
-    if (event < e->profile->events.len)
-        summary_trust(e->profile, event, &e->part);
-    put_comment(e, &e->part);
-    vec_each(note, &e->profile->notes.lines)
-        put_text(e, &e->body, PROFILE_COMMENT, *note);
-    if (e->profile->damage)
-        put_text(e, &e->body, PROFILE_COMMENT, e->profile->damage);
+    summary_origin(writer->profile, &writer->part);
+    put_comment(writer, &writer->part);
+    if (event < writer->profile->events.len)
+        summary_trust(writer->profile, event, &writer->part);
+    put_comment(writer, &writer->part);
+    vec_each(note, &writer->profile->notes.lines)
+        put_text(writer, &writer->body, PROFILE_COMMENT, *note);
+    if (writer->profile->damage)
+        put_text(writer, &writer->body, PROFILE_COMMENT, writer->profile->damage);
 }
 
-/* Gives the next id to a key that is new, and says whether it was. */
-static bool is_new(struct pprof_writer *e, struct map *ids, uint64_t key, uint32_t *id)
+static void put_mapping(struct pprof_writer *writer, uint32_t index)
 {
-    *id = map_get(ids, key);
-    if (*id != MAP_NONE)
-        return false;
-    *id = (uint32_t)ids->len + 1;
-    e->body.failed |= map_put(ids, key, *id) < 0;
-    return true;
+    const struct profile_mapping *mapping = &writer->profile->table.mappings.items[index];
+    struct written_mapping written = writer->mappings[index];
+    unsigned keep = writer->profile->keep;
+    put_number(&writer->message, ID, written.id);
+    put_number(&writer->message, MAPPING_START, mapping->start - written.shift);
+    put_number(&writer->message, MAPPING_LIMIT, mapping->limit - written.shift);
+    put_number(&writer->message, MAPPING_OFFSET, mapping->file_offset);
+    put_text(writer, &writer->message, MAPPING_FILE, mapping->path);
+    put_text(writer, &writer->message, MAPPING_BUILD_ID, mapping->build_id);
+    /* This keeps pprof from symbolizing the addresses again. */
+    put_number(&writer->message, MAPPING_HAS_FUNCTIONS, 1);
+    put_number(&writer->message, MAPPING_HAS_FILES, !!(keep & KEEP_LINES));
+    put_number(&writer->message, MAPPING_HAS_LINES, !!(keep & KEEP_LINES));
+    put_number(&writer->message, MAPPING_HAS_INLINED, !!(keep & KEEP_INLINED));
+    put_nested(&writer->body, PROFILE_MAPPING, &writer->message);
 }
 
-/* It claims to have its names, so that pprof does not look for the binary. */
-static uint32_t mapping_id(struct pprof_writer *e, const struct function *function)
+/* Whether a path looks like a program's, and not a library's, a module's or a JIT's map. */
+static bool is_program(const char *path)
 {
-    GUARD(buf_fini) struct buf message = {0};
-    uint32_t path = string_table_intern(&e->strings, function->path);
-    uint32_t id = 0;
-    if (!path || !is_new(e, &e->mapping_ids, path, &id))
-        return id;
-    put_number(&message, ID, id);
-    put_number(&message, MAPPING_FILE, path);
-    put_number(&message, MAPPING_HAS_FUNCTIONS, 1);
-    put_number(&message, MAPPING_HAS_FILES, !!(e->profile->keep & KEEP_LINES));
-    put_number(&message, MAPPING_HAS_LINES, !!(e->profile->keep & KEEP_LINES));
-    put_number(&message, MAPPING_HAS_INLINED, !!(e->profile->keep & KEEP_INLINED));
-    put_nested(&e->body, PROFILE_MAPPING, &message);
-    return id;
+    const char *name = strrchr(path, '/');
+    return *path == '/' && !after_prefix(path, "//") && !text_glob("*.so", name) &&
+           !text_glob("*.so.*", name) && !text_glob("*.ko", name) && !text_glob("*.ko.*", name) &&
+           !text_glob("/perf-*.map", name);
 }
 
-static uint32_t function_id(struct pprof_writer *e, const struct function *function)
+/* Finds the mapping of the program that has the most stack nodes, or NO_MAPPING. */
+static int find_main_mapping(struct pprof_writer *writer, uint32_t *main)
 {
-    GUARD(buf_fini) struct buf message = {0};
-    uint64_t name = string_table_intern(&e->strings, function->name);
-    uint64_t file = string_table_intern(&e->strings, function->source ? function->source : "");
-    uint32_t id;
-    if (!is_new(e, &e->function_ids, name << 32 | file, &id))
-        return id;
-    put_number(&message, ID, id);
-    put_number(&message, FUNCTION_NAME, name);
-    put_number(&message, FUNCTION_FILE, file);
-    put_nested(&e->body, PROFILE_FUNCTION, &message);
-    return id;
-}
-
-static void put_location(struct pprof_writer *e, uint32_t location)
-{
-    const struct function *functions = e->profile->functions.items;
-    const struct stack_node *nodes = e->locations.nodes.items;
-    put_number(&e->message, ID, location + 1);
-    put_number(&e->message, LOCATION_MAPPING, mapping_id(e, &functions[nodes[location].frame]));
-    for (uint32_t at = location; at != NO_NODE; at = nodes[at].parent) {
-        put_number(&e->part, LINE_FUNCTION, function_id(e, &functions[nodes[at].frame]));
-        put_number(&e->part, LINE_NUMBER, functions[nodes[at].frame].line);
-        put_nested(&e->message, LOCATION_LINE, &e->part);
+    const struct location_table *table = &writer->profile->table;
+    size_t *nodes = arena_new(&writer->arena, size_t, table->mappings.len + 1);
+    if (!nodes)
+        return -ENOMEM;
+    vec_each(node, &writer->profile->stacks.nodes) {
+        uint32_t mapping = table->locations.items[node->frame].mapping;
+        if (mapping != NO_MAPPING)
+            nodes[mapping]++;
     }
-    put_nested(&e->body, PROFILE_LOCATION, &e->message);
-}
-
-static int put_locations(struct pprof_writer *e)
-{
-    const struct stack_table *stacks = &e->profile->stacks;
-    for (size_t i = 0; i < stacks->nodes.len; i++) {
-        struct stack_node node = stacks->nodes.items[i];
-        e->location_of[i] = NO_NODE;
-        if (node.parent == NO_NODE)
-            continue;
-        bool inlined = e->profile->functions.items[node.frame].inlined;
-        TRY(stack_intern(&e->locations, inlined ? e->location_of[node.parent] : NO_NODE, node.frame,
-                         &e->location_of[i]));
-    }
-    for (uint32_t i = 0; i < e->locations.nodes.len; i++)
-        put_location(e, i);
+    *main = NO_MAPPING;
+    for (uint32_t i = 0; i < table->mappings.len; i++)
+        if ((*main == NO_MAPPING || nodes[i] > nodes[*main]) &&
+            is_program(table->mappings.items[i].path))
+            *main = i;
     return 0;
 }
 
-static void put_label(struct pprof_writer *e, const char *key, const char *text)
+/* Whether two mappings are one range of one binary, wherever each was loaded. */
+static bool same_range(const struct profile_mapping *a, const struct profile_mapping *b)
 {
-    put_text(e, &e->part, LABEL_KEY, key);
-    put_text(e, &e->part, LABEL_TEXT, text);
-    put_nested(&e->message, SAMPLE_LABEL, &e->part);
+    return a->file_offset == b->file_offset && a->limit - a->start == b->limit - b->start &&
+           streq(a->path, b->path) && streq(a->build_id, b->build_id);
+}
+
+/*
+ * pprof takes the first mapping for the main program. That one is written at the addresses that the
+ * linker gave it, and stands for all its loads, because Go's pprof (1.19) compares addresses with a
+ * binary's symbols without relocating them. It also ignores which binary an address is in, so all
+ * others stay where they were loaded.
+ */
+static int put_mappings(struct pprof_writer *writer)
+{
+    const struct location_table *table = &writer->profile->table;
+    const struct profile_mapping *mappings = table->mappings.items;
+    uint32_t main;
+    uint32_t count = 0;
+    TRY(find_main_mapping(writer, &main));
+    if (main != NO_MAPPING) {
+        /* A damaged recording's range may begin below the binary's address 0. */
+        uint64_t bias =
+            mappings[main].load_bias <= mappings[main].start ? mappings[main].load_bias : 0;
+        writer->mappings[main] = (struct written_mapping){++count, bias};
+        put_mapping(writer, main);
+    }
+    for (uint32_t i = 0; i < table->mappings.len; i++) {
+        if (main != NO_MAPPING && same_range(&mappings[i], &mappings[main])) {
+            writer->mappings[i] = writer->mappings[main];
+            writer->mappings[i].shift += mappings[i].start - mappings[main].start;
+            continue;
+        }
+        writer->mappings[i].id = ++count;
+        put_mapping(writer, i);
+    }
+    return 0;
+}
+
+/* Writes the function on its first use. In pprof a function does not belong to a binary. */
+static uint32_t function_id(struct pprof_writer *writer, const struct function *function)
+{
+    uint64_t name = string_table_intern(&writer->strings, function->name);
+    uint64_t file = string_table_intern(&writer->strings, function->source ?: "");
+    uint32_t id = map_get(&writer->function_ids, name << 32 | file);
+    if (id != MAP_NONE)
+        return id;
+    id = (uint32_t)writer->function_ids.len + 1;
+    writer->body.failed |= map_put(&writer->function_ids, name << 32 | file, id) < 0;
+    GUARD(buf_fini) struct buf message = {0};
+    put_number(&message, ID, id);
+    put_number(&message, FUNCTION_NAME, name);
+    put_number(&message, FUNCTION_FILE, file);
+    put_nested(&writer->body, PROFILE_FUNCTION, &message);
+    return id;
+}
+
+static void put_location(struct pprof_writer *writer, const struct location *location, uint32_t id)
+{
+    const struct location_table *table = &writer->profile->table;
+    put_number(&writer->message, ID, id);
+    struct written_mapping mapping = {0};
+    if (location->mapping != NO_MAPPING)
+        mapping = writer->mappings[location->mapping];
+    put_number(&writer->message, LOCATION_MAPPING, mapping.id);
+    put_number(&writer->message, LOCATION_ADDRESS, location->address - mapping.shift);
+    for (uint32_t i = 0; i < location->line_count; i++) {
+        const struct location_line *line = &table->lines.items[location->first_line + i];
+        put_number(&writer->part, LINE_FUNCTION,
+                   function_id(writer, &table->functions.items[line->function]));
+        put_number(&writer->part, LINE_NUMBER, line->number);
+        put_nested(&writer->message, LOCATION_LINE, &writer->part);
+    }
+    if (location_is_mark(location->kind)) {
+        /* pprof has no marks, so each becomes a function. */
+        uint32_t index = (uint32_t)(location - table->locations.items);
+        struct function mark = {.name = location_describe(table, index).name};
+        put_number(&writer->part, LINE_FUNCTION, function_id(writer, &mark));
+        put_nested(&writer->message, LOCATION_LINE, &writer->part);
+    }
+    put_nested(&writer->body, PROFILE_LOCATION, &writer->message);
+}
+
+/* Writes only the locations that stacks use. Roots become the labels of samples. */
+static void put_locations(struct pprof_writer *writer)
+{
+    uint32_t count = 0;
+    vec_each(node, &writer->profile->stacks.nodes) {
+        if (node->parent == NO_NODE || writer->location_ids[node->frame])
+            continue;
+        writer->location_ids[node->frame] = ++count;
+        put_location(writer, &writer->profile->table.locations.items[node->frame], count);
+    }
+}
+
+static void put_label(struct pprof_writer *writer, const char *key, const char *text)
+{
+    put_text(writer, &writer->part, LABEL_KEY, key);
+    put_text(writer, &writer->part, LABEL_TEXT, text);
+    put_nested(&writer->message, SAMPLE_LABEL, &writer->part);
 }
 
 /* As text: pprof takes a number for a quantity, and drops a zero. */
-static void put_id_label(struct pprof_writer *e, const char *key, int32_t id)
+static void put_id_label(struct pprof_writer *writer, const char *key, int32_t id)
 {
     char text[sizeof "-2147483648"];
     snprintf(text, sizeof text, "%d", id);
     if (id >= 0)
-        put_label(e, key, text);
+        put_label(writer, key, text);
 }
 
-static void put_sample(struct pprof_writer *e, const struct stack_weight *weight)
+static void put_sample(struct pprof_writer *writer, const struct stack_weight *weight)
 {
-    const struct stack_node *nodes = e->profile->stacks.nodes.items;
+    const struct stack_node *nodes = writer->profile->stacks.nodes.items;
     uint32_t at = weight->node;
-    for (bool covered = false; nodes[at].parent != NO_NODE; at = nodes[at].parent) {
-        if (!covered)
-            put_varint(&e->part, e->location_of[at] + 1);
-        covered = e->profile->functions.items[nodes[at].frame].inlined;
+    for (; nodes[at].parent != NO_NODE; at = nodes[at].parent)
+        put_varint(&writer->part, writer->location_ids[nodes[at].frame]);
+    put_nested(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+    for (uint32_t column = 0; column < writer->column_count; column++) {
+        bool own = column == writer->columns[weight->event];
+        put_varint(&writer->part, own ? weight->samples : 0);
+        put_varint(&writer->part, own ? min_u64(weight->period, INT64_MAX) : 0);
     }
-    put_nested(&e->message, SAMPLE_LOCATIONS, &e->part);
-    for (uint32_t column = 0; column < e->column_count; column++) {
-        bool own = column == e->columns[weight->event];
-        put_varint(&e->part, own ? weight->samples : 0);
-        put_varint(&e->part, own ? min_u64(weight->period, INT64_MAX) : 0);
-    }
-    put_nested(&e->message, SAMPLE_VALUES, &e->part);
-    const struct function *root = &e->profile->functions.items[nodes[at].frame];
-    put_label(e, "thread", root->name);
-    put_id_label(e, "pid", root->pid);
-    put_id_label(e, "tid", root->tid);
-    put_id_label(e, "cpu", root->cpu);
-    put_nested(&e->body, PROFILE_SAMPLE, &e->message);
+    put_nested(&writer->message, SAMPLE_VALUES, &writer->part);
+    const struct label_set *root = profile_leaf(writer->profile, at).labels;
+    put_label(writer, "thread", root->comm);
+    put_id_label(writer, "pid", root->pid);
+    put_id_label(writer, "tid", root->tid);
+    put_id_label(writer, "cpu", root->cpu);
+    put_nested(&writer->body, PROFILE_SAMPLE, &writer->message);
 }
 
 static int add_gzipped(const struct buf *plain, struct buf *out)
@@ -285,37 +363,40 @@ static int add_gzipped(const struct buf *plain, struct buf *out)
     return status == Z_STREAM_END && !out->failed ? 0 : -ENOMEM;
 }
 
-static void pprof_writer_fini(struct pprof_writer *e)
+static void pprof_writer_fini(struct pprof_writer *writer)
 {
-    arena_fini(&e->arena);
-    buf_fini(&e->body);
-    buf_fini(&e->message);
-    buf_fini(&e->part);
-    string_table_fini(&e->strings);
-    map_fini(&e->mapping_ids);
-    map_fini(&e->function_ids);
-    stack_table_fini(&e->locations);
+    arena_fini(&writer->arena);
+    buf_fini(&writer->body);
+    buf_fini(&writer->message);
+    buf_fini(&writer->part);
+    string_table_fini(&writer->strings);
+
+    map_fini(&writer->function_ids);
 }
 
 int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
 {
-    GUARD(pprof_writer_fini) struct pprof_writer e = {profile};
-    e.columns = arena_new(&e.arena, uint32_t, profile->events.len + 1);
-    e.location_of = arena_new(&e.arena, uint32_t, profile->stacks.nodes.len + 1);
-    if (!e.columns || !e.location_of)
+    GUARD(pprof_writer_fini) struct pprof_writer writer = {profile};
+    writer.columns = arena_new(&writer.arena, uint32_t, profile->events.len + 1);
+    writer.location_ids = arena_new(&writer.arena, uint32_t, profile->table.locations.len + 1);
+    writer.mappings =
+        arena_new(&writer.arena, struct written_mapping, profile->table.mappings.len + 1);
+    if (!writer.columns || !writer.mappings || !writer.location_ids)
         return -ENOMEM;
-    string_table_intern(&e.strings, ""); /* the format wants it first */
-    put_types(&e, event);
-    put_comments(&e, event);
-    put_number(&e.body, PROFILE_DURATION, profile->last_time - profile->first_time);
-    TRY(put_locations(&e));
+    string_table_intern(&writer.strings, ""); /* the format wants it first */
+    put_types(&writer, event);
+    put_comments(&writer, event);
+    put_number(&writer.body, PROFILE_DURATION, profile->last_time - profile->first_time);
+    TRY(put_mappings(&writer));
+    put_locations(&writer);
     vec_each(weight, &profile->stacks.weights) {
-        if (e.column_count > 1 && e.body.len > LIMIT_REPORT)
+        if (writer.column_count > 1 && writer.body.len > LIMIT_REPORT)
             return -EFBIG;
-        put_sample(&e, weight);
+        put_sample(&writer, weight);
     }
-    vec_each(text, &e.strings.texts)
-        put_bytes(&e.body, PROFILE_STRING, *text, strlen(*text));
-    return e.body.failed || e.strings.failed || e.arena.failed ? -ENOMEM
-                                                               : add_gzipped(&e.body, out);
+    vec_each(text, &writer.strings.texts)
+        put_bytes(&writer.body, PROFILE_STRING, *text, strlen(*text));
+    return writer.body.failed || writer.strings.failed || writer.arena.failed
+               ? -ENOMEM
+               : add_gzipped(&writer.body, out);
 }

@@ -3,13 +3,13 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
-#include "base/map.h"
+#include "base/interner.h"
 #include "base/vec.h"
 
 struct string_table {
     struct arena arena;
     string_vec texts; /* escaped, since other tools print them on terminals */
-    struct map index;
+    struct interner index;
     struct buf scratch;
     bool failed; /* memory ran out, and an index may be wrong */
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/unicode.h"
 #include "symbols/image/demangle.h"
 
 enum {
@@ -31,16 +32,15 @@ static const char style_sheet[] =
 /* The text has been through escape_terminal(). XML also forbids U+FFFE and U+FFFF. */
 static void add_xml(struct buf *out, const char *text, size_t len)
 {
-    for (const char *at = text; at < text + len; at++) {
-        const char *odd = after_prefix(at, "\xef\xbf");
-        if (*at == '<' || *at == '>' || *at == '&') {
-            buf_puts(out, *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;");
-        } else if (odd && (unsigned char)*odd >= 0xbe) {
-            buf_printf(out, "\\xef\\xbf\\x%02x", (unsigned char)*odd);
-            at = odd;
-        } else {
-            buf_putc(out, *at);
-        }
+    for (size_t at = 0, length; at < len; at += length) {
+        uint32_t point;
+        length = unicode_decode(text + at, &point);
+        if (point == '<' || point == '>' || point == '&')
+            buf_puts(out, point == '<' ? "&lt;" : point == '>' ? "&gt;" : "&amp;");
+        else if (point == 0xfffe || point == 0xffff)
+            buf_puts(out, point == 0xfffe ? "\\xef\\xbf\\xbe" : "\\xef\\xbf\\xbf");
+        else
+            buf_add(out, text + at, length);
     }
 }
 
@@ -67,15 +67,13 @@ static size_t line_length(const char *text, size_t columns)
     const char *space = memrchr(text, ' ', columns);
     if (space && space > text + columns / 2)
         return (size_t)(space - text) + 1;
-    while ((text[columns] & 0xc0) == 0x80)
-        columns--;
-    return columns;
+    return unicode_prefix(text, columns);
 }
 
 void drawing_line(struct drawing *drawing, enum svg_text_style style, const char *text)
 {
     static const struct {
-        char name[8];
+        const char *name;
         unsigned font_size, gap;
     } styles[] = {{"title", 15, 8}, {"heading", 12, 12}, {"plain", 11, 0}, {"warning", 11, 0}};
     struct buf *out = &drawing->body;
@@ -176,7 +174,7 @@ void drawing_graph(struct drawing *drawing, const char *id, const struct flame_l
             frame.tip = "";
         } else {
             frame.colour = describe(context, box->node, &text);
-            frame.name = flame->frames.items[flame->stacks.nodes.items[box->node].frame]->name;
+            frame.name = flame->frames.items[flame->stacks.nodes.items[box->node].frame].name;
             frame.tip = buf_text(&text);
         }
         add_frame(&drawing->body, &frame);

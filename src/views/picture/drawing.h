@@ -16,7 +16,7 @@ struct drawing {
 
 struct legend_entry {
     uint32_t colour;
-    char meaning[16];
+    const char *meaning;
 };
 
 /* Gives a frame's colour, and adds to its tooltip what follows the name. */

@@ -1,58 +1,64 @@
 #include "views/picture/flame.h"
 
-static const struct function top = {.name = "all", .file = "", .kind = FUNCTION_THREAD};
+static const struct location_info top = {.name = "all", .file = "", .kind = LOCATION_ROOT};
 
-enum flame_kind flame_kind_of(const struct function *function)
+enum flame_kind flame_kind_of(const struct location_info *location)
 {
-    if (function->kind == FUNCTION_THREAD)
+    switch (location->kind) {
+    case LOCATION_ROOT:
         return FLAME_THREAD;
-    if (function->kind == FUNCTION_MARK)
-        return streq(function->name, "[waiting]")     ? FLAME_WAITING
-               : streq(function->name, "[preempted]") ? FLAME_PREEMPTED
-                                                      : FLAME_CUT;
-    return function->in_kernel ? FLAME_KERNEL : function->unnamed ? FLAME_UNNAMED : FLAME_CODE;
+    case LOCATION_CUT:
+        return FLAME_CUT;
+    case LOCATION_WAITING:
+        return FLAME_WAITING;
+    case LOCATION_PREEMPTED:
+        return FLAME_PREEMPTED;
+    default:
+        return location->in_kernel ? FLAME_KERNEL : location->unnamed ? FLAME_UNNAMED : FLAME_CODE;
+    }
 }
 
 const char *flame_kind_name(enum flame_kind kind)
 {
-    static const char names[][10] = {"code", "kernel",  "unnamed",  "thread",
-                                     "cut",  "waiting", "preempted"};
+    static const char *const names[] = {"code", "kernel",  "unnamed",  "thread",
+                                        "cut",  "waiting", "preempted"};
     return names[kind];
 }
 
-static bool same_frame(const struct flame *flame, const struct function *a,
-                       const struct function *b)
+static bool same_frame(const struct flame *flame, const struct location_info *a,
+                       const struct location_info *b)
 {
     return flame_kind_of(a) == flame_kind_of(b) && streq(a->name, b->name) &&
            (flame->by_name || streq(a->file, b->file));
 }
 
-static int intern_frame(struct flame *flame, const struct function *function, uint32_t *label)
+static int intern_frame(struct flame *flame, struct location_info location, uint32_t *frame)
 {
-    uint64_t key = hash_text(function->name);
+    uint64_t hash = hash_text(location.name);
     if (!flame->by_name)
-        key = hash_bytes(key, function->file, strlen(function->file));
-    for (; (*label = map_get(&flame->frame_index, key)) != MAP_NONE; key++)
-        if (same_frame(flame, flame->frames.items[*label], function))
-            return 0;
-    *label = (uint32_t)flame->frames.len;
-    TRY(vec_push(&flame->frames, function));
-    return map_put(&flame->frame_index, key, *label);
+        hash = hash_bytes(hash, location.file, strlen(location.file));
+    *frame = interner_find(&flame->frame_index, hash, i,
+                           same_frame(flame, &flame->frames.items[i], &location));
+    if (*frame != INTERNER_NONE)
+        return 0;
+    *frame = (uint32_t)flame->frames.len;
+    TRY(vec_push(&flame->frames, location));
+    return interner_add(&flame->frame_index, hash, *frame);
 }
 
 int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes)
 {
     if (!flame->frames.len) {
         uint32_t first;
-        TRY(vec_push(&flame->frames, &top));
+        TRY(vec_push(&flame->frames, top));
         TRY(stack_intern(&flame->stacks, NO_NODE, FLAME_TOP, &first));
     }
-    uint32_t *frames = arena_new(&flame->arena, uint32_t, profile->functions.len + 1);
+    uint32_t *frames = arena_new(&flame->arena, uint32_t, profile->table.locations.len + 1);
     uint32_t *nodes = arena_new(&flame->arena, uint32_t, profile->stacks.nodes.len + 1);
     if (!frames || !nodes)
         return -ENOMEM;
-    for (size_t i = 0; i < profile->functions.len; i++)
-        TRY(intern_frame(flame, &profile->functions.items[i], &frames[i]));
+    for (uint32_t i = 0; i < profile->table.locations.len; i++)
+        TRY(intern_frame(flame, profile_location(profile, i), &frames[i]));
     for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
         struct stack_node node = profile->stacks.nodes.items[i];
         bool is_root = node.parent == NO_NODE;
@@ -69,7 +75,7 @@ int flame_add(struct flame *flame, const struct profile *profile, const uint32_t
 void flame_fini(struct flame *flame)
 {
     vec_fini(&flame->frames);
-    map_fini(&flame->frame_index);
+    interner_fini(&flame->frame_index);
     stack_table_fini(&flame->stacks);
     arena_fini(&flame->arena);
 }

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "model/profile/profile.h"
 
 #define FLAME_TOP 0 /* the first node, and its label */
@@ -24,8 +23,8 @@ struct flame {
     struct arena arena;
     /* Set before adding, to pair two programs: files and the names of threads then do not count. */
     bool by_name;
-    VEC(const struct function *) frames;
-    struct map frame_index;
+    VEC(struct location_info) frames;
+    struct interner frame_index;
     struct stack_table stacks; /* its frames are indices in `frames` */
 };
 
@@ -34,6 +33,6 @@ struct flame {
 int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes);
 void flame_fini(struct flame *flame);
 
-enum flame_kind flame_kind_of(const struct function *function);
+enum flame_kind flame_kind_of(const struct location_info *location);
 /* "kernel", as the page's scripts and style sheet spell it. */
 const char *flame_kind_name(enum flame_kind kind);

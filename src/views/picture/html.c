@@ -103,11 +103,11 @@ static void put_views(struct html_writer *page, uint32_t opened)
 static void put_functions(struct html_writer *page)
 {
     json_open_array(&page->json, "functions", JSON_FLAT);
-    vec_each(label, &page->flame.frames) {
+    vec_each(frame, &page->flame.frames) {
         json_open_array(&page->json, NULL, JSON_FLAT);
-        put_visible(page, NULL, (*label)->name);
-        put_visible(page, NULL, (*label)->file);
-        json_put_string(&page->json, NULL, flame_kind_name(flame_kind_of(*label)));
+        put_visible(page, NULL, frame->name);
+        put_visible(page, NULL, frame->file);
+        json_put_string(&page->json, NULL, flame_kind_name(flame_kind_of(frame)));
         json_close_array(&page->json);
     }
     json_close_array(&page->json);
@@ -124,9 +124,9 @@ static void put_threads(struct html_writer *page)
         page->threads[i] = node.parent == NO_NODE ? count++ : page->threads[node.parent];
         if (node.parent != NO_NODE)
             continue;
-        const struct function *root = &profile->functions.items[node.frame];
+        const struct label_set *root = profile_location(profile, node.frame).labels;
         json_open_array(&page->json, NULL, JSON_FLAT);
-        put_visible(page, NULL, root->name);
+        put_visible(page, NULL, root->comm);
         json_put_int(&page->json, NULL, root->pid);
         json_put_int(&page->json, NULL, root->tid);
         json_close_array(&page->json);

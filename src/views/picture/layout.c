@@ -39,10 +39,10 @@ static int compare_boxes(const void *left, const void *right, void *context)
 {
     const struct flame *flame = context;
     const struct stack_node *nodes = flame->stacks.nodes.items;
-    const struct function *a =
-        flame->frames.items[nodes[((const struct flame_box *)left)->node].frame];
-    const struct function *b =
-        flame->frames.items[nodes[((const struct flame_box *)right)->node].frame];
+    const struct location_info *a =
+        &flame->frames.items[nodes[((const struct flame_box *)left)->node].frame];
+    const struct location_info *b =
+        &flame->frames.items[nodes[((const struct flame_box *)right)->node].frame];
     int order = strcmp(a->name, b->name);
     order = order ? order : COMPARE(flame_kind_of(a), flame_kind_of(b));
     return order ? order : strcmp(a->file, b->file);

@@ -20,9 +20,9 @@ static uint64_t whole_of(const struct svg_graph *side)
     return side->layout.costs[FLAME_TOP].period;
 }
 
-static const struct function *function_of(const struct flame *flame, uint32_t node)
+static const struct location_info *frame_of(const struct flame *flame, uint32_t node)
 {
-    return flame->frames.items[flame->stacks.nodes.items[node].frame];
+    return &flame->frames.items[flame->stacks.nodes.items[node].frame];
 }
 
 static void add_period(struct buf *out, const struct svg_graph *side, uint64_t period)
@@ -49,7 +49,7 @@ static uint32_t blend(uint32_t from, uint32_t to, double part)
     uint32_t colour = 0;
     for (int shift = 0; shift < 24; shift += 8)
         colour |=
-            (uint32_t)((from >> shift & 0xff) * (1 - part) + (to >> shift & 0xff) * part + 0.5)
+            (uint32_t)lround((from >> shift & 0xff) * (1 - part) + (to >> shift & 0xff) * part)
             << shift;
     return colour;
 }
@@ -81,7 +81,7 @@ static void draw_summary(struct drawing *drawing, const struct svg_graph *side,
 /* A function's name chooses its shade, so that it is the same in every picture. */
 static const struct {
     uint32_t from, to;
-    char meaning[16];
+    const char *meaning;
 } kinds[] = {
     [FLAME_CODE] = {0xf59e6b, 0xf9d67a, "user code"},
     [FLAME_KERNEL] = {0x6fcfa8, 0xb0e29b, "kernel"},
@@ -95,16 +95,16 @@ static const struct {
 static uint32_t describe_cost(const void *context, uint32_t node, struct buf *tip)
 {
     const struct svg_graph *side = context;
-    const struct function *function = function_of(side->flame, node);
+    const struct location_info *frame = frame_of(side->flame, node);
     const struct flame_cost *cost = &side->layout.costs[node];
     buf_puts(tip, " (");
     add_percent(tip, cost->period, whole_of(side));
     buf_puts(tip, ", ");
     add_period(tip, side, cost->period);
     buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", cost->samples, plural(cost->samples),
-               *function->file ? ", in " : "", function->file);
-    uint64_t hash = hash_word(hash_text(function->name));
-    enum flame_kind kind = flame_kind_of(function);
+               *frame->file ? ", in " : "", frame->file);
+    uint64_t hash = hash_word(hash_text(frame->name));
+    enum flame_kind kind = flame_kind_of(frame);
     return blend(kinds[kind].from, kinds[kind].to, (double)(hash >> 56) / 255);
 }
 
@@ -112,14 +112,14 @@ static void draw_kinds(struct drawing *drawing, const struct svg_graph *side)
 {
     bool drawn[ARRAY_LEN(kinds)] = {0};
     for (size_t i = 0; i < side->layout.box_count; i++)
-        drawn[flame_kind_of(function_of(side->flame, side->layout.boxes[i].node))] = true;
+        drawn[flame_kind_of(frame_of(side->flame, side->layout.boxes[i].node))] = true;
     struct legend_entry entries[ARRAY_LEN(kinds)];
     size_t count = 0;
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
         if (!drawn[i])
             continue;
         entries[count].colour = blend(kinds[i].from, kinds[i].to, 0.5);
-        memcpy(entries[count++].meaning, kinds[i].meaning, sizeof kinds[i].meaning);
+        entries[count++].meaning = kinds[i].meaning;
     }
     drawing_legend(drawing, entries, count);
 }

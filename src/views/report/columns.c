@@ -29,9 +29,9 @@ static void perf_table_fini(struct perf_table *table)
 static size_t write_cell(struct perf_table *table, enum sort_key key, const struct cost_row *row)
 {
     buf_clear(&table->cell);
-    key_write(key,
-              &table->costs.profile->functions.items[key < KEY_FILE ? row->root : row->function],
-              table->options->separator, &table->cell);
+    struct location_info info =
+        profile_location(table->costs.profile, key < KEY_FILE ? row->root : row->location);
+    key_write(key, &info, table->options->separator, &table->cell);
     return escape_width(buf_text(&table->cell), table->cell.len);
 }
 
@@ -41,9 +41,9 @@ static void choose_rows(struct perf_table *table, uint64_t hidden)
     uint64_t passed = 0;
     size_t kept = 0;
     vec_each(row, &table->costs.rows) {
-        const struct function *code = &table->costs.profile->functions.items[row->function];
-        if (!filter_passes_code(options->row_filter, code->file, code->path, code->name) &&
-            !filter_passes_code(options->row_filter, code->file, code->path, code->brief))
+        struct location_info code = profile_location(table->costs.profile, row->location);
+        if (!filter_passes_code(options->row_filter, code.file, code.path, code.name) &&
+            !filter_passes_code(options->row_filter, code.file, code.path, code.brief))
             continue;
         passed += row->self;
         table->costs.rows.items[kept++] = *row;

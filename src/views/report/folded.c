@@ -59,8 +59,8 @@ static int compare_lines(const void *a, const void *b)
 int report_folded(const struct profile *profile, uint32_t event, struct buf *out)
 {
     GUARD(folded_writer_fini) struct folded_writer f = {0};
-    vec_each(function, &profile->functions)
-        TRY(add_name(&f, function->name));
+    for (uint32_t i = 0; i < profile->table.locations.len; i++)
+        TRY(add_name(&f, profile_location(profile, i).name));
     vec_each(weight, &profile->stacks.weights)
         if (profile_includes(profile, event, weight->event))
             TRY(add_line(&f, profile->stacks.nodes.items, weight));

@@ -6,7 +6,7 @@
 #include "views/report/keys.h"
 #include "views/report/tree.h"
 
-static int find_word(const char (*words)[9], size_t count, const char *word)
+static int find_word(const char *const *words, size_t count, const char *word)
 {
     for (size_t i = 0; i < count; i++)
         if (streq(words[i], word))
@@ -16,10 +16,10 @@ static int find_word(const char (*words)[9], size_t count, const char *word)
 
 static bool parse_word(struct graph_options *options, const char *word, int *numbers)
 {
-    static const char shapes[][9] = {"graph", "fractal", "flat", "folded", "none"};
-    static const char orders[][9] = {"caller", "callee"};
-    static const char values[][9] = {"percent", "period", "count"};
-    static const char frame_keys[][9] = {"function", "srcline", "address"};
+    static const char *const shapes[] = {"graph", "fractal", "flat", "folded", "none"};
+    static const char *const orders[] = {"caller", "callee"};
+    static const char *const values[] = {"percent", "period", "count"};
+    static const char *const frame_keys[] = {"function", "srcline", "address"};
     int at;
     if ((at = find_word(shapes, ARRAY_LEN(shapes), word)) >= 0)
         options->shape = at;
@@ -42,6 +42,8 @@ int graph_parse(struct graph_options *options, const char *text, struct tally_er
     GUARD(arena_fini) struct arena arena = {0};
     for (int numbers = 0; *text; text += *text == ',') {
         const char *word = arena_strndup(&arena, text, strcspn(text, ","));
+        if (arena.failed)
+            return error_oom(err);
         text += strcspn(text, ",");
         if (!parse_word(options, word, &numbers))
             return error_set_hint(err, EINVAL,
@@ -84,8 +86,8 @@ static void add_value(const struct graph_printer *p, uint64_t period, uint64_t s
 static void add_name(const struct graph_printer *p, uint32_t call, const char *end)
 {
     const struct profile *profile = p->tree.costs->profile;
-    function_label(&profile->functions.items[p->tree.calls.items[call].function],
-                   p->options->shape == GRAPH_FOLDED, p->options->by_line, p->out);
+    struct location_info info = profile_location(profile, p->tree.calls.items[call].location);
+    location_label(&info, p->options->shape == GRAPH_FOLDED, p->options->by_line, p->out);
     buf_puts(p->out, end);
 }
 

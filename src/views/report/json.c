@@ -5,19 +5,19 @@ enum {
     SCHEMA = 1
 };
 
-static void add_function(const struct function *function, const struct cost_row *row,
+static void add_function(struct location_info function, const struct cost_row *row,
                          struct json *json)
 {
     json_open_object(json, NULL, JSON_FLAT);
-    json_put_string(json, "name", function->name);
-    json_put_string(json, "file", function->file);
-    json_put_bool(json, "kernel", function->in_kernel);
+    json_put_string(json, "name", function.name);
+    json_put_string(json, "file", function.file);
+    json_put_bool(json, "kernel", function.in_kernel);
     json_put_u64(json, "samples", row->samples);
     json_put_u64(json, "self", row->self);
     json_put_u64(json, "total", row->total);
-    if (function->inlined)
+    if (function.inlined)
         json_put_bool(json, "inlined", true);
-    if (function->unnamed)
+    if (function.unnamed)
         json_put_bool(json, "unnamed", true);
     json_close_object(json);
 }
@@ -40,7 +40,7 @@ static int add_profile(struct report_budget *budget, uint32_t event, double perc
     json_open_array(json, "functions", JSON_LINES);
     vec_each(row, &costs.rows)
         if (percent_of(row->total, costs.period) >= percent_limit)
-            add_function(&profile->functions.items[row->function], row, json);
+            add_function(profile_location(profile, row->location), row, json);
     json_close_array(json);
     json_close_object(json);
     return 0;

@@ -3,7 +3,7 @@
 #include "base/escape.h"
 
 static const struct {
-    char name[8], title[16];
+    const char *name, *title;
     unsigned keep;
 } key_table[SORT_KEYS] = {
     [KEY_COMM] = {"comm", "Command"},
@@ -66,23 +66,24 @@ const char *key_title(enum sort_key key)
     return key_table[key].title;
 }
 
-static int compare_symbols(const struct function *a, const struct function *b)
+static int compare_symbols(const struct location_info *a, const struct location_info *b)
 {
     return strcmp(a->name, b->name) ?: strcmp(a->file, b->file) ?: a->inlined - b->inlined;
 }
 
-static int compare_by(enum sort_key key, const struct function *a, const struct function *b)
+static int compare_by(enum sort_key key, const struct location_info *a,
+                      const struct location_info *b)
 {
     switch (key) {
     case KEY_COMM:
         return strcmp(a->name, b->name);
     case KEY_PID:
     case KEY_TID:
-        return COMPARE(a->tid, b->tid);
+        return COMPARE(a->labels->tid, b->labels->tid);
     case KEY_TGID:
-        return COMPARE(a->pid, b->pid);
+        return COMPARE(a->labels->pid, b->labels->pid);
     case KEY_CPU:
-        return COMPARE(a->cpu, b->cpu);
+        return COMPARE(a->labels->cpu, b->labels->cpu);
     case KEY_FILE:
         return strcmp(a->file, b->file);
     case KEY_SYMBOL:
@@ -96,76 +97,78 @@ static int compare_by(enum sort_key key, const struct function *a, const struct 
 
 struct key_order {
     const struct sort_keys *keys;
-    const struct function *functions;
+    const struct profile *profile;
 };
 
-static int compare_functions(const void *left, const void *right, void *context)
+static int compare_locations(const void *left, const void *right, void *context)
 {
     const struct key_order *sorting = context;
-    const struct function *a = &sorting->functions[*(const uint32_t *)left];
-    const struct function *b = &sorting->functions[*(const uint32_t *)right];
-    bool is_root = a->kind == FUNCTION_THREAD;
-    int order = is_root - (b->kind == FUNCTION_THREAD);
+    struct location_info a = profile_location(sorting->profile, *(const uint32_t *)left);
+    struct location_info b = profile_location(sorting->profile, *(const uint32_t *)right);
+    bool is_root = a.kind == LOCATION_ROOT;
+    int order = is_root - (b.kind == LOCATION_ROOT);
     for (size_t i = 0; !order && i < sorting->keys->len; i++)
         if ((sorting->keys->items[i] < KEY_FILE) == is_root)
-            order = compare_by(sorting->keys->items[i], a, b);
+            order = compare_by(sorting->keys->items[i], &a, &b);
     return order;
 }
 
 uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profile)
 {
-    size_t count = profile->functions.len;
+    size_t count = profile->table.locations.len;
     uint32_t *numbers = calloc(2 * count + 1, sizeof *numbers);
     if (!numbers)
         return NULL;
     uint32_t *order = numbers + count;
-    struct key_order sorting = {keys, profile->functions.items};
+    struct key_order sorting = {keys, profile};
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    qsort_r(order, count, sizeof *order, compare_functions, &sorting);
+    qsort_r(order, count, sizeof *order, compare_locations, &sorting);
     for (size_t i = 1; i < count; i++)
         numbers[order[i]] =
-            numbers[order[i - 1]] + (compare_functions(&order[i - 1], &order[i], &sorting) != 0);
+            numbers[order[i - 1]] + (compare_locations(&order[i - 1], &order[i], &sorting) != 0);
     return numbers;
 }
 
-static void add_source(const struct function *function, bool with_line, struct buf *out)
+static void add_source(const struct location_info *location, bool with_line, struct buf *out)
 {
-    const char *slash = strrchr(function->source, '/');
-    escape_terminal(out, slash ? slash + 1 : function->source);
+    const char *slash = strrchr(location->source, '/');
+    escape_terminal(out, slash ? slash + 1 : location->source);
     if (with_line)
-        buf_printf(out, ":%u", function->line);
+        buf_printf(out, ":%u", location->line);
 }
 
-void function_label(const struct function *function, bool whole, bool with_line, struct buf *out)
+void location_label(const struct location_info *location, bool full_name, bool with_line,
+                    struct buf *out)
 {
-    escape_terminal(out, whole ? function->name : function->brief);
-    if (with_line && function->source) {
+    escape_terminal(out, full_name ? location->name : location->brief);
+    if (with_line && location->source) {
         buf_putc(out, ' ');
-        add_source(function, true, out);
+        add_source(location, true, out);
     }
-    if (function->inlined)
+    if (location->inlined)
         buf_puts(out, " (inlined)");
 }
 
-void key_write(enum sort_key key, const struct function *function, bool whole, struct buf *out)
+void key_write(enum sort_key key, const struct location_info *location, bool full_name,
+               struct buf *out)
 {
     if (key == KEY_PID || key == KEY_TID)
-        buf_printf(out, "%7d:", function->tid);
+        buf_printf(out, "%7d:", location->labels->tid);
     if (key <= KEY_TID) {
-        escape_terminal(out, function->name);
+        escape_terminal(out, location->name);
     } else if (key == KEY_TGID) {
-        buf_printf(out, "%7d", function->pid);
+        buf_printf(out, "%7d", location->labels->pid);
     } else if (key == KEY_CPU) {
-        buf_printf(out, "%.3d", function->cpu);
+        buf_printf(out, "%.3d", location->labels->cpu);
     } else if (key == KEY_FILE) {
-        escape_terminal(out, *function->file ? function->file : "[unknown]");
+        escape_terminal(out, *location->file ? location->file : "[unknown]");
     } else if (key == KEY_SYMBOL) {
-        buf_puts(out, function->in_kernel ? "[k] " : "[.] ");
-        function_label(function, whole, false, out);
-    } else if (function->source) {
-        add_source(function, key == KEY_LINE, out);
+        buf_puts(out, location->in_kernel ? "[k] " : "[.] ");
+        location_label(location, full_name, false, out);
+    } else if (location->source) {
+        add_source(location, key == KEY_LINE, out);
     } else {
-        escape_terminal(out, key == KEY_LINE ? function->brief : "[unknown]");
+        escape_terminal(out, key == KEY_LINE ? location->brief : "[unknown]");
     }
 }

@@ -30,7 +30,10 @@ unsigned keys_keep(const struct sort_keys *keys);
 uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profile);
 
 const char *key_title(enum sort_key key);
-/* `function` is a root for the keys of the thread. The text is escaped for a terminal. */
-void key_write(enum sort_key key, const struct function *function, bool whole, struct buf *out);
-/* "name", "name (inlined)" or "name file.c:12", escaped for a terminal. `whole` is for programs. */
-void function_label(const struct function *function, bool whole, bool with_line, struct buf *out);
+/* `location` is a root for the keys of the thread. The text is escaped for a terminal. */
+void key_write(enum sort_key key, const struct location_info *location, bool full_name,
+               struct buf *out);
+/* "name", "name (inlined)" or "name file.c:12", escaped for a terminal. `full_name` is for
+ * programs. */
+void location_label(const struct location_info *location, bool full_name, bool with_line,
+                    struct buf *out);

@@ -41,6 +41,9 @@ int report_folded(const struct profile *profile, uint32_t event, struct buf *out
 
 /* "# text" */
 void report_comment(const struct look *look, enum style style, const char *text, struct buf *out);
+/* The same for the text in `line`, which it empties. A failure of `line` becomes one of `out`. */
+void report_flush_comment(const struct look *look, enum style style, struct buf *line,
+                          struct buf *out);
 /* Ends a report with a note, if it has been cut. */
 void report_truncation_note(const struct report_budget *budget, const struct look *look,
                             struct buf *out);

@@ -23,6 +23,14 @@ void report_comment(const struct look *look, enum style style, const char *text,
     buf_putc(out, '\n');
 }
 
+void report_flush_comment(const struct look *look, enum style style, struct buf *line,
+                          struct buf *out)
+{
+    report_comment(look, style, buf_text(line), out);
+    out->failed |= line->failed;
+    buf_clear(line);
+}
+
 void report_truncation_note(const struct report_budget *budget, const struct look *look,
                             struct buf *out)
 {
@@ -46,16 +54,14 @@ void report_preface(const struct profile *profile, const struct report_options *
     if (options->header)
         report_header(&profile->header, look, out);
     summary_origin(profile, &line);
-    report_comment(look, STYLE_FAINT, buf_text(&line), out);
-    buf_clear(&line);
+    report_flush_comment(look, STYLE_FAINT, &line, out);
     summary_trust(profile,
                   options->event == EVERY_EVENT ? profile_next_event(profile, 0) : options->event,
                   &line);
-    report_comment(look, STYLE_PLAIN, buf_text(&line), out);
+    report_flush_comment(look, STYLE_PLAIN, &line, out);
     vec_each(note, &profile->notes.lines) {
-        buf_clear(&line);
         buf_printf(&line, "note: %s", *note);
-        report_comment(look, STYLE_WARNING, buf_text(&line), out);
+        report_flush_comment(look, STYLE_WARNING, &line, out);
     }
 }
 
@@ -74,15 +80,15 @@ static void text_report_fini(struct text_report *report)
 }
 
 /* In so many columns, or with 0 in any number. */
-static void add_name(const struct function *function, size_t columns, struct buf *out)
+static void add_name(struct location_info function, size_t columns, struct buf *out)
 {
-    const char *before = function->kind == FUNCTION_THREAD ? "thread " : "";
-    const char *after = function->inlined ? " (inlined)" : "";
+    const char *before = function.kind == LOCATION_ROOT ? "thread " : "";
+    const char *after = function.inlined ? " (inlined)" : "";
     buf_puts(out, before);
     if (columns)
-        name_fit(function->name, columns - strlen(before) - strlen(after), out);
+        name_fit(function.name, columns - strlen(before) - strlen(after), out);
     else
-        escape_terminal(out, function->brief);
+        escape_terminal(out, function.brief);
     buf_puts(out, after);
 }
 
@@ -106,7 +112,7 @@ static struct table_value get_cell(void *context, size_t index, int field, struc
 {
     const struct text_report *report = context;
     const struct cost_row *row = &report->costs.rows.items[index];
-    const struct function *function = &report->costs.profile->functions.items[row->function];
+    struct location_info function = profile_location(report->costs.profile, row->location);
     switch (field) {
     case SELF:
         return value_styled(value_real(percent_of(row->self, report->costs.period), 2),
@@ -116,11 +122,11 @@ static struct table_value get_cell(void *context, size_t index, int field, struc
     case SAMPLES:
         return value_whole(row->samples);
     case FILE_NAME:
-        return value_styled(value_text(function->file), STYLE_FAINT);
+        return value_styled(value_text(function.file), STYLE_FAINT);
     case MODE:
-        return value_styled(value_text(!*function->file      ? ""
-                                       : function->in_kernel ? "[k]"
-                                                             : "[.]"),
+        return value_styled(value_text(!*function.file      ? ""
+                                       : function.in_kernel ? "[k]"
+                                                            : "[.]"),
                             STYLE_FAINT);
     default:
         add_name(function, report->name_width, scratch);
@@ -141,7 +147,7 @@ static void add_table(struct text_report *report, size_t max_rows, struct buf *o
         if ((options->no_children && !row->samples) ||
             percent_of(period, costs->period) < options->percent_limit)
             continue;
-        const char *file = costs->profile->functions.items[row->function].file;
+        const char *file = profile_location(costs->profile, row->location).file;
         taken = kept < max_rows ? max_u64(taken, OTHER_COLUMNS + strlen(file)) : taken;
         costs->rows.items[kept++] = *row;
     }
@@ -183,10 +189,10 @@ static void add_tree_line(struct text_report *report, struct call_tree *tree, ui
         buf_puts(&report->line, call->sibling == NO_NODE ? "`- " : "|- ");
         buf_puts(&report->margin, call->sibling == NO_NODE ? "   " : "|  ");
     }
-    const struct function *function = &report->costs.profile->functions.items[call->function];
+    struct location_info function = profile_location(report->costs.profile, call->location);
     size_t depth = 1;
     for (uint32_t next; (next = calls[*at].child) != NO_NODE && is_only_child(calls, next) &&
-                        calls[next].function == call->function;
+                        calls[next].location == call->location;
          depth++)
         *at = next;
     size_t taken = TREE_COLUMNS + report->line.len + (depth > 1 ? sizeof " (1000 deep)" : 0);
@@ -195,10 +201,10 @@ static void add_tree_line(struct text_report *report, struct call_tree *tree, ui
         buf_printf(&report->line, " (%zu deep)", depth);
     calls[*at].indent = report->margin.len;
     buf_printf(out, "# %6.2f%%  ", percent_of(call->total, report->costs.period));
-    look_text(&report->options->look,
-              function->kind == FUNCTION_THREAD ? STYLE_ACCENT : STYLE_PLAIN,
+    look_text(&report->options->look, function.kind == LOCATION_ROOT ? STYLE_ACCENT : STYLE_PLAIN,
               buf_text(&report->line), out);
     buf_putc(out, '\n');
+    out->failed |= report->line.failed || report->margin.failed;
 }
 
 /* Leaves out ever larger branches until the tree has at most so many lines. */
@@ -236,18 +242,18 @@ static int add_callers_or_callees(struct text_report *report, const char *name,
     size_t start = out->len;
     costs_sort(&report->costs, true);
     vec_each(row, &report->costs.rows) {
-        const struct function *function = &report->costs.profile->functions.items[row->function];
-        nearest_offer(&nearest, function->name);
-        if (!streq(function->name, name) && !streq(function->brief, name))
+        struct location_info function = profile_location(report->costs.profile, row->location);
+        nearest_offer(&nearest, function.name);
+        if (!streq(function.name, name) && !streq(function.brief, name))
             continue;
         buf_clear(&report->line);
         buf_printf(&report->line, "%s of %s%s%s: %.2f%% self, %.2f%% total",
                    direction == TO_CALLEES ? "Callees" : "Callers", name,
-                   *function->file ? " in " : "", function->file,
+                   *function.file ? " in " : "", function.file,
                    percent_of(row->self, report->costs.period),
                    percent_of(row->total, report->costs.period));
         buf_puts(out, "#\n");
-        report_comment(&report->options->look, STYLE_STRONG, buf_text(&report->line), out);
+        report_flush_comment(&report->options->look, STYLE_STRONG, &report->line, out);
         if (add_tree(report, row, direction, SIZE_MAX, out) < 0)
             return error_oom(err);
     }
@@ -270,7 +276,7 @@ static int add_event(const struct profile *profile, uint32_t event,
         return error_oom(err);
     buf_puts(out, "#\n");
     summary_event(profile, event, &report.line);
-    report_comment(&options->look, STYLE_STRONG, buf_text(&report.line), out);
+    report_flush_comment(&options->look, STYLE_STRONG, &report.line, out);
     if (options->callers)
         TRY(add_callers_or_callees(&report, options->callers, TO_CALLERS, out, err));
     if (options->callees)

@@ -13,25 +13,25 @@ void tree_fini(struct call_tree *tree)
     map_fini(&tree->index);
 }
 
-static int push_call(struct call_tree *tree, uint32_t function, uint32_t parent)
+static int push_call(struct call_tree *tree, uint32_t location, uint32_t parent)
 {
-    return vec_push(&tree->calls, (struct call_node){function, parent, NO_NODE, NO_NODE});
+    return vec_push(&tree->calls, (struct call_node){location, parent, NO_NODE, NO_NODE});
 }
 
 static int ensure_root(struct call_tree *tree)
 {
-    return tree->calls.len ? 0 : push_call(tree, NO_NODE, NO_NODE);
+    return tree->calls.len ? 0 : push_call(tree, NO_LOCATION, NO_NODE);
 }
 
 /* Adds a cost to the child of *limb that has this function, and moves there. */
-static int descend(struct call_tree *tree, uint32_t *call, uint32_t function, uint64_t period,
+static int descend(struct call_tree *tree, uint32_t *call, uint32_t location, uint64_t period,
                    uint64_t samples)
 {
-    uint64_t key = (uint64_t)*call << 32 | function;
+    uint64_t key = (uint64_t)*call << 32 | location;
     uint32_t child = map_get(&tree->index, key);
     if (child == MAP_NONE) {
         child = (uint32_t)tree->calls.len;
-        TRY(push_call(tree, function, *call));
+        TRY(push_call(tree, location, *call));
         TRY(map_put(&tree->index, key, child));
     }
     tree->calls.items[child].total += period;
@@ -40,10 +40,10 @@ static int descend(struct call_tree *tree, uint32_t *call, uint32_t function, ui
     return 0;
 }
 
-static bool is_shown(const struct call_tree *tree, uint32_t function)
+static bool is_shown(const struct call_tree *tree, uint32_t location)
 {
     return tree->with_threads ||
-           tree->costs->profile->functions.items[function].kind != FUNCTION_THREAD;
+           profile_location(tree->costs->profile, location).kind != LOCATION_ROOT;
 }
 
 static uint64_t min_child_period(const struct call_tree *tree, uint64_t total)
@@ -84,8 +84,8 @@ int tree_add_branches(struct call_tree *tree, const struct cost_row *row,
             branch.samples -= branch.self_samples;
             branch.self = branch.self_samples = 0;
         }
-        if (is_shown(tree, branch.function))
-            TRY(descend(tree, &call, branch.function, branch.total, branch.samples));
+        if (is_shown(tree, branch.location))
+            TRY(descend(tree, &call, branch.location, branch.total, branch.samples));
         tree->calls.items[call].self += branch.self;
         tree->calls.items[call].self_samples += branch.self_samples;
         TRY(branch_expand(tree->costs, &branch, min_child_period(tree, branch.total),
@@ -124,7 +124,7 @@ static int smallest_first(const void *left, const void *right, void *context)
     const struct call_node *a = &tree->calls.items[*(const uint32_t *)left];
     const struct call_node *b = &tree->calls.items[*(const uint32_t *)right];
     return COMPARE(a->total, b->total)
-               ?: function_compare(tree->costs->profile, b->function, a->function);
+               ?: location_compare(&tree->costs->profile->table, b->location, a->location);
 }
 
 int tree_finish(struct call_tree *tree)

@@ -4,7 +4,7 @@
 #include "model/profile/costs.h"
 
 struct call_node {
-    uint32_t function, parent;
+    uint32_t location, parent;
     uint32_t child, sibling; /* largest first; NO_NODE ends the list */
     uint64_t total, samples;
     uint64_t self, self_samples; /* the part that goes no further */

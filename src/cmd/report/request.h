@@ -1,0 +1,43 @@
+/* What the user asked of `tally report`. */
+#pragma once
+
+#include "cmd/cli/input_options.h"
+#include "views/report/report.h"
+
+enum report_format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_FOLDED,
+    FORMAT_SVG,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_FIREFOX,
+    FORMAT_COLUMNS,
+    FORMAT_BROWSER,
+    FORMAT_DEFAULT,
+};
+
+enum report_colour {
+    COLOUR_AUTO,
+    COLOUR_ALWAYS,
+    COLOUR_NEVER,
+};
+
+struct report_request {
+    struct input_options input;
+    struct report_options report;
+    struct filter row_filter;
+    string_vec inputs;
+    enum report_format format;
+    const char *columns_flag;  /* the last option that only perf's layout has */
+    enum report_colour colour; /* --stdio-color */
+    bool stdio, tui, header_only, has_keys;
+};
+
+/* output.c */
+
+/* The KEEP_ flags that the chosen format and options need. */
+unsigned report_keep_flags(const struct report_request *request);
+/* Writes the profile in the chosen format. It may drop other events, if all are too large. */
+int report_write(struct profile *profile, struct report_request *request, uint32_t event,
+                 struct tally_error *err);
