@@ -4,7 +4,7 @@ import json
 import pytest
 
 import test_sweep
-from injection import FULL, allocation_faults, call_faults, starving
+from injection import FULL, allocation_faults, call_faults, malloc_options
 from scenarios import command
 
 pytestmark = [] if FULL else pytest.mark.unsanitized
@@ -26,7 +26,7 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("listing, word, faults_of", [
-    (lambda: ["-l"], "call", call_faults), (starving, "site", allocation_faults)],
+    (lambda: ["-l"], "call", call_faults), (malloc_options, "site", allocation_faults)],
     ids=["calls", "allocations"])
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_shortage_never_passes_for_an_absence(tmp_path, monkeypatch, name, listing, word,
