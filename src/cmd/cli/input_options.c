@@ -35,7 +35,7 @@ int input_handle(struct input_options *input, const struct cli_option *option, c
                    {"comms", FILTER_COMMS},    {"cpu", FILTER_CPUS}, {"dsos", FILTER_FILES},
                    {"symbols", FILTER_SYMBOLS}};
     struct symbolizer_options *names = &input->replay.names;
-    /* By name, since a command may have the same letter for something else. */
+    /* Match by name, since a command may use the same letter for something else. */
     array_each(filter, filters)
         if (streq(option->name, filter->name))
             return filter_add(&input->replay.filter, filter->kind, text, err);
@@ -156,7 +156,7 @@ int input_choose_event(const struct profile *profile, const char *name, uint32_t
     }
     GUARD(buf_fini) struct buf known = {0};
     size_t count = profile_is_wall(profile) ? 1 : profile->events.len;
-    /* The whole name, and failing that the name without its modifiers. */
+    /* Try the whole names first, and then the names without their modifiers. */
     for (size_t i = 0; i < 2 * count; i++) {
         *event = (uint32_t)(i < count ? i : i - count);
         const char *rest = text_after(profile_event_name(profile, *event), name);

@@ -56,17 +56,20 @@ struct input_options {
 
 void input_init(struct input_options *input);
 void input_fini(struct input_options *input);
-/* Takes the options above, -i, -o and -e, and passes over any other. */
+/* Handles the options above, -i, -o and -e, and ignores any other. */
 int input_handle(struct input_options *input, const struct cli_option *option, const char *text,
                  struct tally_error *err);
 /* Sets *path to an option's argument, which must be readable. */
 int input_take_path(const struct cli_option *option, const char *text, const char **path,
                     struct tally_error *err);
-/* With no -i, the input is perf.data; or stdin, if that is a pipe and there is no such file. */
+/* Without -i, chooses perf.data; or stdin, if that is a pipe and there is no such file. */
 void input_finish(struct input_options *input);
-/* Reads the recordings into one profile, or with none the one of -i, and warns of cut ones. */
+/*
+ * Merges the recordings into one profile, and warns of truncated ones. If there are none, it reads
+ * the one of -i.
+ */
 int input_load(struct input_options *input, const string_vec *inputs, unsigned keep,
                struct profile *profile, struct tally_error *err);
-/* The event of that name, or with NULL the first that has samples. */
+/* Finds the event with that name or, if it is NULL, the first that has samples. */
 int input_choose_event(const struct profile *profile, const char *name, uint32_t *event,
                        struct tally_error *err);

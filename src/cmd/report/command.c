@@ -228,7 +228,10 @@ static int choose_format(struct report_request *request, struct tally_error *err
     return 0;
 }
 
-/* Where a row is one file or one function, it keeps what was called from it, as in perf. */
+/*
+ * If rows are files or functions, filter the rows and not the samples. A row then keeps its
+ * callees' cost, as in perf.
+ */
 static void filter_rows_instead(struct report_request *request)
 {
     struct filter *filter = &request->input.replay.filter;

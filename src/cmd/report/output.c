@@ -23,7 +23,7 @@ unsigned report_keep_flags(const struct report_request *request)
     unsigned keep = request->input.keep | formats[request->format].keep;
     if (request->format == FORMAT_COLUMNS)
         keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
-    /* Their viewers show source, and the debug files have to be read for inlined calls anyway. */
+    /* These viewers show source, and inlined calls need the debug files anyway. */
     if ((request->format == FORMAT_PPROF || request->format == FORMAT_FIREFOX) &&
         keep & KEEP_INLINED)
         keep |= KEEP_LINES;
@@ -79,7 +79,7 @@ static int render(struct profile *profile, struct report_request *request, uint3
     return rc < 0 ? error_oom(err) : 0;
 }
 
-/* For the formats that have no place for them. */
+/* Prints the notes on stderr, for the formats that may not show them. */
 static void say_notes(const struct profile *profile, const struct report_request *request,
                       uint32_t event)
 {

@@ -23,7 +23,7 @@ enum top_field {
 
 struct top_table {
     struct costs costs;
-    size_t name_columns; /* 0 for any number */
+    size_t name_columns; /* 0 for no limit */
 };
 
 static uint64_t max_rows(const struct top_options *options)
@@ -82,7 +82,7 @@ static int add_functions(const struct profile *profile, uint32_t event,
     return rc;
 }
 
-/* The rows that `report --sort` would give, one to a line. */
+/* Writes the rows that `report --sort` would give, one to a line. */
 static int add_sorted(const struct profile *profile, uint32_t event,
                       const struct top_options *options, const struct look *look, struct buf *out)
 {

@@ -1,10 +1,10 @@
-/* Trees of callers and callees, grown a step at a time from the profile's own tree of stacks. */
+/* Trees of callers and callees, built one level at a time from the profile's stacks. */
 #include "model/profile/costs.h"
 
-/* One of the stacks that a branch stands for. */
+/* A position in one of the stacks that a branch stands for. */
 struct stack_cursor {
-    uint32_t node;   /* where the branch has got to */
-    uint32_t origin; /* where it began, whose cost a tree of callers carries */
+    uint32_t node;   /* the current position */
+    uint32_t origin; /* the starting node; a tree of callers carries its cost */
 };
 
 static uint32_t location_of(const struct costs *costs, uint32_t node)
@@ -78,7 +78,7 @@ struct cursor_group {
     struct stack_cursor *cursors;
 };
 
-/* The twigs one step on, each with the bundle of its function. */
+/* Collects the cursors of the next level, and groups them by location. */
 struct branch_builder {
     const struct costs *costs;
     enum call_direction direction;

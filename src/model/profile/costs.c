@@ -43,7 +43,7 @@ struct row_finder {
     const uint32_t *keys;
     struct map index;
     uint32_t *of_node;
-    VEC(uint32_t) depths; /* for each row, its nodes on the way from the root */
+    VEC(uint32_t) depths; /* for each row: its nodes on the path from the root */
 };
 
 static void row_finder_fini(struct row_finder *finder)
@@ -138,7 +138,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct cost_row *b = right;
     int self = COMPARE(b->self, a->self);
     int total = COMPARE(b->total, a->total);
-    /* Of two with the same total, the caller has the smaller self, and reads better first. */
+    /* If two totals are equal, the caller has the smaller self cost, and goes first. */
     return (order->by_total ? total ?: -self : self ?: total) ?:
            location_compare(&order->profile->table, a->location, b->location) ?:
            location_compare(&order->profile->table, a->root, b->root);

@@ -1,21 +1,22 @@
 /*
- * One event of a profile, as a cost for each function and as trees of calls. A function that
- * recurses counts once in a stack. It is a snapshot: build it anew after the profile has grown.
+ * The costs of one event of a profile: a row for each location, and call trees. A recursive
+ * function counts once in a stack. The costs are a snapshot, so build them again after the profile
+ * has grown.
  */
 #pragma once
 
 #include "model/profile/profile.h"
 
 struct cost_row {
-    uint32_t location; /* with keys: one of those that share the row */
-    uint32_t root;     /* the function at the root of one of its stacks */
-    uint64_t samples;  /* in which it was running */
+    uint32_t location; /* with keys, any one of those that share the row */
+    uint32_t root;     /* the root location of one of its stacks */
+    uint64_t samples;  /* those in which it was the leaf */
     uint64_t self, total;
-    uint32_t first, count; /* its nodes, in the costs' `by_row` */
+    uint32_t first, count; /* the range of its nodes in `by_row` */
 };
 
 struct node_cost {
-    uint64_t samples; /* of the total */
+    uint64_t samples; /* callees included */
     uint64_t self, total;
     uint32_t child, sibling; /* NO_NODE ends the list */
 };
@@ -25,38 +26,38 @@ struct costs {
     const struct profile *profile;
     uint32_t event;
     uint64_t samples, period;
-    VEC(struct cost_row) rows; /* those with any samples; roots have none */
-    struct node_cost *nodes;   /* as many as the profile has; the lists leave out those with none */
-    uint32_t roots;            /* the first of that list */
+    VEC(struct cost_row) rows; /* for the locations that have samples, except roots */
+    struct node_cost *nodes;   /* one for each stack node; only those with samples are linked */
+    uint32_t roots;            /* the first root node; `sibling` leads to the others */
     uint32_t *by_row;
     bool *nested; /* for each node: one of its callers has the same row */
 };
 
 /*
- * With NULL for `keys`, each function has a row. Otherwise it gives each function a number below
- * their count, and there is a row for each pair of a root's number and another function's.
+ * If `keys` is NULL, each location gets a row. Otherwise `keys` gives each location a number, and
+ * each pair of a root's number and a frame's number gets a row.
  */
 int costs_init(struct costs *costs, const struct profile *profile, uint32_t event,
                const uint32_t *keys);
 void costs_fini(struct costs *costs);
-/* Largest first. The order does not depend on that of the samples. */
+/* Sorts the rows, largest first. The order of the samples does not affect the result. */
 void costs_sort(struct costs *costs, bool by_total);
 
-/* The samples in which a node was the whole stack. */
+/* Counts the samples whose stack ends at the node. */
 uint64_t costs_self_samples(const struct costs *costs, uint32_t node);
 
 enum call_direction {
     TO_CALLEES,
-    TO_CALLERS,        /* of all its cost; they end at the names of threads */
-    TO_CALLERS_OF_SELF /* of the samples in which it was running */
+    TO_CALLERS,        /* with the total cost; the tree ends at the threads */
+    TO_CALLERS_OF_SELF /* with the self cost only */
 };
 
-/* A place in a tree of calls. Branches are made when they are asked for, in the caller's arena. */
+/* A node of a call tree. Branches are built on demand, in the caller's arena. */
 struct call_branch {
     uint32_t location; /* NO_LOCATION for the top of the whole tree */
     enum call_direction direction;
     uint64_t total, samples;
-    uint64_t self, self_samples; /* the part of the total that goes no further */
+    uint64_t self, self_samples; /* the part of the total that ends here */
     bool has_more;
     const struct stack_cursor *cursors;
     size_t cursor_count;
@@ -64,13 +65,12 @@ struct call_branch {
 
 typedef VEC(struct call_branch) branch_vec;
 
-/* The tree from a row; or with NULL and TO_CALLEES the whole, whose branches are threads' names. */
+/* Starts a tree at a row. With NULL and TO_CALLEES it starts above all threads. */
 int branch_start(const struct costs *costs, const struct cost_row *row,
                  enum call_direction direction, struct arena *arena, struct call_branch *branch);
-/* As branch_expand(), but with no step: a start is parted among the functions that share its row.
- */
+/* Like branch_expand(), but it splits a starting branch among the locations that share its row. */
 int branch_split(const struct costs *costs, const struct call_branch *branch, uint64_t min_period,
                  struct arena *arena, branch_vec *next);
-/* Appends the branches one step on whose total is at least `min_period`, largest first. */
+/* Appends the branch's children whose total is at least `min_period`, largest first. */
 int branch_expand(const struct costs *costs, const struct call_branch *branch, uint64_t min_period,
                   struct arena *arena, branch_vec *next);

@@ -1,8 +1,8 @@
 #include "model/profile/event_split.h"
 
 enum {
-    MIN_SAVING =
-        32 /* a copy is worth its making only if the whole is more than so many times as large */
+    /* An event is copied only if the whole profile is more than this many times as large. */
+    MIN_SAVING = 32
 };
 
 void event_split_fini(struct event_split *split)

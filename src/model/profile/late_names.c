@@ -1,11 +1,13 @@
-/* Names that come late. Only stacks that hold a new name can become equal, so only those are
- * sought. */
+/*
+ * Rewrites the stacks when names arrive after their samples. Only stacks with a replaced location
+ * can become equal, so only those are looked up.
+ */
 #include "base/map.h"
 #include "model/profile/profile.h"
 
 struct stack_rewrite {
-    bool *is_new;    /* for each function */
-    bool *holds_new; /* for each node, by its new index */
+    bool *is_new;    /* for each location: it replaces another */
+    bool *has_new;   /* for each new node: its stack has such a location */
     uint32_t *moved; /* for each node, its new index */
     struct map nodes, weights;
 };
@@ -13,13 +15,13 @@ struct stack_rewrite {
 static void stack_rewrite_fini(struct stack_rewrite *r)
 {
     free(r->is_new);
-    free(r->holds_new);
+    free(r->has_new);
     free(r->moved);
     map_fini(&r->nodes);
     map_fini(&r->weights);
 }
 
-/* Leaves in *index the first that came with this key. */
+/* Replaces *index by the first index that was given with this key. */
 static int find_first(struct map *map, uint32_t high, uint32_t low, uint32_t *index)
 {
     uint64_t key = (uint64_t)high << 32 | low;
@@ -38,13 +40,12 @@ static int rewrite_nodes(struct stack_table *table, const uint32_t *replacements
         struct stack_node node = table->nodes.items[i];
         node = (struct stack_node){node.parent == NO_NODE ? NO_NODE : r->moved[node.parent],
                                    replacements[node.frame]};
-        bool holds_new =
-            r->is_new[node.frame] || (node.parent != NO_NODE && r->holds_new[node.parent]);
+        bool has_new = r->is_new[node.frame] || (node.parent != NO_NODE && r->has_new[node.parent]);
         r->moved[i] = kept;
-        if (holds_new)
+        if (has_new)
             TRY(find_first(&r->nodes, node.parent, node.frame, &r->moved[i]));
         if (r->moved[i] == kept) {
-            r->holds_new[kept] = holds_new;
+            r->has_new[kept] = has_new;
             table->nodes.items[kept++] = node;
         }
     }
@@ -58,7 +59,7 @@ static int rewrite_weights(struct stack_table *table, struct stack_rewrite *r)
     vec_each(weight, &table->weights) {
         uint32_t index = kept;
         weight->node = r->moved[weight->node];
-        if (r->holds_new[weight->node])
+        if (r->has_new[weight->node])
             TRY(find_first(&r->weights, weight->event, weight->node, &index));
         if (index == kept) {
             table->weights.items[kept++] = *weight;
@@ -76,9 +77,9 @@ int profile_replace_locations(struct profile *profile, const uint32_t *replaceme
     struct stack_table *table = &profile->stacks;
     GUARD(stack_rewrite_fini)
     struct stack_rewrite r = {calloc(profile->table.locations.len + 1, sizeof *r.is_new),
-                              calloc(table->nodes.len + 1, sizeof *r.holds_new),
+                              calloc(table->nodes.len + 1, sizeof *r.has_new),
                               calloc(table->nodes.len + 1, sizeof *r.moved)};
-    if (!r.is_new || !r.holds_new || !r.moved)
+    if (!r.is_new || !r.has_new || !r.moved)
         return -ENOMEM;
     vec_each(node, &table->nodes)
         r.is_new[replacements[node->frame]] |= replacements[node->frame] != node->frame;

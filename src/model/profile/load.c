@@ -1,10 +1,10 @@
-/* From a recording's samples to a profile. */
+/* Reads a recording's samples into a profile. */
 #include "model/profile/resolver.h"
 #include "model/profile/stack_batch.h"
 #include "trace/replay/header.h"
 
 enum {
-    SAMPLES_PER_RUN = 1 << 16, /* of a live pipe, so that whoever shows it gets a turn */
+    SAMPLES_PER_RUN = 1 << 16, /* of a live input, so that its viewer gets a turn */
 };
 
 struct loader {
@@ -145,7 +145,7 @@ static int update_origin(struct profile *profile, struct replay *replay)
     return reader->events.len ? replay_header(replay, &profile->arena, &profile->header) : 0;
 }
 
-/* Brings up to date all that is not kept so from sample to sample. */
+/* Updates everything that is not maintained sample by sample. */
 static int update_summary(struct loader *l)
 {
     struct profile *profile = l->profile;

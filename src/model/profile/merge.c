@@ -1,4 +1,4 @@
-/* Adding one profile to another, function by function. */
+/* Adds one profile to another. */
 #include "model/profile/merged_notes.h"
 
 /* The index that each of the other profile's events, locations and nodes has after the merge. */
@@ -37,8 +37,10 @@ static int merge_events(struct profile *profile, const struct profile *other, ui
     return 0;
 }
 
-/* Two hosts' clocks have nothing in common, so their recordings are made to start together. So is
- * one that has no times. */
+/*
+ * Clocks of different hosts are unrelated, so such recordings are shifted to start together. The
+ * same is done for a recording without times.
+ */
 static int merge_times(struct profile *profile, const struct profile *other,
                        const struct index_maps *maps)
 {

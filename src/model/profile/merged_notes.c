@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 
-/* The length of the number at `at`, if it is a word of its own: the 6 of libc.so.6 is none. */
+/*
+ * The length of the number at `at`. It is 0 unless the number is a whole word, unlike the 6 in
+ * libc.so.6.
+ */
 static size_t number_length(const char *note, const char *at)
 {
     if (*at < '0' || *at > '9' || (at > note && at[-1] != ' '))
@@ -16,7 +19,7 @@ struct note_number {
     size_t len;
 };
 
-/* Writes what stands for two figures at one place in a note. */
+/* Writes the combination of two numbers that are at the same place in two notes. */
 typedef void number_combiner(struct note_number a, struct note_number b, struct buf *out);
 
 static double value_of(struct note_number number)
@@ -46,7 +49,7 @@ static void add_range(struct note_number a, struct note_number b, struct buf *ou
         buf_printf(out, " to %.*s", (int)b.len, b.text);
 }
 
-/* Makes one note of two. NULL if they differ in more than their figures. */
+/* Combines two notes. Returns NULL if they differ in more than their numbers. */
 static const char *combine(const char *first, const char *second, number_combiner *combiner,
                            struct arena *arena)
 {
@@ -68,7 +71,7 @@ static const char *combine(const char *first, const char *second, number_combine
     return arena_strdup(arena, buf_text(&out));
 }
 
-/* False if the note is not like that line. */
+/* Returns false if the note differs from that line in more than its numbers. */
 static bool merge_into_line(struct profile *profile, size_t line, const char *note)
 {
     struct merged_note *note_range = &profile->merged_notes.items[line];
@@ -87,7 +90,7 @@ static bool merge_into_line(struct profile *profile, size_t line, const char *no
     return true;
 }
 
-/* Gives each new line its entry. */
+/* Adds a merged_note for each line that has none yet. */
 static int track_new_lines(struct profile *profile, size_t recording)
 {
     while (profile->merged_notes.len < profile->notes.lines.len) {

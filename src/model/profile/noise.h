@@ -1,4 +1,4 @@
-/* How far sampling alone may set apart two profiles' figures for one and the same cost. */
+/* Sampling noise: how far two profiles' measurements of the same cost may differ by chance. */
 #pragma once
 
 #include <math.h>
@@ -6,17 +6,17 @@
 #include "metrics/statistics/normal.h"
 #include "model/profile/profile.h"
 
-/* The chance that sampling alone puts any of the compared costs beyond its noise. */
-#define NOISE_FALSE_ALARMS 0.05
+/* The probability that at least one unchanged cost exceeds its noise bound. */
+#define NOISE_FALSE_POSITIVE_RATE 0.05
 
 struct sampling_noise {
-    double before, after; /* the variance that each counted event brings */
+    double before, after; /* the variance for each counted event */
     double deviations;
 };
 
 /*
- * A sample of period p stands for p events, of which it saw one; its variance is p (p - 1). Under
- * --wall only the first event, the clock, is sampled: a long wait is measured, and is no coarser.
+ * A sample of period p observes one of p events, so its variance is p (p - 1). With --wall only the
+ * first event, the clock, is sampled. Waits are measured, so a long one adds no variance.
  */
 static inline double noise_per_event(const struct profile *profile, uint32_t event)
 {
@@ -34,10 +34,13 @@ static inline struct sampling_noise noise_between(const struct profile *before,
 {
     return (struct sampling_noise){
         noise_per_event(before, before_event), noise_per_event(after, after_event),
-        normal_quantile(NOISE_FALSE_ALARMS / 2 / (double)(compared + 1))};
+        normal_quantile(NOISE_FALSE_POSITIVE_RATE / 2 / (double)(compared + 1))};
 }
 
-/* With no change both sides measure one cost, whose best estimate leans to the finer sampling. */
+/*
+ * If nothing changed, both sides measure one cost. Its best estimate gives more weight to the side
+ * that was sampled more finely.
+ */
 static inline double noise_bound(const struct sampling_noise *noise, uint64_t before,
                                  uint64_t after)
 {

@@ -1,6 +1,6 @@
 /*
- * A recording added up. Memory follows the distinct stacks, not the samples, and each distinct
- * address is named once.
+ * A recording's samples, summed by distinct stack. Memory grows with the stacks and not with the
+ * samples. One thread at a time.
  */
 #pragma once
 
@@ -34,13 +34,13 @@ struct event_total {
     const char *name;
     enum event_role role;
     bool is_time;    /* its periods are nanoseconds */
-    bool has_stacks; /* it was recorded with them */
+    bool has_stacks; /* it was recorded with call chains */
     bool has_cpus;
     bool user_only; /* the kernel's share was not sampled */
     uint64_t samples, period;
-    uint64_t hidden;       /* the period that filters of threads and code kept out of `period` */
+    uint64_t hidden;       /* the period of samples that filters of threads and code dropped */
     uint64_t unnamed;      /* the part of `period` whose running function has no name */
-    double period_squares; /* the sum of each sample's, for the noise */
+    double period_squares; /* the sum of the squared periods, for noise.h */
 };
 
 /* A zeroed struct is empty. */
@@ -48,18 +48,17 @@ struct profile {
     struct arena arena;
     unsigned keep;
     const char *input, *command, *host, *release, *arch; /* "" if the file does not say */
-    string_vec header; /* "key : value" for all that the file says of itself */
+    string_vec header; /* the file's header, as "key : value" lines */
     VEC(struct event_total) events;
     struct location_table table;
-    struct stack_table stacks;              /* its frames are indices in `functions` */
-    VEC(struct timed_sample) timed_samples; /* in the order of time */
+    struct stack_table stacks;              /* its frames index the table's locations */
+    VEC(struct timed_sample) timed_samples; /* sorted by time; see KEEP_SAMPLE_TIMES */
     uint64_t first_time, last_time;
     uint64_t qualities[STACK_QUALITIES];
     uint64_t lost, throttled, filtered;
-    size_t merged; /* further recordings, beyond the one that the texts above are of */
+    size_t merged; /* how many recordings were merged into the one that the texts above describe */
     struct notes notes;
-    VEC(struct merged_note)
-    merged_notes;       /* for the notes, once another recording has been absorbed */
+    VEC(struct merged_note) merged_notes; /* one for each note, after a merge */
     const char *damage; /* a warning if the file ended early; NULL if it did not */
 };
 
@@ -77,7 +76,10 @@ static inline struct location_info profile_leaf(const struct profile *profile, u
 int profile_read(struct profile *profile, const struct replay_options *options, unsigned keep,
                  struct tally_error *err);
 void profile_fini(struct profile *profile);
-/* Adds another's samples. Events and functions pair by name. Then call profile_sort_by_time(). */
+/*
+ * Adds another profile's samples, pairing events and functions by name. Call profile_sort_by_time()
+ * after the last merge.
+ */
 int profile_merge(struct profile *profile, const struct profile *other, struct tally_error *err);
 void profile_sort_by_time(struct profile *profile);
 /* Replaces each frame by its entry in the array, and merges the stacks that become equal. */
@@ -86,19 +88,19 @@ int profile_replace_locations(struct profile *profile, const uint32_t *replaceme
 void profile_keep_event(struct profile *profile, uint32_t event);
 void event_total_clear(struct event_total *total);
 void event_total_add(struct event_total *total, const struct event_total *part);
-/* Those of stacks by quality, and of what was lost, throttled and filtered. */
+/* Adds the counts of stack qualities, and of lost, throttled and filtered samples. */
 void profile_add_counts(struct profile *profile, const struct profile *other);
 
 /* Whether its events are the parts of --wall, which are shown as one. */
 bool profile_is_wall(const struct profile *profile);
-/* Whether a view of `shown` takes in the samples of `event`. */
+/* Whether a view of the event `shown` includes the samples of `event`. */
 bool profile_includes(const struct profile *profile, uint32_t shown, uint32_t event);
-/* The first event from `from` on that has samples to show, or events.len. --wall has only 0. */
+/* The first event at or after `from` that has samples, or events.len. --wall has only event 0. */
 uint32_t profile_next_event(const struct profile *profile, uint32_t from);
-/* "wall" for --wall. */
+/* The parts of --wall are all named "wall". */
 const char *profile_event_name(const struct profile *profile, uint32_t event);
 
-/* Of what a view of that event shows: for --wall, its parts added up. */
+/* The totals that a view of the event shows. For --wall they are the sum of its parts. */
 struct event_total profile_total(const struct profile *profile, uint32_t event);
 
 static inline double percent_of(uint64_t part, uint64_t whole)
@@ -106,21 +108,21 @@ static inline double percent_of(uint64_t part, uint64_t whole)
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-/* The least period that is at least this percentage of the whole. */
+/* The smallest period that is at least this percentage of the whole. */
 static inline uint64_t period_at_percent(uint64_t whole, double percent)
 {
     double exact = (double)whole * percent / 100;
     return exact >= (double)whole ? whole : (uint64_t)ceil(exact);
 }
 
-/* The same in steps, for a profile that grows while it is shown. */
+/* Does the work of profile_read() in steps, for a profile that grows while it is shown. */
 struct loader;
 
 /* Call loader_free() even on failure. The options must outlast it. */
 int loader_open(struct loader **loader, struct profile *profile,
                 const struct replay_options *options, unsigned keep, struct tally_error *err);
-/* Takes what there is. Returns 1 if more may come, 0 at the end, or an error. */
+/* Reads the samples that are ready. Returns 1 if more may come, 0 at the end, or an error. */
 int loader_run(struct loader *loader, struct tally_error *err);
-/* Drops the samples, stacks and totals so far. The indices of functions stay good. */
+/* Drops the samples, stacks and totals so far. The indices of locations stay valid. */
 void loader_forget(struct loader *loader);
 void loader_free(struct loader *loader);

@@ -7,11 +7,11 @@ enum {
     HUGE_PAGE = 2 << 20,
 };
 
-/* Both indices are plus one, so that 0 is none. */
+/* Both indices are stored plus one, so that 0 means none. */
 struct stack_slot {
     uint64_t hash;
     uint32_t node;
-    uint32_t weight; /* the node's first; stack_add() finds those of other events */
+    uint32_t weight; /* the node's first weight; stack_add() finds those of other events */
 };
 
 void stack_batch_fini(struct stack_batch *batch)
@@ -52,7 +52,7 @@ static int index_table(struct stack_batch *batch)
     return 0;
 }
 
-/* They are visited at random, so with small pages most visits would miss the TLB too. */
+/* Slots are accessed at random, so with small pages most accesses would also miss the TLB. */
 static struct stack_slot *new_slots(unsigned bits)
 {
     size_t size = sizeof(struct stack_slot) << bits;
@@ -78,7 +78,7 @@ static int reserve(struct stack_batch *batch, size_t nodes)
     batch->bits = bits;
     if (!old)
         return index_table(batch);
-    /* A slot's place follows the high bits of its hash, so both tables are walked in order. */
+    /* A slot's position follows its hash's high bits, so both tables are walked in order. */
     for (size_t i = 0; i < (size_t)1 << old_bits; i++)
         if (old[i].node)
             *find(batch, old[i].hash) = old[i];
@@ -86,7 +86,7 @@ static int reserve(struct stack_batch *batch, size_t nodes)
     return 0;
 }
 
-/* Adds the frames below the longest beginning of the stack that is known already. */
+/* Adds a node for each frame after the stack's longest known prefix. */
 static int add_nodes(struct stack_batch *batch, const uint32_t *frames, size_t count)
 {
     struct stack_table *table = &batch->profile->stacks;

@@ -1,7 +1,8 @@
 /*
- * Adds samples to a stack table in bulk. A stack is found by a 64-bit hash of all its frames, in
- * one step where stack_intern() takes one for each frame, and the steps of several samples overlap.
- * A zeroed struct needs only `profile`.
+ * Adds samples to a stack table in batches. A stack is identified by a 64-bit hash of all its
+ * frames, so it takes one look-up, where stack_intern() takes one for each frame. The table is not
+ * an interner, because it compares no values, and prefetches the slots of a whole batch. Set
+ * `profile`, and zero the rest.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct stack_batch {
     struct profile *profile;
     struct stack_slot *slots;
     unsigned bits;
-    VEC(uint32_t) frames; /* of the batch, and then of the sample being added */
+    VEC(uint32_t) frames; /* of the pending samples, and then of the one being added */
     VEC(uint64_t) prefixes;
     size_t pending_count;
     struct pending_sample {
@@ -24,14 +25,14 @@ struct stack_batch {
     } pending[STACKS_PER_BATCH];
 };
 
-/* A sample is its frames, outermost first and at least one, and then stack_batch_add(). */
+/* To add a sample, push at least one frame, outermost first, and call stack_batch_add(). */
 static inline int stack_batch_push(struct stack_batch *batch, uint32_t frame)
 {
     return vec_push(&batch->frames, frame);
 }
 
 int stack_batch_add(struct stack_batch *batch, uint32_t event, uint64_t time, uint64_t period);
-/* Until this call the table lacks the last few samples. */
+/* Adds the pending samples to the table. */
 int stack_batch_flush(struct stack_batch *batch);
-/* Also after anything else has changed the table. Adding more still works. */
+/* Also call this after other code has changed the table. The batch can be used again. */
 void stack_batch_fini(struct stack_batch *batch);

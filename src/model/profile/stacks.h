@@ -1,4 +1,4 @@
-/* Interned stacks, and what the samples gave each. A zeroed table is empty. */
+/* Interned stacks and their weights. A zeroed table is empty. One thread at a time. */
 #pragma once
 
 #include "base/interner.h"
@@ -6,12 +6,12 @@
 
 #define NO_NODE UINT32_MAX
 
-/* A stack: a parent stack, whose index is lower, and one more frame. A root has NO_NODE. */
+/* A stack is its parent, whose index is lower, plus one frame. A root's parent is NO_NODE. */
 struct stack_node {
     uint32_t parent, frame;
 };
 
-/* There is at most one for each event and node. */
+/* The samples of one event that have one stack. No two weights have the same event and node. */
 struct stack_weight {
     uint32_t event, node;
     uint64_t samples, period;
@@ -26,10 +26,14 @@ struct stack_table {
 
 int stack_intern(struct stack_table *table, uint32_t parent, uint32_t frame, uint32_t *node);
 int stack_add(struct stack_table *table, struct stack_weight weight);
-/* Adds all of another table. Its frames and events become what the arrays say, unless those are
- * NULL. `nodes` is filled with where each node went. */
+/*
+ * Adds another table. The arrays `frames` and `events` translate its indices, unless they are NULL.
+ * `nodes` receives the new index of each of its nodes.
+ */
 int stack_table_merge(struct stack_table *table, const struct stack_table *other,
                       const uint32_t *frames, const uint32_t *events, uint32_t *nodes);
-/* Frees what only adding needs. Adding more still works. */
+/*
+ * Frees the hash indices, which are rebuilt on demand. Call it before moving or removing entries.
+ */
 void stack_table_drop_indices(struct stack_table *table);
 void stack_table_fini(struct stack_table *table);

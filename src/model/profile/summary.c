@@ -11,7 +11,7 @@ enum {
 
 void summary_origin(const struct profile *profile, struct buf *out)
 {
-    /* Without the recorder's folder. */
+    /* Leave out the folder of the recorder's executable. */
     const char *command = profile->command;
     const char *slash = memrchr(command, '/', strcspn(command, " "));
     command = slash ? slash + 1 : *command ? command : profile->input;

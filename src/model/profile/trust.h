@@ -7,5 +7,5 @@
 /* "stacks 99.8% complete, 0.1% joined, 0.1% cut; 0 lost" */
 void trust_describe(const uint64_t stacks[STACK_QUALITIES], uint64_t lost, uint64_t throttled,
                     struct buf *out);
-/* A percentage that reads as 0.0 or 100.0 only if it is. */
+/* A percentage that is printed as 0.0 or 100.0 only if that is exact. */
 double trust_share(uint64_t part, uint64_t whole);

@@ -6,11 +6,11 @@
 
 enum name_match {
     MATCH_NONE,
-    MATCH_SHORT, /* but for its scope, parameters or template arguments */
+    MATCH_SHORT, /* equal apart from its scope, parameters or template arguments */
     MATCH_WHOLE,
 };
 
-/* Where one of the profile's functions is counted. */
+/* A location in a wanted function, and the entries that its cost is added to. */
 struct matched_location {
     const struct function *function;
     uint32_t location, line;
@@ -40,7 +40,7 @@ static enum name_match match_of(const struct function *function, const char *wan
                                 struct buf *scratch)
 {
     const char *name = function->name;
-    /* The compiler's own parts and copies, such as NAME.cold and NAME.isra.0, belong to it. */
+    /* The compiler's fragments and clones, such as NAME.cold and NAME.isra.0, also match. */
     const char *rest = after_prefix(name, wanted);
     if ((rest && (!*rest || *rest == '.')) || streq(function->brief, wanted))
         return MATCH_WHOLE;
@@ -64,7 +64,7 @@ static int compare_functions(const struct function *a, const struct function *b)
     return order ? order : strcmp(a->file, b->file);
 }
 
-/* What has no source comes last. */
+/* Sorts by function, source file and line. Code without a source file comes last. */
 static int compare_matches(const void *left, const void *right)
 {
     const struct matched_location *a = left;

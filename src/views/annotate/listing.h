@@ -6,12 +6,12 @@
 
 #define LISTING_KEEP (KEEP_LINES | KEEP_INLINED)
 
-/* Code that was inlined at a line counts as that line's own. */
+/* Code that was inlined at a line counts as that line's self cost. */
 struct line_cost {
     const struct function *function; /* it has the source file */
     uint32_t line;
     uint64_t samples, self, total;
-    size_t last_weight; /* so that recursion counts once */
+    size_t last_weight; /* the last weight that was added, so that recursion counts once */
 };
 
 /* One function in one binary. Its lines are in order, by source file. */
@@ -30,16 +30,16 @@ struct listing {
 };
 
 /*
- * Of the functions that go by that name, or with NULL of the hottest. The profile must have been
- * read with LISTING_KEEP. It is an error if there is none, or if none has source lines.
+ * Lists the functions with that name, or the hottest if it is NULL. The profile must have been read
+ * with LISTING_KEEP. It fails if no function matches, or if none has source lines.
  */
 int listing_init(struct listing *listing, const struct profile *profile, uint32_t event,
                  const char *name, struct tally_error *err);
 void listing_fini(struct listing *listing);
 
 struct listing_options {
-    const char *source_dir; /* NULL for only the paths in the debug information */
-    uint32_t context;       /* lines round each that has a cost */
+    const char *source_dir; /* if NULL, only the paths in the debug information are tried */
+    uint32_t context;       /* how many lines to show around each that has a cost */
     struct look look;
 };
 

@@ -12,7 +12,7 @@ enum {
     HOT_PERCENT = 10, /* of the function's total */
 };
 
-/* The lines of one function that are in one source file, or in none. */
+/* The lines of one function that share a source file, or that have none. */
 struct source_section {
     const struct line_cost *lines;
     size_t count;
@@ -81,7 +81,7 @@ static void add_share(uint64_t part, uint64_t whole, struct buf *out)
         buf_repeat(out, ' ', 8);
 }
 
-/* With no cost, it is a line of context. */
+/* A NULL cost makes it a line of context. */
 static void add_row(const struct line_cost *cost, uint64_t whole, uint64_t number, const char *text,
                     const struct look *look, struct buf *out)
 {

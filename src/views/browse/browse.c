@@ -1,4 +1,4 @@
-/* The browser's loop: draw, sleep, and take keys, signals and new figures. */
+/* The browser's main loop: draw, sleep, and handle keys, signals and new samples. */
 #include "views/browse/state.h"
 
 bool browse_possible(void)
@@ -15,7 +15,7 @@ static bool browser_has_failed(const struct browser *b)
     return b->tree.failed || b->terminal.failed || b->query.failed || b->last_query.failed;
 }
 
-/* Each key acts on what the one before it has drawn, but only the last picture is sent. */
+/* Each key acts on the layout that the previous key left, but only the last screen is sent. */
 static int take_keys(struct browser *b)
 {
     for (int key;
@@ -37,7 +37,7 @@ static int serve_feed(struct browser *b, struct tally_error *err)
     return 0;
 }
 
-static int run(struct browser *b, struct tally_error *err)
+static int run_loop(struct browser *b, struct tally_error *err)
 {
     struct feed *feed = b->feed;
     browser_draw(b);
@@ -45,7 +45,7 @@ static int run(struct browser *b, struct tally_error *err)
         if (browser_has_failed(b))
             return error_oom(err);
         wrefresh(stdscr);
-        /* The terminal may be gone, though SIGHUP is ignored or meant for another. */
+        /* The terminal may hang up without a SIGHUP that ends this process. */
         bool ready = feed_wait(feed, STDIN_FILENO, &b->quitting);
         if (take_keys(b) < 0)
             return error_oom(err);
@@ -65,7 +65,7 @@ int browse_feed(const struct profile *profile, const struct browse_options *opti
         return error_oom(err);
     int rc = terminal_open(&b.terminal, err);
     if (rc == 0)
-        rc = run(&b, err);
+        rc = run_loop(&b, err);
     terminal_close(&b.terminal);
     return rc;
 }
@@ -80,7 +80,7 @@ int browse_profile(const struct profile *profile, const struct browse_options *o
         rc = browse_feed(profile, options, &feed, err);
     signals_fini(&signals);
     signals_restore(&signals);
-    /* With the terminal as it was, the signal can take its course. */
+    /* The terminal is restored, so the signal can have its default effect. */
     if (feed.signal)
         raise(feed.signal);
     return rc;

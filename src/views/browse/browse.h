@@ -1,4 +1,4 @@
-/* A profile on a terminal, to move about in. */
+/* The interactive browser for a profile, on a terminal. */
 #pragma once
 
 #include "model/profile/profile.h"
@@ -6,7 +6,7 @@
 struct browse_options {
     uint32_t event;
     bool no_children;     /* order by self, and show no totals */
-    double percent_limit; /* leave out what is below it */
+    double percent_limit; /* rows with a smaller share are left out */
 };
 
 /* Whether stdin and stdout are a terminal that can show it. */

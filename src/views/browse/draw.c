@@ -6,8 +6,8 @@
 
 enum {
     SHARE_COLUMNS = 7,
-    MIN_LINES_FOR_TWO_PANES = 8,   /* lines */
-    MIN_COLUMNS_FOR_BINARIES = 60, /* columns */
+    MIN_LINES_FOR_TWO_PANES = 8,
+    MIN_COLUMNS_FOR_BINARIES = 60,
     MIN_COLUMNS_FOR_TWO_SHARES = 36,
     MIN_COLUMNS_FOR_BARS = 100,
     MIN_NAME_COLUMNS = 10,
@@ -59,7 +59,7 @@ static void put_fitted(struct line_writer *writer, enum screen_style style, cons
     line_put_buf(writer, style, &text);
 }
 
-/* Where names end, and the column of binaries is about to begin. */
+/* The column at which names end and binaries begin. */
 static int names_end(void)
 {
     return COLS < MIN_COLUMNS_FOR_BINARIES ? COLS : COLS - (COLS < 120 ? 18 : 26);
@@ -79,7 +79,7 @@ static void put_binary(struct line_writer *writer, struct location_info location
 {
     line_pad(writer, SCREEN_PLAIN, names_end() + 1);
     const char *file = location.kind == LOCATION_ROOT ? "(thread)" : location.file;
-    /* Of a library's name, the version says least. */
+    /* A library's name that is too long loses its version first. */
     const char *version = (int)strlen(file) > COLS - writer->x ? strstr(file, ".so.") : NULL;
     GUARD(buf_fini) struct buf name = {0};
     buf_add(&name, file, version ? (size_t)(version - file) + strlen(".so") : strlen(file));
@@ -105,7 +105,7 @@ static void draw_heading(struct browser *b, enum browser_pane pane, int y, const
     line_put(&writer, SCREEN_HEADING, position);
 }
 
-/* Brings the cursor into sight, and returns the row after the last that shows. */
+/* Scrolls until the cursor is visible, and returns the row after the last visible one. */
 static size_t scroll_to_cursor(struct scroll_state *scroll, size_t length, int height)
 {
     scroll->height = (size_t)height;
@@ -151,7 +151,7 @@ static void draw_functions(struct browser *b, int y, int height)
     }
 }
 
-/* The lines that lead to a row, without the first `hidden` levels. */
+/* Draws the tree lines that lead to a row, without the first `hidden` levels. */
 static void put_guides(const struct browser *b, struct line_writer *writer,
                        const struct tree_row *row, uint32_t hidden)
 {
@@ -183,7 +183,10 @@ static void add_call(struct browser *b, const uint32_t **at, const uint32_t *end
         buf_printf(out, " (%zu deep)", times);
 }
 
-/* "a > ... > d > ": the calls that lead to a row's last. The first tells it from its siblings. */
+/*
+ * Writes "a > ... > d > ", the calls before a row's last. The first is kept, since it tells the row
+ * from its siblings.
+ */
 static void describe_callers_before(struct browser *b, const uint32_t *from, const uint32_t *end,
                                     int room, struct buf *out)
 {
@@ -213,7 +216,7 @@ static void describe_callers_before(struct browser *b, const uint32_t *from, con
     out->failed |= rest.failed;
 }
 
-/* " < b < c < ...": the callers beyond a row's first. */
+/* Writes " < b < c < ...", the callers after a row's first. */
 static void describe_callers_after(struct browser *b, const uint32_t *from, const uint32_t *end,
                                    int room, struct buf *out)
 {
@@ -231,7 +234,7 @@ static void describe_callers_after(struct browser *b, const uint32_t *from, cons
     }
 }
 
-/* The row's own function, with the others that share the row. */
+/* Draws the row's main function, and the other calls that share the row. */
 static void put_chain(struct browser *b, struct line_writer *writer, const struct tree_row *row)
 {
     const struct call_branch *primary = tree_row_branch(&b->tree, row);
@@ -240,21 +243,21 @@ static void put_chain(struct browser *b, struct line_writer *writer, const struc
     GUARD(buf_fini) struct buf others = {0};
     terminal_fit(writer->terminal, location.name, names_end() - writer->x, &name);
     int room = names_end() - writer->x - width_of(&name);
-    tree_path run = {0};
-    bool failed = tree_row_locations(&b->tree, row, &run) < 0;
-    bool has_others = !failed && run.len > 1;
+    tree_path chain = {0};
+    bool failed = tree_row_locations(&b->tree, row, &chain) < 0;
+    bool has_others = !failed && chain.len > 1;
     if (has_others && primary->direction == TO_CALLEES) {
-        describe_callers_before(b, run.items, vec_last(&run), room, &others);
+        describe_callers_before(b, chain.items, vec_last(&chain), room, &others);
         line_put_buf(writer, SCREEN_FAINT, &others);
     }
     put_name(writer, location);
     if (has_others && primary->direction != TO_CALLEES) {
-        describe_callers_after(b, run.items + 1, run.items + run.len, names_end() - writer->x,
+        describe_callers_after(b, chain.items + 1, chain.items + chain.len, names_end() - writer->x,
                                &others);
         put_fitted(writer, SCREEN_FAINT, buf_text(&others), names_end());
     }
     b->terminal.failed |= failed || name.failed || others.failed;
-    vec_fini(&run);
+    vec_fini(&chain);
     put_binary(writer, location);
 }
 
@@ -308,7 +311,7 @@ static void draw_tree(struct browser *b, int y, int height)
     }
 }
 
-/* Returns the lines that it took. */
+/* Returns the number of lines that it drew. */
 static int draw_zooms(struct browser *b, int y)
 {
     GUARD(buf_fini) struct buf zooms = {0};

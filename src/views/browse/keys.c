@@ -19,7 +19,7 @@ static bool is_backspace(int key)
     return key == KEY_BACKSPACE || key == KEY_RUBOUT || key == '\b';
 }
 
-/* False if it is no key that moves. The caller keeps the row within the end. */
+/* Returns false if the key is not a movement. The caller limits the row to the last one. */
 static bool move_row(int key, size_t height, size_t *row)
 {
     size_t page = height > 1 ? height - 1 : 1;
@@ -125,7 +125,7 @@ static void control_feed(struct browser *b, bool reset)
     feed->due = 0;
 }
 
-/* The keys that change how things are shown, and cannot fail. */
+/* Handles the keys that only change the display, and so cannot fail. */
 static void press_display_key(struct browser *b, int key)
 {
     struct browser_level *level = browser_level(b);

@@ -1,5 +1,4 @@
-/* The browser's prose: the summary above the figures, the help, and the page about the recording.
- */
+/* The browser's text: the summary above the panes, the help page and the About page. */
 #include "base/unicode.h"
 #include "model/profile/summary.h"
 #include "views/browse/state.h"
@@ -9,7 +8,7 @@ struct styled_line {
     const char *text;
 };
 
-/* Escaped, and broken to the screen's width. */
+/* Lines that are escaped, and wrapped to the screen's width. */
 struct wrapped_text {
     struct terminal *terminal;
     struct arena arena;
@@ -45,7 +44,7 @@ static void wrapped_text_fini(struct wrapped_text *text)
     vec_fini(&text->lines);
 }
 
-/* The bytes that fit the columns, up to a space if there is one; at least one character. */
+/* The length of the first wrapped line. It ends at a space if it can, and is never empty. */
 static size_t first_line(const char *words, size_t columns)
 {
     size_t len = 0;

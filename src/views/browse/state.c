@@ -135,7 +135,7 @@ uint32_t browser_selected(struct browser *b)
     return tree_row_branch(&b->tree, &b->tree.rows.items[cursor])->location;
 }
 
-/* The root under which the function costs most. */
+/* Finds the root under which the location costs most. */
 static int busiest_thread(const struct browser *b, uint32_t location, uint32_t *thread)
 {
     const struct stack_table *stacks = &b->costs.profile->stacks;

@@ -9,12 +9,12 @@
 #include "base/unicode.h"
 #include "symbols/image/demangle.h"
 
-/* Last, since it makes a macro of each capability's name. */
+/* This comes last, since it defines a macro for each capability's name. */
 #include <term.h>
 #undef columns
 
 enum {
-    ESCAPE_MS = 50, /* how long a lone Esc may yet become an arrow key */
+    ESCAPE_MS = 50, /* how long to wait for the rest of an escape sequence */
 };
 
 bool terminal_is_capable(void)
@@ -41,7 +41,7 @@ static void leave_and_die(int number)
     raise(number);
 }
 
-/* Gives every signal that would kill us, and that nobody handles, the one handler for the other. */
+/* Replaces the handler `from` by `to`, for every signal that is fatal by default. */
 static void swap_fatal_handlers(void (*from)(int), void (*to)(int))
 {
     static const unsigned char harmless[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN,
@@ -67,7 +67,7 @@ int terminal_open(struct terminal *terminal, struct tally_error *err)
         return error_shortage(err, errno);
     if (!terminal->screen)
         return error_set_hint(err, ENOTTY, "--stdio prints text", "cannot set up the terminal");
-    /* Let in only by feed_wait(), so that none falls between the last key and the sleep. */
+    /* Only feed_wait() unblocks SIGWINCH, so none is missed just before it sleeps. */
     mask_resizes(SIG_BLOCK);
     cbreak();
     noecho();
@@ -94,7 +94,7 @@ void terminal_close(struct terminal *terminal)
     swap_fatal_handlers(leave_and_die, SIG_DFL);
     if (!terminal->screen)
         return;
-    /* ncurses leaves its handlers, which would use the screen. */
+    /* ncurses leaves its handlers installed, and they would use the freed screen. */
     signal(SIGWINCH, SIG_DFL);
     if (signal(SIGTSTP, SIG_DFL) == SIG_IGN)
         signal(SIGTSTP, SIG_IGN);

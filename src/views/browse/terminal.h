@@ -1,4 +1,4 @@
-/* The screen, through ncurses. There is one, for one thread. */
+/* The screen, drawn with ncurses. There is only one, and one thread uses it. */
 #pragma once
 
 #include "base/buf.h"
@@ -30,10 +30,10 @@ struct terminal {
 struct line_writer {
     struct terminal *terminal;
     int y, x, end;
-    bool is_cursor; /* every ink is then the cursor's */
+    bool is_cursor; /* the cursor's style then replaces every other */
 };
 
-/* Whether terminfo knows $TERM, and how to move about on it. */
+/* Whether terminfo knows $TERM, and can move its cursor. */
 bool terminal_is_capable(void);
 int terminal_open(struct terminal *terminal, struct tally_error *err);
 void terminal_close(struct terminal *terminal);
@@ -47,5 +47,5 @@ void terminal_fit(const struct terminal *terminal, const char *name, int columns
 void line_put(struct line_writer *writer, enum screen_style style, const char *text);
 /* The same for a buffer, whose failure becomes the terminal's. */
 void line_put_buf(struct line_writer *writer, enum screen_style style, const struct buf *text);
-/* Blanks up to that column. */
+/* Writes spaces up to that column. */
 void line_pad(struct line_writer *writer, enum screen_style style, int x);

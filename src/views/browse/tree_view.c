@@ -3,9 +3,9 @@
 enum {
     /* A tree of callers can be as large as the stacks times their depth. */
     MAX_WORK = 4 << 20,
-    ITEM_WORK = 3,           /* an item's size, in twigs */
-    HOT_DIVISOR = 200,       /* what is below 1/200 of the whole is not opened unasked */
-    CHAIN_LOSS_DIVISOR = 100 /* a run ends where more than 1/100 of it has gone elsewhere */
+    ITEM_WORK = 3,           /* an item's size, in stack cursors */
+    HOT_DIVISOR = 200,       /* a call below 1/200 of the whole opens only by hand */
+    CHAIN_LOSS_DIVISOR = 100 /* a chain ends where it has lost over 1/100 of its cost */
 };
 
 enum item_override {
@@ -31,7 +31,10 @@ static void set_override(struct tree_view *tree, uint32_t index, uint32_t add, u
     tree->failed |= map_put(&tree->expansion->by_path, item_at(tree, index)->path, override) < 0;
 }
 
-/* The two roots of a function's callers and callees differ only in their direction. */
+/*
+ * A branch's key in a path. It includes the direction, since a function's callers and callees start
+ * at the same location.
+ */
 static uint32_t path_step(const struct call_branch *branch)
 {
     return branch->direction == TO_CALLEES ? branch->location : ~branch->location;
@@ -47,7 +50,7 @@ static void add_child(struct tree_view *tree, uint32_t parent, const struct call
     tree->work += branch->cursor_count + ITEM_WORK;
 }
 
-/* Makes an item's children, and counts them. */
+/* Builds an item's children if that has not been done, and returns their number. */
 static uint32_t load_children(struct tree_view *tree, uint32_t index)
 {
     struct tree_item *item = item_at(tree, index);

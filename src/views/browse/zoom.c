@@ -1,7 +1,7 @@
 #include "views/browse/zoom.h"
 
 struct zoomed_node {
-    uint32_t node; /* in the new table; outside the zoom, that of its root */
+    uint32_t node; /* its index in the new table; outside the zoom, its root's */
     bool inside;
 };
 

@@ -5,9 +5,9 @@
 
 enum zoom_kind {
     ZOOM_NONE,
-    ZOOM_FUNCTION, /* the stacks that hold it, from its outermost call on */
-    ZOOM_THREAD,   /* those of the threads with its name */
-    ZOOM_BINARY,   /* those that are running in its binary */
+    ZOOM_FUNCTION, /* the stacks that have the function, from its outermost call on */
+    ZOOM_THREAD,   /* the stacks of the threads with that name */
+    ZOOM_BINARY,   /* the stacks whose leaf is in that binary */
 };
 
 /* Fills an empty table from the profile's. */

@@ -11,7 +11,7 @@ void diff_fini(struct diff *diff)
     interner_fini(&diff->by_name);
 }
 
-/* Without the suffix of a compiler's copy of the function, which differs from build to build. */
+/* The length without a compiler's clone suffix, which differs from build to build. */
 static size_t base_name_length(const char *name)
 {
     static const char *const suffixes[] = {".constprop.", ".isra.",     ".part.",  ".cold",

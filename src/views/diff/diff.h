@@ -1,6 +1,6 @@
 /*
- * The change of each function's cost between two profiles. Costs are absolute, so one function's
- * gain does not pass for the others' loss, and functions are paired by name alone.
+ * The change of each function's cost between two profiles. Costs are absolute, so an increase in
+ * one function does not look like a decrease in the others. Functions are paired by name alone.
  */
 #pragma once
 
@@ -17,18 +17,18 @@ struct cost_change {
     const char *name;
     const char *file; /* the later profile's, if it has the function */
     bool in_kernel;
-    const char *brief; /* the name in text */
+    const char *brief; /* the name as the text format shows it */
     uint64_t periods[SIDES], samples[SIDES];
-    double noise; /* what sampling alone may make of no change at all */
+    double noise; /* the largest change that sampling alone can explain */
 };
 
 /* Set the first three, and zero the rest. The profiles must outlast it. */
 struct diff {
     const struct profile *profiles[SIDES];
     uint32_t events[SIDES];
-    bool inclusive; /* of what a function called */
+    bool inclusive; /* compare total costs, not self costs */
     struct cost_change whole;
-    VEC(struct cost_change) changes; /* those beyond their noise first, and the largest first */
+    VEC(struct cost_change) changes; /* significant ones first, then by size */
     struct arena arena;
     struct interner by_name;
 };
@@ -48,7 +48,7 @@ static inline bool change_is_significant(const struct cost_change *change)
     return fabs(change_size(change)) > change->noise;
 }
 
-/* Leaves out what is within its noise and has less than `percent_limit` of either profile. */
+/* Leaves out insignificant changes of functions below `percent_limit` in both profiles. */
 void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
                struct buf *out);
 void diff_json(const struct diff *diff, struct buf *out);

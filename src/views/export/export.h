@@ -1,6 +1,6 @@
 /*
- * A profile in other tools' formats. Each takes in every event, with the one given as its default,
- * and returns -EFBIG if there are several and they pass LIMIT_REPORT.
+ * Writes a profile in other tools' formats. Each export has every event, and `event` is its
+ * default. It returns -EFBIG if there are several events and the output exceeds LIMIT_REPORT.
  */
 #pragma once
 

@@ -8,7 +8,7 @@ enum firefox_category {
     CATEGORY_PREEMPTED,
 };
 
-/* Every column that is not constant is a uint32_t of a row. */
+/* These are the tables' rows. They hold only the columns that are not constant. */
 struct firefox_stack {
     uint32_t prefix, frame, category;
 };
@@ -67,7 +67,7 @@ static int find_resource(struct firefox_tables *t, struct location_info location
     return map_put(&t->by_lib, lib, *row);
 }
 
-/* A profile may have a function for each source line; here those are frames of one function. */
+/* Each location becomes a frame. The locations of a function's lines share one func. */
 static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
 {
     if ((*row = map_get(&t->by_location, index)) != MAP_NONE)
@@ -85,7 +85,7 @@ static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
         TRY(vec_push(&t->funcs, func));
         TRY(map_put(&t->by_name, key, frame.func));
     }
-    /* A function has one file, so a line of another would point at the wrong text. */
+    /* A func has one file, so a line of another file would point at the wrong text. */
     if (location.line && t->funcs.items[frame.func].file == func.file)
         frame.line = location.line;
     *row = (uint32_t)t->frames.len;
@@ -93,7 +93,7 @@ static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
     return map_put(&t->by_location, index, *row);
 }
 
-/* Parents come first. The root is the thread, which is no frame. */
+/* Parents are added first. The root holds the thread's labels, and is not a frame. */
 int firefox_add_stack(struct firefox_tables *t, uint32_t node)
 {
     const struct stack_node *nodes = t->profile->stacks.nodes.items;
@@ -186,7 +186,7 @@ static void put_functions(struct json *json, const struct firefox_tables *t)
     put_column(json, "fileName", &t->funcs, file);
     json_open_array(json, "resource", JSON_FLAT);
     vec_each(func, &t->funcs)
-        json_put_int(json, NULL, (int32_t)func->resource); /* here none is -1 */
+        json_put_int(json, NULL, (int32_t)func->resource); /* this column has -1 for none */
     json_close_array(json);
     put_constants(json, COLUMNS("isJS", "relevantForJS"), "false", t->funcs.len);
     put_constants(json, COLUMNS("lineNumber", "columnNumber"), "null", t->funcs.len);

@@ -23,17 +23,16 @@ struct firefox_tables {
 };
 
 void firefox_tables_fini(struct firefox_tables *t);
-/* Adds one of the profile's stacks. `by_node` then has its row, or none if it has only its thread.
- */
+/* Adds one of the profile's stacks. `by_node` then has its row, unless the stack is only a root. */
 int firefox_add_stack(struct firefox_tables *t, uint32_t node);
-/* As members of a track. */
+/* Writes the tables as members of the open track. */
 int firefox_put_tables(struct json *json, const struct firefox_tables *t);
 void firefox_put_categories(struct json *json);
 void firefox_put_libs(struct json *json, const struct string_table *libs, const char *arch);
 
-/* An object of columns, which the caller closes. */
+/* Opens an object of columns, which the caller closes. */
 void firefox_open_table(struct json *json, const char *key, size_t length);
-/* NONE is null. */
+/* Writes FIREFOX_NONE as null. */
 void firefox_put_index(struct json *json, uint32_t index);
-/* A column that holds one JSON value throughout. */
+/* Writes a column that repeats one JSON value. */
 void firefox_put_constant(struct json *json, const char *key, const char *value, size_t count);

@@ -111,7 +111,7 @@ static void put_type(struct pprof_writer *writer, unsigned field, const char *na
     put_nested(&writer->body, field, &writer->message);
 }
 
-/* Each event has two values: its samples, and what they stand for. */
+/* Each event has two values: its number of samples, and their summed period. */
 static void put_types(struct pprof_writer *writer, uint32_t chosen)
 {
     const struct profile *profile = writer->profile;
@@ -307,7 +307,7 @@ static void put_label(struct pprof_writer *writer, const char *key, const char *
     put_nested(&writer->message, SAMPLE_LABEL, &writer->part);
 }
 
-/* As text: pprof takes a number for a quantity, and drops a zero. */
+/* Writes an ID as text, since pprof takes a number for a quantity, and drops a zero. */
 static void put_id_label(struct pprof_writer *writer, const char *key, int32_t id)
 {
     char text[sizeof "-2147483648"];
@@ -383,7 +383,7 @@ int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
         arena_new(&writer.arena, struct written_mapping, profile->table.mappings.len + 1);
     if (!writer.columns || !writer.mappings || !writer.location_ids)
         return -ENOMEM;
-    string_table_intern(&writer.strings, ""); /* the format wants it first */
+    string_table_intern(&writer.strings, ""); /* the format requires it at index 0 */
     put_types(&writer, event);
     put_comments(&writer, event);
     put_number(&writer.body, PROFILE_DURATION, profile->last_time - profile->first_time);

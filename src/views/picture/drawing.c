@@ -29,7 +29,7 @@ static const char style_sheet[] =
     "@media (prefers-color-scheme:dark){svg:root{background:#14171c}.page{fill:#14171c}"
     ".title,.heading{fill:#e6e9ee}.plain{fill:#9da6b4}.warning{fill:#ff9186}}\n";
 
-/* The text has been through escape_terminal(). XML also forbids U+FFFE and U+FFFF. */
+/* The text must come from escape_terminal(). XML also forbids U+FFFE and U+FFFF. */
 static void add_xml(struct buf *out, const char *text, size_t len)
 {
     for (size_t at = 0, length; at < len; at += length) {
@@ -59,7 +59,7 @@ static void add_length(struct buf *out, const char *attribute, double pixels)
     buf_putc(out, '"');
 }
 
-/* How many bytes go on the line: up to a space if there is one, and never half a character. */
+/* The length of the first wrapped line. It ends at a space if it can, and splits no character. */
 static size_t line_length(const char *text, size_t columns)
 {
     if (strnlen(text, columns + 1) <= columns)

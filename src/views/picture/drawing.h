@@ -19,7 +19,7 @@ struct legend_entry {
     const char *meaning;
 };
 
-/* Gives a frame's colour, and adds to its tooltip what follows the name. */
+/* Returns a frame's colour, and writes the part of its tooltip that follows the name. */
 typedef uint32_t describe_frame(const void *context, uint32_t node, struct buf *tip);
 
 enum svg_text_style {
@@ -29,7 +29,7 @@ enum svg_text_style {
     LINE_WARNING,
 };
 
-/* The least period that gets a frame of its own, if `whole` spans the page. */
+/* The smallest period that gets a frame of its own, if `whole` spans the page. */
 uint64_t drawing_min_period(uint64_t whole);
 
 /* Long text is wrapped. */

@@ -1,14 +1,14 @@
 /*
- * The tree that a picture shows: the stacks of one or more profiles under one top, with the threads
- * of one name merged. It borrows the profiles' functions. A zeroed struct is empty.
+ * The tree that a flame graph shows: the stacks of one or more profiles under one top node. Threads
+ * with the same name are merged. It borrows the profiles' strings. A zeroed struct is empty.
  */
 #pragma once
 
 #include "model/profile/profile.h"
 
-#define FLAME_TOP 0 /* the first node, and its label */
+#define FLAME_TOP 0 /* the index of the top node, and of its frame */
 
-/* What a frame's colour tells. */
+/* What a frame's colour stands for. */
 enum flame_kind {
     FLAME_CODE,
     FLAME_KERNEL,
@@ -21,15 +21,14 @@ enum flame_kind {
 
 struct flame {
     struct arena arena;
-    /* Set before adding, to pair two programs: files and the names of threads then do not count. */
+    /* Set this first to pair two programs. Files and thread names are then ignored. */
     bool by_name;
     VEC(struct location_info) frames;
     struct interner frame_index;
     struct stack_table stacks; /* its frames are indices in `frames` */
 };
 
-/* Adds every stack, without weights. `flame_nodes` gives the flame's node for each of the
- * profile's. */
+/* Adds every stack, without weights. `flame_nodes` maps the profile's nodes to the flame's. */
 int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes);
 void flame_fini(struct flame *flame);
 

@@ -1,4 +1,4 @@
-/* The page of page/, with a profile as its data. page/data.js reads what this writes. */
+/* Writes the page in page/ with a profile as its data, which page/data.js reads. */
 #include "base/embedded.h"
 #include "base/escape.h"
 #include "base/json.h"
@@ -14,7 +14,7 @@ struct html_writer {
     const struct profile *profile;
     struct flame flame;
     const uint32_t *flame_nodes;
-    uint32_t *threads; /* for each of the profile's nodes, its place in the list of threads */
+    uint32_t *threads; /* for each of the profile's nodes, the index of its thread */
     struct buf data, visible, text;
     struct json json;
 };
@@ -27,7 +27,7 @@ static void html_writer_fini(struct html_writer *page)
     buf_fini(&page->text);
 }
 
-/* Control characters and bad bytes read as they do on a terminal, where HTML would hide them. */
+/* Escapes control characters and bad bytes as for a terminal, since HTML would hide them. */
 static void put_visible(struct html_writer *page, const char *key, const char *text)
 {
     escape_terminal(&page->visible, text);
@@ -36,7 +36,7 @@ static void put_visible(struct html_writer *page, const char *key, const char *t
     buf_clear(&page->visible);
 }
 
-/* Writes what has gathered in `text`, and empties it. */
+/* Writes the contents of `text`, and empties it. */
 static void put_pending_text(struct html_writer *page, const char *key)
 {
     put_visible(page, key, buf_text(&page->text));
@@ -52,7 +52,7 @@ static void put_list(struct html_writer *page, const char *key, const string_vec
     json_close_array(&page->json);
 }
 
-/* Five bits a letter, the lowest first. Only a number's last letter is from the first half. */
+/* A base64 varint: five bits a letter, lowest first. The sixth bit says that more follow. */
 static void pack(struct buf *out, uint64_t number)
 {
     static const char letters[] =
@@ -88,7 +88,7 @@ static void put_view(struct html_writer *page, uint32_t event)
     json_close_object(json);
 }
 
-/* One for each event that can be chosen. */
+/* Writes a view for each event that can be chosen. */
 static void put_views(struct html_writer *page, uint32_t opened)
 {
     const struct profile *profile = page->profile;
@@ -134,7 +134,7 @@ static void put_threads(struct html_writer *page)
     json_close_array(&page->json);
 }
 
-/* For each but the top: how far back its parent is, and its function. */
+/* For each node but the top, writes the distance back to its parent, and its function. */
 static void put_nodes(struct html_writer *page)
 {
     const struct stack_table *stacks = &page->flame.stacks;
@@ -146,7 +146,10 @@ static void put_nodes(struct html_writer *page)
     put_pending_text(page, "nodes");
 }
 
-/* For each: time since the last, event, thread, node, and period + 1 or 0 if it is the last's. */
+/*
+ * For each sample, writes the time since the previous one, the event, the thread, the node, and the
+ * period plus 1. A 0 in place of that repeats the previous period.
+ */
 static void put_samples(struct html_writer *page)
 {
     const struct profile *profile = page->profile;
@@ -167,7 +170,7 @@ static void put_samples(struct html_writer *page)
     put_pending_text(page, "samples");
 }
 
-/* Only a '<' can end a script element or start a comment in it, and JSON has another spelling. */
+/* Only a '<' can end a script element or start a comment in it, so each is escaped. */
 static void add_script_text(struct buf *out, const char *json)
 {
     for (const char *next; (next = strchr(json, '<')); json = next + 1) {

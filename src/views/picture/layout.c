@@ -51,33 +51,36 @@ static int compare_boxes(const void *left, const void *right, void *context)
 static int place_children(struct box_placer *p, struct flame_box parent)
 {
     size_t first = p->boxes.len;
-    struct flame_box run = {parent.node, .depth = parent.depth + 1, .start = parent.start};
+    struct flame_box narrow_box = {parent.node, .depth = parent.depth + 1, .start = parent.start};
     for (uint32_t child = p->first_child[parent.node]; child; child = p->sibling[child]) {
         uint64_t width = p->layout->costs[child].period;
         if (width >= p->min_period) {
-            TRY(vec_push(&p->boxes, (struct flame_box){child, .depth = run.depth, .width = width}));
+            TRY(vec_push(&p->boxes,
+                         (struct flame_box){child, .depth = narrow_box.depth, .width = width}));
         } else {
-            run.narrow++;
-            run.width += width;
+            narrow_box.narrow++;
+            narrow_box.width += width;
         }
     }
-    qsort_r(p->boxes.items + first, p->boxes.len - first, sizeof run, compare_boxes,
+    qsort_r(p->boxes.items + first, p->boxes.len - first, sizeof narrow_box, compare_boxes,
             (void *)p->flame);
     for (size_t i = first; i < p->boxes.len; i++) {
-        p->boxes.items[i].start = run.start;
-        run.start += p->boxes.items[i].width;
+        p->boxes.items[i].start = narrow_box.start;
+        narrow_box.start += p->boxes.items[i].width;
     }
-    p->layout->has_narrow |= run.narrow > 0;
-    return run.width >= p->min_period ? vec_push(&p->boxes, run) : 0;
+    p->layout->has_narrow |= narrow_box.narrow > 0;
+    return narrow_box.width >= p->min_period ? vec_push(&p->boxes, narrow_box) : 0;
 }
 
-/* A few deep samples would put screens of hairlines above the graph. Boxes are in order of depth.
+/*
+ * Drops the deep rows that have only thin frames, since a few deep stacks would add screens of
+ * them. The boxes are sorted by depth.
  */
 static void drop_thin_rows(struct box_placer *p)
 {
     enum {
         ROWS_ALWAYS_SHOWN = 48,
-        WIDE = 16, /* times the least width */
+        WIDE = 16, /* times the minimum width */
     };
     uint32_t rows = ROWS_ALWAYS_SHOWN;
     vec_each(box, &p->boxes)

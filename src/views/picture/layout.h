@@ -3,15 +3,17 @@
 
 #include "views/picture/flame.h"
 
-/* What one event gave a node, its callees included. */
+/* A node's cost for one event, its callees included. */
 struct flame_cost {
     uint64_t period, samples;
 };
 
-/* A frame, or a run of frames that are each too narrow. Its place is in units of the period. */
+/*
+ * A frame, or a group of siblings that are each too narrow. Its position is in units of the period.
+ */
 struct flame_box {
-    uint32_t node;   /* of a run, the parent */
-    uint32_t narrow; /* how many frames the run has; 0 for one frame */
+    uint32_t node;   /* for a group, its parent */
+    uint32_t narrow; /* how many frames the group has; 0 for a single frame */
     uint32_t depth;
     uint64_t start, width;
 };
@@ -22,11 +24,14 @@ struct flame_layout {
     struct flame_box *boxes;
     size_t box_count;
     uint32_t rows;
-    bool has_narrow, has_hidden_rows; /* which are left out */
+    bool has_narrow, has_hidden_rows; /* what is left out */
 };
 
-/* Call it once all profiles are in the flame, with what flame_add() gave for this one. */
+/* Call this after all profiles are in the flame, with flame_add()'s array for this profile. */
 int layout_sum_costs(struct flame_layout *layout, struct flame *flame,
                      const struct profile *profile, uint32_t event, const uint32_t *flame_nodes);
-/* Siblings go by name, so the order of the samples does not show. Narrow is below `min_period`. */
+/*
+ * Siblings are sorted by name, so the order of the samples has no effect. Frames below `min_period`
+ * are grouped.
+ */
 int layout_place(struct flame_layout *layout, struct flame *flame, uint64_t min_period);

@@ -3,7 +3,9 @@
 
 #include "model/profile/profile.h"
 
-/* Of every event; it opens on the one given. The profile needs KEEP_THREADS and KEEP_SAMPLE_TIMES.
+/*
+ * The page has every event, and opens on `event`. The profile needs KEEP_THREADS and
+ * KEEP_SAMPLE_TIMES.
  */
 int picture_html(const struct profile *profile, uint32_t event, struct buf *out);
 int picture_svg(const struct profile *profile, uint32_t event, struct buf *out);

@@ -15,9 +15,9 @@ struct svg_graph {
     struct flame_layout layout;
 };
 
-static uint64_t whole_of(const struct svg_graph *side)
+static uint64_t whole_of(const struct svg_graph *graph)
 {
-    return side->layout.costs[FLAME_TOP].period;
+    return graph->layout.costs[FLAME_TOP].period;
 }
 
 static const struct location_info *frame_of(const struct flame *flame, uint32_t node)
@@ -25,10 +25,10 @@ static const struct location_info *frame_of(const struct flame *flame, uint32_t 
     return &flame->frames.items[flame->stacks.nodes.items[node].frame];
 }
 
-static void add_period(struct buf *out, const struct svg_graph *side, uint64_t period)
+static void add_period(struct buf *out, const struct svg_graph *graph, uint64_t period)
 {
-    const struct profile *profile = side->profile;
-    if (side->event >= profile->events.len || !profile->events.items[side->event].is_time) {
+    const struct profile *profile = graph->profile;
+    if (graph->event >= profile->events.len || !profile->events.items[graph->event].is_time) {
         buf_printf(out, "%" PRIu64, period);
         return;
     }
@@ -43,7 +43,7 @@ static void add_percent(struct buf *out, uint64_t part, uint64_t whole)
     buf_putc(out, '%');
 }
 
-/* That part of the way from one colour to another. */
+/* Interpolates between two colours; `part` is from 0 to 1. */
 static uint32_t blend(uint32_t from, uint32_t to, double part)
 {
     uint32_t colour = 0;
@@ -54,17 +54,17 @@ static uint32_t blend(uint32_t from, uint32_t to, double part)
     return colour;
 }
 
-static void draw_summary(struct drawing *drawing, const struct svg_graph *side,
+static void draw_summary(struct drawing *drawing, const struct svg_graph *graph,
                          enum svg_text_style style, const char *prefix)
 {
-    const struct profile *profile = side->profile;
+    const struct profile *profile = graph->profile;
     GUARD(buf_fini) struct buf origin = {0};
     GUARD(buf_fini) struct buf event = {0};
     GUARD(buf_fini) struct buf trust = {0};
     summary_origin(profile, &origin);
-    if (side->event < profile->events.len) {
-        summary_event(profile, side->event, &event);
-        summary_trust(profile, side->event, &trust);
+    if (graph->event < profile->events.len) {
+        summary_event(profile, graph->event, &event);
+        summary_trust(profile, graph->event, &trust);
     }
     GUARD(buf_fini) struct buf title = {0};
     buf_printf(&title, "%s%s", prefix, buf_text(&origin));
@@ -94,13 +94,13 @@ static const struct {
 
 static uint32_t describe_cost(const void *context, uint32_t node, struct buf *tip)
 {
-    const struct svg_graph *side = context;
-    const struct location_info *frame = frame_of(side->flame, node);
-    const struct flame_cost *cost = &side->layout.costs[node];
+    const struct svg_graph *graph = context;
+    const struct location_info *frame = frame_of(graph->flame, node);
+    const struct flame_cost *cost = &graph->layout.costs[node];
     buf_puts(tip, " (");
-    add_percent(tip, cost->period, whole_of(side));
+    add_percent(tip, cost->period, whole_of(graph));
     buf_puts(tip, ", ");
-    add_period(tip, side, cost->period);
+    add_period(tip, graph, cost->period);
     buf_printf(tip, ", %" PRIu64 " sample%s%s%s)", cost->samples, plural(cost->samples),
                *frame->file ? ", in " : "", frame->file);
     uint64_t hash = hash_word(hash_text(frame->name));
@@ -108,11 +108,11 @@ static uint32_t describe_cost(const void *context, uint32_t node, struct buf *ti
     return blend(kinds[kind].from, kinds[kind].to, (double)(hash >> 56) / 255);
 }
 
-static void draw_kinds(struct drawing *drawing, const struct svg_graph *side)
+static void draw_kinds(struct drawing *drawing, const struct svg_graph *graph)
 {
     bool drawn[ARRAY_LEN(kinds)] = {0};
-    for (size_t i = 0; i < side->layout.box_count; i++)
-        drawn[flame_kind_of(frame_of(side->flame, side->layout.boxes[i].node))] = true;
+    for (size_t i = 0; i < graph->layout.box_count; i++)
+        drawn[flame_kind_of(frame_of(graph->flame, graph->layout.boxes[i].node))] = true;
     struct legend_entry entries[ARRAY_LEN(kinds)];
     size_t count = 0;
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
@@ -127,15 +127,15 @@ static void draw_kinds(struct drawing *drawing, const struct svg_graph *side)
 int picture_svg(const struct profile *profile, uint32_t event, struct buf *out)
 {
     GUARD(flame_fini) struct flame flame = {0};
-    struct svg_graph side = {profile, event, &flame};
-    TRY(flame_add(&flame, profile, &side.flame_nodes));
-    TRY(layout_sum_costs(&side.layout, &flame, profile, event, side.flame_nodes));
-    TRY(layout_place(&side.layout, &flame, drawing_min_period(whole_of(&side))));
+    struct svg_graph graph = {profile, event, &flame};
+    TRY(flame_add(&flame, profile, &graph.flame_nodes));
+    TRY(layout_sum_costs(&graph.layout, &flame, profile, event, graph.flame_nodes));
+    TRY(layout_place(&graph.layout, &flame, drawing_min_period(whole_of(&graph))));
 
     GUARD(drawing_fini) struct drawing drawing = {&flame};
-    draw_summary(&drawing, &side, LINE_TITLE, "");
-    draw_kinds(&drawing, &side);
-    drawing_graph(&drawing, "graph", &side.layout, whole_of(&side), describe_cost, &side);
+    draw_summary(&drawing, &graph, LINE_TITLE, "");
+    draw_kinds(&drawing, &graph);
+    drawing_graph(&drawing, "graph", &graph.layout, whole_of(&graph), describe_cost, &graph);
     return drawing_finish(&drawing, out);
 }
 
@@ -150,24 +150,24 @@ enum {
 };
 
 struct svg_diff {
-    const struct svg_graph *sides;
+    const struct svg_graph *graphs;
     struct sampling_noise noise;
 };
 
 static uint32_t describe_change(const void *context, uint32_t node, struct buf *tip)
 {
     const struct svg_diff *diff = context;
-    const struct svg_graph *sides = diff->sides;
-    const struct flame_cost *before = &sides[0].layout.costs[node];
-    const struct flame_cost *after = &sides[1].layout.costs[node];
+    const struct svg_graph *graphs = diff->graphs;
+    const struct flame_cost *before = &graphs[0].layout.costs[node];
+    const struct flame_cost *after = &graphs[1].layout.costs[node];
     bool grew = after->period >= before->period;
     uint64_t larger = max_u64(before->period, after->period);
     uint64_t change = larger - min_u64(before->period, after->period);
     bool is_noise = (double)change <= noise_bound(&diff->noise, before->period, after->period);
     buf_puts(tip, " (");
-    add_period(tip, &sides[0], before->period);
+    add_period(tip, &graphs[0], before->period);
     buf_puts(tip, " before, ");
-    add_period(tip, &sides[1], after->period);
+    add_period(tip, &graphs[1], after->period);
     buf_puts(tip, " after: ");
     if (change == larger) {
         buf_puts(tip, grew ? "new" : "gone");
@@ -184,7 +184,7 @@ static uint32_t describe_change(const void *context, uint32_t node, struct buf *
     return grew ? blend(LITTLE_MORE, MUCH_MORE, part) : blend(LITTLE_LESS, MUCH_LESS, part);
 }
 
-/* What vanished has no width in the later graph, so the earlier one is drawn below it. */
+/* A stack that is gone has no width in the later graph, so the earlier graph is drawn below it. */
 int picture_svg_diff(const struct profile *before, uint32_t before_event,
                      const struct profile *after, uint32_t after_event, struct buf *out)
 {
@@ -194,24 +194,25 @@ int picture_svg_diff(const struct profile *before, uint32_t before_event,
         {GONE, "gone"},
     };
     GUARD(flame_fini) struct flame flame = {.by_name = true};
-    struct svg_graph sides[] = {{before, before_event, &flame}, {after, after_event, &flame}};
-    array_each(side, sides)
-        TRY(flame_add(&flame, side->profile, &side->flame_nodes));
-    array_each(side, sides)
-        TRY(layout_sum_costs(&side->layout, &flame, side->profile, side->event, side->flame_nodes));
-    uint64_t whole = max_u64(whole_of(&sides[0]), whole_of(&sides[1]));
-    array_each(side, sides)
-        TRY(layout_place(&side->layout, &flame, drawing_min_period(whole)));
+    struct svg_graph graphs[] = {{before, before_event, &flame}, {after, after_event, &flame}};
+    array_each(graph, graphs)
+        TRY(flame_add(&flame, graph->profile, &graph->flame_nodes));
+    array_each(graph, graphs)
+        TRY(layout_sum_costs(&graph->layout, &flame, graph->profile, graph->event,
+                             graph->flame_nodes));
+    uint64_t whole = max_u64(whole_of(&graphs[0]), whole_of(&graphs[1]));
+    array_each(graph, graphs)
+        TRY(layout_place(&graph->layout, &flame, drawing_min_period(whole)));
     struct svg_diff diff = {
-        sides, noise_between(before, before_event, after, after_event,
-                             max_u64(sides[0].layout.box_count, sides[1].layout.box_count))};
+        graphs, noise_between(before, before_event, after, after_event,
+                              max_u64(graphs[0].layout.box_count, graphs[1].layout.box_count))};
 
     GUARD(drawing_fini) struct drawing drawing = {&flame};
     drawing_line(&drawing, LINE_TITLE, "Change in each stack, with both graphs on one scale");
     drawing_legend(&drawing, legend, ARRAY_LEN(legend));
-    draw_summary(&drawing, &sides[1], LINE_HEADING, "After: ");
-    drawing_graph(&drawing, "after", &sides[1].layout, whole, describe_change, &diff);
-    draw_summary(&drawing, &sides[0], LINE_HEADING, "Before: ");
-    drawing_graph(&drawing, "before", &sides[0].layout, whole, describe_change, &diff);
+    draw_summary(&drawing, &graphs[1], LINE_HEADING, "After: ");
+    drawing_graph(&drawing, "after", &graphs[1].layout, whole, describe_change, &diff);
+    draw_summary(&drawing, &graphs[0], LINE_HEADING, "Before: ");
+    drawing_graph(&drawing, "before", &graphs[0].layout, whole, describe_change, &diff);
     return drawing_finish(&drawing, out);
 }

@@ -1,6 +1,6 @@
 /*
- * What a report may yet write. Each member of a sampled group has the whole stack, and perf's
- * layout repeats a stack under each of its functions, so a small file can stand for a vast report.
+ * Limits the size of a report. Each member of a sampled group has the whole stack, and perf's
+ * layout repeats a stack under each of its functions, so a small file can give a huge report.
  */
 #pragma once
 
@@ -15,8 +15,8 @@
 struct report_budget {
     const struct buf *out;
     struct event_split split;
-    size_t calls;   /* in the trees and graphs so far */
-    size_t pending; /* those of the event that is being written, which count from the next on */
+    size_t calls;   /* the calls written in trees and graphs so far */
+    size_t pending; /* the current event's calls, which count when the next event starts */
     bool cut;       /* something has been left out */
 };
 
@@ -25,7 +25,7 @@ static inline void budget_fini(struct report_budget *budget)
     event_split_fini(&budget->split);
 }
 
-/* Whether to write so many more calls. After one no, it never says yes. */
+/* Counts more calls, and says whether they may be written. Once false, it stays false. */
 static inline bool budget_allows(struct report_budget *budget, size_t calls)
 {
     budget->calls += calls;
@@ -33,7 +33,7 @@ static inline bool budget_allows(struct report_budget *budget, size_t calls)
     return !budget->cut;
 }
 
-/* Gives the profile to write an event from, or NULL if it is to be left out. */
+/* Gives the profile from which to write an event, or NULL if the event must be left out. */
 static inline int budget_take_event(struct report_budget *budget, uint32_t event,
                                     const struct profile **part)
 {

@@ -92,7 +92,7 @@ static void choose_columns(struct perf_table *table, struct buf *out)
     }
 }
 
-/* The titles, or the dots under them. */
+/* Writes the titles, or the dots under them. */
 static void add_titles(const struct perf_table *table, bool dots, struct buf *out)
 {
     const struct report_options *options = table->options;

@@ -1,4 +1,4 @@
-/* A line for each stack, for flame-graph tools. */
+/* Folded stacks, one to a line, for flame-graph tools. */
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -11,7 +11,7 @@ struct folded_line {
 
 struct folded_writer {
     struct arena arena;
-    string_vec names; /* of each function, escaped */
+    string_vec names; /* for each location, its escaped name */
     string_vec path;
     VEC(struct folded_line) lines;
     struct buf text;
@@ -64,7 +64,7 @@ int report_folded(const struct profile *profile, uint32_t event, struct buf *out
     vec_each(weight, &profile->stacks.weights)
         if (profile_includes(profile, event, weight->event))
             TRY(add_line(&f, profile->stacks.nodes.items, weight));
-    /* Functions of one name in different files read the same here. */
+    /* Functions of one name in different files give equal lines, which are added up. */
     vec_sort(&f.lines, compare_lines);
     vec_each(line, &f.lines) {
         if (line < vec_last(&f.lines) && streq(line->stack, line[1].stack))

@@ -91,7 +91,7 @@ static void add_name(const struct graph_printer *p, uint32_t call, const char *e
     buf_puts(p->out, end);
 }
 
-/* A limb that is all of its parent goes on in the same column; any other forks off. */
+/* A call that has all of its parent's cost stays in the same column. Any other is indented. */
 static void add_tree(struct graph_printer *p, uint64_t row_total)
 {
     struct call_node *calls = p->tree.calls.items;
@@ -177,7 +177,7 @@ int graph_add(const struct costs *costs, const struct cost_row *row, uint64_t wh
     if (options->order == ORDER_CALLEE || (options->order == ORDER_DEFAULT && !children)) {
         TRY(tree_add_branches(&p.tree, row, children ? TO_CALLERS : TO_CALLERS_OF_SELF, false));
     } else {
-        /* As in perf: what the row called, and beside that how its own samples were reached. */
+        /* As in perf, show the row's callees, and beside them the callers of its self cost. */
         if (children)
             TRY(tree_add_branches(&p.tree, row, TO_CALLEES, true));
         if (row->self >= p.tree.min_period)

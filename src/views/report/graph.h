@@ -9,7 +9,7 @@
 struct graph_options {
     enum {
         GRAPH_TREE,
-        GRAPH_FRACTAL, /* each share is of its parent */
+        GRAPH_FRACTAL, /* each percentage is relative to the parent */
         GRAPH_FLAT,
         GRAPH_FOLDED,
         GRAPH_NONE,
@@ -29,7 +29,7 @@ struct graph_options {
     bool by_line;
 };
 
-/* perf's words for -g, such as "graph,0.5,caller". */
+/* Parses perf's argument of -g, such as "graph,0.5,caller". */
 int graph_parse(struct graph_options *options, const char *text, struct tally_error *err);
 /* `whole` is the period that the percentages are of. */
 int graph_add(const struct costs *costs, const struct cost_row *row, uint64_t whole, bool children,

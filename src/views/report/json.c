@@ -5,19 +5,19 @@ enum {
     SCHEMA = 1
 };
 
-static void add_function(struct location_info function, const struct cost_row *row,
+static void add_function(struct location_info location, const struct cost_row *row,
                          struct json *json)
 {
     json_open_object(json, NULL, JSON_FLAT);
-    json_put_string(json, "name", function.name);
-    json_put_string(json, "file", function.file);
-    json_put_bool(json, "kernel", function.in_kernel);
+    json_put_string(json, "name", location.name);
+    json_put_string(json, "file", location.file);
+    json_put_bool(json, "kernel", location.in_kernel);
     json_put_u64(json, "samples", row->samples);
     json_put_u64(json, "self", row->self);
     json_put_u64(json, "total", row->total);
-    if (function.inlined)
+    if (location.inlined)
         json_put_bool(json, "inlined", true);
-    if (function.unnamed)
+    if (location.unnamed)
         json_put_bool(json, "unnamed", true);
     json_close_object(json);
 }

@@ -37,7 +37,7 @@ int keys_parse(struct sort_keys *keys, const char *text, struct tally_error *err
             text += len;
             continue;
         }
-        /* perf takes the start of a key for the whole. */
+        /* As in perf, any prefix of a key selects it. */
         enum sort_key key = 0;
         while (key < SORT_KEYS && (!len || strncasecmp(key_table[key].name, text, len) != 0))
             key++;

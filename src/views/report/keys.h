@@ -10,7 +10,7 @@ enum sort_key {
     KEY_TID,
     KEY_TGID,
     KEY_CPU,
-    KEY_FILE, /* from here on they are of the code, not of the thread */
+    KEY_FILE, /* the keys before this are labels; this and the rest describe code */
     KEY_SYMBOL,
     KEY_LINE,
     KEY_SOURCE,
@@ -26,14 +26,16 @@ int keys_parse(struct sort_keys *keys, const char *text, struct tally_error *err
 bool keys_have(const struct sort_keys *keys, enum sort_key key);
 /* The KEEP_ flags that they need. */
 unsigned keys_keep(const struct sort_keys *keys);
-/* The numbers for costs_init(), in an array that the caller frees; NULL without memory. */
+/* Builds the `keys` array for costs_init(), which the caller frees. Returns NULL without memory. */
 uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profile);
 
 const char *key_title(enum sort_key key);
-/* `location` is a root for the keys of the thread. The text is escaped for a terminal. */
+/* Writes a key's value, escaped for a terminal. For a label, `location` must be a root. */
 void key_write(enum sort_key key, const struct location_info *location, bool full_name,
                struct buf *out);
-/* "name", "name (inlined)" or "name file.c:12", escaped for a terminal. `full_name` is for
- * programs. */
+/*
+ * Writes "name", "name (inlined)" or "name file.c:12", escaped for a terminal. `full_name` is for
+ * output that programs read.
+ */
 void location_label(const struct location_info *location, bool full_name, bool with_line,
                     struct buf *out);

@@ -18,8 +18,8 @@ struct report_options {
     /* perf's layout only. */
     struct sort_keys keys;
     struct graph_options graph;
-    const struct filter *row_filter; /* its files and symbols choose rows, not samples */
-    const struct filter *filter;     /* what chose the samples */
+    const struct filter *row_filter; /* its files and symbols select rows, not samples */
+    const struct filter *filter;     /* the filter that selected the samples */
     const char *separator;
     bool show_samples, show_period, quiet, relative;
 };
@@ -29,17 +29,17 @@ static inline bool report_shows(const struct report_options *options, uint32_t e
     return options->event == EVERY_EVENT || options->event == event;
 }
 
-/* The hottest functions and the call tree; or the callers and callees of one function. */
+/* Writes the hottest functions and the call tree, or one function's callers and callees. */
 int report_text(const struct profile *profile, const struct report_options *options,
                 struct buf *out, struct tally_error *err);
-/* As `perf report --stdio`. */
+/* Writes the layout of `perf report --stdio`. */
 int report_columns(const struct profile *profile, const struct report_options *options,
                    struct buf *out);
 int report_json(const struct profile *profile, const struct report_options *options,
                 struct buf *out);
 int report_folded(const struct profile *profile, uint32_t event, struct buf *out);
 
-/* "# text" */
+/* Writes the line "# text". */
 void report_comment(const struct look *look, enum style style, const char *text, struct buf *out);
 /* The same for the text in `line`, which it empties. A failure of `line` becomes one of `out`. */
 void report_flush_comment(const struct look *look, enum style style, struct buf *line,
@@ -47,7 +47,7 @@ void report_flush_comment(const struct look *look, enum style style, struct buf 
 /* Ends a report with a note, if it has been cut. */
 void report_truncation_note(const struct report_budget *budget, const struct look *look,
                             struct buf *out);
-/* What was recorded and how far to trust it, as comments. */
+/* Writes what was recorded and how far to trust it, as comments. */
 void report_preface(const struct profile *profile, const struct report_options *options,
                     struct buf *out);
 void report_header(const string_vec *header, const struct look *look, struct buf *out);

@@ -1,5 +1,4 @@
-/* tally's own layout. Every line but the functions' rows begins with #, so scripts can drop them.
- */
+/* tally's own layout. Every line but a function's row begins with #, for scripts to drop. */
 #include "base/text.h"
 #include "base/escape.h"
 #include "model/profile/summary.h"
@@ -8,12 +7,12 @@
 #include "views/report/tree.h"
 
 enum {
-    MIN_NAME_COLUMNS = 24, /* columns, however narrow the terminal */
-    MIN_LINES = 5,         /* of the table and of the tree, however low */
+    MIN_NAME_COLUMNS = 24, /* however narrow the terminal is */
+    MIN_LINES = 5,         /* for the table and for the tree, however short the terminal is */
     OTHER_LINES = 8,       /* headings, and the prompt that follows */
     OTHER_COLUMNS = 32,    /* of a row, beside its file and name */
     TREE_COLUMNS = 11,     /* of a line of the tree, before its margin */
-    TREE_PER_MILLE = 10,   /* the least branch, unless a limit is given */
+    TREE_PER_MILLE = 10,   /* the smallest branch, unless a limit is given */
 };
 
 void report_comment(const struct look *look, enum style style, const char *text, struct buf *out)
@@ -68,7 +67,7 @@ void report_preface(const struct profile *profile, const struct report_options *
 struct text_report {
     const struct report_options *options;
     struct costs costs;
-    size_t name_width; /* 0 for any */
+    size_t name_width; /* 0 for no limit */
     struct buf line, margin;
 };
 
@@ -79,20 +78,20 @@ static void text_report_fini(struct text_report *report)
     buf_fini(&report->margin);
 }
 
-/* In so many columns, or with 0 in any number. */
-static void add_name(struct location_info function, size_t columns, struct buf *out)
+/* Writes a name in at most that many columns; 0 means no limit. */
+static void add_name(struct location_info location, size_t columns, struct buf *out)
 {
-    const char *before = function.kind == LOCATION_ROOT ? "thread " : "";
-    const char *after = function.inlined ? " (inlined)" : "";
+    const char *before = location.kind == LOCATION_ROOT ? "thread " : "";
+    const char *after = location.inlined ? " (inlined)" : "";
     buf_puts(out, before);
     if (columns)
-        name_fit(function.name, columns - strlen(before) - strlen(after), out);
+        name_fit(location.name, columns - strlen(before) - strlen(after), out);
     else
-        escape_terminal(out, function.brief);
+        escape_terminal(out, location.brief);
     buf_puts(out, after);
 }
 
-/* What the terminal leaves for a name. */
+/* The columns that are left for a name, or 0 if there is no limit. */
 static size_t columns_left(const struct text_report *report, size_t taken)
 {
     unsigned width = report->costs.profile->keep & KEEP_PARAMETERS ? 0 : report->options->width;
@@ -112,7 +111,7 @@ static struct table_value get_cell(void *context, size_t index, int field, struc
 {
     const struct text_report *report = context;
     const struct cost_row *row = &report->costs.rows.items[index];
-    struct location_info function = profile_location(report->costs.profile, row->location);
+    struct location_info location = profile_location(report->costs.profile, row->location);
     switch (field) {
     case SELF:
         return value_styled(value_real(percent_of(row->self, report->costs.period), 2),
@@ -122,14 +121,14 @@ static struct table_value get_cell(void *context, size_t index, int field, struc
     case SAMPLES:
         return value_whole(row->samples);
     case FILE_NAME:
-        return value_styled(value_text(function.file), STYLE_FAINT);
+        return value_styled(value_text(location.file), STYLE_FAINT);
     case MODE:
-        return value_styled(value_text(!*function.file      ? ""
-                                       : function.in_kernel ? "[k]"
+        return value_styled(value_text(!*location.file      ? ""
+                                       : location.in_kernel ? "[k]"
                                                             : "[.]"),
                             STYLE_FAINT);
     default:
-        add_name(function, report->name_width, scratch);
+        add_name(location, report->name_width, scratch);
         return value_text(buf_text(scratch));
     }
 }
@@ -138,7 +137,7 @@ static void add_table(struct text_report *report, size_t max_rows, struct buf *o
 {
     const struct report_options *options = report->options;
     struct costs *costs = &report->costs;
-    /* Time off the CPU is the callers' own doing, so there the totals say more. */
+    /* With --wall the leaves are mostly marks, so total cost is the more useful order. */
     costs_sort(costs, !options->no_children && profile_is_wall(costs->profile));
     size_t kept = 0;
     size_t taken = OTHER_COLUMNS;
@@ -175,7 +174,7 @@ static bool is_only_child(const struct call_node *calls, uint32_t call)
     return calls[calls[call].parent].child == call && calls[call].sibling == NO_NODE;
 }
 
-/* Adds a limb's line, and moves past the calls that it makes of itself and nothing else. */
+/* Adds a call's line. Direct recursion with no other callee shares the line, and is skipped. */
 static void add_tree_line(struct text_report *report, struct call_tree *tree, uint32_t *at,
                           struct buf *out)
 {
@@ -189,25 +188,25 @@ static void add_tree_line(struct text_report *report, struct call_tree *tree, ui
         buf_puts(&report->line, call->sibling == NO_NODE ? "`- " : "|- ");
         buf_puts(&report->margin, call->sibling == NO_NODE ? "   " : "|  ");
     }
-    struct location_info function = profile_location(report->costs.profile, call->location);
+    struct location_info location = profile_location(report->costs.profile, call->location);
     size_t depth = 1;
     for (uint32_t next; (next = calls[*at].child) != NO_NODE && is_only_child(calls, next) &&
                         calls[next].location == call->location;
          depth++)
         *at = next;
     size_t taken = TREE_COLUMNS + report->line.len + (depth > 1 ? sizeof " (1000 deep)" : 0);
-    add_name(function, columns_left(report, taken), &report->line);
+    add_name(location, columns_left(report, taken), &report->line);
     if (depth > 1)
         buf_printf(&report->line, " (%zu deep)", depth);
     calls[*at].indent = report->margin.len;
     buf_printf(out, "# %6.2f%%  ", percent_of(call->total, report->costs.period));
-    look_text(&report->options->look, function.kind == LOCATION_ROOT ? STYLE_ACCENT : STYLE_PLAIN,
+    look_text(&report->options->look, location.kind == LOCATION_ROOT ? STYLE_ACCENT : STYLE_PLAIN,
               buf_text(&report->line), out);
     buf_putc(out, '\n');
     out->failed |= report->line.failed || report->margin.failed;
 }
 
-/* Leaves out ever larger branches until the tree has at most so many lines. */
+/* Raises the threshold for branches until the tree has at most `max_lines` lines. */
 static int add_tree(struct text_report *report, const struct cost_row *row,
                     enum call_direction direction, size_t max_lines, struct buf *out)
 {
@@ -242,14 +241,14 @@ static int add_callers_or_callees(struct text_report *report, const char *name,
     size_t start = out->len;
     costs_sort(&report->costs, true);
     vec_each(row, &report->costs.rows) {
-        struct location_info function = profile_location(report->costs.profile, row->location);
-        nearest_offer(&nearest, function.name);
-        if (!streq(function.name, name) && !streq(function.brief, name))
+        struct location_info location = profile_location(report->costs.profile, row->location);
+        nearest_offer(&nearest, location.name);
+        if (!streq(location.name, name) && !streq(location.brief, name))
             continue;
         buf_clear(&report->line);
         buf_printf(&report->line, "%s of %s%s%s: %.2f%% self, %.2f%% total",
                    direction == TO_CALLEES ? "Callees" : "Callers", name,
-                   *function.file ? " in " : "", function.file,
+                   *location.file ? " in " : "", location.file,
                    percent_of(row->self, report->costs.period),
                    percent_of(row->total, report->costs.period));
         buf_puts(out, "#\n");
@@ -266,7 +265,7 @@ static int add_callers_or_callees(struct text_report *report, const char *name,
     return -ENOENT;
 }
 
-/* `lines` is what the terminal has left for this event, or 0. */
+/* `lines` is the room that the terminal has for this event, or 0 for no limit. */
 static int add_event(const struct profile *profile, uint32_t event,
                      const struct report_options *options, size_t lines, struct buf *out,
                      struct tally_error *err)

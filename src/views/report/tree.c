@@ -23,7 +23,7 @@ static int ensure_root(struct call_tree *tree)
     return tree->calls.len ? 0 : push_call(tree, NO_LOCATION, NO_NODE);
 }
 
-/* Adds a cost to the child of *limb that has this function, and moves there. */
+/* Moves *call to its child with this location, and adds a cost to that child. */
 static int descend(struct call_tree *tree, uint32_t *call, uint32_t location, uint64_t period,
                    uint64_t samples)
 {
@@ -51,7 +51,7 @@ static uint64_t min_child_period(const struct call_tree *tree, uint64_t total)
     return max_u64(tree->min_period, (uint64_t)(tree->min_share * (double)total));
 }
 
-/* The branches still to be added, and the limb that each hangs from. */
+/* The branches that are still to be added, each with its parent call. */
 struct pending_branches {
     struct arena arena;
     branch_vec branches;

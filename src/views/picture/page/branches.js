@@ -1,5 +1,5 @@
-// The tree that the flame graph shows. A branch stands for a set of nodes, and its children are
-// made when they are first wanted, so that only what is wide enough to see takes time or memory.
+// The tree that the flame graph shows. A branch stands for a set of nodes. Its children are built
+// on demand, so only frames that are wide enough to see take time or memory.
 /* global TOP */
 /* exported CallTree */
 "use strict";
@@ -24,13 +24,13 @@ class CallTree {
     }
   }
 
-  // Inverted, `nodes` holds pairs: the next caller to show, and the node that was running.
+  // In an inverted tree, `nodes` holds pairs: the next caller to show, and the leaf node.
   static branch(fn, parent) {
     const depth = parent ? parent.depth + 1 : 0;
     return { fn, parent, depth, total: 0, samples: 0, nodes: [], children: null };
   }
 
-  // Largest first.
+  // Returns the children, largest first.
   children(branch) {
     if (branch.children) return branch.children;
     const { nodes, functions } = this.profile;
@@ -64,19 +64,19 @@ class CallTree {
     }
   }
 
-  // The first child takes over the list. In a deep recursion it is the only one, at every step.
+  // The first child reuses the parent's array, so a deep recursion allocates nothing per level.
   stepToCallers(pairs, childFor) {
     const { parent } = this.profile.nodes;
     const { self, selfSamples } = this.costs;
-    let heir = null;
+    let first = null;
     let kept = 0;
     for (let i = 0; i < pairs.length; i += 2) {
       const node = pairs[i];
       const running = pairs[i + 1];
       if (node === TOP || (this.merged && parent[node] === TOP)) continue;
       const child = childFor(node, self[running], selfSamples[running]);
-      heir = heir || child;
-      if (child === heir) {
+      first = first || child;
+      if (child === first) {
         pairs[kept++] = parent[node];
         pairs[kept++] = running;
       } else {
@@ -84,10 +84,10 @@ class CallTree {
       }
     }
     pairs.length = kept;
-    if (heir) heir.nodes = pairs;
+    if (first) first.nodes = pairs;
   }
 
-  // The branch at the end of a list of functions, or as far along it as this tree goes.
+  // Returns the deepest branch on a path of functions that this tree has.
   follow(path) {
     let branch = this.top;
     for (const fn of path) {

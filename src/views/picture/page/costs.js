@@ -1,11 +1,11 @@
-// What the selected samples give each node and function, and what a search finds among them.
+// The cost of each node and function in the selected samples, and the matches of a search.
 /* global TOP, eachSample */
 /* exported sumCosts, findMatches */
 "use strict";
 
-// Under --wall a sample is a stretch that ends at its time, and only the part in range counts.
-function periodInRange({ time, period }, i, isStretch, { from, to }) {
-  if (!isStretch) return time[i] >= from && time[i] <= to ? period[i] : null;
+// With --wall a sample is an interval that ends at its time, and only the part in range counts.
+function periodInRange({ time, period }, i, isInterval, { from, to }) {
+  if (!isInterval) return time[i] >= from && time[i] <= to ? period[i] : null;
   const overlap = Math.min(time[i], to) - Math.max(time[i] - period[i], from);
   return overlap > 0 ? overlap : null;
 }
@@ -25,7 +25,7 @@ function sumFunctions({ nodes, functions }, self, total, samples) {
   return rows.filter(row => row.samples && row.fn.kind !== "thread");
 }
 
-// A null range is all of the time, and an empty set all of the threads.
+// A null range selects the whole time, and an empty set selects every thread.
 function sumCosts(profile, { view, range, threads }) {
   const { nodes, samples: all } = profile;
   const self = new Float64Array(nodes.count);
@@ -47,31 +47,32 @@ function sumCosts(profile, { view, range, threads }) {
   return { view, self, selfSamples, total, samples, rows, whole: total[TOP] };
 }
 
-// Plain text always matches, since C++ is full of what a pattern would misread.
+// A query always matches as plain text too, since C++ names are full of regex operators.
 function searchTest(query) {
   const text = query.toLowerCase();
-  const holdsText = fn => fn.name.toLowerCase().includes(text);
+  const hasText = fn => fn.name.toLowerCase().includes(text);
   const slashed = /^\/(.+)\/$/.exec(query);
-  if (!slashed) return holdsText;
+  if (!slashed) return hasText;
   try {
     const pattern = new RegExp(slashed[1]);
-    return fn => pattern.test(fn.name) || holdsText(fn);
+    return fn => pattern.test(fn.name) || hasText(fn);
   } catch (error) {
-    return holdsText;
+    return hasText;
   }
 }
 
-// Null if nothing is looked for. `found` are the search's functions, and `lit` those to light up:
-// the picked one, or else the same. A stack counts once in `period`, however many it holds.
+// Returns null if nothing is searched for or picked. `found` marks the functions that match the
+// query. `highlighted` marks the picked function, or else those. A stack counts once in `period`,
+// however many matches it has.
 function findMatches({ nodes, functions }, costs, { query, picked }) {
   if (!query && !picked) return null;
   const found = query ? Uint8Array.from(functions, searchTest(query)) : null;
-  const lit = picked ? Uint8Array.from(functions, fn => fn === picked) : found;
+  const highlighted = picked ? Uint8Array.from(functions, fn => fn === picked) : found;
   const covered = new Uint8Array(nodes.count);
   let period = 0;
   for (let node = 1; node < nodes.count; node++) {
-    covered[node] = covered[nodes.parent[node]] | lit[nodes.fn[node]];
+    covered[node] = covered[nodes.parent[node]] | highlighted[nodes.fn[node]];
     if (covered[node]) period += costs.self[node];
   }
-  return { found, lit, period };
+  return { found, highlighted, period };
 }

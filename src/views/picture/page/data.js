@@ -21,7 +21,7 @@ function unpacker(text) {
   };
 }
 
-// Marks the nodes whose function is none of their callers', so that recursion counts once.
+// Marks the nodes whose function is not among their callers, so that recursion counts once.
 function findOutermost({ count, parent, fn, firstChild, sibling }, functionCount) {
   const outermost = new Uint8Array(count);
   const open = new Uint32Array(functionCount);
@@ -52,7 +52,7 @@ function readNodes(text, count, functionCount) {
   return { ...nodes, outermost: findOutermost(nodes, functionCount) };
 }
 
-// Times are in nanoseconds from the start, which under --wall is that of the earliest stretch.
+// Times are in nanoseconds from the start. With --wall, that is when the earliest interval began.
 function readSamples(text, count, isWall) {
   const next = unpacker(text);
   const [time, period] = [0, 0].map(() => new Float64Array(count));
@@ -85,7 +85,7 @@ function readProfile(json) {
   };
 }
 
-// Calls back with the index of each sample that the view takes in.
+// Calls back with the index of each sample that the view includes.
 function eachSample({ samples }, view, take) {
   for (let i = 0; i < samples.count; i++) {
     if (view.isWall || samples.event[i] === view.event) take(i);

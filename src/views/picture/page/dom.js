@@ -1,5 +1,5 @@
 // Elements, canvases and the tooltip. Text reaches the page only as text nodes, never as markup.
-/* exported byId, element, setPressed, ItemList, Sheet, tooltip */
+/* exported byId, element, setPressed, ItemList, ScrollCanvas, tooltip */
 "use strict";
 
 function byId(id) {
@@ -7,10 +7,10 @@ function byId(id) {
 }
 
 function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
+  const created = document.createElement(tag);
+  if (className) created.className = className;
+  created.append(...children);
+  return created;
 }
 
 function setPressed(button, pressed) {
@@ -52,8 +52,8 @@ class ItemList {
   }
 }
 
-// A canvas that stands for a drawing of any height, of which it holds only what shows.
-class Sheet {
+// A canvas for a drawing of any height. It holds only the part that is scrolled into view.
+class ScrollCanvas {
   constructor(canvas, scroller, redraw) {
     this.canvas = canvas;
     this.scroller = scroller;
@@ -66,7 +66,7 @@ class Sheet {
     return this.canvas.clientWidth;
   }
 
-  // Clears it, and returns a context in the whole drawing's coordinates.
+  // Clears the canvas, and returns a context in the whole drawing's coordinates.
   begin(fullHeight) {
     const { canvas, context, scroller } = this;
     canvas.parentNode.style.height = `${fullHeight}px`;

@@ -1,5 +1,5 @@
 // The flame graph: drawing, pointing, zooming and the keys.
-/* global byId, element, Sheet, tooltip, words, theme, CallTree, placeBoxes, sumTotals */
+/* global byId, element, ScrollCanvas, tooltip, format, theme, CallTree, placeBoxes, sumTotals */
 /* exported FlameGraph */
 "use strict";
 
@@ -7,12 +7,12 @@ const FRAME_HEIGHT = 18;
 
 class FlameGraph {
   constructor() {
-    this.sheet = new Sheet(byId("flame"), byId("flame-scroller"), () => this.draw());
+    this.surface = new ScrollCanvas(byId("flame"), byId("flame-scroller"), () => this.draw());
     this.tree = null;
-    this.zoom = { path: [], run: null };
+    this.zoom = { path: [], group: null };
     this.rows = [];
-    this.current = null; // the box under the pointer, or the one that the keys are on
-    const { canvas } = this.sheet;
+    this.current = null; // the box under the pointer, or the one with the keyboard focus
+    const { canvas } = this.surface;
     canvas.addEventListener("pointermove", event => this.hover(event));
     canvas.addEventListener("pointerleave", () => this.leave());
     canvas.addEventListener("click", event => this.zoomTo(this.boxAt(event)));
@@ -22,7 +22,7 @@ class FlameGraph {
   }
 
   get isZoomed() {
-    return this.zoomed !== this.tree.top || this.zoom.run !== null;
+    return this.zoomed !== this.tree.top || this.zoom.group !== null;
   }
 
   get zoomedBox() {
@@ -35,18 +35,18 @@ class FlameGraph {
     Object.assign(this, { tree, matches });
     if (tree !== old) {
       const sameShape = old && old.inverted === tree.inverted && old.merged === tree.merged;
-      this.zoom = { path: sameShape ? this.zoom.path : [], run: null };
+      this.zoom = { path: sameShape ? this.zoom.path : [], group: null };
       this.place();
     }
     this.draw();
   }
 
   place() {
-    this.placedWidth = this.sheet.width;
+    this.placedWidth = this.surface.width;
     this.zoomed = this.tree.follow(this.zoom.path);
-    this.rows = placeBoxes(this.tree, this.zoomed, this.zoom.run, this.placedWidth);
+    this.rows = placeBoxes(this.tree, this.zoomed, this.zoom.group, this.placedWidth);
     this.current = null;
-    byId("frame").textContent = this.isZoomed ? this.sentence(this.zoomedBox) : "";
+    byId("frame").textContent = this.isZoomed ? this.summaryOf(this.zoomedBox) : "";
     byId("unzoom").disabled = !this.isZoomed;
     this.showLegend();
   }
@@ -54,9 +54,9 @@ class FlameGraph {
   showLegend() {
     const kinds = new Set();
     for (const row of this.rows) {
-      for (const box of row) kinds.add(box.run ? "narrow" : box.branch.fn.kind);
+      for (const box of row) kinds.add(box.group ? "narrow" : box.branch.fn.kind);
     }
-    const meanings = { ...words.kinds, narrow: "frames under a pixel" };
+    const meanings = { ...format.kinds, narrow: "frames under a pixel" };
     const drawn = Object.keys(meanings).filter(kind => kinds.has(kind));
     byId("legend").replaceChildren(...drawn.map(kind => {
       const swatch = element("i");
@@ -69,9 +69,9 @@ class FlameGraph {
 
   draw() {
     if (!this.tree) return;
-    if (this.sheet.width !== this.placedWidth) this.place();
-    const { sheet } = this;
-    const context = sheet.begin(Math.max(this.rows.length, 3) * FRAME_HEIGHT);
+    if (this.surface.width !== this.placedWidth) this.place();
+    const { surface } = this;
+    const context = surface.begin(Math.max(this.rows.length, 3) * FRAME_HEIGHT);
     context.font = theme.font(11);
     if (!this.tree.top.total) {
       context.fillStyle = theme.colour("faint");
@@ -79,8 +79,8 @@ class FlameGraph {
       return;
     }
     const letterWidth = context.measureText("m").width;
-    const end = Math.min(this.rows.length, Math.ceil(sheet.bottom / FRAME_HEIGHT));
-    for (let depth = Math.floor(sheet.top / FRAME_HEIGHT); depth < end; depth++) {
+    const end = Math.min(this.rows.length, Math.ceil(surface.bottom / FRAME_HEIGHT));
+    for (let depth = Math.floor(surface.top / FRAME_HEIGHT); depth < end; depth++) {
       const y = depth * FRAME_HEIGHT;
       for (const box of this.rows[depth]) this.drawBox(context, box, y, letterWidth);
     }
@@ -94,61 +94,62 @@ class FlameGraph {
   }
 
   static depthOf(box) {
-    return box.branch.depth + (box.run ? 1 : 0);
+    return box.branch.depth + (box.group ? 1 : 0);
   }
 
-  static nameOf({ run, branch }) {
-    return run ? `[${words.count(run[1] - run[0], "narrow frame")}]` : branch.fn.name;
+  static nameOf({ group, branch }) {
+    return group ? `[${format.count(group[1] - group[0], "narrow frame")}]` : branch.fn.name;
   }
 
-  branchesOf({ run, branch }) {
-    return run ? this.tree.children(branch).slice(...run) : [branch];
+  branchesOf({ group, branch }) {
+    return group ? this.tree.children(branch).slice(...group) : [branch];
   }
 
   drawBox(context, box, y, letterWidth) {
     const PADDING = 4;
     const { matches } = this;
-    const isLit = matches && this.branchesOf(box).some(branch => matches.lit[branch.fn.index]);
-    const isFaded = !isLit && (matches || box.isCaller);
+    const isHighlighted = matches &&
+      this.branchesOf(box).some(branch => matches.highlighted[branch.fn.index]);
+    const isFaded = !isHighlighted && (matches || box.isCaller);
     const x = Math.round(box.x);
     const width = Math.round(box.x + box.width) - x;
-    // A run is only tinted: its matches are a small part of its width.
-    context.globalAlpha = isFaded || (isLit && box.run) ? 0.45 : 1;
-    if (isLit) context.fillStyle = theme.colour("match");
-    else context.fillStyle = box.run ? theme.colour("narrow") : theme.shade(box.branch.fn);
+    // A group is only tinted, since its matches are a small part of its width.
+    context.globalAlpha = isFaded || (isHighlighted && box.group) ? 0.45 : 1;
+    if (isHighlighted) context.fillStyle = theme.colour("match");
+    else context.fillStyle = box.group ? theme.colour("narrow") : theme.shade(box.branch.fn);
     context.fillRect(x, y, width > 2 ? width - 1 : width, FRAME_HEIGHT - 1);
 
     const name = FlameGraph.nameOf(box);
     const columns = Math.floor((width - 2 * PADDING) / letterWidth);
     if (columns < Math.min(3, name.length) || columns < 1) return;
-    context.globalAlpha = isFaded || box.run ? 0.75 : 1;
+    context.globalAlpha = isFaded || box.group ? 0.75 : 1;
     context.fillStyle = theme.colour("text");
-    context.fillText(words.fit(name, columns), x + PADDING, y + FRAME_HEIGHT / 2, width - PADDING);
+    context.fillText(format.fit(name, columns), x + PADDING, y + FRAME_HEIGHT / 2, width - PADDING);
   }
 
-  sentence(box) {
-    return `${words.share(this.tree.costs, box.total)}: ${FlameGraph.nameOf(box)}`;
+  summaryOf(box) {
+    return `${format.share(this.tree.costs, box.total)}: ${FlameGraph.nameOf(box)}`;
   }
 
   details(box) {
     const { costs, inverted } = this.tree;
     const samples = this.branchesOf(box).reduce((sum, branch) => sum + branch.samples, 0);
-    const total = `Total ${words.share(costs, box.total)}, ${words.count(samples, "sample")}`;
-    if (box.run) return [total, "Click to see them"];
+    const total = `Total ${format.share(costs, box.total)}, ${format.count(samples, "sample")}`;
+    if (box.group) return [total, "Click to see them"];
     if (!box.branch.parent) return [total];
     const self = inverted ? 0 : box.total - sumTotals(this.tree.children(box.branch));
-    return [total, self >= 1 && `Self ${words.share(costs, self)}`, words.place(box.branch.fn)];
+    return [total, self >= 1 && `Self ${format.share(costs, self)}`, format.place(box.branch.fn)];
   }
 
   boxAt(event) {
-    const { x, y } = this.sheet.pointOf(event);
+    const { x, y } = this.surface.pointOf(event);
     const row = this.rows[Math.floor(y / FRAME_HEIGHT)] || [];
     return row.find(box => box.total && x >= box.x && x < box.x + box.width) || null;
   }
 
   hover(event) {
     const box = this.boxAt(event);
-    this.sheet.canvas.style.cursor = box ? "pointer" : "";
+    this.surface.canvas.style.cursor = box ? "pointer" : "";
     if (box) tooltip.show(event, FlameGraph.nameOf(box), this.details(box));
     else tooltip.hide();
     if (box !== this.current) this.moveTo(box);
@@ -161,14 +162,14 @@ class FlameGraph {
 
   moveTo(box) {
     this.current = box;
-    const told = box || (this.isZoomed && this.zoomedBox);
-    byId("frame").textContent = told ? this.sentence(told) : "";
+    const described = box || (this.isZoomed && this.zoomedBox);
+    byId("frame").textContent = described ? this.summaryOf(described) : "";
     this.draw();
   }
 
   zoomTo(box) {
     if (!box) return;
-    this.zoom = { path: CallTree.pathOf(box.branch), run: box.run };
+    this.zoom = { path: CallTree.pathOf(box.branch), group: box.group };
     tooltip.hide();
     this.place();
     this.draw();
@@ -183,7 +184,7 @@ class FlameGraph {
   walkTo(box) {
     if (!box) return;
     const top = FlameGraph.depthOf(box) * FRAME_HEIGHT;
-    this.sheet.reveal(top, top + 2 * FRAME_HEIGHT);
+    this.surface.reveal(top, top + 2 * FRAME_HEIGHT);
     this.moveTo(box);
   }
 
@@ -197,7 +198,7 @@ class FlameGraph {
       ArrowUp: () => this.walkTo(box.parent),
       ArrowDown: () => this.walkTo(below.find(child => child.parent === box)),
       Enter: () => this.zoomTo(box),
-      Backspace: () => this.zoomTo(this.zoom.run ? this.zoomedBox : this.zoomedBox.parent),
+      Backspace: () => this.zoomTo(this.zoom.group ? this.zoomedBox : this.zoomedBox.parent),
     }[event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();

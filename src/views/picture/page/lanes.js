@@ -3,7 +3,7 @@
 /* exported LAYERS, makeLanes, sliceLane */
 "use strict";
 
-// What a bar is stacked from, bottom first, by the kind of the running function.
+// The layers of a bar, bottom first. The kind of a sample's leaf chooses its layer.
 const LAYERS = ["code", "kernel", "preempted", "waiting"];
 const FIRST_OFF_CPU = LAYERS.indexOf("preempted");
 
@@ -14,7 +14,7 @@ function findLayers({ samples, nodes, functions }) {
   return layers;
 }
 
-// A lane for all threads, and one for each that has samples, the busiest on a CPU first.
+// Returns a lane for all threads, and one for each thread with samples, sorted by on-CPU cost.
 function makeLanes(profile, view) {
   const { samples } = profile;
   const layers = findLayers(profile);
@@ -33,8 +33,8 @@ function makeLanes(profile, view) {
   return { all, threads: threads.filter(own => own.samples.length).sort(order) };
 }
 
-// The period in each layer of each of `count` bars. A sample of time is spread over the time that
-// it stands for.
+// Returns the period in each layer of `count` bars. A sample of a clock event is spread over the
+// interval that it stands for.
 function sliceLane(profile, view, lane, count) {
   if (lane.bars && lane.bars.length === count) return lane.bars;
   const { time, period, end } = profile.samples;

@@ -1,10 +1,10 @@
 // The page's state, the controls that change it, and the views that follow.
-/* global byId, setPressed, words, theme, readProfile, sumCosts, findMatches, CallTree */
+/* global byId, setPressed, format, theme, readProfile, sumCosts, findMatches, CallTree */
 /* global FlameGraph, Timeline, FunctionTable, showOrigin, showEvent */
 "use strict";
 
-// With more names of threads than this, the graph would open as slivers.
-const MOST_THREAD_NAMES = 24;
+// With more thread names than this, threads start merged, or their frames would be too narrow.
+const MAX_THREAD_NAMES = 24;
 
 class Report {
   constructor(profile, view) {
@@ -19,13 +19,13 @@ class Report {
       range: null,
       threads: new Set(),
       inverted: false,
-      merged: new Set(profile.threads.map(thread => thread.name)).size > MOST_THREAD_NAMES,
+      merged: new Set(profile.threads.map(thread => thread.name)).size > MAX_THREAD_NAMES,
       query: "",
       picked: null,
     });
   }
 
-  // Works out again only what depends on the changes.
+  // Recomputes only what depends on the changes.
   change(changes) {
     const { profile, state: old } = this;
     const state = { ...old, ...changes };
@@ -40,7 +40,7 @@ class Report {
     setPressed(byId("invert"), state.inverted);
     setPressed(byId("merge"), state.merged);
     byId("matched").textContent =
-      matches ? `Matched ${words.percent(matches.period, this.costs.whole)}` : "";
+      matches ? `Matched ${format.percent(matches.period, this.costs.whole)}` : "";
     this.timeline.show(state, this.costs);
     this.flame.show(this.tree, matches);
     this.table.show(this.costs, matches, state);

@@ -1,12 +1,12 @@
-// The table of functions. A search narrows it, and a row that is picked lights up in the graph.
-/* global byId, element, ItemList, tooltip, words */
+// The table of functions. A search filters it, and a picked row is highlighted in the graph.
+/* global byId, element, ItemList, tooltip, format */
 /* exported FunctionTable */
 "use strict";
 
 const FIRST_ROWS = 200;
 
 class FunctionTable {
-  // Time off the CPU is the callers' own doing, so under --wall the totals say more.
+  // With --wall the leaves are mostly marks, so total cost is the more useful order.
   constructor(view, change) {
     Object.assign(this, { change, key: view.isWall ? "total" : "self", descending: true });
     this.body = new ItemList(byId("functions"));
@@ -53,8 +53,8 @@ class FunctionTable {
     const isWhole = this.lines.size === this.rows.length;
     byId("more").hidden = isWhole;
     byId("function-count").textContent =
-      (isWhole ? "" : `first ${words.number(this.lines.size)} of `) +
-      words.number(this.rows.length) + (this.query ? " found" : "");
+      (isWhole ? "" : `first ${format.number(this.lines.size)} of `) +
+      format.number(this.rows.length) + (this.query ? " found" : "");
     this.markPicked();
   }
 
@@ -65,7 +65,7 @@ class FunctionTable {
   lineOf(row) {
     const { costs } = this;
     const figure = period => {
-      const cell = element("td", "number", words.percent(period, costs.whole));
+      const cell = element("td", "number", format.percent(period, costs.whole));
       cell.classList.toggle("faint", !period);
       cell.style.setProperty("--share", `${100 * period / (costs.whole || 1)}%`);
       return cell;
@@ -80,9 +80,9 @@ class FunctionTable {
       pick();
     });
     line.addEventListener("pointermove", event => tooltip.show(event, row.name, [
-      `Total ${words.share(costs, row.total)}, ${words.count(row.samples, "sample")}`,
-      `Self ${words.share(costs, row.self)}`,
-      words.place(row.fn),
+      `Total ${format.share(costs, row.total)}, ${format.count(row.samples, "sample")}`,
+      `Self ${format.share(costs, row.self)}`,
+      format.place(row.fn),
     ]));
     line.addEventListener("pointerleave", tooltip.hide);
     return line;

@@ -1,12 +1,12 @@
 // The timeline, which selects a range of time and a set of threads.
-/* global byId, element, setPressed, ItemList, Sheet, tooltip, words, theme */
+/* global byId, element, setPressed, ItemList, ScrollCanvas, tooltip, format, theme */
 /* global TOP, LAYERS, makeLanes, sliceLane */
 /* exported Timeline */
 "use strict";
 
 const AXIS_HEIGHT = 16;
 const OVERVIEW_HEIGHT = 30;
-const LANE_HEIGHT = 20; // as a thread's button in page.css
+const LANE_HEIGHT = 20; // the height of a thread's button in page.css
 const BAR_WIDTH = 3;
 
 function barTotal(bar) {
@@ -18,12 +18,12 @@ class Timeline {
     Object.assign(this, { profile, change, end: profile.samples.end, state: null, dragged: null });
     this.names = new ItemList(byId("thread-names"));
     const overview = byId("overview");
-    this.overview = new Sheet(overview, overview.parentNode, () => this.draw());
-    this.sheet = new Sheet(byId("lanes"), byId("lanes-scroller"), () => this.draw());
+    this.overview = new ScrollCanvas(overview, overview.parentNode, () => this.draw());
+    this.surface = new ScrollCanvas(byId("lanes"), byId("lanes-scroller"), () => this.draw());
     byId("select-all").addEventListener("click", () => change({ range: null, threads: new Set() }));
     for (const id of ["from", "to"]) byId(id).addEventListener("change", () => this.readRange(id));
     byId("range").hidden = !this.end;
-    if (this.end) [this.overview, this.sheet].forEach(sheet => this.listen(sheet));
+    if (this.end) [this.overview, this.surface].forEach(surface => this.listen(surface));
   }
 
   show(state, costs) {
@@ -36,11 +36,11 @@ class Timeline {
     byId("to").value = Number((to / 1e9).toFixed(digits));
     byId("select-all").disabled = !range && !threads.size;
     const parts = [];
-    if (range) parts.push(words.duration(to - from));
-    if (threads.size) parts.push(words.count(threads.size, "thread"));
+    if (range) parts.push(format.duration(to - from));
+    if (threads.size) parts.push(format.count(threads.size, "thread"));
     byId("selection").textContent = !parts.length ? "" :
-      `Selected ${parts.join(" of ")}: ${words.count(costs.samples[TOP], "sample")}, ` +
-      `${words.percent(costs.whole, this.lanes.all.total)} of the recording`;
+      `Selected ${parts.join(" of ")}: ${format.count(costs.samples[TOP], "sample")}, ` +
+      `${format.percent(costs.whole, this.lanes.all.total)} of the recording`;
     for (const lane of this.lanes.threads) setPressed(lane.button, threads.has(lane.thread.index));
     this.draw();
   }
@@ -49,7 +49,7 @@ class Timeline {
     this.lanes = makeLanes(this.profile, view);
     for (const lane of this.lanes.threads) {
       const { name, pid, tid, index } = lane.thread;
-      const share = words.percent(lane.total, this.lanes.all.total);
+      const share = format.percent(lane.total, this.lanes.all.total);
       lane.button = element("button", "", element("span", "", name), element("span", "faint", tid));
       lane.button.title = `${name}, thread ${tid} of process ${pid}: ${share}`;
       lane.button.addEventListener("click", () => {
@@ -59,7 +59,7 @@ class Timeline {
       });
     }
     this.names.fill(this.lanes.threads.map(lane => lane.button));
-    byId("thread-count").textContent = words.count(this.lanes.threads.length, "thread");
+    byId("thread-count").textContent = format.count(this.lanes.threads.length, "thread");
   }
 
   // Only the field that changed is read, since the other shows a rounded time.
@@ -77,10 +77,10 @@ class Timeline {
   }
 
   // A drag selects, and a click clears.
-  listen(sheet) {
-    const LEAST_DRAG = 3;
-    const { canvas } = sheet;
-    const timeAt = x => x / sheet.width * this.end;
+  listen(surface) {
+    const MIN_DRAG = 3;
+    const { canvas } = surface;
+    const timeAt = x => x / surface.width * this.end;
     let anchor = null;
     const finish = () => {
       anchor = null;
@@ -89,16 +89,16 @@ class Timeline {
     };
     canvas.addEventListener("pointerdown", event => {
       if (event.button) return;
-      anchor = sheet.pointOf(event).x;
+      anchor = surface.pointOf(event).x;
       canvas.setPointerCapture(event.pointerId);
     });
     canvas.addEventListener("pointermove", event => {
-      const { x } = sheet.pointOf(event);
+      const { x } = surface.pointOf(event);
       if (anchor === null) {
-        this.hover(sheet, event);
-      } else if (this.dragged || Math.abs(x - anchor) >= LEAST_DRAG) {
+        this.hover(surface, event);
+      } else if (this.dragged || Math.abs(x - anchor) >= MIN_DRAG) {
         this.dragged = this.rangeOf(timeAt(anchor), timeAt(x)) || { from: 0, to: this.end };
-        tooltip.show(event, words.duration(this.dragged.to - this.dragged.from), []);
+        tooltip.show(event, format.duration(this.dragged.to - this.dragged.from), []);
         this.draw();
       }
     });
@@ -120,16 +120,16 @@ class Timeline {
     return sliceLane(this.profile, this.state.view, lane, this.barCount);
   }
 
-  hover(sheet, event) {
-    const { x, y } = sheet.pointOf(event);
+  hover(surface, event) {
+    const { x, y } = surface.pointOf(event);
     const { all, threads } = this.lanes;
-    const lane = sheet === this.overview ? all : threads[Math.floor(y / LANE_HEIGHT)];
-    const bar = lane && this.barsOf(lane)[Math.floor(x / sheet.width * this.barCount)];
+    const lane = surface === this.overview ? all : threads[Math.floor(y / LANE_HEIGHT)];
+    const bar = lane && this.barsOf(lane)[Math.floor(x / surface.width * this.barCount)];
     if (!bar) return;
     const parts = LAYERS.map((kind, layer) =>
-      bar[layer] >= 1 && `${words.amount(this.state.view, bar[layer])}: ${words.kinds[kind]}`);
+      bar[layer] >= 1 && `${format.amount(this.state.view, bar[layer])}: ${format.kinds[kind]}`);
     const name = lane.thread ? lane.thread.name : "all threads";
-    tooltip.show(event, `${name} at ${words.duration(x / sheet.width * this.end)}`, parts);
+    tooltip.show(event, `${name} at ${format.duration(x / surface.width * this.end)}`, parts);
   }
 
   draw() {
@@ -142,20 +142,21 @@ class Timeline {
     this.drawLane(context, this.lanes.all, this.overview.bottom, OVERVIEW_HEIGHT - 2, most);
     this.drawRange(context, AXIS_HEIGHT, OVERVIEW_HEIGHT);
 
-    const { sheet } = this;
-    context = sheet.begin(this.lanes.threads.length * LANE_HEIGHT);
-    const first = Math.floor(sheet.top / LANE_HEIGHT);
-    this.lanes.threads.slice(first, Math.ceil(sheet.bottom / LANE_HEIGHT)).forEach((lane, row) => {
+    const { surface } = this;
+    context = surface.begin(this.lanes.threads.length * LANE_HEIGHT);
+    const first = Math.floor(surface.top / LANE_HEIGHT);
+    const end = Math.ceil(surface.bottom / LANE_HEIGHT);
+    this.lanes.threads.slice(first, end).forEach((lane, row) => {
       const bottom = (first + row + 1) * LANE_HEIGHT - 1;
       context.globalAlpha = threads.size && !threads.has(lane.thread.index) ? 0.3 : 1;
       context.fillStyle = theme.colour("wash");
-      context.fillRect(0, bottom, sheet.width, 3 - LANE_HEIGHT);
+      context.fillRect(0, bottom, surface.width, 3 - LANE_HEIGHT);
       this.drawLane(context, lane, bottom, LANE_HEIGHT - 3, (view.isTime && barTime) || most);
     });
     context.globalAlpha = 1;
-    this.drawRange(context, sheet.top, sheet.bottom - sheet.top);
+    this.drawRange(context, surface.top, surface.bottom - surface.top);
     byId("timeline-hint").textContent = (this.end ?
-      `Each bar adds up ${words.duration(barTime)}. Drag to select a range.` :
+      `Each bar adds up ${format.duration(barTime)}. Drag to select a range.` :
       "The samples have no times to tell them apart.") + " Click threads' names to pick them.";
   }
 
@@ -169,7 +170,7 @@ class Timeline {
     context.font = theme.font(10);
     for (let time = 0; time < this.end; time += step) {
       const x = Math.round(time / this.end * width);
-      const label = time ? words.duration(time) : "0";
+      const label = time ? format.duration(time) : "0";
       context.fillStyle = theme.colour("line");
       context.fillRect(x, 2, 1, AXIS_HEIGHT + OVERVIEW_HEIGHT);
       context.fillStyle = theme.colour("faint");
@@ -178,7 +179,7 @@ class Timeline {
     }
   }
 
-  // `full` is the period that fills the height. The least sample still shows.
+  // `full` is the period that fills the height. Even the smallest sample is visible.
   drawLane(context, lane, bottom, height, full) {
     const step = this.overview.width / this.barCount;
     this.barsOf(lane).forEach((bar, index) => {

@@ -1,8 +1,8 @@
-// Figures and names as people read them.
-/* exported words */
+// Formats numbers and names for display.
+/* exported format */
 "use strict";
 
-const words = {
+const format = {
   kinds: {
     code: "user code",
     kernel: "kernel",
@@ -18,7 +18,7 @@ const words = {
   },
 
   count(value, noun) {
-    return `${words.number(value)} ${noun}${value === 1 ? "" : "s"}`;
+    return `${format.number(value)} ${noun}${value === 1 ? "" : "s"}`;
   },
 
   percent(part, whole) {
@@ -32,20 +32,20 @@ const words = {
     return `${Number((nanoseconds / size).toPrecision(4))} ${unit}`;
   },
 
-  // A period of the view's event.
+  // Formats a period of the view's event.
   amount(view, period) {
-    return view.isTime ? words.duration(period) : `${words.number(period)} ${view.name}`;
+    return view.isTime ? format.duration(period) : `${format.number(period)} ${view.name}`;
   },
 
   share(costs, period) {
-    return `${words.percent(period, costs.whole)}, ${words.amount(costs.view, period)}`;
+    return `${format.percent(period, costs.whole)}, ${format.amount(costs.view, period)}`;
   },
 
   place({ file, kind }) {
-    return [file && `in ${file}`, kind !== "code" && words.kinds[kind]].filter(Boolean).join(", ");
+    return [file && `in ${file}`, kind !== "code" && format.kinds[kind]].filter(Boolean).join(", ");
   },
 
-  // Template arguments give way first, the innermost before the others, and then the end.
+  // Shortens a name. It drops template arguments, innermost first, and then cuts the end.
   fit(name, columns) {
     const INNERMOST = /<[^<>]*>/g;
     const FOLDED = "\0";
