@@ -1,4 +1,4 @@
-"""The mappings and addresses of pprof exports, read with Go's pprof and checked against binutils."""
+"""The mappings and addresses of pprof exports, as Go's pprof and binutils read them."""
 import collections
 import re
 import shutil

@@ -103,7 +103,8 @@ static int check_repeated(struct seen_files *seen, const char *path, struct tall
     if (stat(path, &status) < 0)
         return error_is_shortage(errno) ? error_shortage(err, errno) : 0;
     uint64_t hash = hash_word(status.st_dev) + status.st_ino;
-    if (interner_find(&seen->index, hash, i, file_is_same(&seen->files.items[i], &status)) !=
+    if (interner_find(&seen->index, hash, i,
+                      i < seen->files.len && file_is_same(&seen->files.items[i], &status)) !=
         INTERNER_NONE)
         return 1;
     if (vec_push(&seen->files, status) < 0 ||

@@ -10,7 +10,7 @@ enum {
 struct loader {
     struct profile *profile;
     struct replay replay;
-    struct resolver resolver;
+    struct location_resolver resolver;
     uint32_t marks[LOCATION_KINDS]; /* each mark's location, or NO_LOCATION before its first use */
     struct stack_batch batch;
     uint64_t max_frames;

@@ -25,7 +25,7 @@ struct unnamed_location {
     uint32_t location;
 };
 
-void resolver_fini(struct resolver *resolver)
+void resolver_fini(struct location_resolver *resolver)
 {
     vec_fini(&resolver->symbols);
     vec_fini(&resolver->origins);
@@ -35,7 +35,7 @@ void resolver_fini(struct resolver *resolver)
     vec_fini(&resolver->unnamed);
 }
 
-int resolve_root(struct resolver *resolver, const struct replayed_sample *sampled,
+int resolve_root(struct location_resolver *resolver, const struct replayed_sample *sampled,
                  uint32_t *location)
 {
     struct profile *profile = resolver->profile;
@@ -88,7 +88,7 @@ static int add_function(struct profile *profile, struct function function,
 }
 
 /* Adds a location for each source frame that is kept, and a list of them. */
-static int add_inline_list(struct resolver *resolver, const struct code_location *code,
+static int add_inline_list(struct location_resolver *resolver, const struct code_location *code,
                            const struct source_frame *sources, size_t count, uint32_t *resolved)
 {
     struct profile *profile = resolver->profile;
@@ -117,7 +117,7 @@ static int add_inline_list(struct resolver *resolver, const struct code_location
     return vec_push(&resolver->inline_lists, NO_LOCATION);
 }
 
-static int retry_name_later(struct resolver *resolver, const struct code_location *code,
+static int retry_name_later(struct location_resolver *resolver, const struct code_location *code,
                             uint32_t location)
 {
     return code->name_may_come
@@ -125,7 +125,7 @@ static int retry_name_later(struct resolver *resolver, const struct code_locatio
                : 0;
 }
 
-static int add_symbol(struct resolver *resolver, const struct code_location *code,
+static int add_symbol(struct location_resolver *resolver, const struct code_location *code,
                       uint32_t *resolved)
 {
     struct profile *profile = resolver->profile;
@@ -156,7 +156,7 @@ static bool same_symbol(const struct resolved_symbol *a, const struct resolved_s
            same_text(a->file, b->file);
 }
 
-static int resolve_symbol(struct resolver *resolver, const struct code_location *code,
+static int resolve_symbol(struct location_resolver *resolver, const struct code_location *code,
                           uint32_t *resolved)
 {
     struct resolved_symbol symbol = {code->image, code->name, code->file};
@@ -182,8 +182,8 @@ static bool same_origin(const struct mapping_origin *a, const struct mapping_ori
            a->file_offset == b->file_offset && streq(a->path, b->path);
 }
 
-static int resolve_mapping(struct resolver *resolver, const struct process *process, uint64_t addr,
-                           const struct code_location *code, uint32_t *index)
+static int resolve_mapping(struct location_resolver *resolver, const struct process *process,
+                           uint64_t addr, const struct code_location *code, uint32_t *index)
 {
     struct mapping_origin origin = {code->image, code->path, .limit = UINT64_MAX, .addr = addr};
     const char *anchor = "";
@@ -217,8 +217,8 @@ static int resolve_mapping(struct resolver *resolver, const struct process *proc
 }
 
 /* Replaces what the symbol resolved to by one location that has the address and all the lines. */
-static int add_address(struct resolver *resolver, const struct process *process, uint64_t addr,
-                       const struct code_location *code, uint32_t *resolved)
+static int add_address(struct location_resolver *resolver, const struct process *process,
+                       uint64_t addr, const struct code_location *code, uint32_t *resolved)
 {
     struct location_table *table = &resolver->profile->table;
     bool has_source = *resolved & INLINE_LIST;
@@ -237,7 +237,7 @@ static int add_address(struct resolver *resolver, const struct process *process,
     return *resolved < known || has_source ? 0 : retry_name_later(resolver, code, *resolved);
 }
 
-static int resolve_uncached(struct resolver *resolver, const struct process *process,
+static int resolve_uncached(struct location_resolver *resolver, const struct process *process,
                             const struct stack_frame *frame, uint32_t *resolved)
 {
     uint64_t addr = frame_instruction(frame);
@@ -250,7 +250,7 @@ static int resolve_uncached(struct resolver *resolver, const struct process *pro
                : 0;
 }
 
-int resolve_frame_slowly(struct resolver *resolver, const struct process *process,
+int resolve_frame_slowly(struct location_resolver *resolver, const struct process *process,
                          const struct stack_frame *frame, uint32_t *resolved)
 {
     struct address_slot wanted = {frame_instruction(frame), address_space(process, frame)};
@@ -279,7 +279,7 @@ static uint32_t *new_identity_array(size_t count)
     return array;
 }
 
-int resolver_retry_names(struct resolver *resolver, uint32_t **replacements)
+int resolver_retry_names(struct location_resolver *resolver, uint32_t **replacements)
 {
     struct profile *profile = resolver->profile;
     size_t kept = 0;
@@ -314,7 +314,7 @@ static uint64_t load_bias_of(const struct mapping_origin *origin)
     return binary && binary_to_vaddr(binary, file_off, &elf_vaddr) ? origin->addr - elf_vaddr : 0;
 }
 
-void resolver_complete_mappings(struct resolver *resolver)
+void resolver_complete_mappings(struct location_resolver *resolver)
 {
     struct profile *profile = resolver->profile;
     struct symbolizer *symbolizer = resolver->replay->symbolizer;

@@ -20,7 +20,7 @@ enum {
 #define INLINE_LIST (1U << 31)
 
 /* Set `profile`, which must be empty, and `replay`. Zero the rest. */
-struct resolver {
+struct location_resolver {
     struct profile *profile;
     struct replay *replay;
     VEC(struct resolved_symbol) symbols;
@@ -41,10 +41,10 @@ struct resolver {
     } roots[ROOT_CACHE_SLOTS];
 };
 
-void resolver_fini(struct resolver *resolver);
+void resolver_fini(struct location_resolver *resolver);
 
 /* Finds the root location that has the sample's labels. */
-int resolve_root(struct resolver *resolver, const struct replayed_sample *sampled,
+int resolve_root(struct location_resolver *resolver, const struct replayed_sample *sampled,
                  uint32_t *location);
 
 /* A number for one state of the address space in which the frame's address has its meaning. */
@@ -60,18 +60,18 @@ static inline size_t address_first_slot(uint64_t addr, uint32_t space)
 }
 
 /* Prefetches for resolve_frame(), so that the cache misses of a stack's frames overlap. */
-static inline void resolver_prefetch(const struct resolver *resolver, const struct process *process,
-                                     const struct stack_frame *frame)
+static inline void resolver_prefetch(const struct location_resolver *resolver,
+                                     const struct process *process, const struct stack_frame *frame)
 {
     size_t slot = address_first_slot(frame_instruction(frame), address_space(process, frame));
     __builtin_prefetch(&resolver->addresses[slot]);
 }
 
 /* The part of resolve_frame() for an address that is not in its first slot. */
-int resolve_frame_slowly(struct resolver *resolver, const struct process *process,
+int resolve_frame_slowly(struct location_resolver *resolver, const struct process *process,
                          const struct stack_frame *frame, uint32_t *resolved);
 
-static inline int resolve_frame(struct resolver *resolver, const struct process *process,
+static inline int resolve_frame(struct location_resolver *resolver, const struct process *process,
                                 const struct stack_frame *frame, uint32_t *resolved)
 {
     uint64_t addr = frame_instruction(frame);
@@ -87,6 +87,6 @@ static inline int resolve_frame(struct resolver *resolver, const struct process 
  * Asks again for the names that were missing. If any has arrived, it returns 1 and an array for
  * profile_replace_locations(). The caller frees the array, even after an error.
  */
-int resolver_retry_names(struct resolver *resolver, uint32_t **replacements);
+int resolver_retry_names(struct location_resolver *resolver, uint32_t **replacements);
 /* Gives the mappings their load bias and their build ID, which may come after the samples. */
-void resolver_complete_mappings(struct resolver *resolver);
+void resolver_complete_mappings(struct location_resolver *resolver);

@@ -39,17 +39,19 @@ static void file_set_fini(struct file_set *files)
 
 static bool file_set_has(const struct file_set *files, const char *name)
 {
-    return interner_find(&files->index, hash_text(name), i, streq(files->names.items[i], name)) !=
+    return interner_find(&files->index, hash_text(name), i,
+                         i < files->names.len && streq(files->names.items[i], name)) !=
            INTERNER_NONE;
 }
 
 static int file_set_fill(struct file_set *files, const struct profile *profile)
 {
-    vec_each(function, &profile->table.functions) {
-        if (file_set_has(files, function->file))
+    for (size_t i = 0; i < profile->table.functions.len; i++) {
+        const char *file = profile->table.functions.items[i].file;
+        if (file_set_has(files, file))
             continue;
-        TRY(vec_push(&files->names, function->file));
-        TRY(interner_add(&files->index, hash_text(function->file), (uint32_t)files->names.len - 1));
+        TRY(vec_push(&files->names, file));
+        TRY(interner_add(&files->index, hash_text(file), (uint32_t)files->names.len - 1));
     }
     return 0;
 }
