@@ -105,7 +105,6 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     link_with: [command_core, core],
     dependencies: [system_dep, command_deps],
   )
-  wrap = static_library('tally-wrap', wrap_source, dependencies: system_dep, pic: not static_build)
   notices = custom_target('notices.txt',
     output: 'notices.txt',
     command: [find_program('scripts/notices'), get_option('link'),
@@ -125,10 +124,9 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     cut_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
   endforeach
   tally = executable('tally', 'src/cmd/main.c', notice_texts,
-    link_whole: wrap,
     dependencies: command_dep,
     # libdw's tables bring thousands of relocations, whose packed form is 18 pages less to read.
-    link_args: [cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), wrap_args, cut_args],
+    link_args: [cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), cut_args],
     install: true,
   )
 

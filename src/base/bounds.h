@@ -93,12 +93,11 @@ enum {
 /* Stacks and names. */
 enum {
     LIMIT_FRAMES = 4096,
-    LIMIT_UNWIND_DEPTH = 16,      /* values on the stack of an unwind table's expression */
-    LIMIT_UNWIND_OPERATIONS = 64, /* in one */
-    LIMIT_UNWIND_ROW = 4 << 20,   /* what libdw may allocate to read one row */
-    LIMIT_UNWIND_INDEX =
-        128 << 20,            /* and beyond that for a whole binary; enough for 2M functions */
-    LIMIT_SOURCE_FRAMES = 64, /* a function and the calls that are inlined at one address */
+    LIMIT_UNWIND_DEPTH = 16,        /* values on the stack of an unwind table's expression */
+    LIMIT_UNWIND_EXPRESSION = 256,  /* the size of one */
+    LIMIT_UNWIND_STATES = 8,        /* that a function's unwind instructions remember at once */
+    LIMIT_UNWIND_PROGRAM = 1 << 20, /* those instructions */
+    LIMIT_SOURCE_FRAMES = 64,       /* a function and the calls that are inlined at one address */
     LIMIT_DWARF_DEPTH = 256,
     LIMIT_ELF_NOTES = 65536,
     LIMIT_ELF_HOLES = 256 << 20, /* of a sparse file */

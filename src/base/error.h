@@ -66,6 +66,14 @@ static inline int error_keep_shortage(int *first, int rc)
     return rc;
 }
 
+/* The same for an errno from a stored file, where EIO means a bad disk and not a driver's answer.
+ */
+static inline void error_keep_file_failure(int *first, int code)
+{
+    if (!*first && (error_is_shortage(code) || code == EIO))
+        *first = code;
+}
+
 static inline int error_oom(struct tally_error *err)
 {
     error_write(err, ENOMEM, "out of memory");

@@ -22,6 +22,14 @@ int vec_grow(void *items_field, size_t *cap, size_t item_size);
          ? ((vec)->items[(vec)->len] = (__VA_ARGS__), (vec)->len++, 0)                    \
          : -ENOMEM)
 
+/* Points to the item at that index, after adding zeroed ones up to it; NULL without memory. */
+#define vec_reach(vec, index)                                                               \
+    ({                                                                                      \
+        while ((vec)->len <= (index) && vec_push(vec, (__typeof__(*(vec)->items)){0}) == 0) \
+            continue;                                                                       \
+        (vec)->len > (index) ? &(vec)->items[index] : NULL;                                 \
+    })
+
 #define vec_last(vec) (&(vec)->items[(vec)->len - 1])
 
 #define vec_each(item, vec) \

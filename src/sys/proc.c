@@ -164,13 +164,6 @@ int proc_time_namespace_offset(int64_t *ns)
     return 0;
 }
 
-int64_t proc_clock_offset(void)
-{
-    int64_t ns;
-    proc_time_namespace_offset(&ns);
-    return ns;
-}
-
 int proc_open_files(void)
 {
     GUARD(pid_vec_fini) pid_vec fds = {0};

@@ -44,7 +44,6 @@ int proc_cpu_times(int cpu, struct cpu_times *times);
 
 /* What a time namespace adds to clock_now() and not to records. It fails only on a shortage. */
 int proc_time_namespace_offset(int64_t *ns);
-int64_t proc_clock_offset(void);
 /* How many descriptors this process has open (3 without /proc), or a negative errno. */
 int proc_open_files(void);
 /* A descriptor that becomes readable when the process ends, or a negative errno. */

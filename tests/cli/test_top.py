@@ -54,9 +54,9 @@ def next_table(top):
 
 
 def family(pid):
-    """The sampler and its command."""
-    wait_until(lambda: children(pid) and children(children(pid)[0]), "the command runs")
-    return children(pid) + children(children(pid)[0])
+    """The processes that top has started: only its command."""
+    wait_until(lambda: children(pid), "the command runs")
+    return children(pid)
 
 
 def test_a_pipe_gets_tables_until_the_command_ends():
@@ -128,10 +128,9 @@ def test_sort_gives_perfs_layout_cut_to_the_entries():
 
 def test_a_loss_shows_until_it_leaves_the_window(background, prompted):
     top = start_top(background, "-z", "-m", 4, "-F", 4000, "--call-graph", "fp", "-p", prompted.pid)
-    sampler = children(top.pid)[0]
-    os.kill(sampler, signal.SIGSTOP)
+    top.send_signal(signal.SIGSTOP)
     prompted.burn()
-    os.kill(sampler, signal.SIGCONT)
+    top.send_signal(signal.SIGCONT)
     # The kernel tells of a loss only with the next record in that ring.
     wait_until(lambda: prompted.burn() or next_table(top).lost, "the loss shows")
     wait_until(lambda: (table := next_table(top)).samples == table.lost == 0, "it has left")
@@ -177,7 +176,7 @@ def test_notes_come_while_it_runs(background):
                      stderr=subprocess.PIPE, text=True, cwd="/",
                      **({"user": 65534, "group": 65534} if os.geteuid() == 0 else {}))
     assert any("note: time in the kernel is not visible" in line for line in top.stderr)
-    assert children(children(top.pid)[0])
+    assert children(top.pid)
 
 
 @pytest.mark.parametrize("name, status", [("SIGTERM", 143), ("SIGINT", 130), ("SIGKILL", -9)])
@@ -189,10 +188,10 @@ def test_no_process_is_left_behind(background, name, status):
     wait_until(lambda: all(map(is_gone, others)), "all have ended")
 
 
-def test_the_death_of_the_sampler_is_an_error(background, prompted):
+def test_it_samples_in_its_own_process(background, prompted):
     top = start_top(background, "-p", prompted.pid)
-    os.kill(children(top.pid)[0], signal.SIGKILL)
-    assert "the sampler ended early: Killed" in top.communicate()[1] and top.returncode == 125
+    assert top.stdout.readline().startswith("# The last")
+    assert children(top.pid) == []
 
 
 def test_a_reader_that_leaves_ends_it_quietly():

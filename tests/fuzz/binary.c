@@ -11,18 +11,19 @@ enum {
     BYTES_VISITED = 96,
 };
 
-static void visit(struct image *image, uint64_t file_off)
+static void visit(struct rule_cache *rules, struct image *image, uint64_t file_off)
 {
     struct source_frame frames[LIMIT_SOURCE_FRAMES];
     size_t count = source_at(image, file_off, frames);
     CHECK(count <= LIMIT_SOURCE_FRAMES);
     for (size_t i = 0; i < count; i++) /* so that ASan sees each string read to its end */
         CHECK(strlen(frames[i].function ?: "") + strlen(frames[i].path ?: "") < SIZE_MAX / 2);
-    CHECK(rule_at(image, file_off) == rule_at(image, file_off));
+    CHECK(rule_at(rules, image, file_off) == rule_at(rules, image, file_off));
 }
 
 static bool check_names(struct image *image)
 {
+    GUARD(rule_cache_fini) struct rule_cache rules = {0};
     bool is_named = false;
     vec_each(symbol, &image->names.symbols) {
         size_t index = (size_t)(symbol - image->names.symbols.items);
@@ -31,7 +32,7 @@ static bool check_names(struct image *image)
         is_named |= symbol->name && strlen(symbol->name);
         for (size_t at = 0; index < SYMBOLS_VISITED && at < min_u64(symbol->size, BYTES_VISITED);
              at += 4)
-            visit(image, symbol->start + at);
+            visit(&rules, image, symbol->start + at);
     }
     return is_named;
 }
@@ -46,11 +47,9 @@ static bool run(struct cursor input, unsigned way)
     GUARD(image_table_fini) struct image_table images = {0};
     struct image *image = image_get(&images, &(struct file_identity){path}, 1);
     CHECK(image);
-    image->binary = binary_open_path(path);
+    image->binary = binary_open_path(path, &images.failure);
     CHECK(binary_load_names(image, &images.arena) == 0);
     bool is_named = check_names(image);
-    rules_free(image->rules);
-    binary_close(image->binary);
     return is_named;
 }
 

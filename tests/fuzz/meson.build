@@ -15,9 +15,7 @@ fuzz_targets = static_library('fuzz-targets',
   dependencies: command_dep,
 )
 executable('fuzz-replay', 'replay.c',
-  link_whole: wrap,
   link_with: fuzz_targets,
-  link_args: wrap_args,
   dependencies: command_dep,
 )
 
@@ -25,9 +23,9 @@ executable('fuzz-replay', 'replay.c',
 libfuzzer_entry = static_library('fuzz-entry', 'libfuzzer.c', dependencies: command_dep)
 if get_option('fuzz')
   executable('fuzz',
-    link_whole: [libfuzzer_entry, wrap],
+    link_whole: libfuzzer_entry,
     link_with: fuzz_targets,
-    link_args: ['-fsanitize=fuzzer'] + wrap_args,
+    link_args: '-fsanitize=fuzzer',
     dependencies: command_dep,
   )
 endif

@@ -5,7 +5,7 @@
 #include "fuzz.h"
 #include "program.h"
 #include "stacks/native/step.h"
-#include "stacks/native/walk.h"
+#include "stacks/native/unwinder.h"
 #include "symbols/image/binary.h"
 
 #define BASE 0x400000ULL
@@ -14,7 +14,7 @@
 struct trace {
     enum stack_quality quality;
     size_t count;
-    uint64_t frames[LIMIT_FRAMES];
+    struct stack_frame frames[LIMIT_FRAMES];
 };
 
 /* Random words would nearly never be addresses. */
@@ -32,7 +32,7 @@ static uint64_t take_word(struct cursor *input)
     }
 }
 
-static struct binary *take_program(struct cursor *input)
+static struct binary *take_program(struct cursor *input, int *failure)
 {
     struct cursor instructions[PROGRAM_FUNCTIONS];
     array_each(function, instructions) {
@@ -43,7 +43,7 @@ static struct binary *take_program(struct cursor *input)
     }
     struct buf file = {0};
     program_make(instructions, &file);
-    return binary_open_memory(file.data, file.len);
+    return binary_open_memory(file.data, file.len, failure);
 }
 
 static void take_registers(struct cursor *input, uint64_t *sampled)
@@ -57,47 +57,50 @@ static void take_registers(struct cursor *input, uint64_t *sampled)
     sampled[order[ARCH_SP]] = STACK;
 }
 
-static void follow(struct walker *walker, const struct thread *thread, struct sample sample,
+static void follow(struct unwinder *unwinder, const struct thread *thread, struct sample sample,
                    struct stack_copy copy, struct trace *trace)
 {
     sample.stack = copy.bytes;
     sample.stack_size = copy.size;
-    trace->quality = walk(walker, thread, &sample, copy.islands, copy.island_count, trace->frames,
-                          &trace->count);
+    trace->quality = unwind(unwinder, thread, &sample, copy.saved, copy.saved_count, trace->frames,
+                            &trace->count);
     CHECK(trace->count >= 1 && trace->count <= LIMIT_FRAMES);
     for (size_t i = 1; i < trace->count; i++)
-        CHECK(trace->frames[i] - BASE <= PROGRAM_BYTES);
+        CHECK(trace->frames[i].addr - BASE <= PROGRAM_BYTES);
 }
 
 /* With less of the stack, a walk may be cut, but one that claims to be complete is the same. */
-static void check_shorter(struct walker *walker, const struct thread *thread, struct sample sample,
-                          struct stack_copy copy, const struct trace *whole)
+static void check_shorter(struct unwinder *unwinder, const struct thread *thread,
+                          struct sample sample, struct stack_copy copy, const struct trace *whole)
 {
     struct trace part;
-    follow(walker, thread, sample, copy, &part);
-    if (part.quality == STACK_COMPLETE)
-        CHECK(part.count == whole->count &&
-              memcmp(part.frames, whole->frames, part.count * sizeof *part.frames) == 0);
+    follow(unwinder, thread, sample, copy, &part);
+    if (part.quality != STACK_COMPLETE)
+        return;
+    CHECK(part.count == whole->count);
+    for (size_t i = 0; i < part.count; i++)
+        CHECK(part.frames[i].addr == whole->frames[i].addr &&
+              part.frames[i].sp == whole->frames[i].sp);
 }
 
 static bool check_walks(const struct thread *thread, struct sample sample, struct stack_copy copy)
 {
-    struct walker *walker = walker_new(NULL, NULL);
-    CHECK(walker);
+    struct unwinder *unwinder = unwinder_new(NULL, NULL);
+    CHECK(unwinder);
     struct trace whole;
-    follow(walker, thread, sample, copy, &whole);
+    follow(unwinder, thread, sample, copy, &whole);
     if (whole.quality == STACK_COMPLETE) {
-        struct outline outline;
-        struct island islands[OUTLINE_MARKS];
+        struct stack_layout layout;
+        struct saved_regs saved[LAYOUT_RETURNS];
         struct stack_copy thin = copy;
-        walker_outline(walker, &outline);
-        outline_thin(&outline, &thin, islands);
-        CHECK(thin.size <= copy.size && thin.island_count <= OUTLINE_MARKS);
-        check_shorter(walker, thread, sample, thin, &whole);
+        unwinder_stack_layout(unwinder, &layout);
+        stack_layout_trim(&layout, &thin, saved);
+        CHECK(thin.size <= copy.size && thin.saved_count <= LAYOUT_RETURNS);
+        check_shorter(unwinder, thread, sample, thin, &whole);
         for (; copy.size; copy.size /= 2)
-            check_shorter(walker, thread, sample, copy, &whole);
+            check_shorter(unwinder, thread, sample, copy, &whole);
     }
-    walker_free(walker);
+    unwinder_free(unwinder);
     return whole.quality == STACK_COMPLETE;
 }
 
@@ -106,7 +109,7 @@ static bool run(struct cursor input, unsigned way)
     GUARD(image_table_fini) struct image_table images = {0};
     GUARD(process_table_fini) struct process_table processes = {0};
     struct image *image = image_get(&images, &(struct file_identity){"/app"}, 1);
-    CHECK(image && (image->binary = take_program(&input)));
+    CHECK(image && (image->binary = take_program(&input, &images.failure)));
     CHECK(process_map(&processes, 1, (struct mapping){BASE, BASE + PROGRAM_BYTES, 0, image}) == 0);
     uint64_t registers[ARCH_REGISTERS];
     take_registers(&input, registers);
@@ -121,8 +124,6 @@ static bool run(struct cursor input, unsigned way)
         (struct sample){.register_abi = PERF_SAMPLE_REGS_ABI_64, .registers = registers},
         (struct stack_copy){STACK, (const char *)stack, words * sizeof *stack});
     free(stack);
-    rules_free(image->rules);
-    binary_close(image->binary);
     return complete;
 }
 

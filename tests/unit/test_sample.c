@@ -115,6 +115,73 @@ static void a_length_that_overflows_is_refused(void **state)
     assert_int_equal(sample_decode(&record.header, &attr, &s), -EBADMSG);
 }
 
+static void a_decoded_sample_encodes_to_the_same_bytes(void **state)
+{
+    struct test_record record = record_of(full_body, ARRAY_LEN(full_body));
+    struct test_record again;
+    struct sample s;
+    assert_int_equal(sample_decode(&record.header, &every_field, &s), 0);
+    assert_int_equal(sample_encode(&s, &every_field, record.header.misc, NULL), record.header.size);
+    sample_encode(&s, &every_field, record.header.misc, &again.header);
+    assert_memory_equal(&again, &record, record.header.size);
+}
+
+static void any_choice_of_fields_survives_a_round_trip(void **state)
+{
+    struct test_record record = record_of(full_body, ARRAY_LEN(full_body));
+    struct sample full;
+    assert_int_equal(sample_decode(&record.header, &every_field, &full), 0);
+    struct perf_event_attr attr = every_field;
+    /* Counts down through every subset of the bits. */
+    do {
+        struct test_record first;
+        struct test_record second;
+        struct sample s;
+        size_t size = sample_encode(&full, &attr, 0, &first.header);
+        assert_int_equal(sample_decode(&first.header, &attr, &s), 0);
+        assert_int_equal(s.rest_size, 8);
+        assert_int_equal(record_time(&first.header, attr.sample_type), s.time);
+        assert_int_equal(record_event_id(&first.header, attr.sample_type), s.id);
+        assert_int_equal(sample_encode(&s, &attr, 0, &second.header), size);
+        assert_memory_equal(&first, &second, size);
+    } while ((attr.sample_type = (attr.sample_type - 1) & every_field.sample_type));
+}
+
+static void shortening_the_stack_keeps_the_fields_after_it(void **state)
+{
+    struct test_record record = record_of(full_body, ARRAY_LEN(full_body));
+    for (size_t kept = 0; kept < 24; kept++) {
+        struct test_record shorter;
+        struct sample s;
+        assert_int_equal(sample_decode(&record.header, &every_field, &s), 0);
+        s.stack_size = kept;
+        sample_encode(&s, &every_field, 0, &shorter.header);
+        assert_int_equal(sample_decode(&shorter.header, &every_field, &s), 0);
+        assert_int_equal(s.stack_size, kept);
+        assert_int_equal(s.weight, 39);
+        assert_int_equal(s.data_source, 40);
+        assert_int_equal(*(const uint64_t *)s.rest, 41);
+    }
+}
+
+static void another_record_ends_with_its_sample_id(void **state)
+{
+    static const uint64_t body[] = {99, PAIR(13, 14), 15, 11, 17, 18, 11};
+    struct test_record record = record_of(body, ARRAY_LEN(body));
+    record.header.type = PERF_RECORD_LOST_SAMPLES;
+    uint64_t type = every_field.sample_type;
+    struct sample s;
+    assert_int_equal(sample_id_decode(&record.header, type, &s), 0);
+    assert_true(s.pid == 13 && s.tid == 14 && s.time == 15 && s.id == 11 && s.cpu == 18);
+    assert_int_equal(record_time(&record.header, type), 15);
+    assert_int_equal(record_event_id(&record.header, type), 11);
+    uint64_t again[8];
+    assert_int_equal(sample_id_encode(&s, type, again), sizeof body - 8);
+    assert_memory_equal(again, body + 1, sizeof body - 8);
+    record.header.size = 8 + 5 * 8;
+    assert_int_equal(sample_id_decode(&record.header, type, &s), -EBADMSG);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +190,10 @@ int main(void)
         cmocka_unit_test(a_kernel_thread_has_no_registers_and_no_stack),
         cmocka_unit_test(a_record_that_ends_early_is_refused),
         cmocka_unit_test(a_length_that_overflows_is_refused),
+        cmocka_unit_test(a_decoded_sample_encodes_to_the_same_bytes),
+        cmocka_unit_test(any_choice_of_fields_survives_a_round_trip),
+        cmocka_unit_test(shortening_the_stack_keeps_the_fields_after_it),
+        cmocka_unit_test(another_record_ends_with_its_sample_id),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

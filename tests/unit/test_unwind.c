@@ -3,7 +3,7 @@
 
 #include "program.h"
 #include "stacks/native/step.h"
-#include "stacks/native/walk.h"
+#include "stacks/native/unwinder.h"
 #include "symbols/image/binary.h"
 #include "unit.h"
 
@@ -35,10 +35,10 @@ static struct {
     struct image_table images;
     struct process_table processes;
     struct image *image;
-    struct walker *walker;
+    struct unwinder *unwinder;
     uint64_t pc, fp, stack[STACK_WORDS];
     size_t first_word, words; /* the part of `stack` that is copied */
-    uint64_t frames[LIMIT_FRAMES];
+    struct stack_frame frames[LIMIT_FRAMES];
 } world;
 
 /* ROOT is the outermost frame. A function with no instructions has only its return address. */
@@ -48,10 +48,11 @@ static void load(struct cursor leaf, struct cursor middle, struct cursor trampol
     program_make((struct cursor[]){leaf, middle, CFI(DW_CFA_undefined, ARCH_RA), trampoline},
                  &file);
     world.image = image_get(&world.images, &(struct file_identity){"/app"}, 1);
-    assert_non_null(world.image->binary = binary_open_memory(file.data, file.len));
+    assert_non_null(world.image->binary =
+                        binary_open_memory(file.data, file.len, &world.images.failure));
     struct mapping mapping = {BASE, BASE + PROGRAM_BYTES, 0, world.image};
     assert_int_equal(process_map(&world.processes, 1, mapping), 0);
-    assert_non_null(world.walker = walker_new(NULL, NULL));
+    assert_non_null(world.unwinder = unwinder_new(NULL, NULL));
     world.words = STACK_WORDS;
 }
 
@@ -59,9 +60,7 @@ static const struct cursor plain = {""};
 
 static int unload(void **state)
 {
-    walker_free(world.walker);
-    rules_free(world.image->rules);
-    binary_close(world.image->binary);
+    unwinder_free(world.unwinder);
     process_table_fini(&world.processes);
     image_table_fini(&world.images);
     memset(&world, 0, sizeof world);
@@ -89,11 +88,11 @@ static void expect_from(struct stack_copy copy, enum stack_quality quality, cons
                             .stack = copy.bytes,
                             .stack_size = copy.size};
     size_t count;
-    assert_int_equal(walk(world.walker, thread_get(&world.processes, 1, 1), &sample, copy.islands,
-                          copy.island_count, world.frames, &count),
+    assert_int_equal(unwind(world.unwinder, thread_get(&world.processes, 1, 1), &sample, copy.saved,
+                            copy.saved_count, world.frames, &count),
                      quality);
     for (size_t i = 0; i < count; i++)
-        assert_int_equal(world.frames[i], frames[i]);
+        assert_int_equal(world.frames[i].addr, frames[i]);
     assert_int_equal(frames[count], 0);
 }
 
@@ -109,6 +108,9 @@ static void each_caller_is_given_by_an_address_in_its_call(void **state)
     world.stack[0] = AT(MIDDLE, 9);
     world.stack[4] = AT(ROOT, PROGRAM_FUNCTION_BYTES); /* a call that ends its function */
     EXPECT(STACK_COMPLETE, AT(LEAF, 3), AT(MIDDLE, 8), AT(ROOT, PROGRAM_FUNCTION_BYTES - 1));
+    assert_int_equal(world.frames[0].sp, SLOT(0));
+    assert_int_equal(world.frames[1].sp, SLOT(1));
+    assert_int_equal(world.frames[2].sp, SLOT(5));
 }
 
 static void the_rule_is_that_of_the_instruction(void **state)
@@ -214,6 +216,7 @@ static void a_cut_stack_is_joined_only_while_its_callers_have_not_differed(void 
     EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 6));
     world.words = 2;
     EXPECT(STACK_JOINED, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 6));
+    assert_int_equal(world.frames[3].sp, SLOT(3));
     world.words = 3;
     world.stack[2] = AT(ROOT, 9);
     EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 8));
@@ -230,13 +233,13 @@ static void the_insides_of_large_outer_frames_need_not_be_copied(void **state)
     const uint64_t frames[] = {world.pc,      AT(MIDDLE, 4), AT(MIDDLE, 4),
                                AT(MIDDLE, 4), AT(ROOT, 6),   0};
     expect(STACK_COMPLETE, frames);
-    struct outline outline;
-    struct island islands[OUTLINE_MARKS];
+    struct stack_layout layout;
+    struct saved_regs saved[LAYOUT_RETURNS];
     struct stack_copy thin = copied();
-    walker_outline(world.walker, &outline);
-    outline_thin(&outline, &thin, islands);
+    unwinder_stack_layout(world.unwinder, &layout);
+    stack_layout_trim(&layout, &thin, saved);
     assert_true(thin.size < 2048);
-    assert_int_equal(thin.island_count, 3);
+    assert_int_equal(thin.saved_count, 3);
     expect_from(thin, STACK_COMPLETE, frames);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/cli/selection_options.h"
-#include "trace/recorder/setup.h"
+#include "trace/sources/setup.h"
 
 enum {
     OPT_CALL_GRAPH = CLI_LONG_ONLY,

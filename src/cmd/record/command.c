@@ -1,7 +1,11 @@
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "cmd/cli/sampling_options.h"
-#include "cmd/record/session.h"
+#include "io/sink.h"
+#include "model/profile/trust.h"
 #include "target/launch/control.h"
+#include "trace/recorder/session.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
@@ -91,6 +95,40 @@ static int handle(void *context, const struct cli_option *option, const char *te
     }
 }
 
+static int print_summary(const struct recording *recording, struct tally_error *err)
+{
+    const struct record_sink *sink = &recording->recorder.sink;
+    const struct writer *writer = &recording->writer;
+    if (recording->notes.arena.failed)
+        return error_oom(err);
+    vec_each(line, &recording->notes.lines)
+        say("tally: note: %s", *line);
+    GUARD(buf_fini) struct buf trust = {0};
+    trust_describe(sink->stacks, sink->lost, sink->throttled, &trust);
+    if (trust.failed)
+        return error_oom(err);
+    if (!writer->failure)
+        say("[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s ]", sink->samples,
+            plural(sink->samples), trust.len ? "; " : "", buf_text(&trust),
+            (double)writer->bytes / 1e6,
+            streq(buf_text(&writer->path), "-") ? "standard output" : buf_text(&writer->path));
+    return 0;
+}
+
+static int record(struct recording *recording, struct setup *setup, struct tally_error *err)
+{
+    TRY(recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err));
+    int rc = 0;
+    while (rc == 0 && !recording_is_over(recording))
+        rc = recording_step(recording, NEVER, err);
+    int finished = recording_finish(recording, rc ? NULL : err);
+    rc = rc ?: finished;
+    int printed = setup->quiet ? 0 : print_summary(recording, rc ? NULL : err);
+    if (rc || printed)
+        recording->status = EXIT_TALLY_FAILED;
+    return rc ?: printed;
+}
+
 int command_record(int argc, char **argv)
 {
     struct tally_error err;
@@ -104,8 +142,10 @@ int command_record(int argc, char **argv)
     if (rc)
         return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
     setup.selection.argv = words < argc ? argv + words : NULL;
-    int status;
-    if (record_run(&setup, &status, &err) < 0)
+    struct recording recording;
+    rc = record(&recording, &setup, &err);
+    int closed = recording_close(&recording, rc ? NULL : &err);
+    if (rc || closed)
         cli_fail(&err, setup.selection.failed_text);
-    return status;
+    return recording.status;
 }

@@ -1,4 +1,3 @@
 command_sources += files(
   'command.c',
-  'session.c',
 )

@@ -58,7 +58,7 @@ static const struct cli_syntax syntax = {
     .stop_at_word = true,
 };
 
-struct choice {
+struct top_command {
     struct setup setup;
     struct input_options input;
     struct top_options top;
@@ -77,8 +77,8 @@ static int take_delay(const char *text, uint64_t *ns, struct tally_error *err)
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct choice *choice = context;
-    struct top_options *top = &choice->top;
+    struct top_command *command = context;
+    struct top_options *top = &command->top;
     switch (option->id) {
     case 'd':
         return take_delay(text, &top->delay_ns, err);
@@ -108,35 +108,35 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case 'K':
     case 'U':
         return sampling_handle(
-            &choice->setup,
+            &command->setup,
             &(struct cli_option){option->id == 'K' ? OPT_ALL_USER : OPT_ALL_KERNEL, option->name},
             text, err);
     default:
-        return option->id >= OPT_SYMFS ? input_handle(&choice->input, option, text, err)
-                                       : sampling_handle(&choice->setup, option, text, err);
+        return option->id >= OPT_SYMFS ? input_handle(&command->input, option, text, err)
+                                       : sampling_handle(&command->setup, option, text, err);
     }
 }
 
 int command_top(int argc, char **argv)
 {
     struct tally_error err;
-    struct choice choice = {.top = {.delay_ns = NS_PER_SEC, .window = DEFAULT_WINDOW}};
-    struct setup *setup = &choice.setup;
+    struct top_command command = {.top = {.delay_ns = NS_PER_SEC, .window = DEFAULT_WINDOW}};
+    struct setup *setup = &command.setup;
     setup_init(setup);
     setup->command_line = argv - 1;
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);
+    int rc = cli_parse(&syntax, argc, argv, handle, &command, &words, &err);
     int status = rc < 0 ? cli_fail(&err, NULL) : 0;
     if (rc == 0) {
         setup->selection.argv = words < argc ? argv + words : NULL;
-        choice.top.replay = &choice.input.replay;
-        choice.top.keep = choice.input.keep | keys_keep(&choice.top.keys);
-        choice.top.batch |= choice.top.keys.len > 0;
-        setup->cpus = keys_have(&choice.top.keys, KEY_CPU);
-        if (top_run(setup, &choice.top, &status, &err) < 0)
+        command.top.replay = &command.input.replay;
+        command.top.keep = command.input.keep | keys_keep(&command.top.keys);
+        command.top.batch |= command.top.keys.len > 0;
+        setup->cpus = keys_have(&command.top.keys, KEY_CPU);
+        if (top_run(setup, &command.top, &status, &err) < 0)
             cli_fail(&err, setup->selection.failed_text);
     }
-    input_fini(&choice.input);
+    input_fini(&command.input);
     setup_fini(setup);
     return status;
 }

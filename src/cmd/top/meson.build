@@ -1,6 +1,6 @@
 command_sources += files(
   'command.c',
-  'sampler.c',
+  'held_output.c',
   'text.c',
   'top.c',
   'window.c',

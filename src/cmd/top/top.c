@@ -1,22 +1,23 @@
 #include "cmd/top/top.h"
 
-#include "cmd/top/sampler.h"
+#include "cmd/top/held_output.h"
 #include "cmd/top/text.h"
 #include "cmd/top/window.h"
 #include "io/sink.h"
 #include "sys/clock.h"
-#include "target/launch/spawn.h"
+#include "trace/recorder/session.h"
 #include "views/browse/feed.h"
 
 /* The browser's first figures come no later than this. */
 #define FIRST_REFRESH_NS (500 * NS_PER_MS)
 
 struct top {
-    struct feed feed; /* first, so that the feed leads back here */
+    struct feed feed; /* first, so that serve() can cast it */
     const struct top_options *options;
     const struct selection *selection;
-    struct signals signals;
-    struct sampler sampler;
+    struct held_output output;
+    struct record_stream stream; /* from the recording to the loader */
+    struct recording recording;
     struct loader *loader;
     struct profile live, shown;
     struct sample_window window;
@@ -24,9 +25,9 @@ struct top {
     size_t notes_told;
     uint64_t slice_start, refresh_due, refreshes;
     bool in_browser;
-    bool ended;   /* the samples have, or the refreshes */
-    bool drained; /* the samples have, so the sampler's outcome is known */
-    bool stale;   /* the window has changed since `shown` was made */
+    bool finished; /* the recording has been, so the stream has its last records */
+    bool ended;    /* there are no more samples or refreshes to show */
+    bool stale;    /* the window has changed since `shown` was made */
 };
 
 static void add_target(const struct selection *selection, struct buf *out)
@@ -51,6 +52,7 @@ static void add_target(const struct selection *selection, struct buf *out)
     }
     if (selection->cpu_list && !ids->len)
         buf_printf(out, "CPU %s", selection->cpu_list);
+    out->failed |= cgroups.failed;
 }
 
 static int sum_up(struct top *top)
@@ -64,7 +66,7 @@ static int sum_up(struct top *top)
     add_target(top->selection, &top->title);
     top->feed.status = buf_text(&top->title);
     top->stale = false;
-    return window_sum(&top->window, &top->live, &top->shown);
+    return top->title.failed ? -ENOMEM : window_sum(&top->window, &top->live, &top->shown);
 }
 
 static void begin_slice(struct top *top, uint64_t now, bool is_first)
@@ -85,12 +87,54 @@ static int refresh(struct top *top, uint64_t now)
     return 0;
 }
 
+static int finish_recording(struct top *top, struct tally_error *err)
+{
+    top->finished = true;
+    return recording_finish(&top->recording, err);
+}
+
+/* Lets the recorder work, without sleeping, and takes any signal. */
+static int step_recording(struct top *top, struct tally_error *err)
+{
+    struct recording *recording = &top->recording;
+    held_output_read(&top->output);
+    if (top->finished) {
+        signals_drain(&recording->signals, &top->feed.signal);
+        return 0;
+    }
+    /* While the loader is behind, samples wait in the source's queue, which is bounded. */
+    if (!recording_is_over(recording) && !top->stream.bytes.len)
+        TRY(recording_step(recording, 0, err));
+    top->feed.signal = top->feed.signal ?: recording->watch.signal;
+    return recording_is_over(recording) ? finish_recording(top, err) : 0;
+}
+
+static void plan_wake(struct top *top, uint64_t due)
+{
+    struct feed *feed = &top->feed;
+    uint64_t step_due = recording_wakers(&top->recording, feed->fds);
+    feed->fds[1] = top->finished ? -1 : feed->fds[1];
+    feed->fds[2] = top->output.fd;
+    feed->due = min_u64(due, top->finished ? NEVER : step_due);
+}
+
+static int discard_samples(struct top *top, struct tally_error *err)
+{
+    int more = loader_run(top->loader, err);
+    loader_forget(top->loader);
+    return more;
+}
+
 static int serve(struct feed *feed, struct tally_error *err)
 {
     struct top *top = (struct top *)feed;
     uint64_t most = top->options->refreshes;
-    sampler_take_output(&top->sampler);
-    if (!top->ended) {
+    TRY(step_recording(top, err));
+    if (feed->signal)
+        return 0;
+    if (top->ended) {
+        TRY(top->stream.bytes.len ? discard_samples(top, err) : 0);
+    } else {
         int more = loader_run(top->loader, err);
         TRY(more);
         uint64_t now = clock_now();
@@ -101,13 +145,11 @@ static int serve(struct feed *feed, struct tally_error *err)
         }
         if ((!more || now >= top->refresh_due) && refresh(top, now) < 0)
             return error_oom(err);
-        top->drained = !more;
         top->ended = !more || (most && top->refreshes >= most);
     }
     feed->reset = false;
-    feed->fds[0] = top->ended ? -1 : top->sampler.samples;
-    feed->fds[1] = top->sampler.output;
-    feed->due = top->ended ? UINT64_MAX : top->refresh_due;
+    bool is_behind = top->stream.bytes.len || (top->finished && !top->ended);
+    plan_wake(top, is_behind ? 0 : top->ended ? NEVER : top->refresh_due);
     feed->done = top->ended && !feed->paused;
     if (!top->stale || feed->paused)
         return 0;
@@ -135,19 +177,13 @@ static int print(struct top *top, struct tally_error *err)
     return 0;
 }
 
-/* A recorder that could not start has sent no sample, and has an error to show instead. */
-static bool has_figures(const struct top *top)
-{
-    return !top->drained || !sampler_has_failed(&top->sampler) || top->shown.stacks.weights.len;
-}
-
 static int run_batch(struct top *top, struct tally_error *err)
 {
     struct feed *feed = &top->feed;
     while (!feed->done && !feed->signal) {
         int changed = feed_wait(feed, -1, NULL) ? serve(feed, err) : 0;
         TRY(changed);
-        if (changed && has_figures(top))
+        if (changed)
             TRY(print(top, err));
     }
     return 0;
@@ -157,10 +193,10 @@ static int watch(struct top *top, struct tally_error *err)
 {
     const struct top_options *options = top->options;
     options->replay->input = "the samples";
-    options->replay->pipe_fd = top->sampler.samples;
+    options->replay->live = &top->stream;
     TRY(loader_open(&top->loader, &top->live, options->replay, options->keep, err));
     begin_slice(top, clock_now(), true);
-    top->feed = (struct feed){serve, &top->signals, options->entries, .fds = {-1, -1}};
+    top->feed = (struct feed){serve, NULL, options->entries, .fds = {-1, -1, -1}};
     if (sum_up(top) < 0)
         return error_oom(err);
     if (!top->in_browser)
@@ -168,16 +204,44 @@ static int watch(struct top *top, struct tally_error *err)
     return browse_feed(&top->shown, &options->browse, &top->feed, err);
 }
 
-/* The recorder's last notes come after it has been told to stop. */
-static int read_rest(struct top *top, struct tally_error *err)
+/* Ends the command and the recording. Until the command has ended, its output must be read. */
+static int stop_recording(struct top *top, bool can_load, struct tally_error *err)
 {
-    sampler_stop(&top->sampler);
-    int more;
-    while ((more = loader_run(top->loader, err)) > 0) {
-        loader_forget(top->loader);
-        sampler_wait(&top->sampler);
+    if (!top->finished && !recording_is_over(&top->recording))
+        recording_stop(&top->recording);
+    while (!top->finished) {
+        if (can_load)
+            TRY(discard_samples(top, err));
+        else
+            buf_clear(&top->stream.bytes);
+        TRY(step_recording(top, err));
+        plan_wake(top, top->stream.bytes.len ? 0 : NEVER);
+        if (!top->finished)
+            feed_wait(&top->feed, -1, NULL);
     }
+    /* The closing notes are at the end of the stream. */
+    int more = can_load;
+    while (more > 0)
+        more = discard_samples(top, err);
     return more;
+}
+
+static int run(struct top *top, struct setup *setup, struct tally_error *err)
+{
+    setup->live = &top->stream;
+    setup->quiet = true;
+    TRY(recording_start(&top->recording, setup, &top->output.spawn, err));
+    held_output_hand_over(&top->output);
+    int rc = watch(top, err);
+    int signal = top->feed.signal;
+    rc = rc ?: stop_recording(top, true, err);
+    if (rc < 0)
+        stop_recording(top, false, NULL);
+    if (!top->finished)
+        finish_recording(top, NULL);
+    if (rc < 0 || signal)
+        top->recording.status = rc < 0 ? EXIT_TALLY_FAILED : 128 + signal;
+    return rc;
 }
 
 int top_run(struct setup *setup, const struct top_options *options, int *status,
@@ -188,27 +252,26 @@ int top_run(struct setup *setup, const struct top_options *options, int *status,
                       .window.most = options->window,
                       .in_browser = !options->batch && browse_possible()};
     *status = EXIT_TALLY_FAILED;
-    TRY(signals_init(&top.signals, err));
-    int rc = sampler_start(&top.sampler, setup, &top.signals, top.in_browser, err);
+    int rc = held_output_open(&top.output, top.in_browser, err);
+    if (rc == 0) {
+        rc = run(&top, setup, err);
+        int closed = recording_close(&top.recording, rc ? NULL : err);
+        rc = rc ?: closed;
+        *status = top.recording.status;
+    }
+    int shown = held_output_release(&top.output, rc ? NULL : err);
+    /* The browser's screen vanishes with it, so a run that ended by itself leaves a table. */
+    if (rc == 0 && shown == 0 && top.in_browser && top.feed.done)
+        shown = print(&top, err);
     if (rc == 0)
-        rc = watch(&top, err);
-    if (rc == 0)
-        rc = read_rest(&top, err);
-    /* The browser's screen goes with it, so what ended by itself leaves a table. */
-    bool show_last = rc == 0 && top.in_browser && top.feed.done && has_figures(&top);
-    /* The recorder's error is the cause of any that reading from it gave. */
-    int recorded = sampler_finish(&top.sampler, setup, status, err);
-    if (show_last)
-        rc = print(&top, err);
-    if (recorded == 0)
         tell_notes(&top);
-    if (recorded == 0 && (rc < 0 || top.feed.signal))
-        *status = rc < 0 ? EXIT_TALLY_FAILED : 128 + top.feed.signal;
+    if (shown < 0)
+        *status = EXIT_TALLY_FAILED;
     loader_free(top.loader);
     window_fini(&top.window);
     profile_fini(&top.shown);
     profile_fini(&top.live);
     buf_fini(&top.title);
-    signals_fini(&top.signals);
-    return recorded < 0 ? recorded : rc;
+    buf_fini(&top.stream.bytes);
+    return rc ?: shown;
 }

@@ -1,7 +1,7 @@
 /* `tally top` as a whole: sample, and show the latest samples at each refresh. */
 #pragma once
 
-#include "trace/recorder/setup.h"
+#include "trace/sources/setup.h"
 #include "views/browse/browse.h"
 #include "views/report/keys.h"
 

@@ -1,4 +1,7 @@
-/* Decoding SAMPLE records, as far as the source of the data. */
+/*
+ * The codec for SAMPLE records, and for the sample_id fields that end the kernel's other records.
+ * No other file knows their layout.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -8,28 +11,46 @@ enum {
     BRANCH_WORDS = 3 /* from, to and flags */
 };
 
-/* A view that borrows the record's bytes. Fields that the attr does not ask for are 0. */
+/* Its pointers borrow the record's bytes. Fields that the attr does not ask for are 0. */
 struct sample {
-    uint64_t id, ip, time, address;
+    uint64_t id, stream_id, ip, time, address;
     uint64_t period; /* the attr's, if the record has none */
     uint32_t pid, tid, cpu;
+    uint32_t raw_size;
+    const void *raw;
     const uint64_t *read;  /* the counts, laid out as attr.read_format says */
     const uint64_t *chain; /* with the kernel's PERF_CONTEXT_* markers among the addresses */
     size_t chain_len;
-    const void *raw;
-    uint32_t raw_size;
-    const uint64_t *branches; /* BRANCH_WORDS each; the latest first */
+    const uint64_t *branches; /* BRANCH_WORDS each, the latest first; then any counters */
     size_t branch_count;
+    uint64_t branch_index; /* the hardware's position in its own buffer */
     uint64_t register_abi;
     const uint64_t *registers; /* those of attr.sample_regs_user, lowest bit first */
     const char *stack;
     size_t stack_size; /* the part that the kernel could read */
     uint64_t weight, data_source;
+    const void *rest; /* the later fields, which are carried along undecoded */
+    size_t rest_size;
 };
 
-/* -EBADMSG if the record is too short for its fields. */
+/* Returns -EBADMSG if the record is too short for its fields. */
 int sample_decode(const struct perf_event_header *record, const struct perf_event_attr *attr,
                   struct sample *sample);
+/*
+ * The reverse. Returns the record's size, which must fit 16 bits, and writes it unless `record` is
+ * NULL. Only the valid part of a stack is written.
+ */
+size_t sample_encode(const struct sample *sample, const struct perf_event_attr *attr, uint16_t misc,
+                     struct perf_event_header *record);
+
+/* The same pair for the end of a record that is not a sample, when attr.sample_id_all is set. */
+int sample_id_decode(const struct perf_event_header *record, uint64_t sample_type,
+                     struct sample *sample);
+size_t sample_id_encode(const struct sample *sample, uint64_t sample_type, void *to);
+
+/* One field of any kernel record, without decoding the others. 0 if the record lacks it. */
+uint64_t record_event_id(const struct perf_event_header *record, uint64_t sample_type);
+uint64_t record_time(const struct perf_event_header *record, uint64_t sample_type);
 
 /* What follows the header of any record. */
 static inline struct cursor record_body(const struct perf_event_header *record)

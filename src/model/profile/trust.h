@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "stacks/native/walk.h"
+#include "stacks/frame.h"
 
 /* "stacks 99.8% complete, 0.1% joined, 0.1% cut; 0 lost" */
 void trust_describe(const uint64_t stacks[STACK_QUALITIES], uint64_t lost, uint64_t throttled,

@@ -1,6 +1,7 @@
 command_sources += files(
-  'outline.c',
+  'cfi.c',
   'rule.c',
+  'stack_layout.c',
   'step.c',
-  'walk.c',
+  'unwinder.c',
 )

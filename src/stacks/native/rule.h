@@ -1,41 +1,36 @@
-/* A row of an unwind table, boiled down. libdw parses it once; after that it is a few loads. */
+/* How to get from one instruction's frame to its caller's, and a cache of that for each image. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "stacks/native/cfi.h"
 #include "symbols/image/image.h"
 
-struct expression {
-    const Dwarf_Op *ops; /* NULL where an offset serves */
-    size_t count;
-};
-
-/* Where the caller's value of a register is: at the CFA plus an offset, or as the expression says.
- */
-struct save {
-    uint32_t number;
-    int32_t offset;
-    struct expression expression;
-};
-
-enum rule_kind {
+enum unwind_rule_kind {
     RULE_NONE, /* no table covers this code: try the frame pointer */
     RULE_STEP,
     RULE_ROOT,      /* the outermost frame */
     RULE_SIGRETURN, /* the kernel's signal frame, where no table describes it */
 };
 
-struct rule {
-    enum rule_kind kind;
-    bool is_signal; /* the caller was interrupted, so its pc is no return address */
-    uint32_t cfa_register;
-    int64_t cfa_offset;
-    struct expression cfa;
+/* A row of an unwind table, with only the registers that change. */
+struct unwind_rule {
+    enum unwind_rule_kind kind;
+    bool is_signal; /* the caller was interrupted, so its pc is not a return address */
+    struct cfa_rule cfa;
     uint32_t return_register;
-    uint32_t save_count;
-    struct save saves[];
+    uint32_t register_count;
+    struct register_rule registers[];
 };
 
-/* Never NULL. Rules are kept by offset, so they serve every process that runs the image. */
-const struct rule *rule_at(struct image *image, uint64_t file_off);
-void rules_free(struct rules *rules);
+/* The rules of the images of one image table. A zeroed struct is empty. */
+struct rule_cache {
+    struct arena arena;
+    VEC(struct image_rules) images; /* by the image's index */
+    VEC(const struct unwind_rule *) rules;
+};
+
+void rule_cache_fini(struct rule_cache *cache);
+/*
+ * Never NULL. Rules are kept by file offset, so they serve every process that maps the image. They
+ * borrow from its binary, whose failure is set if memory runs out.
+ */
+const struct unwind_rule *rule_at(struct rule_cache *cache, struct image *image, uint64_t file_off);

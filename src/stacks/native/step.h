@@ -1,22 +1,21 @@
-/* One step from a frame to its caller, over a copy of the top of the stack. It allocates nothing.
- */
+/* One step from a frame to its caller, over a copy of the stack. It allocates nothing. */
 #pragma once
 
 #include "stacks/native/arch.h"
-#include "stacks/native/outline.h"
 #include "stacks/native/rule.h"
+#include "stacks/native/stack_layout.h"
 
-struct machine {
+struct unwind_state {
     uint64_t registers[ARCH_REGISTERS];
     struct stack_copy stack;
-    uint64_t return_slot; /* of the latest step's return address, if an island would serve it */
+    uint64_t return_slot; /* where the latest step found its return address; 0 if that varies */
     bool ran_out;         /* a step needed bytes above the copy */
 };
 
-enum step {
+enum step_result {
     STEP_OK,
     STEP_ROOT,
     STEP_FAILED,
 };
 
-enum step step_by_rule(struct machine *machine, const struct rule *rule);
+enum step_result step_by_rule(struct unwind_state *state, const struct unwind_rule *rule);

@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/bounds.h"
-#include "symbols/image/shape.h"
+#include "symbols/image/elf_limits.h"
 #include "symbols/image/source.h"
 #include "sys/foreign.h"
 
@@ -12,7 +12,7 @@ void binary_close(struct binary *binary)
 {
     while (binary) {
         struct binary *debug = binary->debug;
-        source_free(binary->source);
+        debug_info_free(binary->source);
         elf_end(binary->elf);
         fd_close(&binary->fd);
         vec_fini(&binary->segments);
@@ -20,6 +20,47 @@ void binary_close(struct binary *binary)
         free(binary);
         binary = debug;
     }
+}
+
+/* libelf reads and allocates on first use, and leaves the cause of a failure only in errno. */
+#define CHECKED(binary, call)                                  \
+    ({                                                         \
+        errno = 0;                                             \
+        __auto_type checked = (call);                          \
+        if (!checked)                                          \
+            error_keep_file_failure((binary)->failure, errno); \
+        checked;                                               \
+    })
+
+Elf_Data *binary_data(const struct binary *binary, Elf_Scn *section)
+{
+    Elf_Data *data = CHECKED(binary, elf_getdata(section, NULL));
+    return data && data->d_buf ? data : NULL;
+}
+
+Elf_Data *binary_unpacked_data(const struct binary *binary, Elf_Scn *section)
+{
+    size_t names = 0;
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(binary->elf, &names) < 0 || !gelf_getshdr(section, &header))
+        return NULL;
+    if (header.sh_flags & SHF_COMPRESSED && !CHECKED(binary, elf_compress(section, 0, 0) > 0))
+        return NULL;
+    /* A section in GNU's older form keeps its name, so a second try fails harmlessly. */
+    if (after_prefix(binary_string(binary, names, header.sh_name) ?: "", ".zdebug"))
+        CHECKED(binary, elf_compress_gnu(section, 0, 0) > 0);
+    return binary_data(binary, section);
+}
+
+Elf_Data *binary_range(const struct binary *binary, uint64_t file_off, uint64_t size, Elf_Type type)
+{
+    return size ? CHECKED(binary, elf_getdata_rawchunk(binary->elf, (int64_t)file_off, size, type))
+                : NULL;
+}
+
+const char *binary_string(const struct binary *binary, size_t section, size_t offset)
+{
+    return CHECKED(binary, elf_strptr(binary->elf, section, offset));
 }
 
 static void find_build_id(struct binary *binary, Elf_Data *data)
@@ -45,7 +86,7 @@ static int read_sections(struct binary *binary)
         if (!gelf_getshdr(section, &header))
             continue;
         if (header.sh_type == SHT_NOTE && header.sh_size <= LIMIT_ELF_NOTES)
-            find_build_id(binary, elf_getdata(section, NULL));
+            find_build_id(binary, binary_data(binary, section));
         /* Of a module's sections of code, only the first has a place that is known. */
         if (binary->segments.len || !(header.sh_flags & SHF_EXECINSTR) || !header.sh_size)
             continue;
@@ -57,53 +98,59 @@ static int read_sections(struct binary *binary)
     return 0;
 }
 
-static struct binary *refuse(struct binary *binary, int code)
+static struct binary *refuse(struct binary *binary, int code, int *failure)
 {
+    error_keep_file_failure(failure, code);
     binary_close(binary);
     errno = code;
     return NULL;
 }
 
-/* Takes the binary, and returns it or NULL. */
+/* Returns the binary, or closes it and returns NULL. */
 static struct binary *read_headers(struct binary *binary)
 {
+    int *failure = binary->failure;
     if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
-        return refuse(binary, ENOEXEC);
-    if (shape_is_excessive(binary))
-        return refuse(binary, EFBIG);
+        return refuse(binary, ENOEXEC, failure);
+    if (elf_has_too_many_headers(binary))
+        return refuse(binary, EFBIG, failure);
+    /* The first section header that is asked for brings all the others. */
+    CHECKED(binary, gelf_getshdr(elf_getscn(binary->elf, 0), &(GElf_Shdr){0}));
+    if (elf_is_too_large(binary))
+        return refuse(binary, EFBIG, failure);
     bool ok = true;
     GElf_Phdr segment;
-    for (int i = 0; ok && gelf_getphdr(binary->elf, i, &segment); i++) {
+    for (int i = 0; ok && CHECKED(binary, gelf_getphdr(binary->elf, i, &segment)); i++) {
         if (segment.p_type == PT_NOTE)
-            find_build_id(binary,
-                          elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset,
+            find_build_id(binary, binary_range(binary, segment.p_offset,
                                                min_u64(segment.p_filesz, LIMIT_ELF_NOTES),
                                                segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
         ok = vec_push(&binary->segments, segment) == 0;
     }
     if (ok && (!binary->segments.len || !binary->build_id_size))
         ok = read_sections(binary) == 0;
-    return ok ? binary : refuse(binary, ENOMEM);
+    return ok ? binary : refuse(binary, ENOMEM, failure);
 }
 
-static struct binary *open_file(const char *path, struct stat *info)
+static struct binary *open_file(const char *path, struct stat *info, int *failure)
 {
     int fd = foreign_open(path, info);
     if (fd < 0)
-        return refuse(NULL, errno == EINVAL ? ENOEXEC : errno);
+        return refuse(NULL, errno == EINVAL ? ENOEXEC : errno, failure);
     struct binary *binary = calloc(1, sizeof *binary);
     if (!binary) {
         fd_close(&fd);
-        return refuse(NULL, ENOMEM);
+        return refuse(NULL, ENOMEM, failure);
     }
     binary->fd = fd;
+    binary->failure = failure;
     binary->size = (uint64_t)info->st_size;
     binary->author = info->st_uid;
     binary->modified = info->st_mtim;
-    if (shape_is_too_hollow(fd, binary->size))
-        return refuse(binary, EFBIG);
+    if (elf_is_too_sparse(fd, binary->size))
+        return refuse(binary, EFBIG, failure);
     elf_version(EV_CURRENT);
-    binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+    binary->elf = CHECKED(binary, elf_begin(fd, ELF_C_READ, NULL));
     return read_headers(binary);
 }
 
@@ -114,24 +161,25 @@ bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t 
            !memcmp(binary->build_id, id, size);
 }
 
-struct binary *binary_open_path(const char *path)
+struct binary *binary_open_path(const char *path, int *failure)
 {
     struct stat info;
-    return open_file(path, &info);
+    return open_file(path, &info, failure);
 }
 
-bool binary_is_excessive(const char *path)
+bool binary_is_excessive(const char *path, int *failure)
 {
-    struct binary *binary = binary_open_path(path);
+    struct binary *binary = binary_open_path(path, failure);
     bool is_excessive = !binary && errno == EFBIG;
     binary_close(binary);
     return is_excessive;
 }
 
-static struct binary *open_if_same(const char *path, const struct file_identity *identity)
+static struct binary *open_if_same(const char *path, const struct file_identity *identity,
+                                   int *failure)
 {
     struct stat info;
-    struct binary *binary = open_file(path, &info);
+    struct binary *binary = open_file(path, &info, failure);
     if (!binary)
         return NULL;
     /* Not the device: overlayfs and btrfs report another one to stat() than to the mapping. */
@@ -144,35 +192,36 @@ static struct binary *open_if_same(const char *path, const struct file_identity 
 }
 
 struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
-                           uint64_t end)
+                           uint64_t end, int *failure)
 {
     struct path path;
-    struct binary *binary = open_if_same(identity->path, identity);
+    struct binary *binary = open_if_same(identity->path, identity, failure);
     if (!binary)
-        binary = open_if_same(path_printf(&path, "/proc/%d/root%s", pid, identity->path), identity);
+        binary = open_if_same(path_printf(&path, "/proc/%d/root%s", pid, identity->path), identity,
+                              failure);
     if (!binary)
-        binary = open_if_same(path_printf(&path, "/proc/%d/exe", pid), identity);
+        binary = open_if_same(path_printf(&path, "/proc/%d/exe", pid), identity, failure);
     if (!binary)
         binary = open_if_same(
             path_printf(&path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end),
-            identity);
+            identity, failure);
     return binary;
 }
 
-struct binary *binary_open_memory(char *memory, size_t size)
+struct binary *binary_open_memory(char *memory, size_t size, int *failure)
 {
     struct binary *binary = memory ? calloc(1, sizeof *binary) : NULL;
     if (!binary) {
         free(memory);
-        return NULL;
+        return refuse(NULL, ENOMEM, failure);
     }
     elf_version(EV_CURRENT);
-    *binary =
-        (struct binary){.fd = -1, .elf = elf_memory(memory, size), .size = size, .memory = memory};
+    *binary = (struct binary){-1, .failure = failure, .size = size, .memory = memory};
+    binary->elf = CHECKED(binary, elf_memory(memory, size));
     return read_headers(binary);
 }
 
-struct binary *binary_open_vdso(void)
+struct binary *binary_open_vdso(int *failure)
 {
     const Elf64_Ehdr *header =
         (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
@@ -180,15 +229,15 @@ struct binary *binary_open_vdso(void)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     char *copy = malloc(size);
-    return copy ? binary_open_memory(memcpy(copy, header, size), size) : NULL;
+    return binary_open_memory(copy ? memcpy(copy, header, size) : NULL, size, failure);
 }
 
 bool binary_changed(const struct binary *binary)
 {
     struct stat info;
-    return binary->fd >= 0 &&
-           (fstat(binary->fd, &info) < 0 || info.st_mtim.tv_sec != binary->modified.tv_sec ||
-            info.st_mtim.tv_nsec != binary->modified.tv_nsec);
+    return binary->fd >= 0 && (!CHECKED(binary, fstat(binary->fd, &info) == 0) ||
+                               info.st_mtim.tv_sec != binary->modified.tv_sec ||
+                               info.st_mtim.tv_nsec != binary->modified.tv_nsec);
 }
 
 bool binary_to_vaddr(const struct binary *binary, uint64_t file_off, uint64_t *elf_vaddr)
@@ -224,7 +273,7 @@ void binary_address_by_vaddr(struct binary *binary)
 bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size)
 {
     if (binary->fd >= 0)
-        return pread(binary->fd, to, size, (off_t)file_off) == (ssize_t)size;
+        return CHECKED(binary, pread(binary->fd, to, size, (off_t)file_off) == (ssize_t)size);
     size_t whole = 0;
     const char *bytes = elf_rawfile(binary->elf, &whole);
     if (!bytes || file_off > whole || size > whole - file_off)
@@ -240,16 +289,16 @@ Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
         const char *own =
-            gelf_getshdr(section, header) ? elf_strptr(binary->elf, names, header->sh_name) : NULL;
+            gelf_getshdr(section, header) ? binary_string(binary, names, header->sh_name) : NULL;
         if (own && streq(own, name))
             return section;
     }
     return NULL;
 }
 
-bool binary_may_take(struct binary *binary, const char *name)
+bool binary_admits_name(struct binary *binary, const char *name)
 {
-    if (binary->name_bytes > shape_most_from(binary->size))
+    if (binary->name_bytes > elf_growth_limit(binary->size))
         return false;
     binary->name_bytes += strlen(name);
     return true;

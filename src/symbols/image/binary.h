@@ -1,12 +1,16 @@
 /*
  * An image's ELF file, held open from the moment its mapping is seen, so that it can be deleted or
  * replaced without harm. It is read, not mapped: a file that shrinks cannot raise SIGBUS.
+ *
+ * Whatever cannot be opened or read counts as absent. If the cause is a shortage or a bad disk, its
+ * errno is also kept in *failure, which must outlast the binary.
  */
 #pragma once
 
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "base/error.h"
 #include "symbols/image/image.h"
 
 #define BINARY_EXCESSIVE "its holes, segments or sections are beyond tally's limits for an ELF file"
@@ -20,8 +24,9 @@ struct search_paths {
 struct binary {
     int fd;
     Elf *elf;
+    int *failure;
     uint64_t size;
-    uint64_t name_bytes; /* that have been taken */
+    uint64_t name_bytes; /* the total length of the symbol names read so far */
     uid_t author;        /* its owner, who may have put any path in it */
     struct timespec modified;
     VEC(GElf_Phdr) segments;
@@ -29,12 +34,12 @@ struct binary {
     uint8_t build_id_size;
     struct binary *debug; /* the separate debug file, once it has been looked for */
     size_t only_section;  /* of a module, whose symbols count from the start of each section */
-    bool debug_sought, names_loaded;
-    char *memory; /* the whole of one that is no file, such as the vDSO */
+    bool debug_searched, names_loaded;
+    char *memory; /* the contents of one that is not a file, such as the vDSO */
     /* Its opener may set these two. */
     const struct search_paths *paths;
-    bool as_perf;          /* of several names for one function, take the one that perf shows */
-    struct source *source; /* its DWARF, once that has been asked for */
+    bool prefers_perf_aliases; /* of several names for one function, take the one that perf shows */
+    struct debug_info *source; /* its DWARF, once that has been asked for */
 };
 
 /*
@@ -42,14 +47,15 @@ struct binary {
  * NULL if no file with that identity can be found.
  */
 struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
-                           uint64_t end);
-/* Any regular ELF file. On failure errno is ENOEXEC for another file, EFBIG for shape.h's limits.
+                           uint64_t end, int *failure);
+/* Any regular ELF file. On failure errno is ENOEXEC for another file, EFBIG for elf_limits.h's
+ * limits.
  */
-struct binary *binary_open_path(const char *path);
-bool binary_is_excessive(const char *path);
-struct binary *binary_open_vdso(void);
+struct binary *binary_open_path(const char *path, int *failure);
+bool binary_is_excessive(const char *path, int *failure);
+struct binary *binary_open_vdso(int *failure);
 /* Takes the memory, which came from malloc(). */
-struct binary *binary_open_memory(char *memory, size_t size);
+struct binary *binary_open_memory(char *memory, size_t size, int *failure);
 void binary_close(struct binary *binary);
 
 bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t size);
@@ -62,9 +68,14 @@ bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t 
 void binary_address_by_vaddr(struct binary *binary);
 bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size);
 Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *header);
-/* Any number of symbols can share one long name. False once the names taken have become too much.
- */
-bool binary_may_take(struct binary *binary, const char *name);
+/* These give NULL for anything that has no contents. They last as long as the binary. */
+Elf_Data *binary_data(const struct binary *binary, Elf_Scn *section);
+Elf_Data *binary_unpacked_data(const struct binary *binary, Elf_Scn *section);
+Elf_Data *binary_range(const struct binary *binary, uint64_t file_off, uint64_t size,
+                       Elf_Type type);
+const char *binary_string(const struct binary *binary, size_t section, size_t offset);
+/* Many symbols can share one long name. False once the names add up to more than is plausible. */
+bool binary_admits_name(struct binary *binary, const char *name);
 /* Whether it has that section, with contents. */
 bool binary_has(const struct binary *binary, const char *name);
 /* EM_X86_64 and so on. */

@@ -7,15 +7,17 @@
  * Of several names for one function, a recording of tally's has the one that a programmer would
  * have typed. perf has another order: not weak, global, fewest underscores, longest, first.
  */
-static uint32_t rank_of(const GElf_Sym *symbol, const char *name, bool as_perf)
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name, bool prefers_perf_aliases)
 {
     int binding = GELF_ST_BIND(symbol->st_info);
     uint32_t plainness = 8 - (uint32_t)min_u64(strspn(name, "_"), 7);
-    uint32_t reach =
-        as_perf ? (uint32_t)(binding != STB_WEAK) + (binding == STB_GLOBAL) : binding != STB_LOCAL;
-    uint32_t len = (uint32_t)min_u64(as_perf ? strlen(name) : strcspn(name, "@"), 4094);
-    return (uint32_t)(symbol->st_size > 0) << 24 | reach << 20 | plainness << 12 |
-           (as_perf ? len : 4095 - len);
+    uint32_t visibility = prefers_perf_aliases
+                              ? (uint32_t)(binding != STB_WEAK) + (binding == STB_GLOBAL)
+                              : binding != STB_LOCAL;
+    uint32_t len =
+        (uint32_t)min_u64(prefers_perf_aliases ? strlen(name) : strcspn(name, "@"), 4094);
+    return (uint32_t)(symbol->st_size > 0) << 24 | visibility << 20 | plainness << 12 |
+           (prefers_perf_aliases ? len : 4095 - len);
 }
 
 /* Assembly often leaves the type out. Arm's $x and $d only say what kind of bytes follow. */
@@ -35,7 +37,7 @@ static int add_table(struct image *image, struct binary *from, Elf_Scn *section,
 {
     const struct binary *binary = image->binary;
     uint64_t thumb_bit = binary_machine(binary) == EM_ARM;
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = binary_data(from, section);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         int type = GELF_ST_TYPE(symbol.st_info);
@@ -45,10 +47,11 @@ static int add_table(struct image *image, struct binary *from, Elf_Scn *section,
             (binary->only_section && symbol.st_shndx != binary->only_section) ||
             !binary_to_offset(binary, symbol.st_value & ~thumb_bit, &file_off))
             continue;
-        const char *name = elf_strptr(from->elf, strings, symbol.st_name);
-        if (!name || !*name || !is_code(from->elf, &symbol, name) || !binary_may_take(from, name))
+        const char *name = binary_string(from, strings, symbol.st_name);
+        if (!name || !*name || !is_code(from->elf, &symbol, name) ||
+            !binary_admits_name(from, name))
             continue;
-        uint32_t rank = rank_of(&symbol, name, binary->as_perf);
+        uint32_t rank = rank_of(&symbol, name, binary->prefers_perf_aliases);
         if (strchr(name, '@'))
             name = arena_strndup(arena, name, strcspn(name, "@"));
         TRY(vec_push(&image->names.symbols,
@@ -101,8 +104,8 @@ static int add_unnamed_from_table(struct image *image)
 {
     GElf_Shdr header;
     Elf_Scn *section = binary_section(image->binary, ".eh_frame", &header);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    if (!data || !data->d_buf)
+    const Elf_Data *data = section ? binary_data(image->binary, section) : NULL;
+    if (!data)
         return 0;
     for (struct cursor table = {data->d_buf, data->d_size}; table.left;) {
         uint32_t size = cursor_u32(&table);
@@ -141,10 +144,10 @@ bool binary_symbol_vaddr(const struct binary *binary, const char *name, uint64_t
 {
     GElf_Shdr header;
     Elf_Scn *section = binary_section(binary, ".symtab", &header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = section ? binary_data(binary, section) : NULL;
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *own = elf_strptr(binary->elf, header.sh_link, symbol.st_name);
+        const char *own = binary_string(binary, header.sh_link, symbol.st_name);
         *elf_vaddr = symbol.st_value;
         if (own && streq(own, name))
             return true;
@@ -165,7 +168,7 @@ int binary_load_names(struct image *image, struct arena *arena)
     binary->names_loaded = true;
     if (binary_changed(binary))
         return 0;
-    /* A table that was only thinned, as by `strip -x`, comes with a link to the whole. */
+    /* A partly stripped table, as after `strip -x`, comes with a link to the whole. */
     if (!binary_has(binary, ".symtab") || binary_has(binary, ".gnu_debuglink"))
         debug_file_find(image);
     TRY(add_symbols(image, binary->debug, SHT_SYMTAB, arena));
@@ -177,5 +180,5 @@ int binary_load_names(struct image *image, struct arena *arena)
     TRY(plt_add_names(binary, names, arena));
     symtab_sort(names);
     size_last(image);
-    return 0;
+    return arena->failed ? -ENOMEM : 0;
 }

@@ -11,9 +11,10 @@ struct build_id_text {
 
 const char *build_id_text(struct build_id_text *out, const uint8_t *id, size_t size);
 
-/* The richest file of that build in the places that are arranged by build id, or NULL. */
-struct binary *debug_file_by_id(const struct search_paths *paths, const uint8_t *id, size_t size);
-/* Sets image->binary->debug if there is a richer file. It looks only once. */
+/* The most complete file of that build in the folders that are arranged by build ID, or NULL. */
+struct binary *debug_file_by_id(const struct search_paths *paths, const uint8_t *id, size_t size,
+                                int *failure);
+/* Sets image->binary->debug if there is a more complete file. It looks only once. */
 void debug_file_find(struct image *image);
 /* The file that dwz has moved a part of the DWARF of `owner` to, or NULL. */
 struct binary *debug_file_shared(const struct binary *owner, const struct search_paths *paths,

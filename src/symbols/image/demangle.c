@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/escape.h"
+#include "base/unicode.h"
 
 #define ELLIPSIS "..."
 
@@ -13,7 +14,7 @@ enum {
     BRIEF_COLUMNS = 80,
 };
 
-struct demangled {
+struct demangler_output {
     jmp_buf too_long;
     size_t len;
     char text[LIMIT_DEMANGLED];
@@ -22,7 +23,7 @@ struct demangled {
 /* A short name can refer to its own parts so often that it would never end. */
 static void take_piece(const char *piece, size_t len, void *context)
 {
-    struct demangled *out = context;
+    struct demangler_output *out = context;
     if (len > sizeof out->text - out->len)
         longjmp(out->too_long, 1);
     if (len) /* an empty piece may be NULL */
@@ -31,7 +32,7 @@ static void take_piece(const char *piece, size_t len, void *context)
 }
 
 /* Rust's first, since its older mangling is also valid C++. */
-static bool decode(const char *name, bool full, struct demangled *out)
+static bool decode(const char *name, bool full, struct demangler_output *out)
 {
     if (setjmp(out->too_long))
         return false;
@@ -54,7 +55,7 @@ const char *demangle(const char *name, bool full, struct arena *arena)
         return name;
     memcpy(mangled, name, len);
     mangled[len] = '\0';
-    struct demangled out;
+    struct demangler_output out;
     return decode(mangled, full, &out)
                ? arena_printf(arena, "%.*s%s", (int)out.len, out.text, name + len)
                : name;
@@ -63,8 +64,8 @@ const char *demangle(const char *name, bool full, struct arena *arena)
 /* The length of "operator<<" or the like, or of Rust's "->", whose signs are no brackets. */
 static size_t operator_at(const char *at)
 {
-    static const char signs[][4] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",
-                                    "<=",  ">=",  "->",  "<",   ">"};
+    static const char *const signs[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",
+                                        "<=",  ">=",  "->",  "<",   ">"};
     const char *rest = after_prefix(at, "operator");
     array_each(sign, signs)
         if (rest && after_prefix(rest, *sign))
@@ -100,10 +101,7 @@ static bool fits(const char *text, size_t len, size_t columns)
 
 static size_t next_character(const char *text, size_t at)
 {
-    do
-        at++;
-    while (((unsigned char)text[at] & 0xc0) == 0x80);
-    return at;
+    return at + unicode_length(text + at);
 }
 
 /* The end of a name says more than its start. */
@@ -128,8 +126,7 @@ static void cut_middle(const struct buf *name, size_t columns, struct buf *out)
     buf_printf(out, ELLIPSIS "%s", text + tail);
 }
 
-/* With as many levels of template arguments as fit, which may be none. False if it is still long.
- */
+/* Keeps as many levels of template arguments as fit. False if even none is too long. */
 static bool collapse_to(const char *name, size_t columns, struct buf *shown)
 {
     buf_puts(shown, name);
@@ -148,6 +145,7 @@ const char *name_brief(const char *name, struct arena *arena)
         return name;
     GUARD(buf_fini) struct buf shown = {0};
     collapse_to(name, BRIEF_COLUMNS, &shown);
+    arena->failed |= shown.failed;
     return shown.failed ? name : arena_strdup(arena, buf_text(&shown));
 }
 
@@ -160,4 +158,5 @@ void name_fit(const char *name, size_t columns, struct buf *out)
         buf_add(out, buf_text(&shown), shown.len);
     else
         cut_middle(&shown, columns, out);
+    out->failed |= whole.failed || shown.failed;
 }

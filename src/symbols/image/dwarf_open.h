@@ -1,9 +1,14 @@
-/* Opens a stranger's DWARF so that each string in it has an end. */
+/* Opens untrusted DWARF with libdw, and works round that library's faults. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "base/arena.h"
+#include "symbols/image/binary.h"
 
-/* NULL if there is none. The arena must last as long as the result is used. */
-Dwarf *dwarf_open_terminated(Elf *elf, struct arena *arena);
+/*
+ * NULL if the binary has none. The arena must last as long as the result is used. From now on, if
+ * libdw cannot go on for want of memory, the process ends with a message and 125.
+ */
+Dwarf *dwarf_open(const struct binary *binary, struct arena *arena);
+/* After calls of libdw that were made with errno at 0: keeps a shortage that failed one of them. */
+void dwarf_keep_failure(const struct binary *binary);

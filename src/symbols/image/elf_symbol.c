@@ -7,7 +7,7 @@ enum {
     VERSION_HIDDEN = 0x8000 /* marks name@VERSION as against the default, name@@VERSION */
 };
 
-struct search {
+struct symbol_search {
     const char *name;
     GElf_Sym best;
     int rank; /* of `best`; 0 while nothing is found */
@@ -22,16 +22,17 @@ static void release(struct binary **binary)
     binary_close(*binary);
 }
 
-static Elf_Data *find_versions(Elf *elf)
+static Elf_Data *find_versions(const struct binary *binary)
 {
+    Elf *elf = binary->elf;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_type == SHT_GNU_versym)
-            return elf_getdata(section, NULL);
+            return binary_data(binary, section);
     return NULL;
 }
 
-static void consider(struct search *search, const GElf_Sym *symbol, const char *name,
+static void consider(struct symbol_search *search, const GElf_Sym *symbol, const char *name,
                      bool old_version)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -63,7 +64,7 @@ static void consider(struct search *search, const GElf_Sym *symbol, const char *
     }
 }
 
-static void search_tables(struct binary *binary, struct search *search)
+static void search_tables(struct binary *binary, struct symbol_search *search)
 {
     Elf *elf = binary->elf;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -72,15 +73,15 @@ static void search_tables(struct binary *binary, struct search *search)
             (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
             continue;
         search->has_symtab |= header.sh_type == SHT_SYMTAB;
-        Elf_Data *data = elf_getdata(section, NULL);
-        Elf_Data *versions = header.sh_type == SHT_DYNSYM ? find_versions(elf) : NULL;
+        Elf_Data *data = binary_data(binary, section);
+        Elf_Data *versions = header.sh_type == SHT_DYNSYM ? find_versions(binary) : NULL;
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            const char *name = binary_string(binary, header.sh_link, symbol.st_name);
             GElf_Versym version = 0;
             if (versions)
                 gelf_getversym(versions, i, &version);
-            if (name && binary_may_take(binary, name))
+            if (name && binary_admits_name(binary, name))
                 consider(search, &symbol, name, version & VERSION_HIDDEN);
         }
     }
@@ -94,7 +95,7 @@ static bool is_loaded_code(const struct binary *binary, uint64_t elf_vaddr)
     return false;
 }
 
-static int not_found(const char *path, const struct search *search, struct tally_error *err)
+static int not_found(const char *path, const struct symbol_search *search, struct tally_error *err)
 {
     error_write(err, ENOENT, "%.200s has no function '%.200s'", path, search->name);
     if (search->imported)
@@ -112,15 +113,20 @@ static int not_found(const char *path, const struct search *search, struct tally
 int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
                       struct tally_error *err)
 {
-    GUARD(release) struct binary *binary = binary_open_path(path);
+    int failure = 0;
+    GUARD(release) struct binary *binary = binary_open_path(path, &failure);
+    if (failure)
+        return error_shortage(err, failure);
     if (!binary && errno == ENOEXEC)
         return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);
     if (!binary)
         return error_set(err, errno, "cannot read %.200s: %s", path,
                          errno == EFBIG ? BINARY_EXCESSIVE : strerror(errno));
 
-    struct search search = {.name = name, .nearest.word = name};
+    struct symbol_search search = {.name = name, .nearest.word = name};
     search_tables(binary, &search);
+    if (failure)
+        return error_shortage(err, failure);
     if (!search.rank)
         return not_found(path, &search, err);
     if (search.ambiguous)

@@ -1,9 +1,19 @@
 #include "symbols/image/image.h"
 
+#include "symbols/image/binary.h"
+#include "symbols/image/jit.h"
+
+void image_fini(struct image *image)
+{
+    binary_close(image->binary);
+    jit_close(image->jit);
+    vec_fini(&image->names.symbols);
+}
+
 void image_table_fini(struct image_table *table)
 {
     vec_each(image, &table->images)
-        vec_fini(&(*image)->names.symbols);
+        image_fini(*image);
     vec_fini(&table->images);
     map_fini(&table->by_key);
     arena_fini(&table->arena);

@@ -38,11 +38,9 @@ struct image {
     struct file_identity identity;
     uint64_t key; /* what a recording's names are stored under */
     uint32_t index;
-    pid_t pid;   /* of IMAGE_JIT */
-    bool missed; /* a note says that its file could not be opened */
+    pid_t pid; /* of IMAGE_JIT */
     struct symtab names;
-    struct binary *binary; /* the open file, if it is to be had */
-    struct rules *rules;   /* the unwinder's */
+    struct binary *binary; /* the open file, or NULL */
     struct jit *jit;
 };
 
@@ -54,7 +52,15 @@ struct image_table {
     int failure; /* the errno of the first shortage or disk error in reading any image's files */
 };
 
+/* Closes its files and frees its symbols. */
+void image_fini(struct image *image);
 void image_table_fini(struct image_table *table);
+/* The errno of a shortage or disk error that may have left an image without symbols; else 0. */
+static inline int image_table_failure(const struct image_table *table)
+{
+    return table->arena.failed ? ENOMEM : table->failure;
+}
+
 /* Finds or adds the image of a mapping of that process. NULL without memory. */
 struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid);
 struct image *image_kernel(struct image_table *table);

@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/cursor.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "sys/foreign.h"
 
@@ -11,6 +12,14 @@ enum {
     DUMP_MAGIC = 0x4a695444,
     DUMP_CODE_LOAD = 0,
 };
+
+/* After a failed call: a file that is absent or forbidden is no error, but a shortage is. */
+static int shortage_if(bool failed)
+{
+    int code = 0;
+    error_keep_file_failure(&code, failed ? errno : 0);
+    return -code;
+}
 
 int jit_open_files(struct image *image, const char *comm, int map, int dump)
 {
@@ -30,16 +39,20 @@ int jit_open(struct image *image, const char *comm)
     TRY(jit_open_files(image, comm, -1, -1));
     struct jit *jit = image->jit;
     struct proc_task task;
-    if (proc_task(image->pid, &task) == 0) {
+    int rc = proc_task(image->pid, &task);
+    if (error_is_shortage(-rc))
+        return rc;
+    if (rc == 0) {
         jit->uid = task.uid;
         jit->own_pid = task.inner_pid ? task.inner_pid : image->pid;
     }
     struct path path;
     jit->folder =
         open(path_printf(&path, "/proc/%d/root/tmp", image->pid), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    TRY(shortage_if(jit->folder < 0));
     if (jit->folder < 0)
         jit->folder = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return 0;
+    return shortage_if(jit->folder < 0);
 }
 
 void jit_close(struct jit *jit)
@@ -54,13 +67,16 @@ void jit_close(struct jit *jit)
 }
 
 /* Anybody can put anything in /tmp, so only a plain file of the process's own user will do. */
-static int open_owned(const struct jit *jit, int folder, const char *name)
+static int open_owned(const struct jit *jit, int folder, const char *name, int *fd)
 {
     struct stat info;
-    int fd = foreign_open_unlinked(folder, name, &info);
-    if (fd >= 0 && info.st_uid != jit->uid)
-        fd_close(&fd);
-    return fd;
+    if (*fd >= 0)
+        return 0;
+    *fd = foreign_open_unlinked(folder, name, &info);
+    TRY(shortage_if(*fd < 0));
+    if (*fd >= 0 && info.st_uid != jit->uid)
+        fd_close(fd);
+    return 0;
 }
 
 bool jit_is_dump(const char *path)
@@ -69,13 +85,11 @@ bool jit_is_dump(const char *path)
     return name && text_glob("/jit-[0-9]*.dump", name);
 }
 
-void jit_use_dump(struct jit *jit, pid_t pid, const char *path)
+int jit_use_dump(struct jit *jit, pid_t pid, const char *path)
 {
     struct path inside;
-    if (jit->dump < 0)
-        jit->dump = open_owned(jit, AT_FDCWD, path_printf(&inside, "/proc/%d/root%s", pid, path));
-    if (jit->dump < 0)
-        jit->dump = open_owned(jit, AT_FDCWD, path);
+    TRY(open_owned(jit, AT_FDCWD, path_printf(&inside, "/proc/%d/root%s", pid, path), &jit->dump));
+    return open_owned(jit, AT_FDCWD, path, &jit->dump);
 }
 
 static int add_name(struct image *image, uint64_t addr, uint64_t size, const char *name, size_t len,
@@ -104,7 +118,8 @@ static int read_map(struct image *image, struct arena *arena)
 {
     struct jit *jit = image->jit;
     char text[16 * LIMIT_JIT_NAME + 1];
-    for (ssize_t got; (got = pread(jit->map, text, sizeof text - 1, (off_t)jit->map_read)) > 0;) {
+    ssize_t got;
+    while ((got = pread(jit->map, text, sizeof text - 1, (off_t)jit->map_read)) > 0) {
         char *line = text;
         for (char *end; (end = memchr(line, '\n', (size_t)(text + got - line))); line = end + 1) {
             *end = '\0';
@@ -120,25 +135,25 @@ static int read_map(struct image *image, struct arena *arena)
             line += got;
         }
         jit->map_read += (uint64_t)(line - text);
-        /* A hole of terabytes costs its maker nothing. */
+        /* A sparse file can have a hole of terabytes. */
         off_t data = jit->in_long_line ? lseek(jit->map, (off_t)jit->map_read, SEEK_DATA) : 0;
         if (data < 0 && errno == ENXIO)
             break;
         jit->map_read = max_u64(jit->map_read, data < 0 ? 0 : (uint64_t)data);
     }
-    return 0;
+    return shortage_if(got < 0);
 }
 
 static int read_dump(struct image *image, struct arena *arena)
 {
     struct jit *jit = image->jit;
     uint32_t header[3]; /* magic, version, size */
-    if (!jit->dump_read && pread(jit->dump, header, sizeof header, 0) == sizeof header &&
-        header[0] == DUMP_MAGIC)
+    ssize_t got = jit->dump_read ? 0 : pread(jit->dump, header, sizeof header, 0);
+    if (got == sizeof header && header[0] == DUMP_MAGIC)
         jit->dump_read = header[2];
     char bytes[64 + LIMIT_JIT_NAME];
-    for (ssize_t got; jit->dump_read &&
-                      (got = pread(jit->dump, bytes, sizeof bytes, (off_t)jit->dump_read)) > 0;) {
+    while (jit->dump_read &&
+           (got = pread(jit->dump, bytes, sizeof bytes, (off_t)jit->dump_read)) > 0) {
         struct cursor cursor = {bytes, (size_t)got, false};
         uint32_t kind = cursor_u32(&cursor);
         uint32_t size = cursor_u32(&cursor);
@@ -154,7 +169,7 @@ static int read_dump(struct image *image, struct arena *arena)
                          arena));
         jit->dump_read += size;
     }
-    return 0;
+    return shortage_if(got < 0);
 }
 
 int jit_refresh(struct image *image, struct arena *arena)
@@ -162,8 +177,9 @@ int jit_refresh(struct image *image, struct arena *arena)
     struct jit *jit = image->jit;
     struct path name;
     size_t before = image->names.symbols.len;
-    if (jit->map < 0 && jit->folder >= 0)
-        jit->map = open_owned(jit, jit->folder, path_printf(&name, "perf-%d.map", jit->own_pid));
+    if (jit->folder >= 0)
+        TRY(open_owned(jit, jit->folder, path_printf(&name, "perf-%d.map", jit->own_pid),
+                       &jit->map));
     if (jit->map >= 0)
         TRY(read_map(image, arena));
     if (jit->dump >= 0)

@@ -10,14 +10,14 @@
     "%s put new code at addresses that it had used, and each keeps only one of its names"
 
 struct jit {
-    int folder;    /* the process's own /tmp, which outlives it in this way */
+    int folder;    /* the process's own /tmp, held open so that it outlives the process */
     pid_t own_pid; /* in its namespace */
     uid_t uid;
     char comm[COMM_SIZE];
     int map, dump; /* -1 until found */
     uint64_t map_read, dump_read;
     uint32_t loads;
-    bool in_long_line;     /* of the map, whose start has been taken */
+    bool in_long_line;     /* the map is being read in a line whose start has been used */
     bool reused;           /* an address has had two names */
     VEC(uint64_t) unnamed; /* sampled addresses that have no name yet */
 };
@@ -29,7 +29,7 @@ int jit_open_files(struct image *image, const char *comm, int map, int dump);
 void jit_close(struct jit *jit);
 /* A runtime announces its jitdump by mapping it. */
 bool jit_is_dump(const char *path);
-void jit_use_dump(struct jit *jit, pid_t pid, const char *path);
+int jit_use_dump(struct jit *jit, pid_t pid, const char *path);
 /* Adds what the files have gained to image->names. */
 int jit_refresh(struct image *image, struct arena *arena);
 /* The option that makes this runtime name its code. */

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "base/error.h"
+
 enum {
     READ_BYTES = 16384
 };
@@ -9,11 +11,12 @@ enum {
 void kallsyms_use(struct kallsyms *list, int fd, struct arena *arena)
 {
     *list = (struct kallsyms){fd < 0 ? NULL : fdopen(fd, "r")};
-    if (!list->file)
+    if (!list->file) {
+        error_keep_file_failure(&list->failure, errno);
         fd_close(&fd);
-    /* stdio would take the file's word that 1 KB is a good size to read. */
-    else if (arena)
+    } else if (arena) { /* stdio would read 1 KB at a time, the block size of procfs */
         setvbuf(list->file, arena_alloc(arena, READ_BYTES, 1), _IOFBF, READ_BYTES);
+    }
 }
 
 /* "ffffffff81000000 T _text", perhaps with a tab and "[module]" after it. */
@@ -40,20 +43,24 @@ bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line)
         *rest = '\0';
         return true;
     }
+    if (list->file && ferror(list->file))
+        error_keep_file_failure(&list->failure, errno);
     return false;
 }
 
-uint64_t kallsyms_text_start(char name[8])
+int kallsyms_text_start(uint64_t *start, char name[8])
 {
+    *start = 0;
     GUARD(kallsyms_close) struct kallsyms list;
     kallsyms_use(&list, open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC), NULL);
     for (struct kallsyms_line line; kallsyms_next(&list, &line);) {
         if (streq(line.name, "_text") || streq(line.name, "_stext")) {
             snprintf(name, 8, "%.7s", line.name);
-            return line.addr;
+            *start = line.addr;
+            break;
         }
     }
-    return 0;
+    return -list.failure;
 }
 
 /* A system call without arguments is one function for 32-bit and 64-bit callers. */
@@ -79,12 +86,12 @@ int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena
     if (!paused)
         kallsyms_close(list);
     symtab_sort(table);
-    return 0;
+    return arena->failed ? -ENOMEM : -list->failure;
 }
 
 void kallsyms_close(struct kallsyms *list)
 {
     if (list->file)
         fclose(list->file);
-    *list = (struct kallsyms){.ended = true};
+    *list = (struct kallsyms){.ended = true, .failure = list->failure};
 }

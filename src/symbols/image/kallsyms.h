@@ -1,4 +1,4 @@
-/* The kernel's names. */
+/* The kernel's symbols, from /proc/kallsyms or a copy. */
 #pragma once
 
 #include <stdio.h>
@@ -8,10 +8,11 @@
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
-/* A place in /proc/kallsyms. A zeroed struct is at its start. */
+/* A position in /proc/kallsyms. A zeroed struct is at its start. */
 struct kallsyms {
     FILE *file;
     bool ended;
+    int failure; /* the errno of a shortage or disk error that ended it early */
 };
 
 /* One line of such a list. Its strings are in `text`. */
@@ -24,7 +25,7 @@ struct kallsyms_line {
     char text[1024];
 };
 
-/* Takes the descriptor, in place of /proc/kallsyms. The arena, if any, must outlast it. */
+/* Takes the descriptor, or -1 with errno set. The arena, if any, must outlast the list. */
 void kallsyms_use(struct kallsyms *list, int fd, struct arena *arena);
 bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line);
 
@@ -32,5 +33,5 @@ bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line);
  */
 int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena);
 void kallsyms_close(struct kallsyms *list);
-/* Where the kernel's text begins, and the name of that symbol; 0 if it is hidden. */
-uint64_t kallsyms_text_start(char name[8]);
+/* Where the kernel's text begins (0 if that is hidden), and the name of that symbol. */
+int kallsyms_text_start(uint64_t *start, char name[8]);

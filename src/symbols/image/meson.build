@@ -4,12 +4,12 @@ command_sources += files(
   'debug_file.c',
   'demangle.c',
   'dwarf_open.c',
+  'elf_limits.c',
   'elf_symbol.c',
   'image.c',
   'jit.c',
   'kallsyms.c',
   'plt.c',
-  'shape.c',
   'source.c',
   'symtab.c',
 )

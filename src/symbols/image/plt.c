@@ -4,28 +4,28 @@
  */
 #include "symbols/image/plt.h"
 
-struct stub {
+struct plt_stub {
     uint64_t file_off;
     uint32_t size;
     const char *target;
 };
 
-struct stubs {
+struct plt {
     const struct binary *binary;
     unsigned machine;
     uint64_t got; /* what %ebx holds in 32-bit x86 code */
-    VEC(struct stub) list;
+    VEC(struct plt_stub) list;
     struct map by_slot;
 };
 
-static void stubs_fini(struct stubs *stubs)
+static void stubs_fini(struct plt *stubs)
 {
     vec_fini(&stubs->list);
     map_fini(&stubs->by_slot);
 }
 
 /* Perhaps endbr and bnd, or mold's load of an index, and then an indirect jmp. 0 if it is not. */
-static uint64_t x86_slot(const struct stubs *stubs, const uint8_t *code, size_t size,
+static uint64_t x86_slot(const struct plt *stubs, const uint8_t *code, size_t size,
                          uint64_t elf_vaddr)
 {
     size_t at = code[0] == 0xf3 ? 4 : 0;
@@ -54,12 +54,12 @@ static uint64_t arm64_slot(const uint8_t *code, uint64_t elf_vaddr)
     return (elf_vaddr & ~0xfffULL) + (pages << 12) + (uint64_t)(words[1] >> 10 & 0xfff) * 8;
 }
 
-static int find_stubs(struct stubs *stubs, const char *name)
+static int find_stubs(struct plt *stubs, const char *name)
 {
     GElf_Shdr header;
     Elf_Scn *section = binary_section(stubs->binary, name, &header);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    if (!data || !data->d_buf || data->d_size < 8)
+    const Elf_Data *data = section ? binary_data(stubs->binary, section) : NULL;
+    if (!data || data->d_size < 8)
         return 0;
     const uint8_t *code = data->d_buf;
     bool is_arm = stubs->machine == EM_AARCH64;
@@ -72,7 +72,7 @@ static int find_stubs(struct stubs *stubs, const char *name)
         if (!slot)
             continue;
         TRY(map_put(&stubs->by_slot, slot, (uint32_t)stubs->list.len));
-        TRY(vec_push(&stubs->list, (struct stub){header.sh_offset + at, size}));
+        TRY(vec_push(&stubs->list, (struct plt_stub){header.sh_offset + at, size}));
     }
     return 0;
 }
@@ -88,26 +88,27 @@ static bool read_relocation(Elf_Data *data, bool has_addend, int index, GElf_Rel
     return true;
 }
 
-static void find_targets(struct stubs *stubs, Elf_Scn *section, const GElf_Shdr *header,
+static void find_targets(struct plt *stubs, Elf_Scn *section, const GElf_Shdr *header,
                          const struct symtab *table)
 {
     Elf *elf = stubs->binary->elf;
     Elf_Scn *linked = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbols_header;
-    Elf_Data *symbols = gelf_getshdr(linked, &symbols_header) ? elf_getdata(linked, NULL) : NULL;
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *symbols =
+        gelf_getshdr(linked, &symbols_header) ? binary_data(stubs->binary, linked) : NULL;
+    Elf_Data *data = binary_data(stubs->binary, section);
     GElf_Rela relocation;
     for (int i = 0; data && read_relocation(data, header->sh_type == SHT_RELA, i, &relocation);
          i++) {
         uint32_t index = map_get(&stubs->by_slot, relocation.r_offset);
         if (index == MAP_NONE)
             continue;
-        struct stub *stub = &stubs->list.items[index];
+        struct plt_stub *stub = &stubs->list.items[index];
         int number = (int)GELF_R_SYM(relocation.r_info);
         GElf_Sym symbol;
         uint64_t file_off;
         if (number && symbols && gelf_getsym(symbols, number, &symbol)) {
-            stub->target = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
+            stub->target = binary_string(stubs->binary, symbols_header.sh_link, symbol.st_name);
         } else if (binary_to_offset(stubs->binary, (uint64_t)relocation.r_addend, &file_off)) {
             /* An indirect function of the same file, such as libc's strlen. */
             const struct symbol *resolver = symtab_find(table, file_off);
@@ -118,13 +119,13 @@ static void find_targets(struct stubs *stubs, Elf_Scn *section, const GElf_Shdr 
 
 int plt_add_names(struct binary *binary, struct symtab *table, struct arena *arena)
 {
-    GUARD(stubs_fini) struct stubs stubs = {binary, binary_machine(binary)};
+    GUARD(stubs_fini) struct plt stubs = {binary, binary_machine(binary)};
     if (stubs.machine != EM_X86_64 && stubs.machine != EM_386 && stubs.machine != EM_AARCH64)
         return 0;
     GElf_Shdr header;
     if (binary_section(binary, ".got.plt", &header) || binary_section(binary, ".got", &header))
         stubs.got = header.sh_addr;
-    static const char sections[][12] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     array_each(name, sections)
         TRY(find_stubs(&stubs, *name));
     for (Elf_Scn *section = NULL; stubs.list.len && (section = elf_nextscn(binary->elf, section));)
@@ -132,7 +133,7 @@ int plt_add_names(struct binary *binary, struct symtab *table, struct arena *are
             (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
             find_targets(&stubs, section, &header, table);
     vec_each(stub, &stubs.list)
-        if (stub->target && *stub->target && binary_may_take(binary, stub->target))
+        if (stub->target && *stub->target && binary_admits_name(binary, stub->target))
             TRY(vec_push(&table->symbols,
                          (struct symbol){stub->file_off,
                                          arena_printf(arena, "%s@plt", stub->target), stub->size,

@@ -7,37 +7,36 @@
 
 #include "base/bounds.h"
 #include "base/buf.h"
-#include "io/shortage.h"
 #include "symbols/image/debug_file.h"
 #include "symbols/image/dwarf_open.h"
 
 /* A range of addresses, and the unit or the function that it belongs to. */
-struct span {
+struct address_range {
     uint64_t start, end;
     uint32_t owner;
 };
 
-typedef VEC(struct span) span_vec;
+typedef VEC(struct address_range) address_range_vec;
 
-struct unit {
+struct compile_unit {
     Dwarf_Die die;
     bool indexed;
-    span_vec functions;
+    address_range_vec functions;
 };
 
-struct source {
+struct debug_info {
     Dwarf *dwarf, *shared;
     struct binary *shared_file;
     uid_t author; /* root only if each of its files is root's */
-    VEC(struct unit) units;
+    VEC(struct compile_unit) units;
     VEC(Dwarf_Die) functions;
-    span_vec spans; /* of the units */
+    address_range_vec spans; /* of the units */
     struct arena arena;
     string_vec paths;
     struct map path_by_name; /* by the address of libdw's string */
 };
 
-void source_free(struct source *source)
+void debug_info_free(struct debug_info *source)
 {
     if (!source)
         return;
@@ -57,10 +56,11 @@ void source_free(struct source *source)
 
 static int compare_spans(const void *left, const void *right)
 {
-    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
+    return COMPARE(((const struct address_range *)left)->start,
+                   ((const struct address_range *)right)->start);
 }
 
-static int add_spans(span_vec *spans, Dwarf_Die *die, size_t owner)
+static int add_spans(address_range_vec *spans, Dwarf_Die *die, size_t owner)
 {
     Dwarf_Addr base;
     Dwarf_Addr start;
@@ -68,18 +68,18 @@ static int add_spans(span_vec *spans, Dwarf_Die *die, size_t owner)
     /* Linkers leave what they have discarded at address 0 or 1. */
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start > 1 && start < end)
-            TRY(vec_push(spans, (struct span){start, end, (uint32_t)owner}));
+            TRY(vec_push(spans, (struct address_range){start, end, (uint32_t)owner}));
     return 0;
 }
 
-static const struct span *find_span(const span_vec *spans, uint64_t elf_vaddr)
+static const struct address_range *find_span(const address_range_vec *spans, uint64_t elf_vaddr)
 {
     size_t low = vec_count_up_to(spans, start, elf_vaddr);
     return low && elf_vaddr < spans->items[low - 1].end ? &spans->items[low - 1] : NULL;
 }
 
 /* Left to itself, libdw would open whatever the link names, of whatever build. */
-static bool attach_shared(struct source *source, const struct binary *owner,
+static bool attach_shared(struct debug_info *source, const struct binary *owner,
                           const struct search_paths *paths)
 {
     const char *name;
@@ -89,7 +89,7 @@ static bool attach_shared(struct source *source, const struct binary *owner,
         return size == 0;
     source->shared_file = debug_file_shared(owner, paths, name, id, (size_t)size);
     if (source->shared_file)
-        source->shared = dwarf_open_terminated(source->shared_file->elf, &source->arena);
+        source->shared = dwarf_open(source->shared_file, &source->arena);
     if (source->shared_file && !source->author)
         source->author = source->shared_file->author;
     if (!source->shared || dwelf_dwarf_gnu_debugaltlink(source->shared, &name, &id) != 0)
@@ -99,7 +99,7 @@ static bool attach_shared(struct source *source, const struct binary *owner,
 }
 
 /* From the units themselves, since clang writes no .debug_aranges. */
-static int index_units(struct source *source)
+static int index_units(struct debug_info *source)
 {
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL;
@@ -107,32 +107,36 @@ static int index_units(struct source *source)
         size_t before = source->spans.len;
         TRY(die.addr ? add_spans(&source->spans, &die, source->units.len) : 0);
         if (source->spans.len > before)
-            TRY(vec_push(&source->units, (struct unit){die}));
+            TRY(vec_push(&source->units, (struct compile_unit){die}));
     }
     vec_sort(&source->spans, compare_spans);
     return 0;
 }
 
-static struct source *source_of(struct image *image)
+static struct debug_info *source_of(struct image *image)
 {
     struct binary *binary = image->binary;
     if (!binary || binary->source)
         return binary ? binary->source : NULL;
-    struct source *source = binary->source = calloc(1, sizeof *source);
+    struct debug_info *source = binary->source = calloc(1, sizeof *source);
+    error_keep_file_failure(binary->failure, source ? 0 : ENOMEM);
     if (!source || binary_changed(binary))
         return source;
     if (!binary_has_dwarf(binary))
         debug_file_find(image);
     const struct binary *owner = binary_has_dwarf(binary) ? binary : binary->debug;
     source->author = owner && !binary->author ? owner->author : binary->author;
-    source->dwarf = owner ? dwarf_open_terminated(owner->elf, &source->arena) : NULL;
-    if (source->dwarf && (!attach_shared(source, owner, binary->paths) || index_units(source) < 0))
-        source->spans.len = 0;
+    source->dwarf = owner ? dwarf_open(owner, &source->arena) : NULL;
+    if (!source->dwarf || !attach_shared(source, owner, binary->paths))
+        return source;
+    errno = 0;
+    error_keep_file_failure(binary->failure, -index_units(source));
+    dwarf_keep_failure(binary);
     return source;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
-static int index_functions(struct source *source, struct unit *unit, Dwarf_Die *parent,
+static int index_functions(struct debug_info *source, struct compile_unit *unit, Dwarf_Die *parent,
                            unsigned depth)
 {
     Dwarf_Die die;
@@ -170,17 +174,16 @@ static bool descend(Dwarf_Die *scope, uint64_t elf_vaddr)
 }
 
 /* The function and the inlined calls that hold the address, outermost first. */
-static size_t find_calls(struct source *source, struct unit *unit, uint64_t elf_vaddr,
+static size_t find_calls(struct debug_info *source, struct compile_unit *unit, uint64_t elf_vaddr,
                          Dwarf_Die *calls)
 {
     if (!unit->indexed) {
         unit->indexed = true;
-        if (index_functions(source, unit, &unit->die, 0) < 0)
-            unit->functions.len = 0;
+        source->arena.failed |= index_functions(source, unit, &unit->die, 0) < 0;
         vec_sort(&unit->functions, compare_spans);
     }
-    const struct span *span = find_span(&unit->functions, elf_vaddr);
-    if (!span)
+    const struct address_range *span = find_span(&unit->functions, elf_vaddr);
+    if (!span || source->arena.failed)
         return 0;
     size_t count = 0;
     Dwarf_Die scope = calls[count++] = source->functions.items[span->owner];
@@ -223,6 +226,7 @@ static const char *tidy_path(const char *path, struct arena *arena)
             buf_printf(&tidy, "/%.*s", (int)len, at);
             names += !is_up;
         }
+        arena->failed |= tidy.failed;
         if (tidy.failed)
             return path;
     }
@@ -231,12 +235,15 @@ static const char *tidy_path(const char *path, struct arena *arena)
     const char *text = buf_text(&tidy) + (path[0] != '/');
     struct stat was;
     struct stat is;
+    int before = errno; /* which may be a failure of libdw's */
     bool moved = strstr(path, "..") && stat(path, &was) == 0 &&
                  (stat(text, &is) < 0 || was.st_dev != is.st_dev || was.st_ino != is.st_ino);
+    errno = errno == ENOMEM ? errno : before;
     return moved ? path : arena_strdup(arena, text);
 }
 
-static const char *whole_path(struct source *source, struct unit *unit, const char *name)
+static const char *whole_path(struct debug_info *source, struct compile_unit *unit,
+                              const char *name)
 {
     if (!name)
         return NULL;
@@ -244,16 +251,18 @@ static const char *whole_path(struct source *source, struct unit *unit, const ch
     if (index < source->paths.len)
         return source->paths.items[index];
     const char *folder = name[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
-    /* libdw has joined some names to the folder already, which shows only if that is relative. */
+    /* libdw has already joined some names to the folder; a relative folder would appear twice. */
     bool is_whole = !folder || (after_prefix(name, folder) && name[strlen(folder)] == '/');
     const char *path = tidy_path(
         is_whole ? name : arena_printf(&source->arena, "%s/%s", folder, name), &source->arena);
-    if (vec_push(&source->paths, path) == 0)
-        map_put(&source->path_by_name, (uintptr_t)name, (uint32_t)source->paths.len - 1);
+    source->arena.failed |=
+        vec_push(&source->paths, path) < 0 ||
+        map_put(&source->path_by_name, (uintptr_t)name, (uint32_t)source->paths.len - 1) < 0;
     return path;
 }
 
-static struct source_frame call_site(struct source *source, struct unit *unit, Dwarf_Die *call)
+static struct source_frame call_site(struct debug_info *source, struct compile_unit *unit,
+                                     Dwarf_Die *call)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file;
@@ -267,16 +276,15 @@ static struct source_frame call_site(struct source *source, struct unit *unit, D
     return (struct source_frame){NULL, whole_path(source, unit, name), (uint32_t)line};
 }
 
-static size_t find_frames(struct image *image, uint64_t file_off, struct source_frame *frames)
+static size_t find_frames(struct debug_info *source, const struct binary *binary, uint64_t file_off,
+                          struct source_frame *frames)
 {
-    struct source *source = source_of(image);
     uint64_t elf_vaddr;
-    const struct span *span = source && binary_to_vaddr(image->binary, file_off, &elf_vaddr)
-                                  ? find_span(&source->spans, elf_vaddr)
-                                  : NULL;
+    const struct address_range *span =
+        binary_to_vaddr(binary, file_off, &elf_vaddr) ? find_span(&source->spans, elf_vaddr) : NULL;
     if (!span)
         return 0;
-    struct unit *unit = &source->units.items[span->owner];
+    struct compile_unit *unit = &source->units.items[span->owner];
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, elf_vaddr);
     int number = 0;
     dwarf_lineno(line, &number);
@@ -296,8 +304,13 @@ static size_t find_frames(struct image *image, uint64_t file_off, struct source_
 
 size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames)
 {
-    shortage_make_fatal(true);
-    size_t count = find_frames(image, file_off, frames);
-    shortage_make_fatal(false);
+    struct debug_info *source = source_of(image);
+    /* An index that could not be finished is not safe to search. */
+    if (!source || *image->binary->failure)
+        return 0;
+    errno = 0;
+    size_t count = find_frames(source, image->binary, file_off, frames);
+    dwarf_keep_failure(image->binary);
+    error_keep_file_failure(image->binary->failure, source->arena.failed ? ENOMEM : 0);
     return count;
 }

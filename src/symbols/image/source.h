@@ -18,5 +18,5 @@ struct source_frame {
  */
 size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames);
 
-struct source;
-void source_free(struct source *source);
+struct debug_info;
+void debug_info_free(struct debug_info *source);

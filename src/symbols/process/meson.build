@@ -1,4 +1,4 @@
 command_sources += files(
-  'layout.c',
+  'address_space.c',
   'process.c',
 )

@@ -11,8 +11,8 @@ enum {
 
 static void unmap_all(struct process_table *table, struct process *process)
 {
-    layout_release(process->layout, &table->mappings);
-    process->layout = NULL;
+    address_space_release(process->space, &table->mappings);
+    process->space = NULL;
     process->version = ++table->versions;
 }
 
@@ -30,6 +30,7 @@ void process_table_fini(struct process_table *table)
         free(*thread);
     vec_fini(&table->processes);
     vec_fini(&table->threads);
+    vec_fini(&table->free_indices);
     map_fini(&table->by_tid);
     map_fini(&table->by_pid);
 }
@@ -60,7 +61,9 @@ struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
         free(thread);
         return NULL;
     }
-    *thread = (struct thread){.tid = tid, .process = process};
+    index = table->free_indices.len ? table->free_indices.items[--table->free_indices.len]
+                                    : (uint32_t)table->threads.len - 1;
+    *thread = (struct thread){.tid = tid, .index = index, .process = process};
     snprintf(thread->comm, sizeof thread->comm, tid ? ":%d" : "swapper", tid);
     process->threads++;
     return map_put(&table->by_tid, (uint32_t)tid, (uint32_t)table->threads.len - 1) < 0 ? NULL
@@ -85,7 +88,7 @@ int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent
     if (process == parent->process)
         return 0;
     unmap_all(table, process);
-    process->layout = layout_share(parent->process->layout);
+    process->space = address_space_share(parent->process->space);
     return 0;
 }
 
@@ -99,7 +102,6 @@ int process_name(struct process_table *table, pid_t pid, pid_t tid, const char *
     thread->process->threads += thread->exited;
     thread->exited = false;
     thread->retired = 0;
-    thread->in_exec |= is_exec;
     if (is_exec)
         unmap_all(table, thread->process);
     return 0;
@@ -121,8 +123,9 @@ static bool is_stale(const struct process_table *table, const struct thread *thr
     return thread->retired && thread->retired + RETIRED_KEPT <= table->retirements;
 }
 
-static void sweep(struct process_table *table)
+static int sweep(struct process_table *table)
 {
+    int rc = 0;
     vec_each(thread, &table->threads)
         (*thread)->process->stale = true;
     vec_each(thread, &table->threads)
@@ -137,6 +140,7 @@ static void sweep(struct process_table *table)
             continue;
         }
         process->threads -= !thread->exited;
+        rc = rc ?: vec_push(&table->free_indices, thread->index);
         free(thread);
     }
     table->threads.len = kept;
@@ -148,6 +152,7 @@ static void sweep(struct process_table *table)
             table->processes.items[kept++] = *process;
     }
     table->processes.len = kept;
+    return rc;
 }
 
 int process_retire(struct process_table *table, pid_t tid)
@@ -158,14 +163,14 @@ int process_retire(struct process_table *table, pid_t tid)
     table->threads.items[index]->retired = ++table->retirements;
     if (table->retirements % RETIRED_KEPT)
         return 0;
-    sweep(table);
+    int rc = sweep(table);
     map_fini(&table->by_tid);
     map_fini(&table->by_pid);
     for (uint32_t i = 0; i < table->threads.len; i++)
         TRY(map_put(&table->by_tid, (uint32_t)table->threads.items[i]->tid, i));
     for (uint32_t i = 0; i < table->processes.len; i++)
         TRY(map_put(&table->by_pid, (uint32_t)table->processes.items[i]->pid, i));
-    return 0;
+    return rc;
 }
 
 int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
@@ -175,10 +180,10 @@ int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
         return -ENOMEM;
     if (mapping.end <= mapping.start)
         return 0;
-    if (table->mappings > LIMIT_MAPPINGS && layout_is_shared(process->layout)) {
-        table->crowded = true;
+    if (table->mappings > LIMIT_MAPPINGS && address_space_is_shared(process->space)) {
+        table->over_limit = true;
         unmap_all(table, process);
     }
     process->version = ++table->versions;
-    return layout_map(&process->layout, mapping, &table->mappings);
+    return address_space_map(&process->space, mapping, &table->mappings);
 }

@@ -2,31 +2,10 @@
 #include "base/bounds.h"
 #include "trace/perfdata/reader.h"
 
-enum {
-    TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
-};
-
-static size_t bytes_of(uint64_t fields)
-{
-    size_t bytes = 0;
-    for (; fields; fields &= fields - 1)
-        bytes += sizeof(uint64_t);
-    return bytes;
-}
-
-static struct cursor trailer_of(const struct perf_event_header *record, uint64_t type)
-{
-    struct cursor cursor = record_body(record);
-    size_t size = bytes_of(type & TRAILER_FIELDS);
-    cursor_take(&cursor, cursor.left >= size ? cursor.left - size : SIZE_MAX);
-    return cursor;
-}
-
 struct file_event *reader_event_by_id(const struct perfdata_reader *reader, uint64_t id)
 {
     uint32_t index = reader->events.len == 1 ? 0 : map_get(&reader->by_id, id);
-    /* What a recorder made up itself has no id. */
+    /* A record that the recorder synthesized has id 0. */
     return index != MAP_NONE ? &reader->events.items[index] : id ? NULL : reader->events.items;
 }
 
@@ -37,53 +16,32 @@ struct file_event *reader_event_of(const struct perfdata_reader *reader,
         return reader->events.items;
     /* Every event has the id in the same place. */
     uint64_t type = reader->events.items->attr.f.sample_type;
-    if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
-        return reader->events.items;
-    struct cursor cursor = record_body(record);
-    if (record->type != PERF_RECORD_SAMPLE)
-        cursor = trailer_of(record, type & PERF_SAMPLE_IDENTIFIER
-                                        ? PERF_SAMPLE_IDENTIFIER
-                                        : type & ~(uint64_t)(PERF_SAMPLE_TID | PERF_SAMPLE_TIME));
-    else if (!(type & PERF_SAMPLE_IDENTIFIER))
-        cursor_take(&cursor, bytes_of(type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                                              PERF_SAMPLE_ADDR)));
-    return reader_event_by_id(reader, cursor_u64(&cursor));
+    return reader_event_by_id(reader, record_event_id(record, type));
+}
+
+/* The sample_type by which the record is laid out; 0 if it has no such fields. */
+static uint64_t sample_type_of(const struct perfdata_reader *reader,
+                               const struct perf_event_header *record)
+{
+    const struct file_event *event = reader_event_of(reader, record);
+    if (record->type == PERF_RECORD_SAMPLE)
+        return event ? event->attr.f.sample_type : 0;
+    if (!reader->events.len || !reader->events.items->attr.f.sample_id_all)
+        return 0;
+    return (event ? event : reader->events.items)->attr.f.sample_type;
 }
 
 bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_event_header *record,
-                      struct sample *trailer)
+                      struct sample *id)
 {
-    *trailer = (struct sample){0};
-    if (!reader->events.len || !reader->events.items->attr.f.sample_id_all)
-        return false;
-    const struct file_event *event = reader_event_of(reader, record);
-    uint64_t type = (event ? event : reader->events.items)->attr.f.sample_type;
-    struct cursor cursor = trailer_of(record, type);
-    if (type & PERF_SAMPLE_TID) {
-        trailer->pid = cursor_u32(&cursor);
-        trailer->tid = cursor_u32(&cursor);
-    }
-    trailer->time = type & PERF_SAMPLE_TIME ? cursor_u64(&cursor) : 0;
-    trailer->id = type & PERF_SAMPLE_ID ? cursor_u64(&cursor) : 0;
-    cursor_take(&cursor, bytes_of(type & PERF_SAMPLE_STREAM_ID));
-    trailer->cpu = type & PERF_SAMPLE_CPU ? (uint32_t)cursor_u64(&cursor) : 0;
-    if (type & PERF_SAMPLE_IDENTIFIER)
-        trailer->id = cursor_u64(&cursor);
-    return !cursor.failed;
+    uint64_t type = sample_type_of(reader, record);
+    return sample_id_decode(record, type, id) == 0 && type;
 }
 
 uint64_t reader_time_of(const struct perfdata_reader *reader,
                         const struct perf_event_header *record)
 {
-    struct sample trailer;
-    if (record->type != PERF_RECORD_SAMPLE)
-        return reader_sample_id(reader, record, &trailer) ? trailer.time : 0;
-    const struct file_event *event = reader_event_of(reader, record);
-    uint64_t type = event ? event->attr.f.sample_type : 0;
-    struct cursor cursor = record_body(record);
-    cursor_take(&cursor,
-                bytes_of(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)));
-    return type & PERF_SAMPLE_TIME ? cursor_u64(&cursor) : 0;
+    return record_time(record, sample_type_of(reader, record));
 }
 
 const char *feature_string(struct cursor *cursor)

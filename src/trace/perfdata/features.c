@@ -43,29 +43,31 @@ static void put_event_names(struct buf *out, const struct writer *writer)
     }
 }
 
-static void put_file(struct buf *out, int tracefs, const char *path)
+/* A file that cannot be read is stored empty. */
+static int put_file(struct buf *out, int tracefs, const char *path)
 {
     GUARD(buf_fini) struct buf text = {0};
-    file_read_all(tracefs, path, &text);
+    int rc = file_read_all(tracefs, path, &text);
     put_u64(out, text.len);
     buf_add(out, buf_text(&text), text.len);
+    return error_is_shortage(-rc) ? rc : 0;
 }
 
 /* trace-cmd's header, with the format of each tracepoint as a system of its own. */
-static void put_tracing_data(struct buf *out, const struct writer *writer, int tracefs)
+static int put_tracing_data(struct buf *out, const struct writer *writer, int tracefs)
 {
     uint32_t count = 0;
     for (size_t i = 0; i < writer->event_count; i++)
         count += writer->events[i].tracepoint != NULL;
     if (!count)
-        return;
+        return 0;
     static const char start[] = "\027\010\104tracing0.6\0\0\010"; /* little-endian, 8-byte longs */
     buf_add(out, start, sizeof start - 1);
     put_u32(out, (uint32_t)ring_page_size());
     buf_add(out, "header_page", sizeof "header_page");
-    put_file(out, tracefs, "events/header_page");
+    TRY(put_file(out, tracefs, "events/header_page"));
     buf_add(out, "header_event", sizeof "header_event");
-    put_file(out, tracefs, "events/header_event");
+    TRY(put_file(out, tracefs, "events/header_event"));
     put_u32(out, 0); /* ftrace's own events */
     put_u32(out, count);
     for (size_t i = 0; i < writer->event_count; i++) {
@@ -77,21 +79,22 @@ static void put_tracing_data(struct buf *out, const struct writer *writer, int t
         buf_add(out, name, (size_t)system_len);
         buf_putc(out, '\0');
         put_u32(out, 1);
-        put_file(
+        TRY(put_file(
             out, tracefs,
-            path_printf(&path, "events/%.*s/%s/format", system_len, name, name + system_len + 1));
+            path_printf(&path, "events/%.*s/%s/format", system_len, name, name + system_len + 1)));
     }
     put_u32(out, 0); /* no kernel symbols, */
     put_u32(out, 0); /* printk formats */
     put_u64(out, 0); /* or command names */
+    return 0;
 }
 
-void features_build(struct writer *writer, char *const *command_line, int tracefs)
+int features_build(struct writer *writer, char *const *command_line, int tracefs)
 {
     struct buf *features = writer->features;
     struct utsname system = {0};
     uname(&system);
-    put_tracing_data(&features[FEATURE_TRACING_DATA], writer, tracefs);
+    TRY(put_tracing_data(&features[FEATURE_TRACING_DATA], writer, tracefs));
     put_string(&features[FEATURE_HOSTNAME], system.nodename);
     put_string(&features[FEATURE_OS_RELEASE], system.release);
     put_string(&features[FEATURE_VERSION], "tally " TALLY_VERSION);
@@ -104,4 +107,8 @@ void features_build(struct writer *writer, char *const *command_line, int tracef
     const uint32_t compression[] = {0, 1, 1, 1, UNPACKED_BYTES}; /* version, zstd, level, ratio */
     if (writer->compressor)
         buf_add(&features[FEATURE_COMPRESSED], (const char *)compression, sizeof compression);
+    array_each(feature, writer->features)
+        if (feature->failed)
+            return -ENOMEM;
+    return 0;
 }

@@ -150,7 +150,7 @@ static bool read_section(struct perfdata_reader *reader, struct file_section sec
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(reader->fd, out->data + done, out->len - done, (off_t)(section.offset + done)));
         if (got < 0)
-            failure_keep(&reader->failure, errno);
+            error_keep_file_failure(&reader->failure, errno);
         if (got <= 0)
             return false;
         done += (size_t)got;

@@ -9,7 +9,7 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/cursor.h"
-#include "base/failure.h"
+#include "base/error.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "lib/ring/sample.h"
@@ -84,9 +84,9 @@ struct file_event *reader_event_by_id(const struct perfdata_reader *reader, uint
 struct file_event *reader_event_of(const struct perfdata_reader *reader,
                                    const struct perf_event_header *record);
 
-/* The fields at the end of a kernel record that is no sample. False if it has none. */
+/* The fields at the end of a kernel record other than a sample. False if it has none. */
 bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_event_header *record,
-                      struct sample *trailer);
+                      struct sample *id);
 
 /* Of a sample or any other record of the kernel's; 0 if it has none. */
 uint64_t reader_time_of(const struct perfdata_reader *reader,

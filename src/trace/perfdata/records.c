@@ -43,50 +43,28 @@ void put_attr(struct buf *out, const struct file_event *event)
 }
 
 /* Ends a kernel record with the fields that sample_id_all calls for. */
-static void end_with_identity(struct writer *writer, size_t start, pid_t pid, pid_t tid,
-                              uint64_t time)
+static void end_with_sample_id(struct writer *writer, size_t start, pid_t pid, pid_t tid,
+                               uint64_t time)
 {
-    struct buf *out = &writer->pending;
-    uint64_t type = writer->events->attr.f.sample_type;
-    put_u32(out, (uint32_t)pid);
-    put_u32(out, (uint32_t)tid);
-    put_u64(out, time);
-    if (type & PERF_SAMPLE_CPU)
-        put_u64(out, 0);
-    if (type & PERF_SAMPLE_IDENTIFIER)
-        put_u64(out, event_id(0));
-    record_end(out, start);
+    uint64_t fields[8];
+    struct sample id = {event_id(0), .time = time, .pid = (uint32_t)pid, .tid = (uint32_t)tid};
+    buf_add(&writer->pending, (const char *)fields,
+            sample_id_encode(&id, writer->events->attr.f.sample_type, fields));
+    record_end(&writer->pending, start);
 }
 
-void write_sample(struct writer *writer, size_t event, const struct sample *sample,
-                  uint16_t cpu_mode, enum stack_quality quality)
+void write_sample(struct writer *writer, size_t event, struct sample *sample, uint16_t cpu_mode,
+                  enum stack_quality quality)
 {
+    sample->id = event_id(event);
+    sample->rest_size = 0;
+    const struct perf_event_attr *attr = &writer->events[event].attr.f;
+    uint16_t misc = (uint16_t)(cpu_mode | quality << MISC_QUALITY_SHIFT);
     struct buf *out = &writer->pending;
-    uint64_t type = writer->events[event].attr.f.sample_type;
-    uint64_t words[8];
-    size_t count = 0;
-    if (type & PERF_SAMPLE_IDENTIFIER)
-        words[count++] = event_id(event);
-    words[count++] = sample->ip;
-    words[count++] = sample->pid | (uint64_t)sample->tid << 32;
-    words[count++] = sample->time;
-    if (type & PERF_SAMPLE_ADDR)
-        words[count++] = sample->address;
-    if (type & PERF_SAMPLE_CPU)
-        words[count++] = sample->cpu;
-    words[count++] = sample->period;
-    if (type & PERF_SAMPLE_CALLCHAIN)
-        words[count++] = sample->chain_len;
-    size_t start =
-        record_begin(out, PERF_RECORD_SAMPLE, (uint16_t)(cpu_mode | quality << MISC_QUALITY_SHIFT));
-    buf_add(out, (const char *)words, count * sizeof *words);
-    if (sample->chain_len)
-        buf_add(out, (const char *)sample->chain, sample->chain_len * sizeof *sample->chain);
-    if (type & PERF_SAMPLE_RAW) {
-        put_u32(out, sample->raw_size);
-        buf_add(out, sample->raw, sample->raw_size);
-    }
-    record_end(out, start);
+    size_t start = out->len;
+    buf_repeat(out, '\0', sample_encode(sample, attr, misc, NULL));
+    if (!out->failed)
+        sample_encode(sample, attr, misc, (void *)(out->data + start));
 }
 
 static void put_mapping(struct buf *out, const struct sideband *change)
@@ -130,7 +108,7 @@ void write_sideband(struct writer *writer, const struct sideband *change, uint64
         put_text(out, change->comm);
     if (change->type == PERF_RECORD_MMAP2)
         put_mapping(out, change);
-    end_with_identity(writer, start, change->pid, change->tid, time);
+    end_with_sample_id(writer, start, change->pid, change->tid, time);
 }
 
 void write_lost(struct writer *writer, uint64_t count, uint64_t time)
@@ -138,7 +116,7 @@ void write_lost(struct writer *writer, uint64_t count, uint64_t time)
     size_t start = record_begin(&writer->pending, PERF_RECORD_LOST, 0);
     put_u64(&writer->pending, event_id(0));
     put_u64(&writer->pending, count);
-    end_with_identity(writer, start, 0, 0, time);
+    end_with_sample_id(writer, start, 0, 0, time);
 }
 
 void write_throttle(struct writer *writer, uint64_t time)
@@ -147,7 +125,7 @@ void write_throttle(struct writer *writer, uint64_t time)
     put_u64(&writer->pending, time);
     put_u64(&writer->pending, event_id(0));
     put_u64(&writer->pending, event_id(0));
-    end_with_identity(writer, start, 0, 0, time);
+    end_with_sample_id(writer, start, 0, 0, time);
 }
 
 static size_t begin_update(struct buf *out, uint64_t kind, size_t event)

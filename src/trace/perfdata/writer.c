@@ -8,7 +8,7 @@
 #include "sys/output.h"
 
 enum {
-    PACKED_INPUT_BYTES = 32768 /* so that even noise fits one record when packed */
+    PACKED_INPUT_BYTES = 32768 /* so that even incompressible data fits one record */
 };
 
 static int take_stdout(struct writer *writer, struct tally_error *err)
@@ -29,6 +29,8 @@ int writer_open(struct writer *writer, const char *pattern, struct tally_error *
 {
     *writer = (struct writer){.fd = -1};
     TRY(outname_expand(pattern, &writer->path, err));
+    if (writer->path.failed)
+        return error_oom(err);
     const char *path = buf_text(&writer->path);
     if (streq(path, "-") || streq(path, "/dev/stdout"))
         return take_stdout(writer, err);
@@ -50,6 +52,20 @@ int writer_open(struct writer *writer, const char *pattern, struct tally_error *
         return 0;
     buf_clear(&writer->temporary);
     return output_failure(old.target.text, -errno, err);
+}
+
+void writer_open_stream(struct writer *writer, struct record_stream *stream)
+{
+    *writer = (struct writer){-1, stream, .is_pipe = true};
+}
+
+static int write_next(const struct writer *writer, const struct buf *bytes)
+{
+    if (!writer->stream)
+        return buf_write(bytes, writer->fd);
+    if (!bytes->failed)
+        buf_add(&writer->stream->bytes, buf_text(bytes), bytes->len);
+    return bytes->failed || writer->stream->bytes.failed ? -ENOMEM : 0;
 }
 
 static int write_at(const struct writer *writer, const struct buf *bytes, uint64_t offset)
@@ -136,6 +152,8 @@ static void put_pipe_start(const struct writer *writer, struct buf *out)
 
 static int failure_of(const struct writer *writer, struct tally_error *err)
 {
+    if (writer->failure == ENOMEM)
+        return error_oom(err);
     return writer->failure ? output_failure(buf_text(&writer->path), -writer->failure, err) : 0;
 }
 
@@ -147,13 +165,13 @@ int writer_begin(struct writer *writer, const struct file_event *events, size_t 
     writer->compressor = compress ? ZSTD_createCStream() : NULL;
     if (compress && (!writer->compressor || ZSTD_isError(ZSTD_initCStream(writer->compressor, 1))))
         return error_oom(err);
-    features_build(writer, command_line, tracefs);
+    TRY(error_if_shortage(err, features_build(writer, command_line, tracefs)));
     GUARD(buf_fini) struct buf start = {0};
     if (writer->is_pipe)
         put_pipe_start(writer, &start);
     else
         put_file_start(writer, &start);
-    writer->failure = -buf_write(&start, writer->fd);
+    writer->failure = -write_next(writer, &start);
     writer->bytes = start.len;
     write_descriptions(writer);
     writer_flush(writer);
@@ -204,7 +222,7 @@ static int append(struct writer *writer, const struct buf *records)
 {
     if (writer->is_pipe) {
         writer->bytes += records->len;
-        return buf_write(records, writer->fd);
+        return write_next(writer, records);
     }
     /* The new records go where the feature sections are. */
     struct file_section *data = &writer->header.data;

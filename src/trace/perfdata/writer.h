@@ -15,6 +15,7 @@
 
 struct writer {
     int fd;
+    struct record_stream *stream; /* written in place of `fd` if it is set */
     bool is_pipe;
     struct buf path, temporary; /* until writer_commit() */
     const struct file_event *events;
@@ -29,10 +30,11 @@ struct writer {
 
 /* "-" is standard output. An earlier file of that name stays as it is until writer_commit(). */
 int writer_open(struct writer *writer, const char *pattern, struct tally_error *err);
+void writer_open_stream(struct writer *writer, struct record_stream *stream);
 /* The events must last as long as the writer. `tracefs` is needed only for tracepoints. */
 int writer_begin(struct writer *writer, const struct file_event *events, size_t count,
                  bool compress, char *const *command_line, int tracefs, struct tally_error *err);
-/* There will be a recording: the file takes its name, and an earlier one gets ".old". */
+/* Gives the file its name, once there will be a recording. An earlier one is renamed to ".old". */
 int writer_commit(struct writer *writer, struct tally_error *err);
 /* After a failure the file keeps what it had, and further records are dropped. */
 void writer_flush(struct writer *writer);
@@ -40,8 +42,9 @@ int writer_close(struct writer *writer, struct tally_error *err);
 
 /* The records; records.c. */
 
-void write_sample(struct writer *writer, size_t event, const struct sample *sample,
-                  uint16_t cpu_mode, enum stack_quality quality);
+/* It sets the sample's id, and drops the fields that the codec does not know. */
+void write_sample(struct writer *writer, size_t event, struct sample *sample, uint16_t cpu_mode,
+                  enum stack_quality quality);
 void write_sideband(struct writer *writer, const struct sideband *change, uint64_t time);
 void write_lost(struct writer *writer, uint64_t count, uint64_t time);
 void write_throttle(struct writer *writer, uint64_t time);
@@ -58,7 +61,7 @@ size_t record_begin(struct buf *out, uint32_t type, uint16_t misc);
 /* Pads the record to 8 bytes and sets its size. */
 void record_end(struct buf *out, size_t start);
 void put_attr(struct buf *out, const struct file_event *event);
-void features_build(struct writer *writer, char *const *command_line, int tracefs);
+int features_build(struct writer *writer, char *const *command_line, int tracefs);
 
 static inline uint64_t event_id(size_t event)
 {

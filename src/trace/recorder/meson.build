@@ -1,6 +1,11 @@
 command_sources += files(
-  'names.c',
+  'advice.c',
   'off_cpu.c',
+  'ordering.c',
   'recorder.c',
-  'setup.c',
+  'session.c',
+  'sink.c',
+  'stack_builder.c',
+  'symbol_store.c',
+  'tasks.c',
 )

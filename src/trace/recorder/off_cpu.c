@@ -1,94 +1,101 @@
-#include "trace/recorder/recorder.h"
+#include "trace/recorder/off_cpu.h"
 
-struct off_cpu {
+struct off_cpu_thread {
     uint64_t since; /* 0 while the thread is on a CPU */
     bool preempted;
     enum stack_quality quality;
     uint32_t cpu;
-    VEC(uint64_t) chain; /* at the switch; empty if this user gets none */
+    VEC(struct stack_frame) frames; /* at the switch; empty if this user may not sample there */
 };
 
-void off_cpu_free(struct off_cpu *off_cpu)
+void off_cpu_fini(struct off_cpu *off_cpu)
 {
-    if (off_cpu)
-        vec_fini(&off_cpu->chain);
-    free(off_cpu);
+    vec_each(state, &off_cpu->threads)
+        vec_fini(&state->frames);
+    vec_fini(&off_cpu->threads);
 }
 
-static struct off_cpu *state_of(struct recorder *recorder, struct thread *thread)
+/* NULL if the thread has never left a CPU. */
+static struct off_cpu_thread *find(const struct off_cpu *off_cpu, const struct thread *thread)
 {
-    if (!thread->off_cpu)
-        thread->off_cpu = calloc(1, sizeof *thread->off_cpu);
-    recorder_check(recorder, thread->off_cpu ? 0 : -ENOMEM);
-    return thread->off_cpu;
+    return thread->index < off_cpu->threads.len ? &off_cpu->threads.items[thread->index] : NULL;
 }
 
-/* One sample, weighted by the time from the start of the absence, or its last piece, until `time`.
- */
-static void write_absence(struct recorder *recorder, const struct thread *thread, uint64_t time)
+void off_cpu_exit(struct off_cpu *off_cpu, const struct thread *thread)
 {
-    struct off_cpu *off = thread->off_cpu;
-    uint64_t since = max_u64(off->since, recorder->enabled_since);
-    time = min_u64(time, recorder->enabled_until);
-    if (!off->since || !recorder->enabled_since || time <= since)
+    struct off_cpu_thread *state = find(off_cpu, thread);
+    if (!state)
         return;
-    bool has_stack = off->chain.len > 1;
-    struct sample sample = {.ip = has_stack ? off->chain.items[1] : 0,
+    vec_fini(&state->frames);
+    *state = (struct off_cpu_thread){0};
+}
+
+/* Writes one sample for the time until `time` that no earlier sample has covered. */
+static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
+                       struct off_cpu_thread *state, uint64_t time)
+{
+    uint64_t since = max_u64(state->since, off_cpu->enabled_since);
+    time = min_u64(time, off_cpu->enabled_until);
+    if (!state->since || !off_cpu->enabled_since || time <= since)
+        return 0;
+    const struct stack_frame *leaf = state->frames.len ? state->frames.items : NULL;
+    struct sample sample = {.ip = leaf ? leaf->addr : 0,
                             .time = time,
                             .period = time - since,
                             .pid = (uint32_t)thread->process->pid,
                             .tid = (uint32_t)thread->tid,
-                            .cpu = off->cpu,
-                            .chain = off->chain.items,
-                            .chain_len = off->chain.len};
-    bool in_kernel = has_stack && off->chain.items[0] == (uint64_t)PERF_CONTEXT_KERNEL;
-    recorder_emit(recorder, recorder->setup->waiting + off->preempted, &sample,
-                  in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                  has_stack ? off->quality : STACK_UNCHECKED);
-    off->since = time;
-    recorder->stackless_ns += has_stack ? 0 : sample.period;
+                            .cpu = state->cpu};
+    state->since = time;
+    off_cpu->stackless_ns += leaf ? 0 : sample.period;
+    return record_sink_sample(
+        off_cpu->sink, off_cpu->setup->waiting + state->preempted, thread, &sample,
+        leaf && leaf->kind == FRAME_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+        (struct call_stack){leaf, state->frames.len, leaf ? state->quality : STACK_UNCHECKED});
 }
 
-/* The kernel writes this sample just before the record of the switch. */
-void off_cpu_stack(struct recorder *recorder, struct thread *thread, const struct sample *sample,
-                   enum stack_quality quality)
+int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
+                       struct call_stack stack)
 {
-    struct off_cpu *off = thread->exited ? NULL : state_of(recorder, thread);
-    if (!off)
-        return;
-    *off = (struct off_cpu){.quality = quality,
-                            .cpu = sample->cpu,
-                            .chain.items = off->chain.items,
-                            .chain.cap = off->chain.cap};
-    for (size_t i = 0; i < sample->chain_len; i++)
-        recorder_check(recorder, vec_push(&off->chain, sample->chain[i]));
+    if (thread->exited)
+        return 0;
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (!state)
+        return -ENOMEM;
+    state->since = 0;
+    state->quality = stack.quality;
+    state->cpu = cpu;
+    state->frames.len = 0;
+    for (size_t i = 0; i < stack.count; i++)
+        TRY(vec_push(&state->frames, stack.frames[i]));
+    return 0;
 }
 
-void off_cpu_leave(struct recorder *recorder, struct thread *thread, uint64_t time, bool preempted)
+int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time,
+                   const struct context_switch *change)
 {
-    struct off_cpu *off = thread->exited ? NULL : state_of(recorder, thread);
-    if (!off)
-        return;
-    off->since = time;
-    off->preempted = preempted;
-}
-
-void off_cpu_return(struct recorder *recorder, struct thread *thread, uint64_t time)
-{
-    if (!thread->off_cpu)
-        return;
-    write_absence(recorder, thread, time);
-    thread->off_cpu->since = 0;
-    thread->off_cpu->chain.len = 0;
-}
-
-void off_cpu_flush(struct recorder *recorder, uint64_t time, uint64_t least)
-{
-    for (size_t i = 0; recorder->setup->wall && i < recorder->processes.threads.len; i++) {
-        const struct thread *thread = recorder->processes.threads.items[i];
-        if (thread->off_cpu && !thread->exited && thread->off_cpu->since + least <= time)
-            write_absence(recorder, thread, time);
+    if (thread->exited)
+        return 0;
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (!state)
+        return -ENOMEM;
+    if (!change->is_out) {
+        TRY(write_until(off_cpu, thread, state, time));
+        state->frames.len = 0;
     }
+    state->since = change->is_out ? time : 0;
+    state->preempted = change->is_preempted;
+    return 0;
+}
+
+int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, uint64_t least_ns)
+{
+    for (size_t i = 0; off_cpu->setup->wall && i < off_cpu->processes->threads.len; i++) {
+        const struct thread *thread = off_cpu->processes->threads.items[i];
+        struct off_cpu_thread *state = find(off_cpu, thread);
+        if (state && !thread->exited && state->since + least_ns <= time)
+            TRY(write_until(off_cpu, thread, state, time));
+    }
+    return 0;
 }
 
 static bool is_sampled(const struct target *target, const struct thread *thread)
@@ -100,25 +107,30 @@ static bool is_sampled(const struct target *target, const struct thread *thread)
            (target->inherit || thread->tid == thread->process->pid);
 }
 
-void recorder_switch(struct recorder *recorder, bool on, uint64_t now)
+/* A thread that is asleep already leaves no record until it wakes, which it may never do. */
+static int start_thread(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time)
 {
-    uint64_t time = now - recorder->capture->clock_offset;
+    TRY(off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = false}));
+    if (!is_sampled(&off_cpu->setup->selection.plan.target, thread))
+        return 0;
+    struct proc_task task;
+    int rc = proc_task(thread->tid, &task);
+    if (rc < 0 || task.running || task.ended)
+        return error_is_shortage(-rc) ? rc : 0;
+    return off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = true});
+}
+
+int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time)
+{
     if (!on) {
-        recorder->enabled_until = min_u64(recorder->enabled_until, time);
-        off_cpu_flush(recorder, recorder->enabled_until, 0);
-        return;
+        off_cpu->enabled_until = min_u64(off_cpu->enabled_until, time);
+        return off_cpu_flush(off_cpu, off_cpu->enabled_until, 0);
     }
-    if (recorder->enabled_until == UINT64_MAX)
-        return;
-    recorder->enabled_since = time;
-    recorder->enabled_until = UINT64_MAX;
-    /* A thread that is asleep already leaves no record until it wakes, which it may never do. */
-    for (size_t i = 0; recorder->setup->wall && i < recorder->processes.threads.len; i++) {
-        struct thread *thread = recorder->processes.threads.items[i];
-        struct proc_task task;
-        off_cpu_return(recorder, thread, time);
-        if (is_sampled(&recorder->setup->selection.plan.target, thread) &&
-            proc_task(thread->tid, &task) == 0 && !task.running && !task.ended)
-            off_cpu_leave(recorder, thread, time, false);
-    }
+    if (off_cpu->enabled_until == UINT64_MAX)
+        return 0;
+    off_cpu->enabled_since = time;
+    off_cpu->enabled_until = UINT64_MAX;
+    for (size_t i = 0; off_cpu->setup->wall && i < off_cpu->processes->threads.len; i++)
+        TRY(start_thread(off_cpu, off_cpu->processes->threads.items[i], time));
+    return 0;
 }

@@ -45,6 +45,7 @@ const char *replay_event_name(struct replay *replay, uint32_t index)
         GUARD(buf_fini) struct buf name = {0};
         add_base(&event->attr.f, &name);
         add_modifiers(&event->attr.f, &name);
+        replay->reader.arena.failed |= name.failed;
         event->name = arena_strndup(&replay->reader.arena, buf_text(&name), name.len);
     }
     return event->name;

@@ -57,8 +57,8 @@ static bool can_unwind(struct replay *replay, uint64_t mask)
                   arch);
     else if (ARCH_SAMPLED_REGISTERS & ~mask)
         notes_add(&replay->notes, "its copies of stacks lack registers that unwinding needs");
-    else if (replay->state->walker ||
-             (replay->state->walker = walker_new(open_image, replay->symbolizer)))
+    else if (replay->state->unwinder ||
+             (replay->state->unwinder = unwinder_new(open_image, replay->symbolizer)))
         return true;
     else
         replay->state->failure = ENOMEM;
@@ -79,11 +79,8 @@ static size_t add_unwound(struct replay *replay, struct replayed_sample *sampled
             registers[kept++] = *sample.registers;
     sample.registers = registers;
     size_t count;
-    uint64_t *walked = replay->state->walked;
     sampled->quality =
-        walk(replay->state->walker, sampled->thread, &sample, NULL, 0, walked, &count);
-    for (size_t i = 0; i < count; i++)
-        frames[i] = (struct stack_frame){walked[i]};
+        unwind(replay->state->unwinder, sampled->thread, &sample, NULL, 0, frames, &count);
     return count;
 }
 

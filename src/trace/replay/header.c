@@ -8,6 +8,7 @@ const char *replay_command(struct replay *replay, struct arena *arena)
     GUARD(buf_fini) struct buf line = {0};
     for (uint32_t count = cursor_u32(&cursor); count && !cursor.failed; count--)
         buf_join(&line, " ", feature_string(&cursor));
+    arena->failed |= line.failed;
     return arena_strdup(arena, buf_text(&line));
 }
 
@@ -49,5 +50,5 @@ int replay_header(struct replay *replay, struct arena *arena, string_vec *lines)
     for (uint32_t event = 0; event < reader->events.len; event++)
         TRY(vec_push(lines,
                      arena_printf(arena, "event : %s", describe_event(replay, event, arena))));
-    return 0;
+    return arena->failed ? -ENOMEM : 0;
 }

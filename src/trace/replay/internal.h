@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/progress.h"
-#include "stacks/native/walk.h"
+#include "stacks/native/unwinder.h"
 #include "trace/replay/replay.h"
 
 enum {
@@ -33,8 +33,7 @@ struct replay_state {
     struct tracepoints tracepoints;
     bool tracepoints_read;
 
-    struct walker *walker;
-    uint64_t walked[LIMIT_FRAMES];
+    struct unwinder *unwinder;
     /* The first is kept free for replay_stack(). */
     struct stack_frame frames[1 + MOST_CHAIN + LIMIT_FRAMES];
 };

@@ -48,8 +48,7 @@ int replay_open(struct replay *replay, const struct replay_options *options,
 {
     *replay = (struct replay){.options = options};
     TRY(options->live ? reader_open_stream(&replay->reader, options->input, options->live, err)
-                      : reader_open(&replay->reader, options->input, options->pipe_fd, err));
-    replay->reader.is_live |= options->pipe_fd != 0;
+                      : reader_open(&replay->reader, options->input, 0, err));
     replay->state = calloc(1, sizeof *replay->state);
     replay->symbolizer = symbolizer_new(&options->names, &replay->reader, &replay->images,
                                         &replay->processes, &replay->notes);
@@ -68,7 +67,7 @@ void replay_close(struct replay *replay)
 {
     if (replay->state) {
         replay_hide_progress(replay);
-        walker_free(replay->state->walker);
+        unwinder_free(replay->state->unwinder);
         tracepoints_fini(&replay->state->tracepoints);
         map_fini(&replay->state->count_index);
         vec_fini(&replay->state->counts);
@@ -96,7 +95,7 @@ const struct tracepoints *replay_tracepoints(struct replay *replay)
     struct cursor section = reader_feature(&replay->reader, FEATURE_TRACING_DATA);
     if (!state->tracepoints_read && section.left) {
         state->tracepoints_read = true;
-        failure_keep(&state->failure, -tracepoints_read(&state->tracepoints, section));
+        error_keep_file_failure(&state->failure, -tracepoints_read(&state->tracepoints, section));
     }
     return state->failure ? NULL : &state->tracepoints;
 }
@@ -160,7 +159,7 @@ static void add_closing_notes(struct replay *replay)
                   "%" PRIu64 " record%s of tasks or mappings came too late to be put in order, so "
                   "some samples may have wrong names",
                   state->late_changes, plural(state->late_changes));
-    if (replay->processes.crowded)
+    if (replay->processes.over_limit)
         notes_add(&replay->notes,
                   "its processes have over %d mappings in all, so later ones lack the names of the "
                   "code that they inherited",

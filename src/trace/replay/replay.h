@@ -28,7 +28,6 @@ struct replay_options {
     const char *input; /* "-" is standard input */
     /* If set, a recorder in this process fills it, and `input` is only its name in messages. */
     struct record_stream *live;
-    int pipe_fd;
     unsigned kinds; /* the kinds of record that are wanted besides samples */
     struct symbolizer_options names;
     struct filter filter; /* applies to samples and wake-ups */

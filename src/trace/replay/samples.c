@@ -46,9 +46,10 @@ static int apply_filter(struct replay *replay, const struct replayed_sample *sam
     if (passes)
         return passes;
     replay->filtered++;
-    while (replay->hidden.len <= sampled->event)
-        TRY(vec_push(&replay->hidden, 0));
-    replay->hidden.items[sampled->event] += in_time ? sample->period : 0;
+    uint64_t *hidden = vec_reach(&replay->hidden, sampled->event);
+    if (!hidden)
+        return -ENOMEM;
+    *hidden += in_time ? sample->period : 0;
     return 0;
 }
 

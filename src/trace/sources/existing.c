@@ -22,18 +22,24 @@ static bool parse_mapping(char *line, struct sideband *change)
     return !streq(at, "[vsyscall]");
 }
 
-int existing_process(pid_t pid, sideband_visitor *visit, void *context)
+/* A task that has gone, or that this user may not inspect, simply has no records. */
+static int only_shortage(int rc)
+{
+    return error_is_shortage(-rc) ? rc : 0;
+}
+
+static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
 {
     GUARD(pid_vec_fini) pid_vec tids = {0};
-    proc_threads(pid, &tids);
+    TRY(only_shortage(proc_threads(pid, &tids)));
     vec_each(tid, &tids) {
         char comm[COMM_SIZE];
-        proc_comm(*tid, comm);
+        TRY(proc_comm(*tid, comm));
         TRY(visit(context, &(struct sideband){PERF_RECORD_COMM, pid, *tid, .comm = comm}));
     }
     struct path path;
     GUARD(buf_fini) struct buf maps = {0};
-    file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", pid), &maps);
+    TRY(only_shortage(file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", pid), &maps)));
     char *rest = NULL;
     for (char *line = maps.len ? strtok_r(maps.data, "\n", &rest) : NULL; line;
          line = strtok_r(NULL, "\n", &rest)) {
@@ -44,11 +50,29 @@ int existing_process(pid_t pid, sideband_visitor *visit, void *context)
     return 0;
 }
 
+int existing_tasks(const struct target *target, sideband_visitor *visit, void *context)
+{
+    GUARD(pid_vec_fini) pid_vec pids = {0};
+    if (target->kind == TARGET_CPUS)
+        TRY(only_shortage(proc_processes(&pids)));
+    for (size_t i = 0; i < target->id_count; i++) {
+        struct proc_task task;
+        int rc = proc_task(target->ids[i], &task);
+        TRY(only_shortage(rc));
+        if (rc == 0 && (!pids.len || *vec_last(&pids) != task.pid))
+            TRY(vec_push(&pids, task.pid));
+    }
+    vec_each(pid, &pids)
+        TRY(existing_process(*pid, visit, context));
+    return 0;
+}
+
 int existing_kernel(sideband_visitor *visit, void *context)
 {
     char symbol[8];
     struct path name;
-    uint64_t start = kallsyms_text_start(symbol);
+    uint64_t start;
+    TRY(kallsyms_text_start(&start, symbol));
     if (!start)
         return 0;
     /* perf relocates its kernel symbols by the address of the one that the name ends in. */

@@ -1,12 +1,12 @@
-/* Records made from /proc, for what was there before the recording began. */
+/* Records synthesized from /proc, for what existed before the recording began. */
 #pragma once
 
+#include "lib/counter/plan.h"
 #include "trace/perfdata/sideband.h"
 
 typedef int sideband_visitor(void *context, const struct sideband *change);
 
-/* The names of the process's threads, and its mappings of code. A process that has gone has none.
- */
-int existing_process(pid_t pid, sideband_visitor *visit, void *context);
+/* The names of the target's threads, and their mappings of code. */
+int existing_tasks(const struct target *target, sideband_visitor *visit, void *context);
 /* The kernel's text, if this user may know where it is. */
 int existing_kernel(sideband_visitor *visit, void *context);

@@ -1,5 +1,6 @@
 command_sources += files(
   'existing.c',
+  'perf_source.c',
   'queue.c',
-  'rings.c',
+  'setup.c',
 )

@@ -1,36 +1,58 @@
-/* The thread that empties the rings, and the queue between it and the recorder. */
-#include <sys/epoll.h>
+#include "trace/sources/queue.h"
+
 #include <sys/eventfd.h>
 
 #include "base/bounds.h"
 #include "stacks/native/arch.h"
-#include "sys/clock.h"
-#include "trace/sources/capture.h"
 
 enum {
-    PASS_EVERY_MS = 100,
-    SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
     WAKE_ABOVE = 1 << 20,
     MOST_SPARE_CHUNKS = 48,
+    LAYOUT_SLOTS = 256,
 };
 
-struct pass {
-    struct capture *capture;
-    struct batch *batch;
-    size_t queued;
-    uint64_t dropped, trimmed;
-    bool maps_code;
+struct thread_layout {
+    uint32_t tid;
+    struct stack_layout layout;
 };
 
-static struct chunk *empty_chunk(struct capture *capture)
+int queue_init(struct record_queue *queue)
 {
-    pthread_mutex_lock(&capture->lock);
-    struct chunk *chunk = capture->spare;
-    if (chunk) {
-        capture->spare = chunk->next;
-        capture->spare_count--;
+    *queue = (struct record_queue){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (queue->ready < 0)
+        return -errno;
+    queue->layouts = calloc(LAYOUT_SLOTS, sizeof *queue->layouts);
+    return queue->layouts ? 0 : -ENOMEM;
+}
+
+static void free_chunks(struct record_chunk *chunk)
+{
+    while (chunk) {
+        struct record_chunk *next = chunk->next;
+        free(chunk);
+        chunk = next;
     }
-    pthread_mutex_unlock(&capture->lock);
+}
+
+void queue_fini(struct record_queue *queue)
+{
+    for (struct record_batch *batch; (batch = queue_take(queue));)
+        queue_recycle(queue, batch);
+    free_chunks(queue->spare);
+    free(queue->layouts);
+    fd_close(&queue->ready);
+}
+
+static struct record_chunk *empty_chunk(struct record_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    struct record_chunk *chunk = queue->spare;
+    if (chunk) {
+        queue->spare = chunk->next;
+        queue->spare_count--;
+    }
+    pthread_mutex_unlock(&queue->lock);
     chunk = chunk ? chunk : malloc(sizeof *chunk);
     if (chunk) {
         chunk->next = NULL;
@@ -39,225 +61,153 @@ static struct chunk *empty_chunk(struct capture *capture)
     return chunk;
 }
 
-static struct captured *extend(struct pass *pass, size_t size)
+/* Returns where to put a record of that size, or NULL without memory. */
+static struct perf_event_header *append(struct batch_builder *builder,
+                                        const struct record_origin *origin, uint64_t time,
+                                        size_t size)
 {
-    struct batch *batch = pass->batch;
-    size += sizeof(struct captured);
+    struct record_batch *batch = builder->batch;
+    size += sizeof(struct queued_record);
     if (!batch->last || batch->last->len + size > sizeof batch->last->bytes) {
-        struct chunk *chunk = empty_chunk(pass->capture);
+        struct record_chunk *chunk = empty_chunk(builder->queue);
+        builder->losses.out_of_memory |= !chunk;
         if (!chunk)
             return NULL;
         *(batch->last ? &batch->last->next : &batch->first) = chunk;
         batch->last = chunk;
     }
-    struct captured *captured = (void *)(batch->last->bytes + batch->last->len);
-    captured->size = (uint32_t)size;
-    captured->serial = pass->capture->serials++;
+    struct queued_record *queued = (void *)(batch->last->bytes + batch->last->len);
+    *queued = (struct queued_record){time, builder->queue->serials++, origin, size};
     batch->last->len += size;
     batch->len += size;
-    return captured;
+    return queued->record;
 }
 
-void capture_set_outline(struct capture *capture, uint32_t tid, const struct outline *outline)
+void queue_set_layout(struct record_queue *queue, uint32_t tid, const struct stack_layout *layout)
 {
-    pthread_mutex_lock(&capture->lock);
-    capture->outlines[tid % OUTLINES] =
-        (struct thread_outline){tid, outline ? *outline : (struct outline){0}};
-    pthread_mutex_unlock(&capture->lock);
+    pthread_mutex_lock(&queue->lock);
+    queue->layouts[tid % LAYOUT_SLOTS] =
+        (struct thread_layout){tid, layout ? *layout : (struct stack_layout){0}};
+    pthread_mutex_unlock(&queue->lock);
 }
 
-static struct stack_copy useful_part(struct capture *capture, const struct sample *sample,
-                                     struct island *islands)
+static struct stack_copy useful_stack(struct record_queue *queue, const struct sample *sample,
+                                      struct saved_regs *saved)
 {
     if (!sample->stack || !sample->register_abi)
         return (struct stack_copy){0};
     struct stack_copy copy = {sample->registers[ARCH_SAMPLED_SP], sample->stack,
                               sample->stack_size & ~7ULL};
-    pthread_mutex_lock(&capture->lock);
-    const struct thread_outline *known = &capture->outlines[sample->tid % OUTLINES];
+    pthread_mutex_lock(&queue->lock);
+    const struct thread_layout *known = &queue->layouts[sample->tid % LAYOUT_SLOTS];
     if (known->tid == sample->tid)
-        outline_thin(&known->outline, &copy, islands);
-    pthread_mutex_unlock(&capture->lock);
+        stack_layout_trim(&known->layout, &copy, saved);
+    pthread_mutex_unlock(&queue->lock);
     return copy;
 }
 
-/* The stack is a sample's last field: its size, its bytes, and how many of them are valid. */
-static struct captured *copy_sample(struct pass *pass, const struct perf_event_header *record,
-                                    const struct sample *sample)
+static void add_sample(struct batch_builder *builder, const struct record_origin *origin,
+                       struct sample *sample, uint16_t misc)
 {
-    size_t waiting = pass->queued + pass->batch->len;
-    if (waiting > LIMIT_QUEUED)
-        return NULL;
-    size_t head = sample->stack ? (size_t)(sample->stack - (const char *)record) : record->size;
-    struct island islands[OUTLINE_MARKS];
-    struct stack_copy copy = useful_part(pass->capture, sample, islands);
-    uint64_t kept = copy.size;
-    if (waiting > LIMIT_QUEUED_WHOLE && kept > LIMIT_TRIMMED_STACK) {
-        kept = LIMIT_TRIMMED_STACK;
-        pass->trimmed++;
-    }
-    size_t size = head + (kept ? kept + sizeof kept : 0);
-    struct captured *captured = extend(pass, size + copy.island_count * sizeof *islands);
-    if (!captured)
-        return NULL;
-    char *to = memcpy(captured->record, record, head + kept);
-    captured->record->size = (uint16_t)size;
-    if (sample->stack)
-        memcpy(to + head - sizeof kept, &kept, sizeof kept);
-    if (kept)
-        memcpy(to + head + kept, &kept, sizeof kept);
-    memcpy(to + size, islands, copy.island_count * sizeof *islands);
-    return captured;
-}
-
-static int copy_record(void *context, const struct perf_event_header *record)
-{
-    struct pass *pass = context;
-    bool is_sample = record->type == PERF_RECORD_SAMPLE;
-    if (record->size < sizeof *record + sizeof(struct record_trailer))
-        return 0;
-    /* A sample's two ends are far apart, and the next one is most likely of the same size. */
-    __builtin_prefetch((const char *)record + record->size);
-    __builtin_prefetch((const char *)record + 2 * (size_t)record->size - sizeof(uint64_t));
-    uint32_t source = map_get(&pass->capture->by_id,
-                              is_sample ? *(const uint64_t *)(record + 1) : trailer_of(record)->id);
-    struct sample sample = {0};
-    if (source == MAP_NONE ||
-        (is_sample &&
-         sample_decode(record, &pass->capture->sources.items[source]->attr.f, &sample) < 0))
-        return 0;
-    struct captured *captured =
-        is_sample ? copy_sample(pass, record, &sample) : extend(pass, record->size);
-    if (!captured) {
-        pass->dropped++;
-        return 0;
-    }
-    pass->maps_code |= record->type == PERF_RECORD_MMAP2;
-    if (!is_sample)
-        memcpy(captured->record, record, record->size);
-    captured->time = is_sample ? sample.time : trailer_of(record)->time;
-    captured->source = source;
-    return 0;
-}
-
-static void make_pass(struct capture *capture)
-{
-    struct pass pass = {capture, calloc(1, sizeof *pass.batch)};
-    if (!pass.batch)
+    size_t waiting = builder->queued_bytes + builder->batch->len;
+    if (waiting > LIMIT_QUEUED) {
+        builder->losses.dropped++;
         return;
-    pthread_mutex_lock(&capture->lock);
-    pass.queued = capture->queued;
-    pthread_mutex_unlock(&capture->lock);
-    bool damaged = false;
-    bool filled = false;
-    vec_each(ring, &capture->rings) {
-        uint64_t tail = ring->ring.page->data_tail;
-        damaged |= ring_drain(&ring->ring, copy_record, &pass) < 0;
-        /* From the old tail, since the kernel saw none of this pass's room until its end. */
-        uint64_t used = __atomic_load_n(&ring->ring.page->data_head, __ATOMIC_RELAXED) - tail;
-        filled |= !ring->ring.small && used + UINT16_MAX > ring->ring.size;
     }
-    pass.batch->time = clock_now() - capture->clock_offset;
+    struct saved_regs saved[LAYOUT_RETURNS];
+    struct stack_copy copy = useful_stack(builder->queue, sample, saved);
+    sample->stack_size = copy.size;
+    if (waiting > LIMIT_QUEUED_WHOLE && copy.size > LIMIT_TRIMMED_STACK) {
+        sample->stack_size = LIMIT_TRIMMED_STACK;
+        builder->losses.trimmed++;
+    }
+    size_t size = sample_encode(sample, origin->attr, misc, NULL);
+    size_t saved_size = copy.saved_count * sizeof *saved;
+    struct perf_event_header *record = append(builder, origin, sample->time, size + saved_size);
+    if (!record)
+        return;
+    sample_encode(sample, origin->attr, misc, record);
+    memcpy((char *)record + size, saved, saved_size);
+}
 
-    pthread_mutex_lock(&capture->lock);
-    *(capture->full ? &capture->last->next : &capture->full) = pass.batch;
-    capture->last = pass.batch;
-    capture->queued += pass.batch->len;
-    capture->dropped += pass.dropped;
-    capture->trimmed += pass.trimmed;
-    capture->damaged |= damaged;
-    capture->filled |= filled;
-    /* Unwinding many samples at a time finds its tables in the cache, so only a new file cannot
-     * wait. */
-    bool urgent = pass.maps_code || capture->queued > WAKE_ABOVE;
-    pthread_mutex_unlock(&capture->lock);
+void batch_add(struct batch_builder *builder, const struct record_origin *origin,
+               const struct perf_event_header *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE) {
+        struct sample sample;
+        if (sample_decode(record, origin->attr, &sample) == 0)
+            add_sample(builder, origin, &sample, record->misc);
+        return;
+    }
+    void *copy =
+        append(builder, origin, record_time(record, origin->attr->sample_type), record->size);
+    if (copy)
+        memcpy(copy, record, record->size);
+    builder->maps_code |= record->type == PERF_RECORD_MMAP2;
+}
+
+bool batch_begin(struct batch_builder *builder, struct record_queue *queue)
+{
+    *builder = (struct batch_builder){queue, calloc(1, sizeof *builder->batch)};
+    pthread_mutex_lock(&queue->lock);
+    builder->queued_bytes = queue->bytes;
+    queue->losses.out_of_memory |= !builder->batch;
+    pthread_mutex_unlock(&queue->lock);
+    return builder->batch;
+}
+
+void batch_end(struct batch_builder *builder, uint64_t time)
+{
+    struct record_queue *queue = builder->queue;
+    builder->batch->time = time;
+    pthread_mutex_lock(&queue->lock);
+    *(queue->first ? &queue->last->next : &queue->first) = builder->batch;
+    queue->last = builder->batch;
+    queue->bytes += builder->batch->len;
+    queue->losses.dropped += builder->losses.dropped;
+    queue->losses.trimmed += builder->losses.trimmed;
+    queue->losses.damaged |= builder->losses.damaged;
+    queue->losses.filled |= builder->losses.filled;
+    queue->losses.out_of_memory |= builder->losses.out_of_memory;
+    /* Unwinding many samples at once keeps the tables in the CPU's cache, so samples can wait. A
+     * new mapping cannot: its file must be opened while the process is still there. */
+    bool urgent = builder->maps_code || queue->bytes > WAKE_ABOVE;
+    pthread_mutex_unlock(&queue->lock);
     if (urgent)
-        eventfd_write(capture->ready, 1);
+        eventfd_write(queue->ready, 1);
 }
 
-static void *read_rings(void *context)
+struct record_batch *queue_take(struct record_queue *queue)
 {
-    struct capture *capture = context;
-    /* It runs for microseconds, but must do so on time. An ordinary user is refused, which is fine.
-     */
-    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
-    /* Edge-triggered, since the event of a task that has ended stays readable for ever. */
-    GUARD(fd_close) int epoll = epoll_create1(EPOLL_CLOEXEC);
-    vec_each(cell, &capture->cells)
-        epoll_ctl(epoll, EPOLL_CTL_ADD, (*cell)->fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-    epoll_ctl(epoll, EPOLL_CTL_ADD, capture->stop, &(struct epoll_event){.events = EPOLLIN});
-    for (eventfd_t stopped = 0; !stopped;) {
-        struct epoll_event ready[256];
-        uint64_t start = clock_now();
-        epoll_wait(epoll, ready, ARRAY_LEN(ready), PASS_EVERY_MS);
-        bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
-        if (eventfd_read(capture->stop, &stopped) < 0 && fast)
-            nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
-        make_pass(capture);
-    }
-    return NULL;
-}
-
-int capture_start(struct capture *capture, struct tally_error *err)
-{
-    int code = pthread_create(&capture->thread, NULL, read_rings, capture);
-    capture->running = code == 0;
-    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
-}
-
-void capture_stop(struct capture *capture)
-{
-    if (!capture->running)
-        return;
-    eventfd_write(capture->stop, 1);
-    pthread_join(capture->thread, NULL);
-    capture->running = false;
-}
-
-struct batch *capture_take(struct capture *capture)
-{
-    pthread_mutex_lock(&capture->lock);
-    struct batch *batch = capture->full;
+    pthread_mutex_lock(&queue->lock);
+    struct record_batch *batch = queue->first;
     if (batch)
-        capture->full = batch->next;
-    pthread_mutex_unlock(&capture->lock);
+        queue->first = batch->next;
+    pthread_mutex_unlock(&queue->lock);
     return batch;
 }
 
-static void free_chunks(struct chunk *chunk)
+void queue_recycle(struct record_queue *queue, struct record_batch *batch)
 {
-    while (chunk) {
-        struct chunk *next = chunk->next;
-        free(chunk);
-        chunk = next;
-    }
-}
-
-void capture_give_back(struct capture *capture, struct batch *batch)
-{
-    pthread_mutex_lock(&capture->lock);
-    capture->queued -= batch->len;
-    while (batch->first && capture->spare_count < MOST_SPARE_CHUNKS) {
-        struct chunk *chunk = batch->first;
+    pthread_mutex_lock(&queue->lock);
+    queue->bytes -= batch->len;
+    while (batch->first && queue->spare_count < MOST_SPARE_CHUNKS) {
+        struct record_chunk *chunk = batch->first;
         batch->first = chunk->next;
-        chunk->next = capture->spare;
-        capture->spare = chunk;
-        capture->spare_count++;
+        chunk->next = queue->spare;
+        queue->spare = chunk;
+        queue->spare_count++;
     }
-    pthread_mutex_unlock(&capture->lock);
-    /* Memory that a burst needed goes back to the system. */
+    pthread_mutex_unlock(&queue->lock);
+    /* Memory that only a burst needed goes back to the system. */
     free_chunks(batch->first);
     free(batch);
 }
 
-void capture_free_queue(struct capture *capture)
+struct queue_losses queue_losses(struct record_queue *queue)
 {
-    while (capture->full) {
-        struct batch *batch = capture->full;
-        capture->full = batch->next;
-        free_chunks(batch->first);
-        free(batch);
-    }
-    free_chunks(capture->spare);
+    pthread_mutex_lock(&queue->lock);
+    struct queue_losses losses = queue->losses;
+    pthread_mutex_unlock(&queue->lock);
+    return losses;
 }

@@ -18,18 +18,11 @@ struct listed_id {
     bool ambiguous; /* several builds have run under this path */
 };
 
-/* The key under which the path is listed, or would be. */
-static uint64_t find_listed(const struct symbolizer *symbolizer, const char *path,
-                            struct listed_id **listed)
+static struct listed_id *find_listed(const struct symbolizer *symbolizer, const char *path)
 {
-    uint64_t key = hash_text(path);
-    for (uint32_t index; (index = map_get(&symbolizer->id_by_path, key)) != MAP_NONE; key++) {
-        *listed = &symbolizer->ids.items[index];
-        if (streq((*listed)->path, path))
-            return key;
-    }
-    *listed = NULL;
-    return key;
+    uint32_t index = interner_find(&symbolizer->id_by_path, hash_text(path), i,
+                                   streq(symbolizer->ids.items[i].path, path));
+    return index == INTERNER_NONE ? NULL : &symbolizer->ids.items[index];
 }
 
 static int take_id(struct symbolizer *symbolizer, uint16_t misc, struct cursor body)
@@ -46,14 +39,14 @@ static int take_id(struct symbolizer *symbolizer, uint16_t misc, struct cursor b
     /* If perf has found a vmlinux, it lists the kernel under the path of that. */
     if (mode == PERF_RECORD_MISC_KERNEL && path[0] != '[' && !strstr(path, ".ko"))
         path = KERNEL_PATH;
-    struct listed_id *listed;
-    uint64_t key = find_listed(symbolizer, path, &listed);
+    struct listed_id *listed = find_listed(symbolizer, path);
     if (listed) {
         listed->ambiguous |= memcmp(listed->id.bytes, id.bytes, id.size) != 0;
         return 0;
     }
     TRY(vec_push(&symbolizer->ids, (struct listed_id){arena_strdup(&symbolizer->arena, path), id}));
-    return map_put(&symbolizer->id_by_path, key, (uint32_t)symbolizer->ids.len - 1);
+    return interner_add(&symbolizer->id_by_path, hash_text(path),
+                        (uint32_t)symbolizer->ids.len - 1);
 }
 
 int files_take_id(struct symbolizer *symbolizer, const struct perf_event_header *record)
@@ -69,8 +62,9 @@ static void read_ids(struct symbolizer *symbolizer)
         cursor_copy(&table, &header, sizeof header);
         size_t size = header.size - sizeof header;
         struct cursor body = {cursor_take(&table, size), size};
-        if (!body.at || take_id(symbolizer, header.misc, body) < 0)
+        if (!body.at)
             return;
+        error_keep_file_failure(failure_of(symbolizer), -take_id(symbolizer, header.misc, body));
     }
 }
 
@@ -83,8 +77,7 @@ struct build_id files_recorded_id(struct symbolizer *symbolizer,
         return id;
     if (!symbolizer->ids_read)
         read_ids(symbolizer);
-    struct listed_id *listed;
-    find_listed(symbolizer, identity->path, &listed);
+    const struct listed_id *listed = find_listed(symbolizer, identity->path);
     return listed && !listed->ambiguous ? listed->id : id;
 }
 
@@ -109,12 +102,20 @@ static int64_t ns_of(int64_t seconds, int64_t ns)
     return (int64_t)((uint64_t)seconds * NS_PER_SEC + (uint64_t)ns);
 }
 
+/* Whether a call of the stat() family worked. */
+static bool stat_ok(const struct symbolizer *symbolizer, int result)
+{
+    error_keep_file_failure(failure_of(symbolizer), result < 0 ? errno : 0);
+    return result == 0;
+}
+
 /* When the recording's file was made and last written. False for a stream. */
 static bool recording_span(const struct symbolizer *symbolizer, int64_t *first, int64_t *last)
 {
     struct statx info;
     if (!symbolizer->reader->size ||
-        statx(symbolizer->reader->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &info) < 0)
+        !stat_ok(symbolizer, statx(symbolizer->reader->fd, "", AT_EMPTY_PATH,
+                                   STATX_BTIME | STATX_MTIME, &info)))
         return false;
     *last = ns_of(info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec);
     *first = info.stx_mask & STATX_BTIME ? ns_of(info.stx_btime.tv_sec, info.stx_btime.tv_nsec)
@@ -128,8 +129,9 @@ static bool replaced_during_run(struct symbolizer *symbolizer, const struct file
     struct stat info;
     int64_t first;
     int64_t last;
-    if (identity->build_id_size || !identity->inode || stat(identity->path, &info) < 0 ||
-        info.st_ino == identity->inode || info.st_dev != makedev(identity->major, identity->minor))
+    if (identity->build_id_size || !identity->inode ||
+        !stat_ok(symbolizer, stat(identity->path, &info)) || info.st_ino == identity->inode ||
+        info.st_dev != makedev(identity->major, identity->minor))
         return false;
     int64_t changed = ns_of(info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
     return files_same_host(symbolizer) && recording_span(symbolizer, &first, &last) &&
@@ -143,7 +145,7 @@ static bool seems_same_file(struct symbolizer *symbolizer, const struct file_ide
     struct stat info;
     int64_t first;
     int64_t last;
-    if (fstat(binary->fd, &info) < 0 ||
+    if (!stat_ok(symbolizer, fstat(binary->fd, &info)) ||
         (identity->inode ? info.st_ino != identity->inode : !files_same_system(symbolizer)))
         return false;
     return !recording_span(symbolizer, &first, &last) ||
@@ -171,10 +173,10 @@ static bool open_cached(struct symbolizer *symbolizer, struct image *image,
     const char *hex = build_id_text(&text, id->bytes, id->size);
     struct path path;
     /* Before Linux 4.8 the entry was the file itself. */
-    static const char names[][8] = {"/elf", "/vdso", ""};
+    static const char *const names[] = {"/elf", "/vdso", ""};
     array_each(name, names) {
         path_printf(&path, "%s/.build-id/%.2s/%s%s", symbolizer->paths.cache, hex, hex + 2, *name);
-        if (adopt_build(image, binary_open_path(path.text), id)) {
+        if (adopt_build(image, binary_open_path(path.text, failure_of(symbolizer)), id)) {
             image->binary->author = NOBODY; /* perf has copied it from anybody */
             return true;
         }
@@ -182,51 +184,54 @@ static bool open_cached(struct symbolizer *symbolizer, struct image *image,
     return false;
 }
 
-static enum lack absence_of(const char *path)
+static enum missing_reason why_unopened(struct symbolizer *symbolizer, const char *path)
 {
     if (access(path, R_OK) < 0)
-        return errno == EACCES ? LACK_UNREADABLE : LACK_MISSING;
-    return binary_is_excessive(path) ? LACK_EXCESSIVE : LACK_MISSING;
+        return errno == EACCES || errno == EPERM ? MISSING_UNREADABLE : MISSING_FILE;
+    return binary_is_excessive(path, failure_of(symbolizer)) ? MISSING_EXCESSIVE : MISSING_FILE;
 }
 
-static enum lack open_by_id(struct symbolizer *symbolizer, struct image *image,
-                            const struct build_id *id)
+static enum missing_reason open_by_id(struct symbolizer *symbolizer, struct image *image,
+                                      const struct build_id *id)
 {
     const char *symfs = symbolizer->paths.symfs;
     const char *own = image->identity.path;
     struct path path;
     if (image->kind == IMAGE_VDSO)
-        return adopt_build(image, binary_open_vdso(), id) || open_cached(symbolizer, image, id)
-                   ? LACK_NONE
-                   : LACK_MISSING;
+        return adopt_build(image, binary_open_vdso(failure_of(symbolizer)), id) ||
+                       open_cached(symbolizer, image, id)
+                   ? MISSING_NONE
+                   : MISSING_FILE;
     if (replaced_during_run(symbolizer, &image->identity))
-        return LACK_REPLACED;
+        return MISSING_REPLACED;
     const char *places[][2] = {{symfs, own}, {symfs, image_name(image)}, {"", own}};
     bool saw_other = false;
     for (size_t i = *symfs ? 0 : 2; i < ARRAY_LEN(places); i++) {
-        struct binary *found =
-            binary_open_path(path_printf(&path, "%s/%s", places[i][0], places[i][1]));
+        struct binary *found = binary_open_path(
+            path_printf(&path, "%s/%s", places[i][0], places[i][1]), failure_of(symbolizer));
         saw_other |= found != NULL;
         if (adopt_build(image, found, id))
-            return LACK_NONE;
+            return MISSING_NONE;
     }
-    return open_cached(symbolizer, image, id) ? LACK_NONE
-           : saw_other                        ? LACK_OTHER_BUILD
-                                              : absence_of(own);
+    return open_cached(symbolizer, image, id) ? MISSING_NONE
+           : saw_other                        ? MISSING_OTHER_BUILD
+                                              : why_unopened(symbolizer, own);
 }
 
-static enum lack open_without_id(struct symbolizer *symbolizer, struct image *image)
+static enum missing_reason open_without_id(struct symbolizer *symbolizer, struct image *image)
 {
     if (image->kind == IMAGE_VDSO)
-        return adopt(image, binary_open_vdso(), files_same_system(symbolizer)) ? LACK_NONE
-                                                                               : LACK_MISSING;
+        return adopt(image, binary_open_vdso(failure_of(symbolizer)), files_same_system(symbolizer))
+                   ? MISSING_NONE
+                   : MISSING_FILE;
     struct path path;
     struct binary *found =
-        binary_open_path(path_printf(&path, "%s%s", symbolizer->paths.symfs, image->identity.path));
+        binary_open_path(path_printf(&path, "%s%s", symbolizer->paths.symfs, image->identity.path),
+                         failure_of(symbolizer));
     if (!found)
-        return absence_of(path.text);
+        return why_unopened(symbolizer, path.text);
     bool is_same = *symbolizer->paths.symfs || seems_same_file(symbolizer, &image->identity, found);
-    return adopt(image, found, is_same) ? LACK_NONE : LACK_UNPROVEN;
+    return adopt(image, found, is_same) ? MISSING_NONE : MISSING_UNPROVEN;
 }
 
 /* Each file stays open, and a recording of a whole machine can have thousands. */
@@ -237,39 +242,39 @@ static void allow_more_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-enum lack files_open(struct symbolizer *symbolizer, struct image *image)
+enum missing_reason files_open(struct symbolizer *symbolizer, struct image *image)
 {
     if (++symbolizer->opened == MANY_FILES)
         allow_more_files();
     struct build_id id = files_recorded_id(symbolizer, &image->identity);
-    enum lack lack =
+    enum missing_reason reason =
         id.size >= 2 ? open_by_id(symbolizer, image, &id) : open_without_id(symbolizer, image);
     if (image->binary) {
         image->binary->paths = &symbolizer->paths;
-        image->binary->as_perf = !has_stored_symbols(symbolizer);
+        image->binary->prefers_perf_aliases = !has_stored_symbols(symbolizer);
     }
-    return lack;
+    return reason;
 }
 
-const char *lack_words(enum lack lack)
+const char *missing_reason_text(enum missing_reason reason)
 {
-    switch (lack) {
-    case LACK_MISSING:
+    switch (reason) {
+    case MISSING_FILE:
         return "not on this machine; give --symfs DIR, or unpack a 'perf archive' into ~/.debug";
-    case LACK_UNREADABLE:
+    case MISSING_UNREADABLE:
         return "not readable by this user; give a copy with --symfs DIR";
-    case LACK_EXCESSIVE:
+    case MISSING_EXCESSIVE:
         return BINARY_EXCESSIVE;
-    case LACK_OTHER_BUILD:
+    case MISSING_OTHER_BUILD:
         return "the build id differs from the recorded one; give the recorded build with --symfs "
                "DIR, or record again";
-    case LACK_REPLACED:
+    case MISSING_REPLACED:
         return "replaced while it ran, so perf noted the wrong build; use 'tally record', or give "
                "perf --buildid-mmap";
-    case LACK_UNPROVEN:
+    case MISSING_UNPROVEN:
         return "the recording has no build id for it, and the file is another or has changed; if "
                "it is the same build, give --symfs /";
-    case LACK_MODULE:
+    case MISSING_MODULE:
         return "that build of the module is not loaded or on disk; give --kallsyms FILE";
     default:
         return "stripped, so code is grouped by unwind-table range; install the debug symbols "
@@ -277,10 +282,11 @@ const char *lack_words(enum lack lack)
     }
 }
 
-static void tell(struct symbolizer *symbolizer, const char *what, const string_vec lists[LACKS])
+static void note_missing(struct symbolizer *symbolizer, const char *what,
+                         const string_vec lists[MISSING_REASONS])
 {
-    for (enum lack lack = LACK_MISSING; lack < LACKS; lack++) {
-        const string_vec *paths = &lists[lack];
+    for (enum missing_reason reason = MISSING_FILE; reason < MISSING_REASONS; reason++) {
+        const string_vec *paths = &lists[reason];
         GUARD(buf_fini) struct buf list = {0};
         for (size_t i = 0; i < min_u64(paths->len, PATHS_SHOWN); i++)
             buf_join(&list, ", ", paths->items[i]);
@@ -288,12 +294,13 @@ static void tell(struct symbolizer *symbolizer, const char *what, const string_v
             buf_printf(&list, " and %zu more", paths->len - PATHS_SHOWN);
         if (paths->len)
             notes_add(symbolizer->notes, "%s are missing for %s: %s", what, buf_text(&list),
-                      lack_words(lack));
+                      missing_reason_text(reason));
+        symbolizer->notes->arena.failed |= list.failed;
     }
 }
 
-void files_tell(struct symbolizer *symbolizer)
+void files_add_notes(struct symbolizer *symbolizer)
 {
-    tell(symbolizer, "names", symbolizer->lacking);
-    tell(symbolizer, "source lines", symbolizer->lacking_lines);
+    note_missing(symbolizer, "names", symbolizer->missing_names);
+    note_missing(symbolizer, "source lines", symbolizer->missing_lines);
 }

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "base/interner.h"
 #include "symbols/image/debug_file.h"
 #include "trace/symbolizer/symbolizer.h"
 
@@ -12,23 +13,23 @@ struct build_id {
 };
 
 /* Why a file gives no name. */
-enum lack {
-    LACK_NONE,
-    LACK_MISSING,
-    LACK_UNREADABLE,
-    LACK_EXCESSIVE,
-    LACK_OTHER_BUILD,
-    LACK_REPLACED, /* while it ran, so that perf took the build id of its successor */
-    LACK_UNPROVEN, /* there is no build id, and nothing else shows that it is the same file */
-    LACK_STRIPPED,
-    LACK_MODULE,
-    LACKS
+enum missing_reason {
+    MISSING_NONE,
+    MISSING_FILE,
+    MISSING_UNREADABLE,
+    MISSING_EXCESSIVE,
+    MISSING_OTHER_BUILD,
+    MISSING_REPLACED, /* while it ran, so that perf took the build id of its successor */
+    MISSING_UNPROVEN, /* there is no build id, and nothing else shows that it is the same file */
+    MISSING_STRIPPED,
+    MISSING_MODULE,
+    MISSING_REASONS
 };
 
-/* What is known of an image, beyond what a recorder knows too. */
-struct sought {
-    bool tried, told, told_of_lines;
-    enum lack lack;
+/* How the search for an image's file and symbols went. */
+struct image_lookup {
+    bool tried, reported, reported_lines;
+    enum missing_reason reason;
     const char *file, *path; /* of generated code, as perf shows them */
     const char *dump;        /* the jitdump that its process announced */
 };
@@ -43,29 +44,34 @@ struct symbolizer {
     struct search_paths paths;
     bool kernel_can_wait;
 
-    VEC(struct stored) stored;
+    VEC(struct stored_symbols) stored;
     struct map stored_by_key;
 
     VEC(struct listed_id) ids; /* from the recording's table of build ids */
-    struct map id_by_path;
+    struct interner id_by_path;
     bool ids_read;
 
-    VEC(struct sought) sought;                       /* by the image's index */
-    string_vec lacking[LACKS], lacking_lines[LACKS]; /* paths */
+    VEC(struct image_lookup) lookups; /* by the image's index */
+    string_vec missing_names[MISSING_REASONS], missing_lines[MISSING_REASONS]; /* paths */
     size_t opened;
     bool saw_python, saw_python_names;
 
-    struct kernel *kernel;
-    struct embedded *embedded;
+    struct recorded_kernel *kernel;
+    struct simpleperf_symbols *simpleperf;
 };
+
+static inline int *failure_of(const struct symbolizer *symbolizer)
+{
+    return &symbolizer->images->failure;
+}
 
 static inline bool has_stored_symbols(const struct symbolizer *symbolizer)
 {
     return symbolizer->reader->dialect.has_symbols;
 }
 
-/* It moves at the next call. NULL without memory. */
-struct sought *sought_of(struct symbolizer *symbolizer, const struct image *image);
+/* The pointer lasts until the next call. NULL without memory, which is also kept as a failure. */
+struct image_lookup *image_lookup_of(struct symbolizer *symbolizer, const struct image *image);
 
 static inline bool name_location(struct code_location *location, const struct symtab *table,
                                  uint64_t at)
@@ -83,13 +89,13 @@ int files_take_id(struct symbolizer *symbolizer, const struct perf_event_header 
 struct build_id files_recorded_id(struct symbolizer *symbolizer,
                                   const struct file_identity *identity);
 /* Sets image->binary, or says why not. */
-enum lack files_open(struct symbolizer *symbolizer, struct image *image);
+enum missing_reason files_open(struct symbolizer *symbolizer, struct image *image);
 /* Whether the recording says that it is from this host, or does not say. */
 bool files_same_host(struct symbolizer *symbolizer);
 /* Whether it says that it is from this host under the release that now runs. */
 bool files_same_system(struct symbolizer *symbolizer);
-const char *lack_words(enum lack lack);
-void files_tell(struct symbolizer *symbolizer);
+const char *missing_reason_text(enum missing_reason reason);
+void files_add_notes(struct symbolizer *symbolizer);
 
 /* kernel.c */
 int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record);
@@ -99,14 +105,14 @@ int kernel_retry(struct symbolizer *symbolizer, struct code_location *location);
 size_t kernel_source(struct symbolizer *symbolizer, uint64_t addr, struct source_frame *frames);
 /* NULL until a record has mapped the kernel. */
 const struct file_identity *kernel_identity(const struct symbolizer *symbolizer);
-void kernel_free(struct kernel *kernel);
+void kernel_free(struct recorded_kernel *kernel);
 
-/* generated.c: code that a runtime made. */
-int generated_take_dump(struct symbolizer *symbolizer, pid_t pid, const char *path);
-int generated_locate(struct symbolizer *symbolizer, struct code_location *location);
-void generated_tell(struct symbolizer *symbolizer);
+/* jit.c: code that a runtime made. */
+int jit_take_dump(struct symbolizer *symbolizer, pid_t pid, const char *path);
+int jit_locate(struct symbolizer *symbolizer, struct code_location *location);
+void jit_add_notes(struct symbolizer *symbolizer);
 
 /* simpleperf.c: the names in simpleperf's recordings, for the mapping of that path. */
-int embedded_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
-                    uint64_t mapped_at, struct code_location *location);
-void embedded_free(struct embedded *embedded);
+int simpleperf_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
+                      uint64_t mapped_at, struct code_location *location);
+void simpleperf_free(struct simpleperf_symbols *simpleperf);

@@ -12,54 +12,51 @@
 
 #define KERNEL_FIX "give --kallsyms FILE or --vmlinux FILE"
 
-/* A module, or code that the kernel announced by name. */
-struct part {
-    struct image image; /* first, since a mapping leads to the part through it */
+/* A module, or code that the kernel announced by name, such as a BPF program. */
+struct kernel_module {
+    struct image image; /* first, since a mapping leads to the module through it */
     const char *file;   /* "[xfs]" */
     const char *name;   /* of announced code */
     uint64_t start;
-    bool tried, is_listed, told;
+    bool tried, is_listed, reported;
     uint64_t shift; /* from a recorded address to the list's */
 };
 
-struct kernel {
+struct recorded_kernel {
     struct file_identity identity;
     const char *anchor;
     uint64_t anchor_addr, end; /* as recorded; 0 if they were hidden */
 
-    struct process_table space; /* one process, whose mappings are the parts */
-    VEC(struct part *) parts;
+    struct process_table space; /* one process, whose mappings are the modules */
+    VEC(struct kernel_module *) modules;
 
-    bool names_sought, live_sought, vmlinux_sought;
+    bool names_searched, live_searched, vmlinux_searched;
     struct kernel_list saved; /* --kallsyms, or perf's copy */
     struct kernel_list live;
     struct kernel_list *list; /* the one with the kernel's own names, if any */
     struct image vmlinux;
     uint64_t vmlinux_shift;
-    const char *why_not; /* the running kernel's names will not do */
+    const char *why_not; /* the running kernel's names cannot be used */
 };
 
-void kernel_free(struct kernel *kernel)
+void kernel_free(struct recorded_kernel *kernel)
 {
     if (!kernel)
         return;
-    vec_each(part, &kernel->parts) {
-        binary_close((*part)->image.binary);
-        vec_fini(&(*part)->image.names.symbols);
-    }
-    vec_fini(&kernel->parts);
-    binary_close(kernel->vmlinux.binary);
-    vec_fini(&kernel->vmlinux.names.symbols);
+    vec_each(module, &kernel->modules)
+        image_fini(&(*module)->image);
+    vec_fini(&kernel->modules);
+    image_fini(&kernel->vmlinux);
     kernel_list_close(&kernel->saved);
     kernel_list_close(&kernel->live);
     process_table_fini(&kernel->space);
     free(kernel);
 }
 
-static struct kernel *kernel_of(struct symbolizer *symbolizer)
+static struct recorded_kernel *kernel_of(struct symbolizer *symbolizer)
 {
     if (!symbolizer->kernel && (symbolizer->kernel = malloc(sizeof *symbolizer->kernel)))
-        *symbolizer->kernel = (struct kernel){{KERNEL_PATH}, "_stext"};
+        *symbolizer->kernel = (struct recorded_kernel){{KERNEL_PATH}, "_stext"};
     return symbolizer->kernel;
 }
 
@@ -68,19 +65,19 @@ const struct file_identity *kernel_identity(const struct symbolizer *symbolizer)
     return symbolizer->kernel ? &symbolizer->kernel->identity : NULL;
 }
 
-static int add_part(struct symbolizer *symbolizer, struct part part, uint64_t size)
+static int add_module(struct symbolizer *symbolizer, struct kernel_module module, uint64_t size)
 {
-    struct part *kept = arena_copy(&symbolizer->arena, &part, sizeof part);
-    TRY(kept ? vec_push(&symbolizer->kernel->parts, kept) : -ENOMEM);
+    struct kernel_module *kept = arena_copy(&symbolizer->arena, &module, sizeof module);
+    TRY(kept ? vec_push(&symbolizer->kernel->modules, kept) : -ENOMEM);
     return process_map(&symbolizer->kernel->space, 0,
-                       (struct mapping){part.start, part.start + size, 0, &kept->image});
+                       (struct mapping){module.start, module.start + size, 0, &kept->image});
 }
 
-static struct part *part_at(const struct kernel *kernel, uint64_t addr)
+static struct kernel_module *module_at(const struct recorded_kernel *kernel, uint64_t addr)
 {
     const struct mapping *mapping =
         kernel->space.processes.len ? process_find(kernel->space.processes.items[0], addr) : NULL;
-    return mapping ? (struct part *)mapping->image : NULL;
+    return mapping ? (struct kernel_module *)mapping->image : NULL;
 }
 
 static int take_announced(struct symbolizer *symbolizer, struct cursor body)
@@ -92,7 +89,8 @@ static int take_announced(struct symbolizer *symbolizer, struct cursor body)
     if (body.failed || flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
         return 0;
     name = arena_strdup(&symbolizer->arena, name);
-    return add_part(symbolizer, (struct part){{.identity.path = name}, name, name, addr}, size);
+    return add_module(symbolizer, (struct kernel_module){{.identity.path = name}, name, name, addr},
+                      size);
 }
 
 /* "/lib/modules/6.1/dm-mod.ko.xz" is "[dm_mod]". */
@@ -110,7 +108,7 @@ static const char *module_file(const char *path, struct arena *arena)
 
 int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record)
 {
-    struct kernel *kernel = kernel_of(symbolizer);
+    struct recorded_kernel *kernel = kernel_of(symbolizer);
     struct sideband change;
     if (!kernel)
         return -ENOMEM;
@@ -121,12 +119,12 @@ int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_he
     const char *path = change.file.path = arena_strdup(&symbolizer->arena, change.file.path);
     const char *anchor = after_prefix(path, KERNEL_PATH);
     if (!anchor && (path[0] == '[' || path[0] == '/'))
-        return add_part(symbolizer,
-                        (struct part){{.identity = change.file},
-                                      module_file(path, &symbolizer->arena),
-                                      .start = change.start},
-                        change.size);
-    if (anchor && !kernel->names_sought) {
+        return add_module(symbolizer,
+                          (struct kernel_module){{.identity = change.file},
+                                                 module_file(path, &symbolizer->arena),
+                                                 .start = change.start},
+                          change.size);
+    if (anchor && !kernel->names_searched) {
         kernel->identity = change.file;
         kernel->identity.path = KERNEL_PATH;
         kernel->anchor = *anchor ? anchor : kernel->anchor;
@@ -137,12 +135,14 @@ int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_he
 }
 
 /* Whether a file of ELF notes, as sysfs has for the kernel and each module, holds that id. */
-static bool notes_have_id(const char *path, const struct build_id *id)
+static bool notes_have_id(struct symbolizer *symbolizer, const char *path,
+                          const struct build_id *id)
 {
     char bytes[LIMIT_SYSFS_FILE];
     struct stat info;
     GUARD(fd_close) int fd = open_regular(path, &info);
-    ssize_t got = fd < 0 ? 0 : read(fd, bytes, sizeof bytes);
+    ssize_t got = fd < 0 ? -1 : read(fd, bytes, sizeof bytes);
+    error_keep_file_failure(failure_of(symbolizer), got < 0 ? errno : 0);
     for (struct cursor notes = {bytes, got < 0 ? 0 : (size_t)got}; notes.left;) {
         Elf64_Nhdr note;
         cursor_copy(&notes, &note, sizeof note);
@@ -156,44 +156,47 @@ static bool notes_have_id(const char *path, const struct build_id *id)
 }
 
 /* A recording that perf never finished tells only where the kernel began and ended. */
-static bool has_same_extent(struct kernel *kernel)
+static bool has_same_extent(struct symbolizer *symbolizer)
 {
+    struct recorded_kernel *kernel = symbolizer->kernel;
     struct kernel_list *live = &kernel->live;
-    return live->anchor_addr == kernel->anchor_addr && kernel_list_finish(live) == 0 &&
-           (live->ends[0] == kernel->end || live->ends[1] == kernel->end);
+    if (live->anchor_addr != kernel->anchor_addr)
+        return false;
+    error_keep_file_failure(failure_of(symbolizer), -kernel_list_finish(live));
+    return (live->ends[0] == kernel->end || live->ends[1] == kernel->end);
 }
 
-/* Opens the running kernel's list, or returns why it will not do. */
+/* Opens the running kernel's list, or returns why it cannot be used. */
 static const char *try_live(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = symbolizer->kernel;
+    struct recorded_kernel *kernel = symbolizer->kernel;
     struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
-    bool is_told = id.size || *reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE);
+    bool is_identified = id.size || *reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE);
     const char *other = "the recording is from another kernel than this; " KERNEL_FIX;
-    if (is_told &&
-        !(id.size ? notes_have_id("/sys/kernel/notes", &id) : files_same_system(symbolizer)))
+    if (is_identified && !(id.size ? notes_have_id(symbolizer, "/sys/kernel/notes", &id)
+                                   : files_same_system(symbolizer)))
         return other;
     if (!kernel->anchor_addr)
         return "the recording does not say where it was loaded; give --kallsyms FILE from the "
                "same boot";
-    if (!kernel_list_open(&kernel->live, KALLSYMS_PATH, kernel->anchor))
+    if (!kernel_list_open(&kernel->live, KALLSYMS_PATH, kernel->anchor, failure_of(symbolizer)))
         return KALLSYMS_PATH " hides them from this user; run as root, or " KERNEL_FIX;
-    return is_told || has_same_extent(kernel) ? NULL : other;
+    return is_identified || has_same_extent(symbolizer) ? NULL : other;
 }
 
 static bool open_live(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = symbolizer->kernel;
-    if (!kernel->live_sought)
+    struct recorded_kernel *kernel = symbolizer->kernel;
+    if (!kernel->live_searched)
         kernel->why_not = try_live(symbolizer);
-    kernel->live_sought = true;
+    kernel->live_searched = true;
     return !kernel->why_not;
 }
 
 static bool adopt_vmlinux(struct symbolizer *symbolizer, struct binary *binary,
                           const struct build_id *id)
 {
-    struct kernel *kernel = symbolizer->kernel;
+    struct recorded_kernel *kernel = symbolizer->kernel;
     uint64_t anchor_addr;
     if (!binary || (id->size && !binary_has_build_id(binary, id->bytes, id->size)) ||
         !binary_symbol_vaddr(binary, kernel->anchor, &anchor_addr)) {
@@ -201,7 +204,7 @@ static bool adopt_vmlinux(struct symbolizer *symbolizer, struct binary *binary,
         return false;
     }
     binary->paths = &symbolizer->paths;
-    binary->as_perf = !has_stored_symbols(symbolizer);
+    binary->prefers_perf_aliases = !has_stored_symbols(symbolizer);
     binary_address_by_vaddr(binary);
     kernel->vmlinux = (struct image){IMAGE_FILE, kernel->identity, .binary = binary};
     kernel->vmlinux_shift = kernel->anchor_addr ? anchor_addr - kernel->anchor_addr : 0;
@@ -210,52 +213,54 @@ static bool adopt_vmlinux(struct symbolizer *symbolizer, struct binary *binary,
 
 static bool open_vmlinux(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = symbolizer->kernel;
-    if (kernel->vmlinux_sought)
+    struct recorded_kernel *kernel = symbolizer->kernel;
+    if (kernel->vmlinux_searched)
         return kernel->vmlinux.binary;
-    kernel->vmlinux_sought = true;
+    kernel->vmlinux_searched = true;
     struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
     const char *given = symbolizer->options->vmlinux;
-    if (given && adopt_vmlinux(symbolizer, binary_open_path(given), &id))
+    if (given && adopt_vmlinux(symbolizer, binary_open_path(given, failure_of(symbolizer)), &id))
         return true;
     if (given)
         notes_add(symbolizer->notes, "%s is not used: it is no vmlinux with symbols%s", given,
                   id.size ? " and the recorded build id" : "");
     if (!id.size || !kernel->anchor_addr)
         return false;
-    static const char places[][2][32] = {{DEBUG_ROOT "/boot/vmlinux-", ""},
-                                         {DEBUG_ROOT "/lib/modules/", "/vmlinux"},
-                                         {"/lib/modules/", "/build/vmlinux"},
-                                         {"/boot/vmlinux-", ""}};
+    static const char *const places[][2] = {{DEBUG_ROOT "/boot/vmlinux-", ""},
+                                            {DEBUG_ROOT "/lib/modules/", "/vmlinux"},
+                                            {"/lib/modules/", "/build/vmlinux"},
+                                            {"/boot/vmlinux-", ""}};
     const char *release = reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE);
     struct path path;
     array_each(place, places) {
         path_printf(&path, "%s%s%s%s", symbolizer->paths.symfs, (*place)[0], release, (*place)[1]);
-        if (adopt_vmlinux(symbolizer, binary_open_path(path.text), &id))
+        if (adopt_vmlinux(symbolizer, binary_open_path(path.text, failure_of(symbolizer)), &id))
             return true;
     }
-    return adopt_vmlinux(symbolizer, debug_file_by_id(&symbolizer->paths, id.bytes, id.size), &id);
+    return adopt_vmlinux(
+        symbolizer, debug_file_by_id(&symbolizer->paths, id.bytes, id.size, failure_of(symbolizer)),
+        &id);
 }
 
 /* perf's copy reads in a fraction of the time that the kernel takes to format its list. */
 static bool open_copy(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = symbolizer->kernel;
+    struct recorded_kernel *kernel = symbolizer->kernel;
     struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
     struct build_id_text text;
     struct path path;
     path_printf(&path, "%s/" KERNEL_PATH "/%s/kallsyms", symbolizer->paths.cache,
                 build_id_text(&text, id.bytes, id.size));
     return id.size && kernel->anchor_addr &&
-           kernel_list_open(&kernel->saved, path.text, kernel->anchor);
+           kernel_list_open(&kernel->saved, path.text, kernel->anchor, failure_of(symbolizer));
 }
 
 static int find_names(struct symbolizer *symbolizer)
 {
-    struct kernel *kernel = symbolizer->kernel;
+    struct recorded_kernel *kernel = symbolizer->kernel;
     const char *given = symbolizer->options->kallsyms;
-    kernel->names_sought = true;
-    if (given && kernel_list_open(&kernel->saved, given, kernel->anchor)) {
+    kernel->names_searched = true;
+    if (given && kernel_list_open(&kernel->saved, given, kernel->anchor, failure_of(symbolizer))) {
         kernel->list = &kernel->saved;
         /* It may be in any order. */
         return kernel_list_finish(kernel->list);
@@ -284,7 +289,7 @@ static bool is_given(const struct symbolizer *symbolizer)
 
 static int name_own(struct symbolizer *symbolizer, struct code_location *location)
 {
-    struct kernel *kernel = symbolizer->kernel;
+    struct recorded_kernel *kernel = symbolizer->kernel;
     struct kernel_list *list = kernel->list;
     if (!list) {
         TRY(binary_load_names(&kernel->vmlinux, &symbolizer->arena));
@@ -300,84 +305,86 @@ static int name_own(struct symbolizer *symbolizer, struct code_location *locatio
 }
 
 /* Where the module now is, from a line such as "xfs 2002944 1 - Live 0xffffffffc0a00000". */
-static uint64_t loaded_at(const char *name)
+static uint64_t loaded_at(struct symbolizer *symbolizer, const char *name)
 {
     GUARD(buf_fini) struct buf modules = {0};
     struct path key;
-    file_read_all(AT_FDCWD, "/proc/modules", &modules);
+    error_keep_file_failure(failure_of(symbolizer),
+                            -file_read_all(AT_FDCWD, "/proc/modules", &modules));
     const char *line = file_field(buf_text(&modules), path_printf(&key, "%s ", name));
     const char *addr = line ? strstr(line, " 0x") : NULL;
     return addr ? strtoull(addr, NULL, 16) : 0;
 }
 
-static void find_module(struct symbolizer *symbolizer, struct part *part)
+static void find_module(struct symbolizer *symbolizer, struct kernel_module *module)
 {
-    const struct kernel *kernel = symbolizer->kernel;
-    part->tried = true;
+    const struct recorded_kernel *kernel = symbolizer->kernel;
+    module->tried = true;
     if (is_given(symbolizer)) {
-        part->is_listed = !kernel->anchor_addr || kernel->saved.anchor_addr == kernel->anchor_addr;
+        module->is_listed =
+            !kernel->anchor_addr || kernel->saved.anchor_addr == kernel->anchor_addr;
     } else if (open_live(symbolizer)) {
         char name[NAME_MAX];
         struct path notes;
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(part->file + 1, "]/"), part->file + 1);
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(module->file + 1, "]/"), module->file + 1);
         path_printf(&notes, "/sys/module/%s/notes/.note.gnu.build-id", name);
-        struct build_id id = files_recorded_id(symbolizer, &part->image.identity);
-        uint64_t now = loaded_at(name);
-        part->is_listed = now && (!id.size || notes_have_id(notes.text, &id));
-        part->shift = now - part->start;
+        struct build_id id = files_recorded_id(symbolizer, &module->image.identity);
+        uint64_t now = loaded_at(symbolizer, name);
+        module->is_listed = now && (!id.size || notes_have_id(symbolizer, notes.text, &id));
+        module->shift = now - module->start;
     }
-    if (!part->is_listed && part->image.identity.path[0] == '/')
-        files_open(symbolizer, &part->image);
+    if (!module->is_listed && module->image.identity.path[0] == '/')
+        files_open(symbolizer, &module->image);
 }
 
-static int name_in_module(struct symbolizer *symbolizer, struct part *part,
+static int name_in_module(struct symbolizer *symbolizer, struct kernel_module *module,
                           struct code_location *location)
 {
-    if (!part->tried)
-        find_module(symbolizer, part);
-    struct image *image = &part->image;
+    if (!module->tried)
+        find_module(symbolizer, module);
+    struct image *image = &module->image;
     uint64_t file_off;
-    if (part->is_listed) {
+    if (module->is_listed) {
         struct kernel_list *list =
             is_given(symbolizer) ? &symbolizer->kernel->saved : &symbolizer->kernel->live;
         TRY(kernel_list_finish(list));
-        const struct symbol *symbol = symtab_find(&list->others, location->offset + part->shift);
-        if (symbol && symbol->start >= part->start + part->shift)
-            name_location(location, &list->others, location->offset + part->shift);
+        const struct symbol *symbol = symtab_find(&list->others, location->offset + module->shift);
+        if (symbol && symbol->start >= module->start + module->shift)
+            name_location(location, &list->others, location->offset + module->shift);
     } else if (image->binary) {
         TRY(binary_load_names(image, &symbolizer->arena));
-        if (binary_to_offset(image->binary, location->offset - part->start, &file_off))
+        if (binary_to_offset(image->binary, location->offset - module->start, &file_off))
             name_location(location, &image->names, file_off);
-    } else if (!part->told) {
-        part->told = true;
-        return vec_push(&symbolizer->lacking[LACK_MODULE], part->file);
+    } else if (!module->reported) {
+        module->reported = true;
+        return vec_push(&symbolizer->missing_names[MISSING_MODULE], module->file);
     }
     return 0;
 }
 
 int kernel_locate(struct symbolizer *symbolizer, struct code_location *location)
 {
-    struct kernel *kernel = kernel_of(symbolizer);
+    struct recorded_kernel *kernel = kernel_of(symbolizer);
     if (!kernel)
         return -ENOMEM;
-    struct part *part = part_at(kernel, location->offset);
-    if (part) {
-        location->file = part->file;
-        location->path = part->image.identity.path;
+    struct kernel_module *module = module_at(kernel, location->offset);
+    if (module) {
+        location->file = module->file;
+        location->path = module->image.identity.path;
     }
-    if (part && part->name) {
-        location->name = part->name;
-        location->start = part->start;
+    if (module && module->name) {
+        location->name = module->name;
+        location->start = module->start;
     }
     if (!location->name)
-        TRY(embedded_locate(symbolizer, location->path, location->offset, part ? part->start : 0,
-                            location));
+        TRY(simpleperf_locate(symbolizer, location->path, location->offset,
+                              module ? module->start : 0, location));
     if (location->name)
         return 0;
-    if (!kernel->names_sought)
+    if (!kernel->names_searched)
         TRY(find_names(symbolizer));
-    if (part)
-        return name_in_module(symbolizer, part, location);
+    if (module)
+        return name_in_module(symbolizer, module, location);
     return kernel->list && kernel_list_is_busy(kernel->list) ? 0 : name_own(symbolizer, location);
 }
 
@@ -390,24 +397,25 @@ int kernel_retry(struct symbolizer *symbolizer, struct code_location *location)
 
 size_t kernel_source(struct symbolizer *symbolizer, uint64_t addr, struct source_frame *frames)
 {
-    struct kernel *kernel = kernel_of(symbolizer);
-    if (!kernel || part_at(kernel, addr) || !open_vmlinux(symbolizer))
+    struct recorded_kernel *kernel = kernel_of(symbolizer);
+    error_keep_file_failure(failure_of(symbolizer), kernel ? 0 : ENOMEM);
+    if (!kernel || module_at(kernel, addr) || !open_vmlinux(symbolizer))
         return 0;
     return source_at(&kernel->vmlinux, addr + kernel->vmlinux_shift, frames);
 }
 
 struct kernel_mapping symbolizer_kernel_mapping(struct symbolizer *symbolizer, uint64_t addr)
 {
-    const struct kernel *kernel = symbolizer->kernel;
-    const struct part *part = kernel ? part_at(kernel, addr) : NULL;
+    const struct recorded_kernel *kernel = symbolizer->kernel;
+    const struct kernel_module *module = kernel ? module_at(kernel, addr) : NULL;
     struct kernel_mapping mapping = {0};
-    if (part)
+    if (module)
         mapping = (struct kernel_mapping){
-            part->start, process_find(kernel->space.processes.items[0], addr)->end};
+            module->start, process_find(kernel->space.processes.items[0], addr)->end};
     else if (kernel && kernel->anchor_addr)
         mapping = (struct kernel_mapping){kernel->anchor_addr, kernel->end, kernel->anchor};
     struct build_id id =
-        files_recorded_id(symbolizer, part     ? &part->image.identity
+        files_recorded_id(symbolizer, module   ? &module->image.identity
                                       : kernel ? &kernel->identity
                                                : &(struct file_identity){KERNEL_PATH});
     memcpy(mapping.build_id, id.bytes, sizeof id.bytes);

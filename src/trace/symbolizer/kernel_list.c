@@ -1,5 +1,6 @@
 #include "trace/symbolizer/kernel_list.h"
 
+#include "base/error.h"
 #include "sys/foreign.h"
 
 enum {
@@ -39,18 +40,20 @@ static int take_line(struct kernel_list *list, const struct kallsyms_line *line)
                                     (uint32_t)table->symbols.len});
 }
 
-bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor)
+bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor, int *failure)
 {
     struct stat info;
     *list = (struct kernel_list){0};
     kallsyms_use(&list->source, open_regular(path, &info), &list->arena);
-    for (struct kallsyms_line line;
-         kallsyms_next(&list->source, &line) && take_line(list, &line) == 0;) {
+    int rc = 0;
+    for (struct kallsyms_line line; rc == 0 && kallsyms_next(&list->source, &line);) {
+        rc = take_line(list, &line);
         if (streq(line.name, anchor)) {
             list->anchor_addr = line.addr;
             break;
         }
     }
+    error_keep_file_failure(failure, rc < 0 || list->arena.failed ? ENOMEM : list->source.failure);
     if (!list->anchor_addr)
         kernel_list_close(list);
     return list->anchor_addr;
@@ -76,7 +79,7 @@ static int read_to(struct kernel_list *list, uint64_t addr)
     }
     symtab_sort(&list->own);
     list->is_sorted = true;
-    return list->arena.failed ? -ENOMEM : 0;
+    return list->arena.failed ? -ENOMEM : -list->source.failure;
 }
 
 static void *read_all(void *context)

@@ -1,7 +1,7 @@
 /* The symbols that simpleperf puts in its recordings, in their first form and as protobuf. */
 #include "trace/symbolizer/internal.h"
 
-enum file_type {
+enum simpleperf_file_type {
     TYPE_KERNEL,
     TYPE_MODULE,
     TYPE_ELF,
@@ -11,7 +11,7 @@ enum file_type {
 
 #define NO_OFFSET UINT64_MAX
 
-struct embedded_file {
+struct simpleperf_file {
     const char *path;
     uint32_t type;
     uint64_t least_vaddr;
@@ -19,23 +19,23 @@ struct embedded_file {
     struct symtab names;
 };
 
-struct embedded {
-    VEC(struct embedded_file) files;
+struct simpleperf_symbols {
+    VEC(struct simpleperf_file) files;
     struct map by_path;
 };
 
-void embedded_free(struct embedded *embedded)
+void simpleperf_free(struct simpleperf_symbols *simpleperf)
 {
-    if (!embedded)
+    if (!simpleperf)
         return;
-    vec_each(file, &embedded->files)
+    vec_each(file, &simpleperf->files)
         vec_fini(&file->names.symbols);
-    vec_fini(&embedded->files);
-    map_fini(&embedded->by_path);
-    free(embedded);
+    vec_fini(&simpleperf->files);
+    map_fini(&simpleperf->by_path);
+    free(simpleperf);
 }
 
-static int read_plain(struct cursor entry, struct embedded_file *file, struct arena *arena)
+static int read_plain(struct cursor entry, struct simpleperf_file *file, struct arena *arena)
 {
     file->path = cursor_text(&entry);
     file->type = cursor_u32(&entry);
@@ -65,12 +65,12 @@ static uint64_t take_varint(struct cursor *cursor)
     return value;
 }
 
-struct field {
+struct proto_field {
     uint64_t number, value;
     struct cursor bytes;
 };
 
-static bool next_field(struct cursor *message, struct field *field)
+static bool next_field(struct cursor *message, struct proto_field *field)
 {
     enum {
         VARINT = 0,
@@ -79,17 +79,18 @@ static bool next_field(struct cursor *message, struct field *field)
     };
     uint64_t tag = take_varint(message);
     unsigned kind = tag & 7;
-    *field = (struct field){tag >> 3, kind == VARINT || kind == SIZED ? take_varint(message) : 0};
+    *field =
+        (struct proto_field){tag >> 3, kind == VARINT || kind == SIZED ? take_varint(message) : 0};
     size_t size = kind == VARINT ? 0 : kind == SIZED ? field->value : kind == FIXED_64 ? 8 : 4;
     field->bytes = (struct cursor){cursor_take(message, size), size};
     return !message->failed;
 }
 
 /* Its fields are the address, the size and the name. */
-static int read_symbol(struct cursor message, struct embedded_file *file, struct arena *arena)
+static int read_symbol(struct cursor message, struct simpleperf_file *file, struct arena *arena)
 {
     struct symbol symbol = {0};
-    for (struct field field; next_field(&message, &field);) {
+    for (struct proto_field field; next_field(&message, &field);) {
         if (field.number == 1)
             symbol.start = field.value;
         else if (field.number == 2)
@@ -100,7 +101,7 @@ static int read_symbol(struct cursor message, struct embedded_file *file, struct
     return symbol.name ? vec_push(&file->names.symbols, symbol) : 0;
 }
 
-static int read_message(struct cursor message, struct embedded_file *file, struct arena *arena)
+static int read_message(struct cursor message, struct simpleperf_file *file, struct arena *arena)
 {
     enum {
         PATH = 1,
@@ -110,7 +111,7 @@ static int read_message(struct cursor message, struct embedded_file *file, struc
         OF_ELF = 6,
         OF_MODULE
     };
-    for (struct field field, inner; next_field(&message, &field);) {
+    for (struct proto_field field, inner; next_field(&message, &field);) {
         if (field.number == PATH)
             file->path = arena_strndup(arena, field.bytes.at, field.bytes.left);
         else if (field.number == TYPE)
@@ -127,23 +128,24 @@ static int read_message(struct cursor message, struct embedded_file *file, struc
 
 static int read_files(struct symbolizer *symbolizer, unsigned feature)
 {
-    struct embedded *embedded = symbolizer->embedded;
+    struct simpleperf_symbols *simpleperf = symbolizer->simpleperf;
     for (struct cursor all = reader_feature(symbolizer->reader, feature); all.left;) {
         uint32_t size = cursor_u32(&all);
         struct cursor entry = {cursor_take(&all, size), size};
         if (all.failed || !size)
             break;
-        TRY(vec_push(&embedded->files, (struct embedded_file){"", .offset = NO_OFFSET}));
-        struct embedded_file *file = vec_last(&embedded->files);
+        TRY(vec_push(&simpleperf->files, (struct simpleperf_file){"", .offset = NO_OFFSET}));
+        struct simpleperf_file *file = vec_last(&simpleperf->files);
         TRY((feature == FEATURE_SIMPLEPERF_FILES ? read_plain : read_message)(entry, file,
                                                                               &symbolizer->arena));
         symtab_sort(&file->names);
-        TRY(map_put(&embedded->by_path, hash_text(file->path), (uint32_t)embedded->files.len - 1));
+        TRY(map_put(&simpleperf->by_path, hash_text(file->path),
+                    (uint32_t)simpleperf->files.len - 1));
     }
     return 0;
 }
 
-static uint64_t vaddr_in(const struct embedded_file *file, uint64_t addr, uint64_t mapped_at,
+static uint64_t vaddr_in(const struct simpleperf_file *file, uint64_t addr, uint64_t mapped_at,
                          uint64_t file_off)
 {
     bool has_offset = file->offset != NO_OFFSET;
@@ -162,18 +164,19 @@ static uint64_t vaddr_in(const struct embedded_file *file, uint64_t addr, uint64
     }
 }
 
-int embedded_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
-                    uint64_t mapped_at, struct code_location *location)
+int simpleperf_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
+                      uint64_t mapped_at, struct code_location *location)
 {
-    if (!symbolizer->embedded) {
-        symbolizer->embedded = calloc(1, sizeof *symbolizer->embedded);
-        TRY(symbolizer->embedded ? read_files(symbolizer, FEATURE_SIMPLEPERF_FILES) : -ENOMEM);
+    if (!symbolizer->simpleperf) {
+        symbolizer->simpleperf = calloc(1, sizeof *symbolizer->simpleperf);
+        TRY(symbolizer->simpleperf ? read_files(symbolizer, FEATURE_SIMPLEPERF_FILES) : -ENOMEM);
         TRY(read_files(symbolizer, FEATURE_SIMPLEPERF_FILES2));
     }
-    const struct embedded *embedded = symbolizer->embedded;
-    uint32_t index = embedded->files.len ? map_get(&embedded->by_path, hash_text(path)) : MAP_NONE;
-    if (index < embedded->files.len) {
-        const struct embedded_file *file = &embedded->files.items[index];
+    const struct simpleperf_symbols *simpleperf = symbolizer->simpleperf;
+    uint32_t index =
+        simpleperf->files.len ? map_get(&simpleperf->by_path, hash_text(path)) : MAP_NONE;
+    if (index < simpleperf->files.len) {
+        const struct simpleperf_file *file = &simpleperf->files.items[index];
         if (streq(file->path, path))
             name_location(location, &file->names,
                           vaddr_in(file, addr, mapped_at, location->offset));

@@ -1,11 +1,10 @@
 #include <inttypes.h>
 
-#include "stacks/native/rule.h"
 #include "symbols/image/jit.h"
 #include "trace/perfdata/sideband.h"
 #include "trace/symbolizer/internal.h"
 
-struct stored {
+struct stored_symbols {
     uint64_t key;
     struct symtab names;
     bool sorted;
@@ -37,32 +36,26 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     vec_each(stored, &symbolizer->stored)
         vec_fini(&stored->names.symbols);
-    vec_each(image, &symbolizer->images->images) {
-        rules_free((*image)->rules);
-        binary_close((*image)->binary);
-        jit_close((*image)->jit);
-    }
-    array_each(paths, symbolizer->lacking)
+    array_each(paths, symbolizer->missing_names)
         vec_fini(paths);
-    array_each(paths, symbolizer->lacking_lines)
+    array_each(paths, symbolizer->missing_lines)
         vec_fini(paths);
     kernel_free(symbolizer->kernel);
-    embedded_free(symbolizer->embedded);
+    simpleperf_free(symbolizer->simpleperf);
     vec_fini(&symbolizer->stored);
     vec_fini(&symbolizer->ids);
-    vec_fini(&symbolizer->sought);
+    vec_fini(&symbolizer->lookups);
     map_fini(&symbolizer->stored_by_key);
-    map_fini(&symbolizer->id_by_path);
+    interner_fini(&symbolizer->id_by_path);
     arena_fini(&symbolizer->arena);
     free(symbolizer);
 }
 
-struct sought *sought_of(struct symbolizer *symbolizer, const struct image *image)
+struct image_lookup *image_lookup_of(struct symbolizer *symbolizer, const struct image *image)
 {
-    while (symbolizer->sought.len <= image->index)
-        if (vec_push(&symbolizer->sought, (struct sought){0}) < 0)
-            return NULL;
-    return &symbolizer->sought.items[image->index];
+    struct image_lookup *lookup = vec_reach(&symbolizer->lookups, image->index);
+    error_keep_file_failure(failure_of(symbolizer), lookup ? 0 : ENOMEM);
+    return lookup;
 }
 
 int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload)
@@ -77,10 +70,11 @@ int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload
         const char *name = cursor_text(&payload);
         symbol.name = *name ? arena_strdup(&symbolizer->arena, name) : NULL;
         if (map_get(&symbolizer->stored_by_key, key) == MAP_NONE) {
-            TRY(vec_push(&symbolizer->stored, (struct stored){key}));
+            TRY(vec_push(&symbolizer->stored, (struct stored_symbols){key}));
             TRY(map_put(&symbolizer->stored_by_key, key, (uint32_t)symbolizer->stored.len - 1));
         }
-        struct stored *stored = &symbolizer->stored.items[map_get(&symbolizer->stored_by_key, key)];
+        struct stored_symbols *stored =
+            &symbolizer->stored.items[map_get(&symbolizer->stored_by_key, key)];
         stored->sorted = false;
         symbolizer->saw_python_names |= after_prefix(name, "py::") != NULL;
         if (!payload.failed)
@@ -100,7 +94,7 @@ int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_even
         return kernel_take_record(symbolizer, record);
     if (is_mapping && sideband_decode(record, &change) > 0 && !change.is_data &&
         jit_is_dump(change.file.path))
-        return generated_take_dump(symbolizer, change.pid, change.file.path);
+        return jit_take_dump(symbolizer, change.pid, change.file.path);
     return 0;
 }
 
@@ -109,7 +103,7 @@ static bool name_from_sections(struct symbolizer *symbolizer, struct code_locati
     uint32_t index = map_get(&symbolizer->stored_by_key, location->image->key);
     if (index == MAP_NONE)
         return false;
-    struct stored *stored = &symbolizer->stored.items[index];
+    struct stored_symbols *stored = &symbolizer->stored.items[index];
     if (!stored->sorted)
         symtab_sort(&stored->names);
     stored->sorted = true;
@@ -127,16 +121,16 @@ int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *locati
         return 0;
     if (location->image->kind == IMAGE_KERNEL)
         return kernel_retry(symbolizer, location);
-    return location->image->kind == IMAGE_JIT ? generated_locate(symbolizer, location) : 0;
+    return location->image->kind == IMAGE_JIT ? jit_locate(symbolizer, location) : 0;
 }
 
 void symbolizer_open(struct symbolizer *symbolizer, struct image *image)
 {
-    struct sought *sought = sought_of(symbolizer, image);
-    if (!sought || sought->tried || (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO))
+    struct image_lookup *lookup = image_lookup_of(symbolizer, image);
+    if (!lookup || lookup->tried || (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO))
         return;
-    sought->tried = true;
-    sought->lack = files_open(symbolizer, image);
+    lookup->tried = true;
+    lookup->reason = files_open(symbolizer, image);
 }
 
 static int name_from_file(struct symbolizer *symbolizer, struct code_location *location)
@@ -146,18 +140,21 @@ static int name_from_file(struct symbolizer *symbolizer, struct code_location *l
     TRY(binary_load_names(image, &symbolizer->arena));
     if (name_location(location, &image->names, location->offset))
         return 0;
-    struct sought *sought = sought_of(symbolizer, image);
-    if (!sought)
+    struct image_lookup *lookup = image_lookup_of(symbolizer, image);
+    if (!lookup)
         return -ENOMEM;
-    if (sought->told)
+    if (lookup->reported)
         return 0;
-    sought->told = true;
-    /* Nobody can install the vDSO's local names, and tally's recorder has told of a lost file. */
+    lookup->reported = true;
+    /* Nobody can install the vDSO's local names, and tally's recorder has its own note for a
+     * missing file. */
     if (image->binary && image->kind == IMAGE_FILE && !binary_has_symbols(image->binary))
-        sought->lack = LACK_STRIPPED;
+        lookup->reason = MISSING_STRIPPED;
     else if (has_stored_symbols(symbolizer) || image->kind == IMAGE_VDSO)
         return 0;
-    return sought->lack ? vec_push(&symbolizer->lacking[sought->lack], image->identity.path) : 0;
+    return lookup->reason
+               ? vec_push(&symbolizer->missing_names[lookup->reason], image->identity.path)
+               : 0;
 }
 
 static int name_in_process(struct symbolizer *symbolizer, const struct mapping *mapping,
@@ -167,8 +164,8 @@ static int name_in_process(struct symbolizer *symbolizer, const struct mapping *
     if (name_from_sections(symbolizer, location))
         return 0;
     if (image->kind == IMAGE_JIT)
-        return generated_locate(symbolizer, location);
-    TRY(embedded_locate(symbolizer, image->identity.path, addr, mapping->start, location));
+        return jit_locate(symbolizer, location);
+    TRY(simpleperf_locate(symbolizer, image->identity.path, addr, mapping->start, location));
     /* A 32-bit process has another vDSO than the one that goes by this name. */
     if (location->name || (image->kind == IMAGE_VDSO && addr <= UINT32_MAX))
         return 0;
@@ -208,12 +205,15 @@ size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_locati
     if (location->image->kind == IMAGE_KERNEL)
         return kernel_source(symbolizer, location->offset, frames);
     symbolizer_open(symbolizer, location->image);
-    struct sought *sought = sought_of(symbolizer, location->image);
-    /* In perf's recordings the note on its names has said as much. */
+    struct image_lookup *lookup = image_lookup_of(symbolizer, location->image);
+    /* For perf's recordings, the note on missing names already gives the reason. */
     if (has_stored_symbols(symbolizer) && location->image->kind == IMAGE_FILE &&
-        !location->image->binary && sought && !sought->told_of_lines)
-        sought->told_of_lines =
-            vec_push(&symbolizer->lacking_lines[sought->lack], location->image->identity.path) == 0;
+        !location->image->binary && lookup && !lookup->reported_lines) {
+        lookup->reported_lines = true;
+        error_keep_file_failure(
+            failure_of(symbolizer),
+            -vec_push(&symbolizer->missing_lines[lookup->reason], location->image->identity.path));
+    }
     return source_at(location->image, location->offset, frames);
 }
 
@@ -221,21 +221,21 @@ const char *symbolizer_why_no_source(struct symbolizer *symbolizer,
                                      const struct code_location *location)
 {
     const struct image *image = location->image;
-    const struct sought *sought = image ? sought_of(symbolizer, image) : NULL;
-    if (!sought || image->kind == IMAGE_JIT)
+    const struct image_lookup *lookup = image ? image_lookup_of(symbolizer, image) : NULL;
+    if (!lookup || image->kind == IMAGE_JIT)
         return "only code from an ELF file has them";
     if (image->kind == IMAGE_KERNEL)
         return "give --vmlinux FILE, with debug information; code in modules has no lines";
     if (!image->binary)
-        return lack_words(sought->lack);
+        return missing_reason_text(lookup->reason);
     return "it has no debug information for this code; build it with -g, or install its debug "
            "symbols (-dbgsym, -debuginfo)";
 }
 
 void symbolizer_finish(struct symbolizer *symbolizer)
 {
-    files_tell(symbolizer);
-    generated_tell(symbolizer);
+    files_add_notes(symbolizer);
+    jit_add_notes(symbolizer);
 }
 
 size_t symbolizer_build_id(struct symbolizer *symbolizer, const struct image *image,
@@ -256,7 +256,5 @@ size_t symbolizer_build_id(struct symbolizer *symbolizer, const struct image *im
 
 int symbolizer_failure(const struct symbolizer *symbolizer)
 {
-    return symbolizer->arena.failed || symbolizer->images->arena.failed
-               ? ENOMEM
-               : symbolizer->images->failure;
+    return symbolizer->arena.failed ? ENOMEM : image_table_failure(symbolizer->images);
 }

@@ -25,30 +25,30 @@ struct code_location {
     bool name_may_come; /* it has none yet, but symbolizer_retry() may find one later */
 };
 
-/* What stands for a name where there is none: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
+/* A stand-in for a missing name: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
 const char *code_location_label(const struct code_location *location, struct arena *arena);
 
 struct symbolizer;
 
-/* Its arguments must outlast it. It tells of missing names in the notes. NULL without memory. */
+/* Its arguments must outlast it. It explains missing names in the notes. NULL without memory. */
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options,
                                   struct perfdata_reader *reader, struct image_table *images,
                                   struct process_table *processes, struct notes *notes);
-/* Also closes what it opened for the images, their unwind rules included. */
 void symbolizer_free(struct symbolizer *symbolizer);
 
 /* The payload of one of tally's sections of names. It may come before the mappings that it names.
  */
 int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload);
-/* A record that is no sample, in its turn: build ids, the kernel's own announcements, jitdumps. */
+/* A record other than a sample, in its turn: build ids, the kernel's own announcements, jitdumps.
+ */
 int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record);
 
 /* The strings last as long as the symbolizer. */
 int symbolizer_locate(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
                       bool in_kernel, struct code_location *location);
 /*
- * Lets the kernel's names come only with symbolizer_retry(), so that another thread can read them
- * meanwhile: the kernel takes as long to list them as a large recording takes to read.
+ * Has another thread read the kernel's symbols, which takes as long as reading a large recording.
+ * Kernel addresses may then get their names only from symbolizer_retry().
  */
 void symbolizer_defer_kernel(struct symbolizer *symbolizer);
 /* Tries again for a place that had no name: a later section may have brought one. */
@@ -69,10 +69,10 @@ struct kernel_mapping symbolizer_kernel_mapping(struct symbolizer *symbolizer, u
 
 /* The errno of a shortage or a disk error that may have left code unnamed; 0 if there was none. */
 int symbolizer_failure(const struct symbolizer *symbolizer);
-/* Adds the notes on what has had no name, at the end of the recording. */
+/* Adds the notes on missing names, at the end of the recording. */
 void symbolizer_finish(struct symbolizer *symbolizer);
 
-/* Sets image->binary if its file is to be had, for unwinding. Cheap after the first call. */
+/* Sets image->binary if its file can be found, for unwinding. Cheap after the first call. */
 void symbolizer_open(struct symbolizer *symbolizer, struct image *image);
 /* As source_at(), after finding the files. */
 size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_location *location,

@@ -1,6 +1,6 @@
 #include "views/annotate/source_file.h"
 
-#include "base/failure.h"
+#include "base/error.h"
 #include "sys/foreign.h"
 
 void source_file_fini(struct source_file *file)
@@ -18,7 +18,7 @@ static int open_inside(struct source_file *file, const char *folder, const char 
     struct path real;
     int fd = realpath(folder, root.text) ? foreign_open(path, info) : -1;
     if (fd < 0 || !*descriptor_path(fd, &real)) {
-        failure_keep(&file->failure, errno);
+        error_keep_file_failure(&file->failure, errno);
         fd_close(&fd);
         return -1;
     }
@@ -37,7 +37,7 @@ static int open_source(struct source_file *file, const char *path, uid_t author,
         if (fd < 0 && errno == EACCES)
             fd = open_inside(file, folder, below.text, info);
         else if (fd < 0)
-            failure_keep(&file->failure, errno);
+            error_keep_file_failure(&file->failure, errno);
         if (fd >= 0)
             return fd;
     }
@@ -73,7 +73,7 @@ static bool is_newer(struct source_file *file, const struct stat *source, const 
 {
     struct stat other;
     if (stat(path, &other) < 0) {
-        failure_keep(&file->failure, errno);
+        error_keep_file_failure(&file->failure, errno);
         return false;
     }
     return source->st_mtim.tv_sec != other.st_mtim.tv_sec
@@ -83,7 +83,7 @@ static bool is_newer(struct source_file *file, const struct stat *source, const 
 
 static void note_unreadable(struct source_file *file, const char *path, uid_t author, int code)
 {
-    failure_keep(&file->failure, code);
+    error_keep_file_failure(&file->failure, code);
     buf_printf(&file->note, "cannot read %s: %s; --source-dir DIR says where it is", path,
                code == EINVAL ? "it is no regular file"
                : code == EACCES && geteuid() == 0 && author

@@ -5,7 +5,7 @@
 #include "views/browse/browse.h"
 
 enum {
-    FEED_FDS = 2
+    FEED_FDS = 3
 };
 
 struct feed {
@@ -14,8 +14,8 @@ struct feed {
      * functions must keep their indices; it returns 1 if it has.
      */
     int (*serve)(struct feed *feed, struct tally_error *err);
-    const struct signals *signals;
-    size_t most_functions; /* to list; 0 for all */
+    const struct signals *signals; /* NULL if serve() reads them, and sets `signal` itself */
+    size_t most_functions;         /* to list; 0 for all */
 
     /* The feed keeps these up to date. */
     int fds[FEED_FDS]; /* -1 if unused */
@@ -23,15 +23,15 @@ struct feed {
     const char *status;
     bool done; /* closes the browser */
 
-    /* And the browser these. */
+    /* The browser sets these. */
     bool paused; /* the profile must stay as it is */
     bool reset;  /* asks the feed to drop its samples; the feed clears it */
-    int signal;  /* that closed it; 0 if none did */
+    int signal;  /* closes the browser, unless it is 0 */
 };
 
 /*
- * Sleeps until the feed is to be served, which it returns; or until a signal, a change of the
- * terminal's size, or input on `keys`, which may be -1.
+ * Returns true when the feed needs serving. A signal, a change of the terminal's size, or input on
+ * `keys` (which may be -1) also ends the sleep.
  */
 bool feed_wait(struct feed *feed, int keys, bool *hung_up);
 

@@ -1,11 +1,11 @@
-#include "trace/recorder/setup.h"
+#include "trace/sources/setup.h"
 
 #include "base/bounds.h"
 #include "lib/api/handle.h"
 #include "lib/counter/diagnose.h"
 #include "lib/counter/rate.h"
 #include "stacks/native/arch.h"
-#include "trace/sources/capture.h"
+#include "trace/sources/source.h"
 
 enum {
     DEFAULT_STACK_BYTES = 32768,
@@ -28,7 +28,7 @@ void setup_fini(struct setup *setup)
     selection_fini(&setup->selection);
 }
 
-/* A virtual PMU may count and yet be unable to interrupt, so it takes a trial to know. */
+/* A virtual PMU may count and yet be unable to interrupt, which only a trial shows. */
 static const char *default_event(struct notes *notes)
 {
     union perf_attr attr = perf_dummy();
@@ -133,13 +133,13 @@ void setup_fit_rings(struct setup *setup, size_t pages)
 {
     size_t bytes = pages * ring_page_size();
     setup->pages = pages;
-    /* A ring gives up the whole size for each sample, and must hold several. */
+    /* Each sample takes the full stack size in the ring, which must hold several. */
     size_t room = bytes / (setup->stack_chosen ? 2 : 8);
     if (setup->stacks == STACKS_UNWOUND && setup->stack_bytes > room) {
         setup->stack_bytes = room;
         setup->stack_lowered = true;
     }
-    /* A slow, steady stream leaves time to spare; any other needs most of the ring for that. */
+    /* A slow, steady stream can wake the reader late; any other needs most of the ring as slack. */
     bool slow = setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY && !setup->wall;
     vec_each(group, &setup->selection.plan.groups) {
         vec_each(member, &group->members) {
@@ -162,7 +162,7 @@ static void configure(struct setup *setup, const struct group *group, struct mem
     attr->clockid = CLOCK_MONOTONIC;
     if (plan_series_of(plan, member)->hidden)
         return;
-    attr->sample_type |= CAPTURE_SAMPLE_TYPE;
+    attr->sample_type |= SOURCE_SAMPLE_TYPE;
     attr->sample_id_all = 1;
     attr->watermark = 1;
     if (member->series == setup->sideband) {

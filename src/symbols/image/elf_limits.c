@@ -1,10 +1,10 @@
-#include "symbols/image/shape.h"
+#include "symbols/image/elf_limits.h"
 
 #include <endian.h>
 
 #include "base/bounds.h"
 
-bool shape_is_too_hollow(int fd, uint64_t size)
+bool elf_is_too_sparse(int fd, uint64_t size)
 {
     uint64_t holes = 0;
     for (off_t at = 0; size > LIMIT_ELF_HOLES && holes <= LIMIT_ELF_HOLES;) {
@@ -19,7 +19,7 @@ bool shape_is_too_hollow(int fd, uint64_t size)
     return holes > LIMIT_ELF_HOLES;
 }
 
-uint64_t shape_most_from(uint64_t size)
+uint64_t elf_growth_limit(uint64_t size)
 {
     return LIMIT_ELF_GROWTH_BASE + LIMIT_ELF_GROWTH * min_u64(size, UINT64_MAX >> 16);
 }
@@ -45,7 +45,7 @@ static uint64_t unpacked_size(const struct binary *binary, const GElf_Shdr *head
 {
     if (header->sh_flags & SHF_COMPRESSED)
         return size_in_header(binary, header->sh_offset);
-    const char *name = elf_strptr(binary->elf, names, header->sh_name);
+    const char *name = binary_string(binary, names, header->sh_name);
     struct __attribute__((packed)) {
         char magic[4];
         uint64_t size;
@@ -63,31 +63,35 @@ static bool has_packed_names(Elf *elf, size_t names)
     return gelf_getshdr(elf_getscn(elf, names), &header) && (header.sh_flags & SHF_COMPRESSED);
 }
 
-bool shape_is_excessive(const struct binary *binary)
+bool elf_has_too_many_headers(const struct binary *binary)
+{
+    size_t segments = 0;
+    size_t sections = 0;
+    elf_getphdrnum(binary->elf, &segments);
+    elf_getshdrnum(binary->elf, &sections);
+    return segments > LIMIT_ELF_SEGMENTS || sections > LIMIT_ELF_SECTIONS;
+}
+
+bool elf_is_too_large(const struct binary *binary)
 {
     Elf *elf = binary->elf;
     uint64_t size = binary->size;
-    size_t segments = 0;
-    size_t sections = 0;
     size_t names = 0;
-    elf_getphdrnum(elf, &segments);
-    elf_getshdrnum(elf, &sections);
     elf_getshdrstrndx(elf, &names);
-    if (segments > LIMIT_ELF_SEGMENTS || sections > LIMIT_ELF_SECTIONS ||
-        has_packed_names(elf, names))
+    if (has_packed_names(elf, names))
         return true;
     uint64_t stored = 0;
     uint64_t unpacked = 0;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        /* libelf reads none that is not all in the file. */
+        /* libelf refuses a section that is larger than the file. */
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
             header.sh_size > size)
             continue;
         stored += header.sh_size;
         if (stored > 2 * size ||
             __builtin_add_overflow(unpacked, unpacked_size(binary, &header, names), &unpacked) ||
-            unpacked > shape_most_from(size))
+            unpacked > elf_growth_limit(size))
             return true;
     }
     return false;

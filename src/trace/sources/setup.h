@@ -1,4 +1,4 @@
-/* What a `record` command line asks for, and the events and rings that follow from it. */
+/* What `record` or `top` is asked to sample, and the events and ring sizes that follow from it. */
 #pragma once
 
 #include "lib/counter/notes.h"
@@ -23,8 +23,7 @@ struct setup {
     size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
     enum stack_method stacks;
     bool wall, addresses, cpus, compress;
-    /* If not 0, the recording is read as it is made, and stops once this pipe has been closed. */
-    int lifeline;
+    struct record_stream *live; /* if set, the recording goes there and not to `output` */
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
@@ -39,7 +38,7 @@ void setup_init(struct setup *setup);
 void setup_fini(struct setup *setup);
 /* Makes the plan, with every attr ready for sampling. */
 int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err);
-/* Suits the attrs to rings of that size. The events must be opened after it. */
+/* Adapts the attrs to rings of that size. Open the events after it. */
 void setup_fit_rings(struct setup *setup, size_t pages);
 /* Once the events are open: describes them for the file, or says why there is nothing to record. */
 int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err);

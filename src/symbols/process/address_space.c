@@ -1,4 +1,4 @@
-#include "symbols/process/layout.h"
+#include "symbols/process/address_space.h"
 
 enum {
     BLOCK_MAPPINGS = 256,
@@ -6,38 +6,38 @@ enum {
 };
 
 /* Neighbouring mappings. It never changes once it is made. */
-struct block {
+struct mapping_block {
     size_t users, len;
     struct mapping items[];
 };
 
-struct entry {
+struct block_entry {
     uint64_t end; /* of the block's last mapping */
-    struct block *block;
+    struct mapping_block *block;
 };
 
-struct layout {
+struct address_space {
     size_t users;
-    VEC(struct entry) entries;
+    VEC(struct block_entry) entries;
 };
 
-struct layout *layout_share(struct layout *layout)
+struct address_space *address_space_share(struct address_space *space)
 {
-    if (layout)
-        layout->users++;
-    return layout;
+    if (space)
+        space->users++;
+    return space;
 }
 
-bool layout_is_shared(const struct layout *layout)
+bool address_space_is_shared(const struct address_space *space)
 {
-    return layout && layout->users > 1;
+    return space && space->users > 1;
 }
 
-static void release_entries(const struct entry *entries, size_t count, size_t *held)
+static void release_entries(const struct block_entry *entries, size_t count, size_t *held)
 {
     *held -= count;
     for (size_t i = 0; i < count; i++) {
-        struct block *block = entries[i].block;
+        struct mapping_block *block = entries[i].block;
         if (!--block->users) {
             *held -= block->len;
             free(block);
@@ -45,24 +45,24 @@ static void release_entries(const struct entry *entries, size_t count, size_t *h
     }
 }
 
-void layout_release(struct layout *layout, size_t *held)
+void address_space_release(struct address_space *space, size_t *held)
 {
-    if (!layout || --layout->users)
+    if (!space || --space->users)
         return;
-    release_entries(layout->entries.items, layout->entries.len, held);
-    vec_fini(&layout->entries);
-    free(layout);
+    release_entries(space->entries.items, space->entries.len, held);
+    vec_fini(&space->entries);
+    free(space);
 }
 
-/* Puts a layout that has no other user in its place. */
-static int make_own(struct layout **layout, size_t *held)
+/* Replaces a shared address space by a copy of its own. */
+static int make_own(struct address_space **space, size_t *held)
 {
-    struct layout *shared = *layout;
+    struct address_space *shared = *space;
     if (shared && shared->users == 1)
         return 0;
     size_t len = shared ? shared->entries.len : 0;
-    struct layout *own = malloc(sizeof *own);
-    struct entry *entries = malloc((len + MOST_NEW_BLOCKS) * sizeof *entries);
+    struct address_space *own = malloc(sizeof *own);
+    struct block_entry *entries = malloc((len + MOST_NEW_BLOCKS) * sizeof *entries);
     if (!own || !entries) {
         free(own);
         free(entries);
@@ -72,16 +72,16 @@ static int make_own(struct layout **layout, size_t *held)
         entries[i] = shared->entries.items[i];
         entries[i].block->users++;
     }
-    *own = (struct layout){1, {entries, len, len + MOST_NEW_BLOCKS}};
+    *own = (struct address_space){1, {entries, len, len + MOST_NEW_BLOCKS}};
     *held += len;
-    layout_release(shared, held);
-    *layout = own;
+    address_space_release(shared, held);
+    *space = own;
     return 0;
 }
 
-/* What is below the mapping in one block, the mapping, and what is above it in the other. */
-static size_t surround(const struct block *low, struct mapping mapping, const struct block *high,
-                       struct mapping *out)
+/* Lists what `low` has below the mapping, then the mapping, then what `high` has above it. */
+static size_t surround(const struct mapping_block *low, struct mapping mapping,
+                       const struct mapping_block *high, struct mapping *out)
 {
     size_t count = 0;
     for (; count < low->len && low->items[count].start < mapping.start; count++) {
@@ -98,43 +98,44 @@ static size_t surround(const struct block *low, struct mapping mapping, const st
     return count;
 }
 
-/* Shares the mappings out among as few new blocks as will hold them. 0 without memory. */
-static size_t make_blocks(const struct mapping *mappings, size_t count, struct entry *made,
+/* Spreads the mappings over as few new blocks as possible. Returns their number, or 0 without
+ * memory. */
+static size_t make_blocks(const struct mapping *mappings, size_t count, struct block_entry *made,
                           size_t *held)
 {
     size_t blocks = (count + BLOCK_MAPPINGS - 1) / BLOCK_MAPPINGS;
     for (size_t i = 0; i < blocks; i++) {
         size_t first = count * i / blocks;
         size_t len = count * (i + 1) / blocks - first;
-        struct block *block = malloc(sizeof *block + len * sizeof *mappings);
+        struct mapping_block *block = malloc(sizeof *block + len * sizeof *mappings);
         if (!block) {
             release_entries(made, i, held);
             return 0;
         }
-        *block = (struct block){1, len};
+        *block = (struct mapping_block){1, len};
         memcpy(block->items, mappings + first, len * sizeof *mappings);
-        made[i] = (struct entry){mappings[first + len - 1].end, block};
+        made[i] = (struct block_entry){mappings[first + len - 1].end, block};
         *held += 1 + len;
     }
     return blocks;
 }
 
-int layout_map(struct layout **layout, struct mapping mapping, size_t *held)
+int address_space_map(struct address_space **space, struct mapping mapping, size_t *held)
 {
-    static const struct block empty = {0};
-    TRY(make_own(layout, held));
-    __auto_type entries = &(*layout)->entries;
+    static const struct mapping_block empty = {0};
+    TRY(make_own(space, held));
+    __auto_type entries = &(*space)->entries;
     size_t len = entries->len;
     if (len + MOST_NEW_BLOCKS - 1 > entries->cap)
         TRY(vec_grow(&entries->items, &entries->cap, sizeof *entries->items));
-    struct entry *items = entries->items;
+    struct block_entry *items = entries->items;
     size_t first = len ? min_u64(vec_count_up_to(entries, end, mapping.start), len - 1) : 0;
     size_t after = min_u64(vec_count_up_to(entries, end, mapping.end) + 1, len);
 
     struct mapping mappings[2 * BLOCK_MAPPINGS + 1];
     size_t count = surround(len ? items[first].block : &empty, mapping,
                             len ? items[after - 1].block : &empty, mappings);
-    struct entry made[MOST_NEW_BLOCKS];
+    struct block_entry made[MOST_NEW_BLOCKS];
     size_t blocks = make_blocks(mappings, count, made, held);
     if (!blocks)
         return -ENOMEM;
@@ -146,14 +147,14 @@ int layout_map(struct layout **layout, struct mapping mapping, size_t *held)
     return 0;
 }
 
-const struct mapping *layout_find(const struct layout *layout, uint64_t addr)
+const struct mapping *address_space_find(const struct address_space *space, uint64_t addr)
 {
-    if (!layout)
+    if (!space)
         return NULL;
-    size_t index = vec_count_up_to(&layout->entries, end, addr);
-    if (index == layout->entries.len)
+    size_t index = vec_count_up_to(&space->entries, end, addr);
+    if (index == space->entries.len)
         return NULL;
-    const struct block *block = layout->entries.items[index].block;
+    const struct mapping_block *block = space->entries.items[index].block;
     const struct mapping *mapping = &block->items[vec_count_up_to(block, end, addr)];
     return mapping->start <= addr ? mapping : NULL;
 }

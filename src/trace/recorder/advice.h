@@ -1,0 +1,8 @@
+/* Notes on what a recording cannot show, and on how to make a better one. */
+#pragma once
+
+#include "trace/recorder/session.h"
+
+/* Those whose text will not change, so that a live view can show them before the end. */
+void advice_add_running(struct recording *r);
+void advice_add_closing(struct recording *r);

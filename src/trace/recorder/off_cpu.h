@@ -1,0 +1,32 @@
+/*
+ * For --wall: turns the time from a thread's leaving a CPU to its return into a sample, whose
+ * period is that time and whose stack is the one that the thread left with. A zeroed struct needs
+ * only its first three members.
+ */
+#pragma once
+
+#include "trace/recorder/sink.h"
+#include "trace/sources/setup.h"
+
+struct off_cpu {
+    const struct setup *setup;
+    const struct process_table *processes;
+    struct record_sink *sink;
+    VEC(struct off_cpu_thread) threads;    /* by the thread's index */
+    uint64_t enabled_since, enabled_until; /* the latest span of sampling; UINT64_MAX if it lasts */
+    uint64_t stackless_ns;
+};
+
+void off_cpu_fini(struct off_cpu *off_cpu);
+
+/* The kernel writes this sample just before the record of the switch. */
+int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
+                       struct call_stack stack);
+int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time,
+                   const struct context_switch *change);
+void off_cpu_exit(struct off_cpu *off_cpu, const struct thread *thread);
+/* Sampling was turned on or off. */
+int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time);
+/* For each thread that has been off the CPU for at least `least_ns`, writes the part until `time`.
+ */
+int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, uint64_t least_ns);

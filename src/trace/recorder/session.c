@@ -1,0 +1,172 @@
+#include "trace/recorder/session.h"
+
+#include "io/sink.h"
+#include "sys/clock.h"
+#include "trace/recorder/advice.h"
+
+/* With the source's passes and the batch that records wait for, a file is under a second behind. */
+#define FLUSH_NS (400 * NS_PER_MS)
+#define LIVE_FLUSH_NS (50 * NS_PER_MS)
+
+#define tell(r, ...) ((r)->setup->quiet ? (void)0 : say(__VA_ARGS__))
+
+static bool handle_command(void *context, const char *command, const char *event)
+{
+    struct recording *r = context;
+    bool on = streq(command, "enable");
+    if (on || streq(command, "disable")) {
+        if (!recorder_enable(&r->recorder, event, on))
+            notes_add(&r->notes, "--control: there is no event '%s' to %s", event, command);
+        else
+            tell(r, "%s%s %sd", event ? "Event " : "Events", event ? event : "", command);
+    } else if (streq(command, "evlist")) {
+        vec_each(known, &r->setup->events)
+            tell(r, "%s", known->name);
+    } else if (streq(command, "stop")) {
+        recording_stop(r);
+    } else {
+        return streq(command, "ping") || streq(command, "snapshot");
+    }
+    return true;
+}
+
+static int open_all(struct recording *r, const struct spawn_options *spawn, struct tally_error *err)
+{
+    struct setup *setup = r->setup;
+    struct selection *selection = &setup->selection;
+    TRY(setup_plan(setup, &r->notes, err));
+    r->janitor = plan_defines_probes(&selection->plan) ? spawn_janitor() : 0;
+    TRY(control_open(&r->control, setup->control, err));
+    if (setup->live)
+        writer_open_stream(&r->writer, setup->live);
+    else
+        TRY(writer_open(&r->writer, setup->output ? setup->output : "perf.data", err));
+    TRY(signals_init(&r->signals, err));
+    if (selection->argv)
+        TRY(spawn_prepare_with(&r->child, &r->signals, selection->argv,
+                               spawn_mode_for(&selection->plan.target), spawn, err));
+    TRY(perf_source_open(&r->source, setup, r->child.pid, &r->notes, err));
+    TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,
+                     setup->command_line, selection->events.tracefs, err));
+    int rc = recorder_init(&r->recorder, setup, r->source, &r->writer, &r->notes);
+    return rc < 0 ? error_shortage(err, -rc) : 0;
+}
+
+int recording_start(struct recording *recording, struct setup *setup,
+                    const struct spawn_options *spawn, struct tally_error *err)
+{
+    struct recording *r = recording;
+    const struct selection *selection = &setup->selection;
+    *r = (struct recording){setup, .signals.fd = -1, .writer.fd = -1, .child.socket = -1,
+                            .status = EXIT_TALLY_FAILED};
+    TRY(open_all(r, spawn, err));
+    r->start = clock_now();
+    recorder_start(&r->recorder, !setup->delay_ms);
+    if (r->recorder.failure)
+        return error_shortage(err, r->recorder.failure);
+    int rc = selection->argv ? spawn_release(&r->child, err) : 0;
+    if (r->child.exec_failed)
+        r->status = spawn_failure_status(rc);
+    TRY(rc);
+    struct tally_error problem;
+    if (writer_commit(&r->writer, &problem) < 0)
+        notes_add(&r->notes, "%s", problem.message);
+    if (setup->delay_ms == DELAY_UNTIL_ENABLED)
+        tell(r, "Events disabled");
+    r->flush_due = r->start + (setup->live ? 0 : FLUSH_NS);
+    r->enable_due = setup->delay_ms > 0 ? r->start + (uint64_t)setup->delay_ms * NS_PER_MS : NEVER;
+    r->watch = (struct watch){&r->signals, &selection->plan.target,
+                              selection->argv ? &r->child : NULL, &r->notes};
+    watch_begin(&r->watch);
+    return 0;
+}
+
+static void write_notes(struct recording *r)
+{
+    while (r->notes_written < r->notes.lines.len) {
+        const char *line = r->notes.lines.items[r->notes_written++];
+        write_section(&r->writer, SECTION_NOTE, 0, line, strlen(line) + 1);
+    }
+}
+
+static void flush(struct recording *r)
+{
+    if (r->setup->live) {
+        advice_add_running(r);
+        write_notes(r);
+    }
+    recorder_flush(&r->recorder);
+    r->flush_due = clock_now() + (r->setup->live ? LIVE_FLUSH_NS : FLUSH_NS);
+}
+
+int recording_step(struct recording *recording, uint64_t until, struct tally_error *err)
+{
+    struct recording *r = recording;
+    struct pollfd fds[WATCH_FDS + 2] = {[WATCH_FDS] = {r->source->queue.ready, POLLIN},
+                                        {r->control.commands, POLLIN}};
+    uint64_t due = min_u64(until, min_u64(r->flush_due, r->enable_due));
+    TRY(watch_sleep(&r->watch, fds, ARRAY_LEN(fds), due, err));
+    if (fds[WATCH_FDS + 1].revents)
+        control_serve(&r->control, handle_command, r);
+    watch_serve(&r->watch, fds);
+    if (r->watch.done)
+        return 0;
+    recorder_step(&r->recorder);
+    if (clock_now() >= r->enable_due) {
+        recorder_enable(&r->recorder, NULL, true);
+        r->enable_due = NEVER;
+    }
+    if (clock_now() >= r->flush_due)
+        flush(r);
+    /* With nowhere to put samples there is no point in taking them. The command may finish. */
+    if (r->writer.failure || r->recorder.failure) {
+        r->source->ops->stop(r->source);
+        r->watch.done = !r->watch.child;
+    }
+    return 0;
+}
+
+void recording_stop(struct recording *recording)
+{
+    watch_finish(&recording->watch);
+}
+
+int recording_finish(struct recording *recording, struct tally_error *err)
+{
+    struct recording *r = recording;
+    watch_end(&r->watch);
+    int status = watch_status(&r->watch);
+    r->end = clock_now();
+    recorder_finish(&r->recorder);
+    advice_add_closing(r);
+    write_notes(r);
+    writer_flush(&r->writer);
+    if (r->setup->live)
+        r->setup->live->ended = true;
+    int code = r->recorder.failure ?: r->notes.arena.failed ? ENOMEM : 0;
+    if (code)
+        return error_set_hint(err, code, code == EMFILE ? "raise the limit with 'ulimit -n'" : "",
+                              "the recording ended early: %s", strerror(code));
+    TRY(r->source->ops->check(r->source, err));
+    r->status = status;
+    return 0;
+}
+
+int recording_close(struct recording *recording, struct tally_error *err)
+{
+    struct recording *r = recording;
+    int rc = writer_close(&r->writer, err);
+    if (rc < 0) {
+        error_hint(err, "what was written until then can be read");
+        r->status = EXIT_TALLY_FAILED;
+    }
+    spawn_abandon(&r->child);
+    recorder_fini(&r->recorder);
+    if (r->source)
+        r->source->ops->close(r->source);
+    spawn_dismiss(r->janitor);
+    control_close(&r->control);
+    signals_fini(&r->signals);
+    notes_fini(&r->notes);
+    return rc;
+}

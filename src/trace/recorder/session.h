@@ -1,0 +1,55 @@
+/*
+ * One recording from start to end: the workload, signals, --control, the recorder and its output.
+ * The caller owns the loop, so it can do other work between steps:
+ *
+ *     recording_start(), recording_step() until recording_is_over(), recording_finish(),
+ *     recording_close()
+ */
+#pragma once
+
+#include "target/launch/control.h"
+#include "target/launch/watch.h"
+#include "trace/recorder/recorder.h"
+
+/* It points into itself, so it must not be moved. */
+struct recording {
+    struct setup *setup;
+    struct notes notes;
+    size_t notes_written;
+    struct signals signals;
+    struct control control;
+    struct writer writer;
+    struct child child;
+    pid_t janitor;
+    struct sample_source *source;
+    struct recorder recorder;
+    struct watch watch;
+    uint64_t start, end, flush_due, enable_due;
+    int status; /* what tally should exit with */
+};
+
+/* Opens the events and starts the command, if any. Call recording_close() even on failure. */
+int recording_start(struct recording *recording, struct setup *setup,
+                    const struct spawn_options *spawn, struct tally_error *err);
+/* Sleeps until there is work or until the time `until`, and does the work. 0 does not sleep. */
+int recording_step(struct recording *recording, uint64_t until, struct tally_error *err);
+/* Ends the command with SIGTERM. The recording is over once it has ended, or at once without one.
+ */
+void recording_stop(struct recording *recording);
+/* Writes the rest and the closing notes. After a failed step it first waits for the command. */
+int recording_finish(struct recording *recording, struct tally_error *err);
+/* Fails if the output could not be written. */
+int recording_close(struct recording *recording, struct tally_error *err);
+
+static inline bool recording_is_over(const struct recording *recording)
+{
+    return recording->watch.done;
+}
+
+/* For a caller that sleeps by itself: a step is due when either is readable, or at that time. */
+static inline uint64_t recording_wakers(const struct recording *recording, int fds[2])
+{
+    fds[0] = recording->signals.fd;
+    fds[1] = recording->source->queue.ready;
+    return min_u64(recording->flush_due, recording->enable_due);
+}

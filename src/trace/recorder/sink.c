@@ -1,0 +1,87 @@
+#include "trace/recorder/sink.h"
+
+#include "trace/sources/existing.h"
+
+int record_sink_init(struct record_sink *sink, struct writer *writer, struct recorded_tasks *tasks,
+                     struct notes *notes)
+{
+    *sink = (struct record_sink){writer};
+    /* At worst each of the kernel's frames has a marker, and one more comes before the user's. */
+    sink->chain = calloc(2 * LIMIT_KERNEL_FRAMES + 1 + LIMIT_FRAMES, sizeof *sink->chain);
+    return sink->chain ? symbol_store_init(&sink->symbols, writer, tasks, notes) : -ENOMEM;
+}
+
+void record_sink_fini(struct record_sink *sink)
+{
+    symbol_store_fini(&sink->symbols);
+    free(sink->chain);
+}
+
+void record_sink_sideband(struct record_sink *sink, const struct sideband *change)
+{
+    write_sideband(sink->writer, change, sink->now);
+}
+
+static int write_kernel_mapping(void *sink, const struct sideband *change)
+{
+    record_sink_sideband(sink, change);
+    return 0;
+}
+
+static inline int add_symbol(struct record_sink *sink, const struct thread *thread,
+                             const struct stack_frame *frame)
+{
+    if (UNLIKELY(!sink->kernel_announced && frame->kind == FRAME_KERNEL)) {
+        sink->kernel_announced = true;
+        TRY(existing_kernel(write_kernel_mapping, sink));
+    }
+    return symbol_store_add(&sink->symbols, thread->process, frame);
+}
+
+int record_sink_sample(struct record_sink *sink, uint32_t event, const struct thread *thread,
+                       struct sample *sample, uint16_t cpu_mode, struct call_stack stack)
+{
+    size_t len = 0;
+    for (const struct stack_frame *frame = stack.frames;
+         frame && frame < stack.frames + stack.count; frame++) {
+        if (!len || frame->kind != frame[-1].kind)
+            sink->chain[len++] =
+                (uint64_t)(frame->kind == FRAME_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
+        sink->chain[len++] = frame->addr;
+        TRY(add_symbol(sink, thread, frame));
+    }
+    if (!stack.count)
+        TRY(add_symbol(sink, thread,
+                       &(struct stack_frame){sample->ip, .kind = cpu_mode == PERF_RECORD_MISC_KERNEL
+                                                                     ? FRAME_KERNEL
+                                                                     : FRAME_USER}));
+    sample->chain = sink->chain;
+    sample->chain_len = len;
+    write_sample(sink->writer, event, sample, cpu_mode, stack.quality);
+    sink->samples++;
+    sink->first_period += event ? 0 : sample->period;
+    sink->stacks[stack.quality]++;
+    return 0;
+}
+
+void record_sink_loss(struct record_sink *sink, uint64_t count)
+{
+    if (count)
+        write_lost(sink->writer, count, sink->now);
+    sink->lost += count;
+}
+
+void record_sink_throttle(struct record_sink *sink)
+{
+    write_throttle(sink->writer, sink->now);
+    sink->throttled++;
+}
+
+int record_sink_flush(struct record_sink *sink, bool is_last)
+{
+    int rc = symbol_store_flush(&sink->symbols, is_last);
+    /* The closing notes are still to join the last round. */
+    if (!is_last)
+        writer_flush(sink->writer);
+    return rc;
+}

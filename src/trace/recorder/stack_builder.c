@@ -1,0 +1,107 @@
+#include "trace/recorder/stack_builder.h"
+
+#include "sys/privilege.h"
+
+struct thread_unwinding {
+    bool in_exec;         /* it has not yet been seen to run its new program */
+    bool needs_full_copy; /* a trimmed copy of its stack once lacked what was needed */
+};
+
+int stack_builder_init(struct stack_builder *builder, struct record_queue *queue, bool unwinds)
+{
+    *builder = (struct stack_builder){queue};
+    int rc = sysctl_read("perf_event_max_stack", &builder->chain_limit);
+    if (error_is_shortage(-rc))
+        return rc;
+    if (rc < 0)
+        builder->chain_limit = PERF_MAX_STACK_DEPTH;
+    builder->unwinder = unwinds ? unwinder_new(NULL, NULL) : NULL;
+    builder->frames = calloc(LIMIT_KERNEL_FRAMES + LIMIT_FRAMES, sizeof *builder->frames);
+    return builder->frames && (builder->unwinder || !unwinds) ? 0 : -ENOMEM;
+}
+
+void stack_builder_fini(struct stack_builder *builder)
+{
+    unwinder_free(builder->unwinder);
+    free(builder->frames);
+    vec_fini(&builder->threads);
+}
+
+int stack_builder_forget(struct stack_builder *builder, const struct thread *thread, bool is_exec)
+{
+    queue_set_layout(builder->queue, (uint32_t)thread->tid, NULL);
+    struct thread_unwinding *state = vec_reach(&builder->threads, thread->index);
+    if (state)
+        *state = (struct thread_unwinding){.in_exec = is_exec};
+    return state ? 0 : -ENOMEM;
+}
+
+/* The chain that the kernel took, with each return address moved back into its call. */
+static struct call_stack copy_chain(struct stack_builder *builder, const struct sample *sample)
+{
+    size_t len = min_u64(sample->chain_len, LIMIT_KERNEL_FRAMES);
+    size_t count = 0;
+    enum frame_kind kind = FRAME_USER;
+    bool is_return = false;
+    for (size_t i = 0; i < len; i++) {
+        uint64_t addr = sample->chain[i];
+        bool is_marker = addr >= (uint64_t)PERF_CONTEXT_MAX;
+        if (is_marker)
+            kind = addr == (uint64_t)PERF_CONTEXT_KERNEL ? FRAME_KERNEL : FRAME_USER;
+        else
+            builder->frames[count++] =
+                (struct stack_frame){addr - (is_return && addr), .kind = kind};
+        is_return = !is_marker;
+    }
+    bool cut = len < sample->chain_len || (count && (int64_t)count >= builder->chain_limit);
+    return (struct call_stack){builder->frames, count, cut ? STACK_CUT : STACK_UNCHECKED};
+}
+
+static void update_layout(struct stack_builder *builder, const struct thread *thread,
+                          const struct thread_unwinding *state, enum stack_quality quality)
+{
+    struct stack_layout layout = {0};
+    if (quality == STACK_COMPLETE)
+        unwinder_stack_layout(builder->unwinder, &layout);
+    if (state->needs_full_copy)
+        layout.count = 0;
+    queue_set_layout(builder->queue, (uint32_t)thread->tid, &layout);
+}
+
+static int add_user_frames(struct stack_builder *builder, const struct thread *thread,
+                           const struct queued_record *queued, const struct sample *sample,
+                           struct call_stack *stack)
+{
+    struct thread_unwinding *state = vec_reach(&builder->threads, thread->index);
+    if (!state)
+        return -ENOMEM;
+    struct stack_frame *frames = builder->frames + stack->count;
+    size_t count;
+    size_t saved_count;
+    const struct saved_regs *saved = queued_saved_regs(queued, &saved_count);
+    stack->quality = unwind(builder->unwinder, thread, sample, saved, saved_count, frames, &count);
+    state->needs_full_copy |= saved_count && stack->quality != STACK_COMPLETE;
+    if (stack->quality != STACK_JOINED || saved_count)
+        update_layout(builder, thread, state, stack->quality);
+    /* Until an exec returns, the registers are those of a program that is gone. */
+    state->in_exec =
+        state->in_exec && !process_find(thread->process, frames[0].addr) &&
+        (queued->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (state->in_exec)
+        stack->quality = STACK_COMPLETE;
+    else
+        stack->count += count;
+    return 0;
+}
+
+int stack_builder_build(struct stack_builder *builder, const struct thread *thread,
+                        const struct queued_record *queued, const struct sample *sample,
+                        struct call_stack *stack)
+{
+    *stack = copy_chain(builder, sample);
+    if (builder->unwinder && sample->register_abi)
+        return add_user_frames(builder, thread, queued, sample, stack);
+    if (builder->unwinder && stack->quality != STACK_CUT)
+        stack->quality = STACK_COMPLETE; /* a kernel thread, or a task that is exiting */
+    return 0;
+}

@@ -1,0 +1,34 @@
+/*
+ * The third stage of the recorder: from a sample's kernel chain, registers and stack bytes to its
+ * frames. It also tells the queue which parts of each thread's stack are worth copying.
+ */
+#pragma once
+
+#include "stacks/native/unwinder.h"
+#include "trace/sources/queue.h"
+
+/* Frames, innermost first. Each address lies inside the instruction that its frame is executing. */
+struct call_stack {
+    const struct stack_frame *frames;
+    size_t count;
+    enum stack_quality quality;
+};
+
+struct stack_builder {
+    struct record_queue *queue;
+    struct unwinder *unwinder; /* NULL unless user stacks are to be unwound */
+    int64_t chain_limit;       /* the frames at which the kernel ends a chain */
+    struct stack_frame *frames;
+    VEC(struct thread_unwinding) threads; /* by the thread's index */
+};
+
+/* Call stack_builder_fini() even on failure. */
+int stack_builder_init(struct stack_builder *builder, struct record_queue *queue, bool unwinds);
+void stack_builder_fini(struct stack_builder *builder);
+
+/* `sample` is the queued record, decoded. The frames last until the next call. */
+int stack_builder_build(struct stack_builder *builder, const struct thread *thread,
+                        const struct queued_record *queued, const struct sample *sample,
+                        struct call_stack *stack);
+/* Forgets the thread's stack, at its exit or its exec. */
+int stack_builder_forget(struct stack_builder *builder, const struct thread *thread, bool is_exec);

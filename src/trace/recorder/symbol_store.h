@@ -1,0 +1,48 @@
+/* Stores the symbol of every sampled address in the recording, so that it can be read anywhere. */
+#pragma once
+
+#include "base/notes.h"
+#include "stacks/frame.h"
+#include "symbols/image/kallsyms.h"
+#include "trace/perfdata/writer.h"
+#include "trace/recorder/tasks.h"
+
+enum {
+    SEEN_ADDRESS_SLOTS = 8192
+};
+
+struct symbol_store {
+    struct writer *writer;
+    struct recorded_tasks *tasks;
+    struct notes *notes;
+    struct seen_address {
+        uint64_t addr, version;
+    } * seen;                       /* a cache of the addresses that need no more work */
+    VEC(bool) reported;             /* by image: a note says that its file could not be opened */
+    VEC(uint64_t) kernel_addresses; /* that wait for the next flush */
+    struct kallsyms kallsyms;
+    struct buf section;
+};
+
+/* Call symbol_store_fini() even on failure. */
+int symbol_store_init(struct symbol_store *store, struct writer *writer,
+                      struct recorded_tasks *tasks, struct notes *notes);
+void symbol_store_fini(struct symbol_store *store);
+/* Writes what has been added. JIT code that has no name yet is tried again until `is_last`. */
+int symbol_store_flush(struct symbol_store *store, bool is_last);
+
+/* For symbol_store_add(). */
+int symbol_store_add_unseen(struct symbol_store *store, const struct process *process,
+                            const struct stack_frame *frame);
+
+static inline int symbol_store_add(struct symbol_store *store, const struct process *process,
+                                   const struct stack_frame *frame)
+{
+    struct seen_address seen = {frame->addr, frame->kind == FRAME_KERNEL ? 0 : process->version};
+    struct seen_address *slot =
+        &store->seen[(hash_word(seen.addr + seen.version) >> 32) % SEEN_ADDRESS_SLOTS];
+    if (LIKELY(slot->addr == seen.addr && slot->version == seen.version))
+        return 0;
+    *slot = seen;
+    return symbol_store_add_unseen(store, process, frame);
+}

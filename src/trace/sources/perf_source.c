@@ -1,0 +1,291 @@
+/*
+ * Samples from perf events, and the thread that empties their ring buffers. Records of mappings and
+ * tasks have small rings of their own, which wake the thread at once.
+ */
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+#include "base/map.h"
+#include "lib/counter/set.h"
+#include "sys/clock.h"
+#include "trace/sources/source.h"
+
+enum {
+    PASS_EVERY_MS = 100,
+    SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
+};
+
+struct cpu_ring {
+    struct ring ring; /* the sideband's are the small ones */
+    int cpu;
+};
+
+struct perf_source {
+    struct sample_source base;
+    const struct setup *setup;
+    struct counter_set set;
+
+    /* These do not change while the thread runs. */
+    VEC(struct cpu_ring) rings;
+    VEC(const struct open_event *) events;
+    VEC(struct record_origin) origins;
+    struct map origin_by_id;
+    int epoll, stop;
+    pthread_t thread;
+    bool running;
+
+    struct batch_builder builder; /* only the thread uses it */
+};
+
+static bool is_sideband(const struct perf_source *source, const struct open_event *event)
+{
+    return event->member->series == source->setup->sideband;
+}
+
+static struct cpu_ring *ring_for(const struct perf_source *source, const struct open_event *event)
+{
+    vec_each(ring, &source->rings)
+        if (ring->cpu == event->cpu && ring->ring.small == is_sideband(source, event))
+            return ring;
+    return NULL;
+}
+
+static int add_event(struct perf_source *source, const struct open_event *event)
+{
+    const struct perf_event_attr *attr = &event->member->attr.f;
+    uint32_t origin = 0;
+    while (origin < source->origins.len && source->origins.items[origin].attr != attr)
+        origin++;
+    if (origin == source->origins.len)
+        TRY(vec_push(&source->origins, (struct record_origin){attr, event->member->series}));
+    uint64_t id;
+    if (ioctl(event->fd, PERF_EVENT_IOC_ID, &id) < 0)
+        return -errno;
+    TRY(map_put(&source->origin_by_id, id, origin));
+    TRY(vec_push(&source->events, event));
+    if (ring_for(source, event))
+        return 0;
+    return vec_push(&source->rings,
+                    (struct cpu_ring){{event->fd, is_sideband(source, event)}, event->cpu});
+}
+
+static int add_events(struct perf_source *source, const cell_vec *events)
+{
+    vec_each(event, events) {
+        const struct series *series = plan_series_of(source->set.plan, event->member);
+        if (!series->hidden && series_opens(series))
+            TRY(add_event(source, event));
+    }
+    return 0;
+}
+
+static int cannot_set_up(int rc, struct tally_error *err)
+{
+    return error_set(err, -rc, "cannot set up the rings: %s", strerror(-rc));
+}
+
+/* Lowers *pages to what the locked-memory budget allows. */
+static int map_rings(struct perf_source *source, size_t *pages, struct tally_error *err)
+{
+    int rc = add_events(source, &source->set.cpu_cells);
+    vec_each(task, &source->set.tasks)
+        rc = rc < 0 ? rc : add_events(source, &task->cells);
+    if (rc < 0)
+        return cannot_set_up(rc, err);
+    TRY(ring_map_evenly(source->rings.items, source->rings.len, sizeof(struct cpu_ring), pages,
+                        err));
+    vec_each(event, &source->events) {
+        int owner = ring_for(source, *event)->ring.fd;
+        if (owner != (*event)->fd && ioctl((*event)->fd, PERF_EVENT_IOC_SET_OUTPUT, owner) < 0)
+            return error_set(err, errno, "cannot connect the rings: %s", strerror(errno));
+    }
+    return 0;
+}
+
+static void close_events(struct perf_source *source)
+{
+    vec_each(ring, &source->rings)
+        ring_unmap(&ring->ring);
+    vec_fini(&source->rings);
+    vec_fini(&source->events);
+    vec_fini(&source->origins);
+    map_fini(&source->origin_by_id);
+    counter_set_close(&source->set);
+}
+
+/* An event's wake-ups and stack size depend on its ring's size, which only mapping it can tell. */
+static int open_events(struct perf_source *source, struct setup *setup, pid_t child,
+                       struct notes *notes, struct tally_error *err)
+{
+    size_t wanted = setup->pages;
+    for (size_t pages = wanted;; close_events(source), setup_fit_rings(setup, pages)) {
+        TRY(counter_set_open(&source->set, &setup->selection.plan, child, notes, err));
+        TRY(setup_describe(setup, notes, err));
+        TRY(map_rings(source, &pages, err));
+        if (pages == setup->pages)
+            break;
+    }
+    size_t kb = setup->pages * ring_page_size() / 1024;
+    if (setup->pages < wanted)
+        notes_add(notes,
+                  "the locked-memory budget allows rings of only %zu KB; 'ulimit -l' raises it",
+                  kb);
+    if (setup->stack_lowered)
+        notes_add(notes,
+                  "with rings of %zu KB, only %zu bytes of each stack are copied; raise -m or "
+                  "'ulimit -l'",
+                  kb, setup->stack_bytes);
+    return 0;
+}
+
+static int copy_record(void *context, const struct perf_event_header *record)
+{
+    struct perf_source *source = context;
+    /* A sample's two ends are far apart, and the next one most likely has the same size. */
+    __builtin_prefetch((const char *)record + record->size);
+    __builtin_prefetch((const char *)record + 2 * (size_t)record->size - sizeof(uint64_t));
+    uint32_t origin = map_get(&source->origin_by_id, record_event_id(record, SOURCE_SAMPLE_TYPE));
+    if (origin != MAP_NONE)
+        batch_add(&source->builder, &source->origins.items[origin], record);
+    return 0;
+}
+
+static void empty_rings(struct perf_source *source)
+{
+    struct batch_builder *builder = &source->builder;
+    if (!batch_begin(builder, &source->base.queue))
+        return;
+    vec_each(ring, &source->rings) {
+        uint64_t tail = ring->ring.page->data_tail;
+        builder->losses.damaged |= ring_drain(&ring->ring, copy_record, source) < 0;
+        /* From the old tail, since the kernel saw none of the freed room until the drain's end. */
+        uint64_t used = __atomic_load_n(&ring->ring.page->data_head, __ATOMIC_RELAXED) - tail;
+        builder->losses.filled |= !ring->ring.small && used + UINT16_MAX > ring->ring.size;
+    }
+    batch_end(builder, clock_now() - source->base.clock_offset);
+}
+
+static void *run_thread(void *context)
+{
+    struct perf_source *source = context;
+    /* It runs for microseconds, but must do so on time. An ordinary user is refused, harmlessly. */
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    /* Edge-triggered, since the event of a task that has ended stays readable for ever. */
+    vec_each(event, &source->events)
+        epoll_ctl(source->epoll, EPOLL_CTL_ADD, (*event)->fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    epoll_ctl(source->epoll, EPOLL_CTL_ADD, source->stop, &(struct epoll_event){.events = EPOLLIN});
+    for (eventfd_t stopped = 0; !stopped;) {
+        struct epoll_event ready[256];
+        uint64_t start = clock_now();
+        epoll_wait(source->epoll, ready, ARRAY_LEN(ready), PASS_EVERY_MS);
+        bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
+        if (eventfd_read(source->stop, &stopped) < 0 && fast)
+            nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
+        empty_rings(source);
+    }
+    return NULL;
+}
+
+static int start_thread(struct perf_source *source, struct tally_error *err)
+{
+    if ((source->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (source->stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return cannot_set_up(-errno, err);
+    /* Every signal is for the main thread: in top, SIGWINCH must interrupt its sleep. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&source->thread, NULL, run_thread, source);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    source->running = code == 0;
+    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+}
+
+static void start(struct sample_source *base, bool enabled)
+{
+    struct perf_source *source = (struct perf_source *)base;
+    counter_set_start(&source->set, enabled);
+    if (!enabled)
+        counter_set_switch(&source->set,
+                           source->set.plan->series.items[source->setup->sideband].name, true);
+}
+
+/* The sideband stays on: code that is mapped during a pause may be sampled after it. */
+static bool enable(struct sample_source *base, const char *event, bool on)
+{
+    struct perf_source *source = (struct perf_source *)base;
+    const struct plan *plan = source->set.plan;
+    if (event)
+        return counter_set_switch(&source->set, event, on);
+    for (size_t i = 0; i < plan->series.len; i++)
+        if (i != source->setup->sideband && !plan->series.items[i].hidden)
+            counter_set_switch(&source->set, plan->series.items[i].name, on);
+    return true;
+}
+
+static void stop(struct sample_source *base)
+{
+    struct perf_source *source = (struct perf_source *)base;
+    if (!source->running)
+        return;
+    counter_set_switch(&source->set, NULL, false);
+    eventfd_write(source->stop, 1);
+    pthread_join(source->thread, NULL);
+    source->running = false;
+}
+
+/* The kernel counts the samples that it could not write since Linux 6.0. */
+static bool count_lost(const struct sample_source *base, uint64_t *lost)
+{
+    const struct perf_source *source = (const struct perf_source *)base;
+    *lost = 0;
+    vec_each(event, &source->events) {
+        struct sampled_reading reading;
+        if (is_sideband(source, *event))
+            continue;
+        if (!((*event)->member->attr.f.read_format & PERF_READ_LOST) ||
+            read((*event)->fd, &reading, sizeof reading) != sizeof reading)
+            return false;
+        *lost += reading.lost;
+    }
+    return true;
+}
+
+static int check(const struct sample_source *base, struct tally_error *err)
+{
+    return counter_set_check(&((const struct perf_source *)base)->set, err);
+}
+
+static void close_source(struct sample_source *base)
+{
+    struct perf_source *source = (struct perf_source *)base;
+    stop(base);
+    close_events(source);
+    fd_close(&source->epoll);
+    fd_close(&source->stop);
+    queue_fini(&base->queue);
+    free(source);
+}
+
+int perf_source_open(struct sample_source **source, struct setup *setup, pid_t child,
+                     struct notes *notes, struct tally_error *err)
+{
+    static const struct sample_source_ops ops = {start,      enable, stop,
+                                                 count_lost, check,  close_source};
+    struct perf_source *perf = malloc(sizeof *perf);
+    if (!perf)
+        return error_oom(err);
+    *perf = (struct perf_source){{&ops}, setup, .epoll = -1, .stop = -1};
+    *source = &perf->base;
+    int64_t offset = 0;
+    int rc = queue_init(&perf->base.queue) ?: proc_time_namespace_offset(&offset);
+    if (rc < 0)
+        return cannot_set_up(rc, err);
+    perf->base.clock_offset = (uint64_t)offset;
+    TRY(open_events(perf, setup, child, notes, err));
+    return start_thread(perf, err);
+}

@@ -1,0 +1,103 @@
+/*
+ * The bounded queue of records between a source's thread and the recorder, so that a slow step of
+ * the recorder (loading an unwind table, a disk) loses nothing. It keeps only the useful part of
+ * each stack. Under pressure it trims stacks, and then drops samples and counts them; other records
+ * always fit.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/ring/sample.h"
+#include "stacks/native/stack_layout.h"
+
+/* The event that a record came from. */
+struct record_origin {
+    const struct perf_event_attr *attr;
+    uint32_t series; /* in the setup's plan */
+};
+
+struct queued_record {
+    uint64_t time;
+    uint64_t serial; /* orders records that have the same time */
+    const struct record_origin *origin;
+    uint64_t size; /* of this struct, the record, and the saved registers that follow it */
+    struct perf_event_header record[];
+};
+
+/* Whole records. All chunks have one size, so the queue never holds more than its peak needed. */
+struct record_chunk {
+    struct record_chunk *next;
+    size_t len;
+    char bytes[256 << 10];
+};
+
+/* What a source found in one pass. */
+struct record_batch {
+    struct record_batch *next;
+    struct record_chunk *first, *last;
+    size_t len;
+    uint64_t time; /* of the pass's end: any earlier record is in this batch or the next */
+};
+
+struct queue_losses {
+    uint64_t dropped, trimmed; /* samples */
+    bool damaged;              /* the source met a record that made no sense */
+    bool filled;               /* one of the source's own buffers was full at some time */
+    bool out_of_memory;
+};
+
+struct record_queue {
+    int ready;        /* an eventfd, readable when there are batches that should not wait */
+    uint64_t serials; /* only the source's thread uses it */
+
+    pthread_mutex_t lock; /* for the rest */
+    struct thread_layout *layouts;
+    struct record_batch *first, *last;
+    struct record_chunk *spare;
+    size_t spare_count;
+    size_t bytes; /* in batches that have not been recycled */
+    struct queue_losses losses;
+};
+
+/* Call queue_fini() even on failure. */
+int queue_init(struct record_queue *queue);
+void queue_fini(struct record_queue *queue);
+
+/* For the source's thread. It may set `losses.damaged` and `losses.filled`. */
+struct batch_builder {
+    struct record_queue *queue;
+    struct record_batch *batch;
+    size_t queued_bytes;
+    struct queue_losses losses;
+    bool maps_code;
+};
+
+/* False without memory; the records can then wait for the next pass. */
+bool batch_begin(struct batch_builder *builder, struct record_queue *queue);
+void batch_add(struct batch_builder *builder, const struct record_origin *origin,
+               const struct perf_event_header *record);
+void batch_end(struct batch_builder *builder, uint64_t time);
+
+/* For the recorder. */
+
+/* The oldest waiting batch, or NULL. */
+struct record_batch *queue_take(struct record_queue *queue);
+void queue_recycle(struct record_queue *queue, struct record_batch *batch);
+struct queue_losses queue_losses(struct record_queue *queue);
+/* Says which parts of the thread's stack are worth keeping; with NULL, all of it. */
+void queue_set_layout(struct record_queue *queue, uint32_t tid, const struct stack_layout *layout);
+
+#define batch_each(queued, batch)                                                 \
+    for (struct record_chunk *chunk = (batch)->first; chunk; chunk = chunk->next) \
+        for (struct queued_record *queued = (void *)chunk->bytes;                 \
+             (char *)queued < chunk->bytes + chunk->len;                          \
+             queued = (void *)((char *)queued + queued->size))
+
+/* What stands in for the outer part of a sample's stack. */
+static inline const struct saved_regs *queued_saved_regs(const struct queued_record *queued,
+                                                         size_t *count)
+{
+    *count = (queued->size - sizeof *queued - queued->record->size) / sizeof(struct saved_regs);
+    return (const void *)((const char *)queued->record + queued->record->size);
+}
