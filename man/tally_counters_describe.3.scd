@@ -46,7 +46,8 @@ the counters are closed.
 # RETURN VALUE
 
 *tally_counters_describe*() returns 0, or *-EINVAL* for a NULL argument, an
-_index_ past the end, or an unset _size_.
+_index_ past the end, or an unset _size_. It returns *-ENOMEM*, *-EMFILE* or
+*-ENFILE* if memory or file descriptors ran out.
 
 *tally_counters_note*() returns NULL after the last line.
 

@@ -78,6 +78,9 @@ at this moment:
 	A count in _after_ is below that in _before_: they are swapped, or a reset
 	came between them.
 
+*-ENOMEM*, *-EMFILE*, *-ENFILE*
+	Memory or file descriptors ran out while the counters were read.
+
 # NOTES
 
 The arm64 path has run only under emulation, and the x86-64 path only against a

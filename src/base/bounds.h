@@ -38,8 +38,9 @@ enum {
     LIMIT_CONTROL_LINE = 1023,
     LIMIT_METRIC_COLUMNS = 120,
     LIMIT_MATRIX_CPUS = 12, /* beyond that a line would not fit a screen, and rows read better */
-    LIMIT_CENSUS_CPUS = 16, /* for counting a command's tasks; every fork copies an event a CPU */
-    LIMIT_COMPARED = 64,    /* commands */
+    LIMIT_TASK_COUNT_CPUS =
+        16,              /* for counting a command's tasks; every fork copies an event a CPU */
+    LIMIT_COMPARED = 64, /* commands */
     LIMIT_COMPARE_RUNS = 100000,
     LIMIT_ERROR_LINES = 20, /* shown of a run that failed */
     LIMIT_ERROR_BYTES = 4096,

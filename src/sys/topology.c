@@ -13,9 +13,9 @@ static int read_id(int cpu, const char *name, int *shortage)
     return id > 0 && id <= INT_MAX ? (int)id : 0;
 }
 
-struct cpu_place topology_place(int cpu)
+struct cpu_topology topology_of_cpu(int cpu)
 {
-    struct cpu_place place = {0};
+    struct cpu_topology place = {0};
     place.socket = read_id(cpu, "physical_package_id", &place.shortage);
     place.die = read_id(cpu, "die_id", &place.shortage);
     place.core = read_id(cpu, "core_id", &place.shortage);
@@ -35,7 +35,7 @@ int topology_node(int cpu)
     return error_if_shortage(NULL, -errno);
 }
 
-int topology_closeness(struct cpu_place a, struct cpu_place b)
+int topology_closeness(struct cpu_topology a, struct cpu_topology b)
 {
     if (a.socket != b.socket)
         return 0;

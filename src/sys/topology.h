@@ -3,13 +3,13 @@
 
 #include "base/util.h"
 
-struct cpu_place {
+struct cpu_topology {
     int socket, die, core;
     int shortage; /* an errno; if it is not 0, the ids may be wrong */
 };
 
-struct cpu_place topology_place(int cpu);
+struct cpu_topology topology_of_cpu(int cpu);
 /* The NUMA node, or a negative errno for a shortage. */
 int topology_node(int cpu);
 /* 3 for threads of one core, 2 for one die, 1 for one socket, else 0. */
-int topology_closeness(struct cpu_place a, struct cpu_place b);
+int topology_closeness(struct cpu_topology a, struct cpu_topology b);

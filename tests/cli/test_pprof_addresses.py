@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import drawn
-from support import run, tally
+from support import needs_root, run, tally
 from synthetic import Synthetic, padded
 
 pytestmark = pytest.mark.skipif(not shutil.which("go"), reason="needs Go, for its pprof")
@@ -175,6 +175,17 @@ def test_the_kernel_and_a_module_have_their_own_ranges_and_build_ids(scratch):
     xfs = Mapping(module, module + (1 << 16), 0, "/lib/modules/xfs.ko", "22" * 20)
     assert {(mapping, address) for mapping, address, name in locations if name != "main"} == {
         (kernel, recording.address_of("sys_read")), (xfs, module + 0x40)}
+
+
+@needs_root
+def test_a_recording_of_tallys_has_the_running_kernels_build_id(scratch):
+    notes = open("/sys/kernel/notes", "rb").read()
+    build_id = notes.split(struct.pack("<III4s", 4, 20, 3, b"GNU"))[1][:20].hex()
+    assert tally("record", "-e", "cpu-clock", "-o", scratch / "in.data", "dd", "if=/dev/zero",
+                 "of=/dev/null", "bs=1M", "count=2000").status == 0
+    _, locations = tables(export(scratch / "in.data"))
+    assert {mapping.build_id for mapping, _, _ in locations
+            if mapping and mapping.path.startswith("[kernel")} == {build_id}
 
 
 def test_a_kernel_of_unknown_extent_gets_the_whole_address_space(scratch):

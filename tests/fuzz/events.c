@@ -29,7 +29,7 @@ static void print_spec(const struct event_spec *spec, struct buf *out)
         buf_printf(out, ":%s", spec->modifiers.text);
 }
 
-static void check_word(struct word word, struct cursor text)
+static void check_word(struct event_word word, struct cursor text)
 {
     CHECK(!word.text || (word.start + word.len <= text.left && strlen(word.text) == word.len &&
                          memcmp(text.at + word.start, word.text, word.len) == 0));

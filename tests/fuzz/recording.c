@@ -162,7 +162,7 @@ static int script(const struct replay_options *source, enum output_mode mode, si
         "+addr",    "+data_src",   "+weight,+ins_lat", "+uregs",
         "+brstack", "+brstacksym", "+brstackoff",      "+srcline,+misc,+cut",
     };
-    struct script_options options = {.most_frames = UINT64_MAX};
+    struct script_options options = {.max_frames = UINT64_MAX};
     if (mode == MODE_SCRIPT_RECORDS) {
         options.show = REPLAY_TASK | REPLAY_MAPPING | REPLAY_SWITCH | REPLAY_LOSS;
         options.header = options.nanoseconds = options.hide_stacks = true;

@@ -91,7 +91,7 @@ static bool run(struct cursor input, unsigned way)
         check_cpus(text);
         check_format(text);
     }
-    CHECK(topology_place(0).core >= 0);
+    CHECK(topology_of_cpu(0).core >= 0);
     array_each(name, others)
         resolves(*name);
     return resolves("made/e/");

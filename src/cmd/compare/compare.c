@@ -11,7 +11,7 @@
 #include "io/sink.h"
 #include "sys/file.h"
 #include "sys/replace.h"
-#include "target/launch/unwatched.h"
+#include "target/launch/unfollowed.h"
 
 #define DEFAULTS "page-faults,{cycles,instructions}:W"
 
@@ -183,7 +183,7 @@ static int prepare(struct compare *compare, struct meter *meter, struct tally_er
     struct comparison *comparison = &compare->comparison;
     /* If one command needs the fallback, all get it, so that their figures are comparable. */
     vec_each(command, &comparison->commands)
-        TRY(unwatched_foresee(&meter->selection->plan, command->argv[0], err));
+        TRY(unfollowed_predict(&meter->selection->plan, command->argv[0], err));
     TRY(meter_init(meter, err));
     vec_each(command, &comparison->commands)
         if (comparison_add_measures(comparison, command) < 0)
@@ -333,11 +333,12 @@ static int launch(struct compare *compare, struct sink *sink, struct tally_error
     int rc = launcher_start(&meter.launcher, &signals, compare->show_output, err);
     if (rc == 0)
         rc = plan_events(compare, err);
-    pid_t janitor = rc == 0 && plan_defines_probes(&compare->selection.plan) ? spawn_janitor() : 0;
+    pid_t janitor =
+        rc == 0 && plan_defines_probes(&compare->selection.plan) ? spawn_probe_cleaner() : 0;
     if (rc == 0)
         rc = run_and_report(compare, &rounds, sink, err);
     meter_fini(&meter);
-    spawn_dismiss(janitor);
+    spawn_stop_probe_cleaner(janitor);
     return rc;
 }
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "lib/counter/gauge.h"
 #include "sys/clock.h"
-#include "target/launch/unwatched.h"
+#include "target/launch/unfollowed.h"
 
 enum {
     TICK_MS = 100,
@@ -197,7 +197,7 @@ static int read_events(struct meter *meter, uint64_t elapsed_ns, double *values)
     counter_set_visit(&meter->sets[meter->current], keep_count, meter);
     if (meter->counts_lost)
         return -ENOMEM;
-    unwatched_suspect(&meter->sets[meter->current], meter->counts.items, meter->counts.len);
+    unfollowed_detect(&meter->sets[meter->current], meter->counts.items, meter->counts.len);
     results_clear(&meter->results);
     TRY(results_add_run(&meter->results, &meter->counts, meter->all_on, elapsed_ns));
     TRY(results_finish(&meter->results));

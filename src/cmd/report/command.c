@@ -190,7 +190,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
         TRY(cli_percent(option, text, &report->percent_limit, err));
         report->graph.threshold = report->percent_limit;
     } else if (id == OPT_MAX_STACK) {
-        return cli_number(option, text, 1, UINT32_MAX, &request->input.replay.most_frames, err);
+        return cli_number(option, text, 1, UINT32_MAX, &request->input.replay.max_frames, err);
     } else if (id == OPT_COLOUR) {
         return cli_choose(option, text ?: "always", &request->colour, err);
     } else if (id == OPT_CALLERS || id == OPT_CALLEES) {

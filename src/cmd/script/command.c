@@ -77,7 +77,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     if (id == 'F')
         return fields_parse(&script->fields, text, err);
     if (id == OPT_MAX_STACK)
-        return cli_number(option, text, 0, UINT32_MAX, &script->most_frames, err);
+        return cli_number(option, text, 0, UINT32_MAX, &script->max_frames, err);
     if (id == OPT_RELTIME || id == OPT_DELTATIME)
         return take_times(script, id == OPT_RELTIME ? TIME_SINCE_FIRST : TIME_SINCE_PREVIOUS, err);
     if (id == OPT_DEMANGLE || id == OPT_NO_DEMANGLE)
@@ -92,7 +92,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
 int command_script(int argc, char **argv)
 {
     struct tally_error err;
-    struct script_command choice = {.script.most_frames = UINT64_MAX};
+    struct script_command choice = {.script.max_frames = UINT64_MAX};
     input_init(&choice.input);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &choice, &words, &err);

@@ -368,10 +368,10 @@ size_t collector_descriptors(const struct collector *collector)
     if (!set)
         return 0;
     size_t count = set->anchors.len;
-    vec_each(cell, &set->cpu_cells)
-        count += cell->fd >= 0;
+    vec_each(event, &set->cpu_events)
+        count += event->fd >= 0;
     vec_each(task, &set->tasks)
-        count += task->cells.len;
+        count += task->events.len;
     return count;
 }
 

@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/text.h"
 #include "cmd/cli/selection_options.h"
-#include "target/launch/unwatched.h"
+#include "target/launch/unfollowed.h"
 
 enum {
     OPT_STRICT = CLI_LONG_ONLY,
@@ -222,7 +222,7 @@ static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_re
     request->selection.argv = words < argc ? argv + words : NULL;
     TRY(request_prepare(request, err));
     struct selection *selection = &request->selection;
-    return selection->argv ? unwatched_foresee(&selection->plan, selection->argv[0], err) : 0;
+    return selection->argv ? unfollowed_predict(&selection->plan, selection->argv[0], err) : 0;
 }
 
 int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_runner *run)

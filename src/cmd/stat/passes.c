@@ -51,7 +51,7 @@ static void unite_groups(const struct pass_planner *p)
         bool split = is_split(p, group);
         vec_each(member, &group->members) {
             struct series *series = plan_series_of(p->plan, member);
-            if (!fit_is_contested(group) || !series_opens(series))
+            if (!fit_has_limited_counters(group) || !series_opens(series))
                 continue;
             series->pass = 1;
             first = first == NO_SERIES || split ? member->series : first;
@@ -173,7 +173,7 @@ static void forget_passes(struct plan *plan)
 static void select_current_pass(const struct passes *passes, struct plan *plan)
 {
     vec_each(series, &plan->series)
-        series->resting = series->pass && series->pass != passes->current + 1;
+        series->in_other_pass = series->pass && series->pass != passes->current + 1;
 }
 
 /*
@@ -314,7 +314,7 @@ int passes_finish(const struct passes *passes, struct results *results, bool has
         return 0;
     }
     vec_each(series, &results->plan->series) {
-        series->resting = false;
+        series->in_other_pass = false;
         if (!passes->rounds && series->pass > passes->current && !series->absent.reason)
             series->absent =
                 (struct absence){TALLY_NEVER_SCHEDULED, "the runs ended before its pass", ""};

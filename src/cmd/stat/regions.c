@@ -127,10 +127,10 @@ static int add_thread(struct region_summary *summary, const char *name, const js
                                             json_whole_at(counter, "time_running_ns")};
     }
     return region_summary_add(summary, name,
-                              (struct region_share){(pid_t)json_whole_at(thread, "pid"),
-                                                    (pid_t)json_whole_at(thread, "tid"),
-                                                    json_text_at(thread, "comm"),
-                                                    json_whole_at(thread, "calls"), figures});
+                              (struct region_totals){(pid_t)json_whole_at(thread, "pid"),
+                                                     (pid_t)json_whole_at(thread, "tid"),
+                                                     json_text_at(thread, "comm"),
+                                                     json_whole_at(thread, "calls"), figures});
 }
 
 static int add_report(struct region_summary *summary, const char *path)

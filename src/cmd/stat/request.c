@@ -42,7 +42,7 @@ int request_prepare(struct stat_request *r, struct tally_error *err)
                             .controlled = r->control != NULL,
                             .intervals = r->interval_ns != 0,
                             .time_limited = r->timeout_ns != 0,
-                            .census = r->format == FORMAT_TEXT && !r->quiet};
+                            .task_counts = r->format == FORMAT_TEXT && !r->quiet};
     TRY(selection_prepare(&r->selection, mode, err));
     const struct target *target = &r->selection.plan.target;
     if (target->kind == TARGET_COMMAND && target->by_task && request_repeats(r))

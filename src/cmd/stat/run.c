@@ -3,7 +3,7 @@
 #include "lib/counter/attach.h"
 #include "lib/counter/hotplug.h"
 #include "sys/clock.h"
-#include "target/launch/unwatched.h"
+#include "target/launch/unfollowed.h"
 #include "target/selection/describe.h"
 
 /* Accounts for the time up to `now`, and takes the new enabled state from the counter set. */
@@ -142,7 +142,7 @@ static int collect(struct stat_run *run, struct tally_error *err)
         tracker_drain(run->set.tracker);
         TRY(describe(run, &run->set, err));
     }
-    unwatched_suspect(&run->set, run->counts.items, run->counts.len);
+    unfollowed_detect(&run->set, run->counts.items, run->counts.len);
     if (target_logs_exits(target))
         TRY(split_by_task(run, err));
     TRY(counter_set_check(&run->set, err));

@@ -30,7 +30,7 @@ static int status_of(struct stat_session *session, const struct stat_run *run)
     if (run->denied || run->discarded)
         return run->denied ? EXIT_TALLY_FAILED : 0;
     int status = watch_status(&run->watch);
-    if (!status && run->watch.ended_it && run->watch.child_ended && !request->interval_count)
+    if (!status && run->watch.sent_sigterm && run->watch.child_ended && !request->interval_count)
         notes_add(&session->notes, "the time was up, so %s was ended with SIGTERM", name);
     return status;
 }
@@ -195,9 +195,9 @@ int session_run(struct stat_request *request, int *status, struct tally_error *e
     *status = EXIT_TALLY_FAILED;
     int rc = prepare(&session, err);
     if (rc == 0) {
-        pid_t janitor = plan_defines_probes(&request->selection.plan) ? spawn_janitor() : 0;
+        pid_t janitor = plan_defines_probes(&request->selection.plan) ? spawn_probe_cleaner() : 0;
         rc = count_and_report(&session, status, err);
-        spawn_dismiss(janitor);
+        spawn_stop_probe_cleaner(janitor);
     }
     int closed = report_close(&session.report, rc < 0 ? NULL : err);
     if (rc == 0 && closed < 0) {

@@ -81,7 +81,7 @@ static void begin_slice(struct top *top, uint64_t now, bool is_first)
 static int refresh(struct top *top, uint64_t now)
 {
     TRY(window_add(&top->window, &top->live, now - top->slice_start));
-    loader_forget(top->loader);
+    loader_drop_samples(top->loader);
     begin_slice(top, now, false);
     top->refreshes++;
     return 0;
@@ -121,7 +121,7 @@ static void plan_wake(struct top *top, uint64_t due)
 static int discard_samples(struct top *top, struct tally_error *err)
 {
     int more = loader_run(top->loader, err);
-    loader_forget(top->loader);
+    loader_drop_samples(top->loader);
     return more;
 }
 
@@ -140,7 +140,7 @@ static int serve(struct feed *feed, struct tally_error *err)
         uint64_t now = clock_now();
         if (feed->reset) {
             window_reset(&top->window, &top->live);
-            loader_forget(top->loader);
+            loader_drop_samples(top->loader);
             begin_slice(top, now, true);
         }
         if ((!more || now >= top->refresh_due) && refresh(top, now) < 0)

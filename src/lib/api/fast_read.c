@@ -21,7 +21,7 @@ void fast_reader_prepare(struct plan *plan)
 static bool can_read_fast(const struct counter_set *set)
 {
     const struct plan *plan = set->plan;
-    if (plan->target.kind != TARGET_SELF || set->cpu_cells.len || set->gauges.len > 1)
+    if (plan->target.kind != TARGET_SELF || set->cpu_events.len || set->gauges.len > 1)
         return false;
     vec_each(series, &plan->series) {
         if (series->absent.reason)
@@ -31,7 +31,7 @@ static bool can_read_fast(const struct counter_set *set)
             (series->event->source != SOURCE_PERF && series->event->source != SOURCE_DURATION))
             return false;
     }
-    vec_each(opened, &set->tasks.items[0].cells)
+    vec_each(opened, &set->tasks.items[0].events)
         if (opened->group_size > FAST_GROUP_EVENTS)
             return false;
     return true;
@@ -88,7 +88,7 @@ void fast_reader_init(struct fast_reader *fast, struct counter_set *set, bool us
 {
     if (!can_read_fast(set))
         return;
-    const cell_vec *events = &set->tasks.items[0].cells;
+    const open_event_vec *events = &set->tasks.items[0].events;
     fast->slots = arena_new(&set->arena, struct fast_slot, events->len);
     fast->groups = arena_new(&set->arena, struct fast_group, events->len);
     if (!fast->slots || !fast->groups)
@@ -120,5 +120,5 @@ void fast_reader_fini(struct fast_reader *fast)
 void fast_reader_rebase(struct fast_reader *fast, const struct counter_set *set)
 {
     for (size_t i = 0; i < fast->slot_count; i++)
-        fast->slots[i].base = set->tasks.items[0].cells.items[i].base;
+        fast->slots[i].base = set->tasks.items[0].events.items[i].base;
 }

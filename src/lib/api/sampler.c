@@ -42,7 +42,7 @@ static int choose_rate(struct tally_sampler *sampler, struct rate *rate, struct 
                               "a period and a frequency cannot be combined");
     if (rate->period > INT64_MAX)
         return error_set(err, EINVAL, "the period must be below 2^63");
-    *rate = rate_settle(*rate, event, &sampler->handle.notes);
+    *rate = rate_clamp(*rate, event, &sampler->handle.notes);
     return error_if_shortage(err, -rate->shortage);
 }
 
@@ -82,7 +82,7 @@ static int configure(struct tally_sampler *sampler, struct tally_error *err)
     return 0;
 }
 
-static int add_open_events(struct tally_sampler *sampler, const cell_vec *events)
+static int add_open_events(struct tally_sampler *sampler, const open_event_vec *events)
 {
     vec_each(opened, events) {
         if (plan_series_of(&sampler->handle.plan, opened->member)->hidden)
@@ -141,9 +141,9 @@ static int open_sampler(struct tally_sampler *sampler, const char *event,
     /* Attached events are already running, and have no ring yet. */
     counter_set_switch(&handle->set, NULL, false);
 
-    int rc = add_open_events(sampler, &handle->set.cpu_cells);
+    int rc = add_open_events(sampler, &handle->set.cpu_events);
     vec_each(task, &handle->set.tasks)
-        rc = rc < 0 ? rc : add_open_events(sampler, &task->cells);
+        rc = rc < 0 ? rc : add_open_events(sampler, &task->events);
     sampler->frames = sampler->sample_type & PERF_SAMPLE_CALLCHAIN ? malloc(UINT16_MAX) : NULL;
     if (rc < 0 || (!sampler->frames && (sampler->sample_type & PERF_SAMPLE_CALLCHAIN)))
         return error_oom(err);

@@ -119,18 +119,18 @@ static int open_on(struct attach_state *a, struct task *task)
 static bool has_run(const struct task *task)
 {
     struct reading readings[LIMIT_GROUP_EVENTS + 1];
-    return task->cells.len &&
-           (!open_group_read(task->cells.items, readings) || readings[0].enabled);
+    return task->events.len &&
+           (!open_group_read(task->events.items, readings) || readings[0].enabled);
 }
 
 static int reopen(struct attach_state *a, struct task *task)
 {
     /* Open before closing: closing a tracepoint's last event takes tens of milliseconds. */
     struct task old = *task;
-    task->cells = (cell_vec){0};
+    task->events = (open_event_vec){0};
     int rc = open_on(a, task);
-    open_events_close(&old.cells, 0);
-    vec_fini(&old.cells);
+    open_events_close(&old.events, 0);
+    vec_fini(&old.events);
     return rc;
 }
 

@@ -21,7 +21,7 @@ static void trial_fini(struct fit_trial *trial)
     vec_fini(&trial->leaders);
 }
 
-bool fit_is_contested(const struct group *group)
+bool fit_has_limited_counters(const struct group *group)
 {
     return group->pmu->kind == PMU_CORE || group->pmu->kind == PMU_SYSTEM;
 }
@@ -95,7 +95,7 @@ int fit_together(const struct plan *plan, const bool *chosen)
 {
     GUARD(pmu_vec_fini) pmu_vec tried = {0};
     vec_each(group, &plan->groups) {
-        bool known = !fit_is_contested(group);
+        bool known = !fit_has_limited_counters(group);
         vec_each(pmu, &tried)
             known |= *pmu == group->pmu;
         if (known)

@@ -4,7 +4,7 @@
 #include "lib/counter/plan.h"
 
 /* Whether the group's PMU has a limited number of counters. */
-bool fit_is_contested(const struct group *group);
+bool fit_has_limited_counters(const struct group *group);
 /*
  * Turns on the series that are marked, for a moment. The plan must have been opened before, so that
  * its fallbacks are settled. On a hybrid CPU the calling thread visits each kind of core.

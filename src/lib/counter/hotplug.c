@@ -48,7 +48,7 @@ static bool is_frozen(const struct cpu_watch *watch)
 int hotplug_watch(struct counter_set *set)
 {
     struct cpuset cpus = {0};
-    vec_each(opened, &set->cpu_cells)
+    vec_each(opened, &set->cpu_events)
         if (follows_cpus(opened))
             cpuset_add(&cpus, opened->cpu);
     error_keep_shortage(&set->shortage, hotplug_add_watches(&set->watches, &cpus));
@@ -82,7 +82,7 @@ bool hotplug_notified(int fd)
 
 static void retire_open_events(struct counter_set *set, int cpu)
 {
-    vec_each(leader, &set->cpu_cells) {
+    vec_each(leader, &set->cpu_events) {
         struct reading readings[LIMIT_GROUP_EVENTS + 1];
         if (!leader->group_size || leader->cpu != cpu || leader->fd < 0 || !follows_cpus(leader))
             continue;
@@ -97,12 +97,12 @@ static void retire_open_events(struct counter_set *set, int cpu)
 static int open_returned(struct counter_set *set, const struct cpuset *cpus,
                          struct tally_error *err)
 {
-    size_t first = set->cpu_cells.len;
+    size_t first = set->cpu_events.len;
     TRY(open_cpus(set, cpus, err));
-    for (size_t i = first; i < set->cpu_cells.len; i++) {
-        const struct open_event *opened = &set->cpu_cells.items[i];
+    for (size_t i = first; i < set->cpu_events.len; i++) {
+        const struct open_event *opened = &set->cpu_events.items[i];
         if (opened->group_size && set->enabled[opened->member->series])
-            cell_switch(set, opened, true);
+            open_event_switch(set, opened, true);
         notes_add(set->notes, "CPU %d came online, and is counted from when that was noticed",
                   opened->cpu);
     }
@@ -138,7 +138,7 @@ int hotplug_reopen(struct counter_set *set, const struct cpuset *frozen, struct 
         retire_open_events(set, cpu);
     }
     struct cpuset returned = wanted_cpus(set->plan);
-    vec_each(opened, &set->cpu_cells)
+    vec_each(opened, &set->cpu_events)
         if (opened->fd >= 0 && follows_cpus(opened))
             cpuset_remove(&returned, opened->cpu);
     return cpuset_next(&returned, -1) < 0 ? 0 : open_returned(set, &returned, err);

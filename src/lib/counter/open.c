@@ -18,7 +18,7 @@ struct open_context {
     struct counter_set *set;
     struct group *group;
     struct perf_site site;
-    cell_vec *events;
+    open_event_vec *events;
     struct tally_error *err;
     int *guard; /* for check_task() */
 };
@@ -267,7 +267,7 @@ static int open_site(const struct open_context *o)
     }
     if (o->group->scope == SCOPE_TASK && target_is_attached(&o->set->plan->target))
         for (size_t i = first; i < o->events->len; i += o->events->items[i].group_size)
-            cell_switch(o->set, &o->events->items[i], true);
+            open_event_switch(o->set, &o->events->items[i], true);
     return 0;
 }
 
@@ -333,10 +333,10 @@ int open_task(struct counter_set *set, struct task *task, struct tally_error *er
             continue;
         TRY(fallback_define_probes(set, group, err));
         GUARD(fd_close) int guard = -1;
-        struct open_context o = {set, group, {.tid = task->id->tid}, &task->cells, err, &guard};
+        struct open_context o = {set, group, {.tid = task->id->tid}, &task->events, err, &guard};
         int rc = open_group(&o, NULL);
         if (rc == -ESRCH) {
-            open_events_close(&task->cells, 0);
+            open_events_close(&task->events, 0);
             return error_set(err, ESRCH, "task %d has ended", task->id->tid);
         }
         TRY(rc);
@@ -350,7 +350,7 @@ int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_e
         /* When a CPU leaves, a system PMU's driver moves its events to another. */
         if (group->scope == SCOPE_TASK || (only && group->pmu->kind == PMU_SYSTEM))
             continue;
-        struct open_context o = {set, group, {.tid = -1}, &set->cpu_cells, err};
+        struct open_context o = {set, group, {.tid = -1}, &set->cpu_events, err};
         GUARD(fd_close) int folder = -1;
         if (group->cgroup) {
             folder = open(group->cgroup->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -368,10 +368,10 @@ int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_e
 int open_guards(struct counter_set *set, const struct task *holder, struct tally_error *err)
 {
     struct perf_site site = {.tid = holder->id->tid, .cpu = -1};
-    if (holder->cells.len)
+    if (holder->events.len)
         TRY(open_guard(set, perf_dummy(), site, err));
     /* Before Linux 6.2 a task has a second context, for its hardware events. */
-    vec_each(opened, &holder->cells) {
+    vec_each(opened, &holder->events) {
         if (opened->member->part && opened->member->part->pmu->kind == PMU_CORE) {
             site.cpu = opened->cpu;
             return open_guard(set, opened->member->attr, site, err);

@@ -11,12 +11,12 @@ static int keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
             cpuset_add(&kept, cpu);
             continue;
         }
-        struct cpu_place place = topology_place(cpu);
+        struct cpu_topology place = topology_of_cpu(cpu);
         TRY(-place.shortage);
         struct cpuset nearest = {0};
         int best = 0;
         cpuset_each(candidate, mask) {
-            struct cpu_place other = topology_place(candidate);
+            struct cpu_topology other = topology_of_cpu(candidate);
             TRY(-other.shortage);
             int closeness = topology_closeness(place, other);
             if (closeness > best)
@@ -34,10 +34,10 @@ static int keep_nearest(struct cpuset *mask, const struct cpuset *wanted)
 
 static int keep_one_per_package(struct cpuset *cpus)
 {
-    VEC(struct cpu_place) seen = {0};
+    VEC(struct cpu_topology) seen = {0};
     int rc = 0;
     cpuset_each(cpu, cpus) {
-        struct cpu_place place = topology_place(cpu);
+        struct cpu_topology place = topology_of_cpu(cpu);
         rc = place.shortage ? -place.shortage : rc;
         vec_each(other, &seen)
             if (other->socket == place.socket && other->die == place.die)

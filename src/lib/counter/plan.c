@@ -190,10 +190,10 @@ int plan_build(struct plan *plan, struct event_list *events, const struct target
     vec_each(event, &events->events)
         TRY(add_event(plan, event, err));
     TRY(grouping_finish(plan, err));
-    if (target->census || target_logs_exits(target))
+    if (target->task_counts || target_logs_exits(target))
         TRY(plan_online(plan, err));
-    plan->target.census &= cpuset_count(&plan->online) <= LIMIT_CENSUS_CPUS;
-    if ((plan->target.census || target_logs_exits(target)) &&
+    plan->target.task_counts &= cpuset_count(&plan->online) <= LIMIT_TASK_COUNT_CPUS;
+    if ((plan->target.task_counts || target_logs_exits(target)) &&
         plan_add_dummy(plan, &plan->online, &plan->sideband) < 0)
         return error_oom(err);
     return plan->arena.failed ? error_oom(err) : 0;

@@ -25,7 +25,7 @@ struct target {
     bool by_cpu;               /* keep a task's counts apart for each CPU */
     bool by_task;              /* keep the counts of each of a command's tasks */
     bool by_pmu;               /* a row for each instance of a PMU */
-    bool census;               /* count the tasks that a command starts, if that is cheap */
+    bool task_counts;          /* count the tasks that a command starts, if that is cheap */
     bool switchable;           /* single events may be turned on and off */
     bool from_exec;            /* the command's exec starts the count */
     bool sampled;              /* its events are to write samples */
@@ -74,8 +74,8 @@ struct series {
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
     bool hidden;
-    unsigned pass; /* from 1, if it is counted in only one of several runs */
-    bool resting;  /* this run is not its pass */
+    unsigned pass;      /* from 1, if it is counted in only one of several runs */
+    bool in_other_pass; /* this run is not its pass */
 };
 
 /*
@@ -140,7 +140,7 @@ struct plan {
     uint32_t clock;          /* its running time is the time that a task spent there */
     uint32_t sideband;       /* its ring gets the records of forks and names */
     bool lacks_exit_records; /* set it before opening; see tracker.h */
-    bool unfollowed;         /* the kernel will not follow the command past its exec */
+    bool lost_at_exec;       /* the kernel will not follow the command past its exec */
     struct cpuset online;    /* read on first need; see plan_online() */
 };
 
@@ -202,7 +202,7 @@ static inline struct series *plan_series_of(const struct plan *plan, const struc
 /* Whether perf events are still to be opened for it. */
 static inline bool series_opens(const struct series *series)
 {
-    return !series->absent.reason && !series->resting && !(series->caveats & CAVEAT_RUSAGE);
+    return !series->absent.reason && !series->in_other_pass && !(series->caveats & CAVEAT_RUSAGE);
 }
 
 /* Whether its figure is to come from perf events that follow the tasks. */

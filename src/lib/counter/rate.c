@@ -22,11 +22,11 @@ static uint64_t own_limit(const struct resolved_event *event)
 
 uint64_t rate_highest_frequency(const struct resolved_event *event)
 {
-    /* rate_settle() reads the limit again, and applies it or reports the shortage. */
+    /* rate_clamp() reads the limit again, and applies it or reports the shortage. */
     return min_u64(allowed_frequency(&(int){0}), own_limit(event));
 }
 
-struct rate rate_settle(struct rate rate, const struct resolved_event *event, struct notes *notes)
+struct rate rate_clamp(struct rate rate, const struct resolved_event *event, struct notes *notes)
 {
     if (rate.period && rate.period < SHORTEST_CLOCK_NS && event_is_clock(event)) {
         notes_add(notes, "the period is raised to %d ns, the shortest that a clock has",

@@ -77,7 +77,7 @@ void open_event_emit(const struct plan *plan, const struct open_event *opened, s
         visit(context, &count);
 }
 
-static void visit_open_events(const struct plan *plan, const cell_vec *events,
+static void visit_open_events(const struct plan *plan, const open_event_vec *events,
                               const struct task_id *task, count_visitor *visit, void *context)
 {
     vec_each(leader, events) {
@@ -100,10 +100,10 @@ void counter_set_visit(const struct counter_set *set, count_visitor *visit, void
     /* A command's events add up all its tasks, unless they are not inherited. */
     bool named = target->kind != TARGET_COMMAND || !target->inherit;
     vec_each(task, &set->tasks)
-        visit_open_events(set->plan, &task->cells, named ? task->id : NULL, visit, context);
+        visit_open_events(set->plan, &task->events, named ? task->id : NULL, visit, context);
     vec_each(gauge, &set->gauges) {
         struct count count = gauge_count(set, gauge);
         visit(context, &count);
     }
-    visit_open_events(set->plan, &set->cpu_cells, NULL, visit, context);
+    visit_open_events(set->plan, &set->cpu_events, NULL, visit, context);
 }

@@ -58,8 +58,8 @@ static int explain_descriptors(struct counter_set *set, struct tally_error *err)
 {
     size_t tasks = set->tasks.len;
     vec_each(task, &set->tasks)
-        open_events_close(&task->cells, 0);
-    open_events_close(&set->cpu_cells, 0);
+        open_events_close(&task->events, 0);
+    open_events_close(&set->cpu_events, 0);
     int attached =
         target_is_attached(&set->plan->target) ? attach_count_tasks(&set->plan->target) : 0;
     int others = proc_open_files();
@@ -85,13 +85,13 @@ int counter_set_open(struct counter_set *set, struct plan *plan, pid_t holder, s
     if (!set->enabled)
         return error_oom(err);
     int rc = open_all(set, holder, err);
-    bool many = set->tasks.len > 1 || set->cpu_cells.len;
+    bool many = set->tasks.len > 1 || set->cpu_events.len;
     if (rc == -EMFILE || set->shortage == EMFILE || (rc == 0 && many && !descriptors_to_spare()))
         return explain_descriptors(set, err);
     return rc ? rc : counter_set_check(set, err);
 }
 
-void open_events_close(cell_vec *events, size_t from)
+void open_events_close(open_event_vec *events, size_t from)
 {
     /* Close siblings first: closing a leader would make each of them a group of its own. */
     while (events->len > from)
@@ -102,10 +102,10 @@ void counter_set_close(struct counter_set *set)
 {
     tracker_free(set->tracker);
     vec_each(task, &set->tasks) {
-        open_events_close(&task->cells, 0);
-        vec_fini(&task->cells);
+        open_events_close(&task->events, 0);
+        vec_fini(&task->events);
     }
-    open_events_close(&set->cpu_cells, 0);
+    open_events_close(&set->cpu_events, 0);
     vec_each(fd, &set->anchors)
         fd_close(fd);
     vec_each(watch, &set->watches)
@@ -113,7 +113,7 @@ void counter_set_close(struct counter_set *set)
     vec_each(member, &set->probes)
         probe_remove(set->plan->events->tracefs, (*member)->part->probe, (uintptr_t)*member);
     vec_fini(&set->tasks);
-    vec_fini(&set->cpu_cells);
+    vec_fini(&set->cpu_events);
     vec_fini(&set->gauges);
     vec_fini(&set->anchors);
     vec_fini(&set->probes);
@@ -128,7 +128,7 @@ static bool is_named(const struct series *series, const char *name)
                      (text_same(series->name, name) || text_same(series->event->name, name)));
 }
 
-void cell_switch(struct counter_set *set, const struct open_event *leader, bool on)
+void open_event_switch(struct counter_set *set, const struct open_event *leader, bool on)
 {
     if (ioctl(leader->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
         set->switch_failure = errno;
@@ -148,8 +148,8 @@ int counter_set_check(const struct counter_set *set, struct tally_error *err)
                           "cannot start or stop an event: %s", strerror(set->switch_failure));
 }
 
-static void switch_open_events(struct counter_set *set, const cell_vec *events, const char *name,
-                               bool on)
+static void switch_open_events(struct counter_set *set, const open_event_vec *events,
+                               const char *name, bool on)
 {
     vec_each(leader, events) {
         bool wanted = false;
@@ -165,7 +165,7 @@ static void switch_open_events(struct counter_set *set, const cell_vec *events, 
             wanted = false;
         if (!wanted || leader->fd < 0)
             continue;
-        cell_switch(set, leader, on);
+        open_event_switch(set, leader, on);
         for (size_t i = 0; i < leader->group_size; i++)
             set->enabled[leader[i].member->series] = on;
     }
@@ -184,13 +184,13 @@ bool counter_set_switch(struct counter_set *set, const char *name, bool on)
             set->enabled[gauge->series] = on;
         }
     }
-    switch_open_events(set, &set->cpu_cells, name, on);
+    switch_open_events(set, &set->cpu_events, name, on);
     vec_each(task, &set->tasks)
-        switch_open_events(set, &task->cells, name, on);
+        switch_open_events(set, &task->events, name, on);
     return true;
 }
 
-static void rebase(const struct plan *plan, cell_vec *events)
+static void rebase(const struct plan *plan, open_event_vec *events)
 {
     vec_each(leader, events) {
         struct reading readings[LIMIT_GROUP_EVENTS + 1];
@@ -209,9 +209,9 @@ void counter_set_reset(struct counter_set *set)
 {
     vec_each(gauge, &set->gauges)
         gauge_reset(set, gauge);
-    rebase(set->plan, &set->cpu_cells);
+    rebase(set->plan, &set->cpu_events);
     vec_each(task, &set->tasks)
-        rebase(set->plan, &task->cells);
+        rebase(set->plan, &task->events);
 }
 
 void counter_set_start(struct counter_set *set, bool enabled)
@@ -222,15 +222,15 @@ void counter_set_start(struct counter_set *set, bool enabled)
     vec_each(gauge, &set->gauges)
         gauge_switch(set, gauge, enabled);
     if (enabled)
-        switch_open_events(set, &set->cpu_cells, NULL, true);
+        switch_open_events(set, &set->cpu_events, NULL, true);
     vec_each(task, &set->tasks) {
         /* Attached events have run since they were opened; attach.c says why. */
         if (target_is_attached(target) ? !enabled : enabled && !target->from_exec)
-            switch_open_events(set, &task->cells, NULL, enabled);
+            switch_open_events(set, &task->events, NULL, enabled);
         if (target_is_attached(target))
-            rebase(set->plan, &task->cells);
-        vec_each(opened, &task->cells)
+            rebase(set->plan, &task->events);
+        vec_each(opened, &task->events)
             if (opened->member->series == set->plan->sideband && !target->from_exec)
-                cell_switch(set, opened, true);
+                open_event_switch(set, opened, true);
     }
 }

@@ -29,11 +29,11 @@ struct open_event {
     struct reading base, last;
 };
 
-typedef VEC(struct open_event) cell_vec;
+typedef VEC(struct open_event) open_event_vec;
 
 struct task {
     struct task_id *id;
-    cell_vec cells;
+    open_event_vec events;
 };
 
 /* A figure that is read from somewhere other than a perf event. */
@@ -59,7 +59,7 @@ struct counter_set {
     struct arena arena;
     struct notes *notes;
     VEC(struct task) tasks;
-    cell_vec cpu_cells;
+    open_event_vec cpu_events;
     VEC(struct gauge) gauges;
     VEC(int) anchors; /* guard events, which only have to stay open */
     VEC(const struct member *) probes;
@@ -99,7 +99,7 @@ struct count {
     struct reading reading;     /* since the start */
     int shortage;               /* an errno, if that is why it failed */
     bool failed;
-    bool shared_out; /* an estimate of this task's part of an exact total */
+    bool apportioned; /* an estimate of this task's part of an exact total */
 };
 
 typedef void count_visitor(void *context, const struct count *count);
@@ -115,8 +115,8 @@ bool open_group_read(const struct open_event *leader, struct reading *readings);
 /* Applies the event's time rule to a reading of it, and visits the counts that follow from that. */
 void open_event_emit(const struct plan *plan, const struct open_event *opened, struct count count,
                      count_visitor *visit, void *context);
-void open_events_close(cell_vec *events, size_t from);
-void cell_switch(struct counter_set *set, const struct open_event *leader, bool on);
+void open_events_close(open_event_vec *events, size_t from);
+void open_event_switch(struct counter_set *set, const struct open_event *leader, bool on);
 /*
  * Fails if a shortage has left anything incomplete, or if an event could not be started or stopped,
  * so that its count covers the wrong time. The notes' owner checks those.

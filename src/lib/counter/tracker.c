@@ -67,24 +67,24 @@ int tracker_open(struct counter_set *set, struct tally_error *err)
 {
     const struct plan *plan = set->plan;
     bool logs_exits = target_logs_exits(&plan->target);
-    if (!logs_exits && !plan->target.census)
+    if (!logs_exits && !plan->target.task_counts)
         return 0;
     struct tracker *tracker = set->tracker = calloc(1, sizeof *tracker);
     if (!tracker)
         return error_oom(err);
     tracker->set = set;
     tracker->keeps_entries = logs_exits;
-    vec_each(opened, &set->tasks.items[0].cells)
+    vec_each(opened, &set->tasks.items[0].events)
         if ((logs_exits || opened->member->series == plan->sideband) &&
             vec_push(&tracker->rings, (struct tracked_ring){{opened->fd}, opened}) < 0)
             return error_oom(err);
-    tracker->census.complete = tracker->rings.len > 0;
+    tracker->task_counts.complete = tracker->rings.len > 0;
     if (logs_exits)
         return map_rings(tracker, pages_for(tracker->rings.len), err);
     /* The task counts appear only in the heading, so a failure is no error. */
     if (map_rings(tracker, FORK_RING_PAGES, NULL) < 0) {
         tracker->rings.len = 0;
-        tracker->census.complete = false;
+        tracker->task_counts.complete = false;
     }
     return 0;
 }
@@ -112,19 +112,19 @@ int tracker_ring_fd(const struct tracker *tracker, size_t index)
     return tracker->rings.items[index].opened->fd;
 }
 
-struct census tracker_census(const struct tracker *tracker)
+struct task_counts tracker_task_counts(const struct tracker *tracker)
 {
-    return tracker ? tracker->census : (struct census){0};
+    return tracker ? tracker->task_counts : (struct task_counts){0};
 }
 
 static void count_fork(struct tracker *tracker, const struct tracker_entry *fork)
 {
     if (fork->pid != fork->tid && fork->pid == tracker->set->command)
-        tracker->census.threads++;
+        tracker->task_counts.threads++;
     else if (fork->pid != fork->tid)
-        tracker->census.other_threads++;
+        tracker->task_counts.other_threads++;
     else if (fork->pid != tracker->set->command)
-        tracker->census.processes++;
+        tracker->task_counts.processes++;
 }
 
 /* Adds to a task's one entry for the current ring, so that memory grows with tasks, not samples. */
@@ -257,7 +257,8 @@ void tracker_drain(struct tracker *tracker)
         if (error_keep_shortage(&tracker->set->shortage, rc) == 0 && !tracker->overflowed)
             continue;
         tracker->lost = true;
-        tracker->census.complete &= tracked->opened->member->series != tracker->set->plan->sideband;
+        tracker->task_counts.complete &=
+            tracked->opened->member->series != tracker->set->plan->sideband;
     }
 }
 

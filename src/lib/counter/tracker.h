@@ -28,14 +28,14 @@ void tracker_drain(struct tracker *tracker);
 /* Call it when the events have been turned on or off, which the sideband does not see. */
 void tracker_mark(struct tracker *tracker, bool on);
 
-struct census {
+struct task_counts {
     size_t threads;   /* started by the command's own process */
     size_t processes; /* descendants */
     size_t other_threads;
     bool complete; /* no fork went unseen */
 };
 
-struct census tracker_census(const struct tracker *tracker);
+struct task_counts tracker_task_counts(const struct tracker *tracker);
 
 /*
  * Visits the counts of each task, once the command has ended and the events are off. Counts that

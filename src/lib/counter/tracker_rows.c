@@ -141,7 +141,7 @@ static void apportion(struct attribution *state, size_t ring, struct reading tot
         attribute(state, tracked,
                   (struct count){.task = state->tasks.items[task].id,
                                  .reading = reading_minus(upto, tracked->attributed),
-                                 .shared_out = guessed});
+                                 .apportioned = guessed});
     }
     if (guessed)
         series->caveats |= CAVEAT_APPORTIONED;
@@ -213,7 +213,7 @@ int tracker_visit(struct counter_set *set, const char *name, count_visitor *visi
     for (size_t ring = 0; ring < tracker->rings.len && rc == 0; ring++)
         rc = finish_ring(&state, ring);
     notes_add_plan(set->notes, set->plan);
-    if (!tracker->census.complete && tracker->lost)
+    if (!tracker->task_counts.complete && tracker->lost)
         notes_add(set->notes, "a ring overflowed, so some tasks may have the wrong name, or '?'");
     if (tracker->throttled)
         notes_add(set->notes,

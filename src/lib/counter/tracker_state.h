@@ -46,7 +46,7 @@ struct tracker {
     struct map forks;  /* a tid to how many tasks have had it */
     uint32_t draining; /* the ring that records now come from */
     uint64_t turned_on;
-    struct census census;
+    struct task_counts task_counts;
     bool keeps_entries, on;
     bool overflowed; /* whether the current ring did */
     bool lost, throttled;

@@ -219,7 +219,7 @@ static int put_alias(const struct term_encoder *e, const struct event_term *alia
 /* If the term names an event that a vendor's table gives this PMU, encodes that and returns 1. */
 static int put_table_event(const struct term_encoder *e, const struct event_term *term)
 {
-    struct alias alias;
+    struct pmu_alias alias;
     int found = pmu_find_alias(e->table, e->pmu, term->name.text, &alias, e->err);
     if (found <= 0)
         return found;

@@ -13,11 +13,11 @@ bool modifiers_valid(const char *text)
     return true;
 }
 
-int modifiers_add(struct modifiers *modifiers, struct word word, struct tally_error *err)
+int modifiers_add(struct modifiers *modifiers, struct event_word word, struct tally_error *err)
 {
     unsigned precise = 0;
     for (size_t i = 0; word.text && word.text[i]; i++) {
-        struct word letter = {.start = word.start + i, .len = 1};
+        struct event_word letter = {.start = word.start + i, .len = 1};
         const char *known = strchr(letters, word.text[i]);
         if (known) {
             modifiers->flags |= 1U << (known - letters);

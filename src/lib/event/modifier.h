@@ -28,7 +28,7 @@ struct modifiers {
 /* Whether every letter is a modifier. */
 bool modifiers_valid(const char *text);
 /* Adds a word's letters; an absent word adds none. */
-int modifiers_add(struct modifiers *modifiers, struct word word, struct tally_error *err);
+int modifiers_add(struct modifiers *modifiers, struct event_word word, struct tally_error *err);
 /* Sets the exclude_* bits and the precision. Pinning belongs to a group's leader, not here. */
 void modifiers_apply(struct modifiers modifiers, union perf_attr *attr);
 /* The letters, in a buffer of at least MODIFIERS_SIZE. */

@@ -41,7 +41,8 @@ static int emit_probe(struct resolver *r, size_t name_words, struct probe probe)
 }
 
 /* Splits "symbol+offset"; a bare number is an offset with no symbol. */
-static int split_place(struct resolver *r, struct word word, const char **symbol, uint64_t *offset)
+static int split_place(struct resolver *r, struct event_word word, const char **symbol,
+                       uint64_t *offset)
 {
     *symbol = NULL;
     *offset = 0;
@@ -56,7 +57,7 @@ static int split_place(struct resolver *r, struct word word, const char **symbol
 }
 
 /* A bare name is looked for here, then in PATH, then where libraries are. */
-static int find_binary(struct resolver *r, struct word word, const char **found)
+static int find_binary(struct resolver *r, struct event_word word, const char **found)
 {
     static const char libraries[] = "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
                                     "/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:"
@@ -121,7 +122,7 @@ static int resolve_kprobe(struct resolver *r, bool on_return)
     return emit_probe(r, 2, probe);
 }
 
-static int parse_access(struct resolver *r, struct word word, uint32_t *access)
+static int parse_access(struct resolver *r, struct event_word word, uint32_t *access)
 {
     *access = (strchr(word.text, 'r') ? HW_BREAKPOINT_R : 0U) |
               (strchr(word.text, 'w') ? HW_BREAKPOINT_W : 0U) |
@@ -135,7 +136,7 @@ static int parse_access(struct resolver *r, struct word word, uint32_t *access)
 static int resolve_breakpoint(struct resolver *r)
 {
     const struct event_spec *spec = r->spec;
-    struct word place = spec->words[1];
+    struct event_word place = spec->words[1];
     size_t slash = strcspn(place.text, "/");
     uint64_t address;
     uint64_t len = 0;

@@ -59,7 +59,7 @@ static int match_pmu_event(struct resolver *r, pmu_vec *pmus, struct tally_error
 {
     TRY(pmu_match(&r->list->pmus, r->spec->words[0].text, pmus, err));
     struct builtin builtin;
-    struct alias alias;
+    struct pmu_alias alias;
     const char *name = r->spec->words[1].text;
     vec_each(pmu, pmus)
         if (pmu_find_event(&r->list->pmus, (*pmu)->name, name) ||
@@ -77,7 +77,7 @@ bool resolver_names_pmu_event(struct resolver *r)
 }
 
 /* "umask=1" or "edge", as a word between colons. */
-static struct event_term term_of_word(struct arena *arena, struct word word)
+static struct event_term term_of_word(struct arena *arena, struct event_word word)
 {
     size_t len = strcspn(word.text, "=");
     if (!word.text[len])
@@ -124,7 +124,7 @@ int resolve_table(struct resolver *r)
     if (r->spec->double_colon || !resolver_modifiers_from(r, 1))
         return 0;
     const char *name = r->spec->words[0].text;
-    struct alias alias;
+    struct pmu_alias alias;
     int known = pmu_find_alias(&r->list->pmus, NULL, name, &alias, r->err);
     if (known <= 0)
         return known;

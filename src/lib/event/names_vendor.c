@@ -15,7 +15,7 @@ static size_t words_before(const struct event_spec *spec, size_t least, const ch
 static int encode_words(const struct resolver *r, size_t count, union perf_attr *attr)
 {
     const struct event_spec *spec = r->spec;
-    const struct word *last = &spec->words[count - 1];
+    const struct event_word *last = &spec->words[count - 1];
     const char *name = arena_strndup(&r->list->arena, spec->whole.text,
                                      last->start + last->len - spec->whole.start);
     const char *pmu;

@@ -32,16 +32,16 @@ static void skip_spaces(struct event_parser *p)
 
 static int expected(const struct event_parser *p, const char *what)
 {
-    struct word here = {.start = p->at, .len = 1};
+    struct event_word here = {.start = p->at, .len = 1};
     if (!peek(p))
         return word_error(p->err, here, EINVAL, "expected %s at the end of the event list", what);
     return word_error(p->err, here, EINVAL, "expected %s, not '%c'", what, peek(p));
 }
 
 /* Makes a word of what lies between start and the parser's position. */
-static int cut_word(struct event_parser *p, size_t start, const char *what, struct word *word)
+static int cut_word(struct event_parser *p, size_t start, const char *what, struct event_word *word)
 {
-    *word = (struct word){.start = start, .len = p->at - start};
+    *word = (struct event_word){.start = start, .len = p->at - start};
     if (!word->len)
         return expected(p, what);
     if (word->len > LIMIT_EVENT_WORD)
@@ -57,7 +57,8 @@ static void skip_word(struct event_parser *p, const char *ends)
         p->at++;
 }
 
-static int parse_word(struct event_parser *p, const char *ends, const char *what, struct word *word)
+static int parse_word(struct event_parser *p, const char *ends, const char *what,
+                      struct event_word *word)
 {
     size_t start = p->at;
     skip_word(p, ends);
@@ -66,7 +67,7 @@ static int parse_word(struct event_parser *p, const char *ends, const char *what
 
 #define WORD_ENDS ",{}/:"
 
-static int parse_value(struct event_parser *p, struct word *value)
+static int parse_value(struct event_parser *p, struct event_word *value)
 {
     char quote = peek(p);
     if (quote != '\'' && quote != '"')
@@ -117,7 +118,7 @@ static int parse_slashes(struct event_parser *p, struct event_spec *spec)
 }
 
 /* Parses the second word, which may hold a slash after uprobe: and mem:. */
-static int parse_operand(struct event_parser *p, const char *kind, struct word *word)
+static int parse_operand(struct event_parser *p, const char *kind, struct event_word *word)
 {
     size_t start = p->at;
     if (text_same(kind, "uprobe") || text_same(kind, "uretprobe")) {
@@ -136,11 +137,11 @@ static int parse_operand(struct event_parser *p, const char *kind, struct word *
 
 static int parse_words(struct event_parser *p, struct event_spec *spec)
 {
-    struct word words[LIMIT_EVENT_WORDS];
+    struct event_word words[LIMIT_EVENT_WORDS];
     size_t count = 1;
     TRY(parse_word(p, WORD_ENDS, "an event name", &words[0]));
     while (take(p, ':')) {
-        struct word word;
+        struct event_word word;
         if (count == 1 && take(p, ':'))
             spec->double_colon = true;
         if (count == 1 && !spec->double_colon)
@@ -186,14 +187,14 @@ static int parse_group(struct event_parser *p)
     do {
         skip_spaces(p);
         if (take_group_start(p))
-            return word_error(p->err, ((struct word){.start = p->at - 1}), EINVAL,
+            return word_error(p->err, ((struct event_word){.start = p->at - 1}), EINVAL,
                               "groups cannot be nested");
         TRY(parse_event(p, group));
         skip_spaces(p);
     } while (take(p, ','));
     if (!take(p, '}'))
         return expected(p, "',' or the closing '}'");
-    struct word modifiers = {0};
+    struct event_word modifiers = {0};
     if (take(p, ':'))
         TRY(parse_word(p, WORD_ENDS, "modifiers", &modifiers));
     for (size_t i = first; i < p->specs->len; i++)

@@ -15,26 +15,26 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-struct word {
+struct event_word {
     const char *text;  /* NULL if absent */
     size_t start, len; /* in the list's text */
 };
 
 struct event_term {
-    struct word name, value;
+    struct event_word name, value;
 };
 
 struct event_spec {
-    struct word whole;
-    const struct word *words; /* at least one */
+    struct event_word whole;
+    const struct event_word *words; /* at least one */
     size_t word_count;
     bool double_colon; /* between the first two words */
     bool has_slashes;
     const struct event_term *terms;
     size_t term_count;
-    struct word modifiers; /* after the slashes; those after a colon are among the words */
-    int group;             /* numbered from 0 within the list; -1 outside braces */
-    struct word group_modifiers;
+    struct event_word modifiers; /* after the slashes; those after a colon are among the words */
+    int group;                   /* numbered from 0 within the list; -1 outside braces */
+    struct event_word group_modifiers;
 };
 
 typedef VEC(struct event_spec) event_spec_vec;

@@ -268,7 +268,7 @@ int pmu_with_event(struct pmu_table *table, const char *event, pmu_vec *found,
 }
 
 int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *name,
-                   struct alias *alias, struct tally_error *err)
+                   struct pmu_alias *alias, struct tally_error *err)
 {
     struct alias_source *source = table->aliases;
     return source ? pmu_table_keep(table, source->find(source, pmu, name, alias, err)) : 0;
@@ -278,7 +278,7 @@ int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *n
 static bool is_given_alias(struct pmu_table *table, const char *name, const void *event)
 {
     const struct pmu *pmu = NULL;
-    struct alias alias;
+    struct pmu_alias alias;
     return pmu_table_keep(table, pmu_get(table, name, &pmu, NULL)) == 0 &&
            pmu_find_alias(table, pmu, event, &alias, NULL);
 }

@@ -32,7 +32,7 @@ static inline void pmu_vec_fini(pmu_vec *vec)
 }
 
 /* An event that a vendor's table gives a PMU, beside those in its events/ folder. */
-struct alias {
+struct pmu_alias {
     const char *family; /* of the PMUs that it is for */
     const char *terms, *unit;
     const char *file;
@@ -46,7 +46,7 @@ struct nearest;
 struct alias_source {
     /* Returns 1 if the PMU has it, else 0. With no PMU, whether any could: only `family` is set. */
     int (*find)(struct alias_source *source, const struct pmu *pmu, const char *name,
-                struct alias *alias, struct tally_error *err);
+                struct pmu_alias *alias, struct tally_error *err);
     /* Offers every name. Returns the reason if there may be none, or NULL. */
     const char *(*offer)(struct alias_source *source, struct nearest *nearest);
 };
@@ -97,7 +97,7 @@ int pmu_match(struct pmu_table *table, const char *pattern, pmu_vec *found,
 bool pmu_name_matches(const char *pmu, const char *pattern);
 /* Calls find() of the table's alias source, if it has one. */
 int pmu_find_alias(struct pmu_table *table, const struct pmu *pmu, const char *name,
-                   struct alias *alias, struct tally_error *err);
+                   struct pmu_alias *alias, struct tally_error *err);
 /* Appends, in order of type, the PMUs that have such an alias. */
 int pmu_with_alias(struct pmu_table *table, const char *name, pmu_vec *found,
                    struct tally_error *err);

@@ -64,7 +64,7 @@ static void choose_name(const struct resolver *r, size_t name_words, struct reso
 {
     const struct event_spec *spec = r->spec;
     struct arena *arena = &r->list->arena;
-    const struct word *last = &spec->words[name_words - 1];
+    const struct event_word *last = &spec->words[name_words - 1];
     size_t len = last->start + last->len - spec->whole.start;
     if (spec->has_slashes)
         len = (size_t)(strrchr(spec->whole.text, '/') - spec->whole.text) + 1;

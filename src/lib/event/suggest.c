@@ -48,7 +48,7 @@ static void offer_tracepoints(struct resolver *r, struct nearest *nearest)
     offer_all(nearest, &names);
 }
 
-static int unknown(struct resolver *r, const char *what, struct word word,
+static int unknown(struct resolver *r, const char *what, struct event_word word,
                    const struct nearest *nearest)
 {
     int rc = word_error(r->err, word, ENOENT, "%s '%.200s'", what, word.text);
@@ -117,8 +117,9 @@ static int unknown_pmu_event(struct resolver *r, const pmu_vec *pmus)
 static int unknown_pair(struct resolver *r, const pmu_vec *pmus)
 {
     const struct event_spec *spec = r->spec;
-    const struct word *last = &spec->words[spec->double_colon ? 2 : 1];
-    struct word pair = {.start = last[-1].start, .len = last->start + last->len - last[-1].start};
+    const struct event_word *last = &spec->words[spec->double_colon ? 2 : 1];
+    struct event_word pair = {.start = last[-1].start,
+                              .len = last->start + last->len - last[-1].start};
     pair.text = arena_printf(&r->list->arena, "%s:%s", last[-1].text, last->text);
     struct nearest nearest = {.word = pair.text};
     if (text_has_glob(pair.text))

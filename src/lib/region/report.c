@@ -77,7 +77,7 @@ int report_add_thread(const struct registry *registry, const struct region_threa
     if (thread->counters)
         proc_comm(thread->tid, comm);
     struct region_figure figures[LIMIT_REGION_EVENTS];
-    struct region_share share = {getpid(), named ? thread->tid : 0, "(ended threads)", 0, figures};
+    struct region_totals share = {getpid(), named ? thread->tid : 0, "(ended threads)", 0, figures};
     if (named)
         share.comm = streq(comm, "?") ? thread->comm : comm;
     vec_each(entry, &thread->entries) {

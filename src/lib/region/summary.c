@@ -64,7 +64,7 @@ static void add_figure(struct region_figure *sum, const struct region_figure *pa
     sum->enabled = enabled;
 }
 
-static void add_share(struct region_share *sum, const struct region_share *part, size_t events)
+static void add_share(struct region_totals *sum, const struct region_totals *part, size_t events)
 {
     for (size_t i = 0; i < events; i++) {
         if (sum->calls)
@@ -75,7 +75,7 @@ static void add_share(struct region_share *sum, const struct region_share *part,
     sum->calls += part->calls;
 }
 
-int region_summary_add(struct region_summary *summary, const char *name, struct region_share share)
+int region_summary_add(struct region_summary *summary, const char *name, struct region_totals share)
 {
     struct region *region = find_region(summary, name);
     if (!region)
@@ -113,12 +113,12 @@ enum region_field {
 /* A row for each event of one share, or of every region's total if `share` is NULL. */
 struct region_rows {
     const struct region_summary *summary;
-    const struct region_share *share;
+    const struct region_totals *share;
     bool for_people;
 };
 
 static struct table_value number_field(const struct region_rows *rows,
-                                       const struct region_share *share, size_t index, int field)
+                                       const struct region_totals *share, size_t index, int field)
 {
     const struct region_figure *figure = &share->figures[index];
     const char *unit = rows->summary->events.items[index].unit;
@@ -143,7 +143,7 @@ static struct table_value get(void *context, size_t row, int field, struct buf *
     const struct region_summary *summary = rows->summary;
     size_t index = row % summary->events.len;
     const struct region *region = &summary->regions.items[row / summary->events.len];
-    const struct region_share *share = rows->share ? rows->share : &region->total;
+    const struct region_totals *share = rows->share ? rows->share : &region->total;
     const struct region_event *event = &summary->events.items[index];
     const struct region_figure *figure = &share->figures[index];
     switch (field) {
@@ -219,7 +219,7 @@ void region_summary_to_text(const struct region_summary *summary, const struct l
     add_overhead_text(summary, look, out);
 }
 
-static void add_share_json(const struct region_summary *summary, const struct region_share *share,
+static void add_share_json(const struct region_summary *summary, const struct region_totals *share,
                            struct json *json)
 {
     struct region_rows rows = {summary, share, false};

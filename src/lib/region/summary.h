@@ -24,7 +24,7 @@ struct region_figure {
 };
 
 /* One thread's share of a region, or the region as a whole. */
-struct region_share {
+struct region_totals {
     pid_t pid, tid; /* tid is 0 for many ended threads together */
     const char *comm;
     uint64_t calls;
@@ -33,8 +33,8 @@ struct region_share {
 
 struct region {
     const char *name;
-    struct region_share total;
-    VEC(struct region_share) threads;
+    struct region_totals total;
+    VEC(struct region_totals) threads;
 };
 
 struct region_summary {
@@ -49,7 +49,8 @@ struct region_summary {
 void region_summary_fini(struct region_summary *summary);
 /* All the events come before the first share. Both calls copy what they are given. */
 int region_summary_add_event(struct region_summary *summary, struct region_event event);
-int region_summary_add(struct region_summary *summary, const char *name, struct region_share share);
+int region_summary_add(struct region_summary *summary, const char *name,
+                       struct region_totals share);
 
 void region_summary_to_text(const struct region_summary *summary, const struct look *look,
                             struct buf *out);

@@ -16,7 +16,7 @@ static int count_topology(struct machine_facts *machine)
     GUARD(map_fini) struct map seen = {0};
     double *counts[] = {&machine->packages, &machine->dies, &machine->cores};
     cpuset_each(cpu, &online) {
-        struct cpu_place place = topology_place(cpu);
+        struct cpu_topology place = topology_of_cpu(cpu);
         TRY(-place.shortage);
         const int path[] = {place.socket, place.die, place.core};
         uint64_t key = HASH_START;

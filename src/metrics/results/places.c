@@ -40,10 +40,10 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
         place.node = topology_node(cpu);
         TRY(place.node);
     } else if (level != BY_CPU) {
-        struct cpu_place full = topology_place(cpu);
+        struct cpu_topology full = topology_of_cpu(cpu);
         TRY(-full.shortage);
-        place.topology = (struct cpu_place){full.socket, level <= BY_DIE ? full.die : 0,
-                                            level == BY_CORE ? full.core : 0};
+        place.topology = (struct cpu_topology){full.socket, level <= BY_DIE ? full.die : 0,
+                                               level == BY_CORE ? full.core : 0};
     }
     *index = level == BY_CPU ? (uint32_t)results->places.len : PLACE_ALL + 1;
     while (*index < results->places.len &&

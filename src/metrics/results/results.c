@@ -80,7 +80,7 @@ static int add_to_row(struct row_set *set, uint32_t place, const struct count *c
     struct result_row *row = &set->rows.items[index];
     sum_add(&row->sum, count->reading, count->failed);
     row->touched = true;
-    row->shared_out |= count->shared_out && place != PLACE_ALL;
+    row->apportioned |= count->apportioned && place != PLACE_ALL;
     return 0;
 }
 
@@ -110,7 +110,7 @@ static int add_empty_rows(struct results *results, bool only_missing)
         struct count count = {.series = i, .cpu = -1};
         uint32_t total = map_get(&results->totals.index, row_key(i, PLACE_ALL));
         bool was_read = total != MAP_NONE && results->totals.rows.items[total].touched;
-        if (series->hidden || series->resting || (was_read && !series->absent.reason) ||
+        if (series->hidden || series->in_other_pass || (was_read && !series->absent.reason) ||
             (only_missing && total != MAP_NONE))
             continue;
         if (!results->breakdown.cpu || results->breakdown.task) {
@@ -149,7 +149,7 @@ static void close_row(struct results *results, struct result_row *row, bool was_
     struct tally_value value = sum_value(&row->sum, series);
     row->sum = (struct sum){0};
     row->touched = false;
-    if (series->resting)
+    if (series->in_other_pass)
         return;
     row->runs++;
     row->elapsed_ns += elapsed_ns;
@@ -164,7 +164,7 @@ static void close_row(struct results *results, struct result_row *row, bool was_
     }
     if (!row_has_value(row))
         row->state = row->absent.state;
-    else if (value.state == TALLY_ESTIMATED || row->shared_out || row->value.count < row->runs ||
+    else if (value.state == TALLY_ESTIMATED || row->apportioned || row->value.count < row->runs ||
              row->state != TALLY_COUNTED)
         row->state = TALLY_ESTIMATED;
 }

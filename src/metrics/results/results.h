@@ -19,7 +19,7 @@ struct row_place {
     uint32_t serial;
     char comm[COMM_SIZE];
     int cpu; /* the CPU, or the lowest of the core, die, socket or node; -1 for all CPUs */
-    struct cpu_place topology;
+    struct cpu_topology topology;
     int node;
 };
 
@@ -31,7 +31,7 @@ enum {
 struct result_row {
     uint32_t series, place;
     struct sum sum; /* of the run being collected */
-    bool touched, shared_out;
+    bool touched, apportioned;
 
     /* Over the runs. */
     struct moments value; /* of the runs that gave a value */

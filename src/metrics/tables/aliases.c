@@ -135,7 +135,7 @@ static const char *fixed_terms(const char *name)
     return NULL;
 }
 
-static int describe(const struct table_event *event, struct arena *arena, struct alias *alias,
+static int describe(const struct table_event *event, struct arena *arena, struct pmu_alias *alias,
                     struct tally_error *err)
 {
     const struct pmu_json_entry *entry = &event->entry;
@@ -153,7 +153,7 @@ static int describe(const struct table_event *event, struct arena *arena, struct
 }
 
 static int find_alias(struct tables *tables, const struct pmu *pmu, const char *name,
-                      struct alias *alias, struct tally_error *err)
+                      struct pmu_alias *alias, struct tally_error *err)
 {
     for (uint32_t i = tables_find_event(tables, name); i != INTERNER_NONE;
          i = tables->events.items[i].next) {
@@ -162,7 +162,7 @@ static int find_alias(struct tables *tables, const struct pmu *pmu, const char *
         const char *unit = tables_unit(&event->entry, &scratch);
         if (pmu && !applies_to_pmu(tables->pmus, &event->entry, unit, pmu))
             continue;
-        *alias = (struct alias){.family = arena_strdup(&tables->arena, unit)};
+        *alias = (struct pmu_alias){.family = arena_strdup(&tables->arena, unit)};
         if (pmu)
             TRY(describe(event, &tables->arena, alias, err));
         return 1;
@@ -171,7 +171,7 @@ static int find_alias(struct tables *tables, const struct pmu *pmu, const char *
 }
 
 static int find(struct alias_source *source, const struct pmu *pmu, const char *name,
-                struct alias *alias, struct tally_error *err)
+                struct pmu_alias *alias, struct tally_error *err)
 {
     struct tables *tables = (struct tables *)source;
     TRY(tables_load(tables, err));

@@ -191,7 +191,7 @@ int loader_open(struct loader **loader, struct profile *profile,
     l->resolver.replay = &l->replay;
     array_each(mark, l->marks)
         *mark = NO_LOCATION;
-    l->max_frames = options->most_frames;
+    l->max_frames = options->max_frames;
     profile->keep = keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
     TRY(replay_open(&l->replay, options, err));
@@ -218,7 +218,7 @@ int loader_run(struct loader *l, struct tally_error *err)
     return rc != 0;
 }
 
-void loader_forget(struct loader *l)
+void loader_drop_samples(struct loader *l)
 {
     struct profile *profile = l->profile;
     stack_table_fini(&profile->stacks);

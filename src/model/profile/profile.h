@@ -124,5 +124,5 @@ int loader_open(struct loader **loader, struct profile *profile,
 /* Reads the samples that are ready. Returns 1 if more may come, 0 at the end, or an error. */
 int loader_run(struct loader *loader, struct tally_error *err);
 /* Drops the samples, stacks and totals so far. The indices of locations stay valid. */
-void loader_forget(struct loader *loader);
+void loader_drop_samples(struct loader *loader);
 void loader_free(struct loader *loader);

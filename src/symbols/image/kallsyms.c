@@ -1,8 +1,10 @@
 #include "symbols/image/kallsyms.h"
 
-#include <fcntl.h>
+#include <elf.h>
 
+#include "base/cursor.h"
 #include "base/error.h"
+#include "sys/foreign.h"
 
 enum {
     READ_BYTES = 16384
@@ -94,4 +96,27 @@ void kallsyms_close(struct kallsyms *list)
     if (list->file)
         fclose(list->file);
     *list = (struct kallsyms){.ended = true, .failure = list->failure};
+}
+
+int kernel_build_id(const char *notes_path, uint8_t id[BUILD_ID_BYTES], uint8_t *size)
+{
+    char bytes[LIMIT_SYSFS_FILE];
+    struct stat info;
+    GUARD(fd_close) int fd = open_regular(notes_path, &info);
+    ssize_t got = fd < 0 ? -1 : read(fd, bytes, sizeof bytes);
+    *size = 0;
+    if (got < 0)
+        return error_is_shortage(errno) ? -errno : 0;
+    for (struct cursor notes = {bytes, (size_t)got}; notes.left && !*size;) {
+        Elf64_Nhdr note;
+        cursor_copy(&notes, &note, sizeof note);
+        const char *name = cursor_take(&notes, (note.n_namesz + 3ULL) & ~3ULL);
+        const char *value = cursor_take(&notes, (note.n_descsz + 3ULL) & ~3ULL);
+        if (name && value && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+            !memcmp(name, "GNU", 4)) {
+            *size = (uint8_t)min_u64(note.n_descsz, BUILD_ID_BYTES);
+            memcpy(id, value, *size);
+        }
+    }
+    return 0;
 }

@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 #include "base/arena.h"
-#include "symbols/image/symtab.h"
+#include "symbols/image/image.h"
 
+#define KERNEL_NOTES_PATH "/sys/kernel/notes"
 #define KALLSYMS_PATH "/proc/kallsyms"
 
 /* A position in /proc/kallsyms. A zeroed struct is at its start. */
@@ -33,5 +34,8 @@ bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line);
  */
 int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena);
 void kallsyms_close(struct kallsyms *list);
+/* Reads the build ID from a file of ELF notes, as sysfs has for the kernel and for each module. The
+ * size is 0 if there is none. It fails only on a shortage. */
+int kernel_build_id(const char *notes_path, uint8_t id[BUILD_ID_BYTES], uint8_t *size);
 /* Where the kernel's text begins (0 if that is hidden), and the name of that symbol. */
 int kallsyms_text_start(uint64_t *start, char name[8]);

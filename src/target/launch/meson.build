@@ -2,6 +2,6 @@ command_sources += files(
   'control.c',
   'signals.c',
   'spawn.c',
-  'unwatched.c',
+  'unfollowed.c',
   'watch.c',
 )

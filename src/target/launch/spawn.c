@@ -226,7 +226,7 @@ static _Noreturn void remove_probes_after(pid_t parent)
     _exit(0);
 }
 
-pid_t spawn_janitor(void)
+pid_t spawn_probe_cleaner(void)
 {
     pid_t parent = getpid();
     pid_t pid = fork();
@@ -235,7 +235,7 @@ pid_t spawn_janitor(void)
     return pid;
 }
 
-void spawn_dismiss(pid_t janitor)
+void spawn_stop_probe_cleaner(pid_t janitor)
 {
     if (janitor <= 0)
         return;

@@ -73,7 +73,7 @@ int spawn_leaves_exit_record(void);
 
 /*
  * Starts a process that removes tally's probes from tracefs if tally is killed, and returns its
- * pid. End it with spawn_dismiss() once the probes are gone.
+ * pid. End it with spawn_stop_probe_cleaner() once the probes are gone.
  */
-pid_t spawn_janitor(void);
-void spawn_dismiss(pid_t janitor);
+pid_t spawn_probe_cleaner(void);
+void spawn_stop_probe_cleaner(pid_t janitor);

@@ -96,7 +96,7 @@ static void stop(struct watch *watch, int number)
 
 void watch_finish(struct watch *watch)
 {
-    watch->ended_it = watch->child != NULL;
+    watch->sent_sigterm = watch->child != NULL;
     stop(watch, SIGTERM);
 }
 
@@ -138,7 +138,7 @@ int watch_status(const struct watch *watch)
     /*
      * A command that tally itself ended has not failed, and scripts written for perf rely on that.
      */
-    if (watch->ended_it && !watch->signal &&
+    if (watch->sent_sigterm && !watch->signal &&
         (!watch->child_ended || exit_status_of(status) == 128 + SIGTERM))
         return 0;
     if (!watch->child_ended)

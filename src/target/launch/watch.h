@@ -25,9 +25,9 @@ struct watch {
     uint64_t poll_due, grace_due;
 
     bool done;
-    int signal;     /* the first signal that asked tally to stop; 0 if none has */
-    bool forwarded; /* tally acted on a signal that the command had not got from the terminal */
-    bool ended_it;  /* watch_finish() told the command to end */
+    int signal;        /* the first signal that asked tally to stop; 0 if none has */
+    bool forwarded;    /* tally acted on a signal that the command had not got from the terminal */
+    bool sent_sigterm; /* watch_finish() told the command to end */
     bool child_ended;
     int wait_status;
     struct rusage usage;

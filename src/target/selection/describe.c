@@ -29,28 +29,28 @@ void describe_title(const struct selection *selection, struct buf *out)
     buf_putc(out, '\'');
 }
 
-static void describe_launched(const struct selection *selection, struct census census,
+static void describe_launched(const struct selection *selection, struct task_counts task_counts,
                               struct buf *out)
 {
     const char *name = describe_command(selection);
     if (!selection->plan.target.inherit) {
         buf_printf(out, "the first thread of %s, and nothing that it starts", name);
-    } else if (!census.complete || selection->plan.unfollowed ||
+    } else if (!task_counts.complete || selection->plan.lost_at_exec ||
                !selection->plan.target.from_exec) {
         buf_printf(out, "%s with all its threads and child processes", name);
-    } else if (!census.threads && !census.processes) {
+    } else if (!task_counts.threads && !task_counts.processes) {
         buf_printf(out, "%s in its one thread", name);
     } else {
         buf_puts(out, name);
-        if (census.threads)
-            buf_printf(out, "%s its %zu thread%s", census.processes ? "," : " and", census.threads,
-                       plural(census.threads));
-        if (census.processes)
-            buf_printf(out, " and its %zu child process%s", census.processes,
-                       census.processes == 1 ? "" : "es");
-        if (census.other_threads)
-            buf_printf(out, " with %zu more thread%s", census.other_threads,
-                       plural(census.other_threads));
+        if (task_counts.threads)
+            buf_printf(out, "%s its %zu thread%s", task_counts.processes ? "," : " and",
+                       task_counts.threads, plural(task_counts.threads));
+        if (task_counts.processes)
+            buf_printf(out, " and its %zu child process%s", task_counts.processes,
+                       task_counts.processes == 1 ? "" : "es");
+        if (task_counts.other_threads)
+            buf_printf(out, " with %zu more thread%s", task_counts.other_threads,
+                       plural(task_counts.other_threads));
     }
 }
 
@@ -59,7 +59,7 @@ static int describe_attached(const struct target *target, const struct counter_s
 {
     size_t threads = 0;
     for (size_t i = 0; set && i < set->tasks.len; i++)
-        threads += set->tasks.items[i].cells.len > 0;
+        threads += set->tasks.items[i].events.len > 0;
     bool processes = target->kind == TARGET_PROCESSES;
     if (processes && threads)
         buf_printf(out, "the %zu thread%s of ", threads, plural(threads));
@@ -119,7 +119,7 @@ int describe_target(const struct selection *selection, const struct counter_set 
     if (system_wide)
         buf_puts(out, "system-wide activity, whichever task causes it");
     else if (plan->target.kind == TARGET_COMMAND)
-        describe_launched(selection, tracker_census(set ? set->tracker : NULL), out);
+        describe_launched(selection, tracker_task_counts(set ? set->tracker : NULL), out);
     else if (plan->target.kind == TARGET_CPUS)
         describe_cpus(plan, out);
     else

@@ -102,7 +102,7 @@ static int choose_target(struct selection *s, struct run_mode mode, struct targe
     bool whole = target->from_exec && target->inherit;
     target->whole_run = whole && !mode.intervals && !mode.time_limited;
     target->has_rusage = whole && !mode.intervals && !target->by_cpu && !target->by_task;
-    target->census = whole && mode.census && !s->no_events;
+    target->task_counts = whole && mode.task_counts && !s->no_events;
     return 0;
 }
 

@@ -60,7 +60,7 @@ struct run_mode {
     bool controlled;   /* they may be enabled and disabled at any time */
     bool intervals;    /* they are read during the run too */
     bool time_limited; /* the run may end before the command does */
-    bool census;       /* describe_target() should say how many tasks the command started */
+    bool task_counts;  /* describe_target() should say how many tasks the command started */
 };
 
 /* A selection points into itself, so it must not be moved. */

@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "sys/clock.h"
-#include "target/launch/unwatched.h"
+#include "target/launch/unfollowed.h"
 #include "trace/sources/existing.h"
 
 enum {
@@ -133,7 +133,7 @@ static int take_sideband(struct recorder *recorder, const struct perf_event_head
             thread_get(&recorder->tasks.processes, change.pid, change.tid);
         if (!thread)
             return -ENOMEM;
-        unwatched_note(recorder->notes, thread->comm);
+        unfollowed_note(recorder->notes, thread->comm);
         recorder->unfollowed = true;
     }
     return apply_sideband(recorder, &change);

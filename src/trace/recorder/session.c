@@ -35,7 +35,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     struct setup *setup = r->setup;
     struct selection *selection = &setup->selection;
     TRY(setup_plan(setup, &r->notes, err));
-    r->janitor = plan_defines_probes(&selection->plan) ? spawn_janitor() : 0;
+    r->janitor = plan_defines_probes(&selection->plan) ? spawn_probe_cleaner() : 0;
     TRY(control_open(&r->control, setup->control, err));
     if (setup->live)
         writer_open_stream(&r->writer, setup->live);
@@ -164,7 +164,7 @@ int recording_close(struct recording *recording, struct tally_error *err)
     recorder_fini(&r->recorder);
     if (r->source)
         r->source->ops->close(r->source);
-    spawn_dismiss(r->janitor);
+    spawn_stop_probe_cleaner(r->janitor);
     control_close(&r->control);
     signals_fini(&r->signals);
     notes_fini(&r->notes);

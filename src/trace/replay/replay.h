@@ -31,7 +31,7 @@ struct replay_options {
     unsigned kinds; /* the kinds of record that are wanted besides samples */
     struct symbolizer_options names;
     struct filter filter; /* applies to samples and wake-ups */
-    uint64_t most_frames; /* of a profile's stacks, the innermost; 0 for all */
+    uint64_t max_frames;  /* of a profile's stacks, the innermost; 0 for all */
     bool progress;        /* draw a bar on stderr, if that is a terminal, after a second */
     bool look_ahead;      /* read the stored symbols first, so that no name arrives late */
 };

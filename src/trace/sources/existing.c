@@ -76,8 +76,13 @@ int existing_kernel(sideband_visitor *visit, void *context)
     if (!start)
         return 0;
     /* perf relocates its kernel symbols by the address of the one that the name ends in. */
-    return visit(context, &(struct sideband){
-                              PERF_RECORD_MMAP2, -1, 0, .start = start, .size = UINT64_MAX - start,
-                              .file_off = start,
-                              .file.path = path_printf(&name, "[kernel.kallsyms]%s", symbol)});
+    struct sideband text = {PERF_RECORD_MMAP2,
+                            -1,
+                            0,
+                            .start = start,
+                            .size = UINT64_MAX - start,
+                            .file_off = start,
+                            .file.path = path_printf(&name, KERNEL_PATH "%s", symbol)};
+    TRY(kernel_build_id(KERNEL_NOTES_PATH, text.file.build_id, &text.file.build_id_size));
+    return visit(context, &text);
 }

@@ -71,7 +71,7 @@ static int add_event(struct perf_source *source, const struct open_event *event)
                     (struct cpu_ring){{event->fd, is_sideband(source, event)}, event->cpu});
 }
 
-static int add_events(struct perf_source *source, const cell_vec *events)
+static int add_events(struct perf_source *source, const open_event_vec *events)
 {
     vec_each(event, events) {
         const struct series *series = plan_series_of(source->set.plan, event->member);
@@ -89,9 +89,9 @@ static int cannot_set_up(int rc, struct tally_error *err)
 /* Lowers *pages to what the locked-memory budget allows. */
 static int map_rings(struct perf_source *source, size_t *pages, struct tally_error *err)
 {
-    int rc = add_events(source, &source->set.cpu_cells);
+    int rc = add_events(source, &source->set.cpu_events);
     vec_each(task, &source->set.tasks)
-        rc = rc < 0 ? rc : add_events(source, &task->cells);
+        rc = rc < 0 ? rc : add_events(source, &task->events);
     if (rc < 0)
         return cannot_set_up(rc, err);
     TRY(ring_map_evenly(source->rings.items, source->rings.len, sizeof(struct cpu_ring), pages,

@@ -85,7 +85,7 @@ static void set_rate(struct setup *setup, const struct series *series, struct pe
         rate.period = 1;
     if (rate.frequency == UINT64_MAX) /* -F max */
         rate.frequency = rate_highest_frequency(event);
-    rate = rate_settle(rate, event, notes);
+    rate = rate_clamp(rate, event, notes);
     rate_apply(rate, attr);
     setup->frequency_used = max_u64(setup->frequency_used, rate.frequency);
 }

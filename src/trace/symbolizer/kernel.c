@@ -138,21 +138,10 @@ int kernel_take_record(struct symbolizer *symbolizer, const struct perf_event_he
 static bool notes_have_id(struct symbolizer *symbolizer, const char *path,
                           const struct build_id *id)
 {
-    char bytes[LIMIT_SYSFS_FILE];
-    struct stat info;
-    GUARD(fd_close) int fd = open_regular(path, &info);
-    ssize_t got = fd < 0 ? -1 : read(fd, bytes, sizeof bytes);
-    error_keep_file_failure(failure_of(symbolizer), got < 0 ? errno : 0);
-    for (struct cursor notes = {bytes, got < 0 ? 0 : (size_t)got}; notes.left;) {
-        Elf64_Nhdr note;
-        cursor_copy(&notes, &note, sizeof note);
-        const char *name = cursor_take(&notes, (note.n_namesz + 3ULL) & ~3ULL);
-        const char *value = cursor_take(&notes, (note.n_descsz + 3ULL) & ~3ULL);
-        if (name && value && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-            !memcmp(name, "GNU", 4))
-            return !memcmp(value, id->bytes, min_u64(note.n_descsz, id->size));
-    }
-    return false;
+    struct build_id found;
+    error_keep_file_failure(failure_of(symbolizer),
+                            -kernel_build_id(path, found.bytes, &found.size));
+    return found.size && !memcmp(found.bytes, id->bytes, min_u64(found.size, id->size));
 }
 
 /* A recording that perf never finished tells only where the kernel began and ended. */
@@ -173,7 +162,7 @@ static const char *try_live(struct symbolizer *symbolizer)
     struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
     bool is_identified = id.size || *reader_feature_text(symbolizer->reader, FEATURE_OS_RELEASE);
     const char *other = "the recording is from another kernel than this; " KERNEL_FIX;
-    if (is_identified && !(id.size ? notes_have_id(symbolizer, "/sys/kernel/notes", &id)
+    if (is_identified && !(id.size ? notes_have_id(symbolizer, KERNEL_NOTES_PATH, &id)
                                    : files_same_system(symbolizer)))
         return other;
     if (!kernel->anchor_addr)

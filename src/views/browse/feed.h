@@ -15,7 +15,7 @@ struct feed {
      */
     int (*serve)(struct feed *feed, struct tally_error *err);
     const struct signals *signals; /* NULL if serve() reads them, and sets `signal` itself */
-    size_t most_functions;         /* to list; 0 for all */
+    size_t max_functions;          /* to list; 0 for all */
 
     /* The feed keeps these up to date. */
     int fds[FEED_FDS]; /* -1 if unused */

@@ -60,7 +60,7 @@ void browser_sort(struct browser *b)
 {
     struct browser_level *level = browser_level(b);
     costs_sort(&b->costs, b->by_total);
-    size_t most = b->feed->most_functions ? b->feed->most_functions : SIZE_MAX;
+    size_t most = b->feed->max_functions ? b->feed->max_functions : SIZE_MAX;
     uint64_t min_period = min_period_shown(b);
     size_t cursor = level->selected == NO_LOCATION ? 0 : level->scrolls[PANE_FUNCTIONS].cursor;
     b->listed = 0;

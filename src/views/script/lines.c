@@ -185,7 +185,7 @@ static void add_stack(struct script_lines *l, unsigned style, struct replayed_sa
 {
     const struct stack_frame *stack;
     size_t depth = replay_chain(l->replay, sampled, &stack);
-    uint64_t most = l->options->most_frames;
+    uint64_t most = l->options->max_frames;
     buf_putc(&l->out, '\n');
     for (size_t i = 0; i < min_u64(depth, most); i++)
         frames_add(&l->frames, sampled->thread->process, stack[i], style, &l->out);

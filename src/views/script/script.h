@@ -19,7 +19,7 @@ struct script_options {
         INLINED_ALWAYS,
         INLINED_NEVER
     } inlined;
-    uint64_t most_frames;
+    uint64_t max_frames;
     bool nanoseconds, hide_stacks;
     bool header, only_header;
     bool mangled, full_names, full_paths;

@@ -10,8 +10,8 @@
  * If the command will lose its events, makes them come from rusage or marks them absent. Call it
  * before opening. It fails only on a shortage.
  */
-int unwatched_foresee(struct plan *plan, const char *command, struct tally_error *err);
+int unfollowed_predict(struct plan *plan, const char *command, struct tally_error *err);
 /* Adds a note if the counts of a whole run suggest that a descendant lost its events. */
-void unwatched_suspect(const struct counter_set *set, const struct count *counts, size_t len);
+void unfollowed_detect(const struct counter_set *set, const struct count *counts, size_t len);
 /* Adds a note that the named task lost its events. */
-void unwatched_note(struct notes *notes, const char *name);
+void unfollowed_note(struct notes *notes, const char *name);

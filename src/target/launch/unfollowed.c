@@ -1,4 +1,4 @@
-#include "target/launch/unwatched.h"
+#include "target/launch/unfollowed.h"
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -85,19 +85,19 @@ static int will_lose_events(const char *command)
     return error_is_shortage(-rc) ? rc : stays_dumpable != 1;
 }
 
-int unwatched_foresee(struct plan *plan, const char *command, struct tally_error *err)
+int unfollowed_predict(struct plan *plan, const char *command, struct tally_error *err)
 {
     int loses = plan->target.kind == TARGET_COMMAND ? will_lose_events(command) : 0;
     if (loses <= 0)
         return error_if_shortage(err, loses);
-    plan->unfollowed = true;
+    plan->lost_at_exec = true;
     const char *reason =
         arena_printf(&plan->arena, "%.200s is hidden from perf events: " WHY, command);
     fallback_refuse_tasks(plan, (struct absence){TALLY_NOT_PERMITTED, reason, FIX});
     return plan_check(plan, err);
 }
 
-void unwatched_suspect(const struct counter_set *set, const struct count *counts, size_t len)
+void unfollowed_detect(const struct counter_set *set, const struct count *counts, size_t len)
 {
     if (!set->plan->target.has_rusage || !set->has_usage)
         return;
@@ -116,7 +116,7 @@ void unwatched_suspect(const struct counter_set *set, const struct count *counts
                               "task: " WHY "; " FIX);
 }
 
-void unwatched_note(struct notes *notes, const char *name)
+void unfollowed_note(struct notes *notes, const char *name)
 {
     notes_add(notes, "%s and what it starts are missing from the events, since " WHY "; " FIX,
               name);
