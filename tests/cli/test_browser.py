@@ -73,7 +73,7 @@ def test_rows_collapse_and_expand(screen, split):
     screen.press("E")
     screen.wait(r"┬ half +profiled\n.* work")
     screen.press("C")
-    screen.wait(r"\+ profiled", without="half")
+    screen.wait(r"\+ profiled", without=r"Call tree[\s\S]*half")  # the table may list it
     screen.press("H")
     screen.wait("half > work")
 
@@ -81,7 +81,7 @@ def test_rows_collapse_and_expand(screen, split):
 def test_a_search_opens_closed_rows_and_says_when_it_fails(screen, split):
     browse(screen, split)
     screen.press("C", "f")
-    screen.wait(r"\+ profiled", without="fifth")
+    screen.wait(r"\+ profiled", without=r"Call tree[\s\S]*fifth")
     search(screen, "FIFT")
     screen.press("i")
     screen.wait("^selected: fifth$")

@@ -8,6 +8,7 @@ import pytest
 from support import SANITIZED, strict_json, tally
 from synthetic import BASE, Synthetic, record
 
+pytestmark = pytest.mark.slow
 LIMIT = 256 << 20
 CUT = "the report is too large, so later events and call graphs are left out"
 DEEP = [BASE + 16 * frame for frame in range(1, 4001)]

@@ -94,6 +94,7 @@ def test_loss_is_counted(scratch):
 
 
 @pytest.mark.parametrize("options", [("-z",), ("-o", "-"), ("-z", "-o", "-")], ids=" ".join)
+@pytest.mark.slow
 def test_perfs_compressed_and_piped_recordings(scratch, options):
     with open(scratch / "out", "wb") as out:
         subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999",

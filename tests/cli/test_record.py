@@ -145,6 +145,7 @@ def test_a_stack_that_cannot_be_completed_is_marked(record, argv):
 
 @pytest.mark.unsanitized
 @USERS
+@pytest.mark.slow
 def test_debians_sqlite3(record, scratch, nobody):
     shutil.copy(ROOT / "bench/query.sql", scratch)
     recording = record("sqlite3", ":memory:", ".read query.sql", nobody=nobody)
@@ -152,6 +153,7 @@ def test_debians_sqlite3(record, scratch, nobody):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_frames_agree_with_perfs_unwinder(record, scratch):
     theirs = Recording(scratch / "theirs.data")
     assert run("perf", "record", "-N", "-F", 499, "-e", "cpu-clock:u", "--call-graph",
@@ -171,6 +173,7 @@ def test_frames_agree_with_perfs_unwinder(record, scratch):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_a_run_of_gcc(record):
     sources = sorted((ROOT / "src/lib/counter").glob("*.c"))[:6]
     recording = record("gcc", "-O2", "-c", "-w", "-D_GNU_SOURCE", f"-I{ROOT}/src",

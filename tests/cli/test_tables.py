@@ -185,6 +185,7 @@ def entries_in(paths):
     return [entry for entries in lists if isinstance(entries, list) for entry in entries]
 
 
+@pytest.mark.slow
 def test_every_formula_and_threshold_of_the_kernel_parses(kernel, tmp_path):
     entries = entries_in([*kernel.glob("x86/**/*.json"), *kernel.glob("arm64/**/*.json")])
     formulas = [entry[key] for entry in entries for key in ("MetricExpr", "MetricThreshold")
@@ -198,6 +199,7 @@ def test_every_formula_and_threshold_of_the_kernel_parses(kernel, tmp_path):
 
 
 @pytest.mark.parametrize("architecture", ["x86", "arm64"])
+@pytest.mark.slow
 def test_every_file_of_the_kernel_loads(kernel, tmp_path, architecture):
     """On a machine with the core's terms, so that its metrics are written out in full."""
     sysfs = Sysfs(tmp_path, "intel-server" if architecture == "x86" else "arm-server")
@@ -236,6 +238,7 @@ def perf_encodings(sysfs, event):
     ("amd-zen", "AuthenticAMD-25-1-1",
      "ex_ret_ops ic_tag_hit_miss.instruction_cache_miss l2_cache_req_stat.ic_fill_miss "
      "l3_lookup_state.all_l3_req_typs")])
+@pytest.mark.slow
 def test_events_encode_as_perf_does(kernel, tmp_path, machine, cpu, events):
     sysfs = Sysfs(tmp_path, machine)
     for path in (tmp_path / DEVICES).glob("*/type"):
@@ -248,6 +251,7 @@ def test_events_encode_as_perf_does(kernel, tmp_path, machine, cpu, events):
         assert ours and ours == perf_encodings(sysfs, event), event
 
 
+@pytest.mark.slow
 def test_a_vendor_s_group_with_its_thresholds(kernel, tmp_path):
     sysfs = Sysfs(tmp_path, "intel-server")
     sysfs.env.update(SAPPHIRE_RAPIDS, TALLY_EVENTS_DIR=str(kernel / "x86"))
@@ -265,6 +269,7 @@ def test_a_vendor_s_group_with_its_thresholds(kernel, tmp_path):
     assert {group["name"]: group for group in groups}["TopdownL1"]["description"]
 
 
+@pytest.mark.slow
 def test_a_hybrid_table_gives_each_kind_of_core_its_metric(kernel, tmp_path):
     sysfs = Sysfs(tmp_path, "intel-hybrid")
     doc = sysfs.explain("--events-dir", kernel, "-M", "tma_retiring",
@@ -274,6 +279,7 @@ def test_a_hybrid_table_gives_each_kind_of_core_its_metric(kernel, tmp_path):
         assert metric["events"] and all(e.startswith(metric["pmu"]) for e in metric["events"])
 
 
+@pytest.mark.slow
 def test_arm_tables_by_midr_and_by_a_pmu_s_identifier(kernel, tmp_path):
     sysfs = Sysfs(tmp_path, "arm-server")
     sysfs.env.update(PERF_CPUID="0x00000000413fd0c1", TALLY_EVENTS_DIR=str(kernel))

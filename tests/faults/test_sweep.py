@@ -9,7 +9,7 @@ from injection import (FULL, allocation_faults, assert_no_leaks, call_faults, in
                        malloc_options)
 from scenarios import scenarios
 
-pytestmark = [] if FULL else pytest.mark.unsanitized
+pytestmark = [pytest.mark.slow, *([] if FULL else [pytest.mark.unsanitized])]
 NAMES = list(scenarios(unittest.mock.MagicMock()))
 # pthread_create() reports a lack of memory as EAGAIN.
 NO_MEMORY = "memory|thread: Resource temporarily unavailable"

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from helptext import commands, options
-from support import ROOT, run
+from support import BUILD, ROOT, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
@@ -33,8 +33,10 @@ def make(target, build, *variables):
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    """`make deb` builds in BUILD/deb, so this name lets one compilation serve both targets."""
-    return tmp_path_factory.mktemp("build") / "deb"
+    """The tests' own build, which saves compiling again. `make deb` looks for it in BUILD/deb."""
+    path = tmp_path_factory.mktemp("build") / "deb"
+    path.symlink_to(BUILD / "test")
+    return path
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +81,14 @@ def needed(path):
 
 def files_under(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def test_the_default_options_configure_and_plan_every_product(tmp_path):
+    """The tests' build differs from this one only by -Dtests and -Dwerror."""
+    output("meson", "setup", tmp_path, ROOT)
+    steps = output("ninja", "-C", tmp_path, "-t", "commands")
+    for product in ("tally", f"libtally.so.{VERSION}", "libtally.a"):
+        assert re.search(rf" {re.escape(product)} ", steps), product
 
 
 def test_the_installed_files(prefix):
@@ -350,7 +360,8 @@ def test_the_package_is_roots_and_tells_nothing_of_its_build(package, unpacked, 
         assert re.match(r"(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ", line), line
     for name in files_under(unpacked):
         content = (unpacked / name).read_bytes()
-        assert bytes(build) not in content and bytes(ROOT / "src") not in content, name
+        for path in build, build.resolve(), ROOT / "src":
+            assert bytes(path) not in content, name
         if content.startswith((b"\x7fELF", b"!<arch>")):
             assert ".debug_info" not in output("readelf", "--sections", "-W", unpacked / name)
 

@@ -54,6 +54,7 @@ IN_GUEST = list(dict.fromkeys(command.removeprefix("sudo ") for found in EXAMPLE
 
 @needs_root
 @pytest.mark.parametrize("page", [name for name, found in EXAMPLES.items() if found])
+@pytest.mark.slow
 def test_on_this_machine(page, scratch, background):
     scratch = scratch / "work"
     scratch.mkdir()
