@@ -136,6 +136,8 @@ def test_a_loss_shows_until_it_leaves_the_window(background, prompted):
     wait_until(lambda: (table := next_table(top)).samples == table.lost == 0, "it has left")
 
 
+@pytest.mark.serial
+@pytest.mark.slow
 def test_processes_that_come_and_go_leave_no_memory_behind(background):
     churn = "for i in $(seq 4500); do (:); done; echo churned >&2; read line"
     top = background(TALLY, "top", *CLOCK, "-F", 200, "-d", 0.1, "--window", 5, "sh", "-c",

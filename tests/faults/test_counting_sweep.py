@@ -29,6 +29,7 @@ COMMANDS = {
     (lambda: ["-l"], "call", call_faults), (malloc_options, "site", allocation_faults)],
     ids=["calls", "allocations"])
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_a_shortage_never_passes_for_an_absence(tmp_path, monkeypatch, name, listing, word,
                                                 faults_of):
     for path, text in TABLE.items():

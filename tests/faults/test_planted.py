@@ -11,7 +11,7 @@ from injection import injected
 from naming import FAULTS, SOURCE, build, must, perf_record
 from support import NOBODY, TALLY, WORKLOAD, needs_root, program, tally
 
-pytestmark = needs_root
+pytestmark = [needs_root, pytest.mark.slow]
 PROFILED = program("tests/profiled")
 SECRET = "top secret"
 KINDS = ["fifo", "device", "link to a device", "link to /proc"]

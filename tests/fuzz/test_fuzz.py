@@ -133,6 +133,7 @@ def test_forks_of_a_large_process_stay_within_the_cap(scratch, remapped):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_many_mappings_from_the_top_down(scratch):
     made = Synthetic().process()
     for index in range(500_000, 0, -1):

@@ -10,7 +10,7 @@ import pytest
 from helptext import commands, options
 from support import ROOT, TALLY, needs_root
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
 COMPLETIONS = ROOT / "packaging/completions"
 
