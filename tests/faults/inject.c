@@ -91,6 +91,9 @@ static void list_descriptors(pid_t pid, const char *word)
 static void strike(struct task *task)
 {
     const struct call *call = &task->call;
+    /* The kernel rejects a probe without an attr before it could be interrupted. */
+    if (wanted.failure == EINTR && call->number == SYS_perf_event_open && !call->args[0])
+        return;
     if (!wanted.failure && call->args[2] > 1)
         tracee_set_third_argument(call->tid, call->args[2] / 2);
     /* A close that fails has still closed. */
