@@ -72,7 +72,7 @@ FRAME void descend(long depth, size_t frame_bytes, long ms_on_the_way)
 {
     volatile char room[frame_bytes];
     room[0] = 0;
-    if (depth % 100 == 0)
+    if (!depth || (ms_on_the_way && depth % 100 == 0))
         burn(depth ? ms_on_the_way : 300);
     if (depth)
         descend(depth - 1, frame_bytes, ms_on_the_way);
