@@ -93,6 +93,18 @@ static int finish_recording(struct top *top, struct tally_error *err)
     return recording_finish(&top->recording, err);
 }
 
+/* Takes these before the recording can forward them, so that the command gets one SIGTERM only. */
+static void take_stop_signals(struct top *top)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t set;
+    sigemptyset(&set);
+    array_each(number, numbers)
+        sigaddset(&set, *number);
+    for (int number; (number = sigtimedwait(&set, NULL, &(struct timespec){0})) > 0;)
+        top->feed.signal = top->feed.signal ?: number;
+}
+
 /* Lets the recorder work, without sleeping, and takes any signal. */
 static int step_recording(struct top *top, struct tally_error *err)
 {
@@ -102,6 +114,7 @@ static int step_recording(struct top *top, struct tally_error *err)
         signals_drain(&recording->signals, &top->feed.signal);
         return 0;
     }
+    take_stop_signals(top);
     /* While the loader is behind, samples wait in the source's queue, which is bounded. */
     if (!recording_is_over(recording) && !top->stream.bytes.len)
         TRY(recording_step(recording, 0, err));

@@ -118,17 +118,20 @@ int recording_step(struct recording *recording, uint64_t until, struct tally_err
     }
     if (clock_now() >= r->flush_due)
         flush(r);
-    /* With nowhere to put samples there is no point in taking them. The command may finish. */
+    /* After a failure no more samples are taken. The command may finish, except under a live view,
+     * which would show it as idle. */
     if (r->writer.failure || r->recorder.failure) {
         r->source->ops->stop(r->source);
-        r->watch.done = !r->watch.child;
+        if (r->setup->live || !r->watch.child)
+            recording_stop(r);
     }
     return 0;
 }
 
 void recording_stop(struct recording *recording)
 {
-    watch_finish(&recording->watch);
+    if (!recording->watch.sent_sigterm)
+        watch_finish(&recording->watch);
 }
 
 int recording_finish(struct recording *recording, struct tally_error *err)

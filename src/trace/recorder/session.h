@@ -33,8 +33,7 @@ int recording_start(struct recording *recording, struct setup *setup,
                     const struct spawn_options *spawn, struct tally_error *err);
 /* Sleeps until there is work or until the time `until`, and does the work. 0 does not sleep. */
 int recording_step(struct recording *recording, uint64_t until, struct tally_error *err);
-/* Ends the command with SIGTERM. The recording is over once it has ended, or at once without one.
- */
+/* Sends the command SIGTERM, once. The recording ends when it exits, or at once without one. */
 void recording_stop(struct recording *recording);
 /* Writes the rest and the closing notes. After a failed step it first waits for the command. */
 int recording_finish(struct recording *recording, struct tally_error *err);
