@@ -27,6 +27,6 @@ enum {
     {'m', "mmap-pages", "N", "each CPU's ring, in pages or with K or M"}
 // clang-format on
 
-/* Takes these and the selection's, so the caller must keep back a letter that it uses otherwise. */
+/* Also handles the selection's options. The caller first handles any letter that it redefines. */
 int sampling_handle(struct setup *setup, const struct cli_option *option, const char *text,
                     struct tally_error *err);

@@ -36,7 +36,7 @@ int held_output_open(struct held_output *held, bool in_browser, struct tally_err
     return 0;
 }
 
-void held_output_hand_over(struct held_output *held)
+void held_output_close_child_fds(struct held_output *held)
 {
     array_each(fd, held->spawn.stdio)
         fd_close(fd);
@@ -61,7 +61,7 @@ void held_output_read(struct held_output *held)
 
 int held_output_release(struct held_output *held, struct tally_error *err)
 {
-    held_output_hand_over(held);
+    held_output_close_child_fds(held);
     held_output_read(held);
     fd_close(&held->fd);
     if (held->dropped)

@@ -17,7 +17,7 @@ struct held_output {
 /* Call held_output_release() even on failure. */
 int held_output_open(struct held_output *held, bool in_browser, struct tally_error *err);
 /* Closes our copies of the command's descriptors, once it has started. */
-void held_output_hand_over(struct held_output *held);
+void held_output_close_child_fds(struct held_output *held);
 void held_output_read(struct held_output *held);
 /* Writes what was held to stderr. Fails if memory ran out for it. */
 int held_output_release(struct held_output *held, struct tally_error *err);

@@ -22,10 +22,10 @@ struct top {
     struct profile live, shown;
     struct sample_window window;
     struct buf title;
-    size_t notes_told;
+    size_t notes_printed;
     uint64_t slice_start, refresh_due, refreshes;
     bool in_browser;
-    bool finished; /* the recording has been, so the stream has its last records */
+    bool finished; /* recording_finish() has run, so the stream is complete */
     bool ended;    /* there are no more samples or refreshes to show */
     bool stale;    /* the window has changed since `shown` was made */
 };
@@ -55,7 +55,7 @@ static void add_target(const struct selection *selection, struct buf *out)
     out->failed |= cgroups.failed;
 }
 
-static int sum_up(struct top *top)
+static int rebuild_shown(struct top *top)
 {
     buf_clear(&top->title);
     if (top->window.slices.len)
@@ -122,10 +122,10 @@ static int step_recording(struct top *top, struct tally_error *err)
     return recording_is_over(recording) ? finish_recording(top, err) : 0;
 }
 
-static void plan_wake(struct top *top, uint64_t due)
+static void schedule_wakeup(struct top *top, uint64_t due)
 {
     struct feed *feed = &top->feed;
-    uint64_t step_due = recording_wakers(&top->recording, feed->fds);
+    uint64_t step_due = recording_poll_fds(&top->recording, feed->fds);
     feed->fds[1] = top->finished ? -1 : feed->fds[1];
     feed->fds[2] = top->output.fd;
     feed->due = min_u64(due, top->finished ? NEVER : step_due);
@@ -162,17 +162,17 @@ static int serve(struct feed *feed, struct tally_error *err)
     }
     feed->reset = false;
     bool is_behind = top->stream.bytes.len || (top->finished && !top->ended);
-    plan_wake(top, is_behind ? 0 : top->ended ? NEVER : top->refresh_due);
+    schedule_wakeup(top, is_behind ? 0 : top->ended ? NEVER : top->refresh_due);
     feed->done = top->ended && !feed->paused;
     if (!top->stale || feed->paused)
         return 0;
-    return sum_up(top) < 0 ? error_oom(err) : 1;
+    return rebuild_shown(top) < 0 ? error_oom(err) : 1;
 }
 
-static void tell_notes(struct top *top)
+static void print_notes(struct top *top)
 {
-    while (top->notes_told < top->live.notes.lines.len)
-        say("tally: note: %s", top->live.notes.lines.items[top->notes_told++]);
+    while (top->notes_printed < top->live.notes.lines.len)
+        say("tally: note: %s", top->live.notes.lines.items[top->notes_printed++]);
 }
 
 static int print(struct top *top, struct tally_error *err)
@@ -180,9 +180,9 @@ static int print(struct top *top, struct tally_error *err)
     GUARD(buf_fini) struct buf out = {0};
     if (top_text(&top->shown, top->feed.status, top->options, &out) < 0 || out.failed)
         return error_oom(err);
-    tell_notes(top);
+    print_notes(top);
     int rc = buf_write(&out, STDOUT_FILENO);
-    /* The reader has had enough, as `head` does. */
+    /* The reader has closed the pipe, as `head` does. */
     if (rc == -EPIPE)
         top->feed.signal = SIGPIPE;
     else if (rc < 0)
@@ -210,7 +210,7 @@ static int watch(struct top *top, struct tally_error *err)
     TRY(loader_open(&top->loader, &top->live, options->replay, options->keep, err));
     begin_slice(top, clock_now(), true);
     top->feed = (struct feed){serve, NULL, options->entries, .fds = {-1, -1, -1}};
-    if (sum_up(top) < 0)
+    if (rebuild_shown(top) < 0)
         return error_oom(err);
     if (!top->in_browser)
         return run_batch(top, err);
@@ -228,7 +228,7 @@ static int stop_recording(struct top *top, bool can_load, struct tally_error *er
         else
             buf_clear(&top->stream.bytes);
         TRY(step_recording(top, err));
-        plan_wake(top, top->stream.bytes.len ? 0 : NEVER);
+        schedule_wakeup(top, top->stream.bytes.len ? 0 : NEVER);
         if (!top->finished)
             feed_wait(&top->feed, -1, NULL);
     }
@@ -244,7 +244,7 @@ static int run(struct top *top, struct setup *setup, struct tally_error *err)
     setup->live = &top->stream;
     setup->quiet = true;
     TRY(recording_start(&top->recording, setup, &top->output.spawn, err));
-    held_output_hand_over(&top->output);
+    held_output_close_child_fds(&top->output);
     int rc = watch(top, err);
     int signal = top->feed.signal;
     rc = rc ?: stop_recording(top, true, err);
@@ -277,7 +277,7 @@ int top_run(struct setup *setup, const struct top_options *options, int *status,
     if (rc == 0 && shown == 0 && top.in_browser && top.feed.done)
         shown = print(&top, err);
     if (rc == 0)
-        tell_notes(&top);
+        print_notes(&top);
     if (shown < 0)
         *status = EXIT_TALLY_FAILED;
     loader_free(top.loader);

@@ -94,7 +94,7 @@ static struct cfi_table load_debug_frame(const struct binary *binary)
         GElf_Shdr header;
         Elf_Scn *section = binary_section(binary, ".debug_frame", &header)
                                ?: binary_section(binary, ".zdebug_frame", &header);
-        table.frames = bytes_of(section ? binary_unpacked_data(binary, section) : NULL);
+        table.frames = bytes_of(section ? binary_decompressed_data(binary, section) : NULL);
     }
     return table;
 }

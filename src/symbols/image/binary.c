@@ -38,7 +38,7 @@ Elf_Data *binary_data(const struct binary *binary, Elf_Scn *section)
     return data && data->d_buf ? data : NULL;
 }
 
-Elf_Data *binary_unpacked_data(const struct binary *binary, Elf_Scn *section)
+Elf_Data *binary_decompressed_data(const struct binary *binary, Elf_Scn *section)
 {
     size_t names = 0;
     GElf_Shdr header;
@@ -114,7 +114,7 @@ static struct binary *read_headers(struct binary *binary)
         return refuse(binary, ENOEXEC, failure);
     if (elf_has_too_many_headers(binary))
         return refuse(binary, EFBIG, failure);
-    /* The first section header that is asked for brings all the others. */
+    /* libelf loads all section headers when the first is requested. */
     CHECKED(binary, gelf_getshdr(elf_getscn(binary->elf, 0), &(GElf_Shdr){0}));
     if (elf_is_too_large(binary))
         return refuse(binary, EFBIG, failure);

@@ -33,7 +33,7 @@ struct binary {
     uint8_t build_id[BUILD_ID_BYTES];
     uint8_t build_id_size;
     struct binary *debug; /* the separate debug file, once it has been looked for */
-    size_t only_section;  /* of a module, whose symbols count from the start of each section */
+    size_t only_section;  /* of a module, whose symbols are section-relative */
     bool debug_searched, names_loaded;
     char *memory; /* the contents of one that is not a file, such as the vDSO */
     /* Its opener may set these two. */
@@ -48,9 +48,7 @@ struct binary {
  */
 struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
                            uint64_t end, int *failure);
-/* Any regular ELF file. On failure errno is ENOEXEC for another file, EFBIG for elf_limits.h's
- * limits.
- */
+/* On failure errno is ENOEXEC if it is no regular ELF file, and EFBIG if it exceeds a limit. */
 struct binary *binary_open_path(const char *path, int *failure);
 bool binary_is_excessive(const char *path, int *failure);
 struct binary *binary_open_vdso(int *failure);
@@ -70,7 +68,7 @@ bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_
 Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *header);
 /* These give NULL for anything that has no contents. They last as long as the binary. */
 Elf_Data *binary_data(const struct binary *binary, Elf_Scn *section);
-Elf_Data *binary_unpacked_data(const struct binary *binary, Elf_Scn *section);
+Elf_Data *binary_decompressed_data(const struct binary *binary, Elf_Scn *section);
 Elf_Data *binary_range(const struct binary *binary, uint64_t file_off, uint64_t size,
                        Elf_Type type);
 const char *binary_string(const struct binary *binary, size_t section, size_t offset);

@@ -69,7 +69,7 @@ static int add_symbols(struct image *image, struct binary *from, unsigned type, 
     return 0;
 }
 
-/* In stripped code, the index of the unwind table still tells where each function begins. */
+/* In stripped code, the index of the unwind table still shows where each function begins. */
 static int add_unnamed(struct image *image, const GElf_Phdr *index)
 {
     /* Version 1, and the encodings that every linker uses: 32-bit offsets from the index itself. */
@@ -129,7 +129,7 @@ static int add_ranges(struct image *image)
     return add_unnamed_from_table(image);
 }
 
-/* No later symbol tells where the last one ends, but its segment does. */
+/* The last symbol has no successor, so it ends with its segment. */
 static void size_last(struct image *image)
 {
     struct symbol *last = image->names.symbols.len ? vec_last(&image->names.symbols) : NULL;

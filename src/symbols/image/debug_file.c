@@ -128,7 +128,7 @@ static void search_by_name(struct debug_search *search, const struct image *imag
 }
 
 /* Fedora and Android keep the names that are not exported in a small ELF file, packed with xz. */
-static struct binary *unpack_embedded(const struct binary *binary)
+static struct binary *open_mini_debuginfo(const struct binary *binary)
 {
     const Elf_Data *packed = section_data(binary, ".gnu_debugdata");
     lzma_stream stream = LZMA_STREAM_INIT;
@@ -166,7 +166,7 @@ void debug_file_find(struct image *image)
     if (binary->paths && *binary->paths->symfs)
         search_by_name(&search, image, binary->paths->symfs);
     search_by_name(&search, image, "");
-    binary->debug = search.to_beat ? search.best : unpack_embedded(binary);
+    binary->debug = search.to_beat ? search.best : open_mini_debuginfo(binary);
 }
 
 struct binary *debug_file_shared(const struct binary *owner, const struct search_paths *paths,

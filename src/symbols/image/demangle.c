@@ -20,7 +20,7 @@ struct demangler_output {
     char text[LIMIT_DEMANGLED];
 };
 
-/* A short name can refer to its own parts so often that it would never end. */
+/* Back-references can make a short mangled name expand almost without limit. */
 static void take_piece(const char *piece, size_t len, void *context)
 {
     struct demangler_output *out = context;
@@ -40,7 +40,7 @@ static bool decode(const char *name, bool full, struct demangler_output *out)
     if (rust_demangle_callback(name, full ? DMGL_VERBOSE : 0, take_piece, out))
         return true;
     out->len = 0;
-    /* libiberty's own limit refuses names of 1 KB, which templates often pass. */
+    /* libiberty's own limit refuses names of 1 KB, which templates often exceed. */
     int options = DMGL_NO_RECURSE_LIMIT | (full ? DMGL_PARAMS | DMGL_ANSI : 0);
     return cplus_demangle_v3_callback(name, options, take_piece, out);
 }
@@ -61,7 +61,7 @@ const char *demangle(const char *name, bool full, struct arena *arena)
                : name;
 }
 
-/* The length of "operator<<" or the like, or of Rust's "->", whose signs are no brackets. */
+/* The length of "operator<<" or the like, or of Rust's "->", whose < and > are not brackets. */
 static size_t operator_at(const char *at)
 {
     static const char *const signs[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",

@@ -64,7 +64,7 @@ static bool load_sections(const struct binary *binary, struct arena *arena)
         const char *name =
             gelf_getshdr(section, &header) ? binary_string(binary, names, header.sh_name) : NULL;
         Elf_Data *data =
-            name && strstr(name, "debug_") ? binary_unpacked_data(binary, section) : NULL;
+            name && strstr(name, "debug_") ? binary_decompressed_data(binary, section) : NULL;
         if (data && holds_strings(name) && !terminate(data, arena))
             error_keep_file_failure(binary->failure, ENOMEM);
     }

@@ -41,7 +41,8 @@ static uint64_t size_in_header(const struct binary *binary, uint64_t file_off)
 }
 
 /* Of a section in either form of compression; 0 for any other. */
-static uint64_t unpacked_size(const struct binary *binary, const GElf_Shdr *header, size_t names)
+static uint64_t decompressed_size(const struct binary *binary, const GElf_Shdr *header,
+                                  size_t names)
 {
     if (header->sh_flags & SHF_COMPRESSED)
         return size_in_header(binary, header->sh_offset);
@@ -81,7 +82,7 @@ bool elf_is_too_large(const struct binary *binary)
     if (has_packed_names(elf, names))
         return true;
     uint64_t stored = 0;
-    uint64_t unpacked = 0;
+    uint64_t decompressed = 0;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         /* libelf refuses a section that is larger than the file. */
@@ -90,8 +91,9 @@ bool elf_is_too_large(const struct binary *binary)
             continue;
         stored += header.sh_size;
         if (stored > 2 * size ||
-            __builtin_add_overflow(unpacked, unpacked_size(binary, &header, names), &unpacked) ||
-            unpacked > elf_growth_limit(size))
+            __builtin_add_overflow(decompressed, decompressed_size(binary, &header, names),
+                                   &decompressed) ||
+            decompressed > elf_growth_limit(size))
             return true;
     }
     return false;

@@ -65,7 +65,7 @@ static inline int image_table_failure(const struct image_table *table)
 struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid);
 struct image *image_kernel(struct image_table *table);
 struct image *image_by_key(const struct image_table *table, uint64_t key);
-/* Makes another identity of the same file lead to the image. */
+/* Registers another identity of the same file for the image. */
 int image_alias(struct image_table *table, const struct file_identity *identity,
                 const struct image *image);
 

@@ -30,7 +30,9 @@ struct kallsyms_line {
 void kallsyms_use(struct kallsyms *list, int fd, struct arena *arena);
 bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line);
 
-/* Adds the kernel's own text, and at the next call the rest; nothing if the addresses are hidden.
+/*
+ * The first call adds the kernel's text symbols, and the second the rest. Neither adds any if the
+ * addresses are hidden.
  */
 int kallsyms_read_more(struct kallsyms *list, struct symtab *table, struct arena *arena);
 void kallsyms_close(struct kallsyms *list);

@@ -26,6 +26,6 @@ struct symtab {
 
 /* Call it after adding, and before finding. */
 void symtab_sort(struct symtab *table);
-/* Only its first step, which leaves the sizes alone, for a table that is still to grow. */
+/* Sorts without filling in the sizes, for a table that will still grow. */
 void symtab_order(struct symtab *table);
 struct symbol *symtab_find(const struct symtab *table, uint64_t at);

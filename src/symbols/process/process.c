@@ -134,7 +134,7 @@ static int sweep(struct process_table *table)
     vec_each(item, &table->threads) {
         struct thread *thread = *item;
         struct process *process = thread->process;
-        /* A leader lasts as long as its process, which goes by its name. */
+        /* A leader is kept as long as its process, because it gives the process its name. */
         if (!process->stale && (thread->tid == process->pid || !is_stale(table, thread))) {
             table->threads.items[kept++] = thread;
             continue;

@@ -7,7 +7,7 @@
 
 enum {
     STRING_UNIT = 64,
-    UNPACKED_BYTES = 1 << 20, /* the buffer that perf gives each compressed record */
+    DECOMPRESSED_BYTES = 1 << 20, /* the buffer that perf gives each compressed record */
 };
 
 static void put_string(struct buf *out, const char *text)
@@ -104,7 +104,8 @@ int features_build(struct writer *writer, char *const *command_line, int tracefs
     put_command_line(&features[FEATURE_COMMAND_LINE], command_line);
     if (!writer->is_pipe)
         put_event_names(&features[FEATURE_EVENT_NAMES], writer);
-    const uint32_t compression[] = {0, 1, 1, 1, UNPACKED_BYTES}; /* version, zstd, level, ratio */
+    const uint32_t compression[] = {0, 1, 1, 1,
+                                    DECOMPRESSED_BYTES}; /* version, zstd, level, ratio */
     if (writer->compressor)
         buf_add(&features[FEATURE_COMPRESSED], (const char *)compression, sizeof compression);
     array_each(feature, writer->features)

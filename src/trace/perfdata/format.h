@@ -63,7 +63,7 @@ enum {
 };
 
 /*
- * tally's sections are EVENT_UPDATE records of a kind that other readers pass over. Feature
+ * tally's sections are EVENT_UPDATE records of a kind that other readers skip. Feature
  * sections would not do: they follow the data, so a cut file loses them, and perf refuses unknown
  * ones in a pipe.
  */

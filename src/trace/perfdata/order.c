@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 
 enum {
-    CHUNK_BYTES = 1 << 18, /* and its alignment, which leads from a record to its chunk */
+    CHUNK_BYTES = 1 << 18, /* also its alignment, so a record's address gives its chunk */
 };
 
 struct order_chunk {
@@ -108,7 +108,6 @@ int order_put(struct record_order *order, const struct perf_event_header *record
     order->chunk->used += size;
     order->chunk->records++;
     order->latest = max_u64(order->latest, time);
-    order->late += time < order->released;
     if (order->bytes <= (order->has_rounds ? LIMIT_HELD : LIMIT_HELD_NO_ROUNDS))
         return 0;
     TRY(sort_remaining(order));
@@ -120,7 +119,7 @@ int order_end_round(struct record_order *order)
 {
     uint64_t limit = order->latest_by_round;
     order->has_rounds = true;
-    /* A round that brings little to a long queue is not worth a sort. */
+    /* Skip the sort if the round added few records to a long queue. */
     enum {
         LONG_QUEUE = 4096
     };

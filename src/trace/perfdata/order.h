@@ -22,7 +22,6 @@ struct record_order {
     size_t held; /* records that the latest round kept back */
     bool has_rounds;
     uint64_t latest, latest_by_round, released;
-    uint64_t late; /* records that arrived after later ones had been taken */
 };
 
 void order_fini(struct record_order *order);

@@ -20,12 +20,12 @@ void reader_close(struct perfdata_reader *reader)
 {
     fd_close(&reader->fd);
     free(reader->file.bytes);
-    free(reader->unpacked.bytes);
+    free(reader->decompressed.bytes);
     free(reader->record);
     for (size_t bit = 0; reader->features && bit < FEATURES; bit++)
         buf_fini(&reader->features[bit].bytes);
     free(reader->features);
-    ZSTD_freeDStream(reader->unpacker);
+    ZSTD_freeDStream(reader->decompressor);
     vec_fini(&reader->events);
     map_fini(&reader->by_id);
     arena_fini(&reader->arena);
@@ -98,9 +98,9 @@ static void consume(struct perfdata_reader *reader, size_t size)
         reader->left -= min_u64(size, reader->left);
 }
 
-/* Passes over bytes, adding them to `keep` unless that is NULL. Returns as fill() does. */
-static int pass(struct perfdata_reader *reader, uint64_t size, struct buf *keep,
-                struct tally_error *err)
+/* Skips bytes, adding them to `keep` unless that is NULL. Returns as fill() does. */
+static int skip_bytes(struct perfdata_reader *reader, uint64_t size, struct buf *keep,
+                      struct tally_error *err)
 {
     while (size) {
         int rc = fill(reader, 1, true, err);
@@ -209,7 +209,7 @@ static int read_events(struct perfdata_reader *reader, const struct file_header 
 }
 
 /* A file keeps its descriptions at its end, so one that comes through a pipe is copied first. */
-static int spool(struct perfdata_reader *reader, struct tally_error *err)
+static int copy_to_temporary_file(struct perfdata_reader *reader, struct tally_error *err)
 {
     const char *folder = getenv("TMPDIR") ?: "/tmp";
     GUARD(fd_close) int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -235,7 +235,7 @@ static int spool(struct perfdata_reader *reader, struct tally_error *err)
 static int read_preamble(struct perfdata_reader *reader, struct tally_error *err)
 {
     if (!reader->size)
-        TRY(spool(reader, err));
+        TRY(copy_to_temporary_file(reader, err));
     struct file_header header = {0};
     GUARD(buf_fini) struct buf bytes = {0};
     if (!read_section(reader, (struct file_section){0, sizeof header}, &bytes))
@@ -346,21 +346,23 @@ static int end_early(struct perfdata_reader *reader, const char *what)
     if (!reader->damage)
         reader->damage = arena_printf(&reader->arena, "%s at byte %" PRIu64, what, reader->offset);
     reader->left = 0;
-    reader->packed.size = reader->packed.pos = reader->unpacked.at = reader->unpacked.len = 0;
-    reader->unpacker_full = false;
+    reader->compressed.size = reader->compressed.pos = reader->decompressed.at =
+        reader->decompressed.len = 0;
+    reader->decompressor_has_more = false;
     return 0;
 }
 
 /* The compressed records are one stream, in which a record may span two of them. */
-static bool next_unpacked(struct perfdata_reader *reader, const struct perf_event_header **record)
+static bool next_decompressed(struct perfdata_reader *reader,
+                              const struct perf_event_header **record)
 {
-    struct read_window *window = &reader->unpacked;
+    struct read_window *window = &reader->decompressed;
     for (;;) {
         size_t size = window_size(window) >= sizeof **record ? size_at(window) : SIZE_MAX;
         if (size < sizeof **record)
             return end_early(reader, "a compressed record has no size");
         if (size <= window_size(window)) {
-            if (!reader->allowance--)
+            if (!reader->record_budget--)
                 return end_early(reader, arena_printf(&reader->arena,
                                                       "it unpacks to over %d records for each byte",
                                                       LIMIT_UNPACKED));
@@ -368,14 +370,14 @@ static bool next_unpacked(struct perfdata_reader *reader, const struct perf_even
             window->at += size;
             return true;
         }
-        if (reader->packed.pos == reader->packed.size && !reader->unpacker_full)
+        if (reader->compressed.pos == reader->compressed.size && !reader->decompressor_has_more)
             return false;
         window_compact(window);
         ZSTD_outBuffer out = {window->bytes, WINDOW_BYTES, window->len};
-        if (ZSTD_isError(ZSTD_decompressStream(reader->unpacker, &out, &reader->packed)))
+        if (ZSTD_isError(ZSTD_decompressStream(reader->decompressor, &out, &reader->compressed)))
             return end_early(reader, "the compressed data is damaged");
         window->len = out.pos;
-        reader->unpacker_full = out.pos == out.size;
+        reader->decompressor_has_more = out.pos == out.size;
     }
 }
 
@@ -399,18 +401,18 @@ static int next_in_file(struct perfdata_reader *reader, const struct perf_event_
     return 1;
 }
 
-static int begin_unpacking(struct perfdata_reader *reader, uint32_t type, struct cursor body,
-                           struct tally_error *err)
+static int begin_decompressing(struct perfdata_reader *reader, uint32_t type, struct cursor body,
+                               struct tally_error *err)
 {
     uint64_t size = type == RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
-    if (!reader->unpacker) {
-        reader->unpacker = ZSTD_createDStream();
-        reader->unpacked.bytes = malloc(WINDOW_BYTES);
-        reader->allowance = LIMIT_UNPACKED_BASE;
+    if (!reader->decompressor) {
+        reader->decompressor = ZSTD_createDStream();
+        reader->decompressed.bytes = malloc(WINDOW_BYTES);
+        reader->record_budget = LIMIT_UNPACKED_BASE;
     }
-    reader->packed = (ZSTD_inBuffer){body.at, min_u64(size, body.left), 0};
-    reader->allowance += reader->packed.size * LIMIT_UNPACKED;
-    return reader->unpacker && reader->unpacked.bytes ? 0 : error_oom(err);
+    reader->compressed = (ZSTD_inBuffer){body.at, min_u64(size, body.left), 0};
+    reader->record_budget += reader->compressed.size * LIMIT_UNPACKED;
+    return reader->decompressor && reader->decompressed.bytes ? 0 : error_oom(err);
 }
 
 /* Only the first of a kind is kept, since callers hold on to it. */
@@ -430,7 +432,7 @@ static int take_payload(struct perfdata_reader *reader, uint64_t size,
                         struct feature_bytes *feature, struct tally_error *err)
 {
     bool keep = feature && !feature->bytes.len && size <= LIMIT_SECTION;
-    int rc = pass(reader, size, keep ? &feature->bytes : NULL, err);
+    int rc = skip_bytes(reader, size, keep ? &feature->bytes : NULL, err);
     return rc < 0 ? rc : rc ? 0 : end_early(reader, "it is cut short");
 }
 
@@ -458,7 +460,7 @@ static int take_own(struct perfdata_reader *reader, struct perf_event_header hea
         return take_payload(reader, cursor_u64(&body), NULL, err);
     case RECORD_COMPRESSED:
     case RECORD_COMPRESSED2:
-        return begin_unpacking(reader, header.type, body, err);
+        return begin_decompressing(reader, header.type, body, err);
     default:
         return 1;
     }
@@ -468,7 +470,7 @@ static inline int next_record(struct perfdata_reader *reader,
                               const struct perf_event_header **record, struct tally_error *err)
 {
     for (;;) {
-        if (reader->unpacker && next_unpacked(reader, record))
+        if (reader->decompressor && next_decompressed(reader, record))
             return 1;
         const struct perf_event_header *found = NULL;
         int rc = next_in_file(reader, &found, err);

@@ -41,16 +41,16 @@ struct perfdata_reader {
     struct map by_id;
     uint64_t left; /* of the data section; UINT64_MAX if it goes on to the end */
     uint64_t offset;
-    struct read_window file, unpacked;
-    ZSTD_DStream *unpacker;
-    ZSTD_inBuffer packed;
-    uint64_t allowance; /* records that may yet be unpacked */
-    bool unpacker_full; /* it may have more to give */
-    uint64_t *record;   /* an aligned copy, for a record that was not */
-    const char *damage; /* why it ended early; NULL if it did not */
-    bool is_live;       /* reader_next() returns -EAGAIN rather than wait */
+    struct read_window file, decompressed;
+    ZSTD_DStream *decompressor;
+    ZSTD_inBuffer compressed;
+    uint64_t record_budget;     /* how many more records may be decompressed */
+    bool decompressor_has_more; /* its last call filled the window */
+    uint64_t *record;           /* an aligned copy, for a record that was not */
+    const char *damage;         /* why it ended early; NULL if it did not */
+    bool is_live;               /* reader_next() returns -EAGAIN rather than wait */
     bool lacks_end;
-    bool has_trace;   /* from Intel PT or the like, which is passed over */
+    bool has_trace;   /* from Intel PT or the like, which is skipped */
     uint64_t size;    /* of the whole file; 0 for a stream */
     uint64_t read_at; /* in the file, where the window's next bytes come from */
     struct feature_bytes {
@@ -91,7 +91,7 @@ bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_ev
 /* Of a sample or any other record of the kernel's; 0 if it has none. */
 uint64_t reader_time_of(const struct perfdata_reader *reader,
                         const struct perf_event_header *record);
-/* Names the events that lack a name, from the feature sections that have come. */
+/* Names the events that lack a name, from the feature sections read so far. */
 void reader_name_events(struct perfdata_reader *reader);
 
 /*

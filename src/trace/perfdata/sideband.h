@@ -29,8 +29,7 @@ static inline bool sideband_is_mapping(const struct sideband *change)
     return change->type == PERF_RECORD_MMAP || change->type == PERF_RECORD_MMAP2;
 }
 
-/* These return 1 with a result that borrows the record, 0 for another kind of record, or -EBADMSG.
- */
+/* These return 1 with a result that borrows the record, 0 for another kind, or -EBADMSG. */
 int sideband_decode(const struct perf_event_header *record, struct sideband *change);
 int context_switch_decode(const struct perf_event_header *record, struct context_switch *change);
 

@@ -8,7 +8,7 @@
 #include "sys/output.h"
 
 enum {
-    PACKED_INPUT_BYTES = 32768 /* so that even incompressible data fits one record */
+    COMPRESSOR_INPUT_BYTES = 32768 /* so that even incompressible data fits one record */
 };
 
 static int take_stdout(struct writer *writer, struct tally_error *err)
@@ -205,17 +205,17 @@ static void pack(struct writer *writer)
     for (size_t done = 0; done < writer->pending.len;) {
         char room[UINT16_MAX - sizeof(struct perf_event_header)];
         ZSTD_inBuffer in = {writer->pending.data + done,
-                            min_u64(writer->pending.len - done, PACKED_INPUT_BYTES), 0};
+                            min_u64(writer->pending.len - done, COMPRESSOR_INPUT_BYTES), 0};
         ZSTD_outBuffer out = {room, sizeof room, 0};
-        writer->packed.failed |=
+        writer->compressed.failed |=
             ZSTD_compressStream2(writer->compressor, &out, &in, ZSTD_e_flush) != 0;
         struct perf_event_header header = {RECORD_COMPRESSED, 0,
                                            (uint16_t)(sizeof header + out.pos)};
-        buf_add(&writer->packed, (const char *)&header, sizeof header);
-        buf_add(&writer->packed, room, out.pos);
+        buf_add(&writer->compressed, (const char *)&header, sizeof header);
+        buf_add(&writer->compressed, room, out.pos);
         done += in.size;
     }
-    writer->packed.failed |= writer->pending.failed;
+    writer->compressed.failed |= writer->pending.failed;
 }
 
 static int append(struct writer *writer, const struct buf *records)
@@ -240,7 +240,7 @@ static int append(struct writer *writer, const struct buf *records)
 
 void writer_flush(struct writer *writer)
 {
-    struct buf *records = writer->compressor ? &writer->packed : &writer->pending;
+    struct buf *records = writer->compressor ? &writer->compressed : &writer->pending;
     if (!writer->failure && (writer->pending.len || writer->pending.failed)) {
         if (writer->compressor)
             pack(writer);
@@ -248,7 +248,7 @@ void writer_flush(struct writer *writer)
         writer->failure = -append(writer, records);
     }
     buf_clear(&writer->pending);
-    buf_clear(&writer->packed);
+    buf_clear(&writer->compressed);
 }
 
 int writer_close(struct writer *writer, struct tally_error *err)
@@ -264,6 +264,6 @@ int writer_close(struct writer *writer, struct tally_error *err)
     buf_fini(&writer->path);
     buf_fini(&writer->temporary);
     buf_fini(&writer->pending);
-    buf_fini(&writer->packed);
+    buf_fini(&writer->compressed);
     return rc;
 }

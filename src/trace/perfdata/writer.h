@@ -22,7 +22,7 @@ struct writer {
     size_t event_count;
     struct file_header header;
     struct buf features[FEATURES_WRITTEN];
-    struct buf pending, packed;
+    struct buf pending, compressed;
     ZSTD_CStream *compressor;
     uint64_t bytes;
     int failure; /* the errno of the first write that failed */

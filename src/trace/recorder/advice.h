@@ -3,6 +3,6 @@
 
 #include "trace/recorder/session.h"
 
-/* Those whose text will not change, so that a live view can show them before the end. */
+/* Adds the notes whose text is final, so that a live view can show them before the end. */
 void advice_add_running(struct recording *r);
 void advice_add_closing(struct recording *r);

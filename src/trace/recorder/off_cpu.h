@@ -27,6 +27,5 @@ int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_
 void off_cpu_exit(struct off_cpu *off_cpu, const struct thread *thread);
 /* Sampling was turned on or off. */
 int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time);
-/* For each thread that has been off the CPU for at least `least_ns`, writes the part until `time`.
- */
+/* Writes a sample up to `time` for each thread that has been off the CPU for `least_ns`. */
 int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, uint64_t least_ns);

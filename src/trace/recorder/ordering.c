@@ -35,7 +35,7 @@ int ordering_add(struct ordering *ordering, struct record_batch *batch)
     int rc = 0;
     batch_each(queued, batch)
     {
-        /* So that the batch is empty after the next round, whatever the clocks say. */
+        /* Clamping the time ensures that the next round empties this batch. */
         queued->time = min_u64(queued->time, batch->time);
         rc = rc ?: vec_push(&ordering->waiting, queued);
     }

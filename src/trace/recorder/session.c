@@ -4,11 +4,11 @@
 #include "sys/clock.h"
 #include "trace/recorder/advice.h"
 
-/* With the source's passes and the batch that records wait for, a file is under a second behind. */
+/* With the delays of draining and ordering, this keeps a file less than a second behind. */
 #define FLUSH_NS (400 * NS_PER_MS)
 #define LIVE_FLUSH_NS (50 * NS_PER_MS)
 
-#define tell(r, ...) ((r)->setup->quiet ? (void)0 : say(__VA_ARGS__))
+#define say_unless_quiet(r, ...) ((r)->setup->quiet ? (void)0 : say(__VA_ARGS__))
 
 static bool handle_command(void *context, const char *command, const char *event)
 {
@@ -18,10 +18,11 @@ static bool handle_command(void *context, const char *command, const char *event
         if (!recorder_enable(&r->recorder, event, on))
             notes_add(&r->notes, "--control: there is no event '%s' to %s", event, command);
         else
-            tell(r, "%s%s %sd", event ? "Event " : "Events", event ? event : "", command);
+            say_unless_quiet(r, "%s%s %sd", event ? "Event " : "Events", event ? event : "",
+                             command);
     } else if (streq(command, "evlist")) {
         vec_each(known, &r->setup->events)
-            tell(r, "%s", known->name);
+            say_unless_quiet(r, "%s", known->name);
     } else if (streq(command, "stop")) {
         recording_stop(r);
     } else {
@@ -35,7 +36,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     struct setup *setup = r->setup;
     struct selection *selection = &setup->selection;
     TRY(setup_plan(setup, &r->notes, err));
-    r->janitor = plan_defines_probes(&selection->plan) ? spawn_probe_cleaner() : 0;
+    r->probe_cleaner = plan_defines_probes(&selection->plan) ? spawn_probe_cleaner() : 0;
     TRY(control_open(&r->control, setup->control, err));
     if (setup->live)
         writer_open_stream(&r->writer, setup->live);
@@ -72,7 +73,7 @@ int recording_start(struct recording *recording, struct setup *setup,
     if (writer_commit(&r->writer, &problem) < 0)
         notes_add(&r->notes, "%s", problem.message);
     if (setup->delay_ms == DELAY_UNTIL_ENABLED)
-        tell(r, "Events disabled");
+        say_unless_quiet(r, "Events disabled");
     r->flush_due = r->start + (setup->live ? 0 : FLUSH_NS);
     r->enable_due = setup->delay_ms > 0 ? r->start + (uint64_t)setup->delay_ms * NS_PER_MS : NEVER;
     r->watch = (struct watch){&r->signals, &selection->plan.target,
@@ -167,7 +168,7 @@ int recording_close(struct recording *recording, struct tally_error *err)
     recorder_fini(&r->recorder);
     if (r->source)
         r->source->ops->close(r->source);
-    spawn_stop_probe_cleaner(r->janitor);
+    spawn_stop_probe_cleaner(r->probe_cleaner);
     control_close(&r->control);
     signals_fini(&r->signals);
     notes_fini(&r->notes);

@@ -20,7 +20,7 @@ struct recording {
     struct control control;
     struct writer writer;
     struct child child;
-    pid_t janitor;
+    pid_t probe_cleaner;
     struct sample_source *source;
     struct recorder recorder;
     struct watch watch;
@@ -46,7 +46,7 @@ static inline bool recording_is_over(const struct recording *recording)
 }
 
 /* For a caller that sleeps by itself: a step is due when either is readable, or at that time. */
-static inline uint64_t recording_wakers(const struct recording *recording, int fds[2])
+static inline uint64_t recording_poll_fds(const struct recording *recording, int fds[2])
 {
     fds[0] = recording->signals.fd;
     fds[1] = recording->source->queue.ready;

@@ -80,7 +80,7 @@ void record_sink_throttle(struct record_sink *sink)
 int record_sink_flush(struct record_sink *sink, bool is_last)
 {
     int rc = symbol_store_flush(&sink->symbols, is_last);
-    /* The closing notes are still to join the last round. */
+    /* The caller flushes the last round, after adding the closing notes. */
     if (!is_last)
         writer_flush(sink->writer);
     return rc;

@@ -1,4 +1,4 @@
-/* What a recording says of itself. A pipe has said it by its first sample. */
+/* A recording's metadata. In a pipe, all of it precedes the first sample. */
 #pragma once
 
 #include "trace/replay/replay.h"

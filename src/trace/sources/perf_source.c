@@ -13,7 +13,7 @@
 #include "trace/sources/source.h"
 
 enum {
-    PASS_EVERY_MS = 100,
+    DRAIN_INTERVAL_MS = 100,
     SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
 };
 
@@ -115,7 +115,7 @@ static void close_events(struct perf_source *source)
     counter_set_close(&source->set);
 }
 
-/* An event's wake-ups and stack size depend on its ring's size, which only mapping it can tell. */
+/* An event's wake-ups and stack size depend on its ring's size, which is known only once mapped. */
 static int open_events(struct perf_source *source, struct setup *setup, pid_t child,
                        struct notes *notes, struct tally_error *err)
 {
@@ -152,7 +152,7 @@ static int copy_record(void *context, const struct perf_event_header *record)
     return 0;
 }
 
-static void empty_rings(struct perf_source *source)
+static void drain_rings(struct perf_source *source)
 {
     struct batch_builder *builder = &source->builder;
     if (!batch_begin(builder, &source->base.queue))
@@ -180,11 +180,11 @@ static void *run_thread(void *context)
     for (eventfd_t stopped = 0; !stopped;) {
         struct epoll_event ready[256];
         uint64_t start = clock_now();
-        epoll_wait(source->epoll, ready, ARRAY_LEN(ready), PASS_EVERY_MS);
+        epoll_wait(source->epoll, ready, ARRAY_LEN(ready), DRAIN_INTERVAL_MS);
         bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
         if (eventfd_read(source->stop, &stopped) < 0 && fast)
             nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
-        empty_rings(source);
+        drain_rings(source);
     }
     return NULL;
 }

@@ -32,12 +32,12 @@ struct record_chunk {
     char bytes[256 << 10];
 };
 
-/* What a source found in one pass. */
+/* The records from one drain of all the buffers. */
 struct record_batch {
     struct record_batch *next;
     struct record_chunk *first, *last;
     size_t len;
-    uint64_t time; /* of the pass's end: any earlier record is in this batch or the next */
+    uint64_t time; /* when the drain ended; any earlier record is in this batch or the next */
 };
 
 struct queue_losses {
@@ -73,7 +73,7 @@ struct batch_builder {
     bool maps_code;
 };
 
-/* False without memory; the records can then wait for the next pass. */
+/* False without memory; the records can then wait for the next drain. */
 bool batch_begin(struct batch_builder *builder, struct record_queue *queue);
 void batch_add(struct batch_builder *builder, const struct record_origin *origin,
                const struct perf_event_header *record);

@@ -31,7 +31,7 @@ struct setup {
     uint32_t *event_of_series;
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
     uint64_t frequency_used;
-    bool stack_chosen, stack_lowered; /* by the user; for want of room in a ring */
+    bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
 
 void setup_init(struct setup *setup);

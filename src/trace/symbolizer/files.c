@@ -123,7 +123,7 @@ static bool recording_span(const struct symbolizer *symbolizer, int64_t *first, 
     return true;
 }
 
-/* perf reads its table of ids when it ends, from whatever each path then leads to. */
+/* perf reads its table of ids when it ends, from the file that is then at each path. */
 static bool replaced_during_run(struct symbolizer *symbolizer, const struct file_identity *identity)
 {
     struct stat info;
@@ -152,7 +152,7 @@ static bool seems_same_file(struct symbolizer *symbolizer, const struct file_ide
            ns_of(info.st_mtim.tv_sec, info.st_mtim.tv_nsec) <= last;
 }
 
-static bool adopt(struct image *image, struct binary *binary, bool is_same)
+static bool use_binary(struct image *image, struct binary *binary, bool is_same)
 {
     if (binary && is_same)
         image->binary = binary;
@@ -161,9 +161,9 @@ static bool adopt(struct image *image, struct binary *binary, bool is_same)
     return image->binary;
 }
 
-static bool adopt_build(struct image *image, struct binary *binary, const struct build_id *id)
+static bool use_if_same_build(struct image *image, struct binary *binary, const struct build_id *id)
 {
-    return adopt(image, binary, binary && binary_has_build_id(binary, id->bytes, id->size));
+    return use_binary(image, binary, binary && binary_has_build_id(binary, id->bytes, id->size));
 }
 
 static bool open_cached(struct symbolizer *symbolizer, struct image *image,
@@ -176,8 +176,8 @@ static bool open_cached(struct symbolizer *symbolizer, struct image *image,
     static const char *const names[] = {"/elf", "/vdso", ""};
     array_each(name, names) {
         path_printf(&path, "%s/.build-id/%.2s/%s%s", symbolizer->paths.cache, hex, hex + 2, *name);
-        if (adopt_build(image, binary_open_path(path.text, failure_of(symbolizer)), id)) {
-            image->binary->author = NOBODY; /* perf has copied it from anybody */
+        if (use_if_same_build(image, binary_open_path(path.text, failure_of(symbolizer)), id)) {
+            image->binary->author = NOBODY; /* perf may have copied any user's file */
             return true;
         }
     }
@@ -198,7 +198,7 @@ static enum missing_reason open_by_id(struct symbolizer *symbolizer, struct imag
     const char *own = image->identity.path;
     struct path path;
     if (image->kind == IMAGE_VDSO)
-        return adopt_build(image, binary_open_vdso(failure_of(symbolizer)), id) ||
+        return use_if_same_build(image, binary_open_vdso(failure_of(symbolizer)), id) ||
                        open_cached(symbolizer, image, id)
                    ? MISSING_NONE
                    : MISSING_FILE;
@@ -210,7 +210,7 @@ static enum missing_reason open_by_id(struct symbolizer *symbolizer, struct imag
         struct binary *found = binary_open_path(
             path_printf(&path, "%s/%s", places[i][0], places[i][1]), failure_of(symbolizer));
         saw_other |= found != NULL;
-        if (adopt_build(image, found, id))
+        if (use_if_same_build(image, found, id))
             return MISSING_NONE;
     }
     return open_cached(symbolizer, image, id) ? MISSING_NONE
@@ -221,7 +221,8 @@ static enum missing_reason open_by_id(struct symbolizer *symbolizer, struct imag
 static enum missing_reason open_without_id(struct symbolizer *symbolizer, struct image *image)
 {
     if (image->kind == IMAGE_VDSO)
-        return adopt(image, binary_open_vdso(failure_of(symbolizer)), files_same_system(symbolizer))
+        return use_binary(image, binary_open_vdso(failure_of(symbolizer)),
+                          files_same_system(symbolizer))
                    ? MISSING_NONE
                    : MISSING_FILE;
     struct path path;
@@ -231,7 +232,7 @@ static enum missing_reason open_without_id(struct symbolizer *symbolizer, struct
     if (!found)
         return why_unopened(symbolizer, path.text);
     bool is_same = *symbolizer->paths.symfs || seems_same_file(symbolizer, &image->identity, found);
-    return adopt(image, found, is_same) ? MISSING_NONE : MISSING_UNPROVEN;
+    return use_binary(image, found, is_same) ? MISSING_NONE : MISSING_UNPROVEN;
 }
 
 /* Each file stays open, and a recording of a whole machine can have thousands. */

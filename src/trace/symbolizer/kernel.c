@@ -1,6 +1,6 @@
 /*
  * The names of the recorded kernel, its modules and its BPF programs. Each boot loads them at other
- * addresses, so a source of names is moved by the difference that a known symbol shows.
+ * addresses, so each symbol table is relocated by the offset of one known symbol.
  */
 #include <inttypes.h>
 
@@ -14,7 +14,7 @@
 
 /* A module, or code that the kernel announced by name, such as a BPF program. */
 struct kernel_module {
-    struct image image; /* first, since a mapping leads to the module through it */
+    struct image image; /* first, so that a mapping's image can be cast to it */
     const char *file;   /* "[xfs]" */
     const char *name;   /* of announced code */
     uint64_t start;
@@ -144,7 +144,7 @@ static bool notes_have_id(struct symbolizer *symbolizer, const char *path,
     return found.size && !memcmp(found.bytes, id->bytes, min_u64(found.size, id->size));
 }
 
-/* A recording that perf never finished tells only where the kernel began and ended. */
+/* A recording that perf never finished records only where the kernel began and ended. */
 static bool has_same_extent(struct symbolizer *symbolizer)
 {
     struct recorded_kernel *kernel = symbolizer->kernel;
@@ -182,8 +182,8 @@ static bool open_live(struct symbolizer *symbolizer)
     return !kernel->why_not;
 }
 
-static bool adopt_vmlinux(struct symbolizer *symbolizer, struct binary *binary,
-                          const struct build_id *id)
+static bool use_vmlinux(struct symbolizer *symbolizer, struct binary *binary,
+                        const struct build_id *id)
 {
     struct recorded_kernel *kernel = symbolizer->kernel;
     uint64_t anchor_addr;
@@ -208,7 +208,7 @@ static bool open_vmlinux(struct symbolizer *symbolizer)
     kernel->vmlinux_searched = true;
     struct build_id id = files_recorded_id(symbolizer, &kernel->identity);
     const char *given = symbolizer->options->vmlinux;
-    if (given && adopt_vmlinux(symbolizer, binary_open_path(given, failure_of(symbolizer)), &id))
+    if (given && use_vmlinux(symbolizer, binary_open_path(given, failure_of(symbolizer)), &id))
         return true;
     if (given)
         notes_add(symbolizer->notes, "%s is not used: it is no vmlinux with symbols%s", given,
@@ -223,10 +223,10 @@ static bool open_vmlinux(struct symbolizer *symbolizer)
     struct path path;
     array_each(place, places) {
         path_printf(&path, "%s%s%s%s", symbolizer->paths.symfs, (*place)[0], release, (*place)[1]);
-        if (adopt_vmlinux(symbolizer, binary_open_path(path.text, failure_of(symbolizer)), &id))
+        if (use_vmlinux(symbolizer, binary_open_path(path.text, failure_of(symbolizer)), &id))
             return true;
     }
-    return adopt_vmlinux(
+    return use_vmlinux(
         symbolizer, debug_file_by_id(&symbolizer->paths, id.bytes, id.size, failure_of(symbolizer)),
         &id);
 }

@@ -19,10 +19,10 @@ struct kernel_list {
     uint64_t ends[2];     /* _etext and _edata, once they have been read */
 };
 
-/* Reads up to the anchor, a symbol that tells where the kernel is. False if it has no address. */
+/* Reads up to the anchor, the symbol that locates the kernel. False if it has no address. */
 bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor, int *failure);
 void kernel_list_close(struct kernel_list *list);
-/* Reads the rest in another thread, if one can be started. The next reach waits for it. */
+/* Reads the rest in another thread, if one can be started. The next look-up waits for it. */
 void kernel_list_read_ahead(struct kernel_list *list);
 /* Whether that is still going on. */
 bool kernel_list_is_busy(struct kernel_list *list);

@@ -51,7 +51,7 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
  * Kernel addresses may then get their names only from symbolizer_retry().
  */
 void symbolizer_defer_kernel(struct symbolizer *symbolizer);
-/* Tries again for a place that had no name: a later section may have brought one. */
+/* Retries an address that had no name: a later section may have brought one. */
 int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *location);
 
 /* The image's build ID: the recorded one, or else that of its open file. Returns its size, or 0. */

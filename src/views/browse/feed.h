@@ -10,8 +10,8 @@ enum {
 
 struct feed {
     /*
-     * Called when a descriptor is ready or `due` has come. Only this may change the profile, whose
-     * functions must keep their indices; it returns 1 if it has.
+     * Called when a descriptor is ready or at `due`. Returns 1 if it changed the profile, which
+     * nothing else may do. The profile's locations must keep their indices.
      */
     int (*serve)(struct feed *feed, struct tally_error *err);
     const struct signals *signals; /* NULL if serve() reads them, and sets `signal` itself */

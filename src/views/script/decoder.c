@@ -89,17 +89,17 @@ static struct tep_event *parse_once(struct payload_decoder *d,
     return parsed->event;
 }
 
-static enum decode_status decode(struct payload_decoder *d, const struct pending_payload *hole)
+static enum decode_status decode(struct payload_decoder *d, const struct pending_payload *payload)
 {
-    uint64_t id = d->payloads->replay->reader.events.items[hole->event].attr.f.config;
+    uint64_t id = d->payloads->replay->reader.events.items[payload->event].attr.f.config;
     const struct tracepoint_format *format = tracepoints_find(d->payloads->formats, id);
-    bool usable = format && map_get(&d->payloads->refused, hole->event) == MAP_NONE;
+    bool usable = format && map_get(&d->payloads->refused, payload->event) == MAP_NONE;
     struct tep_event *event = usable ? parse_once(d, format, id) : NULL;
     if (!event)
         return DECODED_NO_FORMAT;
     /* The library finds the format by the number that the sample starts with. */
-    struct tep_record record = {.data = d->sample, .size = (int)hole->size};
-    if (!tracepoint_fits(format, (struct cursor){d->sample, hole->size}) ||
+    struct tep_record record = {.data = d->sample, .size = (int)payload->size};
+    if (!tracepoint_fits(format, (struct cursor){d->sample, payload->size}) ||
         tep_find_event_by_record(d->tep, &record) != event)
         return DECODED_OUTSIDE;
     tep_print_event(d->tep, &d->text, &record, "%s", TEP_PRINT_INFO);
@@ -114,15 +114,15 @@ _Noreturn void decoder_run(const struct payloads *payloads, size_t first)
     struct decoded_payloads *decoded = payloads->decoded;
     size_t used = 0;
     for (size_t i = first; i < payloads->pending.len; i++) {
-        const struct pending_payload *hole = &payloads->pending.items[i];
-        memcpy(d.sample, buf_text(&payloads->raw) + hole->start, hole->size);
+        const struct pending_payload *payload = &payloads->pending.items[i];
+        memcpy(d.sample, buf_text(&payloads->raw) + payload->start, payload->size);
         trace_seq_reset(&d.text);
-        enum decode_status verdict = decode(&d, hole);
-        memset(d.sample, 0, hole->size);
+        enum decode_status status = decode(&d, payload);
+        memset(d.sample, 0, payload->size);
         size_t len = strnlen(or_exit(d.text.buffer), d.text.len);
         if (used + len + 2 > DECODED_BYTES)
             _exit(i == first);
-        decoded->texts[used++] = (char)verdict;
+        decoded->texts[used++] = (char)status;
         memcpy(decoded->texts + used, d.text.buffer, len);
         used += len;
         decoded->texts[used++] = '\0';

@@ -14,12 +14,12 @@ struct decoded_payloads {
     char texts[DECODED_BYTES]; /* one after another, terminated */
 };
 
-/* How an answer begins. */
+/* The first byte of each text. */
 enum decode_status {
     DECODED_TEXT = 't',
     DECODED_NO_FORMAT = 'f',
     DECODED_OUTSIDE = 'o', /* a field is not within the sample */
 };
 
-/* Answers the holes from `first` on, until there is no more room. Exits 0 unless it failed. */
+/* Decodes the payloads from `first` on, until there is no more room. Exits 0 unless it failed. */
 _Noreturn void decoder_run(const struct payloads *payloads, size_t first);

@@ -10,12 +10,11 @@ enum {
     LONGEST_WORD = 40,
 };
 
-/* Arrays, not pointers, which every start of tally would have to relocate. */
 static const struct field_name {
-    char name[12];
+    const char *name;
     unsigned field;
-    uint32_t needs; /* any of these bits of sample_type */
-    char recorded_by[32];
+    uint32_t needs;          /* any of these bits of sample_type */
+    const char *recorded_by; /* NULL if no option adds it */
 } known[] = {
     {"comm", FIELD_COMM},
     {"pid", FIELD_PID, PERF_SAMPLE_TID},
@@ -42,7 +41,7 @@ static const struct field_name {
     {"brstackoff", FIELD_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "perf record -b"},
 };
 
-static const char only_in_perf[][16] = {
+static const char *const only_in_perf[] = {
     "iregs", "flags",   "bpf-output",     "brstackinsn",    "brstackinsnlen", "callindent",
     "insn",  "insnlen", "synth",          "phys_addr",      "metric",         "srccode",
     "ipc",   "tod",     "data_page_size", "code_page_size",
@@ -74,7 +73,7 @@ static int find_field(const char *word, bool removing, unsigned *field, struct t
     return -EINVAL;
 }
 
-/* Passes over the prefix, and gives a bit for each kind that it stands for. */
+/* Skips the prefix, and returns a bit for each kind that it stands for. */
 static int take_prefix(const char **text, unsigned *kinds, struct tally_error *err)
 {
     static const struct {
@@ -158,7 +157,7 @@ int fields_of_event(const struct field_choice *choice, const struct perf_event_a
         if (recorded & row->needs || !(kind->asked & row->field))
             continue;
         error_write(err, EINVAL, "the samples were recorded without the field '%s'", row->name);
-        if (row->recorded_by[0])
+        if (row->recorded_by)
             error_hint(err, "'%s' records it", row->recorded_by);
         return -EINVAL;
     }

@@ -160,7 +160,7 @@ void frames_add(struct frame_printer *frames, const struct process *process,
         .style = (style & STYLE_MASK) | (frame.kind == FRAME_KERNEL ? STYLE_KERNEL : 0) |
                  (frame.is_return_address ? STYLE_RETURN : 0),
     };
-    /* Of two places with one key, the later takes the slot. */
+    /* On a hash collision, the later address replaces the earlier. */
     uint64_t key = hash_word((uintptr_t)wanted.image ^ (uint64_t)wanted.style << 24) + wanted.at;
     uint32_t index = map_get(&frames->index, key);
     const struct frame_text *found = index == MAP_NONE ? NULL : &frames->entries.items[index];

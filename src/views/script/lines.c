@@ -65,7 +65,7 @@ static int lay_out_event(struct script_lines *l, uint32_t event, size_t columns,
 int lines_lay_out(struct script_lines *lines, struct tally_error *err)
 {
     enum {
-        MOST_LABEL_COLUMNS = 256 /* or one long name would be paid for by every event */
+        MOST_LABEL_COLUMNS = 256 /* so that one long name does not pad every line */
     };
     struct replay *replay = lines->replay;
     lines->payloads.replay = replay;

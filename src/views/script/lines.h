@@ -9,7 +9,7 @@
 struct script_lines {
     const struct script_options *options;
     struct replay *replay;
-    struct buf out; /* with the holes of `payloads` */
+    struct buf out; /* without the queued payloads */
     struct frame_printer frames;
     struct payloads payloads;
     VEC(struct event_layout) layouts; /* for each event */

@@ -9,7 +9,7 @@
 #include "views/script/digits.h"
 
 enum {
-    MOST_FAILURES = 3, /* each may have cost the child all its time; after these, none is tried */
+    MOST_FAILURES = 3, /* each can take the whole time limit, so decoding then stops */
 };
 
 void payloads_fini(struct payloads *payloads)
@@ -25,10 +25,10 @@ void payloads_fini(struct payloads *payloads)
 void payloads_defer(struct payloads *payloads, const struct replayed_sample *sampled,
                     struct buf *out)
 {
-    struct pending_payload hole = {out->len, payloads->raw.len, sampled->sample.raw_size,
-                                   sampled->event};
-    buf_add(&payloads->raw, sampled->sample.raw, hole.size);
-    out->failed |= payloads->raw.failed || vec_push(&payloads->pending, hole) < 0;
+    struct pending_payload payload = {out->len, payloads->raw.len, sampled->sample.raw_size,
+                                      sampled->event};
+    buf_add(&payloads->raw, sampled->sample.raw, payload.size);
+    out->failed |= payloads->raw.failed || vec_push(&payloads->pending, payload) < 0;
 }
 
 static bool names_functions(const struct tracepoint_format *format)
@@ -50,7 +50,7 @@ static int prepare(struct payloads *p)
     signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would hide how a child ended */
     if (!(p->formats = replay_tracepoints(p->replay)))
         return -ENOMEM;
-    /* So that each child does not read the kernel's names anew. */
+    /* Load the kernel's symbols here, or each child would read them again. */
     struct code_location location;
     vec_each(format, &p->formats->formats)
         if (names_functions(format))
@@ -58,32 +58,34 @@ static int prepare(struct payloads *p)
     return 0;
 }
 
-static void add_undecoded(struct payloads *p, const struct pending_payload *hole, const char *why)
+static void add_undecoded(struct payloads *p, const struct pending_payload *payload,
+                          const char *why)
 {
     notes_add(&p->replay->notes, "payloads of %.100s are shown in hex: %s",
-              replay_event_name(p->replay, hole->event), why);
+              replay_event_name(p->replay, payload->event), why);
     buf_puts(&p->filled, "[FAILED TO PARSE] raw=");
-    for (size_t i = 0; i < hole->size; i++)
-        digits_add(&p->filled, (uint8_t)p->raw.data[hole->start + i], 16, 2, '0', "");
+    for (size_t i = 0; i < payload->size; i++)
+        digits_add(&p->filled, (uint8_t)p->raw.data[payload->start + i], 16, 2, '0', "");
 }
 
-/* Adds the text before the hole, and then its answer. */
-static void fill_hole(struct payloads *p, size_t index, const struct buf *out, const char *answer)
+/* Adds the text that precedes the payload, and then the decoded payload. */
+static void insert_payload(struct payloads *p, size_t index, const struct buf *out,
+                           const char *decoded)
 {
-    const struct pending_payload *hole = &p->pending.items[index];
-    size_t from = index ? hole[-1].position : 0;
-    buf_add(&p->filled, buf_text(out) + from, hole->position - from);
-    if (answer[0] == DECODED_TEXT)
-        escape_terminal(&p->filled, answer + 1);
-    else if (answer[0] == DECODED_OUTSIDE)
-        add_undecoded(p, hole, "they do not fit the format in the recording");
-    else if (!answer[0] || map_get(&p->refused, hole->event) != MAP_NONE)
-        add_undecoded(p, hole, "libtraceevent failed on a format in the recording");
+    const struct pending_payload *payload = &p->pending.items[index];
+    size_t from = index ? payload[-1].position : 0;
+    buf_add(&p->filled, buf_text(out) + from, payload->position - from);
+    if (decoded[0] == DECODED_TEXT)
+        escape_terminal(&p->filled, decoded + 1);
+    else if (decoded[0] == DECODED_OUTSIDE)
+        add_undecoded(p, payload, "they do not fit the format in the recording");
+    else if (!decoded[0] || map_get(&p->refused, payload->event) != MAP_NONE)
+        add_undecoded(p, payload, "libtraceevent failed on a format in the recording");
     else
-        add_undecoded(p, hole, "the recording has no usable format for them");
+        add_undecoded(p, payload, "the recording has no usable format for them");
 }
 
-/* Has a child answer some of the holes from *next on. */
+/* Decodes some of the payloads from *next on, in a child process. */
 static int fill_some(struct payloads *p, size_t *next, const struct buf *out,
                      struct tally_error *err)
 {
@@ -104,7 +106,7 @@ static int fill_some(struct payloads *p, size_t *next, const struct buf *out,
     size_t end = first + min_u64(p->decoded->count, p->pending.len - first);
     p->decoded->texts[DECODED_BYTES - 1] = '\0';
     for (size_t at = 0; *next < end && at < DECODED_BYTES; at += strlen(p->decoded->texts + at) + 1)
-        fill_hole(p, (*next)++, out, p->decoded->texts + at);
+        insert_payload(p, (*next)++, out, p->decoded->texts + at);
     if (*next == p->pending.len || (status == 0 && *next > first))
         return 0;
     uint32_t event = p->pending.items[*next].event;
@@ -122,13 +124,13 @@ int payloads_fill(struct payloads *payloads, struct buf *out, struct tally_error
         if (payloads->failures < MOST_FAILURES)
             TRY(fill_some(payloads, &next, out, err));
         else
-            fill_hole(payloads, next++, out, "");
+            insert_payload(payloads, next++, out, "");
     size_t from = vec_last(&payloads->pending)->position;
     buf_add(&payloads->filled, buf_text(out) + from, out->len - from);
 
-    struct buf with_holes = *out;
+    struct buf unfilled = *out;
     *out = payloads->filled;
-    payloads->filled = with_holes;
+    payloads->filled = unfilled;
     buf_clear(&payloads->filled);
     buf_clear(&payloads->raw);
     payloads->pending.len = 0;

@@ -1,7 +1,7 @@
 /*
  * The payloads of tracepoints as text. A print format is a small program from the file, and
  * libtraceevent can crash or spin on one, so it runs only in a child process with limits. To make
- * that cheap, a script leaves holes in its text, and has thousands filled at once.
+ * that cheap, payloads are queued, and thousands are decoded and inserted into the text at once.
  */
 #pragma once
 
@@ -19,14 +19,14 @@ struct payloads {
     const struct tracepoints *formats;
     VEC(struct pending_payload) pending;
     struct buf raw, filled;
-    struct map refused;               /* the events whose formats libtraceevent did not survive */
+    struct map refused;               /* events whose formats made libtraceevent fail */
     struct decoded_payloads *decoded; /* shared with the child */
     unsigned failures;
 };
 
 void payloads_fini(struct payloads *payloads);
-/* Leaves a hole at the end of `out`. Without memory it sets out->failed. */
+/* Queues the payload for the current end of `out`. Without memory it sets out->failed. */
 void payloads_defer(struct payloads *payloads, const struct replayed_sample *sampled,
                     struct buf *out);
-/* Fills the holes in `out`. What cannot be decoded is shown in hex, with a note. */
+/* Inserts the queued payloads into `out`. One that cannot be decoded is in hex, with a note. */
 int payloads_fill(struct payloads *payloads, struct buf *out, struct tally_error *err);

@@ -20,9 +20,9 @@ struct script {
     struct replay_options source;
     struct replay replay;
     struct script_lines lines;
-    bool began;      /* the header, if one is wanted, has been written */
-    bool sampled;    /* a sample has come, so a pipe has said all that it will of its events */
-    int input_flags; /* to put back; -1 if they are as they were */
+    bool began;              /* the header, if one is wanted, has been written */
+    bool sampled;            /* a sample has been read, so all events are known */
+    int input_flags;         /* to put back; -1 if they are as they were */
     uint64_t kernel_changes; /* the replay's count when the frames were last forgotten */
     struct tally_error *err;
 };
@@ -66,7 +66,7 @@ static int add_header(struct script *s)
     return 0;
 }
 
-/* Before each line. It is put off until then because a pipe describes itself as it goes. */
+/* Runs before each line, because a pipe describes its events among its records. */
 static int get_ready(struct script *s, bool is_sample)
 {
     if (is_sample && !s->sampled)
@@ -82,7 +82,7 @@ static int get_ready(struct script *s, bool is_sample)
 
 static int take_record(struct script *s, struct replayed_record *record)
 {
-    /* The kernel's symbols belong to no image by which the cache could tell old from new. */
+    /* The cache is keyed by image, so it cannot detect that kernel symbols changed. */
     if (s->kernel_changes != s->replay.kernel_changes)
         frames_forget(&s->lines.frames);
     s->kernel_changes = s->replay.kernel_changes;
@@ -94,7 +94,7 @@ static int take_record(struct script *s, struct replayed_record *record)
     return flush_if_full(s);
 }
 
-/* So that what a running recorder has sent is shown before waiting for more. */
+/* Show what a running recorder has sent before waiting for more. */
 static void stop_blocking(struct script *s)
 {
     int fd = s->replay.reader.fd;
@@ -127,7 +127,7 @@ static int take_samples(struct script *s)
     return flush(s);
 }
 
-static void tell_notes(const struct replay *replay, uint64_t cuts)
+static void print_notes(const struct replay *replay, uint64_t cuts)
 {
     if (cuts)
         say("tally: note: the outer frames of %" PRIu64 " stack%s are missing; -F +cut marks where",
@@ -155,6 +155,6 @@ int script_run(const struct script_options *options, const struct replay_options
     stop_blocking(&s);
     int rc = take_samples(&s);
     if (rc == 0 && !options->only_header)
-        tell_notes(&s.replay, s.lines.unmarked_cuts);
+        print_notes(&s.replay, s.lines.unmarked_cuts);
     return rc == -EPIPE ? 0 : rc;
 }
