@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/buf.h"
+#include "base/scratch.h"
 
 void notes_fini(struct notes *notes)
 {
@@ -13,12 +14,11 @@ void notes_add(struct notes *notes, const char *format, ...)
 {
     if (notes->lines.len > LIMIT_NOTES)
         return;
-    GUARD(arena_fini) struct arena scratch = {0};
+    SCRATCH_ARENA(scratch, notes->arena.failed);
     va_list args;
     va_start(args, format);
     const char *line = arena_vprintf(&scratch, format, args);
     va_end(args);
-    notes->arena.failed |= scratch.failed;
     if (scratch.failed || string_vec_has(&notes->lines, line))
         return;
     if (notes->lines.len == LIMIT_NOTES)
@@ -29,12 +29,11 @@ void notes_add(struct notes *notes, const char *format, ...)
 
 void notes_add_about(struct notes *notes, const string_vec *names, const char *text)
 {
-    GUARD(buf_fini) struct buf list = {0};
+    SCRATCH_BUF(list, notes->arena.failed);
     for (size_t i = 0; i < names->len && i < NOTE_NAMES; i++)
         buf_join(&list, ", ", names->items[i]);
     if (names->len > NOTE_NAMES)
         buf_printf(&list, " and %zu more", names->len - NOTE_NAMES);
-    notes->arena.failed |= list.failed;
     if (names->len)
         notes_add(notes, "%s: %s", buf_text(&list), text);
 }
