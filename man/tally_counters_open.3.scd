@@ -117,6 +117,11 @@ errno, among them:
 *-EMFILE*
 	Too few file descriptors. The library does not raise the limit.
 
+*-ENOMEM*, *-EMFILE*, *-ENFILE*
+	A start or stop could not read an event that comes from a file, such as
+	another process's *user_time*. Starts, stops and reads then fail until
+	*tally_counters_reset*().
+
 *-EACCES*, *-EOPNOTSUPP*
 	With *TALLY_STRICT*, an event is not permitted, or not supported.
 

@@ -19,6 +19,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -190,6 +191,14 @@ static int do_await(struct step *step)
 }
 
 /* Work, and facts about the process */
+
+static int do_file_limit(struct step *step)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = (rlim_t)step->number;
+    return setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 static UNCHECKED int do_touch(struct step *step)
 {
@@ -496,7 +505,7 @@ static const struct {
     STEP(close_descriptors), STEP(mappings), STEP(open), STEP(open_newer), STEP(close), STEP(start),
     STEP(stop), STEP(reset), STEP(read), STEP(rising), STEP(mark), STEP(diff), STEP(describe),
     STEP(notes), STEP(sample), STEP(drain), STEP(totals), STEP(poll), STEP(begin), STEP(end),
-    STEP(report), STEP(quit),
+    STEP(report), STEP(file_limit), STEP(quit),
     {"size", do_set}, {"target", do_set}, {"flags", do_set}, {"pid", do_set}, {"cpus", do_set},
     {"cgroup", do_set}, {"filter", do_set}, {"period", do_set}, {"frequency", do_set},
     {"fields", do_set}, {"pages", do_set},

@@ -1,7 +1,7 @@
 """tally_counters_*: targets, switching, states, threads and fork."""
 import pathlib
 import platform
-from errno import E2BIG, EACCES, EINVAL, ENOENT, ENOSPC, EOPNOTSUPP, EPERM, ERANGE, ESRCH
+from errno import E2BIG, EACCES, EINVAL, EMFILE, ENOENT, ENOSPC, EOPNOTSUPP, EPERM, ERANGE, ESRCH
 
 import pytest
 
@@ -86,6 +86,14 @@ def test_another_process_keeps_its_count_after_it_ends():
     lines = steps("child=target [ post=1 await=0 touch=1000 threads=1 [ touch=2000 ] quit ] "
                   f"await=1 {PROCESS} open=page-faults post=0 touch=9000 reap read")
     assert lines.raws() == [Faults(3000, 4 * START)]
+
+
+def test_a_reset_recovers_from_a_shortage_of_descriptors():
+    # Another process's user_time is read from /proc at each start and stop.
+    lines = steps(f"child=target [ post=1 await=0 quit ] await=1 {PROCESS} open=user_time "
+                  "file_limit=3 stop file_limit=256 read reset start read post=0 reap",
+                  [("stop", EMFILE), ("read", EMFILE)])
+    assert [line["values"][0]["state"] for line in lines.of("read")] == ["estimated"]
 
 
 def test_one_other_thread():

@@ -119,6 +119,10 @@ void gauge_switch(const struct counter_set *set, struct gauge *gauge, bool on)
 
 void gauge_reset(const struct counter_set *set, struct gauge *gauge)
 {
+    /* A shortage spoiled only the total that is dropped here. */
+    if (gauge->shortage)
+        gauge->failed = false;
+    gauge->shortage = 0;
     update(set, gauge);
     gauge->total = gauge->time = 0;
 }
