@@ -79,8 +79,8 @@ enum {
 #define LIMIT_TOTAL_PERIOD ((1ULL << 63) - 1) /* of all events, so that no sum can overflow */
 enum {
     LIMIT_SECTION = 256 << 20, /* one feature section */
-    LIMIT_UNPACKED = 16,       /* records from each packed byte; zstd's format bounds their bytes */
-    LIMIT_UNPACKED_BASE = 1 << 22,
+    LIMIT_DECOMPRESSED = 16,   /* records from each packed byte; zstd's format bounds their bytes */
+    LIMIT_DECOMPRESSED_BASE = 1 << 22,
     LIMIT_HELD = 320 << 20, /* for sorting; a round of a machine with 256 CPUs can take 128 MB */
     LIMIT_HELD_NO_ROUNDS = 24 << 20,
     LIMIT_MAPPED_PATH = 4096,     /* the kernel writes none that is longer */

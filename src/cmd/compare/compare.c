@@ -333,12 +333,12 @@ static int launch(struct compare *compare, struct sink *sink, struct tally_error
     int rc = launcher_start(&meter.launcher, &signals, compare->show_output, err);
     if (rc == 0)
         rc = plan_events(compare, err);
-    pid_t janitor =
+    pid_t probe_cleaner =
         rc == 0 && plan_defines_probes(&compare->selection.plan) ? spawn_probe_cleaner() : 0;
     if (rc == 0)
         rc = run_and_report(compare, &rounds, sink, err);
     meter_fini(&meter);
-    spawn_stop_probe_cleaner(janitor);
+    spawn_stop_probe_cleaner(probe_cleaner);
     return rc;
 }
 

@@ -195,9 +195,10 @@ int session_run(struct stat_request *request, int *status, struct tally_error *e
     *status = EXIT_TALLY_FAILED;
     int rc = prepare(&session, err);
     if (rc == 0) {
-        pid_t janitor = plan_defines_probes(&request->selection.plan) ? spawn_probe_cleaner() : 0;
+        pid_t probe_cleaner =
+            plan_defines_probes(&request->selection.plan) ? spawn_probe_cleaner() : 0;
         rc = count_and_report(&session, status, err);
-        spawn_stop_probe_cleaner(janitor);
+        spawn_stop_probe_cleaner(probe_cleaner);
     }
     int closed = report_close(&session.report, rc < 0 ? NULL : err);
     if (rc == 0 && closed < 0) {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <perfmon/pfmlib.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 /* A copy of pfm_perf_encode_arg_t, whose header defines a clashing perf_event_attr. */
 struct perf_encoding {
@@ -30,15 +31,32 @@ static struct {
 } lib;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
+#ifndef TALLY_LINK_LIBPFM
+static int shortage_behind_dlerror(void)
+{
+    enum {
+        LIBPFM_BYTES = 8 << 20 /* more than it maps */
+    };
+    errno = 0;
+    dlerror(); /* sets errno to the cause, except after a failed mmap() */
+    if (errno)
+        return error_is_shortage(errno) ? errno : 0;
+    void *room = mmap(NULL, LIBPFM_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return ENOMEM;
+    munmap(room, LIBPFM_BYTES);
+    return 0;
+}
+#endif
+
 static void load(void)
 {
 #ifdef TALLY_LINK_LIBPFM
 #define BIND(name) lib.name = name;
 #else
     void *handle = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
-    errno = 0;
-    if (!handle && dlerror()) /* which sets errno to the cause */
-        error_keep_shortage(&lib.shortage, -errno);
+    if (!handle)
+        lib.shortage = shortage_behind_dlerror();
 #define BIND(name)                                                       \
     lib.name = handle ? (__typeof__(name) *)dlsym(handle, #name) : NULL; \
     if (!lib.name)                                                       \

@@ -213,7 +213,7 @@ int spawn_leaves_exit_record(void)
 static _Noreturn void remove_probes_after(pid_t parent)
 {
     setsid(); /* a signal to tally's process group must not end this process too */
-    prctl(PR_SET_NAME, "tally-janitor");
+    prctl(PR_SET_NAME, "tally-probe_cleaner");
     for (int fd = 0; fd < 256; fd++)
         close(fd);
     struct pollfd parent_ended = {.fd = proc_pidfd(parent), .events = POLLIN};
@@ -235,10 +235,10 @@ pid_t spawn_probe_cleaner(void)
     return pid;
 }
 
-void spawn_stop_probe_cleaner(pid_t janitor)
+void spawn_stop_probe_cleaner(pid_t probe_cleaner)
 {
-    if (janitor <= 0)
+    if (probe_cleaner <= 0)
         return;
-    kill(janitor, SIGKILL);
-    reap(janitor, NULL);
+    kill(probe_cleaner, SIGKILL);
+    reap(probe_cleaner, NULL);
 }

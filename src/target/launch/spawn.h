@@ -76,4 +76,4 @@ int spawn_leaves_exit_record(void);
  * pid. End it with spawn_stop_probe_cleaner() once the probes are gone.
  */
 pid_t spawn_probe_cleaner(void);
-void spawn_stop_probe_cleaner(pid_t janitor);
+void spawn_stop_probe_cleaner(pid_t probe_cleaner);

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <zstd_errors.h>
 
 #include "base/bounds.h"
 #include "base/cursor.h"
@@ -365,7 +366,7 @@ static bool next_decompressed(struct perfdata_reader *reader,
             if (!reader->record_budget--)
                 return end_early(reader, arena_printf(&reader->arena,
                                                       "it unpacks to over %d records for each byte",
-                                                      LIMIT_UNPACKED));
+                                                      LIMIT_DECOMPRESSED));
             *record = aligned(reader, window->bytes + window->at, size);
             window->at += size;
             return true;
@@ -374,7 +375,10 @@ static bool next_decompressed(struct perfdata_reader *reader,
             return false;
         window_compact(window);
         ZSTD_outBuffer out = {window->bytes, WINDOW_BYTES, window->len};
-        if (ZSTD_isError(ZSTD_decompressStream(reader->decompressor, &out, &reader->compressed)))
+        size_t rc = ZSTD_decompressStream(reader->decompressor, &out, &reader->compressed);
+        if (ZSTD_getErrorCode(rc) == ZSTD_error_memory_allocation)
+            reader->failure = ENOMEM;
+        if (ZSTD_isError(rc))
             return end_early(reader, "the compressed data is damaged");
         window->len = out.pos;
         reader->decompressor_has_more = out.pos == out.size;
@@ -408,10 +412,10 @@ static int begin_decompressing(struct perfdata_reader *reader, uint32_t type, st
     if (!reader->decompressor) {
         reader->decompressor = ZSTD_createDStream();
         reader->decompressed.bytes = malloc(WINDOW_BYTES);
-        reader->record_budget = LIMIT_UNPACKED_BASE;
+        reader->record_budget = LIMIT_DECOMPRESSED_BASE;
     }
     reader->compressed = (ZSTD_inBuffer){body.at, min_u64(size, body.left), 0};
-    reader->record_budget += reader->compressed.size * LIMIT_UNPACKED;
+    reader->record_budget += reader->compressed.size * LIMIT_DECOMPRESSED;
     return reader->decompressor && reader->decompressed.bytes ? 0 : error_oom(err);
 }
 
@@ -472,6 +476,8 @@ static inline int next_record(struct perfdata_reader *reader,
     for (;;) {
         if (reader->decompressor && next_decompressed(reader, record))
             return 1;
+        if (UNLIKELY(reader->failure))
+            return error_shortage(err, reader->failure);
         const struct perf_event_header *found = NULL;
         int rc = next_in_file(reader, &found, err);
         if (rc <= 0)
