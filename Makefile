@@ -70,7 +70,7 @@ fuzz: programs
 # It shares the tests' build, and adds the benchmarks' programs to it.
 lint: programs
 	@scripts/need arm64 lint
-	@meson configure $(BUILD)/test -Dbenchmarks=true >/dev/null && ninja -C $(BUILD)/test --quiet
+	@meson setup --reconfigure $(BUILD)/test -Dbenchmarks=true >/dev/null && ninja -C $(BUILD)/test --quiet
 	@scripts/lint $(BUILD)/test $(ANALYZER_NODES)
 
 format:

@@ -34,7 +34,7 @@ uint64_t cfi_take_number(struct cursor *cursor, size_t size, bool is_signed)
 {
     uint64_t bits = 0;
     cursor_copy(cursor, &bits, size);
-    uint64_t sign = (uint64_t)is_signed << (8 * size - 1);
+    uint64_t sign = is_signed && size ? 1ULL << (8 * size - 1) : 0;
     return (bits ^ sign) - sign;
 }
 
