@@ -24,24 +24,26 @@ const char *buf_text(const struct buf *buf)
     return buf->data ? buf->data : "";
 }
 
-/* Adds len bytes and a terminator after them; returns where the bytes go, or NULL. */
-static char *extend(struct buf *buf, size_t len)
+static bool grow(struct buf *buf, size_t len)
 {
-    if (buf->failed)
+    size_t cap = max_u64(buf->cap * 2, buf->len + len + 256);
+    char *data = realloc(buf->borrowed ? NULL : buf->data, cap);
+    buf->failed = !data;
+    if (!data)
+        return false;
+    if (buf->borrowed && buf->data)
+        memcpy(data, buf->data, buf->len);
+    buf->borrowed = false;
+    buf->data = data;
+    buf->cap = cap;
+    return true;
+}
+
+/* Adds len bytes and a terminator after them; returns where the bytes go, or NULL. */
+static inline char *extend(struct buf *buf, size_t len)
+{
+    if (buf->failed || (UNLIKELY(!buf->data || buf->len + len >= buf->cap) && !grow(buf, len)))
         return NULL;
-    if (!buf->data || buf->len + len >= buf->cap) {
-        size_t cap = max_u64(buf->cap * 2, buf->len + len + 256);
-        char *data = realloc(buf->borrowed ? NULL : buf->data, cap);
-        if (!data) {
-            buf->failed = true;
-            return NULL;
-        }
-        if (buf->borrowed && buf->data)
-            memcpy(data, buf->data, buf->len);
-        buf->borrowed = false;
-        buf->data = data;
-        buf->cap = cap;
-    }
     char *start = buf->data + buf->len;
     buf->len += len;
     start[len] = '\0';

@@ -106,23 +106,23 @@ static void add_line(const struct frame_printer *frames, const struct frame_line
 }
 
 static int describe(const struct frame_printer *frames, const struct process *process,
-                    struct stack_frame frame, unsigned style, struct buf *out)
+                    const struct stack_frame *frame, unsigned style, struct buf *out)
 {
     /* A call that ends its function returns into the next one, which perf then blames. */
     struct code_location location;
-    uint64_t back = frame.is_return_address && frame.addr;
-    TRY(symbolizer_locate(frames->symbolizer, process, frame.addr - back,
-                          frame.kind == FRAME_KERNEL, &location));
+    uint64_t back = frame->is_return_address && frame->addr;
+    TRY(symbolizer_locate(frames->symbolizer, process, frame->addr - back,
+                          frame->kind == FRAME_KERNEL, &location));
     if (back && !location.name) {
         back = 0;
-        TRY(symbolizer_locate(frames->symbolizer, process, frame.addr, frame.kind == FRAME_KERNEL,
+        TRY(symbolizer_locate(frames->symbolizer, process, frame->addr, frame->kind == FRAME_KERNEL,
                               &location));
     }
     struct source_frame sources[LIMIT_SOURCE_FRAMES];
     size_t count = location.image && style & (FIELD_SRCLINE | STYLE_INLINED)
                        ? symbolizer_source(frames->symbolizer, &location, sources)
                        : 0;
-    uint64_t at = location.image ? location.offset + back : frame.addr;
+    uint64_t at = location.image ? location.offset + back : frame->addr;
     size_t level = 0;
     for (; style & STYLE_INLINED && level + 1 < count; level++)
         add_line(
@@ -150,15 +150,15 @@ static int remember(struct frame_printer *frames, uint64_t key, struct frame_tex
 }
 
 void frames_add(struct frame_printer *frames, const struct process *process,
-                struct stack_frame frame, unsigned style, struct buf *out)
+                const struct stack_frame *frame, unsigned style, struct buf *out)
 {
     const struct mapping *mapping =
-        frame.kind == FRAME_KERNEL ? NULL : process_find(process, frame.addr);
+        frame->kind == FRAME_KERNEL ? NULL : process_find(process, frame->addr);
     struct frame_text wanted = {
         .image = mapping ? mapping->image : NULL,
-        .at = mapping ? mapping_offset(mapping, frame.addr) : frame.addr,
-        .style = (style & STYLE_MASK) | (frame.kind == FRAME_KERNEL ? STYLE_KERNEL : 0) |
-                 (frame.is_return_address ? STYLE_RETURN : 0),
+        .at = mapping ? mapping_offset(mapping, frame->addr) : frame->addr,
+        .style = (style & STYLE_MASK) | (frame->kind == FRAME_KERNEL ? STYLE_KERNEL : 0) |
+                 (frame->is_return_address ? STYLE_RETURN : 0),
     };
     /* On a hash collision, the later address replaces the earlier. */
     uint64_t key = hash_word((uintptr_t)wanted.image ^ (uint64_t)wanted.style << 24) + wanted.at;

@@ -148,11 +148,13 @@ static void add_start(struct script_lines *l, const struct event_layout *layout,
         add_time(l, sample->time);
 }
 
-/* For an address that comes with no mode. */
-static struct stack_frame frame_at(const struct process *process, uint64_t addr)
+/* For an address that comes with no CPU mode. */
+static void add_address(struct script_lines *l, const struct process *process, uint64_t addr,
+                        unsigned style)
 {
     bool in_kernel = addr > INT64_MAX && !process_find(process, addr);
-    return (struct stack_frame){addr, .kind = in_kernel ? FRAME_KERNEL : FRAME_USER};
+    struct stack_frame frame = {addr, .kind = in_kernel ? FRAME_KERNEL : FRAME_USER};
+    frames_add(&l->frames, process, &frame, style, &l->out);
 }
 
 static void add_memory(struct script_lines *l, const struct event_layout *layout,
@@ -164,8 +166,7 @@ static void add_memory(struct script_lines *l, const struct event_layout *layout
     if (layout->fields & FIELD_ADDR) {
         add_hex(out, sample->address, WORD_COLUMNS);
         if (layout->names_data)
-            frames_add(&l->frames, process, frame_at(process, sample->address),
-                       layout->fields & ~FIELD_SRCLINE, out);
+            add_address(l, process, sample->address, layout->fields & ~FIELD_SRCLINE);
     }
     if (layout->fields & FIELD_DATA_SRC) {
         digits_add(out, sample->data_source, 16, WORD_COLUMNS, ' ', " ");
@@ -188,7 +189,7 @@ static void add_stack(struct script_lines *l, unsigned style, struct replayed_sa
     uint64_t most = l->options->max_frames;
     buf_putc(&l->out, '\n');
     for (size_t i = 0; i < min_u64(depth, most); i++)
-        frames_add(&l->frames, sampled->thread->process, stack[i], style, &l->out);
+        frames_add(&l->frames, sampled->thread->process, &stack[i], style, &l->out);
     if (sampled->quality != STACK_CUT || depth >= most)
         return;
     if (style & FIELD_CUT)
@@ -209,7 +210,7 @@ static void add_branch_end(struct script_lines *l, unsigned fields, const struct
         add_hex(&l->out, mapping ? mapping_offset(mapping, addr) : addr, 0);
     }
     if (style != STYLE_BRANCH)
-        frames_add(&l->frames, process, frame_at(process, addr), style, &l->out);
+        add_address(l, process, addr, style);
 }
 
 static void add_branches(struct script_lines *l, unsigned fields,
@@ -249,8 +250,8 @@ void lines_add_sample(struct script_lines *lines, struct replayed_sample *sample
     } else if (fields & FIELD_IP) {
         add_hex(out, sample->ip, 1 + WORD_COLUMNS);
         frames_add(&lines->frames, sampled->thread->process,
-                   (struct stack_frame){sample->ip,
-                                        .kind = sampled->in_kernel ? FRAME_KERNEL : FRAME_USER},
+                   &(struct stack_frame){sample->ip,
+                                         .kind = sampled->in_kernel ? FRAME_KERNEL : FRAME_USER},
                    fields, out);
     }
     if (fields & FIELD_UREGS)
