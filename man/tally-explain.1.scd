@@ -60,7 +60,7 @@ All those of *tally-stat*(1). Of the output options, only this has an effect:
 	*event*, *scope*, *unit*, *scale* and *opens*; and *state* and *reason* if
 	it cannot be counted. Each entry of *opens* has *pmu*, *type*, *config*,
 	*config1*, *config2*, *cpus*, *per_cpu*, *exclude* and *multiplexed* (null
-	if unknown), with *config3*, *group*, *leader* and *decoded* where they
+	if unknown), with *config3*, *config4*, *group*, *leader* and *decoded* where they
 	apply. *--no-multiplex* adds *passes*, and a *pass* to each entry of *opens*
 	that is counted in only one pass. Configs are hexadecimal strings. A
 	uprobe's file offset is its *config2*. A metric has *name*, *unit*,

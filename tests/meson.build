@@ -25,6 +25,7 @@ executable('lined', 'workloads/lined.c')
 
 subdir('library')
 subdir('faults')
+subdir('drivers')
 
 if not meson.is_cross_build()
   subdir('fuzz')

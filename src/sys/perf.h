@@ -6,14 +6,14 @@
 
 #include "base/util.h"
 
-/* struct perf_event_attr up to config3 (Linux 6.3). Older kernels accept it if the excess is 0. */
+/* struct perf_event_attr up to config4 (Linux 6.19). Older kernels accept it if the excess is 0. */
 union perf_attr {
     struct perf_event_attr f;
-    uint64_t words[17];
+    uint64_t words[18];
 };
 
 enum {
-    PERF_CONFIGS = 4,        /* config, config1, config2, config3 */
+    PERF_CONFIGS = 5,        /* config, and config1 to config4 */
     PERF_PMU_SHIFT = 32,     /* where a generic event's config names its PMU */
     PERF_READ_LOST = 1 << 4, /* PERF_FORMAT_LOST, Linux 6.0 */
     PERF_SW_CGROUP_SWITCHES = 11,
@@ -22,7 +22,7 @@ enum {
 
 static inline size_t perf_config_word(unsigned index)
 {
-    static const uint8_t words[PERF_CONFIGS] = {1, 7, 8, 16};
+    static const uint8_t words[PERF_CONFIGS] = {1, 7, 8, 16, 17};
     return words[index];
 }
 

@@ -293,7 +293,7 @@ def test_topdown_on_zen(tmp_path, cpu, width):
 
 @pytest.mark.parametrize("midr, excess, frontend, backend", [
     ("0x410fd4f0", 0, 1, 3), ("0x410fd490", 20, 1, 3), ("0x410fd493", 0, 1, 3),
-    ("0x411fd401", 0, 4, 0), ("0x410fd8e0", 0, 0, 0)])
+    ("0x411fd401", 0, 4, 0), ("0x410fd470", 0, 0, 0)])
 def test_topdown_on_arm(tmp_path, midr, excess, frontend, backend):
     """Some models move stalled cycles, so many for each mispredict, to bad speculation."""
     sysfs = Sysfs(tmp_path, "arm-server")

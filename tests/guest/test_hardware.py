@@ -10,12 +10,19 @@ LOOP = 100_000_000
 SPIN = f"workload spin {LOOP}"
 STAT = "tally stat --format json"
 NEIGHBOUR = "workload spin 100000000000 & trap 'kill $!' EXIT"
+FORKS = "sleep 0.05; workload spin 1000 && echo forked; true"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
 def holding(events, command):
     """Runs the command while another session has pinned counters on the CPU."""
     return f"tally stat -q -a -e {events} -- {command}"
+
+
+def attached(events):
+    """Counts a shell that forks only once the counters run."""
+    return (f"mkfifo /tmp/go$$; sh -c 'read word </tmp/go'$$'; {FORKS}' & "
+            f"{STAT} -e '{events}' -p $! -- sh -c \"echo >/tmp/go$$; sleep 0.3\"; wait")
 
 
 CASES = {
@@ -38,6 +45,9 @@ CASES = {
     "too many pinned": f"{STAT} -e {times(7, 'instructions:uD')} {SPIN}",
     "large group": f"{STAT} -e '{{{times(9)}}}' {SPIN}",
     "large weak group": f"{STAT} -e '{{{times(9)}}}:W' workload spin {4 * LOOP}",
+    "attached group": attached(f"{{{times(7)}}}"),
+    "attached weak group": attached(f"{{{times(7)}}}:W"),
+    "delayed group": f"{STAT} -D 10 -e '{{{times(7)}}}' sh -c '{FORKS}'",
     "held": holding("instructions:D", f"{STAT} -e '{{{times(6)}}}' {SPIN}"),
     "held strict": holding("instructions:D", f"{STAT} --strict -e '{{{times(6)}}}' {SPIN}"),
     "held weak": holding("instructions:D",
@@ -164,6 +174,18 @@ def test_a_group_that_cannot_fit_says_so(guest):
     result = guest["large group"]
     assert "does not fit" in result.notes and ":W" in result.notes
     assert states(result) == ["counted"] * 6 + ["not-supported"] * 3
+
+
+@pytest.mark.parametrize("case", ["attached group", "delayed group"])
+def test_a_group_with_one_event_too_many_leaves_the_target_able_to_fork(guest, case):
+    assert guest[case].out == "forked\n", guest[case].err
+    assert states(guest[case]) == ["counted"] * 6 + ["not-supported"]
+    assert "does not fit" in guest[case].notes
+
+
+def test_a_weak_group_with_one_event_too_many_is_split(guest):
+    result = guest["attached weak group"]
+    assert result.out == "forked\n" and "counted apart" in result.notes
 
 
 def test_a_full_group_names_the_holder_of_a_counter(guest):

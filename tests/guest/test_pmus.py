@@ -70,6 +70,8 @@ def guest():
             sleep 2; echo after; cat /sys/kernel/tracing/kprobe_events""",
         "names": f"{STAT} -e {','.join(NAMES)},PAPI_BR_MSP taskset 1 workload spin {SPIN}",
         "list": "tally list --format json INST_RETIRED gfx branch-misses",
+        **{f"counters {options}": f"{STAT} -a {options} --metric 'n=aggr_nr({event})' true"
+           for options, event in [("", "gfx@cycles@"), ("-A", "cs"), ("--per-socket", "cs")]},
         "make hybrid": MAKE_HYBRID,
         "hybrid": f"{HYBRID} -e instructions:u,inst_retired:u {SPIN_ON_BOTH}",
         "hybrid apart": f"{HYBRID} --no-merge -e instructions:u {SPIN_ON_BOTH}",
@@ -153,6 +155,12 @@ def test_list_tries_each_event(guest):
     assert events["arm_n1::INST_RETIRED"] == ("vendor", "task", True)
     assert events["gfx1/cycles/"] == ("pmu", "cpu", True)
     assert events["branch-misses"] == ("hardware", "task", False)
+
+
+@pytest.mark.parametrize("options, rows", [("", [2]), ("-A", [1, 1]), ("--per-socket", [2])])
+def test_aggr_nr_counts_the_pmus_and_cpus_of_a_row(guest, options, rows):
+    metrics = guest[f"counters {options}"].doc["metrics"]
+    assert [metric["value"] for metric in metrics if metric["name"] == "n"] == rows
 
 
 def test_a_hybrid_cpu_gives_one_row_of_summed_raw_counts(guest):

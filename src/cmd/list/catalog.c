@@ -1,6 +1,7 @@
 #include "cmd/list/catalog.h"
 
 #include "base/text.h"
+#include "lib/event/presets.h"
 #include "lib/event/tracepoint.h"
 #include "lib/event/vendor.h"
 
@@ -85,10 +86,13 @@ static int add_builtins(const struct catalog_builder *b, enum builtin_kind kind,
     const char *pmu = kind == BUILTIN_TOOL       ? "tool"
                       : kind == BUILTIN_SOFTWARE ? "software"
                                                  : core_name(b);
-    for (size_t i = 0; builtin_at(i, &builtin); i++)
-        if (builtin.kind == kind)
-            TRY(add(b, (struct catalog_entry){section, builtin.name, builtin.alias, pmu,
-                                              builtin.description}));
+    for (size_t i = 0; builtin_at(i, &builtin); i++) {
+        if (builtin.kind != kind)
+            continue;
+        preset_adapt(&b->catalog->list.pmus, &builtin);
+        TRY(add(b, (struct catalog_entry){section, builtin.name, builtin.alias, pmu,
+                                          builtin.description}));
+    }
     return 0;
 }
 

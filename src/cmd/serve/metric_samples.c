@@ -7,6 +7,7 @@ struct collector_reader {
     const struct collector *collector;
     uint32_t place;
     enum cpu_level level;
+    const uint32_t *cpu_places;
 };
 
 static struct series_count read_series(void *context, uint32_t index)
@@ -24,7 +25,9 @@ static struct series_count read_series(void *context, uint32_t index)
     uint64_t count = total_count(&row->total) - (row->is_level ? 0 : total_count(&row->older));
     return (struct series_count){.value = (double)count * series->part->scale,
                                  .estimated = ratio < 1,
-                                 .partial = r->place != PLACE_ALL && r->level < BY_DIE};
+                                 .partial = r->place != PLACE_ALL && r->level < BY_DIE,
+                                 .place = r->place,
+                                 .cpu_places = r->place == PLACE_ALL ? NULL : r->cpu_places};
 }
 
 static const char *keep(struct metric_samples *samples, const struct buf *text)
@@ -52,7 +55,8 @@ static int add_sample(void *context, const struct collector *collector,
 {
     struct metric_samples *samples = context;
     const struct metric *metric = planned->metric;
-    struct collector_reader reader = {collector, place, samples->context->selection->breakdown.cpu};
+    struct collector_reader reader = {collector, place, samples->context->selection->breakdown.cpu,
+                                      samples->context->places.cpu_places};
     struct metric_reading reading =
         planned_metric_evaluate(planned, collector_set(collector)->plan, read_series, &reader,
                                 (double)(collector->time - collector->older_time), &samples->arena);

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "lib/counter/grouping.h"
 #include "sys/cpuid.h"
 #include "sys/holders.h"
 
@@ -172,8 +173,7 @@ static struct absence support(struct arena *arena, const struct event_part *part
     if (rc < 0)
         return not_supported(
             arena_printf(arena, "the perf_event controller does not reach %s", site.cgroup_path),
-            "on cgroup v2, enable any controller in its parent's cgroup.subtree_control; "
-            "on v1, use the perf_event hierarchy");
+            "on cgroup v1, use the perf_event hierarchy");
     if (attr->f.type == PERF_TYPE_BREAKPOINT)
         return breakpoint(code);
     if (part && part->probe)
@@ -188,6 +188,9 @@ static struct absence support(struct arena *arena, const struct event_part *part
     if (code == EBUSY)
         return not_supported(arena_printf(arena, "another user holds the PMU %s exclusively", pmu),
                              "'tally doctor' names the likely holders");
+    if (part && attr->f.sample_period && grouping_is_led_by_slots(part))
+        return not_supported("a top-down share can be counted but not sampled",
+                             "count it with 'tally stat'");
     if (perf_is_generic(attr))
         return not_supported(arena_printf(arena, "this CPU's PMU (%s) has no such event", pmu),
                              "'tally list' shows what it has");

@@ -2,6 +2,7 @@
 
 #include "lib/counter/diagnose.h"
 #include "lib/counter/gauge.h"
+#include "lib/event/format.h"
 
 static bool is_refusal(int rc)
 {
@@ -26,6 +27,78 @@ static bool may_leave_out_kernel(const struct plan *plan, const struct member *m
                                                     !(series->event->modifiers.flags & MOD_LEVELS));
 }
 
+/* AMD's core driver passes a precise event on to IBS. */
+static const char *ibs_pmu_of(struct plan *plan, const struct member *member)
+{
+    const struct pmu *pmu = member->part->pmu;
+    if (after_prefix(pmu->name, "ibs_"))
+        return pmu->name;
+    bool precise = pmu->kind == PMU_CORE && member->attr.f.precise_ip;
+    return precise && pmu_table_has(&plan->events->pmus, "ibs_op") ? "ibs_op" : NULL;
+}
+
+static bool excludes_guests_unasked(const struct member *member)
+{
+    return member->attr.f.exclude_guest && !member->part->attr.f.exclude_guest;
+}
+
+/* IBS refuses every exclude bit. From Linux 6.14 its driver can filter by mode, if asked to. */
+static bool suit_ibs(struct plan *plan, struct member *member)
+{
+    struct perf_event_attr *attr = &member->attr.f;
+    const char *ibs = plan->target.sampled ? ibs_pmu_of(plan, member) : NULL;
+    if (ibs && excludes_guests_unasked(member)) {
+        member->tried |= TRIED_WITH_GUESTS;
+        attr->exclude_guest = 0;
+        return true;
+    }
+    if (!ibs || (member->tried & TRIED_IBS_FILTER) || !(attr->exclude_user || attr->exclude_kernel))
+        return false;
+    member->tried |= TRIED_IBS_FILTER;
+    struct pmu_format filter;
+    if (pmu_table_keep(&plan->events->pmus, format_read(ibs, "swfilt", &filter, NULL)) < 0) {
+        plan_series_of(plan, member)->ibs_refused = true;
+        return false;
+    }
+    format_put(filter, 1, &member->attr);
+    attr->exclude_hv = 0;
+    return true;
+}
+
+/* An old kernel gives EINVAL for a bit that it does not know. */
+static bool drop_new_bits(struct member *member)
+{
+    if (member->attr.words[PERF_FLAGS_WORD] & PERF_FLAG_BUILD_ID) {
+        member->attr.words[PERF_FLAGS_WORD] &= ~PERF_FLAG_BUILD_ID;
+        return true;
+    }
+    if (!(member->attr.f.read_format & PERF_READ_LOST))
+        return false;
+    member->tried |= TRIED_NO_LOST;
+    member->attr.f.read_format &= ~(uint64_t)PERF_READ_LOST;
+    return true;
+}
+
+/* The refusal had another cause, so the exact count of lost samples gets another chance. */
+static void restore_lost(struct member *member)
+{
+    if (member->tried & TRIED_NO_LOST)
+        member->attr.f.read_format |= PERF_READ_LOST;
+    member->tried &= ~(unsigned)TRIED_NO_LOST;
+}
+
+static bool lower_precision(const struct plan *plan, struct member *member)
+{
+    struct perf_event_attr *attr = &member->attr.f;
+    if (!attr->precise_ip)
+        return false;
+    attr->precise_ip = plan->target.sampled ? (attr->precise_ip - 1U) & LIMIT_PRECISE : 0;
+    if (!attr->precise_ip && (member->tried & TRIED_WITH_GUESTS))
+        attr->exclude_guest = 1;
+    restore_lost(member);
+    return true;
+}
+
 bool fallback_next(struct plan *plan, struct member *member, struct perf_site site, int rc)
 {
     struct perf_event_attr *attr = &member->attr.f;
@@ -37,37 +110,48 @@ bool fallback_next(struct plan *plan, struct member *member, struct perf_site si
         attr->exclude_kernel = attr->exclude_hv = 1;
         return true;
     }
+    enum pmu_kind kind = member->part->pmu->kind;
+    /* AMD gives ENOENT for a precise event that IBS has no counterpart of. */
+    if (rc == -ENOENT && kind == PMU_CORE)
+        return lower_precision(plan, member);
     if (rc != -EINVAL && rc != -EOPNOTSUPP)
         return false;
-    if (rc == -EINVAL && (member->attr.words[PERF_FLAGS_WORD] & PERF_FLAG_BUILD_ID)) {
-        member->attr.words[PERF_FLAGS_WORD] &= ~PERF_FLAG_BUILD_ID;
+    if (rc == -EINVAL && (suit_ibs(plan, member) || drop_new_bits(member)))
         return true;
-    }
-    if (rc == -EINVAL && (attr->read_format & PERF_READ_LOST)) {
-        attr->read_format &= ~(uint64_t)PERF_READ_LOST;
-        return true;
-    }
     if (plan->lacks_exit_records && rc == -EOPNOTSUPP && !(member->tried & TRIED_NO_SAMPLES)) {
         member->tried |= TRIED_NO_SAMPLES;
         return true;
     }
-    if (attr->precise_ip) {
-        attr->precise_ip = 0;
+    if (lower_precision(plan, member))
         return true;
-    }
-    enum pmu_kind kind = member->part->pmu->kind;
     if (kind == PMU_TASK && excludes_anything(attr) && !(member->tried & TRIED_NO_EXCLUDE)) {
         member->tried |= TRIED_NO_EXCLUDE;
         attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 0;
         attr->exclude_idle = attr->exclude_host = attr->exclude_guest = 0;
+        restore_lost(member);
         return true;
     }
-    /* Apple's PMUs cannot count guests, and require exclude_guest. */
-    if (kind == PMU_CORE && rc == -EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host) {
+    /* Apple's PMUs cannot count guests, nor can a PMU that KVM has lent to one. */
+    if (kind == PMU_CORE && rc == -EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host &&
+        !(plan_series_of(plan, member)->modifiers.flags & MOD_GUEST)) {
+        member->tried |= TRIED_HOST_ONLY;
         attr->exclude_guest = 1;
         return true;
     }
     return false;
+}
+
+static void mark_precision(const struct plan *plan, struct series *series,
+                           const struct member *member)
+{
+    unsigned got = member->attr.f.precise_ip;
+    bool wants_any = plan->target.sampled && (series->modifiers.flags & MOD_MOST_PRECISE) &&
+                     member->part->pmu->kind == PMU_CORE;
+    if (got >= member->part->attr.f.precise_ip && (got || !wants_any))
+        return;
+    if (!(series->caveats & CAVEAT_LESS_PRECISE) || got < series->precision)
+        series->precision = got;
+    series->caveats |= plan->target.sampled ? CAVEAT_LESS_PRECISE : CAVEAT_NOT_PRECISE;
 }
 
 static void mark_user_only(struct plan *plan, struct series *series, struct absence cause)
@@ -83,8 +167,12 @@ void fallback_accept(struct plan *plan, struct member *member, struct perf_site 
     member->accepted = true;
     if (!member->part)
         return;
-    if (member->part->attr.f.precise_ip && !member->attr.f.precise_ip)
-        series->caveats |= CAVEAT_NOT_PRECISE;
+    mark_precision(plan, series, member);
+    if (excludes_guests_unasked(member) &&
+        (plan->mediated_pmu || (member->tried & TRIED_HOST_ONLY)))
+        series->caveats |= CAVEAT_HOST_ONLY;
+    if (plan->lacks_exit_records && (member->tried & TRIED_NO_SAMPLES))
+        series->caveats |= CAVEAT_BY_TIME;
     if (member->tried & TRIED_NO_EXCLUDE) {
         series->caveats |= CAVEAT_NO_EXCLUDE;
         plan_set_levels(plan, series, 0);

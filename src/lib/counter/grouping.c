@@ -148,6 +148,10 @@ static int lead_with_slots(struct plan *plan, struct group *group)
     struct member leader = members[at];
     memmove(members + 1, members, at * sizeof *members);
     members[0] = leader;
+    /* The driver refuses a share if it, or its leader, has a sample period. */
+    vec_each(member, &group->members)
+        if (grouping_is_led_by_slots(member->part))
+            member->tried |= TRIED_NO_SAMPLES;
     group->weak = false; /* these events cannot be opened without their leader */
     return 0;
 }

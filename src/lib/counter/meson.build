@@ -1,5 +1,7 @@
 library_sources += files(
   'attach.c',
+  'coverage.c',
+  'defaults.c',
   'diagnose.c',
   'fallback.c',
   'fit.c',

@@ -67,14 +67,38 @@ static const char *caveat_text(enum caveat caveat)
         return "this kernel drops a task's own counts when it exits, so each task's share of the "
                "total is estimated, from its time on each CPU and from samples; -p gives exact "
                "rows";
+    case CAVEAT_BY_TIME:
+        return "the PMU takes no samples of this, so tasks that share a CPU divide its count by "
+               "time "
+               "alone, and their ratios come out alike; the totals hold, and -p gives each task's "
+               "own";
+    case CAVEAT_SOME_CORES:
+        return "counted only on the kind of core that its name shows, since the others lack the "
+               "event";
+    case CAVEAT_HOST_ONLY:
+        return "time in virtual machines is left out, since the PMU is lent to them or cannot "
+               "count them";
+    case CAVEAT_LESS_PRECISE:
+        return "the PMU refuses that precision";
     default:
         return "";
     }
 }
 
+static void describe_precision(const struct series *series, struct buf *out)
+{
+    static const char *const levels[] = {"none", "p", "pp"};
+    buf_printf(out, ", so it is sampled with %s", levels[series->precision]);
+    if (series->ibs_refused)
+        buf_printf(out, "; this kernel's IBS samples user mode and the kernel only together, so %s",
+                   series->caveats & CAVEAT_USER_ONLY ? "run as root" : "drop u and k");
+}
+
 static void describe_caveat(const struct series *series, enum caveat caveat, struct buf *out)
 {
     buf_puts(out, caveat_text(caveat));
+    if (caveat == CAVEAT_LESS_PRECISE)
+        describe_precision(series, out);
     if (caveat != CAVEAT_USER_ONLY && caveat != CAVEAT_RUSAGE)
         return;
     buf_printf(out, ": %s", series->refused.reason);
@@ -90,6 +114,18 @@ void notes_describe_series(const struct series *series, struct buf *out)
     }
     if (series->event->caveat)
         buf_join(out, "; ", series->event->caveat);
+}
+
+void notes_add_caveats(struct notes *notes, const struct series *series, unsigned caveats)
+{
+    for (unsigned rest = series->caveats & caveats; rest; rest &= rest - 1) {
+        GUARD(buf_fini) struct buf text = {0};
+        describe_caveat(series, rest & -rest, &text);
+        notes->arena.failed |= text.failed;
+        notes_add(notes, "%s: %s", series->name, buf_text(&text));
+    }
+    if (series->event->caveat)
+        notes_add(notes, "%s", series->event->caveat);
 }
 
 static void collect_name(struct notes *notes, string_vec *names, const char *name)

@@ -6,7 +6,9 @@
 
 /* One line for each reason that events are absent, and one for each kind of fallback. */
 void notes_add_plan(struct notes *notes, const struct plan *plan);
-/* The same for an absence that shows only in the results. */
+/* One line for each of these caveats that the series has, and one for its event's own. */
+void notes_add_caveats(struct notes *notes, const struct series *series, unsigned caveats);
+/* As notes_add_plan(), for an absence that shows only in the results. */
 void notes_add_absence(struct notes *notes, const string_vec *events,
                        const struct absence *absence);
 

@@ -1,10 +1,11 @@
 #include "lib/counter/open.h"
 
-#include <sched.h>
 #include <sys/ioctl.h>
 
+#include "lib/counter/coverage.h"
 #include "lib/counter/diagnose.h"
 #include "lib/counter/fallback.h"
+#include "lib/counter/fit.h"
 #include "lib/counter/tracker.h"
 #include "lib/event/tracepoint.h"
 
@@ -94,9 +95,10 @@ static int give_up(const struct open_context *o, struct member *member, bool lea
         split(o);
         return OPEN_AGAIN;
     }
+    bool lacks_event = rc == -ENOENT || rc == -EINVAL;
     if (group_too_large)
         series->absent = diagnose_group_too_large(&plan->arena, o->group);
-    else
+    else if (!lacks_event || !coverage_narrow(plan, member, o->events))
         fallback_refuse(plan, member, o->site, rc);
     return OPEN_SKIPPED;
 }
@@ -179,33 +181,24 @@ static int open_member(const struct open_context *o, struct member *member, int 
     return rc;
 }
 
-/*
- * Enables the group briefly. The kernel accepts a group that would fit only if the PMU were free.
- */
-static bool gets_scheduled(const struct open_context *o, const struct open_event *events,
-                           size_t count)
+/* Leaves out or splits off what exceeds the PMU's counters; false if nothing does. */
+static bool cut_to_size(const struct open_context *o, size_t first)
 {
-    struct perf_site site = {.tid = -1, .cpu = o->site.cpu};
-    if (o->group->scope == SCOPE_TASK) {
-        site = (struct perf_site){.tid = 0, .cpu = -1};
-        if (o->group->cpus && !cpuset_has(o->group->cpus, sched_getcpu()))
-            return true; /* it cannot be tried on this kind of core */
-    }
-    int fds[LIMIT_GROUP_EVENTS + 1];
-    bool all_open = true;
-    for (size_t i = 0; i < count; i++) {
-        union perf_attr attr = events[i].member->attr;
-        attr.f.read_format = PERF_READ_TIMES;
-        attr.f.disabled = i == 0;
-        fds[i] = all_open ? perf_open(&attr, site, i ? fds[0] : -1) : -1;
-        all_open = error_keep_shortage(&o->set->shortage, fds[i]) >= 0;
-    }
-    struct reading reading = {0};
-    bool tried = count && all_open && ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0) == 0 &&
-                 read(fds[0], &reading, sizeof reading) == sizeof reading;
-    while (count)
-        fd_close(&fds[--count]);
-    return !tried || reading.running || !reading.enabled;
+    struct group *group = o->group;
+    struct plan *plan = o->set->plan;
+    bool at_exec = group->scope == SCOPE_TASK && plan->target.from_exec;
+    /* Arm's core PMUs all have a `cpus` file. */
+    if (group->sized || group->split || at_exec || o->events->len - first < 2 ||
+        group->pmu->kind != PMU_CORE || !group->pmu->cpus)
+        return false;
+    const struct open_event *excess = fit_first_excess(o->set, o->events->items + first);
+    group->sized = !excess;
+    if (excess && group->weak)
+        split(o);
+    else if (excess)
+        plan_series_of(plan, excess->member)->absent =
+            diagnose_group_too_large(&plan->arena, group);
+    return excess;
 }
 
 static bool must_split(const struct open_context *o, size_t first)
@@ -219,7 +212,7 @@ static bool must_split(const struct open_context *o, size_t first)
     const struct resolved_event *event = plan_series_of(o->set->plan, group->members.items)->event;
     if (count == 2 && (event->optional || group->id == GROUP_SHARED_READ))
         return false;
-    return !gets_scheduled(o, o->events->items + first, count);
+    return !fit_gets_scheduled(o->set, o->events->items + first);
 }
 
 static int add_open_event(const struct open_context *o, const struct member *member, int fd,
@@ -249,7 +242,7 @@ static int open_site(const struct open_context *o)
 {
     size_t first = o->events->len;
     vec_each(member, &o->group->members) {
-        if (!series_opens(plan_series_of(o->set->plan, member)))
+        if (!member_opens(o->set->plan, member))
             continue;
         size_t leader = o->group->split ? o->events->len : first;
         int fd = -1;
@@ -261,6 +254,8 @@ static int open_site(const struct open_context *o)
             return rc;
         TRY(add_open_event(o, member, fd, leader));
     }
+    if (cut_to_size(o, first))
+        return OPEN_AGAIN;
     if (must_split(o, first)) {
         split(o);
         return OPEN_AGAIN;
@@ -332,6 +327,8 @@ int open_task(struct counter_set *set, struct task *task, struct tally_error *er
         if (group->scope != SCOPE_TASK)
             continue;
         TRY(fallback_define_probes(set, group, err));
+        if (group->members.items->series == set->plan->clock)
+            coverage_widen_clock(set->plan);
         GUARD(fd_close) int guard = -1;
         struct open_context o = {set, group, {.tid = task->id->tid}, &task->events, err, &guard};
         int rc = open_group(&o, NULL);

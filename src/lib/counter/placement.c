@@ -161,14 +161,21 @@ static void mark_unplaced(struct plan *plan)
 int placement_finish(struct plan *plan, struct tally_error *err)
 {
     struct cpuset clock_cpus = {0};
+    bool may_narrow = false; /* coverage.c may come to need the clock */
     vec_each(group, &plan->groups) {
         vec_each(member, &group->members)
             member->time_rule = group->multiplexes ? TIME_OWN : TIME_RUNNING;
         if (group->scope == SCOPE_TASK)
             TRY(time_task_group(plan, group, &clock_cpus, err));
+        vec_each(member, &group->members)
+            may_narrow |= member->time_rule == TIME_SHARED;
     }
     mark_unplaced(plan);
-    if (cpuset_next(&clock_cpus, -1) >= 0 && plan_add_dummy(plan, &clock_cpus, &plan->clock) < 0)
+    if (cpuset_next(&clock_cpus, -1) < 0 && !may_narrow)
+        return 0;
+    plan->clock_cpus = arena_copy(&plan->arena, &clock_cpus, sizeof clock_cpus);
+    if (!plan->clock_cpus || plan_add_dummy(plan, &clock_cpus, &plan->clock) < 0)
         return error_oom(err);
+    vec_last(&plan->groups)->cpus = plan->clock_cpus;
     return 0;
 }

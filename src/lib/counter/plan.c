@@ -2,6 +2,7 @@
 #include "lib/counter/plan.h"
 
 #include "base/bounds.h"
+#include "lib/counter/defaults.h"
 #include "lib/counter/grouping.h"
 
 void plan_fini(struct plan *plan)
@@ -19,6 +20,8 @@ int plan_check(const struct plan *plan, struct tally_error *err)
         TRY(error_if_shortage(err, -series->absent.shortage));
         TRY(error_if_shortage(err, -series->refused.shortage));
     }
+    if (plan->events)
+        TRY(error_if_shortage(err, -plan->events->pmus.shortage));
     return plan->arena.failed ? error_oom(err) : 0;
 }
 
@@ -69,7 +72,7 @@ size_t plan_descriptors(const struct plan *plan, size_t tasks)
         size_t sites = (plan_group_per_cpu(group) ? cpuset_count(&cpus) : 1) *
                        (group->scope == SCOPE_TASK ? tasks : 1);
         vec_each(member, &group->members)
-            total += series_opens(plan_series_of(plan, member)) ? sites : 0;
+            total += member_opens(plan, member) ? sites : 0;
     }
     return total;
 }
@@ -190,6 +193,7 @@ int plan_build(struct plan *plan, struct event_list *events, const struct target
     vec_each(event, &events->events)
         TRY(add_event(plan, event, err));
     TRY(grouping_finish(plan, err));
+    TRY(defaults_apply(plan, err));
     if (target->task_counts || target_logs_exits(target))
         TRY(plan_online(plan, err));
     plan->target.task_counts &= cpuset_count(&plan->online) <= LIMIT_TASK_COUNT_CPUS;

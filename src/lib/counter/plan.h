@@ -54,9 +54,13 @@ enum caveat {
     CAVEAT_POWERCAP = 1 << 10,
     CAVEAT_TICKS = 1 << 11,
     CAVEAT_APPORTIONED = 1 << 12,
+    CAVEAT_BY_TIME = 1 << 13,
+    CAVEAT_SOME_CORES = 1 << 14,
+    CAVEAT_HOST_ONLY = 1 << 15,
+    CAVEAT_LESS_PRECISE = 1 << 16,
     /* The figure is not of the event as it was typed. */
     CAVEATS_SUBSTITUTED = CAVEAT_USER_ONLY | CAVEAT_NO_EXCLUDE | CAVEAT_RUSAGE | CAVEAT_NO_CGROUP |
-                          CAVEAT_APPORTIONED,
+                          CAVEAT_APPORTIONED | CAVEAT_SOME_CORES,
 };
 
 /* One row of results: an event, summed over its PMU's instances unless they are shown apart. */
@@ -74,6 +78,8 @@ struct series {
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
     bool hidden;
+    unsigned precision; /* with CAVEAT_LESS_PRECISE, the lowest at which a part is sampled */
+    bool ibs_refused;   /* it lost its precision because IBS cannot leave out a mode */
     unsigned pass;      /* from 1, if it is counted in only one of several runs */
     bool in_other_pass; /* this run is not its pass */
 };
@@ -94,6 +100,10 @@ enum {
     TRIED_USER_ONLY = 1 << 0,
     TRIED_NO_EXCLUDE = 1 << 1,
     TRIED_NO_SAMPLES = 1 << 2,
+    TRIED_NO_LOST = 1 << 3,
+    TRIED_HOST_ONLY = 1 << 4,
+    TRIED_WITH_GUESTS = 1 << 5,
+    TRIED_IBS_FILTER = 1 << 6,
 };
 
 struct member {
@@ -103,6 +113,7 @@ struct member {
     enum time_rule time_rule;
     unsigned tried;
     bool accepted; /* the kernel has accepted attr */
+    bool left_out; /* its kind of core lacks the event; see coverage.h */
 };
 
 enum {
@@ -124,6 +135,7 @@ struct group {
     bool weak;    /* split it if it cannot be scheduled */
     bool split;   /* it has been split */
     bool checked; /* it has been tried on the PMU */
+    bool sized;   /* the driver has checked its size with the leader included */
     bool topdown;
     unsigned leader_flags; /* MOD_PINNED and MOD_EXCLUSIVE */
 };
@@ -137,11 +149,13 @@ struct plan {
     VEC(struct series) series;
     VEC(struct group) groups;
     /* Hidden dummy events on each CPU, or NO_SERIES. */
-    uint32_t clock;          /* its running time is the time that a task spent there */
-    uint32_t sideband;       /* its ring gets the records of forks and names */
-    bool lacks_exit_records; /* set it before opening; see tracker.h */
-    bool lost_at_exec;       /* the kernel will not follow the command past its exec */
-    struct cpuset online;    /* read on first need; see plan_online() */
+    uint32_t clock;            /* its running time is the time that a task spent there */
+    uint32_t sideband;         /* its ring gets the records of forks and names */
+    bool lacks_exit_records;   /* set it before opening; see tracker.h */
+    bool lost_at_exec;         /* the kernel will not follow the command past its exec */
+    bool mediated_pmu;         /* KVM lends the core PMU to its guests */
+    struct cpuset *clock_cpus; /* where the clock is opened; it may be empty */
+    struct cpuset online;      /* read on first need; see plan_online() */
 };
 
 /*
@@ -203,6 +217,11 @@ static inline struct series *plan_series_of(const struct plan *plan, const struc
 static inline bool series_opens(const struct series *series)
 {
     return !series->absent.reason && !series->in_other_pass && !(series->caveats & CAVEAT_RUSAGE);
+}
+
+static inline bool member_opens(const struct plan *plan, const struct member *member)
+{
+    return !member->left_out && series_opens(plan_series_of(plan, member));
 }
 
 /* Whether its figure is to come from perf events that follow the tasks. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "lib/event/format.h"
+#include "lib/event/presets.h"
 
 struct term_encoder {
     struct pmu_table *table;
@@ -31,7 +32,7 @@ void encode_builtin(const struct pmu_table *table, const struct builtin *builtin
         part->attr.f.config |= (uint64_t)part->pmu->type << PERF_PMU_SHIFT;
 }
 
-/* The format of config, config1, config2 or config3: the whole word. */
+/* The format of config, config1 and the like: the whole word. */
 static bool whole_word(const char *name, struct pmu_format *format)
 {
     const char *digit = after_prefix(name, "config");
@@ -253,6 +254,7 @@ static int put_named_event(const struct term_encoder *e, const struct event_term
     struct builtin builtin;
     if (!builtin_find(name, &builtin) || builtin.source != SOURCE_PERF)
         return put_table_event(e, term);
+    preset_adapt(e->table, &builtin);
     if (builtin.kind == BUILTIN_RAW)
         e->part->attr.f.config = builtin.config;
     else if (builtin.type == e->pmu->type ||

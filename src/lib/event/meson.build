@@ -9,6 +9,7 @@ library_sources += files(
   'names_vendor.c',
   'parse.c',
   'pmu.c',
+  'presets.c',
   'resolve.c',
   'resolver.c',
   'suggest.c',

@@ -1,4 +1,5 @@
 /* Names that sysfs defines: pmu/terms/, pmu::event, bare aliases, and energy through powercap. */
+#include "base/scratch.h"
 #include "base/text.h"
 #include "lib/event/encode.h"
 #include "lib/event/resolver.h"
@@ -14,6 +15,21 @@ static const char *spell_terms(struct arena *arena, const struct event_term *ter
     }
     arena->failed |= text.failed;
     return arena_strdup(arena, buf_text(&text));
+}
+
+/* Says where an event is counted, if its name has no PMU and only some kinds of core have it. */
+static const char *describe_coverage(struct resolver *r, const char *name)
+{
+    const struct pmu_table *pmus = &r->list->pmus;
+    if (!streq(name, r->spec->words[0].text) || !pmu_is_hybrid(pmus, r->parts.items[0].pmu) ||
+        r->parts.len >= pmus->cores.len)
+        return NULL;
+    SCRATCH_BUF(kinds, r->list->arena.failed);
+    vec_each(part, &r->parts)
+        buf_join(&kinds, " and ", part->pmu->name);
+    return arena_printf(&r->list->arena,
+                        "%s is counted only on %s, since the other cores lack the event", name,
+                        buf_text(&kinds));
 }
 
 /* Emits one event over all the PMUs that accept the terms. It is enough that one does. */
@@ -39,6 +55,8 @@ static int emit_terms(struct resolver *r, const pmu_vec *pmus, const struct even
     if (!r->parts.len)
         return refusal;
     struct resolved_event draft = {.term = spell_terms(&r->list->arena, terms, count)};
+    if (count)
+        draft.caveat = describe_coverage(r, terms[0].name.text);
     if (r->parts.items[0].attr.f.type == PERF_TYPE_TRACEPOINT)
         draft.level = LEVEL_KERNEL;
     return resolver_emit(r, name_words, draft);

@@ -1,5 +1,6 @@
 /* Asks each source of event names in turn, cheapest first. */
 #include "base/text.h"
+#include "lib/event/presets.h"
 #include "lib/event/resolver.h"
 
 static int resolve_builtin(struct resolver *r)
@@ -8,6 +9,7 @@ static int resolve_builtin(struct resolver *r)
     struct builtin builtin;
     if (r->spec->double_colon || !builtin_find(name, &builtin) || !resolver_modifiers_from(r, 1))
         return 0;
+    preset_adapt(&r->list->pmus, &builtin);
     TRY(resolver_add_builtin(r, &builtin));
     struct resolved_event draft = {.source = builtin.source};
     if (builtin.approximates)

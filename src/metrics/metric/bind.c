@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "lib/counter/diagnose.h"
 #include "metrics/metric/library.h"
+#include "sys/holders.h"
 
 /* A binding ends with this when the machine lacks something; `missing_reason` says what. */
 #define UNAVAILABLE (-ENODATA)
@@ -158,7 +159,7 @@ static int bind_definition(struct formula_binder *b, const struct formula_site *
     if (applies)
         return bind_text(b, site, out);
     const pmu_vec *cores;
-    if (streq(pmu_json_text(&site->definition->entry, "Unit"), "core") &&
+    if (text_same(pmu_json_text(&site->definition->entry, "Unit"), "core") &&
         pmu_cores(&b->library->events->pmus, &cores, NULL) == 0 && cores->items[0]->absent) {
         struct absence absence = diagnose_no_core_pmu(b->arena);
         TRY(error_if_shortage(b->err, -absence.shortage));
@@ -267,8 +268,16 @@ static int bind_machine_query(struct formula_binder *b, const struct formula_sit
         return error_oom(b->err);
     if (f->op == OP_HAS_EVENT)
         return emit_number(b, !lookup->problem && !lookup->event.parts[0].pmu->absent, out);
-    return lookup->problem ? report_unknown_event(b, site, f, lookup)
-                           : emit_number(b, (double)lookup->event.part_count, out);
+    if (lookup->problem)
+        return report_unknown_event(b, site, f, lookup);
+    if (f->op == OP_SOURCE_COUNT)
+        return emit_number(b, (double)lookup->event.part_count, out);
+    /* It differs between the rows of a breakdown, so it is an input and not a constant. */
+    const char *name =
+        arena_printf(b->arena, "%s(%s)", formula_spelling(f->op), lookup->event.name);
+    TRY(emit_input(b, name, &lookup->event, out));
+    b->inputs.items[(*out)->input].is_counters = true;
+    return 0;
 }
 
 /* Under a constant condition, the events of the other branch are not needed. */
@@ -360,6 +369,21 @@ static int bind_threshold(struct formula_binder *b, struct metric_definition *de
     return 0;
 }
 
+static bool has_watchdog(struct metric_library *library)
+{
+    return pmu_table_keep(&library->events->pmus, holders_nmi_watchdog()) > 0;
+}
+
+static bool forbids_group(struct metric_library *library, const char *constraint)
+{
+    double smt = 0;
+    if (text_same(constraint, "NO_GROUP_EVENTS_SMT"))
+        return machine_literal(&library->machine, "smt_on", NULL, &smt) == 0 && smt != 0;
+    if (text_same(constraint, "NO_GROUP_EVENTS_NMI") || text_same(constraint, "NO_NMI_WATCHDOG"))
+        return has_watchdog(library);
+    return text_same(constraint, "NO_GROUP_EVENTS");
+}
+
 int library_bind(struct metric_library *library, struct metric_definition *definition,
                  bool with_threshold, struct metric *metric, struct tally_error *err)
 {
@@ -371,8 +395,9 @@ int library_bind(struct metric_library *library, struct metric_definition *defin
     if (definition->entry.json_file) {
         TRY(pmu_json_scale(&definition->entry, &scale, &metric->unit, err));
         metric->unit = arena_strdup(arena, metric->unit);
-        metric->ungrouped =
-            streq(pmu_json_text(&definition->entry, "MetricConstraint"), "NO_GROUP_EVENTS");
+        const char *constraint = pmu_json_text(&definition->entry, "MetricConstraint");
+        metric->ungrouped = forbids_group(library, constraint);
+        with_threshold &= !(text_same(constraint, "NO_THRESHOLD_AND_NMI") && has_watchdog(library));
     }
     int rc = bind_definition(&b, &(struct formula_site){definition, ROLE_VALUE, definition->pmu},
                              &metric->formula);

@@ -54,6 +54,7 @@ static uint32_t find_base(const struct plan *plan, const struct series *series,
         if (!is_counted(base) || !is_event(base, ratio->base_type, ratio->base_config) ||
             !same_place(base, series) || base->part->pmu != series->part->pmu ||
             base->event->part_count != series->event->part_count ||
+            !streq(base->pmu ?: "", series->pmu ?: "") ||
             (base->modifiers.flags ^ series->modifiers.flags) & MOD_EXCLUDES)
             continue;
         if (found == NO_SERIES || base->event->group == series->event->group)

@@ -11,6 +11,7 @@ static const struct {
 } operators[] = {
     [OP_ELAPSED] = {"duration_time"},
     [OP_SOURCE_COUNT] = {"source_count"},
+    [OP_COUNTERS] = {"aggr_nr"},
     [OP_HAS_EVENT] = {"has_event"},
     [OP_CPU_IS] = {"strcmp_cpuid_str"},
     [OP_MIN] = {"min"},

@@ -16,6 +16,7 @@ enum formula_op {
     OP_NAME,
     OP_LITERAL,
     OP_SOURCE_COUNT,
+    OP_COUNTERS, /* aggr_nr */
     OP_HAS_EVENT,
     OP_CPU_IS,
     /* With operands. */

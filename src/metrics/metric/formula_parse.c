@@ -150,7 +150,7 @@ static int parse_call(struct formula_parser *p, const char *start, const char *n
         node.op++;
     if (node.op > OP_RATIO) {
         int rc = fail_at(p, start, "unknown function '%.100s'", name);
-        error_hint(p->err, "there are min, max, d_ratio, source_count, has_event and "
+        error_hint(p->err, "there are min, max, d_ratio, source_count, aggr_nr, has_event and "
                            "strcmp_cpuid_str");
         return rc;
     }

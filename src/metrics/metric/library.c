@@ -67,7 +67,7 @@ static int add_entry(struct metric_library *library, enum metric_origin origin,
     definition.description = pmu_json_text(entry, "BriefDescription");
     for (enum formula_role role = 0; role < ROLES; role++)
         definition.texts[role] = pmu_json_text(entry, role_keys[role]);
-    const char *unit = pmu_json_text(entry, "Unit");
+    const char *unit = tables_unit(entry, library->arena);
     if (after_prefix(unit, "cpu_"))
         definition.pmu = unit;
     const pmu_vec *cores;

@@ -21,6 +21,7 @@ struct metric_input {
     const char *name;
     const struct resolved_event *resolved; /* NULL in a restored metric */
     uint32_t event;                        /* its `origin` in the event list */
+    bool is_counters; /* it stands for the number of counters that the event's count sums */
 };
 
 struct metric {

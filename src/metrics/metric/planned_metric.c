@@ -141,6 +141,24 @@ static unsigned traits_flags(const struct input_traits *s)
            (s->system_wide && !s->local ? METRIC_SYSTEM_WIDE : 0);
 }
 
+/* How many counters the count is the sum of. A task's events are one, however they are opened. */
+static size_t count_counters(const struct plan *plan, uint32_t series,
+                             const struct series_count *count)
+{
+    size_t counters = 0;
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            if (member->series != series || group->scope == SCOPE_TASK)
+                continue;
+            struct cpuset cpus;
+            plan_group_cpus(plan, group, &cpus);
+            cpuset_each(cpu, &cpus)
+                counters += !count->cpu_places || count->cpu_places[cpu] == count->place;
+        }
+    }
+    return counters ?: 1;
+}
+
 struct input_counts {
     const struct metric *metric;
     struct metric_count items[LIMIT_METRIC_INPUTS];
@@ -171,6 +189,11 @@ struct metric_reading planned_metric_evaluate(const struct planned_metric *plann
                                  all[s].event == all[first].event;
              s++) {
             struct series_count count = read(context, s);
+            if (metric->inputs[i].is_counters)
+                count.value = (double)count_counters(plan, s, &count);
+            /* The formula's other events would cover more of the work. */
+            if (all[s].caveats & CAVEAT_SOME_CORES)
+                count.missing = "some kinds of core lack it; name one PMU in a formula of your own";
             *sum = (struct metric_count){sum->value + count.value, count.missing};
             if (!count.missing && i < metric->value_inputs)
                 traits_add(&traits, plan, &all[s], count);

@@ -27,6 +27,8 @@ struct series_count {
     bool estimated;
     bool partial; /* the place, such as one core, is smaller than what a system-wide PMU covers */
     unsigned run; /* the pass that counted it, if the series were counted in different runs */
+    uint32_t place;
+    const uint32_t *cpu_places; /* the place of each CPU; NULL if the count is of them all */
 };
 
 typedef struct series_count series_reader(void *context, uint32_t series);

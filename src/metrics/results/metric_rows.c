@@ -32,7 +32,10 @@ static struct series_count read_series(void *context, uint32_t index)
     return (struct series_count){.value = row->value.mean,
                                  .estimated = row->state == TALLY_ESTIMATED,
                                  .partial = r->place != PLACE_ALL && level < BY_DIE,
-                                 .run = series->pass};
+                                 .run = series->pass,
+                                 .place = r->place,
+                                 .cpu_places =
+                                     r->place == PLACE_ALL ? NULL : r->results->cpu_places};
 }
 
 /* A row of any of the metric's inputs at that place, or NULL. */

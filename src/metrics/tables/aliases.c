@@ -89,8 +89,9 @@ static int add_selector(const struct pmu_json_entry *entry, struct buf *terms,
     return 0;
 }
 
-static int add_fields(const struct pmu_json_entry *entry, struct buf *terms,
-                      struct tally_error *err)
+/* `module_term` is the PMU's name for the off-module response registers. */
+static int add_fields(const struct pmu_json_entry *entry, const char *module_term,
+                      struct buf *terms, struct tally_error *err)
 {
     static const char *const fields[][2] = {
         {"UMask", "umask"},           {"CounterMask", "cmask"},       {"Invert", "inv"},
@@ -112,6 +113,8 @@ static int add_fields(const struct pmu_json_entry *entry, struct buf *terms,
     TRY(read_number(entry, "MSRValue", &value, err));
     if (msr == 0x1a6 || msr == 0x1a7)
         buf_printf(terms, ",offcore_rsp=%#" PRIx64, value);
+    else if (msr >= 0x3e0 && msr <= 0x3e3)
+        buf_printf(terms, ",%s=%#" PRIx64, module_term, value);
     else if (msr == 0x3f6 || msr == 0x3f7)
         buf_printf(terms, ",%s=%#" PRIx64, msr == 0x3f6 ? "ldlat" : "frontend", value);
     else if (msr)
@@ -135,20 +138,25 @@ static const char *fixed_terms(const char *name)
     return NULL;
 }
 
-static int describe(const struct table_event *event, struct arena *arena, struct pmu_alias *alias,
-                    struct tally_error *err)
+static int describe(struct tables *tables, const struct table_event *event, const struct pmu *pmu,
+                    struct pmu_alias *alias, struct tally_error *err)
 {
+    struct arena *arena = &tables->arena;
     const struct pmu_json_entry *entry = &event->entry;
     SCRATCH_BUF(terms, arena->failed);
     if (fixed_terms(event->name)) {
         buf_puts(&terms, fixed_terms(event->name));
     } else {
         TRY(add_selector(entry, &terms, err));
-        TRY(add_fields(entry, &terms, err));
+        bool renamed = *pmu_json_text(entry, "MSRIndex") &&
+                       pmu_has_file(tables->pmus, pmu->name, "format", "offmodule_rsp");
+        TRY(add_fields(entry, renamed ? "offmodule_rsp" : "offcore_rsp", &terms, err));
     }
     alias->terms = arena_strdup(arena, buf_text(&terms));
     alias->file = entry->json_file->path;
-    alias->per_package = streq(pmu_json_text(entry, "PerPkg"), "1");
+    uint64_t per_package;
+    TRY(read_number(entry, "PerPkg", &per_package, err));
+    alias->per_package = per_package != 0;
     return pmu_json_scale(entry, &alias->scale, &alias->unit, err);
 }
 
@@ -164,7 +172,7 @@ static int find_alias(struct tables *tables, const struct pmu *pmu, const char *
             continue;
         *alias = (struct pmu_alias){.family = arena_strdup(&tables->arena, unit)};
         if (pmu)
-            TRY(describe(event, &tables->arena, alias, err));
+            TRY(describe(tables, event, pmu, alias, err));
         return 1;
     }
     return 0;

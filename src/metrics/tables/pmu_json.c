@@ -31,9 +31,9 @@ int pmu_json_read_text(const char *path, struct arena *arena, const char **text,
     return arena->failed ? error_oom(err) : 0;
 }
 
-static const json_t *object_of(const struct pmu_json_entry *entry)
+static json_t *object_of(const struct pmu_json_entry *entry)
 {
-    const json_t *root = entry->json_file->root;
+    json_t *root = entry->json_file->root;
     return json_is_array(root) ? json_array_get(root, entry->index) : root;
 }
 
@@ -48,20 +48,60 @@ size_t pmu_json_length(const struct pmu_json *json_file)
                                           : !describes_groups(json_file);
 }
 
-/* Keys that are not listed here are ignored: the kernel's files have misspelt ones. */
-static int check_entry(const struct pmu_json_entry *entry, struct tally_error *err)
+/* The keys that decide what is counted. Others are ignored: the kernel's files have misspelt ones.
+ */
+static const char *known_key(const char *key)
 {
     static const char *const keys[] = {
-        "EventName",   "MetricName", "ArchStdEvent", "MetricExpr", "MetricThreshold", "ScaleUnit",
-        "MetricGroup", "EventCode",  "ConfigCode",   "UMask",      "CounterMask",     "Invert",
-        "EdgeDetect",  "MSRIndex",   "MSRValue",     "Filter",     "Compat",          "Unit"};
-    const json_t *object = object_of(entry);
+        "EventName",        "MetricName",  "ArchStdEvent", "MetricExpr",  "MetricThreshold",
+        "ScaleUnit",        "MetricGroup", "EventCode",    "ConfigCode",  "UMask",
+        "CounterMask",      "Invert",      "EdgeDetect",   "MSRIndex",    "MSRValue",
+        "Filter",           "Compat",      "Unit",         "EventidCode", "ExtSel",
+        "AnyThread",        "PortMask",    "FCMask",       "NodeType",    "RdWrMask",
+        "EnAllCores",       "EnAllSlices", "SliceId",      "ThreadMask",  "PerPkg",
+        "MetricConstraint", "Requires"};
+    key += strspn(key, SPACES);
+    array_each(known, keys) {
+        const char *rest = text_after(key, *known);
+        if (rest && !rest[strspn(rest, SPACES)])
+            return *known;
+    }
+    return NULL;
+}
+
+/* Formulas stay as they are, since the column of an error counts from their start. */
+static int trim_value(const char *key, json_t *value)
+{
+    const char *text = json_string_value(value);
+    if (!text || streq(key, "MetricExpr") || streq(key, "MetricThreshold") ||
+        streq(key, "Requires"))
+        return 0;
+    const char *start = text + strspn(text, SPACES);
+    size_t len = strlen(start);
+    while (len && char_in(start[len - 1], SPACES))
+        len--;
+    return len == json_string_length(value) ? 0 : json_string_setn(value, start, len);
+}
+
+/* Refuses what would be read as another event, and takes the white space off the values. */
+static int check_entry(const struct pmu_json_entry *entry, struct tally_error *err)
+{
+    json_t *object = object_of(entry);
     if (!json_is_object(object))
         return pmu_json_error(entry, "", err, "expected an event or a metric, in braces");
-    array_each(key, keys) {
-        const json_t *value = json_object_get(object, *key);
-        if (value && !json_is_string(value) && !json_is_null(value))
-            return pmu_json_error(entry, *key, err, "the value of %s must be in quotes", *key);
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *key = json_object_iter_key(at);
+        const char *known = known_key(key);
+        json_t *value = json_object_iter_value(at);
+        if (!known)
+            continue;
+        if (!streq(key, known))
+            return pmu_json_error(entry, key, err, "the key '%.60s' must be spelt '%s'", key,
+                                  known);
+        if (!json_is_string(value) && !json_is_null(value))
+            return pmu_json_error(entry, key, err, "the value of %s must be in quotes", key);
+        if (trim_value(key, value) < 0)
+            return error_oom(err);
     }
     if (!json_is_array(entry->json_file->root) && !*pmu_json_text(entry, "EventName") &&
         !*pmu_json_text(entry, "MetricName"))

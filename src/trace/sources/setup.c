@@ -11,6 +11,7 @@ enum {
     DEFAULT_STACK_BYTES = 32768,
     RING_MS = 100, /* how long a ring should last unread */
     SMALLEST_RING = 512 << 10,
+    ROOMY_RING = 1 << 20,
     LARGEST_RING = 8 << 20,
     ALL_RINGS = 16 << 20,
     BUSY_FREQUENCY = 10000, /* assumed where the rate depends on the workload */
@@ -36,6 +37,7 @@ static const char *default_event(struct notes *notes)
     attr.f.config = PERF_COUNT_HW_CPU_CYCLES;
     attr.f.sample_period = UINT32_MAX >> 1;
     attr.f.disabled = 1;
+    attr.f.exclude_guest = 1; /* a PMU that KVM lends to its guests accepts nothing else */
     GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
     /* The clock will be refused too, and for the true cause; cycles might blame a missing PMU. */
     if (fd == -EACCES || fd == -EPERM || fd == -ENOSYS)
@@ -90,8 +92,9 @@ static void set_rate(struct setup *setup, const struct series *series, struct pe
     setup->frequency_used = max_u64(setup->frequency_used, rate.frequency);
 }
 
-static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
+static void set_fields(const struct setup *setup, struct member *member)
 {
+    struct perf_event_attr *attr = &member->attr.f;
     if (setup->addresses)
         attr->sample_type |= PERF_SAMPLE_ADDR;
     if (setup->stacks != STACKS_NONE)
@@ -99,7 +102,10 @@ static void set_fields(const struct setup *setup, struct perf_event_attr *attr)
     if (setup->stacks != STACKS_UNWOUND)
         return;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attr->exclude_callchain_user = 1;
+    /* A precise sample's registers mix its own pc with the interrupt's sp. Only the chain has the
+     * interrupt's pc. */
+    attr->exclude_callchain_user =
+        !attr->precise_ip && !after_prefix(member->part->pmu->name, "ibs_");
     attr->sample_regs_user = ARCH_SAMPLED_REGISTERS;
 }
 
@@ -133,20 +139,26 @@ void setup_fit_rings(struct setup *setup, size_t pages)
 {
     size_t bytes = pages * ring_page_size();
     setup->pages = pages;
+    /* A slow, steady stream can wake the reader late; any other needs most of the ring as slack. */
+    bool slow = setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY && !setup->wall;
+    /* The kernel stops copying where a stack ends, so a larger copy costs a shallow stack only room
+     * in the ring. */
+    bool grown = slow && !setup->stack_chosen && bytes >= ROOMY_RING;
+    if (!setup->stack_chosen)
+        setup->stack_bytes = grown ? LIMIT_STACK_COPY : DEFAULT_STACK_BYTES;
     /* Each sample takes the full stack size in the ring, which must hold several. */
     size_t room = bytes / (setup->stack_chosen ? 2 : 8);
     if (setup->stacks == STACKS_UNWOUND && setup->stack_bytes > room) {
         setup->stack_bytes = room;
         setup->stack_lowered = true;
     }
-    /* A slow, steady stream can wake the reader late; any other needs most of the ring as slack. */
-    bool slow = setup->frequency_used && setup->frequency_used <= DEFAULT_FREQUENCY && !setup->wall;
+    size_t wake_at = bytes / (grown && setup->stacks == STACKS_UNWOUND ? 4 : 2);
     vec_each(group, &setup->selection.plan.groups) {
         vec_each(member, &group->members) {
             struct perf_event_attr *attr = &member->attr.f;
             if (!attr->watermark || member->series == setup->sideband)
                 continue;
-            attr->wakeup_watermark = (uint32_t)(bytes / (slow ? 2 : 8));
+            attr->wakeup_watermark = (uint32_t)(slow ? wake_at : bytes / 8);
             if (attr->sample_type & PERF_SAMPLE_STACK_USER)
                 attr->sample_stack_user = (uint32_t)setup->stack_bytes;
         }
@@ -176,7 +188,7 @@ static void configure(struct setup *setup, const struct group *group, struct mem
     attr->context_switch = setup->wall && member->series != setup->switches;
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW;
-    set_fields(setup, attr);
+    set_fields(setup, member);
 }
 
 int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err)
@@ -254,6 +266,17 @@ static int add_off_cpu_events(struct setup *setup)
                     (struct file_event){event.attr, "off-cpu-preempted", ROLE_PREEMPTED});
 }
 
+static void note_caveats(const struct series *series, struct notes *notes)
+{
+    notes_add_caveats(notes, series,
+                      CAVEAT_NO_EXCLUDE | CAVEAT_SOME_CORES | CAVEAT_HOST_ONLY |
+                          CAVEAT_LESS_PRECISE);
+    if ((series->modifiers.flags & MOD_MOST_PRECISE) && series->part->pmu->kind != PMU_CORE)
+        notes_add(notes,
+                  "%s: the modifier P is ignored; only a core's counters differ in precision",
+                  series->name);
+}
+
 int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err)
 {
     struct plan *plan = &setup->selection.plan;
@@ -261,13 +284,8 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
         struct series *series = &plan->series.items[i];
         if (series->absent.reason && i != setup->switches && !series->hidden)
             return handle_refusal(series, &series->absent, err);
-        if (series->caveats & CAVEAT_NOT_PRECISE)
-            notes_add(notes,
-                      "%s: the PMU refuses that precision, so it is sampled with none; try fewer p",
-                      series->name);
-        if ((series->modifiers.flags & MOD_MOST_PRECISE) && !series->modifiers.precise)
-            notes_add(notes, "%s: the modifier P is ignored; for precise samples give p, pp or ppp",
-                      series->name);
+        if (!series->hidden && !series->absent.reason)
+            note_caveats(series, notes);
         if (series->absent.reason && i == setup->switches)
             notes_add(notes,
                       "time off the CPU is given for each thread, but without its stacks: %s",
@@ -289,7 +307,7 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
         vec_each(member, &group->members) {
             const struct series *series = plan_series_of(plan, member);
             uint32_t *index = &setup->event_of_series[member->series];
-            if (series->hidden || member->series == setup->sideband ||
+            if (series->hidden || member->left_out || member->series == setup->sideband ||
                 member->series == setup->switches || *index != NO_EVENT)
                 continue;
             *index = (uint32_t)setup->events.len;

@@ -47,7 +47,8 @@ static int add_open(struct json *json, struct stat_request *request,
                     const struct explanation *explanation, const struct planned_open *planned,
                     struct tally_error *err)
 {
-    static const char *const keys[PERF_CONFIGS] = {"config", "config1", "config2", "config3"};
+    static const char *const keys[PERF_CONFIGS] = {"config", "config1", "config2", "config3",
+                                                   "config4"};
     const struct perf_event_attr *attr = &planned->member->attr.f;
     json_open_object(json, NULL, JSON_FLAT);
     json_put_string(json, "pmu", planned->part->pmu->name);
