@@ -8,6 +8,7 @@ from cli.test_metrics import compute
 from cli.test_tables import entries_in, kernel, metrics, write  # noqa: F401 (a fixture)
 from machines.sysfs import DEVICES, SOFTWARE, Sysfs, document
 from support import WORKLOAD, tally
+from synthetic import Synthetic, record
 
 ARM = f"{DEVICES}/armv8_pmuv3_0"
 SHARES = ["retiring", "bad_speculation", "frontend_bound", "backend_bound"]
@@ -163,3 +164,14 @@ def test_what_would_be_read_as_another_event_is_refused(meter, tmp_path, entry, 
     table = write(tmp_path / "t.json", [{"EventName": "E", "EventCode": "0x2", **entry}])
     result = meter.tally("explain", "--events-dir", table, "-e", "E", "true")
     assert result.status == 125 and message in result.err
+
+
+@pytest.mark.parametrize("mode", [4, 5], ids=["guest kernel", "guest user"])
+def test_time_in_a_guest_does_not_pass_for_the_host_s_code(tmp_path, mode):
+    recording = Synthetic().process(b"vmm").samples("main;work", 1).samples("main;work", 3)
+    recording.records[-3:] = [record(9, sample[8:], mode) for sample in recording.records[-3:]]
+    data = recording.write(tmp_path / "perf.data")
+    folded = tally("report", "-i", data, "--format", "folded").out
+    assert dict(line.split() for line in folded.splitlines()) == {"vmm;[guest]": "3000",
+                                                                  "vmm;main;work": "1000"}
+    assert tally("script", "-i", data).out.count("work+") == 1

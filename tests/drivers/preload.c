@@ -173,18 +173,18 @@ static int open_event(struct open_call call)
     return fd;
 }
 
-EXPORTED long syscall(long number, ...)
+EXPORTED long syscall(long sysno, ...)
 {
     long args[6];
     va_list list;
-    va_start(list, number);
+    va_start(list, sysno);
     const struct perf_event_attr *attr = va_arg(list, const struct perf_event_attr *);
     args[0] = (long)attr;
     for (size_t i = 1; i < 6; i++)
         args[i] = va_arg(list, long);
     va_end(list);
-    if (number != SYS_perf_event_open || !attr || attr->size > MOST_ATTR_BYTES)
-        return real_syscall(number, args);
+    if (sysno != SYS_perf_event_open || !attr || attr->size > MOST_ATTR_BYTES)
+        return real_syscall(sysno, args);
     struct open_call call = {
         .pid = (int)args[1], .cpu = (int)args[2], .group = (int)args[3], .flags = args[4]};
     memcpy(call.bytes, attr, attr->size);
@@ -194,14 +194,14 @@ EXPORTED long syscall(long number, ...)
     return fd < 0 ? -1 : fd;
 }
 
-EXPORTED ssize_t read(int fd, void *data, size_t size)
+EXPORTED ssize_t read(int fd, void *buf, size_t nbytes)
 {
-    ssize_t got = real_syscall(SYS_read, (long[6]){fd, (long)data, (long)size});
+    ssize_t got = real_syscall(SYS_read, (long[6]){fd, (long)buf, (long)nbytes});
     const struct modelled_event *event = event_of(fd);
     if (got <= 0 || !event || !events[event->leader].starved)
         return got;
     /* The first word is the count or the group's size, and the second the enabled time. */
-    uint64_t *words = data;
+    uint64_t *words = buf;
     if (!(event->attr.read_format & PERF_FORMAT_GROUP))
         words[0] = 0;
     memset(words + 2, 0, (size_t)got - (2 * sizeof *words));
@@ -215,14 +215,14 @@ EXPORTED int close(int fd)
     return (int)real_syscall(SYS_close, (long[6]){fd});
 }
 
-EXPORTED int openat(int folder, const char *path, int flags, ...)
+EXPORTED int openat(int fd, const char *file, int oflag, ...)
 {
     va_list list;
-    va_start(list, flags);
+    va_start(list, oflag);
     long mode = va_arg(list, int);
     va_end(list);
-    if (strcmp(path, "/proc/sys/kernel/nmi_watchdog") != 0)
-        return (int)real_syscall(SYS_openat, (long[6]){folder, (long)path, flags, mode});
-    int fd = memfd_create("nmi_watchdog", MFD_CLOEXEC);
-    return pwrite(fd, has_state("watchdog") ? "1\n" : "0\n", 2, 0) == 2 ? fd : -1;
+    if (strcmp(file, "/proc/sys/kernel/nmi_watchdog") != 0)
+        return (int)real_syscall(SYS_openat, (long[6]){fd, (long)file, oflag, mode});
+    int copy = memfd_create("nmi_watchdog", MFD_CLOEXEC);
+    return pwrite(copy, has_state("watchdog") ? "1\n" : "0\n", 2, 0) == 2 ? copy : -1;
 }

@@ -2,6 +2,18 @@
 #include "symbols/image/demangle.h"
 #include "trace/replay/internal.h"
 
+/* A guest's addresses mean nothing on the host, and its user stack is that of the VMM's ioctl(). */
+static void label_guest(struct replayed_sample *sampled)
+{
+    unsigned mode = sampled->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (LIKELY(mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER))
+        return;
+    sampled->sample.ip = GUEST_ADDRESS;
+    sampled->sample.chain_len = sampled->sample.branch_count = 0;
+    sampled->sample.registers = NULL;
+    sampled->quality = STACK_COMPLETE;
+}
+
 static int passes_code(struct replay *replay, const struct replayed_sample *sampled)
 {
     uint64_t version = sampled->thread->process->version;
@@ -151,6 +163,7 @@ int replay_take_sample(struct replay *replay, const struct perf_event_header *re
     sampled->misc = record->misc;
     sampled->in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     sampled->quality = reader_stack_quality(&replay->reader, record);
+    label_guest(sampled);
     replay->first_time =
         replay->first_time ? min_u64(replay->first_time, sample->time) : sample->time;
     replay->last_time = max_u64(replay->last_time, sample->time);

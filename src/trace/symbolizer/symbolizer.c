@@ -13,7 +13,7 @@ struct stored_symbols {
 const char *code_location_label(const struct code_location *location, struct arena *arena)
 {
     return location->image ? arena_printf(arena, "%s+0x%" PRIx64, location->file, location->start)
-                           : "[unknown]";
+                           : location->file;
 }
 
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options,
@@ -180,7 +180,8 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
                           : mapping ? mapping->image
                                     : NULL;
     uint64_t at = mapping ? mapping_offset(mapping, addr) : addr;
-    *location = (struct code_location){image, at, "[unknown]", "[unknown]", NULL, at};
+    const char *label = addr == GUEST_ADDRESS ? "[guest]" : "[unknown]";
+    *location = (struct code_location){image, at, label, label, NULL, at};
     if (!image)
         return in_kernel ? -ENOMEM : 0;
     location->file = image_name(image);

@@ -15,6 +15,9 @@ struct symbolizer_options {
     const char *symfs, *kallsyms, *vmlinux, *buildid_dir;
 };
 
+/* Stands for all code in a virtual machine, and is named [guest]. No CPU can run code there. */
+#define GUEST_ADDRESS (1ULL << 62)
+
 struct code_location {
     struct image *image; /* NULL if nothing is known to be mapped there */
     uint64_t offset;     /* an offset in the image, or for the kernel and JIT code the address */
