@@ -16,7 +16,11 @@ information. With a target, _COMMAND_ only sets how long to sample. With neither
 the whole machine is sampled until tally is interrupted.
 
 The file has mode 0600 and holds the symbols of the sampled code, but no stack
-memory. If tally is killed, all but the last second is readable.
+memory. If tally is killed, all but the last second is readable. Readers warn
+that such a recording is incomplete, as they do after a full disk.
+
+A note gives an estimate of the CPU time that sampling cost the workload, when
+that is more than a few percent.
 
 JIT code is symbolized from /tmp/perf-PID.map or a jitdump file. If there is
 neither, a note gives the flag that makes the runtime write one.

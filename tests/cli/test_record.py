@@ -538,7 +538,7 @@ def test_a_full_disk_keeps_what_was_written_and_lets_the_workload_finish(record)
     recording = record("sh", "-c", f"{PROFILED} split 2000; echo finished", status=125,
                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100000,) * 2))
     assert recording.result.out == "finished\n" and "File too large" in recording.result.err
-    assert recording.report().err == "" and recording.samples > 100
+    assert "File too large" in recording.report().err and recording.samples > 100
     assert sum(recording.perf_stacks.values()) == recording.samples
 
 

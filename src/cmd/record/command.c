@@ -117,8 +117,9 @@ static int print_summary(const struct recording *recording, struct tally_error *
 
 static int record(struct recording *recording, struct setup *setup, struct tally_error *err)
 {
-    TRY(recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err));
-    int rc = 0;
+    int rc = recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
+    if (rc)
+        return rc == RECORDING_INTERRUPTED ? 0 : rc;
     while (rc == 0 && !recording_is_over(recording))
         rc = recording_step(recording, NEVER, err);
     int finished = recording_finish(recording, rc ? NULL : err);

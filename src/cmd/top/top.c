@@ -243,9 +243,11 @@ static int run(struct top *top, struct setup *setup, struct tally_error *err)
 {
     setup->live = &top->stream;
     setup->quiet = true;
-    TRY(recording_start(&top->recording, setup, &top->output.spawn, err));
+    int rc = recording_start(&top->recording, setup, &top->output.spawn, err);
+    if (rc)
+        return rc == RECORDING_INTERRUPTED ? 0 : rc;
     held_output_close_child_fds(&top->output);
-    int rc = watch(top, err);
+    rc = watch(top, err);
     int signal = top->feed.signal;
     rc = rc ?: stop_recording(top, true, err);
     if (rc < 0)

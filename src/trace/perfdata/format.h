@@ -54,6 +54,7 @@ enum {
     RECORD_FINISHED_ROUND = 68,
     RECORD_ID_INDEX = 69,
     RECORD_AUXTRACE = 71,
+    RECORD_STAT_CONFIG = 75,
     RECORD_EVENT_UPDATE = 78,
     RECORD_FEATURE = 80,
     RECORD_COMPRESSED = 81,
@@ -78,6 +79,8 @@ enum {
     SECTION_ROLE = 1,  /* u32 enum event_role, of the event whose id the record has */
     SECTION_NAMES = 2, /* many of: u64 image key, u64 start, u32 size, the name, NUL */
     SECTION_NOTE = 3,  /* text, NUL */
+    SECTION_BEGIN = 4, /* u32 errno of a failed write, or 0; it promises a SECTION_END */
+    SECTION_END = 5,   /* u32 errno that stopped the sampling early, or 0 */
     /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
     MISC_QUALITY_SHIFT = 8,
 };

@@ -1,6 +1,7 @@
 command_sources += files(
   'describe.c',
   'features.c',
+  'folder.c',
   'order.c',
   'reader.c',
   'records.c',

@@ -9,8 +9,7 @@
 
 #include "base/bounds.h"
 #include "base/cursor.h"
-
-#define ONE_FILE_HINT "'perf inject -i FOLDER -o FILE' makes one file of it"
+#include "trace/perfdata/folder.h"
 
 enum {
     WINDOW_BYTES = 1 << 18, /* small enough to stay in the CPU's cache */
@@ -19,6 +18,7 @@ enum {
 
 void reader_close(struct perfdata_reader *reader)
 {
+    folder_free(reader->folder);
     fd_close(&reader->fd);
     free(reader->file.bytes);
     free(reader->decompressed.bytes);
@@ -257,10 +257,6 @@ static int read_preamble(struct perfdata_reader *reader, struct tally_error *err
     reader->left = min_u64(header.data.size, UINT64_MAX - 1);
     find_features(reader, &header);
     reader_name_events(reader);
-    if (reader_feature(reader, FEATURE_DIRECTORY).left)
-        return error_set_hint(err, ENOTSUP, ONE_FILE_HINT,
-                              "%.200s is only the head of a recording made with --threads",
-                              reader->name);
     return 0;
 }
 
@@ -282,21 +278,24 @@ static int open_input(struct perfdata_reader *reader, const char *path, int fd,
                             "or have it given to you with chown");
         return rc;
     }
-    if (S_ISDIR(status.st_mode) && faccessat(reader->fd, "data.0", F_OK, 0) == 0)
-        return error_set_hint(err, ENOTSUP, ONE_FILE_HINT,
-                              "%.200s is a folder, as 'perf record --threads' makes", reader->name);
+    if (S_ISDIR(status.st_mode))
+        TRY(folder_open_head(reader, &status, err));
     if (S_ISREG(status.st_mode) && lseek(reader->fd, 0, SEEK_CUR) == 0)
         reader->size = (uint64_t)status.st_size;
     return 0;
 }
 
-static int read_header(struct perfdata_reader *reader, struct tally_error *err)
+static int allocate(struct perfdata_reader *reader, struct tally_error *err)
 {
     reader->file.bytes = malloc(WINDOW_BYTES);
     reader->record = malloc(UINT16_MAX + 1);
     reader->features = calloc(FEATURES, sizeof *reader->features);
-    if (!reader->file.bytes || !reader->record || !reader->features)
-        return error_oom(err);
+    return reader->file.bytes && reader->record && reader->features ? 0 : error_oom(err);
+}
+
+static int read_header(struct perfdata_reader *reader, struct tally_error *err)
+{
+    TRY(allocate(reader, err));
     uint64_t start[2] = {0};
     int rc = fill(reader, sizeof start, true, err);
     TRY(rc);
@@ -318,7 +317,15 @@ int reader_open(struct perfdata_reader *reader, const char *path, int fd, struct
 {
     TRY(open_input(reader, path, fd, err));
     TRY(read_header(reader, err));
+    TRY(folder_open(reader, path, err));
     return reader->failure ? error_shortage(err, reader->failure) : 0;
+}
+
+int reader_open_part(struct perfdata_reader *reader, const char *name, int fd, uint64_t size,
+                     struct tally_error *err)
+{
+    *reader = (struct perfdata_reader){fd, .name = name, .left = UINT64_MAX, .size = size};
+    return allocate(reader, err);
 }
 
 int reader_open_stream(struct perfdata_reader *reader, const char *name,
@@ -494,14 +501,32 @@ static inline int next_record(struct perfdata_reader *reader,
     }
 }
 
+static void take_section(struct perfdata_reader *reader, struct cursor body)
+{
+    struct section_header section;
+    if (!section_open(&body, &section))
+        return;
+    reader->dialect = (struct dialect){true, true, true, true};
+    if (section.kind != SECTION_BEGIN && section.kind != SECTION_END)
+        return;
+    reader->awaits_end = section.kind == SECTION_BEGIN;
+    int cause = section.version == SECTION_VERSION ? (int)cursor_u32(&body) : 0;
+    if (cause && !reader->damage)
+        reader->damage = arena_printf(
+            &reader->arena, "its recorder %s (%s)",
+            reader->awaits_end ? "could not write the rest" : "had to stop early", strerror(cause));
+}
+
 int reader_next(struct perfdata_reader *reader, const struct perf_event_header **record,
                 struct tally_error *err)
 {
     int rc = next_record(reader, record, err);
-    if (rc > 0 && UNLIKELY((*record)->type == RECORD_EVENT_UPDATE)) {
-        struct cursor body = record_body(*record);
-        if (section_open(&body, &(struct section_header){0}))
-            reader->dialect = (struct dialect){true, true, true, true};
-    }
-    return rc;
+    if (rc > 0 && UNLIKELY((*record)->type == RECORD_EVENT_UPDATE))
+        take_section(reader, record_body(*record));
+    if (LIKELY(rc))
+        return rc;
+    if (reader->awaits_end && !reader->damage)
+        reader->damage = "its end is missing, as when its recorder is killed or still running, or "
+                         "a pipe closes early";
+    return reader->folder ? folder_next(reader, record, err) : 0;
 }

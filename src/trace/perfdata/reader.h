@@ -50,9 +50,11 @@ struct perfdata_reader {
     const char *damage;         /* why it ended early; NULL if it did not */
     bool is_live;               /* reader_next() returns -EAGAIN rather than wait */
     bool lacks_end;
-    bool has_trace;   /* from Intel PT or the like, which is skipped */
-    uint64_t size;    /* of the whole file; 0 for a stream */
-    uint64_t read_at; /* in the file, where the window's next bytes come from */
+    bool awaits_end;       /* its recorder has promised a last section, which has not come yet */
+    struct folder *folder; /* the other files of a recording that is a folder; else NULL */
+    bool has_trace;        /* from Intel PT or the like, which is skipped */
+    uint64_t size;         /* of the whole file; 0 for a stream */
+    uint64_t read_at;      /* in the file, where the window's next bytes come from */
     struct feature_bytes {
         struct file_section section; /* in the file, until it is read */
         struct buf bytes;
@@ -60,13 +62,16 @@ struct perfdata_reader {
 };
 
 /*
- * "-" is standard input. If `fd` is not 0, that is read and `path` only names it. Call
- * reader_close() even on failure.
+ * "-" is standard input, and a folder is one of perf's. If `fd` is not 0, that is read and `path`
+ * only names it. Call reader_close() even on failure.
  */
 int reader_open(struct perfdata_reader *reader, const char *path, int fd, struct tally_error *err);
 /* The stream must hold the header already. */
 int reader_open_stream(struct perfdata_reader *reader, const char *name,
                        struct record_stream *stream, struct tally_error *err);
+/* Reads a file of records that has no header. It takes the descriptor. */
+int reader_open_part(struct perfdata_reader *reader, const char *name, int fd, uint64_t size,
+                     struct tally_error *err);
 void reader_close(struct perfdata_reader *reader);
 /* Returns 1 with a record that lasts until the next call, 0 at the end, -EAGAIN, or an error. */
 int reader_next(struct perfdata_reader *reader, const struct perf_event_header **record,

@@ -136,15 +136,19 @@ static size_t begin_update(struct buf *out, uint64_t kind, size_t event)
     return start;
 }
 
-void write_section(struct writer *writer, uint32_t kind, size_t event, const void *bytes,
-                   size_t size)
+void put_section(struct buf *out, uint32_t kind, size_t event, const void *bytes, size_t size)
 {
-    struct buf *out = &writer->pending;
     size_t start = begin_update(out, UPDATE_TALLY, event);
     put_u32(out, kind);
     put_u32(out, SECTION_VERSION);
     buf_add(out, bytes, size);
     record_end(out, start);
+}
+
+void write_section(struct writer *writer, uint32_t kind, size_t event, const void *bytes,
+                   size_t size)
+{
+    put_section(&writer->pending, kind, event, bytes, size);
 }
 
 void write_descriptions(struct writer *writer)

@@ -44,14 +44,21 @@ int writer_open(struct writer *writer, const char *pattern, struct tally_error *
     /* A link is written through, not replaced. */
     buf_clear(&writer->path);
     buf_puts(&writer->path, old.target.text);
-    buf_printf(&writer->temporary, "%s.XXXXXX", old.target.text);
-    if (writer->path.failed || writer->temporary.failed)
+    return writer->path.failed ? error_oom(err) : 0;
+}
+
+int writer_create(struct writer *writer, struct tally_error *err)
+{
+    if (writer->is_pipe)
+        return 0;
+    buf_printf(&writer->temporary, "%s.XXXXXX", buf_text(&writer->path));
+    if (writer->temporary.failed)
         return error_oom(err);
     writer->fd = mkostemp(writer->temporary.data, O_CLOEXEC); /* 0600 */
     if (writer->fd >= 0)
         return 0;
     buf_clear(&writer->temporary);
-    return output_failure(old.target.text, -errno, err);
+    return output_failure(buf_text(&writer->path), -errno, err);
 }
 
 void writer_open_stream(struct writer *writer, struct record_stream *stream)
@@ -103,6 +110,17 @@ static int write_features(struct writer *writer)
     return write_header(writer, true);
 }
 
+/* It is never compressed, so that a failure can be noted in it without taking more room. */
+static void put_begin(struct writer *writer, struct buf *out)
+{
+    uint64_t no_cause = 0;
+    put_section(out, SECTION_BEGIN, 0, &no_cause, sizeof no_cause);
+    /* Standard output may be a file, too. */
+    off_t start = writer->stream ? -1 : lseek(writer->fd, 0, SEEK_CUR);
+    if (start >= 0 && !(fcntl(writer->fd, F_GETFL) & O_APPEND))
+        writer->cause_at = start + (off_t)(out->len - sizeof no_cause);
+}
+
 static void put_file_start(struct writer *writer, struct buf *out)
 {
     struct file_header *header = &writer->header;
@@ -120,9 +138,11 @@ static void put_file_start(struct writer *writer, struct buf *out)
         put_u64(out, sizeof *header + i * sizeof(uint64_t));
         put_u64(out, sizeof(uint64_t));
     }
+    put_begin(writer, out);
+    header->data.size = out->len - header->data.offset;
 }
 
-static void put_pipe_start(const struct writer *writer, struct buf *out)
+static void put_pipe_start(struct writer *writer, struct buf *out)
 {
     put_u64(out, PERF_MAGIC);
     put_u64(out, PIPE_HEADER_BYTES);
@@ -132,6 +152,7 @@ static void put_pipe_start(const struct writer *writer, struct buf *out)
         put_u64(out, event_id(i));
         record_end(out, start);
     }
+    put_begin(writer, out);
     for (size_t bit = FEATURE_TRACING_DATA + 1; bit < FEATURES_WRITTEN; bit++) {
         if (!writer->features[bit].len)
             continue;
@@ -227,15 +248,24 @@ static int append(struct writer *writer, const struct buf *records)
     /* The new records go where the feature sections are. */
     struct file_section *data = &writer->header.data;
     TRY(write_header(writer, false));
-    int rc = write_at(writer, records, data->offset + data->size);
-    data->size += rc < 0 ? 0 : records->len;
-    writer->bytes = data->offset + data->size;
-    if (rc < 0 && ftruncate(writer->fd, (off_t)writer->bytes) < 0)
-        return rc;
-    int written = write_features(writer);
-    if (written < 0)
-        write_header(writer, false);
-    return rc < 0 ? rc : written;
+    uint64_t before = data->size;
+    data->size += records->len;
+    int rc = write_at(writer, records, data->offset + before) ?: write_features(writer);
+    if (rc == 0)
+        return 0;
+    /* The features go back to where they had room, before any of that room is given up. */
+    data->size = before;
+    if (write_features(writer) == 0)
+        TEMP_FAILURE_RETRY(ftruncate(writer->fd, (off_t)writer->bytes));
+    return rc;
+}
+
+/* If this fails too, readers still see that the end is missing. */
+static void store_cause(const struct writer *writer)
+{
+    uint32_t cause = (uint32_t)writer->failure;
+    if (cause && writer->cause_at)
+        TEMP_FAILURE_RETRY(pwrite(writer->fd, &cause, sizeof cause, writer->cause_at));
 }
 
 void writer_flush(struct writer *writer)
@@ -246,9 +276,16 @@ void writer_flush(struct writer *writer)
             pack(writer);
         record_end(records, record_begin(records, RECORD_FINISHED_ROUND, 0));
         writer->failure = -append(writer, records);
+        store_cause(writer);
     }
     buf_clear(&writer->pending);
     buf_clear(&writer->compressed);
+}
+
+void writer_end(struct writer *writer, int cause)
+{
+    write_section(writer, SECTION_END, 0, &(uint32_t){(uint32_t)cause}, sizeof(uint32_t));
+    writer_flush(writer);
 }
 
 int writer_close(struct writer *writer, struct tally_error *err)

@@ -1,7 +1,7 @@
 /*
  * Writing perf.data. Records are gathered in memory, and after each flush the file is whole:
  * header, data and feature sections. While a flush is under way it is whole without the feature
- * sections.
+ * sections. A recording is complete only once it has the section that writer_end() adds.
  */
 #pragma once
 
@@ -25,11 +25,14 @@ struct writer {
     struct buf pending, compressed;
     ZSTD_CStream *compressor;
     uint64_t bytes;
-    int failure; /* the errno of the first write that failed */
+    off_t cause_at; /* of the first section's errno; 0 if the output cannot be changed there */
+    int failure;    /* the errno of the first write that failed */
 };
 
-/* "-" is standard output. An earlier file of that name stays as it is until writer_commit(). */
+/* "-" is standard output. It may wait for a FIFO's reader, and it creates no file. */
 int writer_open(struct writer *writer, const char *pattern, struct tally_error *err);
+/* Creates the file under a temporary name. An earlier one stays as it is until writer_commit(). */
+int writer_create(struct writer *writer, struct tally_error *err);
 void writer_open_stream(struct writer *writer, struct record_stream *stream);
 /* The events must last as long as the writer. `tracefs` is needed only for tracepoints. */
 int writer_begin(struct writer *writer, const struct file_event *events, size_t count,
@@ -38,6 +41,8 @@ int writer_begin(struct writer *writer, const struct file_event *events, size_t 
 int writer_commit(struct writer *writer, struct tally_error *err);
 /* After a failure the file keeps what it had, and further records are dropped. */
 void writer_flush(struct writer *writer);
+/* Marks the end and flushes. `cause` is the errno that stopped the sampling early, or 0. */
+void writer_end(struct writer *writer, int cause);
 int writer_close(struct writer *writer, struct tally_error *err);
 
 /* The records; records.c. */
@@ -60,6 +65,7 @@ void put_u64(struct buf *out, uint64_t value);
 size_t record_begin(struct buf *out, uint32_t type, uint16_t misc);
 /* Pads the record to 8 bytes and sets its size. */
 void record_end(struct buf *out, size_t start);
+void put_section(struct buf *out, uint32_t kind, size_t event, const void *bytes, size_t size);
 void put_attr(struct buf *out, const struct file_event *event);
 int features_build(struct writer *writer, char *const *command_line, int tracefs);
 

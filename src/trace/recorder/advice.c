@@ -1,6 +1,7 @@
 #include "trace/recorder/advice.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "sys/clock.h"
 #include "target/selection/describe.h"
@@ -15,68 +16,185 @@ static void note_hidden_kernel(struct recording *r)
     r->notes.arena.failed |= scratch.failed;
 }
 
+/* Shorter times are too coarse to draw a conclusion from. */
+#define LEAST_NS (50 * NS_PER_MS)
+
+/* The CPU time of the target, as the kernel accounts it apart from the samples. */
+struct target_time {
+    double user, kernel, elapsed;
+};
+
+/* Someone who samples page faults or a tracepoint has not asked where the time goes. */
+static bool is_timing(const struct setup *setup)
+{
+    const struct perf_event_attr *attr = &setup->events.items->attr.f;
+    return event_is_clock(setup->selection.plan.series.items->event) ||
+           (attr->freq && attr->type != PERF_TYPE_SOFTWARE);
+}
+
+static struct target_time command_time(const struct recording *r)
+{
+    return (struct target_time){(double)timeval_ns(r->watch.usage.ru_utime),
+                                (double)timeval_ns(r->watch.usage.ru_stime),
+                                (double)(r->end - r->start)};
+}
+
+/* The CPU time that the samples stand for; 0 if their event does not tell. */
+static double sampled_time(const struct recording *r)
+{
+    const struct perf_event_attr *attr = &r->setup->events.items->attr.f;
+    if (event_is_clock(r->setup->selection.plan.series.items->event))
+        return (double)r->recorder.sink.first_period;
+    if (!is_timing(r->setup) || !r->recorder.disturbance.hits.len)
+        return 0;
+    return (double)r->recorder.disturbance.hits.items->samples * NS_PER_SEC /
+           (double)attr->sample_freq;
+}
+
+/* /proc lacks the time of the children that still run, which the samples have. */
+static struct target_time attached_time(const struct recording *r)
+{
+    double kernel = (double)r->attached.used.system_ns;
+    return (struct target_time){fmax((double)r->attached.used.user_ns, sampled_time(r) - kernel),
+                                kernel, (double)(r->attached.until - r->attached.since)};
+}
+
+static void note_waiting(struct recording *r, const char *who, struct target_time time)
+{
+    double busy = time.user + time.kernel;
+    if (is_timing(r->setup) && !r->setup->wall && time.elapsed > LEAST_NS &&
+        busy < time.elapsed / 2)
+        notes_add(&r->notes,
+                  "%s spent %.0f%% of its time off the CPU, where no sample is taken; --wall shows "
+                  "that too",
+                  who, 100 - 100 * busy / time.elapsed);
+}
+
+static void note_attached_waiting(struct recording *r)
+{
+    const struct target *target = &r->setup->selection.plan.target;
+    const char *kind = target->kind == TARGET_THREADS ? "thread" : "process";
+    note_waiting(r,
+                 target->id_count > 1
+                     ? "the target"
+                     : arena_printf(&r->notes.arena, "%s %d", kind, target->ids[0]),
+                 attached_time(r));
+}
+
 /* What the samples cannot show, from the command's rusage. */
 static void note_unseen_time(struct recording *r)
 {
     const struct plan *plan = &r->setup->selection.plan;
-    double user = (double)timeval_ns(r->watch.usage.ru_utime);
-    double kernel = (double)timeval_ns(r->watch.usage.ru_stime);
-    double elapsed = (double)(r->end - r->start);
+    struct target_time time = command_time(r);
+    double busy = time.user + time.kernel;
     const struct series *first = plan->series.items;
     bool followed = r->watch.child_ended && plan->target.from_exec && !r->recorder.unfollowed;
-    bool whole = followed && plan->target.inherit && elapsed > 50 * NS_PER_MS;
+    bool whole = followed && plan->target.inherit && time.elapsed > LEAST_NS;
     const union perf_attr *attr = &r->setup->events.items->attr;
-    /* Someone who samples page faults or a tracepoint has not asked where the time goes. */
-    bool is_timing =
-        event_is_clock(first->event) || (attr->f.freq && attr->f.type != PERF_TYPE_SOFTWARE);
-    if (followed && is_timing && !r->recorder.sink.samples && user + kernel <= 50 * NS_PER_MS)
+    if (followed && is_timing(r->setup) && !r->recorder.sink.samples && busy <= LEAST_NS)
         notes_add(&r->notes,
                   "%s used too little CPU time for a sample; give it more work, or raise -F",
                   describe_command(&r->setup->selection));
-    if (whole && is_timing && !r->setup->wall && user + kernel < elapsed / 2)
-        notes_add(&r->notes,
-                  "%s spent %.0f%% of its time off the CPU, where no sample is taken; --wall shows "
-                  "that too",
-                  describe_command(&r->setup->selection), 100 - 100 * (user + kernel) / elapsed);
+    if (whole)
+        note_waiting(r, describe_command(&r->setup->selection), time);
+    else if (plan->target.id_count)
+        note_attached_waiting(r);
     /* A new task's timer first fires after a whole period. */
-    double visible = user + (attr->f.exclude_kernel ? 0 : kernel);
+    double visible = time.user + (attr->f.exclude_kernel ? 0 : time.kernel);
     double sampled = (double)r->recorder.sink.first_period;
     if (whole && event_is_clock(first->event) && !attr->f.exclude_user && !r->recorder.sink.lost &&
-        visible > 50 * NS_PER_MS && sampled < 0.7 * visible)
+        !r->recorder.sink.throttled && visible > LEAST_NS && sampled < 0.7 * visible)
         notes_add(&r->notes,
                   "the samples stand for only %.0f%% of the CPU time, since a task that runs for "
                   "less than a period gets none; raise -F",
                   100 * sampled / visible);
     if (!whole)
         note_hidden_kernel(r);
-    else if (first->caveats & CAVEAT_USER_ONLY && kernel >= (user + kernel) / 20)
+    else if (first->caveats & CAVEAT_USER_ONLY && time.kernel >= busy / 20)
         notes_add(&r->notes, "%.0f%% of the CPU time was in the kernel, and is not visible: %s",
-                  100 * kernel / (user + kernel), absence_text(&first->refused, &r->notes.arena));
+                  100 * time.kernel / busy, absence_text(&first->refused, &r->notes.arena));
+}
+
+static const char *how_to_disturb_less(const struct setup *setup, bool has_traps)
+{
+    if (has_traps)
+        return "each hit traps, sampled or not, so choose a place that is reached less often";
+    if (setup->wall)
+        return "record without --wall, or with --call-graph none";
+    return "sample less often, with -F or -c";
+}
+
+static void note_disturbance(struct recording *r)
+{
+    const struct plan *plan = &r->setup->selection.plan;
+    const char *whole = "the CPU time";
+    struct target_time time = plan->target.id_count ? attached_time(r) : command_time(r);
+    double busy = time.user + time.kernel;
+    if (!plan->target.id_count && !(plan->target.kind == TARGET_COMMAND && r->watch.child_ended)) {
+        whole = "all the CPUs' time";
+        busy = time.elapsed * (double)cpuset_count(plan->target.cpus ?: &plan->online);
+        time.kernel = busy;
+    }
+    struct disturbance_cost cost = disturbance_estimate(&r->recorder.disturbance, r->setup,
+                                                        r->recorder.sink.lost, time.kernel);
+    if (busy > LEAST_NS && cost.ns >= busy / 25)
+        notes_add(&r->notes,
+                  "sampling disturbed the workload: its %.0f samples took an estimated %.0f%% of "
+                  "%s (%.2f s); %s",
+                  cost.samples, fmin(100 * cost.ns / busy, 99), whole,
+                  fmin(cost.ns, busy) / NS_PER_SEC, how_to_disturb_less(r->setup, cost.has_traps));
+}
+
+static void note_stackless_time(struct recording *r, uint64_t ns, const char *why)
+{
+    if (ns <= NS_PER_MS)
+        return;
+    if (r->setup->live)
+        notes_add(&r->notes, "some time off the CPU has no stack: %s", why);
+    else
+        notes_add(&r->notes, "%.3f s off the CPU have no stack: %s", (double)ns / NS_PER_SEC, why);
 }
 
 static void note_stackless(struct recording *r)
 {
-    static const char why[] =
-        "a thread that was asleep when sampling began gives none until it sleeps again";
     const struct setup *setup = r->setup;
     if (!setup->wall || setup->stacks == STACKS_NONE ||
-        r->recorder.off_cpu.stackless_ns <= NS_PER_MS ||
         !series_opens(&r->setup->selection.plan.series.items[setup->switches]))
         return;
-    if (setup->live)
-        notes_add(&r->notes, "some time off the CPU has no stack: %s", why);
-    else
-        notes_add(&r->notes, "%.3f s off the CPU have no stack: %s",
-                  (double)r->recorder.off_cpu.stackless_ns / NS_PER_SEC, why);
+    note_stackless_time(
+        r, r->recorder.off_cpu.asleep_ns,
+        "a thread that was asleep when sampling began gives none until it sleeps again");
+    note_stackless_time(r, r->recorder.off_cpu.unsampled_ns,
+                        r->recorder.sink.lost ? "the samples that had those stacks were lost"
+                                              : "the kernel took no sample at those switches");
+}
+
+/* Each cause of loss has its own cure. With --wall the switches set the rate, and -F does not. */
+static void note_losses(struct recording *r)
+{
+    const struct recorder *recorder = &r->recorder;
+    const struct setup *setup = r->setup;
+    const char *cure =
+        setup->wall ? "copy less of each stack with --call-graph" : "sample less often";
+    if (recorder_lost_in_rings(recorder))
+        notes_add(&r->notes, "records were lost: %s, or raise -m from %zu pages", cure,
+                  setup->pages);
+    if (recorder->losses.dropped)
+        notes_add(&r->notes, "records were lost, since they came faster than tally took them: %s",
+                  cure);
+    if (recorder->lost_by_pmu)
+        notes_add(&r->notes, "samples were lost in the PMU, as happens when precise events "
+                             "coincide: sample fewer of them, or less often");
+    if (setup->wall && recorder_lost_in_rings(recorder))
+        notes_add(&r->notes, "the lost records include switches, so some waits are missing and "
+                             "some are too long");
 }
 
 static void note_losses_and_cuts(struct recording *r)
 {
     const struct recorder *recorder = &r->recorder;
     const struct setup *setup = r->setup;
-    if (recorder->sink.lost)
-        notes_add(&r->notes, "records were lost: sample less often, or raise -m from %zu pages",
-                  setup->pages);
+    note_losses(r);
     if (recorder->lost_sideband || recorder->losses.damaged)
         notes_add(&r->notes,
                   "records of mappings and tasks were lost, so some code may have no name");
@@ -106,7 +224,13 @@ void advice_add_running(struct recording *r)
 
 void advice_add_closing(struct recording *r)
 {
-    note_unseen_time(r);
+    /* After a failure the samples cover only a part of the target's time. */
+    if (r->writer.failure || r->recorder.failure || r->wait_failure) {
+        note_hidden_kernel(r);
+    } else {
+        note_unseen_time(r);
+        note_disturbance(r);
+    }
     note_stackless(r);
     note_losses_and_cuts(r);
     if (r->recorder.losses.trimmed)

@@ -1,5 +1,7 @@
 command_sources += files(
   'advice.c',
+  'attached_time.c',
+  'disturbance.c',
   'off_cpu.c',
   'ordering.c',
   'recorder.c',

@@ -3,6 +3,11 @@
 struct off_cpu_thread {
     uint64_t since; /* 0 while the thread is on a CPU */
     bool preempted;
+    enum {
+        LEFT_UNSAMPLED,
+        LEFT_SAMPLED,
+        LEFT_BEFORE_START
+    } how;
     enum stack_quality quality;
     uint32_t cpu;
     VEC(struct stack_frame) frames; /* at the switch; empty if this user may not sample there */
@@ -46,7 +51,8 @@ static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
                             .tid = (uint32_t)thread->tid,
                             .cpu = state->cpu};
     state->since = time;
-    off_cpu->stackless_ns += leaf ? 0 : sample.period;
+    off_cpu->asleep_ns += state->how == LEFT_BEFORE_START ? sample.period : 0;
+    off_cpu->unsampled_ns += state->how == LEFT_UNSAMPLED ? sample.period : 0;
     return record_sink_sample(
         off_cpu->sink, off_cpu->setup->waiting + state->preempted, thread, &sample,
         leaf && leaf->kind == FRAME_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
@@ -64,9 +70,13 @@ int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uin
     state->since = 0;
     state->quality = stack.quality;
     state->cpu = cpu;
+    state->how = LEFT_SAMPLED;
     state->frames.len = 0;
+    /* A switch happens in the kernel, so its event cannot leave the kernel out by itself. */
+    bool user_only = off_cpu->setup->events.items->attr.f.exclude_kernel;
     for (size_t i = 0; i < stack.count; i++)
-        TRY(vec_push(&state->frames, stack.frames[i]));
+        if (!user_only || stack.frames[i].kind != FRAME_KERNEL)
+            TRY(vec_push(&state->frames, stack.frames[i]));
     return 0;
 }
 
@@ -78,9 +88,12 @@ int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_
     struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
     if (!state)
         return -ENOMEM;
-    if (!change->is_out) {
+    if (!change->is_out)
         TRY(write_until(off_cpu, thread, state, time));
+    /* If it leaves twice, records were lost, and the stack is that of an earlier wait. */
+    if (!change->is_out || state->since) {
         state->frames.len = 0;
+        state->how = LEFT_UNSAMPLED;
     }
     state->since = change->is_out ? time : 0;
     state->preempted = change->is_preempted;
@@ -117,7 +130,11 @@ static int start_thread(struct off_cpu *off_cpu, const struct thread *thread, ui
     int rc = proc_task(thread->tid, &task);
     if (rc < 0 || task.running || task.ended)
         return error_is_shortage(-rc) ? rc : 0;
-    return off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = true});
+    TRY(off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = true}));
+    struct off_cpu_thread *state = find(off_cpu, thread);
+    if (state)
+        state->how = LEFT_BEFORE_START;
+    return 0;
 }
 
 int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time)

@@ -14,7 +14,8 @@ struct off_cpu {
     struct record_sink *sink;
     VEC(struct off_cpu_thread) threads;    /* by the thread's index */
     uint64_t enabled_since, enabled_until; /* the latest span of sampling; UINT64_MAX if it lasts */
-    uint64_t stackless_ns;
+    /* Time without a stack: of threads that slept when sampling began, and for lack of a sample. */
+    uint64_t asleep_ns, unsampled_ns;
 };
 
 void off_cpu_fini(struct off_cpu *off_cpu);

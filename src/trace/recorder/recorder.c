@@ -27,6 +27,7 @@ int recorder_init(struct recorder *recorder, const struct setup *setup,
 void recorder_fini(struct recorder *recorder)
 {
     ordering_fini(&recorder->ordering);
+    disturbance_fini(&recorder->disturbance);
     stack_builder_fini(&recorder->stacks);
     off_cpu_fini(&recorder->off_cpu);
     record_sink_fini(&recorder->sink);
@@ -84,6 +85,7 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
     uint32_t series = queued->origin->series;
     struct sample sample;
     TRY(sample_decode(queued->record, queued->origin->attr, &sample));
+    TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
     if (!sample.tid && setup->wall)
         return 0; /* an idle CPU is nobody's time */
     const struct thread *thread =
@@ -100,6 +102,7 @@ static int take_switch(struct recorder *recorder, const struct queued_record *qu
 {
     struct sample id;
     struct context_switch change;
+    recorder->disturbance.switches++;
     /* A task that is exiting may have lost its ids already. */
     if (sample_id_decode(queued->record, queued->origin->attr->sample_type, &id) < 0 ||
         context_switch_decode(queued->record, &change) <= 0 || (pid_t)id.tid <= 0)
@@ -117,6 +120,14 @@ static void take_loss(struct recorder *recorder, const struct queued_record *que
         recorder->lost_sideband += cursor_u64(&body);
     else
         record_sink_loss(&recorder->sink, cursor_u64(&body));
+}
+
+static void take_pmu_loss(struct recorder *recorder, const struct perf_event_header *record)
+{
+    struct cursor body = record_body(record);
+    uint64_t count = cursor_u64(&body);
+    recorder->lost_by_pmu += count;
+    record_sink_loss(&recorder->sink, count);
 }
 
 static int take_sideband(struct recorder *recorder, const struct perf_event_header *record)
@@ -150,6 +161,9 @@ static int take_record(struct recorder *recorder, const struct queued_record *qu
         return take_switch(recorder, queued);
     case PERF_RECORD_LOST:
         take_loss(recorder, queued);
+        return 0;
+    case PERF_RECORD_LOST_SAMPLES:
+        take_pmu_loss(recorder, queued->record);
         return 0;
     case PERF_RECORD_THROTTLE:
         record_sink_throttle(&recorder->sink);
@@ -218,9 +232,9 @@ static void take_last_loss(struct recorder *recorder)
 {
     uint64_t lost;
     if (!recorder->source->ops->count_lost(recorder->source, &lost) ||
-        lost + recorder->losses.dropped <= recorder->sink.lost)
+        lost <= recorder_lost_in_rings(recorder))
         return;
-    uint64_t rest = lost + recorder->losses.dropped - recorder->sink.lost;
+    uint64_t rest = lost - recorder_lost_in_rings(recorder);
     if (recorder->losses.filled)
         record_sink_loss(&recorder->sink, rest);
     else

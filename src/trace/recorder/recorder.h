@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "trace/recorder/disturbance.h"
 #include "trace/recorder/off_cpu.h"
 #include "trace/recorder/ordering.h"
 #include "trace/sources/source.h"
@@ -24,6 +25,8 @@ struct recorder {
     int failure;     /* the errno of the first error; the recording then lacks something */
     bool unfollowed; /* the kernel has detached its events from some task */
     uint64_t lost_sideband;
+    uint64_t lost_by_pmu; /* the part of the sink's `lost` that never got as far as a ring */
+    struct disturbance disturbance;
     struct queue_losses losses; /* as of the latest flush */
 };
 
@@ -42,3 +45,9 @@ void recorder_step(struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
 /* Stops the source and takes the rest. The caller flushes the writer, after its own notes. */
 void recorder_finish(struct recorder *recorder);
+
+/* As of the latest flush. */
+static inline uint64_t recorder_lost_in_rings(const struct recorder *recorder)
+{
+    return recorder->sink.lost - recorder->losses.dropped - recorder->lost_by_pmu;
+}

@@ -36,13 +36,18 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     struct setup *setup = r->setup;
     struct selection *selection = &setup->selection;
     TRY(setup_plan(setup, &r->notes, err));
+    vec_each(remark, &selection->remarks)
+        notes_add(&r->notes, "%s", *remark);
     r->probe_cleaner = plan_defines_probes(&selection->plan) ? spawn_probe_cleaner() : 0;
     TRY(control_open(&r->control, setup->control, err));
     if (setup->live)
         writer_open_stream(&r->writer, setup->live);
     else
         TRY(writer_open(&r->writer, setup->output ? setup->output : "perf.data", err));
+    /* Until here a signal ends tally at once, also while it waits for a FIFO, and leaves no file.
+     */
     TRY(signals_init(&r->signals, err));
+    TRY(writer_create(&r->writer, err));
     if (selection->argv)
         TRY(spawn_prepare_with(&r->child, &r->signals, selection->argv,
                                spawn_mode_for(&selection->plan.target), spawn, err));
@@ -53,6 +58,30 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     return rc < 0 ? error_shortage(err, -rc) : 0;
 }
 
+static void read_attached_time(struct recording *r)
+{
+    error_keep_shortage(&r->recorder.failure,
+                        attached_time_read(&r->attached, &r->setup->selection.plan.target));
+}
+
+static int start_sampling(struct recording *r, struct tally_error *err)
+{
+    r->start = clock_now();
+    recorder_start(&r->recorder, !r->setup->delay_ms);
+    read_attached_time(r);
+    return r->recorder.failure ? error_shortage(err, r->recorder.failure) : 0;
+}
+
+static bool is_interrupted(struct recording *r)
+{
+    int number = 0;
+    if (r->signals.fd >= 0)
+        signals_drain(&r->signals, &number);
+    if (number)
+        r->status = 128 + number;
+    return number;
+}
+
 int recording_start(struct recording *recording, struct setup *setup,
                     const struct spawn_options *spawn, struct tally_error *err)
 {
@@ -60,12 +89,12 @@ int recording_start(struct recording *recording, struct setup *setup,
     const struct selection *selection = &setup->selection;
     *r = (struct recording){setup, .signals.fd = -1, .writer.fd = -1, .child.socket = -1,
                             .status = EXIT_TALLY_FAILED};
-    TRY(open_all(r, spawn, err));
-    r->start = clock_now();
-    recorder_start(&r->recorder, !setup->delay_ms);
-    if (r->recorder.failure)
-        return error_shortage(err, r->recorder.failure);
-    int rc = selection->argv ? spawn_release(&r->child, err) : 0;
+    int rc = open_all(r, spawn, err) ?: start_sampling(r, err);
+    /* A failure may be only the signal's effect, as when it has ended the target too. */
+    if (is_interrupted(r))
+        return RECORDING_INTERRUPTED;
+    TRY(rc);
+    rc = selection->argv ? spawn_release(&r->child, err) : 0;
     if (r->child.exec_failed)
         r->status = spawn_failure_status(rc);
     TRY(rc);
@@ -92,10 +121,10 @@ static void write_notes(struct recording *r)
 
 static void flush(struct recording *r)
 {
-    if (r->setup->live) {
+    if (r->setup->live)
         advice_add_running(r);
-        write_notes(r);
-    }
+    write_notes(r);
+    read_attached_time(r);
     recorder_flush(&r->recorder);
     r->flush_due = clock_now() + (r->setup->live ? LIVE_FLUSH_NS : FLUSH_NS);
 }
@@ -106,7 +135,9 @@ int recording_step(struct recording *recording, uint64_t until, struct tally_err
     struct pollfd fds[WATCH_FDS + 2] = {[WATCH_FDS] = {r->source->queue.ready, POLLIN},
                                         {r->control.commands, POLLIN}};
     uint64_t due = min_u64(until, min_u64(r->flush_due, r->enable_due));
-    TRY(watch_sleep(&r->watch, fds, ARRAY_LEN(fds), due, err));
+    int rc = watch_sleep(&r->watch, fds, ARRAY_LEN(fds), due, err);
+    r->wait_failure = r->wait_failure ?: -rc;
+    TRY(rc);
     if (fds[WATCH_FDS + 1].revents)
         control_serve(&r->control, handle_command, r);
     watch_serve(&r->watch, fds);
@@ -135,23 +166,30 @@ void recording_stop(struct recording *recording)
         watch_finish(&recording->watch);
 }
 
+static int check_sampling(const struct recording *r, struct tally_error *err)
+{
+    int code = r->recorder.failure ?: r->notes.arena.failed ? ENOMEM : 0;
+    if (code)
+        return error_set_hint(err, code, code == EMFILE ? "raise the limit with 'ulimit -n'" : "",
+                              "the recording ended early: %s", strerror(code));
+    return r->source->ops->check(r->source, err);
+}
+
 int recording_finish(struct recording *recording, struct tally_error *err)
 {
     struct recording *r = recording;
     watch_end(&r->watch);
     int status = watch_status(&r->watch);
     r->end = clock_now();
+    read_attached_time(r);
     recorder_finish(&r->recorder);
     advice_add_closing(r);
     write_notes(r);
-    writer_flush(&r->writer);
+    int rc = check_sampling(r, err);
+    writer_end(&r->writer, r->wait_failure ?: -rc);
     if (r->setup->live)
         r->setup->live->ended = true;
-    int code = r->recorder.failure ?: r->notes.arena.failed ? ENOMEM : 0;
-    if (code)
-        return error_set_hint(err, code, code == EMFILE ? "raise the limit with 'ulimit -n'" : "",
-                              "the recording ended early: %s", strerror(code));
-    TRY(r->source->ops->check(r->source, err));
+    TRY(rc);
     r->status = status;
     return 0;
 }
@@ -161,11 +199,13 @@ int recording_close(struct recording *recording, struct tally_error *err)
     struct recording *r = recording;
     int rc = writer_close(&r->writer, err);
     if (rc < 0) {
-        error_hint(err, "what was written until then can be read");
+        if (rc != -EPIPE)
+            error_hint(err, "sampling stopped there; what was written until then can be read");
         r->status = EXIT_TALLY_FAILED;
     }
     spawn_abandon(&r->child);
     recorder_fini(&r->recorder);
+    attached_time_fini(&r->attached);
     if (r->source)
         r->source->ops->close(r->source);
     spawn_stop_probe_cleaner(r->probe_cleaner);

@@ -9,7 +9,12 @@
 
 #include "target/launch/control.h"
 #include "target/launch/watch.h"
+#include "trace/recorder/attached_time.h"
 #include "trace/recorder/recorder.h"
+
+enum {
+    RECORDING_INTERRUPTED = 1
+};
 
 /* It points into itself, so it must not be moved. */
 struct recording {
@@ -24,11 +29,16 @@ struct recording {
     struct sample_source *source;
     struct recorder recorder;
     struct watch watch;
+    struct attached_time attached;
     uint64_t start, end, flush_due, enable_due;
-    int status; /* what tally should exit with */
+    int wait_failure; /* the errno of a failed step */
+    int status;       /* what tally should exit with */
 };
 
-/* Opens the events and starts the command, if any. Call recording_close() even on failure. */
+/*
+ * Opens the events and starts the command, if any. Returns RECORDING_INTERRUPTED if a signal to
+ * stop came first; nothing has then run or been replaced. Call recording_close() in every case.
+ */
 int recording_start(struct recording *recording, struct setup *setup,
                     const struct spawn_options *spawn, struct tally_error *err);
 /* Sleeps until there is work or until the time `until`, and does the work. 0 does not sleep. */
