@@ -21,6 +21,7 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 
 *-i*, *--input* _FILE_
 	By default perf.data, or a pipe on stdin if there is no such file; - is stdin.
+	The folder of *perf record --threads* is read too.
 
 *--format* _FORMAT_
 	See FORMATS.
@@ -104,7 +105,8 @@ recordings, come from files on this machine. Only files of the recorded build
 are used.
 
 *--inline*
-	Show inlined functions too.
+	Show inlined functions too. Without it, a note says when the hottest
+	functions are mostly inlined code.
 
 *--full-names*
 	Keep parameters and template arguments.

@@ -109,7 +109,8 @@ has is an error.
 	The function, the offset in it, the binary, and the source line.
 
 *cut*
-	A last frame named [cut], where the outer frames are unknown. perf has no
+	A last frame named [cut], where the outer frames are unknown, or [joined],
+	where they are a guess. perf has no
 	such field.
 
 *uregs*

@@ -20,6 +20,8 @@ foreach name, link_args : {'profiled': [], 'profiled-static': ['-static']}
   )
 endforeach
 
+executable('recorded', 'workloads/recorded.c', dependencies: threads, override_options: plain)
+
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.
 executable('lined', 'workloads/lined.c')
 

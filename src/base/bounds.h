@@ -88,6 +88,7 @@ enum {
     LIMIT_REPORT = 256 << 20,     /* beyond it, no further event or call graph is written */
     LIMIT_REPORT_CALLS = 1 << 25, /* the same, for the calls of all its trees and graphs */
     LIMIT_DIFF_EVENTS = 64,       /* events that diff matches between its two files */
+    LIMIT_HINT_DWARF = 16 << 20,  /* of .debug_info that is read only for the hint of --inline */
     LIMIT_DECODER_SECONDS = 2,    /* a batch of tracepoints takes about a hundredth of that */
 };
 

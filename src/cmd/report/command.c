@@ -182,6 +182,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     report->header |= id == OPT_HEADER;
     report->show_samples |= id == 'n';
     report->quiet |= id == 'q';
+    request->chose_inline |= id == OPT_INLINE || id == OPT_NO_INLINE;
     if (id == OPT_FORMAT)
         return cli_choose(option, text, &request->format, err);
     if (id == 'i')
@@ -251,6 +252,10 @@ static int report(struct report_request *request, struct tally_error *err)
     TRY(choose_format(request, err));
     if (request->format == FORMAT_COLUMNS)
         filter_rows_instead(request);
+    /* perf's layout is for scripts, and the other formats would print the note on stderr. */
+    request->input.replay.hints_at_inline =
+        !request->chose_inline && !request->header_only &&
+        (request->format <= FORMAT_JSON || request->format == FORMAT_BROWSER);
     GUARD(profile_fini) struct profile profile = {0};
     TRY(input_load(&request->input, &request->inputs, report_keep_flags(request), &profile, err));
     uint32_t event;

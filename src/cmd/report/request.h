@@ -31,7 +31,7 @@ struct report_request {
     enum report_format format;
     const char *columns_flag;  /* the last option that only perf's layout has */
     enum report_colour colour; /* --stdio-color */
-    bool stdio, tui, header_only, has_keys;
+    bool stdio, tui, header_only, has_keys, chose_inline;
 };
 
 /* output.c */

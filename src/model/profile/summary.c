@@ -52,7 +52,8 @@ void summary_trust(const struct profile *profile, uint32_t event, struct buf *ou
 {
     struct event_total total = profile_total(profile, event);
     const uint64_t *stacks = profile->qualities;
-    if (total.has_stacks && total.samples && !(profile->keep & KEEP_ONLY_LEAVES) &&
+    if (total.has_stacks && profile->events.items[event].samples &&
+        !(profile->keep & KEEP_ONLY_LEAVES) &&
         !(stacks[STACK_COMPLETE] | stacks[STACK_JOINED] | stacks[STACK_CUT]))
         buf_puts(out, "stacks unchecked, and wrong where code has no frame pointer; ");
     trust_describe(stacks, profile->lost, profile->throttled, out);

@@ -3,11 +3,18 @@
 
 #include "io/progress.h"
 #include "stacks/native/unwinder.h"
+#include "trace/replay/deferred.h"
+#include "trace/replay/inline_hint.h"
 #include "trace/replay/replay.h"
 
 enum {
     FILTER_CACHE_SLOTS = 4096,
     MOST_CHAIN = 8192, /* words in a record */
+};
+
+struct clock_tick {
+    uint64_t time;
+    uint32_t event;
 };
 
 struct replay_state {
@@ -23,6 +30,10 @@ struct replay_state {
     struct cursor members;
     struct map count_index;
     VEC(uint64_t) counts;
+
+    struct deferred_chains deferred;
+    struct inline_hint inline_hint;
+    VEC(struct clock_tick) ticks; /* the latest of each thread, by its index */
 
     /* Whether the filter lets an address through. */
     struct filter_cache_slot {
@@ -43,6 +54,8 @@ struct replay_state {
 /* samples.c */
 int replay_take_sample(struct replay *replay, const struct perf_event_header *record,
                        struct replayed_record *out, struct tally_error *err);
+int replay_take_deferred(struct replay *replay, struct replayed_record *out,
+                         struct tally_error *err);
 int replay_take_member(struct replay *replay, struct replayed_record *out, struct tally_error *err);
 
 /* records.c: the kernel's other records. */

@@ -1,7 +1,9 @@
 command_sources += files(
+  'deferred.c',
   'filter.c',
   'frames.c',
   'header.c',
+  'inline_hint.c',
   'replay.c',
   'event_name.c',
   'samples.c',

@@ -60,6 +60,12 @@ static int apply(struct replay *replay, const struct perf_event_header *record,
     case PERF_RECORD_THROTTLE:
         replay->throttled++;
         return 0;
+    case RECORD_CALLCHAIN_DEFERRED: {
+        struct sample id;
+        return reader_sample_id(&replay->reader, record, &id)
+                   ? deferred_resolve(&replay->state->deferred, id.tid, record)
+                   : -EBADMSG;
+    }
     case PERF_RECORD_KSYMBOL:
         replay->kernel_changes++;
         return 0;

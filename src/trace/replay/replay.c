@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "trace/perfdata/folder.h"
 #include "trace/replay/internal.h"
 
 enum {
@@ -54,6 +55,7 @@ int replay_open(struct replay *replay, const struct replay_options *options,
                                         &replay->processes, &replay->notes);
     if (!replay->state || !replay->symbolizer)
         return error_oom(err);
+    replay->state->inline_hint.skips = options->hints_at_inline ? 0 : UINT64_MAX;
     if (options->progress)
         progress_start(&replay->state->progress);
     if (options->filter.by_share && !replay->reader.size)
@@ -71,6 +73,8 @@ void replay_close(struct replay *replay)
         tracepoints_fini(&replay->state->tracepoints);
         map_fini(&replay->state->count_index);
         vec_fini(&replay->state->counts);
+        vec_fini(&replay->state->ticks);
+        deferred_fini(&replay->state->deferred);
         free(replay->state);
     }
     if (replay->symbolizer)
@@ -135,6 +139,10 @@ static int take_untimed(struct replay *replay, const struct perf_event_header *r
     case RECORD_FINISHED_ROUND:
         return replay->reader.dialect.is_sorted ? order_release_all(&replay->order)
                                                 : order_end_round(&replay->order);
+    case RECORD_STAT_CONFIG:
+        return error_set_hint(err, ENODATA, "'perf stat report' shows the counts",
+                              "%.200s was made by 'perf stat record': it has counts, not samples",
+                              replay->reader.name);
     case RECORD_EVENT_UPDATE:
         return take_update(replay, record_body(record), err);
     default:
@@ -150,6 +158,7 @@ static void add_closing_notes(struct replay *replay)
         replay->damage = arena_printf(&replay->reader.arena,
                                       "%s is incomplete: %s; it is read as far as it goes",
                                       replay->reader.name, replay->reader.damage);
+    inline_hint_finish(&replay->state->inline_hint, replay);
     symbolizer_finish(replay->symbolizer);
     if (state->malformed)
         notes_add(&replay->notes, "%" PRIu64 " malformed record%s passed over", state->malformed,
@@ -173,9 +182,11 @@ static void show_progress(struct replay *replay)
 {
     const struct perfdata_reader *reader = &replay->reader;
     GUARD(buf_fini) struct buf text = {0};
-    buf_printf(&text, "%" PRIu64 " MB of %s", reader->offset / 1000000, reader->name);
-    progress_show(&replay->state->progress,
-                  reader->size ? (double)reader->offset / (double)reader->size : -1,
+    uint64_t done = reader->offset;
+    uint64_t size = reader->size;
+    folder_add_progress(reader->folder, &done, &size);
+    buf_printf(&text, "%" PRIu64 " MB of %s", done / 1000000, reader->name);
+    progress_show(&replay->state->progress, size ? (double)done / (double)size : -1,
                   buf_text(&text));
 }
 
@@ -215,14 +226,19 @@ int replay_next(struct replay *replay, struct replayed_record *record, struct ta
 {
     struct replay_state *state = replay->state;
     for (;;) {
-        const struct timed_record *queued = state->members.left ? NULL : order_take(&replay->order);
+        bool is_busy = state->members.left || deferred_is_ready(&state->deferred);
+        const struct timed_record *queued = is_busy ? NULL : order_take(&replay->order);
         int rc;
         if (queued) {
             rc = take_timed(replay, queued->record, record, err);
         } else if (state->members.left) {
             rc = replay_take_member(replay, record, err);
+        } else if (is_busy) {
+            rc = replay_take_deferred(replay, record, err);
         } else if (!state->ended) {
             rc = read_more(replay, record, err);
+        } else if (state->deferred.bytes) {
+            rc = deferred_give_up(&state->deferred);
         } else {
             add_closing_notes(replay);
             return replay_check(replay, err);

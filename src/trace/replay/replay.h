@@ -33,6 +33,8 @@ struct replay_options {
     struct filter filter; /* applies to samples and wake-ups */
     uint64_t max_frames;  /* of a profile's stacks, the innermost; 0 for all */
     bool progress;        /* draw a bar on stderr, if that is a terminal, after a second */
+    bool finds_steady;    /* set each sample's `is_steady` */
+    bool hints_at_inline; /* add a note if the hottest functions are mostly inlined code */
     bool look_ahead;      /* read the stored symbols first, so that no name arrives late */
 };
 
@@ -42,6 +44,7 @@ struct replayed_sample {
     struct thread *thread;
     uint16_t misc; /* of its record's header */
     bool in_kernel;
+    bool is_steady; /* it is the next tick of a clock that has sampled its thread without a gap */
     enum stack_quality quality; /* final only once its stack has been asked for */
 };
 
@@ -73,9 +76,10 @@ struct replay {
     struct symbolizer *symbolizer;
     struct notes notes; /* the recorder's and the reader's; complete only at the end */
     uint64_t lost, throttled;
-    uint64_t kernel_changes;        /* grows whenever a kernel address may get another name */
-    uint64_t first_time, last_time; /* of the samples so far, filtered or not */
-    uint64_t filtered;              /* samples that the filter has dropped */
+    uint64_t kernel_changes; /* grows whenever a kernel address may get another name */
+    uint64_t first_time,
+        last_time;     /* of the samples so far, filtered or not; a wait counts whole */
+    uint64_t filtered; /* samples that the filter has dropped */
     /* For each event, the period of the samples that were dropped for their thread or code. */
     VEC(uint64_t) hidden;
     const char *damage; /* at the end: a warning if the file was cut, else NULL */

@@ -98,12 +98,44 @@ static int find_wakeup(struct replay *replay, struct replayed_record *out)
     return 1;
 }
 
+/*
+ * A clock's timer stops while its thread is off the CPU, and goes on from there. So a thread has no
+ * gaps, unless some of its samples are left out; then only their times can tell.
+ */
+static int find_steady(struct replay *replay, struct replayed_sample *sampled)
+{
+    const union perf_attr *attr = &replay->reader.events.items[sampled->event].attr;
+    uint64_t period = attr->f.freq && attr->f.sample_freq ? NS_PER_SEC / attr->f.sample_freq
+                                                          : attr->f.sample_period;
+    if (sampled->sample.period != period || !(perf_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+                                              perf_is_software(attr, PERF_COUNT_SW_TASK_CLOCK)))
+        return 0;
+    struct clock_tick *last = vec_reach(&replay->state->ticks, sampled->thread->index);
+    if (!last)
+        return -ENOMEM;
+    bool sees_all = !attr->f.exclude_user && !attr->f.exclude_kernel && !attr->f.exclude_idle &&
+                    !replay->options->filter.active;
+    sampled->is_steady = last->time && last->event == sampled->event &&
+                         (sees_all || sampled->sample.time - last->time < period + period / 2);
+    *last = (struct clock_tick){sampled->sample.time, sampled->event};
+    return 0;
+}
+
 static inline int deliver(struct replay *replay, struct replayed_record *out,
                           struct tally_error *err)
 {
     out->kind = REPLAY_SAMPLE;
     int passes = replay->options->filter.active ? apply_filter(replay, &out->at, err) : 1;
-    return passes > 0 && replay->options->kinds & REPLAY_WAKEUP ? find_wakeup(replay, out) : passes;
+    if (passes <= 0)
+        return passes;
+    if (UNLIKELY(replay->options->finds_steady))
+        TRY(find_steady(replay, &out->at));
+    struct inline_hint *hint = &replay->state->inline_hint;
+    if (LIKELY(hint->skips))
+        hint->skips--;
+    else
+        TRY(inline_hint_pick(hint, replay, &out->at));
+    return replay->options->kinds & REPLAY_WAKEUP ? find_wakeup(replay, out) : 1;
 }
 
 /* The period of a group's member is what its count has grown by. */
@@ -146,8 +178,9 @@ static struct cursor members_of(const uint64_t *read, uint64_t format)
     return (struct cursor){(const char *)read, (each + times) * sizeof *read};
 }
 
-int replay_take_sample(struct replay *replay, const struct perf_event_header *record,
-                       struct replayed_record *out, struct tally_error *err)
+/* `has_waited` says that the record comes from those that were held for their user frames. */
+static inline int take_sample(struct replay *replay, const struct perf_event_header *record,
+                              bool has_waited, struct replayed_record *out, struct tally_error *err)
 {
     struct replayed_sample *sampled = &out->at;
     const struct file_event *event = reader_event_of(&replay->reader, record);
@@ -163,13 +196,35 @@ int replay_take_sample(struct replay *replay, const struct perf_event_header *re
     sampled->misc = record->misc;
     sampled->in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     sampled->quality = reader_stack_quality(&replay->reader, record);
+    sampled->is_steady = false;
+    if (UNLIKELY(sample_is_deferred(sample))) {
+        if (!has_waited)
+            return deferred_hold(&replay->state->deferred, sample->tid, record);
+        int is_whole = deferred_stitch(&replay->state->deferred, sample);
+        TRY(is_whole);
+        sampled->quality = is_whole ? sampled->quality : STACK_CUT;
+    }
     label_guest(sampled);
-    replay->first_time =
-        replay->first_time ? min_u64(replay->first_time, sample->time) : sample->time;
+    /* A sample of time off the CPU is written when that time ends. */
+    bool is_span = event->role > ROLE_ON_CPU && sample->period < sample->time;
+    uint64_t start = sample->time - (is_span ? sample->period : 0);
+    replay->first_time = replay->first_time ? min_u64(replay->first_time, start) : start;
     replay->last_time = max_u64(replay->last_time, sample->time);
     if (!sample->read || !(event->attr.f.read_format & PERF_FORMAT_ID))
         return deliver(replay, out, err);
     replay->state->leader = *sampled;
     replay->state->members = members_of(sample->read, event->attr.f.read_format);
     return 0;
+}
+
+int replay_take_sample(struct replay *replay, const struct perf_event_header *record,
+                       struct replayed_record *out, struct tally_error *err)
+{
+    return take_sample(replay, record, false, out, err);
+}
+
+int replay_take_deferred(struct replay *replay, struct replayed_record *out,
+                         struct tally_error *err)
+{
+    return take_sample(replay, deferred_take(&replay->state->deferred), true, out, err);
 }

@@ -266,7 +266,7 @@ static int add_callers_or_callees(struct text_report *report, const char *name,
 }
 
 /* `lines` is the room that the terminal has for this event, or 0 for no limit. */
-static int add_event(const struct profile *profile, uint32_t event,
+static int add_event(const struct profile *profile, uint32_t event, uint32_t first,
                      const struct report_options *options, size_t lines, struct buf *out,
                      struct tally_error *err)
 {
@@ -276,6 +276,11 @@ static int add_event(const struct profile *profile, uint32_t event,
     buf_puts(out, "#\n");
     summary_event(profile, event, &report.line);
     report_flush_comment(&options->look, STYLE_STRONG, &report.line, out);
+    /* The preface describes only the first event. */
+    if (options->event == EVERY_EVENT && event > first) {
+        summary_trust(profile, event, &report.line);
+        report_flush_comment(&options->look, STYLE_PLAIN, &report.line, out);
+    }
     if (options->callers)
         TRY(add_callers_or_callees(&report, options->callers, TO_CALLERS, out, err));
     if (options->callees)
@@ -315,8 +320,8 @@ int report_text(const struct profile *profile, const struct report_options *opti
         lines = options->height - min_u64(lines_taken(out, options->width), options->height - 1);
     uint32_t first = profile_next_event(profile, 0);
     if (first == profile->events.len || options->event != EVERY_EVENT)
-        return add_event(profile, options->event == EVERY_EVENT ? 0 : options->event, options,
-                         lines, out, err);
+        return add_event(profile, options->event == EVERY_EVENT ? 0 : options->event, first,
+                         options, lines, out, err);
     bool one_function = options->callers || options->callees;
     GUARD(budget_fini) struct report_budget budget = {out, {profile}};
     for (uint32_t event = first; event < profile->events.len && (event == first || !one_function);
@@ -325,7 +330,7 @@ int report_text(const struct profile *profile, const struct report_options *opti
         if (budget_take_event(&budget, event, &part) < 0)
             return error_oom(err);
         if (part)
-            TRY(add_event(part, event, options, lines, out, err));
+            TRY(add_event(part, event, first, options, lines, out, err));
     }
     report_truncation_note(&budget, &options->look, out);
     return 0;

@@ -94,7 +94,7 @@ static void add_line(const struct frame_printer *frames, const struct frame_line
     if (style & FIELD_DSO && !line->inlined) {
         buf_puts(out, space);
         buf_putc(out, '(');
-        escape_terminal(out, line->location->image ? line->location->path : "[unknown]");
+        escape_terminal(out, line->location->path);
         buf_putc(out, ')');
     }
     if (style & FIELD_SRCLINE && line->location->image)
@@ -176,12 +176,12 @@ void frames_add(struct frame_printer *frames, const struct process *process,
         out->failed = remember(frames, key, wanted, buf_text(out) + start, out->len - start) < 0;
 }
 
-void frames_add_cut(unsigned style, struct buf *out)
+void frames_add_mark(const char *mark, unsigned style, struct buf *out)
 {
     buf_putc(out, '\t');
     add_hex(out, 0, ADDRESS_COLUMNS);
     if (style & FIELD_SYM)
-        buf_puts(out, " [cut]");
+        buf_printf(out, " %s", mark);
     if (style & FIELD_DSO)
         buf_puts(out, " ([unknown])");
     buf_putc(out, '\n');

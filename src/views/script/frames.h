@@ -30,5 +30,5 @@ void frames_forget(struct frame_printer *frames);
 /* Without memory it sets out->failed. */
 void frames_add(struct frame_printer *frames, const struct process *process,
                 const struct stack_frame *frame, unsigned style, struct buf *out);
-/* The outermost line of a stack that is cut. */
-void frames_add_cut(unsigned style, struct buf *out);
+/* The outermost line of a stack that is cut or joined. */
+void frames_add_mark(const char *mark, unsigned style, struct buf *out);

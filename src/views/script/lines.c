@@ -190,12 +190,15 @@ static void add_stack(struct script_lines *l, unsigned style, struct replayed_sa
     buf_putc(&l->out, '\n');
     for (size_t i = 0; i < min_u64(depth, most); i++)
         frames_add(&l->frames, sampled->thread->process, &stack[i], style, &l->out);
-    if (sampled->quality != STACK_CUT || depth >= most)
+    bool is_cut = sampled->quality == STACK_CUT;
+    if ((!is_cut && sampled->quality != STACK_JOINED) || depth >= most)
         return;
     if (style & FIELD_CUT)
-        frames_add_cut(style, &l->out);
-    else
+        frames_add_mark(is_cut ? "[cut]" : "[joined]", style, &l->out);
+    else if (is_cut)
         l->unmarked_cuts++;
+    else
+        l->unmarked_joins++;
 }
 
 static void add_branch_end(struct script_lines *l, unsigned fields, const struct process *process,

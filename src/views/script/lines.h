@@ -18,6 +18,7 @@ struct script_lines {
     uint64_t recorded;        /* the sample_types of all events */
     uint64_t group_registers; /* those that every event with registers has */
     uint64_t base_time, unmarked_cuts;
+    uint64_t unmarked_joins;
     size_t label_columns;
     size_t source_columns; /* the widest data source so far, to which perf pads */
     char comm[COMM_SIZE];  /* the latest thread's name, */

@@ -127,11 +127,14 @@ static int take_samples(struct script *s)
     return flush(s);
 }
 
-static void print_notes(const struct replay *replay, uint64_t cuts)
+static void print_notes(const struct replay *replay, uint64_t cuts, uint64_t joins)
 {
     if (cuts)
         say("tally: note: the outer frames of %" PRIu64 " stack%s are missing; -F +cut marks where",
             cuts, plural(cuts));
+    if (joins)
+        say("tally: note: the outer frames of %" PRIu64 " stack%s are a guess; -F +cut marks which",
+            joins, plural(joins));
     if (replay->lost)
         say("tally: note: the recording lost %" PRIu64 " record%s", replay->lost,
             plural(replay->lost));
@@ -155,6 +158,6 @@ int script_run(const struct script_options *options, const struct replay_options
     stop_blocking(&s);
     int rc = take_samples(&s);
     if (rc == 0 && !options->only_header)
-        print_notes(&s.replay, s.lines.unmarked_cuts);
+        print_notes(&s.replay, s.lines.unmarked_cuts, s.lines.unmarked_joins);
     return rc == -EPIPE ? 0 : rc;
 }
