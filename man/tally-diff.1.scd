@@ -8,15 +8,21 @@ tally-diff - show how each function's cost changed between two recordings
 
 *tally diff* [_OPTION_]... [_BEFORE_ [_AFTER_]]
 
+*tally diff* [_OPTION_]... (*--before* _FILE_)... (*--after* _FILE_)...
+
 # DESCRIPTION
 
 Compares two recordings of the same work, by default perf.data.old and
 perf.data. Functions are matched by name, regardless of their file. For each
 function, tally shows the absolute change, and a bound on the change that
-sampling noise alone could cause. The bound does not cover the variation between
-runs.
+sampling noise alone could cause. The bound covers the variation between runs
+only if there are several recordings on a side.
 
 # OPTIONS
+
+*--before* _FILE_, *--after* _FILE_
+	The recording of one run. Repeat the options to compare the means of several
+	runs. Not with *--format svg*, unless there is one on each side.
 
 *--format* *text* | *json* | *svg*
 	*svg* is the later recording's flame graph, coloured by the change.

@@ -1,7 +1,5 @@
 #include "cmd/cli/input_options.h"
 
-#include <sys/stat.h>
-
 #include "base/text.h"
 #include "io/sink.h"
 #include "sys/file.h"
@@ -84,20 +82,13 @@ void input_finish(struct input_options *input)
                                   : "perf.data";
 }
 
-/* The recordings that have been read. */
-struct seen_files {
-    VEC(struct stat) files;
-    struct interner index;
-};
-
-static void seen_files_fini(struct seen_files *seen)
+void seen_files_fini(struct seen_files *seen)
 {
     vec_fini(&seen->files);
     interner_fini(&seen->index);
 }
 
-/* Returns 1 if the path leads to a file that was seen before, 0 if not, or an error. */
-static int check_repeated(struct seen_files *seen, const char *path, struct tally_error *err)
+int input_is_repeated(struct seen_files *seen, const char *path, struct tally_error *err)
 {
     struct stat status;
     if (stat(path, &status) < 0)
@@ -105,8 +96,10 @@ static int check_repeated(struct seen_files *seen, const char *path, struct tall
     uint64_t hash = hash_word(status.st_dev) + status.st_ino;
     if (interner_find(&seen->index, hash, i,
                       i < seen->files.len && file_is_same(&seen->files.items[i], &status)) !=
-        INTERNER_NONE)
+        INTERNER_NONE) {
+        say("tally: warning: %s is given twice, and counts once", path);
         return 1;
+    }
     if (vec_push(&seen->files, status) < 0 ||
         interner_add(&seen->index, hash, (uint32_t)seen->files.len - 1) < 0)
         return error_oom(err);
@@ -133,12 +126,10 @@ int input_load(struct input_options *input, const string_vec *inputs, unsigned k
     vec_each(path, inputs) {
         GUARD(profile_fini) struct profile other = {0};
         bool is_first = path == inputs->items;
-        int repeated = check_repeated(&seen, *path, err);
+        int repeated = input_is_repeated(&seen, *path, err);
         TRY(repeated);
-        if (repeated) {
-            say("tally: warning: %s is given twice, and counts once", *path);
+        if (repeated)
             continue;
-        }
         TRY(load_one(input, *path, keep, is_first ? profile : &other, err));
         if (!is_first)
             TRY(profile_merge(profile, &other, err));

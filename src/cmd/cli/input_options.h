@@ -1,6 +1,8 @@
 /* The options of every command that reads a recording. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "cmd/cli/cli.h"
 #include "model/profile/profile.h"
 
@@ -73,3 +75,13 @@ int input_load(struct input_options *input, const string_vec *inputs, unsigned k
 /* Finds the event with that name or, if it is NULL, the first that has samples. */
 int input_choose_event(const struct profile *profile, const char *name, uint32_t *event,
                        struct tally_error *err);
+
+/* The recordings that have been read. A zeroed struct is empty. */
+struct seen_files {
+    VEC(struct stat) files;
+    struct interner index;
+};
+
+void seen_files_fini(struct seen_files *seen);
+/* Warns and returns 1 if the path leads to a file that was seen before; else 0, or an error. */
+int input_is_repeated(struct seen_files *seen, const char *path, struct tally_error *err);

@@ -9,6 +9,8 @@ enum {
     OPT_CHILDREN,
     OPT_NO_CHILDREN,
     OPT_PERCENT_LIMIT,
+    OPT_BEFORE,
+    OPT_AFTER,
 };
 
 enum diff_format {
@@ -26,6 +28,8 @@ static const struct cli_choice format_names[] = {
 
 static const struct cli_option options[] = {
     {.help = "Options"},
+    {OPT_BEFORE, "before", "FILE", "a recording of one run; repeat it to cover their variation"},
+    {OPT_AFTER, "after", "FILE", "the same for the other side"},
     {OPT_FORMAT, "format", "FORMAT", .choices = format_names},
     OUTPUT_OPTION,
     {'e', "event", "NAME", "by default the first that both have"},
@@ -50,6 +54,7 @@ static const struct cli_syntax syntax = {
 
 struct diff_request {
     struct input_options input;
+    string_vec paths[SIDES];
     enum diff_format format;
     bool children;
     double percent_limit;
@@ -62,6 +67,9 @@ static int handle(void *context, const struct cli_option *option, const char *te
     switch (option->id) {
     case OPT_FORMAT:
         return cli_choose(option, text, &request->format, err);
+    case OPT_BEFORE:
+    case OPT_AFTER:
+        return vec_push(&request->paths[option->id == OPT_AFTER], text) < 0 ? error_oom(err) : 0;
     case OPT_PERCENT_LIMIT:
         return cli_percent(option, text, &request->percent_limit, err);
     case OPT_CHILDREN:
@@ -74,70 +82,125 @@ static int handle(void *context, const struct cli_option *option, const char *te
 }
 
 /* perf's default event is cycles:P where tally's is cycles, so modifiers may differ. */
-static bool find_counterpart(struct diff *diff, struct arena *arena)
+static bool find_counterpart(const struct diff_run *first, struct diff_run *run,
+                             struct arena *arena)
 {
-
-    const char *whole = profile_event_name(diff->profiles[BEFORE], diff->events[BEFORE]);
+    const char *whole = profile_event_name(&first->profile, first->event);
     const char *colon = strrchr(whole, ':');
     bool modified = colon && !colon[1 + strspn(colon + 1, "ukhpPGHSIDWe")];
     const char *base = modified ? arena_strndup(arena, whole, (size_t)(colon - whole)) : whole;
-    return input_choose_event(diff->profiles[AFTER], whole, &diff->events[AFTER], NULL) == 0 ||
-           input_choose_event(diff->profiles[AFTER], base, &diff->events[AFTER], NULL) == 0;
+    return input_choose_event(&run->profile, whole, &run->event, NULL) == 0 ||
+           input_choose_event(&run->profile, base, &run->event, NULL) == 0;
+}
+
+/* Gives each run the event of the first. Returns a run that lacks it, or NULL. */
+static const struct diff_run *match_events(struct diff *diff)
+{
+    const struct diff_run *first = diff->sides[BEFORE].items;
+    array_each(side, diff->sides)
+        vec_each(run, side)
+            if (run != first && !find_counterpart(first, run, &diff->arena))
+                return run;
+    return NULL;
+}
+
+static const char *first_event_name(const struct profile *profile)
+{
+    uint32_t event;
+    input_choose_event(profile, NULL, &event, NULL);
+    return profile_event_name(profile, event);
 }
 
 static int choose_events(struct diff *diff, const char *name, struct tally_error *err)
 {
-    const struct profile *before = diff->profiles[BEFORE];
-    const struct profile *after = diff->profiles[AFTER];
-    for (int side = 0; side < SIDES; side++)
-        TRY(input_choose_event(diff->profiles[side], name, &diff->events[side], err));
-    const char *firsts[] = {profile_event_name(before, diff->events[BEFORE]),
-                            profile_event_name(after, diff->events[AFTER])};
-    for (size_t tried = 1; !name && !find_counterpart(diff, &diff->arena) && !diff->arena.failed;
-         tried++) {
-        diff->events[BEFORE] = profile_next_event(before, diff->events[BEFORE] + 1);
-        if (tried == LIMIT_DIFF_EVENTS && diff->events[BEFORE] < before->events.len)
+    array_each(side, diff->sides)
+        vec_each(run, side)
+            TRY(input_choose_event(&run->profile, name, &run->event, err));
+    struct diff_run *first = diff->sides[BEFORE].items;
+    const struct profile *before = &first->profile;
+    const struct diff_run *other;
+    for (size_t tried = 1; !name && (other = match_events(diff)) && !diff->arena.failed; tried++) {
+        first->event = profile_next_event(before, first->event + 1);
+        if (tried == LIMIT_DIFF_EVENTS && first->event < before->events.len)
             return error_set_hint(err, E2BIG, "-e picks an event",
                                   "none of the first %d events of %.100s is in %.100s",
-                                  LIMIT_DIFF_EVENTS, before->input, after->input);
-        if (diff->events[BEFORE] >= before->events.len)
+                                  LIMIT_DIFF_EVENTS, before->input, other->profile.input);
+        if (first->event >= before->events.len)
             return error_set_hint(err, EINVAL, "record both with the same -e or --wall",
                                   "%.100s has %.50s and %.100s has %.50s, which cannot be compared",
-                                  before->input, firsts[BEFORE], after->input, firsts[AFTER]);
+                                  before->input, first_event_name(before), other->profile.input,
+                                  first_event_name(&other->profile));
     }
-    if (diff->arena.failed)
+    return diff->arena.failed ? error_oom(err) : 0;
+}
+
+static void warn_of_unequal_levels(const struct diff *diff)
+{
+    const char *inputs[2] = {0}; /* one with the kernel, and one without */
+    array_each(side, diff->sides)
+        vec_each(run, side)
+            inputs[profile_total(&run->profile, run->event).user_only] = run->profile.input;
+    if (inputs[false] && inputs[true] && diff_has_repeats(diff))
+        say("tally: warning: %s has samples of the kernel, and %s has none", inputs[false],
+            inputs[true]);
+    else if (inputs[false] && inputs[true])
+        say("tally: warning: only %s has samples of the kernel", inputs[false]);
+}
+
+static int choose_paths(struct diff_request *request, char **words, int count,
+                        struct tally_error *err)
+{
+    string_vec *paths = request->paths;
+    size_t named = paths[BEFORE].len + paths[AFTER].len;
+    if (count > SIDES && !named)
+        return error_set_hint(err, EINVAL, "for several runs, give each with --before or --after",
+                              "diff compares two recordings, but was given %d", count);
+    if (named && (count || !paths[BEFORE].len || !paths[AFTER].len))
+        return error_set_hint(err, EINVAL, "as in --before a1 --before a2 --after b1 --after b2",
+                              "give each recording with its own --before or --after, and use both");
+    if (named > SIDES && request->format == AS_SVG)
+        return error_set_hint(err, EINVAL, "give one a side, or drop --format",
+                              "the flame graph compares only two recordings");
+    if (!named && (vec_push(&paths[BEFORE], count ? words[BEFORE] : "perf.data.old") < 0 ||
+                   vec_push(&paths[AFTER], count > 1 ? words[AFTER] : "perf.data") < 0))
         return error_oom(err);
-    bool user_only = profile_total(before, diff->events[BEFORE]).user_only;
-    if (user_only != profile_total(after, diff->events[AFTER]).user_only)
-        say("tally: warning: only %s has samples of the kernel",
-            (user_only ? after : before)->input);
     return 0;
 }
 
-static int load(struct profile *profile, struct diff_request *request, const char *path,
-                struct tally_error *err)
+static int load_side(struct diff *diff, int side, struct diff_request *request,
+                     struct tally_error *err)
 {
     bool needs_callers = request->children || request->format == AS_SVG;
-    request->input.replay.input = path;
-    return input_load(&request->input, NULL,
-                      request->input.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES), profile, err);
+    unsigned keep = request->input.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES);
+    request->input.replay.finds_steady = true;
+    GUARD(seen_files_fini) struct seen_files seen = {0};
+    vec_each(path, &request->paths[side]) {
+        int repeated = input_is_repeated(&seen, *path, err);
+        TRY(repeated);
+        if (repeated)
+            continue;
+        if (vec_push(&diff->sides[side], (struct diff_run){.event = 0}) < 0)
+            return error_oom(err);
+        request->input.replay.input = *path;
+        TRY(input_load(&request->input, NULL, keep, &vec_last(&diff->sides[side])->profile, err));
+    }
+    return 0;
 }
 
-static int compare(struct diff_request *request, char **paths, int count, struct tally_error *err)
+static int compare(struct diff_request *request, struct tally_error *err)
 {
-    if (count > SIDES)
-        return error_set(err, EINVAL, "diff compares two recordings, but was given %d", count);
-    GUARD(profile_fini) struct profile before = {0};
-    GUARD(profile_fini) struct profile after = {0};
-    TRY(load(&before, request, count ? paths[BEFORE] : "perf.data.old", err));
-    TRY(load(&after, request, count > 1 ? paths[AFTER] : "perf.data", err));
-    GUARD(diff_fini) struct diff diff = {{&before, &after}, .inclusive = request->children};
+    GUARD(diff_fini) struct diff diff = {.inclusive = request->children};
+    for (int side = 0; side < SIDES; side++)
+        TRY(load_side(&diff, side, request, err));
     TRY(choose_events(&diff, request->input.event, err));
+    warn_of_unequal_levels(&diff);
     GUARD(buf_fini) struct buf out = {0};
     struct look look = {.colour = !request->input.output && look_wants_colour(STDOUT_FILENO)};
+    const struct diff_run *before = diff.sides[BEFORE].items;
+    const struct diff_run *after = diff.sides[AFTER].items;
     if (request->format == AS_SVG)
-        out.failed |=
-            picture_svg_diff(&before, diff.events[BEFORE], &after, diff.events[AFTER], &out) < 0;
+        out.failed |= picture_svg_diff(&before->profile, before->event, &after->profile,
+                                       after->event, &out) < 0;
     else if (diff_build(&diff) < 0)
         return error_oom(err);
     else if (request->format == AS_JSON)
@@ -155,7 +218,9 @@ int command_diff(int argc, char **argv)
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
     if (rc == 0)
-        rc = compare(&request, argv + words, argc - words, &err);
+        rc = choose_paths(&request, argv + words, argc - words, &err) ?: compare(&request, &err);
+    array_each(paths, request.paths)
+        vec_fini(paths);
     input_fini(&request.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

@@ -108,6 +108,7 @@ static int add_sample(struct loader *l, struct replayed_sample *sampled)
     TRY(push_stack(l, sampled));
     struct event_total *total = &profile->events.items[sampled->event];
     total->samples++;
+    total->steady += sampled->is_steady;
     total->period += period;
     total->period_squares += (double)period * (double)period;
     profile->qualities[sampled->quality]++;

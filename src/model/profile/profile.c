@@ -46,6 +46,7 @@ void event_total_add(struct event_total *total, const struct event_total *part)
     total->hidden += part->hidden;
     total->unnamed += part->unnamed;
     total->period_squares += part->period_squares;
+    total->steady += part->steady;
     total->has_stacks |= part->has_stacks;
     total->user_only |= part->user_only && part->role <= ROLE_ON_CPU;
 }
@@ -54,6 +55,7 @@ void event_total_clear(struct event_total *total)
 {
     total->samples = total->period = total->unnamed = total->hidden = 0;
     total->period_squares = 0;
+    total->steady = 0;
 }
 
 void profile_add_counts(struct profile *profile, const struct profile *other)

@@ -41,6 +41,7 @@ struct event_total {
     uint64_t hidden;       /* the period of samples that filters of threads and code dropped */
     uint64_t unnamed;      /* the part of `period` whose running function has no name */
     double period_squares; /* the sum of the squared periods, for noise.h */
+    uint64_t steady;       /* samples that carry on a clock's run of ticks, for noise.h */
 };
 
 /* A zeroed struct is empty. */

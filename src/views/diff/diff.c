@@ -6,6 +6,11 @@
 
 void diff_fini(struct diff *diff)
 {
+    array_each(side, diff->sides) {
+        vec_each(run, side)
+            profile_fini(&run->profile);
+        vec_fini(side);
+    }
     vec_fini(&diff->changes);
     arena_fini(&diff->arena);
     interner_fini(&diff->by_name);
@@ -76,49 +81,118 @@ static int intern_change(struct diff *diff, const char *name, bool in_kernel, ui
     if (*index != INTERNER_NONE)
         return 0;
     *index = (uint32_t)diff->changes.len;
-    bool full_names = diff->profiles[AFTER]->keep & KEEP_PARAMETERS;
+    bool full_names = diff->sides[AFTER].items->profile.keep & KEEP_PARAMETERS;
     const char *brief = full_names ? name : name_brief(name, &diff->arena);
     TRY(vec_push(&diff->changes, (struct cost_change){name, "", in_kernel, brief}));
     return interner_add(&diff->by_name, hash, *index);
 }
 
 /* Writes the index of each location's change to `keys`. Roots have none. */
-static int pair_locations(struct diff *diff, int side, uint32_t *keys)
+static int pair_locations(struct diff *diff, const struct profile *profile,
+                          const struct file_set *other_files, uint32_t *keys)
 {
-    const struct profile *profile = diff->profiles[side];
-    GUARD(file_set_fini) struct file_set other_files = {0};
-    TRY(file_set_fill(&other_files, diff->profiles[!side]));
     for (uint32_t i = 0; i < profile->table.locations.len; i++) {
         struct location_info location = profile_location(profile, i);
         if (location.kind != LOCATION_ROOT)
-            TRY(intern_change(diff, paired_name(diff, &other_files, &location), location.in_kernel,
+            TRY(intern_change(diff, paired_name(diff, other_files, &location), location.in_kernel,
                               &keys[i]));
     }
     return 0;
 }
 
-static int add_side(struct diff *diff, int side)
+static void add_cost(struct cost_change *change, int side, uint64_t period)
 {
-    const struct profile *profile = diff->profiles[side];
+    change->periods[side] = period;
+    moments_add(&change->runs[side], (double)period);
+}
+
+static int add_run(struct diff *diff, int side, const struct diff_run *run,
+                   const struct file_set *other_files)
+{
+    const struct profile *profile = &run->profile;
     uint32_t *keys = arena_new(&diff->arena, uint32_t, profile->table.locations.len + 1);
     if (!keys)
         return -ENOMEM;
-    TRY(pair_locations(diff, side, keys));
+    TRY(pair_locations(diff, profile, other_files, keys));
     GUARD(costs_fini) struct costs costs = {0};
-    TRY(costs_init(&costs, profile, diff->events[side], keys));
-    diff->whole.periods[side] = costs.period;
-    diff->whole.samples[side] = costs.samples;
+    TRY(costs_init(&costs, profile, run->event, keys));
+    add_cost(&diff->whole, side, costs.period);
+    diff->whole.samples[side] += costs.samples;
     vec_each(row, &costs.rows) {
         struct cost_change *change = &diff->changes.items[keys[row->location]];
         change->file = profile_location(profile, row->location).file;
-        change->periods[side] = diff->inclusive ? row->total : row->self;
-        change->samples[side] = diff->inclusive ? 0 : row->samples;
+        add_cost(change, side, diff->inclusive ? row->total : row->self);
+        change->samples[side] += diff->inclusive ? 0 : row->samples;
         for (uint32_t i = 0; diff->inclusive && i < row->count; i++) {
             uint32_t node = costs.by_row[row->first + i];
             change->samples[side] += costs.nested[node] ? 0 : costs.nodes[node].samples;
         }
     }
     return 0;
+}
+
+/* A run that lacks the function spent nothing in it. */
+static void take_mean(struct cost_change *change, int side, size_t runs)
+{
+    while (change->runs[side].count < runs)
+        moments_add(&change->runs[side], 0);
+    if (runs > 1)
+        change->periods[side] = (uint64_t)round(change->runs[side].mean);
+}
+
+static int add_side(struct diff *diff, int side)
+{
+    GUARD(file_set_fini) struct file_set other_files = {0};
+    vec_each(run, &diff->sides[!side])
+        TRY(file_set_fill(&other_files, &run->profile));
+    vec_each(run, &diff->sides[side])
+        TRY(add_run(diff, side, run, &other_files));
+    return 0;
+}
+
+/* The sampling noise of the mean of a side's runs. */
+static struct profile_noise noise_of_side(const struct diff *diff, int side)
+{
+    double runs = (double)diff->sides[side].len;
+    struct profile_noise mean = {.total = (double)diff->whole.periods[side]};
+    vec_each(run, &diff->sides[side]) {
+        struct profile_noise one = noise_of(&run->profile, run->event);
+        mean.per_event += one.per_event / runs / runs;
+        mean.steady += one.steady / runs;
+    }
+    return mean;
+}
+
+/* The standard error of the change, if nothing changed: both sides then vary alike. */
+static double error_between_runs(const struct cost_change *change)
+{
+    double before = (double)change->runs[BEFORE].count;
+    double after = (double)change->runs[AFTER].count;
+    double squares = change->runs[BEFORE].squares + change->runs[AFTER].squares;
+    return sqrt(squares / (before + after - 2) * (1 / before + 1 / after));
+}
+
+/*
+ * A few runs can agree by chance, so the bound is never below that of sampling. Student's t grows
+ * fast with the number of rows, so the total keeps half of the false alarms for itself.
+ */
+static void find_noise(struct diff *diff)
+{
+    double tail = NOISE_FALSE_POSITIVE_RATE / 2;
+    double rows = (double)diff->changes.len;
+    struct sampling_noise noise = {noise_of_side(diff, BEFORE), noise_of_side(diff, AFTER),
+                                   normal_quantile(tail / (rows + 1))};
+    struct cost_change *whole = &diff->whole;
+    whole->noise = noise_bound(&noise, whole->periods[BEFORE], whole->periods[AFTER]);
+    vec_each(change, &diff->changes)
+        change->noise = noise_bound(&noise, change->periods[BEFORE], change->periods[AFTER]);
+    if (!diff_has_repeats(diff))
+        return;
+    double dof = (double)(diff->sides[BEFORE].len + diff->sides[AFTER].len - SIDES);
+    whole->noise = fmax(whole->noise, student_quantile(tail / 2, dof) * error_between_runs(whole));
+    double errors = student_quantile(tail / 2 / fmax(rows, 1), dof);
+    vec_each(change, &diff->changes)
+        change->noise = fmax(change->noise, errors * error_between_runs(change));
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -134,19 +208,19 @@ int diff_build(struct diff *diff)
 {
     TRY(add_side(diff, BEFORE));
     TRY(add_side(diff, AFTER));
+    for (int side = 0; side < SIDES; side++) {
+        take_mean(&diff->whole, side, diff->sides[side].len);
+        vec_each(change, &diff->changes)
+            take_mean(change, side, diff->sides[side].len);
+    }
     size_t kept = 0;
     vec_each(change, &diff->changes)
         if (change->periods[BEFORE] || change->periods[AFTER])
             diff->changes.items[kept++] = *change;
     diff->changes.len = kept;
-    struct sampling_noise noise = noise_between(diff->profiles[BEFORE], diff->events[BEFORE],
-                                                diff->profiles[AFTER], diff->events[AFTER], kept);
     diff->whole.name = diff->whole.brief = "[all]";
     diff->whole.file = "";
-    diff->whole.noise =
-        noise_bound(&noise, diff->whole.periods[BEFORE], diff->whole.periods[AFTER]);
-    vec_each(change, &diff->changes)
-        change->noise = noise_bound(&noise, change->periods[BEFORE], change->periods[AFTER]);
+    find_noise(diff);
     vec_sort(&diff->changes, compare_changes);
     return diff->arena.failed ? -ENOMEM : 0;
 }

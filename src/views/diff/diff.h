@@ -1,10 +1,12 @@
 /*
- * The change of each function's cost between two profiles. Costs are absolute, so an increase in
- * one function does not look like a decrease in the others. Functions are paired by name alone.
+ * The change of each function's cost between two sides, each of one or more runs. Costs are
+ * absolute, so an increase in one function does not look like a decrease in the others. Functions
+ * are paired by name alone.
  */
 #pragma once
 
 #include "io/table.h"
+#include "metrics/statistics/moments.h"
 #include "model/profile/profile.h"
 
 enum {
@@ -17,15 +19,21 @@ struct cost_change {
     const char *name;
     const char *file; /* the later profile's, if it has the function */
     bool in_kernel;
-    const char *brief; /* the name as the text format shows it */
-    uint64_t periods[SIDES], samples[SIDES];
-    double noise; /* the largest change that sampling alone can explain */
+    const char *brief;       /* the name as the text format shows it */
+    uint64_t periods[SIDES]; /* the mean of the side's runs */
+    uint64_t samples[SIDES]; /* their sum */
+    struct moments runs[SIDES];
+    double noise; /* the largest change that chance alone can explain */
 };
 
-/* Set the first three, and zero the rest. The profiles must outlast it. */
+struct diff_run {
+    struct profile profile;
+    uint32_t event;
+};
+
+/* Set the first two, with a run or more on each side, and zero the rest. It owns the profiles. */
 struct diff {
-    const struct profile *profiles[SIDES];
-    uint32_t events[SIDES];
+    VEC(struct diff_run) sides[SIDES];
     bool inclusive; /* compare total costs, not self costs */
     struct cost_change whole;
     VEC(struct cost_change) changes; /* significant ones first, then by size */
@@ -35,6 +43,12 @@ struct diff {
 
 int diff_build(struct diff *diff);
 void diff_fini(struct diff *diff);
+
+/* Whether the noise covers the variation between runs, which one run a side cannot show. */
+static inline bool diff_has_repeats(const struct diff *diff)
+{
+    return diff->sides[BEFORE].len + diff->sides[AFTER].len > SIDES;
+}
 
 static inline double change_size(const struct cost_change *change)
 {

@@ -74,22 +74,47 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
     }
 }
 
-static void add_side(const struct diff *diff, int side, const struct look *look, struct buf *out)
+static struct event_total shown_total(const struct diff *diff)
 {
-    const struct profile *profile = diff->profiles[side];
+    const struct diff_run *run = diff->sides[AFTER].items;
+    return profile_total(&run->profile, run->event);
+}
+
+/* `said` has the notes of the runs before it, which are not repeated. */
+static void add_run(const struct diff_run *run, int side, string_vec *said, const struct look *look,
+                    struct buf *out)
+{
+    const struct profile *profile = &run->profile;
     GUARD(buf_fini) struct buf line = {0};
     buf_printf(&line, "%s: %s, ", side_names[side], profile->input);
-    summary_event(profile, diff->events[side], &line);
+    summary_event(profile, run->event, &line);
     report_flush_comment(look, STYLE_STRONG, &line, out);
     buf_puts(&line, "  ");
-    summary_trust(profile, diff->events[side], &line);
+    summary_trust(profile, run->event, &line);
     report_flush_comment(look, STYLE_PLAIN, &line, out);
     vec_each(note, &profile->notes.lines) {
-        if (side == AFTER && string_vec_has(&diff->profiles[BEFORE]->notes.lines, *note))
+        if (string_vec_has(said, *note))
             continue;
+        out->failed |= vec_push(said, *note) < 0;
         buf_printf(&line, "  note: %s", *note);
         report_flush_comment(look, STYLE_WARNING, &line, out);
     }
+}
+
+static void add_heading(const struct diff *diff, const struct look *look, struct buf *out)
+{
+    GUARD(string_vec_fini) string_vec said = {0};
+    for (int side = 0; side < SIDES; side++)
+        vec_each(run, &diff->sides[side])
+            add_run(run, side, &said, look, out);
+    buf_printf(out, "#\n# %s cost, in %s", diff->inclusive ? "Total" : "Self",
+               shown_total(diff).is_time ? "ms" : "events");
+    if (diff_has_repeats(diff))
+        buf_printf(out, ", as the means of %zu and %zu runs. The noise covers their variation.\n",
+                   diff->sides[BEFORE].len, diff->sides[AFTER].len);
+    else
+        buf_puts(out, ". The noise is that of sampling, not of the runs.\n"
+                      "# Several recordings with --before and --after show how runs vary.\n");
 }
 
 static bool is_shown(const struct diff *diff, const struct cost_change *change, double limit)
@@ -102,16 +127,12 @@ static bool is_shown(const struct diff *diff, const struct cost_change *change, 
 void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
                struct buf *out)
 {
-    struct diff_table shown = {
-        .is_time = profile_total(diff->profiles[AFTER], diff->events[AFTER]).is_time};
+    struct diff_table shown = {.is_time = shown_total(diff).is_time};
     out->failed |= vec_push(&shown.rows, &diff->whole) < 0;
     vec_each(change, &diff->changes)
         if (is_shown(diff, change, percent_limit))
             out->failed |= vec_push(&shown.rows, change) < 0;
-    add_side(diff, BEFORE, look, out);
-    add_side(diff, AFTER, look, out);
-    buf_printf(out, "#\n# %s cost, in %s. The noise is that of sampling, not of the runs.\n",
-               diff->inclusive ? "Total" : "Self", shown.is_time ? "ms" : "events");
+    add_heading(diff, look, out);
     struct table table = {get_cell, &shown, shown.rows.len};
     static const char *const titles[] = {"#   Before", "    After", "   Change", "   Noise",
                                          "Relative",   " File",     " Function"};
@@ -145,22 +166,40 @@ static void add_change(const struct cost_change *change, const char *key, struct
     json_close_object(json);
 }
 
+static void add_side(const struct diff *diff, int side, struct json *json)
+{
+    GUARD(string_vec_fini) string_vec files = {0};
+    GUARD(string_vec_fini) string_vec notes = {0};
+    uint64_t lost = 0;
+    bool incomplete = false;
+    vec_each(run, &diff->sides[side]) {
+        json->out->failed |= vec_push(&files, run->profile.input) < 0;
+        lost += run->profile.lost;
+        incomplete |= run->profile.damage != NULL;
+        vec_each(note, &run->profile.notes.lines)
+            json->out->failed |= !string_vec_has(&notes, *note) && vec_push(&notes, *note) < 0;
+    }
+    json_open_object(json, side_names[side], JSON_LINES);
+    json_put_string(json, "file", diff->sides[side].items->profile.input);
+    json_put_strings(json, "files", &files);
+    json_put_u64(json, "lost", lost);
+    json_put_bool(json, "incomplete", incomplete);
+    json_put_strings(json, "notes", &notes);
+    json_close_object(json);
+}
+
 void diff_json(const struct diff *diff, struct buf *out)
 {
-    struct event_total total = profile_total(diff->profiles[AFTER], diff->events[AFTER]);
+    struct event_total total = shown_total(diff);
     struct json json = {.out = out};
     json_open_object(&json, NULL, JSON_LINES);
     json_put_u64(&json, "schema", SCHEMA);
     json_put_string(&json, "event", total.name);
     json_put_string(&json, "unit", total.is_time ? "ns" : "");
     json_put_string(&json, "cost", diff->inclusive ? "total" : "self");
-    for (int side = 0; side < SIDES; side++) {
-        json_open_object(&json, side_names[side], JSON_LINES);
-        json_put_string(&json, "file", diff->profiles[side]->input);
-        json_put_u64(&json, "lost", diff->profiles[side]->lost);
-        json_put_strings(&json, "notes", &diff->profiles[side]->notes.lines);
-        json_close_object(&json);
-    }
+    json_put_string(&json, "noise_of", diff_has_repeats(diff) ? "runs" : "sampling");
+    for (int side = 0; side < SIDES; side++)
+        add_side(diff, side, &json);
     add_change(&diff->whole, "all", &json);
     json_open_array(&json, "functions", JSON_LINES);
     vec_each(change, &diff->changes)
