@@ -55,8 +55,8 @@ neither, a note gives the flag that makes the runtime write one.
 
 *--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*
 	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
-	32768. *fp* has the kernel follow frame pointers, and tally cannot verify
-	those stacks.
+	63480, or 32768 at high rates or with small ring buffers. *fp* has the
+	kernel follow frame pointers, and tally cannot verify those stacks.
 
 *-g*, *--stacks*
 	Changes nothing: stacks are on by default. tally also accepts and ignores
@@ -125,11 +125,11 @@ The summary line gives the number of lost records, and the share of each kind of
 stack.
 
 *complete*
-	Unwound to the thread's first frame.
+	Unwound to the first frame of the thread or the fiber.
 
 *joined*
-	The stack is deeper than the copy. Its outer frames are inferred from an
-	earlier, matching stack of the same thread.
+	Only in recordings by tally 0.1.0, which guessed the outer frames from an
+	earlier stack. Reports put the stack under [joined].
 
 *cut*
 	The outer frames are unknown. Reports put the stack under [cut].

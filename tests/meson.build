@@ -24,6 +24,7 @@ executable('recorded', 'workloads/recorded.c', dependencies: threads, override_o
 
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.
 executable('lined', 'workloads/lined.c')
+executable('stacks', 'workloads/stacks.c', dependencies: threads)
 
 subdir('library')
 subdir('faults')

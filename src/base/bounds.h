@@ -70,6 +70,7 @@ enum {
     LIMIT_QUEUED_WHOLE = 16 << 20, /* queued samples; above it their stacks are shortened */
     LIMIT_TRIMMED_STACK = 1024,
     LIMIT_QUEUED = 24 << 20,
+    LIMIT_HELD_SAMPLES = 16 << 20, /* that wait for a probed function to return */
     LIMIT_STORED_NAME = 16384,
     LIMIT_STORED_COMMAND = 32768, /* in a pipe it must fit one record */
     LIMIT_JIT_UNNAMED = 65536,    /* addresses of one process that wait for a name */
@@ -95,11 +96,13 @@ enum {
 /* Stacks and names. */
 enum {
     LIMIT_FRAMES = 4096,
-    LIMIT_UNWIND_DEPTH = 16,        /* values on the stack of an unwind table's expression */
-    LIMIT_UNWIND_EXPRESSION = 256,  /* the size of one */
-    LIMIT_UNWIND_STATES = 8,        /* that a function's unwind instructions remember at once */
-    LIMIT_UNWIND_PROGRAM = 1 << 20, /* those instructions */
-    LIMIT_SOURCE_FRAMES = 64,       /* a function and the calls that are inlined at one address */
+    LIMIT_UNWIND_DEPTH = 16,          /* values on the stack of an unwind table's expression */
+    LIMIT_UNWIND_EXPRESSION = 256,    /* the size of one */
+    LIMIT_UNWIND_STATES = 8,          /* that a function's unwind instructions remember at once */
+    LIMIT_UNWIND_PROGRAM = 1 << 20,   /* those instructions */
+    LIMIT_UNWIND_WORK = 1 << 27,      /* operations in all unusually long searches for a rule */
+    LIMIT_UNWIND_INSTRUCTIONS = 4096, /* that one search follows in code with no table */
+    LIMIT_SOURCE_FRAMES = 64,         /* a function and the calls that are inlined at one address */
     LIMIT_DWARF_DEPTH = 256,
     LIMIT_ELF_NOTES = 65536,
     LIMIT_ELF_HOLES = 256 << 20, /* of a sparse file */

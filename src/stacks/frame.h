@@ -28,7 +28,7 @@ static inline uint64_t frame_instruction(const struct stack_frame *frame)
 enum stack_quality {
     STACK_UNCHECKED, /* none was asked for, or the kernel followed frame pointers */
     STACK_COMPLETE,
-    STACK_JOINED, /* its outer frames were taken from an earlier stack that it overlaps */
+    STACK_JOINED, /* its outer frames are a guess; only files of version 0.1.0 have it */
     STACK_CUT,
     STACK_QUALITIES
 };

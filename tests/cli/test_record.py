@@ -129,12 +129,6 @@ def test_large_frames_are_skipped_without_harm(record):
         33.3, abs=3)
 
 
-def test_a_stack_deeper_than_the_copy_is_joined(record):
-    recording = record(PROFILED, "staircase", 1000)
-    assert recording.doc["stacks"]["joined"] > recording.samples / 2
-    assert share(recording.stacks, "main", "staircase", *["descend"] * 1001, "burn") > 40
-
-
 @pytest.mark.parametrize("argv", [("huge",), ("recurse", 5000)])
 def test_a_stack_that_cannot_be_completed_is_marked(record, argv):
     recording = record(PROFILED, *argv)

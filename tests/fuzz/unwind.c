@@ -43,6 +43,9 @@ static struct binary *take_program(struct cursor *input, int *failure)
     }
     struct buf file = {0};
     program_make(instructions, &file);
+    /* A step without a table needs a call before its return address: "call *%rax". */
+    CHECK(!file.failed);
+    memcpy(file.data + PROGRAM_CODE, (const uint8_t[]){0xff, 0xd0}, 2);
     return binary_open_memory(file.data, file.len, failure);
 }
 

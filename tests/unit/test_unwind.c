@@ -37,7 +37,8 @@ static struct {
     struct image *image;
     struct unwinder *unwinder;
     uint64_t pc, fp, stack[STACK_WORDS];
-    size_t first_word, words; /* the part of `stack` that is copied */
+    uint64_t event_pc, interrupt_pc; /* of a precise sample */
+    size_t first_word, words;        /* the part of `stack` that is copied */
     struct stack_frame frames[LIMIT_FRAMES];
 } world;
 
@@ -54,6 +55,22 @@ static void load(struct cursor leaf, struct cursor middle, struct cursor trampol
     assert_int_equal(process_map(&world.processes, 1, mapping), 0);
     assert_non_null(world.unwinder = unwinder_new(NULL, NULL));
     world.words = STACK_WORDS;
+}
+
+/* Writes a direct call that ends at `end`. The rest of the code is zeros, which is no call. */
+static void put_call(uint64_t end, uint64_t target)
+{
+    char *code = world.image->binary->memory + (end - BASE);
+    code[-5] = '\xe8';
+    memcpy(code - 4, &(uint32_t){(uint32_t)(target - end)}, sizeof(uint32_t));
+}
+
+static void name_functions(void)
+{
+    for (uint64_t i = 0; i < PROGRAM_FUNCTIONS; i++)
+        assert_int_equal(vec_push(&world.image->names.symbols,
+                                  (struct symbol){AT(i, 0) - BASE, "f", PROGRAM_FUNCTION_BYTES}),
+                         0);
 }
 
 static const struct cursor plain = {""};
@@ -83,13 +100,18 @@ static void expect_from(struct stack_copy copy, enum stack_quality quality, cons
     sampled[position[ARCH_PC]] = world.pc;
     sampled[position[ARCH_FP]] = world.fp;
     sampled[position[ARCH_SP]] = copy.start;
-    struct sample sample = {.register_abi = PERF_SAMPLE_REGS_ABI_64,
+    const uint64_t chain[] = {(uint64_t)PERF_CONTEXT_USER, world.interrupt_pc};
+    struct sample sample = {.ip = world.event_pc,
+                            .chain = chain,
+                            .chain_len = world.interrupt_pc ? 2 : 0,
+                            .register_abi = PERF_SAMPLE_REGS_ABI_64,
                             .registers = sampled,
                             .stack = copy.bytes,
                             .stack_size = copy.size};
     size_t count;
-    assert_int_equal(unwind(world.unwinder, thread_get(&world.processes, 1, 1), &sample, copy.saved,
-                            copy.saved_count, world.frames, &count),
+    assert_int_equal((world.event_pc ? unwind_precise : unwind)(
+                         world.unwinder, thread_get(&world.processes, 1, 1), &sample, copy.saved,
+                         copy.saved_count, world.frames, &count),
                      quality);
     for (size_t i = 0; i < count; i++)
         assert_int_equal(world.frames[i].addr, frames[i]);
@@ -166,6 +188,19 @@ static void expressions_are_evaluated(void **state)
     EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
 }
 
+static void a_popped_frame_pointer_is_not_loaded_again(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_expression, ARCH_FP, 2, DW_OP_breg0 + ARCH_FP, 0),
+         (struct cursor)CFI(DW_CFA_def_cfa, ARCH_FP, 16), plain);
+    world.pc = AT(LEAF, 0);
+    world.fp = SLOT(10);
+    world.stack[0] = AT(MIDDLE, 5);
+    world.stack[10] = SLOT(20);
+    world.stack[11] = AT(ROOT, 11);
+    world.stack[21] = AT(ROOT, 21);
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(ROOT, 10));
+}
+
 static void an_interrupted_caller_has_no_return_address(void **state)
 {
     load(plain, plain, (struct cursor)CFI(DW_CFA_def_cfa_offset, 64));
@@ -182,9 +217,23 @@ static void code_without_a_table_is_left_by_its_frame_pointer(void **state)
     world.fp = SLOT(4);
     world.stack[0] = AT(NO_TABLE, 5);
     world.stack[5] = AT(ROOT, 7);
+    put_call(AT(ROOT, 7), AT(NO_TABLE, 0));
     EXPECT(STACK_COMPLETE, world.pc, AT(NO_TABLE, 4), AT(ROOT, 6));
     world.fp = 12345;
     EXPECT(STACK_CUT, world.pc, AT(NO_TABLE, 4));
+}
+
+static void a_frame_pointer_must_lead_to_a_call_of_this_frame(void **state)
+{
+    load(plain, plain, plain);
+    world.image->binary->memory[AT(MIDDLE, 0) - BASE] = '\xc3'; /* ret */
+    world.pc = AT(NO_TABLE, 0);
+    world.fp = SLOT(4);
+    world.stack[5] = AT(ROOT, 7);
+    EXPECT(STACK_CUT, world.pc);
+    world.stack[5] = AT(ROOT, 17);
+    put_call(AT(ROOT, 17), AT(MIDDLE, 0));
+    EXPECT(STACK_CUT, world.pc);
 }
 
 static void an_address_that_is_not_code_ends_a_cut_stack(void **state)
@@ -206,7 +255,7 @@ static void a_stack_deeper_than_its_copy_is_cut(void **state)
     EXPECT(STACK_CUT, world.pc, AT(MIDDLE, 4));
 }
 
-static void a_cut_stack_is_joined_only_while_its_callers_have_not_differed(void **state)
+static void a_cut_stack_takes_no_frames_from_an_earlier_one(void **state)
 {
     load(plain, plain, plain);
     world.pc = AT(LEAF, 0);
@@ -215,13 +264,68 @@ static void a_cut_stack_is_joined_only_while_its_callers_have_not_differed(void 
     world.stack[2] = AT(ROOT, 7);
     EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 6));
     world.words = 2;
-    EXPECT(STACK_JOINED, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 6));
-    assert_int_equal(world.frames[3].sp, SLOT(3));
-    world.words = 3;
-    world.stack[2] = AT(ROOT, 9);
-    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5), AT(ROOT, 8));
-    world.words = 2;
     EXPECT(STACK_CUT, world.pc, AT(MIDDLE, 4), AT(MIDDLE, 5));
+}
+
+static void signing_with_the_pc_takes_no_operand(void **state)
+{
+    load((struct cursor)CFI(0x2c, DW_CFA_def_cfa_offset, 16), plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.stack[1] = AT(ROOT, 7);
+    EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
+}
+
+static void long_tables_are_run_only_so_often(void **state)
+{
+    enum {
+        NOPS = 100000
+    };
+    static const char nops[NOPS];
+    load((struct cursor){nops, NOPS}, plain, plain);
+    GUARD(rule_cache_fini) struct rule_cache cache = {.spent = LIMIT_UNWIND_WORK - NOPS / 2};
+    GUARD(image_rules_fini) struct image_rules rules = {0};
+    assert_int_equal(
+        rule_at(&cache, &rules, world.image, AT(LEAF, 0) - BASE, WANT_INTERRUPTED)->kind,
+        RULE_STEP);
+    assert_int_equal(
+        rule_at(&cache, &rules, world.image, AT(LEAF, 1) - BASE, WANT_INTERRUPTED)->kind,
+        RULE_NONE);
+    assert_int_equal(
+        rule_at(&cache, &rules, world.image, AT(MIDDLE, 1) - BASE, WANT_INTERRUPTED)->kind,
+        RULE_STEP);
+}
+
+static void a_precise_address_is_not_unwound_with_a_later_stack_pointer(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16), plain, plain);
+    name_functions();
+    put_call(AT(ROOT, 7), AT(LEAF, 0));
+    put_call(AT(MIDDLE, 9), AT(ROOT, 0));
+    world.pc = world.event_pc = AT(LEAF, 0);
+    world.stack[0] = AT(MIDDLE, 9); /* what the function has pushed since */
+    world.stack[1] = AT(ROOT, 7);
+    EXPECT(STACK_CUT, world.pc);
+    world.interrupt_pc = AT(LEAF, 4);
+    EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
+}
+
+static void a_precise_address_takes_the_callers_that_it_had(void **state)
+{
+    load(plain, plain, plain);
+    name_functions();
+    put_call(AT(ROOT, 7), AT(MIDDLE, 0));
+    put_call(AT(MIDDLE, 9), AT(LEAF, 0));
+    world.stack[0] = AT(MIDDLE, 9);
+    world.stack[1] = AT(ROOT, 7);
+    world.pc = world.event_pc = AT(MIDDLE, 2);
+    world.interrupt_pc = AT(LEAF, 1); /* after a call */
+    EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
+    world.first_word = 1;
+    world.pc = world.event_pc = AT(LEAF, 3);
+    world.interrupt_pc = AT(MIDDLE, 11); /* after a return */
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 11), AT(ROOT, 6));
+    world.pc = world.event_pc = AT(TRAMPOLINE, 3); /* which nothing here calls */
+    EXPECT(STACK_CUT, world.pc);
 }
 
 static void the_insides_of_large_outer_frames_need_not_be_copied(void **state)
@@ -251,12 +355,18 @@ int main(void)
         cmocka_unit_test_teardown(a_saved_register_is_restored_for_the_callers_rule, unload),
         cmocka_unit_test_teardown(a_return_address_may_be_in_a_register, unload),
         cmocka_unit_test_teardown(expressions_are_evaluated, unload),
+        cmocka_unit_test_teardown(a_popped_frame_pointer_is_not_loaded_again, unload),
         cmocka_unit_test_teardown(an_interrupted_caller_has_no_return_address, unload),
         cmocka_unit_test_teardown(code_without_a_table_is_left_by_its_frame_pointer, unload),
         cmocka_unit_test_teardown(an_address_that_is_not_code_ends_a_cut_stack, unload),
         cmocka_unit_test_teardown(a_stack_deeper_than_its_copy_is_cut, unload),
-        cmocka_unit_test_teardown(a_cut_stack_is_joined_only_while_its_callers_have_not_differed,
+        cmocka_unit_test_teardown(a_cut_stack_takes_no_frames_from_an_earlier_one, unload),
+        cmocka_unit_test_teardown(signing_with_the_pc_takes_no_operand, unload),
+        cmocka_unit_test_teardown(long_tables_are_run_only_so_often, unload),
+        cmocka_unit_test_teardown(a_precise_address_is_not_unwound_with_a_later_stack_pointer,
                                   unload),
+        cmocka_unit_test_teardown(a_precise_address_takes_the_callers_that_it_had, unload),
+        cmocka_unit_test_teardown(a_frame_pointer_must_lead_to_a_call_of_this_frame, unload),
         cmocka_unit_test_teardown(the_insides_of_large_outer_frames_need_not_be_copied, unload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,6 +50,8 @@ static int push_frames(struct loader *l, struct replayed_sample *sampled)
         resolver_prefetch(&l->resolver, process, &frames[i]);
     if (sampled->quality == STACK_CUT || count < whole)
         TRY(push_mark(l, LOCATION_CUT));
+    else if (sampled->quality == STACK_JOINED)
+        TRY(push_mark(l, LOCATION_JOINED));
     for (size_t i = count; i-- > 0;)
         TRY(push_frame(l, process, &frames[i]));
     return 0;
@@ -111,6 +113,7 @@ static int add_sample(struct loader *l, struct replayed_sample *sampled)
     total->steady += sampled->is_steady;
     total->period += period;
     total->period_squares += (double)period * (double)period;
+    total->qualities[sampled->quality]++;
     profile->qualities[sampled->quality]++;
     return stack_batch_add(&l->batch, sampled->event, sampled->sample.time, period);
 }

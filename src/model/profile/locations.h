@@ -56,6 +56,7 @@ enum location_kind {
     LOCATION_ROOT,
     /* The marks. */
     LOCATION_CUT,       /* stands for the missing outer frames of a stack */
+    LOCATION_JOINED,    /* stands before outer frames that are a guess */
     LOCATION_WAITING,   /* the leaf of time spent blocked */
     LOCATION_PREEMPTED, /* the leaf of time spent runnable but off the CPU */
     LOCATION_KINDS
@@ -123,6 +124,7 @@ static inline struct location_info location_describe(const struct location_table
     static const struct label_set no_labels = {"", -1, -1, -1};
     static const char *const marks[LOCATION_KINDS] = {
         [LOCATION_CUT] = "[cut]",
+        [LOCATION_JOINED] = "[joined]",
         [LOCATION_WAITING] = "[waiting]",
         [LOCATION_PREEMPTED] = "[preempted]",
     };

@@ -47,12 +47,15 @@ void event_total_add(struct event_total *total, const struct event_total *part)
     total->unnamed += part->unnamed;
     total->period_squares += part->period_squares;
     total->steady += part->steady;
+    for (int quality = 0; quality < STACK_QUALITIES; quality++)
+        total->qualities[quality] += part->qualities[quality];
     total->has_stacks |= part->has_stacks;
     total->user_only |= part->user_only && part->role <= ROLE_ON_CPU;
 }
 
 void event_total_clear(struct event_total *total)
 {
+    memset(total->qualities, 0, sizeof total->qualities);
     total->samples = total->period = total->unnamed = total->hidden = 0;
     total->period_squares = 0;
     total->steady = 0;

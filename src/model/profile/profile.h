@@ -38,6 +38,7 @@ struct event_total {
     bool has_cpus;
     bool user_only; /* the kernel's share was not sampled */
     uint64_t samples, period;
+    uint64_t qualities[STACK_QUALITIES];
     uint64_t hidden;       /* the period of samples that filters of threads and code dropped */
     uint64_t unnamed;      /* the part of `period` whose running function has no name */
     double period_squares; /* the sum of the squared periods, for noise.h */
@@ -55,7 +56,7 @@ struct profile {
     struct stack_table stacks;              /* its frames index the table's locations */
     VEC(struct timed_sample) timed_samples; /* sorted by time; see KEEP_SAMPLE_TIMES */
     uint64_t first_time, last_time;
-    uint64_t qualities[STACK_QUALITIES];
+    uint64_t qualities[STACK_QUALITIES]; /* of all events */
     uint64_t lost, throttled, filtered;
     size_t merged; /* how many recordings were merged into the one that the texts above describe */
     struct notes notes;

@@ -51,7 +51,7 @@ void summary_event(const struct profile *profile, uint32_t event, struct buf *ou
 void summary_trust(const struct profile *profile, uint32_t event, struct buf *out)
 {
     struct event_total total = profile_total(profile, event);
-    const uint64_t *stacks = profile->qualities;
+    const uint64_t *stacks = total.qualities;
     if (total.has_stacks && profile->events.items[event].samples &&
         !(profile->keep & KEEP_ONLY_LEAVES) &&
         !(stacks[STACK_COMPLETE] | stacks[STACK_JOINED] | stacks[STACK_CUT]))

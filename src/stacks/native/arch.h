@@ -1,7 +1,7 @@
 /* What the unwinder must know of the architecture. Registers are named by their DWARF numbers. */
 #pragma once
 
-#include "base/util.h"
+#include "stacks/native/abi.h"
 
 #if defined(__x86_64__)
 
@@ -16,6 +16,8 @@ enum {
 };
 
 #define ARCH_NAME "x86_64"
+#define ARCH_ABI (&abi_x86_64)
+#define ARCH_COMPAT_ABI (&abi_i386) /* of a 32-bit process */
 
 /* ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15, in perf's numbering. */
 #define ARCH_SAMPLED_REGISTERS 0xff01ffULL
@@ -28,18 +30,17 @@ static inline void arch_load(const uint64_t *sampled, uint64_t *registers)
         registers[numbers[i]] = sampled[i];
 }
 
+static inline void arch_load_compat(const uint64_t *sampled, uint64_t *registers)
+{
+    static const uint8_t numbers[] = {0, 3, 1, 2, 6, 7, 5, 4, 8};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        registers[numbers[i]] = (uint32_t)sampled[i];
+}
+
 static inline uint64_t arch_code_address(uint64_t address)
 {
     return address;
 }
-
-/* libc describes the signal frame in its unwind table. */
-static inline bool arch_is_sigreturn(const uint32_t code[2])
-{
-    return false;
-}
-
-#define ARCH_SIGNAL_REGISTERS 0
 
 #elif defined(__aarch64__)
 
@@ -54,6 +55,8 @@ enum {
 };
 
 #define ARCH_NAME "aarch64"
+#define ARCH_ABI (&abi_arm64)
+#define ARCH_COMPAT_ABI NULL
 #define ARCH_SAMPLED_REGISTERS ((1ULL << ARCH_REGISTERS) - 1)
 
 static inline void arch_load(const uint64_t *sampled, uint64_t *registers)
@@ -61,20 +64,13 @@ static inline void arch_load(const uint64_t *sampled, uint64_t *registers)
     memcpy(registers, sampled, ARCH_REGISTERS * sizeof *registers);
 }
 
+#define arch_load_compat arch_load
+
 /* Without the signature that pointer authentication puts in the top bits. */
 static inline uint64_t arch_code_address(uint64_t address)
 {
     return address & ((1ULL << 48) - 1);
 }
-
-/* "mov x8, #139; svc #0". The vDSO leaves this out of its unwind table on purpose. */
-static inline bool arch_is_sigreturn(const uint32_t code[2])
-{
-    return code[0] == 0xd2801168 && code[1] == 0xd4000001;
-}
-
-/* Where x0 to x30, sp and pc are, above the stack pointer: after siginfo and ucontext's head. */
-#define ARCH_SIGNAL_REGISTERS 312
 
 #else
 #error "the unwinder knows x86-64 and arm64"

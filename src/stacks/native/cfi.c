@@ -4,6 +4,12 @@
 
 #include "base/bounds.h"
 
+enum {
+    CFA_NEGATE_RA_STATE_WITH_PC = 0x2c, /* arm64's PAuth_LR; it has no operand */
+    FREE_OPERATIONS = 4096,             /* of each search; enough for nearly any function */
+    ROW_COPY_COST = 8,                  /* in operations */
+};
+
 /* A common information entry: what the functions that refer to it share. */
 struct cie {
     uint64_t code_factor;
@@ -261,11 +267,12 @@ struct cfi_program {
     struct cfi_row *row;
     struct cfi_row initial, remembered[LIMIT_UNWIND_STATES];
     size_t depth;
+    uint64_t operations, most_operations;
 };
 
 static void set_register(struct cfi_program *program, uint64_t number, struct register_rule rule)
 {
-    rule.number = (uint32_t)number;
+    rule.number = (uint16_t)number;
     /* Vector and other registers play no part in finding a caller. */
     if (number < ARCH_REGISTERS)
         program->row->registers[number] = rule;
@@ -373,6 +380,7 @@ static bool run_operation(struct cfi_program *program, unsigned operation)
     case DW_CFA_remember_state:
         if (program->depth == LIMIT_UNWIND_STATES)
             return false;
+        program->operations += ROW_COPY_COST;
         program->remembered[program->depth++] = *program->row;
         return true;
     case DW_CFA_restore_state:
@@ -385,6 +393,7 @@ static bool run_operation(struct cfi_program *program, unsigned operation)
         return true;
     case DW_CFA_nop:
     case DW_CFA_GNU_window_save: /* on arm64, the return address is signed from here on */
+    case CFA_NEGATE_RA_STATE_WITH_PC:
         return true;
     default:
         return run_register_operation(program, operation, cfi_take_uleb(code));
@@ -397,12 +406,13 @@ static bool run(struct cfi_program *program, struct cursor instructions, uint64_
     if (instructions.left > LIMIT_UNWIND_PROGRAM)
         return false;
     for (program->code = instructions; program->code.left && program->location <= elf_vaddr;)
-        if (!run_operation(program, take_byte(&program->code)) || program->code.failed)
+        if (!run_operation(program, take_byte(&program->code)) || program->code.failed ||
+            ++program->operations > program->most_operations)
             return false;
     return true;
 }
 
-int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, struct cfi_row *row)
+int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, uint64_t *spent, struct cfi_row *row)
 {
     struct fde fde;
     int found = find_fde(table, elf_vaddr, &fde);
@@ -410,11 +420,14 @@ int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, struct cfi_row *ro
         return found < 0 ? found : 0;
     *row = (struct cfi_row){.cfa.base = ARCH_REGISTERS,
                             .return_register = (uint32_t)fde.cie.return_register,
-                            .is_signal_frame = fde.cie.is_signal_frame};
-    struct cfi_program program = {table, &fde.cie, .location = fde.start, .row = row};
-    if (!run(&program, fde.cie.instructions, UINT64_MAX))
-        return 0;
+                            .is_signal_frame = fde.cie.is_signal_frame,
+                            .is_last_byte = elf_vaddr - fde.start == fde.size - 1};
+    struct cfi_program program = {table, &fde.cie, .location = fde.start, .row = row,
+                                  .most_operations =
+                                      *spent > LIMIT_UNWIND_WORK ? FREE_OPERATIONS : UINT64_MAX};
+    bool is_read = run(&program, fde.cie.instructions, UINT64_MAX);
     program.initial = *row;
-    return run(&program, fde.instructions, elf_vaddr) &&
-           (row->cfa.expression || row->cfa.base < ARCH_REGISTERS);
+    is_read = is_read && run(&program, fde.instructions, elf_vaddr);
+    *spent += max_u64(program.operations, FREE_OPERATIONS) - FREE_OPERATIONS;
+    return is_read && (row->cfa.expression || row->cfa.base < ARCH_REGISTERS);
 }

@@ -18,8 +18,9 @@ struct register_rule {
         REGISTER_IN_REGISTER,   /* held in register number `operand` */
         REGISTER_AT_EXPRESSION, /* these two expressions start with the CFA on their stack */
         REGISTER_IS_EXPRESSION,
+        REGISTER_AT_REGISTER, /* saved at register `base` plus `operand`; never from a table */
     } kind;
-    uint32_t number; /* of the register */
+    uint16_t number, base;
     int64_t operand; /* for an expression, its size */
     const char *expression;
 };
@@ -30,6 +31,8 @@ struct cfa_rule {
     uint32_t expression_size;
     int64_t offset;
     const char *expression;
+    bool is_loaded; /* the offset is added to the word at base + slot; never from a table */
+    int32_t slot;
 };
 
 struct cfi_row {
@@ -37,6 +40,7 @@ struct cfi_row {
     struct register_rule registers[ARCH_REGISTERS];
     uint32_t return_register;
     bool is_signal_frame;
+    bool is_last_byte; /* the address that was asked for ends its function */
 };
 
 /* Set the members above `index`, zero the rest. The table borrows the sections' bytes. */
@@ -51,8 +55,11 @@ struct cfi_table {
 };
 
 void cfi_table_fini(struct cfi_table *table);
-/* Returns 1 with the row for that address, 0 if the table has no usable one, or -ENOMEM. */
-int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, struct cfi_row *row);
+/*
+ * Returns 1 with the row for that address, 0 if the table has no usable one, or -ENOMEM. A long
+ * search adds to *spent, and gives up once that passes LIMIT_UNWIND_WORK.
+ */
+int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, uint64_t *spent, struct cfi_row *row);
 /* The address of .eh_frame according to its header; 0 if the header does not say. */
 uint64_t cfi_frames_vaddr(const struct cfi_table *table);
 

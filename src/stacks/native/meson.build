@@ -1,5 +1,13 @@
 command_sources += files(
+  'abi.c',
+  'caller.c',
   'cfi.c',
+  'code.c',
+  'code_rows.c',
+  'decode_arm64.c',
+  'decode_x86.c',
+  'paths.c',
+  'process_code.c',
   'rule.c',
   'stack_layout.c',
   'step.c',

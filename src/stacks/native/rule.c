@@ -1,49 +1,56 @@
 #include "stacks/native/rule.h"
 
 #include "base/error.h"
-#include "symbols/image/binary.h"
-
-struct image_rules {
-    struct cfi_table eh_frame, debug_frame;
-    bool eh_frame_loaded, debug_frame_loaded;
-    struct map by_offset;
-};
+#include "stacks/native/code_rows.h"
+#include "symbols/image/debug_file.h"
 
 static const struct unwind_rule no_rule = {RULE_NONE};
 static const struct unwind_rule root_rule = {RULE_ROOT};
-static const struct unwind_rule sigreturn_rule = {RULE_SIGRETURN, true};
+static const struct unwind_rule planted_root_rule = {RULE_ROOT, .is_planted = true};
 
 void rule_cache_fini(struct rule_cache *cache)
 {
-    vec_each(image, &cache->images) {
-        cfi_table_fini(&image->eh_frame);
-        cfi_table_fini(&image->debug_frame);
-        map_fini(&image->by_offset);
-    }
-    vec_fini(&cache->images);
     vec_fini(&cache->rules);
     arena_fini(&cache->arena);
 }
 
-/* NULL without memory. */
-static const struct unwind_rule *from_row(struct rule_cache *cache, const struct cfi_row *row)
+void image_rules_fini(struct image_rules *rules)
 {
-    unsigned returns = row->registers[row->return_register].kind;
-    if (returns == REGISTER_UNDEFINED)
+    array_each(table, rules->tables)
+        cfi_table_fini(table);
+    map_fini(&rules->by_offset);
+}
+
+static bool is_outermost(const struct cfi_row *row)
+{
+    return row->registers[row->return_register].kind == REGISTER_UNDEFINED;
+}
+
+/* Completes `head` from the row. NULL without memory. */
+static const struct unwind_rule *from_row(struct rule_cache *cache, const struct cfi_row *row,
+                                          const struct unwind_rule *head)
+{
+    if (is_outermost(row))
         return &root_rule;
-    if (returns == REGISTER_UNCHANGED && row->return_register == ARCH_PC)
+    if (row->registers[row->return_register].kind == REGISTER_UNCHANGED &&
+        row->return_register == head->abi->pc)
         return &no_rule;
     struct register_rule changed[ARCH_REGISTERS];
     uint32_t count = 0;
     array_each(rule, row->registers)
-        if (rule->kind > REGISTER_UNDEFINED && rule->number != ARCH_SP)
+        if (rule->kind > REGISTER_UNDEFINED && rule->number != head->abi->sp)
             changed[count++] = *rule;
     struct unwind_rule *rule =
         arena_alloc(&cache->arena, 1, sizeof *rule + count * sizeof *changed);
     if (!rule)
         return NULL;
-    *rule = (struct unwind_rule){RULE_STEP, row->is_signal_frame, row->cfa, row->return_register,
-                                 count};
+    *rule = *head;
+    rule->kind = RULE_STEP;
+    rule->is_signal = row->is_signal_frame;
+    rule->is_planted = row->is_signal_frame;
+    rule->cfa = row->cfa;
+    rule->return_register = row->return_register;
+    rule->register_count = count;
     memcpy(rule->registers, changed, count * sizeof *changed);
     return rule;
 }
@@ -90,95 +97,133 @@ static struct cfi_table load_eh_frame(const struct binary *binary)
 static struct cfi_table load_debug_frame(const struct binary *binary)
 {
     struct cfi_table table = empty_table(binary, true);
-    for (; binary && !table.frames.left; binary = binary->debug) {
-        GElf_Shdr header;
-        Elf_Scn *section = binary_section(binary, ".debug_frame", &header)
-                               ?: binary_section(binary, ".zdebug_frame", &header);
-        table.frames = bytes_of(section ? binary_decompressed_data(binary, section) : NULL);
-    }
+    GElf_Shdr header;
+    Elf_Scn *section = binary_section(binary, ".debug_frame", &header)
+                           ?: binary_section(binary, ".zdebug_frame", &header);
+    table.frames = bytes_of(section ? binary_decompressed_data(binary, section) : NULL);
     return table;
 }
 
-static int find_row(struct image_rules *rules, const struct binary *binary, uint64_t elf_vaddr,
-                    struct cfi_row *row)
+static struct cfi_table load_table(struct image *image, size_t index)
 {
-    if (!rules->eh_frame_loaded && !binary_changed(binary))
-        rules->eh_frame = load_eh_frame(binary);
-    rules->eh_frame_loaded = true;
-    int found = cfi_find_row(&rules->eh_frame, elf_vaddr, row);
-    if (found)
-        return found;
-    if (!rules->debug_frame_loaded && !binary_changed(binary))
-        rules->debug_frame = load_debug_frame(binary);
-    rules->debug_frame_loaded = true;
-    return cfi_find_row(&rules->debug_frame, elf_vaddr, row);
+    bool in_debug_file = index >= 2;
+    if (in_debug_file)
+        debug_file_find(image);
+    const struct binary *binary = in_debug_file ? image->binary->debug : image->binary;
+    /* A debug file usually keeps only the header of .eh_frame. */
+    if (!binary || binary_changed(binary) || (index == 2 && !binary_has(binary, ".eh_frame")))
+        return empty_table(image->binary, false);
+    return index % 2 ? load_debug_frame(binary) : load_eh_frame(binary);
 }
 
-static bool in_section(const struct binary *binary, const char *name, uint64_t elf_vaddr)
+struct rule_lookup {
+    struct rule_cache *cache;
+    struct image_rules *rules;
+    struct image *image;
+    struct code code;
+};
+
+static int find_row(struct rule_lookup *lookup, uint64_t elf_vaddr, struct cfi_row *row)
 {
-    GElf_Shdr header;
-    return binary_section(binary, name, &header) && elf_vaddr - header.sh_addr < header.sh_size;
+    struct image_rules *rules = lookup->rules;
+    int found = 0;
+    for (size_t i = 0; !found && i < ARRAY_LEN(rules->tables); i++) {
+        if (i == rules->loaded)
+            rules->tables[rules->loaded++] = load_table(lookup->image, i);
+        found = cfi_find_row(&rules->tables[i], elf_vaddr, &lookup->cache->spent, row);
+    }
+    return found;
 }
 
-/* Entry points and PLT stubs often have no table, but their frames are known. */
-static const struct unwind_rule *without_table(struct rule_cache *cache,
-                                               const struct binary *binary, uint64_t elf_vaddr)
+/*
+ * makecontext() and its kin give a new stack a return address that no call left there. Such an
+ * address leads to code that never returns.
+ */
+static int is_planted_root(struct rule_lookup *lookup, uint64_t file_off, uint64_t elf_vaddr)
 {
-    enum {
-        ENTRY_BYTES = 128 /* the dynamic linker's entry, and _dl_start_user after it */
-    };
-    GElf_Ehdr header;
-    if (gelf_getehdr(binary->elf, &header) && header.e_entry &&
-        elf_vaddr - header.e_entry < ENTRY_BYTES)
-        return &root_rule;
-    if (!in_section(binary, ".plt", elf_vaddr) && !in_section(binary, ".plt.sec", elf_vaddr) &&
-        !in_section(binary, ".plt.got", elf_vaddr) && !in_section(binary, ".iplt", elf_vaddr))
-        return &no_rule;
-    struct cfi_row stub = {{ARCH_SP, .offset = ARCH_HAS_LINK_REGISTER ? 0 : 8},
-                           .return_register = ARCH_RA};
-    if (!ARCH_HAS_LINK_REGISTER)
-        stub.registers[ARCH_RA] = (struct register_rule){REGISTER_AT_OFFSET, ARCH_RA, -8};
-    return from_row(cache, &stub);
-}
-
-static const struct unwind_rule *look_up(struct rule_cache *cache, struct image_rules *rules,
-                                         const struct binary *binary, uint64_t file_off)
-{
-    uint64_t elf_vaddr;
-    if (!binary_to_vaddr(binary, file_off, &elf_vaddr))
-        return &no_rule;
-    /* A return address is looked up one byte early, and the trampoline's is its first byte. */
-    uint32_t code[2];
-    if (ARCH_SIGNAL_REGISTERS && binary_read(binary, (file_off + 1) & ~3ULL, code, sizeof code) &&
-        arch_is_sigreturn(code))
-        return &sigreturn_rule;
+    struct code *code = &lookup->code;
+    if (code_follows_call(code, file_off) || code_is_entry(code, file_off))
+        return false;
     struct cfi_row row;
-    int found = find_row(rules, binary, elf_vaddr, &row);
+    int found = find_row(lookup, elf_vaddr, &row);
+    return found < 0 ? found : (found && is_outermost(&row)) || code_never_returns(code, file_off);
+}
+
+static const struct unwind_rule *from_code(struct rule_lookup *lookup, uint64_t file_off,
+                                           bool is_call)
+{
+    struct code_rows rows;
+    code_rows_find(&lookup->code, file_off, is_call, &rows);
+    if (rows.is_root)
+        return &root_rule;
+    const struct unwind_rule *rule = &no_rule;
+    for (size_t i = rows.count; rule && i-- > 0;) {
+        const struct code_row *found = &rows.rows[i];
+        rule = from_row(lookup->cache, &found->row,
+                        &(struct unwind_rule){
+                            .check = found->is_doubtful ? CHECK_PROOF : CHECK_CALL,
+                            .abi = lookup->code.abi,
+                            .knows_frame = found->knows_frame,
+                            .follows_clone = rows.follows_clone,
+                            .alternative = rule->kind == RULE_STEP ? rule : NULL,
+                        });
+    }
+    return rule;
+}
+
+static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t file_off,
+                                         enum rule_wanted wanted)
+{
+    bool is_call = wanted == WANT_CALL;
+    const struct binary *binary = lookup->image->binary;
+    const struct abi *abi = lookup->code.abi;
+    uint64_t elf_vaddr;
+    if (!abi || !binary_to_vaddr(binary, file_off, &elf_vaddr))
+        return &no_rule;
+    if (wanted == WANT_SECOND_OPINION)
+        return binary_changed(binary) ? &no_rule : from_code(lookup, file_off, false);
+    struct cfi_row row;
+    int found = find_row(lookup, elf_vaddr, &row);
     if (found < 0)
         return NULL;
-    return found ? from_row(cache, &row) : without_table(cache, binary, elf_vaddr);
+    const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
+    /* The byte before a planted return address belongs to some other function, or to none. */
+    bool is_usual = found && !(is_call && row.is_last_byte);
+    if ((!is_usual || abi_has_link_register(abi)) &&
+        code_signal_row(&lookup->code, file_off, is_call, &row))
+        return from_row(lookup->cache, &row, &trusted);
+    if (is_usual)
+        return from_row(lookup->cache, &row, &trusted);
+    bool is_readable = !binary_changed(binary);
+    int is_root = is_call && is_readable ? is_planted_root(lookup, file_off + 1, elf_vaddr + 1) : 0;
+    if (is_root)
+        return is_root < 0 ? NULL : &planted_root_rule;
+    if (found)
+        return from_row(lookup->cache, &row, &trusted);
+    return is_readable ? from_code(lookup, file_off, is_call) : &no_rule;
 }
 
-static int find_or_add(struct rule_cache *cache, struct image *image, uint64_t file_off,
-                       uint32_t *index)
+static int find_or_add(struct rule_cache *cache, struct image_rules *rules, struct image *image,
+                       uint64_t key, uint32_t *index)
 {
-    struct image_rules *rules = vec_reach(&cache->images, image->index);
-    if (!rules)
-        return -ENOMEM;
-    if ((*index = map_get(&rules->by_offset, file_off)) != MAP_NONE)
+    if ((*index = map_get(&rules->by_offset, key)) != MAP_NONE)
         return 0;
-    const struct unwind_rule *rule = look_up(cache, rules, image->binary, file_off);
+    struct rule_lookup lookup = {cache, rules, image};
+    code_init(&lookup.code, image, &cache->spent);
+    const struct unwind_rule *rule = look_up(&lookup, key / WANT_KINDS, key % WANT_KINDS);
     *index = (uint32_t)cache->rules.len;
     TRY(rule ? vec_push(&cache->rules, rule) : -ENOMEM);
-    return map_put(&rules->by_offset, file_off, *index);
+    return map_put(&rules->by_offset, key, *index);
 }
 
-const struct unwind_rule *rule_at(struct rule_cache *cache, struct image *image, uint64_t file_off)
+const struct unwind_rule *rule_at(struct rule_cache *cache, struct image_rules *rules,
+                                  struct image *image, uint64_t file_off, enum rule_wanted wanted)
 {
     if (!image->binary)
         return &no_rule;
     uint32_t index;
-    int rc = find_or_add(cache, image, file_off, &index);
+    int rc =
+        rules ? find_or_add(cache, rules, image, WANT_KINDS * file_off + wanted, &index) : -ENOMEM;
     error_keep_file_failure(image->binary->failure, -rc);
     return rc < 0 ? &no_rule : cache->rules.items[index];
 }

@@ -5,32 +5,63 @@
 #include "symbols/image/image.h"
 
 enum unwind_rule_kind {
-    RULE_NONE, /* no table covers this code: try the frame pointer */
+    RULE_NONE, /* nothing is known of this frame: try the frame pointer */
     RULE_STEP,
-    RULE_ROOT,      /* the outermost frame */
-    RULE_SIGRETURN, /* the kernel's signal frame, where no table describes it */
+    RULE_ROOT,   /* the outermost frame */
+    RULE_UPROBE, /* the kernel's page of trampolines and displaced instructions */
+};
+
+/* What must come before the return address that a rule finds, if it is to be believed. */
+enum rule_check {
+    CHECK_NOTHING,
+    CHECK_CALL,  /* a call that may lead to the frame */
+    CHECK_PROOF, /* a call that is known to */
 };
 
 /* A row of an unwind table, with only the registers that change. */
 struct unwind_rule {
     enum unwind_rule_kind kind;
-    bool is_signal; /* the caller was interrupted, so its pc is not a return address */
+    enum rule_check check;
+    const struct abi *abi; /* of a RULE_STEP */
+    bool is_signal;        /* the caller was interrupted, so its pc is not a return address */
+    bool is_planted;       /* no call left this return address: it is where a function begins */
+    bool knows_frame;      /* it rests on no guess at where the function begins or ends */
+    bool follows_clone;    /* in the new thread, whose result is 0, this is the outermost frame */
+    const struct unwind_rule *alternative; /* to try if the check fails */
     struct cfa_rule cfa;
     uint32_t return_register;
     uint32_t register_count;
     struct register_rule registers[];
 };
 
-/* The rules of the images of one image table. A zeroed struct is empty. */
+/* A zeroed struct is empty. */
 struct rule_cache {
     struct arena arena;
-    VEC(struct image_rules) images; /* by the image's index */
     VEC(const struct unwind_rule *) rules;
+    uint64_t spent; /* towards LIMIT_UNWIND_WORK */
+};
+
+/* One image's part of the cache. A zeroed struct is empty. */
+struct image_rules {
+    struct cfi_table tables[4]; /* .eh_frame and .debug_frame, then those of the debug file */
+    size_t loaded;
+    struct map by_offset;
 };
 
 void rule_cache_fini(struct rule_cache *cache);
+void image_rules_fini(struct image_rules *rules);
+
+enum rule_wanted {
+    WANT_INTERRUPTED,
+    WANT_CALL,           /* the offset is the last byte before a return address */
+    WANT_SECOND_OPINION, /* on an interrupted frame, from the code alone */
+    WANT_KINDS
+};
+
 /*
- * Never NULL. Rules are kept by file offset, so they serve every process that maps the image. They
- * borrow from its binary, whose failure is set if memory runs out.
+ * The rule for the instruction that holds the offset. Never NULL. Rules are kept by file offset, so
+ * they serve every process that maps the image. They borrow from its binary, whose failure is set
+ * if memory runs out.
  */
-const struct unwind_rule *rule_at(struct rule_cache *cache, struct image *image, uint64_t file_off);
+const struct unwind_rule *rule_at(struct rule_cache *cache, struct image_rules *rules,
+                                  struct image *image, uint64_t file_off, enum rule_wanted wanted);

@@ -8,9 +8,21 @@ enum {
     LARGEST_FRAME = 8 << 20, /* beyond this a "frame pointer" is some other value */
 };
 
+static bool load_32(struct unwind_state *state, uint32_t addr, uint64_t *value)
+{
+    struct cursor stack = {state->stack.bytes, state->stack.size};
+    cursor_take(&stack, addr - state->stack.start);
+    uint32_t word = cursor_u32(&stack);
+    *value = stack.failed ? *value : word;
+    state->ran_out |= stack.failed && addr >= state->stack.start;
+    return !stack.failed;
+}
+
 static bool load(struct unwind_state *state, uint64_t addr, uint64_t *value)
 {
     const struct stack_copy *stack = &state->stack;
+    if (UNLIKELY(state->abi->word == sizeof(uint32_t)))
+        return load_32(state, (uint32_t)addr, value);
     if (stack_copy_load(stack, addr, value))
         return true;
     for (size_t i = stack->saved_count; i-- > 0 && addr >= stack->saved[i].addr;) {
@@ -22,6 +34,11 @@ static bool load(struct unwind_state *state, uint64_t addr, uint64_t *value)
     }
     state->ran_out |= addr >= stack->start;
     return false;
+}
+
+bool state_load(struct unwind_state *state, uint64_t addr, uint64_t *value)
+{
+    return load(state, addr, value);
 }
 
 static bool combine(unsigned operation, uint64_t *a, uint64_t b)
@@ -116,6 +133,14 @@ static bool evaluate(struct unwind_state *state, struct cursor code, const uint6
     return true;
 }
 
+/* After realigning a stack, gcc keeps its rules by frame pointer beyond the pop of that register.
+ */
+static bool is_left_over(const struct unwind_state *state, struct cursor code, uint64_t cfa)
+{
+    unsigned fp = state->abi->fp;
+    return cfi_take_number(&code, 1, false) == DW_OP_breg0 + fp && state->registers[fp] >= cfa;
+}
+
 /* Leaves *value alone if it fails. */
 static bool recover(struct unwind_state *state, const struct register_rule *rule, uint64_t cfa,
                     uint64_t *value)
@@ -132,76 +157,137 @@ static bool recover(struct unwind_state *state, const struct register_rule *rule
     case REGISTER_IN_REGISTER:
         *value = operand < ARCH_REGISTERS ? state->registers[operand] : *value;
         return operand < ARCH_REGISTERS;
+    case REGISTER_AT_REGISTER:
+        return load(state, state->registers[rule->base] + operand, value);
     case REGISTER_IS_EXPRESSION:
         return evaluate(state, code, &cfa, value);
     default:
-        return evaluate(state, code, &cfa, &addr) && load(state, addr, value);
+        return !is_left_over(state, code, cfa) && evaluate(state, code, &cfa, &addr) &&
+               load(state, addr, value);
     }
 }
 
-static enum step_result step_by_table(struct unwind_state *state, const struct unwind_rule *rule)
+/* On arm64 a frame record may be anywhere in its frame, so only its rule tells where that ends. */
+static uint64_t cfa_by_frame_record(const struct unwind_state *state,
+                                    const struct unwind_rule *rule, uint64_t otherwise)
+{
+    for (uint32_t i = 0; i < rule->register_count; i++)
+        if (rule->registers[i].number == state->abi->fp &&
+            rule->registers[i].kind == REGISTER_AT_OFFSET)
+            return state->registers[state->abi->fp] - (uint64_t)rule->registers[i].operand;
+    return otherwise;
+}
+
+static bool find_cfa(struct unwind_state *state, const struct unwind_rule *rule, uint64_t *cfa)
+{
+    const struct cfa_rule *how = &rule->cfa;
+    if (UNLIKELY(how->expression))
+        return evaluate(state, (struct cursor){how->expression, how->expression_size}, NULL, cfa);
+    *cfa = state->registers[how->base];
+    if (UNLIKELY(how->is_loaded) && !load(state, *cfa + (uint64_t)how->slot, cfa))
+        return false;
+    *cfa += (uint64_t)how->offset;
+    if (ARCH_HAS_LINK_REGISTER && state->sp_is_guess && how->base == state->abi->sp &&
+        !rule->is_signal)
+        *cfa = cfa_by_frame_record(state, rule, *cfa);
+    return true;
+}
+
+static void return_to(struct unwind_state *state, uint64_t word, uint64_t sp)
+{
+    state->return_word = word;
+    state->registers[state->abi->pc] = arch_code_address(word);
+    state->registers[state->abi->sp] = sp & state->abi->address_mask;
+    state->sp_is_guess = false;
+}
+
+bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule)
 {
     uint64_t *registers = state->registers;
     uint64_t cfa;
-    if (!rule->cfa.expression)
-        cfa = registers[rule->cfa.base] + (uint64_t)rule->cfa.offset;
-    else if (!evaluate(state, (struct cursor){rule->cfa.expression, rule->cfa.expression_size},
-                       NULL, &cfa))
-        return STEP_FAILED;
+    state->return_slot = 0;
+    state->ran_out = false;
+    if (rule->abi != state->abi || !find_cfa(state, rule, &cfa))
+        return false;
     uint64_t values[ARCH_REGISTERS];
     for (uint32_t i = 0; i < rule->register_count; i++) {
         const struct register_rule *saved = &rule->registers[i];
-        bool is_return = saved->number == rule->return_register;
         /* In an epilogue a popped register lies below the copy, and its live value is right. */
         values[i] = registers[saved->number];
-        if (!recover(state, saved, cfa, &values[i]) && is_return &&
-            (state->ran_out || !ARCH_HAS_LINK_REGISTER))
-            return STEP_FAILED;
-        if (is_return && saved->kind == REGISTER_AT_OFFSET && !rule->cfa.expression)
+        bool is_recovered = recover(state, saved, cfa, &values[i]);
+        if (saved->number != rule->return_register)
+            continue;
+        if (!is_recovered && (state->ran_out || !ARCH_HAS_LINK_REGISTER))
+            return false;
+        if (saved->kind == REGISTER_AT_OFFSET && !rule->cfa.expression && !rule->cfa.is_loaded)
             state->return_slot = cfa + (uint64_t)saved->operand;
     }
-    uint64_t pc = registers[ARCH_PC];
-    uint64_t sp = registers[ARCH_SP];
+    uint64_t pc = state_pc(state);
+    uint64_t sp = state_sp(state);
     for (uint32_t i = 0; i < rule->register_count; i++)
         registers[rule->registers[i].number] = values[i];
-    registers[ARCH_PC] = arch_code_address(registers[rule->return_register]);
-    registers[ARCH_SP] = cfa;
+    return_to(state, registers[rule->return_register], cfa);
     /* A handler may run on a stack of its own; any other caller is further up this one. */
-    if (!rule->is_signal && (cfa < sp || (cfa == sp && registers[ARCH_PC] == pc)))
-        return STEP_FAILED;
-    return registers[ARCH_PC] ? STEP_OK : STEP_ROOT;
+    return rule->is_signal || state_sp(state) > sp ||
+           (state_sp(state) == sp && state_pc(state) != pc);
 }
 
-/* Both architectures keep the caller's frame pointer, then the return address, where it points. */
-static enum step_result step_by_frame_pointer(struct unwind_state *state)
+/* Every ABI keeps the caller's frame pointer, then the return address, where it points. */
+bool step_by_frame_pointer(struct unwind_state *state)
 {
-    uint64_t *registers = state->registers;
-    uint64_t fp = registers[ARCH_FP];
-    uint64_t pc;
-    if (fp % 8 || fp - registers[ARCH_SP] > LARGEST_FRAME || !load(state, fp + 8, &pc) ||
-        !load(state, fp, &registers[ARCH_FP]))
-        return STEP_FAILED;
-    registers[ARCH_PC] = arch_code_address(pc);
-    registers[ARCH_SP] = fp + 16;
-    state->return_slot = fp + 8;
-    return STEP_OK;
+    uint64_t word = state->abi->word;
+    uint64_t *fp = &state->registers[state->abi->fp];
+    uint64_t record = *fp;
+    uint64_t address = 0;
+    state->ran_out = false;
+    if (record % word || record - state_sp(state) > LARGEST_FRAME ||
+        !load(state, record + word, &address) || !load(state, record, fp))
+        return false;
+    return_to(state, address, record + 2 * word);
+    state->return_slot = record + word;
+    state->sp_is_guess = ARCH_HAS_LINK_REGISTER;
+    return true;
 }
 
-enum step_result step_by_rule(struct unwind_state *state, const struct unwind_rule *rule)
+bool step_without_frame(struct unwind_state *state, unsigned pushed)
 {
-    uint64_t saved = state->registers[ARCH_SP] + ARCH_SIGNAL_REGISTERS;
+    const struct abi *abi = state->abi;
+    uint64_t slot = state_sp(state) + (uint64_t)pushed * abi->word;
+    uint64_t address = state->registers[abi->link];
     state->return_slot = 0;
-    switch (rule->kind) {
-    case RULE_STEP:
-        return step_by_table(state, rule);
-    case RULE_ROOT:
-        return STEP_ROOT;
-    case RULE_SIGRETURN:
-        for (size_t i = 0; i < ARCH_REGISTERS; i++)
-            if (!load(state, saved + 8 * i, &state->registers[i]))
-                return STEP_FAILED;
-        return STEP_OK;
-    default:
-        return step_by_frame_pointer(state);
+    state->ran_out = false;
+    if (!ARCH_HAS_LINK_REGISTER && !load(state, slot, &address))
+        return false;
+    return_to(state, address, slot + abi_call_bytes(abi));
+    return true;
+}
+
+static bool holds_selector(struct unwind_state *state, uint64_t addr, uint16_t selector)
+{
+    uint64_t word = 0;
+    return load(state, addr, &word) && (uint16_t)word == selector;
+}
+
+bool step_by_i386_signal_frame(struct unwind_state *state)
+{
+    enum {
+        CS_OFFSET = 44, /* from the first saved register */
+        SS_OFFSET = 56,
+        USER_CS = 0x23,
+        USER_SS = 0x2b,
+    };
+    /* The trampoline's first instruction may have popped a word. */
+    for (uint64_t popped = 0; popped <= 4; popped += 4) {
+        array_each(signal, abi_i386.signal_returns) {
+            uint64_t context = state_sp(state) + signal->context - popped;
+            if (!holds_selector(state, context + CS_OFFSET, USER_CS) ||
+                !holds_selector(state, context + SS_OFFSET, USER_SS))
+                continue;
+            for (uint64_t i = 0; i < signal->count; i++)
+                if (signal->numbers[i] < ARCH_REGISTERS)
+                    load(state, context + 4 * i, &state->registers[signal->numbers[i]]);
+            return true;
+        }
     }
+    return false;
 }

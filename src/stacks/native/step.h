@@ -6,16 +6,32 @@
 #include "stacks/native/stack_layout.h"
 
 struct unwind_state {
+    const struct abi *abi;
     uint64_t registers[ARCH_REGISTERS];
     struct stack_copy stack;
     uint64_t return_slot; /* where the latest step found its return address; 0 if that varies */
-    bool ran_out;         /* a step needed bytes above the copy */
+    uint64_t return_word; /* what it found, with any signature */
+    bool ran_out;         /* the latest step needed bytes above the copy */
+    bool sp_is_guess;     /* the stack pointer may be higher */
 };
 
-enum step_result {
-    STEP_OK,
-    STEP_ROOT,
-    STEP_FAILED,
-};
+static inline uint64_t state_pc(const struct unwind_state *state)
+{
+    return state->registers[state->abi->pc];
+}
 
-enum step_result step_by_rule(struct unwind_state *state, const struct unwind_rule *rule);
+static inline uint64_t state_sp(const struct unwind_state *state)
+{
+    return state->registers[state->abi->sp];
+}
+
+/* Each of these is false if it finds no caller. None checks the one that it finds. */
+
+bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule);
+bool step_by_frame_pointer(struct unwind_state *state);
+/* From a function that has pushed only that many words, and has not changed the frame pointer. */
+bool step_without_frame(struct unwind_state *state, unsigned pushed);
+/* From i386's signal trampoline, if the stack holds the kernel's frame for it. */
+bool step_by_i386_signal_frame(struct unwind_state *state);
+
+bool state_load(struct unwind_state *state, uint64_t addr, uint64_t *value);

@@ -1,44 +1,29 @@
 #include "stacks/native/unwinder.h"
 
-#include "stacks/native/step.h"
+#include "stacks/native/caller.h"
 
 enum {
-    RULE_SLOT_BITS = 12,
-    KNOWN_SLOT_BITS = 15,
-    KNOWN_WAYS = 8, /* one lost frame breaks a whole chain, and deep stacks have thousands */
-};
-
-struct rule_slot {
-    uint64_t addr, version;
-    const struct unwind_rule *rule; /* NULL if nothing is mapped there */
-};
-
-/* A frame of a complete stack, remembered by its thread, address and stack pointer. */
-struct known_frame {
-    uint64_t key, parent_key; /* a root's parent is 0 */
-    uint64_t addr, sp;
-    uint32_t path;  /* a hash of all the frames outside it */
-    bool ambiguous; /* it has been seen under different callers */
+    UPROBE_SLOT_BYTES = 128, /* the first is the trampoline; the others have one instruction each */
+    SKID_FRAMES = 3,         /* calls and returns between an event and its interrupt */
 };
 
 struct unwinder {
-    struct rule_cache cache;
-    struct rule_slot rules[1 << RULE_SLOT_BITS];
-    struct known_frame known[1 << KNOWN_SLOT_BITS];
-    uint64_t keys[LIMIT_FRAMES];
-    struct return_slot returns[LIMIT_FRAMES]; /* that each step of the latest stack used */
+    struct process_code code;
+
+    /* Of the latest stack. */
+    struct return_slot returns[LIMIT_FRAMES]; /* that each step used */
     size_t steps;
-    uint64_t last_sp;
-    image_opener *open;
-    void *context;
+    uint64_t top;
+    bool awaits_return;
+    struct return_state awaited;
 };
 
 struct unwinder *unwinder_new(image_opener *open, void *context)
 {
     struct unwinder *unwinder = calloc(1, sizeof *unwinder);
     if (unwinder) {
-        unwinder->open = open;
-        unwinder->context = context;
+        unwinder->code.open = open;
+        unwinder->code.context = context;
     }
     return unwinder;
 }
@@ -46,137 +31,231 @@ struct unwinder *unwinder_new(image_opener *open, void *context)
 void unwinder_free(struct unwinder *unwinder)
 {
     if (unwinder)
-        rule_cache_fini(&unwinder->cache);
+        process_code_fini(&unwinder->code);
     free(unwinder);
+}
+
+void unwinder_read_vdso(struct unwinder *unwinder, pid_t pid, uint64_t start, uint64_t size,
+                        int *failure)
+{
+    process_code_read_vdso(&unwinder->code, pid, start, size, failure);
 }
 
 void unwinder_stack_layout(const struct unwinder *unwinder, struct stack_layout *layout)
 {
-    /* The margin is for a root frame that differs a little, such as the dynamic linker's. */
-    enum {
-        TOP_MARGIN = 512
-    };
-    layout->top = unwinder->last_sp + TOP_MARGIN;
+    layout->top = unwinder->top;
     layout->count = 0;
     for (size_t i = unwinder->steps;
          i-- > 0 && unwinder->returns[i].addr && layout->count < LAYOUT_RETURNS;)
         layout->returns[layout->count++] = unwinder->returns[i];
 }
 
-static const struct unwind_rule *find_rule(struct unwinder *unwinder, const struct process *process,
-                                           uint64_t addr)
+/* False if the process is of a kind that cannot be unwound. */
+static bool load_state(const struct sample *sample, const struct saved_regs *saved,
+                       size_t saved_count, struct unwind_state *state)
 {
-    struct rule_slot *slot =
-        &unwinder->rules[hash_word(addr + process->version) >> (64 - RULE_SLOT_BITS)];
-    if (slot->addr != addr || slot->version != process->version) {
-        const struct mapping *mapping = process_find(process, addr);
-        if (mapping && unwinder->open)
-            unwinder->open(unwinder->context, mapping->image);
-        *slot = (struct rule_slot){
-            addr, process->version,
-            mapping ? rule_at(&unwinder->cache, mapping->image, mapping_offset(mapping, addr))
-                    : NULL};
-    }
-    return slot->rule;
+    const struct abi *compat = ARCH_COMPAT_ABI;
+    bool is_native = sample->register_abi == PERF_SAMPLE_REGS_ABI_64;
+    *state =
+        (struct unwind_state){is_native || !compat ? ARCH_ABI : compat,
+                              .stack = {0, sample->stack, sample->stack_size, saved, saved_count}};
+    if (is_native)
+        arch_load(sample->registers, state->registers);
+    else
+        arch_load_compat(sample->registers, state->registers);
+    state->stack.start = state_sp(state);
+    return is_native || compat;
 }
 
-/* The slot that has this key; else a free one; else one to replace. */
-static struct known_frame *slot_of(struct unwinder *unwinder, uint64_t key)
+static struct return_state return_state_at(const struct unwind_state *state, uint64_t sp)
 {
-    struct known_frame *ways =
-        &unwinder->known[(key >> (64 - KNOWN_SLOT_BITS)) & ~(uint64_t)(KNOWN_WAYS - 1)];
-    for (size_t i = 0; i < KNOWN_WAYS; i++)
-        if (ways[i].key == key || !ways[i].key)
-            return &ways[i];
-    return &ways[(key >> 8) % KNOWN_WAYS];
+    uint64_t hash = 0;
+    for (unsigned number = 0; number < ARCH_REGISTERS; number++)
+        if (state->abi->preserved >> number & 1)
+            hash = hash_word(hash ^ state->registers[number]);
+    return (struct return_state){sp, hash};
 }
 
-/* The innermost frame is left out: its address changes with every sample, and no cut ends there. */
-static void remember(struct unwinder *unwinder, const struct stack_frame *frames,
-                     size_t first_known, size_t count)
+struct return_state return_state_of(const struct sample *sample)
 {
-    uint64_t parent_key = 0;
-    uint64_t path = 0;
-    if (first_known < count) {
-        const struct known_frame *known = slot_of(unwinder, unwinder->keys[first_known]);
-        parent_key = known->key;
-        path = known->path;
-    }
-    for (size_t i = first_known; i-- > 1;) {
-        struct known_frame *frame = slot_of(unwinder, unwinder->keys[i]);
-        path = hash_word(path ^ parent_key) >> 32;
-        bool ambiguous =
-            frame->key == unwinder->keys[i] && (frame->ambiguous || frame->path != path);
-        *frame = (struct known_frame){unwinder->keys[i], parent_key,     frames[i].addr,
-                                      frames[i].sp,      (uint32_t)path, ambiguous};
-        parent_key = frame->key;
-    }
+    struct unwind_state state;
+    load_state(sample, NULL, 0, &state);
+    return return_state_at(&state, state_sp(&state));
 }
 
-/* Completes a cut stack from an earlier one. Since that is a guess, the last two frames must match,
- * and their callers must never have differed. */
-static bool join(struct unwinder *unwinder, struct stack_frame *frames, size_t *count)
+bool unwinder_awaits_return(const struct unwinder *unwinder, struct return_state *awaited)
 {
-    size_t len = *count;
-    if (len < 3)
-        return false;
-    const struct known_frame *inner = slot_of(unwinder, unwinder->keys[len - 2]);
-    const struct known_frame *frame = slot_of(unwinder, unwinder->keys[len - 1]);
-    if (inner->key != unwinder->keys[len - 2] || frame->key != unwinder->keys[len - 1] ||
-        inner->parent_key != frame->key)
-        return false;
-    while (!frame->ambiguous && frame->parent_key) {
-        const struct known_frame *parent = slot_of(unwinder, frame->parent_key);
-        if (parent->key != frame->parent_key || len == LIMIT_FRAMES)
-            return false;
-        frames[len++] = (struct stack_frame){parent->addr, parent->sp};
-        frame = parent;
+    *awaited = unwinder->awaited;
+    return unwinder->awaits_return;
+}
+
+/*
+ * Since Linux 6.11, x86-64's trampoline is "push %rax; push %rcx; push %r11; mov $335, %eax;
+ * syscall; pop %r11; pop %rcx; ret". Its system call puts the true return address in the place of
+ * %rax.
+ */
+static unsigned trampoline_pushes(const struct abi *abi, uint64_t offset)
+{
+    static const uint8_t pushes[] = {
+        [1] = 1, [2] = 2, [4] = 3, [11] = 3, [13] = 3, [15] = 2, [16] = 1};
+    return abi == &abi_x86_64 && offset < ARRAY_LEN(pushes) ? pushes[offset] : 0;
+}
+
+static enum caller_outcome leave_uprobe_page(struct unwinder *unwinder, const struct callee *callee,
+                                             struct unwind_state *state)
+{
+    enum {
+        AFTER_SYSTEM_CALL = 13
+    };
+    uint64_t offset = callee->pc % 4096;
+    unsigned pushes = trampoline_pushes(state->abi, offset);
+    uint64_t sp = state_sp(state) + (uint64_t)pushes * state->abi->word;
+    bool is_displaced = offset >= UPROBE_SLOT_BYTES; /* most often a function's first instruction */
+    if (is_displaced || (pushes && offset >= AFTER_SYSTEM_CALL)) {
+        struct unwind_state caller = *state;
+        caller.registers[state->abi->sp] = is_displaced ? sp : sp - state->abi->word;
+        const struct unwind_rule *rule =
+            step_without_frame(&caller, 0)
+                ? process_code_rule(callee->code, callee->process, state_pc(&caller), true)
+                : NULL;
+        if (rule && (rule->kind == RULE_UPROBE ||
+                     process_code_follows_call(callee->code, callee->process, state_pc(&caller)))) {
+            *state = caller;
+            return rule->kind == RULE_UPROBE ? CALLER_FOUND : CALLER_TENTATIVE;
+        }
     }
-    if (frame->ambiguous)
-        return false;
-    remember(unwinder, frames, *count - 1, len);
+    unwinder->awaits_return = !is_displaced;
+    unwinder->awaited = return_state_at(state, sp);
+    return CALLER_UNKNOWN;
+}
+
+/* A fiber's stack may lie inside its thread's, so only a thread's own first frame marks a top. */
+static void note_top(struct unwinder *unwinder, const struct unwind_rule *root, uint64_t sp)
+{
+    enum {
+        TOP_MARGIN = 512 /* for a root frame that differs a little, such as the dynamic linker's */
+    };
+    unwinder->top = root->kind == RULE_ROOT && !root->is_planted ? sp + TOP_MARGIN : 0;
+}
+
+static enum stack_quality walk(struct unwinder *unwinder, const struct process *process,
+                               struct unwind_state *state, enum rule_check first_check,
+                               struct stack_frame *frames, size_t *count)
+{
+    struct callee callee = {&unwinder->code, process, .is_interrupted = true,
+                            .least_check = first_check};
+    enum caller_outcome outcome = CALLER_FOUND;
+    size_t len = 0;
+    size_t sure = LIMIT_FRAMES;
+    for (bool is_return = false; outcome <= CALLER_TENTATIVE && len < LIMIT_FRAMES;) {
+        uint64_t pc = state_pc(state);
+        const struct unwind_rule *rule = process_code_rule(callee.code, process, pc, is_return);
+        if (!rule && len) {
+            outcome = caller_is_absent(&callee, state) ? CALLER_NONE : CALLER_UNKNOWN;
+            break;
+        }
+        /* A return probe's trampoline stands in for the caller, and is no frame of the program. */
+        if (!is_return || rule->kind != RULE_UPROBE)
+            frames[len++] =
+                (struct stack_frame){pc - (is_return && !rule->is_planted), state_sp(state)};
+        if (!rule) {
+            outcome = CALLER_UNKNOWN;
+            break;
+        }
+        callee.least_check = len > 1 ? CHECK_NOTHING : first_check;
+        callee.rule = rule;
+        callee.inner_pc = callee.pc;
+        callee.pc = pc;
+        callee.is_interrupted = !is_return;
+        outcome = UNLIKELY(rule->kind == RULE_UPROBE) ? leave_uprobe_page(unwinder, &callee, state)
+                                                      : caller_find(&callee, state);
+        sure = outcome == CALLER_TENTATIVE ? min_u64(sure, len) : sure;
+        unwinder->returns[len - 1] = (struct return_slot){
+            state->abi->word == sizeof(uint64_t) ? state->return_slot : 0, state->return_word};
+        frames[len - 1].addr += is_return && outcome == CALLER_INTERRUPTED;
+        is_return = !rule->is_signal && outcome != CALLER_INTERRUPTED;
+    }
+    if (outcome != CALLER_NONE) {
+        *count = min_u64(len, sure);
+        unwinder->awaits_return &= *count == len;
+        return STACK_CUT;
+    }
     *count = len;
-    return true;
+    unwinder->steps = len - 1;
+    note_top(unwinder, callee.rule, frames[len - 1].sp);
+    return STACK_COMPLETE;
+}
+
+static enum stack_quality only_frame(uint64_t addr, struct stack_frame *frames, size_t *count)
+{
+    frames[0] = (struct stack_frame){addr};
+    *count = 1;
+    return STACK_CUT;
 }
 
 enum stack_quality unwind(struct unwinder *unwinder, const struct thread *thread,
                           const struct sample *sample, const struct saved_regs *saved,
                           size_t saved_count, struct stack_frame *frames, size_t *count)
 {
-    struct unwind_state state = {
-        .stack = {0, sample->stack, sample->stack_size, saved, saved_count}};
-    arch_load(sample->registers, state.registers);
-    state.stack.start = state.registers[ARCH_SP];
-    *count = 0;
-    if (sample->register_abi != PERF_SAMPLE_REGS_ABI_64) {
-        frames[(*count)++] = (struct stack_frame){state.registers[ARCH_PC], state.stack.start};
-        return STACK_CUT;
-    }
+    struct unwind_state state;
+    unwinder->awaits_return = false;
+    if (!load_state(sample, saved, saved_count, &state))
+        return only_frame(state_pc(&state), frames, count);
+    return walk(unwinder, thread->process, &state, CHECK_NOTHING, frames, count);
+}
 
-    enum step_result step = STEP_OK;
-    for (bool interrupted = true; step == STEP_OK && *count < LIMIT_FRAMES;) {
-        uint64_t addr = state.registers[ARCH_PC] - !interrupted;
-        const struct unwind_rule *rule = find_rule(unwinder, thread->process, addr);
-        if (!rule && *count)
-            return STACK_CUT; /* the last step gave an address that is not code */
-        unwinder->keys[*count] =
-            hash_word(hash_word(addr ^ (uint64_t)thread->tid << 48) ^ state.registers[ARCH_SP]) | 1;
-        /* A handler returns to the trampoline's first byte, which must give the frame its name. */
-        frames[(*count)++] = (struct stack_frame){addr + (rule && rule->is_signal && !interrupted),
-                                                  state.registers[ARCH_SP]};
-        if (!rule)
-            return STACK_CUT;
-        step = step_by_rule(&state, rule);
-        unwinder->returns[*count - 1] = (struct return_slot){
-            state.return_slot,
-            state.registers[rule->kind == RULE_STEP ? rule->return_register : ARCH_PC]};
-        interrupted = rule->is_signal;
+/* The first user address of the kernel's chain, which it takes at the interrupt; else 0. */
+static uint64_t interrupted_pc(const struct sample *sample)
+{
+    for (size_t i = 1; i < sample->chain_len; i++)
+        if (sample->chain[i - 1] == (uint64_t)PERF_CONTEXT_USER)
+            return sample->chain[i];
+    return 0;
+}
+
+/* Turns the stack at the interrupt into that at `addr`, which may be some calls earlier. */
+static bool rewind_stack(struct unwinder *unwinder, const struct process *process, uint64_t addr,
+                         struct stack_frame *frames, size_t *count)
+{
+    for (size_t i = 0; i < min_u64(*count, SKID_FRAMES) && *count < LIMIT_FRAMES; i++) {
+        bool is_own = process_code_same_function(&unwinder->code, process, addr, frames[i].addr);
+        if (!is_own &&
+            !process_code_has_just_called(&unwinder->code, process, frames[i].addr, addr))
+            continue;
+        size_t callers = *count - i - is_own;
+        memmove(frames + 1, frames + i + is_own, callers * sizeof *frames);
+        frames[0] = (struct stack_frame){addr};
+        *count = 1 + callers;
+        return true;
     }
-    unwinder->steps = *count - 1;
-    unwinder->last_sp = state.registers[ARCH_SP];
-    if (step == STEP_ROOT) {
-        remember(unwinder, frames, *count, *count);
-        return STACK_COMPLETE;
+    return false;
+}
+
+/*
+ * Drivers put the event's pc among the registers of the interrupt, though some can give the event's
+ * own. A sample does not say which, so the first caller has to bear out either reading.
+ */
+enum stack_quality unwind_precise(struct unwinder *unwinder, const struct thread *thread,
+                                  const struct sample *sample, const struct saved_regs *saved,
+                                  size_t saved_count, struct stack_frame *frames, size_t *count)
+{
+    struct unwind_state given;
+    unwinder->awaits_return = false;
+    if (!load_state(sample, saved, saved_count, &given))
+        return only_frame(sample->ip, frames, count);
+    bool has_event_pc = state_pc(&given) == sample->ip;
+    uint64_t later = has_event_pc ? interrupted_pc(sample) : state_pc(&given);
+    if (later) {
+        struct unwind_state state = given;
+        state.registers[state.abi->pc] = later;
+        enum rule_check check = later == state_pc(&given) ? CHECK_NOTHING : CHECK_CALL;
+        enum stack_quality quality = walk(unwinder, thread->process, &state, check, frames, count);
+        if ((*count > 1 || quality == STACK_COMPLETE) &&
+            rewind_stack(unwinder, thread->process, sample->ip, frames, count))
+            return quality;
+        unwinder->awaits_return = false;
+        if (!has_event_pc || *count > 1)
+            return only_frame(sample->ip, frames, count);
     }
-    return state.ran_out && join(unwinder, frames, count) ? STACK_JOINED : STACK_CUT;
+    return walk(unwinder, thread->process, &given, CHECK_PROOF, frames, count);
 }

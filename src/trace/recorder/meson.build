@@ -2,6 +2,7 @@ command_sources += files(
   'advice.c',
   'attached_time.c',
   'disturbance.c',
+  'held_samples.c',
   'off_cpu.c',
   'ordering.c',
   'recorder.c',

@@ -19,6 +19,7 @@ int recorder_init(struct recorder *recorder, const struct setup *setup,
                                   notes,
                                   source,
                                   {&source->queue},
+                                  .held = {setup, &source->queue, &recorder->sink},
                                   .off_cpu = {setup, &recorder->tasks.processes, &recorder->sink}};
     TRY(stack_builder_init(&recorder->stacks, &source->queue, setup->stacks == STACKS_UNWOUND));
     return record_sink_init(&recorder->sink, writer, &recorder->tasks, notes);
@@ -29,6 +30,7 @@ void recorder_fini(struct recorder *recorder)
     ordering_fini(&recorder->ordering);
     disturbance_fini(&recorder->disturbance);
     stack_builder_fini(&recorder->stacks);
+    held_samples_fini(&recorder->held);
     off_cpu_fini(&recorder->off_cpu);
     record_sink_fini(&recorder->sink);
     tasks_fini(&recorder->tasks);
@@ -49,6 +51,10 @@ static int apply_sideband(void *context, const struct sideband *seen)
 {
     struct recorder *recorder = context;
     struct sideband change = *seen;
+    /* Their names need the address space that is about to go. */
+    if (change.type == PERF_RECORD_EXIT || change.is_exec)
+        TRY(held_samples_release(&recorder->held, change.tid));
+    stack_builder_see_mapping(&recorder->stacks, &change);
     TRY(tasks_apply(&recorder->tasks, &change));
     record_sink_sideband(&recorder->sink, &change);
     if (change.type != PERF_RECORD_EXIT && !change.is_exec)
@@ -94,8 +100,7 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
     TRY(thread ? stack_builder_build(&recorder->stacks, thread, queued, &sample, &stack) : -ENOMEM);
     if (series == setup->switches)
         return off_cpu_take_stack(&recorder->off_cpu, thread, sample.cpu, stack);
-    return record_sink_sample(&recorder->sink, setup->event_of_series[series], thread, &sample,
-                              queued->record->misc & PERF_RECORD_MISC_CPUMODE_MASK, stack);
+    return held_samples_take(&recorder->held, thread, queued, &sample, stack);
 }
 
 static int take_switch(struct recorder *recorder, const struct queued_record *queued)
@@ -161,7 +166,7 @@ static int take_record(struct recorder *recorder, const struct queued_record *qu
         return take_switch(recorder, queued);
     case PERF_RECORD_LOST:
         take_loss(recorder, queued);
-        return 0;
+        return held_samples_release(&recorder->held, EVERY_THREAD);
     case PERF_RECORD_LOST_SAMPLES:
         take_pmu_loss(recorder, queued->record);
         return 0;
@@ -252,6 +257,7 @@ void recorder_finish(struct recorder *recorder)
         continue;
     ordering_end(&recorder->ordering);
     take_ready(recorder);
+    keep_failure(recorder, held_samples_release(&recorder->held, EVERY_THREAD));
     take_queue_losses(recorder);
     take_last_loss(recorder);
     keep_failure(recorder, off_cpu_enable(&recorder->off_cpu, false, end));

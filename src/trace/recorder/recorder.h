@@ -8,6 +8,7 @@
 #pragma once
 
 #include "trace/recorder/disturbance.h"
+#include "trace/recorder/held_samples.h"
 #include "trace/recorder/off_cpu.h"
 #include "trace/recorder/ordering.h"
 #include "trace/sources/source.h"
@@ -19,6 +20,7 @@ struct recorder {
     struct ordering ordering;
     struct recorded_tasks tasks;
     struct stack_builder stacks;
+    struct held_samples held;
     struct off_cpu off_cpu;
     struct record_sink sink;
 

@@ -1,11 +1,20 @@
 #include "trace/recorder/stack_builder.h"
 
+#include "symbols/image/binary.h"
 #include "sys/privilege.h"
 
 struct thread_unwinding {
     bool in_exec;         /* it has not yet been seen to run its new program */
     bool needs_full_copy; /* a trimmed copy of its stack once lacked what was needed */
 };
+
+/* Code with no unwind table is read function by function. */
+static void load_names(void *context, struct image *image)
+{
+    struct stack_builder *builder = context;
+    int rc = binary_load_names(image, &builder->names);
+    builder->failure = rc < 0 ? -rc : builder->failure;
+}
 
 int stack_builder_init(struct stack_builder *builder, struct record_queue *queue, bool unwinds)
 {
@@ -15,7 +24,7 @@ int stack_builder_init(struct stack_builder *builder, struct record_queue *queue
         return rc;
     if (rc < 0)
         builder->chain_limit = PERF_MAX_STACK_DEPTH;
-    builder->unwinder = unwinds ? unwinder_new(NULL, NULL) : NULL;
+    builder->unwinder = unwinds ? unwinder_new(load_names, builder) : NULL;
     builder->frames = calloc(LIMIT_KERNEL_FRAMES + LIMIT_FRAMES, sizeof *builder->frames);
     return builder->frames && (builder->unwinder || !unwinds) ? 0 : -ENOMEM;
 }
@@ -25,6 +34,15 @@ void stack_builder_fini(struct stack_builder *builder)
     unwinder_free(builder->unwinder);
     free(builder->frames);
     vec_fini(&builder->threads);
+    arena_fini(&builder->names);
+}
+
+void stack_builder_see_mapping(struct stack_builder *builder, const struct sideband *change)
+{
+    if (builder->unwinder && sideband_is_mapping(change) && change->start <= UINT32_MAX &&
+        image_kind_of(change->file.path) == IMAGE_VDSO)
+        unwinder_read_vdso(builder->unwinder, change->pid, change->start, change->size,
+                           &builder->failure);
 }
 
 int stack_builder_forget(struct stack_builder *builder, const struct thread *thread, bool is_exec)
@@ -39,6 +57,7 @@ int stack_builder_forget(struct stack_builder *builder, const struct thread *thr
 /* The chain that the kernel took, with each return address moved back into its call. */
 static struct call_stack copy_chain(struct stack_builder *builder, const struct sample *sample)
 {
+    bool kernel_only = builder->unwinder && sample->register_abi;
     size_t len = min_u64(sample->chain_len, LIMIT_KERNEL_FRAMES);
     size_t count = 0;
     enum frame_kind kind = FRAME_USER;
@@ -48,13 +67,33 @@ static struct call_stack copy_chain(struct stack_builder *builder, const struct 
         bool is_marker = addr >= (uint64_t)PERF_CONTEXT_MAX;
         if (is_marker)
             kind = addr == (uint64_t)PERF_CONTEXT_KERNEL ? FRAME_KERNEL : FRAME_USER;
-        else
+        else if (kind == FRAME_KERNEL || !kernel_only)
             builder->frames[count++] =
                 (struct stack_frame){addr - (is_return && addr), .kind = kind};
         is_return = !is_marker;
     }
     bool cut = len < sample->chain_len || (count && (int64_t)count >= builder->chain_limit);
     return (struct call_stack){builder->frames, count, cut ? STACK_CUT : STACK_UNCHECKED};
+}
+
+/* The kernel takes a chain at the interrupt, which is later than a precise event's own address. */
+static void start_at(struct stack_builder *builder, struct stack_frame leaf,
+                     struct call_stack *stack)
+{
+    struct stack_frame *frames = builder->frames;
+    size_t later = 0;
+    while (later < stack->count && frames[later].kind == FRAME_KERNEL && leaf.kind == FRAME_USER)
+        later++;
+    later += later < stack->count && frames[later].kind == leaf.kind;
+    stack->count = min_u64(stack->count - later, LIMIT_KERNEL_FRAMES - 1) + 1;
+    memmove(frames + 1, frames + later, (stack->count - 1) * sizeof *frames);
+    frames[0] = leaf;
+}
+
+static bool is_precise(const struct queued_record *queued, unsigned cpu_mode)
+{
+    return queued->record->misc & PERF_RECORD_MISC_EXACT_IP &&
+           (queued->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == cpu_mode;
 }
 
 static void update_layout(struct stack_builder *builder, const struct thread *thread,
@@ -79,9 +118,11 @@ static int add_user_frames(struct stack_builder *builder, const struct thread *t
     size_t count;
     size_t saved_count;
     const struct saved_regs *saved = queued_saved_regs(queued, &saved_count);
-    stack->quality = unwind(builder->unwinder, thread, sample, saved, saved_count, frames, &count);
+    stack->quality = (is_precise(queued, PERF_RECORD_MISC_USER) ? unwind_precise : unwind)(
+        builder->unwinder, thread, sample, saved, saved_count, frames, &count);
+    stack->awaits_return = unwinder_awaits_return(builder->unwinder, &stack->awaited);
     state->needs_full_copy |= saved_count && stack->quality != STACK_COMPLETE;
-    if (stack->quality != STACK_JOINED || saved_count)
+    if (!stack->awaits_return || saved_count)
         update_layout(builder, thread, state, stack->quality);
     /* Until an exec returns, the registers are those of a program that is gone. */
     state->in_exec =
@@ -91,7 +132,7 @@ static int add_user_frames(struct stack_builder *builder, const struct thread *t
         stack->quality = STACK_COMPLETE;
     else
         stack->count += count;
-    return 0;
+    return -builder->failure;
 }
 
 int stack_builder_build(struct stack_builder *builder, const struct thread *thread,
@@ -99,7 +140,14 @@ int stack_builder_build(struct stack_builder *builder, const struct thread *thre
                         struct call_stack *stack)
 {
     *stack = copy_chain(builder, sample);
-    if (builder->unwinder && sample->register_abi)
+    bool unwinds = builder->unwinder && sample->register_abi;
+    if (sample->chain_len && is_precise(queued, PERF_RECORD_MISC_KERNEL))
+        start_at(builder, (struct stack_frame){sample->ip, .kind = FRAME_KERNEL}, stack);
+    else if (unwinds && is_precise(queued, PERF_RECORD_MISC_USER))
+        stack->count = 0; /* the thread entered the kernel only after the event */
+    else if (sample->chain_len && is_precise(queued, PERF_RECORD_MISC_USER))
+        start_at(builder, (struct stack_frame){sample->ip}, stack);
+    if (unwinds)
         return add_user_frames(builder, thread, queued, sample, stack);
     if (builder->unwinder && stack->quality != STACK_CUT)
         stack->quality = STACK_COMPLETE; /* a kernel thread, or a task that is exiting */

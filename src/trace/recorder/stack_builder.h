@@ -5,6 +5,7 @@
 #pragma once
 
 #include "stacks/native/unwinder.h"
+#include "trace/perfdata/sideband.h"
 #include "trace/sources/queue.h"
 
 /* Frames, innermost first. Each address lies inside the instruction that its frame is executing. */
@@ -12,6 +13,8 @@ struct call_stack {
     const struct stack_frame *frames;
     size_t count;
     enum stack_quality quality;
+    bool awaits_return; /* it is cut at a return probe; see held_samples.h */
+    struct return_state awaited;
 };
 
 struct stack_builder {
@@ -20,6 +23,8 @@ struct stack_builder {
     int64_t chain_limit;       /* the frames at which the kernel ends a chain */
     struct stack_frame *frames;
     VEC(struct thread_unwinding) threads; /* by the thread's index */
+    struct arena names;                   /* of the images whose symbols it was the first to need */
+    int failure;
 };
 
 /* Call stack_builder_fini() even on failure. */
@@ -30,5 +35,7 @@ void stack_builder_fini(struct stack_builder *builder);
 int stack_builder_build(struct stack_builder *builder, const struct thread *thread,
                         const struct queued_record *queued, const struct sample *sample,
                         struct call_stack *stack);
+/* Takes what only a running process can give, so call it as early as possible. */
+void stack_builder_see_mapping(struct stack_builder *builder, const struct sideband *change);
 /* Forgets the thread's stack, at its exit or its exec. */
 int stack_builder_forget(struct stack_builder *builder, const struct thread *thread, bool is_exec);

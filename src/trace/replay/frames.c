@@ -1,6 +1,8 @@
 /* A sample's frames, from whichever form of stack its recorder kept. */
 #include "stacks/native/arch.h"
+#include "symbols/image/binary.h"
 #include "trace/replay/internal.h"
+#include "trace/symbolizer/internal.h"
 
 enum {
     USUAL_CHAIN_LIMIT = 127, /* kernel.perf_event_max_stack */
@@ -42,9 +44,12 @@ static size_t add_branches(const struct sample *sample, struct stack_frame *fram
     return sample->branch_count + 1;
 }
 
-static void open_image(void *symbolizer, struct image *image)
+static void open_image(void *context, struct image *image)
 {
-    symbolizer_open(symbolizer, image);
+    struct replay *replay = context;
+    symbolizer_open(replay->symbolizer, image);
+    if (binary_load_names(image, &replay->symbolizer->arena) < 0)
+        replay->state->failure = ENOMEM;
 }
 
 static bool can_unwind(struct replay *replay, uint64_t mask)
@@ -58,11 +63,17 @@ static bool can_unwind(struct replay *replay, uint64_t mask)
     else if (ARCH_SAMPLED_REGISTERS & ~mask)
         notes_add(&replay->notes, "its copies of stacks lack registers that unwinding needs");
     else if (replay->state->unwinder ||
-             (replay->state->unwinder = unwinder_new(open_image, replay->symbolizer)))
+             (replay->state->unwinder = unwinder_new(open_image, replay)))
         return true;
     else
         replay->state->failure = ENOMEM;
     return false;
+}
+
+static bool is_precise_user(const struct replayed_sample *sampled)
+{
+    return sampled->misc & PERF_RECORD_MISC_EXACT_IP && sampled->sample.ip &&
+           (sampled->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 }
 
 static size_t add_unwound(struct replay *replay, struct replayed_sample *sampled, uint64_t mask,
@@ -79,8 +90,8 @@ static size_t add_unwound(struct replay *replay, struct replayed_sample *sampled
             registers[kept++] = *sample.registers;
     sample.registers = registers;
     size_t count;
-    sampled->quality =
-        unwind(replay->state->unwinder, sampled->thread, &sample, NULL, 0, frames, &count);
+    sampled->quality = (is_precise_user(sampled) ? unwind_precise : unwind)(
+        replay->state->unwinder, sampled->thread, &sample, NULL, 0, frames, &count);
     return count;
 }
 
@@ -102,6 +113,8 @@ size_t replay_chain(struct replay *replay, struct replayed_sample *sampled,
         sample->branch_count && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
     size_t count = add_chain(replay, sampled, by_copy || by_branches, SIZE_MAX, chain);
     size_t limit = attr->sample_max_stack ? attr->sample_max_stack : USUAL_CHAIN_LIMIT;
+    if (by_copy && is_precise_user(sampled))
+        count = 0; /* the thread entered the kernel only after the event */
     if (by_copy)
         count += add_unwound(replay, sampled, attr->sample_regs_user, chain + count);
     else if (by_branches)
@@ -116,8 +129,11 @@ size_t replay_chain(struct replay *replay, struct replayed_sample *sampled,
 /* The kernel takes a chain at the interrupt, which is later than a precise event's own address. */
 static bool ip_is_better(const struct replay *replay, const struct replayed_sample *sampled)
 {
-    return !replay->reader.dialect.has_exact_chains &&
-           replay->reader.events.items[sampled->event].attr.f.sample_type & PERF_SAMPLE_IP;
+    const struct file_event *event = &replay->reader.events.items[sampled->event];
+    bool is_precise = sampled->misc & PERF_RECORD_MISC_EXACT_IP ||
+                      (event->attr.f.precise_ip && event->role == ROLE_PLAIN);
+    return (is_precise || !replay->reader.dialect.has_exact_chains) &&
+           event->attr.f.sample_type & PERF_SAMPLE_IP;
 }
 
 size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
@@ -128,8 +144,12 @@ size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
         return count;
     /* The sampled instruction replaces the chain's first frame, or precedes one of another kind. */
     struct stack_frame leaf = sampled_instruction(sampled);
-    bool replaces = (*frames)->kind == leaf.kind;
-    struct stack_frame *first = replay->state->frames + replaces;
+    size_t later = 0;
+    while (is_precise_user(sampled) && later < count && (*frames)[later].kind == FRAME_KERNEL)
+        later++;
+    count -= later;
+    bool replaces = count && (*frames)[later].kind == leaf.kind;
+    struct stack_frame *first = replay->state->frames + later + replaces;
     leaf.sp = replaces ? first->sp : 0;
     *first = leaf;
     *frames = first;

@@ -8,6 +8,7 @@ enum flame_kind flame_kind_of(const struct location_info *location)
     case LOCATION_ROOT:
         return FLAME_THREAD;
     case LOCATION_CUT:
+    case LOCATION_JOINED:
         return FLAME_CUT;
     case LOCATION_WAITING:
         return FLAME_WAITING;

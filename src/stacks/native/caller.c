@@ -1,0 +1,190 @@
+#include "stacks/native/caller.h"
+
+#define MINICORO_ROOT 0xdeaddeaddeaddeadULL /* the return address of its coroutines */
+#define FILL_PATTERN 0x0101010101010101ULL
+
+enum {
+    LOWEST_CODE = 4096,
+    VSYSCALL_PUSHES = 3, /* of __kernel_vsyscall in i386's vDSO */
+};
+
+static enum call_verdict check(const struct callee *callee, const struct unwind_state *caller)
+{
+    return process_code_check_call(callee->code, callee->process, state_pc(caller),
+                                   callee->pc - !callee->is_interrupted);
+}
+
+static bool passes(const struct callee *callee, enum rule_check wanted, enum call_verdict verdict)
+{
+    return wanted == CHECK_PROOF || callee->least_check == CHECK_PROOF ? verdict == CALL_PROVEN
+                                                                       : verdict >= CALL_UNSEEN;
+}
+
+/* A fiber's first function has whatever its new stack held for a return address. */
+static bool is_first_frame(const struct callee *callee, const struct unwind_rule *rule,
+                           const struct unwind_state *caller)
+{
+    uint64_t word = caller->return_word;
+    if (!rule->knows_frame || rule->is_signal || callee->least_check != CHECK_NOTHING)
+        return false;
+    if (word == MINICORO_ROOT || (!word && rule->check == CHECK_NOTHING))
+        return true;
+    /* Any other value may be code whose mapping was never reported. */
+    bool is_no_address = word < LOWEST_CODE || arch_code_address(word) >> 56 ||
+                         word == ((word & 0xff) * FILL_PATTERN & caller->abi->address_mask);
+    return is_no_address && process_code_never_returns(callee->code, callee->process, callee->pc);
+}
+
+bool caller_is_absent(const struct callee *callee, const struct unwind_state *state)
+{
+    return is_first_frame(callee, callee->rule, state);
+}
+
+static bool is_in_vdso(const struct process *process, uint64_t addr)
+{
+    const struct mapping *mapping = process_find(process, addr);
+    return mapping && mapping->image->kind == IMAGE_VDSO;
+}
+
+/* The caller that a leaf has if it has made no frame. Only a call that can be seen counts. */
+static bool take_frameless(const struct callee *callee, unsigned pushed, struct unwind_state *state)
+{
+    struct unwind_state caller = *state;
+    enum call_verdict verdict =
+        step_without_frame(&caller, pushed) ? check(callee, &caller) : CALL_NONE;
+    if (verdict < CALL_POSSIBLE || !passes(callee, CHECK_CALL, verdict))
+        return false;
+    *state = caller;
+    return true;
+}
+
+static bool find_frameless(const struct callee *callee, struct unwind_state *state)
+{
+    uint64_t top = 0;
+    bool has_pushed_fp = !ARCH_HAS_LINK_REGISTER && state_load(state, state_sp(state), &top) &&
+                         top == state->registers[state->abi->fp];
+    return take_frameless(callee, has_pushed_fp, state);
+}
+
+/* __kernel_vsyscall pushes ecx, edx and ebp, and then may change ebp. */
+static bool leave_vsyscall(const struct callee *callee, struct unwind_state *state)
+{
+    uint64_t sp = state_sp(state);
+    for (unsigned pushed = 0; pushed <= VSYSCALL_PUSHES; pushed++)
+        if (take_frameless(callee, pushed, state))
+            return pushed < VSYSCALL_PUSHES ||
+                   state_load(state, sp, &state->registers[state->abi->fp]);
+    return false;
+}
+
+/* A frame pointer skips a caller unless this frame has set it, which a leaf may not have done. */
+static enum caller_outcome find_without_rule(const struct callee *callee,
+                                             struct unwind_state *state)
+{
+    struct unwind_state framed = *state;
+    enum call_verdict verdict = step_by_frame_pointer(&framed) ? check(callee, &framed) : CALL_NONE;
+    if (framed.ran_out)
+        return CALLER_UNKNOWN;
+    bool is_framed = passes(callee, CHECK_CALL, verdict);
+    bool is_settled = is_framed && (verdict == CALL_PROVEN ||
+                                    (verdict == CALL_UNSEEN && !ARCH_HAS_LINK_REGISTER));
+    if (!is_settled && callee->is_interrupted && find_frameless(callee, state) &&
+        !(is_framed && state_pc(state) == state_pc(&framed))) {
+        /* Unlike a word on the stack, a link register that leads to another function is not stale.
+         */
+        return ARCH_HAS_LINK_REGISTER || !is_framed ? CALLER_TENTATIVE : CALLER_UNKNOWN;
+    }
+    *state = framed;
+    return is_framed ? CALLER_FOUND : CALLER_UNKNOWN;
+}
+
+/* Another recorder keeps no copy of it. Apart from two routines it has frame pointers. */
+static enum caller_outcome leave_unread_i386_vdso(const struct callee *callee,
+                                                  struct unwind_state *state)
+{
+    /* It calls nothing outside itself, so only its signal trampoline can have such a callee. */
+    bool is_trampoline = !callee->is_interrupted && !is_in_vdso(callee->process, callee->inner_pc);
+    if (callee->is_interrupted && leave_vsyscall(callee, state))
+        return CALLER_TENTATIVE;
+    if ((is_trampoline || callee->is_interrupted) && step_by_i386_signal_frame(state))
+        return CALLER_INTERRUPTED;
+    return is_trampoline ? CALLER_UNKNOWN : find_without_rule(callee, state);
+}
+
+static enum caller_outcome find_by_checked_rules(const struct callee *callee,
+                                                 struct unwind_state *state)
+{
+    struct unwind_state caller;
+    for (const struct unwind_rule *rule = callee->rule; rule; rule = rule->alternative) {
+        caller = *state;
+        bool has_stepped = step_by_rule(&caller, rule);
+        state->ran_out = !has_stepped && caller.ran_out;
+        if (state->ran_out)
+            return CALLER_UNKNOWN;
+        if (!has_stepped)
+            continue;
+        enum call_verdict verdict = rule->is_signal ? CALL_PROVEN : check(callee, &caller);
+        if (passes(callee, rule->check, verdict) ||
+            (verdict == CALL_PLANTED && rule->knows_frame && callee->least_check != CHECK_PROOF)) {
+            *state = caller;
+            return CALLER_FOUND;
+        }
+        if (!state->sp_is_guess && is_first_frame(callee, rule, &caller))
+            return CALLER_NONE;
+    }
+    /* The code has not shown a frame pointer. A runtime's own routines keep one all the same. */
+    caller = *state;
+    if (callee->rule->check == CHECK_NOTHING || !step_by_frame_pointer(&caller))
+        return CALLER_UNKNOWN;
+    enum call_verdict verdict = check(callee, &caller);
+    if (verdict == CALL_POSSIBLE || !passes(callee, CHECK_CALL, verdict))
+        return CALLER_UNKNOWN;
+    *state = caller;
+    return CALLER_FOUND;
+}
+
+/*
+ * The table of hand-written code may be wrong at some instructions, and a first frame's may cover a
+ * helper too. So where it gives a leaf no caller, the code is asked.
+ */
+static enum caller_outcome leave_leaf(const struct callee *callee, struct unwind_state *state)
+{
+    struct unwind_state leaf = *state;
+    bool is_root = callee->rule->kind == RULE_ROOT;
+    enum caller_outcome outcome = is_root                             ? CALLER_NONE
+                                  : step_by_rule(state, callee->rule) ? CALLER_FOUND
+                                                                      : CALLER_UNKNOWN;
+    if (callee->rule->is_signal ||
+        (outcome == CALLER_FOUND
+             ? process_code_rule(callee->code, callee->process, state_pc(state), true) != NULL
+             : state->ran_out && !is_root))
+        return outcome;
+    struct callee second = *callee;
+    second.least_check = is_root ? CHECK_PROOF : CHECK_CALL;
+    second.rule =
+        process_code_look_up(callee->code, callee->process, callee->pc, WANT_SECOND_OPINION);
+    if (second.rule->kind != RULE_STEP)
+        return outcome;
+    if (find_by_checked_rules(&second, &leaf) != CALLER_FOUND)
+        return leaf.ran_out ? CALLER_UNKNOWN : outcome;
+    *state = leaf;
+    return CALLER_FOUND;
+}
+
+enum caller_outcome caller_find(const struct callee *callee, struct unwind_state *state)
+{
+    const struct unwind_rule *rule = callee->rule;
+    bool is_checked = rule->check || callee->least_check || state->sp_is_guess;
+    if (callee->is_interrupted && rule->kind != RULE_NONE && !is_checked)
+        return leave_leaf(callee, state);
+    /* Each ABI has a system call's result in register 0. */
+    if (rule->kind == RULE_ROOT || (rule->follows_clone && !state->registers[0]))
+        return CALLER_NONE;
+    if (rule->kind != RULE_STEP)
+        return state->abi == &abi_i386 && is_in_vdso(callee->process, callee->pc)
+                   ? leave_unread_i386_vdso(callee, state)
+                   : find_without_rule(callee, state);
+    if (UNLIKELY(is_checked))
+        return find_by_checked_rules(callee, state);
+    return step_by_rule(state, rule) ? CALLER_FOUND : CALLER_UNKNOWN;
+}
