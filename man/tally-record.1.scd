@@ -81,6 +81,10 @@ neither, a note gives the flag that makes the runtime write one.
 *-p*, *--pid* _PID_,...
 	Running processes.
 
+*--tree*
+	With *-p*, also the descendants that exist already, such as the workers
+	of a pre-forking server.
+
 *-t*, *--tid* _TID_,...
 	Running threads.
 

@@ -50,6 +50,10 @@ neither TLS nor passwords, and listens on loopback by default.
 	Running processes or threads, with the tasks that they start unless *-i* is
 	given.
 
+*--tree*
+	With *-p*, also the descendants that exist already, such as the workers
+	of a pre-forking server.
+
 ## Breakdown
 
 *-A*, *--no-aggr*; *--per-core*; *--per-die*; *--per-socket*; *--per-node*

@@ -132,6 +132,11 @@ the language of formulas.
 	neither stopped nor traced. Spaces and newlines also separate PIDs, so the
 	output of *pgrep*(1) can be passed.
 
+*--tree*
+	With *-p*, also the descendants that exist already, such as the workers
+	of a pre-forking server. The count lasts until they have all ended. Without
+	this option, a note says how many are left out.
+
 *-t, --tid* _TID_,...
 	Count running threads, until they end. Not with *-p*.
 

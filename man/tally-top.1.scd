@@ -54,6 +54,10 @@ _COMMAND_ go to stderr.
 *-p*, *--pid* _PID_,...; *-t*, *--tid* _TID_,...
 	Running processes, or threads.
 
+*--tree*
+	With *-p*, also the descendants that exist already, such as the workers
+	of a pre-forking server.
+
 *-a*, *--all-cpus*; *-C*, *--cpu* _LIST_
 	Every CPU, or those listed.
 

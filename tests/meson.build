@@ -22,6 +22,8 @@ endforeach
 
 executable('recorded', 'workloads/recorded.c', dependencies: threads, override_options: plain)
 
+executable('chains', 'workloads/chains.c', dependencies: threads, override_options: plain)
+
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.
 executable('lined', 'workloads/lined.c')
 executable('stacks', 'workloads/stacks.c', dependencies: threads)

@@ -2,6 +2,7 @@ library_sources += files(
   'cgroup.c',
   'cpuid.c',
   'cpuset.c',
+  'descendants.c',
   'file.c',
   'foreign.c',
   'holders.c',

@@ -11,6 +11,15 @@
 #define SYS_pidfd_open 434
 #endif
 
+enum {
+    STAT_BYTES = 2048,
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_USER_TIME = 14,
+    STAT_THREADS = 20,
+    STAT_RESIDENT = 24,
+};
+
 static int gone_if_missing(int rc)
 {
     return rc == -ENOENT ? -ESRCH : rc;
@@ -45,6 +54,7 @@ int proc_task(pid_t tid, struct proc_task *task)
         .ended = !state || *state == 'Z' || *state == 'X',
         .threads = field_number(text, "Threads:", 10),
         .ignored_signals = field_number(text, "SigIgn:", 16),
+        .peak_bytes = field_number(text, "VmHWM:", 10) * 1024,
     };
     return 0;
 }
@@ -82,6 +92,62 @@ int proc_threads(pid_t pid, pid_vec *tids)
     return gone_if_missing(list_numbers(path_printf(&path, "/proc/%d/task", pid), tids));
 }
 
+/* As getdents64() gives it. */
+struct kernel_dirent {
+    uint64_t inode, offset;
+    uint16_t size;
+    uint8_t type;
+    char name[];
+};
+
+static long read_entries(int folder, char *entries, size_t size)
+{
+    long got = syscall(SYS_getdents64, folder, entries, size);
+    return got < 0 ? gone_if_missing(-errno) : got;
+}
+
+/*
+ * One getdents64() walks the threads from the oldest, and stops early if it stands on one that has
+ * ended. The next resumes by position, which the ended threads have shifted.
+ */
+static int walk_threads(int folder, char *entries, size_t size, pid_vec *tids)
+{
+    for (int calls = 0;; calls++) {
+        long got = read_entries(folder, entries, size);
+        if (got <= 0)
+            return got < 0 ? (int)got : calls == 1;
+        for (long at = 0; at < got;) {
+            const struct kernel_dirent *entry = (const void *)(entries + at);
+            uint64_t tid;
+            if (text_to_u64(entry->name, &tid))
+                TRY(vec_push(tids, (pid_t)tid));
+            at += entry->size;
+        }
+    }
+}
+
+int proc_threads_at_once(pid_t pid, pid_vec *tids)
+{
+    enum {
+        ENTRY_BYTES = 32,
+        SPARE_ENTRIES = 256
+    };
+    struct path path;
+    GUARD(fd_close)
+    int folder = open(path_printf(&path, "/proc/%d/task", pid), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat info;
+    if (folder < 0 || fstat(folder, &info) < 0)
+        return gone_if_missing(error_negate(errno));
+    size_t size = (info.st_nlink + SPARE_ENTRIES) * ENTRY_BYTES; /* a link for each thread */
+    char *entries = malloc(size);
+    size_t before = tids->len;
+    int at_once = entries ? walk_threads(folder, entries, size, tids) : -ENOMEM;
+    free(entries);
+    if (at_once < 0 || tids->len == before)
+        return at_once < 0 ? at_once : -ESRCH;
+    return at_once && faccessat(folder, path_printf(&path, "%d", *vec_last(tids)), F_OK, 0) == 0;
+}
+
 int proc_processes(pid_vec *pids)
 {
     return list_numbers("/proc", pids);
@@ -98,13 +164,47 @@ static void take_ticks(const char *text, uint64_t *ns, size_t count)
     }
 }
 
+/* Where a field of a `stat` file begins, by its number in proc(5), or NULL. */
+static const char *stat_field(const char *text, int number)
+{
+    const char *at = strrchr(text, ')'); /* the end of field 2 */
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : NULL;
+}
+
+static int read_stat(const char *path, struct proc_stat *stat)
+{
+    char text[STAT_BYTES];
+    TRY(gone_if_missing(file_read(AT_FDCWD, path, text, sizeof text)));
+    if (!stat_field(text, STAT_RESIDENT))
+        return -EBADMSG;
+    *stat = (struct proc_stat){
+        .state = *stat_field(text, STAT_STATE),
+        .parent = (pid_t)strtol(stat_field(text, STAT_PARENT), NULL, 10),
+        .threads = strtoull(stat_field(text, STAT_THREADS), NULL, 10),
+        .resident_pages = strtoull(stat_field(text, STAT_RESIDENT), NULL, 10),
+    };
+    return 0;
+}
+
+int proc_process_stat(pid_t pid, struct proc_stat *stat)
+{
+    struct path path;
+    return read_stat(path_printf(&path, "/proc/%d/stat", pid), stat);
+}
+
+int proc_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    struct path path;
+    return read_stat(path_printf(&path, "/proc/%d/task/%d/stat", pid, tid), stat);
+}
+
 static int read_stat_times(const char *path, bool children, struct cpu_times *times)
 {
-    char text[2048];
+    char text[STAT_BYTES];
     TRY(gone_if_missing(file_read(AT_FDCWD, path, text, sizeof text)));
-    const char *at = strrchr(text, ')'); /* the end of field 2; utime is field 14 */
-    for (int field = 2; at && field < 14; field++)
-        at = strchr(at + 1, ' ');
+    const char *at = stat_field(text, STAT_USER_TIME);
     if (!at)
         return -EBADMSG;
     uint64_t ns[4];

@@ -24,14 +24,29 @@ struct proc_task {
     bool ended; /* a zombie */
     uint64_t threads;
     uint64_t ignored_signals; /* bit N - 1 for signal N */
+    uint64_t peak_bytes;      /* of resident memory, since its exec */
+};
+
+/* What the file `stat` has, which is cheaper to read than a proc_task. */
+struct proc_stat {
+    char state; /* as ps shows it */
+    pid_t parent;
+    uint64_t threads, resident_pages;
 };
 
 int proc_task(pid_t tid, struct proc_task *task);
+int proc_process_stat(pid_t pid, struct proc_stat *stat);
+int proc_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 /* The name is "?" if it cannot be read. It fails only on a shortage. */
 int proc_comm(pid_t tid, char comm[COMM_SIZE]);
 /* These append to the list. */
 int proc_threads(pid_t pid, pid_vec *tids);
 int proc_processes(pid_vec *pids);
+/*
+ * Like proc_threads(), which can pass over running threads when others end meanwhile. This returns
+ * 1 if it cannot have done so, and otherwise 0.
+ */
+int proc_threads_at_once(pid_t pid, pid_vec *tids);
 
 struct cpu_times {
     uint64_t user_ns, system_ns;

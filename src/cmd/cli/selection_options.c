@@ -84,6 +84,9 @@ int selection_options_handle(struct selection *s, const struct cli_option *optio
     case 'p':
     case 't':
         return add_ids(id == 'p' ? &s->pids : &s->tids, option, text, err);
+    case OPT_TREE:
+        s->tree = true;
+        return 0;
     case 'd':
         s->detail++;
         return 0;

@@ -23,6 +23,7 @@ enum {
     OPT_METRIC_NO_GROUP,
     OPT_METRIC_NO_THRESHOLD,
     OPT_EVENTS_DIR,
+    OPT_TREE,
 };
 
 /* Rows for a command's table of options. */
@@ -51,6 +52,7 @@ enum {
 #define TASK_AND_CPU_OPTIONS \
     {'i', "no-inherit", NULL, "leave out the tasks that the target starts"}, \
     {'p', "pid", "PID,...", "running processes"}, \
+    {OPT_TREE, "tree", NULL, "with -p, also the descendants that exist already"}, \
     {'t', "tid", "TID,...", "running threads"}, \
     {'a', "all-cpus", NULL, "every CPU"}, \
     {'C', "cpu", "LIST", "these CPUs, such as 0,2-3"}

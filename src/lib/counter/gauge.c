@@ -183,7 +183,8 @@ static int add_zones(struct counter_set *set, struct series *series, struct gaug
 static int add_cpu_times(struct counter_set *set, struct series *series, struct gauge gauge)
 {
     const struct target *target = &set->plan->target;
-    if (series->scope == SCOPE_CGROUP || target_is_every_task(target) ||
+    /* In a tree, a child's time would be counted again once its parent has waited for it. */
+    if (series->scope == SCOPE_CGROUP || target_is_every_task(target) || target->tree ||
         (target->kind == TARGET_COMMAND && !target->inherit)) {
         series->absent =
             (struct absence){TALLY_NOT_SUPPORTED, "it is not kept for this kind of target",

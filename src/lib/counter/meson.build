@@ -1,5 +1,8 @@
 library_sources += files(
   'attach.c',
+  'attach_list.c',
+  'attach_markers.c',
+  'attach_rounds.c',
   'coverage.c',
   'defaults.c',
   'diagnose.c',

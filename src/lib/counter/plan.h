@@ -20,8 +20,10 @@ struct target {
     enum target_kind kind;
     const pid_t *ids;
     size_t id_count;
+    size_t named_ids;          /* with `tree`, the first ids; the rest are their descendants */
     const struct cpuset *cpus; /* NULL: all that are online, now or later */
     bool inherit;              /* include the tasks that the target starts */
+    bool tree;                 /* include the descendants that exist already */
     bool by_cpu;               /* keep a task's counts apart for each CPU */
     bool by_task;              /* keep the counts of each of a command's tasks */
     bool by_pmu;               /* a row for each instance of a PMU */
@@ -77,6 +79,7 @@ struct series {
     struct absence refused;    /* the refusal that caused a fallback */
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
+    bool misses_tasks;         /* tasks that started during the attach may be left out */
     bool hidden;
     unsigned precision; /* with CAVEAT_LESS_PRECISE, the lowest at which a part is sampled */
     bool ibs_refused;   /* it lost its precision because IBS cannot leave out a mode */

@@ -44,7 +44,7 @@ struct tally_value sum_value(const struct sum *sum, const struct series *series)
             value.value =
                 sum->scaled * (double)total.enabled / (double)(total.enabled - sum->skipped);
     }
-    if (value.state == TALLY_COUNTED && (series->caveats & CAVEAT_TICKS))
+    if (value.state == TALLY_COUNTED && ((series->caveats & CAVEAT_TICKS) || series->misses_tasks))
         value.state = TALLY_ESTIMATED;
     value.value *= series->part->scale;
     return value;

@@ -1,5 +1,7 @@
 #include "target/selection/describe.h"
 
+#include "lib/counter/attach.h"
+
 enum {
     NAMES_SHOWN = 4
 };
@@ -15,7 +17,7 @@ void describe_title(const struct selection *selection, struct buf *out)
     const struct target *target = &selection->plan.target;
     if (target->id_count) {
         buf_printf(out, "%s id '", target->kind == TARGET_THREADS ? "thread" : "process");
-        for (size_t i = 0; i < target->id_count; i++)
+        for (size_t i = 0; i < attach_named_ids(target); i++)
             buf_printf(out, "%s%d", i ? "," : "", target->ids[i]);
     } else if (target->kind == TARGET_COMMAND) {
         for (char *const *word = selection->argv; *word; word++)
@@ -65,16 +67,21 @@ static int describe_attached(const struct target *target, const struct counter_s
         buf_printf(out, "the %zu thread%s of ", threads, plural(threads));
     else if (processes)
         buf_puts(out, "the threads of ");
-    if (!target->id_count)
+    size_t named = attach_named_ids(target);
+    if (!named)
         buf_puts(out, "every process");
-    else if (target->id_count > NAMES_SHOWN)
-        buf_printf(out, "%zu %s", target->id_count, processes ? "processes" : "threads");
-    for (size_t i = 0; target->id_count <= NAMES_SHOWN && i < target->id_count; i++) {
+    else if (named > NAMES_SHOWN)
+        buf_printf(out, "%zu %s", named, processes ? "processes" : "threads");
+    for (size_t i = 0; named <= NAMES_SHOWN && i < named; i++) {
         char comm[COMM_SIZE];
         TRY(proc_comm(target->ids[i], comm));
         buf_printf(out, "%s%s %d (%s)", i ? ", " : "", processes ? "process" : "thread",
                    target->ids[i], comm);
     }
+    size_t descendants = target->id_count - named;
+    if (descendants)
+        buf_printf(out, " with %s %zu descendant%s", named > 1 ? "their" : "its", descendants,
+                   plural(descendants));
     if (target->inherit)
         buf_puts(out, target->by_task ? ", each row with any task that it starts"
                                       : " and any task started from there");

@@ -1,6 +1,7 @@
 #include "target/selection/selection.h"
 
 #include "symbols/image/elf_symbol.h"
+#include "sys/descendants.h"
 
 void selection_init(struct selection *selection)
 {
@@ -20,6 +21,7 @@ void selection_fini(struct selection *selection)
     vec_fini(&selection->extra_events);
     vec_fini(&selection->pids);
     vec_fini(&selection->tids);
+    vec_fini(&selection->family);
     vec_fini(&selection->remarks);
 }
 
@@ -53,6 +55,10 @@ static int check_options(const struct selection *s, struct tally_error *err)
     bool attached = s->pids.len || s->tids.len;
     if (s->pids.len && s->tids.len)
         return conflict(err, "-p and -t cannot be combined", "");
+    if (s->tree && !s->pids.len)
+        return conflict(err, "--tree needs -p",
+                        s->argv && !attached ? "a command's descendants are included without it"
+                                             : "as in -p PID --tree");
     if (s->has_cgroups && s->each_cgroup)
         return conflict(err, "-G and --for-each-cgroup cannot be combined", "");
     if (names_cgroups(s) && attached)
@@ -63,6 +69,31 @@ static int check_options(const struct selection *s, struct tally_error *err)
     if (s->breakdown.task && s->breakdown.cpu > BY_CPU)
         return conflict(err, "--per-thread and --per-process combine only with -A", "");
     return 0;
+}
+
+/* With --tree, adds the descendants to the target. Without it, remarks on them. */
+static int find_descendants(struct selection *s, struct target *target, struct tally_error *err)
+{
+    vec_each(pid, &s->pids)
+        if (vec_push(&s->family, *pid) < 0)
+            return error_oom(err);
+    TRY(error_if_shortage(err, descendants_add(&s->family)));
+    size_t count = s->family.len - s->pids.len;
+    if (s->tree) {
+        target->tree = true;
+        target->named_ids = s->pids.len;
+        target->ids = s->family.items;
+        target->id_count = s->family.len;
+    }
+    if (s->tree || !count)
+        return 0;
+    struct arena *arena = &s->events.arena;
+    const char *remark =
+        arena_printf(arena, "%s %zu running descendant%s, which %s left out; --tree adds %s",
+                     s->pids.len > 1 ? "the processes have"
+                                     : arena_printf(arena, "process %d has", *s->pids.items),
+                     count, plural(count), count == 1 ? "is" : "are", count == 1 ? "it" : "them");
+    return arena->failed || vec_push(&s->remarks, remark) < 0 ? error_oom(err) : 0;
 }
 
 static int choose_target(struct selection *s, struct run_mode mode, struct target *target,
@@ -78,6 +109,8 @@ static int choose_target(struct selection *s, struct run_mode mode, struct targe
         target->kind = s->pids.len ? TARGET_PROCESSES : TARGET_THREADS;
         target->ids = ids->items;
         target->id_count = ids->len;
+        if (s->pids.len)
+            TRY(find_descendants(s, target, err));
         if ((s->all_cpus || s->cpu_list) &&
             vec_push(&s->remarks,
                      "-p and -t override -a and -C; -A shows a task's share of each CPU") < 0)

@@ -31,7 +31,7 @@ struct selection {
     /* From the command line. */
     char *const *argv; /* NULL if there is no command */
     pid_vec pids, tids;
-    bool all_cpus, no_inherit;
+    bool all_cpus, no_inherit, tree;
     const char *cpu_list;
     bool has_cgroups; /* -G was given */
     const char *each_cgroup;
@@ -49,6 +49,7 @@ struct selection {
     struct metrics metrics;
     const char *failed_text; /* the event list that an error's column refers to */
     struct cpuset cpus;
+    pid_vec family;     /* `pids`, and then their descendants */
     string_vec remarks; /* notes about the command line itself */
     struct plan plan;
 };
