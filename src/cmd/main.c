@@ -4,7 +4,9 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "cmd/cli/cli.h"
+#include "cmd/cli/crash_guard.h"
 #include "io/sink.h"
+#include "lib/event/vendor.h"
 
 extern const struct embedded_text notice_texts[];
 
@@ -80,6 +82,7 @@ static void hold_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     hold_standard_descriptors();
+    vendor_start_guard = crash_guard_call;
     GUARD(buf_fini) struct buf out = {0};
     const char *first = argc > 1 ? argv[1] : "";
     if (streq(first, "--version") || streq(first, "version") || streq(first, "-v")) {

@@ -25,7 +25,6 @@ ANSWERS = [(re.compile(pattern), answers.split()) for pattern, answers in [
     (r"(read|recv) socket", "EINTR"),
     (r"read pipe", "EINTR short"),
     (r"read /(proc|sys)/.*(comm|notes)$", "ENOMEM"),
-    (r"read /proc/#/mounts", "short"),  # libpfm4 crashes if that fails; see docs/safety.md
     (r"read /(proc|sys)/", "ENOMEM short"),
     (r"read ", "EIO short"),
     (r"write anon_inode", ""),

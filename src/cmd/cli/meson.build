@@ -1,5 +1,6 @@
 command_sources += files(
   'cli.c',
+  'crash_guard.c',
   'input_options.c',
   'sampling_options.c',
   'selection_options.c',

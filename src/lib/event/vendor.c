@@ -1,6 +1,7 @@
 #include "lib/event/vendor.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <perfmon/pfmlib.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -26,10 +27,13 @@ struct perf_encoding {
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);
     FUNCTIONS(DECLARE)
-    bool ready;
-    int shortage; /* the errno that kept it from loading */
+    bool installed, ready;
+    const char *failure; /* why it was not started, though it is installed */
+    int shortage;        /* the errno that kept it from loading */
 } lib;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+int (*vendor_start_guard)(int (*start)(void), bool *crashed);
 
 #ifndef TALLY_LINK_LIBPFM
 static int shortage_behind_dlerror(void)
@@ -49,6 +53,44 @@ static int shortage_behind_dlerror(void)
 }
 #endif
 
+static void fail_to_start(const char *why, int code)
+{
+    lib.failure = why;
+    lib.shortage = error_is_shortage(code) ? code : 0;
+}
+
+/* libpfm4 copes with a file that it cannot open, but not with one that then gives nothing. */
+static bool check_file(const char *path, const char *why)
+{
+    GUARD(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    char byte;
+    ssize_t got = fd < 0 ? -1 : read(fd, &byte, 1);
+    if (got > 0 || (fd < 0 && !error_is_shortage(errno)))
+        return true;
+    fail_to_start(why, got < 0 ? errno : 0);
+    return false;
+}
+
+static void start(void)
+{
+    if (!check_file("/proc/mounts",
+                    "libpfm4 cannot start, since /proc/mounts is empty or unreadable"))
+        return;
+#if defined(__aarch64__) || defined(__arm__)
+    if (!check_file("/proc/cpuinfo",
+                    "libpfm4 cannot start, since /proc/cpuinfo is empty or unreadable"))
+        return;
+#endif
+    bool crashed = false;
+    int rc = vendor_start_guard ? vendor_start_guard(lib.pfm_initialize, &crashed)
+                                : lib.pfm_initialize();
+    if (crashed)
+        fail_to_start("libpfm4 crashed as it started, as it does if it cannot read /proc", errno);
+    else if (rc != PFM_SUCCESS)
+        fail_to_start("libpfm4 failed to start", rc == PFM_ERR_NOMEM ? ENOMEM : 0);
+    lib.ready = !lib.failure;
+}
+
 static void load(void)
 {
 #ifdef TALLY_LINK_LIBPFM
@@ -63,20 +105,24 @@ static void load(void)
         return;
 #endif
     FUNCTIONS(BIND)
-    int rc = lib.pfm_initialize();
-    lib.ready = rc == PFM_SUCCESS;
-    lib.shortage = rc == PFM_ERR_NOMEM ? ENOMEM : 0;
+    lib.installed = true;
+    start();
 }
 
-bool vendor_installed(void)
+static bool is_ready(void)
 {
     pthread_once(&once, load);
     return lib.ready;
 }
 
+bool vendor_installed(void)
+{
+    return is_ready() || lib.installed;
+}
+
 int vendor_check(struct tally_error *err)
 {
-    return vendor_installed() ? 0 : error_if_shortage(err, -lib.shortage);
+    return is_ready() ? 0 : error_if_shortage(err, -lib.shortage);
 }
 
 /* Steps through the hardware PMUs that are present; start with *next at 0. */
@@ -103,23 +149,22 @@ static bool core_pmu(pfm_pmu_info_t *info)
 const char *vendor_unavailable(void)
 {
     pfm_pmu_info_t info;
-    if (!vendor_installed())
-        return "libpfm4 is not installed";
+    if (!is_ready())
+        return lib.installed ? lib.failure : "libpfm4 is not installed";
     return core_pmu(&info) ? NULL : "the installed libpfm4 does not know this CPU model";
 }
 
 unsigned vendor_counters(void)
 {
     pfm_pmu_info_t info;
-    return vendor_installed() && core_pmu(&info) && info.num_cntrs > 0 ? (unsigned)info.num_cntrs
-                                                                       : 0;
+    return is_ready() && core_pmu(&info) && info.num_cntrs > 0 ? (unsigned)info.num_cntrs : 0;
 }
 
 int vendor_encode(const char *name, union perf_attr *attr, const char **pmu,
                   struct tally_error *err)
 {
     TRY(vendor_check(err));
-    if (!vendor_installed())
+    if (!is_ready())
         return -ENOENT;
     *attr = (union perf_attr){.words = {0}};
     struct perf_encoding encoding = {.attr = attr, .size = sizeof encoding};
@@ -165,7 +210,7 @@ int vendor_each(int (*visit)(void *context, const struct vendor_event *event), v
 {
     TRY(vendor_check(NULL));
     pfm_pmu_info_t pmu;
-    for (int next = 0; vendor_installed() && next_pmu(&next, &pmu);)
+    for (int next = 0; is_ready() && next_pmu(&next, &pmu);)
         for (int index = pmu.first_event; index >= 0; index = lib.pfm_get_event_next(index))
             TRY(visit_event(&pmu, index, visit, context));
     return 0;

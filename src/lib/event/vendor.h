@@ -8,6 +8,14 @@
 #include "base/error.h"
 #include "sys/perf.h"
 
+/*
+ * libpfm4 crashes if its first read of a file fails while it starts. Those files are tried
+ * beforehand, which does not help if they fail only the second time. A program that may handle
+ * signals can set this before any other call. It must return start()'s result, or set *crashed and
+ * leave errno as it was.
+ */
+extern int (*vendor_start_guard)(int (*start)(void), bool *crashed);
+
 bool vendor_installed(void);
 /* Fails if a shortage kept libpfm4 from loading, so that it only seems not to be installed. */
 int vendor_check(struct tally_error *err);
