@@ -83,6 +83,12 @@ bool text_same(const char *a, const char *b)
     return rest && !*rest;
 }
 
+bool text_is_word(const char *text, const char *word)
+{
+    const char *rest = text_after(text + strspn(text, TEXT_SPACES), word);
+    return rest && !rest[strspn(rest, TEXT_SPACES)];
+}
+
 bool text_has_glob(const char *text)
 {
     return strpbrk(text, "*?[") != NULL;

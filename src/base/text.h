@@ -14,6 +14,8 @@ bool text_to_double(const char *text, double *value);
 bool text_is_space(char c);
 /* Whether the texts are equal, ignoring ASCII letter case. */
 bool text_same(const char *a, const char *b);
+/* The same, ignoring white space at the ends of `text` too. */
+bool text_is_word(const char *text, const char *word);
 /* Like after_prefix(), ignoring ASCII letter case. */
 const char *text_after(const char *text, const char *prefix);
 /* A hash that is equal for texts that text_same() finds equal. */

@@ -1,5 +1,6 @@
 #include "io/jsonfile.h"
 
+#include "base/text.h"
 #include "sys/file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -58,4 +59,67 @@ int jsonfile_load(const char *path, size_t flags, json_t **document, struct tall
         return error_set(err, ENODATA, "%.200s is %s", path, len ? "cut short" : "empty");
     return error_set(err, EBADMSG, "%.200s:%d:%d: not JSON: %s", path, fault.line, fault.column,
                      fault.text);
+}
+
+const char *json_word_at(const json_t *object, const char *key, const char *const *words)
+{
+    while (*words && !text_is_word(json_text_at(object, key), *words))
+        words++;
+    return *words;
+}
+
+static int check_keys(const json_t *object, const struct member_rule *rules,
+                      struct tally_error *err)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach((json_t *)object, key, value)
+    {
+        for (const struct member_rule *rule = rules; rule->key; rule++)
+            if (text_is_word(key, rule->key) && !streq(key, rule->key))
+                return error_set(err, EBADMSG, "the key \"%.60s\" should be \"%s\"", key,
+                                 rule->key);
+    }
+    return 0;
+}
+
+static bool has_kind(const json_t *value, enum member_kind kind)
+{
+    if (kind == MEMBER_OBJECTS) {
+        json_each(item, value)
+            if (!json_is_object(item))
+                return false;
+        return json_is_array(value);
+    }
+    if (kind == MEMBER_OBJECT)
+        return json_is_object(value);
+    if (kind == MEMBER_WHOLE)
+        return json_is_integer(value);
+    return kind == MEMBER_ANY || json_is_string(value);
+}
+
+/* It recurses only as deep as the rules go. */
+// NOLINTNEXTLINE(misc-no-recursion)
+int jsonfile_check(const json_t *object, const struct member_rule *rules, struct tally_error *err)
+{
+    static const char *const kinds[] = {[MEMBER_TEXT] = "a string",
+                                        [MEMBER_WHOLE] = "a whole number",
+                                        [MEMBER_OBJECT] = "an object",
+                                        [MEMBER_OBJECTS] = "an array of objects"};
+    TRY(check_keys(object, rules, err));
+    for (const struct member_rule *rule = rules; rule->key; rule++) {
+        const json_t *value = json_object_get(object, rule->key);
+        if (!value || json_is_null(value))
+            continue;
+        if (!has_kind(value, rule->kind))
+            return error_set(err, EBADMSG, "\"%s\" is not %s", rule->key, kinds[rule->kind]);
+        if (rule->words && !json_word_at(object, rule->key, rule->words))
+            return error_set(err, EBADMSG, "\"%s\" has the unknown value \"%.60s\"", rule->key,
+                             json_string_value(value));
+        if (rule->kind == MEMBER_OBJECT && rule->members)
+            TRY(jsonfile_check(value, rule->members, err));
+        json_each(item, rule->members ? value : NULL)
+            TRY(jsonfile_check(item, rule->members, err));
+    }
+    return 0;
 }

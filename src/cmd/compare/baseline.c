@@ -11,6 +11,24 @@
 /* No count comes near it, and the squares of larger samples would overflow. */
 #define LARGEST_SAMPLE 1e60
 
+static const struct member_rule event_rules[] = {
+    {"event", MEMBER_ANY},
+    {"unit", MEMBER_TEXT},
+    {"state", MEMBER_TEXT, state_names},
+    {"samples", MEMBER_ANY},
+    {NULL},
+};
+static const struct member_rule command_rules[] = {
+    {"command", MEMBER_ANY},
+    {"events", MEMBER_ANY, .members = event_rules},
+    {NULL},
+};
+static const struct member_rule baseline_rules[] = {
+    {"machine", MEMBER_OBJECT},
+    {"commands", MEMBER_ANY, .members = command_rules},
+    {NULL},
+};
+
 static int damaged(const struct comparison *comparison, const char *what, struct tally_error *err)
 {
     return error_set_hint(err, EBADMSG, MAKE_ONE, "the baseline %.200s %s", comparison->baseline,
@@ -33,6 +51,10 @@ static int parse(const struct comparison *comparison, json_t **document, struct 
         return error_set_hint(err, EBADMSG, "use a newer tally, or save the baseline again",
                               "the baseline %.200s has version %g, and this tally reads up to %d",
                               path, schema, COMPARE_SCHEMA);
+    struct tally_error why;
+    if (jsonfile_check(*document, baseline_rules, &why) < 0)
+        return error_set_hint(err, EBADMSG, MAKE_ONE, "in the baseline %.200s, %s", path,
+                              why.message);
     return 0;
 }
 
@@ -42,7 +64,7 @@ static void check_machine(struct comparison *comparison, const json_t *machine)
     for (size_t i = 0; i < PLATFORM_TRAITS; i++) {
         const char *there = json_text_at(machine, platform_trait_name(i));
         const char *here = comparison->platform.traits[i];
-        if (streq(there, here))
+        if (streq(there, here) || text_is_word(there, here))
             continue;
         buf_join(&differences, "; ", platform_trait_name(i));
         buf_printf(&differences, " %.100s there, %s here", *there ? there : "unknown", here);
@@ -80,13 +102,13 @@ static int read_events(struct comparison *comparison, const json_t *events,
             return damaged(comparison, "has an event with no name", err);
         for (size_t j = 0; j < comparison->quantities.len; j++) {
             const struct compared_quantity *quantity = &comparison->quantities.items[j];
-            if (!text_same(name, quantity->name) || saved->measures[j].samples.len ||
+            if (!text_is_word(name, quantity->name) || saved->measures[j].samples.len ||
                 quantity->absent.reason)
                 continue;
-            if (*unit && !streq(unit, quantity->unit))
+            if (*unit && !text_is_word(unit, quantity->unit))
                 return error_set(err, EBADMSG, "the baseline has %.100s in '%.20s', not in '%s'",
                                  name, unit, quantity->unit);
-            if (streq(state, state_name(TALLY_ESTIMATED)))
+            if (text_is_word(state, state_name(TALLY_ESTIMATED)))
                 notes_add(&comparison->notes, "%s is an estimate in the baseline", quantity->name);
             TRY(read_samples(comparison, json_object_get(event, "samples"),
                              &saved->measures[j].samples, err));

@@ -39,7 +39,8 @@ struct merged_quantity {
     bool is_member;  /* it is the run's elapsed_ns or the region's calls, not an event */
     uint32_t repeat; /* how many times the same file listed this event before */
     uint32_t last_file;
-    uint64_t order; /* sort key: the first appearance of its region, then its own */
+    const char *first_path; /* of the file that listed it first */
+    uint64_t order;         /* sort key: the first appearance of its region, then its own */
     VEC(struct rank_value) points;
     bool estimated;
     size_t absent; /* how many sources list it without a value */
@@ -80,10 +81,12 @@ struct merge {
     VEC(struct merged_metric) values;   /* in the order of the regions */
     struct notes notes;
     size_t files, hosts;
+    const char *path; /* of the file that is being read */
     uint64_t ranks;   /* as the launcher gave it; 0 if it did not */
     uint64_t missing; /* ranks */
     const char *job, *job_path;
     struct map by_rank, seen;
+    struct map by_host; /* a name, in any letter case, to the first source that had it */
     struct interner by_key, by_text; /* of the quantities, and of the texts */
     string_vec texts;
 };

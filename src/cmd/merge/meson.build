@@ -4,5 +4,6 @@ command_sources += files(
   'print.c',
   'ranks.c',
   'read.c',
+  'rules.c',
   'spread.c',
 )

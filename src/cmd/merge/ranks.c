@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cmd/merge/merge.h"
 #include "sys/cpuset.h"
 
@@ -18,6 +19,7 @@ void merge_fini(struct merge *merge)
     vec_fini(&merge->problems);
     vec_fini(&merge->texts);
     map_fini(&merge->by_rank);
+    map_fini(&merge->by_host);
     interner_fini(&merge->by_key);
     interner_fini(&merge->by_text);
     map_fini(&merge->seen);
@@ -192,10 +194,54 @@ static int group_by_region(struct merge *merge)
     return 0;
 }
 
+/* A hash of what a reader sees of a row: not its scope, unit, letter case or spaces. */
+static uint64_t hash_appearance(const struct merged_quantity *quantity)
+{
+    const char *texts[] = {quantity->region ?: "", quantity->event, quantity->cgroup};
+    uint64_t hash = hash_word((uint64_t)quantity->repeat << 1 | quantity->is_member);
+    array_each(text, texts) {
+        for (const char *at = *text; *at; at++)
+            if (!text_is_space(*at))
+                hash = hash_word(hash + text_hash_folded((char[]){*at, '\0'}));
+        hash = hash_word(hash + 1);
+    }
+    return hash;
+}
+
+static int report_look_alike(struct merge *merge, const struct merged_quantity *first,
+                             const struct merged_quantity *second)
+{
+    const char *aspect = first->event != second->event     ? "name"
+                         : first->region != second->region ? "region"
+                         : first->cgroup != second->cgroup ? "cgroup"
+                         : first->unit != second->unit     ? "unit"
+                                                           : "scope";
+    return merge_add_problem(
+        merge, "mixed", second->first_path,
+        "%.100s in %s has another %s than %.100s in %s, so each has its own row", second->event,
+        second->first_path, aspect, first->event, first->first_path);
+}
+
+/* Rows of one file differ on purpose. Those of two files were probably meant to be added. */
+static int report_look_alikes(struct merge *merge)
+{
+    GUARD(map_fini) struct map seen = {0};
+    vec_each(quantity, &merge->quantities) {
+        uint64_t key = hash_appearance(quantity);
+        uint32_t first = map_get(&seen, key);
+        if (first == MAP_NONE)
+            TRY(map_put(&seen, key, (uint32_t)(quantity - merge->quantities.items)));
+        else if (merge->quantities.items[first].first_path != quantity->first_path)
+            TRY(report_look_alike(merge, &merge->quantities.items[first], quantity));
+    }
+    return 0;
+}
+
 int merge_finish(struct merge *merge)
 {
     TRY(report_missing_ranks(merge));
     TRY(count_hosts(merge));
+    TRY(report_look_alikes(merge));
     TRY(group_by_region(merge));
     vec_each(quantity, &merge->quantities) {
         if (streq(quantity->scope, "task"))

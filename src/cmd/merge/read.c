@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/bounds.h"
+#include "base/scratch.h"
+#include "base/text.h"
 #include "cmd/merge/merge.h"
-#include "io/jsonfile.h"
+#include "cmd/merge/rules.h"
 #include "sys/file.h"
 
 enum {
@@ -33,6 +35,21 @@ static const char *intern(struct merge *merge, const char *text)
     return copy;
 }
 
+/* A member's text, without the white space round it. */
+static const char *intern_at(struct merge *merge, const json_t *object, const char *key)
+{
+    const char *text = json_text_at(object, key);
+    text += strspn(text, TEXT_SPACES);
+    size_t len = strlen(text);
+    while (len && text_is_space(text[len - 1]))
+        len--;
+    if (!text[len])
+        return intern(merge, text);
+    SCRATCH_BUF(trimmed, merge->arena.failed);
+    buf_add(&trimmed, text, len);
+    return intern(merge, buf_text(&trimmed));
+}
+
 static bool same_quantity(const struct merged_quantity *a, const struct merged_quantity *b)
 {
     return a->region == b->region && a->event == b->event && a->cgroup == b->cgroup &&
@@ -51,6 +68,7 @@ static struct merged_quantity *find_quantity(struct merge *merge, struct merged_
                                        same_quantity(&merge->quantities.items[i], &wanted));
         if (index == INTERNER_NONE) {
             index = (uint32_t)merge->quantities.len;
+            wanted.first_path = merge->path;
             if (vec_push(&merge->quantities, wanted) < 0 ||
                 interner_add(&merge->by_key, key, index) < 0)
                 return NULL;
@@ -68,13 +86,12 @@ static struct merged_quantity *find_quantity(struct merge *merge, struct merged_
 static int add_point(struct merge *merge, struct merged_quantity wanted, uint32_t source,
                      const json_t *counter, const json_t *value)
 {
-    wanted.scope =
-        intern(merge, *json_text_at(counter, "scope") ? json_text_at(counter, "scope") : "task");
+    wanted.scope = json_word_at(counter, "scope", merge_scopes) ?: merge_scopes[0];
     wanted.cgroup = intern(merge, json_text_at(counter, "cgroup"));
     struct merged_quantity *quantity = find_quantity(merge, wanted);
     if (!quantity)
         return -ENOMEM;
-    enum tally_state state = state_named(json_text_at(counter, "state"));
+    enum tally_state state = state_named(json_word_at(counter, "state", state_names) ?: "");
     if (!json_is_number(value) || !(fabs(json_number_value(value)) < LARGEST_VALUE)) {
         quantity->absent++;
         quantity->absent_state = state > TALLY_ESTIMATED ? state : TALLY_NOT_SUPPORTED;
@@ -87,11 +104,10 @@ static int add_point(struct merge *merge, struct merged_quantity wanted, uint32_
                                        wanted.event);
     }
     quantity->estimated |= state == TALLY_ESTIMATED;
-    struct rank_value point = {source,
-                               json_is_integer(value) ? (long double)json_integer_value(value)
-                                                      : json_real_value(value),
-                               json_whole_at(counter, "time_enabled_ns"),
-                               intern(merge, json_text_at(counter, "cpu_list"))};
+    struct rank_value point = {
+        source,
+        json_is_integer(value) ? (long double)json_integer_value(value) : json_real_value(value),
+        json_whole_at(counter, "time_enabled_ns"), intern_at(merge, counter, "cpu_list")};
     return vec_push(&quantity->points, point);
 }
 
@@ -99,8 +115,10 @@ static int add_counters(struct merge *merge, const char *region, uint32_t source
                         const json_t *counters)
 {
     json_each(counter, counters) {
-        struct merged_quantity wanted = {region, intern(merge, json_text_at(counter, "event")),
-                                         .unit = intern(merge, json_text_at(counter, "unit"))};
+        const char *unit = json_word_at(counter, "unit", merge_units);
+        struct merged_quantity wanted = {region, intern_at(merge, counter, "event"),
+                                         .unit = unit ? intern(merge, unit)
+                                                      : intern_at(merge, counter, "unit")};
         TRY(add_point(merge, wanted, source, counter, json_object_get(counter, "value")));
     }
     return 0;
@@ -134,8 +152,8 @@ static int mark_seen(struct merge *merge, enum seen_kind kind, uint64_t a, uint6
 
 static int add_metric(struct merge *merge, const json_t *metric)
 {
-    const char *name = json_text_at(metric, "name");
-    const char *formula = json_text_at(metric, "formula");
+    const char *name = intern_at(merge, metric, "name");
+    const char *formula = intern_at(merge, metric, "formula");
     const char *cgroup = json_text_at(metric, "cgroup");
     if (!*formula || merge->origins.len >= LIMIT_MERGED_METRICS)
         return 0;
@@ -145,14 +163,12 @@ static int add_metric(struct merge *merge, const json_t *metric)
         return is_new;
     struct tally_error err;
     int rc =
-        metrics_restore(&merge->metrics, intern(merge, name),
-                        intern(merge, json_text_at(metric, "unit")), intern(merge, formula), &err);
+        metrics_restore(&merge->metrics, name, intern_at(merge, metric, "unit"), formula, &err);
     if (rc == 0 && *json_text_at(metric, "pmu"))
-        vec_last(&merge->metrics.chosen)->pmu = intern(merge, json_text_at(metric, "pmu"));
+        vec_last(&merge->metrics.chosen)->pmu = intern_at(merge, metric, "pmu");
     if (rc == 0)
-        return vec_push(&merge->origins,
-                        (struct metric_subject){intern(merge, json_text_at(metric, "event")),
-                                                intern(merge, cgroup)});
+        return vec_push(&merge->origins, (struct metric_subject){intern_at(merge, metric, "event"),
+                                                                 intern(merge, cgroup)});
     notes_add(&merge->notes, "the metric %.100s is left out: %s", name, err.message);
     return rc == -ENOMEM ? rc : 0;
 }
@@ -188,14 +204,19 @@ static int find_source(struct merge *merge, const json_t *document, const char *
     if (*source != MAP_NONE)
         return 0;
     *source = (uint32_t)merge->sources.len;
-    TRY(vec_push(&merge->sources,
-                 (struct rank_source){rank, path, intern(merge, json_text_at(document, "host"))}));
+    const char *host = intern_at(merge, document, "host");
+    uint32_t neighbour = map_get(&merge->by_host, text_hash_folded(host));
+    if (neighbour == MAP_NONE)
+        TRY(map_put(&merge->by_host, text_hash_folded(host), *source));
+    else if (text_same(host, merge->sources.items[neighbour].host))
+        host = merge->sources.items[neighbour].host;
+    TRY(vec_push(&merge->sources, (struct rank_source){rank, path, host}));
     return rank == NO_RANK ? 0 : map_put(&merge->by_rank, rank, *source);
 }
 
 static int check_job(struct merge *merge, const json_t *document, const char *path)
 {
-    const char *job = intern(merge, json_text_at(document, "job"));
+    const char *job = intern_at(merge, document, "job");
     const json_t *ranks = json_object_get(document, "ranks");
     if (json_integer_value(ranks) > 0)
         merge->ranks = max_u64(merge->ranks, json_whole_at(document, "ranks"));
@@ -218,7 +239,7 @@ static int is_repeat(struct merge *merge, uint32_t index, const json_t *document
     bool has_counts = json_object_get(document, "counters");
     int is_new =
         mark_seen(merge, SEEN_PART, index, has_counts ? 0 : json_whole_at(document, "pid") + 1);
-    bool same_job = intern(merge, json_text_at(document, "job")) == merge->job;
+    bool same_job = intern_at(merge, document, "job") == merge->job;
     if (is_new < 0 || (is_new && (same_job || source->path == path))) {
         source->stat_path = has_counts ? path : source->stat_path;
         return is_new < 0 ? is_new : 0;
@@ -241,6 +262,10 @@ static int add_document(struct merge *merge, const json_t *document, const char 
     if (json_whole_at(document, "schema") != SCHEMA)
         return merge_add_problem(merge, "unreadable", path, "%s has a schema other than %d", path,
                                  SCHEMA);
+    struct tally_error why;
+    if (jsonfile_check(document, merge_document_rules, &why) < 0)
+        return merge_add_problem(merge, "unreadable", path, "%s is left out: %s", path,
+                                 why.message);
     uint32_t source;
     TRY(check_job(merge, document, path));
     TRY(find_source(merge, document, path, &source));
@@ -248,6 +273,7 @@ static int add_document(struct merge *merge, const json_t *document, const char 
     if (repeated)
         return repeated < 0 ? repeated : 0;
     merge->files++;
+    merge->path = path;
     if (json_whole_at(document, "exit_status"))
         TRY(merge_add_problem(merge, "failed", path, "the command of %s exited with status %d",
                               path, (int)json_whole_at(document, "exit_status")));
@@ -263,7 +289,7 @@ static int add_file(struct merge *merge, const char *path, const struct stat *st
                                         "%s is given twice, and counts once", path);
     struct tally_error err;
     GUARD(json_release) json_t *document = NULL;
-    int rc = jsonfile_load(path, 0, &document, &err);
+    int rc = jsonfile_load(path, JSON_REJECT_DUPLICATES, &document, &err);
     if (rc == 0)
         return add_document(merge, document, path);
     const char *kind = rc == -ENODATA ? "cut" : rc == -ENOENT ? "missing" : "unreadable";

@@ -1,10 +1,11 @@
 #include "lib/counter/notes.h"
 
+const char *const state_names[] = {"counted",       "estimated",     "never-scheduled",
+                                   "not-supported", "not-permitted", NULL};
+
 const char *state_name(enum tally_state state)
 {
-    static const char *const names[] = {"counted", "estimated", "never-scheduled", "not-supported",
-                                        "not-permitted"};
-    return (size_t)state < ARRAY_LEN(names) ? names[state] : "unknown";
+    return (size_t)state <= TALLY_NOT_PERMITTED ? state_names[state] : "unknown";
 }
 
 enum tally_state state_named(const char *name)

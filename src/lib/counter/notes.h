@@ -17,6 +17,7 @@ void notes_describe_series(const struct series *series, struct buf *out);
 /* "reason; fix" */
 const char *absence_text(const struct absence *absence, struct arena *arena);
 /* "not-supported", as in JSON. */
+extern const char *const state_names[]; /* by state, and then NULL */
 const char *state_name(enum tally_state state);
 /* The reverse. A name that it does not know is taken for "counted". */
 enum tally_state state_named(const char *name);
