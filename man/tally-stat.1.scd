@@ -188,8 +188,8 @@ the language of formulas.
 
 *--regions*
 	Also show the regions that the command marks with *tally_region_begin*(3),
-	counted with the same events. This sets *TALLY_EVENTS* and *TALLY_OUTPUT*
-	for the command. Not with *-r*.
+	counted with the same events. This sets *TALLY_EVENTS*, *TALLY_OUTPUT* and
+	*TALLY_STAT_OUTPUT* for the command. Not with *-r*.
 
 ## Running
 

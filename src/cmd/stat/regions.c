@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/scratch.h"
+#include "base/text.h"
 #include "io/jsonfile.h"
 
 static void add_event_text(const struct resolved_event *event, struct buf *out)
@@ -71,7 +72,8 @@ int regions_prepare(struct stat_regions *regions, const struct stat_request *req
     buf_puts(&output, "/%p.json");
     if (events.failed || output.failed ||
         setenv("TALLY_EVENTS", events.len ? buf_text(&events) : "duration_time", 1) < 0 ||
-        setenv("TALLY_OUTPUT", buf_text(&output), 1) < 0)
+        setenv("TALLY_OUTPUT", buf_text(&output), 1) < 0 ||
+        setenv("TALLY_STAT_OUTPUT", buf_text(&output), 1) < 0)
         return error_oom(err);
     return 0;
 }
@@ -152,10 +154,25 @@ static int add_report(struct region_summary *summary, const char *path)
     return 0;
 }
 
+/* A process that cannot write its report leaves a link in its place, whose text is the errno. */
+static int read_failure(const char *path)
+{
+    char text[8] = "";
+    uint64_t code;
+    return readlink(path, text, sizeof text - 1) > 0 && text_to_u64(text, &code) ? (int)code : 0;
+}
+
 static int take_report(struct stat_regions *regions, const char *name, struct notes *notes)
 {
     struct path path;
     path_printf(&path, "%s/%s", buf_text(&regions->folder), name);
+    int failure = read_failure(path.text);
+    if (failure) {
+        notes_add(notes,
+                  "the regions of process %.*s are left out: it could not write its report: %s",
+                  (int)strcspn(name, "."), name, strerror(failure));
+        return -ENODATA;
+    }
     int rc = add_report(&regions->summary, path.text);
     if (rc < 0 && !error_is_shortage(-rc))
         notes_add(

@@ -1,4 +1,5 @@
 /* Threads joining and leaving the regions' registry, and what fork() does to it. */
+#include <inttypes.h>
 #include <sys/prctl.h>
 
 #include "base/bounds.h"
@@ -89,6 +90,7 @@ static void reset_in_child(void)
     registry->folded = (struct region_summary){0};
     registry->last = NULL;
     registry->ended = registry->failed_threads = registry->unclosed = registry->mismatches = 0;
+    registry->starved_threads = 0;
     registry->forked = true;
     region_thread = NULL;
     thread_failure = 0;
@@ -108,6 +110,8 @@ void registry_configure(struct registry *registry)
         return;
     registry->events_text = copy_variable(registry, "TALLY_EVENTS");
     registry->output = copy_variable(registry, "TALLY_OUTPUT");
+    const char *of_stat = secure_getenv("TALLY_STAT_OUTPUT");
+    registry->reports_to_stat = of_stat && registry->output && streq(of_stat, registry->output);
     /* The program may change its directory before it exits. */
     struct path here;
     if (registry->output && registry->output[0] != '/' && getcwd(here.text, sizeof here.text) &&
@@ -183,6 +187,9 @@ static int open_thread(struct registry *registry, struct region_thread_state *th
     const char *text = registry->events_text ? registry->events_text : DEFAULT_EVENTS;
     TRY(tally_counters_open(text, NULL, &thread->counters, err));
     thread->events = thread->counters->size;
+    const struct counter_set *set = &thread->counters->handle.set;
+    registry->thread_descriptors = set->tasks.items->events.len + set->cpu_events.len +
+                                   set->anchors.len + (set->probes.len > 0);
     if (thread->events > LIMIT_REGION_EVENTS)
         return error_set(err, E2BIG, "there are %zu events, and regions take at most %d",
                          thread->events, LIMIT_REGION_EVENTS);
@@ -198,6 +205,25 @@ static int open_thread(struct registry *registry, struct region_thread_state *th
     prctl(PR_GET_NAME, thread->comm);
     int code = pthread_setspecific(registry->key, thread);
     return code ? error_set(err, code, "cannot register the thread") : 0;
+}
+
+/* The limit was used up, and every thread that has failed may need its descriptors at once. */
+static void explain_descriptors(struct registry *registry)
+{
+    enum {
+        SPARE = 32
+    };
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    size_t each = registry->thread_descriptors ?: LIMIT_REGION_EVENTS;
+    uint64_t needed = limit.rlim_cur + ++registry->starved_threads * each + SPARE;
+    error_write(
+        &registry->error, EMFILE,
+        "each thread needs %s%zu descriptor%s for its events, and the limit of %llu is used up",
+        registry->thread_descriptors ? "" : "up to ", each, plural(each),
+        (unsigned long long)limit.rlim_cur);
+    error_hint(&registry->error, "raise it with 'ulimit -n %" PRIu64 "'%s, or count fewer events",
+               needed, needed > limit.rlim_max ? " as root" : "");
 }
 
 int registry_join(void)
@@ -219,6 +245,8 @@ int registry_join(void)
         registry->failed_threads++;
         thread_failure = rc;
     }
+    if (rc == -EMFILE)
+        explain_descriptors(registry);
     pthread_mutex_unlock(&registry->lock);
     if (rc < 0 && thread)
         free_thread(thread);

@@ -1,12 +1,14 @@
 /* Gathering every thread's totals, and writing the report. */
 #include <inttypes.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/escape.h"
 #include "io/sink.h"
 #include "lib/region/state.h"
 #include "sys/job.h"
+#include "sys/outname.h"
 
 enum {
     SNAPSHOT_TRIES = 10000 /* a signal handler may have interrupted an update for good */
@@ -216,10 +218,24 @@ int tally_region_report(const char *path, struct tally_error *error)
     return report(path, false, error);
 }
 
+/* A symbolic link needs no descriptor and no block of the disk. Its text is the errno. */
+static void tell_stat_of_failure(int code)
+{
+    char storage[PATH_MAX];
+    GUARD(buf_fini) struct buf name = BUF_IN(storage);
+    char text[16];
+    snprintf(text, sizeof text, "%d", code);
+    if (outname_expand(region_registry.output, &name, NULL) == 0)
+        (void)!symlink(text, buf_text(&name));
+}
+
 void report_at_exit(void)
 {
     struct tally_error err;
     static char message[] = "tally: out of memory, so the regions' report is incomplete or lost\n";
-    if (report(NULL, true, &err) == -ENOMEM)
+    int rc = report(NULL, true, &err);
+    if (rc < 0 && region_registry.reports_to_stat)
+        tell_stat_of_failure(-rc);
+    if (rc == -ENOMEM)
         buf_write(&(struct buf){message, sizeof message - 1}, STDERR_FILENO);
 }

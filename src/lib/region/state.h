@@ -76,6 +76,10 @@ struct registry {
     struct notes notes;               /* its arena holds the registry's strings too */
     const char *events_text, *output; /* from the environment, at the first call */
     VEC(struct known_event) events;
+    bool reports_to_stat; /* `output` is in the folder of `tally stat --regions` */
+    size_t
+        thread_descriptors;   /* how many one thread's counters take; 0 until one has opened them */
+    uint64_t starved_threads; /* those that could not count for lack of descriptors */
     struct tally_error error; /* of the latest thread that could not count */
     struct calibration calibration;
     struct region_thread_state *threads, *last;
