@@ -205,6 +205,8 @@ void document_final(struct stat_report *report, const struct results *results)
     if (outcome->user_ns.count) {
         json_put_u64(json, "user_ns", (uint64_t)outcome->user_ns.mean);
         json_put_u64(json, "system_ns", (uint64_t)outcome->system_ns.mean);
+        json_put_u64(json, "peak_memory_bytes", (uint64_t)outcome->peak_bytes.mean);
+        json_put_bool(json, "peak_memory_is_upper_bound", outcome->peak_is_bound);
     }
     add_rows(report, results, repeats);
     if (report->bottlenecks.len)

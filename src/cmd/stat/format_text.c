@@ -173,6 +173,19 @@ static void add_seconds(struct stat_report *report, const struct moments *ns, co
                moments_error(ns) / NS_PER_SEC, what, moments_error_percent(ns));
 }
 
+static void add_peak_memory(struct stat_report *report)
+{
+    const struct run_outcome *outcome = report->outcome;
+    const double mib = 1 << 20;
+    buf_printf(&report->out, "%18.2f", outcome->peak_bytes.mean / mib);
+    if (outcome->runs > 1)
+        buf_printf(&report->out, " +- %.2f", moments_error(&outcome->peak_bytes) / mib);
+    buf_printf(&report->out, " MiB peak memory%s", outcome->peak_is_bound ? ", at most" : "");
+    if (outcome->runs > 1)
+        buf_printf(&report->out, "  ( +- %5.2f%% )", moments_error_percent(&outcome->peak_bytes));
+    buf_putc(&report->out, '\n');
+}
+
 static void add_each_run(struct stat_report *report, double mean_ns)
 {
     buf_puts(&report->out, "           # Table of individual measurements:\n");
@@ -213,6 +226,7 @@ void text_final(struct stat_report *report, const struct results *results)
         buf_putc(out, '\n');
         add_seconds(report, &outcome->user_ns, "user", outcome->runs > 1);
         add_seconds(report, &outcome->system_ns, "sys", outcome->runs > 1);
+        add_peak_memory(report);
     }
     buf_putc(out, '\n');
     regions_to_text(&outcome->regions, &report->look, out);

@@ -14,6 +14,8 @@ struct run_outcome {
     int exit_status;
     const char *ended_by;              /* as in the JSON document; NULL if the target ended */
     struct moments user_ns, system_ns; /* the command's, from rusage */
+    struct moments peak_bytes;
+    bool peak_is_bound; /* in some run, the peak may have been tally's own */
     VEC(uint64_t) run_ns;
     struct stat_regions regions;
 };

@@ -115,6 +115,35 @@ static int describe(struct stat_run *run, const struct counter_set *set, struct 
     return error_if_shortage(err, describe_target(&run->session->request->selection, set, counted));
 }
 
+/*
+ * exec() carries the peak of the old program over, so a command's is never below tally's. Rusage
+ * has a bound for that, which includes the program that started tally; /proc has tally's own.
+ */
+static bool may_be_own_peak(uint64_t bytes)
+{
+    enum {
+        SLACK_BYTES = 512 << 10 /* the kernel updates its count of pages in batches */
+    };
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    struct proc_task self;
+    return bytes <= (uint64_t)usage.ru_maxrss * 1024 + SLACK_BYTES &&
+           (proc_task(getpid(), &self) < 0 || bytes <= self.peak_bytes + SLACK_BYTES);
+}
+
+static void add_usage(struct stat_session *session, const struct rusage *usage)
+{
+    struct run_outcome *outcome = &session->outcome;
+    moments_add(&outcome->user_ns, (double)timeval_ns(usage->ru_utime));
+    moments_add(&outcome->system_ns, (double)timeval_ns(usage->ru_stime));
+    enum stat_format format = session->request->format;
+    if (format != FORMAT_TEXT && format != FORMAT_JSON)
+        return;
+    uint64_t peak = (uint64_t)usage->ru_maxrss * 1024;
+    moments_add(&outcome->peak_bytes, (double)peak);
+    outcome->peak_is_bound = outcome->peak_is_bound || may_be_own_peak(peak);
+}
+
 static int collect(struct stat_run *run, struct tally_error *err)
 {
     struct stat_session *session = run->session;
@@ -150,10 +179,8 @@ static int collect(struct stat_run *run, struct tally_error *err)
         err, results_add_run(&session->results, &run->counts, run->was_on, run->on_ns)));
     if (request_repeats(request) && vec_push(&session->outcome.run_ns, run->on_ns) < 0)
         return error_oom(err);
-    if (run->set.has_usage && target->kind == TARGET_COMMAND) {
-        moments_add(&session->outcome.user_ns, (double)timeval_ns(run->set.usage.ru_utime));
-        moments_add(&session->outcome.system_ns, (double)timeval_ns(run->set.usage.ru_stime));
-    }
+    if (run->set.has_usage && target->kind == TARGET_COMMAND)
+        add_usage(session, &run->set.usage);
     session->outcome.runs++;
     passes_advance(&session->passes, &session->request->selection.plan);
     return 0;
