@@ -16,7 +16,25 @@ static int borrow(struct sink *sink, struct tally_error *err)
     return 0;
 }
 
+/* Opening a FIFO waits for its reader. */
+static int open_existing(const struct output *old, int flags, const sigset_t *waiting_mask)
+{
+    if (!waiting_mask || !old->exists || !S_ISFIFO(old->info.st_mode))
+        return output_open(old, flags);
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, waiting_mask, &blocked);
+    int fd = output_open(old, flags);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    return fd;
+}
+
 int sink_open(struct sink *sink, const char *path, int fd, bool append, struct tally_error *err)
+{
+    return sink_open_masked(sink, path, fd, append, NULL, err);
+}
+
+int sink_open_masked(struct sink *sink, const char *path, int fd, bool append,
+                     const sigset_t *waiting_mask, struct tally_error *err)
 {
     *sink = (struct sink){.fd = fd};
     /* Opening these anew would empty a file that the shell has redirected them to. */
@@ -39,7 +57,7 @@ int sink_open(struct sink *sink, const char *path, int fd, bool append, struct t
         return sink->created ? 0 : output_failure(name, -errno, err);
     struct output old;
     TRY(output_find(&old, name, err));
-    sink->fd = output_open(&old, flags);
+    sink->fd = open_existing(&old, flags, waiting_mask);
     sink->stale = !append;
     return sink->fd < 0 ? output_failure(name, sink->fd, err) : 0;
 }

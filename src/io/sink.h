@@ -1,6 +1,8 @@
 /* Where results go. If they cannot be written there, they go to stderr, so nothing is lost. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/buf.h"
 #include "base/error.h"
 
@@ -18,6 +20,12 @@ struct sink {
  * contents until a write succeeds.
  */
 int sink_open(struct sink *sink, const char *path, int fd, bool append, struct tally_error *err);
+/*
+ * For a caller that has blocked signals, so that none can leave a new, empty file behind.
+ * `waiting_mask` applies while it waits for a FIFO's reader.
+ */
+int sink_open_masked(struct sink *sink, const char *path, int fd, bool append,
+                     const sigset_t *waiting_mask, struct tally_error *err);
 /* Writes the buffer and empties it. */
 void sink_flush(struct sink *sink, struct buf *buf);
 /* Writes the buffer, and does not fall back to stderr. */

@@ -5,6 +5,16 @@ int output_failure(const char *path, int rc, struct tally_error *err)
     return error_set(err, -rc, "cannot write %.200s: %s", path, strerror(-rc));
 }
 
+void output_hold_signals(sigset_t *before)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t held;
+    sigemptyset(&held);
+    array_each(number, numbers)
+        sigaddset(&held, *number);
+    pthread_sigmask(SIG_BLOCK, &held, before);
+}
+
 static bool is_in_shared_folder(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -1,6 +1,8 @@
 /* Checks what is at an output's path. In a shared folder, another user may have put it there. */
 #pragma once
 
+#include <signal.h>
+
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -22,3 +24,5 @@ int output_find(struct output *output, const char *path, struct tally_error *err
 int output_open(const struct output *output, int flags);
 /* "cannot write PATH: ...", from a negative errno. */
 int output_failure(const char *path, int rc, struct tally_error *err);
+/* Blocks the signals that ask a process to end, while a file is unfinished. Gives the old mask. */
+void output_hold_signals(sigset_t *before);

@@ -1,5 +1,6 @@
 #include "sys/replace.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "sys/clock.h"
@@ -9,6 +10,8 @@ struct replacement {
     struct output old;
     struct path temporary; /* empty if the target is written directly */
     int fd;
+    bool holds_signals;
+    sigset_t mask; /* the one to go back to */
 };
 
 static void replacement_fini(struct replacement *r)
@@ -16,6 +19,8 @@ static void replacement_fini(struct replacement *r)
     fd_close(&r->fd);
     if (r->temporary.text[0])
         unlink(r->temporary.text);
+    if (r->holds_signals)
+        pthread_sigmask(SIG_SETMASK, &r->mask, NULL);
 }
 
 static int begin(struct replacement *r)
@@ -27,6 +32,8 @@ static int begin(struct replacement *r)
         return -errno;
     if (old->exists && !S_ISREG(old->info.st_mode))
         return 0;
+    output_hold_signals(&r->mask);
+    r->holds_signals = true;
     path_printf(&r->temporary, "%s.%llx", old->target.text, (unsigned long long)clock_now());
     mode_t mode = old->exists ? old->info.st_mode & 0777 : 0666;
     r->fd = open(r->temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);

@@ -1,4 +1,7 @@
-/* Replacing a file atomically, so that it holds either the old contents or the new. */
+/*
+ * Replacing a file atomically, so that it holds either the old contents or the new. A signal that
+ * would end the process waits until the temporary file is gone.
+ */
 #pragma once
 
 #include "base/buf.h"

@@ -2,11 +2,12 @@
  * Runs a program, its threads and its forks under ptrace, but not what they exec. Makes a system
  * call fail, and logs what was left behind.
  *
- *     inject LOG [-l] [-o] [-e NAME=VALUE]... [-c CALL -n NTH -f ERRNO [-k]] PROGRAM [ARGUMENT]...
+ *     inject LOG [-l] [-o] [-e NAME=VALUE]... [-c CALL -n NTH {-f ERRNO [-k] | -i}] PROGRAM
+ * [ARG]...
  *
  * -l lists the calls, as -c takes them. -o refuses what Linux 5.4 lacks. -f 0 halves a read or a
- * write. -k keeps failing, as a full disk would. After
- * TALLY_FAULTS_PATIENCE seconds, 60 by default, the program counts as hung.
+ * write. -k keeps failing, as a full disk would. -i sends SIGINT to the process group instead.
+ * After TALLY_FAULTS_PATIENCE seconds, 60 by default, the program counts as hung.
  */
 #include <dirent.h>
 #include <elf.h>
@@ -38,7 +39,7 @@ struct task {
 };
 
 static struct {
-    bool list, old, keep;
+    bool list, old, keep, interrupt;
     const char *call;
     long nth;
     int failure;
@@ -91,6 +92,10 @@ static void list_descriptors(pid_t pid, const char *word)
 static void strike(struct task *task)
 {
     const struct call *call = &task->call;
+    if (wanted.interrupt) {
+        kill(-program, SIGINT);
+        return;
+    }
     /* The kernel rejects a probe without an attr before it could be interrupted. */
     if (wanted.failure == EINTR && call->number == SYS_perf_event_open && !call->args[0])
         return;
@@ -223,10 +228,11 @@ static void pass_on(int signal)
 static void parse_options(int argc, char **argv)
 {
     optind = 2;
-    for (int option; (option = getopt(argc, argv, "+loke:c:n:f:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+lokie:c:n:f:")) != -1;) {
         wanted.list |= option == 'l';
         wanted.old |= option == 'o';
         wanted.keep |= option == 'k';
+        wanted.interrupt |= option == 'i';
         if (option == 'e')
             putenv(optarg);
         else if (option == 'c')

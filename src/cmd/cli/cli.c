@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "io/sink.h"
 #include "io/table.h"
+#include "sys/output.h"
 
 enum {
     MOST_OPTIONS = 96,
@@ -262,11 +263,17 @@ int cli_write(const char *path, const struct buf *out, struct tally_error *err)
     if (out->failed)
         return error_oom(err);
     signal(SIGXFSZ, SIG_IGN); /* it would end us with a temporary file half written */
+    sigset_t mask;
+    output_hold_signals(&mask);
     struct sink sink;
-    int rc = sink_open(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false, err);
+    int rc = sink_open_masked(&sink, path && streq(path, "-") ? NULL : path, STDOUT_FILENO, false,
+                              &mask, err);
+    if (!sink.created) /* a write to a pipe or a terminal may wait */
+        sigprocmask(SIG_SETMASK, &mask, NULL);
     if (rc == 0)
         sink_write(&sink, out);
     int closed = sink_close(&sink, rc < 0 ? NULL : err);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     return rc < 0 ? rc : closed;
 }
 

@@ -323,14 +323,13 @@ static int run_and_report(struct compare *compare, struct rounds *rounds, struct
     return 0;
 }
 
-static int launch(struct compare *compare, struct sink *sink, struct tally_error *err)
+static int launch(struct compare *compare, const struct signals *signals, struct sink *sink,
+                  struct tally_error *err)
 {
-    GUARD(signals_fini) struct signals signals;
-    TRY(signals_init(&signals, err));
     struct rounds rounds = {.limits = &compare->limits};
     struct meter meter = {&compare->comparison, &compare->selection, rounds_show_progress, &rounds};
     rounds.meter = &meter;
-    int rc = launcher_start(&meter.launcher, &signals, compare->show_output, err);
+    int rc = launcher_start(&meter.launcher, signals, compare->show_output, err);
     if (rc == 0)
         rc = plan_events(compare, err);
     pid_t probe_cleaner =
@@ -346,10 +345,12 @@ int compare_run(struct compare *compare, struct tally_error *err)
 {
     TRY(check_options(compare, err));
     TRY(add_commands(compare, err));
+    GUARD(signals_fini) struct signals signals;
+    TRY(signals_init(&signals, err));
     struct sink sink;
-    int rc = sink_open(&sink, compare->output, STDOUT_FILENO, false, err);
+    int rc = sink_open_masked(&sink, compare->output, STDOUT_FILENO, false, &signals.mask, err);
     if (rc == 0)
-        rc = launch(compare, &sink, err);
+        rc = launch(compare, &signals, &sink, err);
     int closed = sink_close(&sink, rc < 0 ? NULL : err);
     if (rc == 0 && closed < 0)
         compare->status = EXIT_TALLY_FAILED;

@@ -121,8 +121,8 @@ static _Noreturn void serve(const struct signals *signals, int socket, int error
         dup2(errors < 0 ? STDERR_FILENO : nothing, STDOUT_FILENO) < 0 ||
         (errors >= 0 && dup2(errors, STDERR_FILENO) < 0))
         _exit(errno);
+    survive_signals(); /* first, since one may be pending */
     signals_restore(signals);
-    survive_signals();
     for (bool first = true; serve_one(socket, stack); first = false)
         if (first)
             shrink();

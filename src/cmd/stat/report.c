@@ -22,11 +22,13 @@ static void use_locale_separators(struct stat_report *report)
 }
 
 int report_open(struct stat_report *report, const struct stat_request *request,
-                const struct run_outcome *outcome, struct notes *notes, struct tally_error *err)
+                const struct run_outcome *outcome, struct notes *notes,
+                const sigset_t *waiting_mask, struct tally_error *err)
 {
     *report = (struct stat_report){.request = request, .outcome = outcome, .notes = notes};
     report->json.out = &report->out;
-    TRY(sink_open(&report->sink, request->output, request->log_fd, request->append, err));
+    TRY(sink_open_masked(&report->sink, request->output, request->log_fd, request->append,
+                         waiting_mask, err));
     if (request->format != FORMAT_TEXT)
         return 0;
     bool terminal = isatty(report->sink.fd);

@@ -35,8 +35,10 @@ struct stat_report {
     string_vec bottlenecks; /* of the whole run */
 };
 
+/* sink_open_masked() explains `waiting_mask`. */
 int report_open(struct stat_report *report, const struct stat_request *request,
-                const struct run_outcome *outcome, struct notes *notes, struct tally_error *err);
+                const struct run_outcome *outcome, struct notes *notes,
+                const sigset_t *waiting_mask, struct tally_error *err);
 int report_close(struct stat_report *report, struct tally_error *err);
 
 void report_interval(struct stat_report *report, const struct results *results, uint64_t time_ns);

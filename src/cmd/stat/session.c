@@ -116,8 +116,9 @@ static int prepare(struct stat_session *session, struct tally_error *err)
 {
     struct stat_request *request = session->request;
     TRY(control_open(&session->control, request->control, err));
-    TRY(report_open(&session->report, request, &session->outcome, &session->notes, err));
     TRY(signals_init(&session->signals, err));
+    TRY(report_open(&session->report, request, &session->outcome, &session->notes,
+                    &session->signals.mask, err));
     if (target_logs_exits(&request->selection.plan.target)) {
         int leaves_record = spawn_leaves_exit_record();
         TRY(error_if_shortage(err, leaves_record));

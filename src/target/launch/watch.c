@@ -43,6 +43,7 @@ void watch_begin(struct watch *watch)
 {
     watch->target_fd = -1;
     watch->poll_due = watch->grace_due = NEVER;
+    sigpending(&watch->early);
     if (!watch->child && watch->target->id_count)
         check_targets(watch);
 }
@@ -109,8 +110,11 @@ static void take_signal(struct watch *watch, struct caught_signal caught)
         return;
     }
     watch->signal = watch->signal ? watch->signal : caught.number;
-    /* Ctrl-C has reached a command in our process group too, and it may well carry on. */
-    if (!caught.from_terminal || !watch->child || getpgid(watch->child->pid) != getpgrp()) {
+    bool early = sigismember(&watch->early, caught.number);
+    sigdelset(&watch->early, caught.number);
+    /* Ctrl-C has reached a command that was in our process group too, and it may well carry on. */
+    if (!caught.from_terminal || early || !watch->child ||
+        getpgid(watch->child->pid) != getpgrp()) {
         watch->forwarded = true;
         stop(watch, caught.number);
     }

@@ -23,6 +23,7 @@ struct watch {
     size_t next_target; /* the first of the attached ids that may still run */
     int target_fd;
     uint64_t poll_due, grace_due;
+    sigset_t early; /* the signals that were pending when the command started */
 
     bool done;
     int signal;        /* the first signal that asked tally to stop; 0 if none has */
