@@ -27,7 +27,7 @@ def count(background, target, *argv, **options):
                               pass_fds=(command, reply), stderr=subprocess.PIPE, **options)
         os.close(command)
         os.close(reply)
-        commands.write(b"ping\n")
+        commands.write(b"enable\n" if "-D" in argv else b"ping\n")
         assert replies.read(5) == b"ack\n\0", counting.stderr.read()
         target.communicate(timeout=60)
         _, text = counting.communicate(timeout=60)
@@ -115,7 +115,8 @@ def test_the_flag_needs_a_process(argv):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind, chains, argv", [
     ("threads", 8, ()), ("threads", 2, ("-e", f"{{{GETPPID},{GETPPID}}},{GETPPID}")),
-    ("processes", 4, ("--tree",))], ids=["threads", "groups", "processes"])
+    ("threads", 8, ("-D", -1)), ("processes", 4, ("--tree",))],
+    ids=["threads", "groups", "enabled later", "processes"])
 def test_chains_of_tasks_are_exact_or_labelled(background, kind, chains, argv):
     exact = [is_exact(count(background, start(background, kind, chains, 1000), *argv), 1000)
              for _ in range(6)]

@@ -37,6 +37,11 @@ static bool read_one(const struct open_event *opened, struct reading *reading)
 
 bool open_group_read(const struct open_event *leader, struct reading *readings)
 {
+    if (leader->paused) {
+        for (size_t i = 0; i < leader->group_size; i++)
+            readings[i] = leader[i].last;
+        return true;
+    }
     if (leader->grouped && leader->fd >= 0) {
         struct group_reading group;
         if (read_group(leader->fd, &group) <= 0)

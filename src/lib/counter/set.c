@@ -148,6 +148,45 @@ int counter_set_check(const struct counter_set *set, struct tally_error *err)
                           "cannot start or stop an event: %s", strerror(set->switch_failure));
 }
 
+/* Leaves out what the group counts while it is paused, by readings alone. */
+static void pause_group(struct counter_set *set, struct open_event *leader, bool paused)
+{
+    if (leader->paused == paused)
+        return;
+    leader->paused = false;
+    struct reading readings[LIMIT_GROUP_EVENTS + 1];
+    if (!open_group_read(leader, readings)) {
+        set->switch_failure = EIO;
+        return;
+    }
+    for (size_t i = 0; i < leader->group_size; i++) {
+        if (!paused)
+            leader[i].base =
+                reading_plus(leader[i].base, reading_minus(readings[i], leader[i].last));
+        leader[i].last = readings[i];
+    }
+    leader->paused = paused;
+}
+
+/*
+ * A task that is forked during the ioctl can keep the old state, and pass it on. An attached
+ * target's events therefore stay enabled if that takes no counter and writes no samples. For the
+ * others, a second call reaches nearly all such tasks.
+ */
+static void switch_group(struct counter_set *set, struct open_event *leader, bool on)
+{
+    const struct target *target = &set->plan->target;
+    bool may_fork =
+        target_is_attached(target) && target->inherit && leader->group->scope == SCOPE_TASK;
+    if (may_fork && !target->sampled && !leader->group->multiplexes) {
+        pause_group(set, leader, !on);
+        return;
+    }
+    open_event_switch(set, leader, on);
+    if (may_fork)
+        open_event_switch(set, leader, on);
+}
+
 static void switch_open_events(struct counter_set *set, const open_event_vec *events,
                                const char *name, bool on)
 {
@@ -165,7 +204,7 @@ static void switch_open_events(struct counter_set *set, const open_event_vec *ev
             wanted = false;
         if (!wanted || leader->fd < 0)
             continue;
-        open_event_switch(set, leader, on);
+        switch_group(set, leader, on);
         for (size_t i = 0; i < leader->group_size; i++)
             set->enabled[leader[i].member->series] = on;
     }

@@ -25,6 +25,7 @@ struct open_event {
     int cpu;
     uint16_t group_size; /* the size of the kernel group that it leads; 0 for a sibling */
     bool grouped;        /* one read of the leader gives the whole group */
+    bool paused;         /* a leader whose group is enabled, but reads as `last` */
     enum time_rule time_rule;
     struct reading base, last;
 };
