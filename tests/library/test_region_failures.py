@@ -10,15 +10,16 @@ CROWD = program("tests/library/crowd")
 STEPS = program("tests/library/steps")
 
 
-@pytest.mark.parametrize("threads, limit", [(1000, 1024), (50, 10)])
+@pytest.mark.parametrize("threads, limit", [pytest.param(1000, 1024, marks=pytest.mark.slow),
+                                            (50, 10)])
 def test_the_advised_limit_on_descriptors_is_enough(scratch, threads, limit):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if hard < 5000:
         pytest.skip("needs a hard limit of 5,000 descriptors")
 
     def report(soft):
-        run(CROWD, threads,
-            env={"TALLY_OUTPUT": str(scratch / "r.json"), "TALLY_EVENTS": "faults,faults,task-clock"},
+        env = {"TALLY_OUTPUT": str(scratch / "r.json"), "TALLY_EVENTS": "faults,faults,task-clock"}
+        run(CROWD, threads, env=env,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard)))
         return strict_json((scratch / "r.json").read_text())
 
@@ -30,6 +31,7 @@ def test_the_advised_limit_on_descriptors_is_enough(scratch, threads, limit):
 
 def test_stat_says_why_a_process_could_not_write_its_report(scratch):
     script = 'trap "" XFSZ; ulimit -f 0; exec "$0" begin=a end=a 2>/dev/null'
-    result = stat("--regions", "-e", "faults", "sh", "-c", script, STEPS, env={"TMPDIR": str(scratch)})
+    result = stat("--regions", "-e", "faults", "sh", "-c", script, STEPS,
+                  env={"TMPDIR": str(scratch)})
     assert "could not write its report: File too large" in result.notes
     assert "no region was reported" not in result.notes and not list(scratch.iterdir())

@@ -168,9 +168,18 @@ static void pause_group(struct counter_set *set, struct open_event *leader, bool
     leader->paused = paused;
 }
 
+/* It takes no counter from another event, and is no breakpoint, which traps. */
+static bool is_free_to_run(const struct group *group)
+{
+    vec_each(member, &group->members)
+        if (member->attr.f.type == PERF_TYPE_BREAKPOINT)
+            return false;
+    return !group->multiplexes;
+}
+
 /*
  * A task that is forked during the ioctl can keep the old state, and pass it on. An attached
- * target's events therefore stay enabled if that takes no counter and writes no samples. For the
+ * target's events therefore stay enabled if that costs little and writes no samples. For the
  * others, a second call reaches nearly all such tasks.
  */
 static void switch_group(struct counter_set *set, struct open_event *leader, bool on)
@@ -178,7 +187,7 @@ static void switch_group(struct counter_set *set, struct open_event *leader, boo
     const struct target *target = &set->plan->target;
     bool may_fork =
         target_is_attached(target) && target->inherit && leader->group->scope == SCOPE_TASK;
-    if (may_fork && !target->sampled && !leader->group->multiplexes) {
+    if (may_fork && !target->sampled && is_free_to_run(leader->group)) {
         pause_group(set, leader, !on);
         return;
     }
