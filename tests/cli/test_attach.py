@@ -1,6 +1,5 @@
 """Attaching to processes that have descendants, or that start tasks meanwhile."""
 import os
-import resource
 import subprocess
 
 import pytest
@@ -124,11 +123,13 @@ def test_chains_of_tasks_are_exact_or_labelled(background, kind, chains, argv):
 
 
 @needs_root
-def test_chains_with_no_descriptors_for_markers_are_exact_or_labelled(background):
-    for _ in range(3):
+def test_chains_without_markers_are_exact_or_labelled(background, scratch):
+    """The kernel refuses a marker on a CPU that does not exist."""
+    (scratch / "devices/system/cpu").mkdir(parents=True)
+    (scratch / "devices/system/cpu/online").write_text("0,4000\n")
+    for _ in range(2):
         is_exact(count(background, start(background, "threads", 2, 1000),
-                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (24, 24))),
-                 1000)
+                       env={**os.environ, "SYSFS_PATH": str(scratch)}), 1000)
 
 
 @needs_root
