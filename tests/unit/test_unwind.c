@@ -201,6 +201,18 @@ static void a_popped_frame_pointer_is_not_loaded_again(void **state)
     EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(ROOT, 10));
 }
 
+static void a_pc_just_past_a_trap_takes_the_rule_of_the_trap(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16), plain, plain);
+    name_functions();
+    put_call(AT(ROOT, 7), AT(LEAF, 0));
+    world.image->binary->memory[AT(LEAF, 1) - BASE] = '\xf4'; /* hlt */
+    world.pc = AT(LEAF, 1);
+    world.stack[0] = AT(ROOT, 7);
+    world.stack[1] = 0x12345;
+    EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
+}
+
 static void an_interrupted_caller_has_no_return_address(void **state)
 {
     load(plain, plain, (struct cursor)CFI(DW_CFA_def_cfa_offset, 64));
@@ -356,6 +368,7 @@ int main(void)
         cmocka_unit_test_teardown(a_return_address_may_be_in_a_register, unload),
         cmocka_unit_test_teardown(expressions_are_evaluated, unload),
         cmocka_unit_test_teardown(a_popped_frame_pointer_is_not_loaded_again, unload),
+        cmocka_unit_test_teardown(a_pc_just_past_a_trap_takes_the_rule_of_the_trap, unload),
         cmocka_unit_test_teardown(an_interrupted_caller_has_no_return_address, unload),
         cmocka_unit_test_teardown(code_without_a_table_is_left_by_its_frame_pointer, unload),
         cmocka_unit_test_teardown(an_address_that_is_not_code_ends_a_cut_stack, unload),

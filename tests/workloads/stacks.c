@@ -8,7 +8,11 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#if __has_attribute(noipa)
 #define FRAME __attribute__((noipa)) static
+#else
+#define FRAME __attribute__((noinline)) static
+#endif
 #define AFTER_CALL() __asm__ volatile("" ::: "memory")
 
 static volatile unsigned long sink;

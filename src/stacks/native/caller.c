@@ -143,6 +143,18 @@ static enum caller_outcome find_by_checked_rules(const struct callee *callee,
     return CALLER_FOUND;
 }
 
+/* While the kernel takes a uprobe's one-byte trap on x86, the pc is just past it. */
+static bool leave_trap(const struct callee *callee, struct unwind_state *state)
+{
+    struct callee trap = *callee;
+    trap.least_check = CHECK_CALL;
+    trap.rule = process_code_rule(callee->code, callee->process, --trap.pc, false);
+    return !ARCH_HAS_LINK_REGISTER && trap.rule && trap.rule->kind == RULE_STEP &&
+           !trap.rule->check && !trap.rule->is_signal &&
+           process_code_same_function(callee->code, callee->process, trap.pc, callee->pc) &&
+           find_by_checked_rules(&trap, state) == CALLER_FOUND;
+}
+
 /*
  * The table of hand-written code may be wrong at some instructions, and a first frame's may cover a
  * helper too. So where it gives a leaf no caller, the code is asked.
@@ -163,9 +175,8 @@ static enum caller_outcome leave_leaf(const struct callee *callee, struct unwind
     second.least_check = is_root ? CHECK_PROOF : CHECK_CALL;
     second.rule =
         process_code_look_up(callee->code, callee->process, callee->pc, WANT_SECOND_OPINION);
-    if (second.rule->kind != RULE_STEP)
-        return outcome;
-    if (find_by_checked_rules(&second, &leaf) != CALLER_FOUND)
+    if ((second.rule->kind != RULE_STEP || find_by_checked_rules(&second, &leaf) != CALLER_FOUND) &&
+        (leaf.ran_out || !leave_trap(callee, &leaf)))
         return leaf.ran_out ? CALLER_UNKNOWN : outcome;
     *state = leaf;
     return CALLER_FOUND;

@@ -75,7 +75,7 @@ static unsigned take_prefixes(struct x86_fields *x)
     }
 }
 
-static char take_vector_opcode(struct x86_fields *x, unsigned escape)
+static int take_vector_opcode(struct x86_fields *x, unsigned escape)
 {
     unsigned first = take_byte(x);
     unsigned map = escape == 0xc5 ? 1 : first & (escape == 0x62 ? 7 : 31);
