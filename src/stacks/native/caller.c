@@ -182,7 +182,7 @@ static enum caller_outcome leave_leaf(const struct callee *callee, struct unwind
     return CALLER_FOUND;
 }
 
-enum caller_outcome caller_find(const struct callee *callee, struct unwind_state *state)
+enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwind_state *state)
 {
     const struct unwind_rule *rule = callee->rule;
     bool is_checked = rule->check || callee->least_check || state->sp_is_guess;
@@ -195,7 +195,5 @@ enum caller_outcome caller_find(const struct callee *callee, struct unwind_state
         return state->abi == &abi_i386 && is_in_vdso(callee->process, callee->pc)
                    ? leave_unread_i386_vdso(callee, state)
                    : find_without_rule(callee, state);
-    if (UNLIKELY(is_checked))
-        return find_by_checked_rules(callee, state);
-    return step_by_rule(state, rule) ? CALLER_FOUND : CALLER_UNKNOWN;
+    return find_by_checked_rules(callee, state);
 }

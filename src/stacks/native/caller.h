@@ -22,6 +22,17 @@ enum caller_outcome {
     CALLER_UNKNOWN,
 };
 
-enum caller_outcome caller_find(const struct callee *callee, struct unwind_state *state);
+enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwind_state *state);
+
+static inline enum caller_outcome caller_find(const struct callee *callee,
+                                              struct unwind_state *state)
+{
+    const struct unwind_rule *rule = callee->rule;
+    if (UNLIKELY(callee->is_interrupted || rule->kind != RULE_STEP || rule->check ||
+                 callee->least_check || state->sp_is_guess))
+        return caller_find_unusual(callee, state);
+    return step_by_rule(state, rule) ? CALLER_FOUND : CALLER_UNKNOWN;
+}
+
 /* For a frame whose rule has led to an address that is not code. */
 bool caller_is_absent(const struct callee *callee, const struct unwind_state *state);

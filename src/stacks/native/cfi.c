@@ -46,7 +46,8 @@ uint64_t cfi_take_number(struct cursor *cursor, size_t size, bool is_signed)
 
 static unsigned take_byte(struct cursor *cursor)
 {
-    return (unsigned)cfi_take_number(cursor, 1, false);
+    const uint8_t *byte = cursor_take(cursor, 1);
+    return byte ? *byte : 0;
 }
 
 static uint64_t take_leb(struct cursor *cursor, bool is_signed)

@@ -18,13 +18,11 @@ static bool load_32(struct unwind_state *state, uint32_t addr, uint64_t *value)
     return !stack.failed;
 }
 
-static bool load(struct unwind_state *state, uint64_t addr, uint64_t *value)
+static bool load_elsewhere(struct unwind_state *state, uint64_t addr, uint64_t *value)
 {
     const struct stack_copy *stack = &state->stack;
-    if (UNLIKELY(state->abi->word == sizeof(uint32_t)))
+    if (state->abi->word == sizeof(uint32_t))
         return load_32(state, (uint32_t)addr, value);
-    if (stack_copy_load(stack, addr, value))
-        return true;
     for (size_t i = stack->saved_count; i-- > 0 && addr >= stack->saved[i].addr;) {
         uint64_t offset = addr - stack->saved[i].addr;
         if (offset % sizeof *value == 0 && offset < sizeof stack->saved[i].words) {
@@ -34,6 +32,13 @@ static bool load(struct unwind_state *state, uint64_t addr, uint64_t *value)
     }
     state->ran_out |= addr >= stack->start;
     return false;
+}
+
+static inline bool load(struct unwind_state *state, uint64_t addr, uint64_t *value)
+{
+    return LIKELY(state->abi->word == sizeof *value &&
+                  stack_copy_load(&state->stack, addr, value)) ||
+           load_elsewhere(state, addr, value);
 }
 
 bool state_load(struct unwind_state *state, uint64_t addr, uint64_t *value)
