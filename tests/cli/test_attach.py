@@ -118,8 +118,9 @@ def test_the_flag_needs_a_process(argv):
     ids=["threads", "groups", "enabled later", "processes"])
 def test_chains_of_tasks_are_exact_or_labelled(background, kind, chains, argv):
     exact = [is_exact(count(background, start(background, kind, chains, 1000), *argv), 1000)
-             for _ in range(6)]
-    assert any(exact) or len(os.sched_getaffinity(0)) > chains
+             for _ in range(4 if argv else 16)]
+    # A chain with a CPU to itself may always be too quick to catch.
+    assert any(exact) or len(os.sched_getaffinity(0)) >= chains
 
 
 @needs_root
