@@ -144,7 +144,7 @@ bool code_inferred_start(struct code *code, uint64_t file_off, uint64_t *start)
            sweep(code, from, file_off, start) && !(symbol->name && *start == symbol->start);
 }
 
-/* A library's entry may be any function, which shows itself by branching or returning. */
+/* Code that branches or returns is another function: a library's entry, or the one that follows. */
 bool code_is_entry(struct code *code, uint64_t file_off)
 {
     const struct binary *binary = code->image->binary;
@@ -153,17 +153,17 @@ bool code_is_entry(struct code *code, uint64_t file_off)
     if (!gelf_getehdr(binary->elf, &header) || !header.e_entry ||
         !binary_to_offset(binary, header.e_entry, &at) || file_off - at >= ENTRY_BYTES)
         return false;
-    bool has_called = false;
+    uint64_t call_end = 0;
     for (uint64_t end = at + ENTRY_BYTES; at < end;) {
         struct instruction instruction;
         if (!code_decode(code, at, &instruction) || instruction.flow == FLOW_RETURN ||
-            (instruction.flow == FLOW_BRANCH && !has_called))
-            return false;
+            instruction.flow == FLOW_BRANCH)
+            return file_off < call_end;
         /* The last call never returns, and the function that it calls may come next. */
         if (instruction.flow == FLOW_CALL && instruction.distance > 0)
             end = min_u64(end, at + (uint64_t)instruction.distance);
-        has_called |= is_call(&instruction);
-        if (!falls_through(&instruction) || (instruction.is_padding && has_called))
+        call_end = is_call(&instruction) ? at + instruction.size : call_end;
+        if (!falls_through(&instruction) || (instruction.is_padding && call_end))
             return file_off < at + instruction.size;
         at += instruction.size;
     }

@@ -171,6 +171,25 @@ static const struct unwind_rule *from_code(struct rule_lookup *lookup, uint64_t 
     return rule;
 }
 
+/*
+ * On arm64, glibc's _dl_runtime_resolve leaves the pair that the PLT pushed out of its frame, and
+ * so has its return address above the CFA. The caller's stack pointer is above that pair.
+ */
+static void cover_return_address(struct cfi_row *row)
+{
+    enum {
+        PAIR_BYTES = 16
+    };
+    const struct register_rule *returns = &row->registers[row->return_register];
+    if (returns->kind != REGISTER_AT_OFFSET || returns->operand != PAIR_BYTES / 2 ||
+        row->is_signal_frame || row->cfa.expression)
+        return;
+    row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + PAIR_BYTES);
+    array_each(rule, row->registers)
+        if (rule->kind == REGISTER_AT_OFFSET)
+            rule->operand = (int64_t)((uint64_t)rule->operand - PAIR_BYTES);
+}
+
 static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t file_off,
                                          enum rule_wanted wanted)
 {
@@ -186,6 +205,8 @@ static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t fi
     int found = find_row(lookup, elf_vaddr, &row);
     if (found < 0)
         return NULL;
+    if (found && abi_has_link_register(abi))
+        cover_return_address(&row);
     const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
     /* The byte before a planted return address belongs to some other function, or to none. */
     bool is_usual = found && !(is_call && row.is_last_byte);
