@@ -76,9 +76,32 @@ def test_an_attached_task_that_waits_gets_the_hint_of_wall(record, sleeper, flag
 
 @pytest.mark.serial
 def test_an_attached_task_that_computes_gets_no_hint(record, background):
-    process = background("nice", "-n", -20, WORKLOAD, "busy", **PIPES)
+    process = background(WORKLOAD, "busy", **PIPES)
     process.stdout.readline()
     assert "--wall" not in record("-p", process.pid, "sleep", 0.3)
+
+
+def test_a_note_names_tree_which_records_the_children_that_exist(record, scratch, master):
+    def names():
+        stacks = parse_folded(tally("report", "--format", "folded", cwd=scratch).out)
+        return {stack[0] for stack in stacks}
+
+    assert "--tree adds" in record("-p", master, "sleep", 0.1) and "workload" not in names()
+    assert "--tree" not in record("-p", master, "--tree", "sleep", 0.5) and "workload" in names()
+
+
+def test_a_note_names_tree_which_shows_the_children_in_top(master):
+    def top(*options):
+        return tally("top", "--stdio", "-s", "comm", "--refreshes", 1, "-p", master, *options)
+
+    alone, whole = top("-d", 0.2), top("--tree")
+    assert "--tree adds" in alone.err and "workload" not in alone.out
+    assert f"process {master} and descendants" in whole.out and "workload" in whole.out
+
+
+def test_top_takes_the_long_options_of_a_selection():
+    assert "kernel not sampled" in tally("top", "--stdio", "--all-user", PROFILED, "split", 100).out
+    assert tally("top", "--stdio", "--events-dir", "/no/such", "true").status == 125
 
 
 @needs_root

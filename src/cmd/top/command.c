@@ -112,8 +112,9 @@ static int handle(void *context, const struct cli_option *option, const char *te
             &(struct cli_option){option->id == 'K' ? OPT_ALL_USER : OPT_ALL_KERNEL, option->name},
             text, err);
     default:
-        return option->id >= OPT_SYMFS ? input_handle(&command->input, option, text, err)
-                                       : sampling_handle(&command->setup, option, text, err);
+        if (option->id >= OPT_SYMFS && option->id < OPT_FILTERS + FILTER_KINDS)
+            return input_handle(&command->input, option, text, err);
+        return sampling_handle(&command->setup, option, text, err);
     }
 }
 
