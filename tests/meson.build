@@ -31,6 +31,7 @@ executable('stacks', 'workloads/stacks.c', dependencies: threads)
 subdir('library')
 subdir('faults')
 subdir('drivers')
+subdir('oracle')
 
 if not meson.is_cross_build()
   subdir('fuzz')
