@@ -74,6 +74,11 @@ enum {
     LIMIT_STORED_NAME = 16384,
     LIMIT_STORED_COMMAND = 32768, /* in a pipe it must fit one record */
     LIMIT_JIT_UNNAMED = 65536,    /* addresses of one process that wait for a name */
+
+    LIMIT_IDLE_FILES = 64,        /* binaries that stay open while no process maps them */
+    LIMIT_COPIED_FILE = 32 << 20, /* a binary that is kept in memory, so as not to hold its file */
+    LIMIT_COPIED_FILES = 128 << 20, /* all of those */
+    LIMIT_CONTAINER_PAGES = 65536,  /* of one file that are searched in vain for an ELF header */
 };
 
 /* Reading one. */
@@ -115,6 +120,15 @@ enum {
     LIMIT_MANGLED = 8192, /* the demangler recurses about as deep */
     LIMIT_DEMANGLED = 65536,
     LIMIT_SOURCE_FILE = 64 << 20,
+
+    LIMIT_JIT_BYTES = 256 << 20,    /* the memory for all perf maps and jitdumps that are in use */
+    LIMIT_JIT_SEARCH = 16384,       /* loads of nearby code that are passed over to find one name */
+    LIMIT_EMBEDDED_ELF = 256 << 20, /* an ELF file inside another file */
+    LIMIT_LINE_TABLES = 256 << 20,  /* of one binary, that are read */
+    LIMIT_LINE_TABLES_GROWTH = 2,   /* the same, in times the size of its file */
+    LIMIT_LINE_TABLES_BASE = 1 << 20,
+    LIMIT_DWO_BYTES = 1 << 30, /* of one binary's .dwo files, that are read */
+    LIMIT_FOLDED = 1 << 30,
 };
 
 /* The library. */

@@ -76,6 +76,9 @@ static int render(struct profile *profile, struct report_request *request, uint3
         rc = report_json(profile, report, out);
     else if (formats[request->format].write)
         rc = write_format(profile, request->format, event, out);
+    if (rc == -E2BIG)
+        return error_set_hint(err, E2BIG, "shorten them with --max-stack N, or use --format pprof",
+                              "the folded stacks would take over %d MiB", LIMIT_FOLDED >> 20);
     return rc < 0 ? error_oom(err) : 0;
 }
 

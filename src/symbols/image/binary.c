@@ -1,12 +1,33 @@
 #include "symbols/image/binary.h"
 
-#include <inttypes.h>
 #include <sys/auxv.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/bounds.h"
 #include "symbols/image/elf_limits.h"
 #include "symbols/image/source.h"
 #include "sys/foreign.h"
+
+enum {
+    COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD */
+};
+
+/* The arena is beside the binary, so that reading a const binary may use it. */
+struct binary_with_arena {
+    struct binary binary;
+    struct arena arena;
+};
+
+static struct binary *binary_new(int fd, uint64_t size, int *failure)
+{
+    struct binary_with_arena *both = calloc(1, sizeof *both);
+    if (!both)
+        return NULL;
+    both->binary = (struct binary){fd, .failure = failure, .size = size, .arena = &both->arena};
+    elf_version(EV_CURRENT);
+    return &both->binary;
+}
 
 void binary_close(struct binary *binary)
 {
@@ -14,6 +35,8 @@ void binary_close(struct binary *binary)
         struct binary *debug = binary->debug;
         debug_info_free(binary->source);
         elf_end(binary->elf);
+        elf_end(binary->elf_of_file);
+        arena_fini(binary->arena);
         fd_close(&binary->fd);
         vec_fini(&binary->segments);
         free(binary->memory);
@@ -38,12 +61,41 @@ Elf_Data *binary_data(const struct binary *binary, Elf_Scn *section)
     return data && data->d_buf ? data : NULL;
 }
 
+/* libelf before 0.189 lacks zstd. Afterwards the section looks to libdw like any plain one. */
+static Elf_Data *decompress_zstd(const struct binary *binary, Elf_Scn *section, GElf_Shdr *header,
+                                 uint64_t size)
+{
+    Elf_Data *data = binary_data(binary, section);
+    size_t skipped = gelf_fsize(binary->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (!data || data->d_size < skipped)
+        return NULL;
+    char *plain = arena_alloc(binary->arena, size + 1, 1);
+    size_t got = plain ? ZSTD_decompress(plain, size, (const char *)data->d_buf + skipped,
+                                         data->d_size - skipped)
+                       : 0;
+    if (!plain || ZSTD_getErrorCode(got) == ZSTD_error_memory_allocation)
+        error_keep_file_failure(binary->failure, ENOMEM);
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    if (!plain || got != size || !gelf_update_shdr(section, header))
+        return NULL;
+    data->d_buf = plain;
+    data->d_size = size;
+    data->d_type = ELF_T_BYTE;
+    return data;
+}
+
 Elf_Data *binary_decompressed_data(const struct binary *binary, Elf_Scn *section)
 {
     size_t names = 0;
     GElf_Shdr header;
     if (elf_getshdrstrndx(binary->elf, &names) < 0 || !gelf_getshdr(section, &header))
         return NULL;
+    GElf_Chdr packing;
+    if (header.sh_flags & SHF_COMPRESSED && CHECKED(binary, gelf_getchdr(section, &packing)) &&
+        packing.ch_type == COMPRESSED_WITH_ZSTD)
+        return packing.ch_size <= elf_growth_limit(binary->size)
+                   ? decompress_zstd(binary, section, &header, packing.ch_size)
+                   : NULL;
     if (header.sh_flags & SHF_COMPRESSED && !CHECKED(binary, elf_compress(section, 0, 0) > 0))
         return NULL;
     /* A section in GNU's older form keeps its name, so a second try fails harmlessly. */
@@ -132,24 +184,17 @@ static struct binary *read_headers(struct binary *binary)
     return ok ? binary : refuse(binary, ENOMEM, failure);
 }
 
-static struct binary *open_file(const char *path, struct stat *info, int *failure)
+struct binary *binary_open_fd(int fd, const struct stat *info, int *failure)
 {
-    int fd = foreign_open(path, info);
-    if (fd < 0)
-        return refuse(NULL, errno == EINVAL ? ENOEXEC : errno, failure);
-    struct binary *binary = calloc(1, sizeof *binary);
+    struct binary *binary = binary_new(fd, (uint64_t)info->st_size, failure);
     if (!binary) {
         fd_close(&fd);
         return refuse(NULL, ENOMEM, failure);
     }
-    binary->fd = fd;
-    binary->failure = failure;
-    binary->size = (uint64_t)info->st_size;
     binary->author = info->st_uid;
     binary->modified = info->st_mtim;
     if (elf_is_too_sparse(fd, binary->size))
         return refuse(binary, EFBIG, failure);
-    elf_version(EV_CURRENT);
     binary->elf = CHECKED(binary, elf_begin(fd, ELF_C_READ, NULL));
     return read_headers(binary);
 }
@@ -164,7 +209,9 @@ bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t 
 struct binary *binary_open_path(const char *path, int *failure)
 {
     struct stat info;
-    return open_file(path, &info, failure);
+    int fd = foreign_open(path, &info);
+    return fd < 0 ? refuse(NULL, errno == EINVAL ? ENOEXEC : errno, failure)
+                  : binary_open_fd(fd, &info, failure);
 }
 
 bool binary_is_excessive(const char *path, int *failure)
@@ -175,48 +222,31 @@ bool binary_is_excessive(const char *path, int *failure)
     return is_excessive;
 }
 
-static struct binary *open_if_same(const char *path, const struct file_identity *identity,
-                                   int *failure)
+void binary_move_to_memory(struct binary *binary)
 {
-    struct stat info;
-    struct binary *binary = open_file(path, &info, failure);
-    if (!binary)
-        return NULL;
-    /* Not the device: overlayfs and btrfs report another one to stat() than to the mapping. */
-    if (identity->build_id_size
-            ? binary_has_build_id(binary, identity->build_id, identity->build_id_size)
-            : info.st_ino == identity->inode)
-        return binary;
-    binary_close(binary);
-    return NULL;
-}
-
-struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
-                           uint64_t end, int *failure)
-{
-    struct path path;
-    struct binary *binary = open_if_same(identity->path, identity, failure);
-    if (!binary)
-        binary = open_if_same(path_printf(&path, "/proc/%d/root%s", pid, identity->path), identity,
-                              failure);
-    if (!binary)
-        binary = open_if_same(path_printf(&path, "/proc/%d/exe", pid), identity, failure);
-    if (!binary)
-        binary = open_if_same(
-            path_printf(&path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end),
-            identity, failure);
-    return binary;
+    char *copy = CHECKED(binary, malloc(binary->size));
+    Elf *elf = copy && binary_read(binary, 0, copy, binary->size) && !binary_changed(binary)
+                   ? CHECKED(binary, elf_memory(copy, binary->size))
+                   : NULL;
+    if (!elf) {
+        free(copy);
+        return;
+    }
+    elf_cntl(binary->elf, ELF_C_FDDONE);
+    fd_close(&binary->fd);
+    binary->elf_of_file = binary->elf;
+    binary->elf = elf;
+    binary->memory = copy;
 }
 
 struct binary *binary_open_memory(char *memory, size_t size, int *failure)
 {
-    struct binary *binary = memory ? calloc(1, sizeof *binary) : NULL;
+    struct binary *binary = memory ? binary_new(-1, size, failure) : NULL;
     if (!binary) {
         free(memory);
         return refuse(NULL, ENOMEM, failure);
     }
-    elf_version(EV_CURRENT);
-    *binary = (struct binary){-1, .failure = failure, .size = size, .memory = memory};
+    binary->memory = memory;
     binary->elf = CHECKED(binary, elf_memory(memory, size));
     return read_headers(binary);
 }
@@ -259,6 +289,19 @@ bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t 
             return true;
         }
     }
+    return false;
+}
+
+bool binary_has_code_at(const struct binary *binary, uint64_t file_off)
+{
+    enum {
+        LARGEST_PAGE = 65536
+    };
+    vec_each(segment, &binary->segments)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            file_off + LARGEST_PAGE > segment->p_offset &&
+            file_off < segment->p_offset + segment->p_filesz)
+            return true;
     return false;
 }
 

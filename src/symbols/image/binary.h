@@ -1,6 +1,6 @@
 /*
- * An image's ELF file, held open from the moment its mapping is seen, so that it can be deleted or
- * replaced without harm. It is read, not mapped: a file that shrinks cannot raise SIGBUS.
+ * An image's ELF file, held open or in memory, so that it can be deleted or replaced without harm.
+ * It is read, not mapped: a file that shrinks cannot raise SIGBUS.
  *
  * Whatever cannot be opened or read counts as absent. If the cause is a shortage or a bad disk, its
  * errno is also kept in *failure, which must outlast the binary.
@@ -35,19 +35,17 @@ struct binary {
     struct binary *debug; /* the separate debug file, once it has been looked for */
     size_t only_section;  /* of a module, whose symbols are section-relative */
     bool debug_searched, names_loaded;
-    char *memory; /* the contents of one that is not a file, such as the vDSO */
+    char *memory;        /* the contents of one that is not a file, such as the vDSO */
+    Elf *elf_of_file;    /* after a move into memory, it keeps what had been read valid */
+    struct arena *arena; /* lasts as long as the binary */
     /* Its opener may set these two. */
     const struct search_paths *paths;
     bool prefers_perf_aliases; /* of several names for one function, take the one that perf shows */
     struct debug_info *source; /* its DWARF, once that has been asked for */
 };
 
-/*
- * Opens the file that the process has mapped from start to end, through its own root if need be.
- * NULL if no file with that identity can be found.
- */
-struct binary *binary_open(const struct file_identity *identity, pid_t pid, uint64_t start,
-                           uint64_t end, int *failure);
+/* Takes the descriptor. */
+struct binary *binary_open_fd(int fd, const struct stat *info, int *failure);
 /* On failure errno is ENOEXEC if it is no regular ELF file, and EFBIG if it exceeds a limit. */
 struct binary *binary_open_path(const char *path, int *failure);
 bool binary_is_excessive(const char *path, int *failure);
@@ -55,6 +53,8 @@ struct binary *binary_open_vdso(int *failure);
 /* Takes the memory, which came from malloc(). */
 struct binary *binary_open_memory(char *memory, size_t size, int *failure);
 void binary_close(struct binary *binary);
+/* Reads the whole file and closes it, if it can. Its data stay valid, but not its Elf_Scn. */
+void binary_move_to_memory(struct binary *binary);
 
 bool binary_has_build_id(const struct binary *binary, const uint8_t *id, size_t size);
 /* Whether the file has been written to since it was opened. */
@@ -62,6 +62,8 @@ bool binary_changed(const struct binary *binary);
 /* Both go through the PT_LOAD segment that holds the address. */
 bool binary_to_vaddr(const struct binary *binary, uint64_t file_off, uint64_t *elf_vaddr);
 bool binary_to_offset(const struct binary *binary, uint64_t elf_vaddr, uint64_t *file_off);
+/* Whether a mapping from that offset would start in a segment of code, or in the page before it. */
+bool binary_has_code_at(const struct binary *binary, uint64_t file_off);
 /* Makes each offset equal its address, for a kernel: its debug file has no true offsets. */
 void binary_address_by_vaddr(struct binary *binary);
 bool binary_read(const struct binary *binary, uint64_t file_off, void *to, size_t size);

@@ -1,6 +1,7 @@
 #include "symbols/image/dwarf_open.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/buf.h"
 
@@ -54,6 +55,26 @@ static bool terminate(Elf_Data *data, struct arena *arena)
     return longer;
 }
 
+static Elf_Data *load_section(const struct binary *binary, Elf_Scn *section, const char *name,
+                              struct arena *arena)
+{
+    Elf_Data *data = binary_decompressed_data(binary, section);
+    if (!holds_strings(name) || terminate(data, arena))
+        return data;
+    error_keep_file_failure(binary->failure, ENOMEM);
+    return NULL;
+}
+
+const Elf_Data *dwarf_section(const struct binary *binary, const char *name, struct arena *arena)
+{
+    GElf_Shdr header;
+    char older[32];
+    snprintf(older, sizeof older, ".z%s", name + 1);
+    Elf_Scn *section =
+        binary_section(binary, name, &header) ?: binary_section(binary, older, &header);
+    return section ? load_section(binary, section, name, arena) : NULL;
+}
+
 /* libdw would take a section that it cannot read or decompress for one that is absent. */
 static bool load_sections(const struct binary *binary, struct arena *arena)
 {
@@ -63,10 +84,8 @@ static bool load_sections(const struct binary *binary, struct arena *arena)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
         const char *name =
             gelf_getshdr(section, &header) ? binary_string(binary, names, header.sh_name) : NULL;
-        Elf_Data *data =
-            name && strstr(name, "debug_") ? binary_decompressed_data(binary, section) : NULL;
-        if (data && holds_strings(name) && !terminate(data, arena))
-            error_keep_file_failure(binary->failure, ENOMEM);
+        if (name && strstr(name, "debug_"))
+            load_section(binary, section, name, arena);
     }
     return !*binary->failure;
 }

@@ -8,6 +8,8 @@ void image_fini(struct image *image)
     binary_close(image->binary);
     jit_close(image->jit);
     vec_fini(&image->names.symbols);
+    image->binary = NULL;
+    image->jit = NULL;
 }
 
 void image_table_fini(struct image_table *table)
@@ -25,6 +27,8 @@ enum image_kind image_kind_of(const char *path)
         return IMAGE_KERNEL;
     if (streq(path, "[vdso]"))
         return IMAGE_VDSO;
+    if (after_prefix(path, "[uprobes"))
+        return IMAGE_UPROBES;
     bool anonymous = path[0] != '/' || after_prefix(path, "//anon") ||
                      after_prefix(path, "/dev/zero") || after_prefix(path, "/anon_hugepage");
     return anonymous ? IMAGE_JIT : IMAGE_FILE;
@@ -45,13 +49,8 @@ uint64_t image_key_of(const struct file_identity *identity, pid_t pid)
 struct image *image_by_key(const struct image_table *table, uint64_t key)
 {
     uint32_t index = map_get(&table->by_key, key);
-    return index == MAP_NONE ? NULL : table->images.items[index];
-}
-
-int image_alias(struct image_table *table, const struct file_identity *identity,
-                const struct image *image)
-{
-    return map_put(&table->by_key, image_key_of(identity, 0), image->index);
+    struct image *image = index == MAP_NONE ? NULL : table->images.items[index];
+    return image && !image->retired ? image : NULL;
 }
 
 struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid)

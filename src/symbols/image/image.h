@@ -29,8 +29,9 @@ struct file_identity {
 enum image_kind {
     IMAGE_FILE,
     IMAGE_VDSO,
-    IMAGE_JIT,    /* a process's anonymous code; its offsets are addresses */
-    IMAGE_KERNEL, /* with the modules; its offsets are addresses */
+    IMAGE_JIT,     /* a process's anonymous code; its offsets are addresses */
+    IMAGE_KERNEL,  /* with the modules; its offsets are addresses */
+    IMAGE_UPROBES, /* where the kernel puts probed instructions and its return trampoline */
 };
 
 struct image {
@@ -42,6 +43,10 @@ struct image {
     struct symtab names;
     struct binary *binary; /* the open file, or NULL */
     struct jit *jit;
+    /* Of IMAGE_JIT, which belongs to one instance of a process: its times, or 0 if not known. */
+    uint64_t born, ended;
+    uint64_t last_used; /* for its table's owner */
+    bool retired;       /* its key no longer finds it, so a later mapping gets a new image */
 };
 
 /* A zeroed struct is empty. */
@@ -49,6 +54,7 @@ struct image_table {
     struct arena arena;
     VEC(struct image *) images;
     struct map by_key;
+    size_t jit_bytes; /* that the names of generated code take */
     int failure; /* the errno of the first shortage or disk error in reading any image's files */
 };
 
@@ -65,9 +71,6 @@ static inline int image_table_failure(const struct image_table *table)
 struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid);
 struct image *image_kernel(struct image_table *table);
 struct image *image_by_key(const struct image_table *table, uint64_t key);
-/* Registers another identity of the same file for the image. */
-int image_alias(struct image_table *table, const struct file_identity *identity,
-                const struct image *image);
 
 enum image_kind image_kind_of(const char *path);
 uint64_t image_key_of(const struct file_identity *identity, pid_t pid);

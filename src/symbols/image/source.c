@@ -3,12 +3,14 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
+#include <endian.h>
 #include <sys/stat.h>
 
 #include "base/bounds.h"
 #include "base/buf.h"
 #include "symbols/image/debug_file.h"
 #include "symbols/image/dwarf_open.h"
+#include "symbols/image/split_dwarf.h"
 
 /* A range of addresses, and the unit or the function that it belongs to. */
 struct address_range {
@@ -20,14 +22,21 @@ typedef VEC(struct address_range) address_range_vec;
 
 struct compile_unit {
     Dwarf_Die die;
-    bool indexed;
+    const struct split_unit *split; /* has the entries, if `die` is only a skeleton */
+    bool indexed, has_lines;
     address_range_vec functions;
 };
 
 struct debug_info {
     Dwarf *dwarf, *shared;
+    const struct binary *owner; /* the binary or its debug file */
     struct binary *shared_file;
-    uid_t author; /* root only if each of its files is root's */
+    struct split_files *split_files;
+    enum source_fault fault;
+    struct cursor line_tables;
+    uint64_t line_bytes_left;
+    struct map line_tables_read; /* by offset */
+    uid_t author;                /* root only if each of its files is root's */
     VEC(struct compile_unit) units;
     VEC(Dwarf_Die) functions;
     address_range_vec spans; /* of the units */
@@ -47,6 +56,8 @@ void debug_info_free(struct debug_info *source)
     vec_fini(&source->spans);
     vec_fini(&source->paths);
     map_fini(&source->path_by_name);
+    map_fini(&source->line_tables_read);
+    split_files_free(source->split_files);
     arena_fini(&source->arena);
     dwarf_end(source->dwarf);
     dwarf_end(source->shared);
@@ -60,16 +71,22 @@ static int compare_spans(const void *left, const void *right)
                    ((const struct address_range *)right)->start);
 }
 
-static int add_spans(address_range_vec *spans, Dwarf_Die *die, size_t owner)
+static int add_spans(address_range_vec *spans, Dwarf_Die *die, const struct split_unit *split,
+                     size_t owner)
 {
-    Dwarf_Addr base;
-    Dwarf_Addr start;
-    Dwarf_Addr end;
     /* Linkers leave what they have discarded at address 0 or 1. */
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start > 1 && start < end)
-            TRY(vec_push(spans, (struct address_range){start, end, (uint32_t)owner}));
+    for (struct range_walk walk = {die, split}; range_walk_next(&walk);)
+        if (walk.start > 1 && walk.start < walk.end)
+            TRY(vec_push(spans, (struct address_range){walk.start, walk.end, (uint32_t)owner}));
     return 0;
+}
+
+static bool holds_address(Dwarf_Die *die, const struct split_unit *split, uint64_t elf_vaddr)
+{
+    for (struct range_walk walk = {die, split}; range_walk_next(&walk);)
+        if (walk.start <= elf_vaddr && elf_vaddr < walk.end)
+            return true;
+    return false;
 }
 
 static const struct address_range *find_span(const address_range_vec *spans, uint64_t elf_vaddr)
@@ -105,12 +122,49 @@ static int index_units(struct debug_info *source)
     for (Dwarf_CU *unit = NULL;
          dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
         size_t before = source->spans.len;
-        TRY(die.addr ? add_spans(&source->spans, &die, source->units.len) : 0);
+        TRY(die.addr ? add_spans(&source->spans, &die, NULL, source->units.len) : 0);
         if (source->spans.len > before)
             TRY(vec_push(&source->units, (struct compile_unit){die}));
     }
     vec_sort(&source->spans, compare_spans);
     return 0;
+}
+
+/* True tables do not overlap, so together they are no larger than their section. */
+static void find_line_tables(struct debug_info *source)
+{
+    const Elf_Data *data = dwarf_section(source->owner, ".debug_line", &source->arena);
+    if (data)
+        source->line_tables = (struct cursor){data->d_buf, data->d_size};
+    source->line_bytes_left =
+        min_u64(min_u64(source->line_tables.left, LIMIT_LINE_TABLES),
+                LIMIT_LINE_TABLES_BASE + LIMIT_LINE_TABLES_GROWTH * source->owner->size);
+}
+
+/* libdw keeps each table that it has read, in up to 60 times its size. */
+static bool admit_line_table(struct debug_info *source, struct compile_unit *unit)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return false;
+    if (map_get(&source->line_tables_read, offset) != MAP_NONE)
+        return true;
+    struct cursor table = source->line_tables;
+    cursor_take(&table, offset);
+    bool is_big = elf_getident(source->owner->elf, NULL)[EI_DATA] == ELFDATA2MSB;
+    uint64_t size = is_big ? be32toh(cursor_u32(&table)) : le32toh(cursor_u32(&table));
+    if (size == UINT32_MAX)
+        size = is_big ? be64toh(cursor_u64(&table)) : le64toh(cursor_u64(&table));
+    if (size > table.left)
+        return false;
+    if (size > source->line_bytes_left) {
+        source->fault = SOURCE_TOO_MANY_LINES;
+        return false;
+    }
+    source->line_bytes_left -= size;
+    source->arena.failed |= map_put(&source->line_tables_read, offset, 0) < 0;
+    return true;
 }
 
 static struct debug_info *source_of(struct image *image)
@@ -127,8 +181,14 @@ static struct debug_info *source_of(struct image *image)
     const struct binary *owner = binary_has_dwarf(binary) ? binary : binary->debug;
     source->author = owner && !binary->author ? owner->author : binary->author;
     source->dwarf = owner ? dwarf_open(owner, &source->arena) : NULL;
-    if (!source->dwarf || !attach_shared(source, owner, binary->paths))
+    source->owner = owner;
+    if (!source->dwarf || !attach_shared(source, owner, binary->paths)) {
+        source->fault = source->dwarf                      ? SOURCE_SHARED_FILE_MISSING
+                        : owner && binary_has_dwarf(owner) ? SOURCE_UNREADABLE
+                                                           : SOURCE_SOUND;
         return source;
+    }
+    find_line_tables(source);
     errno = 0;
     error_keep_file_failure(binary->failure, -index_units(source));
     dwarf_keep_failure(binary);
@@ -146,7 +206,7 @@ static int index_functions(struct debug_info *source, struct compile_unit *unit,
         int tag = dwarf_tag(&die);
         size_t before = unit->functions.len;
         if (tag == DW_TAG_subprogram)
-            TRY(add_spans(&unit->functions, &die, source->functions.len));
+            TRY(add_spans(&unit->functions, &die, unit->split, source->functions.len));
         if (unit->functions.len > before)
             TRY(vec_push(&source->functions, die));
         if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
@@ -158,14 +218,14 @@ static int index_functions(struct debug_info *source, struct compile_unit *unit,
 }
 
 /* Moves to the block or the inlined call inside it that holds the address. */
-static bool descend(Dwarf_Die *scope, uint64_t elf_vaddr)
+static bool descend(Dwarf_Die *scope, const struct split_unit *split, uint64_t elf_vaddr)
 {
     Dwarf_Die die;
     for (int rc = dwarf_child(scope, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
              tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
-            dwarf_haspc(&die, elf_vaddr) > 0) {
+            holds_address(&die, split, elf_vaddr)) {
             *scope = die;
             return true;
         }
@@ -173,21 +233,34 @@ static bool descend(Dwarf_Die *scope, uint64_t elf_vaddr)
     return false;
 }
 
+static void index_unit(struct debug_info *source, const struct image *image,
+                       struct compile_unit *unit)
+{
+    unit->indexed = true;
+    unit->has_lines = admit_line_table(source, unit);
+    if (is_skeleton_unit(&unit->die)) {
+        if (!source->split_files)
+            source->split_files = split_files_new(image, source->owner);
+        source->arena.failed |= !source->split_files;
+        unit->split = source->split_files ? split_unit_find(source->split_files, &unit->die) : NULL;
+        if (!unit->split)
+            source->fault = SOURCE_SPLIT_FILE_MISSING;
+    }
+    Dwarf_Die root = unit->split ? unit->split->die : unit->die;
+    source->arena.failed |= index_functions(source, unit, &root, 0) < 0;
+    vec_sort(&unit->functions, compare_spans);
+}
+
 /* The function and the inlined calls that hold the address, outermost first. */
 static size_t find_calls(struct debug_info *source, struct compile_unit *unit, uint64_t elf_vaddr,
                          Dwarf_Die *calls)
 {
-    if (!unit->indexed) {
-        unit->indexed = true;
-        source->arena.failed |= index_functions(source, unit, &unit->die, 0) < 0;
-        vec_sort(&unit->functions, compare_spans);
-    }
     const struct address_range *span = find_span(&unit->functions, elf_vaddr);
     if (!span || source->arena.failed)
         return 0;
     size_t count = 0;
     Dwarf_Die scope = calls[count++] = source->functions.items[span->owner];
-    while (count < LIMIT_SOURCE_FRAMES && descend(&scope, elf_vaddr))
+    while (count < LIMIT_SOURCE_FRAMES && descend(&scope, unit->split, elf_vaddr))
         if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
             calls[count++] = scope;
     return count;
@@ -271,21 +344,24 @@ static struct source_frame call_site(struct debug_info *source, struct compile_u
     const char *name = NULL;
     dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) == 0 &&
-        dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
+        unit->has_lines && dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
         name = dwarf_filesrc(files, file, NULL, NULL);
     return (struct source_frame){NULL, whole_path(source, unit, name), (uint32_t)line};
 }
 
-static size_t find_frames(struct debug_info *source, const struct binary *binary, uint64_t file_off,
+static size_t find_frames(struct debug_info *source, const struct image *image, uint64_t file_off,
                           struct source_frame *frames)
 {
     uint64_t elf_vaddr;
-    const struct address_range *span =
-        binary_to_vaddr(binary, file_off, &elf_vaddr) ? find_span(&source->spans, elf_vaddr) : NULL;
+    const struct address_range *span = binary_to_vaddr(image->binary, file_off, &elf_vaddr)
+                                           ? find_span(&source->spans, elf_vaddr)
+                                           : NULL;
     if (!span)
         return 0;
     struct compile_unit *unit = &source->units.items[span->owner];
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, elf_vaddr);
+    if (!unit->indexed)
+        index_unit(source, image, unit);
+    Dwarf_Line *line = unit->has_lines ? dwarf_getsrc_die(&unit->die, elf_vaddr) : NULL;
     int number = 0;
     dwarf_lineno(line, &number);
     frames[0] =
@@ -309,8 +385,13 @@ size_t source_at(struct image *image, uint64_t file_off, struct source_frame *fr
     if (!source || *image->binary->failure)
         return 0;
     errno = 0;
-    size_t count = find_frames(source, image->binary, file_off, frames);
+    size_t count = find_frames(source, image, file_off, frames);
     dwarf_keep_failure(image->binary);
     error_keep_file_failure(image->binary->failure, source->arena.failed ? ENOMEM : 0);
     return count;
+}
+
+enum source_fault source_fault_of(const struct image *image)
+{
+    return image->binary && image->binary->source ? image->binary->source->fault : SOURCE_SOUND;
 }

@@ -18,5 +18,18 @@ struct source_frame {
  */
 size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames);
 
+/* Why debug information that exists gave less than it should. */
+enum source_fault {
+    SOURCE_SOUND,
+    SOURCE_UNREADABLE,
+    SOURCE_SHARED_FILE_MISSING,
+    SOURCE_SPLIT_FILE_MISSING, /* lines are not affected */
+    SOURCE_TOO_MANY_LINES,
+    SOURCE_FAULTS
+};
+
+/* The latest that source_at() has met in the image. */
+enum source_fault source_fault_of(const struct image *image);
+
 struct debug_info;
 void debug_info_free(struct debug_info *source);

@@ -158,3 +158,12 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     const struct mapping *mapping = &block->items[vec_count_up_to(block, end, addr)];
     return mapping->start <= addr ? mapping : NULL;
 }
+
+void address_space_mark_images(const struct address_space *space, uint64_t now)
+{
+    if (!space)
+        return;
+    vec_each(entry, &space->entries)
+        for (size_t i = 0; i < entry->block->len; i++)
+            entry->block->items[i].image->last_used = now;
+}

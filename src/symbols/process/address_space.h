@@ -21,6 +21,8 @@ void address_space_release(struct address_space *space, size_t *held);
 /* The mapping, which is not empty, replaces whatever it overlaps. */
 int address_space_map(struct address_space **space, struct mapping mapping, size_t *held);
 const struct mapping *address_space_find(const struct address_space *space, uint64_t addr);
+/* Sets `last_used` of each image that it maps. */
+void address_space_mark_images(const struct address_space *space, uint64_t now);
 
 static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t addr)
 {

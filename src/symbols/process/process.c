@@ -35,12 +35,18 @@ void process_table_fini(struct process_table *table)
     map_fini(&table->by_pid);
 }
 
-static struct process *process_get(struct process_table *table, pid_t pid)
+struct process *process_by_pid(const struct process_table *table, pid_t pid)
 {
     uint32_t index = map_get(&table->by_pid, (uint32_t)pid);
-    if (index != MAP_NONE)
-        return table->processes.items[index];
-    struct process *process = malloc(sizeof *process);
+    return index == MAP_NONE ? NULL : table->processes.items[index];
+}
+
+static struct process *process_get(struct process_table *table, pid_t pid)
+{
+    struct process *process = process_by_pid(table, pid);
+    if (process)
+        return process;
+    process = malloc(sizeof *process);
     if (!process || vec_push(&table->processes, process) < 0) {
         free(process);
         return NULL;
@@ -186,4 +192,32 @@ int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
     }
     process->version = ++table->versions;
     return address_space_map(&process->space, mapping, &table->mappings);
+}
+
+static const struct file_identity anonymous = {"//anon"};
+
+void process_end(const struct process *process, struct image_table *images, uint64_t time)
+{
+    struct image *image = image_by_key(images, image_key_of(&anonymous, process->pid));
+    if (image && !image->ended)
+        image->ended = time;
+}
+
+void process_begin(struct process *process, struct image_table *images, uint64_t time, bool is_exec)
+{
+    struct image *earlier = image_by_key(images, image_key_of(&anonymous, process->pid));
+    process_end(process, images, time);
+    if (earlier)
+        earlier->retired = true;
+    if (earlier || !is_exec)
+        process->files_since = time;
+    process->born = time;
+}
+
+struct image *process_jit_image(const struct process *process, struct image_table *images)
+{
+    struct image *image = image_get(images, &anonymous, process->pid);
+    if (image)
+        image->born = process->born;
+    return image;
 }

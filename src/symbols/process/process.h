@@ -10,6 +10,12 @@ struct process {
     size_t threads;   /* that have not exited */
     bool stale;       /* only during a sweep */
     struct address_space *space;
+
+    /* Generated code is named by instance and time. A fork or an exec begins an instance. */
+    uint64_t born;         /* 0 if it was before the recording */
+    uint64_t files_since;  /* a perf map from before then is an earlier instance's; may be 0 */
+    uint64_t time;         /* of its current sample */
+    uint64_t names_change; /* the time from which a name that has been found may be wrong; or 0 */
 };
 
 struct thread {
@@ -32,6 +38,7 @@ struct process_table {
 };
 
 void process_table_fini(struct process_table *table);
+struct process *process_by_pid(const struct process_table *table, pid_t pid);
 /* Finds or adds; NULL without memory. */
 struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid);
 
@@ -46,6 +53,24 @@ int process_exit(struct process_table *table, pid_t pid, pid_t tid);
 int process_retire(struct process_table *table, pid_t tid);
 /* The mapping replaces whatever it overlaps. */
 int process_map(struct process_table *table, pid_t pid, struct mapping mapping);
+
+/* Call these after the fork, the exec or the last thread's exit has been applied. */
+void process_begin(struct process *process, struct image_table *images, uint64_t time,
+                   bool is_exec);
+void process_end(const struct process *process, struct image_table *images, uint64_t time);
+/* Finds or adds the image of the code that this instance generates. NULL without memory. */
+struct image *process_jit_image(const struct process *process, struct image_table *images);
+
+/* Call it for each sample, before its addresses are named. */
+static inline void process_set_time(struct process_table *table, struct process *process,
+                                    uint64_t time)
+{
+    process->time = time;
+    if (UNLIKELY(process->names_change && time >= process->names_change)) {
+        process->version = ++table->versions;
+        process->names_change = 0;
+    }
+}
 
 static inline const struct mapping *process_find(const struct process *process, uint64_t addr)
 {

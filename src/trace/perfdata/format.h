@@ -76,11 +76,12 @@ struct section_header {
 
 enum {
     SECTION_VERSION = 1,
-    SECTION_ROLE = 1,  /* u32 enum event_role, of the event whose id the record has */
-    SECTION_NAMES = 2, /* many of: u64 image key, u64 start, u32 size, the name, NUL */
-    SECTION_NOTE = 3,  /* text, NUL */
-    SECTION_BEGIN = 4, /* u32 errno of a failed write, or 0; it promises a SECTION_END */
-    SECTION_END = 5,   /* u32 errno that stopped the sampling early, or 0 */
+    SECTION_ROLE = 1,      /* u32 enum event_role, of the event whose id the record has */
+    SECTION_NAMES = 2,     /* many of: u64 image key, u64 start, u32 size, the name, NUL */
+    SECTION_NOTE = 3,      /* text, NUL */
+    SECTION_BEGIN = 4,     /* u32 errno of a failed write, or 0; it promises a SECTION_END */
+    SECTION_END = 5,       /* u32 errno that stopped the sampling early, or 0 */
+    SECTION_JIT_NAMES = 6, /* of generated code, with the process instance and the time */
     /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
     MISC_QUALITY_SHIFT = 8,
 };

@@ -19,12 +19,15 @@ void record_sink_fini(struct record_sink *sink)
 
 void record_sink_sideband(struct record_sink *sink, const struct sideband *change)
 {
+    struct symbol_store *symbols = &sink->symbols;
     write_sideband(sink->writer, change, sink->now);
+    symbols->failure = symbols->failure ?: jit_store_take(&symbols->jit, change, sink->now);
 }
 
 static int write_kernel_mapping(void *sink, const struct sideband *change)
 {
-    record_sink_sideband(sink, change);
+    const struct record_sink *own = sink;
+    write_sideband(own->writer, change, own->now);
     return 0;
 }
 
@@ -55,6 +58,8 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
                        &(struct stack_frame){sample->ip, .kind = cpu_mode == PERF_RECORD_MISC_KERNEL
                                                                      ? FRAME_KERNEL
                                                                      : FRAME_USER}));
+    if (UNLIKELY(sink->symbols.jit.sampled && sink->now >= sink->symbols.jit.poll_due))
+        TRY(jit_store_poll(&sink->symbols.jit, sink->now));
     sample->chain = sink->chain;
     sample->chain_len = len;
     write_sample(sink->writer, event, sample, cpu_mode, stack.quality);
@@ -79,7 +84,7 @@ void record_sink_throttle(struct record_sink *sink)
 
 int record_sink_flush(struct record_sink *sink, bool is_last)
 {
-    int rc = symbol_store_flush(&sink->symbols, is_last);
+    int rc = symbol_store_flush(&sink->symbols, sink->now, is_last);
     /* The caller flushes the last round, after adding the closing notes. */
     if (!is_last)
         writer_flush(sink->writer);

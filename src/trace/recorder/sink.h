@@ -28,6 +28,7 @@ void record_sink_fini(struct record_sink *sink);
 /* `event` is an index in the writer's events. The stack takes the place of the sample's chain. */
 int record_sink_sample(struct record_sink *sink, uint32_t event, const struct thread *thread,
                        struct sample *sample, uint16_t cpu_mode, struct call_stack stack);
+/* Call it after tasks_apply(). */
 void record_sink_sideband(struct record_sink *sink, const struct sideband *change);
 void record_sink_loss(struct record_sink *sink, uint64_t count);
 void record_sink_throttle(struct record_sink *sink);

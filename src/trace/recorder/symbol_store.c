@@ -1,18 +1,20 @@
 #include "trace/recorder/symbol_store.h"
 
 #include "base/bounds.h"
+#include "base/scratch.h"
 #include "symbols/image/binary.h"
-#include "symbols/image/jit.h"
 
 enum {
     SECTION_BYTES = 32768,
+    PATHS_SHOWN = 3,
 };
 
 int symbol_store_init(struct symbol_store *store, struct writer *writer,
                       struct recorded_tasks *tasks, struct notes *notes)
 {
-    *store = (struct symbol_store){writer, tasks, notes,
-                                   calloc(SEEN_ADDRESS_SLOTS, sizeof *store->seen)};
+    *store =
+        (struct symbol_store){writer, tasks, notes, calloc(SEEN_ADDRESS_SLOTS, sizeof *store->seen),
+                              .jit = {writer, tasks, notes}};
     return store->seen ? 0 : -ENOMEM;
 }
 
@@ -20,6 +22,9 @@ void symbol_store_fini(struct symbol_store *store)
 {
     kallsyms_close(&store->kallsyms);
     free(store->seen);
+    jit_store_fini(&store->jit);
+    array_each(unread, store->unread)
+        vec_fini(&unread->paths);
     vec_fini(&store->reported);
     vec_fini(&store->kernel_addresses);
     buf_fini(&store->section);
@@ -51,28 +56,49 @@ static bool write_symbol(struct symbol_store *store, const struct image *image, 
     return true;
 }
 
+static int add_unread(struct symbol_store *store, const struct image *image)
+{
+    bool *reported = vec_reach(&store->reported, image->index);
+    if (!reported || *reported)
+        return reported ? 0 : -ENOMEM;
+    *reported = true;
+    const char *path = image->identity.path;
+    string_vec *paths =
+        &store->unread[binary_is_excessive(path, &store->tasks->images.failure)].paths;
+    return paths->len && streq(*vec_last(paths), path) ? 0 : vec_push(paths, path);
+}
+
+static void note_unread(struct notes *notes, struct unread_files *unread, const char *reason)
+{
+    size_t count = unread->paths.len;
+    if (!count || unread->noted)
+        return;
+    unread->noted = true;
+    SCRATCH_BUF(text, notes->arena.failed);
+    for (size_t i = 0; i < min_u64(count, PATHS_SHOWN); i++)
+        buf_join(&text, ", ", unread->paths.items[i]);
+    if (count > PATHS_SHOWN)
+        buf_printf(&text, " and %zu more", count - PATHS_SHOWN);
+    notes_add(notes, "%s could not be read while %s ran, so %s code has no names%s",
+              buf_text(&text), count == 1 ? "it" : "they", count == 1 ? "its" : "their", reason);
+}
+
 static int add_user(struct symbol_store *store, const struct process *process, uint64_t addr)
 {
     const struct mapping *mapping = process_find(process, addr);
     if (!mapping)
         return 0;
     struct image *image = mapping->image;
-    bool *reported = vec_reach(&store->reported, image->index);
-    if (!reported)
-        return -ENOMEM;
-    if (image->kind == IMAGE_FILE && !image->binary && !*reported) {
-        *reported = true;
-        notes_add(store->notes, "%s could not be read while it ran, so its code has no names%s",
-                  image->identity.path,
-                  binary_is_excessive(image->identity.path, &store->tasks->images.failure)
-                      ? ": " BINARY_EXCESSIVE
-                      : "");
-    }
-    TRY(binary_load_names(image, &store->tasks->images.arena));
-    if (write_symbol(store, image, mapping_offset(mapping, addr)) || !image->jit ||
-        image->jit->unnamed.len >= LIMIT_JIT_UNNAMED)
+    if (image->kind == IMAGE_JIT)
+        return jit_store_add(&store->jit, process, image, addr);
+    if (!image->binary)
+        return image->kind == IMAGE_FILE ? add_unread(store, image) : 0;
+    /* A 32-bit process has another vDSO than the one that goes by this name. */
+    if (image->kind == IMAGE_VDSO && addr <= UINT32_MAX)
         return 0;
-    return vec_push(&image->jit->unnamed, addr);
+    TRY(binary_load_names(image, image->binary->arena));
+    write_symbol(store, image, mapping_offset(mapping, addr));
+    return 0;
 }
 
 int symbol_store_add_unseen(struct symbol_store *store, const struct process *process,
@@ -100,39 +126,19 @@ static int add_kernel(struct symbol_store *store)
     return 0;
 }
 
-/* A runtime may name its code after it has run, so unnamed addresses are tried again. */
-static int add_jit(struct symbol_store *store, struct image *image, bool last)
+int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last)
 {
-    struct jit *jit = image->jit;
-    const struct thread *leader = thread_get(&store->tasks->processes, image->pid, image->pid);
-    if (!leader)
-        return -ENOMEM;
-    last |= !leader->process->threads;
-    if (jit->unnamed.len || (last && image->names.symbols.len))
-        TRY(jit_refresh(image, &store->tasks->images.arena));
-    size_t kept = 0;
-    vec_each(addr, &jit->unnamed)
-        if (!write_symbol(store, image, *addr))
-            jit->unnamed.items[kept++] = *addr;
-    jit->unnamed.len = kept;
-    if (last && kept && !image->names.symbols.len)
-        notes_add(store->notes, JIT_UNNAMED_NOTE, jit->comm, jit_advice(jit));
-    if (jit->reused)
-        notes_add(store->notes, JIT_REUSED_NOTE, jit->comm);
-    if (last) {
-        jit_close(jit);
-        image->jit = NULL;
-        vec_fini(&image->names.symbols);
-    }
-    return 0;
-}
-
-int symbol_store_flush(struct symbol_store *store, bool is_last)
-{
-    int rc = add_kernel(store);
-    vec_each(image, &store->tasks->images.images)
-        if (rc == 0 && (*image)->jit)
-            rc = add_jit(store, *image, is_last);
+    int rc = store->failure ?: add_kernel(store);
     end_section(store);
+    /* A live view cannot wait for the end. */
+    if (is_last || store->writer->stream) {
+        note_unread(store->notes, &store->unread[0], "");
+        note_unread(store->notes, &store->unread[1], ": " BINARY_EXCESSIVE);
+    }
+    tasks_sweep(store->tasks);
+    /* An address of generated code may have another name by its next sample. */
+    if (store->jit.sampled)
+        memset(store->seen, 0, SEEN_ADDRESS_SLOTS * sizeof *store->seen);
+    rc = rc ?: jit_store_flush(&store->jit, now, is_last);
     return store->section.failed ? -ENOMEM : rc;
 }

@@ -4,11 +4,16 @@
 #include "base/notes.h"
 #include "stacks/frame.h"
 #include "symbols/image/kallsyms.h"
-#include "trace/perfdata/writer.h"
-#include "trace/recorder/tasks.h"
+#include "trace/recorder/jit_store.h"
 
 enum {
     SEEN_ADDRESS_SLOTS = 8192
+};
+
+/* One note lists them all. */
+struct unread_files {
+    string_vec paths;
+    bool noted;
 };
 
 struct symbol_store {
@@ -19,9 +24,12 @@ struct symbol_store {
         uint64_t addr, version;
     } * seen;                       /* a cache of the addresses that need no more work */
     VEC(bool) reported;             /* by image: a note says that its file could not be opened */
+    struct unread_files unread[2];  /* the second is for those beyond the limits */
     VEC(uint64_t) kernel_addresses; /* that wait for the next flush */
     struct kallsyms kallsyms;
     struct buf section;
+    struct jit_store jit;
+    int failure; /* a negative errno that the next flush returns */
 };
 
 /* Call symbol_store_fini() even on failure. */
@@ -29,7 +37,7 @@ int symbol_store_init(struct symbol_store *store, struct writer *writer,
                       struct recorded_tasks *tasks, struct notes *notes);
 void symbol_store_fini(struct symbol_store *store);
 /* Writes what has been added. JIT code that has no name yet is tried again until `is_last`. */
-int symbol_store_flush(struct symbol_store *store, bool is_last);
+int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last);
 
 /* For symbol_store_add(). */
 int symbol_store_add_unseen(struct symbol_store *store, const struct process *process,

@@ -1,81 +1,171 @@
 #include "trace/recorder/tasks.h"
 
-#include "symbols/image/binary.h"
-#include "symbols/image/jit.h"
+#include "symbols/image/running.h"
+
+enum {
+    EARLY_SEARCHED = 256 /* for the file that a new mapping replaces */
+};
+
+struct early_mapping {
+    pid_t pid;
+    uint64_t inode;         /* of its record */
+    struct mapping mapping; /* without an image if it has no file */
+    bool taken;
+};
 
 void tasks_fini(struct recorded_tasks *tasks)
 {
+    mapped_files_fini(&tasks->files);
     image_table_fini(&tasks->images);
     process_table_fini(&tasks->processes);
     vec_fini(&tasks->loading);
+    vec_fini(&tasks->early);
 }
 
-/* Finds the image of a mapping and opens its file, whose build ID then identifies it. */
-static struct image *open_image(struct recorded_tasks *tasks, const struct sideband *change)
+void tasks_sweep(struct recorded_tasks *tasks)
 {
-    struct image_table *images = &tasks->images;
-    struct file_identity identity = change->file;
-    struct image *image = image_by_key(images, image_key_of(&identity, change->pid));
-    enum image_kind kind = image_kind_of(identity.path);
-    if (image && (image->binary || kind > IMAGE_VDSO))
-        return image;
-    struct binary *binary = NULL;
-    /* A 32-bit process has a different vDSO from ours. */
-    if (kind == IMAGE_VDSO && change->start > UINT32_MAX)
-        binary = binary_open_vdso(&images->failure);
-    else if (kind == IMAGE_FILE)
-        binary = binary_open(&identity, change->pid, change->start, change->start + change->size,
-                             &images->failure);
-    if (!image && binary && kind == IMAGE_FILE) {
-        identity.build_id_size = binary->build_id_size;
-        memcpy(identity.build_id, binary->build_id, sizeof identity.build_id);
+    uint64_t now = ++tasks->sweeps;
+    vec_each(process, &tasks->processes.processes)
+        address_space_mark_images((*process)->space, now);
+    size_t kept = 0;
+    vec_each(early, &tasks->early) {
+        if (early->taken)
+            continue;
+        if (early->mapping.image)
+            early->mapping.image->last_used = now;
+        tasks->early.items[kept++] = *early;
     }
-    image = image ? image : image_get(images, &identity, change->pid);
-    if (image && !image->binary)
-        image->binary = binary;
-    else
-        binary_close(binary);
-    if (!image || (kind == IMAGE_FILE && image_alias(images, &change->file, image) < 0))
-        return NULL;
-    return image;
+    tasks->early.len = kept;
+    tasks->early_taken = 0;
+    held_files_sweep(&tasks->files.held, now);
 }
 
-static int open_jit(struct recorded_tasks *tasks, const struct sideband *change)
+static bool has_binary(const struct mapping *mapping)
 {
-    struct image *image = image_get(&tasks->images, &(struct file_identity){"//anon"}, change->pid);
-    const struct thread *thread = thread_get(&tasks->processes, change->pid, change->pid);
-    if (!image || !thread)
-        return -ENOMEM;
-    if (!image->jit)
-        TRY(jit_open(image, thread->comm));
-    if (jit_is_dump(change->file.path))
-        TRY(jit_use_dump(image->jit, change->pid, change->file.path));
-    return 0;
+    return mapping && mapping->image && mapping->image->binary;
+}
+
+/* Makes the mapping a part of `origin`, which it overlaps or adjoins, if it holds the same code. */
+static bool take_if_copy(pid_t pid, const struct mapping *origin, struct mapping *mapping)
+{
+    if (!has_binary(origin) || origin->image->kind != IMAGE_FILE || origin->image->retired ||
+        origin->start >= mapping->end || origin->end < mapping->start)
+        return false;
+    uint64_t file_off = origin->file_off + mapping->start - origin->start;
+    if (!running_code_equals((struct mapped_range){pid, mapping->start, mapping->end},
+                             origin->image->binary, file_off))
+        return false;
+    mapping->image = origin->image;
+    mapping->file_off = file_off;
+    return true;
+}
+
+/* To get huge pages, some programs copy their code to other memory at the same address. */
+static void find_moved_code(struct recorded_tasks *tasks, pid_t pid, struct mapping *mapping)
+{
+    const struct process *process = process_by_pid(&tasks->processes, pid);
+    const uint64_t places[] = {mapping->start, mapping->end - 1, mapping->start - 1};
+    const struct mapping *tried = NULL;
+    array_each(addr, places) {
+        const struct mapping *origin = process ? process_find(process, *addr) : NULL;
+        if (origin != tried && take_if_copy(pid, origin, mapping))
+            return;
+        tried = origin;
+    }
+    size_t count = min_u64(tasks->early.len - tasks->early_taken, EARLY_SEARCHED);
+    for (size_t i = tasks->early.len - count; i < tasks->early.len; i++)
+        if (tasks->early.items[i].pid == pid &&
+            take_if_copy(pid, &tasks->early.items[i].mapping, mapping))
+            return;
+    array_each(old, tasks->displaced)
+        if (old->pid == pid && take_if_copy(pid, &old->mapping, mapping))
+            return;
+}
+
+static int open_mapping(struct recorded_tasks *tasks, const struct sideband *change,
+                        struct mapping *mapping)
+{
+    *mapping = (struct mapping){change->start, change->start + change->size, change->file_off};
+    if (image_kind_of(change->file.path) != IMAGE_FILE)
+        return 0;
+    if (held_files_are_many(&tasks->files.held))
+        tasks_sweep(tasks);
+    return mapped_files_open(&tasks->files, &tasks->images, change, mapping);
 }
 
 int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record)
 {
     struct sideband change;
-    return sideband_decode(record, &change) <= 0 || change.is_data || open_image(tasks, &change)
-               ? 0
-               : -ENOMEM;
+    if (sideband_decode(record, &change) <= 0 || change.is_data)
+        return 0;
+    struct early_mapping early = {change.pid, change.file.inode};
+    TRY(open_mapping(tasks, &change, &early.mapping));
+    if (!has_binary(&early.mapping) && change.file.path[0] == '/')
+        find_moved_code(tasks, change.pid, &early.mapping);
+    return vec_push(&tasks->early, early);
+}
+
+/* False if the mapping was not opened early. */
+static bool take_early(struct recorded_tasks *tasks, const struct sideband *change,
+                       struct mapping *mapping)
+{
+    while (tasks->early_taken < tasks->early.len && tasks->early.items[tasks->early_taken].taken)
+        tasks->early_taken++;
+    for (size_t i = tasks->early_taken; i < tasks->early.len; i++) {
+        struct early_mapping *early = &tasks->early.items[i];
+        if (!early->taken && early->pid == change->pid && early->inode == change->file.inode &&
+            early->mapping.start == change->start &&
+            early->mapping.end == change->start + change->size) {
+            *mapping = early->mapping;
+            return early->taken = true;
+        }
+    }
+    return false;
+}
+
+static void keep_displaced(struct recorded_tasks *tasks, pid_t pid, uint64_t addr)
+{
+    const struct process *process = process_by_pid(&tasks->processes, pid);
+    const struct mapping *old = process ? process_find(process, addr) : NULL;
+    if (has_binary(old))
+        tasks->displaced[tasks->displacements++ % DISPLACED_KEPT] =
+            (struct process_mapping){pid, *old};
+}
+
+static int open_vdso(struct recorded_tasks *tasks, const struct sideband *change)
+{
+    struct image *image = image_get(&tasks->images, &change->file, change->pid);
+    /* A 32-bit process has a different vDSO from ours. */
+    if (image && !image->binary && change->start > UINT32_MAX)
+        image->binary = binary_open_vdso(&tasks->images.failure);
+    return image ? 0 : -ENOMEM;
 }
 
 int tasks_apply(struct recorded_tasks *tasks, struct sideband *change)
 {
-    if (sideband_is_mapping(change)) {
-        const struct image *image = open_image(tasks, change);
-        const char *path = change->file.path;
-        if (!image)
-            return -ENOMEM;
-        if (image->kind == IMAGE_JIT || jit_is_dump(path))
-            TRY(open_jit(tasks, change));
-        if (image->kind == IMAGE_FILE) {
-            change->file = image->identity;
-            change->file.path = path;
-        }
+    if (!sideband_is_mapping(change))
+        return sideband_apply(change, &tasks->processes, &tasks->images);
+    struct mapping mapping;
+    if (!take_early(tasks, change, &mapping))
+        TRY(open_mapping(tasks, change, &mapping));
+    const struct image *mapped = mapping.image;
+    if (!has_binary(&mapping) && change->file.path[0] == '/')
+        find_moved_code(tasks, change->pid, &mapping);
+    if (!has_binary(&mapping))
+        keep_displaced(tasks, change->pid, mapping.start);
+    if (!mapping.image) {
+        TRY(image_kind_of(change->file.path) == IMAGE_VDSO ? open_vdso(tasks, change) : 0);
+        return sideband_apply(change, &tasks->processes, &tasks->images);
     }
-    return sideband_apply(change, &tasks->processes, &tasks->images);
+    /* Copies of one build share an image, but each keeps its own path. */
+    const struct file_identity *identity = &mapping.image->identity;
+    bool keeps_path = mapping.image == mapped && mapping.file_off == change->file_off &&
+                      identity->build_id_size && image_kind_of(change->file.path) == IMAGE_FILE;
+    const char *path = keeps_path ? change->file.path : identity->path;
+    change->file = *identity;
+    change->file.path = path;
+    change->file_off = mapping.file_off;
+    return process_map(&tasks->processes, change->pid, mapping);
 }
 
 int tasks_is_false_exit(struct recorded_tasks *tasks, const struct sideband *change)

@@ -1,20 +1,41 @@
 /* The recorder's view of the target's threads and address spaces, with their files held open. */
 #pragma once
 
-#include "trace/perfdata/sideband.h"
+#include "trace/recorder/mapped_files.h"
+
+enum {
+    DISPLACED_KEPT = 16
+};
+
+struct process_mapping {
+    pid_t pid;
+    struct mapping mapping;
+};
 
 /* A zeroed struct is empty. */
 struct recorded_tasks {
     struct image_table images;
     struct process_table processes;
+    struct mapped_files files;
     pid_vec loading; /* tasks that have called exec and not yet mapped the new program */
+    VEC(struct early_mapping) early; /* that have been opened, and wait for their records' turn */
+    size_t early_taken;              /* all before this index have had it */
+    /* The latest mappings of binaries that other memory has replaced. It may yet get their code. */
+    struct process_mapping displaced[DISPLACED_KEPT];
+    size_t displacements;
+    uint64_t sweeps; /* an image is in use if this is its `last_used` */
 };
 
 void tasks_fini(struct recorded_tasks *tasks);
 /* Opens the file of a mapping ahead of its record's turn, since its process may be about to end. */
 int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record);
-/* Applies the change. A mapping gets the build ID of its file, if it lacked that. */
+/*
+ * Applies the change. A mapping is rewritten to the ELF file that its code came from, and gets that
+ * file's build ID.
+ */
 int tasks_apply(struct recorded_tasks *tasks, struct sideband *change);
+/* Finds the images that are in use, and lets go of the files of others. */
+void tasks_sweep(struct recorded_tasks *tasks);
 /*
  * When a task executes a set-ID or unreadable program, the kernel detaches its events and reports
  * an exit. Call this for each change, in order; it returns 1 for such an exit.

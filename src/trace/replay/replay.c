@@ -126,6 +126,8 @@ static int take_update(struct replay *replay, struct cursor body, struct tally_e
         event->role = (enum event_role)min_u64(cursor_u32(&body), ROLE_PREEMPTED);
     else if (kind == SECTION_NOTE)
         notes_add(&replay->notes, "%s", cursor_text(&body));
+    else if (kind == SECTION_JIT_NAMES)
+        return symbolizer_take_jit_section(replay->symbolizer, body);
     else if (kind == SECTION_NAMES && !replay->state->symbols_read_ahead)
         return symbolizer_take_section(replay->symbolizer, body);
     return 0;

@@ -192,6 +192,7 @@ static inline int take_sample(struct replay *replay, const struct perf_event_hea
     sampled->thread = thread_get(&replay->processes, (pid_t)sample->pid, (pid_t)sample->tid);
     if (!sampled->thread)
         return -ENOMEM;
+    process_set_time(&replay->processes, sampled->thread->process, sample->time);
     sampled->event = (uint32_t)(event - replay->reader.events.items);
     sampled->misc = record->misc;
     sampled->in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;

@@ -3,7 +3,7 @@
 #include "symbols/image/kallsyms.h"
 #include "sys/file.h"
 
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH"; false unless it is code. */
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
 static bool parse_mapping(char *line, struct sideband *change)
 {
     char *at;
@@ -11,8 +11,9 @@ static bool parse_mapping(char *line, struct sideband *change)
     if (*at != '-')
         return false;
     change->size = strtoull(at + 1, &at, 16) - change->start;
-    if (strlen(at) < 6 || at[3] != 'x')
+    if (strlen(at) < 6)
         return false;
+    change->is_data = at[3] != 'x';
     change->file_off = strtoull(at + 5, &at, 16);
     change->file.major = (uint32_t)strtoul(at, &at, 16);
     change->file.minor = (uint32_t)strtoul(at + (*at == ':'), &at, 16);
@@ -28,6 +29,22 @@ static int only_shortage(int rc)
     return error_is_shortage(-rc) ? rc : 0;
 }
 
+/*
+ * A program that has moved all its code to other memory still has its ELF header mapped just below.
+ * A record of what was there before lets the recorder compare the two.
+ */
+static int visit_replaced(const struct sideband *below, const struct sideband *code,
+                          sideband_visitor *visit, void *context)
+{
+    if (!below->is_data || !below->file.inode || below->file_off ||
+        below->start + below->size != code->start || image_kind_of(code->file.path) != IMAGE_JIT)
+        return 0;
+    struct sideband replaced = *code;
+    replaced.file = below->file;
+    replaced.file_off = below->size;
+    return visit(context, &replaced);
+}
+
 static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
 {
     GUARD(pid_vec_fini) pid_vec tids = {0};
@@ -39,13 +56,22 @@ static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
     }
     struct path path;
     GUARD(buf_fini) struct buf maps = {0};
-    TRY(only_shortage(file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", pid), &maps)));
+    /* A thread that has exited shows no mappings, even if it was the first. */
+    for (size_t i = 0; !maps.len && i < tids.len; i++)
+        TRY(only_shortage(
+            file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", tids.items[i]), &maps)));
+    struct sideband below = {0};
     char *rest = NULL;
     for (char *line = maps.len ? strtok_r(maps.data, "\n", &rest) : NULL; line;
          line = strtok_r(NULL, "\n", &rest)) {
         struct sideband change = {PERF_RECORD_MMAP2, pid, pid};
-        if (parse_mapping(line, &change))
+        if (!parse_mapping(line, &change))
+            continue;
+        if (!change.is_data) {
+            TRY(visit_replaced(&below, &change, visit, context));
             TRY(visit(context, &change));
+        }
+        below = change;
     }
     return 0;
 }

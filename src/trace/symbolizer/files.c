@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
+#include "symbols/image/embedded_elf.h"
 #include "sys/foreign.h"
 #include "trace/symbolizer/internal.h"
 
@@ -207,8 +208,9 @@ static enum missing_reason open_by_id(struct symbolizer *symbolizer, struct imag
     const char *places[][2] = {{symfs, own}, {symfs, image_name(image)}, {"", own}};
     bool saw_other = false;
     for (size_t i = *symfs ? 0 : 2; i < ARRAY_LEN(places); i++) {
-        struct binary *found = binary_open_path(
-            path_printf(&path, "%s/%s", places[i][0], places[i][1]), failure_of(symbolizer));
+        path_printf(&path, "%s/%s", places[i][0], places[i][1]);
+        struct binary *found = binary_open_path(path.text, failure_of(symbolizer))
+                                   ?: embedded_elf_open_path(path.text, failure_of(symbolizer));
         saw_other |= found != NULL;
         if (use_if_same_build(image, found, id))
             return MISSING_NONE;
@@ -283,25 +285,45 @@ const char *missing_reason_text(enum missing_reason reason)
     }
 }
 
-static void note_missing(struct symbolizer *symbolizer, const char *what,
-                         const string_vec lists[MISSING_REASONS])
+const char *source_fault_text(enum source_fault fault)
 {
-    for (enum missing_reason reason = MISSING_FILE; reason < MISSING_REASONS; reason++) {
-        const string_vec *paths = &lists[reason];
-        GUARD(buf_fini) struct buf list = {0};
-        for (size_t i = 0; i < min_u64(paths->len, PATHS_SHOWN); i++)
-            buf_join(&list, ", ", paths->items[i]);
-        if (paths->len > PATHS_SHOWN)
-            buf_printf(&list, " and %zu more", paths->len - PATHS_SHOWN);
-        if (paths->len)
-            notes_add(symbolizer->notes, "%s are missing for %s: %s", what, buf_text(&list),
-                      missing_reason_text(reason));
-        symbolizer->notes->arena.failed |= list.failed;
+    switch (fault) {
+    case SOURCE_SHARED_FILE_MISSING:
+        return "the file that dwz moved a part of its debug information to was not found; install "
+               "its debug symbols (-dbgsym, -debuginfo)";
+    case SOURCE_SPLIT_FILE_MISSING:
+        return "it was built with -gsplit-dwarf, and a .dwo file of that build was not found; put "
+               "the .dwo files, or NAME.dwp, beside it";
+    case SOURCE_TOO_MANY_LINES:
+        return "its line tables overlap, or are beyond tally's limit on their size";
+    default:
+        return "its debug information is damaged, or compressed in an unknown way";
     }
+}
+
+static void note_missing(struct symbolizer *symbolizer, const char *what, const string_vec *paths,
+                         const char *why)
+{
+    GUARD(buf_fini) struct buf list = {0};
+    for (size_t i = 0; i < min_u64(paths->len, PATHS_SHOWN); i++)
+        buf_join(&list, ", ", paths->items[i]);
+    if (paths->len > PATHS_SHOWN)
+        buf_printf(&list, " and %zu more", paths->len - PATHS_SHOWN);
+    if (paths->len)
+        notes_add(symbolizer->notes, "%s are missing for %s: %s", what, buf_text(&list), why);
+    symbolizer->notes->arena.failed |= list.failed;
 }
 
 void files_add_notes(struct symbolizer *symbolizer)
 {
-    note_missing(symbolizer, "names", symbolizer->missing_names);
-    note_missing(symbolizer, "source lines", symbolizer->missing_lines);
+    for (enum missing_reason reason = MISSING_FILE; reason < MISSING_REASONS; reason++)
+        note_missing(symbolizer, "names", &symbolizer->missing_names[reason],
+                     missing_reason_text(reason));
+    for (enum missing_reason reason = MISSING_FILE; reason < MISSING_REASONS; reason++)
+        note_missing(symbolizer, "source lines", &symbolizer->missing_lines[reason],
+                     missing_reason_text(reason));
+    for (enum source_fault fault = SOURCE_UNREADABLE; fault < SOURCE_FAULTS; fault++)
+        note_missing(symbolizer,
+                     fault == SOURCE_SPLIT_FILE_MISSING ? "inlined calls" : "source lines",
+                     &symbolizer->source_faults[fault], source_fault_text(fault));
 }

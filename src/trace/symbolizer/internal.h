@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/interner.h"
+#include "symbols/image/code_history.h"
 #include "symbols/image/debug_file.h"
+#include "trace/perfdata/sideband.h"
 #include "trace/symbolizer/symbolizer.h"
 
 struct build_id {
@@ -29,6 +31,8 @@ enum missing_reason {
 /* How the search for an image's file and symbols went. */
 struct image_lookup {
     bool tried, reported, reported_lines;
+    bool lost_files; /* of generated code: a later process with its pid has written them */
+    enum source_fault reported_fault;
     enum missing_reason reason;
     const char *file, *path; /* of generated code, as perf shows them */
     const char *dump;        /* the jitdump that its process announced */
@@ -47,12 +51,20 @@ struct symbolizer {
     VEC(struct stored_symbols) stored;
     struct map stored_by_key;
 
+    /* Generated code: tally's names for each instance, or the last instance of each of perf's pids.
+     */
+    VEC(struct stored_instance) instances;
+    VEC(uint64_t) writers_born;
+    struct map instance_by_key, writer_by_pid;
+    bool jit_read_ahead;
+
     VEC(struct listed_id) ids; /* from the recording's table of build ids */
     struct interner id_by_path;
     bool ids_read;
 
     VEC(struct image_lookup) lookups; /* by the image's index */
     string_vec missing_names[MISSING_REASONS], missing_lines[MISSING_REASONS]; /* paths */
+    string_vec source_faults[SOURCE_FAULTS];                                   /* likewise */
     size_t opened;
     bool saw_python, saw_python_names;
 
@@ -72,6 +84,11 @@ static inline bool has_stored_symbols(const struct symbolizer *symbolizer)
 
 /* The pointer lasts until the next call. NULL without memory, which is also kept as a failure. */
 struct image_lookup *image_lookup_of(struct symbolizer *symbolizer, const struct image *image);
+
+/* Visits each record of a file, in a pass of its own. Damage ends it quietly. */
+typedef int record_scanner(struct symbolizer *symbolizer, const struct perfdata_reader *reader,
+                           const struct perf_event_header *record, void *context);
+int symbolizer_scan(struct symbolizer *symbolizer, record_scanner *visit, void *context);
 
 static inline bool name_location(struct code_location *location, const struct symtab *table,
                                  uint64_t at)
@@ -95,6 +112,7 @@ bool files_same_host(struct symbolizer *symbolizer);
 /* Whether it says that it is from this host under the release that now runs. */
 bool files_same_system(struct symbolizer *symbolizer);
 const char *missing_reason_text(enum missing_reason reason);
+const char *source_fault_text(enum source_fault fault);
 void files_add_notes(struct symbolizer *symbolizer);
 
 /* kernel.c */
@@ -108,9 +126,18 @@ const struct file_identity *kernel_identity(const struct symbolizer *symbolizer)
 void kernel_free(struct recorded_kernel *kernel);
 
 /* jit.c: code that a runtime made. */
-int jit_take_dump(struct symbolizer *symbolizer, pid_t pid, const char *path);
-int jit_locate(struct symbolizer *symbolizer, struct code_location *location);
+int jit_take_change(struct symbolizer *symbolizer, const struct perf_event_header *record,
+                    const struct sideband *change);
+int jit_locate(struct symbolizer *symbolizer, const struct process *process,
+               struct code_location *location);
+/* Lowers *until to the time at which the name may change. */
+int jit_locate_again(struct symbolizer *symbolizer, struct code_location *location,
+                     uint64_t *until);
 void jit_add_notes(struct symbolizer *symbolizer);
+
+/* jit_stored.c. The history is NULL if the recording has no names for that instance. */
+struct code_history *jit_stored_history(struct symbolizer *symbolizer, const struct image *image);
+void jit_stored_fini(struct symbolizer *symbolizer);
 
 /* simpleperf.c: the names in simpleperf's recordings, for the mapping of that path. */
 int simpleperf_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,

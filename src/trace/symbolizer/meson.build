@@ -1,6 +1,7 @@
 command_sources += files(
   'files.c',
   'jit.c',
+  'jit_stored.c',
   'kernel.c',
   'kernel_list.c',
   'symbolizer.c',

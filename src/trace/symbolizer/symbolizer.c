@@ -1,7 +1,5 @@
 #include <inttypes.h>
 
-#include "symbols/image/jit.h"
-#include "trace/perfdata/sideband.h"
 #include "trace/symbolizer/internal.h"
 
 struct stored_symbols {
@@ -40,6 +38,11 @@ void symbolizer_free(struct symbolizer *symbolizer)
         vec_fini(paths);
     array_each(paths, symbolizer->missing_lines)
         vec_fini(paths);
+    array_each(paths, symbolizer->source_faults)
+        vec_fini(paths);
+    jit_stored_fini(symbolizer);
+    vec_fini(&symbolizer->writers_born);
+    map_fini(&symbolizer->writer_by_pid);
     kernel_free(symbolizer->kernel);
     simpleperf_free(symbolizer->simpleperf);
     vec_fini(&symbolizer->stored);
@@ -92,9 +95,20 @@ int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_even
         return files_take_id(symbolizer, record);
     if (record->type == PERF_RECORD_KSYMBOL || (is_mapping && mode == PERF_RECORD_MISC_KERNEL))
         return kernel_take_record(symbolizer, record);
-    if (is_mapping && sideband_decode(record, &change) > 0 && !change.is_data &&
-        jit_is_dump(change.file.path))
-        return jit_take_dump(symbolizer, change.pid, change.file.path);
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return 0;
+    return sideband_decode(record, &change) > 0 ? jit_take_change(symbolizer, record, &change) : 0;
+}
+
+int symbolizer_scan(struct symbolizer *symbolizer, record_scanner *visit, void *context)
+{
+    GUARD(reader_close) struct perfdata_reader reader;
+    const struct perf_event_header *record;
+    struct tally_error err;
+    int rc = reader_open(&reader, symbolizer->reader->name, symbolizer->reader->fd, &err);
+    while (rc >= 0 && (rc = reader_next(&reader, &record, &err)) > 0)
+        TRY(visit(symbolizer, &reader, record, context));
+    error_keep_file_failure(failure_of(symbolizer), -rc);
     return 0;
 }
 
@@ -121,7 +135,7 @@ int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *locati
         return 0;
     if (location->image->kind == IMAGE_KERNEL)
         return kernel_retry(symbolizer, location);
-    return location->image->kind == IMAGE_JIT ? jit_locate(symbolizer, location) : 0;
+    return location->own_code ? jit_locate_again(symbolizer, location, &(uint64_t){0}) : 0;
 }
 
 void symbolizer_open(struct symbolizer *symbolizer, struct image *image)
@@ -157,19 +171,20 @@ static int name_from_file(struct symbolizer *symbolizer, struct code_location *l
                : 0;
 }
 
-static int name_in_process(struct symbolizer *symbolizer, const struct mapping *mapping,
-                           uint64_t addr, struct code_location *location)
+static int name_in_process(struct symbolizer *symbolizer, const struct process *process,
+                           const struct mapping *mapping, uint64_t addr,
+                           struct code_location *location)
 {
     struct image *image = mapping->image;
-    if (name_from_sections(symbolizer, location))
+    /* A 32-bit process has another vDSO than the one that goes by this name. */
+    bool is_other_vdso = image->kind == IMAGE_VDSO && addr <= UINT32_MAX;
+    if (!is_other_vdso && name_from_sections(symbolizer, location))
         return 0;
     if (image->kind == IMAGE_JIT)
-        return jit_locate(symbolizer, location);
+        return jit_locate(symbolizer, process, location);
     TRY(simpleperf_locate(symbolizer, image->identity.path, addr, mapping->start, location));
-    /* A 32-bit process has another vDSO than the one that goes by this name. */
-    if (location->name || (image->kind == IMAGE_VDSO && addr <= UINT32_MAX))
-        return 0;
-    return name_from_file(symbolizer, location);
+    location->name_may_come &= !is_other_vdso;
+    return location->name || is_other_vdso ? 0 : name_from_file(symbolizer, location);
 }
 
 int symbolizer_locate(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
@@ -186,14 +201,15 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
         return in_kernel ? -ENOMEM : 0;
     location->file = image_name(image);
     location->path = image->identity.path;
+    location->name_may_come =
+        has_stored_symbols(symbolizer) || image->kind == IMAGE_JIT || in_kernel;
     if (!mapping) {
         name_from_sections(symbolizer, location);
         TRY(kernel_locate(symbolizer, location));
     } else {
-        TRY(name_in_process(symbolizer, mapping, addr, location));
+        TRY(name_in_process(symbolizer, process, mapping, addr, location));
     }
-    location->name_may_come = !location->name && (has_stored_symbols(symbolizer) ||
-                                                  image->kind == IMAGE_JIT || in_kernel);
+    location->name_may_come &= !location->name;
     symbolizer->saw_python |= location->name && streq(location->name, "_PyEval_EvalFrameDefault");
     return 0;
 }
@@ -215,7 +231,14 @@ size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_locati
             failure_of(symbolizer),
             -vec_push(&symbolizer->missing_lines[lookup->reason], location->image->identity.path));
     }
-    return source_at(location->image, location->offset, frames);
+    size_t count = source_at(location->image, location->offset, frames);
+    enum source_fault fault = source_fault_of(location->image);
+    if (lookup && fault > lookup->reported_fault) {
+        lookup->reported_fault = fault;
+        error_keep_file_failure(failure_of(symbolizer), -vec_push(&symbolizer->source_faults[fault],
+                                                                  location->image->identity.path));
+    }
+    return count;
 }
 
 const char *symbolizer_why_no_source(struct symbolizer *symbolizer,
@@ -229,6 +252,9 @@ const char *symbolizer_why_no_source(struct symbolizer *symbolizer,
         return "give --vmlinux FILE, with debug information; code in modules has no lines";
     if (!image->binary)
         return missing_reason_text(lookup->reason);
+    enum source_fault fault = source_fault_of(image);
+    if (fault && fault != SOURCE_SPLIT_FILE_MISSING)
+        return source_fault_text(fault);
     return "it has no debug information for this code; build it with -g, or install its debug "
            "symbols (-dbgsym, -debuginfo)";
 }

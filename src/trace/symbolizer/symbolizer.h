@@ -26,6 +26,8 @@ struct code_location {
     const char *name;   /* mangled; NULL if it has none */
     uint64_t start;     /* of its function, named or not; `offset` if that is not known */
     bool name_may_come; /* it has none yet, but symbolizer_retry() may find one later */
+    struct image *own_code; /* for generated code, that of the process itself */
+    uint64_t time;          /* for generated code, of the sample */
 };
 
 /* A stand-in for a missing name: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
@@ -42,11 +44,11 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* The payload of one of tally's sections of names. It may come before the mappings that it names.
  */
 int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload);
-/* A record other than a sample, in its turn: build ids, the kernel's own announcements, jitdumps.
- */
+int symbolizer_take_jit_section(struct symbolizer *symbolizer, struct cursor payload);
+/* A record other than a sample, once it has been applied to the processes. */
 int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record);
 
-/* The strings last as long as the symbolizer. */
+/* The strings last as long as the symbolizer. Generated code is named as at `process->time`. */
 int symbolizer_locate(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
                       bool in_kernel, struct code_location *location);
 /*
