@@ -122,6 +122,21 @@ def test_rules_that_are_only_in_the_debug_file(scratch):
     assert share(stacks, "main") > 95 and share(stacks, "[cut]") < 5
 
 
+@needs_root
+def test_stacks_are_whole_through_a_return_probe(built, scratch):
+    program = built("plain")
+    events = f"uretprobe:{program}:probed,cpu-clock:u"
+    result = tally("record", "-e", events, program, "returns", cwd=scratch)
+    assert result.status == 0 and "JIT" not in result.err
+    stacks = under(parse_folded(report(scratch, "--format", "folded", "-e", "cpu-clock:u")), "spin")
+    assert share(stacks, "[cut]") == 0
+    assert [share(stacks, "main", "returns", *frames, "probed", "spin")
+            for frames in (["once"], ["thrice", "probed"])] == pytest.approx([25, 75], abs=12)
+    returns = parse_folded(report(scratch, "--format", "folded", "-e", events.split(",")[0]))
+    assert {stack[stack.index("returns") + 1:]: count for stack, count in returns.items()} == {
+        ("once",): 25, ("thrice",): 75, ("thrice", "probed"): 75}
+
+
 def test_the_header_describes_the_event_that_is_shown(built, scratch):
     record(scratch, "-e", "page-faults/period=1/u,cpu-clock:u", built("plain"), "deeper")
 
