@@ -50,12 +50,14 @@ def sweep(inputs, name, listing, word, faults_of):
     faults = [fault for fault in faults_of(clean.log[word])
               if not (scenario.meanwhile and silences_stderr(fault))]
     assert faults
-    like = None if FULL else scenario.like
+    every_fault, like = faults, None if FULL else scenario.like
     while like:
         shared = set(known[like].attempt(listing).log[word])
         faults = [fault for fault in faults if fault.where not in shared or re.match(
             r". (perf_event_open|clone|poll|wait4|write std)", fault.where)] or faults
         like = known[like].like
+    # A scenario's few faults of its own may all depend on timing, so others make up the number.
+    faults += [fault for fault in every_fault if fault not in faults][:max(0, 8 - len(faults))]
 
     def try_fault(fault):
         run = scenario.attempt(fault.options())
