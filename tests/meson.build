@@ -26,6 +26,9 @@ executable('chains', 'workloads/chains.c', dependencies: threads, override_optio
 
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.
 executable('lined', 'workloads/lined.c')
+static_library('only-linted', 'workloads/generating.c', 'workloads/relocated.c', 'oracle/routines.c',
+  build_by_default: false,
+)
 executable('stacks', 'workloads/stacks.c', dependencies: threads)
 
 subdir('library')

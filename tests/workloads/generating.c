@@ -9,7 +9,9 @@
  *   thread          goes on in a second thread once the first has exited
  *   prompt          says "ready", and waits for a byte
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -7,7 +7,9 @@
  *
  * It says "ready" and waits for a byte or the end of its input, before and after.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -21,6 +23,11 @@ enum {
     FAULTS = 40,
     LARGEST_PAGE = 65536,
 };
+
+void leaf(volatile char *pages);
+void middle(volatile char *pages);
+void outer(volatile char *pages);
+void prompt(void);
 
 /* A part of the segment stays mapped from the file, below the page that is moved. */
 __asm__(".pushsection movable, \"ax\"\n.skip 1\n.popsection");

@@ -154,8 +154,8 @@ static void add(struct x86_fields *x, enum effect_kind kind, unsigned number, un
                 int64_t offset)
 {
     static const uint8_t dwarf[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    instruction_add_effect(x->out, kind, x->word == 8 ? dwarf[number] : number,
-                           x->word == 8 ? dwarf[base] : base, offset);
+    instruction_add_effect(x->out, kind, x->word == 8 ? dwarf[number % ARRAY_LEN(dwarf)] : number,
+                           x->word == 8 ? dwarf[base % ARRAY_LEN(dwarf)] : base, offset);
 }
 
 static void clobber(struct x86_fields *x, unsigned number)

@@ -59,7 +59,7 @@ static int add_part(struct perfdata_reader *reader, int dir, const char *path, c
     struct folder *folder = reader->folder;
     if (folder->parts.len == LIMIT_CPUS)
         return error_set(err, E2BIG, "%.200s has over %d files of records", path, LIMIT_CPUS);
-    struct stat status;
+    struct stat status = {0};
     int fd = open_regular(dir, name, &status);
     if (fd < 0)
         return cannot_read(path, name, fd, err);
