@@ -38,6 +38,7 @@ def start_prometheus(background, scratch, exporters):
 
 
 @needs_root
+@pytest.mark.slow
 def test_promql_gives_the_known_count_of_two_exporters(serve, background, scratch, cgroups):
     parked = Parked(background, 4, 250)
     cgroups.make('a"b')

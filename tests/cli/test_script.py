@@ -246,6 +246,7 @@ OWN_CODE = "--symbols work"
     ("-e cpu-clock:u,page-faults:u -d --sample-cpu --switch-events",
      ["-F -sym,-symoff,-dso --show-switch-events", "-F event,addr,data_src"]),
     ("-e {cpu-clock,page-faults}:Su", ["-F event,period,ip"])])
+@pytest.mark.slow
 def test_the_same_bytes_as_perf(scratch, how, variants):
     path = perf_record(scratch / "perf.data", *how.split(), PROFILED, "split", 60)
     for options in variants:

@@ -105,6 +105,7 @@ def test_idle_clients_cannot_keep_a_scraper_out_or_delay_the_end(serve):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_a_request_that_trickles_has_ten_seconds(serve):
     exporter = serve(*ME)
     with exporter.connect() as client, pytest.raises(ConnectionError):

@@ -26,6 +26,7 @@ def record(folder, *flags, **options):
     "-pie -fpie", "-no-pie", "-static", "-static-pie", "-fuse-ld=lld", "-fuse-ld=lld -no-pie",
     "-Wl,-z,noseparate-code", "-Wl,--section-start=.text=0x700000", "-Wl,--build-id=md5",
     "-Wl,--build-id=none"])
+@pytest.mark.slow
 def test_any_layout(scratch, flags):
     build(scratch / "app", *flags.split())
     assert Named(record(scratch)).of_lined() == RIGHT
@@ -97,6 +98,7 @@ def test_stripped_code_is_grouped_by_function(scratch, flags):
 
 @pytest.mark.parametrize("place", ["app.dbg", ".debug/app.dbg"])
 @pytest.mark.parametrize("style", ["sha1", "none"])
+@pytest.mark.slow
 def test_a_debug_link_is_followed_only_to_the_same_build(scratch, place, style):
     build(scratch / "app", f"-Wl,--build-id={style}")
     debug = split_off(scratch, scratch / place)
