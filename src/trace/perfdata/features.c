@@ -50,7 +50,7 @@ static int put_file(struct buf *out, int tracefs, const char *path)
     int rc = file_read_all(tracefs, path, &text);
     put_u64(out, text.len);
     buf_add(out, buf_text(&text), text.len);
-    return error_is_shortage(-rc) ? rc : 0;
+    return error_if_shortage(NULL, rc);
 }
 
 /* trace-cmd's header, with the format of each tracepoint as a system of its own. */

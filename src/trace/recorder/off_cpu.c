@@ -129,7 +129,7 @@ static int start_thread(struct off_cpu *off_cpu, const struct thread *thread, ui
     struct proc_task task;
     int rc = proc_task(thread->tid, &task);
     if (rc < 0 || task.running || task.ended)
-        return error_is_shortage(-rc) ? rc : 0;
+        return error_if_shortage(NULL, rc);
     TRY(off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = true}));
     struct off_cpu_thread *state = find(off_cpu, thread);
     if (state)

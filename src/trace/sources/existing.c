@@ -23,12 +23,6 @@ static bool parse_mapping(char *line, struct sideband *change)
     return !streq(at, "[vsyscall]");
 }
 
-/* A task that has gone, or that this user may not inspect, simply has no records. */
-static int only_shortage(int rc)
-{
-    return error_is_shortage(-rc) ? rc : 0;
-}
-
 /*
  * A program that has moved all its code to other memory still has its ELF header mapped just below.
  * A record of what was there before lets the recorder compare the two.
@@ -45,10 +39,11 @@ static int visit_replaced(const struct sideband *below, const struct sideband *c
     return visit(context, &replaced);
 }
 
+/* A task that has gone, or that this user may not inspect, simply has no records. */
 static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
 {
     GUARD(pid_vec_fini) pid_vec tids = {0};
-    TRY(only_shortage(proc_threads(pid, &tids)));
+    TRY(error_if_shortage(NULL, proc_threads(pid, &tids)));
     vec_each(tid, &tids) {
         char comm[COMM_SIZE];
         TRY(proc_comm(*tid, comm));
@@ -58,7 +53,8 @@ static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
     GUARD(buf_fini) struct buf maps = {0};
     /* A thread that has exited shows no mappings, even if it was the first. */
     for (size_t i = 0; !maps.len && i < tids.len; i++)
-        TRY(only_shortage(
+        TRY(error_if_shortage(
+            NULL,
             file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", tids.items[i]), &maps)));
     struct sideband below = {0};
     char *rest = NULL;
@@ -80,11 +76,11 @@ int existing_tasks(const struct target *target, sideband_visitor *visit, void *c
 {
     GUARD(pid_vec_fini) pid_vec pids = {0};
     if (target->kind == TARGET_CPUS)
-        TRY(only_shortage(proc_processes(&pids)));
+        TRY(error_if_shortage(NULL, proc_processes(&pids)));
     for (size_t i = 0; i < target->id_count; i++) {
         struct proc_task task;
         int rc = proc_task(target->ids[i], &task);
-        TRY(only_shortage(rc));
+        TRY(error_if_shortage(NULL, rc));
         if (rc == 0 && (!pids.len || *vec_last(&pids) != task.pid))
             TRY(vec_push(&pids, task.pid));
     }
