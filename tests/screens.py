@@ -1,11 +1,18 @@
 """For the tests of the browser and of top: a shell under a private tmux, and top's tables."""
+import contextlib
 import dataclasses
+import os
 import pathlib
 import re
 import shlex
+import signal
 import time
 
 from support import run
+
+# LeakSanitizer stops its process with SIGSTOP at exit. The SIGCONT that follows a hang-up can
+# cancel that signal, and the process then spins for ever.
+NO_LEAK_CHECK = "ASAN_OPTIONS=exitcode=99:detect_leaks=0"
 
 
 class Screen:
@@ -24,8 +31,18 @@ class Screen:
         assert done.status == 0, done.err
         return done.out
 
-    def close(self):
+    def hang_up(self):
         run("tmux", "-S", self.folder / "tmux", "kill-server")
+        self.shell = None
+
+    def close(self):
+        """Kills what still runs first: see NO_LEAK_CHECK."""
+        if self.shell is None:
+            return
+        for pid in children(self.shell):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.hang_up()
 
     def ask(self, variable):
         return self.tmux("display-message", "-p", f"#{{{variable}}}").strip()

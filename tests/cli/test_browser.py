@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from screens import Screen, is_gone, total_of
+from screens import NO_LEAK_CHECK, Screen, is_gone, total_of
 from support import TALLY, program, run, tally, wait_until
 from synthetic import Synthetic
 
@@ -211,9 +211,9 @@ def test_ctrl_z_gives_the_terminal_back_until_fg(screen, split):
 
 
 def test_it_ends_with_its_terminal_even_if_it_ignores_the_hangup(screen, split):
-    browse(screen, split, env=("--ignore-signal=HUP",))
+    browse(screen, split, env=("--ignore-signal=HUP", NO_LEAK_CHECK))
     pid = screen.program()
-    screen.close()
+    screen.hang_up()
     wait_until(lambda: is_gone(pid), "it has ended")
 
 
