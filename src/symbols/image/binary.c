@@ -33,6 +33,8 @@ void binary_close(struct binary *binary)
 {
     while (binary) {
         struct binary *debug = binary->debug;
+        if (binary->rules)
+            binary->free_rules(binary->rules);
         debug_info_free(binary->source);
         elf_end(binary->elf);
         elf_end(binary->elf_of_file);

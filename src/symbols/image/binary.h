@@ -42,6 +42,9 @@ struct binary {
     const struct search_paths *paths;
     bool prefers_perf_aliases; /* of several names for one function, take the one that perf shows */
     struct debug_info *source; /* its DWARF, once that has been asked for */
+    /* The unwinder sets these two. What it has learnt of the code goes when the binary does. */
+    struct image_rules *rules;
+    void (*free_rules)(struct image_rules *rules);
 };
 
 /* Takes the descriptor. */
