@@ -53,6 +53,12 @@ neither, a note gives the flag that makes the runtime write one.
 	time has no call stacks if the user may not sample the kernel, or if the
 	wait began before sampling did. Not with *-e*.
 
+*--sampler* *auto* | *perf* | *bpf* | *pause*
+	How samples are taken. *bpf* copies only the live part of each stack, up
+	to 512 KiB. *perf* has the kernel copy a fixed amount, and needs no BPF.
+	*pause* stops threads briefly with ptrace, and needs no perf events.
+	*auto*, the default, takes the first of these that is allowed.
+
 *--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*
 	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
 	63480, or 32768 at high rates or with small ring buffers. *fp* has the

@@ -46,6 +46,12 @@ _COMMAND_ go to stderr.
 *--wall*
 	Also the time spent waiting and preempted.
 
+*--sampler* *auto* | *perf* | *bpf* | *pause*
+	How samples are taken. *bpf* copies only the live part of each stack, up
+	to 512 KiB. *perf* has the kernel copy a fixed amount, and needs no BPF.
+	*pause* stops threads briefly with ptrace, and needs no perf events.
+	*auto*, the default, takes the first of these that is allowed.
+
 *--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*; *-g*, *--stacks*
 	How call stacks are collected. They are on by default.
 

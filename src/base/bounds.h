@@ -66,6 +66,7 @@ enum {
 enum {
     LIMIT_RING = 1 << 30,
     LIMIT_STACK_COPY = 65528 - 2048, /* a record has 16 bits for its size */
+    LIMIT_LIVE_STACK = 512 << 10,    /* of one sample, by BPF or in a pause */
     LIMIT_KERNEL_FRAMES = 1024,
     LIMIT_QUEUED_WHOLE = 16 << 20, /* queued samples; above it their stacks are shortened */
     LIMIT_TRIMMED_STACK = 1024,

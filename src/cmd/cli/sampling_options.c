@@ -4,6 +4,14 @@
 #include "base/text.h"
 #include "lib/ring/ring.h"
 
+const struct cli_choice sampler_choices[] = {
+    {"auto", SAMPLER_AUTO},
+    {"perf", SAMPLER_PERF},
+    {"bpf", SAMPLER_BPF},
+    {"pause", SAMPLER_PAUSE},
+    {0},
+};
+
 static int set_call_graph(struct setup *setup, const struct cli_option *option, const char *text,
                           struct tally_error *err)
 {
@@ -59,6 +67,8 @@ int sampling_handle(struct setup *setup, const struct cli_option *option, const 
     case OPT_WALL:
         setup->wall = true;
         return 0;
+    case OPT_SAMPLER:
+        return cli_choose(option, text, &setup->sampler, err);
     case 'g':
         return 0;
     default:

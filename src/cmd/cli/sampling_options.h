@@ -7,8 +7,11 @@
 enum {
     OPT_CALL_GRAPH = CLI_LONG_ONLY,
     OPT_WALL,
+    OPT_SAMPLER,
     OPT_AFTER_SAMPLING, /* the first id that a command may use for its own */
 };
+
+extern const struct cli_choice sampler_choices[];
 
 /* Rows for a command's table of options. */
 // clang-format off
@@ -20,6 +23,7 @@ enum {
     {'F', "freq", "HZ", "samples a second, or 'max'; by default 999"}, \
     {'c', "count", "PERIOD", "a sample every PERIOD events"}, \
     {OPT_WALL, "wall", NULL, "also the time spent waiting and preempted"}, \
+    {OPT_SAMPLER, "sampler", "HOW", .choices = sampler_choices}, \
     {OPT_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (the default), fp or none"}, \
     {'g', "stacks", NULL, "call stacks, which are on by default"}, \
     {OPT_ALL_USER, "all-user", NULL, "sample in user mode only"}, \

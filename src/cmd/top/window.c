@@ -74,7 +74,8 @@ int window_sum(const struct sample_window *window, const struct profile *live, s
                             .command = live->command,
                             .host = live->host,
                             .release = live->release,
-                            .arch = live->arch};
+                            .arch = live->arch,
+                            .sampler = live->sampler};
     vec_each(line, &live->header)
         TRY(vec_push(&sum->header, *line));
     TRY(location_table_copy(&sum->table, &live->table));

@@ -143,6 +143,7 @@ static int update_origin(struct profile *profile, struct replay *replay)
     update_text(profile, &profile->host, reader_feature_text(reader, FEATURE_HOSTNAME));
     update_text(profile, &profile->release, reader_feature_text(reader, FEATURE_OS_RELEASE));
     update_text(profile, &profile->arch, reader_feature_text(reader, FEATURE_ARCH));
+    profile->sampler = replay->sampler;
     if (profile->header.len)
         return 0;
     profile->command = replay_command(replay, &profile->arena);

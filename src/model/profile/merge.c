@@ -98,6 +98,7 @@ int profile_merge(struct profile *profile, const struct profile *other, struct t
         return error_oom(err);
     profile_add_counts(profile, other);
     profile->merged++;
+    profile->sampler = profile->sampler == other->sampler ? other->sampler : SAMPLER_AUTO;
     if (other->damage && !profile->damage)
         profile->damage = arena_strdup(&profile->arena, other->damage);
     if (merged_notes_add(profile, &other->notes) < 0 || profile->arena.failed ||

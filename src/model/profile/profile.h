@@ -50,6 +50,7 @@ struct profile {
     struct arena arena;
     unsigned keep;
     const char *input, *command, *host, *release, *arch; /* "" if the file does not say */
+    uint32_t sampler;                                    /* for sampler_name() */
     string_vec header; /* the file's header, as "key : value" lines */
     VEC(struct event_total) events;
     struct location_table table;

@@ -64,4 +64,6 @@ void summary_trust(const struct profile *profile, uint32_t event, struct buf *ou
     if (profile->filtered)
         buf_printf(out, "; %" PRIu64 " sample%s filtered out", profile->filtered,
                    plural(profile->filtered));
+    if (*sampler_name(profile->sampler))
+        buf_printf(out, "; %s sampler", sampler_name(profile->sampler));
 }

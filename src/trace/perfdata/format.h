@@ -82,6 +82,7 @@ enum {
     SECTION_BEGIN = 4,     /* u32 errno of a failed write, or 0; it promises a SECTION_END */
     SECTION_END = 5,       /* u32 errno that stopped the sampling early, or 0 */
     SECTION_JIT_NAMES = 6, /* of generated code, with the process instance and the time */
+    SECTION_SAMPLER = 7,   /* u32 enum sampler */
     /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
     MISC_QUALITY_SHIFT = 8,
 };
@@ -110,6 +111,22 @@ enum event_role {
     ROLE_WAITING,
     ROLE_PREEMPTED,
 };
+
+/* How samples are taken. docs/samplers.md compares the ways. */
+enum sampler {
+    SAMPLER_AUTO, /* a request only; as a recording's sampler, it means that the file does not say
+                   */
+    SAMPLER_PERF,
+    SAMPLER_BPF,
+    SAMPLER_PAUSE,
+};
+
+/* "" if it is not known. */
+static inline const char *sampler_name(uint32_t sampler)
+{
+    static const char *const names[] = {"", "perf", "bpf", "pause"};
+    return sampler < ARRAY_LEN(names) ? names[sampler] : "";
+}
 
 /* An event as a file describes it. */
 struct file_event {

@@ -90,7 +90,7 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
     const struct setup *setup = recorder->setup;
     uint32_t series = queued->origin->series;
     struct sample sample;
-    TRY(sample_decode(queued->record, queued->origin->attr, &sample));
+    TRY(queued_sample(queued, &sample));
     TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
     if (!sample.tid && setup->wall)
         return 0; /* an idle CPU is nobody's time */

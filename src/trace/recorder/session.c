@@ -51,9 +51,11 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     if (selection->argv)
         TRY(spawn_prepare_with(&r->child, &r->signals, selection->argv,
                                spawn_mode_for(&selection->plan.target), spawn, err));
-    TRY(perf_source_open(&r->source, setup, r->child.pid, &r->notes, err));
+    TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,
                      setup->command_line, selection->events.tracefs, err));
+    write_section(&r->writer, SECTION_SAMPLER, 0, &(uint32_t){setup->sampler_used},
+                  sizeof(uint32_t));
     int rc = recorder_init(&r->recorder, setup, r->source, &r->writer, &r->notes);
     return rc < 0 ? error_shortage(err, -rc) : 0;
 }

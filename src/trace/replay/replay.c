@@ -124,6 +124,8 @@ static int take_update(struct replay *replay, struct cursor body, struct tally_e
         TRY(scan(replay, true, err));
     if (kind == SECTION_ROLE)
         event->role = (enum event_role)min_u64(cursor_u32(&body), ROLE_PREEMPTED);
+    else if (kind == SECTION_SAMPLER)
+        replay->sampler = cursor_u32(&body);
     else if (kind == SECTION_NOTE)
         notes_add(&replay->notes, "%s", cursor_text(&body));
     else if (kind == SECTION_JIT_NAMES)

@@ -76,6 +76,7 @@ struct replay {
     struct symbolizer *symbolizer;
     struct notes notes; /* the recorder's and the reader's; complete only at the end */
     uint64_t lost, throttled;
+    uint32_t sampler;        /* an enum sampler, or a number from a later version */
     uint64_t kernel_changes; /* grows whenever a kernel address may get another name */
     uint64_t first_time,
         last_time;     /* of the samples so far, filtered or not; a wait counts whole */

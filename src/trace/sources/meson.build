@@ -2,5 +2,6 @@ command_sources += files(
   'existing.c',
   'perf_source.c',
   'queue.c',
+  'sampler.c',
   'setup.c',
 )

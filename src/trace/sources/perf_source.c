@@ -2,6 +2,8 @@
  * Samples from perf events, and the thread that empties their ring buffers. Records of mappings and
  * tasks have small rings of their own, which wake the thread at once.
  */
+#include "trace/sources/perf_source.h"
+
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -10,7 +12,6 @@
 #include "base/map.h"
 #include "lib/counter/set.h"
 #include "sys/clock.h"
-#include "trace/sources/source.h"
 
 enum {
     DRAIN_INTERVAL_MS = 100,

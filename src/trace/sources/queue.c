@@ -7,6 +7,7 @@
 
 enum {
     WAKE_ABOVE = 1 << 20,
+    CHUNK_BYTES = 256 << 10,
     MOST_SPARE_CHUNKS = 48,
     LAYOUT_SLOTS = 256,
 };
@@ -44,32 +45,30 @@ void queue_fini(struct record_queue *queue)
     fd_close(&queue->ready);
 }
 
-static struct record_chunk *empty_chunk(struct record_queue *queue)
+static struct record_chunk *empty_chunk(struct record_queue *queue, size_t least)
 {
+    size_t capacity = max_u64(least, CHUNK_BYTES);
     pthread_mutex_lock(&queue->lock);
-    struct record_chunk *chunk = queue->spare;
+    struct record_chunk *chunk = capacity == CHUNK_BYTES ? queue->spare : NULL;
     if (chunk) {
         queue->spare = chunk->next;
         queue->spare_count--;
     }
     pthread_mutex_unlock(&queue->lock);
-    chunk = chunk ? chunk : malloc(sizeof *chunk);
-    if (chunk) {
-        chunk->next = NULL;
-        chunk->len = 0;
-    }
+    chunk = chunk ? chunk : malloc(sizeof *chunk + capacity);
+    if (chunk)
+        *chunk = (struct record_chunk){.capacity = capacity};
     return chunk;
 }
 
-/* Returns where to put a record of that size, or NULL without memory. */
-static struct perf_event_header *append(struct batch_builder *builder,
-                                        const struct record_origin *origin, uint64_t time,
-                                        size_t size)
+/* Makes room for that many bytes after the queued record's own. NULL without memory. */
+static struct queued_record *append(struct batch_builder *builder,
+                                    const struct record_origin *origin, uint64_t time, size_t size)
 {
     struct record_batch *batch = builder->batch;
     size += sizeof(struct queued_record);
-    if (!batch->last || batch->last->len + size > sizeof batch->last->bytes) {
-        struct record_chunk *chunk = empty_chunk(builder->queue);
+    if (!batch->last || batch->last->len + size > batch->last->capacity) {
+        struct record_chunk *chunk = empty_chunk(builder->queue, size);
         builder->losses.out_of_memory |= !chunk;
         if (!chunk)
             return NULL;
@@ -77,10 +76,10 @@ static struct perf_event_header *append(struct batch_builder *builder,
         batch->last = chunk;
     }
     struct queued_record *queued = (void *)(batch->last->bytes + batch->last->len);
-    *queued = (struct queued_record){time, builder->queue->serials++, origin, size};
+    *queued = (struct queued_record){time, builder->queue->serials++, origin, (uint32_t)size};
     batch->last->len += size;
     batch->len += size;
-    return queued->record;
+    return queued;
 }
 
 void queue_set_layout(struct record_queue *queue, uint32_t tid, const struct stack_layout *layout)
@@ -106,8 +105,8 @@ static struct stack_copy useful_stack(struct record_queue *queue, const struct s
     return copy;
 }
 
-static void add_sample(struct batch_builder *builder, const struct record_origin *origin,
-                       struct sample *sample, uint16_t misc)
+void batch_add_sample(struct batch_builder *builder, const struct record_origin *origin,
+                      const struct sample *sample, uint16_t misc)
 {
     size_t waiting = builder->queued_bytes + builder->batch->len;
     if (waiting > LIMIT_QUEUED) {
@@ -116,18 +115,24 @@ static void add_sample(struct batch_builder *builder, const struct record_origin
     }
     struct saved_regs saved[LAYOUT_RETURNS];
     struct stack_copy copy = useful_stack(builder->queue, sample, saved);
-    sample->stack_size = copy.size;
     if (waiting > LIMIT_QUEUED_WHOLE && copy.size > LIMIT_TRIMMED_STACK) {
-        sample->stack_size = LIMIT_TRIMMED_STACK;
+        copy.size = LIMIT_TRIMMED_STACK;
         builder->losses.trimmed++;
     }
-    size_t size = sample_encode(sample, origin->attr, misc, NULL);
+    struct sample fields = *sample;
+    fields.stack_size = 0;
+    size_t size = sample_encode(&fields, origin->attr, misc, NULL);
     size_t saved_size = copy.saved_count * sizeof *saved;
-    struct perf_event_header *record = append(builder, origin, sample->time, size + saved_size);
-    if (!record)
+    struct queued_record *queued =
+        append(builder, origin, sample->time, size + copy.size + saved_size);
+    if (!queued)
         return;
-    sample_encode(sample, origin->attr, misc, record);
-    memcpy((char *)record + size, saved, saved_size);
+    sample_encode(&fields, origin->attr, misc, queued->record);
+    queued->stack_size = (uint32_t)copy.size;
+    char *stack = (char *)queued->record + size;
+    if (copy.size)
+        memcpy(stack, copy.bytes, copy.size);
+    memcpy(stack + copy.size, saved, saved_size);
 }
 
 void batch_add(struct batch_builder *builder, const struct record_origin *origin,
@@ -136,13 +141,13 @@ void batch_add(struct batch_builder *builder, const struct record_origin *origin
     if (record->type == PERF_RECORD_SAMPLE) {
         struct sample sample;
         if (sample_decode(record, origin->attr, &sample) == 0)
-            add_sample(builder, origin, &sample, record->misc);
+            batch_add_sample(builder, origin, &sample, record->misc);
         return;
     }
-    void *copy =
+    struct queued_record *queued =
         append(builder, origin, record_time(record, origin->attr->sample_type), record->size);
-    if (copy)
-        memcpy(copy, record, record->size);
+    if (queued)
+        memcpy(queued->record, record, record->size);
     builder->maps_code |= record->type == PERF_RECORD_MMAP2;
 }
 
@@ -191,9 +196,14 @@ void queue_recycle(struct record_queue *queue, struct record_batch *batch)
 {
     pthread_mutex_lock(&queue->lock);
     queue->bytes -= batch->len;
-    while (batch->first && queue->spare_count < MOST_SPARE_CHUNKS) {
-        struct record_chunk *chunk = batch->first;
-        batch->first = chunk->next;
+    for (struct record_chunk **link = &batch->first;
+         *link && queue->spare_count < MOST_SPARE_CHUNKS;) {
+        struct record_chunk *chunk = *link;
+        if (chunk->capacity != CHUNK_BYTES) {
+            link = &chunk->next;
+            continue;
+        }
+        *link = chunk->next;
         chunk->next = queue->spare;
         queue->spare = chunk;
         queue->spare_count++;

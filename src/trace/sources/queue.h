@@ -17,19 +17,21 @@ struct record_origin {
     uint32_t series; /* in the setup's plan */
 };
 
+/* A sample's stack may be too large for a record, so it follows the record. */
 struct queued_record {
     uint64_t time;
     uint64_t serial; /* orders records that have the same time */
     const struct record_origin *origin;
-    uint64_t size; /* of this struct, the record, and the saved registers that follow it */
+    uint32_t size; /* of this struct, the record, the stack, and the saved registers after that */
+    uint32_t stack_size;
     struct perf_event_header record[];
 };
 
-/* Whole records. All chunks have one size, so the queue never holds more than its peak needed. */
+/* Whole records. Only a record that does not fit the usual size gets a chunk of another. */
 struct record_chunk {
     struct record_chunk *next;
-    size_t len;
-    char bytes[256 << 10];
+    size_t len, capacity;
+    char bytes[];
 };
 
 /* The records from one drain of all the buffers. */
@@ -77,6 +79,9 @@ struct batch_builder {
 bool batch_begin(struct batch_builder *builder, struct record_queue *queue);
 void batch_add(struct batch_builder *builder, const struct record_origin *origin,
                const struct perf_event_header *record);
+/* For a sample that is not in a record. Its stack may have up to LIMIT_LIVE_STACK bytes. */
+void batch_add_sample(struct batch_builder *builder, const struct record_origin *origin,
+                      const struct sample *sample, uint16_t misc);
 void batch_end(struct batch_builder *builder, uint64_t time);
 
 /* For the recorder. */
@@ -94,10 +99,20 @@ void queue_set_layout(struct record_queue *queue, uint32_t tid, const struct sta
              (char *)queued < chunk->bytes + chunk->len;                          \
              queued = (void *)((char *)queued + queued->size))
 
+/* Decodes a queued sample, with its stack. */
+static inline int queued_sample(const struct queued_record *queued, struct sample *sample)
+{
+    TRY(sample_decode(queued->record, queued->origin->attr, sample));
+    sample->stack_size = queued->stack_size;
+    sample->stack = sample->stack_size ? (const char *)queued->record + queued->record->size : NULL;
+    return 0;
+}
+
 /* What stands in for the outer part of a sample's stack. */
 static inline const struct saved_regs *queued_saved_regs(const struct queued_record *queued,
                                                          size_t *count)
 {
-    *count = (queued->size - sizeof *queued - queued->record->size) / sizeof(struct saved_regs);
-    return (const void *)((const char *)queued->record + queued->record->size);
+    size_t before = queued->record->size + queued->stack_size;
+    *count = (queued->size - sizeof *queued - before) / sizeof(struct saved_regs);
+    return (const void *)((const char *)queued->record + before);
 }

@@ -22,6 +22,7 @@ struct setup {
     uint64_t frequency, period;
     size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
     enum stack_method stacks;
+    enum sampler sampler;
     bool wall, addresses, cpus, compress;
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
 
@@ -31,6 +32,7 @@ struct setup {
     uint32_t *event_of_series;
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
     uint64_t frequency_used;
+    enum sampler sampler_used;
     bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
 

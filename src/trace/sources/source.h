@@ -34,9 +34,9 @@ struct sample_source_ops {
 };
 
 /*
- * The source that has the kernel copy a fixed amount of stack into perf's ring buffers. It fills in
- * the setup's events. `child` is as for counter_set_open(). Close *source, unless it is NULL, even
- * on failure.
+ * Opens the sampler that the setup asks for, or the best that is allowed, and fills in the setup's
+ * events and `sampler_used`. `child` is as for counter_set_open(). Close *source, unless it is
+ * NULL, even on failure.
  */
-int perf_source_open(struct sample_source **source, struct setup *setup, pid_t child,
-                     struct notes *notes, struct tally_error *err);
+int sample_source_open(struct sample_source **source, struct setup *setup, pid_t child,
+                       struct notes *notes, struct tally_error *err);

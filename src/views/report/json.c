@@ -70,6 +70,8 @@ int report_json(const struct profile *profile, const struct report_options *opti
     json_put_u64(&json, "throttled", profile->throttled);
     json_put_u64(&json, "filtered", profile->filtered);
     json_put_bool(&json, "incomplete", profile->damage != NULL);
+    if (*sampler_name(profile->sampler))
+        json_put_string(&json, "sampler", sampler_name(profile->sampler));
     json_open_object(&json, "stacks", JSON_FLAT);
     json_put_u64(&json, "complete", profile->qualities[STACK_COMPLETE]);
     json_put_u64(&json, "joined", profile->qualities[STACK_JOINED]);
