@@ -18,4 +18,5 @@ library_sources += files(
   'replace.c',
   'topology.c',
   'tracefs.c',
+  'tree_times.c',
 )

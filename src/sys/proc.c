@@ -17,6 +17,7 @@ enum {
     STAT_PARENT = 4,
     STAT_USER_TIME = 14,
     STAT_THREADS = 20,
+    STAT_START = 22,
     STAT_RESIDENT = 24,
 };
 
@@ -164,27 +165,32 @@ static void take_ticks(const char *text, uint64_t *ns, size_t count)
     }
 }
 
-/* Where a field of a `stat` file begins, by its number in proc(5), or NULL. */
-static const char *stat_field(const char *text, int number)
-{
-    const char *at = strrchr(text, ')'); /* the end of field 2 */
-    for (int field = 2; at && field < number; field++)
-        at = strchr(at + 1, ' ');
-    return at ? at + 1 : NULL;
-}
-
 static int read_stat(const char *path, struct proc_stat *stat)
 {
     char text[STAT_BYTES];
     TRY(gone_if_missing(file_read(AT_FDCWD, path, text, sizeof text)));
-    if (!stat_field(text, STAT_RESIDENT))
-        return -EBADMSG;
+    const char *name = strchr(text, '(');
+    const char *name_end = strrchr(text, ')');
+    const char *fields[STAT_RESIDENT + 1]; /* by their numbers in proc(5) */
+    const char *at = name ? name_end : NULL;
+    for (int number = STAT_STATE; number <= STAT_RESIDENT; number++) {
+        at = at ? strchr(at, ' ') : NULL;
+        if (!at)
+            return -EBADMSG;
+        fields[number] = ++at;
+    }
+    uint64_t ns[4];
+    take_ticks(fields[STAT_USER_TIME], ns, ARRAY_LEN(ns));
     *stat = (struct proc_stat){
-        .state = *stat_field(text, STAT_STATE),
-        .parent = (pid_t)strtol(stat_field(text, STAT_PARENT), NULL, 10),
-        .threads = strtoull(stat_field(text, STAT_THREADS), NULL, 10),
-        .resident_pages = strtoull(stat_field(text, STAT_RESIDENT), NULL, 10),
+        .state = *fields[STAT_STATE],
+        .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+        .threads = strtoull(fields[STAT_THREADS], NULL, 10),
+        .resident_pages = strtoull(fields[STAT_RESIDENT], NULL, 10),
+        .start_ticks = strtoull(fields[STAT_START], NULL, 10),
+        .own = {ns[0], ns[1]},
+        .children = {ns[2], ns[3]},
     };
+    snprintf(stat->comm, sizeof stat->comm, "%.*s", (int)(name_end - name - 1), name + 1);
     return 0;
 }
 
@@ -200,29 +206,21 @@ int proc_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     return read_stat(path_printf(&path, "/proc/%d/task/%d/stat", pid, tid), stat);
 }
 
-static int read_stat_times(const char *path, bool children, struct cpu_times *times)
-{
-    char text[STAT_BYTES];
-    TRY(gone_if_missing(file_read(AT_FDCWD, path, text, sizeof text)));
-    const char *at = stat_field(text, STAT_USER_TIME);
-    if (!at)
-        return -EBADMSG;
-    uint64_t ns[4];
-    take_ticks(at, ns, ARRAY_LEN(ns));
-    *times = (struct cpu_times){ns[0] + (children ? ns[2] : 0), ns[1] + (children ? ns[3] : 0)};
-    return 0;
-}
-
 int proc_process_times(pid_t pid, struct cpu_times *times)
 {
-    struct path path;
-    return read_stat_times(path_printf(&path, "/proc/%d/stat", pid), true, times);
+    struct proc_stat stat;
+    TRY(proc_process_stat(pid, &stat));
+    *times = (struct cpu_times){stat.own.user_ns + stat.children.user_ns,
+                                stat.own.system_ns + stat.children.system_ns};
+    return 0;
 }
 
 int proc_thread_times(pid_t tid, struct cpu_times *times)
 {
-    struct path path;
-    return read_stat_times(path_printf(&path, "/proc/%d/task/%d/stat", tid, tid), false, times);
+    struct proc_stat stat;
+    TRY(proc_thread_stat(tid, tid, &stat));
+    *times = stat.own;
+    return 0;
 }
 
 int proc_cpu_times(int cpu, struct cpu_times *times)

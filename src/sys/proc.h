@@ -27,11 +27,18 @@ struct proc_task {
     uint64_t peak_bytes;      /* of resident memory, since its exec */
 };
 
+struct cpu_times {
+    uint64_t user_ns, system_ns;
+};
+
 /* What the file `stat` has, which is cheaper to read than a proc_task. */
 struct proc_stat {
+    char comm[COMM_SIZE];
     char state; /* as ps shows it */
     pid_t parent;
     uint64_t threads, resident_pages;
+    uint64_t start_ticks;
+    struct cpu_times own, children; /* the latter of those that it has waited for */
 };
 
 int proc_task(pid_t tid, struct proc_task *task);
@@ -47,10 +54,6 @@ int proc_processes(pid_vec *pids);
  * 1 if it cannot have done so, and otherwise 0.
  */
 int proc_threads_at_once(pid_t pid, pid_vec *tids);
-
-struct cpu_times {
-    uint64_t user_ns, system_ns;
-};
 
 /* In clock ticks' precision. A process includes the children that it has waited for. */
 int proc_process_times(pid_t pid, struct cpu_times *times);

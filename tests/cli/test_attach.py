@@ -1,6 +1,7 @@
 """Attaching to processes that have descendants, or that start tasks meanwhile."""
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -98,9 +99,54 @@ def test_record_samples_the_tree(background, scratch):
     assert sum(int(line.split()[-1]) for line in lines) == 20
 
 
-def test_cpu_times_are_not_given_for_a_tree(background):
-    result = stat("-e", "user_time", "-p", start(background, "server", 1, 1).pid, "--tree", "true")
-    assert result.counters["user_time"]["state"] == "not-supported"
+# A child and a grandchild burn before the attach and end after it. Then another child burns.
+FAMILY = """
+import os, signal, sys, time
+
+def burn(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        sum(range(1000))
+
+if os.fork() == 0:
+    grandchild = os.fork()
+    if not grandchild:
+        burn(0.3)
+        print(flush=True)
+    sys.stdin.read(1) if not grandchild else os.wait()
+    burn(0.1)
+    os._exit(0)
+if sys.argv[1] == "ignored":
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+try:
+    os.wait()
+except ChildProcessError:
+    pass
+if os.fork() == 0:
+    burn(0.2)
+    print(flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("children, seconds", [("waited for", 0.4), ("ignored", 0.2)])
+def test_cpu_times_of_a_tree_leave_out_the_past(background, children, seconds):
+    target = background(sys.executable, "-c", FAMILY, children, stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE)
+    target.stdout.readline()
+    ends = target.stdin.fileno(), target.stdout.fileno()
+    result = stat("-e", "user_time,system_time", "-p", target.pid, "--tree", "sh", "-c",
+                  "printf x >/dev/fd/%d; read line </dev/fd/%d" % ends, pass_fds=ends)
+    target.communicate(timeout=60)
+    assert {row["state"] for row in result.doc["counters"]} == {"estimated"}
+    assert sum(result.values.values()) / 1e9 == pytest.approx(seconds, abs=0.09)
+
+
+def test_cpu_times_of_a_tree_that_has_gone_are_absent():
+    script = 'sleep 60 & "$0" stat --format json -e user_time -p $! --tree sh -c "$1" $! & wait'
+    result = run("sh", "-c", script, TALLY, "kill $0; while [ -e /proc/$0 ]; do sleep 0.01; done")
+    doc = strict_json(result.err[result.err.index("{"):result.err.rindex("}") + 1])
+    assert doc["counters"][0]["state"] == "not-supported" and "is gone" in str(doc["notes"])
 
 
 @pytest.mark.parametrize("argv", [("true",), ("-t", os.getpid(), "true")], ids=["command", "-t"])

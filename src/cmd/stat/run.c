@@ -28,14 +28,23 @@ static void note_switch(struct stat_run *run, uint64_t now)
     tracker_mark(run->set.tracker, run->on);
 }
 
-bool run_switch(struct stat_run *run, const char *event, bool on)
+/* The elapsed time must span all the counting, or CPU utilisation could exceed 100%. */
+static bool switch_since(struct stat_run *run, const char *event, bool on, uint64_t before)
 {
-    /* The elapsed time must span all the counting, or CPU utilisation could exceed 100%. */
-    uint64_t before = clock_now();
     bool found = counter_set_switch(&run->set, event, on);
     run->all_on = event ? run->all_on : on;
     note_switch(run, on ? before : clock_now());
     return found;
+}
+
+bool run_switch(struct stat_run *run, const char *event, bool on)
+{
+    uint64_t before = clock_now();
+    const struct target *target = &run->set.plan->target;
+    if (!target->from_exec)
+        counter_set_settle(&run->set, event, on);
+    bool has_switched = target_logs_exits(target);
+    return switch_since(run, event, on, has_switched ? before : clock_now());
 }
 
 static void keep_count(void *context, const struct count *count)
@@ -117,18 +126,21 @@ static int describe(struct stat_run *run, const struct counter_set *set, struct 
 
 /*
  * exec() carries the peak of the old program over, so a command's is never below tally's. Rusage
- * has a bound for that, which includes the program that started tally; /proc has tally's own.
+ * has a bound for that, which includes the program that started tally. /proc has tally's own, but
+ * reading it is a large part of a short run, and a small peak is not worth that.
  */
 static bool may_be_own_peak(uint64_t bytes)
 {
     enum {
-        SLACK_BYTES = 512 << 10 /* the kernel updates its count of pages in batches */
+        SLACK_BYTES = 512 << 10, /* the kernel updates its count of pages in batches */
+        SMALL_BYTES = 4 << 20,
     };
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     struct proc_task self;
     return bytes <= (uint64_t)usage.ru_maxrss * 1024 + SLACK_BYTES &&
-           (proc_task(getpid(), &self) < 0 || bytes <= self.peak_bytes + SLACK_BYTES);
+           (bytes <= SMALL_BYTES || proc_task(getpid(), &self) < 0 ||
+            bytes <= self.peak_bytes + SLACK_BYTES);
 }
 
 static void add_usage(struct stat_session *session, const struct rusage *usage)
@@ -154,7 +166,7 @@ static int collect(struct stat_run *run, struct tally_error *err)
      * computed.
      */
     if (target_logs_exits(target))
-        run_switch(run, NULL, false);
+        switch_since(run, NULL, false, 0);
     TRY(take_reading(run, err));
     int accepted =
         session->signal ? 1 : passes_accept(&session->passes, session->request, &run->counts);

@@ -67,10 +67,19 @@ static struct task *task_of(const struct attach_state *a, const struct attached_
     return &a->set->tasks.items[thread - a->threads.items];
 }
 
+static bool needs_rounds(const struct target *target)
+{
+    return target->inherit && target->kind != TARGET_THREADS;
+}
+
 static struct task_id *new_id(struct attach_state *a, pid_t pid, pid_t tid)
 {
     struct task_id *id = counter_set_new_task(a->set, pid, tid);
-    if (id && a->set->plan->target.by_task)
+    const struct target *target = &a->set->plan->target;
+    /* In the first listing, check_settled() follows at once and reads the name with the state. */
+    if (id && target->by_task && !a->round && needs_rounds(target))
+        strcpy(id->comm, "?");
+    else if (id && target->by_task)
         error_keep_shortage(&a->set->shortage, proc_comm(tid, id->comm));
     return id;
 }
@@ -241,6 +250,8 @@ static int check_settled(struct attach_state *a, struct attached_thread *thread,
     struct proc_stat stat = {0};
     int rc = proc_thread_stat(task->id->pid, task->id->tid, &stat);
     TRY(error_if_shortage(a->err, rc));
+    if (rc == 0 && a->set->plan->target.by_task)
+        memcpy(task->id->comm, stat.comm, sizeof stat.comm);
     thread->ended = rc == -ESRCH || char_in(stat.state, "ZX");
     if (!char_in(stat.state, last_look ? "R" : "RD") || task->id->tid == proc_own_tid()) {
         thread->unsettled = false;
@@ -340,10 +351,13 @@ static int attach_all(struct attach_state *a)
         struct attached_thread *thread = thread_for(a, *listed);
         if (!thread)
             return error_oom(a->err);
-        if (!thread->opened)
-            TRY(open_events(a, thread));
+        if (thread->opened)
+            continue;
+        TRY(open_events(a, thread));
+        if (needs_rounds(target) && (thread->unsettled || target->by_task))
+            TRY(check_settled(a, thread, false));
     }
-    if (!target->inherit || target->kind == TARGET_THREADS)
+    if (!needs_rounds(target))
         return 1;
     while (a->round < FEWEST_ROUNDS || clock_now() - start < ATTACH_TIMEOUT_NS) {
         a->round++;

@@ -44,6 +44,11 @@ static int read_cpu_times(const struct counter_set *set, const struct gauge *gau
     struct rusage usage = set->usage;
     if (gauge->cpu >= 0)
         return proc_cpu_times(gauge->cpu, times);
+    if (gauge->tree) {
+        TRY(tree_times_update(gauge->tree, set->plan->target.ids, set->plan->target.id_count));
+        *times = gauge->tree->total;
+        return 0;
+    }
     if (kind == TARGET_COMMAND && !set->has_usage) {
         *times = (struct cpu_times){0};
         return set->command ? proc_process_times(set->command, times) : 0;
@@ -183,8 +188,7 @@ static int add_zones(struct counter_set *set, struct series *series, struct gaug
 static int add_cpu_times(struct counter_set *set, struct series *series, struct gauge gauge)
 {
     const struct target *target = &set->plan->target;
-    /* In a tree, a child's time would be counted again once its parent has waited for it. */
-    if (series->scope == SCOPE_CGROUP || target_is_every_task(target) || target->tree ||
+    if (series->scope == SCOPE_CGROUP || target_is_every_task(target) ||
         (target->kind == TARGET_COMMAND && !target->inherit)) {
         series->absent =
             (struct absence){TALLY_NOT_SUPPORTED, "it is not kept for this kind of target",
@@ -196,6 +200,11 @@ static int add_cpu_times(struct counter_set *set, struct series *series, struct 
             series->caveats |= CAVEAT_TICKS;
         gauge.id = proc_own_tid();
         return vec_push(&set->gauges, gauge);
+    }
+    if (target->tree) {
+        series->caveats |= CAVEAT_TICKS;
+        gauge.tree = arena_new(&set->arena, struct tree_times, 1);
+        return gauge.tree ? vec_push(&set->gauges, gauge) : -ENOMEM;
     }
     if (target->id_count != 1 || target->ids[0] != getpid())
         series->caveats |= CAVEAT_TICKS;

@@ -19,6 +19,7 @@ library_sources += files(
   'read.c',
   'set.c',
   'sum.c',
+  'switch.c',
   'tracker.c',
   'tracker_rows.c',
 )

@@ -79,7 +79,7 @@ struct series {
     struct absence refused;    /* the refusal that caused a fallback */
     struct cpuset *clock_cpus; /* the CPUs whose clock gives its enabled time; see TIME_NONE */
     bool skewed;               /* its enabled and running times come from different reads */
-    bool misses_tasks;         /* tasks that started during the attach may be left out */
+    bool misses_tasks;         /* tasks that started during the attach or a switch may be wrong */
     bool hidden;
     unsigned precision; /* with CAVEAT_LESS_PRECISE, the lowest at which a part is sampled */
     bool ibs_refused;   /* it lost its precision because IBS cannot leave out a mode */

@@ -1,9 +1,6 @@
-/* The life of a counter set: open, start, switch, close. */
+/* Opening and closing a counter set. */
 #include "lib/counter/set.h"
 
-#include <sys/ioctl.h>
-
-#include "base/text.h"
 #include "lib/counter/attach.h"
 #include "lib/counter/gauge.h"
 #include "lib/counter/open.h"
@@ -106,6 +103,9 @@ void counter_set_close(struct counter_set *set)
         vec_fini(&task->events);
     }
     open_events_close(&set->cpu_events, 0);
+    vec_each(gauge, &set->gauges)
+        if (gauge->tree)
+            tree_times_fini(gauge->tree);
     vec_each(fd, &set->anchors)
         fd_close(fd);
     vec_each(watch, &set->watches)
@@ -122,18 +122,6 @@ void counter_set_close(struct counter_set *set)
     *set = (struct counter_set){0};
 }
 
-static bool is_named(const struct series *series, const char *name)
-{
-    return !name || (!series->hidden &&
-                     (text_same(series->name, name) || text_same(series->event->name, name)));
-}
-
-void open_event_switch(struct counter_set *set, const struct open_event *leader, bool on)
-{
-    if (ioctl(leader->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
-        set->switch_failure = errno;
-}
-
 int counter_set_check(const struct counter_set *set, struct tally_error *err)
 {
     TRY(error_if_shortage(err, set->arena.failed ? -ENOMEM : -set->shortage));
@@ -146,139 +134,4 @@ int counter_set_check(const struct counter_set *set, struct tally_error *err)
     return error_set_hint(err, set->switch_failure,
                           "a security module or seccomp filter must allow ioctl() on perf events",
                           "cannot start or stop an event: %s", strerror(set->switch_failure));
-}
-
-/* Leaves out what the group counts while it is paused, by readings alone. */
-static void pause_group(struct counter_set *set, struct open_event *leader, bool paused)
-{
-    if (leader->paused == paused)
-        return;
-    leader->paused = false;
-    struct reading readings[LIMIT_GROUP_EVENTS + 1];
-    if (!open_group_read(leader, readings)) {
-        set->switch_failure = EIO;
-        return;
-    }
-    for (size_t i = 0; i < leader->group_size; i++) {
-        if (!paused)
-            leader[i].base =
-                reading_plus(leader[i].base, reading_minus(readings[i], leader[i].last));
-        leader[i].last = readings[i];
-    }
-    leader->paused = paused;
-}
-
-/* It takes no counter from another event, and is no breakpoint, which traps. */
-static bool is_free_to_run(const struct group *group)
-{
-    vec_each(member, &group->members)
-        if (member->attr.f.type == PERF_TYPE_BREAKPOINT)
-            return false;
-    return !group->multiplexes;
-}
-
-/*
- * A task that is forked during the ioctl can keep the old state, and pass it on. An attached
- * target's events therefore stay enabled if that costs little and writes no samples. For the
- * others, a second call reaches nearly all such tasks.
- */
-static void switch_group(struct counter_set *set, struct open_event *leader, bool on)
-{
-    const struct target *target = &set->plan->target;
-    bool may_fork =
-        target_is_attached(target) && target->inherit && leader->group->scope == SCOPE_TASK;
-    if (may_fork && !target->sampled && is_free_to_run(leader->group)) {
-        pause_group(set, leader, !on);
-        return;
-    }
-    open_event_switch(set, leader, on);
-    if (may_fork)
-        open_event_switch(set, leader, on);
-}
-
-static void switch_open_events(struct counter_set *set, const open_event_vec *events,
-                               const char *name, bool on)
-{
-    vec_each(leader, events) {
-        bool wanted = false;
-        for (size_t i = 0; i < leader->group_size; i++)
-            wanted |= is_named(plan_series_of(set->plan, leader[i].member), name);
-        /*
-         * Any enabled event needs the clock. The sideband stays on, since tasks still fork in a
-         * pause.
-         */
-        if (leader->member->series == set->plan->clock)
-            wanted = on || !name;
-        else if (leader->member->series == set->plan->sideband)
-            wanted = false;
-        if (!wanted || leader->fd < 0)
-            continue;
-        switch_group(set, leader, on);
-        for (size_t i = 0; i < leader->group_size; i++)
-            set->enabled[leader[i].member->series] = on;
-    }
-}
-
-bool counter_set_switch(struct counter_set *set, const char *name, bool on)
-{
-    bool found = !name;
-    vec_each(series, &set->plan->series)
-        found |= is_named(series, name);
-    if (!found)
-        return false;
-    vec_each(gauge, &set->gauges) {
-        if (is_named(&set->plan->series.items[gauge->series], name)) {
-            gauge_switch(set, gauge, on);
-            set->enabled[gauge->series] = on;
-        }
-    }
-    switch_open_events(set, &set->cpu_events, name, on);
-    vec_each(task, &set->tasks)
-        switch_open_events(set, &task->events, name, on);
-    return true;
-}
-
-static void rebase(const struct plan *plan, open_event_vec *events)
-{
-    vec_each(leader, events) {
-        struct reading readings[LIMIT_GROUP_EVENTS + 1];
-        if (!leader->group_size || !open_group_read(leader, readings))
-            continue;
-        for (size_t i = 0; i < leader->group_size; i++) {
-            const struct event_part *part = plan_series_of(plan, leader[i].member)->part;
-            leader[i].base = readings[i];
-            if (part && part->snapshot)
-                leader[i].base.raw = 0;
-        }
-    }
-}
-
-void counter_set_reset(struct counter_set *set)
-{
-    vec_each(gauge, &set->gauges)
-        gauge_reset(set, gauge);
-    rebase(set->plan, &set->cpu_events);
-    vec_each(task, &set->tasks)
-        rebase(set->plan, &task->events);
-}
-
-void counter_set_start(struct counter_set *set, bool enabled)
-{
-    const struct target *target = &set->plan->target;
-    for (size_t i = 0; i < set->plan->series.len; i++)
-        set->enabled[i] = enabled;
-    vec_each(gauge, &set->gauges)
-        gauge_switch(set, gauge, enabled);
-    if (enabled)
-        switch_open_events(set, &set->cpu_events, NULL, true);
-    vec_each(task, &set->tasks) {
-        /* Attached events have run since they were opened; attach.c says why. */
-        if (target_is_attached(target) ? !enabled : enabled && !target->from_exec)
-            switch_open_events(set, &task->events, NULL, enabled);
-        if (target_is_attached(target))
-            rebase(set->plan, &task->events);
-        vec_each(opened, &task->events)
-            if (opened->member->series == set->plan->sideband && !target->from_exec)
-                open_event_switch(set, opened, true);
-    }
 }

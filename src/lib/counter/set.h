@@ -1,6 +1,6 @@
 /*
  * A plan with its events open. Visiting changes nothing and allocates nothing, so any number of
- * threads may do it at once; every other call needs the set to itself.
+ * threads may do it at once. A visit of a `tree`, and every other call, needs the set to itself.
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 
 #include "lib/counter/notes.h"
 #include "lib/counter/sum.h"
+#include "sys/tree_times.h"
 
 /* A task's identity in the results. */
 struct task_id {
@@ -25,7 +26,7 @@ struct open_event {
     int cpu;
     uint16_t group_size; /* the size of the kernel group that it leads; 0 for a sibling */
     bool grouped;        /* one read of the leader gives the whole group */
-    bool paused;         /* a leader whose group is enabled, but reads as `last` */
+    bool paused;         /* a leader whose group reads as `last`, whatever it counts */
     enum time_rule time_rule;
     struct reading base, last;
 };
@@ -43,6 +44,7 @@ struct gauge {
     int cpu;
     pid_t id;
     const struct powercap_zone *zone;
+    struct tree_times *tree; /* with a target's `tree`; even a visit updates it */
     bool on, failed;
     int shortage;               /* the errno that kept it from being read */
     uint64_t total, last_value; /* the total so far, and the source's value at the last update */
@@ -71,6 +73,7 @@ struct counter_set {
     pid_t command;      /* once it runs */
     int switch_failure; /* the errno of a start or stop, which a security module may refuse */
     int shortage;       /* the errno of the first; see counter_set_check() */
+    uint64_t fork_mark; /* what counter_set_settle() saw last */
     bool has_usage;
     struct rusage usage; /* the command's, once it has ended */
     bool *enabled;       /* for each series */
@@ -89,6 +92,12 @@ void counter_set_close(struct counter_set *set);
 void counter_set_start(struct counter_set *set, bool enabled);
 /* Turns every event on or off, or those of that name with their groups. False if none has it. */
 bool counter_set_switch(struct counter_set *set, const char *name, bool on);
+/*
+ * Call it before counter_set_switch() to keep a task that is being forked from missing the switch.
+ * It may sleep for tens of milliseconds. If tasks keep starting, the series become estimates. The
+ * events of a command that logs exits are switched at once; others, by the call that follows.
+ */
+void counter_set_settle(struct counter_set *set, const char *name, bool on);
 /* Counts from 0 again. IOC_RESET would keep the times and the counts of exited children. */
 void counter_set_reset(struct counter_set *set);
 
