@@ -68,6 +68,14 @@ static int set_filter(const struct open_context *o, const struct resolved_event 
     return rc;
 }
 
+static int set_program(const struct open_context *o, const struct member *member, int fd)
+{
+    if (!member->program || ioctl(fd, PERF_EVENT_IOC_SET_BPF, member->program) == 0)
+        return 0;
+    return error_set(o->err, errno, "cannot attach a BPF program to %s: %s",
+                     plan_series_of(o->set->plan, member)->name, strerror(errno));
+}
+
 static bool opens_alone(const struct open_context *o, const struct member *member)
 {
     union perf_attr attr = complete_attr(o, member, true);
@@ -175,7 +183,7 @@ static int open_member(const struct open_context *o, struct member *member, int 
     }
     if (!member->accepted)
         fallback_accept(plan, member, o->site);
-    int rc = set_filter(o, plan_series_of(plan, member)->event, *fd);
+    int rc = set_filter(o, plan_series_of(plan, member)->event, *fd) ?: set_program(o, member, *fd);
     if (rc < 0)
         fd_close(fd);
     return rc;

@@ -115,6 +115,7 @@ struct member {
     union perf_attr attr;
     enum time_rule time_rule;
     unsigned tried;
+    int program;   /* the descriptor of a BPF program that runs at each overflow, or 0 */
     bool accepted; /* the kernel has accepted attr */
     bool left_out; /* its kind of core lacks the event; see coverage.h */
 };
