@@ -45,6 +45,9 @@ def test_an_estimate_stays_one_in_any_case(scratch):
     ('"task-clock"', '"Task-Clock"', "has another name than task-clock"),
     ('"msec"', '"usec"', "has another unit than task-clock"),
     ('"task"', '"cpu"', "has another scope than task-clock"),
+    ('"levels": "user"', '"levels": "all"', 'page-faults:u has the levels "all"'),
+    ('"value": ', '"value": -', "the value of page-faults:u is not a count"),
+    ('"counted"', '"not-permitted"', "the value of page-faults:u is not a count"),
     ('"solve"', '"Solve"', "has another region than"),
 ])
 def test_merge_says_what_it_cannot_take(scratch, old, new, message):

@@ -43,6 +43,8 @@ struct merged_quantity {
     uint64_t order;         /* sort key: the first appearance of its region, then its own */
     VEC(struct rank_value) points;
     bool estimated;
+    const char *levels, *levels_path; /* as the first file with a value gives them */
+    bool mixes_levels;
     size_t absent; /* how many sources list it without a value */
     enum tally_state absent_state;
     const char *reason;

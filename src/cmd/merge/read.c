@@ -1,6 +1,5 @@
 /* Reads result files into each rank's values. */
 #include <inttypes.h>
-#include <math.h>
 #include <sys/stat.h>
 
 #include "base/bounds.h"
@@ -83,6 +82,33 @@ static struct merged_quantity *find_quantity(struct merge *merge, struct merged_
     }
 }
 
+static bool is_count(const json_t *value, enum tally_state state)
+{
+    return json_is_number(value) && json_number_value(value) >= 0 &&
+           json_number_value(value) < LARGEST_VALUE && state <= TALLY_ESTIMATED;
+}
+
+/* --all-user, a group's modifiers and name= change the levels but not the event's name. */
+static int check_levels(struct merge *merge, struct merged_quantity *quantity,
+                        const json_t *counter)
+{
+    const char *levels = json_word_at(counter, "levels", merge_levels);
+    if (!levels || quantity->mixes_levels)
+        return 0;
+    if (!quantity->levels) {
+        quantity->levels = levels;
+        quantity->levels_path = merge->path;
+    }
+    quantity->mixes_levels = !streq(levels, quantity->levels);
+    if (!quantity->mixes_levels)
+        return 0;
+    return merge_add_problem(merge, "mixed", merge->path,
+                             "%.100s has the levels \"%s\" in %s but \"%s\" in %s, so its sum adds "
+                             "unlike counts",
+                             quantity->event, levels, merge->path, quantity->levels,
+                             quantity->levels_path);
+}
+
 static int add_point(struct merge *merge, struct merged_quantity wanted, uint32_t source,
                      const json_t *counter, const json_t *value)
 {
@@ -92,7 +118,7 @@ static int add_point(struct merge *merge, struct merged_quantity wanted, uint32_
     if (!quantity)
         return -ENOMEM;
     enum tally_state state = state_named(json_word_at(counter, "state", state_names) ?: "");
-    if (!json_is_number(value) || !(fabs(json_number_value(value)) < LARGEST_VALUE)) {
+    if (!is_count(value, state)) {
         quantity->absent++;
         quantity->absent_state = state > TALLY_ESTIMATED ? state : TALLY_NOT_SUPPORTED;
         quantity->reason = intern(merge, json_text_at(counter, "reason"));
@@ -103,6 +129,7 @@ static int add_point(struct merge *merge, struct merged_quantity wanted, uint32_
                                        "in %s, the value of %.100s is not a count", path,
                                        wanted.event);
     }
+    TRY(check_levels(merge, quantity, counter));
     quantity->estimated |= state == TALLY_ESTIMATED;
     struct rank_value point = {
         source,

@@ -3,12 +3,14 @@
 #include "lib/counter/notes.h"
 
 const char *const merge_scopes[] = {"task", "cpu", "cgroup", NULL};
+const char *const merge_levels[] = {"all", "user", "kernel", "hypervisor", NULL};
 const char *const merge_units[] = {"msec", "ns", NULL};
 
 static const struct member_rule counter_rules[] = {
     {"event", MEMBER_TEXT},
     {"scope", MEMBER_TEXT, merge_scopes},
     {"state", MEMBER_TEXT, state_names},
+    {"levels", MEMBER_TEXT, merge_levels},
     {"unit", MEMBER_TEXT},
     {"cgroup", MEMBER_TEXT},
     {"cpu_list", MEMBER_TEXT},
