@@ -264,3 +264,8 @@ def test_the_static_build_runs_in_an_empty_chroot(scratch):
                      "/tally", "--version")
         assert result.out.startswith("tally ") and result.values["page-faults"] > 0
     assert os.listdir(scratch) == ["tally"]
+
+
+def test_a_tasks_user_time_does_not_pass_for_the_first_cpus():
+    assert "not kept by CPU" in stat("-A", "-e", "user_time", "true").notes
+    assert "not kept by CPU" not in stat("-e", "user_time", "true").notes

@@ -4,6 +4,15 @@
 #include "metrics/results/metric_rows.h"
 #include "metrics/results/places.h"
 
+static void note_times_of_no_cpu(const struct plan *plan, struct notes *notes)
+{
+    vec_each(series, &plan->series)
+        if (!series->hidden && (series->event->source == SOURCE_USER_TIME ||
+                                series->event->source == SOURCE_SYSTEM_TIME))
+            notes_add(notes, "a task's user_time and system_time are not kept by CPU, so the first "
+                             "row has them for all CPUs; task-clock is kept by CPU");
+}
+
 int results_init(struct results *results, struct plan *plan, const struct metrics *metrics,
                  struct breakdown breakdown, struct notes *notes, struct tally_error *err)
 {
@@ -17,6 +26,8 @@ int results_init(struct results *results, struct plan *plan, const struct metric
         return error_oom(err);
     if (breakdown.cpu)
         TRY(plan_online(plan, err));
+    if (breakdown.cpu && !breakdown.task && plan->target.kind != TARGET_CPUS)
+        note_times_of_no_cpu(plan, notes);
     return error_if_shortage(err, places_init(results));
 }
 
