@@ -173,6 +173,13 @@ def test_topdown_has_figures(tmp_path, name, state, breakdown):
         assert "their ratios come out alike" in result.notes
 
 
+def test_a_delay_is_exact_while_threads_start(tmp_path):
+    result = Machine(tmp_path, "intel-server").stat(
+        "-D", 20, "-e", "instructions", "sh", "-c", 'sleep 0.3 | "$0" threads 2 10 >/dev/null',
+        program("tests/chains"))
+    assert states(result) == {"counted"}
+
+
 def test_a_share_of_the_slots_cannot_be_sampled(tmp_path):
     server = Machine(tmp_path, "intel-server")
     result = server.tally("record", "-o", server.data, "-e", "topdown-retiring", "true")

@@ -29,6 +29,7 @@ struct target {
     bool by_pmu;               /* a row for each instance of a PMU */
     bool task_counts;          /* count the tasks that a command starts, if that is cheap */
     bool switchable;           /* single events may be turned on and off */
+    bool keeps_counters;       /* nothing else is to use them while its events are off */
     bool from_exec;            /* the command's exec starts the count */
     bool sampled;              /* its events are to write samples */
     bool whole_run;  /* one reading, from the command's exec to its exit, with all its tasks */

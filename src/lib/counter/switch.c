@@ -66,20 +66,18 @@ static bool stays_enabled(const struct target *target, const struct group *group
     vec_each(member, &group->members)
         if (member->attr.f.type == PERF_TYPE_BREAKPOINT)
             return false;
-    return can_pause(target, group) && !group->multiplexes;
+    return can_pause(target, group) && (!group->multiplexes || target->keeps_counters);
 }
 
 static void switch_group(struct counter_set *set, struct open_event *leader, bool on)
 {
     const struct target *target = &set->plan->target;
-    if (stays_enabled(target, leader->group)) {
-        if (!pause_group(leader, !on))
-            set->switch_failure = EIO;
-        return;
-    }
     /* A pinned group that has lost its counters cannot be read, and its rows say so. */
-    if (can_pause(target, leader->group))
-        pause_group(leader, !on);
+    if (can_pause(target, leader->group) && !pause_group(leader, !on) &&
+        !(leader->group->leader_flags & MOD_PINNED))
+        set->switch_failure = EIO;
+    if (stays_enabled(target, leader->group))
+        return;
     open_event_switch(set, leader, on);
     /* A second call reaches nearly all the tasks that were forked during the first. */
     if (is_inherited(target, leader->group))

@@ -102,6 +102,7 @@ static int choose_target(struct selection *s, struct run_mode mode, struct targe
     *target = (struct target){.inherit = !s->no_inherit,
                               .by_pmu = s->no_merge,
                               .switchable = mode.controlled || mode.sampled,
+                              .keeps_counters = mode.delayed && !mode.controlled,
                               .sampled = mode.sampled};
     bool system_wide = s->all_cpus || s->cpu_list || names_cgroups(s) || !s->argv;
     if (s->pids.len || s->tids.len) {
