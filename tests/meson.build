@@ -30,6 +30,9 @@ static_library('only-linted', 'workloads/generating.c', 'workloads/relocated.c',
   build_by_default: false,
 )
 executable('stacks', 'workloads/stacks.c', dependencies: threads)
+if host_machine.cpu_family() == 'x86_64'
+  executable('unframed', 'workloads/unframed.c', c_args: '-fno-omit-frame-pointer', override_options: plain)
+endif
 
 subdir('library')
 subdir('faults')

@@ -91,6 +91,13 @@ def test_a_stack_reaches_its_first_frame(built, scratch, kind, name, outer):
     assert share(stacks, outer) > 95 and share(stacks, "[cut]") < 5
 
 
+@needs_root
+@builds("i386")
+def test_a_system_call_through_the_32_bit_vdso(built, scratch, kind):
+    stacks = record(scratch, "-e", "cpu-clock", built(kind), "calls")
+    assert share(stacks, "main", "calls") > 90 and share(stacks, "[cut]") < 5
+
+
 @builds("plain", "i386")
 def test_a_fiber_is_complete_at_its_first_frame(built, scratch, kind):
     stacks = under(record(scratch, *CLOCK, built(kind), "fiber"), "spin")

@@ -11,8 +11,7 @@ enum {
     BYTES_VISITED = 96,
 };
 
-static void visit(struct rule_cache *cache, struct image_rules *rules, struct image *image,
-                  uint64_t file_off)
+static void visit(struct image *image, uint64_t *spent, uint64_t file_off)
 {
     struct source_frame frames[LIMIT_SOURCE_FRAMES];
     size_t count = source_at(image, file_off, frames);
@@ -20,14 +19,12 @@ static void visit(struct rule_cache *cache, struct image_rules *rules, struct im
     for (size_t i = 0; i < count; i++) /* so that ASan sees each string read to its end */
         CHECK(strlen(frames[i].function ?: "") + strlen(frames[i].path ?: "") < SIZE_MAX / 2);
     for (enum rule_wanted wanted = 0; wanted < WANT_KINDS; wanted++)
-        CHECK(rule_at(cache, rules, image, file_off, wanted) ==
-              rule_at(cache, rules, image, file_off, wanted));
+        CHECK(rule_at(image, spent, file_off, wanted) == rule_at(image, spent, file_off, wanted));
 }
 
 static bool check_names(struct image *image)
 {
-    GUARD(rule_cache_fini) struct rule_cache cache = {0};
-    GUARD(image_rules_fini) struct image_rules rules = {0};
+    uint64_t spent = 0;
     bool is_named = false;
     vec_each(symbol, &image->names.symbols) {
         size_t index = (size_t)(symbol - image->names.symbols.items);
@@ -36,7 +33,7 @@ static bool check_names(struct image *image)
         is_named |= symbol->name && strlen(symbol->name);
         for (size_t at = 0; index < SYMBOLS_VISITED && at < min_u64(symbol->size, BYTES_VISITED);
              at += 4)
-            visit(&cache, &rules, image, symbol->start + at);
+            visit(image, &spent, symbol->start + at);
     }
     return is_named;
 }

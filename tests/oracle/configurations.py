@@ -45,7 +45,7 @@ def of_target(target):
             yield Configuration(target, language, variant, f"-O2 {flags}",
                                 "-Wl,-z,lazy" if variant == "tables" else "-Wl,-z,now")
     for variant, flags in {"tables": f"-DRULES {NO_FP}", "tables+fp": f"-DRULES {FP}", "fp": FP,
-                           "neither": NO_FP}.items():
+                           "neither": NO_FP, "empty_tables": f"-DENTRIES {NO_FP}"}.items():
         yield Configuration(target, "assembly", variant, f"-O2 {flags}")
     yield Configuration(target, "gcc", "static", "-O2", "-static")
     yield Configuration(target, "gcc", "O0+linker", "-O0",

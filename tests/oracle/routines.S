@@ -1,11 +1,17 @@
-/* Hand-written routines. Only with -DRULES do they have unwind rules, types and sizes. */
+/* Hand-written routines. Only with -DRULES do they have unwind rules. With -DENTRIES, each
+ * has an entry in the table that says nothing. With neither, they have no type or size. */
 #ifdef RULES
 #define CFI(...) __VA_ARGS__
 #else
 #define CFI(...)
 #endif
-#define BEGIN(name) .globl name; .hidden name; .p2align 4; name: CFI(.type name, %function; .cfi_startproc)
-#define END(name) CFI(.cfi_endproc; .size name, . - name)
+#if defined(RULES) || defined(ENTRIES)
+#define ENTRY(...) __VA_ARGS__
+#else
+#define ENTRY(...)
+#endif
+#define BEGIN(name) .globl name; .hidden name; .p2align 4; name: ENTRY(.type name, %function; .cfi_startproc)
+#define END(name) ENTRY(.cfi_endproc; .size name, . - name)
 
     .section .note.GNU-stack, "", %progbits
     .text

@@ -140,6 +140,8 @@ FUNCTION int switches(int n)
         return returns_early(n) ^ n;
     case 4:
         return indirect_tail_call(n);
+    case 5:
+        return by_pointer(by_pointer(n) + n); /* an indirect tail call after an epilogue */
     default:
         return 0;
     }
@@ -147,7 +149,7 @@ FUNCTION int switches(int n)
 
 FUNCTION void every_shape(void)
 {
-    for (int n = 0; n < three + 3; n++)
+    for (int n = 0; n < three + 4; n++)
         sink = switches(n) + returns_early(n);
     sink = tail_call(three) + allocates(three) + realigns_and_allocates(three);
     sink = recurses(three) + large_frame(three) + variadic(three, 1, 2, 3, 4, 5, 6, 7, 8);
@@ -165,6 +167,7 @@ FUNCTION int calls_libraries(void)
     qsort(numbers, 3, sizeof *numbers, compare);
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time); /* the vDSO makes a system call for it */
     static char text[32];
     snprintf(text, sizeof text, "%d", numbers[0]);
     return (int)strlen(text);

@@ -6,26 +6,22 @@ import pytest
 
 from configurations import CONFIGURATIONS, judge_in_guest, judge_on_host
 from judge import EARLY_CUT, FALSE
-from shortfalls import FALSE_FRAMES, TOO_FEW_WHOLE
 
 pytestmark = [pytest.mark.slow,
               pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 # Stepping takes most of the time, so only these are traced again for the sanitized build.
 SANITIZED_TOO = {"x86_64-assembly-neither", "x86_64_musl-clang-neither", "i386-clang-tables"}
 # The rest would take minutes, most of them in the guest. figures.py runs all.
-LEFT_OUT = re.compile(r"arm64-(?!gcc-static|assembly-(tables|neither)$)"
-                      r"|(gcc|clang)-tables\+fp|clang-fp|i386-gcc-O0|rust-tables\+fp")
+LEFT_OUT = re.compile(r"arm64-(?!(gcc-static|clang-tables\+fp|assembly-(\w*tables|neither))$)"
+                      r"|(?<!arm64)-(gcc|clang)-tables\+fp|clang-fp|i386-gcc-O0"
+                      r"|rust-tables\+fp")
 TESTED = [each for each in CONFIGURATIONS if not LEFT_OUT.search(each.name)]
 
 
-def cases(shortfalls):
-    assert set(shortfalls) <= {each.name for each in CONFIGURATIONS}
+def cases():
     for each in TESTED:
         marks = [pytest.mark.guest] * each.is_in_guest
         marks += [pytest.mark.unsanitized] * (each.name not in SANITIZED_TOO)
-        if each.name in shortfalls:
-            marks.append(pytest.mark.xfail(reason=shortfalls[each.name], strict=True,
-                                           raises=pytest.fail.Exception))
         yield pytest.param(each, marks=marks, id=each.name)
 
 
@@ -46,14 +42,14 @@ def judged(tmp_path_factory):
     return judgement
 
 
-@pytest.mark.parametrize("configuration", cases(FALSE_FRAMES))
+@pytest.mark.parametrize("configuration", cases())
 def test_no_frame_is_false(judged, configuration):
     found = judged(configuration)
     if found.counts[FALSE]:
         pytest.fail(found.examples(FALSE))
 
 
-@pytest.mark.parametrize("configuration", cases(TOO_FEW_WHOLE))
+@pytest.mark.parametrize("configuration", cases())
 def test_stacks_are_whole_where_the_information_exists(judged, configuration):
     found = judged(configuration)
     whole, possible = found.whole_where_possible()

@@ -174,6 +174,26 @@ static void a_return_address_may_be_in_a_register(void **state)
     EXPECT(STACK_COMPLETE, world.pc, AT(ROOT, 6));
 }
 
+static void a_stack_pointer_with_a_rule_is_not_the_cfa(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | ARCH_SP, 2), plain, plain);
+    world.pc = AT(LEAF, 0);
+    world.stack[0] = SLOT(10);
+    world.stack[1] = AT(MIDDLE, 5);
+    world.stack[2] = AT(ROOT, 11);
+    world.stack[10] = AT(ROOT, 21);
+    EXPECT(STACK_COMPLETE, world.pc, AT(MIDDLE, 4), AT(ROOT, 20));
+}
+
+static void instructions_with_the_same_row_share_one_rule(void **state)
+{
+    load((struct cursor)CFI(DW_CFA_def_cfa_offset, 16),
+         (struct cursor)CFI(DW_CFA_def_cfa_offset, 16), plain);
+    uint64_t spent = 0;
+    assert_ptr_equal(rule_at(world.image, &spent, AT(LEAF, 1) - BASE, WANT_INTERRUPTED),
+                     rule_at(world.image, &spent, AT(MIDDLE, 2) - BASE, WANT_CALL));
+}
+
 static void expressions_are_evaluated(void **state)
 {
     /* A realigned stack: the CFA is stored below the frame pointer, the return address 24 below it.
@@ -294,17 +314,13 @@ static void long_tables_are_run_only_so_often(void **state)
     };
     static const char nops[NOPS];
     load((struct cursor){nops, NOPS}, plain, plain);
-    GUARD(rule_cache_fini) struct rule_cache cache = {.spent = LIMIT_UNWIND_WORK - NOPS / 2};
-    GUARD(image_rules_fini) struct image_rules rules = {0};
-    assert_int_equal(
-        rule_at(&cache, &rules, world.image, AT(LEAF, 0) - BASE, WANT_INTERRUPTED)->kind,
-        RULE_STEP);
-    assert_int_equal(
-        rule_at(&cache, &rules, world.image, AT(LEAF, 1) - BASE, WANT_INTERRUPTED)->kind,
-        RULE_NONE);
-    assert_int_equal(
-        rule_at(&cache, &rules, world.image, AT(MIDDLE, 1) - BASE, WANT_INTERRUPTED)->kind,
-        RULE_STEP);
+    uint64_t spent = LIMIT_UNWIND_WORK - NOPS / 2;
+    assert_int_equal(rule_at(world.image, &spent, AT(LEAF, 0) - BASE, WANT_INTERRUPTED)->kind,
+                     RULE_STEP);
+    assert_int_equal(rule_at(world.image, &spent, AT(LEAF, 1) - BASE, WANT_INTERRUPTED)->kind,
+                     RULE_NONE);
+    assert_int_equal(rule_at(world.image, &spent, AT(MIDDLE, 1) - BASE, WANT_INTERRUPTED)->kind,
+                     RULE_STEP);
 }
 
 static void a_precise_address_is_not_unwound_with_a_later_stack_pointer(void **state)
@@ -366,6 +382,8 @@ int main(void)
         cmocka_unit_test_teardown(the_rule_is_that_of_the_instruction, unload),
         cmocka_unit_test_teardown(a_saved_register_is_restored_for_the_callers_rule, unload),
         cmocka_unit_test_teardown(a_return_address_may_be_in_a_register, unload),
+        cmocka_unit_test_teardown(a_stack_pointer_with_a_rule_is_not_the_cfa, unload),
+        cmocka_unit_test_teardown(instructions_with_the_same_row_share_one_rule, unload),
         cmocka_unit_test_teardown(expressions_are_evaluated, unload),
         cmocka_unit_test_teardown(a_popped_frame_pointer_is_not_loaded_again, unload),
         cmocka_unit_test_teardown(a_pc_just_past_a_trap_takes_the_rule_of_the_trap, unload),

@@ -1,6 +1,5 @@
 #include "stacks/native/caller.h"
 
-#define MINICORO_ROOT 0xdeaddeaddeaddeadULL /* the return address of its coroutines */
 #define FILL_PATTERN 0x0101010101010101ULL
 
 enum {
@@ -27,7 +26,7 @@ static bool is_first_frame(const struct callee *callee, const struct unwind_rule
     uint64_t word = caller->return_word;
     if (!rule->knows_frame || rule->is_signal || callee->least_check != CHECK_NOTHING)
         return false;
-    if (word == MINICORO_ROOT || (!word && rule->check == CHECK_NOTHING))
+    if (!word && rule->check == CHECK_NOTHING)
         return true;
     /* Any other value may be code whose mapping was never reported. */
     bool is_no_address = word < LOWEST_CODE || arch_code_address(word) >> 56 ||
@@ -58,27 +57,24 @@ static bool take_frameless(const struct callee *callee, unsigned pushed, struct 
     return true;
 }
 
-static bool find_frameless(const struct callee *callee, struct unwind_state *state)
+static bool has_pushed_fp(struct unwind_state *state)
 {
     uint64_t top = 0;
-    bool has_pushed_fp = !ARCH_HAS_LINK_REGISTER && state_load(state, state_sp(state), &top) &&
-                         top == state->registers[state->abi->fp];
-    return take_frameless(callee, has_pushed_fp, state);
+    return !ARCH_HAS_LINK_REGISTER && state_load(state, state_sp(state), &top) &&
+           top == state->registers[state->abi->fp];
 }
 
-/* __kernel_vsyscall pushes ecx, edx and ebp, and then may change ebp. */
-static bool leave_vsyscall(const struct callee *callee, struct unwind_state *state)
+/* Whether an x86 leaf with no frame would return to code that cannot be read. */
+static bool may_return_unseen(const struct callee *callee, const struct unwind_state *state,
+                              const struct unwind_state *framed)
 {
-    uint64_t sp = state_sp(state);
-    for (unsigned pushed = 0; pushed <= VSYSCALL_PUSHES; pushed++)
-        if (take_frameless(callee, pushed, state))
-            return pushed < VSYSCALL_PUSHES ||
-                   state_load(state, sp, &state->registers[state->abi->fp]);
-    return false;
+    struct unwind_state caller = *state;
+    return !ARCH_HAS_LINK_REGISTER && step_without_frame(&caller, has_pushed_fp(&caller)) &&
+           state_sp(&caller) < state_sp(framed) && check(callee, &caller) >= CALL_UNSEEN;
 }
 
 /* A frame pointer skips a caller unless this frame has set it, which a leaf may not have done. */
-static enum caller_outcome find_without_rule(const struct callee *callee,
+static enum caller_outcome find_without_rule(const struct callee *callee, bool has_frame,
                                              struct unwind_state *state)
 {
     struct unwind_state framed = *state;
@@ -86,19 +82,88 @@ static enum caller_outcome find_without_rule(const struct callee *callee,
     if (framed.ran_out)
         return CALLER_UNKNOWN;
     bool is_framed = passes(callee, CHECK_CALL, verdict);
-    bool is_settled = is_framed && (verdict == CALL_PROVEN ||
-                                    (verdict == CALL_UNSEEN && !ARCH_HAS_LINK_REGISTER));
-    if (!is_settled && callee->is_interrupted && find_frameless(callee, state) &&
-        !(is_framed && state_pc(state) == state_pc(&framed))) {
+    if (callee->is_interrupted && !has_frame && !(is_framed && verdict == CALL_PROVEN)) {
+        if (is_framed && may_return_unseen(callee, state, &framed))
+            return CALLER_UNKNOWN;
         /* Unlike a word on the stack, a link register that leads to another function is not stale.
          */
-        return ARCH_HAS_LINK_REGISTER || !is_framed ? CALLER_TENTATIVE : CALLER_UNKNOWN;
+        if (take_frameless(callee, has_pushed_fp(state), state) &&
+            !(is_framed && state_pc(state) == state_pc(&framed)))
+            return ARCH_HAS_LINK_REGISTER || !is_framed ? CALLER_TENTATIVE : CALLER_UNKNOWN;
     }
     *state = framed;
     return is_framed ? CALLER_FOUND : CALLER_UNKNOWN;
 }
 
-/* Another recorder keeps no copy of it. Apart from two routines it has frame pointers. */
+/* Generated code need not keep a frame pointer. Its way to a return shows whether it does. */
+static enum caller_outcome leave_generated(const struct callee *callee, struct unwind_state *state)
+{
+    struct generated_frame frame = generated_frame_at(
+        &callee->code->generated, state->abi, callee->process, callee->pc, !callee->is_interrupted);
+    if (frame.kind != GENERATED_BY_SP)
+        return find_without_rule(callee, frame.kind == GENERATED_BY_FP, state);
+    struct unwind_state caller = *state;
+    bool is_found =
+        step_from_generated(&caller, frame) && passes(callee, CHECK_CALL, check(callee, &caller));
+    bool keeps_callers_fp = frame.fp_offset == NOT_SAVED;
+    uint64_t record = state_sp(state) + (uint64_t)frame.fp_offset;
+    bool sp_is_sure = !state->by_frame_pointer || (keeps_callers_fp && !state->sp_is_guess) ||
+                      (!keeps_callers_fp && record == state->registers[state->abi->fp]);
+    if (is_found && sp_is_sure) {
+        *state = caller;
+        return CALLER_FOUND;
+    }
+    /* The JVM grows a compiled frame when that calls its interpreter. */
+    return sp_is_sure || keeps_callers_fp || (is_found && !state->sp_is_guess)
+               ? CALLER_UNKNOWN
+               : find_without_rule(callee, true, state);
+}
+
+static bool holds(struct unwind_state *state, uint64_t addr, unsigned number)
+{
+    uint64_t word = 0;
+    return state_load(state, addr, &word) && word == state->registers[number];
+}
+
+/*
+ * The vDSO's clocks fall back on __kernel_vsyscall. That call cannot be seen, so the registers that
+ * were pushed have to bear it out. AMD's way into the kernel moves ecx to ebp.
+ */
+static bool take_vdso_caller(const struct callee *callee, unsigned pushed,
+                             struct unwind_state *state)
+{
+    enum {
+        ECX = 1,
+        EDX = 2
+    };
+    struct unwind_state caller = *state;
+    if (!pushed || !step_without_frame(&caller, pushed) ||
+        !is_in_vdso(callee->process, state_pc(&caller)) || callee->least_check == CHECK_PROOF)
+        return false;
+    uint64_t first = state_sp(&caller) - 2ULL * state->abi->word;
+    bool has_ecx = holds(state, first, ECX) ||
+                   (pushed == VSYSCALL_PUSHES && holds(state, first, state->abi->fp));
+    if (!has_ecx || (pushed > 1 && !holds(state, first - state->abi->word, EDX)))
+        return false;
+    *state = caller;
+    return true;
+}
+
+/* __kernel_vsyscall pushes ecx, edx and ebp, and then may change ebp. */
+static bool leave_vsyscall(const struct callee *callee, struct unwind_state *state)
+{
+    uint64_t sp = state_sp(state);
+    for (unsigned pushed = 0; pushed <= VSYSCALL_PUSHES; pushed++)
+        if (take_frameless(callee, pushed, state) || take_vdso_caller(callee, pushed, state))
+            return pushed < VSYSCALL_PUSHES ||
+                   state_load(state, sp, &state->registers[state->abi->fp]);
+    return false;
+}
+
+/*
+ * Another recorder keeps no copy of it, and a short process can end before tally has read it. Apart
+ * from two routines it has frame pointers.
+ */
 static enum caller_outcome leave_unread_i386_vdso(const struct callee *callee,
                                                   struct unwind_state *state)
 {
@@ -108,7 +173,7 @@ static enum caller_outcome leave_unread_i386_vdso(const struct callee *callee,
         return CALLER_TENTATIVE;
     if ((is_trampoline || callee->is_interrupted) && step_by_i386_signal_frame(state))
         return CALLER_INTERRUPTED;
-    return is_trampoline ? CALLER_UNKNOWN : find_without_rule(callee, state);
+    return is_trampoline ? CALLER_UNKNOWN : find_without_rule(callee, false, state);
 }
 
 static enum caller_outcome find_by_checked_rules(const struct callee *callee,
@@ -155,24 +220,19 @@ static bool leave_trap(const struct callee *callee, struct unwind_state *state)
            find_by_checked_rules(&trap, state) == CALLER_FOUND;
 }
 
-/*
- * The table of hand-written code may be wrong at some instructions, and a first frame's may cover a
- * helper too. So where it gives a leaf no caller, the code is asked.
+/* A table may be wrong at some instructions. So where it gives a leaf no caller, the code is asked.
  */
 static enum caller_outcome leave_leaf(const struct callee *callee, struct unwind_state *state)
 {
     struct unwind_state leaf = *state;
-    bool is_root = callee->rule->kind == RULE_ROOT;
-    enum caller_outcome outcome = is_root                             ? CALLER_NONE
-                                  : step_by_rule(state, callee->rule) ? CALLER_FOUND
-                                                                      : CALLER_UNKNOWN;
+    enum caller_outcome outcome = step_by_rule(state, callee->rule) ? CALLER_FOUND : CALLER_UNKNOWN;
     if (callee->rule->is_signal ||
         (outcome == CALLER_FOUND
              ? process_code_rule(callee->code, callee->process, state_pc(state), true) != NULL
-             : state->ran_out && !is_root))
+             : state->ran_out))
         return outcome;
     struct callee second = *callee;
-    second.least_check = is_root ? CHECK_PROOF : CHECK_CALL;
+    second.least_check = CHECK_CALL;
     second.rule =
         process_code_look_up(callee->code, callee->process, callee->pc, WANT_SECOND_OPINION);
     if ((second.rule->kind != RULE_STEP || find_by_checked_rules(&second, &leaf) != CALLER_FOUND) &&
@@ -186,7 +246,7 @@ enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwi
 {
     const struct unwind_rule *rule = callee->rule;
     bool is_checked = rule->check || callee->least_check || state->sp_is_guess;
-    if (callee->is_interrupted && rule->kind != RULE_NONE && !is_checked)
+    if (callee->is_interrupted && rule->kind == RULE_STEP && !is_checked)
         return leave_leaf(callee, state);
     /* Each ABI has a system call's result in register 0. */
     if (rule->kind == RULE_ROOT || (rule->follows_clone && !state->registers[0]))
@@ -194,6 +254,6 @@ enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwi
     if (rule->kind != RULE_STEP)
         return state->abi == &abi_i386 && is_in_vdso(callee->process, callee->pc)
                    ? leave_unread_i386_vdso(callee, state)
-                   : find_without_rule(callee, state);
+                   : leave_generated(callee, state);
     return find_by_checked_rules(callee, state);
 }

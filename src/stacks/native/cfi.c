@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/bounds.h"
+#include "base/leb128.h"
 
 enum {
     CFA_NEGATE_RA_STATE_WITH_PC = 0x2c, /* arm64's PAuth_LR; it has no operand */
@@ -50,29 +51,6 @@ static unsigned take_byte(struct cursor *cursor)
     return byte ? *byte : 0;
 }
 
-static uint64_t take_leb(struct cursor *cursor, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        unsigned byte = take_byte(cursor);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return is_signed && byte & 0x40 ? value | ~0x7fULL << shift : value;
-    }
-    cursor->failed = true;
-    return 0;
-}
-
-uint64_t cfi_take_uleb(struct cursor *cursor)
-{
-    return take_leb(cursor, false);
-}
-
-int64_t cfi_take_sleb(struct cursor *cursor)
-{
-    return (int64_t)take_leb(cursor, true);
-}
-
 static struct cursor take_block(struct cursor *cursor, uint64_t size)
 {
     const char *start = cursor_take(cursor, size);
@@ -88,7 +66,7 @@ static uint64_t take_encoded(const struct cfi_table *table, struct cursor *curso
     case DW_EH_PE_absptr:
         return cfi_take_number(cursor, table->address_size, is_signed);
     case DW_EH_PE_uleb128:
-        return take_leb(cursor, is_signed);
+        return cursor_leb(cursor, is_signed);
     case DW_EH_PE_udata2 ... DW_EH_PE_udata8:
         return cfi_take_number(cursor, 2U << ((encoding & 7) - DW_EH_PE_udata2), is_signed);
     default:
@@ -165,11 +143,10 @@ static bool read_cie(const struct cfi_table *table, uint64_t offset, struct cie 
     const char *letters = cursor_text(body);
     if (version >= 4)
         cursor_take(body, 2); /* the sizes of an address and of a segment selector */
-    *cie =
-        (struct cie){.code_factor = cfi_take_uleb(body), .has_augmentation_data = *letters == 'z'};
-    cie->data_factor = cfi_take_sleb(body);
-    cie->return_register = version == 1 ? take_byte(body) : cfi_take_uleb(body);
-    struct cursor data = take_block(body, cie->has_augmentation_data ? cfi_take_uleb(body) : 0);
+    *cie = (struct cie){.code_factor = cursor_uleb(body), .has_augmentation_data = *letters == 'z'};
+    cie->data_factor = cursor_sleb(body);
+    cie->return_register = version == 1 ? take_byte(body) : cursor_uleb(body);
+    struct cursor data = take_block(body, cie->has_augmentation_data ? cursor_uleb(body) : 0);
     cie->instructions = *body;
     return !body->failed &&
            read_augmentation(table, letters + cie->has_augmentation_data, data, cie);
@@ -182,7 +159,7 @@ static bool read_fde(const struct cfi_table *table, struct cfi_entry entry, stru
     fde->start = take_address(table, &entry.body, fde->cie.encoding);
     fde->size = take_encoded(table, &entry.body, fde->cie.encoding);
     if (fde->cie.has_augmentation_data)
-        cursor_take(&entry.body, cfi_take_uleb(&entry.body));
+        cursor_take(&entry.body, cursor_uleb(&entry.body));
     fde->instructions = entry.body;
     return !entry.body.failed;
 }
@@ -268,6 +245,7 @@ struct cfi_program {
     struct cfi_row *row;
     struct cfi_row initial, remembered[LIMIT_UNWIND_STATES];
     size_t depth;
+    bool has_restored; /* a register or a state, as the rules of an epilogue do */
     uint64_t operations, most_operations;
 };
 
@@ -281,12 +259,12 @@ static void set_register(struct cfi_program *program, uint64_t number, struct re
 
 static int64_t take_factored(struct cfi_program *program, bool is_signed)
 {
-    return (int64_t)(take_leb(&program->code, is_signed) * (uint64_t)program->cie->data_factor);
+    return (int64_t)(cursor_leb(&program->code, is_signed) * (uint64_t)program->cie->data_factor);
 }
 
 static struct cursor take_expression(struct cfi_program *program)
 {
-    struct cursor expression = take_block(&program->code, cfi_take_uleb(&program->code));
+    struct cursor expression = take_block(&program->code, cursor_uleb(&program->code));
     program->code.failed |= expression.left > LIMIT_UNWIND_EXPRESSION;
     return expression;
 }
@@ -309,7 +287,7 @@ static bool run_register_operation(struct cfi_program *program, unsigned operati
         break;
     case DW_CFA_register:
         rule.kind = REGISTER_IN_REGISTER;
-        rule.operand = (int64_t)cfi_take_uleb(&program->code);
+        rule.operand = (int64_t)cursor_uleb(&program->code);
         break;
     case DW_CFA_expression:
     case DW_CFA_val_expression: {
@@ -321,6 +299,7 @@ static bool run_register_operation(struct cfi_program *program, unsigned operati
         break;
     }
     case DW_CFA_restore_extended:
+        program->has_restored = true;
         rule = program->initial.registers[min_u64(number, ARCH_REGISTERS - 1)];
         break;
     case DW_CFA_undefined:
@@ -336,7 +315,7 @@ static bool run_register_operation(struct cfi_program *program, unsigned operati
 
 static void set_cfa_register(struct cfi_program *program)
 {
-    program->row->cfa.base = (uint32_t)min_u64(cfi_take_uleb(&program->code), ARCH_REGISTERS);
+    program->row->cfa.base = (uint32_t)min_u64(cursor_uleb(&program->code), ARCH_REGISTERS);
     program->row->cfa.expression = NULL;
 }
 
@@ -369,7 +348,7 @@ static bool run_operation(struct cfi_program *program, unsigned operation)
     case DW_CFA_def_cfa_offset:
     case DW_CFA_def_cfa_offset_sf:
         cfa->offset = operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset
-                          ? (int64_t)cfi_take_uleb(code)
+                          ? (int64_t)cursor_uleb(code)
                           : take_factored(program, true);
         return true;
     case DW_CFA_def_cfa_expression: {
@@ -387,17 +366,18 @@ static bool run_operation(struct cfi_program *program, unsigned operation)
     case DW_CFA_restore_state:
         if (!program->depth)
             return false;
+        program->has_restored = true;
         *program->row = program->remembered[--program->depth];
         return true;
     case DW_CFA_GNU_args_size:
-        cfi_take_uleb(code);
+        cursor_uleb(code);
         return true;
     case DW_CFA_nop:
     case DW_CFA_GNU_window_save: /* on arm64, the return address is signed from here on */
     case CFA_NEGATE_RA_STATE_WITH_PC:
         return true;
     default:
-        return run_register_operation(program, operation, cfi_take_uleb(code));
+        return run_register_operation(program, operation, cursor_uleb(code));
     }
 }
 
@@ -413,6 +393,23 @@ static bool run(struct cfi_program *program, struct cursor instructions, uint64_
     return true;
 }
 
+static bool is_padding(struct cursor instructions)
+{
+    static const char nops[16];
+    return instructions.left <= sizeof nops && !memcmp(instructions.at, nops, instructions.left);
+}
+
+/* Runs the rest of the function's instructions. */
+static bool restores_later(struct cfi_program *program)
+{
+    struct cfi_row *row = program->row;
+    struct cfi_row later = *row;
+    program->row = &later;
+    run(program, program->code, UINT64_MAX);
+    program->row = row;
+    return program->has_restored;
+}
+
 int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, uint64_t *spent, struct cfi_row *row)
 {
     struct fde fde;
@@ -422,13 +419,18 @@ int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, uint64_t *spent, s
     *row = (struct cfi_row){.cfa.base = ARCH_REGISTERS,
                             .return_register = (uint32_t)fde.cie.return_register,
                             .is_signal_frame = fde.cie.is_signal_frame,
-                            .is_last_byte = elf_vaddr - fde.start == fde.size - 1};
+                            .is_last_byte = elf_vaddr - fde.start == fde.size - 1,
+                            .is_bare = is_padding(fde.instructions),
+                            .offset_in_function = elf_vaddr - fde.start};
     struct cfi_program program = {table, &fde.cie, .location = fde.start, .row = row,
                                   .most_operations =
                                       *spent > LIMIT_UNWIND_WORK ? FREE_OPERATIONS : UINT64_MAX};
     bool is_read = run(&program, fde.cie.instructions, UINT64_MAX);
     program.initial = *row;
     is_read = is_read && run(&program, fde.instructions, elf_vaddr);
+    /* Every compiler for x86 describes epilogues. For arm64, clang does so from version 15. */
+    if (ARCH_HAS_LINK_REGISTER && is_read)
+        row->omits_epilogues = !program.has_restored && !restores_later(&program);
     *spent += max_u64(program.operations, FREE_OPERATIONS) - FREE_OPERATIONS;
     return is_read && (row->cfa.expression || row->cfa.base < ARCH_REGISTERS);
 }

@@ -41,6 +41,9 @@ struct cfi_row {
     uint32_t return_register;
     bool is_signal_frame;
     bool is_last_byte; /* the address that was asked for ends its function */
+    /* Its function's rules may hold only at calls, or only at the first instruction. */
+    bool omits_epilogues, is_bare;
+    uint64_t offset_in_function; /* of that address */
 };
 
 /* Set the members above `index`, zero the rest. The table borrows the sections' bytes. */
@@ -63,7 +66,5 @@ int cfi_find_row(struct cfi_table *table, uint64_t elf_vaddr, uint64_t *spent, s
 /* The address of .eh_frame according to its header; 0 if the header does not say. */
 uint64_t cfi_frames_vaddr(const struct cfi_table *table);
 
-uint64_t cfi_take_uleb(struct cursor *cursor);
-int64_t cfi_take_sleb(struct cursor *cursor);
 /* A little-endian number of up to 8 bytes, sign-extended if `is_signed`. */
 uint64_t cfi_take_number(struct cursor *cursor, size_t size, bool is_signed);

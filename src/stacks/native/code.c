@@ -1,5 +1,7 @@
 #include "stacks/native/code.h"
 
+#include <sys/uio.h>
+
 #include "base/bounds.h"
 #include "stacks/native/arch.h"
 #include "symbols/image/binary.h"
@@ -16,22 +18,42 @@ void code_init(struct code *code, const struct image *image, uint64_t *spent)
 {
     const struct abi *const known[] = {ARCH_ABI, ARCH_COMPAT_ABI};
     unsigned machine = image->binary ? binary_machine(image->binary) : EM_NONE;
-    *code = (struct code){NULL, image, spent};
+    *code = (struct code){NULL, image, .spent = spent};
     array_each(abi, known)
         if (*abi && (*abi)->elf_machine == machine)
             code->abi = *abi;
 }
 
-struct cursor code_bytes(struct code *code, uint64_t file_off)
+void code_init_running(struct code *code, const struct abi *abi, pid_t pid, uint64_t *spent)
+{
+    static const struct image nameless = {IMAGE_JIT};
+    *code = (struct code){abi, &nameless, pid, spent};
+}
+
+/* Each of these returns how much of the window it has filled. */
+
+static uint64_t read_file(struct code *code, uint64_t file_off)
 {
     const struct binary *binary = code->image->binary;
+    uint64_t left = file_off < binary->size ? binary->size - file_off : 0;
+    uint64_t size = min_u64(left, sizeof code->window);
+    return size && binary_read(binary, file_off, code->window, size) ? size : 0;
+}
+
+static uint64_t read_process(struct code *code, uint64_t addr)
+{
+    struct iovec local = {code->window, sizeof code->window};
+    struct iovec remote = {(void *)addr, sizeof code->window}; // NOLINT(performance-no-int-to-ptr)
+    ssize_t size = process_vm_readv(code->pid, &local, 1, &remote, 1, 0);
+    return size < 0 ? 0 : (uint64_t)size;
+}
+
+struct cursor code_bytes(struct code *code, uint64_t file_off)
+{
     uint64_t into = file_off - code->window_start;
     if (into >= code->window_size || code->window_size - into < LONGEST_INSTRUCTION) {
-        uint64_t left = file_off < binary->size ? binary->size - file_off : 0;
         code->window_start = file_off;
-        code->window_size = min_u64(left, sizeof code->window);
-        if (left && !binary_read(binary, file_off, code->window, code->window_size))
-            code->window_size = 0;
+        code->window_size = code->pid ? read_process(code, file_off) : read_file(code, file_off);
         into = 0;
     }
     return (struct cursor){code->window + into, code->window_size - into};
@@ -144,28 +166,48 @@ bool code_inferred_start(struct code *code, uint64_t file_off, uint64_t *start)
            sweep(code, from, file_off, start) && !(symbol->name && *start == symbol->start);
 }
 
+/* The program's first instructions. */
+struct entry_code {
+    uint64_t start, end;
+    bool end_is_sure;
+};
+
 /* Code that branches or returns is another function: a library's entry, or the one that follows. */
-bool code_is_entry(struct code *code, uint64_t file_off)
+static struct entry_code entry_near(struct code *code, uint64_t file_off)
 {
     const struct binary *binary = code->image->binary;
     GElf_Ehdr header;
-    uint64_t at;
+    uint64_t start;
     if (!gelf_getehdr(binary->elf, &header) || !header.e_entry ||
-        !binary_to_offset(binary, header.e_entry, &at) || file_off - at >= ENTRY_BYTES)
-        return false;
+        !binary_to_offset(binary, header.e_entry, &start) || file_off - start >= ENTRY_BYTES)
+        return (struct entry_code){0};
     uint64_t call_end = 0;
+    uint64_t at = start;
     for (uint64_t end = at + ENTRY_BYTES; at < end;) {
         struct instruction instruction;
         if (!code_decode(code, at, &instruction) || instruction.flow == FLOW_RETURN ||
             instruction.flow == FLOW_BRANCH)
-            return file_off < call_end;
+            return (struct entry_code){start, call_end};
         /* The last call never returns, and the function that it calls may come next. */
         if (instruction.flow == FLOW_CALL && instruction.distance > 0)
             end = min_u64(end, at + (uint64_t)instruction.distance);
         call_end = is_call(&instruction) ? at + instruction.size : call_end;
-        if (!falls_through(&instruction) || (instruction.is_padding && call_end))
-            return file_off < at + instruction.size;
+        if (instruction.is_padding && call_end)
+            break;
         at += instruction.size;
+        if (!falls_through(&instruction))
+            break;
     }
-    return file_off < at;
+    return (struct entry_code){start, at, true};
+}
+
+bool code_is_entry(struct code *code, uint64_t file_off)
+{
+    return file_off < entry_near(code, file_off).end;
+}
+
+bool code_follows_entry(struct code *code, uint64_t start, uint64_t file_off)
+{
+    struct entry_code entry = entry_near(code, file_off);
+    return entry.end_is_sure && entry.start == start && file_off >= entry.end;
 }

@@ -10,6 +10,7 @@
 struct code {
     const struct abi *abi;
     const struct image *image;
+    pid_t pid;       /* if it is not 0, offsets are addresses in this process */
     uint64_t *spent; /* towards LIMIT_UNWIND_WORK */
     unsigned decoded;
     uint64_t window_start, window_size;
@@ -18,6 +19,8 @@ struct code {
 
 /* Leaves `abi` NULL if the image has no binary, or one that this machine cannot unwind. */
 void code_init(struct code *code, const struct image *image, uint64_t *spent);
+/* For generated code, which has neither symbols nor a file: only paths can be followed in it. */
+void code_init_running(struct code *code, const struct abi *abi, pid_t pid, uint64_t *spent);
 
 /* The bytes from there on: at least an instruction's worth, unless the file ends. */
 struct cursor code_bytes(struct code *code, uint64_t file_off);
@@ -36,3 +39,5 @@ bool code_named_start(const struct code *code, uint64_t file_off, uint64_t *star
 bool code_inferred_start(struct code *code, uint64_t file_off, uint64_t *start);
 /* Whether the instruction is among the first of the program, which nothing has called. */
 bool code_is_entry(struct code *code, uint64_t file_off);
+/* Whether the program's first instructions begin at `start`, and have ended before the offset. */
+bool code_follows_entry(struct code *code, uint64_t start, uint64_t file_off);

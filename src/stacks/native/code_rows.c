@@ -1,6 +1,5 @@
 #include "stacks/native/code_rows.h"
 
-#include "stacks/native/paths.h"
 #include "symbols/image/binary.h"
 
 enum {
@@ -119,8 +118,8 @@ static void restore(struct cfi_row *row, unsigned number, struct path_value valu
 }
 
 /* At a return, the registers are the caller's. */
-static struct code_row row_by_return(const struct code *code, const struct code_path *path,
-                                     uint64_t file_off)
+struct code_row code_row_by_return(const struct code *code, const struct code_path *path,
+                                   uint64_t file_off)
 {
     const struct abi *abi = code->abi;
     struct path_value sp = path->registers[abi->sp];
@@ -179,6 +178,40 @@ static bool row_by_entry(const struct abi *abi, const struct code_path *path, st
     return true;
 }
 
+/*
+ * To realign a frame of variable size, gcc keeps the CFA in a register, and later saves that below
+ * the frame pointer. A path to a return cannot tell whether it has been saved yet.
+ */
+static bool row_by_realignment(const struct abi *abi, const struct code_path *path,
+                               struct cfi_row *row)
+{
+    unsigned base = path_realigned_base(abi);
+    struct path_value fp = path->registers[abi->fp];
+    if (abi_has_link_register(abi) || path->sp_at_call.kind != VALUE_UNKNOWN ||
+        fp.kind != VALUE_SUM || fp.base != base || path->registers[abi->sp].kind != VALUE_SUM ||
+        path->registers[abi->sp].base != base)
+        return false;
+    *row = plain_row(abi, 0);
+    for (const struct path_store *store = path->stores; store < path->stores + path->store_count;
+         store++) {
+        struct path_value value = store->value;
+        if (value.kind != VALUE_SUM || store->address.base != base)
+            continue;
+        if (value.base == abi->sp)
+            return false;
+        if (!value.addend && abi->preserved >> value.base & 1)
+            set_rule(row, value.base,
+                     (struct register_rule){REGISTER_AT_REGISTER, 0, (uint16_t)abi->fp,
+                                            (int64_t)store->address.addend - fp.addend});
+    }
+    for (row->cfa.base = 0; row->cfa.base < abi->pc; row->cfa.base++)
+        if (path_value_is(path->registers[row->cfa.base], abi->sp, abi->word)) {
+            row->cfa.offset = 0;
+            return true;
+        }
+    return false;
+}
+
 static bool has_lost_link(const struct abi *abi, const struct code_path *path, bool is_call)
 {
     int64_t offset;
@@ -194,6 +227,7 @@ static void add_by_entry(struct code *code, uint64_t file_off, bool is_call,
     struct code_path path;
     /* In a stripped file, a symbol with no size stretches over the functions that follow it. */
     bool is_named = code_named_start(code, file_off, &start) &&
+                    !code_follows_entry(code, start, file_off) &&
                     path_to(code, start, file_off, &path) == PATH_FOUND;
     if (!is_named && (!code_inferred_start(code, file_off, &start) ||
                       path_to(code, start, file_off, &path) != PATH_FOUND))
@@ -204,6 +238,12 @@ static void add_by_entry(struct code *code, uint64_t file_off, bool is_call,
     rows->is_root = (path.has_cloned && returns != PATH_FOUND) ||
                     (is_lost && is_named && is_empty && returns == PATH_NONE);
     rows->follows_clone = path.has_cloned && !is_call && path.sp_at_call.kind == VALUE_UNKNOWN;
+    struct cfi_row realigned;
+    if (!is_call && row_by_realignment(abi, &path, &realigned)) {
+        rows->rows[0] = (struct code_row){realigned, .knows_frame = is_named};
+        rows->count = 1;
+        return;
+    }
     struct code_row *found = &rows->rows[rows->count];
     if (is_lost || !row_by_entry(abi, &path, &found->row))
         return;
@@ -224,13 +264,117 @@ void code_rows_find(struct code *code, uint64_t file_off, bool is_call, struct c
     struct code_path path;
     enum path_outcome returns = path_to_return(code, file_off + is_call, is_call, &path);
     if (returns == PATH_FOUND)
-        rows->rows[rows->count++] = row_by_return(code, &path, file_off);
+        rows->rows[rows->count++] = code_row_by_return(code, &path, file_off);
     add_by_entry(code, file_off, is_call, returns, rows);
     if (rows->count == 2 && rows->rows[0].is_doubtful && !rows->rows[1].is_doubtful) {
         struct code_row doubtful = rows->rows[0];
         rows->rows[0] = rows->rows[1];
         rows->rows[1] = doubtful;
     }
+}
+
+/* What one path says of a table's row. */
+struct row_opinion {
+    enum {
+        OPINION_NONE,
+        OPINION_AGREES,
+        OPINION_DIFFERS
+    } kind;
+    bool is_sure; /* the path has no call, which might never return */
+    struct code_row found;
+};
+
+static bool restores(const struct cfi_row *row, unsigned number)
+{
+    return row->registers[number].kind != REGISTER_UNCHANGED;
+}
+
+static struct row_opinion ask_return(struct code *code, uint64_t file_off, bool is_call,
+                                     const struct cfi_row *table)
+{
+    const struct abi *abi = code->abi;
+    struct code_path path;
+    if (path_to_return(code, file_off + is_call, is_call, &path) != PATH_FOUND)
+        return (struct row_opinion){OPINION_NONE};
+    struct code_row found = code_row_by_return(code, &path, file_off);
+    const struct cfi_row *row = &found.row;
+    if (found.is_doubtful || row->cfa.is_loaded)
+        return (struct row_opinion){OPINION_NONE};
+    bool differs = (row->cfa.base == table->cfa.base && row->cfa.offset != table->cfa.offset) ||
+                   (table->cfa.base == abi->fp && !restores(row, abi->fp)) ||
+                   (row->cfa.base == abi->fp && !restores(table, abi->fp));
+    return (struct row_opinion){differs ? OPINION_DIFFERS : OPINION_AGREES,
+                                path.sp_at_call.kind == VALUE_UNKNOWN, found};
+}
+
+static struct row_opinion ask_entry(struct code *code, uint64_t file_off, bool is_call,
+                                    const struct cfi_row *table, bool *follows_clone)
+{
+    const struct abi *abi = code->abi;
+    struct code_path path;
+    struct row_opinion opinion = {OPINION_NONE, .found.knows_frame = true};
+    if (path_to(code, file_off - table->offset_in_function, file_off, &path) != PATH_FOUND ||
+        has_lost_link(abi, &path, is_call) || !row_by_entry(abi, &path, &opinion.found.row))
+        return opinion;
+    opinion.is_sure = path.sp_at_call.kind == VALUE_UNKNOWN;
+    *follows_clone = path.has_cloned && table->is_bare && opinion.is_sure && !is_call;
+    struct path_value base = path.registers[table->cfa.base];
+    if (path_value_is(base, abi->sp, abi_call_bytes(abi) - (int64_t)(int32_t)table->cfa.offset))
+        opinion.kind = OPINION_AGREES;
+    else if (is_in_frame(abi, base) || path_value_is(base, abi->fp, 0) ||
+             (table->cfa.base == abi->sp && !restores(table, abi->fp)))
+        opinion.kind = OPINION_DIFFERS;
+    return opinion;
+}
+
+/* Whether arm64 code lies between the last pop of an epilogue and a tail call. */
+static bool precedes_tail_call(struct code *code, uint64_t file_off)
+{
+    enum {
+        REACH = 32 /* bytes, each way */
+    };
+    struct instruction instruction;
+    int64_t depth = 0;
+    uint64_t end = file_off;
+    while (code_decode(code, end, &instruction) && instruction.flow == FLOW_NEXT &&
+           end - file_off < REACH)
+        end += instruction.size;
+    if (!code_decode(code, end, &instruction) || !depth_after(code, file_off, end, &depth) || depth)
+        return false;
+    if (instruction.flow != FLOW_INDIRECT_JUMP &&
+        !(instruction.flow == FLOW_JUMP &&
+          code_starts_function(code, end + (uint64_t)instruction.distance)))
+        return false;
+    for (uint64_t at = file_off; !depth && file_off - at < REACH;) {
+        at -= instruction.size;
+        if (!code_decode(code, at, &instruction) || instruction.flow != FLOW_NEXT ||
+            !depth_after(code, at, file_off, &depth))
+            return false;
+    }
+    return depth < 0;
+}
+
+bool code_rows_confirm(struct code *code, uint64_t file_off, bool is_call,
+                       const struct cfi_row *table, bool starts_plain, struct code_rows *rows)
+{
+    *rows = (struct code_rows){0};
+    struct row_opinion back = ask_return(code, file_off, is_call, table);
+    struct row_opinion forth = {OPINION_NONE};
+    /* Only a thread that has just been cloned can fail to take a sure path to a return. */
+    if (starts_plain && (!back.is_sure || abi_has_link_register(code->abi)))
+        forth = ask_entry(code, file_off, is_call, table, &rows->follows_clone);
+    bool prefers_entry = forth.kind && !back.is_sure &&
+                         (forth.is_sure || forth.kind == OPINION_AGREES || !back.kind);
+    const struct row_opinion *best = prefers_entry ? &forth : &back;
+    if (best->kind == OPINION_DIFFERS)
+        rows->rows[rows->count++] = best->found;
+    else if (!best->kind && abi_has_link_register(code->abi) && precedes_tail_call(code, file_off))
+        rows->rows[rows->count++] = (struct code_row){plain_row(code->abi, 0)};
+    else if (!best->kind && table->is_bare)
+        code_rows_find(code, file_off, is_call, rows);
+    if (!best->kind && table->is_bare && !rows->count)
+        rows->rows[rows->count++] = (struct code_row){*table, .is_doubtful = true};
+    return !rows->count;
 }
 
 bool code_never_returns(struct code *code, uint64_t file_off)

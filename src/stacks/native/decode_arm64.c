@@ -115,7 +115,8 @@ bool decode_arm64(struct cursor bytes, struct instruction *instruction)
     uint32_t word = cursor_u32(&bytes);
     bool sets_x8 = (word & 0x7fe0001f) == 0x52800008;
     *instruction = (struct instruction){
-        sizeof word, .is_padding = word == 0xd503201f,
+        sizeof word,
+        .is_padding = word == 0xd503201f || (word & ~0xc0U) == 0xd503241f, /* nop, bti */
         .selects_clone = sets_x8 && (field(word, 5, 16) == 220 || field(word, 5, 16) == 435)};
     describe_flow(word, instruction);
     describe_effects(word, instruction);

@@ -6,6 +6,7 @@ command_sources += files(
   'code_rows.c',
   'decode_arm64.c',
   'decode_x86.c',
+  'generated_code.c',
   'paths.c',
   'process_code.c',
   'rule.c',

@@ -48,7 +48,8 @@ static struct path_value load(const struct code_path *path, struct path_value ad
 static void store(const struct abi *abi, struct code_path *path, struct path_value address,
                   struct path_value value)
 {
-    if (address.kind != VALUE_SUM || (address.base != abi->sp && address.base != abi->fp))
+    if (address.kind != VALUE_SUM || (address.base != abi->sp && address.base != abi->fp &&
+                                      address.base != path_realigned_base(abi)))
         return;
     size_t i = find_store(path, address);
     if (i == path->store_count && (i == PATH_STORES || value.kind == VALUE_UNKNOWN))
@@ -67,6 +68,11 @@ static void apply(const struct abi *abi, struct code_path *path, struct register
         *value = load(path, address);
     else
         *value = effect.kind == EFFECT_SET ? address : unknown;
+    if (path->may_realign && path->registers[abi->sp].kind == VALUE_UNKNOWN) {
+        path->may_realign = false;
+        path->registers[abi->sp] =
+            (struct path_value){VALUE_SUM, (uint8_t)path_realigned_base(abi)};
+    }
 }
 
 static void step_over_call(const struct abi *abi, struct code_path *path)
@@ -91,6 +97,16 @@ static bool can_return(const struct abi *abi, const struct code_path *path)
         return false;
     struct path_value address = path_return_address(abi, path);
     return address.kind != VALUE_UNKNOWN ? !address.addend : !abi_has_link_register(abi);
+}
+
+/* Once arm64 code has given up its frame, an indirect jump is a tail call. */
+static bool leaves_function(const struct abi *abi, const struct code_path *path,
+                            enum instruction_flow flow)
+{
+    struct path_value sp = path->registers[abi->sp];
+    if (flow == FLOW_INDIRECT_JUMP && abi_has_link_register(abi))
+        return sp.kind == VALUE_SUM && (sp.base == abi->fp || sp.addend > 0);
+    return flow == FLOW_RETURN || flow == FLOW_LINKED_JUMP;
 }
 
 static bool is_new(struct path_search *search, uint64_t file_off)
@@ -172,7 +188,7 @@ static bool follow(struct path_search *search, struct code_path *path)
             search->is_partial = true;
             return false;
         }
-        bool leaves = instruction.flow == FLOW_RETURN || instruction.flow == FLOW_LINKED_JUMP;
+        bool leaves = leaves_function(code->abi, path, instruction.flow);
         if (search->goal == ANY_RETURN ? leaves && can_return(code->abi, path)
                                        : search->goal - path->file_off < instruction.size)
             return true;
@@ -187,7 +203,7 @@ static enum path_outcome search_from(struct code *code, uint64_t from, bool afte
 {
     struct code_path waiting[WAITING_PATHS];
     struct path_search search = {code, goal, .waiting = waiting};
-    *path = (struct code_path){from};
+    *path = (struct code_path){from, .may_realign = goal != ANY_RETURN};
     for (unsigned number = 0; number < ABI_REGISTERS; number++)
         path->registers[number] = (struct path_value){VALUE_SUM, (uint8_t)number};
     if (after_call)

@@ -20,6 +20,12 @@ struct path_value {
     int32_t slot, addend;
 };
 
+/* The base that stands for the stack pointer just after it was first given an unknown value. */
+static inline unsigned path_realigned_base(const struct abi *abi)
+{
+    return abi->pc;
+}
+
 struct code_path {
     uint64_t file_off;
     struct path_value registers[ABI_REGISTERS];
@@ -30,6 +36,7 @@ struct code_path {
     struct path_value sp_at_call; /* at the latest; unknown if there was none */
     bool after_call;              /* nothing but padding has followed that call */
     bool selects_clone, has_cloned;
+    bool may_realign; /* path_realigned_base() is still free */
 };
 
 enum path_outcome {

@@ -20,12 +20,7 @@ enum {
 
 void process_code_fini(struct process_code *code)
 {
-    vec_each(rules, &code->images)
-        image_rules_fini(rules);
-    vec_fini(&code->images);
-    image_rules_fini(&code->compat_vdso_rules);
     image_fini(&code->compat_vdso);
-    rule_cache_fini(&code->cache);
 }
 
 void process_code_read_vdso(struct process_code *code, pid_t pid, uint64_t start, uint64_t size,
@@ -58,10 +53,11 @@ static struct code_place find_place(struct process_code *code, const struct proc
     if (!mapping)
         return (struct code_place){0};
     struct image *image = mapping->image;
-    if (image->kind == IMAGE_VDSO && addr <= UINT32_MAX)
-        image = &code->compat_vdso;
-    else if (code->open)
+    if (code->open)
         code->open(code->context, image);
+    if (image->kind == IMAGE_VDSO && addr <= UINT32_MAX &&
+        !(image->binary && binary_machine(image->binary) == EM_386))
+        image = &code->compat_vdso;
     return (struct code_place){image, mapping_offset(mapping, addr)};
 }
 
@@ -83,10 +79,7 @@ const struct unwind_rule *process_code_look_up(struct process_code *code,
         return &uprobe_rule;
     if (!place.image)
         return NULL;
-    struct image_rules *rules = place.image == &code->compat_vdso ? &code->compat_vdso_rules
-                                : place.image->binary ? vec_reach(&code->images, place.image->index)
-                                                      : NULL;
-    return rule_at(&code->cache, rules, place.image, place.file_off, wanted);
+    return rule_at(place.image, &code->spent, place.file_off, wanted);
 }
 
 /* False if the code there cannot be read. */
@@ -94,7 +87,7 @@ static bool open_code(struct process_code *code, struct code_place place, struct
 {
     if (!place.image)
         return false;
-    code_init(reader, place.image, &code->cache.spent);
+    code_init(reader, place.image, &code->spent);
     return reader->abi && !binary_changed(place.image->binary);
 }
 

@@ -1,6 +1,7 @@
 /* Answers the unwinder's questions about the code at an address of a process, and caches them. */
 #pragma once
 
+#include "stacks/native/generated_code.h"
 #include "stacks/native/rule.h"
 #include "symbols/process/process.h"
 
@@ -12,16 +13,15 @@ enum {
 /* Called before an image is read, to open its file and to load its names. */
 typedef void image_opener(void *context, struct image *image);
 
-/* Set the members above `cache`, zero the rest. */
+/* Set the members above `spent`, zero the rest. */
 struct process_code {
     image_opener *open; /* may be NULL */
     void *context;
 
-    struct rule_cache cache;
-    VEC(struct image_rules) images; /* by the image's index */
-    /* A 32-bit process has another vDSO than the image of that name. */
+    uint64_t spent; /* towards LIMIT_UNWIND_WORK */
+    struct generated_code generated;
+    /* A 32-bit process has another vDSO than the image of that name, unless perf cached it. */
     struct image compat_vdso;
-    struct image_rules compat_vdso_rules;
     struct rule_slot {
         uint64_t key, version;
         const struct unwind_rule *rule;

@@ -8,17 +8,24 @@ static const struct unwind_rule no_rule = {RULE_NONE};
 static const struct unwind_rule root_rule = {RULE_ROOT};
 static const struct unwind_rule planted_root_rule = {RULE_ROOT, .is_planted = true};
 
-void rule_cache_fini(struct rule_cache *cache)
-{
-    vec_fini(&cache->rules);
-    arena_fini(&cache->arena);
-}
+/* A binary's rules. */
+struct image_rules {
+    struct cfi_table tables[4]; /* .eh_frame and .debug_frame, then those of the debug file */
+    size_t loaded;
+    struct arena arena;
+    VEC(const struct unwind_rule *) rules; /* most serve many instructions */
+    struct map by_offset, by_content;
+};
 
-void image_rules_fini(struct image_rules *rules)
+static void free_rules(struct image_rules *rules)
 {
     array_each(table, rules->tables)
         cfi_table_fini(table);
     map_fini(&rules->by_offset);
+    map_fini(&rules->by_content);
+    vec_fini(&rules->rules);
+    arena_fini(&rules->arena);
+    free(rules);
 }
 
 static bool is_outermost(const struct cfi_row *row)
@@ -26,8 +33,35 @@ static bool is_outermost(const struct cfi_row *row)
     return row->registers[row->return_register].kind == REGISTER_UNDEFINED;
 }
 
+/* Outside x86-64's red zone, a signal's frame overwrites the slot of a register once it is popped.
+ */
+static bool is_popped(const struct abi *abi, const struct cfi_row *row,
+                      const struct register_rule *rule)
+{
+    return abi != &abi_x86_64 && rule->kind == REGISTER_AT_OFFSET && row->cfa.base == abi->sp &&
+           !row->cfa.expression && !row->cfa.is_loaded && rule->number != abi->pc &&
+           (int64_t)((uint64_t)row->cfa.offset + (uint64_t)rule->operand) < 0;
+}
+
+/* Finds or adds the rule with these bytes. NULL without memory. */
+static const struct unwind_rule *intern(struct image_rules *rules, const struct unwind_rule *rule)
+{
+    size_t size = sizeof *rule + rule->register_count * sizeof *rule->registers;
+    uint64_t hash = hash_bytes(HASH_START, rule, size);
+    uint32_t index = map_get(&rules->by_content, hash);
+    const struct unwind_rule *kept = index == MAP_NONE ? NULL : rules->rules.items[index];
+    if (kept && kept->register_count == rule->register_count &&
+        !memcmp((const char *)kept, (const char *)rule, size))
+        return kept;
+    kept = arena_copy(&rules->arena, rule, size);
+    index = (uint32_t)rules->rules.len;
+    return kept && !vec_push(&rules->rules, kept) && !map_put(&rules->by_content, hash, index)
+               ? kept
+               : NULL;
+}
+
 /* Completes `head` from the row. NULL without memory. */
-static const struct unwind_rule *from_row(struct rule_cache *cache, const struct cfi_row *row,
+static const struct unwind_rule *from_row(struct image_rules *rules, const struct cfi_row *row,
                                           const struct unwind_rule *head)
 {
     if (is_outermost(row))
@@ -35,24 +69,32 @@ static const struct unwind_rule *from_row(struct rule_cache *cache, const struct
     if (row->registers[row->return_register].kind == REGISTER_UNCHANGED &&
         row->return_register == head->abi->pc)
         return &no_rule;
-    struct register_rule changed[ARCH_REGISTERS];
-    uint32_t count = 0;
-    array_each(rule, row->registers)
-        if (rule->kind > REGISTER_UNDEFINED && rule->number != head->abi->sp)
-            changed[count++] = *rule;
-    struct unwind_rule *rule =
-        arena_alloc(&cache->arena, 1, sizeof *rule + count * sizeof *changed);
-    if (!rule)
-        return NULL;
-    *rule = *head;
+    union {
+        struct unwind_rule rule;
+        char bytes[sizeof(struct unwind_rule) + ARCH_REGISTERS * sizeof(struct register_rule)];
+    } made;
+    struct unwind_rule *rule = &made.rule;
+    memset(rule, 0, sizeof *rule); /* members are copied singly, so that padding stays zero */
     rule->kind = RULE_STEP;
+    rule->check = head->check;
+    rule->abi = head->abi;
     rule->is_signal = row->is_signal_frame;
     rule->is_planted = row->is_signal_frame;
-    rule->cfa = row->cfa;
+    rule->knows_frame = head->knows_frame;
+    rule->restores_sp = row->registers[head->abi->sp].kind > REGISTER_UNDEFINED;
+    rule->follows_clone = head->follows_clone;
+    rule->alternative = head->alternative;
+    rule->cfa.base = row->cfa.base;
+    rule->cfa.offset = row->cfa.offset;
+    rule->cfa.expression = row->cfa.expression;
+    rule->cfa.expression_size = row->cfa.expression_size;
+    rule->cfa.is_loaded = row->cfa.is_loaded;
+    rule->cfa.slot = row->cfa.slot;
     rule->return_register = row->return_register;
-    rule->register_count = count;
-    memcpy(rule->registers, changed, count * sizeof *changed);
-    return rule;
+    array_each(saved, row->registers)
+        if (saved->kind > REGISTER_UNDEFINED && !is_popped(head->abi, row, saved))
+            rule->registers[rule->register_count++] = *saved;
+    return intern(rules, rule);
 }
 
 static struct cursor bytes_of(const Elf_Data *data)
@@ -112,12 +154,11 @@ static struct cfi_table load_table(struct image *image, size_t index)
     const struct binary *binary = in_debug_file ? image->binary->debug : image->binary;
     /* A debug file usually keeps only the header of .eh_frame. */
     if (!binary || binary_changed(binary) || (index == 2 && !binary_has(binary, ".eh_frame")))
-        return empty_table(image->binary, false);
+        return (struct cfi_table){{""}, {""}};
     return index % 2 ? load_debug_frame(binary) : load_eh_frame(binary);
 }
 
 struct rule_lookup {
-    struct rule_cache *cache;
     struct image_rules *rules;
     struct image *image;
     struct code code;
@@ -130,7 +171,7 @@ static int find_row(struct rule_lookup *lookup, uint64_t elf_vaddr, struct cfi_r
     for (size_t i = 0; !found && i < ARRAY_LEN(rules->tables); i++) {
         if (i == rules->loaded)
             rules->tables[rules->loaded++] = load_table(lookup->image, i);
-        found = cfi_find_row(&rules->tables[i], elf_vaddr, &lookup->cache->spent, row);
+        found = cfi_find_row(&rules->tables[i], elf_vaddr, lookup->code.spent, row);
     }
     return found;
 }
@@ -149,26 +190,69 @@ static int is_planted_root(struct rule_lookup *lookup, uint64_t file_off, uint64
     return found < 0 ? found : (found && is_outermost(&row)) || code_never_returns(code, file_off);
 }
 
+static const struct unwind_rule *from_rows(struct rule_lookup *lookup, const struct code_rows *rows)
+{
+    if (rows->is_root)
+        return &root_rule;
+    const struct unwind_rule *rule = &no_rule;
+    for (size_t i = rows->count; rule && i-- > 0;) {
+        const struct code_row *found = &rows->rows[i];
+        rule = from_row(lookup->rules, &found->row,
+                        &(struct unwind_rule){
+                            .check = found->is_doubtful ? CHECK_PROOF : CHECK_CALL,
+                            .abi = lookup->code.abi,
+                            .knows_frame = found->knows_frame,
+                            .follows_clone = rows->follows_clone,
+                            .alternative = rule->kind == RULE_STEP ? rule : NULL,
+                        });
+    }
+    return rule;
+}
+
 static const struct unwind_rule *from_code(struct rule_lookup *lookup, uint64_t file_off,
                                            bool is_call)
 {
     struct code_rows rows;
     code_rows_find(&lookup->code, file_off, is_call, &rows);
-    if (rows.is_root)
-        return &root_rule;
-    const struct unwind_rule *rule = &no_rule;
-    for (size_t i = rows.count; rule && i-- > 0;) {
-        const struct code_row *found = &rows.rows[i];
-        rule = from_row(lookup->cache, &found->row,
-                        &(struct unwind_rule){
-                            .check = found->is_doubtful ? CHECK_PROOF : CHECK_CALL,
-                            .abi = lookup->code.abi,
-                            .knows_frame = found->knows_frame,
-                            .follows_clone = rows.follows_clone,
-                            .alternative = rule->kind == RULE_STEP ? rule : NULL,
-                        });
-    }
-    return rule;
+    return from_rows(lookup, &rows);
+}
+
+static bool is_plain(const struct abi *abi, const struct cfi_row *row)
+{
+    return !row->cfa.expression && row->cfa.base == abi->sp &&
+           row->cfa.offset == abi_call_bytes(abi);
+}
+
+/*
+ * Assembly often has an entry in the table but no rules, and some compilers' rules hold only at
+ * calls. There the code has the last word.
+ */
+static const struct unwind_rule *from_table(struct rule_lookup *lookup, uint64_t file_off,
+                                            uint64_t elf_vaddr, bool is_call,
+                                            const struct cfi_row *row)
+{
+    const struct abi *abi = lookup->code.abi;
+    const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
+    /* The rules of glibc's _start cover a helper too. */
+    if (!is_call && is_outermost(row) &&
+        code_follows_entry(&lookup->code, file_off - row->offset_in_function, file_off))
+        return from_code(lookup, file_off, false);
+    bool is_suspect = row->is_bare ? is_plain(abi, row) : row->omits_epilogues && !is_call;
+    if (!is_suspect || row->is_signal_frame || is_outermost(row) || row->cfa.expression ||
+        row->return_register != abi->link ||
+        (row->cfa.base != abi->sp && row->cfa.base != abi->fp) ||
+        binary_changed(lookup->image->binary))
+        return from_row(lookup->rules, row, &trusted);
+    struct cfi_row first = *row;
+    int found = row->is_bare ? 1 : find_row(lookup, elf_vaddr - row->offset_in_function, &first);
+    if (found < 0)
+        return NULL;
+    struct code_rows rows;
+    if (!code_rows_confirm(&lookup->code, file_off, is_call, row, found && is_plain(abi, &first),
+                           &rows))
+        return from_rows(lookup, &rows);
+    rows.rows[rows.count++] = (struct code_row){*row, .knows_frame = true};
+    return rows.follows_clone ? from_rows(lookup, &rows) : from_row(lookup->rules, row, &trusted);
 }
 
 /*
@@ -188,6 +272,23 @@ static void cover_return_address(struct cfi_row *row)
     array_each(rule, row->registers)
         if (rule->kind == REGISTER_AT_OFFSET)
             rule->operand = (int64_t)((uint64_t)rule->operand - PAIR_BYTES);
+    row->omits_epilogues = false; /* no call enters it, so its code would mislead */
+}
+
+/* glibc's arm64 assembly states how a routine was entered only after its landing pad. */
+static int find_arm64_row(struct rule_lookup *lookup, uint64_t file_off, uint64_t elf_vaddr,
+                          struct cfi_row *row)
+{
+    int found = find_row(lookup, elf_vaddr, row);
+    struct instruction first;
+    if (found > 0 && !row->offset_in_function && !row->is_bare && !row->is_signal_frame &&
+        code_decode(&lookup->code, file_off, &first) && first.is_padding) {
+        found = find_row(lookup, elf_vaddr + first.size, row);
+        row->offset_in_function = 0;
+    }
+    if (found > 0)
+        cover_return_address(row);
+    return found;
 }
 
 static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t file_off,
@@ -202,49 +303,55 @@ static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t fi
     if (wanted == WANT_SECOND_OPINION)
         return binary_changed(binary) ? &no_rule : from_code(lookup, file_off, false);
     struct cfi_row row;
-    int found = find_row(lookup, elf_vaddr, &row);
+    int found = abi_has_link_register(abi) ? find_arm64_row(lookup, file_off, elf_vaddr, &row)
+                                           : find_row(lookup, elf_vaddr, &row);
     if (found < 0)
         return NULL;
-    if (found && abi_has_link_register(abi))
-        cover_return_address(&row);
     const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
     /* The byte before a planted return address belongs to some other function, or to none. */
     bool is_usual = found && !(is_call && row.is_last_byte);
     if ((!is_usual || abi_has_link_register(abi)) &&
         code_signal_row(&lookup->code, file_off, is_call, &row))
-        return from_row(lookup->cache, &row, &trusted);
+        return from_row(lookup->rules, &row, &trusted);
     if (is_usual)
-        return from_row(lookup->cache, &row, &trusted);
+        return from_table(lookup, file_off, elf_vaddr, is_call, &row);
     bool is_readable = !binary_changed(binary);
     int is_root = is_call && is_readable ? is_planted_root(lookup, file_off + 1, elf_vaddr + 1) : 0;
     if (is_root)
         return is_root < 0 ? NULL : &planted_root_rule;
     if (found)
-        return from_row(lookup->cache, &row, &trusted);
+        return from_table(lookup, file_off, elf_vaddr, is_call, &row);
     return is_readable ? from_code(lookup, file_off, is_call) : &no_rule;
 }
 
-static int find_or_add(struct rule_cache *cache, struct image_rules *rules, struct image *image,
-                       uint64_t key, uint32_t *index)
+/* NULL without memory. */
+static const struct unwind_rule *find_or_add(struct image_rules *rules, struct image *image,
+                                             uint64_t *spent, uint64_t key)
 {
-    if ((*index = map_get(&rules->by_offset, key)) != MAP_NONE)
-        return 0;
-    struct rule_lookup lookup = {cache, rules, image};
-    code_init(&lookup.code, image, &cache->spent);
+    uint32_t index = map_get(&rules->by_offset, key);
+    if (index < rules->rules.len)
+        return rules->rules.items[index];
+    struct rule_lookup lookup = {rules, image};
+    code_init(&lookup.code, image, spent);
     const struct unwind_rule *rule = look_up(&lookup, key / WANT_KINDS, key % WANT_KINDS);
-    *index = (uint32_t)cache->rules.len;
-    TRY(rule ? vec_push(&cache->rules, rule) : -ENOMEM);
-    return map_put(&rules->by_offset, key, *index);
+    index = (uint32_t)rules->rules.len;
+    return rule && !vec_push(&rules->rules, rule) && !map_put(&rules->by_offset, key, index) ? rule
+                                                                                             : NULL;
 }
 
-const struct unwind_rule *rule_at(struct rule_cache *cache, struct image_rules *rules,
-                                  struct image *image, uint64_t file_off, enum rule_wanted wanted)
+const struct unwind_rule *rule_at(struct image *image, uint64_t *spent, uint64_t file_off,
+                                  enum rule_wanted wanted)
 {
-    if (!image->binary)
+    struct binary *binary = image->binary;
+    if (!binary)
         return &no_rule;
-    uint32_t index;
-    int rc =
-        rules ? find_or_add(cache, rules, image, WANT_KINDS * file_off + wanted, &index) : -ENOMEM;
-    error_keep_file_failure(image->binary->failure, -rc);
-    return rc < 0 ? &no_rule : cache->rules.items[index];
+    if (!binary->rules) {
+        binary->rules = calloc(1, sizeof *binary->rules);
+        binary->free_rules = free_rules;
+    }
+    const struct unwind_rule *rule =
+        binary->rules ? find_or_add(binary->rules, image, spent, WANT_KINDS * file_off + wanted)
+                      : NULL;
+    error_keep_file_failure(binary->failure, rule ? 0 : ENOMEM);
+    return rule ?: &no_rule;
 }

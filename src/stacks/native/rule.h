@@ -26,30 +26,14 @@ struct unwind_rule {
     bool is_signal;        /* the caller was interrupted, so its pc is not a return address */
     bool is_planted;       /* no call left this return address: it is where a function begins */
     bool knows_frame;      /* it rests on no guess at where the function begins or ends */
-    bool follows_clone;    /* in the new thread, whose result is 0, this is the outermost frame */
+    bool restores_sp;   /* the caller's stack pointer has a rule of its own, and is not the CFA */
+    bool follows_clone; /* in the new thread, whose result is 0, this is the outermost frame */
     const struct unwind_rule *alternative; /* to try if the check fails */
     struct cfa_rule cfa;
     uint32_t return_register;
     uint32_t register_count;
     struct register_rule registers[];
 };
-
-/* A zeroed struct is empty. */
-struct rule_cache {
-    struct arena arena;
-    VEC(const struct unwind_rule *) rules;
-    uint64_t spent; /* towards LIMIT_UNWIND_WORK */
-};
-
-/* One image's part of the cache. A zeroed struct is empty. */
-struct image_rules {
-    struct cfi_table tables[4]; /* .eh_frame and .debug_frame, then those of the debug file */
-    size_t loaded;
-    struct map by_offset;
-};
-
-void rule_cache_fini(struct rule_cache *cache);
-void image_rules_fini(struct image_rules *rules);
 
 enum rule_wanted {
     WANT_INTERRUPTED,
@@ -60,8 +44,8 @@ enum rule_wanted {
 
 /*
  * The rule for the instruction that holds the offset. Never NULL. Rules are kept by file offset, so
- * they serve every process that maps the image. They borrow from its binary, whose failure is set
- * if memory runs out.
+ * they serve every process that maps the image. They last as long as its binary, whose failure is
+ * set if memory runs out. *spent counts towards LIMIT_UNWIND_WORK.
  */
-const struct unwind_rule *rule_at(struct rule_cache *cache, struct image_rules *rules,
-                                  struct image *image, uint64_t file_off, enum rule_wanted wanted);
+const struct unwind_rule *rule_at(struct image *image, uint64_t *spent, uint64_t file_off,
+                                  enum rule_wanted wanted);

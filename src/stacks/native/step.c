@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/bounds.h"
+#include "base/leb128.h"
 
 enum {
     LARGEST_FRAME = 8 << 20, /* beyond this a "frame pointer" is some other value */
@@ -93,17 +94,17 @@ static bool take_operand(const struct unwind_state *state, unsigned operation, s
         return true;
     case DW_OP_constu:
     case DW_OP_consts:
-        *value = operation == DW_OP_constu ? cfi_take_uleb(code) : (uint64_t)cfi_take_sleb(code);
+        *value = operation == DW_OP_constu ? cursor_uleb(code) : (uint64_t)cursor_sleb(code);
         return true;
     case DW_OP_bregx:
-        number = cfi_take_uleb(code);
+        number = cursor_uleb(code);
         break;
     case DW_OP_breg0 ... DW_OP_breg31:
         break;
     default:
         return false;
     }
-    *value = number < ARCH_REGISTERS ? state->registers[number] + (uint64_t)cfi_take_sleb(code) : 0;
+    *value = number < ARCH_REGISTERS ? state->registers[number] + (uint64_t)cursor_sleb(code) : 0;
     return number < ARCH_REGISTERS;
 }
 
@@ -126,7 +127,7 @@ static bool evaluate(struct unwind_state *state, struct cursor code, const uint6
             return false;
         uint64_t *top = &stack[depth - 1];
         if (operation == DW_OP_plus_uconst)
-            *top += cfi_take_uleb(&code);
+            *top += cursor_uleb(&code);
         else if (operation == DW_OP_drop || (depth > 1 && combine(operation, top - 1, *top)))
             depth--;
         else if (operation != DW_OP_deref || !load(state, *top, top))
@@ -203,6 +204,7 @@ static void return_to(struct unwind_state *state, uint64_t word, uint64_t sp)
     state->return_word = word;
     state->registers[state->abi->pc] = arch_code_address(word);
     state->registers[state->abi->sp] = sp & state->abi->address_mask;
+    state->by_frame_pointer = false;
     state->sp_is_guess = false;
 }
 
@@ -220,6 +222,8 @@ bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule)
         /* In an epilogue a popped register lies below the copy, and its live value is right. */
         values[i] = registers[saved->number];
         bool is_recovered = recover(state, saved, cfa, &values[i]);
+        if (UNLIKELY(!is_recovered) && saved->number == state->abi->sp)
+            return false;
         if (saved->number != rule->return_register)
             continue;
         if (!is_recovered && (state->ran_out || !ARCH_HAS_LINK_REGISTER))
@@ -231,7 +235,7 @@ bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule)
     uint64_t sp = state_sp(state);
     for (uint32_t i = 0; i < rule->register_count; i++)
         registers[rule->registers[i].number] = values[i];
-    return_to(state, registers[rule->return_register], cfa);
+    return_to(state, registers[rule->return_register], rule->restores_sp ? state_sp(state) : cfa);
     /* A handler may run on a stack of its own; any other caller is further up this one. */
     return rule->is_signal || state_sp(state) > sp ||
            (state_sp(state) == sp && state_pc(state) != pc);
@@ -250,6 +254,7 @@ bool step_by_frame_pointer(struct unwind_state *state)
         return false;
     return_to(state, address, record + 2 * word);
     state->return_slot = record + word;
+    state->by_frame_pointer = true;
     state->sp_is_guess = ARCH_HAS_LINK_REGISTER;
     return true;
 }
@@ -264,6 +269,21 @@ bool step_without_frame(struct unwind_state *state, unsigned pushed)
     if (!ARCH_HAS_LINK_REGISTER && !load(state, slot, &address))
         return false;
     return_to(state, address, slot + abi_call_bytes(abi));
+    return true;
+}
+
+bool step_from_generated(struct unwind_state *state, struct generated_frame frame)
+{
+    const struct abi *abi = state->abi;
+    uint64_t sp = state_sp(state);
+    uint64_t address = state->registers[abi->link];
+    state->return_slot = frame.return_offset == NOT_SAVED ? 0 : sp + (uint64_t)frame.return_offset;
+    state->ran_out = false;
+    if ((state->return_slot && !load(state, state->return_slot, &address)) ||
+        (frame.fp_offset != NOT_SAVED &&
+         !load(state, sp + (uint64_t)frame.fp_offset, &state->registers[abi->fp])))
+        return false;
+    return_to(state, address, sp + (uint64_t)frame.size);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stacks/native/arch.h"
+#include "stacks/native/generated_code.h"
 #include "stacks/native/rule.h"
 #include "stacks/native/stack_layout.h"
 
@@ -9,10 +10,11 @@ struct unwind_state {
     const struct abi *abi;
     uint64_t registers[ARCH_REGISTERS];
     struct stack_copy stack;
-    uint64_t return_slot; /* where the latest step found its return address; 0 if that varies */
-    uint64_t return_word; /* what it found, with any signature */
-    bool ran_out;         /* the latest step needed bytes above the copy */
-    bool sp_is_guess;     /* the stack pointer may be higher */
+    uint64_t return_slot;  /* where the latest step found its return address; 0 if that varies */
+    uint64_t return_word;  /* what it found, with any signature */
+    bool ran_out;          /* the latest step needed bytes above the copy */
+    bool by_frame_pointer; /* it took one, and a runtime's adapter may have moved the stack */
+    bool sp_is_guess;      /* the stack pointer may be higher */
 };
 
 static inline uint64_t state_pc(const struct unwind_state *state)
@@ -31,6 +33,7 @@ bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule);
 bool step_by_frame_pointer(struct unwind_state *state);
 /* From a function that has pushed only that many words, and has not changed the frame pointer. */
 bool step_without_frame(struct unwind_state *state, unsigned pushed);
+bool step_from_generated(struct unwind_state *state, struct generated_frame frame);
 /* From i386's signal trampoline, if the stack holds the kernel's frame for it. */
 bool step_by_i386_signal_frame(struct unwind_state *state);
 

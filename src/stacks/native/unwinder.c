@@ -4,7 +4,8 @@
 
 enum {
     UPROBE_SLOT_BYTES = 128, /* the first is the trampoline; the others have one instruction each */
-    SKID_FRAMES = 3,         /* calls and returns between an event and its interrupt */
+    WORK_FOR_EACH_STACK = 256, /* is added to LIMIT_UNWIND_WORK, for a recording with no end */
+    SKID_FRAMES = 3,           /* calls and returns between an event and its interrupt */
 };
 
 struct unwinder {
@@ -33,6 +34,11 @@ void unwinder_free(struct unwinder *unwinder)
     if (unwinder)
         process_code_fini(&unwinder->code);
     free(unwinder);
+}
+
+void unwinder_read_processes(struct unwinder *unwinder)
+{
+    unwinder->code.generated.is_live = true;
 }
 
 void unwinder_read_vdso(struct unwinder *unwinder, pid_t pid, uint64_t start, uint64_t size,
@@ -142,6 +148,7 @@ static enum stack_quality walk(struct unwinder *unwinder, const struct process *
                                struct unwind_state *state, enum rule_check first_check,
                                struct stack_frame *frames, size_t *count)
 {
+    unwinder->code.spent -= min_u64(unwinder->code.spent, WORK_FOR_EACH_STACK);
     struct callee callee = {&unwinder->code, process, .is_interrupted = true,
                             .least_check = first_check};
     enum caller_outcome outcome = CALLER_FOUND;
@@ -199,6 +206,7 @@ enum stack_quality unwind(struct unwinder *unwinder, const struct thread *thread
 {
     struct unwind_state state;
     unwinder->awaits_return = false;
+    unwinder->code.generated.now = sample->time;
     if (!load_state(sample, saved, saved_count, &state))
         return only_frame(state_pc(&state), frames, count);
     return walk(unwinder, thread->process, &state, CHECK_NOTHING, frames, count);
@@ -241,6 +249,7 @@ enum stack_quality unwind_precise(struct unwinder *unwinder, const struct thread
 {
     struct unwind_state given;
     unwinder->awaits_return = false;
+    unwinder->code.generated.now = sample->time;
     if (!load_state(sample, saved, saved_count, &given))
         return only_frame(sample->ip, frames, count);
     bool has_event_pc = state_pc(&given) == sample->ip;

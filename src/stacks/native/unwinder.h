@@ -13,6 +13,8 @@ struct unwinder;
 /* `open` may be NULL. */
 struct unwinder *unwinder_new(image_opener *open, void *context);
 void unwinder_free(struct unwinder *unwinder);
+/* Says that the samples are of running processes, so that their generated code can be read. */
+void unwinder_read_processes(struct unwinder *unwinder);
 /* Copies the vDSO that a running 32-bit process has mapped there. A shortage goes to *failure. */
 void unwinder_read_vdso(struct unwinder *unwinder, pid_t pid, uint64_t start, uint64_t size,
                         int *failure);
