@@ -28,9 +28,10 @@ static void note_switch(struct stat_run *run, uint64_t now)
     tracker_mark(run->set.tracker, run->on);
 }
 
-/* The elapsed time must span all the counting, or CPU utilisation could exceed 100%. */
-static bool switch_since(struct stat_run *run, const char *event, bool on, uint64_t before)
+static bool switch_now(struct stat_run *run, const char *event, bool on)
 {
+    /* The elapsed time must span all the counting, or CPU utilisation could exceed 100%. */
+    uint64_t before = clock_now();
     bool found = counter_set_switch(&run->set, event, on);
     run->all_on = event ? run->all_on : on;
     note_switch(run, on ? before : clock_now());
@@ -39,12 +40,13 @@ static bool switch_since(struct stat_run *run, const char *event, bool on, uint6
 
 bool run_switch(struct stat_run *run, const char *event, bool on)
 {
-    uint64_t before = clock_now();
     const struct target *target = &run->set.plan->target;
-    if (!target->from_exec)
+    if (!target->from_exec && !target_logs_exits(target))
         counter_set_settle(&run->set, event, on);
-    bool has_switched = target_logs_exits(target);
-    return switch_since(run, event, on, has_switched ? before : clock_now());
+    bool found = switch_now(run, event, on);
+    if (!target->from_exec && target_logs_exits(target))
+        counter_set_settle(&run->set, event, on);
+    return found;
 }
 
 static void keep_count(void *context, const struct count *count)
@@ -166,7 +168,7 @@ static int collect(struct stat_run *run, struct tally_error *err)
      * computed.
      */
     if (target_logs_exits(target))
-        switch_since(run, NULL, false, 0);
+        switch_now(run, NULL, false);
     TRY(take_reading(run, err));
     int accepted =
         session->signal ? 1 : passes_accept(&session->passes, session->request, &run->counts);

@@ -93,9 +93,9 @@ void counter_set_start(struct counter_set *set, bool enabled);
 /* Turns every event on or off, or those of that name with their groups. False if none has it. */
 bool counter_set_switch(struct counter_set *set, const char *name, bool on);
 /*
- * Call it before counter_set_switch() to keep a task that is being forked from missing the switch.
- * It may sleep for tens of milliseconds. If tasks keep starting, the series become estimates. The
- * events of a command that logs exits are switched at once; others, by the call that follows.
+ * Keeps a task that is being forked from missing a switch, or makes the series estimates if tasks
+ * keep starting. It may sleep for tens of milliseconds. Call it before counter_set_switch(), while
+ * the events are still paused, or after it for a command that logs exits, which cannot be paused.
  */
 void counter_set_settle(struct counter_set *set, const char *name, bool on);
 /* Counts from 0 again. IOC_RESET would keep the times and the counts of exited children. */

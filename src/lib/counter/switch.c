@@ -134,9 +134,10 @@ static bool is_at_risk(const struct counter_set *set, const struct open_event *l
                        const char *name, bool on)
 {
     const struct target *target = &set->plan->target;
-    return is_switched(set->plan, leader, name, on) && set->enabled[leader->member->series] != on &&
-           is_inherited(target, leader->group) && !stays_enabled(target, leader->group) &&
-           (on || !can_pause(target, leader->group));
+    if (!is_switched(set->plan, leader, name, on) || !is_inherited(target, leader->group))
+        return false;
+    return !can_pause(target, leader->group) ||
+           (on && !set->enabled[leader->member->series] && !stays_enabled(target, leader->group));
 }
 
 /* Returns whether there is any such group. */
