@@ -8,6 +8,9 @@ from support import GETPPID, GUEST_KERNELS, in_guest, times
 pytestmark = pytest.mark.guest
 LOOP = 100_000_000
 SPIN = f"workload spin {LOOP}"
+# For the cases that check a state or a lower bound. The loop still outweighs starting a program.
+SHORT_LOOP = LOOP // 10
+SHORT_SPIN = f"workload spin {SHORT_LOOP}"
 STAT = "tally stat --format json"
 NEIGHBOUR = "workload spin 100000000000 & trap 'kill $!' EXIT"
 FORKS = "sleep 0.05; workload spin 1000 && echo forked; true"
@@ -42,14 +45,16 @@ CASES = {
     "late": f"{STAT} --per-process -D 20 -e task-clock sh -c '{SPIN}; sleep 0.01; {SPIN}; true'",
     "raw and modifiers": f"{STAT} -e r8:u,instructions:uk,instructions:k,instructions:upH {SPIN}",
     "pinned": f"{STAT} -e instructions:uD,{times(10)} {SPIN}",
-    "too many pinned": f"{STAT} -e {times(7, 'instructions:uD')} {SPIN}",
-    "large group": f"{STAT} -e '{{{times(9)}}}' {SPIN}",
+    "too many pinned": f"{STAT} -e {times(7, 'instructions:uD')} {SHORT_SPIN}",
+    "large group": f"{STAT} -e '{{{times(9)}}}' {SHORT_SPIN}",
     "large weak group": f"{STAT} -e '{{{times(9)}}}:W' workload spin {4 * LOOP}",
     "attached group": attached(f"{{{times(7)}}}"),
     "attached weak group": attached(f"{{{times(7)}}}:W"),
     "delayed group": f"{STAT} -D 10 -e '{{{times(7)}}}' sh -c '{FORKS}'",
-    "held": holding("instructions:D", f"{STAT} -e '{{{times(6)}}}' {SPIN}"),
-    "held strict": holding("instructions:D", f"{STAT} --strict -e '{{{times(6)}}}' {SPIN}"),
+    "delayed": f"{STAT} -D 50 -e instructions:u {SPIN}",
+    "held": holding("instructions:D", f"{STAT} -e '{{{times(6)}}}' {SHORT_SPIN}"),
+    "held strict": holding("instructions:D",
+                           f"{STAT} --strict -e '{{{times(6)}}}' {SHORT_SPIN}"),
     "held weak": holding("instructions:D",
                          f"{STAT} -e '{{{times(6)}}}:W' workload spin {4 * LOOP}"),
     "cgroup": f"mkdir /sys/fs/cgroup/job; {NEIGHBOUR}; {STAT} -e instructions:u -G job "
@@ -59,9 +64,10 @@ CASES = {
                           f"exec workload spin {4 * LOOP}'",
 }
 for level in (-1, 0, 1, 2, 3):
+    spin = SPIN if level == 2 else SHORT_SPIN
     CASES[f"task at {level}"] = (f"echo {level} >{PARANOID}; "
-                                 f"su nobody -c '{STAT} -e instructions,cs {SPIN}'")
-    CASES[f"cpu at {level}"] = f"su nobody -c '{STAT} -a -e instructions {SPIN}'"
+                                 f"su nobody -c '{STAT} -e instructions,cs {spin}'")
+    CASES[f"cpu at {level}"] = f"su nobody -c '{STAT} -a -e instructions {SHORT_SPIN}'"
 
 
 @pytest.fixture(scope="module", params=GUEST_KERNELS)
@@ -153,6 +159,11 @@ def test_a_task_that_was_running_when_the_count_began(guest):
     assert second == pytest.approx(100, abs=5) and first == pytest.approx(80, abs=8)
 
 
+def test_a_delay_leaves_out_what_the_counters_saw_before_it(guest):
+    counter = guest["delayed"].counters["instructions:u"]
+    assert counter["state"] == "counted" and counter["value"] == pytest.approx(LOOP / 2, rel=0.1)
+
+
 def test_raw_events_and_modifiers(guest):
     values = guest["raw and modifiers"].values
     assert [values["r8:u"], values["instructions:upH"]] == pytest.approx([LOOP] * 2, rel=0.001)
@@ -203,7 +214,7 @@ def test_a_cgroup_beside_a_busy_neighbour(guest):
 @pytest.mark.parametrize("level", [-1, 0, 1])
 def test_an_ordinary_user_sees_the_kernel_up_to_level_1(guest, level):
     result = guest[f"task at {level}"]
-    assert result.values["instructions"] > LOOP and result.doc["notes"] == []
+    assert result.values["instructions"] > SHORT_LOOP and result.doc["notes"] == []
 
 
 def test_an_ordinary_user_at_level_2(guest):
@@ -225,7 +236,7 @@ def test_an_ordinary_user_counts_cpus_up_to_level_0(guest, level):
     result = guest[f"cpu at {level}"]
     counter, = result.doc["counters"]
     if level <= 0:
-        assert counter["value"] > LOOP
+        assert counter["value"] > SHORT_LOOP
     else:
         assert (counter["state"], result.status) == ("not-permitted", 125)
         assert "paranoid=0" in counter["reason"]

@@ -26,6 +26,7 @@ STAND_INS = {
     "bin/sleep": f'case $1 in 10 | 5) set 1.2 ;; esac; exec {shutil.which("sleep")} "$@"',
     **{name: f"exec {program('tests/profiled')} split 150" for name in ("app", "server", "client")},
 }
+BRIEF_COMPARE = "tally compare --budget 1 "
 SET_UP = {"compare.md": [
     "rm bench; cp app bench; git init -q; git add bench",
     "git -c user.name=a -c user.email=a commit -qm a",
@@ -77,6 +78,9 @@ def test_on_this_machine(page, scratch, background):
     lines = [command.replace("-p 1234", f"-p {running.pid}").replace("127.0.0.1:9753", address)
              for command in EXAMPLES[page]
              if not NEEDS_GUEST.search(command) and not OF_THE_CHECKOUT.match(command)]
+    # On a busy machine, compare would use up its whole budget of time.
+    lines = [line if " --budget " in line else line.replace("tally compare ", BRIEF_COMPARE)
+             for line in lines]
     set_up = ["tally record -q -o old.data ./app", "for n in new.data perf.data{,.old}; do "
               "cp old.data $n; done", *SET_UP.get(page, [])]
     result = run("bash", "-exo", "pipefail", "-c", "\n".join(set_up + lines), cwd=scratch,
