@@ -74,7 +74,7 @@ lint: programs
 	@scripts/lint $(BUILD)/test $(ANALYZER_NODES)
 
 format:
-	@clang-format -i $$(find bench examples include src tests -name '*.[ch]' -o -name '*.cpp')
+	@clang-format -i $$(find bench examples include scripts src tests -name '*.[ch]' -o -name '*.cpp')
 
 install: all
 	@DESTDIR=$(abspath $(DESTDIR)) scripts/install $(BUILD) $(abspath $(PREFIX)) $(LIBDIR)

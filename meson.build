@@ -97,6 +97,32 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     dependency('libutf8proc', static: archives),
     cc.find_library('m'),
   ]
+  # One object serves every architecture. The build machine's headers give it only the fixed types.
+  embed_bpf = executable('embed-bpf', 'scripts/embed-bpf.c',
+    dependencies: dependency('libbpf', version: '>= 1.0', native: true),
+    override_options: ['b_sanitize=none'],
+    native: true,
+  )
+  multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
+  foreach name, source : bpf_sources
+    object = custom_target(name + '.bpf.o',
+      input: source,
+      output: name + '.bpf.o',
+      depfile: name + '.bpf.d',
+      command: [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra',
+                '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+                get_option('werror') ? ['-Werror'] : [],
+                '-ffile-prefix-map=@SOURCE_ROOT@/=', '-I', meson.current_source_dir() / 'src',
+                '-idirafter', '/usr/include' / multiarch,
+                '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+    command_sources += custom_target(name + '_loader.c',
+      input: object,
+      output: name + '_loader.c',
+      command: [embed_bpf, 'bpf_' + name, '@INPUT@'],
+      capture: true,
+    )
+  endforeach
   command_core = static_library('tally-command', command_sources,
     dependencies: [system_dep, command_deps],
     pic: not static_build,

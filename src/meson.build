@@ -1,6 +1,7 @@
 # layers.txt says which of these may include which.
 library_sources = []
 command_sources = []
+bpf_sources = {}
 subdir('base')
 subdir('sys')
 subdir('io')

@@ -131,7 +131,7 @@ def test_large_frames_are_skipped_without_harm(record):
 
 @pytest.mark.parametrize("argv", [("huge",), ("recurse", 5000)])
 def test_a_stack_that_cannot_be_completed_is_marked(record, argv):
-    recording = record(PROFILED, *argv)
+    recording = record("--sampler", "perf", PROFILED, *argv)
     assert share(recording.stacks, "profiled", "[cut]") > 90
     assert {stack[1] for stack in recording.stacks if "burn" in stack} == {"[cut]"}
     assert "a stack is cut where" in recording.result.err

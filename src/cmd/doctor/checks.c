@@ -11,6 +11,7 @@
 #include "sys/cpuid.h"
 #include "sys/holders.h"
 #include "target/trial/trial.h"
+#include "trace/sources/bpf/copier.h"
 
 enum {
     PMUS_SHOWN = 4
@@ -324,6 +325,20 @@ static struct check_result check_locked_memory(struct event_list *list)
                  arena_printf(&list->arena, "ulimit -l %zu", cpus * 516));
 }
 
+static struct check_result check_bpf_sampler(struct event_list *list)
+{
+    struct tally_error err;
+    if (stack_copier_probe(&err) < 0)
+        return from_error(list, &err);
+    return found(CHECK_OK, "copies live stacks of up to 512 KB", "");
+}
+
+static struct check_result check_perf_sampler(struct event_list *list)
+{
+    return from_trial(trial_event(list, "cpu-clock:u", TARGET_SELF, NULL),
+                      "copies up to 62 KB of each stack");
+}
+
 static struct check_result check_other_pmus(struct event_list *list)
 {
     SCRATCH_BUF(names, list->arena.failed);
@@ -395,6 +410,8 @@ int doctor_run_checks(struct doctor_report *report, struct tally_error *err)
         {"kprobes", "kprobes", check_kprobes},
         {"kernel-symbols", "kernel symbols", check_kernel_symbols},
         {"locked-memory", "locked memory", check_locked_memory},
+        {"sampler-bpf", "bpf sampler", check_bpf_sampler},
+        {"sampler-perf", "perf sampler", check_perf_sampler},
     };
     *report = (struct doctor_report){0};
     event_list_init(&report->list);

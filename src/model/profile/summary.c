@@ -9,6 +9,16 @@ enum {
     MAX_COMMAND_BYTES = 120
 };
 
+static void describe_system(const struct profile *profile, struct buf *out)
+{
+    buf_printf(out, " (Linux %s", profile->release);
+    if (*profile->arch)
+        buf_printf(out, ", %s", profile->arch);
+    if (*sampler_name(profile->sampler))
+        buf_printf(out, ", %s sampler", sampler_name(profile->sampler));
+    buf_putc(out, ')');
+}
+
 void summary_origin(const struct profile *profile, struct buf *out)
 {
     /* Leave out the folder of the recorder's executable. */
@@ -20,8 +30,7 @@ void summary_origin(const struct profile *profile, struct buf *out)
     if (*profile->host)
         buf_printf(out, " on %s", profile->host);
     if (*profile->release)
-        buf_printf(out, " (Linux %s%s%s)", profile->release, *profile->arch ? ", " : "",
-                   profile->arch);
+        describe_system(profile, out);
     if (profile->merged)
         buf_printf(out, " and %zu more recording%s", profile->merged, plural(profile->merged));
     if (profile->last_time > profile->first_time)
@@ -64,6 +73,4 @@ void summary_trust(const struct profile *profile, uint32_t event, struct buf *ou
     if (profile->filtered)
         buf_printf(out, "; %" PRIu64 " sample%s filtered out", profile->filtered,
                    plural(profile->filtered));
-    if (*sampler_name(profile->sampler))
-        buf_printf(out, "; %s sampler", sampler_name(profile->sampler));
 }

@@ -34,11 +34,7 @@ bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line)
         line->addr = addr;
         line->type = rest[1];
         line->is_code = (rest[1] | ' ') == 't' || (rest[1] | ' ') == 'w';
-        /*
-         * The padding before a function counts as part of it. A function that is interrupted at its
-         * first byte is looked up one byte earlier, like any caller.
-         */
-        line->name = after_prefix(rest + 3, "__pfx_") ?: after_prefix(rest + 3, "__cfi_") ?: rest + 3;
+        line->name = kallsyms_function_name(rest + 3);
         rest += 3 + strcspn(rest + 3, "\t\n");
         line->module = *rest == '\t' ? rest + 1 : NULL;
         rest[strcspn(rest, "\n")] = '\0';

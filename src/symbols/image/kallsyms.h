@@ -26,6 +26,15 @@ struct kallsyms_line {
     char text[1024];
 };
 
+/*
+ * The padding before a function counts as part of it. A function that is interrupted at its first
+ * byte is looked up one byte earlier, like any caller.
+ */
+static inline const char *kallsyms_function_name(const char *symbol)
+{
+    return after_prefix(symbol, "__pfx_") ?: after_prefix(symbol, "__cfi_") ?: symbol;
+}
+
 /* Takes the descriptor, or -1 with errno set. The arena, if any, must outlast the list. */
 void kallsyms_use(struct kallsyms *list, int fd, struct arena *arena);
 bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line);

@@ -11,6 +11,7 @@ command_sources += files(
   'image.c',
   'jit.c',
   'kallsyms.c',
+  'kernel_lookup.c',
   'plt.c',
   'running.c',
   'source.c',
@@ -18,3 +19,4 @@ command_sources += files(
   'split_ranges.c',
   'symtab.c',
 )
+bpf_sources += {'kernel_lookup': files('kernel_lookup.bpf.c')}

@@ -1,5 +1,6 @@
 #include "trace/recorder/stack_builder.h"
 
+#include "stacks/native/arch.h"
 #include "symbols/image/binary.h"
 #include "sys/privilege.h"
 
@@ -107,6 +108,15 @@ static void update_layout(struct stack_builder *builder, const struct thread *th
     queue_set_layout(builder->queue, (uint32_t)thread->tid, &layout);
 }
 
+/* A cut far from the end of the copy has another cause. */
+static void ask_for_more(struct stack_builder *builder, const struct sample *sample,
+                         const struct stack_frame *last)
+{
+    uint64_t sp = sample->registers[ARCH_SAMPLED_SP];
+    if (builder->queue->deepen && sample->stack_size && last->sp - sp >= sample->stack_size / 2)
+        builder->queue->deepen(builder->queue->source, sp);
+}
+
 static int add_user_frames(struct stack_builder *builder, const struct thread *thread,
                            const struct queued_record *queued, const struct sample *sample,
                            struct call_stack *stack)
@@ -121,6 +131,8 @@ static int add_user_frames(struct stack_builder *builder, const struct thread *t
     stack->quality = (is_precise(queued, PERF_RECORD_MISC_USER) ? unwind_precise : unwind)(
         builder->unwinder, thread, sample, saved, saved_count, frames, &count);
     stack->awaits_return = unwinder_awaits_return(builder->unwinder, &stack->awaited);
+    if (stack->quality == STACK_CUT && count && !saved_count)
+        ask_for_more(builder, sample, &frames[count - 1]);
     state->needs_full_copy |= saved_count && stack->quality != STACK_COMPLETE;
     if (!stack->awaits_return || saved_count)
         update_layout(builder, thread, state, stack->quality);

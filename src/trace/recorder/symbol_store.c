@@ -20,6 +20,7 @@ int symbol_store_init(struct symbol_store *store, struct writer *writer,
 
 void symbol_store_fini(struct symbol_store *store)
 {
+    kernel_lookup_fini(&store->lookup);
     kallsyms_close(&store->kallsyms);
     free(store->seen);
     jit_store_fini(&store->jit);
@@ -113,6 +114,10 @@ static int add_kernel(struct symbol_store *store)
     struct image *kernel = store->kernel_addresses.len ? image_kernel(&store->tasks->images) : NULL;
     if (store->kernel_addresses.len && !kernel)
         return -ENOMEM;
+    if (kernel)
+        TRY(kernel_lookup_add(&store->lookup, store->kernel_addresses.items,
+                              store->kernel_addresses.len, &kernel->names,
+                              &store->tasks->images.arena));
     for (size_t i = 0; kernel && i < store->kernel_addresses.len; i++) {
         uint64_t addr = store->kernel_addresses.items[i];
         /* The modules and BPF programs are at the end of the list, and seldom needed. */

@@ -4,6 +4,7 @@
 #include "base/notes.h"
 #include "stacks/frame.h"
 #include "symbols/image/kallsyms.h"
+#include "symbols/image/kernel_lookup.h"
 #include "trace/recorder/jit_store.h"
 
 enum {
@@ -26,7 +27,8 @@ struct symbol_store {
     VEC(bool) reported;             /* by image: a note says that its file could not be opened */
     struct unread_files unread[2];  /* the second is for those beyond the limits */
     VEC(uint64_t) kernel_addresses; /* that wait for the next flush */
-    struct kallsyms kallsyms;
+    struct kernel_lookup lookup;
+    struct kallsyms kallsyms; /* for the names that the lookup does not give */
     struct buf section;
     struct jit_store jit;
     int failure; /* a negative errno that the next flush returns */

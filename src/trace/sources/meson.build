@@ -1,3 +1,4 @@
+subdir('bpf')
 command_sources += files(
   'existing.c',
   'perf_source.c',

@@ -12,6 +12,7 @@
 #include "base/map.h"
 #include "lib/counter/set.h"
 #include "sys/clock.h"
+#include "trace/sources/bpf/copier.h"
 
 enum {
     DRAIN_INTERVAL_MS = 100,
@@ -21,12 +22,16 @@ enum {
 struct cpu_ring {
     struct ring ring; /* the sideband's are the small ones */
     int cpu;
+    bool has_output;
+    struct copier_output output;
 };
 
 struct perf_source {
     struct sample_source base;
     const struct setup *setup;
     struct counter_set set;
+    bool uses_bpf;
+    struct stack_copier copier;
 
     /* These do not change while the thread runs. */
     VEC(struct cpu_ring) rings;
@@ -37,7 +42,9 @@ struct perf_source {
     pthread_t thread;
     bool running;
 
-    struct batch_builder builder; /* only the thread uses it */
+    /* Only the thread uses these. */
+    struct batch_builder builder;
+    struct cpu_ring *draining;
 };
 
 static bool is_sideband(const struct perf_source *source, const struct open_event *event)
@@ -53,48 +60,64 @@ static struct cpu_ring *ring_for(const struct perf_source *source, const struct 
     return NULL;
 }
 
-static int add_event(struct perf_source *source, const struct open_event *event)
-{
-    const struct perf_event_attr *attr = &event->member->attr.f;
-    uint32_t origin = 0;
-    while (origin < source->origins.len && source->origins.items[origin].attr != attr)
-        origin++;
-    if (origin == source->origins.len)
-        TRY(vec_push(&source->origins, (struct record_origin){attr, event->member->series}));
-    uint64_t id;
-    if (ioctl(event->fd, PERF_EVENT_IOC_ID, &id) < 0)
-        return -errno;
-    TRY(map_put(&source->origin_by_id, id, origin));
-    TRY(vec_push(&source->events, event));
-    if (ring_for(source, event))
-        return 0;
-    return vec_push(&source->rings,
-                    (struct cpu_ring){{event->fd, is_sideband(source, event)}, event->cpu});
-}
-
-static int add_events(struct perf_source *source, const open_event_vec *events)
-{
-    vec_each(event, events) {
-        const struct series *series = plan_series_of(source->set.plan, event->member);
-        if (!series->hidden && series_opens(series))
-            TRY(add_event(source, event));
-    }
-    return 0;
-}
-
 static int cannot_set_up(int rc, struct tally_error *err)
 {
     return error_set(err, -rc, "cannot set up the rings: %s", strerror(-rc));
 }
 
+static int add_ring(struct perf_source *source, const struct open_event *event,
+                    struct tally_error *err)
+{
+    struct cpu_ring added = {{event->fd, is_sideband(source, event)}, event->cpu};
+    if (vec_push(&source->rings, added) < 0)
+        return error_oom(err);
+    if (!source->uses_bpf || added.ring.small)
+        return 0;
+    /* The output owns the ring, so that no sample gets there before its stack can. */
+    struct cpu_ring *ring = vec_last(&source->rings);
+    ring->has_output = true;
+    TRY(stack_copier_open_output(&source->copier, ring->cpu, &ring->output, err));
+    ring->ring.fd = ring->output.fd;
+    return 0;
+}
+
+static int add_event(struct perf_source *source, const struct open_event *event,
+                     struct tally_error *err)
+{
+    const struct perf_event_attr *attr = &event->member->attr.f;
+    uint32_t origin = 0;
+    while (origin < source->origins.len && source->origins.items[origin].attr != attr)
+        origin++;
+    bool is_first = origin == source->origins.len;
+    uint64_t id;
+    if (ioctl(event->fd, PERF_EVENT_IOC_ID, &id) < 0)
+        return cannot_set_up(-errno, err);
+    struct record_origin added = {attr, event->member->series};
+    if ((is_first && vec_push(&source->origins, added) < 0) ||
+        map_put(&source->origin_by_id, id, origin) < 0 || vec_push(&source->events, event) < 0)
+        return error_oom(err);
+    if (source->uses_bpf)
+        TRY(stack_copier_attach(&source->copier, event, is_first, err));
+    return ring_for(source, event) ? 0 : add_ring(source, event, err);
+}
+
+static int add_events(struct perf_source *source, const open_event_vec *events,
+                      struct tally_error *err)
+{
+    vec_each(event, events) {
+        const struct series *series = plan_series_of(source->set.plan, event->member);
+        if (!series->hidden && series_opens(series))
+            TRY(add_event(source, event, err));
+    }
+    return 0;
+}
+
 /* Lowers *pages to what the locked-memory budget allows. */
 static int map_rings(struct perf_source *source, size_t *pages, struct tally_error *err)
 {
-    int rc = add_events(source, &source->set.cpu_events);
+    TRY(add_events(source, &source->set.cpu_events, err));
     vec_each(task, &source->set.tasks)
-        rc = rc < 0 ? rc : add_events(source, &task->events);
-    if (rc < 0)
-        return cannot_set_up(rc, err);
+        TRY(add_events(source, &task->events, err));
     TRY(ring_map_evenly(source->rings.items, source->rings.len, sizeof(struct cpu_ring), pages,
                         err));
     vec_each(event, &source->events) {
@@ -107,8 +130,11 @@ static int map_rings(struct perf_source *source, size_t *pages, struct tally_err
 
 static void close_events(struct perf_source *source)
 {
-    vec_each(ring, &source->rings)
+    vec_each(ring, &source->rings) {
         ring_unmap(&ring->ring);
+        if (ring->has_output)
+            copier_output_close(&ring->output);
+    }
     vec_fini(&source->rings);
     vec_fini(&source->events);
     vec_fini(&source->origins);
@@ -122,6 +148,8 @@ static int open_events(struct perf_source *source, struct setup *setup, pid_t ch
 {
     size_t wanted = setup->pages;
     for (size_t pages = wanted;; close_events(source), setup_fit_rings(setup, pages)) {
+        if (source->uses_bpf)
+            TRY(stack_copier_prepare(&source->copier, setup, err));
         TRY(counter_set_open(&source->set, &setup->selection.plan, child, notes, err));
         TRY(setup_describe(setup, notes, err));
         TRY(map_rings(source, &pages, err));
@@ -147,9 +175,14 @@ static int copy_record(void *context, const struct perf_event_header *record)
     /* A sample's two ends are far apart, and the next one most likely has the same size. */
     __builtin_prefetch((const char *)record + record->size);
     __builtin_prefetch((const char *)record + 2 * (size_t)record->size - sizeof(uint64_t));
-    uint32_t origin = map_get(&source->origin_by_id, record_event_id(record, SOURCE_SAMPLE_TYPE));
-    if (origin != MAP_NONE)
-        batch_add(&source->builder, &source->origins.items[origin], record);
+    uint64_t id = record_event_id(record, SOURCE_SAMPLE_TYPE);
+    uint32_t index = map_get(&source->origin_by_id, id);
+    const struct record_origin *origin = index == MAP_NONE ? NULL : &source->origins.items[index];
+    struct cpu_ring *ring = source->draining;
+    if (ring->has_output && (origin || id == ring->output.id))
+        stack_copier_take(&source->copier, &ring->output, origin, record, &source->builder);
+    else if (origin)
+        batch_add(&source->builder, origin, record);
     return 0;
 }
 
@@ -159,6 +192,7 @@ static void drain_rings(struct perf_source *source)
     if (!batch_begin(builder, &source->base.queue))
         return;
     vec_each(ring, &source->rings) {
+        source->draining = ring;
         uint64_t tail = ring->ring.page->data_tail;
         builder->losses.damaged |= ring_drain(&ring->ring, copy_record, source) < 0;
         /* From the old tail, since the kernel saw none of the freed room until the drain's end. */
@@ -244,6 +278,8 @@ static bool count_lost(const struct sample_source *base, uint64_t *lost)
 {
     const struct perf_source *source = (const struct perf_source *)base;
     *lost = 0;
+    vec_each(ring, &source->rings)
+        *lost += ring->output.stackless;
     vec_each(event, &source->events) {
         struct sampled_reading reading;
         if (is_sideband(source, *event))
@@ -266,27 +302,53 @@ static void close_source(struct sample_source *base)
     struct perf_source *source = (struct perf_source *)base;
     stop(base);
     close_events(source);
+    stack_copier_fini(&source->copier);
     fd_close(&source->epoll);
     fd_close(&source->stop);
     queue_fini(&base->queue);
     free(source);
 }
 
-int perf_source_open(struct sample_source **source, struct setup *setup, pid_t child,
-                     struct notes *notes, struct tally_error *err)
+static void deepen(void *source, uint64_t sp)
+{
+    stack_copier_deepen(&((struct perf_source *)source)->copier, sp);
+}
+
+static int open_source(struct sample_source **source, struct setup *setup, bool uses_bpf,
+                       pid_t child, struct notes *notes, struct tally_error *err)
 {
     static const struct sample_source_ops ops = {start,      enable, stop,
                                                  count_lost, check,  close_source};
     struct perf_source *perf = malloc(sizeof *perf);
     if (!perf)
         return error_oom(err);
-    *perf = (struct perf_source){{&ops}, setup, .epoll = -1, .stop = -1};
+    *perf = (struct perf_source){{&ops}, setup, .uses_bpf = uses_bpf, .epoll = -1, .stop = -1};
     *source = &perf->base;
     int64_t offset = 0;
     int rc = queue_init(&perf->base.queue) ?: proc_time_namespace_offset(&offset);
     if (rc < 0)
         return cannot_set_up(rc, err);
     perf->base.clock_offset = (uint64_t)offset;
+    if (uses_bpf) {
+        TRY(stack_copier_init(&perf->copier, setup, err));
+        perf->base.queue.deepen = deepen;
+        perf->base.queue.source = perf;
+    }
     TRY(open_events(perf, setup, child, notes, err));
     return start_thread(perf, err);
+}
+
+int perf_source_open(struct sample_source **source, struct setup *setup, pid_t child,
+                     struct notes *notes, struct tally_error *err)
+{
+    return open_source(source, setup, false, child, notes, err);
+}
+
+int bpf_source_open(struct sample_source **source, struct setup *setup, pid_t child,
+                    struct notes *notes, struct tally_error *err)
+{
+    int rc = open_source(source, setup, true, child, notes, err);
+    if (rc < 0)
+        stack_copier_withdraw(setup);
+    return rc;
 }

@@ -52,6 +52,9 @@ struct queue_losses {
 struct record_queue {
     int ready;        /* an eventfd, readable when there are batches that should not wait */
     uint64_t serials; /* only the source's thread uses it */
+    /* If it is set, the recorder calls it when a stack at `sp` went on beyond its copy. */
+    void (*deepen)(void *source, uint64_t sp);
+    void *source;
 
     pthread_mutex_t lock; /* for the rest */
     struct thread_layout *layouts;

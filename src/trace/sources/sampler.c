@@ -1,9 +1,35 @@
 /* Chooses among the sources of samples. */
+#include "trace/sources/bpf/copier.h"
 #include "trace/sources/perf_source.h"
+
+/* A program on a tracepoint runs for every task of the machine, so only the user may choose that.
+ */
+static bool wants_bpf(const struct setup *setup)
+{
+    return setup->stacks == STACKS_UNWOUND &&
+           (setup->sampler == SAMPLER_BPF ||
+            (setup->sampler == SAMPLER_AUTO && !stack_copier_would_trace(setup)));
+}
+
+static void close_failed(struct sample_source **source)
+{
+    if (*source)
+        (*source)->ops->close(*source);
+    *source = NULL;
+}
 
 int sample_source_open(struct sample_source **source, struct setup *setup, pid_t child,
                        struct notes *notes, struct tally_error *err)
 {
+    if (wants_bpf(setup)) {
+        setup->sampler_used = SAMPLER_BPF;
+        int rc = bpf_source_open(source, setup, child, notes, err);
+        if (rc == 0 || setup->sampler == SAMPLER_BPF || error_is_shortage(-rc))
+            return rc;
+        close_failed(source);
+    } else if (setup->sampler == SAMPLER_BPF) {
+        notes_add(notes, "with this --call-graph no stack is copied, so BPF is not used");
+    }
     setup->sampler_used = SAMPLER_PERF;
     return perf_source_open(source, setup, child, notes, err);
 }

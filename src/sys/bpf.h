@@ -1,0 +1,41 @@
+/*
+ * BPF objects that are built into the command. The build has libbpf turn each into a loader
+ * program, which has the kernel resolve the offsets in its own structs. That takes a tenth of the
+ * time of reading the kernel's BTF here. Nothing is pinned, so all goes with the descriptors.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    BPF_MOST_MAPS = 4,
+    BPF_MOST_PROGRAMS = 2,
+    BPF_NAME_BYTES = 24,
+};
+
+/* scripts/embed-bpf.c writes these. */
+struct embedded_bpf {
+    const char *data;
+    uint32_t data_size;
+    const char *instructions;
+    uint32_t instructions_size;
+    char maps[BPF_MOST_MAPS][BPF_NAME_BYTES], programs[BPF_MOST_PROGRAMS][BPF_NAME_BYTES];
+};
+
+/* A zeroed struct is not loaded. */
+struct loaded_bpf {
+    const struct embedded_bpf *object;
+    int maps[BPF_MOST_MAPS], programs[BPF_MOST_PROGRAMS];
+};
+
+/* `sized_map`, unless it is NULL, gets that many entries. The error says what would allow BPF. */
+int loaded_bpf_init(struct loaded_bpf *bpf, const struct embedded_bpf *object,
+                    const char *sized_map, uint32_t entries, struct tally_error *err);
+void loaded_bpf_fini(struct loaded_bpf *bpf);
+
+/* The descriptor of the program with that name. */
+int loaded_bpf_program(const struct loaded_bpf *bpf, const char *name);
+/* Sets an element of an array. */
+int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, uint32_t key, const void *value);
+/* Calls a program of the type "syscall", which may change its argument. */
+int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size);

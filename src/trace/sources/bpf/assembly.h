@@ -1,0 +1,29 @@
+/* Puts the pieces of a stack together again, for the sample that follows them in a ring buffer. */
+#pragma once
+
+#include "base/buf.h"
+#include "lib/ring/sample.h"
+
+/* One for each ring buffer. A zeroed struct is empty. */
+struct stack_assembly {
+    struct buf bytes; /* from the sp on; its `failed` is the owner's to check */
+    uint64_t sp;
+    uint32_t tid;
+    uint32_t pieces;
+    bool follows_loss;
+};
+
+static inline void stack_assembly_fini(struct stack_assembly *assembly)
+{
+    buf_fini(&assembly->bytes);
+}
+
+/* `piece` is a sample of the bpf-output event. */
+void stack_assembly_add(struct stack_assembly *assembly, const struct sample *piece);
+/* Records were lost, so the next sample may not be the one that the pieces belong to. */
+void stack_assembly_see_loss(struct stack_assembly *assembly);
+/*
+ * Lends the sample its stack, until the next call, if the pieces are of its thread and its sp.
+ * Returns false if it gets none because they were lost.
+ */
+bool stack_assembly_take(struct stack_assembly *assembly, struct sample *sample);

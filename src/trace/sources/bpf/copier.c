@@ -1,0 +1,231 @@
+#include "trace/sources/bpf/copier.h"
+
+#include <sys/ioctl.h>
+
+#include "base/bounds.h"
+
+extern const struct embedded_bpf bpf_on_overflow, bpf_on_trace;
+
+static bool has_stack(const struct member *member)
+{
+    return member->attr.f.sample_type & PERF_SAMPLE_REGS_USER;
+}
+
+static bool is_traced(const struct member *member)
+{
+    return has_stack(member) &&
+           (member->attr.f.type == PERF_TYPE_TRACEPOINT || member->part->probe);
+}
+
+static bool overflows(const struct member *member)
+{
+    return has_stack(member) && !is_traced(member);
+}
+
+static bool has_member(const struct setup *setup, bool (*is_wanted)(const struct member *))
+{
+    vec_each(group, &setup->selection.plan.groups)
+        vec_each(member, &group->members)
+            if (is_wanted(member))
+                return true;
+    return false;
+}
+
+bool stack_copier_would_trace(const struct setup *setup)
+{
+    return has_member(setup, is_traced);
+}
+
+int stack_copier_probe(struct tally_error *err)
+{
+    GUARD(loaded_bpf_fini) struct loaded_bpf bpf;
+    TRY(loaded_bpf_init(&bpf, &bpf_on_overflow, NULL, 0, err));
+    union perf_attr attr = perf_dummy();
+    GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
+    TRY(error_if_shortage(err, fd));
+    if (fd < 0)
+        return error_set(err, -fd, "it needs perf events");
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, loaded_bpf_program(&bpf, "tally_overflow")) < 0)
+        return error_set(err, errno, "cannot attach a BPF program: %s", strerror(errno));
+    return 0;
+}
+
+int stack_copier_init(struct stack_copier *copier, const struct setup *setup,
+                      struct tally_error *err)
+{
+    const struct plan *plan = &setup->selection.plan;
+    *copier = (struct stack_copier){.settings.every_task = plan->target.kind == TARGET_CPUS};
+    uint32_t cpus = 0;
+    cpuset_each(cpu, &plan->online)
+        cpus = (uint32_t)cpu + 1;
+    if (has_member(setup, overflows))
+        TRY(loaded_bpf_init(&copier->on_overflow, &bpf_on_overflow, "tally_rings", cpus, err));
+    if (has_member(setup, is_traced))
+        TRY(loaded_bpf_init(&copier->on_trace, &bpf_on_trace, "tally_rings", cpus, err));
+    return 0;
+}
+
+void stack_copier_fini(struct stack_copier *copier)
+{
+    loaded_bpf_fini(&copier->on_overflow);
+    loaded_bpf_fini(&copier->on_trace);
+}
+
+static int set_in_both(const struct stack_copier *copier, const char *map, uint32_t key,
+                       const void *value, struct tally_error *err)
+{
+    int rc = copier->on_overflow.object ? loaded_bpf_set(&copier->on_overflow, map, key, value) : 0;
+    if (rc == 0 && copier->on_trace.object)
+        rc = loaded_bpf_set(&copier->on_trace, map, key, value);
+    return rc < 0 ? error_set(err, -rc, "cannot set up the BPF program: %s", strerror(-rc)) : 0;
+}
+
+int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struct tally_error *err)
+{
+    vec_each(group, &setup->selection.plan.groups) {
+        vec_each(member, &group->members) {
+            member->attr.f.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
+            member->attr.f.sample_stack_user = 0;
+            if (overflows(member))
+                member->program = loaded_bpf_program(&copier->on_overflow, "tally_overflow");
+        }
+    }
+    size_t ring = setup->pages * ring_page_size();
+    if (!setup->stack_chosen) {
+        setup->stack_bytes = min_u64(LIMIT_LIVE_STACK, ring / 2);
+        setup->stack_lowered = setup->stack_bytes < LIMIT_LIVE_STACK / 2;
+    }
+    copier->settings.most_bytes = (uint32_t)setup->stack_bytes;
+    copier->output_attr = (union perf_attr){{
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_BPF_OUTPUT,
+        .sample_period = 1,
+        .sample_type = SOURCE_SAMPLE_TYPE | PERF_SAMPLE_RAW,
+        .read_format = PERF_READ_LOST,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)(ring / 8),
+    }};
+    copier->output_origin = (struct record_origin){&copier->output_attr.f, NO_SERIES};
+    return set_in_both(copier, "tally_settings", 0, &copier->settings, err);
+}
+
+void stack_copier_withdraw(struct setup *setup)
+{
+    vec_each(group, &setup->selection.plan.groups) {
+        vec_each(member, &group->members) {
+            member->program = 0;
+            if (has_stack(member))
+                member->attr.f.sample_type |= PERF_SAMPLE_STACK_USER;
+        }
+    }
+    setup->stack_lowered = false;
+    setup_fit_rings(setup, setup->pages);
+}
+
+int stack_copier_attach(const struct stack_copier *copier, const struct open_event *event,
+                        bool is_first, struct tally_error *err)
+{
+    /* All the events of a tracepoint share its programs. One from a probe's PMU has its own. */
+    if (!is_traced(event->member) ||
+        (!is_first && event->member->attr.f.type == PERF_TYPE_TRACEPOINT))
+        return 0;
+    /* Only the kernel knows whether someone has defined a tracepoint as a probe. */
+    static const char *const programs[] = {"tally_tracepoint", "tally_probe"};
+    array_each(name, programs) {
+        int program = loaded_bpf_program(&copier->on_trace, *name);
+        if (ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, program) == 0)
+            return 0;
+        if (errno != EINVAL)
+            break;
+    }
+    return error_set_hint(err, errno, "--sampler perf needs none",
+                          "cannot attach a BPF program to the event: %s", strerror(errno));
+}
+
+int stack_copier_open_output(const struct stack_copier *copier, int cpu,
+                             struct copier_output *output, struct tally_error *err)
+{
+    int fd = perf_open(&copier->output_attr, (struct perf_site){-1, cpu}, -1);
+    *output = (struct copier_output){fd};
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &output->id) < 0) {
+        int code = fd < 0 ? -fd : errno;
+        return error_set(err, code, "cannot open the BPF program's output: %s", strerror(code));
+    }
+    return set_in_both(copier, "tally_rings", (uint32_t)cpu, &fd, err);
+}
+
+void copier_output_close(struct copier_output *output)
+{
+    fd_close(&output->fd);
+    stack_assembly_fini(&output->assembly);
+}
+
+static void queue_loss(const struct stack_copier *copier, const struct sample *id, uint64_t count,
+                       struct batch_builder *builder)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t id, lost, sample_id[4];
+    } loss = {{PERF_RECORD_LOST, 0, sizeof loss}, id->id, count};
+    sample_id_encode(id, SOURCE_SAMPLE_TYPE, loss.sample_id);
+    batch_add(builder, &copier->output_origin, &loss.header);
+}
+
+/* The kernel counts lost pieces and lost samples together. Only the samples are the user's loss. */
+static void take_loss(const struct stack_copier *copier, struct copier_output *output,
+                      const struct perf_event_header *record, struct batch_builder *builder)
+{
+    struct cursor body = record_body(record);
+    cursor_u64(&body); /* the event's id */
+    uint64_t lost = cursor_u64(&body);
+    struct sample id;
+    struct {
+        uint64_t count, lost;
+    } pieces;
+    if (sample_id_decode(record, SOURCE_SAMPLE_TYPE, &id) < 0 ||
+        read(output->fd, &pieces, sizeof pieces) != sizeof pieces) {
+        builder->losses.damaged = true;
+        return;
+    }
+    uint64_t discount = min_u64(lost, pieces.lost - output->pieces_discounted);
+    output->pieces_discounted += discount;
+    queue_loss(copier, &id, lost - discount, builder);
+}
+
+void stack_copier_take(const struct stack_copier *copier, struct copier_output *output,
+                       const struct record_origin *origin, const struct perf_event_header *record,
+                       struct batch_builder *builder)
+{
+    const struct perf_event_attr *attr = origin ? origin->attr : &copier->output_attr.f;
+    struct sample sample;
+    if (record->type == PERF_RECORD_LOST) {
+        stack_assembly_see_loss(&output->assembly);
+        take_loss(copier, output, record, builder);
+    } else if (record->type != PERF_RECORD_SAMPLE) {
+        if (origin)
+            batch_add(builder, origin, record);
+    } else if (sample_decode(record, attr, &sample) < 0) {
+        builder->losses.damaged = true;
+    } else if (!origin) {
+        stack_assembly_add(&output->assembly, &sample);
+        builder->losses.out_of_memory |= output->assembly.bytes.failed;
+    } else if (stack_assembly_take(&output->assembly, &sample)) {
+        batch_add_sample(builder, origin, &sample, record->misc);
+    } else {
+        output->stackless++;
+        queue_loss(copier, &sample, 1, builder);
+    }
+}
+
+void stack_copier_deepen(struct stack_copier *copier, uint64_t sp)
+{
+    uint8_t *is_deep = &copier->settings.is_deep[region_slot(sp)];
+    if (*is_deep)
+        return;
+    *is_deep = true;
+    /* If it fails, such stacks stay cut, and the next one tries again. */
+    *is_deep = set_in_both(copier, "tally_settings", 0, &copier->settings, NULL) == 0;
+}

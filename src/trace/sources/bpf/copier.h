@@ -1,0 +1,59 @@
+/*
+ * The BPF sampler's side of a source of perf events. The events lose their fixed copy of the stack.
+ * A program copies the live stack instead, through a bpf-output event that owns the CPU's ring
+ * buffer, and the kernel then writes the sample as usual.
+ */
+#pragma once
+
+#include "lib/counter/set.h"
+#include "sys/bpf.h"
+#include "trace/sources/bpf/assembly.h"
+#include "trace/sources/bpf/piece.h"
+#include "trace/sources/source.h"
+
+/* The part for one CPU. After stack_copier_open_output(), only the source's thread uses it. */
+struct copier_output {
+    int fd;
+    uint64_t id;
+    uint64_t pieces_discounted; /* lost pieces that have been taken out of a LOST record */
+    uint64_t stackless;         /* samples that count as lost, since their stacks were */
+    struct stack_assembly assembly;
+};
+
+/* A zeroed struct has nothing loaded. */
+struct stack_copier {
+    struct loaded_bpf on_overflow, on_trace;
+    struct copy_settings settings;
+    union perf_attr output_attr;
+    struct record_origin output_origin; /* of its LOST records */
+};
+
+/* Whether the setup has a tracepoint or a probe, whose program would run for every task. */
+bool stack_copier_would_trace(const struct setup *setup);
+/* For doctor: does the sampler work here? */
+int stack_copier_probe(struct tally_error *err);
+
+/* Loads the programs that the setup's events need. Call stack_copier_fini() even on failure. */
+int stack_copier_init(struct stack_copier *copier, const struct setup *setup,
+                      struct tally_error *err);
+void stack_copier_fini(struct stack_copier *copier);
+
+/* Adapts the events, and the setup's size of a stack. Call it after each setup_fit_rings(). */
+int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struct tally_error *err);
+/* Gives the events their fixed copy back. */
+void stack_copier_withdraw(struct setup *setup);
+/* Attaches to an open tracepoint or probe. `is_first` is for the first of the member's events. */
+int stack_copier_attach(const struct stack_copier *copier, const struct open_event *event,
+                        bool is_first, struct tally_error *err);
+/* Call copier_output_close() even on failure. */
+int stack_copier_open_output(const struct stack_copier *copier, int cpu,
+                             struct copier_output *output, struct tally_error *err);
+void copier_output_close(struct copier_output *output);
+
+/* Takes a record of the output's ring. `origin` is NULL for one of the output's own. */
+void stack_copier_take(const struct stack_copier *copier, struct copier_output *output,
+                       const struct record_origin *origin, const struct perf_event_header *record,
+                       struct batch_builder *builder);
+/* Lifts the bound on copies of stacks near `sp` whose top is not known. For the recorder's thread.
+ */
+void stack_copier_deepen(struct stack_copier *copier, uint64_t sp);

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The body of the BPF programs. It writes the live part of the current task's user stack into the
+ * CPU's ring buffer, in pieces, just before the kernel writes the sample there. The same object
+ * serves x86-64 and arm64: the kernel fills in the offsets of its own structs when it loads it.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "trace/sources/bpf/piece.h"
+
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct pt_regs {
+    unsigned long sp;
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value; /* arm64 */
+    } uw;
+};
+
+struct task_struct {
+    struct mm_struct *mm;
+    struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+enum {
+    PAGE_BYTES = 4096,
+    ABOVE_FIRST_FRAME = 256, /* the loader may move the sp up over some arguments */
+    MOST_STEPS = 1024,
+};
+
+/* It is in a map, whose values the verifier does not follow, so that the program loads sooner. */
+struct copy_progress {
+    __u64 is_busy; /* a uprobe's program can be preempted, and run again for another task */
+    __u64 at, end;
+    __u32 top_is_known, by_page;
+    struct stack_piece piece;
+    char bytes[PIECE_BYTES];
+};
+
+struct copy_job {
+    void *context;
+    struct copy_progress *copy;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct copy_progress));
+} tally_progress SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} tally_rings SEC(".maps");
+
+/* Not a global variable, whose code in a skeleton ties bpftool to one version of libbpf. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct copy_settings));
+} tally_settings SEC(".maps");
+
+/* The thread libraries put the control block just above the stack. 0 if this one does not. */
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->thread.uw.tp_value))
+        return task->thread.uw.tp_value;
+    /* The block begins with its own address. Go uses the register for something else. */
+    __u64 base = task->thread.fsbase;
+    __u64 first;
+    bpf_probe_read_user(&first, sizeof first, (const void *)base);
+    return first == base ? base : 0;
+}
+
+static __always_inline void find_end(struct copy_progress *copy, const struct task_struct *task,
+                                     const struct copy_settings *settings)
+{
+    __u64 sp = copy->at;
+    __u64 most = settings->most_bytes;
+    __u64 top = task->mm->start_stack + ABOVE_FIRST_FRAME;
+    __u64 ids = bpf_get_current_pid_tgid();
+    /* The first thread's control block is not on a stack, but fibers may lie just below it. */
+    if (top - sp > most && (__u32)ids != ids >> 32)
+        top = thread_pointer(task);
+    copy->top_is_known = top - sp <= most;
+    if (most > BOUNDED_COPY_BYTES && !settings->is_deep[region_slot(sp)])
+        most = BOUNDED_COPY_BYTES;
+    copy->end = copy->top_is_known ? top : sp + most;
+}
+
+/* Returns 1 to stop. */
+static long copy_piece(__u32 step, const struct copy_job *job)
+{
+    struct copy_progress *copy = job->copy;
+    __u64 size = copy->end - copy->at;
+    __u64 in_page = PAGE_BYTES - copy->at % PAGE_BYTES;
+    if (copy->by_page && size > in_page)
+        size = in_page;
+    if (size > PIECE_BYTES)
+        size = PIECE_BYTES;
+    copy->piece.offset = (__u32)(copy->at - copy->piece.sp);
+    copy->piece.size = (__u16)size;
+    if (bpf_probe_read_user(copy->bytes, (__u32)size, (const void *)copy->at) == 0) {
+        if (bpf_perf_event_output(job->context, &tally_rings, BPF_F_CURRENT_CPU, &copy->piece,
+                                  sizeof copy->piece + size) != 0)
+            return 1;
+        copy->piece.number++;
+    } else if (size > in_page) {
+        copy->by_page = 1;
+        return 0;
+    } else if (!copy->top_is_known) {
+        return 1; /* below a known top, such a page is only an untouched part of a frame */
+    }
+    copy->at += size;
+    return copy->at == copy->end;
+}
+
+static __always_inline const struct copy_settings *read_settings(void)
+{
+    return bpf_map_lookup_elem(&tally_settings, &(__u32){0});
+}
+
+/* `sp` is that of the interrupted code, or negative if that was the kernel. */
+static __always_inline void copy_stack(void *context, long sp, const struct copy_settings *settings)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct copy_progress *copy = bpf_map_lookup_elem(&tally_progress, &(__u32){0});
+    if (!task->mm || !copy || __sync_lock_test_and_set(&copy->is_busy, 1))
+        return;
+    if (sp < 0)
+        sp = (long)((const struct pt_regs *)bpf_task_pt_regs(task))->sp;
+    copy->at = (__u64)sp;
+    copy->by_page = 0;
+    copy->piece = (struct stack_piece){(__u64)sp};
+    find_end(copy, task, settings);
+    bpf_loop(MOST_STEPS, copy_piece, &(struct copy_job){context, copy}, 0);
+    copy->is_busy = 0;
+}

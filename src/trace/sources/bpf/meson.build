@@ -1,0 +1,8 @@
+command_sources += files(
+  'assembly.c',
+  'copier.c',
+)
+bpf_sources += {
+  'on_overflow': files('on_overflow.bpf.c'),
+  'on_trace': files('on_trace.bpf.c'),
+}

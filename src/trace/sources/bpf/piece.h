@@ -1,0 +1,32 @@
+/* What the BPF program and the recorder both know. It must compile for either. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    PIECE_BYTES = 16384,
+    /* A stack whose top is not known is copied this far, unless its region is marked as deep. */
+    BOUNDED_COPY_BYTES = 65536,
+    REGION_SHIFT = 20,
+    REGION_SLOTS = 256,
+};
+
+/* The raw data of a bpf-output sample: this header, and then `size` bytes of a stack. */
+struct stack_piece {
+    __u64 sp;
+    __u32 offset; /* of the bytes, from the sp; pages that could not be read leave a gap */
+    __u16 size;
+    __u16 number; /* among the pieces of one copy, from 0 */
+};
+
+/* The recorder may change these at any time. */
+struct copy_settings {
+    __u32 most_bytes;
+    __u32 every_task; /* the target is CPUs, and not tasks */
+    __u8 is_deep[REGION_SLOTS];
+};
+
+static inline __u32 region_slot(__u64 sp)
+{
+    return (sp >> REGION_SHIFT) % REGION_SLOTS;
+}
