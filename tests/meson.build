@@ -22,6 +22,13 @@ endforeach
 
 executable('recorded', 'workloads/recorded.c', dependencies: threads, override_options: plain)
 
+executable('deep', 'workloads/deep.c',
+  dependencies: threads,
+  c_args: ['-fomit-frame-pointer', '-fno-optimize-sibling-calls', '-fno-stack-clash-protection'],
+  override_options: plain,
+)
+executable('no_bpf', 'workloads/no_bpf.c', override_options: plain)
+
 executable('chains', 'workloads/chains.c', dependencies: threads, override_options: plain)
 
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.

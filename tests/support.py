@@ -56,6 +56,9 @@ CORPUS = pathlib.Path(os.environ.get("TALLY_TEST_CORPUS", "/nonexistent"))
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(),
                                   reason="TALLY_TEST_CORPUS names no recordings")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_bpf = pytest.mark.skipif(
+    os.geteuid() != 0 or int(os.uname().release.split(".")[0]) < 6
+    or not os.path.exists("/sys/kernel/btf/vmlinux"), reason="needs root, Linux 6.0 and BTF")
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 needs_no_pmu = pytest.mark.skipif(HAS_PMU, reason="needs a machine without a hardware PMU")
 needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")

@@ -92,15 +92,15 @@ def test_a_fault_at_the_end_of_the_stack_has_its_callers(scratch):
 
 
 def test_waits_have_deep_stacks(scratch, background):
-    """The workload is stopped and continued, so that it certainly leaves its CPU."""
-    recorder = background(TALLY, "record", "-q", *BPF, "--wall", "-F", 199, DEEP, "main", 100, 600,
-                          cwd=scratch)
+    """The workload is stopped, so that it certainly leaves its CPU."""
+    recorder = background(TALLY, "record", "-q", *BPF, "--wall", "-F", 199, DEEP, "main", 100,
+                          1000000, cwd=scratch)
     wait_until(lambda: any(has_run(pid) for pid in children(recorder.pid)), "the workload runs")
     pid = children(recorder.pid)[-1]
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: stat_fields(pid)[0] == "T", "it has stopped")
-    os.kill(pid, signal.SIGCONT)
-    assert recorder.wait() == 0
+    os.kill(pid, signal.SIGKILL)
+    assert recorder.wait() == 128 + signal.SIGKILL
     waits = {stack: weight for stack, weight in report(scratch, "folded").items()
              if stack[-1] == "[waiting]"}
     assert sum(whole(waits, 100)) == pytest.approx(100)
@@ -120,7 +120,7 @@ def test_an_attached_process_in_record_and_top(scratch, background):
     common = (*BPF, "-e", "cpu-clock", "-F", 199, "-p", target.pid)
     record(scratch, *common, "sleep", 0.5)
     assert whole(report(scratch, "folded"), 300) == [100, 0]
-    shown = tally("top", *common, "--stdio", "-d", 0.5, "-n", 2, "-E", 20)
+    shown = tally("top", *common, "--stdio", "-d", 0.5, "-E", 20, "sleep", 1)
     assert any(table.own.get("spin", 0) > 80 for table in parse_tables(shown.out)), shown.err
     assert "100.0% complete" in shown.out
 
@@ -194,7 +194,7 @@ def test_the_report_names_the_sampler(scratch):
 def test_the_kernels_names_are_those_of_kallsyms_which_is_not_read(scratch):
     def kernel_stacks(*wrapper):
         trace = ("strace", "-o", scratch / "calls", "-e", "trace=read", "-y", *wrapper)
-        record(scratch, "-e", "syscalls:sys_enter_getppid", WORKLOAD, "getppid", 3, wrapper=trace,
+        record(scratch, "-e", "syscalls:sys_enter_getppid", WORKLOAD, "calls", 3, wrapper=trace,
                env={"ASAN_OPTIONS": "detect_leaks=0"})
         read = re.findall(r"kallsyms.* = (\d+)$", (scratch / "calls").read_text(), re.M)
         return report(scratch, "folded"), sum(map(int, read))

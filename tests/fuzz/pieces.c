@@ -1,4 +1,6 @@
 /* The pieces of stacks that the BPF sampler writes, and the kernel's answers about its symbols. */
+#include <stdio.h>
+
 #include "base/bounds.h"
 #include "fuzz.h"
 #include "stacks/native/arch.h"
@@ -31,9 +33,9 @@ static void add_piece(struct stack_assembly *assembly, uint32_t tid, uint64_t sp
     raw.header.size = numbers[3];
     for (size_t i = 0; i < raw.header.size; i++)
         raw.bytes[i] = byte_at(tid, sp + raw.header.offset + i);
-    stack_assembly_add(assembly, &(struct sample){.tid = tid,
-                                                  .raw = &raw,
-                                                  .raw_size = (uint32_t)sizeof raw - numbers[4]});
+    stack_assembly_add(
+        assembly,
+        &(struct sample){.tid = tid, .raw = &raw, .raw_size = (uint32_t)sizeof raw - numbers[4]});
 }
 
 static bool take_sample(struct stack_assembly *assembly, uint32_t tid, uint64_t sp)

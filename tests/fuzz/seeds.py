@@ -188,6 +188,14 @@ NAMES = {
 # Regression inputs that a target must refuse.
 REFUSED = {"metrics": {"ends-inside-terms": b"a@b\\@c"}}
 
+# A step's byte says what comes: a piece (2), with its number, offset, shift, size and missing
+# bytes; a sample (0); or a loss (1).
+PIECES = {
+    "two-with-a-gap": bytes([2, 0, 0, 0, 64, 0, 2, 1, 1, 12, 200, 0, 0]),
+    "lost-and-of-another-thread": bytes([2, 0, 0, 0, 64, 0, 1, 0, 6, 0, 0, 0, 64, 0, 0]),
+    "a-higher-sp": bytes([2, 0, 0, 0, 64, 0, 8]),
+    "kernel-name": b"__pfx_dm_map+0x3/0x10 [dm_mod]",
+}
 SYMBOLS = {
     "c++": "_ZNSt6vectorIS_IiSaIiEESaIS1_EE9push_backERKS1_@plt",
     "c++-operator": "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",
@@ -214,6 +222,7 @@ def results():
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
+            "pieces": PIECES,
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,
             "sysfs": SYSFS, "unwind": stacks()}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed

@@ -2,7 +2,7 @@
 import pytest
 
 from profiles import parse_folded, share, split_shares
-from support import GUEST_KERNELS, in_guest, strict_json
+from support import GETPPID, GUEST_KERNELS, in_guest, strict_json
 
 pytestmark = pytest.mark.guest
 FOLDED = "tally report --format folded"
@@ -21,6 +21,16 @@ CASES = {
         tally record -a --wall ./gains wall && {FOLDED} | grep ^gains""",
     "cgroup": f"""mkdir {V2}/job; workload busy >/dev/null & tally record -G job sh -c \\
         'echo 0 >{V2}/job/cgroup.procs; exec profiled split 200'; kill $!; {FOLDED}""",
+    "deep": f"tally record -F 199 deep thread 300 200 && {FOLDED}",
+    "deep's totals": "tally report --format json",
+    "fixed copy": f"tally record --sampler perf profiled recurse 300 && {FOLDED}",
+    "deep tracepoint": f"tally record --sampler bpf -e {GETPPID} deep calls 100 20 && {FOLDED}",
+    "deep kprobe": f"""tally record --sampler bpf -e kprobe:__arm64_sys_getppid deep calls 100 20 &&
+        {FOLDED}""",
+    "deep bystander": f"""tally stat -x, -e {GETPPID} -a tally record -q --sampler bpf \\
+        -e {GETPPID} -a deep calls 100 20 && {FOLDED} | grep ^deep""",
+    "names hidden": f"""echo 2 >/proc/sys/kernel/kptr_restrict; tally record -e {GETPPID} \\
+        deep calls 1 4; echo 0 >/proc/sys/kernel/kptr_restrict; {FOLDED}""",
     "ordinary user": f"""echo 2 >/proc/sys/kernel/perf_event_paranoid; rm perf.data*
         su nobody -c 'tally record profiled split 200 && {FOLDED}'""",
     "refused": """echo 3 >/proc/sys/kernel/perf_event_paranoid
@@ -31,7 +41,7 @@ CASES = {
 @pytest.fixture(scope="module", params=GUEST_KERNELS)
 def guest(request):
     return in_guest(CASES, "--icount", "--cpus", 1, env={"GUEST_KERNEL": request.param},
-                    programs=("tests/profiled", "tests/profiled-static"))
+                    programs=("tests/profiled", "tests/profiled-static", "tests/deep"))
 
 
 def stacks(guest, case):
@@ -48,12 +58,39 @@ def test_time_is_split_between_three_callers_on_hardware_cycles(guest):
 
 @pytest.mark.parametrize("case, frames", [
     ("recursion", ("recurse", *["descend"] * 301, "burn")), ("static", ("handler", "burn")),
+    ("fixed copy", ("recurse", *["descend"] * 301, "burn")),
     ("signal", ("handler", "burn")), ("vdso", ("main", "clock_loop")),
     ("jit", ("jit", "from a dump", "burn")), ("ordinary user", ("main", "split"))],
     ids=lambda value: value if isinstance(value, str) else "")
 def test_stacks_reach_the_root(guest, case, frames):
     found = stacks(guest, case)
     assert share(found, *frames) > 95 and share(found, "_start") > 95
+
+
+def deep_shares(found, depth):
+    return [share(found, "both", caller, *["descend"] * depth, "spin")
+            for caller in ("quarter", "three_quarters")]
+
+
+def test_bpf_copies_a_threads_deep_stack(guest):
+    assert strict_json(guest["deep's totals"].out)["sampler"] == "bpf"
+    assert deep_shares(stacks(guest, "deep"), 300) == pytest.approx([25, 75], abs=6)
+
+
+@pytest.mark.parametrize("case", ["deep tracepoint", "deep kprobe", "deep bystander"])
+def test_bpf_copies_the_stack_at_each_hit(guest, case):
+    found = stacks(guest, case)
+    assert sum(found.values()) == 20 and deep_shares(found, 100) == [25, 75]
+    assert all("el0_svc" in stack for stack in found)
+
+
+def test_the_program_hides_no_hit_from_another_session(guest):
+    assert int(guest["deep bystander"].rows()[0][0]) >= 20
+
+
+def test_bpf_does_not_reveal_names_that_the_kernel_hides(guest):
+    assert "kptr_restrict hides" in guest["names hidden"].err
+    assert not any("el0_svc" in stack for stack in stacks(guest, "names hidden"))
 
 
 def test_wall_time(guest):

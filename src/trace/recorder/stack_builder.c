@@ -26,6 +26,8 @@ int stack_builder_init(struct stack_builder *builder, struct record_queue *queue
     if (rc < 0)
         builder->chain_limit = PERF_MAX_STACK_DEPTH;
     builder->unwinder = unwinds ? unwinder_new(load_names, builder) : NULL;
+    if (builder->unwinder)
+        unwinder_read_processes(builder->unwinder);
     builder->frames = calloc(LIMIT_KERNEL_FRAMES + LIMIT_FRAMES, sizeof *builder->frames);
     return builder->frames && (builder->unwinder || !unwinds) ? 0 : -ENOMEM;
 }
