@@ -137,8 +137,6 @@ def prompted(scratch, background, app, *steps, attach=False):
     return Named(data)
 
 
-# The note is left out only if the recorder has seen the exec before it reads the map again.
-@pytest.mark.serial
 @pytest.mark.parametrize("between", [("exec", "map"), ("map",), ("append",)], ids="+".join)
 def test_an_address_that_a_map_uses_again(scratch, background, app, between):
     named = prompted(scratch, background, [app], "map", line(0, "the first"), "run", 0, 10,

@@ -87,6 +87,7 @@ static bool repeats(struct jit *jit, const struct code_load *load)
         if (old->start == load->start && old->size == load->size && streq(old->name, load->name))
             return true;
         jit->reused = true;
+        jit->reused_at = load->since;
     }
     return false;
 }

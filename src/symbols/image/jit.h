@@ -31,6 +31,7 @@ struct jit {
     bool in_long_line; /* the map is being read in a line whose start has been used */
     bool reused;       /* an address has had two names, and the files do not say when */
     bool over_limit;
+    uint64_t reused_at; /* the time of the load that set `reused` */
 };
 
 /* Sets image->jit, with no files. */

@@ -7,6 +7,7 @@
 enum {
     FILE_TIME_LAG_NS = 10000000, /* a file's time is that of the latest tick */
     SIGNED_BYTES = 1024,
+    CLOCK_TRIES = 4,
 };
 
 /* The time on the records' clock that long ago; 0 if that is before the clock began. */
@@ -18,10 +19,14 @@ static uint64_t time_ago(const struct jit_files *files, uint64_t now, uint64_t n
 
 static uint64_t time_of_writing(const struct jit_files *files, const struct stat *info)
 {
-    /* In this order, a pause between the two cannot put the writing after the process's end. */
-    uint64_t now = clock_now();
+    uint64_t now;
     struct timespec date;
-    clock_gettime(CLOCK_REALTIME, &date);
+    /* A pause between the two clocks would make the writing seem earlier, so they are read again. */
+    int tries = CLOCK_TRIES;
+    do {
+        now = clock_now();
+        clock_gettime(CLOCK_REALTIME, &date);
+    } while (--tries && clock_now() - now > NS_PER_MS);
     return time_ago(files, now,
                     timespec_ns(date) - min_u64(timespec_ns(info->st_mtim), timespec_ns(date)));
 }

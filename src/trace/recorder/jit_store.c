@@ -7,6 +7,8 @@
 enum {
     SECTION_BYTES = 32768,
     POLL_NS = 20000000,
+    /* A file's time is that of the latest tick, so a map can seem up to this much older than it is. */
+    MAP_DOUBT_NS = 30000000,
 };
 
 /* An address that was sampled between two times, and whose names may not all be stored. */
@@ -22,6 +24,7 @@ struct followed_jit {
     struct map waiting_at;
     bool is_sampled;
     bool maps_code; /* it does not merely run what it has inherited */
+    bool has_successor; /* a later instance with its pid generates code too */
     bool is_closed;
 };
 
@@ -58,6 +61,8 @@ static int follow(struct jit_store *store, const struct process *process,
         return -ENOMEM;
     if ((*followed = followed_of(store, image)))
         return 0;
+    vec_each(earlier, &store->followed)
+        (*earlier)->has_successor |= (*earlier)->image->pid == process->pid;
     const struct thread *leader = thread_get(&tasks->processes, process->pid, process->pid);
     struct followed_jit **slot = vec_reach(&store->by_image, image->index);
     struct followed_jit *made = leader && slot ? malloc(sizeof *made) : NULL;
@@ -170,21 +175,27 @@ static void write_load(struct jit_store *store, const struct image *image, struc
         end_section(store);
 }
 
+enum names_written {
+    WROTE_NONE,
+    WROTE_EARLIER, /* there are more after the horizon */
+    WROTE_ALL
+};
+
 /*
- * Stores each name that the address had while it was sampled. False if it has none. The files are
- * ahead of the records, and what they say after `horizon` may be about a later process.
+ * Stores each name that the address had while it was sampled. The files are ahead of the records,
+ * and what they say after `horizon` may be about a later process.
  */
-static bool write_names(struct jit_store *store, const struct image *image,
+static enum names_written write_names(struct jit_store *store, const struct image *image,
                         const struct sampled_code *code, uint64_t horizon)
 {
     for (uint64_t time = code->first, until; time <= code->last; time = until) {
         until = UINT64_MAX;
         struct code_load *load = code_history_find(&image->jit->history, code->addr, time, &until);
         if (!load || load->since > horizon)
-            return false;
+            return time == code->first ? WROTE_NONE : WROTE_EARLIER;
         write_load(store, image, load);
     }
-    return true;
+    return WROTE_ALL;
 }
 
 static int write_waiting(struct jit_store *store, struct followed_jit *followed, uint64_t now,
@@ -195,11 +206,11 @@ static int write_waiting(struct jit_store *store, struct followed_jit *followed,
     map_fini(&followed->waiting_at);
     vec_each(code, &followed->waiting) {
         code->last = code->last ?: now;
-        bool is_named = write_names(store, followed->image, code, horizon);
+        enum names_written written = write_names(store, followed->image, code, horizon);
         /* A runtime buffers its jitdump, so the record of a change may be yet to come. */
         bool may_change = jit->dump >= 0 && jit->dump_has_times && jit->dump_time <= code->last;
-        *unnamed += !is_named;
-        if ((!is_named || may_change) && kept < LIMIT_JIT_UNNAMED)
+        *unnamed += written == WROTE_NONE;
+        if ((written != WROTE_ALL || may_change) && kept < LIMIT_JIT_UNNAMED)
             followed->waiting.items[kept++] = *code;
     }
     followed->waiting.len = kept;
@@ -209,18 +220,24 @@ static int write_waiting(struct jit_store *store, struct followed_jit *followed,
 }
 
 static void add_notes(struct jit_store *store, const struct followed_jit *followed,
-                      bool lacks_names)
+                      bool lacks_names, uint64_t horizon)
 {
     const struct jit *jit = followed->image->jit;
-    if (lacks_names && followed->maps_code && !jit->history.count && !jit->over_limit)
+    bool reused = jit->reused && jit->reused_at <= horizon;
+    if (lacks_names && followed->has_successor && jit->map >= 0)
+        notes_add(store->notes,
+                  "some code that %s generates has no names: the next program with its pid "
+                  "generated code too, and they share one perf map; a jitdump has the times",
+                  jit->comm);
+    else if (lacks_names && followed->maps_code && !jit->history.count && !jit->over_limit)
         notes_add(store->notes, JIT_UNNAMED_NOTE, jit->comm, jit_advice(jit));
-    if (jit->reused && jit->map_read)
+    if (reused && jit->map_read)
         notes_add(store->notes,
                   "%s put new code at addresses that it had used, and a perf map does not say "
                   "when, so some samples may have the name of earlier or later code; a jitdump "
                   "has the times",
                   jit->comm);
-    else if (jit->reused)
+    else if (reused)
         notes_add(store->notes, JIT_REUSED_NOTE, jit->comm);
     jit_note_limit(jit, store->notes);
 }
@@ -238,9 +255,14 @@ static int flush_one(struct jit_store *store, struct followed_jit *followed, uin
     followed->is_sampled |= ended && image->last_used == store->tasks->sweeps;
     TRY(read_files(store, followed, ended));
     size_t unnamed = 0;
-    TRY(write_waiting(store, followed, now, ended ?: is_last ? UINT64_MAX : now, &unnamed));
-    add_notes(store, followed, unnamed && (ended || is_last));
-    if (ended) {
+    /* Until then the records may yet show that the map's latest lines are a successor's. */
+    bool is_settled = is_last || (ended && now >= ended + MAP_DOUBT_NS);
+    uint64_t horizon = ended ?: is_last ? UINT64_MAX : now;
+    if (image->jit->map_read && (followed->has_successor || !is_settled))
+        horizon -= min_u64(horizon, MAP_DOUBT_NS);
+    TRY(write_waiting(store, followed, now, horizon, &unnamed));
+    add_notes(store, followed, unnamed && is_settled, horizon);
+    if (ended && is_settled) {
         jit_files_close(&followed->files, image->jit);
         followed->is_closed = true;
     }
