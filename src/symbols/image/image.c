@@ -2,6 +2,7 @@
 
 #include "symbols/image/binary.h"
 #include "symbols/image/jit.h"
+#include "sys/clock.h"
 
 void image_fini(struct image *image)
 {
@@ -12,13 +13,46 @@ void image_fini(struct image *image)
     image->jit = NULL;
 }
 
+static void image_free(struct image *image)
+{
+    image_fini(image);
+    free(image);
+}
+
 void image_table_fini(struct image_table *table)
 {
     vec_each(image, &table->images)
-        image_fini(*image);
+        image_free(*image);
     vec_fini(&table->images);
+    vec_fini(&table->free_indices);
     map_fini(&table->by_key);
     arena_fini(&table->arena);
+}
+
+bool image_is_stale(const struct image *image, uint64_t now)
+{
+    return image->last_used != now && !image->binary && !image->jit && image->kind != IMAGE_KERNEL;
+}
+
+int image_table_sweep(struct image_table *table, uint64_t now)
+{
+    int rc = 0;
+    size_t kept = 0;
+    vec_each(image, &table->images) {
+        if (!image_is_stale(*image, now)) {
+            table->images.items[kept++] = *image;
+            continue;
+        }
+        rc = rc ?: vec_push(&table->free_indices, (*image)->index);
+        image_free(*image);
+    }
+    if (kept == table->images.len)
+        return 0;
+    table->images.len = kept;
+    map_fini(&table->by_key);
+    for (uint32_t i = 0; i < kept; i++)
+        TRY(map_put(&table->by_key, table->images.items[i]->key, i));
+    return rc;
 }
 
 enum image_kind image_kind_of(const char *path)
@@ -46,6 +80,13 @@ uint64_t image_key_of(const struct file_identity *identity, pid_t pid)
     return hash_bytes(hash, &identity->inode, sizeof identity->inode);
 }
 
+/* Recordings store these numbers, so the function is part of their format. */
+uint64_t image_versioned_inode(const struct stat *info)
+{
+    uint64_t version = hash_word(hash_word(timespec_ns(info->st_ctim)) + (uint64_t)info->st_size);
+    return info->st_ino ^ (version | 1ULL << 63) >> INODE_VERSION_SHIFT << INODE_VERSION_SHIFT;
+}
+
 struct image *image_by_key(const struct image_table *table, uint64_t key)
 {
     uint32_t index = map_get(&table->by_key, key);
@@ -59,18 +100,22 @@ struct image *image_get(struct image_table *table, const struct file_identity *i
     struct image *image = image_by_key(table, key);
     if (image)
         return image;
-    image = arena_new(&table->arena, struct image, 1);
-    if (!image)
+    enum image_kind kind = image_kind_of(identity->path);
+    const char *path = kind == IMAGE_JIT      ? "[jit]"
+                       : kind == IMAGE_KERNEL ? KERNEL_PATH
+                                              : identity->path;
+    size_t path_size = strlen(path) + 1;
+    image = malloc(sizeof *image + path_size);
+    if (!image || vec_push(&table->images, image) < 0) {
+        free(image);
         return NULL;
-    *image = (struct image){image_kind_of(identity->path), *identity, key,
-                            (uint32_t)table->images.len, pid};
-    image->identity.path = image->kind == IMAGE_JIT ? "[jit]"
-                           : image->kind == IMAGE_KERNEL
-                               ? KERNEL_PATH
-                               : arena_strdup(&table->arena, identity->path);
-    if (vec_push(&table->images, image) < 0 || map_put(&table->by_key, key, image->index) < 0)
-        return NULL;
-    return image;
+    }
+    uint32_t last = (uint32_t)table->images.len - 1;
+    uint32_t index =
+        table->free_indices.len ? table->free_indices.items[--table->free_indices.len] : last;
+    *image = (struct image){kind, *identity, key, index, pid};
+    image->identity.path = memcpy(image + 1, path, path_size);
+    return map_put(&table->by_key, key, last) < 0 ? NULL : image;
 }
 
 struct image *image_kernel(struct image_table *table)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/map.h"
@@ -14,7 +14,8 @@
 #define KERNEL_PATH "[kernel.kallsyms]"
 
 enum {
-    BUILD_ID_BYTES = 20
+    BUILD_ID_BYTES = 20,
+    INODE_VERSION_SHIFT = 32, /* above the inode numbers of most file systems */
 };
 
 /* What a mapping record says of the file behind it. */
@@ -38,7 +39,7 @@ struct image {
     enum image_kind kind;
     struct file_identity identity;
     uint64_t key; /* what a recording's names are stored under */
-    uint32_t index;
+    uint32_t index; /* small and unique among the table's images, for others' side tables */
     pid_t pid; /* of IMAGE_JIT */
     struct symtab names;
     struct binary *binary; /* the open file, or NULL */
@@ -47,12 +48,14 @@ struct image {
     uint64_t born, ended;
     uint64_t last_used; /* for its table's owner */
     bool retired;       /* its key no longer finds it, so a later mapping gets a new image */
+    bool noted;         /* for its table's owner: the user has been told that it lacks names */
 };
 
 /* A zeroed struct is empty. */
 struct image_table {
     struct arena arena;
     VEC(struct image *) images;
+    VEC(uint32_t) free_indices; /* of images that have been freed */
     struct map by_key;
     size_t jit_bytes; /* that the names of generated code take */
     int failure; /* the errno of the first shortage or disk error in reading any image's files */
@@ -61,6 +64,10 @@ struct image_table {
 /* Closes its files and frees its symbols. */
 void image_fini(struct image *image);
 void image_table_fini(struct image_table *table);
+/* Whether a sweep at that time frees it: it is not in use, and has no open file or names. */
+bool image_is_stale(const struct image *image, uint64_t now);
+/* Frees the stale images. An image is in use if its `last_used` is `now`. */
+int image_table_sweep(struct image_table *table, uint64_t now);
 /* The errno of a shortage or disk error that may have left an image without symbols; else 0. */
 static inline int image_table_failure(const struct image_table *table)
 {
@@ -74,5 +81,10 @@ struct image *image_by_key(const struct image_table *table, uint64_t key);
 
 enum image_kind image_kind_of(const char *path);
 uint64_t image_key_of(const struct file_identity *identity, pid_t pid);
+/*
+ * A rebuilt program often has the path and the inode of the one before it. So a file that has no
+ * build ID, and that changed during a recording, is recorded with this number as its inode.
+ */
+uint64_t image_versioned_inode(const struct stat *info);
 /* The last part of its path. */
 const char *image_name(const struct image *image);

@@ -85,12 +85,9 @@ int running_open_file(struct mapped_range range, const struct file_identity *ide
                       uint64_t generation, struct stat *info, int *failure)
 {
     int fd = open_if_same(identity->path, identity, generation, info, failure);
-    if (fd >= 0)
-        return fd;
-    pid_t tid = running_thread(range.pid, failure);
-    /* A process that has ended offers no other way to its file, so the path gets a second try. */
+    pid_t tid = fd < 0 ? running_thread(range.pid, failure) : 0;
     if (!tid)
-        return open_if_same(identity->path, identity, generation, info, failure);
+        return fd;
     struct path path;
     fd = open_if_same(path_printf(&path, "/proc/%d/root%s", tid, identity->path), identity,
                       generation, info, failure);

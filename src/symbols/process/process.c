@@ -56,18 +56,24 @@ static struct process *process_get(struct process_table *table, pid_t pid)
                                                                                           : process;
 }
 
-struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
+struct thread *thread_by_tid(const struct process_table *table, pid_t tid)
 {
     uint32_t index = map_get(&table->by_tid, (uint32_t)tid);
-    if (index != MAP_NONE)
-        return table->threads.items[index];
+    return index == MAP_NONE ? NULL : table->threads.items[index];
+}
+
+struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
+{
+    struct thread *known = thread_by_tid(table, tid);
+    if (known)
+        return known;
     struct process *process = process_get(table, pid);
     struct thread *thread = malloc(sizeof *thread);
     if (!process || !thread || vec_push(&table->threads, thread) < 0) {
         free(thread);
         return NULL;
     }
-    index = table->free_indices.len ? table->free_indices.items[--table->free_indices.len]
+    uint32_t index = table->free_indices.len ? table->free_indices.items[--table->free_indices.len]
                                     : (uint32_t)table->threads.len - 1;
     *thread = (struct thread){.tid = tid, .index = index, .process = process};
     snprintf(thread->comm, sizeof thread->comm, tid ? ":%d" : "swapper", tid);
@@ -163,10 +169,10 @@ static int sweep(struct process_table *table)
 
 int process_retire(struct process_table *table, pid_t tid)
 {
-    uint32_t index = map_get(&table->by_tid, (uint32_t)tid);
-    if (index == MAP_NONE)
+    struct thread *thread = thread_by_tid(table, tid);
+    if (!thread)
         return 0;
-    table->threads.items[index]->retired = ++table->retirements;
+    thread->retired = ++table->retirements;
     if (table->retirements % RETIRED_KEPT)
         return 0;
     int rc = sweep(table);

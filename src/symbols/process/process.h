@@ -39,6 +39,7 @@ struct process_table {
 
 void process_table_fini(struct process_table *table);
 struct process *process_by_pid(const struct process_table *table, pid_t pid);
+struct thread *thread_by_tid(const struct process_table *table, pid_t tid);
 /* Finds or adds; NULL without memory. */
 struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid);
 

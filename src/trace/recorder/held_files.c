@@ -6,7 +6,8 @@
 #include "sys/clock.h"
 
 enum {
-    SPARE_DESCRIPTORS = 64
+    SPARE_DESCRIPTORS = 64,
+    COPIED_BETWEEN_SWEEPS = 4 << 20,
 };
 
 struct held_file {
@@ -27,6 +28,13 @@ static void begin(struct held_files *held)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     held->most_descriptors = limit.rlim_cur - min_u64(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
+}
+
+bool held_files_is_new(struct held_files *held, const struct stat *info)
+{
+    if (!held->began)
+        begin(held);
+    return timespec_ns(info->st_ctim) >= held->began;
 }
 
 static uint64_t bytes_in_memory(const struct binary *binary)
@@ -58,22 +66,21 @@ static bool read_status(const struct binary *binary, struct stat *info)
 
 int held_files_add(struct held_files *held, struct image *image)
 {
-    if (!held->began)
-        begin(held);
     struct binary *binary = image->binary;
     struct stat info;
     bool is_open = read_status(binary, &info);
     held->copied += bytes_in_memory(binary);
     held->last_descriptor = is_open ? (uint64_t)binary->fd : 0;
     /* What a workload has just built, it is likely to delete or overwrite soon. */
-    if (is_open && (timespec_ns(info.st_ctim) >= held->began || lacks_descriptors(held)))
+    if (is_open && (held_files_is_new(held, &info) || lacks_descriptors(held)))
         move_to_memory(held, binary);
     return vec_push(&held->files, (struct held_file){image, is_open && info.st_nlink});
 }
 
 bool held_files_are_many(const struct held_files *held)
 {
-    return lacks_descriptors(held) || held->copied > LIMIT_COPIED_FILES - LIMIT_COPIED_FILE;
+    return lacks_descriptors(held) || held->copied > LIMIT_COPIED_FILES - LIMIT_COPIED_FILE ||
+ held->copied > held->copied_at_sweep + COPIED_BETWEEN_SWEEPS;
 }
 
 static void let_go(struct held_files *held, struct image *image)
@@ -111,4 +118,5 @@ void held_files_sweep(struct held_files *held, uint64_t now)
     }
     held->files.len = kept;
     held->last_descriptor = 0;
+    held->copied_at_sweep = held->copied;
 }

@@ -7,13 +7,10 @@
 #include "sys/clock.h"
 #include "sys/file.h"
 
-enum {
-    VERSION_SHIFT = 40 /* above the inode numbers of most file systems */
-};
-
 /* One version of the file with a path and an inode, or an ELF file inside one. */
 struct known_file {
     struct image *image;
+    uint64_t key;
     uint64_t generation, modified; /* 0 if not known */
     uint64_t inode;                /* as recorded; versions without a build ID differ in it */
     uint64_t base;                 /* of a file inside another */
@@ -40,13 +37,34 @@ static struct known_file *find_known(const struct mapped_files *files, uint64_t 
     return index == MAP_NONE ? NULL : &files->known.items[index];
 }
 
-static struct known_file *add_known(struct mapped_files *files, uint64_t key,
-                                    struct known_file file)
+/* It takes the place of any other with its key. */
+static struct known_file *put_known(struct mapped_files *files, struct known_file file)
 {
+    struct known_file *old = find_known(files, file.key);
+    if (old) {
+        *old = file;
+        return old;
+    }
     return vec_push(&files->known, file) < 0 ||
-                   map_put(&files->by_key, key, (uint32_t)files->known.len - 1) < 0
+                   map_put(&files->by_key, file.key, (uint32_t)files->known.len - 1) < 0
                ? NULL
                : vec_last(&files->known);
+}
+
+int mapped_files_sweep(struct mapped_files *files, uint64_t now)
+{
+    held_files_sweep(&files->held, now);
+    size_t kept = 0;
+    vec_each(file, &files->known)
+        if (!image_is_stale(file->image, now))
+            files->known.items[kept++] = *file;
+    if (kept == files->known.len)
+        return 0;
+    files->known.len = kept;
+    map_fini(&files->by_key);
+    for (uint32_t i = 0; i < kept; i++)
+        TRY(map_put(&files->by_key, files->known.items[i].key, i));
+    return 0;
 }
 
 static int open_mapped(const struct file_request *request, struct stat *info)
@@ -95,31 +113,51 @@ static bool is_same_version(const struct file_request *request, const struct kno
            timespec_ns(info.st_mtim) == file->modified;
 }
 
+/*
+ * The inode to record. Stored names go by it, so no two versions of a file may share one, even
+ * after the earlier has been forgotten. `info` is NULL if the file could not be opened.
+ */
+static uint64_t recorded_inode(const struct file_request *request, const struct stat *info,
+                               bool follows_another)
+{
+    const struct sideband *change = request->change;
+    if (change->file.build_id_size)
+        return change->file.inode;
+    struct stat at_path;
+    if (!info && stat(change->file.path, &at_path) < 0)
+        error_keep_file_failure(&request->images->failure, errno);
+    else if (!info && at_path.st_ino == change->file.inode &&
+             !held_files_is_new(&request->files->held, &at_path) && !follows_another)
+        return change->file.inode;
+    if (!info)
+        return image_versioned_inode(&(struct stat){.st_ino = change->file.inode});
+    return follows_another || held_files_is_new(&request->files->held, info)
+               ? image_versioned_inode(info)
+               : change->file.inode;
+}
+
 static struct known_file *open_whole(const struct file_request *request)
 {
-    struct mapped_files *files = request->files;
     struct file_identity identity = request->change->file;
-    uint64_t key = image_key_of(&identity, 0);
-    struct known_file *file = find_known(files, key);
-    if (!file || !file->image || !is_same_version(request, file)) {
-        uint64_t version = file ? files->known.len : 0;
-        file = add_known(files, key,
-                         (struct known_file){.generation = request->change->inode_generation,
-                                             .inode = identity.inode ^ version << VERSION_SHIFT,
-                                             .pages_left = LIMIT_CONTAINER_PAGES});
-    } else if (file->image->binary && !file->image->retired) {
-        return file;
-    }
-    if (!file)
-        return NULL;
+    struct known_file file = {.key = image_key_of(&identity, 0),
+                              .generation = request->change->inode_generation,
+                              .pages_left = LIMIT_CONTAINER_PAGES};
+    struct known_file *old = find_known(request->files, file.key);
+    bool is_same = old && is_same_version(request, old);
+    if (is_same && old->image->binary && !old->image->retired)
+        return old;
+    if (is_same)
+        file = *old;
     struct stat info;
     int fd = open_mapped(request, &info);
+    if (!is_same || (fd >= 0 && !file.modified))
+        file.inode = recorded_inode(request, fd < 0 ? NULL : &info, old && !is_same);
     if (fd >= 0)
-        file->modified = timespec_ns(info.st_mtim);
-    identity.inode = file->inode;
-    file->image = image_for(request, identity,
-                            fd < 0 ? NULL : binary_open_fd(fd, &info, &request->images->failure));
-    return file->image ? file : NULL;
+        file.modified = timespec_ns(info.st_mtim);
+    identity.inode = file.inode;
+    file.image = image_for(request, identity,
+                           fd < 0 ? NULL : binary_open_fd(fd, &info, &request->images->failure));
+    return file.image ? put_known(request->files, file) : NULL;
 }
 
 static int open_inner(const struct file_request *request, struct known_file *container,
@@ -127,7 +165,7 @@ static int open_inner(const struct file_request *request, struct known_file *con
 {
     struct mapped_files *files = request->files;
     uint64_t key =
-        hash_word(hash_word((uint64_t)(container - files->known.items) + 1) + mapping->file_off) +
+        hash_word(hash_word(container->key + container->inode) + mapping->file_off) +
         hash_text(request->change->file.path);
     struct known_file *inner = find_known(files, key);
     if (!inner || inner->image->retired) {
@@ -145,7 +183,7 @@ static int open_inner(const struct file_request *request, struct known_file *con
         identity.path = path_printf(&path, "%s" EMBEDDED_ELF_MARK "%" PRIx64, identity.path, base);
         identity.inode = container->inode;
         struct image *image = image_for(request, identity, binary);
-        inner = image ? add_known(files, key, (struct known_file){image, .base = base}) : NULL;
+        inner = image ? put_known(files, (struct known_file){image, key, .base = base}) : NULL;
         if (!inner)
             return -ENOMEM;
     }

@@ -11,6 +11,8 @@ struct mapped_files {
 };
 
 void mapped_files_fini(struct mapped_files *files);
+/* Lets go of files that are not in use, and keeps no pointer to an image that is then stale. */
+int mapped_files_sweep(struct mapped_files *files, uint64_t now);
 /*
  * Sets mapping->image, with its binary if that can be read; its build ID then identifies it. For an
  * ELF file inside the mapped one, it also makes mapping->file_off an offset in that.

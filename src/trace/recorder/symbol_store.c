@@ -6,7 +6,7 @@
 
 enum {
     SECTION_BYTES = 32768,
-    PATHS_SHOWN = 3,
+    MOST_UNREAD_PATHS = 10000, /* that are counted */
 };
 
 int symbol_store_init(struct symbol_store *store, struct writer *writer,
@@ -25,8 +25,7 @@ void symbol_store_fini(struct symbol_store *store)
     free(store->seen);
     jit_store_fini(&store->jit);
     array_each(unread, store->unread)
-        vec_fini(&unread->paths);
-    vec_fini(&store->reported);
+        map_fini(&unread->paths);
     vec_fini(&store->kernel_addresses);
     buf_fini(&store->section);
 }
@@ -57,16 +56,20 @@ static bool write_symbol(struct symbol_store *store, const struct image *image, 
     return true;
 }
 
-static int add_unread(struct symbol_store *store, const struct image *image)
+static int add_unread(struct symbol_store *store, struct image *image)
 {
-    bool *reported = vec_reach(&store->reported, image->index);
-    if (!reported || *reported)
-        return reported ? 0 : -ENOMEM;
-    *reported = true;
+    if (image->noted)
+        return 0;
+    image->noted = true;
+    struct image_table *images = &store->tasks->images;
     const char *path = image->identity.path;
-    string_vec *paths =
-        &store->unread[binary_is_excessive(path, &store->tasks->images.failure)].paths;
-    return paths->len && streq(*vec_last(paths), path) ? 0 : vec_push(paths, path);
+    struct unread_files *unread = &store->unread[binary_is_excessive(path, &images->failure)];
+    size_t count = unread->paths.len;
+    if (count == MOST_UNREAD_PATHS || map_get(&unread->paths, hash_text(path)) != MAP_NONE)
+        return 0;
+    if (count < UNREAD_PATHS_SHOWN)
+        unread->shown[count] = arena_strdup(&images->arena, path);
+    return map_put(&unread->paths, hash_text(path), 0);
 }
 
 static void note_unread(struct notes *notes, struct unread_files *unread, const char *reason)
@@ -76,10 +79,10 @@ static void note_unread(struct notes *notes, struct unread_files *unread, const 
         return;
     unread->noted = true;
     SCRATCH_BUF(text, notes->arena.failed);
-    for (size_t i = 0; i < min_u64(count, PATHS_SHOWN); i++)
-        buf_join(&text, ", ", unread->paths.items[i]);
-    if (count > PATHS_SHOWN)
-        buf_printf(&text, " and %zu more", count - PATHS_SHOWN);
+    for (size_t i = 0; i < min_u64(count, UNREAD_PATHS_SHOWN); i++)
+        buf_join(&text, ", ", unread->shown[i]);
+    if (count > UNREAD_PATHS_SHOWN)
+        buf_printf(&text, " and %s%zu more", count == MOST_UNREAD_PATHS ? "at least " : "", count - UNREAD_PATHS_SHOWN);
     notes_add(notes, "%s could not be read while %s ran, so %s code has no names%s",
               buf_text(&text), count == 1 ? "it" : "they", count == 1 ? "its" : "their", reason);
 }
@@ -140,7 +143,7 @@ int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last)
         note_unread(store->notes, &store->unread[0], "");
         note_unread(store->notes, &store->unread[1], ": " BINARY_EXCESSIVE);
     }
-    tasks_sweep(store->tasks);
+    rc = rc ?: tasks_sweep(store->tasks);
     /* An address of generated code may have another name by its next sample. */
     if (store->jit.sampled)
         memset(store->seen, 0, SEEN_ADDRESS_SLOTS * sizeof *store->seen);

@@ -8,12 +8,14 @@
 #include "trace/recorder/jit_store.h"
 
 enum {
-    SEEN_ADDRESS_SLOTS = 8192
+    SEEN_ADDRESS_SLOTS = 8192,
+    UNREAD_PATHS_SHOWN = 3,
 };
 
 /* One note lists them all. */
 struct unread_files {
-    string_vec paths;
+    const char *shown[UNREAD_PATHS_SHOWN];
+    struct map paths; /* a set of their hashes */
     bool noted;
 };
 
@@ -24,7 +26,6 @@ struct symbol_store {
     struct seen_address {
         uint64_t addr, version;
     } * seen;                       /* a cache of the addresses that need no more work */
-    VEC(bool) reported;             /* by image: a note says that its file could not be opened */
     struct unread_files unread[2];  /* the second is for those beyond the limits */
     VEC(uint64_t) kernel_addresses; /* that wait for the next flush */
     struct kernel_lookup lookup;

@@ -22,7 +22,7 @@ void tasks_fini(struct recorded_tasks *tasks)
     vec_fini(&tasks->early);
 }
 
-void tasks_sweep(struct recorded_tasks *tasks)
+int tasks_sweep(struct recorded_tasks *tasks)
 {
     uint64_t now = ++tasks->sweeps;
     vec_each(process, &tasks->processes.processes)
@@ -37,7 +37,11 @@ void tasks_sweep(struct recorded_tasks *tasks)
     }
     tasks->early.len = kept;
     tasks->early_taken = 0;
-    held_files_sweep(&tasks->files.held, now);
+    int rc = mapped_files_sweep(&tasks->files, now);
+    array_each(old, tasks->displaced)
+        if (old->mapping.image && image_is_stale(old->mapping.image, now))
+            *old = (struct process_mapping){0};
+    return rc ?: image_table_sweep(&tasks->images, now);
 }
 
 static bool has_binary(const struct mapping *mapping)
@@ -88,8 +92,7 @@ static int open_mapping(struct recorded_tasks *tasks, const struct sideband *cha
     *mapping = (struct mapping){change->start, change->start + change->size, change->file_off};
     if (image_kind_of(change->file.path) != IMAGE_FILE)
         return 0;
-    if (held_files_are_many(&tasks->files.held))
-        tasks_sweep(tasks);
+    TRY(held_files_are_many(&tasks->files.held) ? tasks_sweep(tasks) : 0);
     return mapped_files_open(&tasks->files, &tasks->images, change, mapping);
 }
 
@@ -143,10 +146,13 @@ static int open_vdso(struct recorded_tasks *tasks, const struct sideband *change
 
 int tasks_apply(struct recorded_tasks *tasks, struct sideband *change)
 {
-    if (!sideband_is_mapping(change))
-        return sideband_apply(change, &tasks->processes, &tasks->images);
+    if (!sideband_is_mapping(change)) {
+        TRY(sideband_apply(change, &tasks->processes, &tasks->images));
+        return change->type == PERF_RECORD_EXIT ? process_retire(&tasks->processes, change->tid) : 0;
+    }
     struct mapping mapping;
-    if (!take_early(tasks, change, &mapping))
+    /* A file that could not be opened early gets another try, since no later record may name it. */
+    if (!take_early(tasks, change, &mapping) || !has_binary(&mapping))
         TRY(open_mapping(tasks, change, &mapping));
     const struct image *mapped = mapping.image;
     if (!has_binary(&mapping) && change->file.path[0] == '/')
@@ -166,6 +172,23 @@ int tasks_apply(struct recorded_tasks *tasks, struct sideband *change)
     change->file.path = path;
     change->file_off = mapping.file_off;
     return process_map(&tasks->processes, change->pid, mapping);
+}
+
+bool tasks_find_replaced(const struct recorded_tasks *tasks, const struct sideband *change,
+                         struct sideband *gone)
+{
+    const struct process_table *table = &tasks->processes;
+    const struct process *process = change->is_exec ? process_by_pid(table, change->pid) : NULL;
+    const struct thread *leader = process ? thread_by_tid(table, change->tid) : NULL;
+    if (!process || process->threads <= (leader && !leader->exited))
+        return false;
+    vec_each(thread, &table->threads) {
+        if ((*thread)->process == process && *thread != leader && !(*thread)->exited) {
+            *gone = (struct sideband){PERF_RECORD_EXIT, process->pid, (*thread)->tid};
+            return true;
+        }
+    }
+    return false;
 }
 
 int tasks_is_false_exit(struct recorded_tasks *tasks, const struct sideband *change)

@@ -31,11 +31,17 @@ void tasks_fini(struct recorded_tasks *tasks);
 int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record);
 /*
  * Applies the change. A mapping is rewritten to the ELF file that its code came from, and gets that
- * file's build ID.
+ * file's build ID. A thread that has exited is freed some thousands of exits later.
  */
 int tasks_apply(struct recorded_tasks *tasks, struct sideband *change);
-/* Finds the images that are in use, and lets go of the files of others. */
-void tasks_sweep(struct recorded_tasks *tasks);
+/*
+ * A thread that calls exec takes its leader's tid, and the kernel reports no exit for its own. Call
+ * this before applying a change: it gives that exit, until the caller has applied it.
+ */
+bool tasks_find_replaced(const struct recorded_tasks *tasks, const struct sideband *change,
+                         struct sideband *gone);
+/* Finds the images that are in use. It lets go of the files of others, and then frees them. */
+int tasks_sweep(struct recorded_tasks *tasks);
 /*
  * When a task executes a set-ID or unreadable program, the kernel detaches its events and reports
  * an exit. Call this for each change, in order; it returns 1 for such an exit.

@@ -146,8 +146,11 @@ static bool seems_same_file(struct symbolizer *symbolizer, const struct file_ide
     struct stat info;
     int64_t first;
     int64_t last;
-    if (!stat_ok(symbolizer, fstat(binary->fd, &info)) ||
-        (identity->inode ? info.st_ino != identity->inode : !files_same_system(symbolizer)))
+    if (!stat_ok(symbolizer, fstat(binary->fd, &info)))
+        return false;
+    if (identity->inode == image_versioned_inode(&info))
+        return true;
+    if (identity->inode ? info.st_ino != identity->inode : !files_same_system(symbolizer))
         return false;
     return !recording_span(symbolizer, &first, &last) ||
            ns_of(info.st_mtim.tv_sec, info.st_mtim.tv_nsec) <= last;
