@@ -96,6 +96,9 @@ bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_ev
 /* Of a sample or any other record of the kernel's; 0 if it has none. */
 uint64_t reader_time_of(const struct perfdata_reader *reader,
                         const struct perf_event_header *record);
+/* For this folder: adds an event from a file's header or a pipe's record. */
+int reader_add_event(struct perfdata_reader *reader, const void *attr, size_t attr_size,
+                     struct cursor ids, struct tally_error *err);
 /* Names the events that lack a name, from the feature sections read so far. */
 void reader_name_events(struct perfdata_reader *reader);
 
