@@ -41,6 +41,19 @@ static inline int add_symbol(struct record_sink *sink, const struct thread *thre
     return symbol_store_add(&sink->symbols, thread->process, frame);
 }
 
+/* A record's size has 16 bits, so the outer frames of a very deep stack may have to go. */
+static enum stack_quality fit_record(struct sample *sample, const struct perf_event_attr *attr,
+                                     enum stack_quality quality)
+{
+    sample->rest_size = 0;
+    size_t size = sample_encode(sample, attr, 0, NULL);
+    if (size <= UINT16_MAX)
+        return quality;
+    sample->chain_len -=
+        min_u64((size - UINT16_MAX + 7) / sizeof *sample->chain, sample->chain_len);
+    return STACK_CUT;
+}
+
 int record_sink_sample(struct record_sink *sink, uint32_t event, const struct thread *thread,
                        struct sample *sample, uint16_t cpu_mode, struct call_stack stack)
 {
@@ -62,6 +75,8 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
         TRY(jit_store_poll(&sink->symbols.jit, sink->now));
     sample->chain = sink->chain;
     sample->chain_len = len;
+    if (UNLIKELY(len * sizeof *sink->chain + sample->raw_size > UINT16_MAX / 2))
+        stack.quality = fit_record(sample, &sink->writer->events[event].attr.f, stack.quality);
     write_sample(sink->writer, event, sample, cpu_mode, stack.quality);
     sink->samples++;
     sink->first_period += event ? 0 : sample->period;
