@@ -49,7 +49,7 @@ static bool run(struct cursor input, unsigned way)
     struct image *image = image_get(&images, &(struct file_identity){path}, 1);
     CHECK(image);
     image->binary = binary_open_path(path, &images.failure);
-    CHECK(binary_load_names(image, &images.arena) == 0);
+    CHECK(binary_load_names(image) == 0);
     bool is_named = check_names(image);
     return is_named;
 }

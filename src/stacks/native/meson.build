@@ -8,6 +8,7 @@ command_sources += files(
   'decode_x86.c',
   'generated_code.c',
   'paths.c',
+  'function_end.c',
   'process_code.c',
   'rule.c',
   'stack_layout.c',

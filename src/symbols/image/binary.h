@@ -89,4 +89,4 @@ bool binary_symbol_vaddr(const struct binary *binary, const char *name, uint64_t
 /* Whether it or its debug file has more names than the exported ones. After loading them. */
 bool binary_has_symbols(const struct binary *binary);
 /* Fills image->names, once: from the file, its separate debug file, and its unwind table. */
-int binary_load_names(struct image *image, struct arena *arena);
+int binary_load_names(struct image *image);

@@ -160,7 +160,7 @@ bool binary_has_symbols(const struct binary *binary)
     return binary_has(binary, ".symtab") || (binary->debug && binary_has(binary->debug, ".symtab"));
 }
 
-int binary_load_names(struct image *image, struct arena *arena)
+int binary_load_names(struct image *image)
 {
     struct binary *binary = image->binary;
     if (!binary || binary->names_loaded)
@@ -168,6 +168,7 @@ int binary_load_names(struct image *image, struct arena *arena)
     binary->names_loaded = true;
     if (binary_changed(binary))
         return 0;
+    struct arena *arena = binary->arena;
     /* A partly stripped table, as after `strip -x`, comes with a link to the whole. */
     if (!binary_has(binary, ".symtab") || binary_has(binary, ".gnu_debuglink"))
         debug_file_find(image);

@@ -4,6 +4,8 @@
 #include "symbols/image/jit.h"
 #include "sys/clock.h"
 
+const struct file_identity anonymous_memory = {"//anon"};
+
 void image_fini(struct image *image)
 {
     binary_close(image->binary);

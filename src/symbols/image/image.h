@@ -27,6 +27,8 @@ struct file_identity {
     uint64_t inode;
 };
 
+extern const struct file_identity anonymous_memory;
+
 enum image_kind {
     IMAGE_FILE,
     IMAGE_VDSO,
@@ -38,9 +40,9 @@ enum image_kind {
 struct image {
     enum image_kind kind;
     struct file_identity identity;
-    uint64_t key; /* what a recording's names are stored under */
+    uint64_t key;   /* what a recording's names are stored under */
     uint32_t index; /* small and unique among the table's images, for others' side tables */
-    pid_t pid; /* of IMAGE_JIT */
+    pid_t pid;      /* of IMAGE_JIT */
     struct symtab names;
     struct binary *binary; /* the open file, or NULL */
     struct jit *jit;

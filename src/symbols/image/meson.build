@@ -12,6 +12,7 @@ command_sources += files(
   'jit.c',
   'kallsyms.c',
   'kernel_lookup.c',
+  'line_table.c',
   'plt.c',
   'running.c',
   'source.c',

@@ -3,13 +3,14 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
-#include <endian.h>
 #include <sys/stat.h>
 
 #include "base/bounds.h"
 #include "base/buf.h"
 #include "symbols/image/debug_file.h"
 #include "symbols/image/dwarf_open.h"
+#include "symbols/image/elf_limits.h"
+#include "symbols/image/line_table.h"
 #include "symbols/image/split_dwarf.h"
 
 /* A range of addresses, and the unit or the function that it belongs to. */
@@ -33,8 +34,9 @@ struct debug_info {
     struct binary *shared_file;
     struct split_files *split_files;
     enum source_fault fault;
-    struct cursor line_tables;
-    uint64_t line_bytes_left;
+    struct line_sections line_sections;
+    uint64_t line_bytes_left, path_bytes_left;
+    bool refuses_tables;         /* the search for the cost of one has used up its allowance */
     struct map line_tables_read; /* by offset */
     uid_t author;                /* root only if each of its files is root's */
     VEC(struct compile_unit) units;
@@ -130,14 +132,22 @@ static int index_units(struct debug_info *source)
     return 0;
 }
 
+static struct cursor section_bytes(struct debug_info *source, const char *name)
+{
+    const Elf_Data *data = dwarf_section(source->owner, name, &source->arena);
+    return data ? (struct cursor){data->d_buf, data->d_size} : (struct cursor){""};
+}
+
 /* True tables do not overlap, so together they are no larger than their section. */
 static void find_line_tables(struct debug_info *source)
 {
-    const Elf_Data *data = dwarf_section(source->owner, ".debug_line", &source->arena);
-    if (data)
-        source->line_tables = (struct cursor){data->d_buf, data->d_size};
+    source->line_sections = (struct line_sections){
+        section_bytes(source, ".debug_line"), section_bytes(source, ".debug_str"),
+        section_bytes(source, ".debug_line_str"),
+        elf_getident(source->owner->elf, NULL)[EI_DATA] == ELFDATA2MSB};
+    source->path_bytes_left = elf_growth_limit(source->owner->size);
     source->line_bytes_left =
-        min_u64(min_u64(source->line_tables.left, LIMIT_LINE_TABLES),
+        min_u64(min_u64(source->line_sections.tables.left, LIMIT_LINE_TABLES),
                 LIMIT_LINE_TABLES_BASE + LIMIT_LINE_TABLES_GROWTH * source->owner->size);
 }
 
@@ -150,19 +160,26 @@ static bool admit_line_table(struct debug_info *source, struct compile_unit *uni
         return false;
     if (map_get(&source->line_tables_read, offset) != MAP_NONE)
         return true;
-    struct cursor table = source->line_tables;
-    cursor_take(&table, offset);
-    bool is_big = elf_getident(source->owner->elf, NULL)[EI_DATA] == ELFDATA2MSB;
-    uint64_t size = is_big ? be32toh(cursor_u32(&table)) : le32toh(cursor_u32(&table));
-    if (size == UINT32_MAX)
-        size = is_big ? be64toh(cursor_u64(&table)) : le64toh(cursor_u64(&table));
-    if (size > table.left)
+    if (source->refuses_tables)
         return false;
-    if (size > source->line_bytes_left) {
+    struct line_table table;
+    if (!line_table_find(&source->line_sections, offset, &table))
+        return false;
+    if (table.body.left > source->line_bytes_left) {
         source->fault = SOURCE_TOO_MANY_LINES;
         return false;
     }
-    source->line_bytes_left -= size;
+    source->line_bytes_left -= table.body.left;
+    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    uint64_t path_bytes =
+        line_table_path_bytes(&source->line_sections, table, folder, source->path_bytes_left);
+    if (path_bytes > source->path_bytes_left) {
+        source->fault =
+            path_bytes == LINE_TABLE_DAMAGED ? SOURCE_UNREADABLE : SOURCE_TOO_MANY_LINES;
+        source->refuses_tables = true;
+        return false;
+    }
+    source->path_bytes_left -= path_bytes;
     source->arena.failed |= map_put(&source->line_tables_read, offset, 0) < 0;
     return true;
 }

@@ -1,22 +1,12 @@
 /* The range lists of a split unit: DWARF 5's, and those of GNU's extension to DWARF 4. */
 #include <dwarf.h>
 
+#include "base/leb128.h"
 #include "symbols/image/split_dwarf.h"
 
 enum {
     RANGE_LISTS_HEADER = 12
 };
-
-static uint64_t take_uleb(struct cursor *cursor)
-{
-    uint64_t value = 0;
-    uint8_t byte = 0x80;
-    for (unsigned shift = 0; byte & 0x80 && shift < 64; shift += 7) {
-        cursor_copy(cursor, &byte, 1);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-    }
-    return value;
-}
 
 static uint64_t take_address(const struct split_unit *unit, struct cursor *cursor)
 {
@@ -26,7 +16,7 @@ static uint64_t take_address(const struct split_unit *unit, struct cursor *curso
 static uint64_t take_indexed_address(const struct split_unit *unit, struct cursor *list)
 {
     struct cursor table = unit->addresses;
-    cursor_take(&table, take_uleb(list) * unit->address_size);
+    cursor_take(&table, cursor_uleb(list) * unit->address_size);
     uint64_t address = take_address(unit, &table);
     list->failed |= table.failed;
     return address;
@@ -40,7 +30,7 @@ static struct cursor find_list(const struct split_unit *unit, const Dwarf_Attrib
     if (attribute->form == DW_FORM_rnglistx) {
         cursor_take(&list, RANGE_LISTS_HEADER);
         struct cursor offsets = list;
-        cursor_take(&offsets, take_uleb(&value) * sizeof(uint32_t));
+        cursor_take(&offsets, cursor_uleb(&value) * sizeof(uint32_t));
         cursor_take(&list, cursor_u32(&offsets));
         list.failed |= offsets.failed;
     } else {
@@ -76,8 +66,8 @@ static bool next_in_dwarf5(struct range_walk *walk)
         if (kind == DW_RLE_end_of_list || kind > DW_RLE_start_length)
             return false;
         if (kind == DW_RLE_offset_pair) {
-            walk->start = walk->base + take_uleb(list);
-            walk->end = walk->base + take_uleb(list);
+            walk->start = walk->base + cursor_uleb(list);
+            walk->end = walk->base + cursor_uleb(list);
             return true;
         }
         walk->start = is_indexed ? take_indexed_address(unit, list) : take_address(unit, list);
@@ -87,7 +77,7 @@ static bool next_in_dwarf5(struct range_walk *walk)
         }
         walk->end = kind == DW_RLE_startx_endx ? take_indexed_address(unit, list)
                     : kind == DW_RLE_start_end ? take_address(unit, list)
-                                               : walk->start + take_uleb(list);
+                                               : walk->start + cursor_uleb(list);
         return true;
     }
 }

@@ -64,6 +64,7 @@ void symtab_sort(struct symtab *table)
             continue;
         if (last && !last->size)
             last->size = (uint32_t)min_u64(symbol->start - last->start, UINT32_MAX);
+        symbol->size_is_guessed |= !symbol->size;
         symbols[kept++] = *symbol;
     }
     table->symbols.len = kept;

@@ -5,10 +5,11 @@
 
 struct symbol {
     uint64_t start;
-    const char *name; /* NULL for code that is known only as a range of the unwind table */
-    uint32_t size;    /* 0: up to the next one */
-    uint32_t rank;    /* of symbols that start together, the first of the highest is kept */
-    bool stored;      /* in the recording */
+    const char *name;     /* NULL for code that is known only as a range of the unwind table */
+    uint32_t size;        /* 0: up to the next one */
+    uint32_t rank;        /* of symbols that start together, the first of the highest is kept */
+    bool stored;          /* in the recording */
+    bool size_is_guessed; /* it had none, so it reaches to the next one */
 };
 
 /* In a sorted table only the last symbol can lack a size. */

@@ -62,7 +62,7 @@ struct thread *thread_by_tid(const struct process_table *table, pid_t tid)
     return index == MAP_NONE ? NULL : table->threads.items[index];
 }
 
-struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
+struct thread *thread_find_or_add(struct process_table *table, pid_t pid, pid_t tid)
 {
     struct thread *known = thread_by_tid(table, tid);
     if (known)
@@ -74,7 +74,7 @@ struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
         return NULL;
     }
     uint32_t index = table->free_indices.len ? table->free_indices.items[--table->free_indices.len]
-                                    : (uint32_t)table->threads.len - 1;
+                                             : (uint32_t)table->threads.len - 1;
     *thread = (struct thread){.tid = tid, .index = index, .process = process};
     snprintf(thread->comm, sizeof thread->comm, tid ? ":%d" : "swapper", tid);
     process->threads++;
@@ -138,6 +138,7 @@ static bool is_stale(const struct process_table *table, const struct thread *thr
 static int sweep(struct process_table *table)
 {
     int rc = 0;
+    memset(table->recent, 0, sizeof table->recent);
     vec_each(thread, &table->threads)
         (*thread)->process->stale = true;
     vec_each(thread, &table->threads)
@@ -200,18 +201,16 @@ int process_map(struct process_table *table, pid_t pid, struct mapping mapping)
     return address_space_map(&process->space, mapping, &table->mappings);
 }
 
-static const struct file_identity anonymous = {"//anon"};
-
 void process_end(const struct process *process, struct image_table *images, uint64_t time)
 {
-    struct image *image = image_by_key(images, image_key_of(&anonymous, process->pid));
+    struct image *image = image_by_key(images, image_key_of(&anonymous_memory, process->pid));
     if (image && !image->ended)
         image->ended = time;
 }
 
 void process_begin(struct process *process, struct image_table *images, uint64_t time, bool is_exec)
 {
-    struct image *earlier = image_by_key(images, image_key_of(&anonymous, process->pid));
+    struct image *earlier = image_by_key(images, image_key_of(&anonymous_memory, process->pid));
     process_end(process, images, time);
     if (earlier)
         earlier->retired = true;
@@ -222,7 +221,7 @@ void process_begin(struct process *process, struct image_table *images, uint64_t
 
 struct image *process_jit_image(const struct process *process, struct image_table *images)
 {
-    struct image *image = image_get(images, &anonymous, process->pid);
+    struct image *image = image_get(images, &anonymous_memory, process->pid);
     if (image)
         image->born = process->born;
     return image;

@@ -4,6 +4,10 @@
 #include "symbols/process/address_space.h"
 #include "sys/proc.h"
 
+enum {
+    RECENT_THREADS = 64
+};
+
 struct process {
     pid_t pid;
     uint64_t version; /* differs between any two states of any address spaces; caches key on it */
@@ -32,6 +36,7 @@ struct process_table {
     VEC(struct process *) processes;
     VEC(uint32_t) free_indices; /* of threads that have been freed */
     struct map by_tid, by_pid;
+    struct thread *recent[RECENT_THREADS]; /* a cache of `by_tid`, since every sample asks */
     uint64_t versions, retirements;
     size_t mappings; /* that all address spaces hold */
     bool over_limit; /* some were dropped, for LIMIT_MAPPINGS */
@@ -40,8 +45,17 @@ struct process_table {
 void process_table_fini(struct process_table *table);
 struct process *process_by_pid(const struct process_table *table, pid_t pid);
 struct thread *thread_by_tid(const struct process_table *table, pid_t tid);
+/* For thread_get(). */
+struct thread *thread_find_or_add(struct process_table *table, pid_t pid, pid_t tid);
+
 /* Finds or adds; NULL without memory. */
-struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid);
+static inline struct thread *thread_get(struct process_table *table, pid_t pid, pid_t tid)
+{
+    struct thread **slot = &table->recent[(uint32_t)tid % RECENT_THREADS];
+    if (UNLIKELY(!*slot || (*slot)->tid != tid))
+        *slot = thread_find_or_add(table, pid, tid);
+    return *slot;
+}
 
 int process_fork(struct process_table *table, pid_t pid, pid_t tid, pid_t parent_pid,
                  pid_t parent_tid);

@@ -1,7 +1,11 @@
 #include "trace/perfdata/sideband.h"
 
+#include <sys/mman.h>
+
 #include "base/bounds.h"
+#include "base/text.h"
 #include "lib/ring/sample.h"
+#include "symbols/image/jit.h"
 
 static void take_mapping(const struct perf_event_header *record, struct cursor *cursor,
                          struct sideband *change)
@@ -55,6 +59,14 @@ int sideband_decode(const struct perf_event_header *record, struct sideband *cha
     return cursor.failed ? -EBADMSG : 1;
 }
 
+bool sideband_maps_shared_memory(const struct sideband *change)
+{
+    const char *path = change->file.path;
+    return (change->flags & MAP_TYPE) == MAP_SHARED && !change->file.build_id_size &&
+           (text_glob("/* (deleted)", path) || after_prefix(path, "/dev/shm/")) &&
+           !jit_is_dump(path);
+}
+
 int context_switch_decode(const struct perf_event_header *record, struct context_switch *change)
 {
     if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE)
@@ -85,7 +97,9 @@ int sideband_apply(const struct sideband *change, struct process_table *processe
     default: {
         if (change->is_data)
             return 0;
-        struct image *image = image_get(images, &change->file, change->pid);
+        struct image *image = image_get(
+            images, sideband_maps_shared_memory(change) ? &anonymous_memory : &change->file,
+            change->pid);
         if (!image)
             return -ENOMEM;
         return process_map(

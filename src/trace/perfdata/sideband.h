@@ -29,6 +29,9 @@ static inline bool sideband_is_mapping(const struct sideband *change)
     return change->type == PERF_RECORD_MMAP || change->type == PERF_RECORD_MMAP2;
 }
 
+/* A runtime that keeps code unwritable maps one piece of shared memory twice, as .NET does. */
+bool sideband_maps_shared_memory(const struct sideband *change);
+
 /* These return 1 with a result that borrows the record, 0 for another kind, or -EBADMSG. */
 int sideband_decode(const struct perf_event_header *record, struct sideband *change);
 int context_switch_decode(const struct perf_event_header *record, struct context_switch *change);

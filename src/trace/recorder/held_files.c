@@ -80,7 +80,7 @@ int held_files_add(struct held_files *held, struct image *image)
 bool held_files_are_many(const struct held_files *held)
 {
     return lacks_descriptors(held) || held->copied > LIMIT_COPIED_FILES - LIMIT_COPIED_FILE ||
- held->copied > held->copied_at_sweep + COPIED_BETWEEN_SWEEPS;
+           held->copied > held->copied_at_sweep + COPIED_BETWEEN_SWEEPS;
 }
 
 static void let_go(struct held_files *held, struct image *image)

@@ -21,7 +21,8 @@ static uint64_t time_of_writing(const struct jit_files *files, const struct stat
 {
     uint64_t now;
     struct timespec date;
-    /* A pause between the two clocks would make the writing seem earlier, so they are read again. */
+    /* A pause between the two clocks would make the writing seem earlier, so they are read again.
+     */
     int tries = CLOCK_TRIES;
     do {
         now = clock_now();

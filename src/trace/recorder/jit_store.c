@@ -7,7 +7,8 @@
 enum {
     SECTION_BYTES = 32768,
     POLL_NS = 20000000,
-    /* A file's time is that of the latest tick, so a map can seem up to this much older than it is. */
+    /* A file's time is that of the latest tick, so a map can seem up to this much older than it is.
+     */
     MAP_DOUBT_NS = 30000000,
 };
 
@@ -23,7 +24,7 @@ struct followed_jit {
     VEC(struct sampled_code) waiting;
     struct map waiting_at;
     bool is_sampled;
-    bool maps_code; /* it does not merely run what it has inherited */
+    bool maps_code;     /* it does not merely run what it has inherited */
     bool has_successor; /* a later instance with its pid generates code too */
     bool is_closed;
 };
@@ -186,7 +187,7 @@ enum names_written {
  * and what they say after `horizon` may be about a later process.
  */
 static enum names_written write_names(struct jit_store *store, const struct image *image,
-                        const struct sampled_code *code, uint64_t horizon)
+                                      const struct sampled_code *code, uint64_t horizon)
 {
     for (uint64_t time = code->first, until; time <= code->last; time = until) {
         until = UINT64_MAX;

@@ -164,9 +164,8 @@ static int open_inner(const struct file_request *request, struct known_file *con
                       struct mapping *mapping)
 {
     struct mapped_files *files = request->files;
-    uint64_t key =
-        hash_word(hash_word(container->key + container->inode) + mapping->file_off) +
-        hash_text(request->change->file.path);
+    uint64_t key = hash_word(hash_word(container->key + container->inode) + mapping->file_off) +
+                   hash_text(request->change->file.path);
     struct known_file *inner = find_known(files, key);
     if (!inner || inner->image->retired) {
         struct stat info;
@@ -201,7 +200,8 @@ int mapped_files_open(struct mapped_files *files, struct image_table *images,
         return -ENOMEM;
     const struct binary *binary = file->image->binary;
     mapping->image = file->image;
-    return !mapping->file_off || (binary && binary_has_code_at(binary, mapping->file_off))
+    return !mapping->file_off || sideband_maps_shared_memory(change) ||
+                   (binary && binary_has_code_at(binary, mapping->file_off))
                ? 0
                : open_inner(&request, file, mapping);
 }

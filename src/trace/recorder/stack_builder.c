@@ -13,7 +13,7 @@ struct thread_unwinding {
 static void load_names(void *context, struct image *image)
 {
     struct stack_builder *builder = context;
-    int rc = binary_load_names(image, &builder->names);
+    int rc = binary_load_names(image);
     builder->failure = rc < 0 ? -rc : builder->failure;
 }
 
@@ -37,7 +37,6 @@ void stack_builder_fini(struct stack_builder *builder)
     unwinder_free(builder->unwinder);
     free(builder->frames);
     vec_fini(&builder->threads);
-    arena_fini(&builder->names);
 }
 
 void stack_builder_see_mapping(struct stack_builder *builder, const struct sideband *change)

@@ -23,7 +23,6 @@ struct stack_builder {
     int64_t chain_limit;       /* the frames at which the kernel ends a chain */
     struct stack_frame *frames;
     VEC(struct thread_unwinding) threads; /* by the thread's index */
-    struct arena names;                   /* of the images whose symbols it was the first to need */
     int failure;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/scratch.h"
+#include "stacks/native/function_end.h"
 #include "symbols/image/binary.h"
 
 enum {
@@ -38,9 +39,9 @@ static void end_section(struct symbol_store *store)
 }
 
 /* False if the image has no name for it. */
-static bool write_symbol(struct symbol_store *store, const struct image *image, uint64_t at)
+static bool write_symbol(struct symbol_store *store, struct image *image, uint64_t at)
 {
-    struct symbol *symbol = symtab_find(&image->names, at);
+    struct symbol *symbol = function_at(image, at);
     if (!symbol || symbol->stored)
         return symbol != NULL;
     symbol->stored = true;
@@ -82,7 +83,8 @@ static void note_unread(struct notes *notes, struct unread_files *unread, const 
     for (size_t i = 0; i < min_u64(count, UNREAD_PATHS_SHOWN); i++)
         buf_join(&text, ", ", unread->shown[i]);
     if (count > UNREAD_PATHS_SHOWN)
-        buf_printf(&text, " and %s%zu more", count == MOST_UNREAD_PATHS ? "at least " : "", count - UNREAD_PATHS_SHOWN);
+        buf_printf(&text, " and %s%zu more", count == MOST_UNREAD_PATHS ? "at least " : "",
+                   count - UNREAD_PATHS_SHOWN);
     notes_add(notes, "%s could not be read while %s ran, so %s code has no names%s",
               buf_text(&text), count == 1 ? "it" : "they", count == 1 ? "its" : "their", reason);
 }
@@ -100,7 +102,7 @@ static int add_user(struct symbol_store *store, const struct process *process, u
     /* A 32-bit process has another vDSO than the one that goes by this name. */
     if (image->kind == IMAGE_VDSO && addr <= UINT32_MAX)
         return 0;
-    TRY(binary_load_names(image, image->binary->arena));
+    TRY(binary_load_names(image));
     write_symbol(store, image, mapping_offset(mapping, addr));
     return 0;
 }

@@ -148,7 +148,8 @@ int tasks_apply(struct recorded_tasks *tasks, struct sideband *change)
 {
     if (!sideband_is_mapping(change)) {
         TRY(sideband_apply(change, &tasks->processes, &tasks->images));
-        return change->type == PERF_RECORD_EXIT ? process_retire(&tasks->processes, change->tid) : 0;
+        return change->type == PERF_RECORD_EXIT ? process_retire(&tasks->processes, change->tid)
+                                                : 0;
     }
     struct mapping mapping;
     /* A file that could not be opened early gets another try, since no later record may name it. */
@@ -159,6 +160,10 @@ int tasks_apply(struct recorded_tasks *tasks, struct sideband *change)
         find_moved_code(tasks, change->pid, &mapping);
     if (!has_binary(&mapping))
         keep_displaced(tasks, change->pid, mapping.start);
+    if (!has_binary(&mapping) && sideband_maps_shared_memory(change)) {
+        change->file = anonymous_memory;
+        mapping.image = NULL;
+    }
     if (!mapping.image) {
         TRY(image_kind_of(change->file.path) == IMAGE_VDSO ? open_vdso(tasks, change) : 0);
         return sideband_apply(change, &tasks->processes, &tasks->images);

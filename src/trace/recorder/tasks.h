@@ -31,7 +31,8 @@ void tasks_fini(struct recorded_tasks *tasks);
 int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record);
 /*
  * Applies the change. A mapping is rewritten to the ELF file that its code came from, and gets that
- * file's build ID. A thread that has exited is freed some thousands of exits later.
+ * file's build ID; other code in shared memory becomes anonymous. A thread that has exited is freed
+ * some thousands of exits later.
  */
 int tasks_apply(struct recorded_tasks *tasks, struct sideband *change);
 /*

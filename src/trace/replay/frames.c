@@ -2,7 +2,6 @@
 #include "stacks/native/arch.h"
 #include "symbols/image/binary.h"
 #include "trace/replay/internal.h"
-#include "trace/symbolizer/internal.h"
 
 enum {
     USUAL_CHAIN_LIMIT = 127, /* kernel.perf_event_max_stack */
@@ -48,7 +47,7 @@ static void open_image(void *context, struct image *image)
 {
     struct replay *replay = context;
     symbolizer_open(replay->symbolizer, image);
-    if (binary_load_names(image, &replay->symbolizer->arena) < 0)
+    if (binary_load_names(image) < 0)
         replay->state->failure = ENOMEM;
 }
 

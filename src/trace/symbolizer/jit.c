@@ -25,7 +25,8 @@ static bool is_birth(const struct sideband *change)
 static bool maps_generated_code(const struct sideband *change)
 {
     return sideband_is_mapping(change) && !change->is_data &&
-           (image_kind_of(change->file.path) == IMAGE_JIT || jit_is_dump(change->file.path));
+           (image_kind_of(change->file.path) == IMAGE_JIT || jit_is_dump(change->file.path) ||
+            sideband_maps_shared_memory(change));
 }
 
 int jit_take_change(struct symbolizer *symbolizer, const struct perf_event_header *record,

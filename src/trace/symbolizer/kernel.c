@@ -281,7 +281,7 @@ static int name_own(struct symbolizer *symbolizer, struct code_location *locatio
     struct recorded_kernel *kernel = symbolizer->kernel;
     struct kernel_list *list = kernel->list;
     if (!list) {
-        TRY(binary_load_names(&kernel->vmlinux, &symbolizer->arena));
+        TRY(binary_load_names(&kernel->vmlinux));
         name_location(location, &kernel->vmlinux.names, location->offset + kernel->vmlinux_shift);
         return 0;
     }
@@ -341,7 +341,7 @@ static int name_in_module(struct symbolizer *symbolizer, struct kernel_module *m
         if (symbol && symbol->start >= module->start + module->shift)
             name_location(location, &list->others, location->offset + module->shift);
     } else if (image->binary) {
-        TRY(binary_load_names(image, &symbolizer->arena));
+        TRY(binary_load_names(image));
         if (binary_to_offset(image->binary, location->offset - module->start, &file_off))
             name_location(location, &image->names, file_off);
     } else if (!module->reported) {

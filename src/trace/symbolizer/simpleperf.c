@@ -1,4 +1,5 @@
 /* The symbols that simpleperf puts in its recordings, in their first form and as protobuf. */
+#include "base/leb128.h"
 #include "trace/symbolizer/internal.h"
 
 enum simpleperf_file_type {
@@ -52,19 +53,6 @@ static int read_plain(struct cursor entry, struct simpleperf_file *file, struct 
     return 0;
 }
 
-static uint64_t take_varint(struct cursor *cursor)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte;
-        cursor_copy(cursor, &byte, 1);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            break;
-    }
-    return value;
-}
-
 struct proto_field {
     uint64_t number, value;
     struct cursor bytes;
@@ -77,10 +65,10 @@ static bool next_field(struct cursor *message, struct proto_field *field)
         FIXED_64 = 1,
         SIZED = 2
     };
-    uint64_t tag = take_varint(message);
+    uint64_t tag = cursor_uleb(message);
     unsigned kind = tag & 7;
     *field =
-        (struct proto_field){tag >> 3, kind == VARINT || kind == SIZED ? take_varint(message) : 0};
+        (struct proto_field){tag >> 3, kind == VARINT || kind == SIZED ? cursor_uleb(message) : 0};
     size_t size = kind == VARINT ? 0 : kind == SIZED ? field->value : kind == FIXED_64 ? 8 : 4;
     field->bytes = (struct cursor){cursor_take(message, size), size};
     return !message->failed;

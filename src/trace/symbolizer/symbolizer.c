@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "stacks/native/function_end.h"
 #include "trace/symbolizer/internal.h"
 
 struct stored_symbols {
@@ -151,8 +152,9 @@ static int name_from_file(struct symbolizer *symbolizer, struct code_location *l
 {
     struct image *image = location->image;
     symbolizer_open(symbolizer, image);
-    TRY(binary_load_names(image, &symbolizer->arena));
-    if (name_location(location, &image->names, location->offset))
+    TRY(binary_load_names(image));
+    if (function_at(image, location->offset) &&
+        name_location(location, &image->names, location->offset))
         return 0;
     struct image_lookup *lookup = image_lookup_of(symbolizer, image);
     if (!lookup)

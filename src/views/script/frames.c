@@ -50,7 +50,8 @@ static void add_symbol(const struct frame_printer *frames, const struct frame_li
 {
     GUARD(arena_fini) struct arena scratch = {0};
     if (!line->name) {
-        buf_puts(out, "[unknown]");
+        /* Without a mapping, the file is a label: [unknown] or [guest]. */
+        buf_puts(out, line->location->image ? "[unknown]" : line->location->file);
         return;
     }
     escape_terminal(out, frames->mangled ? line->name
