@@ -101,7 +101,7 @@ enum {
 
 /* Stacks and names. */
 enum {
-    LIMIT_FRAMES = 6000,
+    LIMIT_FRAMES = 8000,
     LIMIT_UNWIND_DEPTH = 16,          /* values on the stack of an unwind table's expression */
     LIMIT_UNWIND_EXPRESSION = 256,    /* the size of one */
     LIMIT_UNWIND_STATES = 8,          /* that a function's unwind instructions remember at once */

@@ -2,6 +2,7 @@
 #include "symbols/image/binary.h"
 
 #include "fuzz.h"
+#include "stacks/native/function_end.h"
 #include "stacks/native/rule.h"
 #include "symbols/image/elf_symbol.h"
 #include "symbols/image/source.h"
@@ -30,6 +31,7 @@ static bool check_names(struct image *image)
         size_t index = (size_t)(symbol - image->names.symbols.items);
         CHECK(!index || symbol[-1].start < symbol->start);
         CHECK(symtab_find(&image->names, symbol->start) == symbol);
+        CHECK(function_at(image, symbol->start) == symbol);
         is_named |= symbol->name && strlen(symbol->name);
         for (size_t at = 0; index < SYMBOLS_VISITED && at < min_u64(symbol->size, BYTES_VISITED);
              at += 4)

@@ -4,7 +4,7 @@
 
 #include "sys/clock.h"
 #include "sys/file.h"
-#include "trace/recorder/jit_store.h"
+#include "trace/recorder/sink.h"
 #include "unit.h"
 
 enum {
@@ -248,6 +248,24 @@ static void test_code_whose_map_was_written_over_unread_has_a_note_and_no_name(v
     assert_non_null(strstr(f->notes.lines.items[0], "share one perf map"));
 }
 
+static void test_a_stack_that_does_not_fit_its_record_is_cut(void **state)
+{
+    struct fixture *f = *state;
+    static struct stack_frame frames[LIMIT_FRAMES];
+    static const char raw[4092];
+    f->event.attr.f.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
+    f->writer.pending.len = 0;
+    GUARD(record_sink_fini) struct record_sink sink;
+    assert_int_equal(record_sink_init(&sink, &f->writer, &f->tasks, &f->notes), 0);
+    assert_int_equal(record_sink_sample(&sink, 0, thread_get(&f->tasks.processes, PARENT, PARENT),
+                                        &(struct sample){.raw = raw, .raw_size = sizeof raw},
+                                        PERF_RECORD_MISC_USER,
+                                        (struct call_stack){frames, LIMIT_FRAMES, STACK_COMPLETE}),
+                     0);
+    assert_int_equal(f->writer.pending.len, UINT16_MAX / 8 * 8);
+    assert_int_equal(sink.stacks[STACK_CUT], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +281,8 @@ int main(void)
             test_a_map_that_is_read_ahead_of_an_exec_is_the_next_programs, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             test_code_whose_map_was_written_over_unread_has_a_note_and_no_name, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_stack_that_does_not_fit_its_record_is_cut, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
