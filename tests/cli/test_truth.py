@@ -114,7 +114,7 @@ def test_with_the_system_call_blocked_rusage_still_prints(code):
 
 @pytest.mark.parametrize("code", [errno.EPERM, errno.EACCES, errno.ENOSYS])
 def test_with_the_system_call_blocked_record_names_the_filter(code, scratch):
-    result = run(WORKLOAD, "deny", code, TALLY, "record", "true", cwd=scratch)
+    result = run(WORKLOAD, "deny", code, TALLY, "record", "--sampler=perf", "true", cwd=scratch)
     assert result.status == 125 and "seccomp" in result.err and "PMU" not in result.err
 
 

@@ -34,7 +34,7 @@ CASES = {
     "ordinary user": f"""echo 2 >/proc/sys/kernel/perf_event_paranoid; rm perf.data*
         su nobody -c 'tally record profiled split 200 && {FOLDED}'""",
     "refused": """echo 3 >/proc/sys/kernel/perf_event_paranoid
-        su nobody -c 'tally record true'""",
+        su nobody -c 'tally record --sampler perf true'""",
 }
 
 

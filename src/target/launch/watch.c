@@ -101,11 +101,20 @@ void watch_finish(struct watch *watch)
     stop(watch, SIGTERM);
 }
 
+/* wait4() would also report the stops that the pause sampler asks for, so it needs a look first. */
+static bool reap_child(struct watch *watch)
+{
+    pid_t pid = watch->child->pid;
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid &&
+           info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED &&
+           wait4(pid, &watch->wait_status, WNOHANG, &watch->usage) > 0;
+}
+
 static void take_signal(struct watch *watch, struct caught_signal caught)
 {
     if (caught.number == SIGCHLD) {
-        if (watch->child &&
-            wait4(watch->child->pid, &watch->wait_status, WNOHANG, &watch->usage) > 0)
+        if (watch->child && reap_child(watch))
             watch->child_ended = watch->done = true;
         return;
     }

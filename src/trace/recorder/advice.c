@@ -5,6 +5,7 @@
 
 #include "sys/clock.h"
 #include "target/selection/describe.h"
+#include "trace/sources/pause/pause.h"
 
 static void note_hidden_kernel(struct recording *r)
 {
@@ -81,6 +82,24 @@ static void note_attached_waiting(struct recording *r)
                  attached_time(r));
 }
 
+static bool is_paused(const struct recording *r)
+{
+    return r->setup->sampler_used == SAMPLER_PAUSE;
+}
+
+/* A task can come and go between two looks, so a command's rusage may know of more time. */
+static void note_unpaused_time(struct recording *r, double command_ns)
+{
+    struct pause_totals totals = pause_source_totals(r->source);
+    double used = fmax((double)totals.seen_ns, command_ns);
+    double missed = used - (double)totals.sampled_ns;
+    if (used > LEAST_NS && missed >= used / 50 && !r->setup->events.items->attr.f.exclude_kernel)
+        notes_add(&r->notes,
+                  "%.0f%% of the CPU time (%.3f s) has no sample: pausing misses a task's first "
+                  "and last moments, and work that is too brief to catch",
+                  100 * missed / used, missed / NS_PER_SEC);
+}
+
 /* What the samples cannot show, from the command's rusage. */
 static void note_unseen_time(struct recording *r)
 {
@@ -102,8 +121,11 @@ static void note_unseen_time(struct recording *r)
     /* A new task's timer first fires after a whole period. */
     double visible = time.user + (attr->f.exclude_kernel ? 0 : time.kernel);
     double sampled = (double)r->recorder.sink.first_period;
-    if (whole && event_is_clock(first->event) && !attr->f.exclude_user && !r->recorder.sink.lost &&
-        !r->recorder.sink.throttled && visible > LEAST_NS && sampled < 0.7 * visible)
+    if (is_paused(r))
+        note_unpaused_time(r, whole ? busy : 0);
+    else if (whole && event_is_clock(first->event) && !attr->f.exclude_user &&
+             !r->recorder.sink.lost && !r->recorder.sink.throttled && visible > LEAST_NS &&
+             sampled < 0.7 * visible)
         notes_add(&r->notes,
                   "the samples stand for only %.0f%% of the CPU time, since a task that runs for "
                   "less than a period gets none; raise -F",
@@ -122,6 +144,18 @@ static const char *how_to_disturb_less(const struct setup *setup, bool has_traps
     if (setup->wall)
         return "record without --wall, or with --call-graph none";
     return "sample less often, with -F or -c";
+}
+
+static void note_pauses(struct recording *r)
+{
+    struct pause_totals totals = pause_source_totals(r->source);
+    if (totals.seen_ns > LEAST_NS && totals.stopped_ns >= totals.seen_ns / 25)
+        notes_add(&r->notes,
+                  "sampling disturbed the workload: its %" PRIu64
+                  " pauses held threads for at least %.0f%% as long as they ran (%.2f s); sample "
+                  "less often, with -F or -c",
+                  totals.stops, 100 * (double)totals.stopped_ns / (double)totals.seen_ns,
+                  (double)totals.stopped_ns / NS_PER_SEC);
 }
 
 static void note_disturbance(struct recording *r)
@@ -165,8 +199,9 @@ static void note_stackless(struct recording *r)
         r, r->recorder.off_cpu.asleep_ns,
         "a thread that was asleep when sampling began gives none until it sleeps again");
     note_stackless_time(r, r->recorder.off_cpu.unsampled_ns,
-                        r->recorder.sink.lost ? "the samples that had those stacks were lost"
-                                              : "the kernel took no sample at those switches");
+                        is_paused(r)            ? "/proc does not show where those threads waited"
+                        : r->recorder.sink.lost ? "the samples that had those stacks were lost"
+                                                : "the kernel took no sample at those switches");
 }
 
 /* Each cause of loss has its own cure. With --wall the switches set the rate, and -F does not. */
@@ -195,6 +230,8 @@ static void note_losses_and_cuts(struct recording *r)
     const struct recorder *recorder = &r->recorder;
     const struct setup *setup = r->setup;
     note_losses(r);
+    if (is_paused(r))
+        pause_source_add_notes(r->source, &r->notes);
     if (recorder->lost_sideband || recorder->losses.damaged)
         notes_add(&r->notes,
                   "records of mappings and tasks were lost, so some code may have no name");
@@ -229,7 +266,7 @@ void advice_add_closing(struct recording *r)
         note_hidden_kernel(r);
     } else {
         note_unseen_time(r);
-        note_disturbance(r);
+        (is_paused(r) ? note_pauses : note_disturbance)(r);
     }
     note_stackless(r);
     note_losses_and_cuts(r);

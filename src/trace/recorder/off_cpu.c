@@ -35,6 +35,24 @@ void off_cpu_exit(struct off_cpu *off_cpu, const struct thread *thread)
     *state = (struct off_cpu_thread){0};
 }
 
+static int write_span(struct off_cpu *off_cpu, const struct thread *thread,
+                      const struct off_cpu_thread *state, uint64_t since, uint64_t time)
+{
+    const struct stack_frame *leaf = state->frames.len ? state->frames.items : NULL;
+    struct sample sample = {.ip = leaf ? leaf->addr : 0,
+                            .time = time,
+                            .period = time - since,
+                            .pid = (uint32_t)thread->process->pid,
+                            .tid = (uint32_t)thread->tid,
+                            .cpu = state->cpu};
+    off_cpu->asleep_ns += state->how == LEFT_BEFORE_START ? sample.period : 0;
+    off_cpu->unsampled_ns += state->how == LEFT_UNSAMPLED ? sample.period : 0;
+    return record_sink_sample(
+        off_cpu->sink, off_cpu->setup->waiting + state->preempted, thread, &sample,
+        leaf && leaf->kind == FRAME_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+        (struct call_stack){leaf, state->frames.len, leaf ? state->quality : STACK_UNCHECKED});
+}
+
 /* Writes one sample for the time until `time` that no earlier sample has covered. */
 static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
                        struct off_cpu_thread *state, uint64_t time)
@@ -43,20 +61,19 @@ static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
     time = min_u64(time, off_cpu->enabled_until);
     if (!state->since || !off_cpu->enabled_since || time <= since)
         return 0;
-    const struct stack_frame *leaf = state->frames.len ? state->frames.items : NULL;
-    struct sample sample = {.ip = leaf ? leaf->addr : 0,
-                            .time = time,
-                            .period = time - since,
-                            .pid = (uint32_t)thread->process->pid,
-                            .tid = (uint32_t)thread->tid,
-                            .cpu = state->cpu};
     state->since = time;
-    off_cpu->asleep_ns += state->how == LEFT_BEFORE_START ? sample.period : 0;
-    off_cpu->unsampled_ns += state->how == LEFT_UNSAMPLED ? sample.period : 0;
-    return record_sink_sample(
-        off_cpu->sink, off_cpu->setup->waiting + state->preempted, thread, &sample,
-        leaf && leaf->kind == FRAME_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-        (struct call_stack){leaf, state->frames.len, leaf ? state->quality : STACK_UNCHECKED});
+    return write_span(off_cpu, thread, state, since, time);
+}
+
+int off_cpu_add(struct off_cpu *off_cpu, const struct thread *thread, const struct sample *sample,
+                bool preempted)
+{
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (!state)
+        return -ENOMEM;
+    state->preempted = preempted;
+    state->how = state->frames.len ? LEFT_SAMPLED : LEFT_UNSAMPLED;
+    return write_span(off_cpu, thread, state, sample->time - sample->period, sample->time);
 }
 
 int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
@@ -147,7 +164,8 @@ int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time)
         return 0;
     off_cpu->enabled_since = time;
     off_cpu->enabled_until = UINT64_MAX;
-    for (size_t i = 0; off_cpu->setup->wall && i < off_cpu->processes->threads.len; i++)
+    bool has_switches = off_cpu->setup->wall && off_cpu->setup->sampler_used != SAMPLER_PAUSE;
+    for (size_t i = 0; has_switches && i < off_cpu->processes->threads.len; i++)
         TRY(start_thread(off_cpu, off_cpu->processes->threads.items[i], time));
     return 0;
 }

@@ -25,6 +25,9 @@ int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uin
                        struct call_stack stack);
 int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time,
                    const struct context_switch *change);
+/* For a source without switches: writes the sample's period with the stack last taken. */
+int off_cpu_add(struct off_cpu *off_cpu, const struct thread *thread, const struct sample *sample,
+                bool preempted);
 void off_cpu_exit(struct off_cpu *off_cpu, const struct thread *thread);
 /* Sampling was turned on or off. */
 int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time);

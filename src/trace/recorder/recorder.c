@@ -6,6 +6,7 @@
 #include "sys/clock.h"
 #include "target/launch/unfollowed.h"
 #include "trace/sources/existing.h"
+#include "trace/sources/pause/pause.h"
 
 enum {
     BATCHES_PER_STEP = 16, /* so that signals get a turn when samples come faster than they go */
@@ -85,12 +86,35 @@ bool recorder_enable(struct recorder *recorder, const char *event, bool on)
     return found;
 }
 
+/* The pause sampler sees no switches, and says itself how long a thread was off the CPU. */
+static int take_paused_wait(struct recorder *recorder, const struct queued_record *queued,
+                            const struct sample *sample)
+{
+    const struct thread *thread =
+        thread_get(&recorder->tasks.processes, (pid_t)sample->pid, (pid_t)sample->tid);
+    if (!thread)
+        return -ENOMEM;
+    uint16_t misc = queued->record->misc;
+    if (!(misc & PAUSED_WAITED)) {
+        struct call_stack stack = {&(struct stack_frame){sample->ip}, sample->ip != 0,
+                                   STACK_UNCHECKED};
+        if (sample->ip && recorder->setup->stacks != STACKS_NONE)
+            TRY(stack_builder_build(&recorder->stacks, thread, queued, sample, &stack));
+        TRY(off_cpu_take_stack(&recorder->off_cpu, thread, sample->cpu, stack));
+    }
+    return misc & (PAUSED_WAITED | PAUSED_PREEMPTED)
+               ? off_cpu_add(&recorder->off_cpu, thread, sample, misc & PAUSED_PREEMPTED)
+               : 0;
+}
+
 static int take_sample(struct recorder *recorder, const struct queued_record *queued)
 {
     const struct setup *setup = recorder->setup;
     uint32_t series = queued->origin->series;
     struct sample sample;
     TRY(queued_sample(queued, &sample));
+    if (series == setup->switches && setup->sampler_used == SAMPLER_PAUSE)
+        return take_paused_wait(recorder, queued, &sample);
     TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
     if (!sample.tid && setup->wall)
         return 0; /* an idle CPU is nobody's time */

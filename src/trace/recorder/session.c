@@ -3,6 +3,7 @@
 #include "io/sink.h"
 #include "sys/clock.h"
 #include "trace/recorder/advice.h"
+#include "trace/sources/pause/pause.h"
 
 /* With the delays of draining and ordering, this keeps a file less than a second behind. */
 #define FLUSH_NS (400 * NS_PER_MS)
@@ -134,6 +135,10 @@ static void flush(struct recording *r)
 int recording_step(struct recording *recording, uint64_t until, struct tally_error *err)
 {
     struct recording *r = recording;
+    /* By now the command runs, and a live view has set its handlers. */
+    if (!r->has_stepped && r->setup->sampler_used == SAMPLER_PAUSE)
+        pause_source_begin(r->source, r->child.pid);
+    r->has_stepped = true;
     struct pollfd fds[WATCH_FDS + 2] = {[WATCH_FDS] = {r->source->queue.ready, POLLIN},
                                         {r->control.commands, POLLIN}};
     uint64_t due = min_u64(until, min_u64(r->flush_due, r->enable_due));

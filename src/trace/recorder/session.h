@@ -31,6 +31,7 @@ struct recording {
     struct watch watch;
     struct attached_time attached;
     uint64_t start, end, flush_due, enable_due;
+    bool has_stepped;
     int wait_failure; /* the errno of a failed step */
     int status;       /* what tally should exit with */
 };

@@ -1,5 +1,7 @@
 #include "trace/sources/existing.h"
 
+#include <sys/mman.h>
+
 #include "symbols/image/kallsyms.h"
 #include "sys/file.h"
 
@@ -14,13 +16,16 @@ static bool parse_mapping(char *line, struct sideband *change)
     if (strlen(at) < 6)
         return false;
     change->is_data = at[3] != 'x';
+    change->flags = at[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    change->protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
+                         (change->is_data ? 0 : PROT_EXEC);
     change->file_off = strtoull(at + 5, &at, 16);
     change->file.major = (uint32_t)strtoul(at, &at, 16);
     change->file.minor = (uint32_t)strtoul(at + (*at == ':'), &at, 16);
     change->file.inode = strtoull(at, &at, 10);
     at += strspn(at, " ");
     change->file.path = *at ? at : "//anon";
-    return !streq(at, "[vsyscall]");
+    return !streq(at, "[vsyscall]") && strlen(at) <= LIMIT_MAPPED_PATH;
 }
 
 /*
@@ -37,6 +42,39 @@ static int visit_replaced(const struct sideband *below, const struct sideband *c
     replaced.file = below->file;
     replaced.file_off = below->size;
     return visit(context, &replaced);
+}
+
+int existing_code(const struct sideband *below, const struct sideband *code,
+                  sideband_visitor *visit, void *context)
+{
+    TRY(visit_replaced(below, code, visit, context));
+    return visit(context, code);
+}
+
+int existing_mappings(pid_t pid, char *text, maps_line_visitor *visit, void *context)
+{
+    struct sideband below = {0};
+    char *rest = NULL;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        struct sideband change = {PERF_RECORD_MMAP2, pid, pid};
+        if (!parse_mapping(line, &change))
+            continue;
+        TRY(visit(context, &below, &change));
+        below = change;
+    }
+    return 0;
+}
+
+struct code_visit {
+    sideband_visitor *visit;
+    void *context;
+};
+
+static int visit_if_code(void *context, const struct sideband *below,
+                         const struct sideband *mapping)
+{
+    const struct code_visit *code = context;
+    return mapping->is_data ? 0 : existing_code(below, mapping, code->visit, code->context);
 }
 
 /* A task that has gone, or that this user may not inspect, simply has no records. */
@@ -56,20 +94,9 @@ static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
         TRY(error_if_shortage(
             NULL,
             file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", tids.items[i]), &maps)));
-    struct sideband below = {0};
-    char *rest = NULL;
-    for (char *line = maps.len ? strtok_r(maps.data, "\n", &rest) : NULL; line;
-         line = strtok_r(NULL, "\n", &rest)) {
-        struct sideband change = {PERF_RECORD_MMAP2, pid, pid};
-        if (!parse_mapping(line, &change))
-            continue;
-        if (!change.is_data) {
-            TRY(visit_replaced(&below, &change, visit, context));
-            TRY(visit(context, &change));
-        }
-        below = change;
-    }
-    return 0;
+    return maps.len ? existing_mappings(pid, maps.data, visit_if_code,
+                                        &(struct code_visit){visit, context})
+                    : 0;
 }
 
 int existing_tasks(const struct target *target, sideband_visitor *visit, void *context)

@@ -6,3 +6,4 @@ command_sources += files(
   'sampler.c',
   'setup.c',
 )
+subdir('pause')

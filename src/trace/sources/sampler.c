@@ -1,5 +1,6 @@
 /* Chooses among the sources of samples. */
 #include "trace/sources/bpf/copier.h"
+#include "trace/sources/pause/pause.h"
 #include "trace/sources/perf_source.h"
 
 /* A program on a tracepoint runs for every task of the machine, so only the user may choose that.
@@ -21,6 +22,10 @@ static void close_failed(struct sample_source **source)
 int sample_source_open(struct sample_source **source, struct setup *setup, pid_t child,
                        struct notes *notes, struct tally_error *err)
 {
+    if (setup->sampler == SAMPLER_PAUSE || pause_is_only_way(setup)) {
+        setup->sampler_used = SAMPLER_PAUSE;
+        return pause_source_open(source, setup, child, notes, err);
+    }
     if (wants_bpf(setup)) {
         setup->sampler_used = SAMPLER_BPF;
         int rc = bpf_source_open(source, setup, child, notes, err);

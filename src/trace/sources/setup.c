@@ -50,6 +50,13 @@ static const char *default_event(struct notes *notes)
     return "cpu-clock";
 }
 
+static bool perf_is_refused(void)
+{
+    union perf_attr attr = perf_dummy();
+    GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
+    return fd == -EACCES || fd == -EPERM || fd == -ENOSYS || fd == -ENODEV;
+}
+
 static int choose_events(struct setup *setup, struct notes *notes, struct tally_error *err)
 {
     struct selection *selection = &setup->selection;
@@ -62,9 +69,12 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
     if (setup->wall && has_events)
         return error_set_hint(err, EINVAL, "drop -e",
                               "--wall measures time, with events of its own");
-    const char *events = has_events    ? NULL
-                         : setup->wall ? "cpu-clock,context-switches"
-                                       : default_event(notes);
+    setup->perf_is_refused = setup->sampler == SAMPLER_AUTO && perf_is_refused();
+    bool has_only_time = setup->sampler == SAMPLER_PAUSE || setup->perf_is_refused;
+    const char *events = has_events      ? NULL
+                         : setup->wall   ? "cpu-clock,context-switches"
+                         : has_only_time ? "cpu-clock"
+                                         : default_event(notes);
     if (events &&
         vec_push(&selection->event_options, (struct event_option){EVENT_LIST, events}) < 0)
         return error_oom(err);
@@ -275,6 +285,20 @@ static void note_caveats(const struct series *series, struct notes *notes)
         notes_add(notes,
                   "%s: the modifier P is ignored; only a core's counters differ in precision",
                   series->name);
+}
+
+void setup_forget_refusals(struct setup *setup)
+{
+    struct plan *plan = &setup->selection.plan;
+    vec_each(group, &plan->groups) {
+        vec_each(member, &group->members) {
+            if (!member->part)
+                continue;
+            plan_series_of(plan, member)->absent = (struct absence){0};
+            member->attr.f.exclude_kernel = member->part->attr.f.exclude_kernel;
+            member->attr.f.exclude_hv = member->part->attr.f.exclude_hv;
+        }
+    }
 }
 
 int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err)

@@ -33,6 +33,7 @@ struct setup {
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
     uint64_t frequency_used;
     enum sampler sampler_used;
+    bool perf_is_refused;             /* for any event; known only with SAMPLER_AUTO */
     bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
 
@@ -42,5 +43,7 @@ void setup_fini(struct setup *setup);
 int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err);
 /* Adapts the attrs to rings of that size. Open the events after it. */
 void setup_fit_rings(struct setup *setup, size_t pages);
+/* Undoes what a failed attempt to open the events has left in the plan. */
+void setup_forget_refusals(struct setup *setup);
 /* Once the events are open: describes them for the file, or says why there is nothing to record. */
 int setup_describe(struct setup *setup, struct notes *notes, struct tally_error *err);

@@ -1,0 +1,15 @@
+command_sources += files(
+  'access.c',
+  'calls.c',
+  'capture.c',
+  'family.c',
+  'looks.c',
+  'mappings.c',
+  'output.c',
+  'privileged_exec.c',
+  'procfs.c',
+  'source.c',
+  'stops.c',
+  'tracee.c',
+  'waits.c',
+)

@@ -1,0 +1,55 @@
+/*
+ * The registers and memory of a thread that the calling thread has stopped with ptrace. This is all
+ * that the pause sampler knows of the architecture, apart from the numbers of system calls.
+ */
+#pragma once
+
+#include <sys/user.h>
+
+#include "stacks/native/arch.h"
+#include "trace/sources/pause/procfs.h"
+
+enum {
+    I386_EXECVE = 11
+};
+
+struct tracee {
+    pid_t pid, tid;
+    bool is_compat; /* a 32-bit process */
+    struct user_regs_struct regs;
+};
+
+/* Fills in the rest from `pid` and `tid`. */
+int tracee_load(struct tracee *tracee);
+int tracee_store(const struct tracee *tracee);
+uint64_t tracee_pc(const struct tracee *tracee);
+uint64_t tracee_sp(const struct tracee *tracee);
+uint64_t tracee_fp(const struct tracee *tracee);
+/* Whether an exec has just cleared its registers. */
+bool tracee_is_at_entry(const struct tracee *tracee);
+const void *tracee_call_instruction(const struct tracee *tracee, size_t *size);
+/* In the order of ARCH_SAMPLED_REGISTERS. */
+void tracee_sampled_registers(const struct tracee *tracee, uint64_t registers[ARCH_REGISTERS]);
+/* Gives a thread that is not stopped the only two registers that /proc shows, and zeroes the rest.
+ */
+void tracee_from_call(struct tracee *tracee, const struct task_call *call);
+
+/* The number of the system call that the thread is leaving, or -1 if it was in its own code. */
+int64_t tracee_call_number(const struct tracee *tracee);
+int64_t tracee_call_result(const struct tracee *tracee);
+/* Whether the kernel will make the call again by itself. */
+bool tracee_call_restarts(const struct tracee *tracee);
+/* The call with its arguments. It fails if they cannot be known for sure. */
+int tracee_call(const struct tracee *tracee, struct task_call *call);
+
+/* These change only the struct. The thread must be leaving a call. */
+void tracee_set_result(struct tracee *tracee, int64_t result);
+/* Makes it execute this call, with the instruction that ends at the call's `pc`. */
+void tracee_set_call(struct tracee *tracee, const struct task_call *call);
+/* Makes it repeat a call that gave EINTR. */
+void tracee_set_restart(struct tracee *tracee, const struct task_call *call);
+
+/* Returns how many bytes it could read. The thread need not be stopped. */
+size_t tracee_read(pid_t tid, uint64_t addr, void *bytes, size_t size);
+/* Reads up to 8 words of the thread's own width. */
+bool tracee_read_words(const struct tracee *tracee, uint64_t addr, uint64_t *words, size_t count);
