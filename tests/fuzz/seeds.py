@@ -88,10 +88,10 @@ def recordings():
     }
 
 
-def unwinding(*functions, stack, pc=(1, 40), fp=(2, 0)):
+def unwinding(*functions, stack, pc=(1, 40), fp=(2, 0), code=b""):
     """As unwind.c takes it: (1, N) is an address in the code, (2, N) one on the stack."""
     root = b"\x07\x10"
-    tables = [root, *functions, b"", b"", b""][:4]
+    tables = [root, *functions, b"", b"", b""][:4] + [code]
     return b"".join(sized(table, "B") for table in tables) + bytes(sum((pc, fp, *stack), ()))
 
 
@@ -106,7 +106,14 @@ def stacks():
                          stack=[root, root]),
         "signal": unwinding(b"", b"", b"\x0f\x03\x77\x00\x06\x10\x10\x02\x77\x08",
                             stack=[(1, 98), (2, 3), (1, 64), root]),
-        "frame-pointer": unwinding(pc=(1, 200), stack=[zero, root]),
+        # No decoder knows this instruction.
+        "frame-pointer": unwinding(pc=(1, 200), stack=[zero, root], code=bytes(198) + b"\x0f\x04"),
+        # push %rbx; sub $8, %rsp; add $8, %rsp; pop %rbx; ret
+        "empty-table": unwinding(pc=(1, 37), stack=[zero, zero, root],
+                                 code=bytes(30) + bytes.fromhex("534883ec084883c4085bc3")),
+        # gcc's realigned frame
+        "realigned": unwinding(pc=(1, 128), stack=[root], code=bytes(126) + bytes.fromhex(
+            "4c8d5424084883e4c041ff72f8554889e541524c8b55f8c9498d62f8c3")),
     }
 
 

@@ -1,6 +1,7 @@
 /*
  * The unwinder, from a table to frames. The input has each function's call frame instructions after
- * a byte of length; then two bytes each for the pc, the frame pointer and the words of the stack.
+ * a byte of length; the machine code, likewise; then two bytes each for the pc, the frame pointer
+ * and the words of the stack.
  */
 #include "fuzz.h"
 #include "program.h"
@@ -32,21 +33,56 @@ static uint64_t take_word(struct cursor *input)
     }
 }
 
+static struct cursor take_sized(struct cursor *input)
+{
+    uint8_t len;
+    cursor_copy(input, &len, sizeof len);
+    struct cursor part = {input->at, min_u64(len, input->left)};
+    cursor_take(input, part.left);
+    return part;
+}
+
+/* A walk uses only this machine's decoder. */
+static void check_decoders(struct cursor code)
+{
+    const struct abi *const abis[] = {&abi_x86_64, &abi_i386, &abi_arm64};
+    for (; code.left; cursor_take(&code, 1)) {
+        array_each(abi, abis) {
+            struct instruction found;
+            if (!(*abi)->decode(code, &found))
+                continue;
+            CHECK(found.size && found.size <= min_u64(code.left, LONGEST_INSTRUCTION));
+            CHECK(found.effect_count <= ARRAY_LEN(found.effects));
+            for (unsigned i = 0; i < found.effect_count; i++)
+                CHECK(found.effects[i].number < ABI_REGISTERS &&
+                      found.effects[i].base < ABI_REGISTERS);
+        }
+    }
+}
+
 static struct binary *take_program(struct cursor *input, int *failure)
 {
     struct cursor instructions[PROGRAM_FUNCTIONS];
-    array_each(function, instructions) {
-        uint8_t len;
-        cursor_copy(input, &len, sizeof len);
-        *function = (struct cursor){input->at, min_u64(len, input->left)};
-        cursor_take(input, function->left);
-    }
+    array_each(function, instructions)
+        *function = take_sized(input);
+    struct cursor code = take_sized(input);
+    check_decoders(code);
     struct buf file = {0};
     program_make(instructions, &file);
-    /* A step without a table needs a call before its return address: "call *%rax". */
     CHECK(!file.failed);
+    /* A step without a table needs a call before its return address: "call *%rax". */
     memcpy(file.data + PROGRAM_CODE, (const uint8_t[]){0xff, 0xd0}, 2);
+    memcpy(file.data + PROGRAM_CODE + 2, code.at, code.left);
     return binary_open_memory(file.data, file.len, failure);
+}
+
+/* Those of the table, and one that has none. */
+static void name_functions(struct image *image)
+{
+    for (uint64_t i = 0; i <= PROGRAM_FUNCTIONS; i++)
+        CHECK(vec_push(&image->names.symbols,
+                       (struct symbol){PROGRAM_CODE + i * PROGRAM_FUNCTION_BYTES, "f",
+                                       PROGRAM_FUNCTION_BYTES}) == 0);
 }
 
 static void take_registers(struct cursor *input, uint64_t *sampled)
@@ -113,6 +149,7 @@ static bool run(struct cursor input, unsigned way)
     GUARD(process_table_fini) struct process_table processes = {0};
     struct image *image = image_get(&images, &(struct file_identity){"/app"}, 1);
     CHECK(image && (image->binary = take_program(&input, &images.failure)));
+    name_functions(image);
     CHECK(process_map(&processes, 1, (struct mapping){BASE, BASE + PROGRAM_BYTES, 0, image}) == 0);
     uint64_t registers[ARCH_REGISTERS];
     take_registers(&input, registers);

@@ -268,6 +268,24 @@ static void a_frame_pointer_must_lead_to_a_call_of_this_frame(void **state)
     EXPECT(STACK_CUT, world.pc);
 }
 
+static void a_generated_leaf_that_may_have_no_frame_is_cut(void **state)
+{
+    const uint64_t generated = 0x10000000;
+    load(plain, plain, plain);
+    struct image *image = image_get(&world.images, &(struct file_identity){"//anon"}, 1);
+    struct mapping mapping = {generated, generated + 4096, generated, image};
+    assert_int_equal(process_map(&world.processes, 1, mapping), 0);
+    put_call(AT(ROOT, 7), AT(NO_TABLE, 0));
+    world.pc = generated + 10;
+    world.fp = SLOT(4);
+    world.stack[4] = SLOT(8);
+    world.stack[5] = generated + 200;
+    world.stack[9] = AT(ROOT, 7);
+    EXPECT(STACK_COMPLETE, world.pc, generated + 199, AT(ROOT, 6));
+    world.stack[0] = generated + 100;
+    EXPECT(STACK_CUT, world.pc);
+}
+
 static void an_address_that_is_not_code_ends_a_cut_stack(void **state)
 {
     load(plain, plain, plain);
@@ -389,6 +407,7 @@ int main(void)
         cmocka_unit_test_teardown(a_pc_just_past_a_trap_takes_the_rule_of_the_trap, unload),
         cmocka_unit_test_teardown(an_interrupted_caller_has_no_return_address, unload),
         cmocka_unit_test_teardown(code_without_a_table_is_left_by_its_frame_pointer, unload),
+        cmocka_unit_test_teardown(a_generated_leaf_that_may_have_no_frame_is_cut, unload),
         cmocka_unit_test_teardown(an_address_that_is_not_code_ends_a_cut_stack, unload),
         cmocka_unit_test_teardown(a_stack_deeper_than_its_copy_is_cut, unload),
         cmocka_unit_test_teardown(a_cut_stack_takes_no_frames_from_an_earlier_one, unload),

@@ -1,12 +1,13 @@
 /*
- * Runs x86-64 code from anonymous memory, as a JIT does, and names it in a perf map. Each program
- * spends its time in jit_outer;jit_NAME;jit_LEAF, under `run`. Only jit_outer and jit_framed set
+ * Runs x86-64 code from anonymous memory, as a JIT does, and names it in a perf map. It
+ * spends its time in jit_outer;jit_MIDDLE;jit_LEAF, under `run`. Only jit_outer and jit_framed set
  * the frame pointer.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -43,11 +44,11 @@ static char *copy_of(char *copy, const char *name)
 
 static __attribute__((noinline)) void run(char *outer, char *middle, char *leaf)
 {
-    while (clock() < CLOCKS_PER_SEC / 5)
+    while (clock() < 60 * CLOCKS_PER_SEC)
         ((void (*)(long, char *, char *))outer)(2000000, middle, leaf);
 }
 
-/* usage: unframed MIDDLE LEAF. At the end it prints its pid, and waits for its input to end. */
+/* usage: unframed MIDDLE LEAF. It prints a line as it begins, and runs for a minute. */
 int main(int argc, char **argv)
 {
     char *copy =
@@ -62,11 +63,10 @@ int main(int argc, char **argv)
         fprintf(map, "%p %tx jit_%s\n", (void *)copy_of(copy, functions[i].name),
                 functions[i + 1].code - functions[i].code, functions[i].name);
     fclose(map);
-    run(copy, copy_of(copy, argv[1]), copy_of(copy, argv[2]));
-    printf("%d\n", getpid());
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* for Yama: tally is not its parent */
+    puts("running");
     fflush(stdout);
-    while (getchar() != EOF)
-        continue;
+    run(copy, copy_of(copy, argv[1]), copy_of(copy, argv[2]));
     return 0;
 }
 
