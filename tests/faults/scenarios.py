@@ -14,11 +14,13 @@ import typing
 
 from exporters import Page
 from injection import EARLIER, injected
-from support import TALLY, WORKLOAD, strict_json, tally
+from support import TALLY, WORKLOAD, program, strict_json, tally
 
 PAGES = 200
 TOUCH = (WORKLOAD, "faults", PAGES)
-SAMPLED = ("-e", "page-faults:u", "-c", 1, "-m", 64, "--call-graph", "dwarf,512")
+FAULTS = ("-e", "page-faults:u", "-c", 1, "-m", 64)
+SAMPLED = ("--sampler", "perf", *FAULTS, "--call-graph", "dwarf,512")
+PAUSED_MS = 60
 # The injected errors, as tally quotes or explains them.
 CAUSE = re.compile("Operation not permitted|No space left on device|Input/output error|"
                    "a security module")
@@ -127,7 +129,8 @@ def samples_add_up(run, total, in_workload, lost):
     return in_workload == PAGES and is_pages(total)
 
 
-def record_complete(run, clean):
+def recorded(run, clean):
+    """The JSON report of the run's recording."""
     moved = re.search(r"the recording is in (\S+)", run.err)
     with tempfile.NamedTemporaryFile() as file:
         file.write(run.files[moved[1] if moved else "perf.data"] if clean.files
@@ -135,11 +138,26 @@ def record_complete(run, clean):
         file.flush()
         report = tally("report", "--format", "json", "-i", file.name)
     assert report.status == 0 and "warning" not in report.err, report.err
-    doc = strict_json(report.out)
+    return strict_json(report.out)
+
+
+def record_complete(run, clean):
+    doc = recorded(run, clean)
     functions = {row["name"]: row for row in doc["profiles"][0]["functions"]}
     touched = functions["run_faults"]["samples"]
     return functions["main"]["total"] >= touched and samples_add_up(
         run, doc["events"][0]["samples"], touched, doc["lost"])
+
+
+def paused_complete(run, clean):
+    """The shares depend on the load, since the injector slows the sampler."""
+    doc = recorded(run, clean)
+    names = {row["name"] for row in doc["profiles"][0]["functions"]}
+    return {"main", "run_rest", "burn", "nap"} <= names and "sampled by pausing" in run.err
+
+
+def paused_partial(run, clean):
+    return recorded(run, clean) and re.search("has no sample|have no stack|names are missing", run.err)
 
 
 def top_complete(run, clean):
@@ -349,6 +367,11 @@ def scenarios(inputs):
                           files=("perf.data",)),
         "record -z -o -": command("record", "-z", "-o", "-", *SAMPLED, *TOUCH,
                                   complete=record_complete, like="record"),
+        "record bpf": command("record", "--sampler", "bpf", *FAULTS, *TOUCH,
+                              complete=record_complete, files=("perf.data",), like="record"),
+        "record pause": command("record", "--sampler", "pause", "--wall", program("tests/paused"),
+                                "rest", PAUSED_MS, complete=paused_complete, partial=paused_partial,
+                                files=("perf.data",), like="record"),
         "top": command("top", "--stdio", *SAMPLED, *TOUCH, complete=top_complete, like="record"),
         "report": report("--stdio", like=None),
         **{f"report {name}": report("--format", name)

@@ -24,7 +24,8 @@ def test_the_sanitizer_is_in_the_build():
     assert "__tsan_write8" in must("nm", THREADED / "tally")
 
 
-@pytest.mark.parametrize("flags", [("-F", 5000), ("--wall",), ("-z", "-m", 16)])
+@pytest.mark.parametrize("flags", [("-F", 5000), ("--wall",), ("-z", "-m", 16),
+                                   ("--sampler", "pause", "--wall")])
 def test_record(scratch, flags):
     line = f"{PROFILED} split 300 & {PROFILED} staircase 50 & {WORKLOAD} processes 40 1; wait"
     under_tsan("tally", "record", *flags, "sh", "-c", line, cwd=scratch)

@@ -203,6 +203,16 @@ PIECES = {
     "a-higher-sp": bytes([2, 0, 0, 0, 64, 0, 8]),
     "kernel-name": b"__pfx_dm_map+0x3/0x10 [dm_mod]",
 }
+PROC = {
+    "stat": "7 (a) R (b) S 1 7 7 0 -1 4194368 9 0 1 0 3 4 0 0 20 0 1 0 5 4096 1" + " 17" * 28,
+    "schedstat": "481413 108724 1\n",
+    "status": "Name:\tTgid:\nTgid:\t7\nPPid:\t1\nSigPnd:\t0100\nSigCgt:\t10000\n",
+    "syscall": "232 0x3 0x7ffc10 0x1 0xffffffff 0x0 0x0 0x7ffc00 0x401000\n",
+    "blocked-outside-a-call": "-1 0x7ffc00 0x401000\n",
+    "maps": "1000-2000 r--p 00000000 fe:01 42   /a b (deleted)\n2000-3000 r-xp 00000000 00:00 0\n"
+            "4000-5000 ---p 00000000 00:00 0\n5000-900000 rw-p 00000000 00:00 0\n"
+            "6000-7000 r-xs 00001000 00:01 9 /overlaps\n",
+}
 SYMBOLS = {
     "c++": "_ZNSt6vectorIS_IiSaIiEESaIS1_EE9push_backERKS1_@plt",
     "c++-operator": "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",
@@ -229,7 +239,7 @@ def results():
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
-            "pieces": PIECES,
+            "pieces": PIECES, "proc": PROC,
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,
             "sysfs": SYSFS, "unwind": stacks()}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed

@@ -28,7 +28,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FUNCTION __attribute__((noinline))
+#else
 #define FUNCTION __attribute__((noinline, noclone))
+#endif
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 #define MS 1000000LL
 
@@ -109,6 +113,16 @@ static void run_split(void)
     report("second", used[1]);
 }
 
+/* rest MS: works and sleeps by turns. */
+static void run_rest(void)
+{
+    for (int i = 0; i < 2; i++) {
+        burn(argument(0) * MS / 4);
+        nap(argument(0) * MS / 4);
+    }
+    KEEP_FRAME();
+}
+
 static void *busy_thread(void *number)
 {
     char name[16];
@@ -173,7 +187,7 @@ static void run_kernel(void)
     report("first", used[1]);
 }
 
-static FUNCTION void descend(long long kb)
+static FUNCTION void descend(long long kb) // NOLINT(misc-no-recursion)
 {
     volatile char room[4096];
     room[0] = 0;
@@ -480,7 +494,7 @@ static void run_setuid(void)
     for (int i = 0; i < argument(0); i++) {
         pid_t child = fork();
         if (child == 0) {
-            burn(4 * MS + i * 7919 % MS);
+            burn(4 * MS + i * 7919LL % MS);
             execl(arguments[1], "paused", "privileged", word, word, word, word, word, "end", NULL);
             _exit(127);
         }
@@ -495,12 +509,12 @@ static void run_privileged(void)
     exit(geteuid() == getuid() || strcmp(arguments[5], "end") != 0);
 }
 
-/* gaps MS: prints the median time for which a spinning thread is held up, and how often it is. */
 static int compare(const void *a, const void *b)
 {
     return *(const int *)a - *(const int *)b;
 }
 
+/* gaps MS: prints the median time for which a spinning thread is held up, and how often it is. */
 static void run_gaps(void)
 {
     static int gaps[BLOCK];
@@ -525,7 +539,7 @@ int main(int argc, char **argv)
         {"leaderless", run_leaderless}, {"plugins", run_plugins},     {"hidden", run_hidden},
         {"waits", run_waits},           {"edges", run_edges},         {"ignored", run_ignored},
         {"signals", run_signals},       {"transfers", run_transfers}, {"setuid", run_setuid},
-        {"privileged", run_privileged}, {"gaps", run_gaps},
+        {"privileged", run_privileged}, {"gaps", run_gaps},           {"rest", run_rest},
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 2 && i < sizeof workloads / sizeof *workloads; i++) {

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "sys/clock.h"
+#include "sys/wait_info.h"
 
 /* How long a command that was told to end may take, before the results are given without it. */
 #define GRACE_NS (5 * NS_PER_SEC)
@@ -107,8 +108,7 @@ static bool reap_child(struct watch *watch)
     pid_t pid = watch->child->pid;
     siginfo_t info = {0};
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid &&
-           info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED &&
-           wait4(pid, &watch->wait_status, WNOHANG, &watch->usage) > 0;
+           !wait_info_is_stop(&info) && wait4(pid, &watch->wait_status, WNOHANG, &watch->usage) > 0;
 }
 
 static void take_signal(struct watch *watch, struct caught_signal caught)

@@ -65,7 +65,7 @@ static int apply_sideband(void *context, const struct sideband *seen)
     if (change.is_exec)
         return 0;
     off_cpu_exit(&recorder->off_cpu, thread);
-    return recorder->setup->live ? process_retire(&recorder->tasks.processes, change.tid) : 0;
+    return 0;
 }
 
 void recorder_start(struct recorder *recorder, bool enabled)
@@ -176,6 +176,10 @@ static int take_sideband(struct recorder *recorder, const struct perf_event_head
         unfollowed_note(recorder->notes, thread->comm);
         recorder->unfollowed = true;
     }
+    /* A thread that calls exec takes its leader's tid, and the kernel reports no exit for its own.
+     */
+    for (struct sideband gone; tasks_find_replaced(&recorder->tasks, &change, &gone);)
+        TRY(apply_sideband(recorder, &gone));
     return apply_sideband(recorder, &change);
 }
 

@@ -1,8 +1,10 @@
 #include "trace/sources/pause/access.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "sys/privilege.h"
@@ -89,13 +91,6 @@ static int explain_probe(int code, struct tally_error *err)
                               yama == NOBODY ? "that level lasts until the next boot"
                                              : "run 'sudo sysctl kernel.yama.ptrace_scope=1'",
                               "cannot pause a thread: kernel.yama.ptrace_scope is %d", (int)yama);
-    struct task_status own;
-    int rc = task_status_read(getpid(), &own);
-    TRY(error_if_shortage(err, rc));
-    if (rc == 0 && own.tracer)
-        return error_set_hint(err, code, "run tally without the debugger or strace",
-                              "cannot pause a thread: process %d traces tally's children",
-                              own.tracer);
     return error_set_hint(err, code,
                           "allow ptrace and process_vm_readv in the sandbox, as with 'docker run "
                           "--cap-add SYS_PTRACE'",
@@ -121,7 +116,8 @@ int pause_probe(struct tally_error *err)
                    ?: error_set_hint(err, ENOENT, "mount it",
                                      "cannot pause a thread without /proc");
     pid_t parent = getpid();
-    pid_t child = fork();
+    /* A debugger of tally must not take this child. */
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0);
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         while (getppid() == parent)

@@ -84,7 +84,8 @@ bool task_status_parse(const char *text, struct task_status *status)
         .pending = status_field(text, "SigPnd:", 16) | status_field(text, "ShdPnd:", 16),
         .blocked = status_field(text, "SigBlk:", 16),
         .ignored = status_field(text, "SigIgn:", 16),
-        .caught = status_field(text, "SigCgt:", 16),
+        /* gVisor does not say, so any signal may have a handler. */
+        .caught = file_field(text, "SigCgt:") ? status_field(text, "SigCgt:", 16) : UINT64_MAX,
     };
     return status->pid > 0;
 }

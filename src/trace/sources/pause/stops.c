@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "sys/clock.h"
+#include "sys/wait_info.h"
 #include "trace/sources/pause/pauser.h"
 #include "trace/sources/pause/privileged_exec.h"
 
@@ -231,13 +232,16 @@ int pauser_serve(struct pauser *pauser, bool waits)
         return 0;
     pid_t tid = info.si_pid;
     struct followed_thread *thread = family_thread(&pauser->family, tid);
-    if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
+    if (!wait_info_is_stop(&info)) {
         if (tid != pauser->command)
             waitid(P_PID, (id_t)tid, &info, WEXITED | __WALL | WNOHANG);
         if (thread && thread->hold)
             TRY(pauser_end_thread(pauser, thread));
         return tid != pauser->command;
     }
+    int status;
+    if (wait_info_hides_stop(&info) && waitpid(tid, &status, __WALL | WNOHANG) == tid)
+        info.si_status = status >> 8;
     if (!thread || !thread->hold) /* an exec has given it its leader's id */
         request(PTRACE_DETACH, tid, signal_of(info.si_status));
     else if (thread->hold == HOLD_FOR_TRANSFER)

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "sys/file.h"
+
 static void *as_pointer(uint64_t value)
 {
     return (void *)(uintptr_t)value; // NOLINT(performance-no-int-to-ptr)
@@ -14,6 +16,12 @@ size_t tracee_read(pid_t tid, uint64_t addr, void *bytes, size_t size)
 {
     ssize_t got = process_vm_readv(tid, &(struct iovec){bytes, size}, 1,
                                    &(struct iovec){as_pointer(addr), size}, 1, 0);
+    if (got < 0 && errno == ENOSYS) { /* as in Debian 12's gVisor */
+        struct path path;
+        GUARD(fd_close)
+        int fd = open(path_printf(&path, "/proc/%d/mem", tid), O_RDONLY | O_CLOEXEC);
+        got = fd < 0 ? -1 : pread(fd, bytes, size, (off_t)addr);
+    }
     return got < 0 ? 0 : (size_t)got;
 }
 
