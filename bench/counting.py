@@ -16,19 +16,19 @@ def startup(bench: Bench) -> None:
     stat: list[Word] = ["stat", "-e", EVENTS, "/bin/true"]
     # perf is timed apart: it leaves the caches cold for whichever command follows it.
     alone, floor, ours = bench.measure(1001, ["/bin/true"], least, [bench.tally, *stat])
-    perf, = bench.measure(101, ["perf", *stat])
+    perfs = bench.measure(101, *bench.perf_commands(*stat))
     bench.show("/bin/true alone", alone.ms, "ms")
     bench.show("the least C program", floor.ms, "ms")
     bench.show("tally", ours.ms, "ms")
-    bench.show("perf", perf.ms, "ms")
+    perf = bench.faster_perf("peer", perfs)
     bench.show("tally / least", ours.ms / floor.ms, "x", 1.5)
     bench.show("perf / tally", perf.ms / ours.ms, "x")
     _, floor, static = bench.measure(1001, ["/bin/true"], least, [f"{bench.tally}-static", *stat])
     bench.show("tally-static / least", static.ms / floor.ms, "x", 1.15)
     bench.show("tally's peak memory", ours.mb, "MB", 3)
     bench.show("perf's peak memory", perf.mb, "MB")
-    cold = bench.measure(3, least, [bench.tally, *stat], ["perf", *stat], cold=True)
-    for name, cost in zip(("the least C program", "tally", "perf"), cold):
+    cold = bench.measure(3, least, [bench.tally, *stat], *bench.perf_commands(*stat), cold=True)
+    for name, cost in zip(("the least C program", "tally", *bench.perfs), cold):
         bench.show(f"{name}, first event on an idle system", cost.ms, "ms")
 
 
@@ -37,16 +37,16 @@ def attach_cost(bench: Bench, threads: int) -> list[Cost]:
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         assert target.stdout and target.stdout.readline()
         stat: list[Word] = ["stat", "--per-thread", "-e", EVENTS, "-p", target.pid, "/bin/true"]
-        return bench.measure(11, [bench.tally, *stat], ["perf", *stat])
+        return bench.measure(11, [bench.tally, *stat], *bench.perf_commands(*stat))
 
 
 def threads(bench: Bench) -> None:
     """--per-thread with four software events, from 200 to 2,000 threads"""
     attached, launched = {}, {}
     for count in (200, 2000):
-        attached[count], perf = attach_cost(bench, count)
+        attached[count], *perfs = attach_cost(bench, count)
         bench.show(f"attach to {count:,}: tally", attached[count].ms, "ms")
-        bench.show(f"attach to {count:,}: perf", perf.ms, "ms")
+        bench.faster_perf(f"attach to {count:,}", perfs)
     for count in (200, 2000):
         command: list[Word] = [bench.workload, "parked", count, 0]
         alone, launched[count] = bench.measure(

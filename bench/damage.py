@@ -62,7 +62,7 @@ def damage(bench: Bench) -> None:
         print("  skipped: TALLY_TEST_CORPUS names no folder of recordings")
         return
     for command in (("report", "--stdio"), ("script",)):
-        for name, tool in (("tally", str(bench.tally)), ("perf", "perf")):
+        for name, tool in (("tally", str(bench.tally)), *bench.perfs.items()):
             with tempfile.NamedTemporaryFile() as file:
                 counts: collections.Counter[str] = collections.Counter()
                 for _, data in copies(corpus, COPIES):

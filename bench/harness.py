@@ -21,11 +21,23 @@ class Bench:
         self.programs = build / "bench" / "bench"
         self.workload = build / "test" / "tests" / "workload"
         self.missed: list[str] = []
+        # By version, the newest first. The peer in a benchmark is whichever is faster at it.
+        self.perfs = {"perf " + output(path, "--version")[0].split()[2]: path
+                      for path in (output(ROOT / "scripts/newest-perf")[0], "perf")}
 
     def measure(self, rounds: int, *commands: Sequence[Word], cold: bool = False) -> list[Cost]:
         words = [word for command in commands for word in ("---", *command)][1:]
         lines = output(self.programs / "measure", rounds, "cold" if cold else "warm", *words)
         return [Cost(int(ns) / 1e6, int(kb) / 1024) for ns, kb in map(str.split, lines)]
+
+    def perf_commands(self, *words: Word) -> list[list[Word]]:
+        return [[path, *words] for path in self.perfs.values()]
+
+    def faster_perf(self, what: str, costs: Sequence[Cost]) -> Cost:
+        """Shows the times of perf_commands(), and returns the lower cost."""
+        for name, cost in zip(self.perfs, costs):
+            self.show(f"{what}: {name}", cost.ms, "ms")
+        return min(costs)
 
     def show(self, what: str, value: float, unit: str, goal: Optional[float] = None) -> None:
         verdict = ""

@@ -6,6 +6,10 @@ import tempfile
 
 from harness import ROOT, Bench, Word, cpu_seconds, output
 
+# Each is a new file and three processes: as many as ten a second make in an hour.
+PROGRAMS = 12_000
+CHURN = 'cd "$0"; for i in $(seq $1); do cp /bin/true p$i; ./p$i; rm p$i; done'
+
 
 def own_cost(bench: Bench, data: str, *argv: Word) -> tuple[float, float]:
     """tally's own share of the CPU time, in percent, and its peak memory, over a recording."""
@@ -35,14 +39,17 @@ def record(bench: Bench) -> None:
     query: list[Word] = ["sqlite3", ":memory:", f".read {ROOT / 'bench/query.sql'}"]
     with tempfile.TemporaryDirectory() as folder:
         data = f"{folder}/perf.data"
-        perf_record: list[Word] = ["perf", "record", "-q", "-N", "-o", data]
-        ours, = bench.measure(41, [bench.tally, "record", "-o", data, "/bin/true"])
-        perf, = bench.measure(3, [*perf_record, "-g", "/bin/true"])
-        bench.show("record /bin/true: tally", ours.ms, "ms")
-        bench.show("record /bin/true: perf", perf.ms, "ms")
-        bench.show("record /bin/true: tally / perf", 100 * ours.ms / perf.ms, "%", 5)
+        perf_record: list[Word] = ["record", "-q", "-N", "-o", data]
+        names = ("auto", "bpf", "perf", "pause")
+        ours = bench.measure(41, *([bench.tally, "record", "--sampler", name, "-o", data, "/bin/true"]
+                                   for name in names))
+        for name, cost in zip(names, ours):
+            bench.show(f"record /bin/true: --sampler {name}", cost.ms, "ms", 10)
+        perf = bench.faster_perf("record /bin/true", bench.measure(
+            3, *bench.perf_commands(*perf_record, "-g", "/bin/true")))
+        bench.show_gain("record /bin/true: perf / tally", perf.ms / ours[0].ms, 20)
 
-        output(*perf_record, "-F", 999, "--call-graph", "dwarf", *query)
+        output(*bench.perf_commands(*perf_record, "-F", 999, "--call-graph", "dwarf", *query)[0])
         bench.show("sqlite3: bytes a sample, perf with DWARF",
                    os.path.getsize(data) / summary(bench, data)[0], "")
         output(bench.tally, "record", "-q", "-o", data, *query)
@@ -55,13 +62,18 @@ def record(bench: Bench) -> None:
             cpu, peak = own_cost(bench, data, "--", "sh", "-c",
                                  f'for i in $(seq {times}); do "$@"; done', "-", *query)
             bench.show(f"sqlite3 x {times}: tally's CPU time / the workload's", cpu, "%",
-                       1 if times > 1 else None)
+                       0.5 if times > 1 else 2)
             bench.show(f"sqlite3 x {times}: tally's peak memory", peak, "MB", 64)
             peaks.append(peak)
         bench.show("peak memory, ten times as long / once", peaks[1] / peaks[0], "x", 1.15)
 
         cpu, _ = own_cost(bench, data, "--", profiled, "split", 20000)
-        bench.show("a 20 s loop: tally's CPU time / the workload's", cpu, "%", 1)
+        bench.show("a 20 s loop: tally's CPU time / the workload's", cpu, "%", 0.5)
+
+        peaks = [own_cost(bench, data, "--", "sh", "-c", CHURN, folder, count)[1]
+                 for count in (PROGRAMS // 2, PROGRAMS)]
+        bench.show(f"{PROGRAMS:,} new programs: tally's peak memory", peaks[1], "MB", 64)
+        bench.show("peak memory, all of them / half", peaks[1] / peaks[0], "x", 1.15)
 
         every_core = f'for i in $(seq {os.cpu_count()}); do "$@" & done; wait'
         _, peak = own_cost(bench, data, "-F", 10000, "--", "sh", "-c", every_core, "-",

@@ -17,6 +17,7 @@ NO_FUNCTION = re.compile(r"0x|\[unknown\]|@plt$|^_init$")
 def record_forest(program: pathlib.Path, samples: int) -> pathlib.Path:
     data = program.with_name(f"{samples}.data")
     cpus = os.cpu_count() or 1
+    # The system's perf writes it, so that both perfs can read it.
     output("perf", "record", "-q", "-N", "-g", "-e", "cpu-clock", "-c", PERIOD_NS, "-m", 1024,
            "-o", data, "sh", "-c", f'for i in $(seq {cpus}); do "$@" & done; wait', "-",
            program, f"{samples * PERIOD_NS / 1e9 / cpus}")
@@ -41,7 +42,7 @@ def report(bench: Bench) -> None:
         data = record_forest(program, SAMPLES)
 
         ours = samples_by_function(bench.tally, "report", "-i", data)
-        theirs = samples_by_function("perf", "report", "-i", data)
+        theirs = samples_by_function(*bench.perf_commands("report", "-i", data)[0])
         bench.show("samples with a name", sum(theirs.values()), "")
         bench.show("functions whose samples differ from perf's",
                    sum(ours[name] != theirs[name] for name in ours | theirs), "", 0)
@@ -49,12 +50,12 @@ def report(bench: Bench) -> None:
         tree: list[Word] = ["report", "--stdio"]
         flat: list[Word] = [*tree, "--no-children", "-g", "none"]
         script: list[Word] = ["script"]
-        for what, words, rounds, goal in (("call tree", tree, 7, 50), ("flat", flat, 21, 5),
+        for what, words, rounds, goal in (("call tree", tree, 5, 50), ("flat", flat, 21, 5),
                                           ("script", script, 7, 5)):
-            cost, perf = bench.measure(rounds, [bench.tally, *words, "-i", data],
-                                       ["perf", *words, "-i", data])
+            cost, *perfs = bench.measure(rounds, [bench.tally, *words, "-i", data],
+                                         *bench.perf_commands(*words, "-i", data))
             bench.show(f"{what}: tally", cost.ms, "ms")
-            bench.show(f"{what}: perf", perf.ms, "ms")
+            perf = bench.faster_perf(what, perfs)
             bench.show_gain(f"{what}: perf / tally", perf.ms / cost.ms, goal)
             bench.show(f"{what}: tally's peak memory", cost.mb, "MB", 50)
             bench.show(f"{what}: perf's peak memory", perf.mb, "MB")

@@ -10,8 +10,9 @@ import merging
 import damage
 import recording
 import reporting
+import sampling
 import serving
-from harness import Bench, output
+from harness import Bench
 
 PARTS = {part.__name__: part for part in (
     counting.startup,
@@ -20,6 +21,7 @@ PARTS = {part.__name__: part for part in (
     counting.guest,
     comparing.compare,
     recording.record,
+    sampling.samplers,
     reporting.report,
     damage.damage,
     merging.merge,
@@ -34,7 +36,7 @@ def main() -> None:
     bench = Bench(pathlib.Path(sys.argv[1]).resolve())
     if os.geteuid() != 0:
         print("Not root: the peers need kernel.perf_event_paranoid 1 or lower.")
-    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, {output('perf', '--version')[0]}")
+    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, {' and '.join(bench.perfs)}")
     for name in chosen:
         print(f"\n{PARTS[name].__doc__}")
         PARTS[name](bench)

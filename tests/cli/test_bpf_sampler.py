@@ -194,12 +194,20 @@ def test_the_report_names_the_sampler(scratch):
 def test_the_kernels_names_are_those_of_kallsyms_which_is_not_read(scratch):
     def kernel_stacks(*wrapper):
         trace = ("strace", "-o", scratch / "calls", "-e", "trace=read", "-y", *wrapper)
-        record(scratch, "-e", "syscalls:sys_enter_getppid", WORKLOAD, "calls", 3, wrapper=trace,
+        record(scratch, "-e", "cs", "-c", 1, "sleep", 0.01, wrapper=trace,
                env={"ASAN_OPTIONS": "detect_leaks=0"})
         read = re.findall(r"kallsyms.* = (\d+)$", (scratch / "calls").read_text(), re.M)
-        return report(scratch, "folded"), sum(map(int, read))
+        asleep = {stack for stack in report(scratch, "folded") if "do_nanosleep" in stack}
+        return asleep, sum(map(int, read))
 
     by_bpf, little = kernel_stacks()
     by_list, much = kernel_stacks(NO_BPF, errno.EPERM)
-    assert by_bpf == by_list and little < much / 10
+    assert by_bpf and by_bpf == by_list and little < much / 10
     assert all(re.fullmatch(r"\w+", stack[-1]) for stack in by_bpf)
+
+
+def test_the_estimate_of_the_disturbance_grows_with_the_stack(scratch):
+    def notes(depth):
+        return " ".join(record(scratch, "-e", "cpu-clock", DEEP, "main", depth, 200)["notes"])
+
+    assert "disturbed" not in notes(1) and "sampling disturbed the workload" in notes(400)

@@ -47,7 +47,7 @@ def master(background):
 
 @needs_root
 def test_lost_stacks_are_not_blamed_on_threads_that_slept_at_the_start(record):
-    notes = record("--wall", "-m", 16, RECORDED, "sleepers", 200)
+    notes = record("--sampler", "perf", "--wall", "-m", 16, RECORDED, "sleepers", 200)
     assert "have no stack: the samples that had those stacks were lost" in notes
     assert "asleep" not in notes and "sample less often" not in notes
 

@@ -199,7 +199,8 @@ REFUSED = {"metrics": {"ends-inside-terms": b"a@b\\@c"}}
 # bytes; a sample (0); or a loss (1).
 PIECES = {
     "two-with-a-gap": bytes([2, 0, 0, 0, 64, 0, 2, 1, 1, 12, 200, 0, 0]),
-    "lost-and-of-another-thread": bytes([2, 0, 0, 0, 64, 0, 1, 0, 6, 0, 0, 0, 64, 0, 0]),
+    "lost-and-of-another-thread": bytes([2, 0, 0, 0, 64, 0, 1, 0, 6, 0, 0, 0, 64, 0, 0,
+                                         2, 0, 0, 0, 64, 0, 0]),
     "a-higher-sp": bytes([2, 0, 0, 0, 64, 0, 8]),
     "kernel-name": b"__pfx_dm_map+0x3/0x10 [dm_mod]",
 }

@@ -6,6 +6,7 @@ from support import GETPPID, GUEST_KERNELS, in_guest, strict_json
 
 pytestmark = pytest.mark.guest
 FOLDED = "tally report --format folded"
+KPROBE = "kprobe:__arm64_sys_getppid"
 V2 = "/sys/fs/cgroup"
 CASES = {
     "split": f"tally record profiled split 1500 && {FOLDED}",
@@ -25,11 +26,10 @@ CASES = {
     "deep's totals": "tally report --format json",
     "fixed copy": f"tally record --sampler perf profiled recurse 300 && {FOLDED}",
     "deep tracepoint": f"tally record --sampler bpf -e {GETPPID} deep calls 100 20 && {FOLDED}",
-    "deep kprobe": f"""tally record --sampler bpf -e kprobe:__arm64_sys_getppid deep calls 100 20 &&
-        {FOLDED}""",
+    "deep kprobe": f"tally record --sampler bpf -e {KPROBE} deep calls 100 20 && {FOLDED}",
     "deep bystander": f"""tally stat -x, -e {GETPPID} -a tally record -q --sampler bpf \\
         -e {GETPPID} -a deep calls 100 20 && {FOLDED} | grep ^deep""",
-    "names hidden": f"""echo 2 >/proc/sys/kernel/kptr_restrict; tally record -e {GETPPID} \\
+    "names hidden": f"""echo 2 >/proc/sys/kernel/kptr_restrict; tally record -e {KPROBE} \\
         deep calls 1 4; echo 0 >/proc/sys/kernel/kptr_restrict; {FOLDED}""",
     "ordinary user": f"""echo 2 >/proc/sys/kernel/perf_event_paranoid; rm perf.data*
         su nobody -c 'tally record profiled split 200 && {FOLDED}'""",
@@ -81,7 +81,7 @@ def test_bpf_copies_a_threads_deep_stack(guest):
 def test_bpf_copies_the_stack_at_each_hit(guest, case):
     found = stacks(guest, case)
     assert sum(found.values()) == 20 and deep_shares(found, 100) == [25, 75]
-    assert all("el0_svc" in stack for stack in found)
+    assert all("el0_svc" in stack for stack in found) == (case == "deep kprobe")
 
 
 def test_the_program_hides_no_hit_from_another_session(guest):

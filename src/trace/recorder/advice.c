@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/bounds.h"
 #include "sys/clock.h"
 #include "target/selection/describe.h"
 #include "trace/sources/pause/pause.h"
@@ -225,6 +226,17 @@ static void note_losses(struct recording *r)
                              "some are too long");
 }
 
+static const char *how_to_copy_more(const struct setup *setup)
+{
+    if (setup->stack_bytes >= LIMIT_LIVE_STACK)
+        return "";
+    if (setup->sampler_used != SAMPLER_PERF)
+        return setup->stack_chosen ? " (--call-graph dwarf,SIZE)" : " (-m)";
+    return setup->stack_bytes < LIMIT_STACK_COPY
+               ? " (--call-graph dwarf,SIZE, or --sampler bpf or pause)"
+               : " (--sampler bpf or pause copies more)";
+}
+
 static void note_losses_and_cuts(struct recording *r)
 {
     const struct recorder *recorder = &r->recorder;
@@ -246,10 +258,9 @@ static void note_losses_and_cuts(struct recording *r)
     else if (recorder->sink.stacks[STACK_CUT] > 10 &&
              recorder->sink.stacks[STACK_CUT] > recorder->sink.samples / 10)
         notes_add(&r->notes,
-                  "a stack is cut where it is deeper than the %zu bytes copied (--call-graph "
-                  "dwarf,SIZE), or "
-                  "in code with neither an unwind table nor a frame pointer",
-                  setup->stack_bytes);
+                  "a stack is cut where it is deeper than the %zu bytes copied%s, or in code with "
+                  "neither an unwind table nor a frame pointer",
+                  setup->stack_bytes, how_to_copy_more(setup));
 }
 
 void advice_add_running(struct recording *r)

@@ -6,7 +6,9 @@
 enum {
     SAMPLE_NS = 500,
     CHAIN_NS = 2000,
-    STACK_COPY_NS = 3500,
+    FIXED_COPY_NS = 3500,
+    LIVE_COPY_NS = 1000,
+    LIVE_BYTES_PER_NS = 4,
     SWITCH_RECORD_NS = 1000,
     INTERRUPT_NS = 2500,
     TRAP_NS = 10000,
@@ -28,12 +30,24 @@ static bool interrupts(const struct series *series)
     return event_is_clock(series->event) || series->part->pmu->kind != PMU_SOFTWARE;
 }
 
+static double mean_copy_ns(const struct disturbance *disturbance, const struct setup *setup)
+{
+    if (setup->stacks != STACKS_UNWOUND)
+        return 0;
+    if (setup->sampler_used != SAMPLER_BPF)
+        return FIXED_COPY_NS;
+    double samples = 0;
+    vec_each(hits, &disturbance->hits)
+        samples += (double)hits->samples;
+    return LIVE_COPY_NS + (double)disturbance->copied_bytes / fmax(samples, 1) / LIVE_BYTES_PER_NS;
+}
+
 struct disturbance_cost disturbance_estimate(const struct disturbance *disturbance,
                                              const struct setup *setup, uint64_t lost,
                                              double kernel_ns)
 {
     double sample_ns = SAMPLE_NS + (setup->stacks != STACKS_NONE ? CHAIN_NS : 0) +
-                       (setup->stacks == STACKS_UNWOUND ? STACK_COPY_NS : 0);
+                       mean_copy_ns(disturbance, setup);
     double samples = 0;
     double in_traps = 0;
     double in_interrupts = 0;

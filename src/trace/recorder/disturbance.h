@@ -13,6 +13,7 @@ struct series_hits {
 struct disturbance {
     VEC(struct series_hits) hits; /* by series */
     uint64_t switches;            /* records of them */
+    uint64_t copied_bytes;        /* of stacks */
 };
 
 struct disturbance_cost {

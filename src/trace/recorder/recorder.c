@@ -176,8 +176,7 @@ static int take_sideband(struct recorder *recorder, const struct perf_event_head
         unfollowed_note(recorder->notes, thread->comm);
         recorder->unfollowed = true;
     }
-    /* A thread that calls exec takes its leader's tid, and the kernel reports no exit for its own.
-     */
+    /* A thread that calls exec takes its leader's tid, and no exit is reported for its own. */
     for (struct sideband gone; tasks_find_replaced(&recorder->tasks, &change, &gone);)
         TRY(apply_sideband(recorder, &gone));
     return apply_sideband(recorder, &change);
@@ -220,6 +219,7 @@ static bool take_batch(struct recorder *recorder)
         return false;
     batch_each(queued, batch) if (queued->record->type == PERF_RECORD_MMAP2)
         keep_failure(recorder, tasks_open_early(&recorder->tasks, queued->record));
+    recorder->disturbance.copied_bytes += batch->copied_bytes;
     keep_failure(recorder, ordering_add(&recorder->ordering, batch));
     take_ready(recorder);
     recorder->sink.now = max_u64(recorder->sink.now, recorder->ordering.complete_until);

@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 
+#include "base/bounds.h"
 #include "base/map.h"
 #include "lib/counter/set.h"
 #include "sys/clock.h"
@@ -347,8 +348,12 @@ int perf_source_open(struct sample_source **source, struct setup *setup, pid_t c
 int bpf_source_open(struct sample_source **source, struct setup *setup, pid_t child,
                     struct notes *notes, struct tally_error *err)
 {
+    /* Even on a machine of many CPUs, a ring must hold two of the deepest stacks. */
+    size_t pages = setup->pages;
+    if (!setup->pages_chosen)
+        setup_fit_rings(setup, max_u64(pages, 2UL * LIMIT_LIVE_STACK / ring_page_size()));
     int rc = open_source(source, setup, true, child, notes, err);
     if (rc < 0)
-        stack_copier_withdraw(setup);
+        stack_copier_withdraw(setup, pages);
     return rc;
 }

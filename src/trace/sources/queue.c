@@ -109,6 +109,7 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
                       const struct sample *sample, uint16_t misc)
 {
     size_t waiting = builder->queued_bytes + builder->batch->len;
+    builder->batch->copied_bytes += sample->stack_size;
     if (waiting > LIMIT_QUEUED) {
         builder->losses.dropped++;
         return;

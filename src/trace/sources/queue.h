@@ -39,6 +39,7 @@ struct record_batch {
     struct record_batch *next;
     struct record_chunk *first, *last;
     size_t len;
+    uint64_t copied_bytes; /* of stacks, before any was trimmed */
     uint64_t time; /* when the drain ended; any earlier record is in this batch or the next */
 };
 

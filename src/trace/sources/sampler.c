@@ -3,8 +3,7 @@
 #include "trace/sources/pause/pause.h"
 #include "trace/sources/perf_source.h"
 
-/* A program on a tracepoint runs for every task of the machine, so only the user may choose that.
- */
+/* A program on a tracepoint runs for all the machine's tasks, so only a user may ask for it. */
 static bool wants_bpf(const struct setup *setup)
 {
     return setup->stacks == STACKS_UNWOUND &&

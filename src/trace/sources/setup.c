@@ -141,7 +141,8 @@ static void size_rings(struct setup *setup)
     setup->stack_chosen = setup->stack_bytes != 0;
     setup->stack_bytes = setup->stack_chosen ? min_u64(setup->stack_bytes, LIMIT_STACK_COPY) & ~7ULL
                                              : DEFAULT_STACK_BYTES;
-    if (!setup->pages)
+    setup->pages_chosen = setup->pages != 0;
+    if (!setup->pages_chosen)
         setup->pages = choose_pages(setup);
 }
 

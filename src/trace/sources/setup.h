@@ -34,6 +34,7 @@ struct setup {
     uint64_t frequency_used;
     enum sampler sampler_used;
     bool perf_is_refused;             /* for any event; known only with SAMPLER_AUTO */
+    bool pages_chosen;                /* by the user */
     bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
 

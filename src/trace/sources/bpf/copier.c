@@ -112,7 +112,7 @@ int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struc
     return set_in_both(copier, "tally_settings", 0, &copier->settings, err);
 }
 
-void stack_copier_withdraw(struct setup *setup)
+void stack_copier_withdraw(struct setup *setup, size_t pages)
 {
     vec_each(group, &setup->selection.plan.groups) {
         vec_each(member, &group->members) {
@@ -122,7 +122,7 @@ void stack_copier_withdraw(struct setup *setup)
         }
     }
     setup->stack_lowered = false;
-    setup_fit_rings(setup, setup->pages);
+    setup_fit_rings(setup, pages);
 }
 
 int stack_copier_attach(const struct stack_copier *copier, const struct open_event *event,

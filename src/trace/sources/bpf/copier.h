@@ -40,8 +40,8 @@ void stack_copier_fini(struct stack_copier *copier);
 
 /* Adapts the events, and the setup's size of a stack. Call it after each setup_fit_rings(). */
 int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struct tally_error *err);
-/* Gives the events their fixed copy back. */
-void stack_copier_withdraw(struct setup *setup);
+/* Gives the events their fixed copy back, in rings of that size. */
+void stack_copier_withdraw(struct setup *setup, size_t pages);
 /* Attaches to an open tracepoint or probe. `is_first` is for the first of the member's events. */
 int stack_copier_attach(const struct stack_copier *copier, const struct open_event *event,
                         bool is_first, struct tally_error *err);
