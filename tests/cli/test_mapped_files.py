@@ -3,6 +3,7 @@ import os
 import pathlib
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -165,3 +166,21 @@ def test_an_elf_file_inside_another_file(scratch, background, relocated, outside
     assert faults_in_leaf(stacks) == 40
     assert Named(scratch / "perf.data").files["leaf"] == "bundle!0x200000"
     assert "/* touches */" in must(TALLY, "annotate", "leaf", cwd=scratch)
+
+
+def test_an_inner_elf_file_whose_section_headers_come_first(scratch, background, relocated):
+    """As Go's linker writes them. They go into the gap before the code."""
+    inner = build(scratch / "inner", "-Wl,-z,separate-code,-z,max-page-size=0x4000",
+                  source=RELOCATED)
+    entry = re.search(r"(\w+) T outer", must("nm", inner))[1]
+    data = bytearray(inner.read_bytes())
+    (old,), new = struct.unpack_from("<Q", data, 40), 0x2000
+    headers = data[old:]
+    assert not any(data[new:new + len(headers)])
+    data[new:new + len(headers)] = headers
+    struct.pack_into("<Q", data, 40, new)
+    (scratch / "bundle").write_bytes(bytes(0x200000) + data[:old] + bytes(4096))
+    inner.unlink()
+    stacks = record_relocated(scratch, background, relocated, "inside", "bundle", 0x200000,
+                              f"0x{entry}")
+    assert faults_in_leaf(stacks) == 40

@@ -3,7 +3,8 @@
 #include "sys/foreign.h"
 
 enum {
-    SMALLEST_PAGE = 4096
+    SMALLEST_PAGE = 4096,
+    ENTRIES_READ = 128, /* of each table of headers; a linked file has a few dozen */
 };
 
 static bool read_exactly(int fd, void *to, size_t size, uint64_t at, int *failure)
@@ -13,7 +14,55 @@ static bool read_exactly(int fd, void *to, size_t size, uint64_t at, int *failur
     return got == (ssize_t)size;
 }
 
-/* Linkers put the section headers last. 0 if no ELF file starts there. */
+/* A table of program headers or of section headers. */
+struct header_table {
+    uint64_t offset;
+    unsigned count;
+    bool is_narrow, of_sections;
+};
+
+union header_entries {
+    Elf32_Phdr narrow_segments[ENTRIES_READ];
+    Elf64_Phdr segments[ENTRIES_READ];
+    Elf32_Shdr narrow_sections[ENTRIES_READ];
+    Elf64_Shdr sections[ENTRIES_READ];
+};
+
+static uint64_t entry_end(struct header_table table, const union header_entries *all, size_t i)
+{
+    if (!table.of_sections)
+        return table.is_narrow
+                   ? (uint64_t)all->narrow_segments[i].p_offset + all->narrow_segments[i].p_filesz
+                   : all->segments[i].p_offset + all->segments[i].p_filesz;
+    if ((table.is_narrow ? all->narrow_sections[i].sh_type : all->sections[i].sh_type) ==
+        SHT_NOBITS)
+        return 0;
+    return table.is_narrow
+               ? (uint64_t)all->narrow_sections[i].sh_offset + all->narrow_sections[i].sh_size
+               : all->sections[i].sh_offset + all->sections[i].sh_size;
+}
+
+/* Where the table ends, or the last thing that it describes. */
+static uint64_t table_end(int fd, uint64_t base, struct header_table table, int *failure)
+{
+    size_t entry_size = table.of_sections
+                            ? (table.is_narrow ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr))
+                            : (table.is_narrow ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr));
+    uint64_t end = table.offset + table.count * entry_size;
+    size_t count = min_u64(table.count, ENTRIES_READ);
+    union header_entries entries;
+    if (table.offset > LIMIT_EMBEDDED_ELF ||
+        !read_exactly(fd, &entries, count * entry_size, base + table.offset, failure))
+        return end;
+    for (size_t i = 0; i < count; i++)
+        end = max_u64(end, entry_end(table, &entries, i));
+    return end;
+}
+
+/*
+ * 0 if no ELF file starts there. Most linkers put the section headers last, but Go's puts them
+ * first, patchelf appends segments, and sstrip leaves none.
+ */
 static uint64_t size_at(int fd, uint64_t base, int *failure)
 {
     union {
@@ -23,9 +72,13 @@ static uint64_t size_at(int fd, uint64_t base, int *failure)
     if (!read_exactly(fd, &header, sizeof header, base, failure) ||
         memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
         return 0;
-    return header.wide.e_ident[EI_CLASS] == ELFCLASS32
-               ? header.narrow.e_shoff + header.narrow.e_shnum * sizeof(Elf32_Shdr)
-               : header.wide.e_shoff + header.wide.e_shnum * sizeof(Elf64_Shdr);
+    struct header_table segments = {header.wide.e_phoff, header.wide.e_phnum};
+    struct header_table sections = {header.wide.e_shoff, header.wide.e_shnum, .of_sections = true};
+    if (header.wide.e_ident[EI_CLASS] == ELFCLASS32) {
+        segments = (struct header_table){header.narrow.e_phoff, header.narrow.e_phnum, true};
+        sections = (struct header_table){header.narrow.e_shoff, header.narrow.e_shnum, true, true};
+    }
+    return max_u64(table_end(fd, base, segments, failure), table_end(fd, base, sections, failure));
 }
 
 /* libelf cannot start at an offset in a file, so it gets a copy. */
