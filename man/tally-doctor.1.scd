@@ -52,6 +52,11 @@ the checks, under the names that they have in JSON:
 *locked-memory*
 	How large a ring buffer fits on each CPU.
 
+*sampler-bpf*, *sampler-perf*, *sampler-pause*
+	Whether each *--sampler* of *tally-record*(1) works. By default it takes the
+	first of these that does. The last needs no perf events, only the right to
+	trace the target; it is *limited* if Yama allows that only for a command.
+
 A sysctl applies to every user of the machine. To allow only one program to
 count, give it *CAP_PERFMON*; that is enough up to paranoid level 2.
 

@@ -54,6 +54,14 @@ def test_seccomp_is_not_blamed_on_the_paranoid_level(code):
         assert found[name]["status"] != "ok" and "seccomp" in found[name]["detail"], found[name]
 
 
+def test_the_pause_sampler_needs_ptrace_and_no_perf_events():
+    found = checks(WORKLOAD, "deny", errno.EPERM, nobody=True)
+    assert found["sampler-perf"]["status"] == "no" != found["sampler-pause"]["status"]
+    found = checks("strace", "-o", "/dev/null", "-e", "inject=ptrace:error=EPERM",
+                   env={"ASAN_OPTIONS": "detect_leaks=0"})["sampler-pause"]
+    assert found["status"] == "no" and "SYS_PTRACE" in found["fix"]
+
+
 @pytest.mark.serial
 def test_another_perf_session_is_named(background):
     has_others = "(pid " in checks()["holders"]["detail"]

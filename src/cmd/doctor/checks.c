@@ -12,6 +12,7 @@
 #include "sys/holders.h"
 #include "target/trial/trial.h"
 #include "trace/sources/bpf/copier.h"
+#include "trace/sources/pause/pause.h"
 
 enum {
     PMUS_SHOWN = 4
@@ -335,8 +336,22 @@ static struct check_result check_bpf_sampler(struct event_list *list)
 
 static struct check_result check_perf_sampler(struct event_list *list)
 {
-    return from_trial(trial_event(list, "cpu-clock:u", TARGET_SELF, NULL),
-                      "copies up to 62 KB of each stack");
+    struct event_trial trial = trial_event(list, "cpu-clock:u", TARGET_SELF, NULL);
+    if (trial.caveats & CAVEAT_RUSAGE) /* that gives a count, but no samples */
+        trial.usability = UNUSABLE;
+    return from_trial(trial, "copies up to 62 KB of each stack");
+}
+
+static struct check_result check_pause_sampler(struct event_list *list)
+{
+    struct tally_error err;
+    if (pause_probe(&err) < 0)
+        return from_error(list, &err);
+    if (pause_probe_attach(&err) == 0)
+        return found(CHECK_OK, "samples time without perf events, and shows no kernel frames", "");
+    struct check_result result = from_error(list, &err);
+    result.status = CHECK_LIMITED;
+    return result;
 }
 
 static struct check_result check_other_pmus(struct event_list *list)
@@ -412,6 +427,7 @@ int doctor_run_checks(struct doctor_report *report, struct tally_error *err)
         {"locked-memory", "locked memory", check_locked_memory},
         {"sampler-bpf", "bpf sampler", check_bpf_sampler},
         {"sampler-perf", "perf sampler", check_perf_sampler},
+        {"sampler-pause", "pause sampler", check_pause_sampler},
     };
     *report = (struct doctor_report){0};
     event_list_init(&report->list);

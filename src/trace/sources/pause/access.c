@@ -1,5 +1,6 @@
 #include "trace/sources/pause/access.h"
 
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -132,6 +133,16 @@ int pause_probe(struct tally_error *err)
     while (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) > 0 && WIFSTOPPED(status))
         continue;
     return rc < 0 ? explain_probe(-rc, err) : 0;
+}
+
+int pause_probe_attach(struct tally_error *err)
+{
+    int64_t yama;
+    TRY(read_yama(&yama, err));
+    if (yama != ONLY_DESCENDANTS || capabilities_read().effective >> CAP_SYS_PTRACE & 1)
+        return 0;
+    return error_set_hint(err, EACCES, "sudo sysctl kernel.yama.ptrace_scope=0",
+                          "samples a command, but not -p or -t: kernel.yama.ptrace_scope is 1");
 }
 
 /* Reading memory needs the same right as tracing, and disturbs nothing. */

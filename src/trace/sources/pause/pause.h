@@ -24,6 +24,8 @@ bool pause_can_serve(const struct setup *setup);
 bool pause_is_only_way(const struct setup *setup);
 /* Tries to pause a child. The error says why that fails, and what would allow it. */
 int pause_probe(struct tally_error *err);
+/* Fails if Yama lets this user pause only what tally starts. */
+int pause_probe_attach(struct tally_error *err);
 
 /*
  * Nothing is sampled until this is called. Call it once the command runs, with its pid or else 0,
