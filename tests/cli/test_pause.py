@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from profiles import parse_folded, parse_perf_script, share
+from screens import Screen, children, is_gone
 from support import (CPUS, NOBODY, ROOT, TALLY, WORKLOAD, needs_root, program, run, tally,
                      wait_until)
 
@@ -211,6 +212,12 @@ def test_the_exit_status_is_the_workloads(line, status, scratch):
     assert run(*RECORD, "-F", 10000, "sh", "-c", busy + line, cwd=scratch).status == status
 
 
+def test_a_command_that_ends_before_sampling_begins_is_not_missed(scratch):
+    slowed = ["strace", "-o", "/dev/null", "-e", "inject=rt_sigaction:delay_enter=50000"]
+    assert run("timeout", "-sKILL", 30, *slowed, *RECORD, "sh", "-c", "exit 42", cwd=scratch,
+               env={"ASAN_OPTIONS": "detect_leaks=0"}).status == 42
+
+
 @needs_root
 @pytest.mark.unsanitized
 def test_a_setuid_program_keeps_its_privilege(scratch):
@@ -320,3 +327,20 @@ def test_a_workload_may_trace_its_own_children(scratch):
 def test_top_shows_it(scratch):
     result = run(WORKLOAD, "deny", errno.EPERM, TALLY, "top", "--stdio", PAUSED, "split", 200)
     assert result.status == 0 and "burn" in result.out and "sampled by pausing" in result.err
+
+
+def test_tops_browser_is_live_and_survives_ctrl_z(scratch):
+    screen = Screen(scratch)
+    try:
+        screen.start(TALLY, "top", "--sampler", "pause", "-d", 0.1, PAUSED, "split", 100000)
+        screen.wait("first", "second")
+        workload, = children(screen.program())
+        screen.press("C-z")
+        screen.wait("Stopped", "ready>")
+        screen.type("fg")
+        screen.wait("first", "second", without="ready>")
+        wait_for_work(workload, 20)
+        screen.press("q")
+        assert screen.status() == 0 and is_gone(workload)
+    finally:
+        screen.close()

@@ -17,8 +17,12 @@ int signals_init(struct signals *signals, struct tally_error *err)
         signals->raised_files =
             signals->files.rlim_cur < raised.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0;
     }
-    /* With SIGCHLD ignored, the kernel would throw the workload's status away. */
-    signals->ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    /*
+     * With SIGCHLD ignored, the kernel would throw the workload's status away. The flag keeps the
+     * pause sampler's stops from waking us. This discards a pending SIGCHLD, so it must come first.
+     */
+    signals->ignored_children = is_ignored(SIGCHLD);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
 
     /* A blocked signal is queued even if ignored, as SIGINT is in a script's background job. */
     sigset_t caught;

@@ -233,8 +233,6 @@ void pause_source_begin(struct sample_source *base, pid_t command)
         return;
     source->pauser.command = command;
     sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = do_nothing}, NULL);
-    /* Otherwise each stop would wake the main thread. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
     give_order(source, ORDER_RUN);
     suspendable = source;
     sigaction(SIGTSTP, NULL, &source->before_suspend);
