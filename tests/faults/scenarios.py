@@ -18,9 +18,9 @@ from support import TALLY, WORKLOAD, program, strict_json, tally
 
 PAGES = 200
 TOUCH = (WORKLOAD, "faults", PAGES)
-FAULTS = ("-e", "page-faults:u", "-c", 1, "-m", 64)
-SAMPLED = ("--sampler", "perf", *FAULTS, "--call-graph", "dwarf,512")
-PAUSED_MS = 60
+FAULTS = ("-e", "page-faults:u", "-c", 1)
+SAMPLED = ("--sampler", "perf", *FAULTS, "-m", 64, "--call-graph", "dwarf,512")
+PAUSED_MS = 400
 # The injected errors, as tally quotes or explains them.
 CAUSE = re.compile("Operation not permitted|No space left on device|Input/output error|"
                    "a security module")
@@ -153,11 +153,12 @@ def paused_complete(run, clean):
     """The shares depend on the load, since the injector slows the sampler."""
     doc = recorded(run, clean)
     names = {row["name"] for row in doc["profiles"][0]["functions"]}
-    return {"main", "run_rest", "burn", "nap"} <= names and "sampled by pausing" in run.err
+    return {"main", "run_rest", "burn", "nap"} <= names and doc["sampler"] == "pause"
 
 
 def paused_partial(run, clean):
-    return recorded(run, clean) and re.search("has no sample|have no stack|names are missing", run.err)
+    return re.search("has no sample|have no stack|names are missing",
+                     " ".join(recorded(run, clean)["notes"]))
 
 
 def top_complete(run, clean):
@@ -367,7 +368,7 @@ def scenarios(inputs):
                           files=("perf.data",)),
         "record -z -o -": command("record", "-z", "-o", "-", *SAMPLED, *TOUCH,
                                   complete=record_complete, like="record"),
-        "record bpf": command("record", "--sampler", "bpf", *FAULTS, *TOUCH,
+        "record bpf": command("record", "--sampler", "bpf", *FAULTS, "-m", 1024, *TOUCH,
                               complete=record_complete, files=("perf.data",), like="record"),
         "record pause": command("record", "--sampler", "pause", "--wall", program("tests/paused"),
                                 "rest", PAUSED_MS, complete=paused_complete, partial=paused_partial,

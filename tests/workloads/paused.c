@@ -19,8 +19,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -113,13 +115,22 @@ static void run_split(void)
     report("second", used[1]);
 }
 
-/* rest MS: works and sleeps by turns. */
+static long sleeps(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+/* rest MS: works and then sleeps, each until it has been paused a few times, or for at most MS. */
 static void run_rest(void)
 {
-    for (int i = 0; i < 2; i++) {
-        burn(argument(0) * MS / 4);
-        nap(argument(0) * MS / 4);
-    }
+    long before = sleeps();
+    for (int ms = 0; ms < argument(0) && sleeps() < before + 10; ms++)
+        burn(MS);
+    before = sleeps();
+    for (int naps = 0; naps < argument(0) / 10 && sleeps() < before + naps + 2; naps++)
+        nap(10 * MS);
     KEEP_FRAME();
 }
 
@@ -185,6 +196,23 @@ static void run_kernel(void)
     }
     report("in_kernel", used[0]);
     report("first", used[1]);
+}
+
+static FUNCTION void between_calls(int rounds)
+{
+    count_to(rounds);
+}
+
+/* chatty MS ROUNDS: counts that far between one quick call and the next. */
+static void run_chatty(void)
+{
+    int rounds = (int)argument(1);
+    while (now(CLOCK_THREAD_CPUTIME_ID) < argument(0) * MS) {
+        for (int i = 0; i < 100; i++) {
+            between_calls(rounds);
+            getppid();
+        }
+    }
 }
 
 static FUNCTION void descend(long long kb) // NOLINT(misc-no-recursion)
@@ -482,6 +510,18 @@ static void run_transfers(void)
     report("wrong", wrong);
 }
 
+/* allocate MB: in Linux 6.1, any signal makes tmpfs undo the whole call and give EINTR. */
+static void run_allocate(void)
+{
+    int wrong = 0;
+    for (int i = 0; i < 4; i++) {
+        int fd = memfd_create("room", 0);
+        wrong += fallocate(fd, 0, 0, (off_t)(argument(0) * BLOCK)) != 0;
+        close(fd);
+    }
+    report("wrong", wrong);
+}
+
 /* Exec */
 
 /* setuid ROUNDS PROGRAM: children work and then execute it, with arguments that are slow to copy.
@@ -540,6 +580,7 @@ int main(int argc, char **argv)
         {"waits", run_waits},           {"edges", run_edges},         {"ignored", run_ignored},
         {"signals", run_signals},       {"transfers", run_transfers}, {"setuid", run_setuid},
         {"privileged", run_privileged}, {"gaps", run_gaps},           {"rest", run_rest},
+        {"chatty", run_chatty},         {"allocate", run_allocate},
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 2 && i < sizeof workloads / sizeof *workloads; i++) {

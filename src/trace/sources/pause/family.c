@@ -128,13 +128,22 @@ static int add_listed_threads(struct followed_family *family, struct followed_pr
     return 0;
 }
 
+int family_lose_task(struct followed_family *family, int rc)
+{
+    TRY(error_if_shortage(NULL, rc));
+    family->has_unread_tasks |= rc < 0 && rc != -ESRCH;
+    return -ESRCH;
+}
+
 static int add_target(struct followed_family *family, pid_t tid)
 {
     const struct target *target = family->target;
     struct task_status status;
     int rc = task_status_read(tid, &status);
-    if (rc < 0 || family_thread(family, tid))
-        return error_if_shortage(NULL, rc);
+    if (rc < 0)
+        return error_if_shortage(NULL, family_lose_task(family, rc));
+    if (family_thread(family, tid))
+        return 0;
     bool is_command = target->kind == TARGET_COMMAND;
     struct followed_process *process = find_process(family, status.pid);
     if (!process)

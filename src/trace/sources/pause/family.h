@@ -90,6 +90,7 @@ struct followed_family {
     VEC(struct unborn_task) unborn;
     uint64_t scan_due;
     bool has_left_out_threads; /* with -t: new ones, whose creator is not known */
+    bool has_unread_tasks;     /* they were dropped, though they had not ended */
 };
 
 /* Call it before the command starts. */
@@ -104,6 +105,8 @@ struct followed_thread *family_thread(const struct followed_family *family, pid_
 int family_end_thread(struct followed_family *family, struct followed_thread *thread);
 /* Frees the threads that have ended, and the processes that have none. */
 int family_sweep(struct followed_family *family);
+/* For a failed read of a followed task's file. Returns a shortage as it is, or else -ESRCH. */
+int family_lose_task(struct followed_family *family, int rc);
 /* Takes what the first look at a thread says about its process. */
 void family_greet(struct followed_family *family, const struct followed_thread *thread);
 

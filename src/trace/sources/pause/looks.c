@@ -21,11 +21,6 @@ enum {
 /* A child that has used less than this is probably about to call exec or PTRACE_TRACEME. */
 #define YOUNG_FORK_NS (3 * NS_PER_MS)
 
-static int gone_unless_shortage(int rc)
-{
-    return error_is_shortage(-rc) ? rc : -ESRCH;
-}
-
 int pauser_read_state(struct pauser *pauser, struct followed_thread *thread)
 {
     struct followed_process *process = thread->process;
@@ -33,7 +28,7 @@ int pauser_read_state(struct pauser *pauser, struct followed_thread *thread)
     struct task_state state;
     int rc = task_file_read(&thread->state_fd, process->pid, thread->tid, "stat", text);
     if (rc < 0 || !task_state_parse(text, &state))
-        return gone_unless_shortage(rc);
+        return family_lose_task(&pauser->family, rc);
     process->has_faulted |= state.faults != thread->state.faults;
     thread->state = state;
     return 0;
@@ -53,7 +48,8 @@ static int fetch_progress(struct pauser *pauser, struct followed_thread *thread,
     char text[TASK_FILE_BYTES];
     int rc =
         task_file_read(&thread->progress_fd, thread->process->pid, thread->tid, "schedstat", text);
-    return rc == 0 && task_progress_parse(text, progress) ? 0 : gone_unless_shortage(rc);
+    return rc == 0 && task_progress_parse(text, progress) ? 0
+                                                          : family_lose_task(&pauser->family, rc);
 }
 
 static void count_from(struct pauser *pauser, struct followed_thread *thread,
@@ -309,8 +305,6 @@ int pauser_tick(struct pauser *pauser)
         pauser->greeted = family->threads.len;
     }
     TRY(family_discover(family, now));
-    if (family->has_left_out_threads)
-        pauser_note_gap(pauser, GAP_THREADS, "");
     /* The active threads come last, so that this thread is free when they stop. */
     if (++pauser->ticks % CLOCK_TICKS == 0)
         check_clocks(pauser);

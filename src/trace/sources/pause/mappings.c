@@ -26,9 +26,21 @@ const struct known_region *mappings_find(const struct known_mappings *mappings, 
     return region && addr < region->end ? region : NULL;
 }
 
-static int take_mapping(void *context, const struct sideband *below, const struct sideband *mapping)
+/* Debian 12's gVisor gives the vDSO no name, so it would pass for generated code. */
+static struct sideband with_vdso_named(const struct sideband *below, struct sideband mapping)
+{
+    if (below->size && streq(below->file.path, "[vvar]") &&
+        below->start + below->size == mapping.start && !mapping.is_data &&
+        streq(mapping.file.path, "//anon"))
+        mapping.file.path = "[vdso]";
+    return mapping;
+}
+
+static int take_mapping(void *context, const struct sideband *below, const struct sideband *listed)
 {
     struct mappings_update *update = context;
+    const struct sideband named = with_vdso_named(below, *listed);
+    const struct sideband *mapping = &named;
     bool is_guarded = below->size && !below->protection && !below->file.inode &&
                       below->start + below->size == mapping->start;
     struct known_region region = {

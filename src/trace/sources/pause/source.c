@@ -101,6 +101,10 @@ static int release_all(struct pause_source *source)
 
 static void publish(struct pause_source *source)
 {
+    if (source->pauser.family.has_left_out_threads)
+        pauser_note_gap(&source->pauser, GAP_THREADS, "");
+    if (source->pauser.family.has_unread_tasks)
+        pauser_note_gap(&source->pauser, GAP_UNREAD, "");
     pthread_mutex_lock(&source->lock);
     source->report = source->pauser.report;
     pthread_mutex_unlock(&source->lock);
@@ -327,6 +331,8 @@ void pause_source_add_notes(struct sample_source *source, struct notes *notes)
                           "its file grants; run tally with sudo",
         [GAP_THREADS] = "new threads are left out, since pausing cannot tell which thread started "
                         "them; use -p",
+        [GAP_UNREAD] = "a task has no samples, since /proc does not let this user read its files; "
+                       "run tally with sudo",
     };
     struct pause_report report = read_report(source);
     for (size_t gap = 0; gap < GAP_KINDS; gap++)
