@@ -251,6 +251,8 @@ enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwi
     /* Each ABI has a system call's result in register 0. */
     if (rule->kind == RULE_ROOT || (rule->follows_clone && !state->registers[0]))
         return CALLER_NONE;
+    if (rule->kind == RULE_LOST)
+        return CALLER_UNKNOWN;
     if (rule->kind != RULE_STEP)
         return state->abi == &abi_i386 && is_in_vdso(callee->process, callee->pc)
                    ? leave_unread_i386_vdso(callee, state)

@@ -8,6 +8,7 @@ enum {
 };
 
 #define ANY_RETURN (UINT64_MAX - 1)
+#define ANY_STACK_SWITCH (UINT64_MAX - 2)
 
 /* Paths wait their turn at each branch and call, so the one with the fewest is found first. */
 struct path_search {
@@ -163,6 +164,7 @@ static bool advance(struct path_search *search, struct code_path *path,
     case FLOW_CALL:
     case FLOW_INDIRECT_CALL:
         step_over_call(abi, path);
+        path->calls++;
         path->selects_clone = false;
         postpone(search, path, path->file_off);
         return false;
@@ -177,6 +179,19 @@ static bool advance(struct path_search *search, struct code_path *path,
     }
 }
 
+static bool is_goal(const struct path_search *search, const struct code_path *path,
+                    const struct instruction *instruction)
+{
+    const struct abi *abi = search->code->abi;
+    if (search->goal == ANY_RETURN)
+        return leaves_function(abi, path, instruction->flow) && can_return(abi, path);
+    if (search->goal != ANY_STACK_SWITCH)
+        return search->goal - path->file_off < instruction->size;
+    struct path_value sp = path->registers[abi->sp];
+    return (instruction->flow == FLOW_RETURN || instruction->flow == FLOW_INDIRECT_JUMP) &&
+           (sp.kind == VALUE_UNKNOWN || (sp.base != abi->sp && sp.base != abi->fp));
+}
+
 /* True if it reaches the goal. A call that is followed by another function does not return. */
 static bool follow(struct path_search *search, struct code_path *path)
 {
@@ -188,9 +203,7 @@ static bool follow(struct path_search *search, struct code_path *path)
             search->is_partial = true;
             return false;
         }
-        bool leaves = leaves_function(code->abi, path, instruction.flow);
-        if (search->goal == ANY_RETURN ? leaves && can_return(code->abi, path)
-                                       : search->goal - path->file_off < instruction.size)
+        if (is_goal(search, path, &instruction))
             return true;
         if (!advance(search, path, &instruction))
             return false;
@@ -203,7 +216,7 @@ static enum path_outcome search_from(struct code *code, uint64_t from, bool afte
 {
     struct code_path waiting[WAITING_PATHS];
     struct path_search search = {code, goal, .waiting = waiting};
-    *path = (struct code_path){from, .may_realign = goal != ANY_RETURN};
+    *path = (struct code_path){from, .may_realign = goal != ANY_RETURN && goal != ANY_STACK_SWITCH};
     for (unsigned number = 0; number < ABI_REGISTERS; number++)
         path->registers[number] = (struct path_value){VALUE_SUM, (uint8_t)number};
     if (after_call)
@@ -225,4 +238,10 @@ enum path_outcome path_to_return(struct code *code, uint64_t from, bool after_ca
                                  struct code_path *path)
 {
     return search_from(code, from, after_call, ANY_RETURN, path);
+}
+
+enum path_outcome path_to_stack_switch(struct code *code, uint64_t from, bool after_call,
+                                       struct code_path *path)
+{
+    return search_from(code, from, after_call, ANY_STACK_SWITCH, path);
 }

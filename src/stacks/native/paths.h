@@ -35,6 +35,7 @@ struct code_path {
     unsigned store_count;
     struct path_value sp_at_call; /* at the latest; unknown if there was none */
     bool after_call;              /* nothing but padding has followed that call */
+    unsigned calls;
     bool selects_clone, has_cloned;
     bool may_realign; /* path_realigned_base() is still free */
 };
@@ -52,6 +53,9 @@ enum path_outcome path_to(struct code *code, uint64_t from, uint64_t goal, struc
 /* To a return or a tail call at which the stack pointer and the return address are known. */
 enum path_outcome path_to_return(struct code *code, uint64_t from, bool after_call,
                                  struct code_path *path);
+/* To a return or a jump that follows a move to another frame's stack pointer. */
+enum path_outcome path_to_stack_switch(struct code *code, uint64_t from, bool after_call,
+                                       struct code_path *path);
 
 /* Where a path that ends at a return finds its return address. */
 struct path_value path_return_address(const struct abi *abi, const struct code_path *path);

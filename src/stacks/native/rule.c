@@ -6,6 +6,7 @@
 
 static const struct unwind_rule no_rule = {RULE_NONE};
 static const struct unwind_rule root_rule = {RULE_ROOT};
+static const struct unwind_rule lost_rule = {RULE_LOST};
 static const struct unwind_rule planted_root_rule = {RULE_ROOT, .is_planted = true};
 
 /* A binary's rules. */
@@ -224,6 +225,21 @@ static bool is_plain(const struct abi *abi, const struct cfi_row *row)
 }
 
 /*
+ * To reach an exception's handler, libgcc writes the handler's registers over those that its own
+ * frame has saved, calls a hook for debuggers, and leaves by __builtin_eh_return(). A function that
+ * uses that builtin saves register 0, which carries the exception.
+ */
+static bool is_overwritten(struct code *code, uint64_t file_off, bool is_call,
+                           const struct cfi_row *row)
+{
+    struct code_path path;
+    return row->registers[0].kind == REGISTER_AT_OFFSET && !row->is_signal_frame &&
+           !binary_changed(code->image->binary) &&
+           path_to_stack_switch(code, file_off + is_call, is_call, &path) == PATH_FOUND &&
+           path.calls <= 1;
+}
+
+/*
  * Assembly often has an entry in the table but no rules, and some compilers' rules hold only at
  * calls. There the code has the last word.
  */
@@ -233,6 +249,8 @@ static const struct unwind_rule *from_table(struct rule_lookup *lookup, uint64_t
 {
     const struct abi *abi = lookup->code.abi;
     const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
+    if (is_overwritten(&lookup->code, file_off, is_call, row))
+        return &lost_rule;
     /* The rules of glibc's _start cover a helper too. */
     if (!is_call && is_outermost(row) &&
         code_follows_entry(&lookup->code, file_off - row->offset_in_function, file_off))

@@ -8,6 +8,7 @@ enum unwind_rule_kind {
     RULE_NONE, /* nothing is known of this frame: try the frame pointer */
     RULE_STEP,
     RULE_ROOT,   /* the outermost frame */
+    RULE_LOST,   /* the frame no longer says who called it */
     RULE_UPROBE, /* the kernel's page of trampolines and displaced instructions */
 };
 
