@@ -99,3 +99,19 @@ def test_a_deep_recursion_is_whole_or_cut(scratch, depth, is_whole):
     assert {callers[callers.index("main") + 1:] for callers in whole} == (
         {("down",) * depth} if is_whole else set())
     assert found and all(set(callers[1:]) == {"down"} for callers in found - whole)
+
+
+@needs_x86
+def test_an_aligned_stack_pointer_that_is_saved_is_no_return_address(scratch):
+    """V8 calls its C++ through such a routine, which has no table and pops its arguments."""
+    (scratch / "a.c").write_text(SPIN + r"""
+        __asm__(".text; .type enter, @function; enter: push %rbp; mov %rsp, %rbp; push %rbx;"
+                "push $0; and $-16, %rsp; mov %rsp, -16(%rbp); call spin; mov -8(%rbp), %rbx;"
+                "leave; pop %rcx; jmp *%rcx; .size enter, . - enter");
+        void enter(void);
+        void (*volatile unseen)(void) = enter;
+        __attribute__((noipa)) void outer(void) { unseen(); sink = 0; }
+        int main(void) { outer(); }""")
+    found = callers_of(record(scratch, build(scratch / "a", source=scratch / "a.c")), "spin")
+    assert {(callers[0], *callers[-3:]) for callers in found} == {
+        ("_start", "main", "outer", "enter")}

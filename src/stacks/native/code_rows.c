@@ -169,8 +169,9 @@ static bool row_by_entry(const struct abi *abi, const struct code_path *path, st
         return false;
     *row = plain_row(abi, -(int64_t)path->registers[base].addend);
     row->cfa.base = base;
+    /* On x86 the link's number is the pc's, which in a path stands for a realigned sp. */
     for (unsigned number = 0; number < ABI_REGISTERS; number++)
-        if ((abi->preserved >> number & 1 || number == abi->link) &&
+        if ((abi->preserved >> number & 1 || (number == abi->link && abi_has_link_register(abi))) &&
             find_saved(abi, path, number, &offset))
             set_rule(row, number,
                      (struct register_rule){REGISTER_AT_OFFSET,
