@@ -101,6 +101,7 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
   embed_bpf = executable('embed-bpf', 'scripts/embed-bpf.c',
     dependencies: dependency('libbpf', version: '>= 1.0', native: true),
     override_options: ['b_sanitize=none'],
+    c_args: '-fno-sanitize=all', # `make fuzz` instruments through c_args
     native: true,
   )
   multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
