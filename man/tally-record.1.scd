@@ -61,7 +61,8 @@ neither, a note gives the flag that makes the runtime write one.
 
 *--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*
 	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
-	63480, or 32768 at high rates or with small ring buffers. *fp* has the
+	all of it up to 512 KiB; with the *perf* sampler 63480, or 32768 at high
+	rates or with small ring buffers. *fp* has the
 	kernel follow frame pointers, and tally cannot verify those stacks.
 
 *-g*, *--stacks*

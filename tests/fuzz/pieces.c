@@ -24,7 +24,7 @@ static void add_piece(struct stack_assembly *assembly, uint32_t tid, uint64_t sp
 {
     struct {
         struct stack_piece header;
-        unsigned char bytes[256];
+        unsigned char bytes[256 + sizeof(struct piece_sample)];
     } raw = {{sp}};
     uint8_t numbers[5] = {0};
     cursor_copy(input, numbers, sizeof numbers);
@@ -33,9 +33,12 @@ static void add_piece(struct stack_assembly *assembly, uint32_t tid, uint64_t sp
     raw.header.size = numbers[3];
     for (size_t i = 0; i < raw.header.size; i++)
         raw.bytes[i] = byte_at(tid, sp + raw.header.offset + i);
-    stack_assembly_add(
-        assembly,
-        &(struct sample){.tid = tid, .raw = &raw, .raw_size = (uint32_t)sizeof raw - numbers[4]});
+    struct sample piece = {
+        .tid = tid, .raw = &raw, .raw_size = (uint32_t)(sizeof raw - 2UL * numbers[4])};
+    bool has_room =
+        piece.raw_size >= sizeof raw.header + raw.header.size + sizeof(struct piece_sample);
+    CHECK(stack_assembly_add(assembly, &piece) == has_room);
+    CHECK(!has_room || (piece.registers && !piece.raw_size));
 }
 
 static bool take_sample(struct stack_assembly *assembly, uint32_t tid, uint64_t sp)

@@ -87,8 +87,7 @@ enum {
     MISC_QUALITY_SHIFT = 8,
 };
 
-/* False unless the body of an EVENT_UPDATE is a section. If it is, `body` is left at its payload.
- */
+/* Whether the body of an EVENT_UPDATE is a section. If so, `body` is left at its payload. */
 static inline bool section_open(struct cursor *body, struct section_header *header)
 {
     if (cursor_u64(body) != UPDATE_TALLY)
@@ -114,8 +113,7 @@ enum event_role {
 
 /* How samples are taken. docs/samplers.md compares the ways. */
 enum sampler {
-    SAMPLER_AUTO, /* a request only; as a recording's sampler, it means that the file does not say
-                   */
+    SAMPLER_AUTO, /* in a recording: the file does not say */
     SAMPLER_PERF,
     SAMPLER_BPF,
     SAMPLER_PAUSE,

@@ -1,27 +1,27 @@
 #include "trace/sources/bpf/assembly.h"
 
 #include "base/bounds.h"
-#include "stacks/native/arch.h"
 #include "trace/sources/bpf/piece.h"
+#include "trace/sources/user_regs.h"
 
 static void discard(struct stack_assembly *assembly)
 {
     assembly->bytes.len = assembly->pieces = 0;
 }
 
-void stack_assembly_add(struct stack_assembly *assembly, const struct sample *piece)
+static void add_bytes(struct stack_assembly *assembly, const struct sample *piece,
+                      struct cursor *raw)
 {
-    struct cursor raw = {piece->raw, piece->raw_size};
     struct stack_piece header;
-    cursor_copy(&raw, &header, sizeof header);
-    const void *bytes = cursor_take(&raw, header.size);
+    cursor_copy(raw, &header, sizeof header);
+    const void *bytes = cursor_take(raw, header.size);
     if (!header.number) {
         discard(assembly);
         assembly->sp = header.sp;
         assembly->tid = piece->tid;
         assembly->follows_loss = false;
     }
-    if (raw.failed || header.number != assembly->pieces || header.sp != assembly->sp ||
+    if (raw->failed || header.number != assembly->pieces || header.sp != assembly->sp ||
         piece->tid != assembly->tid || header.offset < assembly->bytes.len ||
         (size_t)header.offset + header.size > LIMIT_LIVE_STACK) {
         discard(assembly);
@@ -31,6 +31,27 @@ void stack_assembly_add(struct stack_assembly *assembly, const struct sample *pi
     buf_repeat(&assembly->bytes, (char)0xff, header.offset - assembly->bytes.len);
     buf_add(&assembly->bytes, bytes, header.size);
     assembly->pieces++;
+}
+
+bool stack_assembly_add(struct stack_assembly *assembly, struct sample *piece)
+{
+    struct cursor raw = {piece->raw, piece->raw_size};
+    add_bytes(assembly, piece, &raw);
+    struct piece_sample described;
+    cursor_copy(&raw, &described, sizeof described);
+    if (raw.failed)
+        return false;
+    struct user_regs_struct regs;
+    _Static_assert(sizeof regs <= sizeof described.regs, "a piece has too few registers");
+    memcpy(&regs, described.regs, sizeof regs);
+    user_regs_sample(&regs, assembly->registers);
+    piece->period = described.period;
+    piece->register_abi =
+        user_regs_are_compat(&regs) ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+    piece->registers = assembly->registers;
+    piece->raw = NULL;
+    piece->raw_size = 0;
+    return true;
 }
 
 void stack_assembly_see_loss(struct stack_assembly *assembly)

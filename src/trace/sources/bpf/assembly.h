@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "lib/ring/sample.h"
+#include "stacks/native/arch.h"
 
 /* One for each ring buffer. A zeroed struct is empty. */
 struct stack_assembly {
@@ -11,6 +12,7 @@ struct stack_assembly {
     uint32_t tid;
     uint32_t pieces;
     bool follows_loss;
+    uint64_t registers[ARCH_REGISTERS]; /* of the latest piece that stood for a sample */
 };
 
 static inline void stack_assembly_fini(struct stack_assembly *assembly)
@@ -18,8 +20,11 @@ static inline void stack_assembly_fini(struct stack_assembly *assembly)
     buf_fini(&assembly->bytes);
 }
 
-/* `piece` is a sample of the bpf-output event. */
-void stack_assembly_add(struct stack_assembly *assembly, const struct sample *piece);
+/*
+ * `piece` is a sample of the bpf-output event. If it stands for a sample of the workload, this
+ * makes it that sample, as yet without its stack, and returns true.
+ */
+bool stack_assembly_add(struct stack_assembly *assembly, struct sample *piece);
 /* Records were lost, so the next sample may not be the one that the pieces belong to. */
 void stack_assembly_see_loss(struct stack_assembly *assembly);
 /*

@@ -80,6 +80,25 @@ static int set_in_both(const struct stack_copier *copier, const char *map, uint3
     return rc < 0 ? error_set(err, -rc, "cannot set up the BPF program: %s", strerror(-rc)) : 0;
 }
 
+/* The event whose samples of user code the program can write itself. Its attr is NULL for none. */
+static struct record_origin sole_plain_event(const struct setup *setup)
+{
+    const uint64_t known =
+        SOURCE_SAMPLE_TYPE | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
+    struct record_origin sole = {0};
+    vec_each(group, &setup->selection.plan.groups) {
+        vec_each(member, &group->members) {
+            const struct perf_event_attr *attr = &member->attr.f;
+            if (!overflows(member) || member->series == setup->switches)
+                continue;
+            if (sole.attr || attr->sample_type & ~known || !attr->exclude_callchain_user)
+                return (struct record_origin){0};
+            sole = (struct record_origin){attr, member->series};
+        }
+    }
+    return sole;
+}
+
 int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struct tally_error *err)
 {
     vec_each(group, &setup->selection.plan.groups) {
@@ -96,6 +115,8 @@ int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struc
         setup->stack_lowered = setup->stack_bytes < LIMIT_LIVE_STACK / 2;
     }
     copier->settings.most_bytes = (uint32_t)setup->stack_bytes;
+    copier->sampled_origin = sole_plain_event(setup);
+    copier->settings.writes_samples = copier->sampled_origin.attr != NULL;
     copier->output_attr = (union perf_attr){{
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_BPF_OUTPUT,
@@ -195,6 +216,18 @@ static void take_loss(const struct stack_copier *copier, struct copier_output *o
     queue_loss(copier, &id, lost - discount, builder);
 }
 
+static void take_sample(const struct stack_copier *copier, struct copier_output *output,
+                        const struct record_origin *origin, struct sample *sample, uint16_t misc,
+                        struct batch_builder *builder)
+{
+    if (stack_assembly_take(&output->assembly, sample)) {
+        batch_add_sample(builder, origin, sample, misc);
+    } else {
+        output->stackless++;
+        queue_loss(copier, sample, 1, builder);
+    }
+}
+
 void stack_copier_take(const struct stack_copier *copier, struct copier_output *output,
                        const struct record_origin *origin, const struct perf_event_header *record,
                        struct batch_builder *builder)
@@ -209,15 +242,12 @@ void stack_copier_take(const struct stack_copier *copier, struct copier_output *
             batch_add(builder, origin, record);
     } else if (sample_decode(record, attr, &sample) < 0) {
         builder->losses.damaged = true;
-    } else if (!origin) {
-        stack_assembly_add(&output->assembly, &sample);
-        builder->losses.out_of_memory |= output->assembly.bytes.failed;
-    } else if (stack_assembly_take(&output->assembly, &sample)) {
-        batch_add_sample(builder, origin, &sample, record->misc);
-    } else {
-        output->stackless++;
-        queue_loss(copier, &sample, 1, builder);
+    } else if (origin) {
+        take_sample(copier, output, origin, &sample, record->misc, builder);
+    } else if (stack_assembly_add(&output->assembly, &sample) && copier->sampled_origin.attr) {
+        take_sample(copier, output, &copier->sampled_origin, &sample, record->misc, builder);
     }
+    builder->losses.out_of_memory |= output->assembly.bytes.failed;
 }
 
 void stack_copier_deepen(struct stack_copier *copier, uint64_t sp)

@@ -1,7 +1,7 @@
 /*
  * The BPF sampler's side of a source of perf events. The events lose their fixed copy of the stack.
  * A program copies the live stack instead, through a bpf-output event that owns the CPU's ring
- * buffer, and the kernel then writes the sample as usual.
+ * buffer, and the kernel then writes the sample as usual, unless the last piece stands for it.
  */
 #pragma once
 
@@ -25,7 +25,8 @@ struct stack_copier {
     struct loaded_bpf on_overflow, on_trace;
     struct copy_settings settings;
     union perf_attr output_attr;
-    struct record_origin output_origin; /* of its LOST records */
+    struct record_origin output_origin;  /* of its LOST records */
+    struct record_origin sampled_origin; /* of the samples that the program writes */
 };
 
 /* Whether the setup has a tracepoint or a probe, whose program would run for every task. */
@@ -54,6 +55,5 @@ void copier_output_close(struct copier_output *output);
 void stack_copier_take(const struct stack_copier *copier, struct copier_output *output,
                        const struct record_origin *origin, const struct perf_event_header *record,
                        struct batch_builder *builder);
-/* Lifts the bound on copies of stacks near `sp` whose top is not known. For the recorder's thread.
- */
+/* Lifts the bound on stacks near `sp` whose top is not known. For the recorder's thread. */
 void stack_copier_deepen(struct stack_copier *copier, uint64_t sp);

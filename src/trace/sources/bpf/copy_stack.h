@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * The body of the BPF programs. It writes the live part of the current task's user stack into the
- * CPU's ring buffer, in pieces, just before the kernel writes the sample there. The same object
+ * CPU's ring buffer, in pieces, just before the sample. The same object
  * serves x86-64 and arm64: the kernel fills in the offsets of its own structs when it loads it.
  */
 #pragma once
@@ -18,6 +18,12 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct pt_regs {
     unsigned long sp;
+    unsigned long ip; /* x86-64 */
+    unsigned long pc; /* arm64 */
+};
+
+struct bpf_perf_event_data {
+    __u64 sample_period;
 };
 
 struct mm_struct {
@@ -47,9 +53,10 @@ enum {
 struct copy_progress {
     __u64 is_busy; /* a uprobe's program can be preempted, and run again for another task */
     __u64 at, end;
+    __u64 period; /* 0 unless the last piece is to stand for the sample */
     __u32 top_is_known, by_page;
     struct stack_piece piece;
-    char bytes[PIECE_BYTES];
+    char bytes[PIECE_BYTES + sizeof(struct piece_sample)];
 };
 
 struct copy_job {
@@ -107,6 +114,15 @@ static __always_inline void find_end(struct copy_progress *copy, const struct ta
     copy->end = copy->top_is_known ? top : sp + most;
 }
 
+static __always_inline void describe_sample(struct piece_sample *sample, __u64 period)
+{
+    sample->period = period;
+    /* A program's context begins with the registers that user space knows. */
+    bpf_probe_read_kernel(sample->regs,
+                          bpf_core_field_offset(struct bpf_perf_event_data, sample_period),
+                          (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+}
+
 /* Returns 1 to stop. */
 static long copy_piece(__u32 step, const struct copy_job *job)
 {
@@ -120,8 +136,13 @@ static long copy_piece(__u32 step, const struct copy_job *job)
     copy->piece.offset = (__u32)(copy->at - copy->piece.sp);
     copy->piece.size = (__u16)size;
     if (bpf_probe_read_user(copy->bytes, (__u32)size, (const void *)copy->at) == 0) {
+        __u64 length = sizeof copy->piece + size;
+        if (copy->period && copy->at + size == copy->end) {
+            describe_sample((struct piece_sample *)(copy->bytes + size), copy->period);
+            length += sizeof(struct piece_sample);
+        }
         if (bpf_perf_event_output(job->context, &tally_rings, BPF_F_CURRENT_CPU, &copy->piece,
-                                  sizeof copy->piece + size) != 0)
+                                  length) != 0)
             return 1;
         copy->piece.number++;
     } else if (size > in_page) {
@@ -129,6 +150,8 @@ static long copy_piece(__u32 step, const struct copy_job *job)
         return 0;
     } else if (!copy->top_is_known) {
         return 1; /* below a known top, such a page is only an untouched part of a frame */
+    } else if (copy->at + size == copy->end) {
+        return 1;
     }
     copy->at += size;
     return copy->at == copy->end;
@@ -139,19 +162,26 @@ static __always_inline const struct copy_settings *read_settings(void)
     return bpf_map_lookup_elem(&tally_settings, &(__u32){0});
 }
 
-/* `sp` is that of the interrupted code, or negative if that was the kernel. */
-static __always_inline void copy_stack(void *context, long sp, const struct copy_settings *settings)
+/*
+ * `sp` is that of the interrupted code, or negative if that was the kernel. With a `period`, it
+ * tries to write the sample too. Returns 1 if the kernel must write it.
+ */
+static __always_inline int copy_stack(void *context, long sp, __u64 period,
+                                      const struct copy_settings *settings)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct copy_progress *copy = bpf_map_lookup_elem(&tally_progress, &(__u32){0});
     if (!task->mm || !copy || __sync_lock_test_and_set(&copy->is_busy, 1))
-        return;
+        return 1;
     if (sp < 0)
         sp = (long)((const struct pt_regs *)bpf_task_pt_regs(task))->sp;
     copy->at = (__u64)sp;
+    copy->period = period;
     copy->by_page = 0;
     copy->piece = (struct stack_piece){(__u64)sp};
     find_end(copy, task, settings);
     bpf_loop(MOST_STEPS, copy_piece, &(struct copy_job){context, copy}, 0);
+    int is_written = period && copy->at == copy->end && copy->piece.number;
     copy->is_busy = 0;
+    return !is_written;
 }

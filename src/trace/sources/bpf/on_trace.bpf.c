@@ -28,7 +28,7 @@ static __always_inline int at_hit(void *context)
 {
     const struct copy_settings *settings = read_settings();
     if (settings && (settings->every_task || has_perf_events()))
-        copy_stack(context, -1, settings);
+        copy_stack(context, -1, 0, settings);
     return 1;
 }
 

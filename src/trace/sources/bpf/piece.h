@@ -19,10 +19,20 @@ struct stack_piece {
     __u16 number; /* among the pieces of one copy, from 0 */
 };
 
+/*
+ * Follows the bytes of a copy's last piece, if that piece stands for the sample itself. The
+ * kernel then writes none, which saves about a tenth of the cost.
+ */
+struct piece_sample {
+    __u64 period;
+    __u64 regs[34]; /* the start of a struct user_regs_struct */
+};
+
 /* The recorder may change these at any time. */
 struct copy_settings {
     __u32 most_bytes;
-    __u32 every_task; /* the target is CPUs, and not tasks */
+    __u32 every_task;     /* the target is CPUs, and not tasks */
+    __u32 writes_samples; /* in user code only one event overflows, and it needs no other field */
     __u8 is_deep[REGION_SLOTS];
 };
 

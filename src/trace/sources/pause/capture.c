@@ -158,7 +158,7 @@ int pauser_capture(struct pauser *pauser, struct followed_thread *thread,
         sample->chain_len = follow_frame_pointers(tracee, stack);
         return 1;
     }
-    tracee_sampled_registers(tracee, stack->registers);
+    user_regs_sample(&tracee->regs, stack->registers);
     sample->registers = stack->registers;
     sample->register_abi = tracee->is_compat ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
     return 1;

@@ -90,15 +90,6 @@ const void *tracee_call_instruction(const struct tracee *tracee, size_t *size)
     return tracee->is_compat ? "\xcd\x80" : "\x0f\x05";
 }
 
-void tracee_sampled_registers(const struct tracee *tracee, uint64_t registers[ARCH_REGISTERS])
-{
-    const struct user_regs_struct *r = &tracee->regs;
-    const uint64_t sampled[ARCH_REGISTERS] = {r->rax, r->rbx, r->rcx, r->rdx, r->rsi, r->rdi,
-                                              r->rbp, r->rsp, r->rip, r->r8,  r->r9,  r->r10,
-                                              r->r11, r->r12, r->r13, r->r14, r->r15};
-    memcpy(registers, sampled, sizeof sampled);
-}
-
 void tracee_from_call(struct tracee *tracee, const struct task_call *call)
 {
     tracee->regs = (struct user_regs_struct){.rsp = call->sp, .rip = call->pc};
@@ -223,11 +214,6 @@ const void *tracee_call_instruction(const struct tracee *tracee, size_t *size)
     static const uint32_t instruction = CALL_INSTRUCTION;
     *size = sizeof instruction;
     return &instruction;
-}
-
-void tracee_sampled_registers(const struct tracee *tracee, uint64_t registers[ARCH_REGISTERS])
-{
-    memcpy(registers, &tracee->regs, ARCH_REGISTERS * sizeof *registers);
 }
 
 void tracee_from_call(struct tracee *tracee, const struct task_call *call)

@@ -6,8 +6,8 @@
 
 #include <sys/user.h>
 
-#include "stacks/native/arch.h"
 #include "trace/sources/pause/procfs.h"
+#include "trace/sources/user_regs.h"
 
 enum {
     I386_EXECVE = 11
@@ -28,8 +28,6 @@ uint64_t tracee_fp(const struct tracee *tracee);
 /* Whether an exec has just cleared its registers. */
 bool tracee_is_at_entry(const struct tracee *tracee);
 const void *tracee_call_instruction(const struct tracee *tracee, size_t *size);
-/* In the order of ARCH_SAMPLED_REGISTERS. */
-void tracee_sampled_registers(const struct tracee *tracee, uint64_t registers[ARCH_REGISTERS]);
 /* Gives a thread that is not stopped the only two registers that /proc shows, and zeroes the rest.
  */
 void tracee_from_call(struct tracee *tracee, const struct task_call *call);
