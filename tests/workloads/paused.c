@@ -440,6 +440,13 @@ static void run_signals(void)
 
 static unsigned char pattern[BLOCK];
 
+static int is_short(const char *what, ssize_t count)
+{
+    if (count != BLOCK)
+        warnx("%s gave %zd", what, count);
+    return count != BLOCK;
+}
+
 static ssize_t send_block(int fd, int how)
 {
     struct iovec parts[] = {{pattern, 1000},
@@ -479,9 +486,9 @@ static int copy_through(const int ends[2], int is_socket)
     close(ends[child != 0]);
     for (int i = 0; i < argument(0) && !wrong; i++) {
         if (child == 0)
-            wrong += send_block(ends[1], i % (is_socket ? 4 : 2)) != BLOCK;
+            wrong += is_short("sending", send_block(ends[1], i % (is_socket ? 4 : 2)));
         else
-            wrong += receive_block(ends[0], bytes, is_socket ? i % 2 : 2) != BLOCK ||
+            wrong += is_short("receiving", receive_block(ends[0], bytes, is_socket ? i % 2 : 2)) ||
                      memcmp(bytes, pattern, BLOCK) != 0;
     }
     if (child == 0)
@@ -502,9 +509,9 @@ static void run_transfers(void)
     wrong += socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 || copy_through(ends, 1);
     int zero = open("/dev/zero", O_RDONLY);
     for (int i = 0; i < argument(0) / 8; i++) {
-        wrong += getrandom(pattern, BLOCK, 0) != BLOCK;
+        wrong += is_short("getrandom", getrandom(pattern, BLOCK, 0));
         struct iovec parts[] = {{pattern, 5000}, {pattern + 5000, BLOCK - 5000}};
-        wrong += (i % 2 ? read(zero, pattern, BLOCK) : readv(zero, parts, 2)) != BLOCK;
+        wrong += is_short("/dev/zero", i % 2 ? read(zero, pattern, BLOCK) : readv(zero, parts, 2));
         wrong += pattern[0] || memcmp(pattern, pattern + 1, BLOCK - 1) != 0;
     }
     report("wrong", wrong);
@@ -516,7 +523,10 @@ static void run_allocate(void)
     int wrong = 0;
     for (int i = 0; i < 4; i++) {
         int fd = memfd_create("room", 0);
-        wrong += fallocate(fd, 0, 0, (off_t)(argument(0) * BLOCK)) != 0;
+        int rc = fallocate(fd, 0, 0, (off_t)(argument(0) * BLOCK));
+        if (rc < 0 && errno != EINTR)
+            err(1, "fallocate");
+        wrong += rc < 0;
         close(fd);
     }
     report("wrong", wrong);

@@ -13,6 +13,7 @@ enum call_kind {
     CALL_WAIT,         /* the kernel repeats it, and keeps its deadline */
     CALL_FRAGILE_WAIT, /* it gives EINTR */
     CALL_EPOLL,        /* so does this, and its fourth argument is a timeout in ms */
+    CALL_ALLOCATE,     /* on tmpfs it gives EINTR and undoes its work, so it must be left alone */
     CALL_ON_SOCKET,    /* it gives EINTR if the socket has a timeout, as the following do */
     CALL_READ,
     CALL_READV,
@@ -57,6 +58,7 @@ static const struct known_call {
     {NO_CALL, 187, CALL_SENDFILE},
     {SYS_getrandom, 355, CALL_GETRANDOM},
     {NO_CALL, 102, CALL_SOCKETCALL},
+    {SYS_fallocate, 324, CALL_ALLOCATE},
     {SYS_accept, NO_CALL, CALL_ON_SOCKET},
     {SYS_accept4, 364, CALL_ON_SOCKET},
     {SYS_connect, 362, CALL_ON_SOCKET},
@@ -253,16 +255,19 @@ static int is_blocking(const struct tracee *tracee, uint64_t fd)
     return flags && !(strtoul(flags, NULL, 8) & O_NONBLOCK);
 }
 
+static bool asks_for_any_amount(const struct transfer *transfer, enum call_kind kind)
+{
+    uint64_t flags = kind == CALL_SEND || kind == CALL_RECV ? transfer->piece.args[3] : 0;
+    return flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB) ||
+           (kind == CALL_RECV && !(flags & MSG_WAITALL));
+}
+
 /* Whether a call like this returns less than it was asked for only at an end or a signal. */
 static int transfers_all(const struct transfer *transfer, enum call_kind kind)
 {
     if (kind == CALL_GETRANDOM)
         return 1;
     const uint64_t *args = transfer->piece.args;
-    uint64_t flags = kind == CALL_SEND || kind == CALL_RECV ? args[3] : 0;
-    if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB) ||
-        (kind == CALL_RECV && !(flags & MSG_WAITALL)))
-        return 0;
     struct path path;
     struct stat info;
     int found = stat_descriptor(&transfer->first, args[0], &path, &info);
@@ -305,7 +310,18 @@ static int restart(const struct tracee *tracee, const struct task_call *call)
     return 0;
 }
 
-int call_repair(const struct tracee *tracee, struct transfer *transfer)
+static int read_call(const struct tracee *tracee, const struct task_call *blocked,
+                     struct task_call *call)
+{
+    int rc = tracee_call(tracee, call);
+    if (rc != -ENODATA || !blocked)
+        return rc;
+    call->args[0] = blocked->args[0];
+    return memcmp(call, blocked, sizeof *call) == 0 ? 0 : rc;
+}
+
+int call_repair(const struct tracee *tracee, const struct task_call *blocked,
+                struct transfer *transfer)
 {
     int64_t result = tracee_call_result(tracee);
     if (result != -EINTR && result <= 0)
@@ -314,15 +330,25 @@ int call_repair(const struct tracee *tracee, struct transfer *transfer)
     if (kind <= CALL_WAIT || (result > 0 && kind < CALL_READ) || tracee_call_restarts(tracee))
         return 0;
     struct task_call call;
-    int rc = tracee_call(tracee, &call);
-    if (rc < 0)
+    int rc = read_call(tracee, blocked, &call);
+    bool lacks_argument = rc == -ENODATA;
+    if (rc < 0 && !lacks_argument)
         return error_if_shortage(NULL, rc);
+    if (result < 0 && lacks_argument)
+        return CALL_IS_BROKEN;
+    if (kind == CALL_ALLOCATE) {
+        *transfer = (struct transfer){*tracee, call, .done = result, .is_indivisible = true};
+        return begin_piece(transfer);
+    }
     if (result < 0)
         return restart(tracee, &call);
     *transfer = (struct transfer){*tracee};
     kind = split(transfer, kind, call);
-    if (kind == CALL_OTHER || !advance(transfer, (uint64_t)result))
+    if (kind == CALL_OTHER || !advance(transfer, (uint64_t)result) ||
+        asks_for_any_amount(transfer, kind))
         return 0;
+    if (lacks_argument) /* most reads are short anyway */
+        return kind == CALL_READ ? 0 : CALL_IS_BROKEN;
     rc = transfers_all(transfer, kind);
     return rc <= 0 ? rc : begin_piece(transfer);
 }
@@ -341,6 +367,8 @@ int transfer_step(struct transfer *transfer)
     int64_t result = tracee_call_result(&now);
     bool goes_on = result > 0 ? advance(transfer, (uint64_t)result)
                               : result == -EINTR || result == -RESTART_AFTER_SIGNAL;
+    if (transfer->is_indivisible && !goes_on)
+        transfer->done = result;
     int rc = goes_on && !transfer->is_cut ? begin_piece(transfer) : 0;
     if (rc != CALL_IS_UNFINISHED)
         transfer_end(transfer);
@@ -349,6 +377,9 @@ int transfer_step(struct transfer *transfer)
 
 void transfer_end(struct transfer *transfer)
 {
-    tracee_set_result(&transfer->first, transfer->done);
+    if (transfer->done == -EINTR && transfer->is_cut)
+        tracee_set_restart(&transfer->first, &transfer->piece);
+    else
+        tracee_set_result(&transfer->first, transfer->done);
     tracee_store(&transfer->first);
 }

@@ -65,7 +65,7 @@ struct followed_thread {
     int64_t waited_ns;
     uint64_t preempted_ns;
     uint64_t wait_written_at;
-    uint64_t wait_sp, wait_pc;
+    struct task_call wait;
     bool is_returning;   /* to that wait, from a stop */
     bool has_wait_stack; /* the recorder has the stack of its current wait */
 

@@ -14,6 +14,7 @@ enum pause_gap {
     GAP_FORBIDDEN, /* this user may not trace the task */
     GAP_TRACED,    /* another tracer has it */
     GAP_PRIVILEGE, /* its exec came during a stop, and did not gain its privilege */
+    GAP_CALL,      /* a stop may have ended one of its calls early */
     GAP_THREADS,   /* with -t, its process has new threads */
     GAP_UNREAD,    /* /proc refused a file of a task that is followed */
     GAP_KINDS,

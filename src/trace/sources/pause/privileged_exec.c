@@ -83,5 +83,5 @@ int privileged_exec_redo(const struct tracee *tracee)
     struct tracee again = *tracee;
     tracee_set_call(&again, &call);
     tracee_store(&again);
-    return 0;
+    return EXEC_IS_REPEATED;
 }

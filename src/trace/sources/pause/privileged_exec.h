@@ -8,7 +8,8 @@
 #include "trace/sources/pause/tracee.h"
 
 enum {
-    EXEC_LOST_PRIVILEGE = 1 /* and could not be repeated */
+    EXEC_LOST_PRIVILEGE = 1,
+    EXEC_IS_REPEATED, /* and could not be repeated */
 };
 
 /* Call it for each stopped thread. Returns 0, the above, or the negative errno of a shortage. */

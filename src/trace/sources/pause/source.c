@@ -20,7 +20,8 @@ enum {
 };
 
 #define LONGEST_TICK_NS (20 * NS_PER_MS)
-#define RELEASE_NS (500 * NS_PER_MS)
+#define RELEASE_NS NS_PER_SEC
+#define TRANSFER_NS (RELEASE_NS / 2) /* of that time, a transfer has this long to finish */
 
 enum order {
     ORDER_WAIT, /* the command has not started */
@@ -92,7 +93,8 @@ static int release_all(struct pause_source *source)
 {
     int rc = 0;
     for (uint64_t end = clock_now() + RELEASE_NS; source->pauser.held && clock_now() < end;) {
-        pauser_cut_transfers(&source->pauser);
+        if (clock_now() >= end - RELEASE_NS + TRANSFER_NS)
+            pauser_cut_transfers(&source->pauser);
         int served = serve_until(source, clock_now() + NS_PER_MS);
         rc = rc ?: served;
     }
@@ -329,6 +331,8 @@ void pause_source_add_notes(struct sample_source *source, struct notes *notes)
         [GAP_TRACED] = " has no samples while another program traces it",
         [GAP_PRIVILEGE] = " was paused during its exec, and so did not gain any privilege that "
                           "its file grants; run tally with sudo",
+        [GAP_CALL] = " may have got EINTR or a short count from a call that was paused, as after "
+                     "Ctrl-Z: this kernel does not let tally resume it; use --sampler perf",
         [GAP_THREADS] = "new threads are left out, since pausing cannot tell which thread started "
                         "them; use -p",
         [GAP_UNREAD] = "a task has no samples, since /proc does not let this user read its files; "

@@ -14,6 +14,7 @@
 enum {
     AT_CALL = SIGTRAP | 0x80,                      /* a stop at a call's entry or exit */
     AT_REQUEST = SIGTRAP | PTRACE_EVENT_STOP << 8, /* the one that was asked for */
+    AT_EXEC = SIGTRAP | PTRACE_EVENT_EXEC << 8,
     LONGEST_CALL_INSTRUCTION = 4,
 };
 
@@ -54,7 +55,7 @@ int pauser_hold(struct pauser *pauser, struct followed_thread *thread, enum hold
 {
     if (thread->process->tracers || thread->looked_at < thread->shunned_until)
         return 0;
-    if (request(PTRACE_SEIZE, thread->tid, PTRACE_O_TRACESYSGOOD) < 0)
+    if (request(PTRACE_SEIZE, thread->tid, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) < 0)
         return errno == ESRCH ? 0 : error_if_shortage(NULL, -errno) ?: note_refusal(pauser, thread);
     request(PTRACE_INTERRUPT, thread->tid, 0);
     thread->hold = why;
@@ -83,7 +84,10 @@ static int resume(struct pauser *pauser, struct followed_thread *thread,
     bool is_harmless =
         stop == AT_REQUEST || (signal_of(stop) && rc == 0 && task_ignores(&status, stop));
     struct transfer transfer;
-    rc = is_harmless ? call_repair(tracee, &transfer) : error_if_shortage(NULL, rc);
+    const struct task_call *blocked = thread->hold == HOLD_FOR_WAIT ? &thread->wait : NULL;
+    rc = is_harmless ? call_repair(tracee, blocked, &transfer) : error_if_shortage(NULL, rc);
+    if (rc == CALL_IS_BROKEN)
+        pauser_note_gap(pauser, GAP_CALL, thread->state.comm);
     thread->transfer = rc == CALL_IS_UNFINISHED ? malloc(sizeof transfer) : NULL;
     if (thread->transfer) {
         *thread->transfer = transfer;
@@ -163,8 +167,8 @@ static int weigh(struct pauser *pauser, struct followed_thread *thread, const st
 
 static bool is_in_wait(const struct followed_thread *thread, const struct tracee *tracee)
 {
-    return tracee_sp(tracee) == thread->wait_sp &&
-           thread->wait_pc - tracee_pc(tracee) <= LONGEST_CALL_INSTRUCTION;
+    return tracee_sp(tracee) == thread->wait.sp &&
+           thread->wait.pc - tracee_pc(tracee) <= LONGEST_CALL_INSTRUCTION;
 }
 
 /* Returns 1 with a stack that is to be written. */
@@ -193,6 +197,32 @@ static void count_stop(struct pauser *pauser, struct followed_thread *thread, ui
     thread->preempted_ns += ns;
 }
 
+static int keep_privilege(struct pauser *pauser, struct followed_thread *thread,
+                          const struct tracee *tracee)
+{
+    int rc = privileged_exec_redo(tracee);
+    if (rc == EXEC_LOST_PRIVILEGE)
+        pauser_note_gap(pauser, GAP_PRIVILEGE, thread->state.comm);
+    /* An exec that takes longer than a tick would otherwise be repeated for ever. */
+    if (rc == EXEC_IS_REPEATED)
+        thread->shunned_until = clock_now() + SHUNNED_NS;
+    return rc < 0 ? rc : 0;
+}
+
+/*
+ * Without this stop, a thread could finish its exec and run on before it is told to stop. The call
+ * has yet to return, so the work is left for another stop. The thread has its leader's id by now.
+ */
+static void serve_exec(struct pauser *pauser, struct followed_thread *leader)
+{
+    pauser->held += leader->hold == HOLD_NONE;
+    leader->hold = HOLD_FOR_SAMPLE;
+    free(leader->transfer);
+    leader->transfer = NULL;
+    request(PTRACE_INTERRUPT, leader->tid, 0);
+    request(PTRACE_CONT, leader->tid, 0);
+}
+
 static int serve_stop(struct pauser *pauser, struct followed_thread *thread, int stop)
 {
     uint64_t start = clock_now();
@@ -205,9 +235,7 @@ static int serve_stop(struct pauser *pauser, struct followed_thread *thread, int
     struct captured_stack stack;
     uint64_t weight = 0;
     int captured = inspect(pauser, thread, &tracee, &stack, &weight);
-    int redone = privileged_exec_redo(&tracee);
-    if (redone == EXEC_LOST_PRIVILEGE)
-        pauser_note_gap(pauser, GAP_PRIVILEGE, thread->state.comm);
+    int redone = keep_privilege(pauser, thread, &tracee);
     if (!is_wait)
         count_stop(pauser, thread, clock_now() - start);
     TRY(resume(pauser, thread, &tracee, stop));
@@ -242,7 +270,9 @@ int pauser_serve(struct pauser *pauser, bool waits)
     int status;
     if (wait_info_hides_stop(&info) && waitpid(tid, &status, __WALL | WNOHANG) == tid)
         info.si_status = status >> 8;
-    if (!thread || !thread->hold) /* an exec has given it its leader's id */
+    if (thread && info.si_status == AT_EXEC)
+        serve_exec(pauser, thread);
+    else if (!thread || !thread->hold) /* an exec has given it the id of an unfollowed leader */
         request(PTRACE_DETACH, tid, signal_of(info.si_status));
     else if (thread->hold == HOLD_FOR_TRANSFER)
         TRY(serve_transfer(pauser, thread, info.si_status));

@@ -265,14 +265,18 @@ static int set_call_number(pid_t tid, int number)
                     &(struct iovec){&number, sizeof number});
 }
 
-/* The result has replaced the first argument. /proc has a copy while the call has a number. */
+/*
+ * The result has replaced the first argument. /proc has a copy while the call has a number, but
+ * newer kernels, such as 6.1.195 and 6.12.122, overwrite the copy too when the number is set.
+ */
 int tracee_call(const struct tracee *tracee, struct task_call *call)
 {
     if (may_have_left_handler(tracee))
         return -EBUSY;
     TRY(set_call_number(tracee->tid, (int)tracee->regs.regs[NUMBER_REGISTER]));
     int rc = task_call_read(tracee->pid, tracee->tid, call);
-    return set_call_number(tracee->tid, -1) ?: rc;
+    TRY(set_call_number(tracee->tid, -1) ?: rc);
+    return call->args[0] == tracee->regs.regs[0] ? -ENODATA : 0;
 }
 
 void tracee_set_result(struct tracee *tracee, int64_t result)

@@ -37,7 +37,7 @@ int64_t tracee_call_number(const struct tracee *tracee);
 int64_t tracee_call_result(const struct tracee *tracee);
 /* Whether the kernel will make the call again by itself. */
 bool tracee_call_restarts(const struct tracee *tracee);
-/* The call with its arguments. It fails if they cannot be known for sure. */
+/* The call, if its arguments are known for sure. With -ENODATA, all but the first are. */
 int tracee_call(const struct tracee *tracee, struct task_call *call);
 
 /* These change only the struct. The thread must be leaving a call. */

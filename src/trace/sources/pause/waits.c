@@ -51,8 +51,7 @@ static int take_wait(struct pauser *pauser, struct followed_thread *thread,
     uint64_t stack_start = thread->state.layout.stack_start;
     struct tracee tracee = {thread->process->pid, thread->tid,
                             .is_compat = stack_start && stack_start <= UINT32_MAX};
-    thread->wait_sp = call->sp;
-    thread->wait_pc = call->pc;
+    thread->wait = *call;
     int may_stop = thread->state.state == 'S' && pauser->setup->stacks != STACKS_NONE
                        ? call_survives_stop(&tracee, call, gap)
                        : 0;
@@ -101,7 +100,7 @@ int pauser_look_at_wait(struct pauser *pauser, struct followed_thread *thread, b
     struct task_call call;
     int rc = task_call_read(thread->process->pid, thread->tid, &call);
     TRY(error_if_shortage(NULL, rc));
-    if (rc == 0 && is_returning && call.sp == thread->wait_sp && call.pc == thread->wait_pc)
+    if (rc == 0 && is_returning && call.sp == thread->wait.sp && call.pc == thread->wait.pc)
         return 0;
     TRY(end_wait(pauser, thread, gap));
     if (rc == 0)
