@@ -137,6 +137,34 @@ def test_stacks_are_whole_through_a_return_probe(built, scratch):
         ("once",): 25, ("thrice",): 75, ("thrice", "probed"): 75}
 
 
+@needs_root
+@pytest.mark.parametrize("sampler", ["auto", "perf"])
+def test_a_probed_call_that_never_returns_takes_no_later_calls_callers(scratch, sampler):
+    """Both calls have the same stack pointer and registers. Each makes 10 faults."""
+    (scratch / "a.c").write_text("""
+        #include <setjmp.h>
+        #include <sys/mman.h>
+        #define FRAME __attribute__((noipa))
+        static jmp_buf back;
+        static volatile char *page;
+        FRAME void touch(void) { for (int i = 0; i < 10; i++, page += 65536) *page = 1; }
+        FRAME void probed(int jumps) { touch(); if (jumps) longjmp(back, 1); }
+        FRAME void abandons(void) { if (!setjmp(back)) probed(1); }
+        FRAME void awaits(void) { if (!setjmp(back)) probed(0); }
+        int main(void)
+        {
+            page = mmap(0, 20 * 65536, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            abandons();
+            awaits();
+        }""")
+    program = build(scratch / "a", "-O1", source=scratch / "a.c")
+    faults = "page-faults/period=1/u"
+    record(scratch, "--sampler", sampler, "-e", f"uretprobe:{program}:probed,{faults}", program)
+    stacks = parse_folded(report(scratch, "--format", "folded", "-e", faults))
+    assert {stack[-3]: count for stack, count in stacks.items() if stack[-1] == "touch"} == {
+        "[cut]": 10, "awaits": 10}
+
+
 def test_the_header_describes_the_event_that_is_shown(built, scratch):
     record(scratch, "-e", "page-faults/period=1/u,cpu-clock:u", built("plain"), "deeper")
 

@@ -1,6 +1,21 @@
 #include "trace/recorder/held_samples.h"
 
+#include "base/cursor.h"
 #include "sys/probe.h"
+
+enum {
+    OUTER_WORDS = 256
+};
+
+/*
+ * The low bits of the words above a replaced return address. After longjmp or an exception, a call
+ * from elsewhere can return with the same registers, but its callers' addresses are not among
+ * these.
+ */
+struct outer_words {
+    unsigned word_size, count;
+    uint16_t low[OUTER_WORDS];
+};
 
 struct held_sample {
     uint32_t event;
@@ -9,6 +24,7 @@ struct held_sample {
     void *raw;
     struct stack_frame *frames;
     struct call_stack stack;
+    struct outer_words outer;
 };
 
 /* A later sample waits for the same call or for a deeper one. */
@@ -70,8 +86,39 @@ int held_samples_release(struct held_samples *held, pid_t tid)
     return 0;
 }
 
-/* Continues its stack with those frames, and takes on how they end. */
-static int extend(struct held_samples *held, struct held_sample *one, struct call_stack outer)
+static void keep_words(struct outer_words *words, const struct sample *sample, uint64_t from)
+{
+    struct cursor stack = {sample->stack, sample->stack_size};
+    cursor_take(&stack, from - return_state_of(sample).sp);
+    words->word_size = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? 8 : 4;
+    for (words->count = 0; words->count < OUTER_WORDS; words->count++) {
+        uint64_t word = words->word_size == 8 ? cursor_u64(&stack) : cursor_u32(&stack);
+        if (stack.failed)
+            break;
+        words->low[words->count] = (uint16_t)word;
+    }
+}
+
+/* Whether each frame that lies within the words held the address of its caller. */
+static bool had_callers(const struct outer_words *words, struct call_stack outer)
+{
+    for (size_t i = 1, at = 0; i < outer.count; i++) {
+        uint64_t end = (outer.frames[i].sp - outer.frames->sp) / words->word_size;
+        if (end > words->count || end <= at)
+            break;
+        bool is_found = false;
+        /* A frame's address is just below its return address, unless no call made it. */
+        for (; at < end; at++)
+            is_found |= (uint16_t)(words->low[at] - outer.frames[i].addr) <= 1;
+        if (!is_found)
+            return false;
+    }
+    return true;
+}
+
+/* Continues its stack with the frames of that sample, and takes on how they end. */
+static int extend(struct held_samples *held, struct held_sample *one, const struct sample *sample,
+                  struct call_stack outer)
 {
     size_t count = one->stack.count;
     struct stack_frame *frames = reallocarray(one->frames, count + outer.count, sizeof *frames);
@@ -82,6 +129,8 @@ static int extend(struct held_samples *held, struct held_sample *one, struct cal
     one->stack = outer;
     one->stack.frames = one->frames = frames;
     one->stack.count += count;
+    if (outer.awaits_return)
+        keep_words(&one->outer, sample, outer.awaited.sp);
     return 0;
 }
 
@@ -102,16 +151,16 @@ static int take_return(struct held_samples *held, struct held_thread *state,
         struct held_sample *one = &state->samples.items[--first];
         size_t count = one->stack.count;
         if (one->stack.awaited.sp != now.sp || one->stack.awaited.preserved != now.preserved ||
-            !outer.count || count + outer.count > LIMIT_FRAMES)
+            !outer.count || count + outer.count > LIMIT_FRAMES || !had_callers(&one->outer, outer))
             continue;
-        TRY(extend(held, one, outer));
+        TRY(extend(held, one, sample, outer));
         one->frames[count].addr--; /* from the return address into the call */
     }
     return write_up_to(held, state, first, now.sp);
 }
 
 static int hold(struct held_samples *held, const struct thread *thread, struct held_sample one,
-                struct call_stack stack)
+                const struct sample *sample, struct call_stack stack)
 {
     struct held_thread *state = vec_reach(&held->threads, thread->index);
     TRY(state ? vec_push(&state->samples, one) : -ENOMEM);
@@ -119,7 +168,7 @@ static int hold(struct held_samples *held, const struct thread *thread, struct h
     struct held_sample *kept = vec_last(&state->samples);
     held->bytes += bytes_of(kept);
     kept->sample.raw = kept->raw = one.sample.raw_size ? malloc(one.sample.raw_size) : NULL;
-    if ((one.sample.raw_size && !kept->raw) || extend(held, kept, stack) < 0) {
+    if ((one.sample.raw_size && !kept->raw) || extend(held, kept, sample, stack) < 0) {
         discard(held, &state->samples.items[--state->samples.len]);
         return -ENOMEM;
     }
@@ -161,5 +210,5 @@ int held_samples_take(struct held_samples *held, const struct thread *thread,
     struct held_sample one = {event, cpu_mode, *sample};
     one.sample.registers = one.sample.chain = NULL;
     one.sample.stack = NULL;
-    return hold(held, thread, one, stack);
+    return hold(held, thread, one, sample, stack);
 }
