@@ -14,6 +14,7 @@ from synthetic import Synthetic, address
 SOURCE = ROOT / "tests/workloads/stacks.c"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0")
 CLOCK = ("-e", "cpu-clock:u")
+FIXED_COPY = ("--sampler", "perf")  # the others would copy all of the deepest stack
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 BUILDS = {
     "plain": ("cc", "-O2"),
@@ -68,7 +69,7 @@ def test_two_callers_of_a_deep_recursion_get_their_own_shares(built, scratch):
 
 
 def test_a_caller_beyond_the_copy_is_never_guessed(built, scratch):
-    stacks = record(scratch, *CLOCK, built("plain"), "deeper")
+    stacks = record(scratch, *CLOCK, *FIXED_COPY, built("plain"), "deeper")
     assert 5 < share(stacks, "phase_a") < 30 and share(stacks, "[cut]") > 70
     assert strict_json(report(scratch, "--format", "json"))["stacks"]["joined"] == 0
 
@@ -166,7 +167,8 @@ def test_a_probed_call_that_never_returns_takes_no_later_calls_callers(scratch, 
 
 
 def test_the_header_describes_the_event_that_is_shown(built, scratch):
-    record(scratch, "-e", "page-faults/period=1/u,cpu-clock:u", built("plain"), "deeper")
+    record(scratch, "-e", "page-faults/period=1/u,cpu-clock:u", *FIXED_COPY, built("plain"),
+           "deeper")
 
     def cut(event):
         return float(re.search(r"([\d.]+)% cut", report(scratch, "-e", event))[1])
