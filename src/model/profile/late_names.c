@@ -88,5 +88,7 @@ int profile_replace_locations(struct profile *profile, const uint32_t *replaceme
     TRY(rewrite_weights(table, &r));
     vec_each(sample, &profile->timed_samples)
         sample->node = r.moved[sample->node];
+    vec_each(node, &profile->pinned)
+        *node = r.moved[*node];
     return 0;
 }

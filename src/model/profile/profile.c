@@ -6,6 +6,7 @@ void profile_fini(struct profile *profile)
     vec_fini(&profile->events);
     location_table_fini(&profile->table);
     vec_fini(&profile->timed_samples);
+    vec_fini(&profile->pinned);
     stack_table_fini(&profile->stacks);
     vec_fini(&profile->merged_notes);
     notes_fini(&profile->notes);

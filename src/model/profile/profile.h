@@ -56,6 +56,7 @@ struct profile {
     struct location_table table;
     struct stack_table stacks;              /* its frames index the table's locations */
     VEC(struct timed_sample) timed_samples; /* sorted by time; see KEEP_SAMPLE_TIMES */
+    VEC(uint32_t) pinned;                   /* nodes; they are updated when nodes move */
     uint64_t first_time, last_time;
     uint64_t qualities[STACK_QUALITIES]; /* of all events */
     uint64_t lost, throttled, filtered;

@@ -83,6 +83,11 @@ enum {
     SECTION_END = 5,       /* u32 errno that stopped the sampling early, or 0 */
     SECTION_JIT_NAMES = 6, /* of generated code, with the process instance and the time */
     SECTION_SAMPLER = 7,   /* u32 enum sampler */
+    SECTION_WALL = 8,      /* this and the next four are in waits.h */
+    SECTION_GAP = 9,
+    SECTION_ARGUMENTS = 10,
+    SECTION_OBJECT = 11,
+    SECTION_QUEUED = 12,
     /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
     MISC_QUALITY_SHIFT = 8,
 };
