@@ -36,10 +36,34 @@ bool stack_copier_would_trace(const struct setup *setup)
     return has_member(setup, is_traced);
 }
 
+/*
+ * With HARDENED_USERCOPY, such a kernel takes vmap_area_lock when a program reads user memory, and
+ * so hangs if the sample interrupted that lock's holder. Its commit d319f344561d ended that.
+ */
+bool stack_copier_can_hang(const struct utsname *system)
+{
+    /* Debian's release is always x.y.0. Its version has the true one, perhaps after an epoch. */
+    const char *packaged = strstr(system->version, " Debian ");
+    const char *release = packaged ? packaged + strlen(" Debian ") : system->release;
+    release = after_prefix(release, "1:") ?: release;
+    bool is_mended = strverscmp(release, "6.1.36") >= 0 && strverscmp(release, "6.2") < 0;
+    return strverscmp(release, "6.4") < 0 && !is_mended;
+}
+
+static int load(struct loaded_bpf *bpf, const struct embedded_bpf *object, uint32_t cpus,
+                struct tally_error *err)
+{
+    struct utsname system;
+    if (uname(&system) == 0 && stack_copier_can_hang(&system))
+        return error_set_hint(err, EOPNOTSUPP, "use Linux 6.4 or later, or 6.1 from 6.1.36 on",
+                              "the BPF sampler cannot run safely on Linux %s", system.release);
+    return loaded_bpf_init(bpf, object, "tally_rings", cpus, err);
+}
+
 int stack_copier_probe(struct tally_error *err)
 {
-    GUARD(loaded_bpf_fini) struct loaded_bpf bpf;
-    TRY(loaded_bpf_init(&bpf, &bpf_on_overflow, NULL, 0, err));
+    GUARD(loaded_bpf_fini) struct loaded_bpf bpf = {0};
+    TRY(load(&bpf, &bpf_on_overflow, 1, err));
     union perf_attr attr = perf_dummy();
     GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
     TRY(error_if_shortage(err, fd));
@@ -59,9 +83,9 @@ int stack_copier_init(struct stack_copier *copier, const struct setup *setup,
     cpuset_each(cpu, &plan->online)
         cpus = (uint32_t)cpu + 1;
     if (has_member(setup, overflows))
-        TRY(loaded_bpf_init(&copier->on_overflow, &bpf_on_overflow, "tally_rings", cpus, err));
+        TRY(load(&copier->on_overflow, &bpf_on_overflow, cpus, err));
     if (has_member(setup, is_traced))
-        TRY(loaded_bpf_init(&copier->on_trace, &bpf_on_trace, "tally_rings", cpus, err));
+        TRY(load(&copier->on_trace, &bpf_on_trace, cpus, err));
     return 0;
 }
 

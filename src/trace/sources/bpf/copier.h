@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/utsname.h>
+
 #include "lib/counter/set.h"
 #include "sys/bpf.h"
 #include "trace/sources/bpf/assembly.h"
@@ -31,6 +33,8 @@ struct stack_copier {
 
 /* Whether the setup has a tracepoint or a probe, whose program would run for every task. */
 bool stack_copier_would_trace(const struct setup *setup);
+/* Whether that kernel is too old for the programs to read a stack safely. */
+bool stack_copier_can_hang(const struct utsname *system);
 /* For doctor: does the sampler work here? */
 int stack_copier_probe(struct tally_error *err);
 
