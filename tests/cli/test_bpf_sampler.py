@@ -134,6 +134,16 @@ def test_samples_and_losses_add_up(scratch):
     assert sum(whole(report(scratch, "folded"), 20)) == pytest.approx(100)
 
 
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+@pytest.mark.parametrize("events, each", [("faults:u", 1), ("{faults:u,minor-faults:u}", 2)])
+def test_a_loss_at_the_very_end_is_counted(scratch, sampler, events, each):
+    """tally is stopped until the end, so the kernel has no later record to report it with."""
+    script = f"kill -STOP $PPID; {WORKLOAD} faults 20000; kill -CONT $PPID"
+    doc = record(scratch, "--sampler", sampler, "-m", "256K", "-e", events, "-c", 1, "sh", "-c",
+                 script)
+    assert doc["lost"] > 15000 * each and 20000 <= (samples(doc) + doc["lost"]) / each < 21500
+
+
 def bpf_objects(pid):
     infos = [path.read_text() for path in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir()]
     return re.findall(r"^(prog|map)_id:\s*(\d+)", "\n".join(infos), re.M)

@@ -43,7 +43,9 @@ static union perf_attr complete_attr(const struct open_context *o, const struct 
     const struct plan *plan = o->set->plan;
     const struct group *group = o->group;
     union perf_attr attr = member->attr;
-    attr.f.read_format |= PERF_READ_TIMES | (reads_as_group(plan, group) ? PERF_FORMAT_GROUP : 0);
+    /* A sampled event is read only for its own count of lost samples. */
+    bool as_group = reads_as_group(plan, group) && !(attr.f.read_format & PERF_READ_LOST);
+    attr.f.read_format |= PERF_READ_TIMES | (as_group ? PERF_FORMAT_GROUP : 0);
     attr.f.disabled = leads;
     attr.f.pinned = leads && (group->leader_flags & MOD_PINNED);
     attr.f.exclusive = leads && (group->leader_flags & MOD_EXCLUSIVE);

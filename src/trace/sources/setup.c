@@ -176,7 +176,7 @@ void setup_fit_rings(struct setup *setup, size_t pages)
     }
 }
 
-static void configure(struct setup *setup, const struct group *group, struct member *member)
+static void configure(struct setup *setup, struct member *member)
 {
     const struct plan *plan = &setup->selection.plan;
     struct perf_event_attr *attr = &member->attr.f;
@@ -194,7 +194,7 @@ static void configure(struct setup *setup, const struct group *group, struct mem
         attr->wakeup_watermark = 1;
         return;
     }
-    attr->read_format = group->members.len == 1 ? PERF_READ_LOST : 0;
+    attr->read_format = PERF_READ_LOST;
     /* These need no privilege, unlike the samples at a switch. */
     attr->context_switch = setup->wall && member->series != setup->switches;
     if (attr->type == PERF_TYPE_TRACEPOINT)
@@ -232,7 +232,7 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
     size_rings(setup);
     vec_each(group, &plan->groups)
         vec_each(member, &group->members)
-            configure(setup, group, member);
+            configure(setup, member);
     setup_fit_rings(setup, setup->pages);
     return 0;
 }
