@@ -169,6 +169,11 @@ def test_a_leader_that_exits_and_a_thread_that_calls_exec(scratch):
     assert run(*RECORD, PAUSED, "leaderless", 30, cwd=scratch).status == 7
 
 
+def test_an_exec_may_end_threads_that_are_paused(scratch):
+    _, stacks, _ = record(scratch, "-F", 10000, PAUSED, "relay", 60)
+    assert time_in(stacks, "first") > 30 * MS
+
+
 def test_a_library_that_replaces_another_gets_its_own_names(scratch):
     for name in "apple", "berry":
         source = (f"void {name}(void) {{ for (volatile int i = 0; i < 100000; i++); }}"

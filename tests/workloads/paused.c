@@ -554,6 +554,33 @@ static void run_setuid(void)
     report("wrong", wrong);
 }
 
+static void *exec_thread(void *unused)
+{
+    char left[24];
+    snprintf(left, sizeof left, "%lld", argument(0) - 1);
+    burn(MS + argument(0) * 7919 % MS);
+    execl("/proc/self/exe", "paused", "relay", left, NULL);
+    err(2, "exec");
+}
+
+static void *spinning_thread(void *unused)
+{
+    burn(60000 * MS);
+    return NULL;
+}
+
+/* relay ROUNDS: a thread calls exec while the others work, and so takes over the first one's id. */
+static void run_relay(void)
+{
+    if (argument(0) == 0) {
+        report("first", first(100 * MS));
+        return;
+    }
+    start(spinning_thread, NULL);
+    start(exec_thread, NULL);
+    spinning_thread(NULL);
+}
+
 static void run_privileged(void)
 {
     exit(geteuid() == getuid() || strcmp(arguments[5], "end") != 0);
@@ -590,7 +617,7 @@ int main(int argc, char **argv)
         {"waits", run_waits},           {"edges", run_edges},         {"ignored", run_ignored},
         {"signals", run_signals},       {"transfers", run_transfers}, {"setuid", run_setuid},
         {"privileged", run_privileged}, {"gaps", run_gaps},           {"rest", run_rest},
-        {"chatty", run_chatty},         {"allocate", run_allocate},
+        {"relay", run_relay},           {"chatty", run_chatty},       {"allocate", run_allocate},
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 2 && i < sizeof workloads / sizeof *workloads; i++) {

@@ -173,8 +173,8 @@ static int is_due(const struct pauser *pauser, struct followed_thread *thread, u
 
 int pauser_end_thread(struct pauser *pauser, struct followed_thread *thread)
 {
-    pauser->held -= thread->hold != HOLD_NONE;
-    thread->hold = HOLD_NONE;
+    pauser_bury(pauser, thread);
+    pauser_forget_hold(pauser, thread);
     pauser->ended++;
     TRY(pauser_write_wait(pauser, thread, 0));
     return family_end_thread(&pauser->family, thread);
@@ -196,6 +196,16 @@ static bool is_over(const struct followed_thread *thread)
            (thread->tid != thread->process->pid || thread->process->threads == 1);
 }
 
+/* The tracer is not told when a leader exits before its threads, or when one's exec replaces it. */
+static int check_held_leader(struct pauser *pauser, struct followed_thread *leader)
+{
+    struct task_status status;
+    int rc = task_status_read(leader->tid, &status);
+    if (leader->state.state == 'Z' || (rc == 0 && !status.tracer))
+        pauser_forget_hold(pauser, leader);
+    return error_if_shortage(NULL, rc);
+}
+
 static int look(struct pauser *pauser, struct followed_thread *thread)
 {
     if (thread->has_ended)
@@ -213,6 +223,8 @@ static int look(struct pauser *pauser, struct followed_thread *thread)
     if (rc == -ESRCH || (rc == 0 && is_over(thread)))
         return pauser_end_thread(pauser, thread);
     TRY(rc);
+    if (thread->hold && moved && thread->tid == thread->process->pid)
+        TRY(check_held_leader(pauser, thread));
     if (is_first)
         family_greet(&pauser->family, thread);
     if ((moved && !is_old) || thread->state.state == 'R' || thread->hold)

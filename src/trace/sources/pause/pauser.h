@@ -73,6 +73,15 @@ int pauser_hold(struct pauser *pauser, struct followed_thread *thread, enum hold
  * signal ends the wait.
  */
 int pauser_serve(struct pauser *pauser, bool waits);
+/* A thread that has ended while it was held stays a zombie until this is called. */
+void pauser_bury(const struct pauser *pauser, const struct followed_thread *thread);
+/*
+ * The handler of a signal that must come repeatedly if a tick is stuck. Attaching waits for an
+ * exec, and an exec waits until the tracer has buried the threads that it kills. This buries them.
+ */
+void pauser_handle_alarm(int number);
+/* For a thread that has been let go, or will never stop. */
+void pauser_forget_hold(struct pauser *pauser, struct followed_thread *thread);
 /* Makes each transfer return what it has done, at its thread's next stop. */
 void pauser_cut_transfers(struct pauser *pauser);
 void pauser_note_gap(struct pauser *pauser, enum pause_gap gap, const char *name);

@@ -20,6 +20,7 @@ enum {
 };
 
 #define LONGEST_TICK_NS (20 * NS_PER_MS)
+#define STUCK_NS (10 * NS_PER_MS)
 #define RELEASE_NS NS_PER_SEC
 #define TRANSFER_NS (RELEASE_NS / 2) /* of that time, a transfer has this long to finish */
 
@@ -125,6 +126,7 @@ static int park(struct pause_source *source)
 static int run_tick(struct pause_source *source, uint64_t due)
 {
     struct pauser *pauser = &source->pauser;
+    set_alarm(source, due + STUCK_NS);
     bool wanted = source->wants_samples;
     if (wanted != pauser->is_enabled)
         TRY(pauser_enable(pauser, wanted));
@@ -210,10 +212,6 @@ static void give_order(struct pause_source *source, enum order order)
     pthread_kill(source->thread, WAKE_SIGNAL);
 }
 
-static void do_nothing(int number)
-{
-}
-
 /* A thread that tally held while it was suspended would stay stopped. */
 static void suspend(int number)
 {
@@ -238,7 +236,7 @@ void pause_source_begin(struct sample_source *base, pid_t command)
     if (!source->running)
         return;
     source->pauser.command = command;
-    sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = pauser_handle_alarm}, NULL);
     give_order(source, ORDER_RUN);
     suspendable = source;
     sigaction(SIGTSTP, NULL, &source->before_suspend);

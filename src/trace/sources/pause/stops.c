@@ -51,11 +51,41 @@ static int note_refusal(struct pauser *pauser, struct followed_thread *thread)
     return error_if_shortage(NULL, rc);
 }
 
+void pauser_bury(const struct pauser *pauser, const struct followed_thread *thread)
+{
+    siginfo_t info = {0};
+    int flags = WEXITED | __WALL | WNOHANG;
+    if (thread->hold && thread->tid != pauser->command &&
+        waitid(P_PID, (id_t)thread->tid, &info, flags | WNOWAIT) == 0 && info.si_pid &&
+        !wait_info_is_stop(&info))
+        waitid(P_PID, (id_t)thread->tid, &info, flags);
+}
+
+static _Thread_local const struct pauser *volatile seizing; /* while that call is in progress */
+
+void pauser_handle_alarm(int number)
+{
+    if (!seizing)
+        return;
+    int saved = errno;
+    vec_each(thread, &seizing->family.threads)
+        pauser_bury(seizing, *thread);
+    errno = saved;
+}
+
+static long seize(const struct pauser *pauser, pid_t tid)
+{
+    seizing = pauser;
+    long rc = request(PTRACE_SEIZE, tid, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC);
+    seizing = NULL;
+    return rc;
+}
+
 int pauser_hold(struct pauser *pauser, struct followed_thread *thread, enum hold why)
 {
     if (thread->process->tracers || thread->looked_at < thread->shunned_until)
         return 0;
-    if (request(PTRACE_SEIZE, thread->tid, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) < 0)
+    if (seize(pauser, thread->tid) < 0)
         return errno == ESRCH ? 0 : error_if_shortage(NULL, -errno) ?: note_refusal(pauser, thread);
     request(PTRACE_INTERRUPT, thread->tid, 0);
     thread->hold = why;
@@ -65,14 +95,19 @@ int pauser_hold(struct pauser *pauser, struct followed_thread *thread, enum hold
     return 0;
 }
 
-/* A thread that has been killed cannot be detached; its end is reported next. */
-static void release(struct pauser *pauser, struct followed_thread *thread, int stop)
+void pauser_forget_hold(struct pauser *pauser, struct followed_thread *thread)
 {
-    request(PTRACE_DETACH, thread->tid, signal_of(stop));
+    pauser->held -= thread->hold != HOLD_NONE;
     thread->hold = HOLD_NONE;
-    pauser->held--;
     free(thread->transfer);
     thread->transfer = NULL;
+}
+
+/* A thread that has been killed cannot be detached, so it stays held until it is buried. */
+static void release(struct pauser *pauser, struct followed_thread *thread, int stop)
+{
+    if (request(PTRACE_DETACH, thread->tid, signal_of(stop)) == 0)
+        pauser_forget_hold(pauser, thread);
 }
 
 /* Resumes the thread, with its call as it would have been without the stop. */
@@ -215,10 +250,9 @@ static int keep_privilege(struct pauser *pauser, struct followed_thread *thread,
  */
 static void serve_exec(struct pauser *pauser, struct followed_thread *leader)
 {
-    pauser->held += leader->hold == HOLD_NONE;
+    pauser_forget_hold(pauser, leader);
     leader->hold = HOLD_FOR_SAMPLE;
-    free(leader->transfer);
-    leader->transfer = NULL;
+    pauser->held++;
     request(PTRACE_INTERRUPT, leader->tid, 0);
     request(PTRACE_CONT, leader->tid, 0);
 }
@@ -249,7 +283,7 @@ static int serve_stop(struct pauser *pauser, struct followed_thread *thread, int
 }
 
 /*
- * A stop is never taken off the kernel's books, so a signal that it holds is still delivered if
+ * A signal's stop is never taken off the kernel's books, so the signal is still delivered if
  * tally is killed. Taking an exit passes it on to the real parent, or buries an orphan.
  */
 int pauser_serve(struct pauser *pauser, bool waits)
@@ -267,8 +301,10 @@ int pauser_serve(struct pauser *pauser, bool waits)
             TRY(pauser_end_thread(pauser, thread));
         return tid != pauser->command;
     }
+    /* After an exec has changed a thread's id, ptrace refuses it until its stop has been taken. */
     int status;
-    if (wait_info_hides_stop(&info) && waitpid(tid, &status, __WALL | WNOHANG) == tid)
+    if ((wait_info_hides_stop(&info) || info.si_status == AT_EXEC) &&
+        waitpid(tid, &status, __WALL | WNOHANG) == tid)
         info.si_status = status >> 8;
     if (thread && info.si_status == AT_EXEC)
         serve_exec(pauser, thread);
