@@ -40,6 +40,10 @@ only if there are several recordings on a side.
 	Omit a function if its change is within the noise and it has less than _N_%
 	of the cost in both recordings. By default 1.
 
+*--fold-kernel*
+	Compare the kernel's time by system call, page fault and interrupt, as in
+	*tally-report*(1).
+
 *--time*, *--pid*, *--tid*, *-c*, *--comms*, *-C*, *--cpu*, *-d*, *--dsos*, *-S*, *--symbols*
 	The filters of *tally-report*(1), which apply to both recordings.
 

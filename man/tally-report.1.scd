@@ -44,6 +44,11 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 *--max-stack* _N_
 	Keep only the _N_ innermost frames. A deeper stack is put under [cut].
 
+*--fold-kernel*
+	Show the kernel's frames of each stack as one, named for the way into the
+	kernel: [kernel: fdatasync], [kernel: page fault], [kernel: interrupt], or
+	else [kernel]. Marks such as [waiting] stay.
+
 *--header*, *--header-only*
 	Show the file's header.
 

@@ -44,9 +44,10 @@ def image_key(build_id):
 
 
 class Recording:
-    """One process, in perf.data's pipe form. Names that start with sys_ are the kernel's."""
+    """One process, in perf.data's pipe form. Names in `kernel`, and sys_*, are the kernel's."""
 
-    def __init__(self, *events, program="app"):
+    def __init__(self, *events, program="app", kernel=()):
+        self.kernel = kernel
         self.events = events or ("cpu-clock",)
         self.time = START
         self.addresses = {}
@@ -70,7 +71,7 @@ class Recording:
     def address_of(self, name):
         if name not in self.addresses:
             offset = 16 * (len(self.addresses) + 1)
-            in_kernel = encoded(name).startswith(b"sys_")
+            in_kernel = encoded(name).startswith(b"sys_") or name in self.kernel
             self.addresses[name] = (KERNEL_BASE if in_kernel else USER_BASE) + offset + 8
             place = (3 << 32, KERNEL_BASE + offset) if in_kernel else (image_key(BUILD_ID), offset)
             self.records.append(section(2, struct.pack("<QQI", *place, 16) + encoded(name) + b"\0"))

@@ -16,6 +16,7 @@ enum {
     OPT_FULL_NAMES,
     OPT_DEMANGLE,
     OPT_NO_DEMANGLE,
+    OPT_FOLD_KERNEL,
     OPT_FILTERS, /* plus an enum filter_kind */
 };
 
@@ -23,6 +24,8 @@ enum {
 // clang-format off
 #define INPUT_OPTION {'i', "input", "FILE", "by default perf.data; - is stdin"}
 #define OUTPUT_OPTION {'o', "output", "FILE", "write to FILE, not to stdout"}
+#define FOLD_KERNEL_OPTION \
+    {OPT_FOLD_KERNEL, "fold-kernel", NULL, "one frame for the kernel, such as [kernel: read]"}
 
 #define NAME_OPTIONS \
     {.help = "Names"}, \
@@ -51,7 +54,7 @@ enum {
 
 struct input_options {
     struct replay_options replay;
-    unsigned keep;      /* KEEP_INLINED, KEEP_PARAMETERS and KEEP_MANGLED, as asked for */
+    unsigned keep;      /* the KEEP_ flags that the options above ask for */
     const char *output; /* NULL for stdout */
     const char *event;  /* NULL unless one is named */
 };

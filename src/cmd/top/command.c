@@ -35,6 +35,7 @@ static const struct cli_option options[] = {
     {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out what has less than N%"},
     {OPT_NO_CHILDREN, "no-children", NULL, "no totals in the list of functions"},
     {OPT_FULL_NAMES, "full-names", NULL, "keep parameters and template arguments"},
+    FOLD_KERNEL_OPTION,
     {OPT_CHILDREN, "children"},
     {OPT_TUI, "tui"},
     {'n', "show-nr-samples"},

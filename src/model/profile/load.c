@@ -1,4 +1,5 @@
 /* Reads a recording's samples into a profile. */
+#include "model/profile/fold_kernel.h"
 #include "model/profile/resolver.h"
 #include "model/profile/stack_batch.h"
 #include "trace/replay/header.h"
@@ -158,6 +159,10 @@ static int update_summary(struct loader *l)
     TRY(stack_batch_flush(&l->batch));
     TRY(add_events(l));
     TRY(apply_late_names(l));
+    if (profile->keep & KEEP_KERNEL_FOLDED) {
+        stack_batch_fini(&l->batch);
+        TRY(profile_fold_kernel(profile));
+    }
     resolver_complete_mappings(&l->resolver);
     for (uint32_t i = 0; i < profile->events.len; i++) {
         struct event_total *total = &profile->events.items[i];
@@ -197,7 +202,8 @@ int loader_open(struct loader **loader, struct profile *profile,
     array_each(mark, l->marks)
         *mark = NO_LOCATION;
     l->max_frames = options->max_frames;
-    profile->keep = keep;
+    /* The way into the kernel is among the callers. */
+    profile->keep = keep & KEEP_KERNEL_FOLDED ? keep & ~(unsigned)KEEP_ONLY_LEAVES : keep;
     profile->input = profile->command = profile->host = profile->release = profile->arch = "";
     TRY(replay_open(&l->replay, options, err));
     if (!options->live && !(keep & (KEEP_LINES | KEEP_INLINED)) && !options->filter.active)

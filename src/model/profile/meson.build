@@ -2,6 +2,7 @@ command_sources += files(
   'branches.c',
   'costs.c',
   'event_split.c',
+  'fold_kernel.c',
   'late_names.c',
   'load.c',
   'locations.c',

@@ -23,6 +23,7 @@ enum {
     KEEP_PARAMETERS = 1 << 6,   /* parameters and template arguments in names */
     KEEP_ONLY_LEAVES = 1 << 7,  /* no callers */
     KEEP_MANGLED = 1 << 8,
+    KEEP_KERNEL_FOLDED = 1 << 9, /* one frame for the kernel's part of a stack */
 };
 
 struct timed_sample {
