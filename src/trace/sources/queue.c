@@ -8,7 +8,8 @@
 enum {
     WAKE_ABOVE = 1 << 20,
     CHUNK_BYTES = 256 << 10,
-    MOST_SPARE_CHUNKS = 48,
+    LARGE_CHUNK_BYTES = LIMIT_LIVE_STACK + (64 << 10), /* for any sample */
+    MOST_SPARE_BYTES = 12 << 20,
     LAYOUT_SLOTS = 256,
 };
 
@@ -40,19 +41,23 @@ void queue_fini(struct record_queue *queue)
 {
     for (struct record_batch *batch; (batch = queue_take(queue));)
         queue_recycle(queue, batch);
-    free_chunks(queue->spare);
+    array_each(spare, queue->spare)
+        free_chunks(*spare);
     free(queue->layouts);
     fd_close(&queue->ready);
 }
 
 static struct record_chunk *empty_chunk(struct record_queue *queue, size_t least)
 {
-    size_t capacity = max_u64(least, CHUNK_BYTES);
+    bool is_large = least > CHUNK_BYTES;
+    size_t capacity = is_large ? LARGE_CHUNK_BYTES : CHUNK_BYTES;
+    if (least > capacity)
+        return NULL;
     pthread_mutex_lock(&queue->lock);
-    struct record_chunk *chunk = capacity == CHUNK_BYTES ? queue->spare : NULL;
+    struct record_chunk *chunk = queue->spare[is_large];
     if (chunk) {
-        queue->spare = chunk->next;
-        queue->spare_count--;
+        queue->spare[is_large] = chunk->next;
+        queue->spare_bytes[is_large] -= capacity;
     }
     pthread_mutex_unlock(&queue->lock);
     chunk = chunk ? chunk : malloc(sizeof *chunk + capacity);
@@ -197,17 +202,17 @@ void queue_recycle(struct record_queue *queue, struct record_batch *batch)
 {
     pthread_mutex_lock(&queue->lock);
     queue->bytes -= batch->len;
-    for (struct record_chunk **link = &batch->first;
-         *link && queue->spare_count < MOST_SPARE_CHUNKS;) {
+    for (struct record_chunk **link = &batch->first; *link;) {
         struct record_chunk *chunk = *link;
-        if (chunk->capacity != CHUNK_BYTES) {
+        bool is_large = chunk->capacity > CHUNK_BYTES;
+        if (queue->spare_bytes[is_large] >= MOST_SPARE_BYTES) {
             link = &chunk->next;
             continue;
         }
         *link = chunk->next;
-        chunk->next = queue->spare;
-        queue->spare = chunk;
-        queue->spare_count++;
+        chunk->next = queue->spare[is_large];
+        queue->spare[is_large] = chunk;
+        queue->spare_bytes[is_large] += chunk->capacity;
     }
     pthread_mutex_unlock(&queue->lock);
     /* Memory that only a burst needed goes back to the system. */

@@ -27,7 +27,7 @@ struct queued_record {
     struct perf_event_header record[];
 };
 
-/* Whole records. Only a record that does not fit the usual size gets a chunk of another. */
+/* Whole records. Only a record that does not fit the usual size gets a large chunk. */
 struct record_chunk {
     struct record_chunk *next;
     size_t len, capacity;
@@ -60,8 +60,8 @@ struct record_queue {
     pthread_mutex_t lock; /* for the rest */
     struct thread_layout *layouts;
     struct record_batch *first, *last;
-    struct record_chunk *spare;
-    size_t spare_count;
+    struct record_chunk *spare[2]; /* of the usual size, and large */
+    size_t spare_bytes[2];
     size_t bytes; /* in batches that have not been recycled */
     struct queue_losses losses;
 };
