@@ -14,6 +14,10 @@
 
 #define KEEP __attribute__((noinline, used))
 
+enum {
+    LONGEST_STEP_MS = 5
+};
+
 static volatile unsigned long sink;
 static int depth, amount, counts_calls;
 
@@ -33,9 +37,14 @@ KEEP static void spin(int share)
 {
     for (int i = 0; counts_calls && i < share; i++)
         at_bottom();
-    for (long end = cpu_ms() + share; !counts_calls && cpu_ms() < end;)
+    for (long used = 0, last = cpu_ms(); !counts_calls && used < share;) {
         for (int i = 0; i < 100000; i++)
             sink++;
+        /* A hypervisor's pause can pass for CPU time, but it has no samples. */
+        long step = cpu_ms() - last;
+        last += step;
+        used += step < LONGEST_STEP_MS ? step : LONGEST_STEP_MS;
+    }
 }
 
 KEEP static void descend(int left, int share) // NOLINT(misc-no-recursion)
