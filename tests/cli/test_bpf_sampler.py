@@ -52,9 +52,20 @@ def doctor(*wrapper, **options):
 @pytest.mark.parametrize("where, depth", [("main", 300), ("thread", 480), ("child", 300),
                                           ("sparse", 2)])
 def test_deep_stacks_are_whole_by_default(scratch, where, depth):
-    assert record(scratch, "-e", "cpu-clock", "-F", 199, DEEP, where, depth, 400)["sampler"] == "bpf"
+    doc = record(scratch, "-e", "cpu-clock", "-F", 199, DEEP, where, depth, 400)
+    assert doc["sampler"] == "bpf"
     shares = whole(report(scratch, "folded"), depth)
     assert shares == pytest.approx([25, 75], abs=8) and sum(shares) == pytest.approx(100)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
+@pytest.mark.parametrize("where", ["main", "thread"])
+def test_deep_stacks_of_i386_are_whole(scratch, where):
+    source = pathlib.Path(__file__).parents[1] / "workloads/deep.c"
+    built = run("cc", "-m32", "-O1", "-pthread", source, "-o", scratch / "deep32")
+    assert built.status == 0, built.err
+    record(scratch, *BPF, "-e", "cpu-clock", "-F", 199, scratch / "deep32", where, 200, 200)
+    assert sum(whole(report(scratch, "folded"), 200)) == pytest.approx(100)
 
 
 @pytest.mark.slow
@@ -65,12 +76,13 @@ def test_a_stack_with_no_known_top_is_whole_after_its_first_cuts(scratch):
     assert sum(whole(stacks, 300)) + share(stacks, "[cut]") == pytest.approx(100, abs=1)
 
 
-@pytest.mark.parametrize("options, depth, copied", [((), 600, 524288),
-                                                    (("--call-graph", "dwarf,8192"), 20, 8192)])
-def test_a_stack_beyond_the_limit_is_cut_and_said_to_be(scratch, options, depth, copied):
+@pytest.mark.parametrize("options, depth, copied, advice", [
+    ((), 600, 524288, "at first 65536 on a fiber"),
+    (("--call-graph", "dwarf,8192"), 20, 8192, "without a size, --call-graph dwarf")])
+def test_a_stack_beyond_the_limit_is_cut_and_said_to_be(scratch, options, depth, copied, advice):
     doc = record(scratch, *BPF, *options, "-e", "cpu-clock", "-F", 199, DEEP, "main", depth, 300)
     assert {stack[1] for stack in report(scratch, "folded") if "spin" in stack} == {"[cut]"}
-    assert f"deeper than the {copied} bytes" in " ".join(doc["notes"])
+    assert f"deeper than the {copied} bytes copied ({advice}" in " ".join(doc["notes"])
 
 
 @pytest.mark.parametrize("options", [(), ("-i",)], ids=["through tracefs", "through its PMU"])

@@ -229,9 +229,11 @@ static void note_losses(struct recording *r)
 static const char *how_to_copy_more(const struct setup *setup)
 {
     if (setup->stack_bytes >= LIMIT_LIVE_STACK)
-        return "";
+        return setup->sampler_used == SAMPLER_BPF
+                   ? " (at first 65536 on a fiber's or a goroutine's stack)"
+                   : "";
     if (setup->sampler_used != SAMPLER_PERF)
-        return setup->stack_chosen ? " (--call-graph dwarf,SIZE)" : " (-m)";
+        return setup->stack_chosen ? " (without a size, --call-graph dwarf copies more)" : " (-m)";
     return setup->stack_bytes < LIMIT_STACK_COPY
                ? " (--call-graph dwarf,SIZE, or --sampler bpf or pause)"
                : " (--sampler bpf or pause copies more)";

@@ -30,8 +30,13 @@ struct mm_struct {
     unsigned long start_stack;
 };
 
+struct desc_struct {
+    __u16 base0;
+};
+
 struct thread_struct {
-    unsigned long fsbase; /* x86-64 */
+    struct desc_struct tls_array[1]; /* x86-64 */
+    unsigned long fsbase;            /* x86-64 */
     struct {
         unsigned long tp_value; /* arm64 */
     } uw;
@@ -93,8 +98,16 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
         return task->thread.uw.tp_value;
     /* The block begins with its own address. Go uses the register for something else. */
     __u64 base = task->thread.fsbase;
-    __u64 first;
-    bpf_probe_read_user(&first, sizeof first, (const void *)base);
+    __u64 first = 0;
+    __u32 size = sizeof first;
+    if (!base) {
+        /* 32-bit code has it in its first segment descriptor, as bits 16 to 39 and 56 to 63. */
+        __u64 descriptor;
+        bpf_core_read(&descriptor, sizeof descriptor, &task->thread.tls_array);
+        base = (descriptor >> 16 & 0xffffff) | descriptor >> 56 << 24;
+        size = sizeof(__u32);
+    }
+    bpf_probe_read_user(&first, size, (const void *)base);
     return first == base ? base : 0;
 }
 
