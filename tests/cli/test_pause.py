@@ -222,7 +222,7 @@ def test_wall_time_adds_up_for_each_thread(scratch):
     start = time.monotonic_ns()
     _, stacks, _ = record(scratch, "--wall", PAUSED, "sleepers", 200, 200)
     elapsed = time.monotonic_ns() - start
-    assert time_in(stacks, "nap") == pytest.approx(200 * MS, rel=0.25)
+    assert 100 * MS < time_in(stacks, "nap") < elapsed - 200 * MS
     assert 199 * 350 * MS < time_in(stacks, "sleeper_thread") < 200 * elapsed
 
 

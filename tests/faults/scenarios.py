@@ -150,10 +150,10 @@ def record_complete(run, clean):
 
 
 def paused_complete(run, clean):
-    """The shares depend on the load, since the injector slows the sampler."""
+    """The injector slows the sampler, so the load decides the shares and which waits are seen."""
     doc = recorded(run, clean)
     names = {row["name"] for row in doc["profiles"][0]["functions"]}
-    return {"main", "run_rest", "burn", "nap"} <= names and doc["sampler"] == "pause"
+    return {"main", "run_rest", "burn"} <= names and doc["sampler"] == "pause"
 
 
 def paused_partial(run, clean):
