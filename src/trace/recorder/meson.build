@@ -1,5 +1,6 @@
 command_sources += files(
   'advice.c',
+  'arguments.c',
   'attached_time.c',
   'disturbance.c',
   'held_samples.c',
@@ -15,4 +16,5 @@ command_sources += files(
   'stack_builder.c',
   'symbol_store.c',
   'tasks.c',
+  'wakers.c',
 )

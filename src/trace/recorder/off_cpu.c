@@ -1,15 +1,22 @@
 #include "trace/recorder/off_cpu.h"
 
+enum {
+    LONG_QUEUE_NS = 100000 /* from a wake-up to the arrival; a shorter time gets no sample */
+};
+
 struct off_cpu_thread {
     uint64_t since; /* 0 while the thread is on a CPU */
     bool preempted;
     enum {
         LEFT_UNSAMPLED,
         LEFT_SAMPLED,
-        LEFT_BEFORE_START
+        LEFT_BEFORE_START,
+        NEVER_RAN,
     } how;
     enum stack_quality quality;
     uint32_t cpu;
+    uint64_t argument;
+    struct wait_end end;            /* the latest since it last arrived */
     VEC(struct stack_frame) frames; /* at the switch; empty if this user may not sample there */
 };
 
@@ -36,15 +43,19 @@ void off_cpu_exit(struct off_cpu *off_cpu, const struct thread *thread)
 }
 
 static int write_span(struct off_cpu *off_cpu, const struct thread *thread,
-                      const struct off_cpu_thread *state, uint64_t since, uint64_t time)
+                      const struct off_cpu_thread *state, uint64_t since, uint64_t time,
+                      struct wait_details details)
 {
     const struct stack_frame *leaf = state->frames.len ? state->frames.items : NULL;
+    details.argument = state->argument;
     struct sample sample = {.ip = leaf ? leaf->addr : 0,
                             .time = time,
                             .period = time - since,
                             .pid = (uint32_t)thread->process->pid,
                             .tid = (uint32_t)thread->tid,
-                            .cpu = state->cpu};
+                            .cpu = state->cpu,
+                            .raw = &details,
+                            .raw_size = state->preempted ? 0 : sizeof details};
     off_cpu->asleep_ns += state->how == LEFT_BEFORE_START ? sample.period : 0;
     off_cpu->unsampled_ns += state->how == LEFT_UNSAMPLED ? sample.period : 0;
     return record_sink_sample(
@@ -53,16 +64,46 @@ static int write_span(struct off_cpu *off_cpu, const struct thread *thread,
         (struct call_stack){leaf, state->frames.len, leaf ? state->quality : STACK_UNCHECKED});
 }
 
-/* Writes one sample for the time until `time` that no earlier sample has covered. */
+/*
+ * A wake-up can come while its thread is still leaving the CPU. But it may also have kept the
+ * thread from leaving, and then this is a later wait, whose own wake-up may be unseen.
+ */
+static bool is_woken(const struct off_cpu *off_cpu, const struct off_cpu_thread *state,
+                     uint64_t time)
+{
+    uint64_t woken = state->end.time;
+    if (state->preempted || !woken || woken > time)
+        return false;
+    return woken >= state->since ||
+           (setup_has_every_task(off_cpu->setup) ? state->since : time) - woken < LONG_QUEUE_NS;
+}
+
+/* Writes the time until `time` that no earlier sample has covered. */
 static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
-                       struct off_cpu_thread *state, uint64_t time)
+                       struct off_cpu_thread *state, uint64_t time, bool arrives)
 {
     uint64_t since = max_u64(state->since, off_cpu->enabled_since);
+    arrives &= time <= off_cpu->enabled_until;
     time = min_u64(time, off_cpu->enabled_until);
     if (!state->since || !off_cpu->enabled_since || time <= since)
         return 0;
+    struct wait_details details = {.ending = arrives ? WAIT_ENDING_UNSEEN : WAIT_GOES_ON};
+    if (is_woken(off_cpu, state, time)) {
+        uint64_t woken = max_u64(state->end.time, since + 1);
+        details = (struct wait_details){.waker = state->end.waker, .ending = state->end.ending};
+        if (time - woken < LONG_QUEUE_NS) {
+            details.queued_ns = (uint32_t)(time - woken);
+        } else {
+            TRY(write_span(off_cpu, thread, state, since, woken, details));
+            since = woken;
+            state->preempted = true;
+        }
+    }
+    TRY(write_span(off_cpu, thread, state, since, time, details));
+    state->preempted |= details.ending != WAIT_GOES_ON;
     state->since = time;
-    return write_span(off_cpu, thread, state, since, time);
+    state->end.time = 0;
+    return 0;
 }
 
 int off_cpu_add(struct off_cpu *off_cpu, const struct thread *thread, const struct sample *sample,
@@ -73,11 +114,12 @@ int off_cpu_add(struct off_cpu *off_cpu, const struct thread *thread, const stru
         return -ENOMEM;
     state->preempted = preempted;
     state->how = state->frames.len ? LEFT_SAMPLED : LEFT_UNSAMPLED;
-    return write_span(off_cpu, thread, state, sample->time - sample->period, sample->time);
+    return write_span(off_cpu, thread, state, sample->time - sample->period, sample->time,
+                      (struct wait_details){0});
 }
 
 int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
-                       struct call_stack stack)
+                       struct call_stack stack, uint64_t argument)
 {
     if (thread->exited)
         return 0;
@@ -87,6 +129,7 @@ int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uin
     state->since = 0;
     state->quality = stack.quality;
     state->cpu = cpu;
+    state->argument = argument;
     state->how = LEFT_SAMPLED;
     state->frames.len = 0;
     /* A switch happens in the kernel, so its event cannot leave the kernel out by itself. */
@@ -106,15 +149,46 @@ int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_
     if (!state)
         return -ENOMEM;
     if (!change->is_out)
-        TRY(write_until(off_cpu, thread, state, time));
+        TRY(write_until(off_cpu, thread, state, time, true));
     /* If it leaves twice, records were lost, and the stack is that of an earlier wait. */
     if (!change->is_out || state->since) {
         state->frames.len = 0;
         state->how = LEFT_UNSAMPLED;
+        state->argument = state->end.time = 0;
     }
     state->since = change->is_out ? time : 0;
     state->preempted = change->is_preempted;
     return 0;
+}
+
+int off_cpu_wake(struct off_cpu *off_cpu, const struct thread *thread, struct wait_end end)
+{
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (state)
+        state->end = end;
+    return state ? 0 : -ENOMEM;
+}
+
+int off_cpu_fork(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time)
+{
+    const struct setup *setup = off_cpu->setup;
+    const struct target *target = &setup->selection.plan.target;
+    bool is_followed = target->kind == TARGET_CPUS ? setup_has_every_task(setup) : target->inherit;
+    off_cpu_exit(off_cpu, thread);
+    if (!is_followed || setup->sampler_used == SAMPLER_PAUSE)
+        return 0;
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (state)
+        *state = (struct off_cpu_thread){time, .preempted = true, .how = NEVER_RAN};
+    return state ? 0 : -ENOMEM;
+}
+
+/* A wait that has ended is written at once, since its sample has the time of the wake-up. */
+static bool is_due(const struct off_cpu_thread *state, uint64_t time, uint64_t least_ns)
+{
+    if (least_ns && !state->preempted && state->end.time >= state->since)
+        return state->end.time + LONG_QUEUE_NS <= time;
+    return state->since + least_ns <= time;
 }
 
 int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, uint64_t least_ns)
@@ -122,8 +196,8 @@ int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, uint64_t least_ns)
     for (size_t i = 0; off_cpu->setup->wall && i < off_cpu->processes->threads.len; i++) {
         const struct thread *thread = off_cpu->processes->threads.items[i];
         struct off_cpu_thread *state = find(off_cpu, thread);
-        if (state && !thread->exited && state->since + least_ns <= time)
-            TRY(write_until(off_cpu, thread, state, time));
+        if (state && !thread->exited && is_due(state, time, least_ns))
+            TRY(write_until(off_cpu, thread, state, time, false));
     }
     return 0;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "trace/perfdata/waits.h"
 #include "trace/recorder/sink.h"
 #include "trace/sources/setup.h"
 
@@ -18,13 +19,22 @@ struct off_cpu {
     uint64_t asleep_ns, unsampled_ns;
 };
 
+struct wait_end {
+    uint64_t time; /* of the wake-up; 0 if none was seen */
+    enum wait_ending ending;
+    uint32_t waker;
+};
+
 void off_cpu_fini(struct off_cpu *off_cpu);
 
 /* The kernel writes this sample just before the record of the switch. */
 int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
-                       struct call_stack stack);
+                       struct call_stack stack, uint64_t argument);
 int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time,
                    const struct context_switch *change);
+int off_cpu_wake(struct off_cpu *off_cpu, const struct thread *thread, struct wait_end end);
+/* A new thread is runnable until it first arrives. */
+int off_cpu_fork(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time);
 /* For a source without switches: writes the sample's period with the stack last taken. */
 int off_cpu_add(struct off_cpu *off_cpu, const struct thread *thread, const struct sample *sample,
                 bool preempted);

@@ -7,6 +7,7 @@
 #include "target/launch/unfollowed.h"
 #include "trace/sources/existing.h"
 #include "trace/sources/pause/pause.h"
+#include "trace/sources/user_regs.h"
 
 enum {
     BATCHES_PER_STEP = 16, /* so that signals get a turn when samples come faster than they go */
@@ -21,7 +22,9 @@ int recorder_init(struct recorder *recorder, const struct setup *setup,
                                   source,
                                   {&source->queue},
                                   .held = {setup, &source->queue, &recorder->sink},
-                                  .off_cpu = {setup, &recorder->tasks.processes, &recorder->sink}};
+                                  .off_cpu = {setup, &recorder->tasks.processes, &recorder->sink},
+                                  .wakers = {setup, &recorder->tasks.processes, &recorder->off_cpu},
+                                  .arguments = {writer}};
     TRY(stack_builder_init(&recorder->stacks, &source->queue, setup->stacks == STACKS_UNWOUND));
     return record_sink_init(&recorder->sink, writer, &recorder->tasks, notes);
 }
@@ -33,6 +36,8 @@ void recorder_fini(struct recorder *recorder)
     stack_builder_fini(&recorder->stacks);
     held_samples_fini(&recorder->held);
     off_cpu_fini(&recorder->off_cpu);
+    wakers_fini(&recorder->wakers);
+    argument_store_fini(&recorder->arguments);
     record_sink_fini(&recorder->sink);
     tasks_fini(&recorder->tasks);
 }
@@ -65,7 +70,22 @@ static int apply_sideband(void *context, const struct sideband *seen)
     if (change.is_exec)
         return 0;
     off_cpu_exit(&recorder->off_cpu, thread);
+    wakers_forget(&recorder->wakers, thread);
     return 0;
+}
+
+static int apply_existing(void *context, const struct sideband *seen)
+{
+    struct recorder *recorder = context;
+    if (recorder->setup->wall && seen->type == PERF_RECORD_COMM && seen->tid == seen->pid)
+        TRY(argument_store_expect(&recorder->arguments, seen->pid, 0));
+    return apply_sideband(recorder, seen);
+}
+
+static void read_arguments(struct recorder *recorder)
+{
+    keep_failure(recorder,
+                 argument_store_read(&recorder->arguments, recorder->source->clock_offset));
 }
 
 void recorder_start(struct recorder *recorder, bool enabled)
@@ -74,8 +94,26 @@ void recorder_start(struct recorder *recorder, bool enabled)
     uint64_t start = record_clock(recorder);
     /* After the source has started, so that no mapping falls between the two. */
     keep_failure(recorder,
-                 existing_tasks(&recorder->setup->selection.plan.target, apply_sideband, recorder));
+                 existing_tasks(&recorder->setup->selection.plan.target, apply_existing, recorder));
     keep_failure(recorder, off_cpu_enable(&recorder->off_cpu, enabled, start));
+    read_arguments(recorder);
+}
+
+void recorder_set_command(struct recorder *recorder, pid_t pid)
+{
+    const struct setup *setup = recorder->setup;
+    if (!setup->wall)
+        return;
+    struct wall_section section = {
+        (setup->has_wakeups ? WALL_HAS_WAKEUPS : 0) |
+            (setup_has_every_task(setup) ? WALL_HAS_EVERY_TASK : 0),
+        setup->selection.plan.target.kind == TARGET_COMMAND ? (uint32_t)pid : 0};
+    write_section(recorder->sink.writer, SECTION_WALL, 0, &section, sizeof section);
+    /* The first program that the pause sampler sees may be a later one. */
+    if (section.command && setup->sampler_used != SAMPLER_PAUSE) {
+        recorder->arguments.command = pid;
+        recorder->arguments.command_argv = setup->selection.argv;
+    }
 }
 
 bool recorder_enable(struct recorder *recorder, const char *event, bool on)
@@ -84,6 +122,14 @@ bool recorder_enable(struct recorder *recorder, const char *event, bool on)
     if (!event)
         keep_failure(recorder, off_cpu_enable(&recorder->off_cpu, on, record_clock(recorder)));
     return found;
+}
+
+static uint64_t call_argument(const struct sample *sample)
+{
+    return sample->register_abi
+               ? sampled_call_argument(sample->registers,
+                                       sample->register_abi == PERF_SAMPLE_REGS_ABI_32)
+               : 0;
 }
 
 /* The pause sampler sees no switches, and says itself how long a thread was off the CPU. */
@@ -100,7 +146,8 @@ static int take_paused_wait(struct recorder *recorder, const struct queued_recor
                                    STACK_UNCHECKED};
         if (sample->ip && recorder->setup->stacks != STACKS_NONE)
             TRY(stack_builder_build(&recorder->stacks, thread, queued, sample, &stack));
-        TRY(off_cpu_take_stack(&recorder->off_cpu, thread, sample->cpu, stack));
+        TRY(off_cpu_take_stack(&recorder->off_cpu, thread, sample->cpu, stack,
+                               call_argument(sample)));
     }
     return misc & (PAUSED_WAITED | PAUSED_PREEMPTED)
                ? off_cpu_add(&recorder->off_cpu, thread, sample, misc & PAUSED_PREEMPTED)
@@ -115,6 +162,12 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
     TRY(queued_sample(queued, &sample));
     if (series == setup->switches && setup->sampler_used == SAMPLER_PAUSE)
         return take_paused_wait(recorder, queued, &sample);
+    enum wakeup_event wakeup =
+        wakeup_event_of(&setup->wakeups, &setup->selection.plan.series.items[series]);
+    if (wakeup != WAKEUP_EVENTS) {
+        recorder->disturbance.switches++;
+        return setup->has_wakeups ? wakers_take(&recorder->wakers, wakeup, &sample) : 0;
+    }
     TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
     if (!sample.tid && setup->wall)
         return 0; /* an idle CPU is nobody's time */
@@ -123,7 +176,8 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
     struct call_stack stack;
     TRY(thread ? stack_builder_build(&recorder->stacks, thread, queued, &sample, &stack) : -ENOMEM);
     if (series == setup->switches)
-        return off_cpu_take_stack(&recorder->off_cpu, thread, sample.cpu, stack);
+        return off_cpu_take_stack(&recorder->off_cpu, thread, sample.cpu, stack,
+                                  call_argument(&sample));
     return held_samples_take(&recorder->held, thread, queued, &sample, stack);
 }
 
@@ -145,10 +199,12 @@ static void take_loss(struct recorder *recorder, const struct queued_record *que
 {
     struct cursor body = record_body(queued->record);
     cursor_u64(&body); /* the event's id */
-    if (queued->origin->series == recorder->setup->sideband)
+    if (queued->origin->series == recorder->setup->sideband) {
         recorder->lost_sideband += cursor_u64(&body);
-    else
+        argument_store_see_loss(&recorder->arguments);
+    } else {
         record_sink_loss(&recorder->sink, cursor_u64(&body));
+    }
 }
 
 static void take_pmu_loss(struct recorder *recorder, const struct perf_event_header *record)
@@ -159,11 +215,12 @@ static void take_pmu_loss(struct recorder *recorder, const struct perf_event_hea
     record_sink_loss(&recorder->sink, count);
 }
 
-static int take_sideband(struct recorder *recorder, const struct perf_event_header *record)
+static int take_sideband(struct recorder *recorder, const struct queued_record *queued)
 {
     struct sideband change;
-    if (sideband_decode(record, &change) <= 0 || change.is_data)
+    if (sideband_decode(queued->record, &change) <= 0 || change.is_data)
         return 0;
+    argument_store_see(&recorder->arguments, &change, queued->time);
     int is_false_exit = tasks_is_false_exit(&recorder->tasks, &change);
     TRY(is_false_exit);
     if (is_false_exit && !recorder->lost_sideband) {
@@ -179,7 +236,11 @@ static int take_sideband(struct recorder *recorder, const struct perf_event_head
     /* A thread that calls exec takes its leader's tid, and no exit is reported for its own. */
     for (struct sideband gone; tasks_find_replaced(&recorder->tasks, &change, &gone);)
         TRY(apply_sideband(recorder, &gone));
-    return apply_sideband(recorder, &change);
+    TRY(apply_sideband(recorder, &change));
+    if (change.type != PERF_RECORD_FORK || !recorder->setup->wall)
+        return 0;
+    const struct thread *thread = thread_get(&recorder->tasks.processes, change.pid, change.tid);
+    return thread ? off_cpu_fork(&recorder->off_cpu, thread, queued->time) : -ENOMEM;
 }
 
 static int take_record(struct recorder *recorder, const struct queued_record *queued)
@@ -201,7 +262,7 @@ static int take_record(struct recorder *recorder, const struct queued_record *qu
         record_sink_throttle(&recorder->sink);
         return 0;
     default:
-        return take_sideband(recorder, queued->record);
+        return take_sideband(recorder, queued);
     }
 }
 
@@ -209,6 +270,23 @@ static void take_ready(struct recorder *recorder)
 {
     for (const struct queued_record *queued; (queued = ordering_next(&recorder->ordering));)
         keep_failure(recorder, take_record(recorder, queued));
+    argument_store_write(&recorder->arguments, recorder->ordering.complete_until);
+}
+
+/* Takes what only a running process can give, ahead of the records' turn. */
+static void look_ahead(struct recorder *recorder, const struct record_batch *batch)
+{
+    batch_each(queued, batch)
+    {
+        struct sideband change;
+        if (queued->record->type == PERF_RECORD_MMAP2)
+            keep_failure(recorder, tasks_open_early(&recorder->tasks, queued->record));
+        else if (queued->record->type == PERF_RECORD_COMM && recorder->setup->wall &&
+                 sideband_decode(queued->record, &change) > 0 && change.is_exec)
+            keep_failure(recorder,
+                         argument_store_expect(&recorder->arguments, change.pid, queued->time));
+    }
+    read_arguments(recorder);
 }
 
 /* False if the queue is empty. */
@@ -217,8 +295,7 @@ static bool take_batch(struct recorder *recorder)
     struct record_batch *batch = queue_take(&recorder->source->queue);
     if (!batch)
         return false;
-    batch_each(queued, batch) if (queued->record->type == PERF_RECORD_MMAP2)
-        keep_failure(recorder, tasks_open_early(&recorder->tasks, queued->record));
+    look_ahead(recorder, batch);
     recorder->disturbance.copied_bytes += batch->copied_bytes;
     keep_failure(recorder, ordering_add(&recorder->ordering, batch));
     take_ready(recorder);

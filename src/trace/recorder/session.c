@@ -101,6 +101,7 @@ int recording_start(struct recording *recording, struct setup *setup,
     if (r->child.exec_failed)
         r->status = spawn_failure_status(rc);
     TRY(rc);
+    recorder_set_command(&r->recorder, selection->argv ? r->child.pid : 0);
     struct tally_error problem;
     if (writer_commit(&r->writer, &problem) < 0)
         notes_add(&r->notes, "%s", problem.message);

@@ -5,5 +5,6 @@ command_sources += files(
   'queue.c',
   'sampler.c',
   'setup.c',
+  'wakeups.c',
 )
 subdir('pause')

@@ -80,9 +80,18 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
         return error_oom(err);
     setup->sideband_event.text = "dummy/name=sideband/u";
     TRY(selection_add_extra(selection, &setup->sideband_event, err));
+    if (setup->wall && !has_only_time)
+        TRY(wakeup_events_add(&setup->wakeups, selection, err));
     struct run_mode mode = {
         .sampled = true, .delayed = setup->delay_ms != 0, .controlled = setup->control != NULL};
-    return selection_prepare(selection, mode, err);
+    TRY(selection_prepare(selection, mode, err));
+    wakeup_events_filter(&setup->wakeups, selection);
+    return 0;
+}
+
+static bool is_wakeup(const struct setup *setup, const struct series *series)
+{
+    return wakeup_event_of(&setup->wakeups, series) != WAKEUP_EVENTS;
 }
 
 static void set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,
@@ -109,6 +118,10 @@ static void set_fields(const struct setup *setup, struct member *member)
         attr->sample_type |= PERF_SAMPLE_ADDR;
     if (setup->stacks != STACKS_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (member->series == setup->switches) { /* for the argument of the system call */
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+        attr->sample_regs_user = ARCH_SAMPLED_REGISTERS;
+    }
     if (setup->stacks != STACKS_UNWOUND)
         return;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -195,6 +208,11 @@ static void configure(struct setup *setup, struct member *member)
         return;
     }
     attr->read_format = PERF_READ_LOST;
+    if (is_wakeup(setup, plan_series_of(plan, member))) {
+        wakeup_event_configure(wakeup_event_of(&setup->wakeups, plan_series_of(plan, member)),
+                               attr);
+        return;
+    }
     /* These need no privilege, unlike the samples at a switch. */
     attr->context_switch = setup->wall && member->series != setup->switches;
     if (attr->type == PERF_TYPE_TRACEPOINT)
@@ -209,7 +227,7 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
     TRY(plan_online(plan, err));
     for (uint32_t i = 0; i < plan->series.len; i++) {
         const struct series *series = &plan->series.items[i];
-        if (series->hidden)
+        if (series->hidden || is_wakeup(setup, series))
             continue;
         if (series->event == setup->sideband_event.event)
             setup->sideband = i;
@@ -225,7 +243,8 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
             const struct series *series = plan_series_of(plan, member);
             if (member->series == setup->switches)
                 member->attr.f.sample_period = 1;
-            else if (!series->hidden && member->series != setup->sideband)
+            else if (!series->hidden && member->series != setup->sideband &&
+                     !is_wakeup(setup, series))
                 set_rate(setup, series, &member->attr.f, notes);
         }
     }
@@ -273,6 +292,7 @@ static int add_off_cpu_events(struct setup *setup)
     attr->sample_period = 1;
     setup->waiting = (uint32_t)setup->events.len;
     TRY(vec_push(&setup->events, (struct file_event){event.attr, "off-cpu-waiting", ROLE_WAITING}));
+    vec_last(&setup->events)->attr.f.sample_type |= PERF_SAMPLE_RAW;
     return vec_push(&setup->events,
                     (struct file_event){event.attr, "off-cpu-preempted", ROLE_PREEMPTED});
 }
@@ -307,6 +327,8 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
     struct plan *plan = &setup->selection.plan;
     for (uint32_t i = 0; i < plan->series.len; i++) {
         struct series *series = &plan->series.items[i];
+        if (is_wakeup(setup, series))
+            continue;
         if (series->absent.reason && i != setup->switches && !series->hidden)
             return handle_refusal(series, &series->absent, err);
         if (!series->hidden && !series->absent.reason)
@@ -316,6 +338,7 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
                       "time off the CPU is given for each thread, but without its stacks: %s",
                       absence_text(&series->absent, &plan->arena));
     }
+    setup->has_wakeups = wakeup_events_work(&setup->wakeups, plan);
     setup->events.len = 0;
     setup->event_of_series = arena_new(&plan->arena, uint32_t, plan->series.len);
     if (!setup->event_of_series)
@@ -323,7 +346,8 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
     memset(setup->event_of_series, 0xff, plan->series.len * sizeof(uint32_t));
 
     bool several = plan->events->events.len > 2 || plan->series.len > 2;
-    bool cpus = setup->cpus || plan->target.kind == TARGET_CPUS || plan->events->tracefs >= 0;
+    bool cpus = setup->cpus || plan->target.kind == TARGET_CPUS ||
+                (plan->events->tracefs >= 0 && !setup->wall);
     uint64_t common =
         PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
         (several ? PERF_SAMPLE_IDENTIFIER : 0) | (setup->addresses ? PERF_SAMPLE_ADDR : 0) |
@@ -333,7 +357,7 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
             const struct series *series = plan_series_of(plan, member);
             uint32_t *index = &setup->event_of_series[member->series];
             if (series->hidden || member->left_out || member->series == setup->sideband ||
-                member->series == setup->switches || *index != NO_EVENT)
+                member->series == setup->switches || is_wakeup(setup, series) || *index != NO_EVENT)
                 continue;
             *index = (uint32_t)setup->events.len;
             struct file_event event = describe(setup, series, member, common);

@@ -4,6 +4,7 @@
 #include "lib/counter/notes.h"
 #include "target/selection/selection.h"
 #include "trace/perfdata/format.h"
+#include "trace/sources/wakeups.h"
 
 enum stack_method {
     STACKS_UNWOUND,
@@ -28,6 +29,8 @@ struct setup {
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
+    struct wakeup_events wakeups;
+    bool has_wakeups; /* known once the events are open */
     VEC(struct file_event) events;
     uint32_t *event_of_series;
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
@@ -37,6 +40,14 @@ struct setup {
     bool pages_chosen;                /* by the user */
     bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
+
+/* Whether the target is whole CPUs, and all of them. */
+static inline bool setup_has_every_task(const struct setup *setup)
+{
+    const struct selection *selection = &setup->selection;
+    return selection->plan.target.kind == TARGET_CPUS && !selection->plan.target.cpus &&
+           !selection->has_cgroups && !selection->each_cgroup;
+}
 
 void setup_init(struct setup *setup);
 void setup_fini(struct setup *setup);

@@ -19,6 +19,20 @@ static inline void user_regs_sample(const struct user_regs_struct *r,
 #endif
 }
 
+/* The first argument of the system call that a thread is in; 0 if it is known to be in none. */
+static inline uint64_t sampled_call_argument(const uint64_t registers[ARCH_REGISTERS],
+                                             bool is_compat)
+{
+#if defined(__x86_64__)
+    /* Until the call returns, its result is ENOSYS. */
+    if ((int32_t)registers[0] != -ENOSYS)
+        return 0;
+    return is_compat ? (uint32_t)registers[1] : registers[5];
+#else
+    return is_compat ? (uint32_t)registers[0] : registers[0];
+#endif
+}
+
 /* Whether they are those of 32-bit code. */
 static inline bool user_regs_are_compat(const struct user_regs_struct *r)
 {
