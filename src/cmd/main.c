@@ -15,6 +15,7 @@ static const struct subcommand {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
+    {"why", "tell where the elapsed time went, and who was waited for", command_why},
     {"compare", "tell whether one command costs more than another", command_compare},
     {"record", "sample call stacks into perf.data", command_record},
     {"report", "show where the samples of a recording fell", command_report},
@@ -38,6 +39,7 @@ static void add_help(struct buf *out)
         buf_printf(out, "  %-9s %s\n", command->name, command->summary);
     buf_puts(out,
              "\nExamples:\n"
+             "  tally why make\n"
              "  tally stat ls\n"
              "  tally stat --per-thread -e task-clock,page-faults ./server\n"
              "  tally record ./server && tally report\n"

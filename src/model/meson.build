@@ -1,1 +1,2 @@
 subdir('profile')
+subdir('timeline')

@@ -117,13 +117,9 @@ static int print_summary(const struct recording *recording, struct tally_error *
 
 static int record(struct recording *recording, struct setup *setup, struct tally_error *err)
 {
-    int rc = recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
-    if (rc)
+    int rc = recording_run(recording, setup, err);
+    if (!recording->end)
         return rc == RECORDING_INTERRUPTED ? 0 : rc;
-    while (rc == 0 && !recording_is_over(recording))
-        rc = recording_step(recording, NEVER, err);
-    int finished = recording_finish(recording, rc ? NULL : err);
-    rc = rc ?: finished;
     int printed = setup->quiet ? 0 : print_summary(recording, rc ? NULL : err);
     if (rc || printed)
         recording->status = EXIT_TALLY_FAILED;

@@ -1,4 +1,5 @@
 /* Reads a recording's samples into a profile. */
+#include "base/map.h"
 #include "model/profile/fold_kernel.h"
 #include "model/profile/resolver.h"
 #include "model/profile/stack_batch.h"
@@ -14,6 +15,7 @@ struct loader {
     struct location_resolver resolver;
     uint32_t marks[LOCATION_KINDS]; /* each mark's location, or NO_LOCATION before its first use */
     struct stack_batch batch;
+    struct map pins; /* from the hash of a stack's frames to its index among the pinned nodes */
     uint64_t max_frames;
     uint64_t period; /* of all events */
 };
@@ -223,10 +225,40 @@ int loader_run(struct loader *l, struct tally_error *err)
     }
     if (rc < 0 && rc != -EAGAIN)
         return rc;
-    if (update_summary(l) < 0)
-        return error_oom(err);
-    TRY(replay_check(&l->replay, err));
+    TRY(loader_update(l, err));
     return rc != 0;
+}
+
+int loader_update(struct loader *l, struct tally_error *err)
+{
+    return update_summary(l) < 0 ? error_oom(err) : replay_check(&l->replay, err);
+}
+
+struct replay *loader_replay(struct loader *l)
+{
+    return &l->replay;
+}
+
+int loader_pin(struct loader *l, struct replayed_sample *sampled, uint32_t *pin)
+{
+    struct profile *profile = l->profile;
+    uint32_t root;
+    TRY(resolve_root(&l->resolver, sampled, &root));
+    TRY(stack_batch_push(&l->batch, root));
+    TRY(push_frames(l, sampled));
+    uint64_t hash = 0;
+    vec_each(frame, &l->batch.frames)
+        hash = hash_word(hash + *frame + 1);
+    *pin = map_get(&l->pins, hash);
+    if (*pin == MAP_NONE) {
+        uint32_t node = NO_NODE;
+        vec_each(frame, &l->batch.frames)
+            TRY(stack_intern(&profile->stacks, node, *frame, &node));
+        *pin = (uint32_t)profile->pinned.len;
+        TRY(vec_push(&profile->pinned, node) ?: map_put(&l->pins, hash, *pin));
+    }
+    l->batch.frames.len = 0;
+    return 0;
 }
 
 void loader_drop_samples(struct loader *l)
@@ -251,6 +283,7 @@ void loader_free(struct loader *l)
     replay_close(&l->replay);
     resolver_fini(&l->resolver);
     stack_batch_fini(&l->batch);
+    map_fini(&l->pins);
     free(l);
 }
 

@@ -59,6 +59,8 @@ enum location_kind {
     LOCATION_JOINED,    /* stands before outer frames that are a guess */
     LOCATION_WAITING,   /* the leaf of time spent blocked */
     LOCATION_PREEMPTED, /* the leaf of time spent runnable but off the CPU */
+    LOCATION_RUNNABLE,  /* the same on a critical path, where it may also have been woken */
+    LOCATION_UNKNOWN,   /* the leaf of time on a critical path that was not recorded */
     LOCATION_KINDS
 };
 
@@ -123,10 +125,9 @@ static inline struct location_info location_describe(const struct location_table
 {
     static const struct label_set no_labels = {"", -1, -1, -1};
     static const char *const marks[LOCATION_KINDS] = {
-        [LOCATION_CUT] = "[cut]",
-        [LOCATION_JOINED] = "[joined]",
-        [LOCATION_WAITING] = "[waiting]",
-        [LOCATION_PREEMPTED] = "[preempted]",
+        [LOCATION_CUT] = "[cut]",           [LOCATION_JOINED] = "[joined]",
+        [LOCATION_WAITING] = "[waiting]",   [LOCATION_PREEMPTED] = "[preempted]",
+        [LOCATION_RUNNABLE] = "[runnable]", [LOCATION_UNKNOWN] = "[not recorded]",
     };
     const struct location *location = &table->locations.items[index];
     struct location_info info = {.file = "", .path = "", .labels = &no_labels};

@@ -131,3 +131,10 @@ int loader_run(struct loader *loader, struct tally_error *err);
 /* Drops the samples, stacks and totals so far. The indices of locations stay valid. */
 void loader_drop_samples(struct loader *loader);
 void loader_free(struct loader *loader);
+
+/* These three are for a caller that reads the records itself, in place of loader_run(). */
+struct replay *loader_replay(struct loader *loader);
+/* Adds the sample's stack with no weight, and gives its index among the pinned nodes. */
+int loader_pin(struct loader *loader, struct replayed_sample *sampled, uint32_t *pin);
+/* Brings the profile's description, notes and names up to date. */
+int loader_update(struct loader *loader, struct tally_error *err);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/profile/profile.h"
+#include "model/timeline/sites.h"
 
 /* For an index of a thread, a process, a stack or an object. */
 #define TIMELINE_NONE UINT32_MAX
@@ -23,6 +23,7 @@ enum waker_kind {
     WAKER_THREAD,
     WAKER_INTERRUPT,
     WAKER_OUTSIDER, /* a task that is not in the target */
+    WAKER_LOST,     /* records are missing during the wait */
     /* These two are inferred. */
     WAKER_EXIT,    /* a task is no longer followed when its exit wakes another */
     WAKER_HANDOFF, /* time after time, it blocked just as the waiter ran */
@@ -48,6 +49,7 @@ struct timeline_thread {
     const char *comm; /* its last name */
     uint32_t process;
     uint32_t creator; /* TIMELINE_NONE if it began before the recording */
+    uint32_t root;    /* the stack that has only its name */
     bool has_exited, in_target;
     uint64_t start, end;    /* within the recording */
     VEC(struct wait) waits; /* in order, and apart; the thread runs between them */
@@ -59,7 +61,8 @@ struct timeline_process {
     uint32_t parent; /* TIMELINE_NONE if it is not in the recording */
     uint32_t leader; /* its first thread */
     string_vec argv; /* of its last program; only the thread's name unless `has_argv` */
-    bool has_argv;
+    bool has_argv, in_target;
+    uint64_t exec_time; /* of its last program; 0 if it ran no new one */
     uint64_t start, end;
 };
 
@@ -75,16 +78,18 @@ struct timeline {
      * the timeline's stacks, whose roots have the thread's name.
      */
     struct profile profile;
+    VEC(struct call_site) sites; /* one for each stack */
     VEC(struct timeline_thread) threads;
     VEC(struct timeline_process) processes;
     VEC(struct gap) gaps; /* in order, and apart */
-    string_vec objects;   /* the variables that were waited on */
+    string_vec objects;   /* the variables that were waited on; NULL for one with no name */
     uint64_t start, end;
     uint32_t command; /* the process whose end is the end; TIMELINE_NONE for an attached target */
-    uint64_t tick_ns; /* the CPU time that a tick stands for */
+    uint32_t last_thread;         /* the command's thread that ended it, or TIMELINE_NONE */
+    uint64_t estimated_queued_ns; /* runnable time from the kernel's sums, spread over waits */
+    uint64_t tick_ns;             /* the CPU time that a tick stands for */
     bool has_wakeups;
-    bool has_exact_times;      /* false if threads were only looked at now and then */
-    bool has_estimated_queues; /* some runnable time is the kernel's sum, spread over waits */
+    bool has_exact_times; /* false if threads were only looked at now and then */
 };
 
 /* Reads a recording of `record --wall` or of `perf sched record`. */
@@ -111,6 +116,19 @@ struct stretch {
     const struct wait *wait; /* NULL unless it is a part of one */
     enum thread_state state;
 };
+
+/* Its stack, or else the one that has only its thread's name. */
+static inline uint32_t stretch_stack(const struct timeline *timeline, const struct stretch *stretch)
+{
+    return stretch->stack == TIMELINE_NONE ? timeline->threads.items[stretch->thread].root
+                                           : stretch->stack;
+}
+
+/* Whether a thread of the target ended it. */
+static inline bool wait_has_waker(const struct wait *wait)
+{
+    return wait->waker != TIMELINE_NONE && wait->waker_kind != WAKER_OUTSIDER;
+}
 
 /* Returns 0 to go on. Any other value ends the walk, and is its result. */
 typedef int stretch_visitor(void *context, const struct stretch *stretch);

@@ -49,7 +49,7 @@ int writer_open(struct writer *writer, const char *pattern, struct tally_error *
 
 int writer_create(struct writer *writer, struct tally_error *err)
 {
-    if (writer->is_pipe)
+    if (writer->is_pipe || writer->fd >= 0)
         return 0;
     buf_printf(&writer->temporary, "%s.XXXXXX", buf_text(&writer->path));
     if (writer->temporary.failed)
@@ -59,6 +59,15 @@ int writer_create(struct writer *writer, struct tally_error *err)
         return 0;
     buf_clear(&writer->temporary);
     return output_failure(buf_text(&writer->path), -errno, err);
+}
+
+int writer_open_fd(struct writer *writer, int fd, const char *name, struct tally_error *err)
+{
+    *writer = (struct writer){fcntl(fd, F_DUPFD_CLOEXEC, 3)};
+    if (writer->fd < 0)
+        return output_failure(name, -errno, err);
+    buf_puts(&writer->path, name);
+    return writer->path.failed ? error_oom(err) : 0;
 }
 
 void writer_open_stream(struct writer *writer, struct record_stream *stream)

@@ -33,6 +33,8 @@ struct writer {
 int writer_open(struct writer *writer, const char *pattern, struct tally_error *err);
 /* Creates the file under a temporary name. An earlier one stays as it is until writer_commit(). */
 int writer_create(struct writer *writer, struct tally_error *err);
+/* Writes to a copy of the descriptor of an empty file. The name is for messages. */
+int writer_open_fd(struct writer *writer, int fd, const char *name, struct tally_error *err);
 void writer_open_stream(struct writer *writer, struct record_stream *stream);
 /* The events must last as long as the writer. `tracefs` is needed only for tracepoints. */
 int writer_begin(struct writer *writer, const struct file_event *events, size_t count,

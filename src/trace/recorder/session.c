@@ -43,6 +43,8 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     TRY(control_open(&r->control, setup->control, err));
     if (setup->live)
         writer_open_stream(&r->writer, setup->live);
+    else if (setup->output_fd)
+        TRY(writer_open_fd(&r->writer, setup->output_fd, setup->output, err));
     else
         TRY(writer_open(&r->writer, setup->output ? setup->output : "perf.data", err));
     /* Until here a signal ends tally at once, also while it waits for a FIFO, and leaves no file.
@@ -200,6 +202,19 @@ int recording_finish(struct recording *recording, struct tally_error *err)
     TRY(rc);
     r->status = status;
     return 0;
+}
+
+int recording_run(struct recording *recording, struct setup *setup, struct tally_error *err)
+{
+    int rc = recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
+    if (rc)
+        return rc;
+    while (rc == 0 && !recording_is_over(recording))
+        rc = recording_step(recording, NEVER, err);
+    int finished = recording_finish(recording, rc ? NULL : err);
+    if (rc)
+        recording->status = EXIT_TALLY_FAILED;
+    return rc ?: finished;
 }
 
 int recording_close(struct recording *recording, struct tally_error *err)

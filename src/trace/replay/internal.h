@@ -58,6 +58,10 @@ int replay_take_deferred(struct replay *replay, struct replayed_record *out,
                          struct tally_error *err);
 int replay_take_member(struct replay *replay, struct replayed_record *out, struct tally_error *err);
 
+/* sched.c: turns the sample in `out` into a wake-up or a switch, if it is one and that is wanted.
+ */
+int replay_take_sched(struct replay *replay, struct replayed_record *out);
+
 /* records.c: the kernel's other records. */
 int replay_take_record(struct replay *replay, const struct perf_event_header *record,
                        struct replayed_record *out);

@@ -7,5 +7,6 @@ command_sources += files(
   'replay.c',
   'event_name.c',
   'samples.c',
+  'sched.c',
   'records.c',
 )

@@ -49,7 +49,7 @@ int replay_open(struct replay *replay, const struct replay_options *options,
 {
     *replay = (struct replay){.options = options};
     TRY(options->live ? reader_open_stream(&replay->reader, options->input, options->live, err)
-                      : reader_open(&replay->reader, options->input, 0, err));
+                      : reader_open(&replay->reader, options->input, options->fd, err));
     replay->state = calloc(1, sizeof *replay->state);
     replay->symbolizer = symbolizer_new(&options->names, &replay->reader, &replay->images,
                                         &replay->processes, &replay->notes);
@@ -111,7 +111,8 @@ int replay_check(struct replay *replay, struct tally_error *err)
     return code || out_of_memory ? error_shortage(err, code ?: ENOMEM) : 0;
 }
 
-static int take_update(struct replay *replay, struct cursor body, struct tally_error *err)
+static int take_update(struct replay *replay, struct cursor body, struct replayed_record *out,
+                       struct tally_error *err)
 {
     struct cursor head = body;
     uint64_t type = cursor_u64(&head);
@@ -132,12 +133,15 @@ static int take_update(struct replay *replay, struct cursor body, struct tally_e
         return symbolizer_take_jit_section(replay->symbolizer, body);
     else if (kind == SECTION_NAMES && !replay->state->symbols_read_ahead)
         return symbolizer_take_section(replay->symbolizer, body);
-    return 0;
+    if (kind < SECTION_WALL || !(replay->options->kinds & REPLAY_SECTION))
+        return 0;
+    *out = (struct replayed_record){REPLAY_SECTION, .section = {kind, body}};
+    return 1;
 }
 
 /* A record that the recorder wrote, not the kernel. It has no time, and takes effect at once. */
 static int take_untimed(struct replay *replay, const struct perf_event_header *record,
-                        struct tally_error *err)
+                        struct replayed_record *out, struct tally_error *err)
 {
     switch (record->type) {
     case RECORD_FINISHED_ROUND:
@@ -148,7 +152,7 @@ static int take_untimed(struct replay *replay, const struct perf_event_header *r
                               "%.200s was made by 'perf stat record': it has counts, not samples",
                               replay->reader.name);
     case RECORD_EVENT_UPDATE:
-        return take_update(replay, record_body(record), err);
+        return take_update(replay, record_body(record), out, err);
     default:
         return symbolizer_take_record(replay->symbolizer, record);
     }
@@ -213,7 +217,7 @@ static int read_more(struct replay *replay, struct replayed_record *out, struct 
     if (state->progress.wanted && ++state->records % RECORDS_PER_PROGRESS == 0)
         show_progress(replay);
     if (record->type >= RECORD_ATTR)
-        return take_untimed(replay, record, err);
+        return take_untimed(replay, record, out, err);
     /* Sorted records wait all the same, for the symbols that end their round. */
     if (replay->reader.dialect.is_sorted)
         return order_put(&replay->order, record, replay->order.released);

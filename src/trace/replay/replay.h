@@ -18,10 +18,12 @@
 enum replay_kind {
     REPLAY_SAMPLE = 1 << 0,
     REPLAY_WAKEUP = 1 << 1, /* a sample of sched_waking, sched_wakeup or sched_wakeup_new */
-    REPLAY_SWITCH = 1 << 2,
-    REPLAY_TASK = 1 << 3, /* a fork, an exit or a new name */
+    REPLAY_SWITCH = 1 << 2, /* a switch record, or a sample of sched_switch */
+    REPLAY_TASK = 1 << 3,   /* a fork, an exit or a new name */
     REPLAY_MAPPING = 1 << 4,
     REPLAY_LOSS = 1 << 5,
+    REPLAY_SECTION =
+        1 << 6, /* one of perfdata/waits.h; it has no time or thread, and comes early */
 };
 
 struct replay_options {
@@ -36,6 +38,7 @@ struct replay_options {
     bool finds_steady;    /* set each sample's `is_steady` */
     bool hints_at_inline; /* add a note if the hottest functions are mostly inlined code */
     bool look_ahead;      /* read the stored symbols first, so that no name arrives late */
+    int fd;               /* if not 0, this is read, and `input` is only its name */
 };
 
 struct replayed_sample {
@@ -53,6 +56,11 @@ struct wakeup {
     bool from_interrupt; /* so the sample's thread was only a bystander */
 };
 
+struct replayed_section {
+    uint32_t kind;
+    struct cursor payload;
+};
+
 /* It borrows the replay's memory until the next call of replay_next(). */
 struct replayed_record {
     enum replay_kind kind;
@@ -64,6 +72,7 @@ struct replayed_record {
         struct context_switch context_switch;
         struct sideband sideband; /* REPLAY_TASK and REPLAY_MAPPING; it has been applied */
         uint64_t lost;            /* records */
+        struct replayed_section section;
     };
 };
 

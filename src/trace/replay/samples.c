@@ -1,4 +1,4 @@
-/* Samples: decoding, the members of sampled groups, the filter, and wake-ups. */
+/* Samples: decoding, the members of sampled groups, and the filter. */
 #include "symbols/image/demangle.h"
 #include "trace/replay/internal.h"
 
@@ -65,39 +65,6 @@ static int apply_filter(struct replay *replay, const struct replayed_sample *sam
     return 0;
 }
 
-static bool is_wakeup(const struct tracepoint_format *format)
-{
-    return streq(format->system, "sched") &&
-           (streq(format->name, "sched_waking") || streq(format->name, "sched_wakeup") ||
-            streq(format->name, "sched_wakeup_new"));
-}
-
-/* Turns the sample into a wake-up if it is one. */
-static int find_wakeup(struct replay *replay, struct replayed_record *out)
-{
-    enum {
-        IN_INTERRUPT = 0x08 | 0x10 | 0x40 /* common_flags: a hard or soft interrupt, or an NMI */
-    };
-    const struct perf_event_attr *attr = &replay->reader.events.items[out->at.event].attr.f;
-    if (attr->type != PERF_TYPE_TRACEPOINT || !out->at.sample.raw)
-        return 1;
-    const struct tracepoints *tracepoints = replay_tracepoints(replay);
-    if (!tracepoints)
-        return -ENOMEM;
-    const struct tracepoint_format *format = tracepoints_find(tracepoints, attr->config);
-    if (!format || !is_wakeup(format))
-        return 1;
-    struct cursor payload = {out->at.sample.raw, out->at.sample.raw_size};
-    int64_t tid;
-    int64_t flags;
-    if (!tracepoint_number(tracepoint_field(format, "pid"), payload, &tid) ||
-        !tracepoint_number(tracepoint_field(format, "common_flags"), payload, &flags))
-        return -EBADMSG;
-    out->kind = REPLAY_WAKEUP;
-    out->wakeup = (struct wakeup){(pid_t)tid, flags & IN_INTERRUPT};
-    return 1;
-}
-
 /*
  * A clock's timer stops while its thread is off the CPU, and goes on from there. So a thread has no
  * gaps, unless some of its samples are left out; then only their times can tell.
@@ -135,7 +102,8 @@ static inline int deliver(struct replay *replay, struct replayed_record *out,
         hint->skips--;
     else
         TRY(inline_hint_pick(hint, replay, &out->at));
-    return replay->options->kinds & REPLAY_WAKEUP ? find_wakeup(replay, out) : 1;
+    return replay->options->kinds & (REPLAY_WAKEUP | REPLAY_SWITCH) ? replay_take_sched(replay, out)
+                                                                    : 1;
 }
 
 /* The period of a group's member is what its count has grown by. */

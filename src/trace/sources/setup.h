@@ -25,6 +25,7 @@ struct setup {
     enum stack_method stacks;
     enum sampler sampler;
     bool wall, addresses, cpus, compress;
+    int output_fd;              /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */

@@ -9,10 +9,12 @@ enum flame_kind flame_kind_of(const struct location_info *location)
         return FLAME_THREAD;
     case LOCATION_CUT:
     case LOCATION_JOINED:
+    case LOCATION_UNKNOWN:
         return FLAME_CUT;
     case LOCATION_WAITING:
         return FLAME_WAITING;
     case LOCATION_PREEMPTED:
+    case LOCATION_RUNNABLE:
         return FLAME_PREEMPTED;
     default:
         return location->in_kernel ? FLAME_KERNEL : location->unnamed ? FLAME_UNNAMED : FLAME_CODE;

@@ -1,0 +1,11 @@
+command_sources += files(
+  'blame.c',
+  'heavy.c',
+  'inference.c',
+  'read.c',
+  'records.c',
+  'sections.c',
+  'sites.c',
+  'summary.c',
+  'walk.c',
+)

@@ -1,0 +1,5 @@
+command_sources += files(
+  'json.c',
+  'text.c',
+  'words.c',
+)
