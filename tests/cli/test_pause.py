@@ -327,7 +327,7 @@ def test_control_turns_sampling_on_and_off(background, scratch):
     wait_for_work(workload.pid, 100)
     start = cpu_ns(workload.pid)
     order("enable\n")
-    wait_for_work(workload.pid, 100)
+    wait_for_work(workload.pid, 400)
     order("disable\n")
     most = cpu_ns(workload.pid) - start + 20 * MS
     wait_for_work(workload.pid, 100)
