@@ -31,6 +31,8 @@ executable('no_bpf', 'workloads/no_bpf.c', override_options: plain)
 
 executable('chains', 'workloads/chains.c', dependencies: threads, override_options: plain)
 
+executable('woken', 'workloads/woken.c', dependencies: threads, override_options: plain)
+
 executable('paused', 'workloads/paused.c', dependencies: threads, override_options: plain)
 
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.

@@ -73,9 +73,12 @@ enum {
     LIMIT_QUEUED = 24 << 20,
     LIMIT_HELD_SAMPLES = 16 << 20, /* that wait for a probed function to return */
     LIMIT_STORED_NAME = 16384,
-    LIMIT_STORED_COMMAND = 32768,   /* in a pipe it must fit one record */
-    LIMIT_STORED_ARGUMENTS = 16384, /* of each process, with --wall */
-    LIMIT_JIT_UNNAMED = 65536,      /* addresses of one process that wait for a name */
+    LIMIT_STORED_COMMAND = 32768,    /* in a pipe it must fit one record */
+    LIMIT_STORED_ARGUMENTS = 16384,  /* of each process, with --wall */
+    LIMIT_STORED_OBJECTS = 65536,    /* addresses of variables that are waited on */
+    LIMIT_BLOCKED_STACK = 65536,     /* that is copied through /proc */
+    LIMIT_BLOCKED_COPIES = 16 << 20, /* all of those that wait for their turn */
+    LIMIT_JIT_UNNAMED = 65536,       /* addresses of one process that wait for a name */
 
     LIMIT_IDLE_FILES = 64,        /* binaries that stay open while no process maps them */
     LIMIT_COPIED_FILE = 32 << 20, /* a binary that is kept in memory, so as not to hold its file */

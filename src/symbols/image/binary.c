@@ -41,6 +41,7 @@ void binary_close(struct binary *binary)
         arena_fini(binary->arena);
         fd_close(&binary->fd);
         vec_fini(&binary->segments);
+        vec_fini(&binary->variables.symbols);
         free(binary->memory);
         free(binary);
         binary = debug;

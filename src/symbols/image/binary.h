@@ -34,10 +34,11 @@ struct binary {
     uint8_t build_id_size;
     struct binary *debug; /* the separate debug file, once it has been looked for */
     size_t only_section;  /* of a module, whose symbols are section-relative */
-    bool debug_searched, names_loaded;
-    char *memory;        /* the contents of one that is not a file, such as the vDSO */
-    Elf *elf_of_file;    /* after a move into memory, it keeps what had been read valid */
-    struct arena *arena; /* lasts as long as the binary */
+    bool debug_searched, names_loaded, variables_loaded;
+    struct symtab variables; /* by elf_vaddr */
+    char *memory;            /* the contents of one that is not a file, such as the vDSO */
+    Elf *elf_of_file;        /* after a move into memory, it keeps what had been read valid */
+    struct arena *arena;     /* lasts as long as the binary */
     /* Its opener may set these two. */
     const struct search_paths *paths;
     bool prefers_perf_aliases; /* of several names for one function, take the one that perf shows */

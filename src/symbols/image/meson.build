@@ -19,5 +19,6 @@ command_sources += files(
   'split_dwarf.c',
   'split_ranges.c',
   'symtab.c',
+  'variables.c',
 )
 bpf_sources += {'kernel_lookup': files('kernel_lookup.bpf.c')}

@@ -197,9 +197,9 @@ static void note_stackless(struct recording *r)
         !series_opens(&r->setup->selection.plan.series.items[setup->switches]))
         return;
     note_stackless_time(
-        r, r->recorder.off_cpu.asleep_ns,
-        "a thread that was asleep when sampling began gives none until it sleeps again");
-    note_stackless_time(r, r->recorder.off_cpu.unsampled_ns,
+        r, r->recorder.wall.off_cpu.asleep_ns,
+        "those threads were asleep when sampling began, and /proc did not show where");
+    note_stackless_time(r, r->recorder.wall.off_cpu.unsampled_ns,
                         is_paused(r)            ? "/proc does not show where those threads waited"
                         : r->recorder.sink.lost ? "the samples that had those stacks were lost"
                                                 : "the kernel took no sample at those switches");

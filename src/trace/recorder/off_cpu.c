@@ -5,13 +5,16 @@ enum {
 };
 
 struct off_cpu_thread {
-    uint64_t since; /* 0 while the thread is on a CPU */
+    uint64_t since;   /* 0 while the thread is on a CPU */
+    uint64_t left_at; /* `since` moves on with each piece that is written; this does not */
     bool preempted;
+    bool may_run; /* it was not asleep at the start, so only an arrival shows that it was away */
+    bool has_unseen, was_copied;
     enum {
         LEFT_UNSAMPLED,
         LEFT_SAMPLED,
         LEFT_BEFORE_START,
-        NEVER_RAN,
+        NOT_YET_RUN,
     } how;
     enum stack_quality quality;
     uint32_t cpu;
@@ -25,6 +28,7 @@ void off_cpu_fini(struct off_cpu *off_cpu)
     vec_each(state, &off_cpu->threads)
         vec_fini(&state->frames);
     vec_fini(&off_cpu->threads);
+    object_store_fini(&off_cpu->objects);
 }
 
 /* NULL if the thread has never left a CPU. */
@@ -72,7 +76,7 @@ static bool is_woken(const struct off_cpu *off_cpu, const struct off_cpu_thread 
                      uint64_t time)
 {
     uint64_t woken = state->end.time;
-    if (state->preempted || !woken || woken > time)
+    if (state->preempted || !woken || woken > time || state->left_at < off_cpu->lost_until)
         return false;
     return woken >= state->since ||
            (setup_has_every_task(off_cpu->setup) ? state->since : time) - woken < LONG_QUEUE_NS;
@@ -85,7 +89,7 @@ static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
     uint64_t since = max_u64(state->since, off_cpu->enabled_since);
     arrives &= time <= off_cpu->enabled_until;
     time = min_u64(time, off_cpu->enabled_until);
-    if (!state->since || !off_cpu->enabled_since || time <= since)
+    if (!state->since || !off_cpu->enabled_since || time <= since || (state->may_run && !arrives))
         return 0;
     struct wait_details details = {.ending = arrives ? WAIT_ENDING_UNSEEN : WAIT_GOES_ON};
     if (is_woken(off_cpu, state, time)) {
@@ -100,6 +104,7 @@ static int write_until(struct off_cpu *off_cpu, const struct thread *thread,
         }
     }
     TRY(write_span(off_cpu, thread, state, since, time, details));
+    state->has_unseen |= !state->preempted && details.ending == WAIT_ENDING_UNSEEN;
     state->preempted |= details.ending != WAIT_GOES_ON;
     state->since = time;
     state->end.time = 0;
@@ -118,17 +123,10 @@ int off_cpu_add(struct off_cpu *off_cpu, const struct thread *thread, const stru
                       (struct wait_details){0});
 }
 
-int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
-                       struct call_stack stack, uint64_t argument)
+static int keep_stack(struct off_cpu *off_cpu, const struct thread *thread,
+                      struct off_cpu_thread *state, struct call_stack stack, uint64_t argument)
 {
-    if (thread->exited)
-        return 0;
-    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
-    if (!state)
-        return -ENOMEM;
-    state->since = 0;
     state->quality = stack.quality;
-    state->cpu = cpu;
     state->argument = argument;
     state->how = LEFT_SAMPLED;
     state->frames.len = 0;
@@ -137,7 +135,22 @@ int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uin
     for (size_t i = 0; i < stack.count; i++)
         if (!user_only || stack.frames[i].kind != FRAME_KERNEL)
             TRY(vec_push(&state->frames, stack.frames[i]));
-    return 0;
+    return object_store_add(&off_cpu->objects, thread->process, argument, stack);
+}
+
+int off_cpu_take_stack(struct off_cpu *off_cpu, const struct thread *thread, uint32_t cpu,
+                       struct call_stack stack, uint64_t argument)
+{
+    if (thread->exited)
+        return 0;
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (!state)
+        return -ENOMEM;
+    if (state->since)
+        state->end.time = 0;
+    state->since = 0;
+    state->cpu = cpu;
+    return keep_stack(off_cpu, thread, state, stack, argument);
 }
 
 int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time,
@@ -156,7 +169,8 @@ int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_
         state->how = LEFT_UNSAMPLED;
         state->argument = state->end.time = 0;
     }
-    state->since = change->is_out ? time : 0;
+    state->since = state->left_at = change->is_out ? time : 0;
+    state->may_run = state->was_copied = false;
     state->preempted = change->is_preempted;
     return 0;
 }
@@ -179,7 +193,7 @@ int off_cpu_fork(struct off_cpu *off_cpu, const struct thread *thread, uint64_t 
         return 0;
     struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
     if (state)
-        *state = (struct off_cpu_thread){time, .preempted = true, .how = NEVER_RAN};
+        *state = (struct off_cpu_thread){time, time, .preempted = true, .how = NOT_YET_RUN};
     return state ? 0 : -ENOMEM;
 }
 
@@ -211,35 +225,67 @@ static bool is_sampled(const struct target *target, const struct thread *thread)
            (target->inherit || thread->tid == thread->process->pid);
 }
 
-/* A thread that is asleep already leaves no record until it wakes, which it may never do. */
-static int start_thread(struct off_cpu *off_cpu, const struct thread *thread, uint64_t time)
+bool off_cpu_enable(struct off_cpu *off_cpu, uint64_t time)
 {
-    TRY(off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = false}));
-    if (!is_sampled(&off_cpu->setup->selection.plan.target, thread))
+    if (off_cpu->enabled_until == UINT64_MAX)
+        return false;
+    off_cpu->enabled_since = time;
+    off_cpu->enabled_until = UINT64_MAX;
+    return true;
+}
+
+/* A thread that is asleep already leaves no record until it wakes, which it may never do. */
+int off_cpu_start_thread(struct off_cpu *off_cpu, const struct thread *thread, bool is_now)
+{
+    off_cpu_exit(off_cpu, thread);
+    if (thread->exited || !is_sampled(&off_cpu->setup->selection.plan.target, thread))
         return 0;
     struct proc_task task;
     int rc = proc_task(thread->tid, &task);
-    if (rc < 0 || task.running || task.ended)
-        return error_if_shortage(NULL, rc);
-    TRY(off_cpu_switch(off_cpu, thread, time, &(struct context_switch){.is_out = true}));
-    struct off_cpu_thread *state = find(off_cpu, thread);
-    if (state)
-        state->how = LEFT_BEFORE_START;
-    return 0;
+    TRY(error_if_shortage(NULL, rc));
+    struct off_cpu_thread *state = vec_reach(&off_cpu->threads, thread->index);
+    if (!state)
+        return -ENOMEM;
+    bool is_asleep = rc == 0 && !task.running && !task.ended;
+    bool is_runnable = is_now && !is_asleep;
+    *state = (struct off_cpu_thread){off_cpu->enabled_since, off_cpu->enabled_since,
+                                     .preempted = is_runnable, .may_run = !is_asleep,
+                                     .how = is_runnable ? NOT_YET_RUN : LEFT_BEFORE_START};
+    return 1;
 }
 
-int off_cpu_enable(struct off_cpu *off_cpu, bool on, uint64_t time)
+int off_cpu_disable(struct off_cpu *off_cpu, uint64_t time)
 {
-    if (!on) {
-        off_cpu->enabled_until = min_u64(off_cpu->enabled_until, time);
-        return off_cpu_flush(off_cpu, off_cpu->enabled_until, 0);
-    }
-    if (off_cpu->enabled_until == UINT64_MAX)
-        return 0;
-    off_cpu->enabled_since = time;
-    off_cpu->enabled_until = UINT64_MAX;
-    bool has_switches = off_cpu->setup->wall && off_cpu->setup->sampler_used != SAMPLER_PAUSE;
-    for (size_t i = 0; has_switches && i < off_cpu->processes->threads.len; i++)
-        TRY(start_thread(off_cpu, off_cpu->processes->threads.items[i], time));
-    return 0;
+    off_cpu->enabled_until = min_u64(off_cpu->enabled_until, time);
+    return off_cpu_flush(off_cpu, off_cpu->enabled_until, 0);
+}
+
+bool off_cpu_take_unseen(struct off_cpu *off_cpu, const struct thread *thread)
+{
+    struct off_cpu_thread *state = find(off_cpu, thread);
+    if (!state || !state->has_unseen)
+        return false;
+    state->has_unseen = false;
+    return true;
+}
+
+bool off_cpu_lacks_stack(const struct off_cpu *off_cpu, const struct thread *thread, uint64_t since)
+{
+    const struct off_cpu_thread *state = find(off_cpu, thread);
+    return state && state->since && !state->preempted && !state->may_run && !state->frames.len &&
+           state->left_at <= since && off_cpu->lost_until <= since;
+}
+
+bool off_cpu_take_stackless(struct off_cpu *off_cpu, const struct thread *thread)
+{
+    struct off_cpu_thread *state = find(off_cpu, thread);
+    if (!off_cpu_lacks_stack(off_cpu, thread, UINT64_MAX) || state->was_copied)
+        return false;
+    return state->was_copied = true;
+}
+
+int off_cpu_supply_stack(struct off_cpu *off_cpu, const struct thread *thread,
+                         struct call_stack stack, uint64_t argument)
+{
+    return keep_stack(off_cpu, thread, find(off_cpu, thread), stack, argument);
 }

@@ -17,16 +17,12 @@ enum {
 int recorder_init(struct recorder *recorder, const struct setup *setup,
                   struct sample_source *source, struct writer *writer, struct notes *notes)
 {
-    *recorder = (struct recorder){setup,
-                                  notes,
-                                  source,
-                                  {&source->queue},
-                                  .held = {setup, &source->queue, &recorder->sink},
-                                  .off_cpu = {setup, &recorder->tasks.processes, &recorder->sink},
-                                  .wakers = {setup, &recorder->tasks.processes, &recorder->off_cpu},
-                                  .arguments = {writer}};
+    *recorder = (struct recorder){
+        setup, notes, source, {&source->queue}, .held = {setup, &source->queue, &recorder->sink}};
     TRY(stack_builder_init(&recorder->stacks, &source->queue, setup->stacks == STACKS_UNWOUND));
-    return record_sink_init(&recorder->sink, writer, &recorder->tasks, notes);
+    TRY(record_sink_init(&recorder->sink, writer, &recorder->tasks, notes));
+    wall_init(&recorder->wall, setup, &recorder->stacks, &recorder->sink, source->clock_offset);
+    return 0;
 }
 
 void recorder_fini(struct recorder *recorder)
@@ -35,9 +31,7 @@ void recorder_fini(struct recorder *recorder)
     disturbance_fini(&recorder->disturbance);
     stack_builder_fini(&recorder->stacks);
     held_samples_fini(&recorder->held);
-    off_cpu_fini(&recorder->off_cpu);
-    wakers_fini(&recorder->wakers);
-    argument_store_fini(&recorder->arguments);
+    wall_fini(&recorder->wall);
     record_sink_fini(&recorder->sink);
     tasks_fini(&recorder->tasks);
 }
@@ -69,8 +63,8 @@ static int apply_sideband(void *context, const struct sideband *seen)
     TRY(thread ? stack_builder_forget(&recorder->stacks, thread, change.is_exec) : -ENOMEM);
     if (change.is_exec)
         return 0;
-    off_cpu_exit(&recorder->off_cpu, thread);
-    wakers_forget(&recorder->wakers, thread);
+    off_cpu_exit(&recorder->wall.off_cpu, thread);
+    wakers_forget(&recorder->wall.wakers, thread);
     return 0;
 }
 
@@ -78,14 +72,8 @@ static int apply_existing(void *context, const struct sideband *seen)
 {
     struct recorder *recorder = context;
     if (recorder->setup->wall && seen->type == PERF_RECORD_COMM && seen->tid == seen->pid)
-        TRY(argument_store_expect(&recorder->arguments, seen->pid, 0));
+        TRY(argument_store_expect(&recorder->wall.arguments, seen->pid, 0));
     return apply_sideband(recorder, seen);
-}
-
-static void read_arguments(struct recorder *recorder)
-{
-    keep_failure(recorder,
-                 argument_store_read(&recorder->arguments, recorder->source->clock_offset));
 }
 
 void recorder_start(struct recorder *recorder, bool enabled)
@@ -95,32 +83,15 @@ void recorder_start(struct recorder *recorder, bool enabled)
     /* After the source has started, so that no mapping falls between the two. */
     keep_failure(recorder,
                  existing_tasks(&recorder->setup->selection.plan.target, apply_existing, recorder));
-    keep_failure(recorder, off_cpu_enable(&recorder->off_cpu, enabled, start));
-    read_arguments(recorder);
-}
-
-void recorder_set_command(struct recorder *recorder, pid_t pid)
-{
-    const struct setup *setup = recorder->setup;
-    if (!setup->wall)
-        return;
-    struct wall_section section = {
-        (setup->has_wakeups ? WALL_HAS_WAKEUPS : 0) |
-            (setup_has_every_task(setup) ? WALL_HAS_EVERY_TASK : 0),
-        setup->selection.plan.target.kind == TARGET_COMMAND ? (uint32_t)pid : 0};
-    write_section(recorder->sink.writer, SECTION_WALL, 0, &section, sizeof section);
-    /* The first program that the pause sampler sees may be a later one. */
-    if (section.command && setup->sampler_used != SAMPLER_PAUSE) {
-        recorder->arguments.command = pid;
-        recorder->arguments.command_argv = setup->selection.argv;
-    }
+    keep_failure(recorder, wall_start(&recorder->wall, enabled, start));
 }
 
 bool recorder_enable(struct recorder *recorder, const char *event, bool on)
 {
+    uint64_t time = record_clock(recorder);
     bool found = recorder->source->ops->enable(recorder->source, event, on);
     if (!event)
-        keep_failure(recorder, off_cpu_enable(&recorder->off_cpu, on, record_clock(recorder)));
+        keep_failure(recorder, wall_enable(&recorder->wall, on, time));
     return found;
 }
 
@@ -146,11 +117,11 @@ static int take_paused_wait(struct recorder *recorder, const struct queued_recor
                                    STACK_UNCHECKED};
         if (sample->ip && recorder->setup->stacks != STACKS_NONE)
             TRY(stack_builder_build(&recorder->stacks, thread, queued, sample, &stack));
-        TRY(off_cpu_take_stack(&recorder->off_cpu, thread, sample->cpu, stack,
+        TRY(off_cpu_take_stack(&recorder->wall.off_cpu, thread, sample->cpu, stack,
                                call_argument(sample)));
     }
     return misc & (PAUSED_WAITED | PAUSED_PREEMPTED)
-               ? off_cpu_add(&recorder->off_cpu, thread, sample, misc & PAUSED_PREEMPTED)
+               ? off_cpu_add(&recorder->wall.off_cpu, thread, sample, misc & PAUSED_PREEMPTED)
                : 0;
 }
 
@@ -166,7 +137,7 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
         wakeup_event_of(&setup->wakeups, &setup->selection.plan.series.items[series]);
     if (wakeup != WAKEUP_EVENTS) {
         recorder->disturbance.switches++;
-        return setup->has_wakeups ? wakers_take(&recorder->wakers, wakeup, &sample) : 0;
+        return setup->has_wakeups ? wakers_take(&recorder->wall.wakers, wakeup, &sample) : 0;
     }
     TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
     if (!sample.tid && setup->wall)
@@ -176,7 +147,7 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
     struct call_stack stack;
     TRY(thread ? stack_builder_build(&recorder->stacks, thread, queued, &sample, &stack) : -ENOMEM);
     if (series == setup->switches)
-        return off_cpu_take_stack(&recorder->off_cpu, thread, sample.cpu, stack,
+        return off_cpu_take_stack(&recorder->wall.off_cpu, thread, sample.cpu, stack,
                                   call_argument(&sample));
     return held_samples_take(&recorder->held, thread, queued, &sample, stack);
 }
@@ -192,7 +163,7 @@ static int take_switch(struct recorder *recorder, const struct queued_record *qu
         return 0;
     const struct thread *thread =
         thread_get(&recorder->tasks.processes, (pid_t)id.pid, (pid_t)id.tid);
-    return thread ? off_cpu_switch(&recorder->off_cpu, thread, id.time, &change) : -ENOMEM;
+    return thread ? off_cpu_switch(&recorder->wall.off_cpu, thread, id.time, &change) : -ENOMEM;
 }
 
 static void take_loss(struct recorder *recorder, const struct queued_record *queued)
@@ -201,7 +172,7 @@ static void take_loss(struct recorder *recorder, const struct queued_record *que
     cursor_u64(&body); /* the event's id */
     if (queued->origin->series == recorder->setup->sideband) {
         recorder->lost_sideband += cursor_u64(&body);
-        argument_store_see_loss(&recorder->arguments);
+        argument_store_see_loss(&recorder->wall.arguments);
     } else {
         record_sink_loss(&recorder->sink, cursor_u64(&body));
     }
@@ -220,7 +191,7 @@ static int take_sideband(struct recorder *recorder, const struct queued_record *
     struct sideband change;
     if (sideband_decode(queued->record, &change) <= 0 || change.is_data)
         return 0;
-    argument_store_see(&recorder->arguments, &change, queued->time);
+    argument_store_see(&recorder->wall.arguments, &change, queued->time);
     int is_false_exit = tasks_is_false_exit(&recorder->tasks, &change);
     TRY(is_false_exit);
     if (is_false_exit && !recorder->lost_sideband) {
@@ -240,12 +211,14 @@ static int take_sideband(struct recorder *recorder, const struct queued_record *
     if (change.type != PERF_RECORD_FORK || !recorder->setup->wall)
         return 0;
     const struct thread *thread = thread_get(&recorder->tasks.processes, change.pid, change.tid);
-    return thread ? off_cpu_fork(&recorder->off_cpu, thread, queued->time) : -ENOMEM;
+    return thread ? off_cpu_fork(&recorder->wall.off_cpu, thread, queued->time) : -ENOMEM;
 }
 
 static int take_record(struct recorder *recorder, const struct queued_record *queued)
 {
     recorder->sink.now = max_u64(recorder->sink.now, queued->time);
+    if (UNLIKELY(recorder->wall.catch_up_due < queued->time))
+        keep_failure(recorder, wall_catch_up(&recorder->wall, queued->time));
     switch (queued->record->type) {
     case PERF_RECORD_SAMPLE:
         return take_sample(recorder, queued);
@@ -270,23 +243,8 @@ static void take_ready(struct recorder *recorder)
 {
     for (const struct queued_record *queued; (queued = ordering_next(&recorder->ordering));)
         keep_failure(recorder, take_record(recorder, queued));
-    argument_store_write(&recorder->arguments, recorder->ordering.complete_until);
-}
-
-/* Takes what only a running process can give, ahead of the records' turn. */
-static void look_ahead(struct recorder *recorder, const struct record_batch *batch)
-{
-    batch_each(queued, batch)
-    {
-        struct sideband change;
-        if (queued->record->type == PERF_RECORD_MMAP2)
-            keep_failure(recorder, tasks_open_early(&recorder->tasks, queued->record));
-        else if (queued->record->type == PERF_RECORD_COMM && recorder->setup->wall &&
-                 sideband_decode(queued->record, &change) > 0 && change.is_exec)
-            keep_failure(recorder,
-                         argument_store_expect(&recorder->arguments, change.pid, queued->time));
-    }
-    read_arguments(recorder);
+    keep_failure(recorder, wall_catch_up(&recorder->wall, recorder->ordering.complete_until));
+    argument_store_write(&recorder->wall.arguments, recorder->ordering.complete_until);
 }
 
 /* False if the queue is empty. */
@@ -295,7 +253,9 @@ static bool take_batch(struct recorder *recorder)
     struct record_batch *batch = queue_take(&recorder->source->queue);
     if (!batch)
         return false;
-    look_ahead(recorder, batch);
+    keep_failure(recorder, wall_look_ahead(&recorder->wall, batch));
+    batch_each(queued, batch) if (queued->record->type == PERF_RECORD_MMAP2)
+        keep_failure(recorder, tasks_open_early(&recorder->tasks, queued->record));
     recorder->disturbance.copied_bytes += batch->copied_bytes;
     keep_failure(recorder, ordering_add(&recorder->ordering, batch));
     take_ready(recorder);
@@ -309,10 +269,13 @@ void recorder_step(struct recorder *recorder)
 {
     eventfd_t count;
     eventfd_read(recorder->source->queue.ready, &count);
-    for (int i = 0; i < BATCHES_PER_STEP; i++)
-        if (!take_batch(recorder))
-            return;
-    eventfd_write(recorder->source->queue.ready, 1);
+    int taken = 0;
+    while (taken < BATCHES_PER_STEP && take_batch(recorder))
+        taken++;
+    if (taken == BATCHES_PER_STEP)
+        eventfd_write(recorder->source->queue.ready, 1);
+    if (recorder->setup->wall && clock_now() >= recorder->wall.poll_due)
+        keep_failure(recorder, wall_poll(&recorder->wall));
 }
 
 static void take_queue_losses(struct recorder *recorder)
@@ -333,7 +296,7 @@ void recorder_flush(struct recorder *recorder)
 {
     take_queue_losses(recorder);
     uint64_t least_ns = NS_PER_SEC / (recorder->setup->live ? 10 : 2);
-    keep_failure(recorder, off_cpu_flush(&recorder->off_cpu, recorder->sink.now, least_ns));
+    keep_failure(recorder, off_cpu_flush(&recorder->wall.off_cpu, recorder->sink.now, least_ns));
     flush_sink(recorder, false);
 }
 
@@ -365,6 +328,6 @@ void recorder_finish(struct recorder *recorder)
     keep_failure(recorder, held_samples_release(&recorder->held, EVERY_THREAD));
     take_queue_losses(recorder);
     take_last_loss(recorder);
-    keep_failure(recorder, off_cpu_enable(&recorder->off_cpu, false, end));
+    keep_failure(recorder, wall_finish(&recorder->wall, end));
     flush_sink(recorder, true);
 }

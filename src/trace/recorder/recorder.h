@@ -7,12 +7,10 @@
  */
 #pragma once
 
-#include "trace/recorder/arguments.h"
 #include "trace/recorder/disturbance.h"
 #include "trace/recorder/held_samples.h"
-#include "trace/recorder/off_cpu.h"
 #include "trace/recorder/ordering.h"
-#include "trace/recorder/wakers.h"
+#include "trace/recorder/wall.h"
 #include "trace/sources/source.h"
 
 struct recorder {
@@ -23,9 +21,7 @@ struct recorder {
     struct recorded_tasks tasks;
     struct stack_builder stacks;
     struct held_samples held;
-    struct off_cpu off_cpu;
-    struct wakers wakers;
-    struct argument_store arguments;
+    struct wall wall;
     struct record_sink sink;
 
     int failure;     /* the errno of the first error; the recording then lacks something */
@@ -43,8 +39,6 @@ void recorder_fini(struct recorder *recorder);
 
 /* Starts the source, and adds the tasks and mappings that the target has already. */
 void recorder_start(struct recorder *recorder, bool enabled);
-/* Call it before the first step, with the pid of the command that has been started, or 0. */
-void recorder_set_command(struct recorder *recorder, pid_t pid);
 /* Turns one event on or off, or with NULL all. False if there is no such event. */
 bool recorder_enable(struct recorder *recorder, const char *event, bool on);
 /* Takes a bounded part of what the source has queued. The queue stays ready if more is left. */

@@ -103,7 +103,7 @@ int recording_start(struct recording *recording, struct setup *setup,
     if (r->child.exec_failed)
         r->status = spawn_failure_status(rc);
     TRY(rc);
-    recorder_set_command(&r->recorder, selection->argv ? r->child.pid : 0);
+    wall_set_command(&r->recorder.wall, selection->argv ? r->child.pid : 0);
     struct tally_error problem;
     if (writer_commit(&r->writer, &problem) < 0)
         notes_add(&r->notes, "%s", problem.message);
@@ -144,12 +144,14 @@ int recording_step(struct recording *recording, uint64_t until, struct tally_err
     r->has_stepped = true;
     struct pollfd fds[WATCH_FDS + 2] = {[WATCH_FDS] = {r->source->queue.ready, POLLIN},
                                         {r->control.commands, POLLIN}};
-    uint64_t due = min_u64(until, min_u64(r->flush_due, r->enable_due));
+    uint64_t due = min_u64(until, recording_due(r));
     int rc = watch_sleep(&r->watch, fds, ARRAY_LEN(fds), due, err);
     r->wait_failure = r->wait_failure ?: -rc;
     TRY(rc);
     if (fds[WATCH_FDS + 1].revents)
         control_serve(&r->control, handle_command, r);
+    if (fds[0].revents) /* a signal */
+        error_keep_shortage(&r->recorder.failure, wall_read_command(&r->recorder.wall));
     watch_serve(&r->watch, fds);
     if (r->watch.done)
         return 0;

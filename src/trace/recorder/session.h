@@ -58,10 +58,16 @@ static inline bool recording_is_over(const struct recording *recording)
     return recording->watch.done;
 }
 
+static inline uint64_t recording_due(const struct recording *recording)
+{
+    return min_u64(min_u64(recording->flush_due, recording->enable_due),
+                   recording->recorder.wall.poll_due);
+}
+
 /* For a caller that sleeps by itself: a step is due when either is readable, or at that time. */
 static inline uint64_t recording_poll_fds(const struct recording *recording, int fds[2])
 {
     fds[0] = recording->signals.fd;
     fds[1] = recording->source->queue.ready;
-    return min_u64(recording->flush_due, recording->enable_due);
+    return recording_due(recording);
 }

@@ -166,3 +166,12 @@ int stack_builder_build(struct stack_builder *builder, const struct thread *thre
         stack->quality = STACK_COMPLETE; /* a kernel thread, or a task that is exiting */
     return 0;
 }
+
+int stack_builder_unwind(struct stack_builder *builder, const struct thread *thread,
+                         const struct sample *sample, struct call_stack *stack)
+{
+    *stack = (struct call_stack){builder->frames};
+    stack->quality =
+        unwind(builder->unwinder, thread, sample, NULL, 0, builder->frames, &stack->count);
+    return -builder->failure;
+}

@@ -34,6 +34,9 @@ void stack_builder_fini(struct stack_builder *builder);
 int stack_builder_build(struct stack_builder *builder, const struct thread *thread,
                         const struct queued_record *queued, const struct sample *sample,
                         struct call_stack *stack);
+/* The same for a copy of a user stack that came in no record. It needs an unwinder. */
+int stack_builder_unwind(struct stack_builder *builder, const struct thread *thread,
+                         const struct sample *sample, struct call_stack *stack);
 /* Takes what only a running process can give, so call it as early as possible. */
 void stack_builder_see_mapping(struct stack_builder *builder, const struct sideband *change);
 /* Forgets the thread's stack, at its exit or its exec. */

@@ -136,6 +136,20 @@ static int add_kernel(struct symbol_store *store)
     return 0;
 }
 
+int symbol_store_name_kernel(struct symbol_store *store, uint64_t addr, const char **name)
+{
+    struct image_table *images = &store->tasks->images;
+    struct image *kernel = image_kernel(images);
+    if (!kernel)
+        return -ENOMEM;
+    TRY(kernel_lookup_add(&store->lookup, &addr, 1, &kernel->names, &images->arena));
+    const struct symbol *symbol;
+    while (!(symbol = function_at(kernel, addr)) && !store->kallsyms.ended)
+        TRY(kallsyms_read_more(&store->kallsyms, &kernel->names, &images->arena));
+    *name = symbol && symbol->name ? symbol->name : "";
+    return 0;
+}
+
 int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last)
 {
     int rc = store->failure ?: add_kernel(store);

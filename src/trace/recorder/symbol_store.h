@@ -42,6 +42,9 @@ void symbol_store_fini(struct symbol_store *store);
 /* Writes what has been added. JIT code that has no name yet is tried again until `is_last`. */
 int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last);
 
+/* The name of a function of the kernel, or "". It stores nothing in the recording. */
+int symbol_store_name_kernel(struct symbol_store *store, uint64_t addr, const char **name);
+
 /* For symbol_store_add(). */
 int symbol_store_add_unseen(struct symbol_store *store, const struct process *process,
                             const struct stack_frame *frame);

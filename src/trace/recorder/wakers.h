@@ -1,6 +1,6 @@
 /*
  * For --wall: from the sample of a wake-up to the thread that it woke and what to blame for it. A
- * zeroed struct needs only its first three members.
+ * zeroed struct needs only its first four members.
  */
 #pragma once
 
@@ -10,6 +10,8 @@ struct wakers {
     const struct setup *setup;
     const struct process_table *processes;
     struct off_cpu *off_cpu;
+    struct symbol_store *symbols;
+    struct map kind_by_address; /* of the frames of softirqs */
     /* In a pid namespace, a thread's pid outside it is known once it has left a CPU. */
     struct map tid_by_outer_pid;
     VEC(uint32_t) outer_pids; /* by the thread's index */

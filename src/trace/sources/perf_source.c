@@ -17,12 +17,16 @@
 
 enum {
     DRAIN_INTERVAL_MS = 100,
-    SHORTEST_PAUSE_NS = 500000, /* a storm of forks must not become a storm of wake-ups */
+    WALL_DRAIN_INTERVAL_MS = 25, /* a thread's wait must be known while /proc still shows it */
+    SMALL_RECORD_BYTES = 2048,   /* any that has no copy of a stack */
+    SHORTEST_PAUSE_NS = 500000,  /* a storm of forks must not become a storm of wake-ups */
 };
 
 struct cpu_ring {
     struct ring ring; /* the sideband's are the small ones */
     int cpu;
+    uint64_t drained;  /* bytes, in this drain */
+    uint64_t roomy_at; /* the time of the latest record that left room for a small one */
     bool has_output;
     struct copier_output output;
 };
@@ -180,6 +184,9 @@ static int copy_record(void *context, const struct perf_event_header *record)
     uint32_t index = map_get(&source->origin_by_id, id);
     const struct record_origin *origin = index == MAP_NONE ? NULL : &source->origins.items[index];
     struct cpu_ring *ring = source->draining;
+    ring->drained += record->size;
+    if (source->setup->wall && ring->drained + SMALL_RECORD_BYTES <= ring->ring.size)
+        ring->roomy_at = record_time(record, SOURCE_SAMPLE_TYPE);
     if (ring->has_output && (origin || id == ring->output.id))
         stack_copier_take(&source->copier, &ring->output, origin, record, &source->builder);
     else if (origin)
@@ -194,11 +201,15 @@ static void drain_rings(struct perf_source *source)
         return;
     vec_each(ring, &source->rings) {
         source->draining = ring;
+        ring->drained = 0;
         uint64_t tail = ring->ring.page->data_tail;
         builder->losses.damaged |= ring_drain(&ring->ring, copy_record, source) < 0;
         /* From the old tail, since the kernel saw none of the freed room until the drain's end. */
         uint64_t used = __atomic_load_n(&ring->ring.page->data_head, __ATOMIC_RELAXED) - tail;
         builder->losses.filled |= !ring->ring.small && used + UINT16_MAX > ring->ring.size;
+        /* The kernel reports a loss only with the ring's next record, which may never come. */
+        if (!ring->ring.small && used + SMALL_RECORD_BYTES > ring->ring.size && ring->roomy_at)
+            batch_see_loss(builder, ring->roomy_at);
     }
     batch_end(builder, clock_now() - source->base.clock_offset);
 }
@@ -216,7 +227,8 @@ static void *run_thread(void *context)
     for (eventfd_t stopped = 0; !stopped;) {
         struct epoll_event ready[256];
         uint64_t start = clock_now();
-        epoll_wait(source->epoll, ready, ARRAY_LEN(ready), DRAIN_INTERVAL_MS);
+        epoll_wait(source->epoll, ready, ARRAY_LEN(ready),
+                   source->setup->wall ? WALL_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS);
         bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
         if (eventfd_read(source->stop, &stopped) < 0 && fast)
             nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);

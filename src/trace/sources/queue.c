@@ -117,6 +117,7 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
     builder->batch->copied_bytes += sample->stack_size;
     if (waiting > LIMIT_QUEUED) {
         builder->losses.dropped++;
+        batch_see_loss(builder, sample->time);
         return;
     }
     struct saved_regs saved[LAYOUT_RETURNS];

@@ -40,6 +40,7 @@ struct record_batch {
     struct record_chunk *first, *last;
     size_t len;
     uint64_t copied_bytes; /* of stacks, before any was trimmed */
+    uint64_t lost_since;   /* 0, or the time from which any record may be missing, until `time` */
     uint64_t time; /* when the drain ended; any earlier record is in this batch or the next */
 };
 
@@ -86,6 +87,10 @@ void batch_add(struct batch_builder *builder, const struct record_origin *origin
 /* For a sample that is not in a record. Its stack may have up to LIMIT_LIVE_STACK bytes. */
 void batch_add_sample(struct batch_builder *builder, const struct record_origin *origin,
                       const struct sample *sample, uint16_t misc);
+static inline void batch_see_loss(struct batch_builder *builder, uint64_t since)
+{
+    builder->batch->lost_since = min_u64(builder->batch->lost_since ?: UINT64_MAX, since);
+}
 void batch_end(struct batch_builder *builder, uint64_t time);
 
 /* For the recorder. */

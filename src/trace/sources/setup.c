@@ -334,8 +334,9 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
         if (!series->hidden && !series->absent.reason)
             note_caveats(series, notes);
         if (series->absent.reason && i == setup->switches)
-            notes_add(notes,
-                      "time off the CPU is given for each thread, but without its stacks: %s",
+            notes_add(notes, "time off the CPU is given for each thread, but %s: %s",
+                      setup->stacks == STACKS_UNWOUND ? "without its stacks, except in long waits"
+                                                      : "without its stacks",
                       absence_text(&series->absent, &plan->arena));
     }
     setup->has_wakeups = wakeup_events_work(&setup->wakeups, plan);

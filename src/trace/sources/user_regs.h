@@ -24,8 +24,9 @@ static inline uint64_t sampled_call_argument(const uint64_t registers[ARCH_REGIS
                                              bool is_compat)
 {
 #if defined(__x86_64__)
-    /* Until the call returns, its result is ENOSYS. */
-    if ((int32_t)registers[0] != -ENOSYS)
+    /* Until the call returns its result is ENOSYS, or after a stop one of the ERESTART codes. */
+    uint32_t code = -(uint32_t)registers[0];
+    if (code != ENOSYS && (code < 512 || code > 516))
         return 0;
     return is_compat ? (uint32_t)registers[1] : registers[5];
 #else
