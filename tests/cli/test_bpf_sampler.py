@@ -48,11 +48,11 @@ def doctor(*wrapper, **options):
     return {check["name"]: check for check in found["checks"]}
 
 
-# A slow rate, so that a busy machine loses none of these large samples.
+# A slow rate and large rings, so that a busy machine loses none of these large samples.
 @pytest.mark.parametrize("where, depth", [("main", 300), ("thread", 480), ("child", 300),
                                           ("sparse", 2)])
 def test_deep_stacks_are_whole_by_default(scratch, where, depth):
-    doc = record(scratch, "-e", "cpu-clock", "-F", 199, DEEP, where, depth, 400)
+    doc = record(scratch, "-e", "cpu-clock", "-F", 199, "-m", "32M", DEEP, where, depth, 400)
     assert doc["sampler"] == "bpf"
     shares = whole(report(scratch, "folded"), depth)
     assert shares == pytest.approx([25, 75], abs=8) and sum(shares) == pytest.approx(100)

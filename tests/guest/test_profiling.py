@@ -22,7 +22,7 @@ CASES = {
         tally record -a --wall ./gains wall && {FOLDED} | grep ^gains""",
     "cgroup": f"""mkdir {V2}/job; workload busy >/dev/null & tally record -G job sh -c \\
         'echo 0 >{V2}/job/cgroup.procs; exec profiled split 200'; kill $!; {FOLDED}""",
-    "deep": f"tally record -F 199 deep thread 300 200 && {FOLDED}",
+    "deep": f"tally record -c 2003000 deep thread 300 200 && {FOLDED}",
     "deep's totals": "tally report --format json",
     "fixed copy": f"tally record --sampler perf profiled recurse 300 && {FOLDED}",
     "deep tracepoint": f"tally record --sampler bpf -e {GETPPID} deep calls 100 20 && {FOLDED}",

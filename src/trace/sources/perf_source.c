@@ -217,8 +217,6 @@ static void drain_rings(struct perf_source *source)
 static void *run_thread(void *context)
 {
     struct perf_source *source = context;
-    /* It runs for microseconds, but must do so on time. An ordinary user is refused, harmlessly. */
-    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     /* Edge-triggered, since the event of a task that has ended stays readable for ever. */
     vec_each(event, &source->events)
         epoll_ctl(source->epoll, EPOLL_CTL_ADD, (*event)->fd,
@@ -249,8 +247,13 @@ static int start_thread(struct perf_source *source, struct tally_error *err)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = pthread_create(&source->thread, NULL, run_thread, source);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    source->running = code == 0;
-    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+    if (code)
+        return error_set(err, code, "cannot start a thread: %s", strerror(code));
+    source->running = true;
+    /* It runs for microseconds, but must do so on time, even before a busy machine gives it a first
+     * turn. An ordinary user is refused, harmlessly. */
+    pthread_setschedparam(source->thread, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    return 0;
 }
 
 static void start(struct sample_source *base, bool enabled)
