@@ -26,6 +26,9 @@ A program can count parts of itself with *libtally*(3).
 	Count events for a command, running tasks, CPUs or cgroups. See
 	*tally-stat*(1).
 
+*why*
+	Tell where the elapsed time went, and who was waited for. See *tally-why*(1).
+
 *compare*
 	Tell whether one command costs more than another. See *tally-compare*(1).
 

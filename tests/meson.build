@@ -34,6 +34,7 @@ executable('chains', 'workloads/chains.c', dependencies: threads, override_optio
 executable('woken', 'workloads/woken.c', dependencies: threads, override_options: plain)
 
 executable('paused', 'workloads/paused.c', dependencies: threads, override_options: plain)
+executable('waiting', 'workloads/waiting.c', dependencies: threads, override_options: plain)
 
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.
 executable('lined', 'workloads/lined.c')

@@ -9,6 +9,7 @@
 #include "views/picture/picture.h"
 #include "views/report/report.h"
 #include "views/script/script.h"
+#include "views/why/why.h"
 
 enum output_mode {
     MODE_TEXT,
@@ -20,6 +21,7 @@ enum output_mode {
     MODE_HTML,
     MODE_PPROF,
     MODE_FIREFOX,
+    MODE_WHY,
     MODE_SCRIPT,
     MODE_SCRIPT_RECORDS,
     MODE_SCRIPT_DETAILS,
@@ -154,6 +156,27 @@ static int report(const struct replay_options *source, enum output_mode mode,
     return 0;
 }
 
+static int why(const struct replay_options *source, struct tally_error *err)
+{
+    GUARD(timeline_fini) struct timeline timeline = {0};
+    GUARD(time_summary_fini) struct time_summary summary = {0};
+    int rc = timeline_read(&timeline, source, 0, err);
+    if (rc < 0)
+        return rc == -ENODATA ? 0 : rc;
+    CHECK(time_summary_init(&summary, &timeline) == 0);
+    uint64_t on_path = 0;
+    vec_each(row, &summary.path.rows)
+        on_path += row->ns;
+    CHECK(on_path == timeline.end - timeline.start || !summary.path.rows.len);
+    GUARD(buf_fini) struct buf out = {0};
+    CHECK(why_text(&summary, &(struct why_options){.width = 80}, &out) == 0);
+    check_text(&out);
+    buf_clear(&out);
+    CHECK(why_json(&summary, &out) == 0);
+    check_json(&out);
+    return 0;
+}
+
 static int script(const struct replay_options *source, enum output_mode mode, size_t size,
                   struct tally_error *err)
 {
@@ -186,8 +209,9 @@ static bool run(struct cursor input, unsigned mode)
         .names = {.symfs = fuzz_folder(), .kallsyms = kallsyms.text},
     };
     struct tally_error err = {0};
-    int rc =
-        mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err) : report(&source, mode, &err);
+    int rc = mode == MODE_WHY      ? why(&source, &err)
+             : mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err)
+                                   : report(&source, mode, &err);
     check_error(rc, &err);
     return rc == 0;
 }

@@ -154,13 +154,17 @@ static int find_site(struct wait_tally *tally, const struct timeline_thread *thr
         wait->object != TIMELINE_NONE && (call.kind == WAIT_LOCK || call.kind == WAIT_CONDITION);
     const char *object = has_object ? timeline->objects.items[wait->object] : NULL;
     uint64_t key = ((uint64_t)call.node << 8 | call.kind) ^ (object ? hash_text(object) : 0);
+    bool has_stack = timeline->profile.stacks.nodes.items[call.node].parent != NO_NODE;
+    const char *entry =
+        has_stack ? "" : summary->threads.items[thread - timeline->threads.items].entry;
+    key ^= *entry ? hash_word(hash_text(entry)) : 0;
     *index = map_get(&tally->by_key, key);
     if (*index != MAP_NONE)
         return 0;
     *index = (uint32_t)summary->waits.len;
     TRY(vec_push(&tally->states, (struct site_state){0}));
     TRY(vec_push(&summary->waits,
-                 (struct wait_site){call.node, call.kind, object, .is_idle = true}));
+                 (struct wait_site){call.node, call.kind, object, entry, .is_idle = true}));
     return map_put(&tally->by_key, key, *index);
 }
 

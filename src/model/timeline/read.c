@@ -67,6 +67,7 @@ static uint64_t clamp(uint64_t time, uint64_t start, uint64_t end)
 static void close_thread(const struct timeline_reader *r, struct timeline_thread *thread)
 {
     const struct timeline *timeline = r->timeline;
+    thread->has_exited &= thread->end <= timeline->end;
     if (!thread->has_exited)
         thread->end = timeline->end;
     /* Of the tasks that ran already, the records may name some that were not followed. */

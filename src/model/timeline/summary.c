@@ -17,6 +17,7 @@ static int add_to_path(void *context, const struct stretch *stretch)
     const struct timeline *timeline = summary->timeline;
     uint64_t ns = stretch->end - stretch->start;
     summary->path_ns[stretch->state] += ns;
+    summary->path_stretches[stretch->state]++;
     summary->threads.items[stretch->thread].path_ns += ns;
     summary->processes.items[timeline->threads.items[stretch->thread].process].path_ns += ns;
     uint32_t node = timeline->sites.items[stretch_stack(timeline, stretch)].node;

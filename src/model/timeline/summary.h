@@ -36,6 +36,7 @@ struct wait_site {
     uint32_t node;
     enum wait_kind kind;
     const char *object; /* NULL unless the variable has a name */
+    const char *entry;  /* of the threads, if the site has no stack; else "" */
     bool is_idle;       /* only idle threads wait there */
     uint32_t threads;
     uint64_t thread_ns; /* the lifetimes of those threads */
@@ -58,7 +59,7 @@ struct process_sum {
 struct time_summary {
     const struct timeline *timeline;
     struct time_sums path; /* largest first */
-    uint64_t path_ns[THREAD_STATES];
+    uint64_t path_ns[THREAD_STATES], path_stretches[THREAD_STATES];
     VEC(struct wait_site) waits;       /* largest first, but those of idle threads last */
     VEC(struct thread_sum) threads;    /* as in the timeline */
     VEC(struct process_sum) processes; /* likewise */

@@ -141,8 +141,7 @@ int timeline_walk(const struct timeline *timeline, uint32_t thread, uint64_t sta
  * attached target it ends at the busiest thread.
  */
 int timeline_walk_path(const struct timeline *timeline, stretch_visitor *visit, void *context);
-/*
- * Makes the timeline's profile that of the path: one event, whose period is time. A stack that was
- * not running ends with a mark.
- */
+/* Adds the stretch's stack to the profile. Unless it ran, that is its call site and then a mark. */
+int timeline_marked_node(struct timeline *timeline, const struct stretch *stretch, uint32_t *node);
+/* Makes the timeline's profile that of the path: one event, whose period is time. */
 int timeline_weigh_path(struct timeline *timeline);

@@ -187,20 +187,27 @@ int timeline_walk_path(const struct timeline *timeline, stretch_visitor *visit, 
     return rc;
 }
 
-static int weigh(void *context, const struct stretch *stretch)
+int timeline_marked_node(struct timeline *timeline, const struct stretch *stretch, uint32_t *node)
 {
     static const enum location_kind marks[THREAD_STATES] = {[STATE_RUNNABLE] = LOCATION_RUNNABLE,
                                                             [STATE_BLOCKED] = LOCATION_WAITING,
                                                             [STATE_UNKNOWN] = LOCATION_UNKNOWN};
-    struct timeline *timeline = context;
     struct profile *profile = &timeline->profile;
     uint32_t stack = stretch_stack(timeline, stretch);
-    uint32_t node = timeline_node(timeline, stack);
-    if (stretch->state != STATE_RUNNING) {
-        uint32_t mark;
-        TRY(intern_mark(&profile->table, marks[stretch->state], &mark));
-        TRY(stack_intern(&profile->stacks, timeline->sites.items[stack].node, mark, &node));
-    }
+    *node = timeline_node(timeline, stack);
+    if (stretch->state == STATE_RUNNING)
+        return 0;
+    uint32_t mark;
+    TRY(intern_mark(&profile->table, marks[stretch->state], &mark));
+    return stack_intern(&profile->stacks, timeline->sites.items[stack].node, mark, node);
+}
+
+static int weigh(void *context, const struct stretch *stretch)
+{
+    struct timeline *timeline = context;
+    struct profile *profile = &timeline->profile;
+    uint32_t node;
+    TRY(timeline_marked_node(timeline, stretch, &node));
     uint64_t ns = stretch->end - stretch->start;
     profile->events.items->samples++;
     profile->events.items->period += ns;

@@ -11,7 +11,7 @@ enum {
     PROCESS_ROWS = 5,
     MOST_LEVELS = 6, /* of the number of running threads */
     LEAST_COLUMNS = 24,
-    COMM_COLUMNS = 15,
+    WAKEUP_NS = 50000, /* even an idle CPU may take this long to run a thread */
 };
 
 struct screen {
@@ -195,17 +195,21 @@ static int add_waits(struct screen *screen)
                      arena_printf(arena, layout, "total", "share", "count", "median", "99th", "max",
                                   "kind", "thread: functions"));
         }
-        const char *object = site->object ? arena_printf(arena, " on %.40s", site->object) : "";
+        const char *object = site->object   ? arena_printf(arena, " on %.40s", site->object)
+                             : *site->entry ? arena_printf(arena, " (%.40s)", site->entry)
+                                            : "";
         add_line(screen, STYLE_PLAIN,
-                 arena_printf(
-                     arena, layout, time_of(screen, site->total_ns),
-                     share_of(screen, site->total_ns, site->thread_ns),
-                     if_exact(screen, arena_printf(arena, "%" PRIu64, site->count)),
-                     if_exact(screen, time_of(screen, site->p50_ns)),
-                     if_exact(screen, time_of(screen, site->p99_ns)),
-                     if_exact(screen, time_of(screen, site->max_ns)), wait_kind_name(site->kind),
-                     arena_printf(arena, "%s%s",
-                                  place_of(screen, site->node, columns_left(screen, 61)), object)));
+                 arena_printf(arena, layout, time_of(screen, site->total_ns),
+                              share_of(screen, site->total_ns, site->thread_ns),
+                              if_exact(screen, arena_printf(arena, "%" PRIu64, site->count)),
+                              if_exact(screen, time_of(screen, site->p50_ns)),
+                              if_exact(screen, time_of(screen, site->p99_ns)),
+                              if_exact(screen, time_of(screen, site->max_ns)),
+                              wait_kind_name(site->kind),
+                              arena_printf(arena, "%s%s",
+                                           place_of(screen, site->node,
+                                                    columns_left(screen, 61 + strlen(object))),
+                                           object)));
         TRY(add_blame(screen, site));
     }
     return 0;
@@ -379,6 +383,21 @@ static int add_processes(struct screen *screen)
     return 0;
 }
 
+static void add_shortage(struct screen *screen)
+{
+    uint64_t ns = screen->summary->path_ns[STATE_RUNNABLE];
+    uint64_t count = screen->summary->path_stretches[STATE_RUNNABLE];
+    if (ns <= screen->elapsed / 4)
+        return;
+    add_line(screen, STYLE_WARNING,
+             ns / count >= WAKEUP_NS
+                 ? "It is short of CPU: it was ready to run, and other tasks had the CPUs."
+                 : arena_printf(&screen->arena,
+                                "It switches too often: %" PRIu64
+                                " times it waited for a CPU, for %s on average.",
+                                count, time_of(screen, ns / count)));
+}
+
 int why_text(const struct time_summary *summary, const struct why_options *options, struct buf *out)
 {
     const struct timeline *timeline = summary->timeline;
@@ -388,9 +407,7 @@ int why_text(const struct time_summary *summary, const struct why_options *optio
     why_headline(summary, &headline);
     add_line(&screen, STYLE_STRONG, buf_text(&headline));
     if (timeline->command != TIMELINE_NONE) {
-        if (summary->path_ns[STATE_RUNNABLE] > screen.elapsed / 4)
-            add_line(&screen, STYLE_WARNING,
-                     "It is short of CPU: it was ready to run, and other tasks had the CPUs.");
+        add_shortage(&screen);
         TRY(add_path(&screen));
     }
     TRY(add_waits(&screen));

@@ -1,0 +1,162 @@
+"""`tally why` on synthetic recordings, whose every figure is known to the nanosecond."""
+import pytest
+
+from profiles import parse_folded
+from support import ROOT, strict_json, tally
+from synthetic import Synthetic
+from timelines import INTERRUPT, MS, Wall, blamed_ms, check_sums, ms_on_path, waits_in
+
+
+def why(recording, *flags):
+    result = tally("why", "--input", "-", *flags, input=recording.pipe())
+    assert result.status == 0, result.err
+    return result.out
+
+
+def answer(recording):
+    return check_sums(strict_json(why(recording, "--format", "json")))
+
+
+def rows(doc):
+    return {(row["stack"][-1] if row["stack"] else "", row["state"]): row["ns"] / MS
+            for row in doc["path"]}
+
+
+def handing_over(**options):
+    """Thread 10 runs, waits for 11, stays on the run queue for 2 ms, and runs again."""
+    return (Wall(**options).run(10, 0, 10, "main;split").start(11, 10).run(11, 10, 40, "main;work")
+            .wait(10, 12, 42, "main;nap", by=11, queued=2).run(10, 42, 50, "main;burn")
+            .wait(11, 41, 50, "main;wall").exit(10, 50).exit(11, 50))
+
+
+def test_the_path_follows_the_waker_back_to_its_creator():
+    doc = answer(handing_over())
+    assert doc["elapsed_ns"] == 50 * MS
+    assert rows(doc) == {("split", "running"): 10, ("work", "running"): 30,
+                         ("nap", "runnable"): 2, ("burn", "running"): 8}
+    main = doc["threads"][0]
+    assert [main[f"{state}_ns"] / MS for state in ("running", "runnable", "blocked")] == [20, 2, 28]
+    assert [ns / MS for ns in doc["ns_by_running_threads"]] == [1, 47, 2]
+    site, = waits_in(doc, "nap")
+    assert (site["count"], site["total_ns"], blamed_ms(site, "work")) == (1, 28 * MS, 28)
+
+
+def test_the_path_is_a_profile():
+    assert parse_folded(why(handing_over(), "--format", "folded")) == {
+        ("app", "main", "split"): 10 * MS, ("app", "main", "work"): 30 * MS,
+        ("app", "main", "nap", "[runnable]"): 2 * MS, ("app", "main", "burn"): 8 * MS}
+    assert "[runnable]" in why(handing_over(), "--format", "svg")
+
+
+def test_percentiles_are_by_nearest_rank_and_pieces_are_one_wait():
+    recording, now = Wall(), 0
+    for length in range(200, 0, -1):
+        now += length + 1
+        recording.wait(10, now - length, now, "main;nap", by=INTERRUPT)
+    for piece in range(3):
+        recording.wait(10, now + 1 + 100 * piece, now + 101 + 100 * piece, "main;nap")
+    site, = answer(recording.exit(10, now + 302))["waits"]
+    assert (site["count"], site["total_ns"]) == (201, 20400 * MS)
+    assert [site[key] / MS for key in ("p50_ns", "p99_ns", "max_ns")] == [101, 199, 300]
+
+
+@pytest.mark.parametrize("by, cause", [(INTERRUPT, "interrupt"), (None, "outside")])
+def test_a_bystander_is_not_blamed(by, cause):
+    doc = answer(Wall().start(11, 0).run(11, 0, 30, "main;work").wait(10, 0, 30, "main;nap", by=by)
+                 .exit(10, 30).exit(11, 30.5))
+    assert rows(doc) == {("nap", "blocked"): 30}
+    assert blamed_ms(doc["waits"][0], cause=cause) == 30
+
+
+def test_lost_records_make_a_stretch_unknown():
+    doc = answer(handing_over().gap(20, 25))
+    assert (ms_on_path(doc, state="unknown"), ms_on_path(doc, "work")) == (5, 25)
+    assert doc["threads"][0]["unknown_ns"] == 5 * MS and "were lost" in " ".join(doc["notes"])
+    assert sum(doc["ns_by_running_threads"]) == 45 * MS
+
+
+def test_a_wait_whose_waker_was_lost_is_not_blamed_on_an_exit():
+    def cause(recording):
+        recording.start(11, 0, is_process=True).exit(11, 29).wait(10, 1, 30, "main;nap").exit(10, 31)
+        return {(row["cause"], row.get("inferred")) for row in answer(recording)["waits"][0]["blame"]}
+
+    assert cause(Wall()) == {("thread", True)} and cause(Wall().gap(20, 25)) == {("unknown", None)}
+
+
+def test_an_exit_long_before_the_end_of_a_wait_did_not_end_it():
+    doc = answer(Wall(flags=0).start(11, 0, is_process=True).run(11, 0, 20, "main;work").exit(11, 20)
+                 .wait(10, 0, 100, "main;nap").exit(10, 100))
+    assert rows(doc) == {("nap", "blocked"): 100}
+    assert doc["inferred"] and "run as root" in " ".join(doc["notes"])
+
+
+def test_the_kernels_sum_of_queued_time_is_spread_over_unseen_wakeups():
+    recording = Wall(flags=0).queued(10, 0, 7).wait(10, 0, 10, "main;nap").wait(10, 11, 41, "main;work")
+    doc = answer(recording.preempt(10, 42, 45, "main;burn").queued(10, 50, 7 + 3 + 20).exit(10, 50))
+    assert [ms_on_path(doc, name, "runnable") for name in ("nap", "work", "burn")] == [5, 15, 3]
+    assert "20.0 ms of the runnable time is an estimate" in " ".join(doc["notes"])
+
+
+@pytest.mark.parametrize("turns, is_inferred", [(20, True), (3, False)])
+def test_threads_that_take_turns_are_inferred_to_wake_each_other(turns, is_inferred):
+    recording = Wall(flags=0).start(11, 0)
+    for now in range(0, 4 * turns, 4):
+        recording.run(11, now, now + 3, "main;work").wait(10, now, now + 3, "main;nap")
+        recording.run(10, now + 3, now + 4, "main;burn").wait(11, now + 3, now + 4, "main;wall")
+    doc = answer(recording.exit(10, 4 * turns).exit(11, 4 * turns))
+    assert ms_on_path(doc, "work") == (3 * turns if is_inferred else 0)
+
+
+def test_wakers_that_form_a_circle_do_not_hang():
+    doc = answer(Wall().start(11, 0).wait(10, 1, 5, "main;nap", by=11)
+                 .wait(11, 1, 5, "main;wall", by=10).exit(10, 6).exit(11, 6))
+    assert ms_on_path(doc, state="blocked") == 4
+
+
+def test_a_busy_waker_is_looked_at_in_a_bounded_number_of_instants():
+    recording = Wall().start(11, 0).run(11, 0, 1000, "main;work").run(11, 1000, 4000, "main;burn")
+    site, = answer(recording.wait(10, 0, 4000, "main;nap", by=11).exit(10, 4000))["waits"]
+    assert (blamed_ms(site, "work"), blamed_ms(site, "burn")) == (1000, 3000)
+
+
+def build():
+    recording = Wall(comm=b"make", argv=b"make\0")
+    flags = b"".join(b"-fan-option-%d\0" % number for number in range(20))
+    for number in range(4):
+        pid, start = 20 + number, 20 * number
+        recording.start(pid, start, is_process=True)
+        recording.exec(pid, start, b"cc1", b"/lib/cc1\0" + flags + b"-c\0-MQ\0x\0file%d.c\0" % number)
+        recording.run(pid, start, start + 20, "main;work").exit(pid, start + 20)
+        recording.wait(10, start + 0.5, start + 20, "main;nap")
+    return recording.exit(10, 80)
+
+
+def test_runs_of_one_program_are_told_apart_by_their_arguments():
+    lines = why(build()).partition("Processes")[2].splitlines()
+    assert [line.split("  ")[-1] for line in lines[2:6]] == [f"cc1 ... file{n}.c" for n in range(4)]
+    second = answer(build())["processes"][2]
+    assert second["argv"][-1] == "file1.c" and second["ppid"] == 10
+    assert [second[f"{key}_ns"] / MS for key in ("start", "end", "cpu", "path")] == [20, 40, 20, 20]
+
+
+def test_a_later_programs_arguments_are_not_taken_from_an_earlier_one():
+    process, = answer(Wall().exec(10, 1, b"next").run(10, 0, 3, "main").exit(10, 3))["processes"]
+    assert (process["argv"], process["argv_known"]) == (["next"], False)
+
+
+def test_names_stay_text():
+    recording = handing_over(comm=b"\x1b[2J\"\xff", argv=b"a\x1b[31m\n\0</b>\0")
+    assert "\x1b" not in why(recording) and "\\x1b[2J" in why(recording)
+    assert answer(recording)["processes"][0]["argv"] == ["a\x1b[31m\n", "</b>"]
+
+
+def test_a_released_recording_opens_and_says_what_it_lacks():
+    result = tally("why", "--input", ROOT / "tests/formats/0.1.0/wall.data", "--format", "json")
+    doc = check_sums(strict_json(result.out))
+    assert "older tally" in " ".join(doc["notes"]) and not doc["attached"]
+    assert ms_on_path(doc, "nap", "blocked") == pytest.approx(900, abs=5)
+
+
+def test_a_recording_without_switches_is_refused_with_the_fix():
+    result = tally("why", "--input", "-", input=Synthetic().process().samples("main").pipe())
+    assert result.status == 125 and "tally record --wall" in result.err
