@@ -46,6 +46,10 @@ def image_key(build_id):
 class Recording:
     """One process, in perf.data's pipe form. Names in `kernel`, and sys_*, are the kernel's."""
 
+    # The sample's identifier, address, thread, time, period and call chain.
+    FIELDS = 0x10127
+    FLAGS = 0
+
     def __init__(self, *events, program="app", kernel=()):
         self.kernel = kernel
         self.events = events or ("cpu-clock",)
@@ -55,14 +59,18 @@ class Recording:
         self.records = [b"PERFILE2" + struct.pack("<Q", 16)]
         for number, name in enumerate(self.events, 1):
             config, role = EVENTS[name]
-            # The sample's identifier, address, thread, time, period and call chain.
-            attr = struct.pack("<IIQQQ", 1, 128, config, MS, 0x10127).ljust(128, b"\0")
+            attr = struct.pack("<IIQQQQQ", 1, 128, config, MS, self.FIELDS, 0, self.FLAGS)
+            attr = attr.ljust(128, b"\0")
             self.records.append(record(64, attr + struct.pack("<Q", number)))
         for number, name in enumerate(self.events, 1):
             self.records.append(record(78, struct.pack("<QQ", 2, number) + name.encode() + b"\0"))
             self.records.append(section(1, struct.pack("<I", EVENTS[name][1]), number))
         mapping = struct.pack("<IIQQQI20sII", 100, 100, USER_BASE, 1 << 28, 0, 20, BUILD_ID, 5, 2)
-        self.records.append(record(10, mapping + b"/no/such/" + encoded(program) + b"\0", 0x4002))
+        path = b"/no/such/" + encoded(program) + b"\0"
+        self.records.append(self.sideband(10, mapping + path, 0x4002))
+
+    def sideband(self, kind, body, misc=0):
+        return record(kind, body, misc)
 
     def note(self, text):
         self.records.append(section(3, encoded(text) + b"\0"))

@@ -8,6 +8,7 @@ from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 
 FRAME_HEIGHT = 18
+LANE_HEIGHT = 20
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
          "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -96,6 +97,11 @@ class Page:
     def theme_colour(self, name):
         return self.script("return getComputedStyle(document.body).getPropertyValue(arguments[0])",
                            f"--{name}")
+
+    def lane(self, across, row):
+        """The lines of the tooltip at that place in the timeline."""
+        self.point("#lanes", across, (row + 0.5) * LANE_HEIGHT).perform()
+        return [line.strip() for line in self.text("#tooltip").splitlines()]
 
     def drag(self, selector, start, end):
         actions = self.point(selector, start, 10).click_and_hold()

@@ -5,6 +5,7 @@
 #include "cmd/cli/sampling_options.h"
 #include "io/sink.h"
 #include "trace/recorder/session.h"
+#include "views/export/export.h"
 #include "views/picture/picture.h"
 #include "views/report/report.h"
 #include "views/why/why.h"
@@ -15,6 +16,7 @@ enum {
     OPT_FORMAT,
     OPT_ROWS,
     USUAL_WIDTH = 110,
+    PAGE_WIDTH = 150,
     MOST_ROWS = 10000,
 };
 
@@ -24,11 +26,17 @@ enum why_format {
     WHY_FOLDED,
     WHY_SVG,
     WHY_HTML,
+    WHY_TRACE,
 };
 
 static const struct cli_choice format_choices[] = {
-    {"text", WHY_TEXT}, {"json", WHY_JSON}, {"folded", WHY_FOLDED},
-    {"svg", WHY_SVG},   {"html", WHY_HTML}, {0},
+    {"text", WHY_TEXT},
+    {"json", WHY_JSON},
+    {"folded", WHY_FOLDED},
+    {"svg", WHY_SVG},
+    {"html", WHY_HTML},
+    {"trace", WHY_TRACE},
+    {0},
 };
 
 static const struct cli_option options[] = {
@@ -163,6 +171,14 @@ static int record(struct why_request *request, int *status, struct tally_error *
     return 0;
 }
 
+static int render_page(struct timeline *timeline, const struct time_summary *summary, unsigned rows,
+                       struct buf *out)
+{
+    GUARD(buf_fini) struct buf text = {0};
+    TRY(why_text(summary, &(struct why_options){.width = PAGE_WIDTH, .rows = rows}, &text));
+    return text.failed ? -ENOMEM : picture_html_timeline(timeline, summary, buf_text(&text), out);
+}
+
 static int render(struct timeline *timeline, const struct time_summary *summary,
                   struct why_request *request, struct buf *out)
 {
@@ -174,13 +190,18 @@ static int render(struct timeline *timeline, const struct time_summary *summary,
         return why_text(summary, &request->view, out);
     if (request->format == WHY_JSON)
         return why_json(summary, out);
-    if (request->format != WHY_HTML)
-        vec_each(note, &timeline->profile.notes.lines)
-            say("tally: note: %s", *note);
+    if (request->format == WHY_HTML)
+        return render_page(timeline, summary, request->view.rows, out);
+    if (request->format == WHY_TRACE)
+        TRY(export_trace(timeline, &timeline->profile.notes, out));
+    vec_each(note, &timeline->profile.notes.lines)
+        say("tally: note: %s", *note);
+    if (request->format == WHY_TRACE)
+        return 0;
     TRY(timeline_weigh_path(timeline));
     if (request->format == WHY_FOLDED)
         return report_folded(&timeline->profile, 0, out);
-    return (request->format == WHY_SVG ? picture_svg : picture_html)(&timeline->profile, 0, out);
+    return picture_svg(&timeline->profile, 0, out);
 }
 
 static int answer(struct why_request *request, struct sink *sink, struct tally_error *err)
@@ -188,8 +209,7 @@ static int answer(struct why_request *request, struct sink *sink, struct tally_e
     GUARD(timeline_fini) struct timeline timeline = {0};
     GUARD(time_summary_fini) struct time_summary summary = {0};
     struct notes *notes = &timeline.profile.notes;
-    unsigned keep = request->input.keep | (request->format == WHY_HTML ? KEEP_THREADS : 0);
-    TRY(timeline_read(&timeline, &request->input.replay, keep, err));
+    TRY(timeline_read(&timeline, &request->input.replay, request->input.keep, err));
     if (timeline.profile.damage)
         say("tally: warning: %s", timeline.profile.damage);
     if (time_summary_init(&summary, &timeline) < 0)

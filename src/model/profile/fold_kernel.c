@@ -7,9 +7,10 @@ enum entry_rank {
     ENTRY_KNOWN,
 };
 
-/* The folded frame of the stacks that a location names. */
+/* The frame that a kernel location, or a stack that ends in one, folds to. */
 struct kernel_entry {
     uint32_t location;
+    uint32_t caller; /* of a node's entry: the folded node that entered the kernel */
     enum entry_rank rank;
     bool is_set;
 };
@@ -112,8 +113,9 @@ static int fold_nodes(struct profile *profile, struct stack_table *folded, uint3
             if (node.parent != NO_NODE && of_node[node.parent].is_set) {
                 if (of_node[node.parent].rank >= of_node[i].rank)
                     of_node[i] = of_node[node.parent];
-                parent = folded->nodes.items[parent].parent;
+                parent = of_node[node.parent].caller;
             }
+            of_node[i].caller = parent;
             node.frame = of_node[i].location;
         }
         TRY(stack_intern(folded, parent, node.frame, &moved[i]));

@@ -3,4 +3,5 @@ command_sources += files(
   'firefox_tables.c',
   'pprof.c',
   'string_table.c',
+  'trace.c',
 )

@@ -4,10 +4,11 @@
 "use strict";
 
 // With --wall a sample is an interval that ends at its time, and only the part in range counts.
-function periodInRange({ time, period }, i, isInterval, { from, to }) {
+// On a path, it may take only a part of the `span` that it lies in.
+function periodInRange({ time, period, span = period }, i, isInterval, { from, to }) {
   if (!isInterval) return time[i] >= from && time[i] <= to ? period[i] : null;
-  const overlap = Math.min(time[i], to) - Math.max(time[i] - period[i], from);
-  return overlap > 0 ? overlap : null;
+  const overlap = Math.min(time[i], to) - Math.max(time[i] - span[i], from);
+  return overlap > 0 ? overlap * (period[i] / span[i]) : null;
 }
 
 function sumFunctions({ nodes, functions }, self, total, samples) {

@@ -1,6 +1,7 @@
 // The recording, as html.c wrote it, in typed arrays. A node is a stack: its parent, whose index is
 // lower, and one more function. Node 0 is the top, and its children are the names of threads.
-/* exported TOP, readProfile, eachSample */
+/* global readTracks */
+/* exported TOP, unpacker, readProfile, eachSample */
 "use strict";
 
 const TOP = 0;
@@ -76,13 +77,16 @@ function readSamples(text, count, isWall) {
 
 function readProfile(json) {
   const data = JSON.parse(json);
-  return {
+  const profile = {
     ...data,
     functions: data.functions.map(([name, file, kind], index) => ({ name, file, kind, index })),
-    threads: data.threads.map(([name, pid, tid], index) => ({ name, pid, tid, index })),
+    threads: data.threads.map(
+      ([name, pid, tid, process, entry], index) => ({ name, pid, tid, process, entry, index })),
     nodes: readNodes(data.nodes, data.nodeCount, data.functions.length),
-    samples: readSamples(data.samples, data.sampleCount, data.views.some(view => view.isWall)),
   };
+  if (data.tracks) return { ...profile, ...readTracks(profile) };
+  const isWall = data.views.some(view => view.isWall);
+  return { ...profile, samples: readSamples(data.samples, data.sampleCount, isWall) };
 }
 
 // Calls back with the index of each sample that the view includes.

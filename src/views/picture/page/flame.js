@@ -134,7 +134,7 @@ class FlameGraph {
   details(box) {
     const { costs, inverted } = this.tree;
     const samples = this.branchesOf(box).reduce((sum, branch) => sum + branch.samples, 0);
-    const total = `Total ${format.share(costs, box.total)}, ${format.count(samples, "sample")}`;
+    const total = format.total(costs, box.total, samples);
     if (box.group) return [total, "Click to see them"];
     if (!box.branch.parent) return [total];
     const self = inverted ? 0 : box.total - sumTotals(this.tree.children(box.branch));

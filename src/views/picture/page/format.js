@@ -26,10 +26,10 @@ const format = {
     return value > 0 && value < 0.005 ? "<0.01%" : `${value.toFixed(2)}%`;
   },
 
-  duration(nanoseconds) {
+  duration(nanoseconds, digits = 4) {
     const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
     const [size, unit] = units.find(([least]) => nanoseconds >= least) || [1, "ns"];
-    return `${Number((nanoseconds / size).toPrecision(4))} ${unit}`;
+    return `${Number((nanoseconds / size).toPrecision(digits))} ${unit}`;
   },
 
   // Formats a period of the view's event.
@@ -39,6 +39,12 @@ const format = {
 
   share(costs, period) {
     return `${format.percent(period, costs.whole)}, ${format.amount(costs.view, period)}`;
+  },
+
+  // A path is made of stretches of time, and not of samples.
+  total(costs, period, samples) {
+    const count = costs.view.isPath ? "" : `, ${format.count(samples, "sample")}`;
+    return `Total ${format.share(costs, period)}${count}`;
   },
 
   place({ file, kind }) {

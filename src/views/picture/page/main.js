@@ -1,6 +1,6 @@
 // The page's state, the controls that change it, and the views that follow.
 /* global byId, setPressed, format, theme, readProfile, sumCosts, findMatches, CallTree */
-/* global FlameGraph, Timeline, FunctionTable, showOrigin, showEvent */
+/* global FlameGraph, SampleTimeline, StateTimeline, FunctionTable, showOrigin, showEvent */
 "use strict";
 
 // With more thread names than this, threads start merged, or their frames would be too narrow.
@@ -10,7 +10,7 @@ class Report {
   constructor(profile, view) {
     const change = changes => this.change(changes);
     Object.assign(this, { profile, state: {} });
-    this.timeline = new Timeline(profile, change);
+    this.timeline = new (profile.tracks ? StateTimeline : SampleTimeline)(profile, change);
     this.flame = new FlameGraph();
     this.table = new FunctionTable(view, change);
     this.listen();

@@ -1,10 +1,21 @@
 // What was recorded and how far to trust it.
-/* global byId, element */
+/* global byId, element, format */
 /* exported showOrigin, showEvent */
 "use strict";
 
-function showOrigin({ origin, damage, notes, header }) {
-  document.title = `${origin} – tally report`;
+function showAnswer(lines) {
+  document.body.classList.add("why");
+  byId("answer-text").textContent = lines.join("\n");
+  byId("answer").hidden = false;
+  Object.assign(format.kinds,
+    { waiting: "blocked", preempted: "runnable", cut: "cut stack, or not recorded" });
+  byId("flame-title").textContent = "Flame graph of the path";
+  byId("table-title").textContent = "Functions on the path";
+}
+
+function showOrigin({ origin, damage, notes, header, tracks, answer }) {
+  document.title = `${origin} – tally ${tracks ? "why" : "report"}`;
+  if (tracks) showAnswer(answer);
   byId("origin").textContent = origin;
   byId("damage").textContent = damage;
   byId("damage").hidden = !damage;

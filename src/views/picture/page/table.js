@@ -80,7 +80,7 @@ class FunctionTable {
       pick();
     });
     line.addEventListener("pointermove", event => tooltip.show(event, row.name, [
-      `Total ${format.share(costs, row.total)}, ${format.count(row.samples, "sample")}`,
+      format.total(costs, row.total, row.samples),
       `Self ${format.share(costs, row.self)}`,
       format.place(row.fn),
     ]));

@@ -1,17 +1,11 @@
-// The timeline, which selects a range of time and a set of threads.
-/* global byId, element, setPressed, ItemList, ScrollCanvas, tooltip, format, theme */
-/* global TOP, LAYERS, makeLanes, sliceLane */
-/* exported Timeline */
+// What both timelines share: the axis, and selecting a range of time and a set of threads.
+// A subclass has listThreads(), describe(), hover() and draw().
+/* global byId, setPressed, ItemList, ScrollCanvas, tooltip, format, theme */
+/* exported Timeline, LANE_HEIGHT */
 "use strict";
 
 const AXIS_HEIGHT = 16;
-const OVERVIEW_HEIGHT = 30;
 const LANE_HEIGHT = 20; // the height of a thread's button in page.css
-const BAR_WIDTH = 3;
-
-function barTotal(bar) {
-  return bar.reduce((sum, period) => sum + period);
-}
 
 class Timeline {
   constructor(profile, change) {
@@ -27,8 +21,9 @@ class Timeline {
   }
 
   show(state, costs) {
-    if (!this.state || state.view !== this.state.view) this.listThreads(state.view);
+    const old = this.state;
     this.state = state;
+    this.listThreads(old);
     const { range, threads } = state;
     const { from, to } = range || { from: 0, to: this.end };
     const digits = to - from < 1e8 ? 6 : 4;
@@ -38,28 +33,41 @@ class Timeline {
     const parts = [];
     if (range) parts.push(format.duration(to - from));
     if (threads.size) parts.push(format.count(threads.size, "thread"));
-    byId("selection").textContent = !parts.length ? "" :
-      `Selected ${parts.join(" of ")}: ${format.count(costs.samples[TOP], "sample")}, ` +
-      `${format.percent(costs.whole, this.lanes.all.total)} of the recording`;
-    for (const lane of this.lanes.threads) setPressed(lane.button, threads.has(lane.thread.index));
+    byId("selection").textContent =
+      parts.length ? `Selected ${parts.join(" of ")}: ${this.describe(costs)}` : "";
+    for (const { button, threads: own } of this.buttons) {
+      setPressed(button, own.every(index => threads.has(index)));
+    }
     this.draw();
   }
 
-  listThreads(view) {
-    this.lanes = makeLanes(this.profile, view);
-    for (const lane of this.lanes.threads) {
-      const { name, pid, tid, index } = lane.thread;
-      const share = format.percent(lane.total, this.lanes.all.total);
-      lane.button = element("button", "", element("span", "", name), element("span", "faint", tid));
-      lane.button.title = `${name}, thread ${tid} of process ${pid}: ${share}`;
-      lane.button.addEventListener("click", () => {
+  // The part of the time that spans the canvases.
+  get shown() {
+    return { from: 0, to: this.end };
+  }
+
+  timeAt(x) {
+    const { from, to } = this.shown;
+    return from + x / this.overview.width * (to - from);
+  }
+
+  xOf(time) {
+    const { from, to } = this.shown;
+    return (time - from) / (to - from) * this.overview.width;
+  }
+
+  // Each entry has a button, and the indices of the threads that it selects.
+  setButtons(entries) {
+    this.buttons = entries;
+    for (const { button, threads: own } of entries) {
+      button.addEventListener("click", () => {
         const threads = new Set(this.state.threads);
-        if (!threads.delete(index)) threads.add(index);
+        const wasPicked = own.every(index => threads.has(index));
+        for (const index of own) threads[wasPicked ? "delete" : "add"](index);
         this.change({ threads });
       });
     }
-    this.names.fill(this.lanes.threads.map(lane => lane.button));
-    byId("thread-count").textContent = format.count(this.lanes.threads.length, "thread");
+    this.names.fill(entries.map(entry => entry.button));
   }
 
   // Only the field that changed is read, since the other shows a rounded time.
@@ -80,7 +88,6 @@ class Timeline {
   listen(surface) {
     const MIN_DRAG = 3;
     const { canvas } = surface;
-    const timeAt = x => x / surface.width * this.end;
     let anchor = null;
     const finish = () => {
       anchor = null;
@@ -97,7 +104,8 @@ class Timeline {
       if (anchor === null) {
         this.hover(surface, event);
       } else if (this.dragged || Math.abs(x - anchor) >= MIN_DRAG) {
-        this.dragged = this.rangeOf(timeAt(anchor), timeAt(x)) || { from: 0, to: this.end };
+        this.dragged =
+          this.rangeOf(this.timeAt(anchor), this.timeAt(x)) || { from: 0, to: this.end };
         tooltip.show(event, format.duration(this.dragged.to - this.dragged.from), []);
         this.draw();
       }
@@ -112,95 +120,30 @@ class Timeline {
     canvas.addEventListener("pointerleave", tooltip.hide);
   }
 
-  get barCount() {
-    return this.end ? Math.max(1, Math.floor(this.overview.width / BAR_WIDTH)) : 1;
-  }
-
-  barsOf(lane) {
-    return sliceLane(this.profile, this.state.view, lane, this.barCount);
-  }
-
-  hover(surface, event) {
-    const { x, y } = surface.pointOf(event);
-    const { all, threads } = this.lanes;
-    const lane = surface === this.overview ? all : threads[Math.floor(y / LANE_HEIGHT)];
-    const bar = lane && this.barsOf(lane)[Math.floor(x / surface.width * this.barCount)];
-    if (!bar) return;
-    const parts = LAYERS.map((kind, layer) =>
-      bar[layer] >= 1 && `${format.amount(this.state.view, bar[layer])}: ${format.kinds[kind]}`);
-    const name = lane.thread ? lane.thread.name : "all threads";
-    tooltip.show(event, `${name} at ${format.duration(x / surface.width * this.end)}`, parts);
-  }
-
-  draw() {
-    if (!this.state) return;
-    const { view, threads } = this.state;
-    const barTime = this.end / this.barCount;
-    const most = Math.max(...this.barsOf(this.lanes.all).map(barTotal));
-    let context = this.overview.begin(AXIS_HEIGHT + OVERVIEW_HEIGHT);
-    this.drawAxis(context);
-    this.drawLane(context, this.lanes.all, this.overview.bottom, OVERVIEW_HEIGHT - 2, most);
-    this.drawRange(context, AXIS_HEIGHT, OVERVIEW_HEIGHT);
-
-    const { surface } = this;
-    context = surface.begin(this.lanes.threads.length * LANE_HEIGHT);
-    const first = Math.floor(surface.top / LANE_HEIGHT);
-    const end = Math.ceil(surface.bottom / LANE_HEIGHT);
-    this.lanes.threads.slice(first, end).forEach((lane, row) => {
-      const bottom = (first + row + 1) * LANE_HEIGHT - 1;
-      context.globalAlpha = threads.size && !threads.has(lane.thread.index) ? 0.3 : 1;
-      context.fillStyle = theme.colour("wash");
-      context.fillRect(0, bottom, surface.width, 3 - LANE_HEIGHT);
-      this.drawLane(context, lane, bottom, LANE_HEIGHT - 3, (view.isTime && barTime) || most);
-    });
-    context.globalAlpha = 1;
-    this.drawRange(context, surface.top, surface.bottom - surface.top);
-    byId("timeline-hint").textContent = (this.end ?
-      `Each bar adds up ${format.duration(barTime)}. Drag to select a range.` :
-      "The samples have no times to tell them apart.") + " Click threads' names to pick them.";
-  }
-
-  drawAxis(context) {
+  drawAxis(context, height) {
     const LABEL_WIDTH = 80;
     const { width } = this.overview;
-    if (!this.end || !width) return;
-    const least = this.end * LABEL_WIDTH / width;
+    const { from, to } = this.shown;
+    if (from === to || !width) return;
+    const least = Math.max(1, (to - from) * LABEL_WIDTH / width);
     const power = 10 ** Math.floor(Math.log10(least));
     const step = [1, 2, 5, 10].map(times => times * power).find(size => size >= least);
     context.font = theme.font(10);
-    for (let time = 0; time < this.end; time += step) {
-      const x = Math.round(time / this.end * width);
-      const label = time ? format.duration(time) : "0";
+    for (let time = Math.ceil(from / step) * step; time < to; time += step) {
+      const x = Math.round(this.xOf(time));
+      const label = time ? format.duration(time, Math.ceil(Math.log10(to / power)) + 1) : "0";
       context.fillStyle = theme.colour("line");
-      context.fillRect(x, 2, 1, AXIS_HEIGHT + OVERVIEW_HEIGHT);
+      context.fillRect(x, 2, 1, AXIS_HEIGHT + height);
       context.fillStyle = theme.colour("faint");
       const fits = x + 4 + context.measureText(label).width < width;
       if (fits) context.fillText(label, x + 4, AXIS_HEIGHT / 2);
     }
   }
 
-  // `full` is the period that fills the height. Even the smallest sample is visible.
-  drawLane(context, lane, bottom, height, full) {
-    const step = this.overview.width / this.barCount;
-    this.barsOf(lane).forEach((bar, index) => {
-      const total = barTotal(bar);
-      const scale = Math.max(2, height * Math.min(1, total / full)) / total;
-      const x = Math.round(index * step);
-      let y = bottom;
-      LAYERS.forEach((kind, layer) => {
-        if (!bar[layer]) return;
-        y -= bar[layer] * scale;
-        context.fillStyle = theme.colour(kind);
-        context.fillRect(x, y, Math.round((index + 1) * step) - x, bar[layer] * scale);
-      });
-    });
-  }
-
-  drawRange(context, top, height) {
-    const range = this.dragged || this.state.range;
+  drawRange(context, top, height, range = this.dragged || this.state.range) {
     if (!range) return;
     const { width } = this.overview;
-    const xOf = time => Math.round(time / this.end * (width - 1));
+    const xOf = time => Math.min(width - 1, Math.round(this.xOf(time)));
     const [left, right] = [range.from, range.to].map(xOf);
     context.fillStyle = theme.colour("veil");
     context.fillRect(0, top, left, height);

@@ -1,0 +1,1 @@
+command_sources += files('tracks.c', 'words.c')
