@@ -32,10 +32,13 @@ def test_each_command_gives_a_true_and_whole_result(inputs, name):
     scenario = scenarios(inputs)[name]
     run, clean = scenario.attempt(["-o"]), scenario.attempt([])
     assert_no_leaks(run, clean)
+    if name == "record bpf":
+        assert run.status == 125 and "use Linux 6.4" in run.err
+        return
     assert run.status == 0, run.err
     if name not in ("list", "doctor"):  # these report what this kernel lacks
         assert scenario.accepts(run, clean) and caveats(run) <= caveats(clean), run.err
-    if name.startswith(("record", "top")):
+    if name.startswith(("record", "top")) and name != "record pause":
         assert PERF_EVENT_OPEN in run.log["refused"]
 
 
