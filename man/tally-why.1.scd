@@ -53,9 +53,9 @@ ended a wait is inferred from forks, exits and switches, and is labelled so.
 *-F*, *--freq* _HZ_; *--sampler* _HOW_; *--call-graph* _HOW_; *-m*, *--mmap-pages* _N_
 	As in *tally-record*(1).
 
-*--format* *text* | *json* | *folded* | *svg* | *html*; *-j*, *--json*
+*--format* *text* | *json* | *folded* | *svg* | *html* | *trace*; *-j*, *--json*
 	*folded* and *svg* are the critical path as a profile. *html* adds each
-	thread's states on a timeline.
+	thread's states on a timeline. *trace* is Chrome's trace events, for Perfetto.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_, not to standard output.

@@ -109,10 +109,11 @@ def rally(turns):
 
 
 def crowd(count):
-    """Threads that sleep throughout, but for the last, which the first thread waits for."""
+    """Threads that sleep throughout, and two that run. The first thread waits for the last."""
     recording = begun()
     for tid in range(101, 101 + count):
         recording.start(tid, f"idle{tid}", 0).wait(tid, "serve __usleep", 0, 100)
+    recording.start(8000, "bystander", 0).run(8000, "serve spin", 0, 100)
     recording.start(9000, "worker", 0).run(9000, "serve work", 0, 100)
     return recording.wait(100, "main __pthread_join", 0, 100, waker=9000).exit(100, 100)
 

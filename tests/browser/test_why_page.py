@@ -88,6 +88,10 @@ def test_pointing_gives_the_state_the_stack_and_the_waker(show):
     assert page.lane(0.1, 2) == []
 
 
+def test_a_waker_with_no_main_function_is_only_said_to_run(show):
+    assert "Meanwhile that thread was mostly running" in show(drawn_waits.hostile()).lane(0.5, 1)
+
+
 def test_a_range_narrows_the_graph_and_zooms_the_timeline(show):
     page = show(drawn_waits.handover())
     page.drag("#lanes", 0.1, 0.5)
@@ -108,12 +112,13 @@ def test_a_process_with_one_thread_is_a_row_named_by_its_command_line(show):
     assert "Woken by cc1 ... parse.c" in page.lane(0.5, 0)
 
 
-def test_of_2000_threads_those_on_the_path_come_first_and_all_can_be_reached(show):
+def test_of_2000_threads_the_busy_ones_come_first_and_all_can_be_reached(show):
     page = show(drawn_waits.crowd(2000))
-    assert rows(page)[1:] == [("worker 9000 (serve)", "100 ms"), ("2,001 other threads", "")]
+    assert rows(page)[1:] == [("bystander 8000 (serve)", ""), ("worker 9000 (serve)", "100 ms"),
+                              ("2,001 other threads", "")]
     page.click("#all-threads")
-    assert len(rows(page)) == 2003
-    page.click("#thread-names > :nth-last-child(2)")
+    assert len(rows(page)) == 2004
+    page.click("#thread-names > :nth-last-child(3)")
     page.settle()
     assert page.table() == {} and "idle2100" in page.text("#thread-names [aria-pressed=true]")
 

@@ -16,26 +16,11 @@ static void node_vec_fini(node_vec *nodes)
     vec_fini(nodes);
 }
 
-/* As in the path's profile, a stack that is not running ends at its call site, with a mark. */
-static int find_node(struct timeline *timeline, const struct stretch *stretch, uint32_t *node)
-{
-    static const enum location_kind marks[THREAD_STATES] = {[STATE_RUNNABLE] = LOCATION_RUNNABLE,
-                                                            [STATE_BLOCKED] = LOCATION_WAITING,
-                                                            [STATE_UNKNOWN] = LOCATION_UNKNOWN};
-    uint32_t stack = stretch_stack(timeline, stretch);
-    *node = timeline_node(timeline, stack);
-    if (stretch->state == STATE_RUNNING)
-        return 0;
-    uint32_t mark;
-    TRY(intern_mark(&timeline->profile.table, marks[stretch->state], &mark));
-    return stack_intern(&timeline->profile.stacks, timeline->sites.items[stack].node, mark, node);
-}
-
 static int find_nodes(struct timeline *timeline, const struct track_set *set, node_vec *nodes)
 {
     vec_each(slice, &set->slices) {
         uint32_t node;
-        TRY(find_node(timeline, &slice->stretch, &node));
+        TRY(timeline_marked_node(timeline, &slice->stretch, &node));
         TRY(vec_push(nodes, node));
     }
     return 0;
@@ -53,7 +38,7 @@ static void put_answer(struct html_writer *page, const char *answer)
     json_close_array(&page->json);
 }
 
-static void put_view(struct html_writer *page, const char *answer)
+static void put_view(struct html_writer *page, bool is_attached, const char *answer)
 {
     struct json *json = &page->json;
     json_open_array(json, "views", JSON_FLAT);
@@ -65,8 +50,11 @@ static void put_view(struct html_writer *page, const char *answer)
     json_put_bool(json, "isPath", true);
     buf_add(&page->text, answer, strcspn(answer, "\n"));
     html_put_pending(page, "summary");
-    json_put_string(json, "trust",
-                    "The critical path is the chain of work and waits that set the elapsed time.");
+    json_put_string(
+        json, "trust",
+        is_attached
+            ? ""
+            : "The critical path is the chain of work and waits that set the elapsed time.");
     json_close_object(json);
     json_close_array(json);
 }
@@ -180,7 +168,7 @@ int picture_html_timeline(struct timeline *timeline, const struct time_summary *
     GUARD(html_writer_fini) struct html_writer page = {0};
     TRY(html_begin(&page, &timeline->profile));
     put_answer(&page, answer);
-    put_view(&page, answer);
+    put_view(&page, timeline->command == TIMELINE_NONE, answer);
     put_threads(&page, summary);
     json_open_object(&page.json, "tracks", JSON_LINES);
     json_put_u64(&page.json, "elapsed", timeline->end - timeline->start);

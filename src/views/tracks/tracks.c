@@ -192,5 +192,5 @@ void tracks_describe(const struct tracks *tracks, struct buf *out)
         buf_puts(out, " or ");
     if (tracks->path.grain)
         describe_grain(tracks->path.grain, "on the path", out);
-    buf_puts(out, "; the sums are exact");
+    buf_puts(out, "; their sums are exact, but not their order");
 }

@@ -1,15 +1,26 @@
 // The rows of the timeline of `tally why`: threads under their processes, in order of their start.
-/* global element, format, eachSlice, nameOfThread */
+/* global element, format, RUNNING, eachSlice, nameOfThread */
 /* exported chooseRows */
 "use strict";
 
-// With more threads than this, only those with the most time on the path have a row at first.
+// With more threads than this, only the main ones have a row at first.
 const MAX_ROWS = 14;
 
 function pathTime(thread, range) {
   let sum = 0;
   eachSlice(thread.path, range, (slice, ns) => { sum += ns; });
   return sum;
+}
+
+// Those with the most time on the path, and then those that ran the most.
+function mainThreads(threads, range, times) {
+  return threads.map(thread => {
+    let running = 0;
+    eachSlice(thread.slices, range, (slice, ns) => { if (slice.state === RUNNING) running += ns; });
+    return { thread, running, onPath: times.get(thread) };
+  }).filter(({ running, onPath }) => running || onPath)
+    .sort((a, b) => b.onPath - a.onPath || b.running - a.running)
+    .slice(0, MAX_ROWS - 2).map(({ thread }) => thread);
 }
 
 function livesIn({ slices }, { from, to }) {
@@ -41,8 +52,7 @@ function chooseRows(threads, range, showsAll) {
   const alive = threads.filter(thread => livesIn(thread, range));
   const times = new Map(alive.map(thread => [thread, pathTime(thread, range)]));
   const isCrowded = alive.length > MAX_ROWS;
-  const chosen = new Set(showsAll || !isCrowded ? alive : alive.filter(thread => times.get(thread))
-    .sort((a, b) => times.get(b) - times.get(a)).slice(0, MAX_ROWS - 2));
+  const chosen = new Set(showsAll || !isCrowded ? alive : mainThreads(alive, range, times));
   const groups = new Map();
   for (const thread of [...chosen].sort((a, b) => a.slices[0].start - b.slices[0].start ||
                                                   a.index - b.index)) {

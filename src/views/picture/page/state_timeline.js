@@ -2,7 +2,7 @@
 // to the selected range.
 /* global byId, element, setPressed, tooltip, format, theme, Timeline, AXIS_HEIGHT, LANE_HEIGHT */
 /* global STATES, RUNNING, BLOCKED, UNKNOWN, eachSlice, chooseRows */
-/* global nameOfThread, nameOfSite, describeSlice */
+/* global nameOfThread, nameOfSite, siteOf, describeSlice */
 /* exported StateTimeline */
 "use strict";
 
@@ -38,18 +38,18 @@ class StateTimeline extends Timeline {
     byId("all-threads").hidden = !this.layout.isCrowded;
     setPressed(byId("all-threads"), this.showsAll);
     byId("thread-count").replaceChildren(element("strong", "", "Critical path"),
-      `${format.count(this.layout.count, "thread")}, with the time of each on it:`);
+      element("span", "", `Time on it, for ${format.count(this.layout.count, "thread")}:`));
   }
 
   describe(costs) {
     return `${format.percent(costs.whole, this.end)} of the path`;
   }
 
-  // The slice with the most time under the pixel.
-  sliceAt(slices, x) {
+  // The slice with the most time in the range.
+  static mainSlice(slices, range) {
     let best = null;
     let most = 0;
-    eachSlice(slices, { from: this.timeAt(x - 0.5), to: this.timeAt(x + 0.5) }, (slice, ns) => {
+    eachSlice(slices, range, (slice, ns) => {
       if (ns > most) [best, most] = [slice, ns];
     });
     return best;
@@ -64,14 +64,16 @@ class StateTimeline extends Timeline {
       return;
     }
     const slices = row && row.thread ? row.thread.slices : profile.path;
-    const slice = this.sliceAt(slices, x);
+    const [from, to] = [this.timeAt(x - 0.5), this.timeAt(x + 0.5)];
+    const slice = StateTimeline.mainSlice(slices, { from, to });
     if (!slice || (row && !row.threads.includes(slice.thread))) {
       tooltip.hide();
       return;
     }
     const thread = profile.threads[slice.thread];
+    const part = { from: Math.max(from, slice.start), to: Math.min(to, slice.end) };
     tooltip.show(event, nameOfThread(thread), [
-      this.sliceAt(thread.path, x) && "On the critical path",
+      StateTimeline.mainSlice(thread.path, part) && "On the critical path",
       ...describeSlice(profile, slices, slice),
       `Process ${thread.process.pid}: ${format.fit(thread.process.command, 300)}`]);
   }
@@ -87,7 +89,7 @@ class StateTimeline extends Timeline {
       const isDimmed = threads.size && !row.threads.some(index => threads.has(index));
       context.globalAlpha = isDimmed ? 0.3 : 1;
       if (row.process) {
-        this.drawLabel(context, 0, surface.width, bottom - 6, "faint",
+        this.drawLabel(context, 0, surface.width, bottom - 6, "card",
           columns => format.fit(`process ${row.process.pid}: ${row.process.command}`, columns));
         return;
       }
@@ -108,7 +110,7 @@ class StateTimeline extends Timeline {
     this.eachRun(path, slice => slice.thread, (left, right, { thread }) => {
       context.fillStyle = theme.colour("thread");
       context.fillRect(left, AXIS_HEIGHT, right - left - 1, TOP_HEIGHT - 1);
-      this.drawLabel(context, left, right, AXIS_HEIGHT + TOP_HEIGHT / 2, "text",
+      this.drawLabel(context, left, right, AXIS_HEIGHT + TOP_HEIGHT / 2, "thread",
         columns => format.fit(nameOfThread(threads[thread]), columns));
     });
     const bottom = AXIS_HEIGHT + STRIP_HEIGHT - PATH_WIDTH - 1;
@@ -120,10 +122,11 @@ class StateTimeline extends Timeline {
   // For each state, the share of each column of pixels that the slices spend in it.
   sumColumns(slices) {
     const { width } = this.overview;
+    const xOf = this.scale();
     const shares = STATES.map(() => new Float32Array(width));
     eachSlice(slices, this.shown, ({ start, end, ns, state }) => {
-      const left = Math.max(0, this.xOf(start));
-      const right = Math.min(width, this.xOf(end));
+      const left = Math.max(0, xOf(start));
+      const right = Math.min(width, xOf(end));
       for (let x = Math.floor(left); x < right; x++) {
         shares[state][x] += (Math.min(right, x + 1) - Math.max(left, x)) * ns / (end - start);
       }
@@ -143,12 +146,13 @@ class StateTimeline extends Timeline {
         context.fillRect(x, tops[x], 1, height);
       });
     });
-    const keyOf = slice => slice.site * STATES.length + slice.state;
-    this.eachRun(slices, keyOf, (left, right, { site, state }) => {
-      const name = columns => nameOfSite(this.profile, site, columns);
-      if (state === RUNNING) this.drawLabel(context, left, right, bottom - 7, "text", name);
+    const keyOf = slice => siteOf(slice) * STATES.length + slice.state;
+    this.eachRun(slices, keyOf, (left, right, slice) => {
+      const { state } = slice;
+      const name = columns => nameOfSite(this.profile, siteOf(slice), columns);
+      if (state === RUNNING) this.drawLabel(context, left, right, bottom - 7, "running", name);
       if (state !== BLOCKED) return;
-      this.drawLabel(context, left, right, bottom - 9, "faint", columns =>
+      this.drawLabel(context, left, right, bottom - 9, "card", columns =>
         (columns < 30 || !name(columns) ? name(columns) : `blocked in ${name(columns - 11)}`));
     });
   }
@@ -165,12 +169,13 @@ class StateTimeline extends Timeline {
 
   // Joins the rows where the path moves between them. Many joins are fainter, to hide no state.
   drawHandovers(context) {
+    const xOf = this.scale();
     const spans = new Map();
     let last = null;
     eachSlice(this.profile.path, this.shown, slice => {
       const row = this.layout.rowOf.get(slice.thread);
       if (last !== null && row !== last) {
-        const x = Math.floor(this.xOf(slice.start));
+        const x = Math.floor(xOf(slice.start));
         const [low, high] = spans.get(x) || [row, row];
         spans.set(x, [Math.min(low, row, last), Math.max(high, row, last)]);
       }
@@ -189,11 +194,12 @@ class StateTimeline extends Timeline {
     const MAX_BREAK = 8;
     const MIN_SHARE = 0.8;
     const { width } = this.overview;
+    const xOf = this.scale();
     const runs = new Map();
     const found = [];
     eachSlice(slices, this.shown, slice => {
-      const left = Math.max(0, this.xOf(slice.start));
-      const right = Math.min(width, this.xOf(slice.end));
+      const left = Math.max(0, xOf(slice.start));
+      const right = Math.min(width, xOf(slice.end));
       let run = runs.get(keyOf(slice));
       if (!run || left - run.right > MAX_BREAK) {
         run = { left, slice, own: 0 };
@@ -212,11 +218,15 @@ class StateTimeline extends Timeline {
     }
   }
 
-  drawLabel(context, left, right, y, colour, textFor) {
+  // An outline in the colour of its `ground` keeps it readable over brief other states.
+  drawLabel(context, left, right, y, ground, textFor) {
     if (right - left < MIN_LABEL_WIDTH) return;
     context.font = theme.font(LABEL_PIXELS);
-    context.fillStyle = theme.colour(colour);
     const room = right - left - 6;
-    context.fillText(textFor(Math.floor(room / LABEL_COLUMN)), left + 3, y, room);
+    const text = textFor(Math.floor(room / LABEL_COLUMN));
+    Object.assign(context, { strokeStyle: theme.colour(ground), lineWidth: 3, lineJoin: "round" });
+    context.strokeText(text, left + 3, y, room);
+    context.fillStyle = theme.colour(ground === "card" ? "faint" : "text");
+    context.fillText(text, left + 3, y, room);
   }
 }

@@ -1,6 +1,6 @@
 // What the timeline of `tally why` says about a slice, in its labels and its tooltip.
 /* global TOP, format, STATES, RUNNING, BLOCKED, eachSlice */
-/* exported nameOfThread, nameOfSite, describeSlice */
+/* exported nameOfThread, nameOfSite, siteOf, describeSlice */
 "use strict";
 
 const MAX_TIP_FRAMES = 12;
@@ -36,17 +36,25 @@ function describeStack(profile, { node, state }) {
     more > 0 && `    and ${format.count(more, "caller")}`];
 }
 
-// "blocked in flush_table": what took the most of a thread's time in the range.
+// A bin has the stack of only one of its stretches, so it gets no function's name.
+function siteOf({ site, isBinned }) {
+  return isBinned ? TOP : site;
+}
+
+// "blocked in flush_table", or only "blocked": what took over half of the range, if anything did.
 function mainActivity(profile, thread, range) {
-  const sums = new Map();
-  eachSlice(thread.slices, range, ({ state, site }, ns) => {
-    const key = site * STATES.length + state;
-    sums.set(key, (sums.get(key) || 0) + ns);
-  });
-  if (!sums.size) return "";
-  const [key] = [...sums].reduce((most, entry) => (entry[1] > most[1] ? entry : most));
-  const name = nameOfSite(profile, Math.floor(key / STATES.length), 70);
-  return `${STATES[key % STATES.length]}${name && ` in ${name}`}`;
+  const majority = keyOf => {
+    const sums = new Map();
+    eachSlice(thread.slices, range, (slice, ns) => {
+      sums.set(keyOf(slice), (sums.get(keyOf(slice)) || 0) + ns);
+    });
+    return [...sums.keys()].find(key => sums.get(key) > (range.to - range.from) / 2);
+  };
+  const state = majority(slice => slice.state);
+  if (state === undefined) return "";
+  const site = majority(slice => (slice.state === state ? siteOf(slice) : TOP)) || TOP;
+  const name = nameOfSite(profile, site, 70);
+  return `${STATES[state]}${name && ` in ${name}`}`;
 }
 
 function describeWaker(profile, slice) {

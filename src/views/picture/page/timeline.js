@@ -51,9 +51,11 @@ class Timeline {
     return from + x / this.overview.width * (to - from);
   }
 
-  xOf(time) {
+  // Returns a function from a time to its pixel. Asking for the width each time would be slow.
+  scale() {
     const { from, to } = this.shown;
-    return (time - from) / (to - from) * this.overview.width;
+    const { width } = this.overview;
+    return time => (time - from) / (to - from) * width;
   }
 
   // Each entry has a button, and the indices of the threads that it selects.
@@ -130,7 +132,7 @@ class Timeline {
     const step = [1, 2, 5, 10].map(times => times * power).find(size => size >= least);
     context.font = theme.font(10);
     for (let time = Math.ceil(from / step) * step; time < to; time += step) {
-      const x = Math.round(this.xOf(time));
+      const x = Math.round(this.scale()(time));
       const label = time ? format.duration(time, Math.ceil(Math.log10(to / power)) + 1) : "0";
       context.fillStyle = theme.colour("line");
       context.fillRect(x, 2, 1, AXIS_HEIGHT + height);
@@ -143,8 +145,8 @@ class Timeline {
   drawRange(context, top, height, range = this.dragged || this.state.range) {
     if (!range) return;
     const { width } = this.overview;
-    const xOf = time => Math.min(width - 1, Math.round(this.xOf(time)));
-    const [left, right] = [range.from, range.to].map(xOf);
+    const [left, right] =
+      [range.from, range.to].map(this.scale()).map(x => Math.min(width - 1, Math.round(x)));
     context.fillStyle = theme.colour("veil");
     context.fillRect(0, top, left, height);
     context.fillRect(right, top, width - right, height);

@@ -23,6 +23,11 @@ function readSlices({ count, packed }) {
 // The path's slices are also the samples of the flame graph and the table.
 function readTracks({ tracks, threads }) {
   const processes = tracks.processes.map(([pid, command, label]) => ({ pid, command, label }));
+  const uses = new Map();
+  for (const { label } of processes) uses.set(label, (uses.get(label) || 0) + 1);
+  for (const process of processes) {
+    if (uses.get(process.label) > 1) process.label += ` [${process.pid}]`;
+  }
   for (const thread of threads) {
     Object.assign(thread, { process: processes[thread.process], slices: [], path: [] });
     thread.process.size = (thread.process.size || 0) + 1;
