@@ -12,6 +12,7 @@ import recording
 import reporting
 import sampling
 import serving
+import waiting
 from harness import Bench
 
 PARTS = {part.__name__: part for part in (
@@ -22,6 +23,7 @@ PARTS = {part.__name__: part for part in (
     comparing.compare,
     recording.record,
     sampling.samplers,
+    waiting.wall,
     reporting.report,
     damage.damage,
     merging.merge,

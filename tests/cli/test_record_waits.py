@@ -8,7 +8,7 @@ import time
 import pytest
 
 from profiles import parse_folded, share
-from support import TALLY, needs_root, program, run, tally, wait_until
+from support import TALLY, needs_bpf, needs_root, program, run, tally, wait_until
 from wall_file import (BY_INTERRUPT, BY_TASK, GOES_ON, HAS_EVERY_TASK, HAS_WAKEUPS, UNSEEN,
                        WallFile)
 
@@ -231,3 +231,25 @@ def test_a_timer_in_a_softirq_is_no_threads_doing(record):
     endings = [wait.ending for wait in record(sys.executable, "-c", script).waits
                if wait.argument == 77]
     assert BY_INTERRUPT in endings and BY_TASK not in endings
+
+
+@needs_root
+@pytest.mark.parametrize("sampler", ["auto", "perf"])
+def test_quick_waits_in_like_places_each_keep_their_own_stack(record, scratch, sampler):
+    file = record("--sampler", sampler, "-m", 8192, WOKEN, "places", 500)
+    text = tally("script", "-F", "comm,event,ip,sym", cwd=scratch).out
+    places = [place for sample in text.split("\n\n") if "off-cpu-waiting" in sample
+              for place in ("often", "sometimes", "seldom") if f" {place}\n" in sample]
+    # It does not wait if its turn has come already, as when it was preempted.
+    skipped = sum(wait.tid == file.tid("waiter") for wait in file.preemptions) + 1
+    for place, count in ("often", 300), ("sometimes", 150), ("seldom", 50):
+        assert count - skipped <= places.count(place) <= count + skipped
+    assert "have no stack" not in file.result.err
+
+
+@needs_bpf
+@pytest.mark.serial
+def test_two_thousand_sleeping_threads_lose_nothing(record):
+    file = record(RECORDED, "sleepers", 2000)
+    assert not file.lost and not file.gaps and "have no stack" not in file.result.err
+    assert len({wait.tid for wait in file.waits if wait.chain}) >= 2000

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_THREADS = 1000,
+    MOST_THREADS = 2000,
     STACK_BYTES = 256 << 10,
     STEPS = 100000,
 };

@@ -12,6 +12,7 @@ command_sources += files(
   'objects.c',
   'off_cpu.c',
   'ordering.c',
+  'recent_stacks.c',
   'recorder.c',
   'session.c',
   'sink.c',

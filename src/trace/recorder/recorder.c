@@ -5,6 +5,7 @@
 
 #include "sys/clock.h"
 #include "target/launch/unfollowed.h"
+#include "trace/sources/bpf/piece.h"
 #include "trace/sources/existing.h"
 #include "trace/sources/pause/pause.h"
 #include "trace/sources/user_regs.h"
@@ -125,14 +126,45 @@ static int take_paused_wait(struct recorder *recorder, const struct queued_recor
                : 0;
 }
 
+/* The sample that comes just before the record of a thread's leaving its CPU. */
+static int take_switch_stack(struct recorder *recorder, const struct queued_record *queued,
+                             const struct sample *sample)
+{
+    struct wall *wall = &recorder->wall;
+    struct switch_head head = {0};
+    if (sample->raw_size >= sizeof head)
+        memcpy(&head, sample->raw, sizeof head);
+    if (head.kind == SWITCH_REPEATS)
+        recorder->disturbance.switches++;
+    else
+        TRY(disturbance_add_sample(&recorder->disturbance, queued->origin->series, sample->period));
+    if (!sample->tid)
+        return 0;
+    const struct thread *thread =
+        thread_get(&recorder->tasks.processes, (pid_t)sample->pid, (pid_t)sample->tid);
+    if (!thread)
+        return -ENOMEM;
+    struct call_stack stack;
+    uint64_t argument = call_argument(sample);
+    if (head.kind != SWITCH_REPEATS) {
+        TRY(stack_builder_build(&recorder->stacks, thread, queued, sample, &stack));
+        TRY(head.key ? recent_stacks_keep(&wall->recent, sample->cpu, head.key, stack, argument)
+                     : 0);
+    } else if (!recent_stacks_find(&wall->recent, sample->cpu, head.key, &stack, &argument)) {
+        return 0;
+    }
+    return off_cpu_take_stack(&wall->off_cpu, thread, sample->cpu, stack, argument);
+}
+
 static int take_sample(struct recorder *recorder, const struct queued_record *queued)
 {
     const struct setup *setup = recorder->setup;
     uint32_t series = queued->origin->series;
     struct sample sample;
     TRY(queued_sample(queued, &sample));
-    if (series == setup->switches && setup->sampler_used == SAMPLER_PAUSE)
-        return take_paused_wait(recorder, queued, &sample);
+    if (series == setup->switches)
+        return (setup->sampler_used == SAMPLER_PAUSE ? take_paused_wait : take_switch_stack)(
+            recorder, queued, &sample);
     enum wakeup_event wakeup =
         wakeup_event_of(&setup->wakeups, &setup->selection.plan.series.items[series]);
     if (wakeup != WAKEUP_EVENTS) {
@@ -146,9 +178,6 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
         thread_get(&recorder->tasks.processes, (pid_t)sample.pid, (pid_t)sample.tid);
     struct call_stack stack;
     TRY(thread ? stack_builder_build(&recorder->stacks, thread, queued, &sample, &stack) : -ENOMEM);
-    if (series == setup->switches)
-        return off_cpu_take_stack(&recorder->wall.off_cpu, thread, sample.cpu, stack,
-                                  call_argument(&sample));
     return held_samples_take(&recorder->held, thread, queued, &sample, stack);
 }
 

@@ -41,6 +41,7 @@ void wall_fini(struct wall *wall)
     wakers_fini(&wall->wakers);
     argument_store_fini(&wall->arguments);
     blocked_stacks_fini(&wall->blocked);
+    recent_stacks_fini(&wall->recent);
     vec_fini(&wall->changes);
     vec_fini(&wall->readings);
 }

@@ -7,6 +7,7 @@
 
 #include "trace/recorder/arguments.h"
 #include "trace/recorder/blocked_stacks.h"
+#include "trace/recorder/recent_stacks.h"
 #include "trace/recorder/wakers.h"
 
 /* It points into itself, so it must not be moved. */
@@ -18,6 +19,7 @@ struct wall {
     struct wakers wakers;
     struct argument_store arguments;
     struct blocked_stacks blocked;
+    struct recent_stacks recent;
 
     VEC(struct sampling_change) changes; /* in order of time */
     uint64_t catch_up_due;               /* the time of the first change or copy */

@@ -33,13 +33,12 @@ static void add_bytes(struct stack_assembly *assembly, const struct sample *piec
     assembly->pieces++;
 }
 
-bool stack_assembly_add(struct stack_assembly *assembly, struct sample *piece)
+static bool take_registers(struct stack_assembly *assembly, struct sample *piece,
+                           struct cursor *raw)
 {
-    struct cursor raw = {piece->raw, piece->raw_size};
-    add_bytes(assembly, piece, &raw);
     struct piece_sample described;
-    cursor_copy(&raw, &described, sizeof described);
-    if (raw.failed)
+    cursor_copy(raw, &described, sizeof described);
+    if (raw->failed)
         return false;
     struct user_regs_struct regs;
     _Static_assert(sizeof regs <= sizeof described.regs, "a piece has too few registers");
@@ -49,9 +48,40 @@ bool stack_assembly_add(struct stack_assembly *assembly, struct sample *piece)
     piece->register_abi =
         user_regs_are_compat(&regs) ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
     piece->registers = assembly->registers;
+    return true;
+}
+
+bool stack_assembly_add(struct stack_assembly *assembly, struct sample *piece)
+{
+    struct cursor raw = {piece->raw, piece->raw_size};
+    add_bytes(assembly, piece, &raw);
+    if (!take_registers(assembly, piece, &raw))
+        return false;
     piece->raw = NULL;
     piece->raw_size = 0;
     return true;
+}
+
+bool stack_assembly_add_switch(struct stack_assembly *assembly, struct sample *piece)
+{
+    _Static_assert(offsetof(struct switch_head, kind) == offsetof(struct stack_piece, number),
+                   "a switch cannot be told from a piece");
+    struct cursor raw = {piece->raw, piece->raw_size};
+    struct switch_head head;
+    cursor_copy(&raw, &head, sizeof head);
+    if (raw.failed || head.kind < SWITCH_OF_USER || head.frames > SWITCH_FRAMES)
+        return false;
+    piece->raw_size = sizeof head;
+    if (head.kind == SWITCH_REPEATS || !take_registers(assembly, piece, &raw))
+        return head.kind == SWITCH_REPEATS;
+    if (head.kind == SWITCH_OF_KERNEL) {
+        piece->register_abi = PERF_SAMPLE_REGS_ABI_NONE;
+        piece->registers = NULL;
+    }
+    piece->chain = assembly->chain;
+    piece->chain_len = 1 + head.frames;
+    cursor_copy(&raw, assembly->chain, piece->chain_len * sizeof *assembly->chain);
+    return !raw.failed;
 }
 
 void stack_assembly_see_loss(struct stack_assembly *assembly)

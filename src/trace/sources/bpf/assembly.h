@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "lib/ring/sample.h"
 #include "stacks/native/arch.h"
+#include "trace/sources/bpf/piece.h"
 
 /* One for each ring buffer. A zeroed struct is empty. */
 struct stack_assembly {
@@ -13,6 +14,7 @@ struct stack_assembly {
     uint32_t pieces;
     bool follows_loss;
     uint64_t registers[ARCH_REGISTERS]; /* of the latest piece that stood for a sample */
+    uint64_t chain[1 + SWITCH_FRAMES];  /* of the latest switch */
 };
 
 static inline void stack_assembly_fini(struct stack_assembly *assembly)
@@ -25,6 +27,11 @@ static inline void stack_assembly_fini(struct stack_assembly *assembly)
  * makes it that sample, as yet without its stack, and returns true.
  */
 bool stack_assembly_add(struct stack_assembly *assembly, struct sample *piece);
+/*
+ * The same for a sample of that event that stands for a switch. Its raw data become its
+ * struct switch_head. Try this first.
+ */
+bool stack_assembly_add_switch(struct stack_assembly *assembly, struct sample *piece);
 /* Records were lost, so the next sample may not be the one that the pieces belong to. */
 void stack_assembly_see_loss(struct stack_assembly *assembly);
 /*

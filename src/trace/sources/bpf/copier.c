@@ -4,7 +4,7 @@
 
 #include "base/bounds.h"
 
-extern const struct embedded_bpf bpf_on_overflow, bpf_on_trace;
+extern const struct embedded_bpf bpf_on_overflow, bpf_on_trace, bpf_on_switch;
 
 static bool has_stack(const struct member *member)
 {
@@ -86,6 +86,10 @@ int stack_copier_init(struct stack_copier *copier, const struct setup *setup,
         TRY(load(&copier->on_overflow, &bpf_on_overflow, cpus, err));
     if (has_member(setup, is_traced))
         TRY(load(&copier->on_trace, &bpf_on_trace, cpus, err));
+    /* Without this one, switches are sampled like any other event. */
+    if (setup->wall)
+        TRY(error_if_shortage(
+            err, loaded_bpf_init(&copier->on_switch, &bpf_on_switch, "tally_rings", cpus, NULL)));
     return 0;
 }
 
@@ -93,14 +97,16 @@ void stack_copier_fini(struct stack_copier *copier)
 {
     loaded_bpf_fini(&copier->on_overflow);
     loaded_bpf_fini(&copier->on_trace);
+    loaded_bpf_fini(&copier->on_switch);
 }
 
-static int set_in_both(const struct stack_copier *copier, const char *map, uint32_t key,
-                       const void *value, struct tally_error *err)
+static int set_in_all(const struct stack_copier *copier, const char *map, uint32_t key,
+                      const void *value, struct tally_error *err)
 {
-    int rc = copier->on_overflow.object ? loaded_bpf_set(&copier->on_overflow, map, key, value) : 0;
-    if (rc == 0 && copier->on_trace.object)
-        rc = loaded_bpf_set(&copier->on_trace, map, key, value);
+    const struct loaded_bpf *all[] = {&copier->on_overflow, &copier->on_trace, &copier->on_switch};
+    int rc = 0;
+    for (size_t i = 0; i < ARRAY_LEN(all) && rc == 0; i++)
+        rc = all[i]->object ? loaded_bpf_set(all[i], map, key, value) : 0;
     return rc < 0 ? error_set(err, -rc, "cannot set up the BPF program: %s", strerror(-rc)) : 0;
 }
 
@@ -123,13 +129,25 @@ static struct record_origin sole_plain_event(const struct setup *setup)
     return sole;
 }
 
+/* The kernel would take the event's chain before it runs the program, which often needs none. */
+static void prepare_switches(struct stack_copier *copier, struct member *member)
+{
+    member->program = loaded_bpf_program(&copier->on_switch, "tally_switch");
+    member->attr.f.sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
+    copier->switch_attr = member->attr;
+    copier->switch_attr.f.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
+    copier->switch_origin = (struct record_origin){&copier->switch_attr.f, member->series};
+}
+
 int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struct tally_error *err)
 {
     vec_each(group, &setup->selection.plan.groups) {
         vec_each(member, &group->members) {
             member->attr.f.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
             member->attr.f.sample_stack_user = 0;
-            if (overflows(member))
+            if (member->series == setup->switches && copier->on_switch.object)
+                prepare_switches(copier, member);
+            else if (overflows(member))
                 member->program = loaded_bpf_program(&copier->on_overflow, "tally_overflow");
         }
     }
@@ -154,7 +172,7 @@ int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struc
         .wakeup_watermark = (uint32_t)(ring / 8),
     }};
     copier->output_origin = (struct record_origin){&copier->output_attr.f, NO_SERIES};
-    return set_in_both(copier, "tally_settings", 0, &copier->settings, err);
+    return set_in_all(copier, "tally_settings", 0, &copier->settings, err);
 }
 
 void stack_copier_withdraw(struct setup *setup, size_t pages)
@@ -163,7 +181,7 @@ void stack_copier_withdraw(struct setup *setup, size_t pages)
         vec_each(member, &group->members) {
             member->program = 0;
             if (has_stack(member))
-                member->attr.f.sample_type |= PERF_SAMPLE_STACK_USER;
+                member->attr.f.sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
         }
     }
     setup->stack_lowered = false;
@@ -199,7 +217,7 @@ int stack_copier_open_output(const struct stack_copier *copier, int cpu,
         int code = fd < 0 ? -fd : errno;
         return error_set(err, code, "cannot open the BPF program's output: %s", strerror(code));
     }
-    return set_in_both(copier, "tally_rings", (uint32_t)cpu, &fd, err);
+    return set_in_all(copier, "tally_rings", (uint32_t)cpu, &fd, err);
 }
 
 void copier_output_close(struct copier_output *output)
@@ -268,6 +286,9 @@ void stack_copier_take(const struct stack_copier *copier, struct copier_output *
         builder->losses.damaged = true;
     } else if (origin) {
         take_sample(copier, output, origin, &sample, record->misc, builder);
+    } else if (copier->switch_origin.attr &&
+               stack_assembly_add_switch(&output->assembly, &sample)) {
+        take_sample(copier, output, &copier->switch_origin, &sample, record->misc, builder);
     } else if (stack_assembly_add(&output->assembly, &sample) && copier->sampled_origin.attr) {
         take_sample(copier, output, &copier->sampled_origin, &sample, record->misc, builder);
     }
@@ -281,5 +302,5 @@ void stack_copier_deepen(struct stack_copier *copier, uint64_t sp)
         return;
     *is_deep = true;
     /* If it fails, such stacks stay cut, and the next one tries again. */
-    *is_deep = set_in_both(copier, "tally_settings", 0, &copier->settings, NULL) == 0;
+    *is_deep = set_in_all(copier, "tally_settings", 0, &copier->settings, NULL) == 0;
 }

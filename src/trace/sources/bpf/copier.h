@@ -24,11 +24,12 @@ struct copier_output {
 
 /* A zeroed struct has nothing loaded. */
 struct stack_copier {
-    struct loaded_bpf on_overflow, on_trace;
+    struct loaded_bpf on_overflow, on_trace, on_switch;
     struct copy_settings settings;
-    union perf_attr output_attr;
+    union perf_attr output_attr, switch_attr;
     struct record_origin output_origin;  /* of its LOST records */
     struct record_origin sampled_origin; /* of the samples that the program writes */
+    struct record_origin switch_origin;  /* of those that `on_switch` writes */
 };
 
 /* Whether the setup has a tracepoint or a probe, whose program would run for every task. */

@@ -9,6 +9,8 @@ enum {
     BOUNDED_COPY_BYTES = 65536,
     REGION_SHIFT = 20,
     REGION_SLOTS = 256,
+    RECENT_STACKS = 64, /* of switches, on each CPU */
+    SWITCH_FRAMES = 127,
 };
 
 /* The raw data of a bpf-output sample: this header, and then `size` bytes of a stack. */
@@ -26,6 +28,29 @@ struct stack_piece {
 struct piece_sample {
     __u64 period;
     __u64 regs[34]; /* the start of a struct user_regs_struct */
+};
+
+/* Above any piece's `number`, whose place it has. */
+enum switch_kind {
+    SWITCH_OF_USER = 0xfff0, /* the pieces of its stack came before it */
+    SWITCH_OF_KERNEL,        /* the task has no user stack */
+    SWITCH_REPEATS,          /* its stack is that of the CPU's latest sample with this key */
+};
+
+struct switch_head {
+    __u64 key; /* 0 if no later sample can repeat it */
+    __u32 frames;
+    __u16 unused;
+    __u16 kind;
+};
+
+#define CHAIN_OF_KERNEL ((__u64)-128) /* PERF_CONTEXT_KERNEL */
+
+/* The raw data of a bpf-output sample that stands for a switch. A repeat has only the head. */
+struct switch_sample {
+    struct switch_head head;
+    struct piece_sample described;
+    __u64 chain[1 + SWITCH_FRAMES]; /* the marker, and then `frames` addresses */
 };
 
 /* The recorder may change these at any time. */
