@@ -40,8 +40,7 @@ ended a wait is inferred from forks, exits and switches, and is labelled so.
 	the duration.
 
 *-a*, *--all-cpus*; *-C*, *--cpu* _LIST_; *-G*, *--cgroup* _NAME_
-	Whole CPUs, or a cgroup. With *-a* and a _COMMAND_, the answer is about the
-	command, and wakers outside it have their names.
+	Whole CPUs, or a cgroup. _COMMAND_ then only sets the duration.
 
 *--input* _FILE_
 	Answer from a recording of *tally record --wall* or of *perf sched record*.

@@ -101,3 +101,10 @@ class Wall(Synthetic):
 
     def queued(self, tid, ms, queued_ms):
         return self.section(12, struct.pack("<QQII", at(ms), round(queued_ms * MS), tid, 0))
+
+
+def handing_over(**options):
+    """Thread 10 runs, waits for 11, stays on the run queue for 2 ms, and runs again."""
+    return (Wall(**options).run(10, 0, 10, "main;split").start(11, 10).run(11, 10, 40, "main;work")
+            .wait(10, 12, 42, "main;nap", by=11, queued=2).run(10, 42, 50, "main;burn")
+            .wait(11, 41, 50, "main;wall").exit(10, 50).exit(11, 50))

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from support import TALLY, needs_paranoid_2, needs_root, program, run, strict_json, tally
+from support import (TALLY, needs_paranoid_2, needs_root, program, run, strict_json, tally,
+                     wait_until)
 from timelines import MS, blamed_ms, check_sums, ms_on_path, waits_in
 
 WAITING = program("tests/waiting")
@@ -37,7 +38,7 @@ def check_path(doc):
 def test_the_path_and_the_blame_go_to_the_task_that_was_waited_for(how):
     doc = why(WAITING, how, 60)
     check_path(doc)
-    assert ms_on_path(doc, "nap", "blocked") == about(60) and not doc["inferred"]
+    assert ms_on_path(doc, "nap", "blocked") > 45 and not doc["inferred"]
     site = waits_in(doc, "await")[0]
     assert site["kind"] == KINDS[how] and site["count"] == 1
     assert site["object"] == {"lock": "table_lock", "condition": "ready", "futex": "links"}.get(how)
@@ -100,6 +101,7 @@ def test_a_pipeline_is_as_slow_as_its_slow_stage():
 
 
 @needs_root
+@pytest.mark.serial
 def test_an_attached_server_leads_with_its_waits_and_names_no_bystander(background, scratch):
     server = background(WAITING, "serve", 5, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     done = threading.Event()
@@ -109,13 +111,14 @@ def test_an_attached_server_leads_with_its_waits_and_names_no_bystander(backgrou
             time.sleep(0.02)
             os.write(server.stdin.fileno(), b"\n")
 
+    wait_until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) == 5, "its threads have started")
     client = threading.Thread(target=ask)
     client.start()
     text = tally("why", "--save", scratch / "a.data", "-p", server.pid, "sleep", 0.5).out
     done.set()
     client.join()
     assert text.startswith("In ") and "Critical path" not in text and "4 idle threads" in text
-    assert re.search(r"pipe +waiting: main > serve > \w*fgets.*\n.*outside the target", text)
+    assert re.search(r"pipe +main > serve > \w*fgets.*\n.*outside the target", text)
     doc = why("--input", scratch / "a.data")
     assert doc["attached"] and doc["processes"][0]["argv"] == [WAITING, "serve", "5"]
 

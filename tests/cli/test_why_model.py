@@ -4,7 +4,8 @@ import pytest
 from profiles import parse_folded
 from support import ROOT, strict_json, tally
 from synthetic import Synthetic
-from timelines import INTERRUPT, MS, Wall, blamed_ms, check_sums, ms_on_path, waits_in
+from timelines import (INTERRUPT, MS, Wall, blamed_ms, check_sums, handing_over, ms_on_path,
+                       waits_in)
 
 
 def why(recording, *flags):
@@ -20,13 +21,6 @@ def answer(recording):
 def rows(doc):
     return {(row["stack"][-1] if row["stack"] else "", row["state"]): row["ns"] / MS
             for row in doc["path"]}
-
-
-def handing_over(**options):
-    """Thread 10 runs, waits for 11, stays on the run queue for 2 ms, and runs again."""
-    return (Wall(**options).run(10, 0, 10, "main;split").start(11, 10).run(11, 10, 40, "main;work")
-            .wait(10, 12, 42, "main;nap", by=11, queued=2).run(10, 42, 50, "main;burn")
-            .wait(11, 41, 50, "main;wall").exit(10, 50).exit(11, 50))
 
 
 def test_the_path_follows_the_waker_back_to_its_creator():

@@ -15,6 +15,7 @@ import typing
 from exporters import Page
 from injection import EARLIER, injected
 from support import TALLY, WORKLOAD, program, strict_json, tally
+from timelines import check_sums, ms_on_path
 
 PAGES = 200
 TOUCH = (WORKLOAD, "faults", PAGES)
@@ -159,6 +160,11 @@ def paused_complete(run, clean):
 def paused_partial(run, clean):
     return re.search("has no sample|have no stack|names are missing",
                      " ".join(recorded(run, clean)["notes"]))
+
+
+def why_complete(run, clean):
+    doc = check_sums(strict_json(run.out))
+    return ms_on_path(doc, comm="waiting") >= 10
 
 
 def top_complete(run, clean):
@@ -382,6 +388,11 @@ def scenarios(inputs):
         "report -i -": command("report", "--stdio", "-i", "-", stdin=inputs.data, like="report"),
         "report of perf's": command("report", "--stdio", "-i", inputs.perfs, like="report",
                                     partial=report_without_names),
+        **{f"why --input {name}": command("why", "--input", inputs.waits, "--format", name,
+                                          like="report", partial=report_without_names)
+           for name in ("text", "json", "html", "trace")},
+        "why": command("why", "-j", "-m", 256, program("tests/waiting"), "lock", 5,
+                       complete=why_complete, like="record"),
         "script": command("script", "-i", inputs.data, like="report"),
         "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
                             partial=annotate_without_source),

@@ -15,6 +15,7 @@ def demo(folder, *wrapper):
     result = run(*wrapper, ROOT / "scripts/demo", folder, nobody=readable)
     assert (result.status, result.err) == (0, ""), result.out
     assert re.search(r"\d\d\.\d\d% +\d+ +\d+ +if \(strcmp\(", result.out)
+    assert re.search(r"blocked +sleep", result.out)
     assert "cc1" in (folder / "demo.html").read_text()
     return result.out
 

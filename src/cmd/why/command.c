@@ -17,7 +17,7 @@ enum {
     OPT_ROWS,
     USUAL_WIDTH = 110,
     PAGE_WIDTH = 150,
-    MOST_ROWS = 10000,
+    MOST_ROWS = 1000,
 };
 
 enum why_format {

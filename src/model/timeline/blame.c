@@ -16,6 +16,7 @@ struct site_state {
 struct wait_tally {
     struct time_summary *summary;
     struct map by_key;
+    size_t budget;                 /* of stretches, for the current wait */
     VEC(struct site_state) states; /* one for each of the summary's waits */
     VEC(uint64_t) blamed;          /* on each thread */
 };
@@ -40,26 +41,29 @@ struct blaming {
 
 static int blame_thread(struct blaming blaming, uint32_t thread, uint64_t start, uint64_t end);
 
-/* A waker that was itself queued for the same lock only passed it on. */
+/* A waker that was itself queued for the same lock, or waiting for a child, only passed it on. */
 static bool passes_blame(const struct blaming *blaming, const struct stretch *stretch)
 {
     const struct timeline *timeline = blaming->tally->summary->timeline;
-    if (stretch->state != STATE_BLOCKED || blaming->site->kind != WAIT_LOCK ||
-        blaming->passes == MOST_PASSES || !wait_has_waker(stretch->wait))
+    if (stretch->state != STATE_BLOCKED || blaming->passes >= MOST_PASSES ||
+        !wait_has_waker(stretch->wait))
         return false;
-    return blaming->wait->object != TIMELINE_NONE
-               ? stretch->wait->object == blaming->wait->object
-               : timeline->sites.items[stretch_stack(timeline, stretch)].node ==
-                     blaming->site->node;
+    struct call_site site = timeline->sites.items[stretch_stack(timeline, stretch)];
+    if (site.kind == WAIT_CHILD || blaming->site->kind != WAIT_LOCK)
+        return site.kind == WAIT_CHILD;
+    return blaming->wait->object != TIMELINE_NONE ? stretch->wait->object == blaming->wait->object
+                                                  : site.node == blaming->site->node;
 }
 
 static int blame_stretch(void *context, const struct stretch *stretch) // NOLINT(misc-no-recursion)
 {
     struct blaming *blaming = context;
     const struct timeline *timeline = blaming->tally->summary->timeline;
+    blaming->tally->budget -= blaming->tally->budget > 0;
     if (passes_blame(blaming, stretch)) {
         struct blaming further = *blaming;
         further.passes++;
+        further.is_inferred |= stretch->wait->waker_kind != WAKER_THREAD;
         return blame_thread(further, stretch->wait->waker, stretch->start, stretch->end);
     }
     uint64_t ns = (stretch->end - stretch->start) * blaming->scale;
@@ -96,7 +100,8 @@ static int blame_thread(struct blaming blaming, uint32_t index, uint64_t start,
     if (unknown)
         TRY(blame_stretch(
             &blaming, &(struct stretch){0, unknown, index, TIMELINE_NONE, NULL, STATE_UNKNOWN}));
-    size_t most = MOST_STRETCHES >> min_u64(blaming.passes, 6);
+    size_t most = blaming.passes ? MOST_STRETCHES / 4 : MOST_STRETCHES;
+    most = max_u64(min_u64(most, blaming.tally->budget), 1);
     if (gone - born <= most || !did_much(thread, born, gone, most))
         return timeline_walk(timeline, index, born, gone, blame_stretch, &blaming);
     uint64_t scale = blaming.scale;
@@ -132,6 +137,7 @@ static enum cause cause_of(const struct timeline *timeline, const struct wait *w
 static int blame(struct wait_tally *tally, struct wait_site *site, const struct wait *wait)
 {
     const struct timeline *timeline = tally->summary->timeline;
+    tally->budget = (size_t)MOST_STRETCHES * MOST_PASSES;
     if (wait_has_waker(wait))
         return blame_thread(
             (struct blaming){tally, site, wait, wait->waker_kind != WAKER_THREAD, 1}, wait->waker,
@@ -187,8 +193,8 @@ static int add_waits(struct wait_tally *tally, uint32_t index)
         TRY(vec_push(&state->lengths, wait->woken - wait->start));
         if (wait->woken > wait->start)
             TRY(blame(tally, site, wait));
-        /* A thread that waits for a disk or a lock has work to do. */
-        if (site->kind == WAIT_DISK ||
+        /* A thread that waits for a disk, a child or a lock has work to do. */
+        if (site->kind == WAIT_DISK || (site->kind == WAIT_CHILD && wait_has_waker(wait)) ||
             (site->kind == WAIT_LOCK && wait->waker_kind == WAKER_THREAD &&
              wait->end < thread->end - min_u64(thread->end, NS_PER_MS)))
             tally->blamed.items[index] += wait->woken - wait->start;

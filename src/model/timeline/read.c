@@ -33,7 +33,7 @@ static void timeline_reader_fini(struct timeline_reader *r)
     vec_fini(&r->readings);
 }
 
-/* The thread whose exit ended the command: its first, unless that left long before the others. */
+/* The command ends with its first thread, unless that left long before the others. */
 static void find_ends(struct timeline_reader *r)
 {
     struct timeline *timeline = r->timeline;
@@ -42,6 +42,10 @@ static void find_ends(struct timeline_reader *r)
     for (size_t i = timeline->processes.len; command && i-- > 0;)
         if (timeline->processes.items[i].pid == command)
             timeline->command = (uint32_t)i;
+    /* `perf sched record sleep 10` asks about the whole machine. */
+    if (timeline->command != TIMELINE_NONE && r->wall.flags & WALL_HAS_EVERY_TASK &&
+        streq(timeline->threads.items[timeline->processes.items[timeline->command].leader].comm, "sleep"))
+        timeline->command = TIMELINE_NONE;
     timeline->start = r->launch_time ?: r->replay->first_time ?: r->last_time;
     timeline->end = r->last_time;
     uint64_t latest = 0;

@@ -77,12 +77,12 @@ bool location_is_system(const struct location_info *location)
     static const char files[] = "libc.so* libc-2.* libpthread* librt* ld-* libgcc_s* libstdc++* "
                                 "libc++* libgomp* libomp* [vdso]";
     /* What is linked into the program itself: a static C library, and C++'s, Rust's and Go's. */
-    static const char names[] = "_* std::* core::* <std::* runtime.* runtime/* syscall.* "
-                                "internal/* sync.* os.* net.* time.* start_thread clone clone3";
+    static const char names[] =
+        "__* _start _IO_* _dl_* _exit std::* core::* <std::* runtime.* runtime/* syscall.* "
+        "internal/* sync.* os.* net.* time.* start_thread clone clone3";
     return location->kind != LOCATION_CODE || location->in_kernel ||
            is_listed(files, location->file, strlen(location->file)) ||
-           (is_listed(names, location->name, strlen(location->name)) &&
-            !after_prefix(location->name, "_Z") && !after_prefix(location->name, "_Py"));
+           is_listed(names, location->name, strlen(location->name));
 }
 
 struct call_site call_site_of(const struct profile *profile, uint32_t node)

@@ -20,6 +20,7 @@ struct screen {
     const struct why_options *options;
     struct buf *out;
     uint64_t elapsed;
+    bool has_one_name; /* every thread has the same, so rows leave it out */
     struct arena arena;
     string_vec cells; /* of the table that is being made */
     size_t columns;
@@ -93,10 +94,12 @@ static const char *place_of(struct screen *screen, uint32_t node, size_t columns
 {
     const struct profile *profile = &screen->timeline->profile;
     const char *comm = words_comm(profile, node);
-    const char *stack =
-        words_stack(&screen->arena, profile, node,
-                    max_u64(columns, strlen(comm) + LEAST_COLUMNS) - strlen(comm) - 2);
-    return arena_printf(&screen->arena, "%s%s%s", comm, *stack ? ": " : "", stack);
+    bool has_stack = profile->stacks.nodes.items[node].parent != NO_NODE;
+    if (has_stack && screen->has_one_name)
+        return words_stack(&screen->arena, profile, node, columns);
+    columns = max_u64(columns, strlen(comm) + LEAST_COLUMNS) - strlen(comm) - 2;
+    return arena_printf(&screen->arena, "%s%s%s", comm, has_stack ? ": " : "",
+                        words_stack(&screen->arena, profile, node, columns));
 }
 
 /* Whether a deeper row has taken some of this one's time. */
@@ -112,25 +115,57 @@ static bool has_row_below(const struct screen *screen, const struct time_sums *r
     return false;
 }
 
+struct path_row {
+    uint64_t ns;
+    enum thread_state state;
+    const char *place;
+};
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct path_row *a = left;
+    const struct path_row *b = right;
+    return COMPARE(b->ns, a->ns) ?: strcmp(a->place, b->place);
+}
+
+/* Stacks that differ only in callers for which there is no room share a row. */
+static size_t name_path_rows(struct screen *screen, const struct time_sums *folded, size_t most,
+                             struct path_row *rows)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < min_u64(most, folded->rows.len); i++) {
+        const struct time_sum *sum = &folded->rows.items[i];
+        bool is_rest = has_row_below(screen, folded, sum);
+        const char *place =
+            arena_printf(&screen->arena, "%s%s",
+                         place_of(screen, sum->node, columns_left(screen, is_rest ? 39 : 28)),
+                         is_rest ? " (the rest)" : "");
+        struct path_row *row = rows;
+        while (row < rows + count && (row->state != sum->state || !streq(row->place, place)))
+            row++;
+        count += row == rows + count;
+        *row = (struct path_row){row->ns + sum->ns, sum->state, place};
+    }
+    qsort(rows, count, sizeof *rows, longest_first);
+    return count;
+}
+
 static int add_path(struct screen *screen)
 {
     size_t most = most_rows(screen, PATH_ROWS);
     GUARD(time_sums_fini) struct time_sums folded = {0};
     TRY(time_sums_fold(&screen->summary->path, &screen->timeline->profile,
                        screen->elapsed / (3 * most), &folded));
-    add_row(screen, "time", "share", "state", "thread: functions");
+    struct path_row *rows = arena_new(&screen->arena, struct path_row, 3 * most);
+    if (!rows)
+        return -ENOMEM;
+    size_t count = min_u64(most, name_path_rows(screen, &folded, 3 * most, rows));
+    add_row(screen, "time", "share", "state", "where");
     uint64_t rest = screen->elapsed;
-    for (size_t i = 0; i < min_u64(most, folded.rows.len); i++) {
-        const struct time_sum *row = &folded.rows.items[i];
-        if (i && row->ns < screen->elapsed / (15 * most))
-            break;
-        bool is_rest = has_row_below(screen, &folded, row);
-        add_row(screen, time_of(screen, row->ns), share_of(screen, row->ns, screen->elapsed),
-                thread_state_name(row->state),
-                arena_printf(&screen->arena, "%s%s",
-                             place_of(screen, row->node, columns_left(screen, is_rest ? 39 : 28)),
-                             is_rest ? " (the rest)" : ""));
-        rest -= row->ns;
+    for (size_t i = 0; i < count && (!i || rows[i].ns >= screen->elapsed / (15 * most)); i++) {
+        add_row(screen, time_of(screen, rows[i].ns), share_of(screen, rows[i].ns, screen->elapsed),
+                thread_state_name(rows[i].state), rows[i].place);
+        rest -= rows[i].ns;
     }
     if (rest)
         add_row(screen, time_of(screen, rest), share_of(screen, rest, screen->elapsed), "",
@@ -193,7 +228,7 @@ static int add_waits(struct screen *screen)
                      "Waits, summed over threads; share is of those threads' time");
             add_line(screen, STYLE_FAINT,
                      arena_printf(arena, layout, "total", "share", "count", "median", "99th", "max",
-                                  "kind", "thread: functions"));
+                                  "kind", "where"));
         }
         const char *object = site->object   ? arena_printf(arena, " on %.40s", site->object)
                              : *site->entry ? arena_printf(arena, " (%.40s)", site->entry)
@@ -403,6 +438,9 @@ int why_text(const struct time_summary *summary, const struct why_options *optio
     const struct timeline *timeline = summary->timeline;
     GUARD(screen_fini)
     struct screen screen = {summary, timeline, options, out, timeline->end - timeline->start};
+    screen.has_one_name = true;
+    vec_each(thread, &timeline->threads)
+        screen.has_one_name &= streq(thread->comm, timeline->threads.items->comm);
     GUARD(buf_fini) struct buf headline = {0};
     why_headline(summary, &headline);
     add_line(&screen, STYLE_STRONG, buf_text(&headline));

@@ -6,6 +6,7 @@
 
 enum {
     MOST_FRAMES = 3,
+    NAME_COLUMNS = 32,
     MOST_PEERS = 16,
     HEADLINE_COLUMNS = 40,
 };
@@ -50,12 +51,13 @@ const char *words_stack(struct arena *arena, const struct profile *profile, uint
         bool is_system = location_is_system(&location);
         if (has_own && is_system)
             break;
-        has_own |= !is_system;
         GUARD(buf_fini) struct buf longer = {0};
-        name_fit(location.brief, count ? columns / 2 : columns, &longer);
+        name_fit(location.brief, max_u64(count ? columns / 2 : columns, NAME_COLUMNS), &longer);
         buf_printf(&longer, "%s%s", count ? " > " : "", text);
-        if (count++ && escape_width(buf_text(&longer), longer.len) > columns)
+        /* The program's own function is worth a long line. */
+        if (count++ && has_own && escape_width(buf_text(&longer), longer.len) > columns)
             break;
+        has_own |= !is_system;
         text = keep(arena, &longer);
     }
     return text;
@@ -115,7 +117,8 @@ const char *words_command(struct arena *arena, const struct timeline *timeline,
     for (enum brevity brevity = EVERY_WORD; brevity <= UNCOMMON_OPERANDS; brevity++) {
         GUARD(buf_fini) struct buf line = {0};
         if (join_words(timeline, process, brevity, &line) || !brevity)
-            best = keep(arena, &line);
+            best = arena_trimmed(arena, buf_text(&line), line.len);
+        arena->failed |= line.failed;
         if (escape_width(best, strlen(best)) <= columns)
             return best;
     }
