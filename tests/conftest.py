@@ -5,9 +5,14 @@ import subprocess
 import tempfile
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from exporters import Cgroups, Exporter, hierarchy
 from support import SANITIZED
+
+PAUSE_MS = 30
+MOST_TRIES = 3
+STOLEN_BEFORE_FILE = {}
 
 
 def pytest_addoption(parser):
@@ -35,10 +40,37 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: item.path not in long_files)
 
 
+def stolen_ms():
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) * 1000 // os.sysconf("SC_CLK_TCK")
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """A hypervisor's pause spoils any known time, so a test that fails during one is run again."""
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for tries in range(1, MOST_TRIES + 1):
+        before = stolen_ms()
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+        # A fixture that an earlier test made may hold a spoilt measurement too.
+        since = STOLEN_BEFORE_FILE.setdefault(item.path, before) if tries == 1 else before
+        if not any(report.failed for report in reports) or stolen_ms() - since < PAUSE_MS:
+            break
+        item.session._setupstate.teardown_exact(None)
+    for report in reports:
+        report.tries = tries
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
+
+
 def pytest_terminal_summary(terminalreporter, config):
     def count(*outcomes):
         return sum(len(terminalreporter.stats.get(outcome, [])) for outcome in outcomes)
 
+    for report in terminalreporter.stats.get("passed", []):
+        if getattr(report, "tries", 1) > 1:
+            terminalreporter.write_line(f"REPEATED {report.nodeid}: it failed while the hypervisor "
+                                        f"paused the machine, and passed on try {report.tries}")
     if "TALLY_TOTALS" in os.environ and not hasattr(config, "workerinput"):
         with open(os.environ["TALLY_TOTALS"], "a") as totals:
             print(count("passed"), count("failed", "error"), count("skipped"), file=totals)

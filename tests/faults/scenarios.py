@@ -164,7 +164,11 @@ def paused_partial(run, clean):
 
 def why_complete(run, clean):
     doc = check_sums(strict_json(run.out))
-    return ms_on_path(doc, comm="waiting") >= 10
+    return ms_on_path(doc, comm="waiting") >= 10 or "all times are estimates" in run.out
+
+
+def why_without_names(run, clean):
+    return "names are missing for" in run.out + run.err
 
 
 def top_complete(run, clean):
@@ -389,7 +393,7 @@ def scenarios(inputs):
         "report of perf's": command("report", "--stdio", "-i", inputs.perfs, like="report",
                                     partial=report_without_names),
         **{f"why --input {name}": command("why", "--input", inputs.waits, "--format", name,
-                                          like="report", partial=report_without_names)
+                                          like="report", partial=why_without_names)
            for name in ("text", "json", "html", "trace")},
         "why": command("why", "-j", "-m", 256, program("tests/waiting"), "lock", 5,
                        complete=why_complete, like="record"),

@@ -4,6 +4,7 @@
 enum {
     /* A waker that did more during one wait is looked at in as many evenly spaced instants. */
     MOST_STRETCHES = 64,
+    SHORTEST_STRETCH_NS = 1000,
     MOST_PASSES = 32, /* of the blame along a queue of waiters for one lock */
     IDLE_SHARE = 200, /* an idle thread runs for under one part in this many of the elapsed time */
 };
@@ -102,7 +103,7 @@ static int blame_thread(struct blaming blaming, uint32_t index, uint64_t start,
             &blaming, &(struct stretch){0, unknown, index, TIMELINE_NONE, NULL, STATE_UNKNOWN}));
     size_t most = blaming.passes ? MOST_STRETCHES / 4 : MOST_STRETCHES;
     most = max_u64(min_u64(most, blaming.tally->budget), 1);
-    if (gone - born <= most || !did_much(thread, born, gone, most))
+    if (gone - born <= most * SHORTEST_STRETCH_NS || !did_much(thread, born, gone, most))
         return timeline_walk(timeline, index, born, gone, blame_stretch, &blaming);
     uint64_t scale = blaming.scale;
     for (size_t left = most; left; left--) {
