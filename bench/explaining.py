@@ -15,7 +15,7 @@ def why(bench: Bench) -> None:
         for switches in (SWITCHES // 4, SWITCHES):
             data = f"{folder}/{switches}.data"
             output(bench.tally, "record", "-q", "--wall", "-o", data,
-                   bench.programs / "pingpong", switches // 2)
+                   bench.programs / "switches", "pingpong", switches // 2)
             commands.append([bench.tally, "why", "--input", data])
             # Each switch is one sample of time off the CPU, or two if it then queued for long.
             doc = json.loads("".join(output(bench.tally, "report", "--format", "json", "-i", data)))

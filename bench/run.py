@@ -6,8 +6,9 @@ import sys
 
 import comparing
 import counting
-import merging
 import damage
+import explaining
+import merging
 import recording
 import reporting
 import sampling
@@ -24,6 +25,7 @@ PARTS = {part.__name__: part for part in (
     recording.record,
     sampling.samplers,
     waiting.wall,
+    explaining.why,
     reporting.report,
     damage.damage,
     merging.merge,
