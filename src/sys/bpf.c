@@ -97,8 +97,9 @@ int loaded_bpf_init(struct loaded_bpf *bpf, const struct embedded_bpf *object,
     size_t programs = index_of(object->programs, BPF_MOST_PROGRAMS, "");
     size_t first_program = maps * sizeof(struct bpf_map_desc) / sizeof(struct bpf_prog_desc);
     struct loader_argument argument = {.head.sz = sizeof argument};
-    if (sized_map)
-        argument.maps[index_of(object->maps, maps, sized_map)].max_entries = entries;
+    for (size_t i = 0; sized_map && i < maps; i++)
+        if (after_prefix(object->maps[i], sized_map))
+            argument.maps[i].max_entries = entries;
     int rc =
         bpf_load_and_run(&(struct bpf_load_and_run_opts){.ctx = &argument.head,
                                                          .data = object->data,
@@ -129,6 +130,11 @@ void loaded_bpf_fini(struct loaded_bpf *bpf)
 int loaded_bpf_program(const struct loaded_bpf *bpf, const char *name)
 {
     return bpf->programs[index_of(bpf->object->programs, BPF_MOST_PROGRAMS - 1, name)];
+}
+
+int loaded_bpf_map(const struct loaded_bpf *bpf, const char *name)
+{
+    return bpf->maps[index_of(bpf->object->maps, BPF_MOST_MAPS, name)];
 }
 
 int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, uint32_t key, const void *value)

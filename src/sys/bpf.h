@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 enum {
-    BPF_MOST_MAPS = 4,
+    BPF_MOST_MAPS = 5,
     BPF_MOST_PROGRAMS = 2,
     BPF_NAME_BYTES = 24,
 };
@@ -28,13 +28,17 @@ struct loaded_bpf {
     int maps[BPF_MOST_MAPS], programs[BPF_MOST_PROGRAMS];
 };
 
-/* `sized_map`, unless it is NULL, gets that many entries. The error says what would allow BPF. */
+/*
+ * The maps whose names begin with `sized_map`, unless it is NULL, get that many entries. The error
+ * says what would allow BPF.
+ */
 int loaded_bpf_init(struct loaded_bpf *bpf, const struct embedded_bpf *object,
                     const char *sized_map, uint32_t entries, struct tally_error *err);
 void loaded_bpf_fini(struct loaded_bpf *bpf);
 
-/* The descriptor of the program with that name. */
+/* The descriptor of the program or the map with that name. */
 int loaded_bpf_program(const struct loaded_bpf *bpf, const char *name);
+int loaded_bpf_map(const struct loaded_bpf *bpf, const char *name);
 /* Sets an element of an array. */
 int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, uint32_t key, const void *value);
 /* Calls a program of the type "syscall", which may change its argument. */

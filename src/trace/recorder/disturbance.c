@@ -9,7 +9,7 @@ enum {
     FIXED_COPY_NS = 3500,
     LIVE_COPY_NS = 1000,
     LIVE_BYTES_PER_NS = 4,
-    SWITCH_RECORD_NS = 1000,
+    SWITCH_RECORD_NS = 500,
     INTERRUPT_NS = 2500,
     TRAP_NS = 10000,
 };
@@ -48,10 +48,10 @@ struct disturbance_cost disturbance_estimate(const struct disturbance *disturban
 {
     double sample_ns = SAMPLE_NS + (setup->stacks != STACKS_NONE ? CHAIN_NS : 0) +
                        mean_copy_ns(disturbance, setup);
-    double samples = 0;
+    double samples = (double)disturbance->repeats;
     double in_traps = 0;
     double in_interrupts = 0;
-    double in_calls = (double)disturbance->switches * SWITCH_RECORD_NS;
+    double in_calls = (double)(disturbance->switches + disturbance->repeats) * SWITCH_RECORD_NS;
     for (size_t i = 0; i < disturbance->hits.len; i++) {
         const struct series_hits *hits = &disturbance->hits.items[i];
         const struct series *series = &setup->selection.plan.series.items[i];

@@ -12,7 +12,8 @@ struct series_hits {
 
 struct disturbance {
     VEC(struct series_hits) hits; /* by series */
-    uint64_t switches;            /* records of them */
+    uint64_t switches;            /* records of them, and of wake-ups */
+    uint64_t repeats;             /* samples of a switch that had a recent stack again */
     uint64_t copied_bytes;        /* of stacks */
 };
 

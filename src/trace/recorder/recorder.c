@@ -5,7 +5,6 @@
 
 #include "sys/clock.h"
 #include "target/launch/unfollowed.h"
-#include "trace/sources/bpf/piece.h"
 #include "trace/sources/existing.h"
 #include "trace/sources/pause/pause.h"
 #include "trace/sources/user_regs.h"
@@ -126,34 +125,38 @@ static int take_paused_wait(struct recorder *recorder, const struct queued_recor
                : 0;
 }
 
+static int take_repeated_stack(struct recorder *recorder, uint32_t cpu, uint64_t key)
+{
+    const struct keyed_stack *known = recent_stacks_find(&recorder->wall.recent, cpu, key);
+    if (!known)
+        return 0;
+    const struct thread *thread = thread_get(&recorder->tasks.processes, known->pid, known->tid);
+    struct call_stack stack = {known->frames.items, known->frames.len, known->quality};
+    return thread ? off_cpu_take_stack(&recorder->wall.off_cpu, thread, cpu, stack, known->argument)
+                  : -ENOMEM;
+}
+
 /* The sample that comes just before the record of a thread's leaving its CPU. */
 static int take_switch_stack(struct recorder *recorder, const struct queued_record *queued,
                              const struct sample *sample)
 {
-    struct wall *wall = &recorder->wall;
     struct switch_head head = {0};
     if (sample->raw_size >= sizeof head)
         memcpy(&head, sample->raw, sizeof head);
-    if (head.kind == SWITCH_REPEATS)
-        recorder->disturbance.switches++;
-    else
-        TRY(disturbance_add_sample(&recorder->disturbance, queued->origin->series, sample->period));
+    if (head.kind == SWITCH_REPEATS) {
+        recorder->disturbance.repeats++;
+        return take_repeated_stack(recorder, sample->cpu, head.key);
+    }
+    TRY(disturbance_add_sample(&recorder->disturbance, queued->origin->series, sample->period));
     if (!sample->tid)
         return 0;
     const struct thread *thread =
         thread_get(&recorder->tasks.processes, (pid_t)sample->pid, (pid_t)sample->tid);
-    if (!thread)
-        return -ENOMEM;
     struct call_stack stack;
+    TRY(thread ? stack_builder_build(&recorder->stacks, thread, queued, sample, &stack) : -ENOMEM);
     uint64_t argument = call_argument(sample);
-    if (head.kind != SWITCH_REPEATS) {
-        TRY(stack_builder_build(&recorder->stacks, thread, queued, sample, &stack));
-        TRY(head.key ? recent_stacks_keep(&wall->recent, sample->cpu, head.key, stack, argument)
-                     : 0);
-    } else if (!recent_stacks_find(&wall->recent, sample->cpu, head.key, &stack, &argument)) {
-        return 0;
-    }
-    return off_cpu_take_stack(&wall->off_cpu, thread, sample->cpu, stack, argument);
+    TRY(head.key ? recent_stacks_keep(&recorder->wall.recent, sample, &head, stack, argument) : 0);
+    return off_cpu_take_stack(&recorder->wall.off_cpu, thread, sample->cpu, stack, argument);
 }
 
 static int take_sample(struct recorder *recorder, const struct queued_record *queued)

@@ -202,6 +202,8 @@ static void drain_rings(struct perf_source *source)
     vec_each(ring, &source->rings) {
         source->draining = ring;
         ring->drained = 0;
+        if (ring->has_output)
+            stack_copier_take_repeats(&source->copier, ring->cpu, builder);
         uint64_t tail = ring->ring.page->data_tail;
         builder->losses.damaged |= ring_drain(&ring->ring, copy_record, source) < 0;
         /* From the old tail, since the kernel saw none of the freed room until the drain's end. */

@@ -72,8 +72,8 @@ bool stack_assembly_add_switch(struct stack_assembly *assembly, struct sample *p
     if (raw.failed || head.kind < SWITCH_OF_USER || head.frames > SWITCH_FRAMES)
         return false;
     piece->raw_size = sizeof head;
-    if (head.kind == SWITCH_REPEATS || !take_registers(assembly, piece, &raw))
-        return head.kind == SWITCH_REPEATS;
+    if (!take_registers(assembly, piece, &raw))
+        return false;
     if (head.kind == SWITCH_OF_KERNEL) {
         piece->register_abi = PERF_SAMPLE_REGS_ABI_NONE;
         piece->registers = NULL;

@@ -1,6 +1,7 @@
 #include "trace/sources/bpf/copier.h"
 
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #include "base/bounds.h"
 
@@ -74,6 +75,19 @@ int stack_copier_probe(struct tally_error *err)
     return 0;
 }
 
+/* Without this program, switches are sampled like any other event. */
+static int load_on_switch(struct stack_copier *copier, uint32_t cpus)
+{
+    TRY(loaded_bpf_init(&copier->on_switch, &bpf_on_switch, "tally_rings", cpus, NULL));
+    void *logs = mmap(NULL, cpus * sizeof *copier->logs, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      loaded_bpf_map(&copier->on_switch, "tally_rings_log"), 0);
+    if (logs == MAP_FAILED)
+        return -errno;
+    copier->logs = logs;
+    copier->log_count = cpus;
+    return 0;
+}
+
 int stack_copier_init(struct stack_copier *copier, const struct setup *setup,
                       struct tally_error *err)
 {
@@ -86,11 +100,7 @@ int stack_copier_init(struct stack_copier *copier, const struct setup *setup,
         TRY(load(&copier->on_overflow, &bpf_on_overflow, cpus, err));
     if (has_member(setup, is_traced))
         TRY(load(&copier->on_trace, &bpf_on_trace, cpus, err));
-    /* Without this one, switches are sampled like any other event. */
-    if (setup->wall)
-        TRY(error_if_shortage(
-            err, loaded_bpf_init(&copier->on_switch, &bpf_on_switch, "tally_rings", cpus, NULL)));
-    return 0;
+    return setup->wall ? error_if_shortage(err, load_on_switch(copier, cpus)) : 0;
 }
 
 void stack_copier_fini(struct stack_copier *copier)
@@ -98,6 +108,8 @@ void stack_copier_fini(struct stack_copier *copier)
     loaded_bpf_fini(&copier->on_overflow);
     loaded_bpf_fini(&copier->on_trace);
     loaded_bpf_fini(&copier->on_switch);
+    if (copier->logs)
+        munmap(copier->logs, copier->log_count * sizeof *copier->logs);
 }
 
 static int set_in_all(const struct stack_copier *copier, const char *map, uint32_t key,
@@ -145,7 +157,7 @@ int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struc
         vec_each(member, &group->members) {
             member->attr.f.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
             member->attr.f.sample_stack_user = 0;
-            if (member->series == setup->switches && copier->on_switch.object)
+            if (member->series == setup->switches && copier->logs)
                 prepare_switches(copier, member);
             else if (overflows(member))
                 member->program = loaded_bpf_program(&copier->on_overflow, "tally_overflow");
@@ -293,6 +305,23 @@ void stack_copier_take(const struct stack_copier *copier, struct copier_output *
         take_sample(copier, output, &copier->sampled_origin, &sample, record->misc, builder);
     }
     builder->losses.out_of_memory |= output->assembly.bytes.failed;
+}
+
+void stack_copier_take_repeats(const struct stack_copier *copier, int cpu,
+                               struct batch_builder *builder)
+{
+    if ((uint32_t)cpu >= copier->log_count)
+        return;
+    struct repeat_log *log = &copier->logs[cpu];
+    uint64_t end = __atomic_load_n(&log->head, __ATOMIC_ACQUIRE);
+    struct switch_head head = {.kind = SWITCH_REPEATS};
+    struct sample sample = {.cpu = (uint32_t)cpu, .raw = &head, .raw_size = sizeof head};
+    for (uint64_t at = log->tail; at != end; at++) {
+        sample.time = log->repeats[at % LOGGED_REPEATS].time;
+        head.key = log->repeats[at % LOGGED_REPEATS].key;
+        batch_add_sample(builder, &copier->switch_origin, &sample, 0);
+    }
+    __atomic_store_n(&log->tail, end, __ATOMIC_RELEASE);
 }
 
 void stack_copier_deepen(struct stack_copier *copier, uint64_t sp)

@@ -30,6 +30,8 @@ struct stack_copier {
     struct record_origin output_origin;  /* of its LOST records */
     struct record_origin sampled_origin; /* of the samples that the program writes */
     struct record_origin switch_origin;  /* of those that `on_switch` writes */
+    struct repeat_log *logs;             /* its own, by CPU; NULL if it is not loaded */
+    uint32_t log_count;
 };
 
 /* Whether the setup has a tracepoint or a probe, whose program would run for every task. */
@@ -60,5 +62,8 @@ void copier_output_close(struct copier_output *output);
 void stack_copier_take(const struct stack_copier *copier, struct copier_output *output,
                        const struct record_origin *origin, const struct perf_event_header *record,
                        struct batch_builder *builder);
+/* Takes the switches that the program has only logged. Call it before draining the ring. */
+void stack_copier_take_repeats(const struct stack_copier *copier, int cpu,
+                               struct batch_builder *builder);
 /* Lifts the bound on stacks near `sp` whose top is not known. For the recorder's thread. */
 void stack_copier_deepen(struct stack_copier *copier, uint64_t sp);

@@ -2,8 +2,8 @@
 /*
  * Runs when a thread leaves its CPU, with --wall, and writes the sample itself. A thread that
  * switches very often mostly does so with the stack that it had a moment ago. The program checks
- * that, and then writes only the key of the earlier sample: no copy, and no walk of the kernel's
- * stack.
+ * that, and then only logs the key of the earlier sample: no copy, no walk of the kernel's stack,
+ * and no record. That path calls few functions, since with mitigations each return is slow.
  */
 #include "trace/sources/bpf/copy_stack.h"
 
@@ -19,17 +19,17 @@ struct pt_regs___arm64 {
 
 enum {
     SHALLOW_BYTES = 4096, /* of a user stack that is compared */
-    BLOCK_WORDS = 16,
+    BLOCK_WORDS = 8,
     KERNEL_WORDS = 256, /* that are searched for return addresses */
     KNOWN_RETURNS = 32,
-    KEY_LIFE_SHIFT = 3, /* a key lasts up to 8 jiffies, so a lost sample costs few others */
+    KEY_LIFE_SHIFT = 24, /* a key lasts up to 17 ms, so a lost sample costs few others */
 };
 
 /* Without the signature that pointer authentication puts in the top bits. */
 #define ADDRESS_BITS(word) ((word) << 16)
 
 struct recent_stack {
-    __u64 key;
+    __u64 key, time;
     __u32 count;
     __u8 places[KNOWN_RETURNS]; /* of the kernel's return addresses, in words from its sp */
     __u64 returns[KNOWN_RETURNS];
@@ -37,7 +37,6 @@ struct recent_stack {
 
 struct switch_state {
     struct recent_stack recent[RECENT_STACKS];
-    __u64 key;
     __u32 found, wanted;
     __u64 words[SHALLOW_BYTES / sizeof(__u64)];
     struct switch_sample sample;
@@ -55,6 +54,15 @@ struct {
     __uint(value_size, sizeof(struct switch_state));
 } tally_switches SEC(".maps");
 
+/* One for each CPU. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct repeat_log));
+} tally_rings_log SEC(".maps");
+
 static __always_inline __u64 mix(__u64 key, __u64 word)
 {
     key = (key ^ word) * 0x9e3779b97f4a7c15ULL;
@@ -62,11 +70,8 @@ static __always_inline __u64 mix(__u64 key, __u64 word)
 }
 
 /* No code is in the lowest 64 KiB, so such words are left out. Most are counters. */
-static long hash_block(__u32 block, const struct switch_job *job)
+static __always_inline __u64 hash_block(const __u64 *words)
 {
-    struct switch_state *state = job->state;
-    const __u64 *words =
-        &state->words[block % (SHALLOW_BYTES / sizeof(__u64) / BLOCK_WORDS) * BLOCK_WORDS];
     __u64 sum = 0;
 #pragma unroll
     for (__u32 i = 0; i < BLOCK_WORDS; i++) {
@@ -74,8 +79,7 @@ static long hash_block(__u32 block, const struct switch_job *job)
         barrier_var(is_large); /* a branch here would be slow to run and to verify */
         sum += (words[i] & (__u64)(is_large >> 63)) * (mix(1, i << 8) >> 33 | 1);
     }
-    state->key = mix(state->key, sum);
-    return 0;
+    return sum;
 }
 
 static __always_inline __u64 pc_of(const struct pt_regs *regs)
@@ -108,7 +112,7 @@ static __always_inline __u64 hash_registers(const struct pt_regs *regs, __u64 ke
 /* Covers every word that could be a return address of the user stack. 0 if that is too deep. */
 static __always_inline __u64 find_key(struct switch_state *state, struct copy_progress *copy,
                                       const struct pt_regs *regs,
-                                      const struct copy_settings *settings)
+                                      const struct copy_settings *settings, __u64 time)
 {
     enum {
         BLOCK_BYTES = BLOCK_WORDS * sizeof(__u64)
@@ -120,32 +124,53 @@ static __always_inline __u64 find_key(struct switch_state *state, struct copy_pr
     if (!copy->top_is_known || size > SHALLOW_BYTES ||
         bpf_probe_read_user(state->words, (__u32)size, (const void *)copy->at) != 0)
         return 0;
-    state->key = hash_registers(
-        regs, mix(bpf_get_current_pid_tgid(), bpf_jiffies64() >> KEY_LIFE_SHIFT << 16));
-    bpf_loop((__u32)size / BLOCK_BYTES, hash_block, &(struct switch_job){state}, 0);
-    return state->key;
+    __u64 key =
+        hash_registers(regs, mix(bpf_get_current_pid_tgid(), mix(0, time >> KEY_LIFE_SHIFT)));
+#pragma nounroll
+    for (__u64 at = 0; at < size; at += BLOCK_BYTES)
+        key = mix(key, hash_block((const __u64 *)((const char *)state->words + at)));
+    return key;
 }
 
-static long check_return(__u32 index, const struct switch_job *job)
+/* A key has two slots. This gives the one that has it, or else the older. */
+static __always_inline __u32 find_slot(const struct switch_state *state, __u64 key)
 {
-    index %= KNOWN_RETURNS;
-    __u64 word = job->state->words[job->recent->places[index]];
-    if (ADDRESS_BITS(word) != job->recent->returns[index])
-        return 1;
-    job->state->found++;
-    return 0;
+    __u32 slot = key % RECENT_STACKS;
+    const struct recent_stack *first = &state->recent[slot];
+    const struct recent_stack *second = &state->recent[slot ^ 1];
+    return slot ^ (first->key != key && (second->key == key || second->time < first->time));
 }
 
 /* The kernel's stack starts at a random offset and has stale words, so it cannot be hashed. */
-static __always_inline int has_same_returns(struct switch_job *job, __u64 kernel_sp)
+static __always_inline int has_same_returns(const struct switch_job *job, __u64 kernel_sp)
 {
-    __u32 count = job->recent->count;
-    __u32 words = job->recent->places[(count - 1) % KNOWN_RETURNS] + 1U;
-    if (bpf_probe_read_kernel(job->state->words, words * sizeof(__u64), (const void *)kernel_sp))
+    const struct recent_stack *recent = job->recent;
+    __u64 *words = job->state->words;
+    __u32 count = recent->count;
+    __u32 used = recent->places[(count - 1) % KNOWN_RETURNS] + 1U;
+    if (bpf_probe_read_kernel(words, used * sizeof *words, (const void *)kernel_sp))
         return 0;
-    job->state->found = 0;
-    bpf_loop(count, check_return, job, 0);
-    return job->state->found == count;
+    __u64 difference = 0;
+#pragma nounroll
+    for (__u64 i = 0; i < KNOWN_RETURNS && i < count; i++)
+        difference |= ADDRESS_BITS(words[recent->places[i]]) ^ recent->returns[i];
+    return !difference;
+}
+
+/* False if the log is full. */
+static __always_inline int log_repeat(struct switch_repeat repeat)
+{
+    struct repeat_log *log =
+        bpf_map_lookup_elem(&tally_rings_log, &(__u32){bpf_get_smp_processor_id()});
+    if (!log)
+        return 0;
+    __u64 head = log->head;
+    if (head - *(volatile __u64 *)&log->tail >= LOGGED_REPEATS)
+        return 0;
+    log->repeats[head % LOGGED_REPEATS] = repeat;
+    /* A full barrier, which pairs with the reader's load of the head. */
+    __sync_lock_test_and_set(&log->head, head + 1);
+    return 1;
 }
 
 static long find_return(__u32 place, const struct switch_job *job)
@@ -198,16 +223,21 @@ int tally_switch(struct pt_regs *context)
     struct switch_sample *sample = &state->sample;
     /* The workers of io_uring have an address space, but never run in it. */
     int is_user = task->mm && pc_of(regs);
-    __u64 key = is_user ? find_key(state, copy, regs, settings) : 0;
-    struct switch_job job = {state, &state->recent[key % RECENT_STACKS]};
-    sample->head = (struct switch_head){key, .kind = SWITCH_REPEATS};
-    if (key && job.recent->key == key && has_same_returns(&job, kernel_sp))
-        return bpf_perf_event_output(context, &tally_rings, BPF_F_CURRENT_CPU, &sample->head,
-                                     sizeof sample->head) != 0;
+    __u64 time = bpf_ktime_get_ns();
+    __u64 key = is_user ? find_key(state, copy, regs, settings, time) : 0;
+    __u32 slot = find_slot(state, key);
+    barrier_var(slot);
+    struct switch_job job = {state, &state->recent[slot % RECENT_STACKS]};
+    if (key && job.recent->key == key && has_same_returns(&job, kernel_sp) &&
+        log_repeat((struct switch_repeat){time, key}))
+        return 0;
 
-    if (key)
+    if (key) {
         job.recent->key = 0;
-    sample->head.kind = is_user ? SWITCH_OF_USER : SWITCH_OF_KERNEL;
+        job.recent->time = time;
+    }
+    sample->head = (struct switch_head){key, .slot = (__u16)slot,
+                                        .kind = is_user ? SWITCH_OF_USER : SWITCH_OF_KERNEL};
     copy_stack(context, -1, 0, settings);
     describe_sample(&sample->described, 1);
     long size = bpf_get_stack(context, &sample->chain[1], sizeof sample->chain - sizeof(__u64), 0);

@@ -10,6 +10,7 @@ enum {
     REGION_SHIFT = 20,
     REGION_SLOTS = 256,
     RECENT_STACKS = 64, /* of switches, on each CPU */
+    LOGGED_REPEATS = 8192,
     SWITCH_FRAMES = 127,
 };
 
@@ -34,23 +35,34 @@ struct piece_sample {
 enum switch_kind {
     SWITCH_OF_USER = 0xfff0, /* the pieces of its stack came before it */
     SWITCH_OF_KERNEL,        /* the task has no user stack */
-    SWITCH_REPEATS,          /* its stack is that of the CPU's latest sample with this key */
+    SWITCH_REPEATS,          /* made from the log, and never in a ring buffer */
 };
 
 struct switch_head {
     __u64 key; /* 0 if no later sample can repeat it */
     __u32 frames;
-    __u16 unused;
+    __u16 slot; /* among the recent stacks: that of the key, or its neighbour */
     __u16 kind;
 };
 
 #define CHAIN_OF_KERNEL ((__u64)-128) /* PERF_CONTEXT_KERNEL */
 
-/* The raw data of a bpf-output sample that stands for a switch. A repeat has only the head. */
+/* The raw data of a bpf-output sample that stands for a switch. */
 struct switch_sample {
     struct switch_head head;
     struct piece_sample described;
     __u64 chain[1 + SWITCH_FRAMES]; /* the marker, and then `frames` addresses */
+};
+
+/* A switch with the stack of the CPU's latest sample that had this key. */
+struct switch_repeat {
+    __u64 time, key;
+};
+
+/* The program adds at the head, and the source takes from the tail. */
+struct repeat_log {
+    __u64 head, apart[7], tail, apart_too[7];
+    struct switch_repeat repeats[LOGGED_REPEATS];
 };
 
 /* The recorder may change these at any time. */
