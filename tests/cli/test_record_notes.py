@@ -114,7 +114,7 @@ def test_a_hot_uprobe_is_said_to_disturb(record):
 @needs_root
 def test_wall_time_of_many_switches_is_said_to_disturb(record):
     notes = record("--wall", RECORDED, "pingpong", 20000)
-    assert re.search(DISTURBED, notes) and "without --wall" in notes
+    assert re.search(DISTURBED.replace("samples", "switches"), notes) and "brief waits" in notes
 
 
 @pytest.mark.parametrize("options", [(), ("--wall",)])

@@ -112,8 +112,10 @@ def test_each_program_has_its_own_arguments(record, nobody, sampler):
     file = record("--sampler", sampler, "sh", "-c", script, nobody=nobody)
     programs = [(pid == file.command, argv) for pid, _, argv in sorted(file.arguments,
                                                                        key=lambda row: row[1])]
-    assert programs == [(True, ["sh", "-c", script]), (False, ["sleep", "0.3", "0.1"]),
-                        (True, ["sleep", "0.2", "0.2"])]
+    expected = [(True, ["sh", "-c", script]), (False, ["sleep", "0.3", "0.1"]),
+                (True, ["sleep", "0.2", "0.2"])]
+    # The pause sampler may first look at the shell after it has gone.
+    assert programs == expected or (sampler == "pause" and programs == expected[1:])
 
 
 def test_arguments_are_never_those_of_a_later_program(record):

@@ -150,6 +150,12 @@ def record_complete(run, clean):
         run, doc["events"][0]["samples"], touched, doc["lost"])
 
 
+def wall_complete(run, clean):
+    doc = recorded(run, clean)
+    names = {row["name"] for row in doc["profiles"][0]["functions"]}
+    return {"waiter", "await_turn"} <= names or "without its stacks" in " ".join(doc["notes"])
+
+
 def paused_complete(run, clean):
     """The injector slows the sampler, so the load decides the shares and which waits are seen."""
     doc = recorded(run, clean)
@@ -380,6 +386,9 @@ def scenarios(inputs):
                                   complete=record_complete, like="record"),
         "record bpf": command("record", "--sampler", "bpf", *FAULTS, "-m", 1024, *TOUCH,
                               complete=record_complete, files=("perf.data",), like="record"),
+        "record --wall": command("record", "--wall", "-m", 256, program("tests/woken"), "semaphore",
+                                 60, complete=wall_complete, partial=paused_partial,
+                                 files=("perf.data",), like="record"),
         "record pause": command("record", "--sampler", "pause", "--wall", program("tests/paused"),
                                 "rest", PAUSED_MS, complete=paused_complete, partial=paused_partial,
                                 files=("perf.data",), like="record"),

@@ -1,8 +1,11 @@
 """record on arm64: hardware cycles, the unwinder, and the targets that the host must not sample."""
+import base64
+
 import pytest
 
 from profiles import parse_folded, share, split_shares
 from support import GETPPID, GUEST_KERNELS, in_guest, strict_json
+from wall_file import BY_INTERRUPT, BY_TASK, HAS_EVERY_TASK, HAS_WAKEUPS, WallFile
 
 pytestmark = pytest.mark.guest
 FOLDED = "tally report --format folded"
@@ -17,6 +20,13 @@ CASES = {
     "vdso": f"tally record profiled clock 100 && {FOLDED}",
     "jit": f"tally record profiled jit 2 && {FOLDED}",
     "wall": f"tally record --wall profiled wall && {FOLDED}",
+    **{f"woken by {way}": f"tally record --wall woken {way} 20 && base64 perf.data"
+       for way in ("tcp", "semaphore")},
+    "woken from outside": """mkfifo fifo; cat <>fifo >/dev/null & sleep 0.1
+        (for i in $(seq 200); do echo; sleep 0.01; done >fifo) & writer=$!
+        tally record --wall -p $(pidof cat) sleep 0.3; kill $writer $(pidof cat); base64 perf.data""",
+    "every waker": "tally record -a --wall woken pipe 20 && base64 perf.data",
+    "repeats": f"tally record --wall woken places 1000 && {FOLDED}",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
     "set-gid": f"""cp profiled gains; chgrp 1 gains; chmod g+s gains
         tally record -a --wall ./gains wall && {FOLDED} | grep ^gains""",
@@ -41,7 +51,8 @@ CASES = {
 @pytest.fixture(scope="module", params=GUEST_KERNELS)
 def guest(request):
     return in_guest(CASES, "--icount", "--cpus", 1, env={"GUEST_KERNEL": request.param},
-                    programs=("tests/profiled", "tests/profiled-static", "tests/deep"))
+                    programs=("tests/profiled", "tests/profiled-static", "tests/deep",
+                              "tests/woken"))
 
 
 def stacks(guest, case):
@@ -96,6 +107,37 @@ def test_bpf_does_not_reveal_names_that_the_kernel_hides(guest):
 def test_wall_time(guest):
     found = stacks(guest, "wall")
     assert [share(found, "burn"), share(found, "wall", "nap")] == pytest.approx([25, 75], abs=2)
+
+
+def wall_file(guest, case, folder):
+    assert guest[case].status == 0, guest[case].err
+    (folder / "perf.data").write_bytes(base64.b64decode(guest[case].out))
+    return WallFile(folder / "perf.data")
+
+
+@pytest.mark.parametrize("case", ["woken by tcp", "woken by semaphore", "every waker"])
+def test_a_wait_names_the_thread_that_ended_it(guest, case, tmp_path):
+    file = wall_file(guest, case, tmp_path)
+    assert file.flags == HAS_WAKEUPS | (HAS_EVERY_TASK if case == "every waker" else 0)
+    assert [wait.waker for wait in file.waits_of("waiter")].count(file.tid("waker")) >= 19
+    named = "global_semaphore" in [name for _, _, name in file.objects]
+    assert named == (case == "woken by semaphore")
+    if case == "every waker":
+        assert [wait.ending for wait in file.waits_of("waker")].count(BY_INTERRUPT) >= 20
+
+
+def test_a_waker_outside_the_target_is_never_taken_for_one_inside(guest, tmp_path):
+    """Older kernels also give a wake-up to the events of the task that is woken."""
+    file = wall_file(guest, "woken from outside", tmp_path)
+    assert len(file.waits) > 5
+    assert not [wait for wait in file.waits if wait.ending == BY_TASK and wait.waker in file.names]
+
+
+def test_quick_waits_keep_their_own_stacks(guest):
+    found = {stack: weight for stack, weight in stacks(guest, "repeats").items()
+             if stack[0] == "waiter" and stack[-1] == "[waiting]"}
+    shares = [share(found, place, "await_turn") for place in ("often", "sometimes", "seldom")]
+    assert shares == pytest.approx([60, 30, 10], abs=8)
 
 
 def test_every_cpu_with_a_process_that_was_there_before(guest):

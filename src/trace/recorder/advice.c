@@ -8,13 +8,22 @@
 #include "target/selection/describe.h"
 #include "trace/sources/pause/pause.h"
 
+/* With --wall, an earlier note has given the cause and the fix. */
+static const char *why_kernel_is_hidden(const struct recording *r, struct arena *arena)
+{
+    const struct series *series = r->setup->selection.plan.series.items;
+    return r->setup->wall && series[r->setup->switches].absent.reason
+               ? "this user may not sample the kernel"
+               : absence_text(&series->refused, arena);
+}
+
 static void note_hidden_kernel(struct recording *r)
 {
     const struct series *first = r->setup->selection.plan.series.items;
     GUARD(arena_fini) struct arena scratch = {0};
     if (first->caveats & CAVEAT_USER_ONLY)
         notes_add(&r->notes, "time in the kernel is not visible: %s",
-                  absence_text(&first->refused, &scratch));
+                  why_kernel_is_hidden(r, &scratch));
     r->notes.arena.failed |= scratch.failed;
 }
 
@@ -135,7 +144,7 @@ static void note_unseen_time(struct recording *r)
         note_hidden_kernel(r);
     else if (first->caveats & CAVEAT_USER_ONLY && time.kernel >= busy / 20)
         notes_add(&r->notes, "%.0f%% of the CPU time was in the kernel, and is not visible: %s",
-                  100 * time.kernel / busy, absence_text(&first->refused, &r->notes.arena));
+                  100 * time.kernel / busy, why_kernel_is_hidden(r, &r->notes.arena));
 }
 
 static const char *how_to_disturb_less(const struct setup *setup, bool has_traps)
@@ -143,7 +152,9 @@ static const char *how_to_disturb_less(const struct setup *setup, bool has_traps
     if (has_traps)
         return "each hit traps, sampled or not, so choose a place that is reached less often";
     if (setup->wall)
-        return "record without --wall, or with --call-graph none";
+        return setup->sampler_used == SAMPLER_PERF && setup->stacks == STACKS_UNWOUND
+                   ? "brief waits seem longer than they are, and --call-graph fp costs less"
+                   : "brief waits seem longer than they are";
     return "sample less often, with -F or -c";
 }
 
@@ -172,11 +183,14 @@ static void note_disturbance(struct recording *r)
     }
     struct disturbance_cost cost = disturbance_estimate(&r->recorder.disturbance, r->setup,
                                                         r->recorder.sink.lost, time.kernel);
+    double switches = (double)r->recorder.disturbance.departures;
+    bool by_switches = switches >= cost.samples / 2;
     if (busy > LEAST_NS && cost.ns >= busy / 25)
         notes_add(&r->notes,
-                  "sampling disturbed the workload: its %.0f samples took an estimated %.0f%% of "
+                  "sampling disturbed the workload: %s %.0f %s took an estimated %.0f%% of "
                   "%s (%.2f s); %s",
-                  cost.samples, fmin(100 * cost.ns / busy, 99), whole,
+                  by_switches ? "recording its" : "its", by_switches ? switches : cost.samples,
+                  by_switches ? "switches" : "samples", fmin(100 * cost.ns / busy, 99), whole,
                   fmin(cost.ns, busy) / NS_PER_SEC, how_to_disturb_less(r->setup, cost.has_traps));
 }
 

@@ -13,6 +13,7 @@ struct series_hits {
 struct disturbance {
     VEC(struct series_hits) hits; /* by series */
     uint64_t switches;            /* records of them, and of wake-ups */
+    uint64_t departures;          /* from a CPU */
     uint64_t repeats;             /* samples of a switch that had a recent stack again */
     uint64_t copied_bytes;        /* of stacks */
 };

@@ -193,6 +193,7 @@ static int take_switch(struct recorder *recorder, const struct queued_record *qu
     if (sample_id_decode(queued->record, queued->origin->attr->sample_type, &id) < 0 ||
         context_switch_decode(queued->record, &change) <= 0 || (pid_t)id.tid <= 0)
         return 0;
+    recorder->disturbance.departures += change.is_out;
     const struct thread *thread =
         thread_get(&recorder->tasks.processes, (pid_t)id.pid, (pid_t)id.tid);
     return thread ? off_cpu_switch(&recorder->wall.off_cpu, thread, id.time, &change) : -ENOMEM;

@@ -115,9 +115,10 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
 {
     size_t waiting = builder->queued_bytes + builder->batch->len;
     builder->batch->copied_bytes += sample->stack_size;
-    if (waiting > LIMIT_QUEUED) {
+    if (waiting > (origin->is_vital ? LIMIT_QUEUED_VITAL : LIMIT_QUEUED)) {
         builder->losses.dropped++;
-        batch_see_loss(builder, sample->time);
+        if (origin->is_vital)
+            batch_see_loss(builder, sample->time);
         return;
     }
     struct saved_regs saved[LAYOUT_RETURNS];

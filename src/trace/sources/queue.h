@@ -1,8 +1,8 @@
 /*
  * The bounded queue of records between a source's thread and the recorder, so that a slow step of
  * the recorder (loading an unwind table, a disk) loses nothing. It keeps only the useful part of
- * each stack. Under pressure it trims stacks, and then drops samples and counts them; other records
- * always fit.
+ * each stack. Under pressure it trims stacks, and then drops samples and counts them, the vital
+ * ones last; other records always fit.
  */
 #pragma once
 
@@ -15,6 +15,7 @@
 struct record_origin {
     const struct perf_event_attr *attr;
     uint32_t series; /* in the setup's plan */
+    bool is_vital;   /* its samples are small, and waits cannot be followed without them */
 };
 
 /* A sample's stack may be too large for a record, so it follows the record. */

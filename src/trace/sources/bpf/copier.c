@@ -148,7 +148,7 @@ static void prepare_switches(struct stack_copier *copier, struct member *member)
     member->attr.f.sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
     copier->switch_attr = member->attr;
     copier->switch_attr.f.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
-    copier->switch_origin = (struct record_origin){&copier->switch_attr.f, member->series};
+    copier->switch_origin = (struct record_origin){&copier->switch_attr.f, member->series, true};
 }
 
 int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struct tally_error *err)
