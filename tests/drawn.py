@@ -43,12 +43,18 @@ def image_key(build_id):
     return key
 
 
+def mapping(pid, program="app"):
+    body = struct.pack("<IIQQQI20sII", pid, pid, USER_BASE, 1 << 28, 0, 20, BUILD_ID, 5, 2)
+    return body + b"/no/such/" + encoded(program) + b"\0"
+
+
 class Recording:
     """One process, in perf.data's pipe form. Names in `kernel`, and sys_*, are the kernel's."""
 
     # The sample's identifier, address, thread, time, period and call chain.
     FIELDS = 0x10127
     FLAGS = 0
+    pid = 100
 
     def __init__(self, *events, program="app", kernel=()):
         self.kernel = kernel
@@ -65,9 +71,7 @@ class Recording:
         for number, name in enumerate(self.events, 1):
             self.records.append(record(78, struct.pack("<QQ", 2, number) + name.encode() + b"\0"))
             self.records.append(section(1, struct.pack("<I", EVENTS[name][1]), number))
-        mapping = struct.pack("<IIQQQI20sII", 100, 100, USER_BASE, 1 << 28, 0, 20, BUILD_ID, 5, 2)
-        path = b"/no/such/" + encoded(program) + b"\0"
-        self.records.append(self.sideband(10, mapping + path, 0x4002))
+        self.records.append(self.sideband(10, mapping(self.pid, program), 0x4002))
 
     def sideband(self, kind, body, misc=0):
         return record(kind, body, misc)

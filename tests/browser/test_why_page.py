@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import drawn
-import drawn_waits
+import timelines
 from support import tally
 
 pytest.importorskip("selenium", reason="needs python3-selenium")
@@ -50,7 +50,7 @@ def colour(page, across, row, up):
 
 
 def test_it_leads_with_the_answer_and_its_graph_is_the_folded_path(show, scratch):
-    page = show(drawn_waits.handover())
+    page = show(timelines.every_state())
     assert page.text("#summary").startswith("app --fast took 1.00 s: 60% running")
     page.click("#answer summary")
     assert "on table_lock" in page.text("#answer-text")
@@ -63,7 +63,7 @@ def test_it_leads_with_the_answer_and_its_graph_is_the_folded_path(show, scratch
 
 
 def test_states_differ_in_colour_and_height_and_the_path_runs_through_them(show):
-    page = show(drawn_waits.handover())
+    page = show(timelines.every_state())
     assert rows(page) == [("app --fast", "1 s"), ("app 100 (main)", "600 ms"),
                           ("helper 101 (serve)", "400 ms")]
     empty = "#000000"
@@ -77,7 +77,7 @@ def test_states_differ_in_colour_and_height_and_the_path_runs_through_them(show)
 
 
 def test_pointing_gives_the_state_the_stack_and_the_waker(show):
-    page = show(drawn_waits.handover())
+    page = show(timelines.every_state())
     assert page.lane(0.4, 1) == [
         "app 100 (main)", "blocked for 400 ms, from 200 ms", "Kind of wait: lock, on table_lock",
         "Woken by helper 101 (serve)", "Meanwhile that thread was mostly running in serve › flush",
@@ -89,11 +89,11 @@ def test_pointing_gives_the_state_the_stack_and_the_waker(show):
 
 
 def test_a_waker_with_no_main_function_is_only_said_to_run(show):
-    assert "Meanwhile that thread was mostly running" in show(drawn_waits.hostile()).lane(0.5, 1)
+    assert "Meanwhile that thread was mostly running" in show(timelines.hostile()).lane(0.5, 1)
 
 
 def test_a_range_narrows_the_graph_and_zooms_the_timeline(show):
-    page = show(drawn_waits.handover())
+    page = show(timelines.every_state())
     page.drag("#lanes", 0.1, 0.5)
     assert page.table()["flush"][0] == pytest.approx(75, abs=0.5) and "nap" not in page.table()
     assert "flush" in page.lane(0.95, 2)
@@ -105,7 +105,7 @@ def test_a_range_narrows_the_graph_and_zooms_the_timeline(show):
 
 
 def test_a_process_with_one_thread_is_a_row_named_by_its_command_line(show):
-    page = show(drawn_waits.build())
+    page = show(timelines.build())
     assert rows(page) == [("make -j2", "1 ms"), ("cc1 ... lex.c", "30 ms"),
                           ("cc1 ... parse.c", "69 ms")]
     assert page.lane(0.5, 2)[-1].endswith("-DSOMETHING_LONG src/parse.c")
@@ -113,7 +113,7 @@ def test_a_process_with_one_thread_is_a_row_named_by_its_command_line(show):
 
 
 def test_of_2000_threads_the_busy_ones_come_first_and_all_can_be_reached(show):
-    page = show(drawn_waits.crowd(2000))
+    page = show(timelines.crowd(2000))
     assert rows(page)[1:] == [("bystander 8000 (serve)", ""), ("worker 9000 (serve)", "100 ms"),
                               ("2,001 other threads", "")]
     page.click("#all-threads")
@@ -124,7 +124,7 @@ def test_of_2000_threads_the_busy_ones_come_first_and_all_can_be_reached(show):
 
 
 def test_merged_stretches_keep_their_shares_in_any_range(show):
-    page = show(drawn_waits.rally(60000))
+    page = show(timelines.rally(60000))
     assert "merged" in page.text("#notes")
     assert [time for _, time in rows(page)] == ["240 ms", "180 ms", "60 ms"]
     assert any("short stretches" in line for line in page.lane(0.5, 1))
@@ -134,7 +134,7 @@ def test_merged_stretches_keep_their_shares_in_any_range(show):
 
 
 def test_names_stay_text(show, driver):
-    page = show(drawn_waits.hostile())
+    page = show(timelines.hostile())
     names = list(drawn.HOSTILE.values())
     assert set(page.table()) == set(names)
     for number, name in enumerate(names):
@@ -147,12 +147,12 @@ def test_names_stay_text(show, driver):
 
 
 def test_a_phone_needs_no_sideways_scrolling(show):
-    page = show(drawn_waits.hostile(), size=(360, 740))
+    page = show(timelines.hostile(), size=(360, 740))
     page.click("#answer summary")
     assert page.script("const root = document.documentElement;"
                        "return root.scrollWidth - root.clientWidth") == 0
 
 
 def test_a_recording_of_one_instant_opens(show):
-    page = show(drawn_waits.begun().exit(100, 0))
+    page = show(timelines.begun().exit(100, 0))
     assert "took" in page.text("#summary") and page.table() == {}

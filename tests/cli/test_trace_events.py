@@ -4,7 +4,7 @@ import collections
 import pytest
 
 import drawn
-import drawn_waits
+import timelines
 from support import strict_json, tally
 
 
@@ -55,7 +55,7 @@ def trace_of(recording, scratch):
 
 
 def test_threads_and_the_path_are_tracks_of_named_states(scratch):
-    trace = trace_of(drawn_waits.handover(), scratch)
+    trace = trace_of(timelines.every_state(), scratch)
     assert trace.processes == {100: "/bin/app --fast", trace.path: "Critical path"}
     assert trace.threads == {100: "app", 101: "helper", trace.path: "Critical path"}
     ending = [("runnable in bump", "runnable", 100), ("blocked in nap", "blocked", 200),
@@ -68,7 +68,7 @@ def test_threads_and_the_path_are_tracks_of_named_states(scratch):
 
 
 def test_a_wait_has_its_stack_its_waker_and_an_arrow(scratch):
-    trace = trace_of(drawn_waits.handover(), scratch)
+    trace = trace_of(timelines.every_state(), scratch)
     assert trace.spans(100)[1]["args"] == {
         "stack": "__pthread_mutex_lock < bump < main", "kind": "lock", "object": "table_lock",
         "waker": "Woken by helper 101"}
@@ -77,7 +77,7 @@ def test_a_wait_has_its_stack_its_waker_and_an_arrow(scratch):
 
 
 def test_names_stay_text(scratch):
-    trace = trace_of(drawn_waits.hostile(), scratch)
+    trace = trace_of(timelines.hostile(), scratch)
     assert [span["name"] for span in trace.spans(101)] == list(drawn.HOSTILE.values())
     assert trace.processes[100] == " ".join(drawn.HOSTILE.values())
     assert trace.threads[101] == "<i>\\xff</script>"
@@ -86,7 +86,7 @@ def test_names_stay_text(scratch):
 
 def test_many_switches_are_merged_with_exact_sums_and_a_note(scratch):
     turns = 100000
-    data = drawn_waits.rally(turns).save(scratch / "a.data")
+    data = timelines.rally(turns).save(scratch / "a.data")
     result = why(data, "trace")
     trace = Trace(result.out)
     trace.check_shape()

@@ -13,7 +13,7 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     app = build(folder / "app", "-static")  # libc's DWARF would take most of the time
     must(TALLY, "record", *FAULTS, "-o", folder / "data", app)
-    (folder / "waits").write_bytes(handing_over().file())
+    (folder / "waits").write_bytes(handing_over().pipe())
     results = [folder / name for name in ("a.json", "b.json")]
     for path in results:
         must(TALLY, "stat", "--format", "json", "-e", "page-faults", "-o", path, "true")

@@ -22,6 +22,9 @@ enum output_mode {
     MODE_PPROF,
     MODE_FIREFOX,
     MODE_WHY,
+    MODE_WHY_FOLDED,
+    MODE_WHY_HTML,
+    MODE_WHY_TRACE,
     MODE_SCRIPT,
     MODE_SCRIPT_RECORDS,
     MODE_SCRIPT_DETAILS,
@@ -156,7 +159,28 @@ static int report(const struct replay_options *source, enum output_mode mode,
     return 0;
 }
 
-static int why(const struct replay_options *source, struct tally_error *err)
+static void check_times(const struct time_summary *summary)
+{
+    const struct timeline *timeline = summary->timeline;
+    uint64_t on_path = 0;
+    vec_each(row, &summary->path.rows)
+        on_path += row->ns;
+    CHECK(on_path == timeline->end - timeline->start || !summary->path.rows.len);
+    vec_each(site, &summary->waits) {
+        uint64_t blamed = 0;
+        vec_each(row, &site->blame.rows)
+            blamed += row->ns;
+        CHECK(blamed == site->total_ns);
+    }
+    for (size_t i = 0; i < timeline->threads.len; i++) {
+        const struct timeline_thread *thread = &timeline->threads.items[i];
+        const uint64_t *ns = summary->threads.items[i].ns;
+        CHECK(ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED] + ns[STATE_UNKNOWN] ==
+              thread->end - thread->start);
+    }
+}
+
+static int why(const struct replay_options *source, enum output_mode mode, struct tally_error *err)
 {
     GUARD(timeline_fini) struct timeline timeline = {0};
     GUARD(time_summary_fini) struct time_summary summary = {0};
@@ -164,16 +188,26 @@ static int why(const struct replay_options *source, struct tally_error *err)
     if (rc < 0)
         return rc == -ENODATA ? 0 : rc;
     CHECK(time_summary_init(&summary, &timeline) == 0);
-    uint64_t on_path = 0;
-    vec_each(row, &summary.path.rows)
-        on_path += row->ns;
-    CHECK(on_path == timeline.end - timeline.start || !summary.path.rows.len);
+    check_times(&summary);
+    why_add_notes(&summary, &timeline.profile.notes);
+    GUARD(buf_fini) struct buf text = {0};
+    CHECK(why_text(&summary, &(struct why_options){.width = 80}, &text) == 0);
+    check_text(&text);
     GUARD(buf_fini) struct buf out = {0};
-    CHECK(why_text(&summary, &(struct why_options){.width = 80}, &out) == 0);
-    check_text(&out);
-    buf_clear(&out);
-    CHECK(why_json(&summary, &out) == 0);
-    check_json(&out);
+    if (mode == MODE_WHY_FOLDED) {
+        CHECK(timeline_weigh_path(&timeline) == 0);
+        CHECK(report_folded(&timeline.profile, 0, &out) == 0);
+        check_folded(&out, summary.path.rows.len ? timeline.end - timeline.start : 0);
+        CHECK(picture_svg(&timeline.profile, 0, &out) == 0);
+        check_text(&out);
+    } else if (mode == MODE_WHY_HTML) {
+        CHECK(picture_html_timeline(&timeline, &summary, buf_text(&text), &out) == 0);
+        check_text(&out);
+    } else {
+        CHECK((mode == MODE_WHY ? why_json(&summary, &out)
+                                : export_trace(&timeline, &timeline.profile.notes, &out)) == 0);
+        check_json(&out);
+    }
     return 0;
 }
 
@@ -209,9 +243,9 @@ static bool run(struct cursor input, unsigned mode)
         .names = {.symfs = fuzz_folder(), .kallsyms = kallsyms.text},
     };
     struct tally_error err = {0};
-    int rc = mode == MODE_WHY      ? why(&source, &err)
-             : mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err)
-                                   : report(&source, mode, &err);
+    int rc = mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err)
+             : mode >= MODE_WHY  ? why(&source, mode, &err)
+                                 : report(&source, mode, &err);
     check_error(rc, &err);
     return rc == 0;
 }

@@ -9,7 +9,7 @@ import tempfile
 from naming import build, must
 from support import ROOT
 from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
-from timelines import Wall
+from timelines import LOCK, Wall
 
 ODD = b"</script>\x1b[2J\xc2\x9b\xff;\"'\n"
 KERNEL, KERNEL_CONTEXT, STACK = 0xffffffff81000000, 2**64 - 128, 0x7ffc00000000
@@ -29,6 +29,14 @@ def plain():
     made.samples("main;split;work", 3).raw(68).samples("main;half", 2, tid=11, event=1, cpu=1)
     made.fork(12, 10).sideband(2, words(1, 41), 10, 10, None)
     return made.samples("main;work", pid=12)
+
+
+def inferred_waits():
+    made = Wall(flags=0).lock(ODD).start(30, 0, is_process=True).exec(30, 1, ODD, [ODD, "-c"])
+    for tid in range(11, 23):
+        made.start(tid, 0).wait(tid, 1, tid, "pthread_mutex_lock", by=tid - 1, on=LOCK)
+        made.exit(tid, tid)
+    return made.preempt(30, 2, 3, "").exit(30, 24).wait(10, 23, 24.5, "wait4").exit(10, 25)
 
 
 def grouped():
@@ -87,6 +95,7 @@ def recordings():
         "tally": (ROOT / "tests/formats/recording-1.data").read_bytes(),
         "waits": Wall().start(11, 1).run(11, 1, 3, "work").wait(10, 2, 5, "nap", by=11, on=1 << 20)
         .queued(10, 5, 1).gap(0, 0.5).wait(11, 4, 6, "wall").exit(11, 7).exit(10, 8).pipe(),
+        "inferred-waits": inferred_waits().pipe(),
         "periods-that-overflow": plain().samples("work", period=2**64 - 1).pipe(),
     }
 

@@ -1,11 +1,13 @@
 /* Sums the waits by call site, and what their wakers were doing meanwhile. */
+#include "model/timeline/releases.h"
 #include "model/timeline/summary.h"
 
 enum {
     /* A waker that did more during one wait is looked at in as many evenly spaced instants. */
     MOST_STRETCHES = 64,
     SHORTEST_STRETCH_NS = 1000,
-    MOST_PASSES = 32, /* of the blame along a queue of waiters for one lock */
+    MOST_PASSES = 32, /* of the blame from one thread to another */
+    LONG_QUEUE = 8,   /* after as many passes, a lock's holder is looked up */
     IDLE_SHARE = 200, /* an idle thread runs for under one part in this many of the elapsed time */
 };
 
@@ -20,6 +22,7 @@ struct wait_tally {
     size_t budget;                 /* of stretches, for the current wait */
     VEC(struct site_state) states; /* one for each of the summary's waits */
     VEC(uint64_t) blamed;          /* on each thread */
+    release_vec releases;          /* empty until a long queue needs them */
 };
 
 static void wait_tally_fini(struct wait_tally *tally)
@@ -28,6 +31,7 @@ static void wait_tally_fini(struct wait_tally *tally)
         vec_fini(&state->lengths);
     vec_fini(&tally->states);
     vec_fini(&tally->blamed);
+    vec_fini(&tally->releases);
     map_fini(&tally->by_key);
 }
 
@@ -38,6 +42,7 @@ struct blaming {
     bool is_inferred;
     uint64_t scale; /* the time that a nanosecond of a stretch stands for */
     unsigned passes;
+    bool has_holder; /* the blame has reached the lock's holder, and stays there */
 };
 
 static int blame_thread(struct blaming blaming, uint32_t thread, uint64_t start, uint64_t end);
@@ -46,14 +51,42 @@ static int blame_thread(struct blaming blaming, uint32_t thread, uint64_t start,
 static bool passes_blame(const struct blaming *blaming, const struct stretch *stretch)
 {
     const struct timeline *timeline = blaming->tally->summary->timeline;
-    if (stretch->state != STATE_BLOCKED || blaming->passes >= MOST_PASSES ||
+    if (stretch->state != STATE_BLOCKED || blaming->passes >= MOST_PASSES || blaming->has_holder ||
         !wait_has_waker(stretch->wait))
         return false;
-    struct call_site site = timeline->sites.items[stretch_stack(timeline, stretch)];
-    if (site.kind == WAIT_CHILD || blaming->site->kind != WAIT_LOCK)
-        return site.kind == WAIT_CHILD;
-    return blaming->wait->object != TIMELINE_NONE ? stretch->wait->object == blaming->wait->object
-                                                  : site.node == blaming->site->node;
+    enum wait_kind kind = wait_kind_of(timeline, stretch->wait);
+    return kind == WAIT_CHILD ||
+           (kind == WAIT_LOCK && blaming->site->kind == WAIT_LOCK &&
+            lock_of(timeline, stretch->wait) == lock_of(timeline, blaming->wait));
+}
+
+/* Not the middle of the step, which could fall in with a thread's own period. */
+static uint64_t instant_in(uint64_t start, uint64_t step)
+{
+    return start + (hash_word(start) >> 16) % step;
+}
+
+/* Following a queue of any length would take time in the square of that length. */
+static int blame_holders(struct blaming blaming, // NOLINT(misc-no-recursion)
+                         const struct stretch *queued)
+{
+    const struct timeline *timeline = blaming.tally->summary->timeline;
+    release_vec *releases = &blaming.tally->releases;
+    if (!releases->len)
+        TRY(releases_find(releases, timeline));
+    uint64_t lock = lock_of(timeline, queued->wait);
+    uint64_t scale = blaming.scale;
+    uint64_t start = queued->start;
+    blaming.has_holder = true;
+    for (uint64_t left = min_u64(MOST_STRETCHES / 4, queued->end - start); left; left--) {
+        uint64_t step = (queued->end - start) / left;
+        uint64_t instant = instant_in(start, step);
+        const struct wait *next = releases_next(releases, lock, instant) ?: queued->wait;
+        blaming.scale = scale * step;
+        TRY(blame_thread(blaming, next->waker, instant, instant + 1));
+        start += step;
+    }
+    return 0;
 }
 
 static int blame_stretch(void *context, const struct stretch *stretch) // NOLINT(misc-no-recursion)
@@ -65,6 +98,8 @@ static int blame_stretch(void *context, const struct stretch *stretch) // NOLINT
         struct blaming further = *blaming;
         further.passes++;
         further.is_inferred |= stretch->wait->waker_kind != WAKER_THREAD;
+        if (further.passes > LONG_QUEUE && wait_kind_of(timeline, stretch->wait) == WAIT_LOCK)
+            return blame_holders(further, stretch);
         return blame_thread(further, stretch->wait->waker, stretch->start, stretch->end);
     }
     uint64_t ns = (stretch->end - stretch->start) * blaming->scale;
@@ -108,8 +143,7 @@ static int blame_thread(struct blaming blaming, uint32_t index, uint64_t start,
     uint64_t scale = blaming.scale;
     for (size_t left = most; left; left--) {
         uint64_t step = (gone - born) / left;
-        /* Not the middle of each step, which could fall in with the waker's own period. */
-        uint64_t instant = born + (hash_word(born) >> 16) % step;
+        uint64_t instant = instant_in(born, step);
         blaming.scale = scale * step;
         TRY(timeline_walk(timeline, index, instant, instant + 1, blame_stretch, &blaming));
         born += step;
@@ -180,7 +214,7 @@ static int add_waits(struct wait_tally *tally, uint32_t index)
     const struct timeline_thread *thread = &tally->summary->timeline->threads.items[index];
     vec_each(wait, &thread->waits) {
         uint32_t at;
-        if (wait->woken == wait->start && wait->waker_kind == WAKER_NONE)
+        if (wait_is_unblocked(wait))
             continue;
         TRY(find_site(tally, thread, wait, &at));
         struct wait_site *site = &tally->summary->waits.items[at];

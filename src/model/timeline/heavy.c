@@ -46,6 +46,13 @@ static uint32_t caller_of(const struct profile *profile, uint32_t node)
     return node == NO_NODE ? NO_NODE : profile->stacks.nodes.items[node].parent;
 }
 
+/* Every thread has such a function, so it tells nothing. */
+static bool is_startup(const struct profile *profile, uint32_t node)
+{
+    struct location_info location = profile_leaf(profile, node);
+    return location_is_startup(&location);
+}
+
 int time_sums_fold(const struct time_sums *sums, const struct profile *profile, uint64_t least_ns,
                    struct time_sums *folded)
 {
@@ -65,7 +72,7 @@ int time_sums_fold(const struct time_sums *sums, const struct profile *profile, 
     for (size_t i = 0; i < tree.rows.len; i++) {
         struct time_sum row = tree.rows.items[i];
         uint32_t caller = caller_of(profile, row.node);
-        bool stays = caller == NO_NODE || row.ns >= least_ns;
+        bool stays = caller == NO_NODE || (row.ns >= least_ns && !is_startup(profile, row.node));
         row.node = stays ? row.node : caller;
         if (row.ns)
             TRY(time_sums_add(stays ? folded : &tree, row));

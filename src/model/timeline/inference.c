@@ -43,6 +43,15 @@ static void mark_lost_wakers(struct timeline *timeline)
     }
 }
 
+/* A worker's exit() kills the first thread, whatever that is waiting for. */
+static bool was_killed_in(const struct timeline *timeline, uint32_t waiter, const struct wait *wait)
+{
+    const struct timeline_thread *thread = &timeline->threads.items[waiter];
+    return !timeline->has_wakeups && timeline->processes.items[thread->process].leader == waiter &&
+           thread->has_exited && wait == vec_last(&thread->waits) &&
+           thread->end - wait->end < DYING_NS;
+}
+
 static bool exit_explains(const struct timeline *timeline, uint32_t waiter, const struct wait *wait,
                           const struct timeline_thread *gone)
 {
@@ -54,7 +63,9 @@ static bool exit_explains(const struct timeline *timeline, uint32_t waiter, cons
     uint64_t lag = wait->end - gone->end;
     bool is_prompt = lag <= SHORT_LAG_NS;
     bool is_soon = is_prompt || (lag <= LONG_LAG_NS && lag <= (gone->end - wait->start) / 4);
-    switch (wait->stack == TIMELINE_NONE ? WAIT_OTHER : timeline->sites.items[wait->stack].kind) {
+    if (is_sibling && is_prompt && was_killed_in(timeline, waiter, wait))
+        return true;
+    switch (wait_kind_of(timeline, wait)) {
     case WAIT_CHILD:
         return is_child || is_sibling;
     case WAIT_LOCK:
@@ -231,11 +242,58 @@ static int infer_handoffs(struct timeline *timeline)
     return 0;
 }
 
+static void mark_unexplained(const struct timeline *timeline, struct timeline_thread *thread)
+{
+    uint64_t unknown = 0;
+    uint64_t queued = 0;
+    vec_each(wait, &thread->waits) {
+        enum wait_kind kind = wait_kind_of(timeline, wait);
+        uint64_t blocked = wait->woken - wait->start;
+        if (wait->waker_kind == WAKER_UNSEEN && kind != WAIT_TIMER && kind != WAIT_DISK)
+            unknown += blocked;
+        queued += wait->end - wait->woken;
+    }
+    thread->is_unexplained = unknown > (thread->end - thread->start - queued) / 2;
+}
+
+static bool has_frames(const struct timeline *timeline, uint32_t stack)
+{
+    return stack != TIMELINE_NONE &&
+           timeline->profile.stacks.nodes.items[timeline->sites.items[stack].node].parent !=
+               NO_NODE;
+}
+
+/* An ordinary user gets no stack of a preemption. A sample in the run before or after stands in. */
+static void place_preemptions(const struct timeline *timeline, struct timeline_thread *thread)
+{
+    const struct tick *ticks = thread->ticks.items;
+    vec_each(wait, &thread->waits) {
+        if (wait->waker_kind != WAKER_NONE || wait->woken > wait->start ||
+            wait->start == thread->start || has_frames(timeline, wait->stack))
+            continue;
+        const struct wait *before = wait == thread->waits.items ? NULL : wait - 1;
+        size_t next = vec_count_up_to(&thread->ticks, time, wait->start);
+        if (next && (!before || ticks[next - 1].time > before->end))
+            wait->stack = ticks[next - 1].stack;
+        else if (next < thread->ticks.len &&
+                 (wait == vec_last(&thread->waits) || ticks[next].time <= wait[1].start))
+            wait->stack = ticks[next].stack;
+    }
+}
+
 int timeline_infer(struct timeline_reader *r)
 {
     struct timeline *timeline = r->timeline;
     mark_lost_wakers(timeline);
     TRY(infer_exits(timeline));
     infer_queues(r);
-    return !timeline->has_wakeups && timeline->has_exact_times ? infer_handoffs(timeline) : 0;
+    vec_each(thread, &timeline->threads)
+        place_preemptions(timeline, thread);
+    if (timeline->has_wakeups)
+        return 0;
+    if (timeline->has_exact_times)
+        TRY(infer_handoffs(timeline));
+    vec_each(thread, &timeline->threads)
+        mark_unexplained(timeline, thread);
+    return 0;
 }

@@ -4,6 +4,7 @@ command_sources += files(
   'inference.c',
   'read.c',
   'records.c',
+  'releases.c',
   'sections.c',
   'sites.c',
   'summary.c',

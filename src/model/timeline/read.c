@@ -33,7 +33,44 @@ static void timeline_reader_fini(struct timeline_reader *r)
     vec_fini(&r->readings);
 }
 
-/* The command ends with its first thread, unless that left long before the others. */
+/* With --no-inherit, a new task has the record of its fork and no other. */
+static bool is_left_out(const struct timeline_reader *r, const struct timeline_thread *thread)
+{
+    return r->has_spans && r->timeline->has_exact_times && thread->creator != TIMELINE_NONE &&
+           !thread->has_exited && !thread->waits.len && !thread->ticks.len;
+}
+
+/* A thread that its process's exit has killed may wait for a CPU, but it runs no more user code. */
+static bool outlives(const struct timeline *timeline, const struct timeline_thread *thread,
+                     uint64_t time, uint64_t end)
+{
+    size_t next = vec_count_up_to(&thread->ticks, time, time + timeline->tick_ns);
+    if (next < thread->ticks.len) {
+        uint32_t node = timeline_node(timeline, thread->ticks.items[next].stack);
+        if (!profile_leaf(&timeline->profile, node).in_kernel)
+            return true;
+    }
+    uint64_t life = time - min_u64(time, timeline->start);
+    return end > time + min_u64(life, LAST_MOMENTS_MS * NS_PER_MS);
+}
+
+/* The command ends with its first thread, unless that has left others to go on. */
+static void find_last_thread(const struct timeline_reader *r)
+{
+    struct timeline *timeline = r->timeline;
+    const struct timeline_thread *first = NULL;
+    vec_each(thread, &timeline->threads) {
+        if (thread->process != timeline->command || (first && is_left_out(r, thread)))
+            continue;
+        uint64_t end = thread->has_exited ? thread->end : r->last_time;
+        if (!first || (end > timeline->end && outlives(timeline, thread, first->end, end))) {
+            timeline->last_thread = (uint32_t)(thread - timeline->threads.items);
+            timeline->end = end;
+        }
+        first = first ?: thread;
+    }
+}
+
 static void find_ends(struct timeline_reader *r)
 {
     struct timeline *timeline = r->timeline;
@@ -44,23 +81,26 @@ static void find_ends(struct timeline_reader *r)
             timeline->command = (uint32_t)i;
     /* `perf sched record sleep 10` asks about the whole machine. */
     if (timeline->command != TIMELINE_NONE && r->wall.flags & WALL_HAS_EVERY_TASK &&
-        streq(timeline->threads.items[timeline->processes.items[timeline->command].leader].comm, "sleep"))
+        streq(timeline->threads.items[timeline->processes.items[timeline->command].leader].comm,
+              "sleep"))
         timeline->command = TIMELINE_NONE;
     timeline->start = r->launch_time ?: r->replay->first_time ?: r->last_time;
     timeline->end = r->last_time;
-    uint64_t latest = 0;
-    vec_each(thread, &timeline->threads) {
-        if (thread->process != timeline->command)
-            continue;
-        bool is_first = timeline->last_thread == TIMELINE_NONE;
-        uint64_t end = thread->has_exited ? thread->end : r->last_time;
-        if (is_first || end > latest) {
-            timeline->last_thread = (uint32_t)(thread - timeline->threads.items);
-            timeline->end = end;
-            latest = end + (is_first ? LAST_MOMENTS_MS * NS_PER_MS : 0);
-        }
-    }
+    find_last_thread(r);
     timeline->end = max_u64(timeline->end, timeline->start);
+}
+
+/* A wait is written when it ends, so where records are missing, silence does not mean running. */
+static int mark_silent_ends(struct timeline *timeline)
+{
+    vec_each(thread, &timeline->threads) {
+        uint64_t last = max_u64(thread->waits.len ? vec_last(&thread->waits)->end : 0,
+                                thread->ticks.len ? vec_last(&thread->ticks)->time : thread->start);
+        if (!thread->has_exited && last && last < timeline->end)
+            TRY(vec_push(&thread->waits, (struct wait){last, last, timeline->end, TIMELINE_NONE,
+                                                       TIMELINE_NONE, TIMELINE_NONE, WAKER_LOST}));
+    }
+    return 0;
 }
 
 static uint64_t clamp(uint64_t time, uint64_t start, uint64_t end)
@@ -124,8 +164,9 @@ static void close_tasks(const struct timeline_reader *r)
     }
     vec_each(thread, &timeline->threads) {
         struct timeline_process *process = &processes[thread->process];
+        bool is_followed = !is_left_out(r, thread);
         close_thread(r, thread);
-        thread->in_target = process->in_target &&
+        thread->in_target = process->in_target && is_followed &&
                             (thread->end > thread->start || thread->process == timeline->command);
         process->start = min_u64(process->start, thread->start);
         process->end = max_u64(process->end, thread->end);
@@ -213,6 +254,8 @@ static int finish(struct timeline_reader *r)
     if (r->has_spans && !r->has_wall_section && timeline->profile.events.items->has_cpus)
         r->wall.flags |= WALL_HAS_EVERY_TASK;
     find_ends(r);
+    if (r->has_spans && (r->has_losses || timeline->profile.damage))
+        TRY(mark_silent_ends(timeline));
     extend_exits(timeline);
     close_tasks(r);
     merge_gaps(timeline);

@@ -35,12 +35,16 @@ struct timeline_reader {
     pid_t launched;       /* the pid of the first exec, or of perf's own child */
     uint64_t launch_time; /* of the command's first exec */
     uint64_t last_time;
+    uint32_t last_exit; /* a thread */
 };
 
 static inline uint64_t object_key(pid_t pid, uint64_t address)
 {
     return hash_word(address) + (uint64_t)pid;
 }
+
+/* A thread that is killed in a wait exits within this time of its arrival. */
+#define DYING_NS NS_PER_MS
 
 /* records.c */
 int timeline_take_record(struct timeline_reader *reader, struct replayed_record *record);

@@ -67,6 +67,19 @@ static int take_fork(struct timeline_reader *r, const struct replayed_record *re
     return 0;
 }
 
+/* Another thread's exec kills the leader, ends its own records, and takes over the leader's id. */
+static void take_over(struct timeline_reader *r, struct timeline_thread *leader)
+{
+    const struct timeline_thread *caller = thread_at(r, r->last_exit);
+    struct wait *wait = leader->waits.len ? vec_last(&leader->waits) : NULL;
+    leader->has_exited = false;
+    if (wait && wait->waker_kind == WAKER_UNSEEN && leader->end - wait->end < DYING_NS &&
+        caller != leader && caller->process == leader->process) {
+        wait->waker = r->last_exit;
+        wait->waker_kind = WAKER_EXIT;
+    }
+}
+
 static int take_task(struct timeline_reader *r, const struct replayed_record *record)
 {
     const struct sideband *change = &record->sideband;
@@ -81,12 +94,14 @@ static int take_task(struct timeline_reader *r, const struct replayed_record *re
     if (change->type == PERF_RECORD_EXIT) {
         thread->has_exited = true;
         thread->end = time;
+        r->last_exit = index;
         struct timeline_process *process = &r->timeline->processes.items[thread->process];
         process->ppid = process->ppid ?: change->parent_pid;
         return 0;
     }
     thread->comm = arena_strdup(&r->timeline->profile.arena, change->comm);
-    thread->has_exited &= !change->is_exec; /* another thread's exec takes over the leader's id */
+    if (change->is_exec && thread->has_exited)
+        take_over(r, thread);
     if (change->is_exec)
         r->timeline->processes.items[thread->process].exec_time = time;
     bool is_first = r->timeline->threads.len == 1 && !thread->waits.len && !thread->ticks.len;

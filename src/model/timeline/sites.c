@@ -85,6 +85,25 @@ bool location_is_system(const struct location_info *location)
            is_listed(names, location->name, strlen(location->name));
 }
 
+bool location_is_startup(const struct location_info *location)
+{
+    static const char names[] = "_start __libc_start_* start_thread clone clone3 __clone*";
+    return is_listed(names, location->name, strlen(location->name));
+}
+
+const char *location_public_name(const struct location_info *location)
+{
+    static const char *const names[][2] = {
+        {"__pthread_clockjoin_ex", "pthread_join"},
+        {"__new_sem_wait_slow", "sem_wait"},
+        {"__pthread_mutex_unlock_usercnt", "pthread_mutex_unlock"},
+    };
+    array_each(pair, names)
+        if (after_prefix(location->name, (*pair)[0]))
+            return (*pair)[1];
+    return NULL;
+}
+
 struct call_site call_site_of(const struct profile *profile, uint32_t node)
 {
     const struct stack_node *nodes = profile->stacks.nodes.items;

@@ -25,5 +25,9 @@ struct call_site {
 
 struct call_site call_site_of(const struct profile *profile, uint32_t node);
 const char *wait_kind_name(enum wait_kind kind);
+/* Whether it is a function of the C library that only starts a program or a thread. */
+bool location_is_startup(const struct location_info *location);
+/* The name that a program calls, for a function that the C library jumps to; or NULL. */
+const char *location_public_name(const struct location_info *location);
 /* Whether it is the kernel, a mark, or a language's standard library. */
 bool location_is_system(const struct location_info *location);

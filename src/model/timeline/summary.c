@@ -30,14 +30,9 @@ static int add_to_thread(void *sum, const struct stretch *stretch)
     return 0;
 }
 
-/* From a stack in the middle of its life, since the first may be from before an exec. */
-static const char *entry_of(const struct timeline *timeline, const struct timeline_thread *thread)
+static const char *entry_in(const struct timeline *timeline, uint32_t stack)
 {
     const struct profile *profile = &timeline->profile;
-    uint32_t stack = thread->ticks.len > thread->waits.len
-                         ? thread->ticks.items[thread->ticks.len / 2].stack
-                     : thread->waits.len ? thread->waits.items[thread->waits.len / 2].stack
-                                         : TIMELINE_NONE;
     const char *entry = "";
     for (uint32_t node = stack == TIMELINE_NONE ? NO_NODE : timeline_node(timeline, stack);
          node != NO_NODE; node = profile->stacks.nodes.items[node].parent) {
@@ -48,6 +43,16 @@ static const char *entry_of(const struct timeline *timeline, const struct timeli
             entry = location.unnamed ? "" : location.brief;
     }
     return entry;
+}
+
+/* From a stack in the middle of its life, since the first may be from before an exec. */
+static const char *entry_of(const struct timeline *timeline, const struct timeline_thread *thread)
+{
+    size_t ticks = thread->ticks.len;
+    size_t waits = thread->waits.len;
+    const char *running = ticks ? entry_in(timeline, thread->ticks.items[ticks / 2].stack) : "";
+    const char *waiting = waits ? entry_in(timeline, thread->waits.items[waits / 2].stack) : "";
+    return *running && (ticks > waits || !*waiting) ? running : waiting;
 }
 
 /* Where a thread next starts or stops running. */

@@ -51,6 +51,7 @@ struct timeline_thread {
     uint32_t creator; /* TIMELINE_NONE if it began before the recording */
     uint32_t root;    /* the stack that has only its name */
     bool has_exited, in_target;
+    bool is_unexplained;    /* without wake-ups: it mostly waited for something unknown */
     uint64_t start, end;    /* within the recording */
     VEC(struct wait) waits; /* in order, and apart; the thread runs between them */
     VEC(struct tick) ticks; /* in order */
@@ -128,6 +129,18 @@ static inline uint32_t stretch_stack(const struct timeline *timeline, const stru
 static inline bool wait_has_waker(const struct wait *wait)
 {
     return wait->waker != TIMELINE_NONE && wait->waker_kind != WAKER_OUTSIDER;
+}
+
+static inline enum wait_kind wait_kind_of(const struct timeline *timeline, const struct wait *wait)
+{
+    return wait->stack == TIMELINE_NONE ? WAIT_OTHER : timeline->sites.items[wait->stack].kind;
+}
+
+/* Whether it is a time off the CPU in which the thread is not known to have blocked. */
+static inline bool wait_is_unblocked(const struct wait *wait)
+{
+    return wait->woken == wait->start &&
+           (wait->waker_kind == WAKER_NONE || wait->waker_kind == WAKER_LOST);
 }
 
 /* Returns 0 to go on. Any other value ends the walk, and is its result. */

@@ -9,6 +9,7 @@ enum {
     /* See was_told_to_end(). */
     BRIEF_WAIT_NS = 50 * NS_PER_MS,
     BRIEF_WAIT_SHARE = 20,
+    MOST_PREEMPTIONS = 8, /* between two waits, in leads_nowhere() */
 };
 
 struct walk {
@@ -67,7 +68,9 @@ static int emit_wait(const struct walk *walk, uint32_t index, const struct wait 
                      uint64_t start, uint64_t end)
 {
     /* Between an exit and the waiter's arrival lie the rest of that exit, and the run queue. */
-    enum thread_state after = wait->waker_kind == WAKER_EXIT ? STATE_UNKNOWN : STATE_RUNNABLE;
+    bool is_unknown = wait->waker_kind == WAKER_EXIT ||
+                      (wait->waker_kind == WAKER_LOST && wait_is_unblocked(wait));
+    enum thread_state after = is_unknown ? STATE_UNKNOWN : STATE_RUNNABLE;
     return emit(walk, (struct stretch){max_u64(start, wait->woken), min_u64(end, wait->end), index,
                                        wait->stack, wait, after})
                ?: emit(walk,
@@ -114,6 +117,21 @@ static bool was_told_to_end(const struct timeline_thread *waker, const struct wa
     uint64_t length = wait->woken - wait->start;
     return waker->has_exited && waker->end <= wait->woken + NS_PER_MS && length < BRIEF_WAIT_NS &&
            waker->start + length * BRIEF_WAIT_SHARE < wait->start;
+}
+
+/* Whether the path would go on, from that thread and time, into waits with no known waker. */
+static bool leads_nowhere(const struct timeline *timeline, uint32_t index, uint64_t time)
+{
+    const struct timeline_thread *thread = &timeline->threads.items[index];
+    size_t before = vec_count_up_to(&thread->waits, end, time);
+    for (size_t i = before; i-- > 0 && before - i <= MOST_PREEMPTIONS;) {
+        const struct wait *wait = &thread->waits.items[i];
+        if (wait_has_waker(wait))
+            return thread->is_unexplained || timeline->threads.items[wait->waker].is_unexplained;
+        if (!wait_is_unblocked(wait))
+            break;
+    }
+    return thread->is_unexplained;
 }
 
 static int follow(void *context, const struct stretch *stretch)
@@ -175,7 +193,9 @@ int timeline_walk_path(const struct timeline *timeline, stretch_visitor *visit, 
         if (path.has_jumped) {
             rc = 0;
         } else if (path.time == path.detour_end) {
-            path.thread = path.detour_from;
+            /* The stages of a pipeline end together, and the busy one held up the others. */
+            if (thread->is_unexplained || !leads_nowhere(timeline, path.detour_from, path.time))
+                path.thread = path.detour_from;
             path.detour_end = 0;
         } else if (thread->creator != TIMELINE_NONE &&
                    timeline->threads.items[thread->creator].in_target) {

@@ -20,6 +20,7 @@ struct screen {
     const struct why_options *options;
     struct buf *out;
     uint64_t elapsed;
+    bool has_unknown;  /* enough of the threads' time for a column */
     bool has_one_name; /* every thread has the same, so rows leave it out */
     struct arena arena;
     string_vec cells; /* of the table that is being made */
@@ -115,6 +116,19 @@ static bool has_row_below(const struct screen *screen, const struct time_sums *r
     return false;
 }
 
+/* Whether most of a folded row never had a stack. */
+static bool lacks_stack(const struct screen *screen, const struct time_sums *unfolded,
+                        const struct time_sum *row)
+{
+    if (row->state == STATE_UNKNOWN ||
+        screen->timeline->profile.stacks.nodes.items[row->node].parent != NO_NODE)
+        return false;
+    uint64_t ns = 0;
+    vec_each(own, &unfolded->rows)
+        ns += own->node == row->node && own->state == row->state ? own->ns : 0;
+    return ns > row->ns / 2;
+}
+
 struct path_row {
     uint64_t ns;
     enum thread_state state;
@@ -135,11 +149,12 @@ static size_t name_path_rows(struct screen *screen, const struct time_sums *fold
     size_t count = 0;
     for (size_t i = 0; i < min_u64(most, folded->rows.len); i++) {
         const struct time_sum *sum = &folded->rows.items[i];
-        bool is_rest = has_row_below(screen, folded, sum);
-        const char *place =
-            arena_printf(&screen->arena, "%s%s",
-                         place_of(screen, sum->node, columns_left(screen, is_rest ? 39 : 28)),
-                         is_rest ? " (the rest)" : "");
+        const char *suffix = lacks_stack(screen, &screen->summary->path, sum) ? " (no stack)"
+                             : has_row_below(screen, folded, sum)             ? " (the rest)"
+                                                                              : "";
+        const char *place = arena_printf(
+            &screen->arena, "%s%s",
+            place_of(screen, sum->node, columns_left(screen, 28 + strlen(suffix))), suffix);
         struct path_row *row = rows;
         while (row < rows + count && (row->state != sum->state || !streq(row->place, place)))
             row++;
@@ -182,10 +197,10 @@ static int add_path(struct screen *screen)
 static int add_blame(struct screen *screen, const struct wait_site *site)
 {
     GUARD(time_sums_fini) struct time_sums folded = {0};
-    TRY(time_sums_fold(&site->blame, &screen->timeline->profile, site->total_ns / 4, &folded));
+    TRY(time_sums_fold(&site->blame, &screen->timeline->profile, site->total_ns / 6, &folded));
     for (size_t i = 0; i < min_u64(2, folded.rows.len); i++) {
         const struct time_sum *row = &folded.rows.items[i];
-        if (i && row->ns < site->total_ns / 4)
+        if (i && row->ns < site->total_ns / 6)
             break;
         const char *who = words_cause(row->cause).text;
         if (row->cause == CAUSE_THREAD)
@@ -231,7 +246,7 @@ static int add_waits(struct screen *screen)
                                   "kind", "where"));
         }
         const char *object = site->object   ? arena_printf(arena, " on %.40s", site->object)
-                             : *site->entry ? arena_printf(arena, " (%.40s)", site->entry)
+                             : *site->entry ? arena_printf(arena, " (%.40s, no stack)", site->entry)
                                             : "";
         add_line(screen, STYLE_PLAIN,
                  arena_printf(arena, layout, time_of(screen, site->total_ns),
@@ -309,6 +324,15 @@ static int find_pools(const struct screen *screen, struct pools *pools)
     return 0;
 }
 
+static void add_thread_row(struct screen *screen, const char *running, const char *runnable,
+                           const char *blocked, const char *unknown, const char *name)
+{
+    if (screen->has_unknown)
+        add_row(screen, running, runnable, blocked, unknown, name);
+    else
+        add_row(screen, running, runnable, blocked, name);
+}
+
 static void add_pool(struct screen *screen, const struct pool *pool)
 {
     const struct thread_sum *sum = &pool->sum;
@@ -321,16 +345,19 @@ static void add_pool(struct screen *screen, const struct pool *pool)
     if (!pool->is_mixed)
         buf_printf(&name, *sum->entry ? "%s (%.40s)" : "%s", pool->comm, sum->entry);
     screen->arena.failed |= name.failed;
-    add_row(screen, time_of(screen, sum->ns[STATE_RUNNING]),
-            time_of(screen, sum->ns[STATE_RUNNABLE]), time_of(screen, sum->ns[STATE_BLOCKED]),
-            arena_strdup(&screen->arena, buf_text(&name)));
+    add_thread_row(screen, time_of(screen, sum->ns[STATE_RUNNING]),
+                   time_of(screen, sum->ns[STATE_RUNNABLE]),
+                   time_of(screen, sum->ns[STATE_BLOCKED]), time_of(screen, sum->ns[STATE_UNKNOWN]),
+                   arena_strdup(&screen->arena, buf_text(&name)));
 }
 
 static int add_threads(struct screen *screen)
 {
     GUARD(pools_fini) struct pools pools = {0};
     TRY(find_pools(screen, &pools));
-    add_row(screen, "running", "runnable", "blocked", "thread (entry point)");
+    vec_each(pool, &pools.all)
+        screen->has_unknown |= pool->sum.ns[STATE_UNKNOWN] / pool->count > screen->elapsed / 50;
+    add_thread_row(screen, "running", "runnable", "blocked", "unknown", "thread (entry point)");
     size_t most = most_rows(screen, THREAD_ROWS);
     struct pool *all = pools.all.items;
     size_t active = pools.all.len - (pools.all.len && vec_last(&pools.all)->sum.is_idle);
@@ -339,7 +366,7 @@ static int add_threads(struct screen *screen)
     for (size_t i = 0; i < pools.all.len; i++)
         if (i < most || i >= active)
             add_pool(screen, &all[i]);
-    end_table(screen, "Threads", 3);
+    end_table(screen, "Threads", screen->columns - 1);
     return 0;
 }
 
@@ -360,6 +387,11 @@ static void add_parallelism(struct screen *screen)
         buf_printf(&line, next - first > 1 ? "%zu to %zu" : "%zu", first, next - 1);
         buf_printf(&line, " for %s", share_of(screen, sum, screen->elapsed));
     }
+    uint64_t unknown = screen->elapsed;
+    vec_each(known, &screen->summary->by_running)
+        unknown -= *known;
+    if (line.len && percent_of(unknown, screen->elapsed) >= 0.5)
+        buf_printf(&line, ", unknown for %s", share_of(screen, unknown, screen->elapsed));
     screen->arena.failed |= line.failed;
     if (line.len)
         add_line(screen, STYLE_PLAIN,

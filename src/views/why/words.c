@@ -52,7 +52,8 @@ const char *words_stack(struct arena *arena, const struct profile *profile, uint
         if (has_own && is_system)
             break;
         GUARD(buf_fini) struct buf longer = {0};
-        name_fit(location.brief, max_u64(count ? columns / 2 : columns, NAME_COLUMNS), &longer);
+        name_fit(location_public_name(&location) ?: location.brief,
+                 max_u64(count ? columns / 2 : columns, NAME_COLUMNS), &longer);
         buf_printf(&longer, "%s%s", count ? " > " : "", text);
         /* The program's own function is worth a long line. */
         if (count++ && has_own && escape_width(buf_text(&longer), longer.len) > columns)
@@ -63,20 +64,43 @@ const char *words_stack(struct arena *arena, const struct profile *profile, uint
     return text;
 }
 
-static bool is_common(const struct timeline *timeline, const struct timeline_process *process,
-                      const char *word)
+/* The words of other runs of one program. */
+struct peers {
+    struct map runs_by_word;
+    uint32_t count;
+};
+
+static void peers_fini(struct peers *peers)
 {
-    size_t peers = 0;
-    size_t sharing = 0;
+    map_fini(&peers->runs_by_word);
+}
+
+static uint32_t runs_with(const struct peers *peers, const char *word)
+{
+    uint32_t runs = map_get(&peers->runs_by_word, hash_text(word));
+    return runs == MAP_NONE ? 0 : runs;
+}
+
+/* Each run is a bit, so that a word counts once however often a run has it. */
+static int find_peers(const struct timeline *timeline, const struct timeline_process *process,
+                      struct peers *peers)
+{
     vec_each(other, &timeline->processes) {
         if (other == process || !other->has_argv ||
             !streq(*other->argv.items, *process->argv.items))
             continue;
-        sharing += string_vec_has(&other->argv, word);
-        if (++peers == MOST_PEERS)
+        vec_each(word, &other->argv)
+            TRY(map_put(&peers->runs_by_word, hash_text(*word),
+                        runs_with(peers, *word) | 1U << peers->count));
+        if (++peers->count == MOST_PEERS)
             break;
     }
-    return sharing > peers / 2;
+    return 0;
+}
+
+static bool is_common(const struct peers *peers, const char *word)
+{
+    return (uint32_t)__builtin_popcount(runs_with(peers, word)) > peers->count / 2;
 }
 
 enum brevity {
@@ -87,7 +111,7 @@ enum brevity {
 
 /* False if no argument is left. */
 static bool join_words(const struct timeline *timeline, const struct timeline_process *process,
-                       enum brevity brevity, struct buf *out)
+                       const struct peers *peers, enum brevity brevity, struct buf *out)
 {
     const char **words = process->argv.items;
     const char *slash = strrchr(*words, '/');
@@ -100,8 +124,8 @@ static bool join_words(const struct timeline *timeline, const struct timeline_pr
     bool has_skipped = false;
     for (size_t i = 1; i < process->argv.len; i++) {
         bool is_option = *words[i] == '-' || (*words[i - 1] == '-' && !strchr(words[i - 1], '='));
-        bool skips = (brevity == UNCOMMON_OPERANDS && is_option) ||
-                     (brevity && is_common(timeline, process, words[i]));
+        bool skips =
+            (brevity == UNCOMMON_OPERANDS && is_option) || (brevity && is_common(peers, words[i]));
         if (!skips || !has_skipped)
             buf_printf(out, " %s", skips ? "..." : words[i]);
         has_skipped = skips;
@@ -114,9 +138,11 @@ const char *words_command(struct arena *arena, const struct timeline *timeline,
                           const struct timeline_process *process, size_t columns)
 {
     const char *best = "";
+    GUARD(peers_fini) struct peers peers = {0};
+    arena->failed |= find_peers(timeline, process, &peers) < 0;
     for (enum brevity brevity = EVERY_WORD; brevity <= UNCOMMON_OPERANDS; brevity++) {
         GUARD(buf_fini) struct buf line = {0};
-        if (join_words(timeline, process, brevity, &line) || !brevity)
+        if (join_words(timeline, process, &peers, brevity, &line) || !brevity)
             best = arena_trimmed(arena, buf_text(&line), line.len);
         arena->failed |= line.failed;
         if (escape_width(best, strlen(best)) <= columns)
@@ -152,7 +178,9 @@ void why_headline(const struct time_summary *summary, struct buf *out)
     uint64_t ns[THREAD_STATES] = {0};
     if (timeline->command != TIMELINE_NONE) {
         memcpy(ns, summary->path_ns, sizeof ns);
-        buf_printf(out, "%s took %s",
+        bool has_ended = timeline->last_thread == TIMELINE_NONE ||
+                         timeline->threads.items[timeline->last_thread].has_exited;
+        buf_printf(out, has_ended ? "%s took %s" : "%s had run for %s when the recording ended",
                    words_command(&arena, timeline, &timeline->processes.items[timeline->command],
                                  HEADLINE_COLUMNS),
                    words_time(&arena, elapsed));
@@ -197,5 +225,6 @@ void why_add_notes(const struct time_summary *summary, struct notes *notes)
         notes_add(notes,
                   "unknown time is %sfrom a task's exit until its waiter runs, which the kernel "
                   "does not record",
-                  timeline->gaps.len ? "where records are missing, or " : "");
+                  timeline->gaps.len || timeline->profile.damage ? "where records are missing, or "
+                                                                 : "");
 }
