@@ -59,7 +59,8 @@ def test_a_child_that_is_killed_did_not_hold_its_parent_up():
 @needs_root
 @pytest.mark.parametrize("flags", [("--sampler", "perf"), ("--call-graph", "none")])
 def test_other_ways_to_take_stacks(flags):
-    assert ms_on_path(why(*flags, WAITING, "pipe", 60), state="running", comm="helper") == about(120)
+    doc = why(*flags, WAITING, "pipe", 60)
+    assert ms_on_path(doc, state="running", comm="helper") == about(120)
 
 
 @needs_paranoid_2
@@ -95,7 +96,7 @@ def test_a_starved_thread_is_runnable_and_not_asleep(nobody):
 @needs_root
 def test_a_pipeline_is_as_slow_as_its_slow_stage():
     doc = why("sh", "-c", f"sleep 0.01 | {WAITING} serve 100 | cat >/dev/null")
-    slow, = [process for process in doc["processes"] if process["argv"] == [WAITING, "serve", "100"]]
+    slow, = [row for row in doc["processes"] if row["argv"] == [WAITING, "serve", "100"]]
     assert slow["cpu_ns"] / MS == about(200) and ms_on_path(doc, "work", "running") == about(200)
     assert slow["ppid"] == doc["processes"][0]["pid"] and slow["path_ns"] > 0.7 * doc["elapsed_ns"]
 

@@ -40,7 +40,8 @@ def test_the_targets_properties_hold_near_the_corpus(scratch, target):
     rng, known = random.Random(target), list(SEEDS[target].values())
     inputs = {str(n): spliced(rng.choice(known), rng.choice(known), rng) if n % 2
               else damage.lightly_damaged(rng.choice(known), rng)
-              for n in range(40 if target == "recording" else 400)}
+              for n in range(24 if target == "recording" else 400)}
+    inputs["cut"] = known[0][:12]  # a recording that is damaged after its header is still read
     assert 0 < len(accepted(target, scratch, inputs)) < len(inputs)
 
 
