@@ -245,3 +245,19 @@ def test_long_command_lines_among_many_processes_are_shortened():
         recording.exec(pid, 0, "ld", ["ld" if objects else "cc", *objects, f"out{pid}"])
         recording.exit(pid, 2 if objects else 1)
     assert "ld ... out" in why(recording.exit(10, 3))
+
+
+@pytest.mark.parametrize("call", ["wait4", "pthread_join", "futex_wait"])
+def test_threads_that_end_while_a_waiter_is_queued_did_not_wake_it(call):
+    recording = Wall().start(11, 0, is_process=call == "wait4").run(11, 0, 100, "work")
+    recording.exit(11, 100).start(12, 0).wait(12, 0, 110, "churn")
+    for tid in range(20, 60):
+        recording.start(tid, 50, "stray", creator=12).exit(tid, 101 + tid / 20)
+    doc = answer(recording.wait(10, 0, 105, f"main {call}").exit(10, 110))
+    assert (ms_on_path(doc, "work"), ms_on_path(doc, comm="stray")) == (100, 0)
+
+
+def test_a_join_that_times_out_was_not_ended_by_an_early_exit():
+    doc = answer(Wall().start(11, 0).exit(11, 5).wait(10, 0, 100, "main pthread_timedjoin_np")
+                 .exit(10, 100))
+    assert rows(doc) == {("pthread_timedjoin_np", "blocked"): 100}

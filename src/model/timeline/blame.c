@@ -6,8 +6,9 @@ enum {
     /* A waker that did more during one wait is looked at in as many evenly spaced instants. */
     MOST_STRETCHES = 64,
     SHORTEST_STRETCH_NS = 1000,
-    MOST_PASSES = 32, /* of the blame from one thread to another */
-    LONG_QUEUE = 8,   /* after as many passes, a lock's holder is looked up */
+    MOST_PASSES = 32,     /* of the blame from one thread to another */
+    LONG_QUEUE = 8,       /* after as many passes, a lock's holder is looked up */
+    SITE_INSTANTS = 4096, /* a holder is looked up once for each such part of a site's time */
     IDLE_SHARE = 200, /* an idle thread runs for under one part in this many of the elapsed time */
 };
 
@@ -66,6 +67,21 @@ static uint64_t instant_in(uint64_t start, uint64_t step)
     return start + (hash_word(start) >> 16) % step;
 }
 
+static uint64_t instants_for(const struct blaming *blaming, const struct stretch *stretch)
+{
+    uint64_t ns = stretch->end - stretch->start;
+    uint64_t parts = ns * blaming->scale / (blaming->site->total_ns / SITE_INSTANTS + 1);
+    return min_u64(min_u64(parts + 1, ns), MOST_STRETCHES / 4);
+}
+
+/* Once one queue was long, a wait that adds little to its site is not worth following. */
+static bool skips_queue(const struct blaming *blaming, const struct stretch *stretch)
+{
+    return wait_kind_of(blaming->tally->summary->timeline, stretch->wait) == WAIT_LOCK &&
+           (blaming->passes > LONG_QUEUE ||
+            (blaming->tally->releases.len && instants_for(blaming, stretch) == 1));
+}
+
 /* Following a queue of any length would take time in the square of that length. */
 static int blame_holders(struct blaming blaming, // NOLINT(misc-no-recursion)
                          const struct stretch *queued)
@@ -78,7 +94,7 @@ static int blame_holders(struct blaming blaming, // NOLINT(misc-no-recursion)
     uint64_t scale = blaming.scale;
     uint64_t start = queued->start;
     blaming.has_holder = true;
-    for (uint64_t left = min_u64(MOST_STRETCHES / 4, queued->end - start); left; left--) {
+    for (uint64_t left = instants_for(&blaming, queued); left; left--) {
         uint64_t step = (queued->end - start) / left;
         uint64_t instant = instant_in(start, step);
         const struct wait *next = releases_next(releases, lock, instant) ?: queued->wait;
@@ -98,7 +114,7 @@ static int blame_stretch(void *context, const struct stretch *stretch) // NOLINT
         struct blaming further = *blaming;
         further.passes++;
         further.is_inferred |= stretch->wait->waker_kind != WAKER_THREAD;
-        if (further.passes > LONG_QUEUE && wait_kind_of(timeline, stretch->wait) == WAIT_LOCK)
+        if (skips_queue(&further, stretch))
             return blame_holders(further, stretch);
         return blame_thread(further, stretch->wait->waker, stretch->start, stretch->end);
     }

@@ -5,7 +5,8 @@
 #include "model/timeline/reader.h"
 
 enum {
-    MOST_EXITS_TRIED = 16,
+    MOST_EXITS_TRIED = 128,
+    MOST_BLOCKS_TRIED = 16,
     /* How long after an exit the thread that it woke may run. */
     SHORT_LAG_NS = 2 * NS_PER_MS,
     LONG_LAG_NS = 25 * NS_PER_MS,
@@ -52,6 +53,12 @@ static bool was_killed_in(const struct timeline *timeline, uint32_t waiter, cons
            thread->end - wait->end < DYING_NS;
 }
 
+static bool ran_soon_after(const struct wait *wait, const struct timeline_thread *gone)
+{
+    uint64_t lag = wait->end - gone->end;
+    return lag <= SHORT_LAG_NS || (lag <= LONG_LAG_NS && lag <= (gone->end - wait->start) / 4);
+}
+
 static bool exit_explains(const struct timeline *timeline, uint32_t waiter, const struct wait *wait,
                           const struct timeline_thread *gone)
 {
@@ -62,14 +69,18 @@ static bool exit_explains(const struct timeline *timeline, uint32_t waiter, cons
     bool is_child = ends_process && processes[gone->process].parent == own;
     uint64_t lag = wait->end - gone->end;
     bool is_prompt = lag <= SHORT_LAG_NS;
-    bool is_soon = is_prompt || (lag <= LONG_LAG_NS && lag <= (gone->end - wait->start) / 4);
+    bool is_soon = ran_soon_after(wait, gone);
     if (is_sibling && is_prompt && was_killed_in(timeline, waiter, wait))
         return true;
     switch (wait_kind_of(timeline, wait)) {
     case WAIT_CHILD:
-        return is_child || is_sibling;
+        /* A process may take long to free its memory, but a join that ends late has timed out. */
+        return timeline->sites.items[wait->stack].is_join
+                   ? is_sibling && lag <= LONG_LAG_NS + 2 * (gone->end - wait->start)
+                   : is_child;
     case WAIT_LOCK:
-        return is_sibling && is_prompt;
+        /* Without the C library's debug symbols, a join is only a futex. */
+        return is_sibling && (is_prompt || (is_soon && gone->creator == waiter));
     case WAIT_PIPE:
     case WAIT_SOCKET:
         return ends_process && is_soon;
@@ -86,20 +97,26 @@ static bool exit_explains(const struct timeline *timeline, uint32_t waiter, cons
     }
 }
 
+/* The latest exit that fits, unless that of a task which the waiter itself started fits as well. */
 static void find_exit(const struct timeline *timeline, const moment_vec *exits, uint32_t waiter,
                       struct wait *wait)
 {
+    const struct moment *found = NULL;
     size_t next = vec_count_up_to(exits, time, wait->end);
     for (size_t i = next;
          i-- > 0 && next - i <= MOST_EXITS_TRIED && exits->items[i].time > wait->start;) {
-        struct moment gone = exits->items[i];
-        if (gone.thread != waiter &&
-            exit_explains(timeline, waiter, wait, &timeline->threads.items[gone.thread])) {
-            *wait = (struct wait){wait->start, gone.time,    wait->end, wait->stack,
-                                  gone.thread, wait->object, WAKER_EXIT};
-            return;
-        }
+        const struct timeline_thread *gone = &timeline->threads.items[exits->items[i].thread];
+        if (exits->items[i].thread == waiter || !exit_explains(timeline, waiter, wait, gone))
+            continue;
+        bool is_own = gone->creator == waiter;
+        if (!found || (is_own && ran_soon_after(wait, gone)))
+            found = &exits->items[i];
+        if (is_own)
+            break;
     }
+    if (found)
+        *wait = (struct wait){wait->start,   found->time,  wait->end, wait->stack,
+                              found->thread, wait->object, WAKER_EXIT};
 }
 
 static int infer_exits(struct timeline *timeline)
@@ -180,7 +197,7 @@ static const struct moment *find_handoff(const moment_vec *blocks, uint32_t wait
     size_t next = vec_count_up_to(blocks, time, wait->woken + reach);
     for (size_t i = next; i-- > 0 && blocks->items[i].time + reach >= wait->woken;) {
         const struct moment *block = &blocks->items[i];
-        if (next - i > MOST_EXITS_TRIED)
+        if (next - i > MOST_BLOCKS_TRIED)
             return NULL;
         if (block->thread == waiter || block->time <= wait->start ||
             block->time - block->ran_ns >= wait->woken ||

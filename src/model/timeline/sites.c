@@ -115,7 +115,8 @@ struct call_site call_site_of(const struct profile *profile, uint32_t node)
         bool is_telling = find_kind(location.name, &kind);
         /* A static C library's functions are known only by their names, so just the innermost. */
         if (!location_is_system(&location) && !(is_telling && site.node == call))
-            return (struct call_site){call == NO_NODE ? node : call, site.kind};
+            return (struct call_site){call == NO_NODE ? node : call, site.kind, site.is_join};
+        site.is_join |= is_telling && kind == WAIT_CHILD && strstr(location.name, "join");
         if (is_telling && kind < site.kind)
             site.kind = kind;
         if (location.kind == LOCATION_CODE && !location.in_kernel) {
@@ -123,5 +124,5 @@ struct call_site call_site_of(const struct profile *profile, uint32_t node)
             site.node = site.node == NO_NODE ? node : site.node;
         }
     }
-    return (struct call_site){site.node == NO_NODE ? node : site.node, site.kind};
+    return (struct call_site){site.node == NO_NODE ? node : site.node, site.kind, site.is_join};
 }

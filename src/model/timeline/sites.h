@@ -21,6 +21,7 @@ enum wait_kind {
 struct call_site {
     uint32_t node;       /* the stack as far as the program's call of a library or the kernel */
     enum wait_kind kind; /* if the thread blocks there */
+    bool is_join;        /* the child that it waits for is a thread */
 };
 
 struct call_site call_site_of(const struct profile *profile, uint32_t node);
