@@ -49,6 +49,18 @@ def test_the_path_and_the_blame_go_to_the_task_that_was_waited_for(how):
 
 
 @needs_root
+def test_a_join_is_known_without_the_c_librarys_debug_symbols(scratch):
+    libc = re.search(r"=> (\S*/libc\.so\.6)", run("ldd", WAITING).out)[1]
+    made = run("objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", libc,
+               scratch / "libc.so.6")
+    assert made.status == 0, made.err
+    site = waits_in(why("env", f"LD_LIBRARY_PATH={scratch}", WAITING, "join", 60), "await")[0]
+    if not blamed_ms(site, "work"):
+        pytest.skip("the machine is too busy for the waiter to run soon after the exit")
+    assert site["kind"] == "child" and "join" not in site["stack"][-1]
+
+
+@needs_root
 def test_a_child_that_is_killed_did_not_hold_its_parent_up():
     doc = why(WAITING, "kill", 60)
     if waits_in(doc, "await") and waits_in(doc, "await")[0]["total_ns"] > 9 * MS:

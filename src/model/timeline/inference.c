@@ -134,6 +134,26 @@ static int infer_exits(struct timeline *timeline)
     return 0;
 }
 
+/* Without the C library's debug symbols, a join is a futex whose waits mostly end with a thread. */
+static int infer_joins(struct timeline *timeline)
+{
+    int64_t *votes = calloc(timeline->sites.len + 1, sizeof *votes);
+    if (!votes)
+        return -ENOMEM;
+    vec_each(thread, &timeline->threads) {
+        vec_each(wait, &thread->waits)
+            if (wait_kind_of(timeline, wait) == WAIT_LOCK && wait->woken > wait->start)
+                votes[wait->stack] += wait->waker_kind == WAKER_EXIT ? 1 : -1;
+    }
+    for (size_t i = 0; i < timeline->sites.len; i++) {
+        struct call_site *site = &timeline->sites.items[i];
+        if (votes[i] > 0 && profile_leaf(&timeline->profile, site->node).unnamed)
+            *site = (struct call_site){site->node, WAIT_CHILD, true};
+    }
+    free(votes);
+    return 0;
+}
+
 /* The kernel adds a thread's time on the run queue to its sum when the thread arrives. */
 static void spread_queued(struct timeline *timeline, struct timeline_thread *thread,
                           struct queued_reading from, struct queued_reading to)
@@ -307,7 +327,7 @@ int timeline_infer(struct timeline_reader *r)
     vec_each(thread, &timeline->threads)
         place_preemptions(timeline, thread);
     if (timeline->has_wakeups)
-        return 0;
+        return infer_joins(timeline);
     if (timeline->has_exact_times)
         TRY(infer_handoffs(timeline));
     vec_each(thread, &timeline->threads)

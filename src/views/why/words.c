@@ -45,7 +45,8 @@ const char *words_stack(struct arena *arena, const struct profile *profile, uint
     const struct stack_node *nodes = profile->stacks.nodes.items;
     const char *text = "";
     bool has_own = false;
-    for (size_t count = 0; count < MOST_FRAMES && nodes[node].parent != NO_NODE;
+    size_t most = MOST_FRAMES;
+    for (size_t count = 0; count < most && nodes[node].parent != NO_NODE;
          node = nodes[node].parent) {
         struct location_info location = profile_leaf(profile, node);
         bool is_system = location_is_system(&location);
@@ -58,6 +59,7 @@ const char *words_stack(struct arena *arena, const struct profile *profile, uint
         /* The program's own function is worth a long line. */
         if (count++ && has_own && escape_width(buf_text(&longer), longer.len) > columns)
             break;
+        most += count == 2 && !has_own && !is_system; /* the call of a library comes on top */
         has_own |= !is_system;
         text = keep(arena, &longer);
     }
