@@ -65,7 +65,8 @@ def wall(bench: Bench) -> None:
     one_cpu: list[Word] = ["taskset", "-c", max(os.sched_getaffinity(0))]
     with tempfile.TemporaryDirectory() as folder:
         data = f"{folder}/perf.data"
-        for what, place in ("pingpong", []), ("pingpong, one CPU", one_cpu):
+        places: dict[str, list[Word]] = {"pingpong": [], "pingpong, one CPU": one_cpu}
+        for what, place in places.items():
             show_slowdowns(bench, what, data, 1.75, lambda recorder: int(
                 output(*recorder, *place, switches, "pingpong", 50000)[0]) / 1e9)
         show_slowdowns(bench, "redis", data, 1.10, lambda recorder: redis_seconds(recorder, folder))

@@ -24,7 +24,8 @@ CASES = {
        for way in ("tcp", "semaphore")},
     "woken from outside": """mkfifo fifo; cat <>fifo >/dev/null & sleep 0.1
         (for i in $(seq 200); do echo; sleep 0.01; done >fifo) & writer=$!
-        tally record --wall -p $(pidof cat) sleep 0.3; kill $writer $(pidof cat); base64 perf.data""",
+        tally record --wall -p $(pidof cat) sleep 0.3; kill $writer $(pidof cat)
+        base64 perf.data""",
     "every waker": "tally record -a --wall woken pipe 20 && base64 perf.data",
     "repeats": f"tally record --wall woken places 1000 && {FOLDED}",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",

@@ -152,7 +152,8 @@ static const char *how_to_disturb_less(const struct setup *setup, bool has_traps
     if (has_traps)
         return "each hit traps, sampled or not, so choose a place that is reached less often";
     if (setup->wall)
-        return setup->sampler_used == SAMPLER_PERF && setup->stacks == STACKS_UNWOUND
+        return setup->sampler_used == SAMPLER_PERF && setup->stacks == STACKS_UNWOUND &&
+                       series_opens(&setup->selection.plan.series.items[setup->switches])
                    ? "brief waits seem longer than they are, and --call-graph fp costs less"
                    : "brief waits seem longer than they are";
     return "sample less often, with -F or -c";

@@ -63,7 +63,9 @@ int argument_store_expect(struct argument_store *store, pid_t pid, uint64_t time
     GUARD(buf_fini) struct buf known = {0};
     for (char *const *word = store->command_argv; *word; word++)
         buf_add(&known, *word, strlen(*word) + 1);
-    return known.failed ? -ENOMEM : keep(vec_last(&store->pending), known.data, known.len, time);
+    if (known.failed)
+        return -ENOMEM;
+    return known.len ? keep(vec_last(&store->pending), buf_text(&known), known.len, time) : 0;
 }
 
 static int read_one(struct pending_arguments *one, uint64_t clock_offset)

@@ -7,6 +7,7 @@ enum {
 struct off_cpu_thread {
     uint64_t since;   /* 0 while the thread is on a CPU */
     uint64_t left_at; /* `since` moves on with each piece that is written; this does not */
+    uint64_t guess_due;
     bool preempted;
     bool may_run; /* it was not asleep at the start, so only an arrival shows that it was away */
     bool has_unseen, was_copied;
@@ -171,6 +172,7 @@ int off_cpu_switch(struct off_cpu *off_cpu, const struct thread *thread, uint64_
     }
     state->since = state->left_at = change->is_out ? time : 0;
     state->may_run = state->was_copied = false;
+    state->guess_due = 0;
     state->preempted = change->is_preempted;
     return 0;
 }
@@ -282,6 +284,15 @@ bool off_cpu_take_stackless(struct off_cpu *off_cpu, const struct thread *thread
     if (!off_cpu_lacks_stack(off_cpu, thread, UINT64_MAX) || state->was_copied)
         return false;
     return state->was_copied = true;
+}
+
+bool off_cpu_take_guess(struct off_cpu *off_cpu, const struct thread *thread, uint64_t now)
+{
+    struct off_cpu_thread *state = find(off_cpu, thread);
+    if (!state || thread->exited || now < state->guess_due)
+        return false;
+    state->guess_due = state->since && !state->may_run ? now + (now - state->left_at) / 8 : 0;
+    return true;
 }
 
 int off_cpu_supply_stack(struct off_cpu *off_cpu, const struct thread *thread,

@@ -56,6 +56,8 @@ int off_cpu_disable(struct off_cpu *off_cpu, uint64_t time);
 bool off_cpu_take_unseen(struct off_cpu *off_cpu, const struct thread *thread);
 /* True once for each wait that has no stack, while it lasts. */
 bool off_cpu_take_stackless(struct off_cpu *off_cpu, const struct thread *thread);
+/* Whether to look for a wait that the records do not show yet. Seldom so for a long sleeper. */
+bool off_cpu_take_guess(struct off_cpu *off_cpu, const struct thread *thread, uint64_t now);
 /* Whether the thread has been in such a wait since that time at least. */
 bool off_cpu_lacks_stack(const struct off_cpu *off_cpu, const struct thread *thread,
                          uint64_t since);

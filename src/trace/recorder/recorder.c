@@ -353,6 +353,7 @@ static void take_last_loss(struct recorder *recorder)
 void recorder_finish(struct recorder *recorder)
 {
     uint64_t end = record_clock(recorder);
+    wall_stop_polling(&recorder->wall);
     recorder->source->ops->stop(recorder->source);
     while (take_batch(recorder))
         continue;

@@ -4,9 +4,10 @@
 #include "trace/sources/pause/procfs.h"
 
 #define POLL_NS (50 * NS_PER_MS)
+#define EAGER_POLL_NS (10 * NS_PER_MS)
 
 enum {
-    POLL_WORK_NS = 1000000,  /* for each of its two jobs */
+    POLL_WORK_NS = 500000,   /* for each of its two jobs */
     EDGE_WORK_NS = 50000000, /* at the start and the end, when every thread may need it */
     READINGS_PER_SECTION = 1024,
 };
@@ -92,11 +93,20 @@ static int read_if_unseen(struct wall *wall, const struct thread *thread)
                : 0;
 }
 
+/* The records come too late for most waits, so without any samples of them it looks unprompted. */
+static bool is_eager(const struct wall *wall)
+{
+    const struct setup *setup = wall->setup;
+    return setup->stacks == STACKS_UNWOUND &&
+           !series_opens(&setup->selection.plan.series.items[setup->switches]);
+}
+
 static int copy_if_stackless(struct wall *wall, const struct thread *thread)
 {
-    return off_cpu_take_stackless(&wall->off_cpu, thread)
-               ? blocked_stacks_copy(&wall->blocked, thread, wall->clock_offset) ?: 1
-               : 0;
+    bool is_wanted = off_cpu_take_stackless(&wall->off_cpu, thread) ||
+                     (is_eager(wall) &&
+                      off_cpu_take_guess(&wall->off_cpu, thread, clock_now() - wall->clock_offset));
+    return is_wanted ? blocked_stacks_copy(&wall->blocked, thread, wall->clock_offset) ?: 1 : 0;
 }
 
 /* Visits the threads from *next on, until the time is up. A visit returns 1 if it did any work. */
@@ -117,7 +127,7 @@ static int take_turns(struct wall *wall, size_t *next, uint64_t most_ns,
 
 static int copy_stacks(struct wall *wall, uint64_t most_ns)
 {
-    int rc = wall->setup->stacks == STACKS_UNWOUND
+    int rc = wall->setup->stacks == STACKS_UNWOUND && wall->poll_due != UINT64_MAX
                  ? take_turns(wall, &wall->next_blocked, most_ns, copy_if_stackless)
                  : 0;
     find_next_due(wall);
@@ -126,11 +136,15 @@ static int copy_stacks(struct wall *wall, uint64_t most_ns)
 
 int wall_poll(struct wall *wall)
 {
-    wall->poll_due = clock_now() + POLL_NS;
+    uint64_t now = clock_now();
+    wall->poll_due = now + (is_eager(wall) ? EAGER_POLL_NS : POLL_NS);
     if (wall->off_since)
         return 0;
-    TRY(take_turns(wall, &wall->next_queued, POLL_WORK_NS, read_if_unseen));
-    write_readings(wall);
+    if (now >= wall->queues_due) {
+        wall->queues_due = now + POLL_NS;
+        TRY(take_turns(wall, &wall->next_queued, POLL_WORK_NS, read_if_unseen));
+        write_readings(wall);
+    }
     return copy_stacks(wall, POLL_WORK_NS);
 }
 
@@ -155,7 +169,7 @@ static int turn_on(struct wall *wall, uint64_t time, bool is_now)
 
 int wall_start(struct wall *wall, bool enabled, uint64_t time)
 {
-    wall->poll_due = has_switches(wall) ? clock_now() + POLL_NS : UINT64_MAX;
+    wall->poll_due = has_switches(wall) ? clock_now() + EAGER_POLL_NS : UINT64_MAX;
     wall->off_since = enabled ? 0 : time;
     TRY(argument_store_read(&wall->arguments, wall->clock_offset));
     return enabled ? turn_on(wall, time, true) : 0;

@@ -25,6 +25,7 @@ struct wall {
     uint64_t catch_up_due;               /* the time of the first change or copy */
     uint64_t off_since;                  /* 0 while sampling is on */
     uint64_t poll_due;                   /* by clock_now(); UINT64_MAX if it never polls */
+    uint64_t queues_due;                 /* by the same clock */
     size_t next_queued, next_blocked;    /* the threads at which the next poll begins */
     VEC(struct queued_reading) readings; /* that have not been written */
     pid_t command;
@@ -47,4 +48,9 @@ int wall_catch_up(struct wall *wall, uint64_t time);
 int wall_poll(struct wall *wall);
 /* The command may have ended, and its figures go when it is reaped. */
 int wall_read_command(struct wall *wall);
+/* Call it before the source stops, since no record will show whose a later copy is. */
+static inline void wall_stop_polling(struct wall *wall)
+{
+    wall->poll_due = UINT64_MAX;
+}
 int wall_finish(struct wall *wall, uint64_t time);
