@@ -255,3 +255,10 @@ def test_two_thousand_sleeping_threads_lose_nothing(record):
     file = record(RECORDED, "sleepers", 2000)
     assert not file.lost and not file.gaps and "have no stack" not in file.result.err
     assert len({wait.tid for wait in file.waits if wait.chain}) >= 2000
+
+
+@needs_bpf
+def test_the_kernel_accepts_the_program_for_switches(record):
+    """If it did not, --wall would only be slower. tally maps the program's log."""
+    file = record("sh", "-c", "cat /proc/$PPID/maps")
+    assert "bpf-map" in file.result.out

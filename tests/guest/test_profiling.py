@@ -20,12 +20,14 @@ CASES = {
     "vdso": f"tally record profiled clock 100 && {FOLDED}",
     "jit": f"tally record profiled jit 2 && {FOLDED}",
     "wall": f"tally record --wall profiled wall && {FOLDED}",
-    **{f"woken by {way}": f"tally record --wall woken {way} 20 && base64 perf.data"
+    **{f"woken by {way}": f"""ip link set lo up
+        tally record --wall woken {way} 20 && base64 perf.data"""
        for way in ("tcp", "semaphore")},
-    "woken from outside": """mkfifo fifo; cat <>fifo >/dev/null & sleep 0.1
+    "woken from outside": """mkfifo fifo; cat <>fifo >/dev/null & reader=$!; sleep 0.1
         (for i in $(seq 200); do echo; sleep 0.01; done >fifo) & writer=$!
-        tally record --wall -p $(pidof cat) sleep 0.3; kill $writer $(pidof cat)
-        base64 perf.data""",
+        tally record --wall -p $reader sleep 0.3 && base64 perf.data; kill $writer $reader""",
+    "log of repeats": """tally record --wall sh -c 'grep -c bpf-map /proc/$PPID/maps'
+        tally report --format json | grep -c '"sampler": *"bpf"'""",
     "every waker": "tally record -a --wall woken pipe 20 && base64 perf.data",
     "repeats": f"tally record --wall woken places 1000 && {FOLDED}",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
@@ -128,7 +130,6 @@ def test_a_wait_names_the_thread_that_ended_it(guest, case, tmp_path):
 
 
 def test_a_waker_outside_the_target_is_never_taken_for_one_inside(guest, tmp_path):
-    """Older kernels also give a wake-up to the events of the task that is woken."""
     file = wall_file(guest, "woken from outside", tmp_path)
     assert len(file.waits) > 5
     assert not [wait for wait in file.waits if wait.ending == BY_TASK and wait.waker in file.names]
@@ -139,6 +140,8 @@ def test_quick_waits_keep_their_own_stacks(guest):
              if stack[0] == "waiter" and stack[-1] == "[waiting]"}
     shares = [share(found, place, "await_turn") for place in ("often", "sometimes", "seldom")]
     assert shares == pytest.approx([60, 30, 10], abs=8)
+    has_log, uses_bpf = guest["log of repeats"].out.split()
+    assert has_log == uses_bpf
 
 
 def test_every_cpu_with_a_process_that_was_there_before(guest):
