@@ -177,3 +177,28 @@ def build():
         recording.run(pid, start, end, "main compile").exit(pid, end)
         recording.wait(100, start, end, "main __wait4", by=pid)
     return recording.exit(100, 100)
+
+
+def tangle(rng):
+    """Records at random: wakers that are asleep or gone, ids that are used again, and gaps."""
+    recording, ms = Wall(flags=rng.choice([0, HAS_WAKEUPS])), 0
+    calls = ["", "work", "sleep", "wait4", "pthread_join", "pthread_mutex_lock", "read"]
+    for _ in range(rng.randrange(10, 300)):
+        ms += rng.choice([0, 0.001, 0.1, 1, 30])
+        tid, other = (rng.choice(list(recording.pids)) for _ in range(2))
+        start, stack = max(ms - rng.choice([0.01, 2, 200]), 0), rng.choice(calls)
+        step = rng.randrange(20)
+        if step < 3:
+            recording.start(rng.randrange(11, 30), ms, creator=tid, is_process=not step)
+        elif step < 5:
+            recording.exit(tid, ms)
+        elif step == 5:
+            recording.exec(recording.pids[tid], ms, "next")
+        elif step == 6:
+            recording.gap(start, start + 1).queued(tid, ms, rng.random() * ms)
+        elif step < 10:
+            recording.sample(rng.choice([RUNNING, PREEMPTED]), tid, start, ms, stack)
+        else:
+            recording.wait(tid, start, ms, stack, rng.choice([None, INTERRUPT, other, other]),
+                           rng.choice([0, 0.5]), rng.choice([0, LOCK]))
+    return recording

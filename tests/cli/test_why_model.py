@@ -1,4 +1,5 @@
 """`tally why` on synthetic recordings, whose every figure is known to the nanosecond."""
+import random
 import re
 
 import pytest
@@ -7,7 +8,7 @@ from profiles import parse_folded
 from support import ROOT, strict_json, tally
 from synthetic import Synthetic
 from timelines import (INTERRUPT, LOCK, MS, Wall, blamed_ms, check_sums, handing_over,
-                       ms_on_path, waits_in)
+                       ms_on_path, tangle, waits_in)
 
 
 def why(recording, *flags):
@@ -261,3 +262,10 @@ def test_a_join_that_times_out_was_not_ended_by_an_early_exit():
     doc = answer(Wall().start(11, 0).exit(11, 5).wait(10, 0, 100, "main pthread_timedjoin_np")
                  .exit(10, 100))
     assert rows(doc) == {("pthread_timedjoin_np", "blocked"): 100}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_sums_hold_whatever_the_records_say(seed):
+    recording = tangle(random.Random(seed))
+    doc = answer(recording)
+    assert sum(parse_folded(why(recording, "--format", "folded")).values()) == doc["elapsed_ns"]

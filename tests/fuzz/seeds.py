@@ -1,6 +1,7 @@
 """The corpus that fuzzing starts from and the tests replay. usage: seeds.py FOLDER"""
 import json
 import pathlib
+import random
 import re
 import struct
 import sys
@@ -9,7 +10,7 @@ import tempfile
 from naming import build, must
 from support import ROOT
 from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
-from timelines import LOCK, Wall
+from timelines import LOCK, Wall, tangle
 
 ODD = b"</script>\x1b[2J\xc2\x9b\xff;\"'\n"
 KERNEL, KERNEL_CONTEXT, STACK = 0xffffffff81000000, 2**64 - 128, 0x7ffc00000000
@@ -96,6 +97,7 @@ def recordings():
         "waits": Wall().start(11, 1).run(11, 1, 3, "work").wait(10, 2, 5, "nap", by=11, on=1 << 20)
         .queued(10, 5, 1).gap(0, 0.5).wait(11, 4, 6, "wall").exit(11, 7).exit(10, 8).pipe(),
         "inferred-waits": inferred_waits().pipe(),
+        "tangled-waits": tangle(random.Random(1)).pipe(),
         "periods-that-overflow": plain().samples("work", period=2**64 - 1).pipe(),
     }
 

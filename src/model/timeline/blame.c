@@ -46,7 +46,7 @@ struct blaming {
     bool has_holder; /* the blame has reached the lock's holder, and stays there */
 };
 
-static int blame_thread(struct blaming blaming, uint32_t thread, uint64_t start, uint64_t end);
+static int blame_thread(struct blaming blaming, uint32_t index, uint64_t start, uint64_t end);
 
 /* A waker that was itself queued for the same lock, or waiting for a child, only passed it on. */
 static bool passes_blame(const struct blaming *blaming, const struct stretch *stretch)
@@ -110,7 +110,7 @@ static int blame_stretch(void *context, const struct stretch *stretch) // NOLINT
     struct blaming *blaming = context;
     const struct timeline *timeline = blaming->tally->summary->timeline;
     blaming->tally->budget -= blaming->tally->budget > 0;
-    if (passes_blame(blaming, stretch)) {
+    if (stretch->wait && passes_blame(blaming, stretch)) {
         struct blaming further = *blaming;
         further.passes++;
         further.is_inferred |= stretch->wait->waker_kind != WAKER_THREAD;
@@ -136,8 +136,8 @@ static bool did_much(const struct timeline_thread *thread, uint64_t start, uint6
            most;
 }
 
-static int blame_thread(struct blaming blaming, uint32_t index, uint64_t start,
-                        uint64_t end) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static int blame_thread(struct blaming blaming, uint32_t index, uint64_t start, uint64_t end)
 {
     const struct timeline *timeline = blaming.tally->summary->timeline;
     const struct timeline_thread *thread = &timeline->threads.items[index];

@@ -13,6 +13,11 @@ static struct timeline_thread *thread_at(const struct timeline_reader *r, uint32
     return &r->timeline->threads.items[index];
 }
 
+static struct wait *last_wait(const struct timeline_thread *thread)
+{
+    return thread->waits.items && thread->waits.len ? vec_last(&thread->waits) : NULL;
+}
+
 static int add_process(struct timeline_reader *r, pid_t pid, pid_t ppid, uint32_t *index)
 {
     struct timeline *timeline = r->timeline;
@@ -71,7 +76,7 @@ static int take_fork(struct timeline_reader *r, const struct replayed_record *re
 static void take_over(struct timeline_reader *r, struct timeline_thread *leader)
 {
     const struct timeline_thread *caller = thread_at(r, r->last_exit);
-    struct wait *wait = leader->waits.len ? vec_last(&leader->waits) : NULL;
+    struct wait *wait = last_wait(leader);
     leader->has_exited = false;
     if (wait && wait->waker_kind == WAKER_UNSEEN && leader->end - wait->end < DYING_NS &&
         caller != leader && caller->process == leader->process) {
@@ -115,14 +120,15 @@ static int take_task(struct timeline_reader *r, const struct replayed_record *re
 
 static struct wait *open_wait(const struct timeline_thread *thread)
 {
-    struct wait *last = thread->waits.len ? vec_last(&thread->waits) : NULL;
+    struct wait *last = last_wait(thread);
     return last && last->end == NOT_YET ? last : NULL;
 }
 
 /* Keeps the waits in order and apart, whatever the file says. */
 static int add_wait(struct timeline_thread *thread, struct wait wait)
 {
-    wait.start = max_u64(wait.start, thread->waits.len ? vec_last(&thread->waits)->end : 0);
+    const struct wait *last = last_wait(thread);
+    wait.start = max_u64(wait.start, last ? last->end : 0);
     wait.woken = max_u64(wait.woken, wait.start);
     return wait.end > wait.start ? vec_push(&thread->waits, wait) : 0;
 }
@@ -158,7 +164,7 @@ static int take_span(struct timeline_reader *r, struct replayed_sample *at, uint
     }
     TRY(loader_pin(r->loader, at, &wait.stack));
     struct timeline_thread *thread = thread_at(r, index);
-    struct wait *last = thread->waits.len ? vec_last(&thread->waits) : NULL;
+    struct wait *last = last_wait(thread);
     if (!last || last->end != start || (is_blocked && last->woken != start))
         return open_wait(thread) ? 0 : add_wait(thread, wait);
     if (is_blocked) {

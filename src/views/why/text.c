@@ -314,7 +314,7 @@ static int find_pools(const struct screen *screen, struct pools *pools)
         uint64_t key =
             own.sum.is_idle ? 0 : hash_word(hash_text(own.comm)) + hash_text(own.sum.entry);
         uint32_t index = map_get(&pools->index, key);
-        if (thread->in_target && index != MAP_NONE)
+        if (thread->in_target && index < pools->all.len)
             pool_add(&pools->all.items[index], &own);
         else if (thread->in_target)
             TRY(vec_push(&pools->all, own)
