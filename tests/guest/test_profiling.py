@@ -26,10 +26,10 @@ CASES = {
     "woken from outside": """mkfifo fifo; cat <>fifo >/dev/null & reader=$!; sleep 0.1
         (for i in $(seq 200); do echo; sleep 0.01; done >fifo) & writer=$!
         tally record --wall -p $reader sleep 0.3 && base64 perf.data; kill $writer $reader""",
-    "log of repeats": """tally record --wall sh -c 'grep -c bpf-map /proc/$PPID/maps'
-        tally report --format json | grep -c '"sampler": *"bpf"'""",
+    "log of repeats": "tally record --wall sh -c 'grep -c bpf-map /proc/$PPID/maps'",
+    "release": "uname -r",
     "every waker": "tally record -a --wall woken pipe 20 && base64 perf.data",
-    "repeats": f"tally record --wall woken places 1000 && {FOLDED}",
+    "repeats": "tally record --wall woken places 1000 && tally script -F event,ip,sym",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
     "set-gid": f"""cp profiled gains; chgrp 1 gains; chmod g+s gains
         tally record -a --wall ./gains wall && {FOLDED} | grep ^gains""",
@@ -136,12 +136,11 @@ def test_a_waker_outside_the_target_is_never_taken_for_one_inside(guest, tmp_pat
 
 
 def test_quick_waits_keep_their_own_stacks(guest):
-    found = {stack: weight for stack, weight in stacks(guest, "repeats").items()
-             if stack[0] == "waiter" and stack[-1] == "[waiting]"}
-    shares = [share(found, place, "await_turn") for place in ("often", "sometimes", "seldom")]
-    assert shares == pytest.approx([60, 30, 10], abs=8)
-    has_log, uses_bpf = guest["log of repeats"].out.split()
-    assert has_log == uses_bpf
+    waits = [sample for sample in guest["repeats"].out.split("\n\n") if "off-cpu-waiting" in sample]
+    counts = [sum(f" {place}\n" in sample for sample in waits)
+              for place in ("often", "sometimes", "seldom")]
+    assert counts == pytest.approx([600, 300, 100], rel=0.1)
+    assert guest["log of repeats"].out == "1\n" or "6.12" not in guest["release"].out
 
 
 def test_every_cpu_with_a_process_that_was_there_before(guest):

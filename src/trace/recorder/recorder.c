@@ -78,8 +78,8 @@ static int apply_existing(void *context, const struct sideband *seen)
 
 void recorder_start(struct recorder *recorder, bool enabled)
 {
-    recorder->source->ops->start(recorder->source, enabled);
     uint64_t start = record_clock(recorder);
+    recorder->source->ops->start(recorder->source, enabled);
     /* After the source has started, so that no mapping falls between the two. */
     keep_failure(recorder,
                  existing_tasks(&recorder->setup->selection.plan.target, apply_existing, recorder));
@@ -175,8 +175,9 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
         return setup->has_wakeups ? wakers_take(&recorder->wall.wakers, wakeup, &sample) : 0;
     }
     TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
-    if (!sample.tid && setup->wall)
-        return 0; /* an idle CPU is nobody's time */
+    /* An idle CPU is nobody's time, and an attached task's events run before its waits count. */
+    if (setup->wall && (!sample.tid || sample.time < recorder->wall.start))
+        return 0;
     const struct thread *thread =
         thread_get(&recorder->tasks.processes, (pid_t)sample.pid, (pid_t)sample.tid);
     struct call_stack stack;

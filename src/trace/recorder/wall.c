@@ -170,6 +170,7 @@ static int turn_on(struct wall *wall, uint64_t time, bool is_now)
 int wall_start(struct wall *wall, bool enabled, uint64_t time)
 {
     wall->poll_due = has_switches(wall) ? clock_now() + EAGER_POLL_NS : UINT64_MAX;
+    wall->start = time;
     wall->off_since = enabled ? 0 : time;
     TRY(argument_store_read(&wall->arguments, wall->clock_offset));
     return enabled ? turn_on(wall, time, true) : 0;

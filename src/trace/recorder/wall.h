@@ -14,7 +14,7 @@
 struct wall {
     const struct setup *setup;
     struct stack_builder *builder;
-    uint64_t clock_offset;
+    uint64_t clock_offset, start;
     struct off_cpu off_cpu;
     struct wakers wakers;
     struct argument_store arguments;
