@@ -14,7 +14,7 @@
 struct wall {
     const struct setup *setup;
     struct stack_builder *builder;
-    uint64_t clock_offset, start;
+    uint64_t clock_offset;
     struct off_cpu off_cpu;
     struct wakers wakers;
     struct argument_store arguments;
@@ -22,6 +22,7 @@ struct wall {
     struct recent_stacks recent;
 
     VEC(struct sampling_change) changes; /* in order of time */
+    uint64_t start;                      /* of the recording */
     uint64_t catch_up_due;               /* the time of the first change or copy */
     uint64_t off_since;                  /* 0 while sampling is on */
     uint64_t poll_due;                   /* by clock_now(); UINT64_MAX if it never polls */
