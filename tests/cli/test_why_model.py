@@ -224,6 +224,12 @@ def test_of_stages_that_end_together_an_ordinary_user_gets_the_one_that_explains
     assert ms_on_path(doc, comm=on_path) >= 200
 
 
+def test_a_parent_whose_waits_are_unexplained_did_not_wait_for_the_child_that_it_kills():
+    recording = Wall(flags=0).start(11, 0, "hog", is_process=True).run(11, 0, 201, "work")
+    recording.exit(11, 201).wait(10, 0, 199, "").wait(10, 200, 201, "main wait4")
+    assert ms_on_path(answer(recording.exit(10, 201)), comm="hog") == 1
+
+
 def test_rows_are_not_named_by_the_c_librarys_insides():
     recording = Wall().start(11, 0)
     for number in range(10):

@@ -283,14 +283,18 @@ static void mark_unexplained(const struct timeline *timeline, struct timeline_th
 {
     uint64_t unknown = 0;
     uint64_t queued = 0;
+    uint64_t asleep = 0;
     vec_each(wait, &thread->waits) {
         enum wait_kind kind = wait_kind_of(timeline, wait);
         uint64_t blocked = wait->woken - wait->start;
         if (wait->waker_kind == WAKER_UNSEEN && kind != WAIT_TIMER && kind != WAIT_DISK)
             unknown += blocked;
+        asleep += kind == WAIT_TIMER ? blocked : 0;
         queued += wait->end - wait->woken;
     }
-    thread->is_unexplained = unknown > (thread->end - thread->start - queued) / 2;
+    /* Only some waits have stacks. If those are sleeps, the others probably are too. */
+    thread->is_unexplained =
+        asleep <= unknown / 100 && unknown > (thread->end - thread->start - queued) / 2;
 }
 
 static bool has_frames(const struct timeline *timeline, uint32_t stack)

@@ -9,7 +9,7 @@ enum {
     /* See was_told_to_end(). */
     BRIEF_WAIT_NS = 50 * NS_PER_MS,
     BRIEF_WAIT_SHARE = 20,
-    MOST_PREEMPTIONS = 8, /* between two waits, in leads_nowhere() */
+    MOST_PREEMPTIONS = 8, /* between two waits, in stays_on_detour() */
 };
 
 struct walk {
@@ -119,19 +119,29 @@ static bool was_told_to_end(const struct timeline_thread *waker, const struct wa
            waker->start + length * BRIEF_WAIT_SHARE < wait->start;
 }
 
-/* Whether the path would go on, from that thread and time, into waits with no known waker. */
-static bool leads_nowhere(const struct timeline *timeline, uint32_t index, uint64_t time)
+/* Whether the second looks like a stage of the first one's pipeline, which the first held up. */
+static bool held_up(const struct timeline *timeline, uint32_t busy, uint32_t other)
 {
-    const struct timeline_thread *thread = &timeline->threads.items[index];
-    size_t before = vec_count_up_to(&thread->waits, end, time);
+    const struct timeline_thread *a = &timeline->threads.items[busy];
+    const struct timeline_thread *b = &timeline->threads.items[other];
+    const struct timeline_process *processes = timeline->processes.items;
+    return !a->is_unexplained && b->is_unexplained && a->process != b->process &&
+           processes[a->process].parent == processes[b->process].parent;
+}
+
+/* The stages of a pipeline end together. Going back from the busy one would explain nothing. */
+static bool stays_on_detour(const struct timeline *timeline, const struct path_walk *path)
+{
+    const struct timeline_thread *from = &timeline->threads.items[path->detour_from];
+    size_t before = vec_count_up_to(&from->waits, end, path->time);
     for (size_t i = before; i-- > 0 && before - i <= MOST_PREEMPTIONS;) {
-        const struct wait *wait = &thread->waits.items[i];
-        if (wait_has_waker(wait))
-            return thread->is_unexplained || timeline->threads.items[wait->waker].is_unexplained;
+        const struct wait *wait = &from->waits.items[i];
+        if (wait_has_waker(wait) && held_up(timeline, path->thread, wait->waker))
+            return true;
         if (!wait_is_unblocked(wait))
             break;
     }
-    return thread->is_unexplained;
+    return held_up(timeline, path->thread, path->detour_from);
 }
 
 static int follow(void *context, const struct stretch *stretch)
@@ -193,8 +203,7 @@ int timeline_walk_path(const struct timeline *timeline, stretch_visitor *visit, 
         if (path.has_jumped) {
             rc = 0;
         } else if (path.time == path.detour_end) {
-            /* The stages of a pipeline end together, and the busy one held up the others. */
-            if (thread->is_unexplained || !leads_nowhere(timeline, path.detour_from, path.time))
+            if (!stays_on_detour(timeline, &path))
                 path.thread = path.detour_from;
             path.detour_end = 0;
         } else if (thread->creator != TIMELINE_NONE &&
