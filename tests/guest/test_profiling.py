@@ -27,7 +27,6 @@ CASES = {
         (for i in $(seq 200); do echo; sleep 0.01; done >fifo) & writer=$!
         tally record --wall -p $reader sleep 0.3 && base64 perf.data; kill $writer $reader""",
     "log of repeats": "tally record --wall sh -c 'grep -c bpf-map /proc/$PPID/maps'",
-    "release": "uname -r",
     "every waker": "tally record -a --wall woken pipe 20 && base64 perf.data",
     "repeats": "tally record --wall woken places 1000 && tally script -F event,ip,sym",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
@@ -140,7 +139,7 @@ def test_quick_waits_keep_their_own_stacks(guest):
     counts = [sum(f" {place}\n" in sample for sample in waits)
               for place in ("often", "sometimes", "seldom")]
     assert counts == pytest.approx([600, 300, 100], rel=0.1)
-    assert guest["log of repeats"].out == "1\n" or "6.12" not in guest["release"].out
+    assert guest["log of repeats"].out == "1\n"
 
 
 def test_every_cpu_with_a_process_that_was_there_before(guest):

@@ -126,9 +126,17 @@ static __always_inline __u64 find_key(struct switch_state *state, struct copy_pr
         return 0;
     __u64 key =
         hash_registers(regs, mix(bpf_get_current_pid_tgid(), mix(0, time >> KEY_LIFE_SHIFT)));
+    /* The verifier of Linux 6.1 needs the constant bound, and that of 7.3 the mask. */
 #pragma nounroll
-    for (__u64 at = 0; at < size; at += BLOCK_BYTES)
-        key = mix(key, hash_block((const __u64 *)((const char *)state->words + at)));
+    for (__u64 at = 0; at < SHALLOW_BYTES; at += BLOCK_BYTES) {
+        __u64 offset = at;
+        barrier_var(offset);
+        barrier_var(size);
+        if (offset >= size)
+            break;
+        offset &= SHALLOW_BYTES - BLOCK_BYTES;
+        key = mix(key, hash_block((const __u64 *)((const char *)state->words + offset)));
+    }
     return key;
 }
 
