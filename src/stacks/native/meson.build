@@ -7,6 +7,7 @@ command_sources += files(
   'decode_arm64.c',
   'decode_x86.c',
   'generated_code.c',
+  'go_frames.c',
   'paths.c',
   'function_end.c',
   'process_code.c',

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "stacks/native/code_rows.h"
+#include "stacks/native/go_frames.h"
 #include "symbols/image/debug_file.h"
 
 static const struct unwind_rule no_rule = {RULE_NONE};
@@ -320,12 +321,20 @@ static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t fi
         return &no_rule;
     if (wanted == WANT_SECOND_OPINION)
         return binary_changed(binary) ? &no_rule : from_code(lookup, file_off, false);
+    const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
     struct cfi_row row;
+    /* Go's DWARF does not say which functions switch stacks, nor where a stack ends. */
+    enum unwind_rule_kind in_go =
+        go_frame_row(lookup->image->binary, abi, elf_vaddr, is_call, &row);
+    if (in_go != RULE_NONE &&
+        !code_signal_row(&lookup->code, file_off, is_call, &(struct cfi_row){0}))
+        return in_go == RULE_STEP   ? from_row(lookup->rules, &row, &trusted)
+               : in_go == RULE_ROOT ? &root_rule
+                                    : &lost_rule;
     int found = abi_has_link_register(abi) ? find_arm64_row(lookup, file_off, elf_vaddr, &row)
                                            : find_row(lookup, elf_vaddr, &row);
     if (found < 0)
         return NULL;
-    const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
     /* The byte before a planted return address belongs to some other function, or to none. */
     bool is_usual = found && !(is_call && row.is_last_byte);
     if ((!is_usual || abi_has_link_register(abi)) &&

@@ -35,6 +35,8 @@ struct binary {
     struct binary *debug; /* the separate debug file, once it has been looked for */
     size_t only_section;  /* of a module, whose symbols are section-relative */
     bool debug_searched, names_loaded, variables_loaded;
+    bool go_searched, go_inlines_searched;
+    const struct go_table *go;
     struct symtab variables; /* by elf_vaddr */
     char *memory;            /* the contents of one that is not a file, such as the vDSO */
     Elf *elf_of_file;        /* after a move into memory, it keeps what had been read valid */

@@ -1,6 +1,7 @@
 /* The names of a binary's functions, by file offset. */
 #include "base/cursor.h"
 #include "symbols/image/debug_file.h"
+#include "symbols/image/go_table.h"
 #include "symbols/image/plt.h"
 
 /*
@@ -66,6 +67,23 @@ static int add_symbols(struct image *image, struct binary *from, unsigned type, 
     for (Elf_Scn *section = NULL; from && (section = elf_nextscn(from->elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_type == type)
             return add_table(image, from, section, header.sh_link, arena);
+    return 0;
+}
+
+static int add_go_functions(struct image *image)
+{
+    struct binary *binary = image->binary;
+    const struct go_table *table = binary_has_symbols(binary) ? NULL : go_table_of(binary, false);
+    for (size_t i = 0; table && i < table->count; i++) {
+        struct go_function function;
+        uint64_t file_off;
+        if (go_table_function(table, i, &function) &&
+            binary_to_offset(binary, function.start, &file_off) &&
+            binary_admits_name(binary, function.name))
+            TRY(vec_push(&image->names.symbols,
+                         (struct symbol){file_off, function.name,
+                                         (uint32_t)(function.end - function.start), 1}));
+    }
     return 0;
 }
 
@@ -175,6 +193,7 @@ int binary_load_names(struct image *image)
     TRY(add_symbols(image, binary->debug, SHT_SYMTAB, arena));
     TRY(add_symbols(image, binary, SHT_SYMTAB, arena));
     TRY(add_symbols(image, binary, SHT_DYNSYM, arena));
+    TRY(add_go_functions(image));
     TRY(add_ranges(image));
     struct symtab *names = &image->names;
     symtab_order(names);

@@ -8,6 +8,8 @@ command_sources += files(
   'elf_limits.c',
   'elf_symbol.c',
   'embedded_elf.c',
+  'go_binary.c',
+  'go_table.c',
   'image.c',
   'jit.c',
   'kallsyms.c',

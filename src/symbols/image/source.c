@@ -10,6 +10,7 @@
 #include "symbols/image/debug_file.h"
 #include "symbols/image/dwarf_open.h"
 #include "symbols/image/elf_limits.h"
+#include "symbols/image/go_table.h"
 #include "symbols/image/line_table.h"
 #include "symbols/image/split_dwarf.h"
 
@@ -395,14 +396,29 @@ static size_t find_frames(struct debug_info *source, const struct image *image, 
     return count ? count : line != NULL;
 }
 
+static size_t go_source_at(struct binary *binary, uint64_t file_off, struct source_frame *frames)
+{
+    const struct go_table *table = binary ? go_table_of(binary, true) : NULL;
+    uint64_t elf_vaddr;
+    size_t count = table && binary_to_vaddr(binary, file_off, &elf_vaddr)
+                       ? go_table_source(table, elf_vaddr, frames)
+                       : 0;
+    for (size_t i = 0; i < count; i++)
+        frames[i].author = binary->author;
+    return count;
+}
+
 size_t source_at(struct image *image, uint64_t file_off, struct source_frame *frames)
 {
+    size_t count = go_source_at(image->binary, file_off, frames);
+    if (count)
+        return count;
     struct debug_info *source = source_of(image);
     /* An index that could not be finished is not safe to search. */
     if (!source || *image->binary->failure)
         return 0;
     errno = 0;
-    size_t count = find_frames(source, image, file_off, frames);
+    count = find_frames(source, image, file_off, frames);
     dwarf_keep_failure(image->binary);
     error_keep_file_failure(image->binary->failure, source->arena.failed ? ENOMEM : 0);
     return count;

@@ -1,4 +1,4 @@
-/* Source lines and inlined functions, from a binary's DWARF. */
+/* Source lines and inlined functions, from a binary's DWARF or Go's own table. */
 #pragma once
 
 #include "base/bounds.h"
