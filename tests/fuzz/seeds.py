@@ -251,10 +251,23 @@ def results():
     }
 
 
+def go_table(version):
+    """One function of 16 bytes, whose second half was inlined. The inlined call ends the bytes."""
+    names, files = b"main.outer\0main.inner\0", b"a.go\0"
+    values = b"\0" + bytes([2, 16, 0]) + bytes([0, 8, 2, 8, 0])  # 0 throughout; -1 and then 0
+    function = (struct.pack("<9I", 0, 0, 0, 0, 1, 1, 1, 3, 0) + bytes(4 * version) + b"\0\0\0\4"
+                + struct.pack("<7I", 0, 0, 4, 0, 0, 0, 0))
+    parts = [names, struct.pack("<I", 0), files, values, struct.pack("<3I", 0, 12, 16) + function]
+    offsets = [72 + sum(map(len, parts[:i])) for i in range(5)]
+    call = struct.pack("<4I", 0, 11, 2, 0) if version else struct.pack("<5I", 0, 0, 0, 11, 2)
+    head = struct.pack("<IHBB8Q", 0xfffffff0 + version, 0, 1, 8, 1, 1, 0x1000, *offsets)
+    return head + b"".join(parts) + call.ljust(64, b"\0")
+
+
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
-            "pieces": PIECES, "proc": PROC,
+            "go": {"1.18": go_table(0), "1.20": go_table(1)}, "pieces": PIECES, "proc": PROC,
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,
             "sysfs": SYSFS, "unwind": stacks()}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed

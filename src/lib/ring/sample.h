@@ -27,7 +27,9 @@ struct sample {
     uint64_t register_abi;
     const uint64_t *registers; /* those of attr.sample_regs_user, lowest bit first */
     const char *stack;
-    size_t stack_size; /* the part that the kernel could read */
+    size_t stack_size;     /* the part that the kernel could read */
+    const char *goroutine; /* no record has it; see stacks/goroutine.h */
+    size_t goroutine_size;
     uint64_t weight, data_source;
     const void *rest; /* the later fields, which are carried along undecoded */
     size_t rest_size;

@@ -242,6 +242,17 @@ static enum caller_outcome leave_leaf(const struct callee *callee, struct unwind
     return CALLER_FOUND;
 }
 
+/* The thread may have switched stacks for some other reason, so the call has to be seen. */
+static enum caller_outcome resume_goroutine(const struct callee *callee, struct unwind_state *state)
+{
+    struct unwind_state caller = *state;
+    if (!step_to_goroutine(&caller, callee->rule) || check(callee, &caller) != CALL_PROVEN)
+        return CALLER_UNKNOWN;
+    *state = caller;
+    state->return_slot = 0;
+    return CALLER_FOUND;
+}
+
 enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwind_state *state)
 {
     const struct unwind_rule *rule = callee->rule;
@@ -251,6 +262,8 @@ enum caller_outcome caller_find_unusual(const struct callee *callee, struct unwi
     /* Each ABI has a system call's result in register 0. */
     if (rule->kind == RULE_ROOT || (rule->follows_clone && !state->registers[0]))
         return CALLER_NONE;
+    if (rule->resumes)
+        return resume_goroutine(callee, state);
     if (rule->kind == RULE_LOST)
         return CALLER_UNKNOWN;
     if (rule->kind != RULE_STEP)

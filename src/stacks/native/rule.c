@@ -79,6 +79,7 @@ static const struct unwind_rule *from_row(struct image_rules *rules, const struc
     memset(rule, 0, sizeof *rule); /* members are copied singly, so that padding stays zero */
     rule->kind = RULE_STEP;
     rule->check = head->check;
+    rule->resumes = head->resumes;
     rule->abi = head->abi;
     rule->is_signal = row->is_signal_frame;
     rule->is_planted = row->is_signal_frame;
@@ -324,13 +325,12 @@ static const struct unwind_rule *look_up(struct rule_lookup *lookup, uint64_t fi
     const struct unwind_rule trusted = {.abi = abi, .knows_frame = true};
     struct cfi_row row;
     /* Go's DWARF does not say which functions switch stacks, nor where a stack ends. */
-    enum unwind_rule_kind in_go =
-        go_frame_row(lookup->image->binary, abi, elf_vaddr, is_call, &row);
-    if (in_go != RULE_NONE &&
+    struct unwind_rule in_go = go_frame_rule(lookup->image->binary, abi, elf_vaddr, is_call, &row);
+    if (in_go.kind != RULE_NONE &&
         !code_signal_row(&lookup->code, file_off, is_call, &(struct cfi_row){0}))
-        return in_go == RULE_STEP   ? from_row(lookup->rules, &row, &trusted)
-               : in_go == RULE_ROOT ? &root_rule
-                                    : &lost_rule;
+        return in_go.kind == RULE_STEP   ? from_row(lookup->rules, &row, &in_go)
+               : in_go.kind == RULE_ROOT ? &root_rule
+                                         : &lost_rule;
     int found = abi_has_link_register(abi) ? find_arm64_row(lookup, file_off, elf_vaddr, &row)
                                            : find_row(lookup, elf_vaddr, &row);
     if (found < 0)

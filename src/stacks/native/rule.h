@@ -19,10 +19,19 @@ enum rule_check {
     CHECK_PROOF, /* a call that is known to */
 };
 
+/* How a function of Go's runtime that has switched stacks leads back to the goroutine. */
+enum rule_resume {
+    RESUME_NEVER,
+    RESUME_OWN_FRAME,     /* its frame is at the goroutine's saved stack pointer */
+    RESUME_CALLER,        /* the goroutine's saved registers are those of its caller */
+    RESUME_FROM_REGISTER, /* the rule is right as it is, but may lead to the other stack */
+};
+
 /* A row of an unwind table, with only the registers that change. */
 struct unwind_rule {
     enum unwind_rule_kind kind;
     enum rule_check check;
+    enum rule_resume resumes;
     const struct abi *abi; /* of a RULE_STEP */
     bool is_signal;        /* the caller was interrupted, so its pc is not a return address */
     bool is_planted;       /* no call left this return address: it is where a function begins */

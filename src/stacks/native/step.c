@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/leb128.h"
+#include "stacks/goroutine.h"
 
 enum {
     LARGEST_FRAME = 8 << 20, /* beyond this a "frame pointer" is some other value */
@@ -19,6 +20,15 @@ static bool load_32(struct unwind_state *state, uint32_t addr, uint64_t *value)
     return !stack.failed;
 }
 
+static bool load_from_goroutine(const struct unwind_state *state, uint64_t addr, uint64_t *value)
+{
+    struct cursor bytes = state->goroutine;
+    struct goroutine_head head;
+    cursor_copy(&bytes, &head, sizeof head);
+    return !bytes.failed &&
+           stack_copy_load(&(struct stack_copy){head.start, bytes.at, bytes.left}, addr, value);
+}
+
 static bool load_elsewhere(struct unwind_state *state, uint64_t addr, uint64_t *value)
 {
     const struct stack_copy *stack = &state->stack;
@@ -31,6 +41,8 @@ static bool load_elsewhere(struct unwind_state *state, uint64_t addr, uint64_t *
             return true;
         }
     }
+    if (load_from_goroutine(state, addr, value))
+        return true;
     state->ran_out |= addr >= stack->start;
     return false;
 }
@@ -237,8 +249,26 @@ bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule)
         registers[rule->registers[i].number] = values[i];
     return_to(state, registers[rule->return_register], rule->restores_sp ? state_sp(state) : cfa);
     /* A handler may run on a stack of its own; any other caller is further up this one. */
-    return rule->is_signal || state_sp(state) > sp ||
+    return rule->is_signal || rule->resumes || state_sp(state) > sp ||
            (state_sp(state) == sp && state_pc(state) != pc);
+}
+
+bool step_to_goroutine(struct unwind_state *state, const struct unwind_rule *rule)
+{
+    if (rule->resumes == RESUME_FROM_REGISTER)
+        return step_by_rule(state, rule);
+    struct cursor bytes = state->goroutine;
+    struct goroutine_head head;
+    cursor_copy(&bytes, &head, sizeof head);
+    uint64_t word;
+    if (bytes.failed || load_from_goroutine(state, state_sp(state), &word))
+        return false;
+    state->registers[state->abi->sp] = head.sp;
+    if (rule->resumes == RESUME_OWN_FRAME)
+        return step_by_rule(state, rule);
+    state->registers[state->abi->link] = head.link;
+    return_to(state, head.pc, head.sp);
+    return true;
 }
 
 /* Every ABI keeps the caller's frame pointer, then the return address, where it points. */

@@ -10,11 +10,12 @@ struct unwind_state {
     const struct abi *abi;
     uint64_t registers[ARCH_REGISTERS];
     struct stack_copy stack;
-    uint64_t return_slot;  /* where the latest step found its return address; 0 if that varies */
-    uint64_t return_word;  /* what it found, with any signature */
-    bool ran_out;          /* the latest step needed bytes above the copy */
-    bool by_frame_pointer; /* it took one, and a runtime's adapter may have moved the stack */
-    bool sp_is_guess;      /* the stack pointer may be higher */
+    struct cursor goroutine; /* the head and the bytes of another stack; see goroutine.h */
+    uint64_t return_slot;    /* where the latest step found its return address; 0 if that varies */
+    uint64_t return_word;    /* what it found, with any signature */
+    bool ran_out;            /* the latest step needed bytes above the copy */
+    bool by_frame_pointer;   /* it took one, and a runtime's adapter may have moved the stack */
+    bool sp_is_guess;        /* the stack pointer may be higher */
 };
 
 static inline uint64_t state_pc(const struct unwind_state *state)
@@ -30,6 +31,8 @@ static inline uint64_t state_sp(const struct unwind_state *state)
 /* Each of these is false if it finds no caller. None checks the one that it finds. */
 
 bool step_by_rule(struct unwind_state *state, const struct unwind_rule *rule);
+/* From a frame whose rule has `resumes`, to the goroutine that it has left. */
+bool step_to_goroutine(struct unwind_state *state, const struct unwind_rule *rule);
 bool step_by_frame_pointer(struct unwind_state *state);
 /* From a function that has pushed only that many words, and has not changed the frame pointer. */
 bool step_without_frame(struct unwind_state *state, unsigned pushed);

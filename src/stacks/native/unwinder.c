@@ -70,6 +70,8 @@ static bool load_state(const struct sample *sample, const struct saved_regs *sav
     else
         arch_load_compat(sample->registers, state->registers);
     state->stack.start = state_sp(state);
+    state->goroutine =
+        (struct cursor){sample->goroutine_size ? sample->goroutine : "", sample->goroutine_size};
     return is_native || compat;
 }
 
@@ -188,8 +190,10 @@ static enum stack_quality walk(struct unwinder *unwinder, const struct process *
         return STACK_CUT;
     }
     *count = len;
-    unwinder->steps = len - 1;
+    /* A layout describes one stack. */
+    unwinder->steps = state->goroutine.left ? 0 : len - 1;
     note_top(unwinder, callee.rule, frames[len - 1].sp);
+    unwinder->top = state->goroutine.left ? 0 : unwinder->top;
     return STACK_COMPLETE;
 }
 

@@ -244,9 +244,7 @@ static void note_losses(struct recording *r)
 static const char *how_to_copy_more(const struct setup *setup)
 {
     if (setup->stack_bytes >= LIMIT_LIVE_STACK)
-        return setup->sampler_used == SAMPLER_BPF
-                   ? " (at first 65536 on a fiber's or a goroutine's stack)"
-                   : "";
+        return setup->sampler_used == SAMPLER_BPF ? " (at first 65536 on a fiber's stack)" : "";
     if (setup->sampler_used != SAMPLER_PERF)
         return setup->stack_chosen ? " (without a size, --call-graph dwarf copies more)" : " (-m)";
     return setup->stack_bytes < LIMIT_STACK_COPY

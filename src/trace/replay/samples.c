@@ -30,7 +30,7 @@ static int passes_code(struct replay *replay, const struct replayed_sample *samp
     /* By any name that a report may show. */
     const char *name = location.name ? location.name : "[unknown]";
     const char *plain = demangle(name, false, &arena);
-    const char *names[] = {name, plain, name_brief(plain, &arena),
+    const char *names[] = {name, plain, name_unqualified(name), name_brief(plain, &arena),
                            location.name ? demangle(name, true, &arena)
                                          : code_location_label(&location, &arena)};
     bool passes = false;

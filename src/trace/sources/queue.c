@@ -114,7 +114,7 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
                       const struct sample *sample, uint16_t misc)
 {
     size_t waiting = builder->queued_bytes + builder->batch->len;
-    builder->batch->copied_bytes += sample->stack_size;
+    builder->batch->copied_bytes += sample->stack_size + sample->goroutine_size;
     if (waiting > (origin->is_vital ? LIMIT_QUEUED_VITAL : LIMIT_QUEUED)) {
         builder->losses.dropped++;
         if (origin->is_vital)
@@ -130,9 +130,10 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
     struct sample fields = *sample;
     fields.stack_size = 0;
     size_t size = sample_encode(&fields, origin->attr, misc, NULL);
+    size_t goroutine_size = copy.size ? sample->goroutine_size & ~7ULL : 0;
     size_t saved_size = copy.saved_count * sizeof *saved;
     struct queued_record *queued =
-        append(builder, origin, sample->time, size + copy.size + saved_size);
+        append(builder, origin, sample->time, size + copy.size + goroutine_size + saved_size);
     if (!queued)
         return;
     sample_encode(&fields, origin->attr, misc, queued->record);
@@ -140,7 +141,10 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
     char *stack = (char *)queued->record + size;
     if (copy.size)
         memcpy(stack, copy.bytes, copy.size);
-    memcpy(stack + copy.size, saved, saved_size);
+    queued->goroutine_size = goroutine_size;
+    if (goroutine_size)
+        memcpy(stack + copy.size, sample->goroutine, goroutine_size);
+    memcpy(stack + copy.size + goroutine_size, saved, saved_size);
 }
 
 void batch_add(struct batch_builder *builder, const struct record_origin *origin,

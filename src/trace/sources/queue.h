@@ -25,6 +25,7 @@ struct queued_record {
     const struct record_origin *origin;
     uint32_t size; /* of this struct, the record, the stack, and the saved registers after that */
     uint32_t stack_size;
+    uint64_t goroutine_size; /* it lies between the stack and the saved registers */
     struct perf_event_header record[];
 };
 
@@ -115,6 +116,8 @@ static inline int queued_sample(const struct queued_record *queued, struct sampl
     TRY(sample_decode(queued->record, queued->origin->attr, sample));
     sample->stack_size = queued->stack_size;
     sample->stack = sample->stack_size ? (const char *)queued->record + queued->record->size : NULL;
+    sample->goroutine = (const char *)queued->record + queued->record->size + queued->stack_size;
+    sample->goroutine_size = queued->goroutine_size;
     return 0;
 }
 
@@ -122,7 +125,7 @@ static inline int queued_sample(const struct queued_record *queued, struct sampl
 static inline const struct saved_regs *queued_saved_regs(const struct queued_record *queued,
                                                          size_t *count)
 {
-    size_t before = queued->record->size + queued->stack_size;
+    size_t before = queued->record->size + queued->stack_size + queued->goroutine_size;
     *count = (queued->size - sizeof *queued - before) / sizeof(struct saved_regs);
     return (const void *)((const char *)queued->record + before);
 }

@@ -51,7 +51,7 @@ static enum name_match match_of(const struct function *function, const char *wan
     const char *bare = buf_text(scratch);
     for (const char *at = bare; *at && (at = strstr(at, wanted)); at++) {
         char after = at[strlen(wanted)];
-        if ((at == bare || at[-1] == ':' || at[-1] == ' ') &&
+        if ((at == bare || char_in(at[-1], ": .")) &&
             (!after || after == '(' || streq(at + strlen(wanted), "::")))
             return MATCH_SHORT;
     }

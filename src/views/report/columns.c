@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "model/profile/summary.h"
+#include "symbols/image/demangle.h"
 #include "views/report/report.h"
 
 enum {
@@ -43,6 +44,8 @@ static void choose_rows(struct perf_table *table, uint64_t hidden)
     vec_each(row, &table->costs.rows) {
         struct location_info code = profile_location(table->costs.profile, row->location);
         if (!filter_passes_code(options->row_filter, code.file, code.path, code.name) &&
+            !filter_passes_code(options->row_filter, code.file, code.path,
+                                name_unqualified(code.name)) &&
             !filter_passes_code(options->row_filter, code.file, code.path, code.brief))
             continue;
         passed += row->self;

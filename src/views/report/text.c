@@ -233,6 +233,11 @@ static int add_tree(struct text_report *report, const struct cost_row *row,
     }
 }
 
+static bool is_called(struct location_info location, const char *name)
+{
+    return streq(location.name, name) || streq(location.brief, name);
+}
+
 static int add_callers_or_callees(struct text_report *report, const char *name,
                                   enum call_direction direction, struct buf *out,
                                   struct tally_error *err)
@@ -240,14 +245,17 @@ static int add_callers_or_callees(struct text_report *report, const char *name,
     struct nearest nearest = {.word = name};
     size_t start = out->len;
     costs_sort(&report->costs, true);
+    bool is_whole = false;
+    vec_each(row, &report->costs.rows)
+        is_whole |= is_called(profile_location(report->costs.profile, row->location), name);
     vec_each(row, &report->costs.rows) {
         struct location_info location = profile_location(report->costs.profile, row->location);
         nearest_offer(&nearest, location.name);
-        if (!streq(location.name, name) && !streq(location.brief, name))
+        if (is_whole ? !is_called(location, name) : !streq(name_unqualified(location.name), name))
             continue;
         buf_clear(&report->line);
         buf_printf(&report->line, "%s of %s%s%s: %.2f%% self, %.2f%% total",
-                   direction == TO_CALLEES ? "Callees" : "Callers", name,
+                   direction == TO_CALLEES ? "Callees" : "Callers", is_whole ? name : location.name,
                    *location.file ? " in " : "", location.file,
                    percent_of(row->self, report->costs.period),
                    percent_of(row->total, report->costs.period));

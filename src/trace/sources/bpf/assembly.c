@@ -6,7 +6,7 @@
 
 static void discard(struct stack_assembly *assembly)
 {
-    assembly->bytes.len = assembly->pieces = 0;
+    assembly->bytes.len = assembly->goroutine.len = assembly->pieces = 0;
 }
 
 static void add_bytes(struct stack_assembly *assembly, const struct sample *piece,
@@ -15,11 +15,17 @@ static void add_bytes(struct stack_assembly *assembly, const struct sample *piec
     struct stack_piece header;
     cursor_copy(raw, &header, sizeof header);
     const void *bytes = cursor_take(raw, header.size);
-    if (!header.number) {
+    bool follows_goroutine = assembly->goroutine.len && !assembly->pieces &&
+                             header.sp == assembly->sp && piece->tid == assembly->tid;
+    if (header.number == PIECE_OF_GOROUTINE || (!header.number && !follows_goroutine)) {
         discard(assembly);
         assembly->sp = header.sp;
         assembly->tid = piece->tid;
         assembly->follows_loss = false;
+    }
+    if (header.number == PIECE_OF_GOROUTINE && !raw->failed) {
+        buf_add(&assembly->goroutine, bytes, header.size);
+        return;
     }
     if (raw->failed || header.number != assembly->pieces || header.sp != assembly->sp ||
         piece->tid != assembly->tid || header.offset < assembly->bytes.len ||
@@ -100,6 +106,8 @@ bool stack_assembly_take(struct stack_assembly *assembly, struct sample *sample)
         if (offset < assembly->bytes.len) {
             sample->stack = assembly->bytes.data + offset;
             sample->stack_size = assembly->bytes.len - offset;
+            sample->goroutine = assembly->goroutine.data;
+            sample->goroutine_size = assembly->goroutine.len;
         }
     }
     discard(assembly);

@@ -304,7 +304,8 @@ void stack_copier_take(const struct stack_copier *copier, struct copier_output *
     } else if (stack_assembly_add(&output->assembly, &sample) && copier->sampled_origin.attr) {
         take_sample(copier, output, &copier->sampled_origin, &sample, record->misc, builder);
     }
-    builder->losses.out_of_memory |= output->assembly.bytes.failed;
+    builder->losses.out_of_memory |=
+        output->assembly.bytes.failed || output->assembly.goroutine.failed;
 }
 
 void stack_copier_take_repeats(const struct stack_copier *copier, int cpu,

@@ -11,6 +11,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "stacks/goroutine.h"
 #include "trace/sources/bpf/piece.h"
 
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -20,6 +21,7 @@ struct pt_regs {
     unsigned long sp;
     unsigned long ip; /* x86-64 */
     unsigned long pc; /* arm64 */
+    __u64 regs[31];   /* arm64 */
 };
 
 struct bpf_perf_event_data {
@@ -60,6 +62,8 @@ struct copy_progress {
     __u64 at, end;
     __u64 period; /* 0 unless the last piece is to stand for the sample */
     __u32 top_is_known, by_page;
+    __u64 has_left_goroutine;
+    struct go_g g;
     struct stack_piece piece;
     char bytes[PIECE_BYTES + sizeof(struct piece_sample)];
 };
@@ -111,6 +115,31 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
     return first == base ? base : 0;
 }
 
+static __always_inline long read_user(void *unused, void *to, __u32 size, __u64 addr)
+{
+    return bpf_probe_read_user(to, size, (const void *)addr);
+}
+
+/* Go keeps its g in the first thread-local variable, and on arm64 in a register unless it has
+ * called C. */
+static __always_inline int find_goroutine(const struct task_struct *task, struct go_g *g)
+{
+    __u64 g_at;
+    __u64 candidate = 0;
+    if (bpf_core_field_exists(task->thread.uw.tp_value)) {
+        const struct pt_regs *regs = (const void *)bpf_task_pt_regs((struct task_struct *)task);
+        int found = goroutine_find(read_user, 0, regs->regs[28], g);
+        if (found)
+            return found;
+        g_at = task->thread.uw.tp_value + 16;
+    } else {
+        g_at = task->thread.fsbase - 8;
+    }
+    if (go_is_pointer(g_at))
+        read_user(0, &candidate, sizeof candidate, g_at);
+    return goroutine_find(read_user, 0, candidate, g);
+}
+
 static __always_inline void find_end(struct copy_progress *copy, const struct task_struct *task,
                                      const struct copy_settings *settings)
 {
@@ -121,6 +150,12 @@ static __always_inline void find_end(struct copy_progress *copy, const struct ta
     /* The first thread's control block is not on a stack, but fibers may lie just below it. */
     if (top - sp > most && (__u32)ids != ids >> 32)
         top = thread_pointer(task);
+    int go = find_goroutine(task, &copy->g);
+    int is_inside = go && sp >= copy->g.low && sp < copy->g.high;
+    copy->has_left_goroutine = go == 2 && !is_inside;
+    /* With cgo, the bounds of a thread's own stack are only the runtime's guess. */
+    if (is_inside && (go == 2 || top - sp > most))
+        top = copy->g.high;
     copy->top_is_known = top - sp <= most;
     if (most > BOUNDED_COPY_BYTES && !settings->is_deep[region_slot(sp)])
         most = BOUNDED_COPY_BYTES;
@@ -170,6 +205,19 @@ static long copy_piece(__u32 step, const struct copy_job *job)
     return copy->at == copy->end;
 }
 
+static __always_inline void copy_goroutine(void *context, struct copy_progress *copy)
+{
+    struct goroutine_head *head = (void *)copy->bytes;
+    __u64 size = goroutine_describe(&copy->g, head);
+    barrier_var(size);
+    if (size > GOROUTINE_BYTES || read_user(0, head + 1, (__u32)size, head->start))
+        return;
+    copy->piece =
+        (struct stack_piece){copy->at, 0, (__u16)(sizeof *head + size), PIECE_OF_GOROUTINE};
+    bpf_perf_event_output(context, &tally_rings, BPF_F_CURRENT_CPU, &copy->piece,
+                          sizeof copy->piece + sizeof *head + size);
+}
+
 static __always_inline const struct copy_settings *read_settings(void)
 {
     return bpf_map_lookup_elem(&tally_settings, &(__u32){0});
@@ -191,8 +239,10 @@ static __always_inline int copy_stack(void *context, long sp, __u64 period,
     copy->at = (__u64)sp;
     copy->period = period;
     copy->by_page = 0;
-    copy->piece = (struct stack_piece){(__u64)sp};
     find_end(copy, task, settings);
+    if (copy->has_left_goroutine)
+        copy_goroutine(context, copy);
+    copy->piece = (struct stack_piece){(__u64)sp};
     bpf_loop(MOST_STEPS, copy_piece, &(struct copy_job){context, copy}, 0);
     int is_written = period && copy->at == copy->end && copy->piece.number;
     copy->is_busy = 0;

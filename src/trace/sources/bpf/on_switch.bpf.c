@@ -121,7 +121,7 @@ static __always_inline __u64 find_key(struct switch_state *state, struct copy_pr
     find_end(copy, bpf_get_current_task_btf(), settings);
     __u64 size = (copy->end - copy->at + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
     barrier_var(size);
-    if (!copy->top_is_known || size > SHALLOW_BYTES ||
+    if (!copy->top_is_known || copy->has_left_goroutine || size > SHALLOW_BYTES ||
         bpf_probe_read_user(state->words, (__u32)size, (const void *)copy->at) != 0)
         return 0;
     __u64 key =

@@ -31,6 +31,10 @@ struct piece_sample {
     __u64 regs[34]; /* the start of a struct user_regs_struct */
 };
 
+/* The `number` of a piece that comes before a copy, and holds a struct goroutine_head and its
+ * bytes. */
+#define PIECE_OF_GOROUTINE 0xffe0
+
 /* Above any piece's `number`, whose place it has. */
 enum switch_kind {
     SWITCH_OF_USER = 0xfff0, /* the pieces of its stack came before it */

@@ -1,5 +1,6 @@
 /* From a thread's registers to a queued sample, with the mappings and the name that it needs. */
 #include "base/error.h"
+#include "stacks/goroutine.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "trace/sources/pause/pauser.h"
@@ -133,6 +134,29 @@ static size_t follow_frame_pointers(const struct tracee *tracee, struct captured
     return len;
 }
 
+static long read_memory(void *tid, void *to, __u32 size, __u64 addr)
+{
+    return tracee_read(*(const pid_t *)tid, addr, to, size) != size;
+}
+
+/* It goes after the largest stack in the sampler's buffer. */
+static void copy_goroutine(const struct pauser *pauser, const struct tracee *tracee,
+                           struct sample *sample)
+{
+    pid_t tid = tracee->tid;
+    uint64_t candidates[2];
+    tracee_go_candidates(tracee, candidates);
+    struct go_g g;
+    int found = goroutine_find(read_memory, &tid, candidates[0], &g)
+                    ?: goroutine_find(read_memory, &tid, candidates[1], &g);
+    if (found != 2 || tracee_sp(tracee) - g.low < g.high - g.low)
+        return;
+    struct goroutine_head *head = (void *)(pauser->stack + LIMIT_LIVE_STACK);
+    uint64_t size = goroutine_describe(&g, head);
+    sample->goroutine = (const char *)head;
+    sample->goroutine_size = sizeof *head + tracee_read(tid, head->start, head + 1, size);
+}
+
 int pauser_capture(struct pauser *pauser, struct followed_thread *thread,
                    const struct tracee *tracee, struct captured_stack *stack)
 {
@@ -158,6 +182,7 @@ int pauser_capture(struct pauser *pauser, struct followed_thread *thread,
         sample->chain_len = follow_frame_pointers(tracee, stack);
         return 1;
     }
+    copy_goroutine(pauser, tracee, sample);
     user_regs_sample(&tracee->regs, stack->registers);
     sample->registers = stack->registers;
     sample->register_abi = tracee->is_compat ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;

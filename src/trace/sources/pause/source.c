@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/bounds.h"
+#include "stacks/goroutine.h"
 #include "sys/clock.h"
 #include "trace/sources/pause/access.h"
 #include "trace/sources/pause/pauser.h"
@@ -381,7 +382,7 @@ static int init_pauser(struct pause_source *source, struct setup *setup, const s
     uint64_t seed = clock_now();
     memcpy(pauser->random, &seed, sizeof pauser->random);
     output_init(&pauser->output, &source->base, setup, clock);
-    pauser->stack = malloc(LIMIT_LIVE_STACK);
+    pauser->stack = malloc(LIMIT_LIVE_STACK + sizeof(struct goroutine_head) + GOROUTINE_BYTES);
     TRY(pauser->stack ? find_time_step(&pauser->coarse_ns) : -ENOMEM);
     return family_open(&pauser->family);
 }

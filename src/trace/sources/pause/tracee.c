@@ -90,6 +90,13 @@ const void *tracee_call_instruction(const struct tracee *tracee, size_t *size)
     return tracee->is_compat ? "\xcd\x80" : "\x0f\x05";
 }
 
+void tracee_go_candidates(const struct tracee *tracee, uint64_t candidates[2])
+{
+    candidates[0] = candidates[1] = 0;
+    if (tracee->regs.fs_base)
+        tracee_read(tracee->tid, tracee->regs.fs_base - 8, candidates, sizeof *candidates);
+}
+
 void tracee_from_call(struct tracee *tracee, const struct task_call *call)
 {
     tracee->regs = (struct user_regs_struct){.rsp = call->sp, .rip = call->pc};
@@ -214,6 +221,17 @@ const void *tracee_call_instruction(const struct tracee *tracee, size_t *size)
     static const uint32_t instruction = CALL_INSTRUCTION;
     *size = sizeof instruction;
     return &instruction;
+}
+
+void tracee_go_candidates(const struct tracee *tracee, uint64_t candidates[2])
+{
+    uint64_t base;
+    candidates[0] = tracee->regs.regs[28];
+    candidates[1] = 0;
+    if (transfer(PTRACE_GETREGSET, tracee->tid, NT_ARM_TLS, &(struct iovec){&base, sizeof base}) ==
+            0 &&
+        base)
+        tracee_read(tracee->tid, base + 16, &candidates[1], sizeof *candidates);
 }
 
 void tracee_from_call(struct tracee *tracee, const struct task_call *call)

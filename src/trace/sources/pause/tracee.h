@@ -28,6 +28,8 @@ uint64_t tracee_fp(const struct tracee *tracee);
 /* Whether an exec has just cleared its registers. */
 bool tracee_is_at_entry(const struct tracee *tracee);
 const void *tracee_call_instruction(const struct tracee *tracee, size_t *size);
+/* The words in which a thread of Go keeps its current g; 0 where there is none. */
+void tracee_go_candidates(const struct tracee *tracee, uint64_t candidates[2]);
 /* Gives a thread that is not stopped the only two registers that /proc shows, and zeroes the rest.
  */
 void tracee_from_call(struct tracee *tracee, const struct task_call *call);

@@ -1,0 +1,81 @@
+"""Go programs with no symbols and no DWARF."""
+import platform
+import re
+
+import pytest
+
+from go_programs import SOURCE, below_handle, build_go, newest_go
+from profiles import parse_folded, share
+from support import needs_bpf, tally
+
+pytestmark = pytest.mark.slow
+BPF = pytest.param("bpf", marks=needs_bpf)
+
+
+@pytest.fixture(scope="module", params=["debian", "newest"])
+def stripped(request, tmp_path_factory):
+    go = newest_go() if request.param == "newest" else "go"
+    return build_go(tmp_path_factory.mktemp("go") / "switching", go=go)
+
+
+def record(folder, *argv):
+    result = tally("record", "-e", "cpu-clock", "-F", 4000, *argv, cwd=folder)
+    assert result.status == 0, result.err
+    return parse_folded(tally("report", "--format", "folded", cwd=folder).out)
+
+
+def check_shares(shares, whole=98):
+    assert shares == pytest.approx([75, 25], abs=15) and sum(shares) > whole
+
+
+def test_names_lines_and_inlined_calls(scratch, stripped):
+    check_shares(below_handle(record(scratch, stripped, "spin", 250), "main.spin"))
+    inlined = parse_folded(tally("report", "--format", "folded", "--inline", cwd=scratch).out)
+    assert any(stack[-2] == "main.spin" and stack[-1].startswith("main.mix") for stack in inlined)
+    listing = tally("annotate", "spin", cwd=scratch).out
+    assert str(SOURCE) in listing and re.search(r"\d% .*sink = mix\(sink\)", listing)
+    assert "main.parse" in tally("report", "--callers", "spin", cwd=scratch).out
+    only = parse_folded(tally("report", "--format", "folded", "-S", "spin", cwd=scratch).out)
+    assert {stack[-1] for stack in only} == {"main.spin"}
+
+
+@pytest.mark.parametrize("options", [
+    {"link": ""}, {"arch": "386"}, {"flags": ["-buildmode=pie"]},
+    {"flags": ["-buildmode=pie"], "cgo": True, "link": "-s -w -linkmode=external"}],
+    ids=["with symbols", "i386", "pie", "externally linked pie"])
+def test_other_builds(scratch, options):
+    if "arch" in options and platform.machine() != "x86_64":
+        pytest.skip("needs x86-64")
+    options = dict(options)
+    built = build_go(scratch / "switching", *options.pop("flags", []), **options)
+    check_shares(below_handle(record(scratch, built, "spin", 250), "main.spin"))
+    assert "main.mix" in tally("report", "--format", "folded", "--inline", cwd=scratch).out
+
+
+@pytest.mark.parametrize("sampler", [BPF, "pause"])
+@pytest.mark.parametrize("how, frame", [("clock", "main.clock"), ("system", "runtime.systemstack")])
+def test_work_on_the_system_stack_belongs_to_its_goroutine(scratch, stripped, sampler, how, frame):
+    stacks = record(scratch, "--sampler", sampler, stripped, how, 300)
+    check_shares(below_handle(stacks, frame), whole=85)
+    assert share(stacks, "[cut]") < 10
+
+
+@needs_bpf
+def test_a_stack_grows_for_the_function_that_needs_it(scratch, stripped):
+    growing = [stack for stack in record(scratch, stripped, "grow", 300) if "runtime.copystack" in stack
+               and "runtime.morestack" in stack and "main.handle" in stack]
+    assert growing and all(stack[stack.index("runtime.morestack") - 1] == "main.descend"
+                           for stack in growing)
+
+
+@pytest.mark.parametrize("sampler", [BPF, "pause"])
+def test_go_and_c_are_one_stack(scratch, sampler):
+    built = build_go(scratch / "switching", cgo=True, link="")
+    stacks = record(scratch, "--sampler", sampler, built, "c", 300)
+    check_shares(below_handle(stacks, "c_middle", "c_leaf"))
+
+
+def test_without_the_goroutines_stack_it_is_cut_and_not_false(scratch, stripped):
+    stacks = record(scratch, "--sampler", "perf", stripped, "system", 200)
+    assert {stack[1:3] for stack in stacks if "runtime.Stack.func1" in stack} == {
+        ("[cut]", "runtime.systemstack")}

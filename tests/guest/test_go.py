@@ -1,0 +1,27 @@
+"""Stripped Go programs on arm64."""
+import pytest
+
+from go_programs import below_handle, build_go
+from profiles import parse_folded
+from support import GUEST_KERNELS, in_guest
+
+pytestmark = pytest.mark.guest
+FRAMES = {"spin": "main.spin", "clock": "main.clock", "system": "runtime.systemstack"}
+CASES = {how: f"tally record -c 499979 switching {how} 200 && tally report --format folded"
+         for how in FRAMES}
+
+
+@pytest.fixture(scope="module", params=GUEST_KERNELS)
+def guest(request, tmp_path_factory):
+    built = build_go(tmp_path_factory.mktemp("go") / "switching", arch="arm64")
+    return in_guest(CASES, "--icount", "--cpus", 1, "--add", built,
+                    env={"GUEST_KERNEL": request.param})
+
+
+@pytest.mark.parametrize("how", FRAMES)
+def test_stacks_are_whole_on_either_stack(guest, how):
+    assert guest[how].status == 0, guest[how].err
+    stacks = parse_folded(guest[how].out)
+    assert below_handle(stacks, FRAMES[how]) == pytest.approx([75, 25], abs=8)
+    assert sum(weight for stack, weight in stacks.items() if "[cut]" in stack) < (
+        0.05 * sum(stacks.values()))
