@@ -113,7 +113,8 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
       command: [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra',
                 '-Wno-unused-parameter', '-Wno-missing-field-initializers',
                 get_option('werror') ? ['-Werror'] : [],
-                '-ffile-prefix-map=@SOURCE_ROOT@/=', '-I', meson.current_source_dir() / 'src',
+                '-fdebug-compilation-dir=.', '-ffile-prefix-map=' + meson.current_source_dir() + '/=',
+                '-I', meson.current_source_dir() / 'src',
                 '-idirafter', '/usr/include' / multiarch,
                 '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     )

@@ -379,7 +379,7 @@ def test_frame_pointer_stacks_are_cut_at_this_kernels_limit(scratch):
 def test_a_note_tells_that_the_pmu_refused_precision(scratch):
     def inject(*options):
         return run(program("tests/faults/inject"), "log", *options, TALLY, "record",
-                   "-e", "cpu-clock:upp", "true", cwd=scratch)
+                   "--sampler", "perf", "-e", "cpu-clock:upp", "true", cwd=scratch)
 
     inject("-l")
     opening = re.search(r"^call (. perf_event_open.*)", (scratch / "log").read_text(), re.M)[1]
