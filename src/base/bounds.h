@@ -71,7 +71,7 @@ enum {
     LIMIT_QUEUED_WHOLE = 16 << 20, /* queued samples; above it their stacks are shortened */
     LIMIT_TRIMMED_STACK = 1024,
     LIMIT_QUEUED = 24 << 20,
-    LIMIT_QUEUED_VITAL = 96 << 20, /* above it, wake-ups are dropped too */
+    LIMIT_QUEUED_VITAL = 96 << 20, /* the same, with --wall */
     LIMIT_HELD_SAMPLES = 16 << 20, /* that wait for a probed function to return */
     LIMIT_STORED_NAME = 16384,
     LIMIT_STORED_COMMAND = 32768,    /* in a pipe it must fit one record */

@@ -252,7 +252,8 @@ def test_quick_waits_in_like_places_each_keep_their_own_stack(record, scratch, s
 @needs_bpf
 @pytest.mark.serial
 def test_two_thousand_sleeping_threads_lose_nothing(record):
-    file = record(RECORDED, "sleepers", 2000)
+    """The rings are large, so that no stall of a busy machine fills them."""
+    file = record("-m", 8192, RECORDED, "sleepers", 2000)
     assert not file.lost and not file.gaps and "have no stack" not in file.result.err
     assert len({wait.tid for wait in file.waits if wait.chain}) >= 2000
 

@@ -97,10 +97,7 @@ static int add_event(struct perf_source *source, const struct open_event *event,
     uint64_t id;
     if (ioctl(event->fd, PERF_EVENT_IOC_ID, &id) < 0)
         return cannot_set_up(-errno, err);
-    struct record_origin added = {
-        attr, event->member->series,
-        wakeup_event_of(&source->setup->wakeups, plan_series_of(source->set.plan, event->member)) !=
-            WAKEUP_EVENTS};
+    struct record_origin added = {attr, event->member->series, source->setup->wall};
     if ((is_first && vec_push(&source->origins, added) < 0) ||
         map_put(&source->origin_by_id, id, origin) < 0 || vec_push(&source->events, event) < 0)
         return error_oom(err);

@@ -24,6 +24,13 @@ int queue_init(struct record_queue *queue)
                                    .lock = PTHREAD_MUTEX_INITIALIZER};
     if (queue->ready < 0)
         return -errno;
+    /* Among thousands of threads, a holder that is preempted would stall the source for long. */
+    pthread_mutexattr_t attr;
+    pthread_mutexattr_init(&attr);
+    pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
+    if (pthread_mutex_init(&queue->lock, &attr) != 0)
+        pthread_mutex_init(&queue->lock, NULL);
+    pthread_mutexattr_destroy(&attr);
     queue->layouts = calloc(LAYOUT_SLOTS, sizeof *queue->layouts);
     return queue->layouts ? 0 : -ENOMEM;
 }

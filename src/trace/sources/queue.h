@@ -15,7 +15,7 @@
 struct record_origin {
     const struct perf_event_attr *attr;
     uint32_t series; /* in the setup's plan */
-    bool is_vital;   /* its samples are small, and waits cannot be followed without them */
+    bool is_vital;   /* for --wall, where one dropped sample can break a chain of waits */
 };
 
 /* A sample's stack may be too large for a record, so it follows the record. */

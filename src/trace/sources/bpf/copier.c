@@ -135,7 +135,7 @@ static struct record_origin sole_plain_event(const struct setup *setup)
                 continue;
             if (sole.attr || attr->sample_type & ~known || !attr->exclude_callchain_user)
                 return (struct record_origin){0};
-            sole = (struct record_origin){attr, member->series};
+            sole = (struct record_origin){attr, member->series, setup->wall};
         }
     }
     return sole;
