@@ -110,10 +110,10 @@ def test_an_ordinary_user_gets_the_kernels_sum_of_time_on_run_queues(record):
 def test_each_program_has_its_own_arguments(record, nobody, sampler):
     script = "sleep 0.3 0.1; exec sleep 0.2 0.2"
     file = record("--sampler", sampler, "sh", "-c", script, nobody=nobody)
-    programs = [(pid == file.command, argv) for pid, _, argv in sorted(file.arguments,
-                                                                       key=lambda row: row[1])]
-    expected = [(True, ["sh", "-c", script]), (False, ["sleep", "0.3", "0.1"]),
-                (True, ["sleep", "0.2", "0.2"])]
+    rows = sorted((pid != file.command, at, argv) for pid, at, argv in file.arguments)
+    programs = [(is_child, argv) for is_child, _, argv in rows]
+    expected = [(False, ["sh", "-c", script]), (False, ["sleep", "0.2", "0.2"]),
+                (True, ["sleep", "0.3", "0.1"])]
     # The pause sampler may first look at the shell after it has gone.
     assert programs == expected or (sampler == "pause" and programs == expected[1:])
 
