@@ -41,8 +41,8 @@ def record(bench: Bench) -> None:
         data = f"{folder}/perf.data"
         perf_record: list[Word] = ["record", "-q", "-N", "-o", data]
         names = ("auto", "bpf", "perf", "pause")
-        ours = bench.measure(41, *([bench.tally, "record", "--sampler", name, "-o", data, "/bin/true"]
-                                   for name in names))
+        start: list[Word] = [bench.tally, "record", "-o", data, "--sampler"]
+        ours = bench.measure(41, *([*start, name, "/bin/true"] for name in names))
         for name, cost in zip(names, ours):
             bench.show(f"record /bin/true: --sampler {name}", cost.ms, "ms", 10)
         perf = bench.faster_perf("record /bin/true", bench.measure(

@@ -62,8 +62,8 @@ def test_work_on_the_system_stack_belongs_to_its_goroutine(scratch, stripped, sa
 
 @needs_bpf
 def test_a_stack_grows_for_the_function_that_needs_it(scratch, stripped):
-    growing = [stack for stack in record(scratch, stripped, "grow", 300) if "runtime.copystack" in stack
-               and "runtime.morestack" in stack and "main.handle" in stack]
+    growing = [stack for stack in record(scratch, stripped, "grow", 300)
+               if {"runtime.copystack", "runtime.morestack", "main.handle"} <= set(stack)]
     assert growing and all(stack[stack.index("runtime.morestack") - 1] == "main.descend"
                            for stack in growing)
 

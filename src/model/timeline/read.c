@@ -234,7 +234,7 @@ static void note_limits(const struct timeline_reader *r)
     else if (!timeline->has_wakeups && r->has_spans)
         notes_add(notes, "wake-ups were not recorded, so who ended a wait is inferred from forks, "
                          "exits and switches; run as root, or with CAP_PERFMON and a readable "
-                         "tracefs, outside any pid namespace");
+                         "tracefs");
     else if (!timeline->has_wakeups)
         notes_add(notes, "this recording has no wake-ups, so who ended a wait is inferred; add "
                          "-e sched:sched_waking");
