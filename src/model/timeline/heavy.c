@@ -9,7 +9,7 @@ static uint64_t key_of(struct time_sum sum)
 int time_sums_add(struct time_sums *sums, struct time_sum sum)
 {
     uint32_t index = map_get(&sums->index, key_of(sum));
-    if (index == MAP_NONE)
+    if (index >= sums->rows.len)
         return vec_push(&sums->rows, sum)
                    ?: map_put(&sums->index, key_of(sum), (uint32_t)sums->rows.len - 1);
     sums->rows.items[index].ns += sum.ns;

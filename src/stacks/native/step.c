@@ -25,8 +25,10 @@ static bool load_from_goroutine(const struct unwind_state *state, uint64_t addr,
     struct cursor bytes = state->goroutine;
     struct goroutine_head head;
     cursor_copy(&bytes, &head, sizeof head);
-    return !bytes.failed &&
-           stack_copy_load(&(struct stack_copy){head.start, bytes.at, bytes.left}, addr, value);
+    cursor_take(&bytes, addr - head.start);
+    uint64_t word = cursor_u64(&bytes);
+    *value = bytes.failed ? *value : word;
+    return !bytes.failed;
 }
 
 static bool load_elsewhere(struct unwind_state *state, uint64_t addr, uint64_t *value)
@@ -260,7 +262,7 @@ bool step_to_goroutine(struct unwind_state *state, const struct unwind_rule *rul
     struct cursor bytes = state->goroutine;
     struct goroutine_head head;
     cursor_copy(&bytes, &head, sizeof head);
-    uint64_t word;
+    uint64_t word = 0;
     if (bytes.failed || load_from_goroutine(state, state_sp(state), &word))
         return false;
     state->registers[state->abi->sp] = head.sp;
