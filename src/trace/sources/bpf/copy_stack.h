@@ -196,10 +196,8 @@ static long copy_piece(__u32 step, const struct copy_job *job)
     } else if (size > in_page) {
         copy->by_page = 1;
         return 0;
-    } else if (!copy->top_is_known) {
+    } else if (!copy->top_is_known || copy->at + size == copy->end) {
         return 1; /* below a known top, such a page is only an untouched part of a frame */
-    } else if (copy->at + size == copy->end) {
-        return 1;
     }
     copy->at += size;
     return copy->at == copy->end;
