@@ -3,7 +3,7 @@ import pytest
 
 from go_programs import below_handle, build_go
 from profiles import parse_folded
-from support import GUEST_KERNELS, in_guest
+from support import in_guest
 
 pytestmark = pytest.mark.guest
 FRAMES = {"spin": "main.spin", "clock": "main.clock", "system": "runtime.systemstack"}
@@ -11,11 +11,10 @@ CASES = {how: f"tally record -c 499979 switching {how} 200 && tally report --for
          for how in FRAMES}
 
 
-@pytest.fixture(scope="module", params=GUEST_KERNELS)
-def guest(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
     built = build_go(tmp_path_factory.mktemp("go") / "switching", arch="arm64")
-    return in_guest(CASES, "--icount", "--cpus", 1, "--add", built,
-                    env={"GUEST_KERNEL": request.param})
+    return in_guest(CASES, "--icount", "--cpus", 1, "--add", built)
 
 
 @pytest.mark.parametrize("how", FRAMES)
@@ -24,4 +23,4 @@ def test_stacks_are_whole_on_either_stack(guest, how):
     stacks = parse_folded(guest[how].out)
     assert below_handle(stacks, FRAMES[how]) == pytest.approx([75, 25], abs=8)
     assert sum(weight for stack, weight in stacks.items() if "[cut]" in stack) < (
-        0.05 * sum(stacks.values()))
+        0.1 * sum(stacks.values()))

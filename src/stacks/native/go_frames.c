@@ -7,6 +7,7 @@
 enum {
     X86_64_R12 = 12,
     ARM64_R20 = 20,
+    PROLOGUE_BYTES = 24, /* within which it copies the stack pointer there */
 };
 
 static bool is_named(const struct go_function *function, const char *name)
@@ -43,8 +44,10 @@ struct unwind_rule go_frame_rule(struct binary *binary, const struct abi *abi, u
     struct unwind_rule rule = {RULE_STEP, .abi = abi, .knows_frame = true};
     if (function.switches_stack && elf_vaddr != function.start) {
         /* What lies above such a frame on the system stack is left over from earlier. */
-        rule.resumes = is_call && abi != &abi_i386 ? resume_of(&function) : RESUME_NEVER;
-        if (!rule.resumes)
+        rule.resumes = abi == &abi_i386 ? RESUME_NEVER : resume_of(&function);
+        bool has_set_register = rule.resumes == RESUME_FROM_REGISTER && size &&
+                                elf_vaddr - function.start >= PROLOGUE_BYTES;
+        if (!rule.resumes || !(is_call || has_set_register))
             return (struct unwind_rule){RULE_LOST};
         rule.check = CHECK_PROOF;
     }
