@@ -30,7 +30,8 @@ enum {
     FEWEST_ROUNDS = 4,
     SETTLE_PAUSE_NS = 100000,
     /* Several times the CPU time that clone() takes after it has copied the events. */
-    CLONE_NS = 250000,
+    CLONE_NS = 400000,
+    SETTLE_STRETCHES = 4, /* in which a thread must be seen to run for that long */
     FORK_NS_PER_PAGE = 50,
 };
 
@@ -43,8 +44,9 @@ struct attached_thread {
     bool unsettled; /* it may be in a clone() that began before its events were open */
     bool ended;
     bool may_have_forked; /* before its events were enabled, which their time does not show */
-    uint64_t first_time;  /* its events' time when it was first seen unsettled */
-    unsigned partial_in;  /* the first round in which a thread had only some of its events */
+    uint64_t mark_time;   /* its events' time when its latest stretch of running began */
+    unsigned stretches;
+    unsigned partial_in; /* the first round in which a thread had only some of its events */
     struct marker_pair markers;
 };
 
@@ -135,7 +137,7 @@ static int open_events(struct attach_state *a, struct attached_thread *thread)
     *thread = (struct attached_thread){.opened = true,
                                        .unsettled = task->events.len > 0,
                                        .may_have_forked = true,
-                                       .first_time = NO_TIME,
+                                       .mark_time = NO_TIME,
                                        .markers = thread->markers};
     return rc == -ESRCH ? 0 : rc;
 }
@@ -258,10 +260,18 @@ static int check_settled(struct attach_state *a, struct attached_thread *thread,
         return 0;
     }
     uint64_t time = time_run(task);
-    thread->first_time = min_u64(thread->first_time, time);
     uint64_t pages = a->set->plan->target.tree ? stat.resident_pages : 0;
-    thread->unsettled =
-        time != NO_TIME && time - thread->first_time < CLONE_NS + pages * FORK_NS_PER_PAGE;
+    /* The time also runs while a hypervisor has paused the CPU, so one long stretch proves nothing.
+     */
+    if (time != NO_TIME && thread->mark_time == NO_TIME) {
+        thread->mark_time = time;
+    } else if (time != NO_TIME && time - thread->mark_time >=
+                                      (CLONE_NS + pages * FORK_NS_PER_PAGE) / SETTLE_STRETCHES) {
+        thread->mark_time = time;
+        thread->stretches++;
+    }
+    /* A group cannot be read while a clone() has a part of it, so no time proves nothing either. */
+    thread->unsettled = thread->stretches < SETTLE_STRETCHES;
     return 0;
 }
 
