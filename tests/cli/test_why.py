@@ -11,6 +11,8 @@ from support import (TALLY, needs_paranoid_2, needs_root, program, run, strict_j
                      wait_until)
 from timelines import MS, blamed_ms, check_sums, ms_on_path, waits_in
 
+# A hypervisor pauses a machine mostly while all its CPUs are busy.
+pytestmark = pytest.mark.serial
 WAITING = program("tests/waiting")
 KINDS = {"lock": "lock", "condition": "condition", "pipe": "pipe", "socket": "socket",
          "tcp": "socket", "epoll": "poll", "futex": "lock", "join": "child", "fork": "child"}
@@ -76,7 +78,6 @@ def test_other_ways_to_take_stacks(flags):
 
 
 @needs_paranoid_2
-@pytest.mark.serial
 @pytest.mark.parametrize("how", ["join", "fork"])
 def test_an_ordinary_user_gets_an_inferred_path_and_the_fix(how):
     doc = why(WAITING, how, 60, nobody=True)
@@ -84,7 +85,6 @@ def test_an_ordinary_user_gets_an_inferred_path_and_the_fix(how):
     assert doc["inferred"] and re.search("is inferred.*run as root", " ".join(doc["notes"]))
 
 
-@pytest.mark.serial
 def test_without_perf_events_the_times_are_labelled_estimates():
     doc = why("--sampler", "pause", WAITING, "pipe", 100)
     assert "all times are estimates" in " ".join(doc["notes"])
@@ -92,7 +92,6 @@ def test_without_perf_events_the_times_are_labelled_estimates():
     assert site["count"] is None and site["total_ns"] > 100 * MS
 
 
-@pytest.mark.serial
 @pytest.mark.parametrize("nobody", [pytest.param(False, marks=needs_root),
                                     pytest.param(True, marks=needs_paranoid_2)])
 def test_a_starved_thread_is_runnable_and_not_asleep(nobody):
@@ -114,7 +113,6 @@ def test_a_pipeline_is_as_slow_as_its_slow_stage():
 
 
 @needs_root
-@pytest.mark.serial
 def test_an_attached_server_leads_with_its_waits_and_names_no_bystander(background, scratch):
     server = background(WAITING, "serve", 5, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     done = threading.Event()
