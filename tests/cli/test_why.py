@@ -32,7 +32,7 @@ def about(ms):
 def check_path(doc):
     assert ms_on_path(doc, "prepare", "running") == about(60)
     assert ms_on_path(doc, "work", "running") == about(120)
-    assert ms_on_path(doc, comm="stray") == ms_on_path(doc, "idle") == 0
+    assert ms_on_path(doc, comm="stray") == ms_on_path(doc, "idle", "blocked") == 0
 
 
 @needs_root
