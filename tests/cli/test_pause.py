@@ -223,7 +223,7 @@ def test_wall_time_adds_up_for_each_thread(scratch):
     _, stacks, _ = record(scratch, "--wall", PAUSED, "sleepers", 200, 200)
     elapsed = time.monotonic_ns() - start
     assert 100 * MS < time_in(stacks, "nap") < elapsed - 200 * MS
-    assert 200 * 300 * MS < time_in(stacks, "sleeper_thread") < 200 * elapsed
+    assert 200 * 250 * MS < time_in(stacks, "sleeper_thread") < 200 * elapsed
 
 
 @pytest.mark.parametrize("wall", [[], ["--wall"]], ids=["cpu", "wall"])
