@@ -9,7 +9,7 @@ from drawn import Recording
 from support import program, tally, wait_until
 
 pytest.importorskip("selenium", reason="needs python3-selenium")
-from pages import Page, start_chromium  # noqa: E402
+from pages import Page  # noqa: E402
 from selenium.webdriver.common.keys import Keys  # noqa: E402
 from selenium.webdriver.support.select import Select  # noqa: E402
 
@@ -18,12 +18,6 @@ pytestmark = [
     pytest.mark.unsanitized,
     pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium-driver"),
 ]
-
-
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    with start_chromium(tmp_path_factory.mktemp("chromium")) as started:
-        yield started
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import timelines
 from support import tally
 
 pytest.importorskip("selenium", reason="needs python3-selenium")
-from pages import LANE_HEIGHT, Page, start_chromium  # noqa: E402
+from pages import LANE_HEIGHT, Page  # noqa: E402
 from selenium.webdriver.common.keys import Keys  # noqa: E402
 
 pytestmark = [
@@ -16,12 +16,6 @@ pytestmark = [
     pytest.mark.unsanitized,
     pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium-driver"),
 ]
-
-
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    with start_chromium(tmp_path_factory.mktemp("chromium")) as started:
-        yield started
 
 
 @pytest.fixture

@@ -30,8 +30,7 @@ static bool find_table(const struct binary *binary, struct go_table *table, stru
 {
     static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
     array_each(name, homes) {
-        for (*found = section_named(binary, *name);
-             cursor_take(&(struct cursor){found->bytes.at, found->bytes.left}, 8);) {
+        for (*found = section_named(binary, *name); found->bytes.left >= 8;) {
             if (go_table_parse(table, found->bytes))
                 return true;
             cursor_take(&found->bytes, 4);
