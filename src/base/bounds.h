@@ -123,7 +123,10 @@ enum {
     LIMIT_ELF_GROWTH_BASE = 16 << 20,
     LIMIT_EMBEDDED_NAMES = 256 << 20, /* a binary's .gnu_debugdata, unpacked */
     LIMIT_JIT_NAME = 4096,
-    LIMIT_MANGLED = 8192, /* the demangler recurses about as deep */
+    LIMIT_RUNTIME_FUNCTIONS = 1 << 20, /* of Python, Java and JavaScript, in one recording */
+    LIMIT_RUNTIME_TEXT = 4096,         /* the name of one, or the path of its source */
+    LIMIT_RUNTIME_TEXTS = 128 << 20,   /* all of those */
+    LIMIT_MANGLED = 8192,              /* the demangler recurses about as deep */
     LIMIT_DEMANGLED = 65536,
     LIMIT_SOURCE_FILE = 64 << 20,
 

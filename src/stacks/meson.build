@@ -1,1 +1,5 @@
 subdir('native')
+subdir('runtime')
+subdir('python')
+subdir('hotspot')
+subdir('v8')

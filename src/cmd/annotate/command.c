@@ -23,6 +23,7 @@ static const struct cli_option options[] = {
     {OPT_STDIO, "stdio2"},
     {'l', "print-line"},
     NAME_OPTIONS,
+    PLUMBING_OPTION,
     FILTER_OPTIONS,
 };
 

@@ -64,6 +64,9 @@ int input_handle(struct input_options *input, const struct cli_option *option, c
     case OPT_FOLD_KERNEL:
         input->keep |= KEEP_KERNEL_FOLDED;
         return 0;
+    case OPT_SHOW_PLUMBING:
+        input->replay.shows_plumbing = true;
+        return 0;
     case OPT_NO_DEMANGLE:
         input->keep |= KEEP_MANGLED;
         return 0;

@@ -17,6 +17,7 @@ enum {
     OPT_DEMANGLE,
     OPT_NO_DEMANGLE,
     OPT_FOLD_KERNEL,
+    OPT_SHOW_PLUMBING,
     OPT_FILTERS, /* plus an enum filter_kind */
 };
 
@@ -26,6 +27,8 @@ enum {
 #define OUTPUT_OPTION {'o', "output", "FILE", "write to FILE, not to stdout"}
 #define FOLD_KERNEL_OPTION \
     {OPT_FOLD_KERNEL, "fold-kernel", NULL, "one frame for the kernel, such as [kernel: read]"}
+#define PLUMBING_OPTION \
+    {OPT_SHOW_PLUMBING, "show-plumbing", NULL, "keep the frames of interpreters and VMs"}
 
 #define NAME_OPTIONS \
     {.help = "Names"}, \

@@ -38,6 +38,7 @@ static const struct cli_option options[] = {
     {OPT_PERCENT_LIMIT, "percent-limit", "N",
      "leave out unchanged functions below N%; by default 1"},
     FOLD_KERNEL_OPTION,
+    PLUMBING_OPTION,
     FILTER_OPTIONS,
     NAME_OPTIONS,
 };

@@ -50,6 +50,7 @@ static const struct cli_option options[] = {
     {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out what has less than N%"},
     {OPT_MAX_STACK, "max-stack", "N", "only the N innermost frames of each stack"},
     FOLD_KERNEL_OPTION,
+    PLUMBING_OPTION,
     {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
     {OPT_HEADER_ONLY, "header-only"},
     {OPT_TUI, "tui"},

@@ -36,6 +36,7 @@ static const struct cli_option options[] = {
     {OPT_NO_CHILDREN, "no-children", NULL, "no totals in the list of functions"},
     {OPT_FULL_NAMES, "full-names", NULL, "keep parameters and template arguments"},
     FOLD_KERNEL_OPTION,
+    PLUMBING_OPTION,
     {OPT_CHILDREN, "children"},
     {OPT_TUI, "tui"},
     {'n', "show-nr-samples"},

@@ -56,6 +56,7 @@ static const struct cli_option options[] = {
     OUTPUT_OPTION,
     {OPT_ROWS, "rows", "N", "up to N rows in each table, not just one screen"},
     NAME_OPTIONS,
+    PLUMBING_OPTION,
 };
 
 static const struct cli_syntax syntax = {

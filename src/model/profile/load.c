@@ -185,6 +185,9 @@ static int update_summary(struct loader *l)
     profile->filtered = replay->filtered;
     vec_each(note, &replay->notes.lines)
         notes_add(&profile->notes, "%s", *note);
+    if (replay->has_folded)
+        notes_add(&profile->notes, "the frames of interpreters and virtual machines are folded; "
+                                   "--show-plumbing shows them");
     if (replay->damage)
         update_text(profile, &profile->damage, replay->damage);
     TRY(update_origin(profile, replay));

@@ -31,7 +31,8 @@ int location_table_copy(struct location_table *copy, const struct location_table
 
 static bool same_function(const struct function *a, const struct function *b)
 {
-    return streq(a->name, b->name) && streq(a->file, b->file) &&
+    return streq(a->name, b->name) && streq(a->file, b->file) && a->of_runtime == b->of_runtime &&
+           (!a->of_runtime || streq(a->path, b->path)) &&
            (a->source && b->source ? streq(a->source, b->source) : a->source == b->source);
 }
 

@@ -27,7 +27,7 @@ struct profile_mapping {
     uint64_t load_bias; /* an address minus the one that the linker gave it; 0 without the binary */
 };
 
-/* Two functions are the same if their name, file and source are. */
+/* Two functions are the same if their name, file and source are; a runtime's also by their path. */
 struct function {
     const char *name;          /* demangled; FILE+0xOFFSET or [unknown] if it is `unnamed` */
     const char *brief;         /* name_brief() of it, unless KEEP_PARAMETERS is set */
@@ -36,6 +36,9 @@ struct function {
     const char *why_no_source; /* with KEEP_LINES and no source: the reason and the fix */
     uid_t source_author;       /* the owner of the debug information that named `source` */
     bool in_kernel, unnamed;
+    bool of_runtime;     /* it has no binary, so `file` and `path` name its source */
+    bool is_standard;    /* it is in its runtime's standard library */
+    uint32_t first_line; /* of a runtime's function; 0 if it is not known */
 };
 
 struct location_line {

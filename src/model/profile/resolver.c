@@ -1,5 +1,6 @@
 #include "model/profile/resolver.h"
 
+#include "stacks/runtime/plumbing.h"
 #include "symbols/image/binary.h"
 #include "symbols/image/debug_file.h"
 #include "symbols/image/demangle.h"
@@ -66,6 +67,16 @@ static struct function function_at(const struct code_location *code)
 {
     if (!code->image)
         return (struct function){.file = "", .path = "", .unnamed = true};
+    const struct runtime_function *own = code->function;
+    if (own)
+        return (struct function){code->name,
+                                 .file = code->file,
+                                 .path = code->path,
+                                 .of_runtime = true,
+                                 .is_standard =
+                                     own->runtime &&
+                                     plumbing_is_standard(own->runtime, own->name, own->source),
+                                 .first_line = own->first_line};
     return (struct function){code->name, .file = code->file, .path = code->path,
                              .in_kernel = code->image->kind == IMAGE_KERNEL,
                              .unnamed = !code->name};
@@ -79,9 +90,10 @@ static int add_function(struct profile *profile, struct function function,
     bool full = profile->keep & KEEP_PARAMETERS;
     if (function.unnamed)
         function.name = code_location_label(code, &scratch);
-    else if (!(profile->keep & KEEP_MANGLED))
+    else if (!(profile->keep & KEEP_MANGLED) && !function.of_runtime)
         function.name = demangle(function.name, full, &scratch);
-    function.brief = full ? function.name : name_brief(function.name, &scratch);
+    function.brief =
+        full || function.of_runtime ? function.name : name_brief(function.name, &scratch);
     if (scratch.failed)
         return -ENOMEM;
     return intern_function(&profile->table, function, &profile->arena, index);
@@ -245,7 +257,7 @@ static int resolve_uncached(struct location_resolver *resolver, const struct pro
     TRY(symbolizer_locate(resolver->replay->symbolizer, process, addr, frame->kind == FRAME_KERNEL,
                           &code));
     TRY(resolve_symbol(resolver, &code, resolved));
-    return resolver->profile->keep & KEEP_ADDRESSES
+    return resolver->profile->keep & KEEP_ADDRESSES && !code.function
                ? add_address(resolver, process, addr, &code, resolved)
                : 0;
 }

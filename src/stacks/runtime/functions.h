@@ -1,10 +1,15 @@
 /*
  * The functions of interpreted and generated code that a recording has met. Such a frame has no
- * address that keeps its meaning, so it gets a made-up one, from its function's number and its line.
+ * address that keeps its meaning, so it gets a made-up one, from its function's number and its
+ * line.
  */
 #pragma once
 
-#include "base/util.h"
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/interner.h"
+#include "base/vec.h"
 
 /* Recordings store these numbers. */
 enum runtime_id {
@@ -25,7 +30,11 @@ struct runtime_function {
 
 /* A zeroed struct is empty. */
 struct runtime_functions {
-    int unwritten;
+    VEC(struct runtime_function) list; /* function N is at index N - 1 */
+    struct interner index;
+    struct arena arena;
+    size_t text_bytes;
+    bool over_limit; /* a function has been refused */
 };
 
 void runtime_functions_fini(struct runtime_functions *functions);
@@ -38,7 +47,8 @@ int runtime_functions_add(struct runtime_functions *functions,
 
 enum {
     RUNTIME_LINE_BITS = 24,
-    RUNTIME_ADDRESS_SHIFT = 61, /* no CPU has code at such an address, and perf has no marker there */
+    RUNTIME_ADDRESS_SHIFT =
+        61, /* no CPU has code at such an address, and perf has no marker there */
 };
 
 /* A line of 0 is not known. */
@@ -51,4 +61,14 @@ static inline uint64_t runtime_address(uint32_t function, uint32_t line)
 static inline bool is_runtime_address(uint64_t addr)
 {
     return addr >> RUNTIME_ADDRESS_SHIFT == 1;
+}
+
+static inline uint64_t runtime_address_function(uint64_t addr)
+{
+    return (addr ^ 1ULL << RUNTIME_ADDRESS_SHIFT) >> RUNTIME_LINE_BITS;
+}
+
+static inline uint32_t runtime_address_line(uint64_t addr)
+{
+    return addr & ((1U << RUNTIME_LINE_BITS) - 1);
 }

@@ -96,18 +96,14 @@ struct image *image_by_key(const struct image_table *table, uint64_t key)
     return image && !image->retired ? image : NULL;
 }
 
-struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid)
+static struct image *add_image(struct image_table *table, enum image_kind kind, uint64_t key,
+                               const struct file_identity *identity, pid_t pid)
 {
-    uint64_t key = image_key_of(identity, pid);
-    struct image *image = image_by_key(table, key);
-    if (image)
-        return image;
-    enum image_kind kind = image_kind_of(identity->path);
     const char *path = kind == IMAGE_JIT      ? "[jit]"
                        : kind == IMAGE_KERNEL ? KERNEL_PATH
                                               : identity->path;
     size_t path_size = strlen(path) + 1;
-    image = malloc(sizeof *image + path_size);
+    struct image *image = malloc(sizeof *image + path_size);
     if (!image || vec_push(&table->images, image) < 0) {
         free(image);
         return NULL;
@@ -118,6 +114,20 @@ struct image *image_get(struct image_table *table, const struct file_identity *i
     *image = (struct image){kind, *identity, key, index, pid};
     image->identity.path = memcpy(image + 1, path, path_size);
     return map_put(&table->by_key, key, last) < 0 ? NULL : image;
+}
+
+struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid)
+{
+    uint64_t key = image_key_of(identity, pid);
+    return image_by_key(table, key)
+               ?: add_image(table, image_kind_of(identity->path), key, identity, pid);
+}
+
+struct image *image_runtime(struct image_table *table)
+{
+    uint64_t key = (uint64_t)IMAGE_RUNTIME << 32;
+    return image_by_key(table, key)
+               ?: add_image(table, IMAGE_RUNTIME, key, &(struct file_identity){"[runtime]"}, 0);
 }
 
 struct image *image_kernel(struct image_table *table)

@@ -35,6 +35,7 @@ enum image_kind {
     IMAGE_JIT,     /* a process's anonymous code; its offsets are addresses */
     IMAGE_KERNEL,  /* with the modules; its offsets are addresses */
     IMAGE_UPROBES, /* where the kernel puts probed instructions and its return trampoline */
+    IMAGE_RUNTIME, /* the made-up addresses of interpreted functions; nothing maps it */
 };
 
 struct image {
@@ -79,6 +80,7 @@ static inline int image_table_failure(const struct image_table *table)
 /* Finds or adds the image of a mapping of that process. NULL without memory. */
 struct image *image_get(struct image_table *table, const struct file_identity *identity, pid_t pid);
 struct image *image_kernel(struct image_table *table);
+struct image *image_runtime(struct image_table *table);
 struct image *image_by_key(const struct image_table *table, uint64_t key);
 
 enum image_kind image_kind_of(const char *path);

@@ -88,6 +88,9 @@ enum {
     SECTION_ARGUMENTS = 10,
     SECTION_OBJECT = 11,
     SECTION_QUEUED = 12,
+    /* Many of: u32 number, u32 enum runtime_id, u32 first line, u32 uid, name, NUL, source, NUL. */
+    SECTION_RUNTIME_FUNCTIONS = 13,
+    SECTION_RUNTIME_PROCESS = 14, /* u32 enum runtime_id, u32 pid: tally read its frames */
     /* In a file with sections, these two bits of a sample's `misc` are its enum stack_quality. */
     MISC_QUALITY_SHIFT = 8,
 };

@@ -45,7 +45,19 @@ void jit_store_fini(struct jit_store *store)
         followed_free(*followed);
     vec_fini(&store->followed);
     vec_fini(&store->by_image);
+    map_fini(&store->excused);
     buf_fini(&store->section);
+}
+
+static uint64_t instance_key(pid_t pid, uint64_t born)
+{
+    return hash_word(born) + (uint32_t)pid;
+}
+
+int jit_store_excuse(struct jit_store *store, pid_t pid)
+{
+    const struct process *process = process_by_pid(&store->tasks->processes, pid);
+    return process ? map_put(&store->excused, instance_key(pid, process->born), 0) : 0;
 }
 
 static struct followed_jit *followed_of(const struct jit_store *store, const struct image *image)
@@ -262,7 +274,8 @@ static int flush_one(struct jit_store *store, struct followed_jit *followed, uin
     if (image->jit->map_read && (followed->has_successor || !is_settled))
         horizon -= min_u64(horizon, MAP_DOUBT_NS);
     TRY(write_waiting(store, followed, now, horizon, &unnamed));
-    add_notes(store, followed, unnamed && is_settled, horizon);
+    if (map_get(&store->excused, instance_key(image->pid, image->born)) == MAP_NONE)
+        add_notes(store, followed, unnamed && is_settled, horizon);
     if (ended && is_settled) {
         jit_files_close(&followed->files, image->jit);
         followed->is_closed = true;

@@ -15,10 +15,11 @@ struct jit_store {
     struct notes *notes;
     VEC(struct followed_jit *) followed;
     VEC(struct followed_jit *) by_image;
-    uint64_t flushed;  /* the time of the latest flush */
-    uint64_t poll_due; /* call jit_store_poll() at the first sample from then on */
-    bool began;        /* the recording has a section of these names */
-    bool sampled;      /* since the latest flush */
+    struct map excused; /* a set of instances; see jit_store_excuse() */
+    uint64_t flushed;   /* the time of the latest flush */
+    uint64_t poll_due;  /* call jit_store_poll() at the first sample from then on */
+    bool began;         /* the recording has a section of these names */
+    bool sampled;       /* since the latest flush */
     struct buf section;
 };
 
@@ -28,6 +29,8 @@ int jit_store_take(struct jit_store *store, const struct sideband *change, uint6
 /* Call it at least once between two flushes for each sampled address in an IMAGE_JIT. */
 int jit_store_add(struct jit_store *store, const struct process *process, struct image *image,
                   uint64_t addr);
+/* Gives no advice for the current instance of this pid, whose functions have names already. */
+int jit_store_excuse(struct jit_store *store, pid_t pid);
 int jit_store_poll(struct jit_store *store, uint64_t now);
 /* Call it after tasks_sweep(). Code that has no name yet is tried again until `is_last`. */
 int jit_store_flush(struct jit_store *store, uint64_t now, bool is_last);

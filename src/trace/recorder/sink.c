@@ -14,6 +14,7 @@ int record_sink_init(struct record_sink *sink, struct writer *writer, struct rec
 void record_sink_fini(struct record_sink *sink)
 {
     symbol_store_fini(&sink->symbols);
+    runtime_functions_fini(&sink->functions);
     free(sink->chain);
 }
 
@@ -22,6 +23,52 @@ void record_sink_sideband(struct record_sink *sink, const struct sideband *chang
     struct symbol_store *symbols = &sink->symbols;
     write_sideband(sink->writer, change, sink->now);
     symbols->failure = symbols->failure ?: jit_store_take(&symbols->jit, change, sink->now);
+}
+
+void record_sink_follow_runtime(struct record_sink *sink, enum runtime_id runtime, pid_t pid)
+{
+    struct symbol_store *symbols = &sink->symbols;
+    const uint32_t payload[] = {runtime, (uint32_t)pid};
+    write_section(sink->writer, SECTION_RUNTIME_PROCESS, 0, payload, sizeof payload);
+    symbols->failure = symbols->failure ?: jit_store_excuse(&symbols->jit, pid);
+}
+
+static int write_new_functions(struct record_sink *sink)
+{
+    enum {
+        SECTION_BYTES = 32768
+    };
+    GUARD(buf_fini) struct buf out = {0};
+    size_t count = sink->functions.list.len;
+    while (sink->functions_written < count) {
+        const struct runtime_function *function =
+            &sink->functions.list.items[sink->functions_written++];
+        put_u32(&out, (uint32_t)sink->functions_written);
+        put_u32(&out, function->runtime);
+        put_u32(&out, function->first_line);
+        put_u32(&out, function->author);
+        buf_add(&out, function->name, strlen(function->name) + 1);
+        buf_add(&out, function->source, strlen(function->source) + 1);
+        if (out.failed)
+            return -ENOMEM;
+        if (out.len > SECTION_BYTES || sink->functions_written == count) {
+            write_section(sink->writer, SECTION_RUNTIME_FUNCTIONS, 0, out.data, out.len);
+            buf_clear(&out);
+        }
+    }
+    return 0;
+}
+
+/* A runtime's frame needs no symbol, and neither does the generated code that executes it. */
+static inline bool is_named_by_runtime(const struct process *process,
+                                       const struct stack_frame *frame, bool has_callee)
+{
+    if (UNLIKELY(is_runtime_address(frame->addr)))
+        return true;
+    if (LIKELY(!has_callee || !is_runtime_address(frame[-1].addr)))
+        return false;
+    const struct mapping *mapping = process_find(process, frame->addr);
+    return mapping && mapping->image->kind == IMAGE_JIT;
 }
 
 static int write_kernel_mapping(void *sink, const struct sideband *change)
@@ -64,8 +111,11 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
             sink->chain[len++] =
                 (uint64_t)(frame->kind == FRAME_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
         sink->chain[len++] = frame->addr;
-        TRY(add_symbol(sink, thread, frame));
+        if (!is_named_by_runtime(thread->process, frame, frame > stack.frames))
+            TRY(add_symbol(sink, thread, frame));
     }
+    if (UNLIKELY(sink->functions_written < sink->functions.list.len))
+        TRY(write_new_functions(sink));
     if (!stack.count)
         TRY(add_symbol(sink, thread,
                        &(struct stack_frame){sample->ip, .kind = cpu_mode == PERF_RECORD_MISC_KERNEL
@@ -99,6 +149,11 @@ void record_sink_throttle(struct record_sink *sink)
 
 int record_sink_flush(struct record_sink *sink, bool is_last)
 {
+    if (sink->functions.over_limit)
+        notes_add(sink->symbols.notes,
+                  "some interpreted or compiled functions have no frames: tally keeps %d of them, "
+                  "with names and paths of %d bytes each and %d MiB in all",
+                  LIMIT_RUNTIME_FUNCTIONS, LIMIT_RUNTIME_TEXT, LIMIT_RUNTIME_TEXTS >> 20);
     int rc = symbol_store_flush(&sink->symbols, sink->now, is_last);
     /* The caller flushes the last round, after adding the closing notes. */
     if (!is_last)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "stacks/runtime/functions.h"
 #include "trace/perfdata/writer.h"
 #include "trace/recorder/stack_builder.h"
 #include "trace/recorder/symbol_store.h"
@@ -11,6 +12,8 @@
 struct record_sink {
     struct writer *writer;
     struct symbol_store symbols;
+    struct runtime_functions functions; /* the runtimes' readers add to it */
+    size_t functions_written;
     uint64_t *chain;
     bool kernel_announced;
     uint64_t now; /* the recorder keeps it at the time of the latest record */
@@ -30,6 +33,11 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
                        struct sample *sample, uint16_t cpu_mode, struct call_stack stack);
 /* Call it after tasks_apply(). */
 void record_sink_sideband(struct record_sink *sink, const struct sideband *change);
+/*
+ * Records that tally reads this process's runtime itself, so that no note advises a perf map. It
+ * holds until the next exec, and not for children. A shortage fails the next flush.
+ */
+void record_sink_follow_runtime(struct record_sink *sink, enum runtime_id runtime, pid_t pid);
 void record_sink_loss(struct record_sink *sink, uint64_t count);
 void record_sink_throttle(struct record_sink *sink);
 /* Makes the output hold everything so far. */

@@ -135,8 +135,8 @@ static bool ip_is_better(const struct replay *replay, const struct replayed_samp
            event->attr.f.sample_type & PERF_SAMPLE_IP;
 }
 
-size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
-                    const struct stack_frame **frames)
+static size_t whole_stack(struct replay *replay, struct replayed_sample *sampled,
+                          const struct stack_frame **frames)
 {
     size_t count = replay_chain(replay, sampled, frames);
     if (!count || !ip_is_better(replay, sampled))
@@ -147,6 +147,10 @@ size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
     while (is_precise_user(sampled) && later < count && (*frames)[later].kind == FRAME_KERNEL)
         later++;
     count -= later;
+    if (count && leaf.kind == FRAME_USER && is_runtime_address((*frames)[later].addr)) {
+        *frames += later;
+        return count;
+    }
     bool replaces = count && (*frames)[later].kind == leaf.kind;
     struct stack_frame *first = replay->state->frames + later + replaces;
     leaf.sp = replaces ? first->sp : 0;
@@ -155,9 +159,24 @@ size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
     return count + !replaces;
 }
 
-struct stack_frame replay_leaf(const struct replay *replay, const struct replayed_sample *sampled)
+size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
+                    const struct stack_frame **frames)
+{
+    struct replay_state *state = replay->state;
+    size_t count = whole_stack(replay, sampled, frames);
+    if (LIKELY(!state->roles) || replay->options->shows_plumbing)
+        return count;
+    return plumbing_fold(replay, sampled, state->frames + (*frames - state->frames), count);
+}
+
+struct stack_frame replay_leaf(struct replay *replay, const struct replayed_sample *sampled)
 {
     struct stack_frame leaf = sampled_instruction(sampled);
+    if (UNLIKELY(replay->state->roles)) {
+        struct replayed_sample copy = *sampled;
+        const struct stack_frame *frames;
+        return replay_stack(replay, &copy, &frames) ? frames[0] : leaf;
+    }
     if (!ip_is_better(replay, sampled))
         add_chain(replay, sampled, false, 1, &leaf);
     return leaf;

@@ -26,9 +26,10 @@ int inline_hint_pick(struct inline_hint *hint, struct replay *replay,
     hint->skips = hint->gap;
     struct code_location *pick = &hint->picks[hint->count++];
     *pick = (struct code_location){0};
-    return sampled->in_kernel ? 0
-                              : symbolizer_locate(replay->symbolizer, sampled->thread->process,
-                                                  sampled->sample.ip, false, pick);
+    return sampled->in_kernel || is_runtime_address(replay_leaf(replay, sampled).addr)
+               ? 0
+               : symbolizer_locate(replay->symbolizer, sampled->thread->process, sampled->sample.ip,
+                                   false, pick);
 }
 
 /* The picks of one function. */

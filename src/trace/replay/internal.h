@@ -44,10 +44,18 @@ struct replay_state {
     struct tracepoints tracepoints;
     bool tracepoints_read;
 
+    struct code_roles *roles; /* a cache for fold.c; NULL until a runtime has functions */
+
     struct unwinder *unwinder;
     /* The first is kept free for replay_stack(). */
     struct stack_frame frames[1 + MOST_CHAIN + LIMIT_FRAMES];
 };
+
+/* fold.c. Call plumbing_begin() when the recording turns out to have a runtime's functions. */
+int plumbing_begin(struct replay *replay);
+/* Drops the runtimes' own frames from a stack, and returns how many frames are left. */
+size_t plumbing_fold(struct replay *replay, const struct replayed_sample *sampled,
+                     struct stack_frame *frames, size_t count);
 
 /* Each of these returns 1 if it has filled `out` for the caller, 0 if not, or an error. */
 

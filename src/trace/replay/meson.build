@@ -1,6 +1,7 @@
 command_sources += files(
   'deferred.c',
   'filter.c',
+  'fold.c',
   'frames.c',
   'header.c',
   'inline_hint.c',

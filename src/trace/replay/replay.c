@@ -75,6 +75,7 @@ void replay_close(struct replay *replay)
         vec_fini(&replay->state->counts);
         vec_fini(&replay->state->ticks);
         deferred_fini(&replay->state->deferred);
+        free(replay->state->roles);
         free(replay->state);
     }
     if (replay->symbolizer)
@@ -129,6 +130,11 @@ static int take_update(struct replay *replay, struct cursor body, struct replaye
         replay->sampler = cursor_u32(&body);
     else if (kind == SECTION_NOTE)
         notes_add(&replay->notes, "%s", cursor_text(&body));
+    else if (kind == SECTION_RUNTIME_FUNCTIONS)
+        return plumbing_begin(replay)
+                   ?: symbolizer_take_runtime_functions(replay->symbolizer, body);
+    else if (kind == SECTION_RUNTIME_PROCESS)
+        return symbolizer_take_runtime_process(replay->symbolizer, body);
     else if (kind == SECTION_JIT_NAMES)
         return symbolizer_take_jit_section(replay->symbolizer, body);
     else if (kind == SECTION_NAMES && !replay->state->symbols_read_ahead)

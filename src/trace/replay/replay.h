@@ -37,6 +37,7 @@ struct replay_options {
     bool progress;        /* draw a bar on stderr, if that is a terminal, after a second */
     bool finds_steady;    /* set each sample's `is_steady` */
     bool hints_at_inline; /* add a note if the hottest functions are mostly inlined code */
+    bool shows_plumbing;  /* replay_stack() keeps the frames of interpreters and virtual machines */
     bool look_ahead;      /* read the stored symbols first, so that no name arrives late */
     int fd;               /* if not 0, this is read, and `input` is only its name */
 };
@@ -92,6 +93,7 @@ struct replay {
     uint64_t filtered; /* samples that the filter has dropped */
     /* For each event, the period of the samples that were dropped for their thread or code. */
     VEC(uint64_t) hidden;
+    bool has_folded;    /* replay_stack() has dropped some plumbing */
     const char *damage; /* at the end: a warning if the file was cut, else NULL */
     struct replay_state *state;
 };
@@ -116,11 +118,14 @@ int replay_check(struct replay *replay, struct tally_error *err);
  */
 size_t replay_chain(struct replay *replay, struct replayed_sample *sampled,
                     const struct stack_frame **frames);
-/* The same, but the first frame is the sampled instruction, which a chain may have skidded past. */
+/*
+ * The same, but the first frame is the sampled instruction, which a chain may have skidded past.
+ * A stack with a runtime's frames loses that runtime's plumbing, and may begin with such a frame.
+ */
 size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
                     const struct stack_frame **frames);
-/* The first frame of replay_stack(), without the cost of the others. */
-struct stack_frame replay_leaf(const struct replay *replay, const struct replayed_sample *sampled);
+/* The first frame of replay_stack(), usually without the cost of the others. */
+struct stack_frame replay_leaf(struct replay *replay, const struct replayed_sample *sampled);
 
 /* The tracepoint formats that the recording has brought so far; NULL without memory. */
 const struct tracepoints *replay_tracepoints(struct replay *replay);

@@ -17,14 +17,17 @@ static void label_guest(struct replayed_sample *sampled)
 static int passes_code(struct replay *replay, const struct replayed_sample *sampled)
 {
     uint64_t version = sampled->thread->process->version;
+    struct stack_frame leaf = {sampled->sample.ip,
+                               .kind = sampled->in_kernel ? FRAME_KERNEL : FRAME_USER};
+    if (replay->state->roles)
+        leaf = replay_leaf(replay, sampled);
     struct filter_cache_slot *slot =
-        &replay->state
-             ->filter_cache[(hash_word(sampled->sample.ip + version) >> 32) % FILTER_CACHE_SLOTS];
-    if (slot->addr == sampled->sample.ip && slot->version == version)
+        &replay->state->filter_cache[(hash_word(leaf.addr + version) >> 32) % FILTER_CACHE_SLOTS];
+    if (slot->addr == leaf.addr && slot->version == version)
         return slot->passes;
     struct code_location location;
-    TRY(symbolizer_locate(replay->symbolizer, sampled->thread->process, sampled->sample.ip,
-                          sampled->in_kernel, &location));
+    TRY(symbolizer_locate(replay->symbolizer, sampled->thread->process, leaf.addr,
+                          leaf.kind == FRAME_KERNEL, &location));
     const struct filter *filter = &replay->options->filter;
     GUARD(arena_fini) struct arena arena = {0};
     /* By any name that a report may show. */
@@ -36,7 +39,7 @@ static int passes_code(struct replay *replay, const struct replayed_sample *samp
     bool passes = false;
     array_each(spelling, names)
         passes |= filter_passes_code(filter, location.file, location.path, *spelling);
-    *slot = (struct filter_cache_slot){sampled->sample.ip, version, passes};
+    *slot = (struct filter_cache_slot){leaf.addr, version, passes};
     return arena.failed ? -ENOMEM : passes;
 }
 

@@ -58,6 +58,9 @@ struct symbolizer {
     struct map instance_by_key, writer_by_pid;
     bool jit_read_ahead;
 
+    VEC(const struct runtime_function *) functions; /* function N is at index N - 1 */
+    struct map runtime_by_pid; /* of the processes whose runtime the recorder read */
+
     VEC(struct listed_id) ids; /* from the recording's table of build ids */
     struct interner id_by_path;
     bool ids_read;
@@ -138,6 +141,10 @@ void jit_add_notes(struct symbolizer *symbolizer);
 /* jit_stored.c. The history is NULL if the recording has no names for that instance. */
 struct code_history *jit_stored_history(struct symbolizer *symbolizer, const struct image *image);
 void jit_stored_fini(struct symbolizer *symbolizer);
+
+/* runtime.c. It leaves the location as it is if the recording has no such function. */
+int runtime_locate(struct symbolizer *symbolizer, uint64_t addr, struct code_location *location);
+size_t runtime_source(const struct code_location *location, struct source_frame *frames);
 
 /* simpleperf.c: the names in simpleperf's recordings, for the mapping of that path. */
 int simpleperf_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,

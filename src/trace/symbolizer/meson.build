@@ -4,6 +4,7 @@ command_sources += files(
   'jit_stored.c',
   'kernel.c',
   'kernel_list.c',
+  'runtime.c',
   'symbolizer.c',
   'simpleperf.c',
 )

@@ -42,6 +42,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
     array_each(paths, symbolizer->source_faults)
         vec_fini(paths);
     jit_stored_fini(symbolizer);
+    vec_fini(&symbolizer->functions);
+    map_fini(&symbolizer->runtime_by_pid);
     vec_fini(&symbolizer->writers_born);
     map_fini(&symbolizer->writer_by_pid);
     kernel_free(symbolizer->kernel);
@@ -199,6 +201,8 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
     uint64_t at = mapping ? mapping_offset(mapping, addr) : addr;
     const char *label = addr == GUEST_ADDRESS ? "[guest]" : "[unknown]";
     *location = (struct code_location){image, at, label, label, NULL, at};
+    if (UNLIKELY(!in_kernel && is_runtime_address(addr)) && !image)
+        return runtime_locate(symbolizer, addr, location);
     if (!image)
         return in_kernel ? -ENOMEM : 0;
     location->file = image_name(image);
@@ -212,7 +216,9 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
         TRY(name_in_process(symbolizer, process, mapping, addr, location));
     }
     location->name_may_come &= !location->name;
-    symbolizer->saw_python |= location->name && streq(location->name, "_PyEval_EvalFrameDefault");
+    if (mapping && location->name && streq(location->name, "_PyEval_EvalFrameDefault"))
+        symbolizer->saw_python |=
+            map_get(&symbolizer->runtime_by_pid, (uint32_t)process->pid) != RUNTIME_PYTHON;
     return 0;
 }
 
@@ -221,6 +227,8 @@ size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_locati
 {
     if (!location->image)
         return 0;
+    if (location->function)
+        return runtime_source(location, frames);
     if (location->image->kind == IMAGE_KERNEL)
         return kernel_source(symbolizer, location->offset, frames);
     symbolizer_open(symbolizer, location->image);
@@ -248,6 +256,8 @@ const char *symbolizer_why_no_source(struct symbolizer *symbolizer,
 {
     const struct image *image = location->image;
     const struct image_lookup *lookup = image ? image_lookup_of(symbolizer, image) : NULL;
+    if (location->function)
+        return "its runtime names no source file for it";
     if (!lookup || image->kind == IMAGE_JIT)
         return "only code from an ELF file has them";
     if (image->kind == IMAGE_KERNEL)

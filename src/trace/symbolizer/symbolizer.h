@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "stacks/runtime/functions.h"
 #include "symbols/image/source.h"
 #include "symbols/process/process.h"
 #include "trace/perfdata/reader.h"
@@ -28,6 +29,8 @@ struct code_location {
     bool name_may_come; /* it has none yet, but symbolizer_retry() may find one later */
     struct image *own_code; /* for generated code, that of the process itself */
     uint64_t time;          /* for generated code, of the sample */
+    /* Set for a runtime's frame. Its `name` is not mangled, and its `path` is its source. */
+    const struct runtime_function *function;
 };
 
 /* A stand-in for a missing name: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
@@ -45,6 +48,8 @@ void symbolizer_free(struct symbolizer *symbolizer);
  */
 int symbolizer_take_section(struct symbolizer *symbolizer, struct cursor payload);
 int symbolizer_take_jit_section(struct symbolizer *symbolizer, struct cursor payload);
+int symbolizer_take_runtime_functions(struct symbolizer *symbolizer, struct cursor payload);
+int symbolizer_take_runtime_process(struct symbolizer *symbolizer, struct cursor payload);
 /* A record other than a sample, once it has been applied to the processes. */
 int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_event_header *record);
 

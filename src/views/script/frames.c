@@ -54,8 +54,9 @@ static void add_symbol(const struct frame_printer *frames, const struct frame_li
         buf_puts(out, line->location->image ? "[unknown]" : line->location->file);
         return;
     }
-    escape_terminal(out, frames->mangled ? line->name
-                                         : demangle(line->name, frames->full_names, &scratch));
+    escape_terminal(out, frames->mangled || line->location->function
+                             ? line->name
+                             : demangle(line->name, frames->full_names, &scratch));
     out->failed |= scratch.failed;
     if (style & FIELD_SYMOFF) {
         buf_puts(out, "+0x");

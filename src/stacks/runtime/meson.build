@@ -1,0 +1,4 @@
+command_sources += files(
+  'functions.c',
+  'plumbing.c',
+)
