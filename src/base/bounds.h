@@ -81,6 +81,10 @@ enum {
     LIMIT_BLOCKED_COPIES = 16 << 20, /* all of those that wait for their turn */
     LIMIT_JIT_UNNAMED = 65536,       /* addresses of one process that wait for a name */
 
+    LIMIT_RUNTIME_READ = 16 << 20,  /* of a runtime's memory, for one sample */
+    LIMIT_RUNTIME_CACHE = 32 << 20, /* what is kept about the code of one runtime in one process */
+    LIMIT_SNAPSHOT = 256 << 10,     /* an interpreter's frames in one sample, with their names */
+
     LIMIT_IDLE_FILES = 64,        /* binaries that stay open while no process maps them */
     LIMIT_COPIED_FILE = 32 << 20, /* a binary that is kept in memory, so as not to hold its file */
     LIMIT_COPIED_FILES = 128 << 20, /* all of those */

@@ -137,10 +137,11 @@ int loaded_bpf_map(const struct loaded_bpf *bpf, const char *name)
     return bpf->maps[index_of(bpf->object->maps, BPF_MOST_MAPS, name)];
 }
 
-int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, uint32_t key, const void *value)
+int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, const void *key,
+                   const void *value)
 {
     int fd = bpf->maps[index_of(bpf->object->maps, BPF_MOST_MAPS - 1, map)];
-    return skel_map_update_elem(fd, &key, value, BPF_ANY) < 0 ? -errno : 0;
+    return skel_map_update_elem(fd, key, value, BPF_ANY) < 0 ? -errno : 0;
 }
 
 int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size)

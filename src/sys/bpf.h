@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 enum {
-    BPF_MOST_MAPS = 5,
+    BPF_MOST_MAPS = 7,
     BPF_MOST_PROGRAMS = 2,
     BPF_NAME_BYTES = 24,
 };
@@ -39,7 +39,7 @@ void loaded_bpf_fini(struct loaded_bpf *bpf);
 /* The descriptor of the program or the map with that name. */
 int loaded_bpf_program(const struct loaded_bpf *bpf, const char *name);
 int loaded_bpf_map(const struct loaded_bpf *bpf, const char *name);
-/* Sets an element of an array. */
-int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, uint32_t key, const void *value);
+int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, const void *key,
+                   const void *value);
 /* Calls a program of the type "syscall", which may change its argument. */
 int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size);

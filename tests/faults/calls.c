@@ -63,7 +63,7 @@ static void descriptor_name(pid_t tid, int fd, char *name)
 static void path_name(pid_t tid, int folder, uint64_t address, char *name)
 {
     char path[NAME_BYTES] = "";
-    tracee_read(tid, address, path, sizeof path - 1);
+    process_memory_read(tid, address, path, sizeof path - 1);
     if (path[0] != '/' && folder == AT_FDCWD)
         snprintf(name, NAME_BYTES, ".");
     else if (path[0] != '/')

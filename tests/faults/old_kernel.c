@@ -27,8 +27,8 @@ static int attr_refusal(pid_t tid, uint64_t address)
         struct perf_event_attr f;
         uint64_t words[64];
     } attr = {.words = {0}};
-    if (!tracee_read(tid, address, &attr, sizeof(uint64_t)) || attr.f.size > sizeof attr ||
-        !tracee_read(tid, address, &attr, attr.f.size))
+    if (!process_memory_read(tid, address, &attr, sizeof(uint64_t)) || attr.f.size > sizeof attr ||
+        !process_memory_read(tid, address, &attr, attr.f.size))
         return 0;
     for (size_t i = ATTR_BYTES / sizeof(uint64_t); i < sizeof attr / sizeof(uint64_t); i++) {
         if (attr.words[i]) {

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 // NOLINTBEGIN(performance-no-int-to-ptr)
-bool tracee_read(pid_t tid, uint64_t address, void *to, size_t size)
+bool process_memory_read(pid_t tid, uint64_t address, void *to, size_t size)
 {
     return process_vm_readv(tid, &(struct iovec){to, size}, 1,
                             &(struct iovec){(void *)address, size}, 1, 0) > 0;

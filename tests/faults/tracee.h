@@ -16,7 +16,7 @@ struct call {
     uint64_t args[6];
 };
 
-bool tracee_read(pid_t tid, uint64_t address, void *to, size_t size);
+bool process_memory_read(pid_t tid, uint64_t address, void *to, size_t size);
 void tracee_write(pid_t tid, uint64_t address, const void *from, size_t size);
 /* At the entry of a call. */
 void tracee_skip_call(pid_t tid);

@@ -147,7 +147,9 @@ static void test_a_file_that_could_not_be_opened_early_is_tried_at_its_turn(void
     write_sideband(&f->writer, &change, 1);
     struct path aside;
     assert_int_equal(rename(f->program, path_printf(&aside, "%s.aside", f->program)), 0);
-    assert_int_equal(tasks_open_early(&f->tasks, (const void *)f->writer.pending.data), 0);
+    assert_int_equal(tasks_open_early(&f->tasks, (const void *)f->writer.pending.data,
+                                      &(struct process_mapping){0}),
+                     0);
     assert_int_equal(rename(aside.text, f->program), 0);
     apply(f, change, 1);
     assert_int_equal(f->tasks.early.len, 1);

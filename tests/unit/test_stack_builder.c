@@ -15,7 +15,7 @@ static void expect(uint16_t misc, uint64_t ip, const uint64_t *chain, const uint
     assert_non_null(queued);
     queued->record->misc = misc;
     GUARD(stack_builder_fini) struct stack_builder builder;
-    assert_int_equal(stack_builder_init(&builder, NULL, false), 0);
+    assert_int_equal(stack_builder_init(&builder, NULL, NULL, false), 0);
     struct call_stack stack;
     assert_int_equal(stack_builder_build(&builder, NULL, queued, &sample, &stack), 0);
     for (size_t i = 0; i < stack.count; i++)

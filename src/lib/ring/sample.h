@@ -30,6 +30,8 @@ struct sample {
     size_t stack_size;     /* the part that the kernel could read */
     const char *goroutine; /* no record has it; see stacks/goroutine.h */
     size_t goroutine_size;
+    const char *snapshot; /* nor this: an interpreter's frames, as stacks/python/walk.h has them */
+    size_t snapshot_size;
     uint64_t weight, data_source;
     const void *rest; /* the later fields, which are carried along undecoded */
     size_t rest_size;

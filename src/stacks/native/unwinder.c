@@ -1,7 +1,5 @@
 #include "stacks/native/unwinder.h"
 
-#include "stacks/native/caller.h"
-
 enum {
     UPROBE_SLOT_BYTES = 128, /* the first is the trampoline; the others have one instruction each */
     WORK_FOR_EACH_STACK = 256, /* is added to LIMIT_UNWIND_WORK, for a recording with no end */
@@ -10,6 +8,8 @@ enum {
 
 struct unwinder {
     struct process_code code;
+    frame_visitor *visit;
+    void *visitor;
 
     /* Of the latest stack. */
     struct return_slot returns[LIMIT_FRAMES]; /* that each step used */
@@ -39,6 +39,12 @@ void unwinder_free(struct unwinder *unwinder)
 void unwinder_read_processes(struct unwinder *unwinder)
 {
     unwinder->code.generated.is_live = true;
+}
+
+void unwinder_set_visitor(struct unwinder *unwinder, frame_visitor *visit, void *context)
+{
+    unwinder->visit = visit;
+    unwinder->visitor = context;
 }
 
 void unwinder_read_vdso(struct unwinder *unwinder, pid_t pid, uint64_t start, uint64_t size,
@@ -176,8 +182,11 @@ static enum stack_quality walk(struct unwinder *unwinder, const struct process *
         callee.inner_pc = callee.pc;
         callee.pc = pc;
         callee.is_interrupted = !is_return;
-        outcome = UNLIKELY(rule->kind == RULE_UPROBE) ? leave_uprobe_page(unwinder, &callee, state)
-                                                      : caller_find(&callee, state);
+        if (UNLIKELY(rule->kind == RULE_UPROBE))
+            outcome = leave_uprobe_page(unwinder, &callee, state);
+        else if (LIKELY(!unwinder->visit) ||
+                 !unwinder->visit(unwinder->visitor, &callee, len - 1, state, &outcome))
+            outcome = caller_find(&callee, state);
         sure = outcome == CALLER_TENTATIVE ? min_u64(sure, len) : sure;
         unwinder->returns[len - 1] = (struct return_slot){
             state->abi->word == sizeof(uint64_t) ? state->return_slot : 0, state->return_word};
@@ -191,7 +200,7 @@ static enum stack_quality walk(struct unwinder *unwinder, const struct process *
     }
     *count = len;
     /* A layout describes one stack. */
-    unwinder->steps = state->goroutine.left ? 0 : len - 1;
+    unwinder->steps = state->goroutine.left || unwinder->visit ? 0 : len - 1;
     note_top(unwinder, callee.rule, frames[len - 1].sp);
     unwinder->top = state->goroutine.left ? 0 : unwinder->top;
     return STACK_COMPLETE;

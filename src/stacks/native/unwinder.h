@@ -5,7 +5,7 @@
 #include "base/bounds.h"
 #include "lib/ring/sample.h"
 #include "stacks/frame.h"
-#include "stacks/native/process_code.h"
+#include "stacks/native/caller.h"
 #include "stacks/native/stack_layout.h"
 
 struct unwinder;
@@ -15,6 +15,11 @@ struct unwinder *unwinder_new(image_opener *open, void *context);
 void unwinder_free(struct unwinder *unwinder);
 /* Says that the samples are of running processes, so that their generated code can be read. */
 void unwinder_read_processes(struct unwinder *unwinder);
+/* Sees a frame before its caller is sought. Returns true if it has given the outcome itself. */
+typedef bool frame_visitor(void *context, const struct callee *callee, size_t depth,
+                           struct unwind_state *state, enum caller_outcome *outcome);
+/* For the stacks that follow; NULL for none. Their layout is not kept, so they are copied whole. */
+void unwinder_set_visitor(struct unwinder *unwinder, frame_visitor *visit, void *context);
 /* Copies the vDSO that a running 32-bit process has mapped there. A shortage goes to *failure. */
 void unwinder_read_vdso(struct unwinder *unwinder, pid_t pid, uint64_t start, uint64_t size,
                         int *failure);

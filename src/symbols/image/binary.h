@@ -48,6 +48,9 @@ struct binary {
     /* The unwinder sets these two. What it has learnt of the code goes when the binary does. */
     struct image_rules *rules;
     void (*free_rules)(struct image_rules *rules);
+    /* The recorder sets these two. */
+    bool runtime_searched;
+    const struct binary_runtime *runtime;
 };
 
 /* Takes the descriptor. */

@@ -285,6 +285,29 @@ void advice_add_running(struct recording *r)
     note_losses_and_cuts(r);
 }
 
+static void note_missed_frames(struct recording *r, enum runtime_id id)
+{
+    enum {
+        FEW_SAMPLES = 20, /* such as those before the sampler has heard of a process */
+        FEW_PERCENT = 2
+    };
+    const struct runtime_totals *totals = &r->recorder.runtimes.totals[id];
+    const char *name = runtime_name(id);
+    uint64_t all = totals->found + totals->missed;
+    if (id == RUNTIME_PYTHON && totals->missed && r->setup->sampler_used == SAMPLER_PERF)
+        notes_add(&r->notes, "Python's frames must be read at the instant of each sample: use "
+                             "--sampler pause for a process of your own, or --sampler bpf as root");
+    else if (totals->is_forbidden && totals->missed)
+        notes_add(&r->notes,
+                  "%s's frames are missing where this user may not read the process's memory: "
+                  "have tally start it, or run as root",
+                  name);
+    else if (totals->missed > FEW_SAMPLES && totals->missed * 100 > FEW_PERCENT * all)
+        notes_add(&r->notes,
+                  "%.0f%% of the samples in %s code lack frames that could not be read for certain",
+                  100.0 * (double)totals->missed / (double)all, name);
+}
+
 void advice_add_closing(struct recording *r)
 {
     /* After a failure the samples cover only a part of the target's time. */
@@ -296,6 +319,8 @@ void advice_add_closing(struct recording *r)
     }
     note_stackless(r);
     note_losses_and_cuts(r);
+    for (enum runtime_id id = RUNTIME_PYTHON; id < RUNTIME_IDS; id++)
+        note_missed_frames(r, id);
     if (r->recorder.losses.trimmed)
         notes_add(&r->notes,
                   "%" PRIu64

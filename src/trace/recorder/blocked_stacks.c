@@ -10,7 +10,7 @@ struct blocked_copy {
     uint64_t start, end; /* the times between which it was made */
     struct task_call call;
     char *bytes;
-    size_t size;
+    size_t size, snapshot_size; /* the snapshot follows the stack's bytes */
 };
 
 void blocked_stacks_fini(struct blocked_stacks *stacks)
@@ -21,8 +21,8 @@ void blocked_stacks_fini(struct blocked_stacks *stacks)
     free(stacks->room);
 }
 
-int blocked_stacks_copy(struct blocked_stacks *stacks, const struct thread *thread,
-                        uint64_t clock_offset)
+int blocked_stacks_copy(struct blocked_stacks *stacks, struct runtimes *runtimes,
+                        const struct thread *thread, uint64_t clock_offset)
 {
     if (stacks->bytes > LIMIT_BLOCKED_COPIES)
         return 0;
@@ -33,17 +33,21 @@ int blocked_stacks_copy(struct blocked_stacks *stacks, const struct thread *thre
     stacks->room = stacks->room ?: malloc(LIMIT_BLOCKED_STACK);
     if (!stacks->room)
         return -ENOMEM;
-    copy.size = tracee_read(thread->tid, copy.call.sp, stacks->room, LIMIT_BLOCKED_STACK);
+    copy.size = process_memory_read(thread->tid, copy.call.sp, stacks->room, LIMIT_BLOCKED_STACK);
+    GUARD(buf_fini) struct buf snapshot = {0};
+    TRY(runtimes_copy_blocked(runtimes, thread, &snapshot));
+    copy.snapshot_size = snapshot.len;
     copy.end = clock_now() - clock_offset;
     if (!copy.size)
         return 0;
-    copy.bytes = malloc(copy.size);
+    copy.bytes = malloc(copy.size + snapshot.len);
     if (!copy.bytes || vec_push(&stacks->copies, copy) < 0) {
         free(copy.bytes);
         return -ENOMEM;
     }
     memcpy(copy.bytes, stacks->room, copy.size);
-    stacks->bytes += copy.size;
+    memcpy(copy.bytes + copy.size, buf_text(&snapshot), snapshot.len);
+    stacks->bytes += copy.size + snapshot.len;
     return 0;
 }
 
@@ -68,11 +72,14 @@ static int unwind_copy(const struct blocked_copy *copy, struct stack_builder *bu
     uint64_t registers[ARCH_REGISTERS];
     user_regs_sample(&tracee.regs, registers);
     struct sample sample = {.ip = copy->call.pc,
+                            .time = copy->end,
                             .register_abi = tracee.is_compat ? PERF_SAMPLE_REGS_ABI_32
                                                              : PERF_SAMPLE_REGS_ABI_64,
                             .registers = registers,
                             .stack = copy->bytes,
-                            .stack_size = copy->size};
+                            .stack_size = copy->size,
+                            .snapshot = copy->bytes + copy->size,
+                            .snapshot_size = copy->snapshot_size};
     struct call_stack stack;
     TRY(stack_builder_unwind(builder, thread, &sample, &stack));
     return off_cpu_supply_stack(off_cpu, thread, stack,
@@ -84,7 +91,7 @@ int blocked_stacks_take(struct blocked_stacks *stacks, struct stack_builder *bui
 {
     struct blocked_copy *copy = &stacks->copies.items[stacks->taken++];
     int rc = unwind_copy(copy, builder, off_cpu);
-    stacks->bytes -= copy->size;
+    stacks->bytes -= copy->size + copy->snapshot_size;
     free(copy->bytes);
     copy->bytes = NULL;
     if (2 * stacks->taken >= stacks->copies.len) {

@@ -15,8 +15,8 @@ struct blocked_stacks {
 
 void blocked_stacks_fini(struct blocked_stacks *stacks);
 /* Does nothing if the thread runs, or may not be inspected. `clock_offset` is the source's. */
-int blocked_stacks_copy(struct blocked_stacks *stacks, const struct thread *thread,
-                        uint64_t clock_offset);
+int blocked_stacks_copy(struct blocked_stacks *stacks, struct runtimes *runtimes,
+                        const struct thread *thread, uint64_t clock_offset);
 /* The time of the oldest copy; UINT64_MAX if there is none. */
 uint64_t blocked_stacks_due(const struct blocked_stacks *stacks);
 /* Unwinds the oldest copy, and gives the stack to its wait. */

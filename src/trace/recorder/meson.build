@@ -14,6 +14,7 @@ command_sources += files(
   'ordering.c',
   'recent_stacks.c',
   'recorder.c',
+  'runtimes.c',
   'session.c',
   'sink.c',
   'stack_builder.c',

@@ -19,7 +19,9 @@ int recorder_init(struct recorder *recorder, const struct setup *setup,
 {
     *recorder = (struct recorder){
         setup, notes, source, {&source->queue}, .held = {setup, &source->queue, &recorder->sink}};
-    TRY(stack_builder_init(&recorder->stacks, &source->queue, setup->stacks == STACKS_UNWOUND));
+    recorder->runtimes = (struct runtimes){&source->queue, &recorder->sink, notes};
+    TRY(stack_builder_init(&recorder->stacks, &source->queue, &recorder->runtimes,
+                           setup->stacks == STACKS_UNWOUND));
     TRY(record_sink_init(&recorder->sink, writer, &recorder->tasks, notes));
     wall_init(&recorder->wall, setup, &recorder->stacks, &recorder->sink, source->clock_offset);
     return 0;
@@ -30,6 +32,7 @@ void recorder_fini(struct recorder *recorder)
     ordering_fini(&recorder->ordering);
     disturbance_fini(&recorder->disturbance);
     stack_builder_fini(&recorder->stacks);
+    runtimes_fini(&recorder->runtimes);
     held_samples_fini(&recorder->held);
     wall_fini(&recorder->wall);
     record_sink_fini(&recorder->sink);
@@ -57,6 +60,8 @@ static int apply_sideband(void *context, const struct sideband *seen)
     stack_builder_see_mapping(&recorder->stacks, &change);
     TRY(tasks_apply(&recorder->tasks, &change));
     record_sink_sideband(&recorder->sink, &change);
+    if (recorder->stacks.unwinder)
+        TRY(runtimes_see(&recorder->runtimes, &recorder->tasks.processes, &change));
     if (change.type != PERF_RECORD_EXIT && !change.is_exec)
         return 0;
     const struct thread *thread = thread_get(&recorder->tasks.processes, change.pid, change.tid);
@@ -281,6 +286,15 @@ static void take_ready(struct recorder *recorder)
     argument_store_write(&recorder->wall.arguments, recorder->ordering.complete_until);
 }
 
+static int open_early(struct recorder *recorder, const struct perf_event_header *record)
+{
+    struct process_mapping opened = {0};
+    TRY(tasks_open_early(&recorder->tasks, record, &opened));
+    return recorder->stacks.unwinder
+               ? runtimes_see_early(&recorder->runtimes, opened.pid, &opened.mapping)
+               : 0;
+}
+
 /* False if the queue is empty. */
 static bool take_batch(struct recorder *recorder)
 {
@@ -289,7 +303,7 @@ static bool take_batch(struct recorder *recorder)
         return false;
     keep_failure(recorder, wall_look_ahead(&recorder->wall, batch));
     batch_each(queued, batch) if (queued->record->type == PERF_RECORD_MMAP2)
-        keep_failure(recorder, tasks_open_early(&recorder->tasks, queued->record));
+        keep_failure(recorder, open_early(recorder, queued->record));
     recorder->disturbance.copied_bytes += batch->copied_bytes;
     keep_failure(recorder, ordering_add(&recorder->ordering, batch));
     take_ready(recorder);

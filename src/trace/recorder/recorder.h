@@ -19,6 +19,7 @@ struct recorder {
     struct sample_source *source;
     struct ordering ordering;
     struct recorded_tasks tasks;
+    struct runtimes runtimes;
     struct stack_builder stacks;
     struct held_samples held;
     struct wall wall;

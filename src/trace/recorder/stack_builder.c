@@ -17,9 +17,10 @@ static void load_names(void *context, struct image *image)
     builder->failure = rc < 0 ? -rc : builder->failure;
 }
 
-int stack_builder_init(struct stack_builder *builder, struct record_queue *queue, bool unwinds)
+int stack_builder_init(struct stack_builder *builder, struct record_queue *queue,
+                       struct runtimes *runtimes, bool unwinds)
 {
-    *builder = (struct stack_builder){queue};
+    *builder = (struct stack_builder){queue, runtimes};
     int rc = sysctl_read("perf_event_max_stack", &builder->chain_limit);
     if (error_is_shortage(-rc))
         return rc;
@@ -118,6 +119,13 @@ static void ask_for_more(struct stack_builder *builder, const struct sample *sam
         builder->queue->deepen(builder->queue->source, sp);
 }
 
+static void begin_unwinding(struct stack_builder *builder, const struct thread *thread,
+                            uint64_t time)
+{
+    bool visits = runtimes_begin(builder->runtimes, thread, time);
+    unwinder_set_visitor(builder->unwinder, visits ? runtimes_visit : NULL, builder->runtimes);
+}
+
 static int add_user_frames(struct stack_builder *builder, const struct thread *thread,
                            const struct queued_record *queued, const struct sample *sample,
                            struct call_stack *stack)
@@ -129,6 +137,7 @@ static int add_user_frames(struct stack_builder *builder, const struct thread *t
     size_t count;
     size_t saved_count;
     const struct saved_regs *saved = queued_saved_regs(queued, &saved_count);
+    begin_unwinding(builder, thread, sample->time);
     stack->quality = (is_precise(queued, PERF_RECORD_MISC_USER) ? unwind_precise : unwind)(
         builder->unwinder, thread, sample, saved, saved_count, frames, &count);
     stack->awaits_return = unwinder_awaits_return(builder->unwinder, &stack->awaited);
@@ -141,10 +150,12 @@ static int add_user_frames(struct stack_builder *builder, const struct thread *t
     state->in_exec =
         state->in_exec && !process_find(thread->process, frames[0].addr) &&
         (queued->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    if (state->in_exec)
+    if (state->in_exec) {
         stack->quality = STACK_COMPLETE;
-    else
+    } else {
+        TRY(runtimes_finish(builder->runtimes, sample, frames, &count, &stack->quality));
         stack->count += count;
+    }
     return -builder->failure;
 }
 
@@ -171,7 +182,10 @@ int stack_builder_unwind(struct stack_builder *builder, const struct thread *thr
                          const struct sample *sample, struct call_stack *stack)
 {
     *stack = (struct call_stack){builder->frames};
+    begin_unwinding(builder, thread, sample->time);
     stack->quality =
         unwind(builder->unwinder, thread, sample, NULL, 0, builder->frames, &stack->count);
+    TRY(runtimes_finish(builder->runtimes, sample, builder->frames, &stack->count,
+                        &stack->quality));
     return -builder->failure;
 }

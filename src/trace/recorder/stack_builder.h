@@ -6,7 +6,7 @@
 
 #include "stacks/native/unwinder.h"
 #include "trace/perfdata/sideband.h"
-#include "trace/sources/queue.h"
+#include "trace/recorder/runtimes.h"
 
 /* Frames, innermost first. Each address lies inside the instruction that its frame is executing. */
 struct call_stack {
@@ -19,6 +19,7 @@ struct call_stack {
 
 struct stack_builder {
     struct record_queue *queue;
+    struct runtimes *runtimes;
     struct unwinder *unwinder; /* NULL unless user stacks are to be unwound */
     int64_t chain_limit;       /* the frames at which the kernel ends a chain */
     struct stack_frame *frames;
@@ -27,7 +28,8 @@ struct stack_builder {
 };
 
 /* Call stack_builder_fini() even on failure. */
-int stack_builder_init(struct stack_builder *builder, struct record_queue *queue, bool unwinds);
+int stack_builder_init(struct stack_builder *builder, struct record_queue *queue,
+                       struct runtimes *runtimes, bool unwinds);
 void stack_builder_fini(struct stack_builder *builder);
 
 /* `sample` is the queued record, decoded. The frames last until the next call. */

@@ -96,7 +96,8 @@ static int open_mapping(struct recorded_tasks *tasks, const struct sideband *cha
     return mapped_files_open(&tasks->files, &tasks->images, change, mapping);
 }
 
-int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record)
+int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record,
+                     struct process_mapping *opened)
 {
     struct sideband change;
     if (sideband_decode(record, &change) <= 0 || change.is_data)
@@ -105,6 +106,7 @@ int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_heade
     TRY(open_mapping(tasks, &change, &early.mapping));
     if (!has_binary(&early.mapping) && change.file.path[0] == '/')
         find_moved_code(tasks, change.pid, &early.mapping);
+    *opened = (struct process_mapping){early.pid, early.mapping};
     return vec_push(&tasks->early, early);
 }
 

@@ -28,7 +28,8 @@ struct recorded_tasks {
 
 void tasks_fini(struct recorded_tasks *tasks);
 /* Opens the file of a mapping ahead of its record's turn, since its process may be about to end. */
-int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record);
+int tasks_open_early(struct recorded_tasks *tasks, const struct perf_event_header *record,
+                     struct process_mapping *opened);
 /*
  * Applies the change. A mapping is rewritten to the ELF file that its code came from, and gets that
  * file's build ID; other code in shared memory becomes anonymous. A thread that has exited is freed

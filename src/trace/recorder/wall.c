@@ -106,7 +106,10 @@ static int copy_if_stackless(struct wall *wall, const struct thread *thread)
     bool is_wanted = off_cpu_take_stackless(&wall->off_cpu, thread) ||
                      (is_eager(wall) &&
                       off_cpu_take_guess(&wall->off_cpu, thread, clock_now() - wall->clock_offset));
-    return is_wanted ? blocked_stacks_copy(&wall->blocked, thread, wall->clock_offset) ?: 1 : 0;
+    return is_wanted ? blocked_stacks_copy(&wall->blocked, wall->builder->runtimes, thread,
+                                           wall->clock_offset)
+                           ?: 1
+                     : 0;
 }
 
 /* Visits the threads from *next on, until the time is up. A visit returns 1 if it did any work. */

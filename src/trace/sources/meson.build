@@ -2,6 +2,7 @@ subdir('bpf')
 command_sources += files(
   'existing.c',
   'perf_source.c',
+  'python_target.c',
   'queue.c',
   'sampler.c',
   'setup.c',

@@ -227,8 +227,9 @@ static void *run_thread(void *context)
     for (eventfd_t stopped = 0; !stopped;) {
         struct epoll_event ready[256];
         uint64_t start = clock_now();
+        int interval = source->setup->wall ? WALL_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS;
         epoll_wait(source->epoll, ready, ARRAY_LEN(ready),
-                   source->setup->wall ? WALL_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS);
+                   queue_hurries(&source->base.queue) ? HURRIED_MS : interval);
         bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
         if (eventfd_read(source->stop, &stopped) < 0 && fast)
             nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
@@ -332,6 +333,11 @@ static void deepen(void *source, uint64_t sp)
     stack_copier_deepen(&((struct perf_source *)source)->copier, sp);
 }
 
+static int add_python(void *source, const struct python_program *program)
+{
+    return stack_copier_add_python(&((struct perf_source *)source)->copier, program);
+}
+
 static int open_source(struct sample_source **source, struct setup *setup, bool uses_bpf,
                        pid_t child, struct notes *notes, struct tally_error *err)
 {
@@ -350,6 +356,7 @@ static int open_source(struct sample_source **source, struct setup *setup, bool 
     if (uses_bpf) {
         TRY(stack_copier_init(&perf->copier, setup, err));
         perf->base.queue.deepen = deepen;
+        perf->base.queue.add_python = add_python;
         perf->base.queue.source = perf;
     }
     TRY(open_events(perf, setup, child, notes, err));

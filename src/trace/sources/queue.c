@@ -3,14 +3,16 @@
 #include <sys/eventfd.h>
 
 #include "base/bounds.h"
+#include "base/hash.h"
 #include "stacks/native/arch.h"
 
 enum {
     WAKE_ABOVE = 1 << 20,
     CHUNK_BYTES = 256 << 10,
-    LARGE_CHUNK_BYTES = LIMIT_LIVE_STACK + (64 << 10), /* for any sample */
+    LARGE_CHUNK_BYTES = LIMIT_LIVE_STACK + LIMIT_SNAPSHOT + (64 << 10), /* for any sample */
     MOST_SPARE_BYTES = 12 << 20,
     LAYOUT_SLOTS = 256,
+    PYTHON_SLOT_BITS = 12,
 };
 
 struct thread_layout {
@@ -51,6 +53,7 @@ void queue_fini(struct record_queue *queue)
     array_each(spare, queue->spare)
         free_chunks(*spare);
     free(queue->layouts);
+    free(queue->pythons);
     fd_close(&queue->ready);
 }
 
@@ -102,6 +105,37 @@ void queue_set_layout(struct record_queue *queue, uint32_t tid, const struct sta
     pthread_mutex_unlock(&queue->lock);
 }
 
+static size_t python_slot(const struct python_key *key)
+{
+    return hash_word(key->code_start ^ key->stack_start) >> (64 - PYTHON_SLOT_BITS);
+}
+
+int queue_add_python(struct record_queue *queue, const struct python_program *program)
+{
+    if (queue->add_python)
+        return queue->add_python(queue->source, program);
+    pthread_mutex_lock(&queue->lock);
+    struct python_program *pythons = queue->pythons =
+        queue->pythons ?: calloc(1 << PYTHON_SLOT_BITS, sizeof *program);
+    if (pythons)
+        pythons[python_slot(&program->key)] = *program;
+    pthread_mutex_unlock(&queue->lock);
+    return pythons ? 0 : -ENOMEM;
+}
+
+bool queue_find_python(struct record_queue *queue, const struct python_key *key,
+                       struct python_layout *layout)
+{
+    pthread_mutex_lock(&queue->lock);
+    const struct python_program *program =
+        queue->pythons ? &queue->pythons[python_slot(key)] : NULL;
+    bool is_found = program && memcmp(&program->key, key, sizeof *key) == 0;
+    if (is_found)
+        *layout = program->layout;
+    pthread_mutex_unlock(&queue->lock);
+    return is_found;
+}
+
 static struct stack_copy useful_stack(struct record_queue *queue, const struct sample *sample,
                                       struct saved_regs *saved)
 {
@@ -121,7 +155,8 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
                       const struct sample *sample, uint16_t misc)
 {
     size_t waiting = builder->queued_bytes + builder->batch->len;
-    builder->batch->copied_bytes += sample->stack_size + sample->goroutine_size;
+    builder->batch->copied_bytes +=
+        sample->stack_size + sample->goroutine_size + sample->snapshot_size;
     if (waiting > (origin->is_vital ? LIMIT_QUEUED_VITAL : LIMIT_QUEUED)) {
         builder->losses.dropped++;
         if (origin->is_vital)
@@ -139,8 +174,10 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
     size_t size = sample_encode(&fields, origin->attr, misc, NULL);
     size_t goroutine_size = copy.size ? sample->goroutine_size & ~7ULL : 0;
     size_t saved_size = copy.saved_count * sizeof *saved;
+    size_t snapshot_size = min_u64(sample->snapshot_size, LIMIT_SNAPSHOT) & ~7ULL;
+    size_t copied = copy.size + goroutine_size + snapshot_size;
     struct queued_record *queued =
-        append(builder, origin, sample->time, size + copy.size + goroutine_size + saved_size);
+        append(builder, origin, sample->time, size + copied + saved_size);
     if (!queued)
         return;
     sample_encode(&fields, origin->attr, misc, queued->record);
@@ -148,10 +185,13 @@ void batch_add_sample(struct batch_builder *builder, const struct record_origin 
     char *stack = (char *)queued->record + size;
     if (copy.size)
         memcpy(stack, copy.bytes, copy.size);
-    queued->goroutine_size = goroutine_size;
+    queued->goroutine_size = (uint32_t)goroutine_size;
     if (goroutine_size)
         memcpy(stack + copy.size, sample->goroutine, goroutine_size);
-    memcpy(stack + copy.size + goroutine_size, saved, saved_size);
+    queued->snapshot_size = (uint32_t)snapshot_size;
+    if (snapshot_size)
+        memcpy(stack + copy.size + goroutine_size, sample->snapshot, snapshot_size);
+    memcpy(stack + copied, saved, saved_size);
 }
 
 void batch_add(struct batch_builder *builder, const struct record_origin *origin,
@@ -195,7 +235,8 @@ void batch_end(struct batch_builder *builder, uint64_t time)
     queue->losses.out_of_memory |= builder->losses.out_of_memory;
     /* Unwinding many samples at once keeps the tables in the CPU's cache, so samples can wait. A
      * new mapping cannot: its file must be opened while the process is still there. */
-    bool urgent = builder->maps_code || queue->bytes > WAKE_ABOVE;
+    bool urgent = builder->maps_code || queue->bytes > WAKE_ABOVE ||
+                  (queue_hurries(queue) && (builder->batch->len || queue->bytes));
     pthread_mutex_unlock(&queue->lock);
     if (urgent)
         eventfd_write(queue->ready, 1);

@@ -10,6 +10,11 @@
 
 #include "lib/ring/sample.h"
 #include "stacks/native/stack_layout.h"
+#include "stacks/python/walk.h"
+
+enum {
+    HURRIED_MS = 8 /* between batches, while the recorder must read processes that move on */
+};
 
 /* The event that a record came from. */
 struct record_origin {
@@ -25,7 +30,7 @@ struct queued_record {
     const struct record_origin *origin;
     uint32_t size; /* of this struct, the record, the stack, and the saved registers after that */
     uint32_t stack_size;
-    uint64_t goroutine_size; /* it lies between the stack and the saved registers */
+    uint32_t goroutine_size, snapshot_size; /* they lie between the stack and the saved registers */
     struct perf_event_header record[];
 };
 
@@ -58,10 +63,14 @@ struct record_queue {
     uint64_t serials; /* only the source's thread uses it */
     /* If it is set, the recorder calls it when a stack at `sp` went on beyond its copy. */
     void (*deepen)(void *source, uint64_t sp);
+    /* If it is set, it takes the place of `pythons`. */
+    int (*add_python)(void *source, const struct python_program *program);
     void *source;
+    bool hurries; /* atomic */
 
     pthread_mutex_t lock; /* for the rest */
     struct thread_layout *layouts;
+    struct python_program *pythons; /* a cache, or NULL */
     struct record_batch *first, *last;
     struct record_chunk *spare[2]; /* of the usual size, and large */
     size_t spare_bytes[2];
@@ -94,6 +103,12 @@ static inline void batch_see_loss(struct batch_builder *builder, uint64_t since)
     builder->batch->lost_since = min_u64(builder->batch->lost_since ?: UINT64_MAX, since);
 }
 void batch_end(struct batch_builder *builder, uint64_t time);
+bool queue_find_python(struct record_queue *queue, const struct python_key *key,
+                       struct python_layout *layout);
+static inline bool queue_hurries(const struct record_queue *queue)
+{
+    return __atomic_load_n(&queue->hurries, __ATOMIC_RELAXED);
+}
 
 /* For the recorder. */
 
@@ -103,6 +118,13 @@ void queue_recycle(struct record_queue *queue, struct record_batch *batch);
 struct queue_losses queue_losses(struct record_queue *queue);
 /* Says which parts of the thread's stack are worth keeping; with NULL, all of it. */
 void queue_set_layout(struct record_queue *queue, uint32_t tid, const struct stack_layout *layout);
+
+/* Asks the source to copy the Python frames of that program. It may forget it again. */
+int queue_add_python(struct record_queue *queue, const struct python_program *program);
+static inline void queue_set_hurry(struct record_queue *queue, bool hurries)
+{
+    __atomic_store_n(&queue->hurries, hurries, __ATOMIC_RELAXED);
+}
 
 #define batch_each(queued, batch)                                                 \
     for (struct record_chunk *chunk = (batch)->first; chunk; chunk = chunk->next) \
@@ -118,6 +140,8 @@ static inline int queued_sample(const struct queued_record *queued, struct sampl
     sample->stack = sample->stack_size ? (const char *)queued->record + queued->record->size : NULL;
     sample->goroutine = (const char *)queued->record + queued->record->size + queued->stack_size;
     sample->goroutine_size = queued->goroutine_size;
+    sample->snapshot = sample->goroutine + sample->goroutine_size;
+    sample->snapshot_size = queued->snapshot_size;
     return 0;
 }
 
@@ -125,7 +149,8 @@ static inline int queued_sample(const struct queued_record *queued, struct sampl
 static inline const struct saved_regs *queued_saved_regs(const struct queued_record *queued,
                                                          size_t *count)
 {
-    size_t before = queued->record->size + queued->stack_size + queued->goroutine_size;
+    size_t before = (size_t)queued->record->size + queued->stack_size + queued->goroutine_size +
+                    queued->snapshot_size;
     *count = (queued->size - sizeof *queued - before) / sizeof(struct saved_regs);
     return (const void *)((const char *)queued->record + before);
 }

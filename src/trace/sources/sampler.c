@@ -2,6 +2,7 @@
 #include "trace/sources/bpf/copier.h"
 #include "trace/sources/pause/pause.h"
 #include "trace/sources/perf_source.h"
+#include "trace/sources/python_target.h"
 
 /* A program on a tracepoint runs for all the machine's tasks, so only a user may ask for it. */
 static bool wants_bpf(const struct setup *setup)
@@ -18,6 +19,21 @@ static void close_failed(struct sample_source **source)
     *source = NULL;
 }
 
+/* With events of the user's choice, or with --wall, perf events give what pausing cannot. */
+static int pauses_for_python(const struct setup *setup)
+{
+    const struct selection *selection = &setup->selection;
+    if (selection->event_options.len || setup->wall || !pause_can_serve(setup))
+        return false;
+    int rc = target_is_python(selection);
+    if (rc <= 0)
+        return rc;
+    rc = pause_probe(NULL)
+             ?: selection->pids.len || selection->tids.len ? pause_probe_attach(NULL)
+                                                           : 0;
+    return error_if_shortage(NULL, rc) ?: rc == 0;
+}
+
 int sample_source_open(struct sample_source **source, struct setup *setup, pid_t child,
                        struct notes *notes, struct tally_error *err)
 {
@@ -31,6 +47,15 @@ int sample_source_open(struct sample_source **source, struct setup *setup, pid_t
         if (rc == 0 || setup->sampler == SAMPLER_BPF || error_is_shortage(-rc))
             return rc;
         close_failed(source);
+        rc = pauses_for_python(setup);
+        TRY(error_if_shortage(err, rc));
+        if (rc) {
+            notes_add(notes,
+                      "without BPF, Python's frames are read by pausing the program for each "
+                      "sample; --sampler perf gives only its machine code, with no pause");
+            setup->sampler_used = SAMPLER_PAUSE;
+            return pause_source_open(source, setup, child, notes, err);
+        }
     } else if (setup->sampler == SAMPLER_BPF) {
         notes_add(notes, "with this --call-graph no stack is copied, so BPF is not used");
     }

@@ -6,7 +6,7 @@
 
 static void discard(struct stack_assembly *assembly)
 {
-    assembly->bytes.len = assembly->goroutine.len = assembly->pieces = 0;
+    assembly->bytes.len = assembly->goroutine.len = assembly->snapshot.len = assembly->pieces = 0;
 }
 
 static void add_bytes(struct stack_assembly *assembly, const struct sample *piece,
@@ -15,13 +15,23 @@ static void add_bytes(struct stack_assembly *assembly, const struct sample *piec
     struct stack_piece header;
     cursor_copy(raw, &header, sizeof header);
     const void *bytes = cursor_take(raw, header.size);
-    bool follows_goroutine = assembly->goroutine.len && !assembly->pieces &&
-                             header.sp == assembly->sp && piece->tid == assembly->tid;
-    if (header.number == PIECE_OF_GOROUTINE || (!header.number && !follows_goroutine)) {
+    /* A copy is its snapshot, its goroutine and then its stack. The first two may be missing. */
+    bool is_same = !assembly->pieces && header.sp == assembly->sp && piece->tid == assembly->tid;
+    bool follows_snapshot = is_same && assembly->snapshot.len && !assembly->goroutine.len;
+    bool follows_goroutine = is_same && assembly->goroutine.len;
+    if (header.number == PIECE_OF_SNAPSHOT ? !header.offset || !follows_snapshot
+        : header.number == PIECE_OF_GOROUTINE
+            ? !follows_snapshot
+            : !header.number && !follows_snapshot && !follows_goroutine) {
         discard(assembly);
         assembly->sp = header.sp;
         assembly->tid = piece->tid;
         assembly->follows_loss = false;
+    }
+    if (header.number == PIECE_OF_SNAPSHOT && !raw->failed) {
+        if (header.offset == assembly->snapshot.len && header.offset < LIMIT_SNAPSHOT)
+            buf_add(&assembly->snapshot, bytes, header.size);
+        return;
     }
     if (header.number == PIECE_OF_GOROUTINE && !raw->failed) {
         buf_add(&assembly->goroutine, bytes, header.size);
@@ -108,6 +118,8 @@ bool stack_assembly_take(struct stack_assembly *assembly, struct sample *sample)
             sample->stack_size = assembly->bytes.len - offset;
             sample->goroutine = assembly->goroutine.data;
             sample->goroutine_size = assembly->goroutine.len;
+            sample->snapshot = assembly->snapshot.data;
+            sample->snapshot_size = assembly->snapshot.len;
         }
     }
     discard(assembly);

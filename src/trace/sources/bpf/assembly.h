@@ -8,8 +8,8 @@
 
 /* One for each ring buffer. A zeroed struct is empty. */
 struct stack_assembly {
-    struct buf bytes;     /* from the sp on; its `failed` is the owner's to check */
-    struct buf goroutine; /* likewise */
+    struct buf bytes;               /* from the sp on; its `failed` is the owner's to check */
+    struct buf goroutine, snapshot; /* likewise */
     uint64_t sp;
     uint32_t tid;
     uint32_t pieces;
@@ -22,6 +22,7 @@ static inline void stack_assembly_fini(struct stack_assembly *assembly)
 {
     buf_fini(&assembly->bytes);
     buf_fini(&assembly->goroutine);
+    buf_fini(&assembly->snapshot);
 }
 
 /*

@@ -112,7 +112,7 @@ void stack_copier_fini(struct stack_copier *copier)
         munmap(copier->logs, copier->log_count * sizeof *copier->logs);
 }
 
-static int set_in_all(const struct stack_copier *copier, const char *map, uint32_t key,
+static int set_in_all(const struct stack_copier *copier, const char *map, const void *key,
                       const void *value, struct tally_error *err)
 {
     const struct loaded_bpf *all[] = {&copier->on_overflow, &copier->on_trace, &copier->on_switch};
@@ -184,7 +184,7 @@ int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struc
         .wakeup_watermark = (uint32_t)(ring / 8),
     }};
     copier->output_origin = (struct record_origin){&copier->output_attr.f, NO_SERIES};
-    return set_in_all(copier, "tally_settings", 0, &copier->settings, err);
+    return set_in_all(copier, "tally_settings", &(uint32_t){0}, &copier->settings, err);
 }
 
 void stack_copier_withdraw(struct setup *setup, size_t pages)
@@ -229,7 +229,7 @@ int stack_copier_open_output(const struct stack_copier *copier, int cpu,
         int code = fd < 0 ? -fd : errno;
         return error_set(err, code, "cannot open the BPF program's output: %s", strerror(code));
     }
-    return set_in_all(copier, "tally_rings", (uint32_t)cpu, &fd, err);
+    return set_in_all(copier, "tally_rings", &(uint32_t){(uint32_t)cpu}, &fd, err);
 }
 
 void copier_output_close(struct copier_output *output)
@@ -304,8 +304,9 @@ void stack_copier_take(const struct stack_copier *copier, struct copier_output *
     } else if (stack_assembly_add(&output->assembly, &sample) && copier->sampled_origin.attr) {
         take_sample(copier, output, &copier->sampled_origin, &sample, record->misc, builder);
     }
-    builder->losses.out_of_memory |=
-        output->assembly.bytes.failed || output->assembly.goroutine.failed;
+    builder->losses.out_of_memory |= output->assembly.bytes.failed ||
+                                     output->assembly.goroutine.failed ||
+                                     output->assembly.snapshot.failed;
 }
 
 void stack_copier_take_repeats(const struct stack_copier *copier, int cpu,
@@ -332,5 +333,15 @@ void stack_copier_deepen(struct stack_copier *copier, uint64_t sp)
         return;
     *is_deep = true;
     /* If it fails, such stacks stay cut, and the next one tries again. */
-    *is_deep = set_in_all(copier, "tally_settings", 0, &copier->settings, NULL) == 0;
+    *is_deep = set_in_all(copier, "tally_settings", &(uint32_t){0}, &copier->settings, NULL) == 0;
+}
+
+int stack_copier_add_python(struct stack_copier *copier, const struct python_program *program)
+{
+    int rc = set_in_all(copier, "tally_pythons", &program->key, &program->layout, NULL);
+    if (rc == 0 && !copier->settings.has_python) {
+        copier->settings.has_python = true;
+        rc = set_in_all(copier, "tally_settings", &(uint32_t){0}, &copier->settings, NULL);
+    }
+    return error_if_shortage(NULL, rc);
 }

@@ -65,5 +65,7 @@ void stack_copier_take(const struct stack_copier *copier, struct copier_output *
 /* Takes the switches that the program has only logged. Call it before draining the ring. */
 void stack_copier_take_repeats(const struct stack_copier *copier, int cpu,
                                struct batch_builder *builder);
+/* For the recorder's thread. */
+int stack_copier_add_python(struct stack_copier *copier, const struct python_program *program);
 /* Lifts the bound on stacks near `sp` whose top is not known. For the recorder's thread. */
 void stack_copier_deepen(struct stack_copier *copier, uint64_t sp);

@@ -232,7 +232,9 @@ int tally_switch(struct pt_regs *context)
     /* The workers of io_uring have an address space, but never run in it. */
     int is_user = task->mm && pc_of(regs);
     __u64 time = bpf_ktime_get_ns();
-    __u64 key = is_user ? find_key(state, copy, regs, settings, time) : 0;
+    /* The machine's stack does not tell one Python function from another. */
+    __u64 key =
+        is_user && !find_python(task, settings) ? find_key(state, copy, regs, settings, time) : 0;
     __u32 slot = find_slot(state, key);
     barrier_var(slot);
     struct switch_job job = {state, &state->recent[slot % RECENT_STACKS]};

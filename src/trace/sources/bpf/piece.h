@@ -35,6 +35,9 @@ struct piece_sample {
  * bytes. */
 #define PIECE_OF_GOROUTINE 0xffe0
 
+/* That of the pieces before those, which hold the entries of stacks/python/walk.h. */
+#define PIECE_OF_SNAPSHOT 0xffe1
+
 /* Above any piece's `number`, whose place it has. */
 enum switch_kind {
     SWITCH_OF_USER = 0xfff0, /* the pieces of its stack came before it */
@@ -74,6 +77,7 @@ struct copy_settings {
     __u32 most_bytes;
     __u32 every_task;     /* the target is CPUs, and not tasks */
     __u32 writes_samples; /* in user code only one event overflows, and it needs no other field */
+    __u32 has_python;     /* some process has loaded it */
     __u8 is_deep[REGION_SLOTS];
 };
 

@@ -103,7 +103,7 @@ static int try_child(pid_t child)
     static const char mark = 1;
     char copy;
     if (ptrace(PTRACE_SEIZE, child, NULL, NULL) < 0 ||
-        !tracee_read(child, (uintptr_t)&mark, &copy, sizeof copy))
+        !process_memory_read(child, (uintptr_t)&mark, &copy, sizeof copy))
         return error_negate(errno);
     return 0;
 }
@@ -149,7 +149,7 @@ int pause_probe_attach(struct tally_error *err)
 static bool may_trace(pid_t tid)
 {
     char byte;
-    return tracee_read(tid, 0, &byte, sizeof byte) || (errno != EPERM && errno != EACCES);
+    return process_memory_read(tid, 0, &byte, sizeof byte) || (errno != EPERM && errno != EACCES);
 }
 
 static int check_task(const char *kind, pid_t tid, struct tally_error *err)

@@ -1,6 +1,7 @@
 /* From a thread's registers to a queued sample, with the mappings and the name that it needs. */
 #include "base/error.h"
 #include "stacks/goroutine.h"
+#include "stacks/python/python.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "trace/sources/pause/pauser.h"
@@ -136,7 +137,7 @@ static size_t follow_frame_pointers(const struct tracee *tracee, struct captured
 
 static long read_memory(void *tid, void *to, __u32 size, __u64 addr)
 {
-    return tracee_read(*(const pid_t *)tid, addr, to, size) != size;
+    return process_memory_read(*(const pid_t *)tid, addr, to, size) != size;
 }
 
 /* It goes after the largest stack in the sampler's buffer. */
@@ -154,7 +155,24 @@ static void copy_goroutine(const struct pauser *pauser, const struct tracee *tra
     struct goroutine_head *head = (void *)(pauser->stack + LIMIT_LIVE_STACK);
     uint64_t size = goroutine_describe(&g, head);
     sample->goroutine = (const char *)head;
-    sample->goroutine_size = sizeof *head + tracee_read(tid, head->start, head + 1, size);
+    sample->goroutine_size = sizeof *head + process_memory_read(tid, head->start, head + 1, size);
+}
+
+static int copy_python(struct pauser *pauser, const struct followed_thread *thread,
+                       const struct tracee *tracee, struct sample *sample)
+{
+    const struct program_layout *layout = &thread->process->layout;
+    struct python_key key = {layout->code_start, layout->code_end, layout->stack_start};
+    if (!queue_find_python(&pauser->output.source->queue, &key, &pauser->walk.layout))
+        return 0;
+    struct remote memory = {thread->tid};
+    remote_begin(&memory, thread->tid);
+    python_walk_begin(&pauser->walk, tracee_thread_pointer(tracee), sample->pid, clock_now());
+    buf_clear(&pauser->snapshot);
+    python_copy_frames(&pauser->walk, &memory, &pauser->snapshot);
+    sample->snapshot = pauser->snapshot.data;
+    sample->snapshot_size = pauser->snapshot.len;
+    return pauser->snapshot.failed ? -ENOMEM : 0;
 }
 
 int pauser_capture(struct pauser *pauser, struct followed_thread *thread,
@@ -176,13 +194,14 @@ int pauser_capture(struct pauser *pauser, struct followed_thread *thread,
     uint64_t sp = tracee_sp(tracee);
     sample->stack = pauser->stack;
     sample->stack_size =
-        tracee_read(thread->tid, sp, pauser->stack, stack_size(pauser, thread, sp));
+        process_memory_read(thread->tid, sp, pauser->stack, stack_size(pauser, thread, sp));
     if (pauser->setup->stacks == STACKS_BY_FRAME_POINTER) {
         sample->chain = stack->chain;
         sample->chain_len = follow_frame_pointers(tracee, stack);
         return 1;
     }
     copy_goroutine(pauser, tracee, sample);
+    TRY(copy_python(pauser, thread, tracee, sample));
     user_regs_sample(&tracee->regs, stack->registers);
     sample->registers = stack->registers;
     sample->register_abi = tracee->is_compat ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;

@@ -102,7 +102,8 @@ int output_flush(struct pause_output *output, bool is_last)
     struct batch_builder *builder = &output->builder;
     uint64_t now = record_clock(output);
     bool is_urgent = builder->batch && (builder->maps_code || builder->batch->len > BATCH_BYTES);
-    if (!is_last && !is_urgent && now < output->batch_since + BATCH_NS)
+    uint64_t life = queue_hurries(&output->source->queue) ? HURRIED_MS * NS_PER_MS : BATCH_NS;
+    if (!is_last && !is_urgent && now < output->batch_since + life)
         return 0;
     TRY(open_batch(output));
     batch_end(builder, now);

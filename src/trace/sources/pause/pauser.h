@@ -48,7 +48,8 @@ struct pauser {
     uint64_t ticks;
     unsigned short random[3];
     char *stack;
-    struct buf maps;
+    struct python_walk walk;
+    struct buf maps, snapshot;
     struct pause_report report;
 };
 

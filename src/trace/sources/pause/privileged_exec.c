@@ -43,7 +43,7 @@ static bool read_arguments(const struct tracee *tracee, struct task_call *call, 
 static bool names_program(const struct tracee *tracee, uint64_t name_at, const struct stat *program)
 {
     char name[PATH_MAX] = "";
-    tracee_read(tracee->tid, name_at, name, sizeof name - 1);
+    process_memory_read(tracee->tid, name_at, name, sizeof name - 1);
     struct path path;
     struct stat named;
     path_printf(&path, "/proc/%d/%s/%s", tracee->tid, *name == '/' ? "root" : "cwd", name);
@@ -56,7 +56,7 @@ static uint64_t find_call(const struct tracee *tracee, uint64_t vdso)
     size_t size;
     const void *instruction = tracee_call_instruction(tracee, &size);
     char code[2 * CODE_BYTES];
-    size_t len = vdso ? tracee_read(tracee->tid, vdso, code, sizeof code) : 0;
+    size_t len = vdso ? process_memory_read(tracee->tid, vdso, code, sizeof code) : 0;
     size_t step = size == sizeof(uint32_t) ? size : 1;
     for (size_t at = 0; at + size <= len; at += step)
         if (memcmp(code + at, instruction, size) == 0)

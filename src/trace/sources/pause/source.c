@@ -304,6 +304,7 @@ static void close_source(struct sample_source *base)
     vec_fini(&pauser->active);
     buf_fini(&pauser->maps);
     free(pauser->stack);
+    buf_fini(&pauser->snapshot);
     queue_fini(&base->queue);
     free(source);
 }

@@ -5,32 +5,13 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "sys/file.h"
-
-static void *as_pointer(uint64_t value)
-{
-    return (void *)(uintptr_t)value; // NOLINT(performance-no-int-to-ptr)
-}
-
-size_t tracee_read(pid_t tid, uint64_t addr, void *bytes, size_t size)
-{
-    ssize_t got = process_vm_readv(tid, &(struct iovec){bytes, size}, 1,
-                                   &(struct iovec){as_pointer(addr), size}, 1, 0);
-    if (got < 0 && errno == ENOSYS) { /* as in Debian 12's gVisor */
-        struct path path;
-        GUARD(fd_close)
-        int fd = open(path_printf(&path, "/proc/%d/mem", tid), O_RDONLY | O_CLOEXEC);
-        got = fd < 0 ? -1 : pread(fd, bytes, size, (off_t)addr);
-    }
-    return got < 0 ? 0 : (size_t)got;
-}
-
 bool tracee_read_words(const struct tracee *tracee, uint64_t addr, uint64_t *words, size_t count)
 {
     if (!tracee->is_compat)
-        return tracee_read(tracee->tid, addr, words, count * 8) == count * 8;
+        return process_memory_read(tracee->tid, addr, words, count * 8) == count * 8;
     uint32_t narrow[8];
-    if (count > ARRAY_LEN(narrow) || tracee_read(tracee->tid, addr, narrow, count * 4) != count * 4)
+    if (count > ARRAY_LEN(narrow) ||
+        process_memory_read(tracee->tid, addr, narrow, count * 4) != count * 4)
         return false;
     for (size_t i = 0; i < count; i++)
         words[i] = narrow[i];
@@ -90,11 +71,16 @@ const void *tracee_call_instruction(const struct tracee *tracee, size_t *size)
     return tracee->is_compat ? "\xcd\x80" : "\x0f\x05";
 }
 
+uint64_t tracee_thread_pointer(const struct tracee *tracee)
+{
+    return tracee->regs.fs_base;
+}
+
 void tracee_go_candidates(const struct tracee *tracee, uint64_t candidates[2])
 {
     candidates[0] = candidates[1] = 0;
     if (tracee->regs.fs_base)
-        tracee_read(tracee->tid, tracee->regs.fs_base - 8, candidates, sizeof *candidates);
+        process_memory_read(tracee->tid, tracee->regs.fs_base - 8, candidates, sizeof *candidates);
 }
 
 void tracee_from_call(struct tracee *tracee, const struct task_call *call)
@@ -170,7 +156,7 @@ enum {
 
 static int transfer(int request, pid_t tid, uint64_t set, struct iovec *bytes)
 {
-    return ptrace(request, tid, as_pointer(set), bytes) < 0 ? -errno : 0;
+    return syscall(SYS_ptrace, request, tid, set, bytes) < 0 ? -errno : 0;
 }
 
 int tracee_load(struct tracee *tracee)
@@ -223,15 +209,20 @@ const void *tracee_call_instruction(const struct tracee *tracee, size_t *size)
     return &instruction;
 }
 
+uint64_t tracee_thread_pointer(const struct tracee *tracee)
+{
+    uint64_t base = 0;
+    transfer(PTRACE_GETREGSET, tracee->tid, NT_ARM_TLS, &(struct iovec){&base, sizeof base});
+    return base;
+}
+
 void tracee_go_candidates(const struct tracee *tracee, uint64_t candidates[2])
 {
-    uint64_t base;
+    uint64_t base = tracee_thread_pointer(tracee);
     candidates[0] = tracee->regs.regs[28];
     candidates[1] = 0;
-    if (transfer(PTRACE_GETREGSET, tracee->tid, NT_ARM_TLS, &(struct iovec){&base, sizeof base}) ==
-            0 &&
-        base)
-        tracee_read(tracee->tid, base + 16, &candidates[1], sizeof *candidates);
+    if (base)
+        process_memory_read(tracee->tid, base + 16, &candidates[1], sizeof *candidates);
 }
 
 void tracee_from_call(struct tracee *tracee, const struct task_call *call)
@@ -243,7 +234,7 @@ static bool is_call_at(const struct tracee *tracee, uint64_t addr)
 {
     uint32_t word;
     return !tracee->is_compat &&
-           tracee_read(tracee->tid, addr, &word, sizeof word) == sizeof word &&
+           process_memory_read(tracee->tid, addr, &word, sizeof word) == sizeof word &&
            word == CALL_INSTRUCTION;
 }
 
@@ -272,7 +263,7 @@ static bool may_have_left_handler(const struct tracee *tracee)
     uint64_t words[SIGNAL_FRAME_BYTES / sizeof(uint64_t)];
     const uint64_t saved[] = {tracee->regs.regs[ARCH_RA], tracee->regs.sp, tracee->regs.pc};
     for (size_t size = sizeof words; size >= sizeof words / 4; size -= sizeof words / 4)
-        if (tracee_read(tracee->tid, tracee->regs.sp - size, words, size) == size)
+        if (process_memory_read(tracee->tid, tracee->regs.sp - size, words, size) == size)
             return memmem(words, size, saved, sizeof saved);
     return false;
 }

@@ -6,6 +6,7 @@
 
 #include <sys/user.h>
 
+#include "sys/memory.h"
 #include "trace/sources/pause/procfs.h"
 #include "trace/sources/user_regs.h"
 
@@ -28,6 +29,8 @@ uint64_t tracee_fp(const struct tracee *tracee);
 /* Whether an exec has just cleared its registers. */
 bool tracee_is_at_entry(const struct tracee *tracee);
 const void *tracee_call_instruction(const struct tracee *tracee, size_t *size);
+/* The address of its control block, or 0. */
+uint64_t tracee_thread_pointer(const struct tracee *tracee);
 /* The words in which a thread of Go keeps its current g; 0 where there is none. */
 void tracee_go_candidates(const struct tracee *tracee, uint64_t candidates[2]);
 /* Gives a thread that is not stopped the only two registers that /proc shows, and zeroes the rest.
@@ -49,7 +52,5 @@ void tracee_set_call(struct tracee *tracee, const struct task_call *call);
 /* Makes it repeat a call that gave EINTR. */
 void tracee_set_restart(struct tracee *tracee, const struct task_call *call);
 
-/* Returns how many bytes it could read. The thread need not be stopped. */
-size_t tracee_read(pid_t tid, uint64_t addr, void *bytes, size_t size);
 /* Reads up to 8 words of the thread's own width. */
 bool tracee_read_words(const struct tracee *tracee, uint64_t addr, uint64_t *words, size_t count);
