@@ -13,7 +13,8 @@ tally-annotate - show the cost of each source line of a function
 Reads a recording from *tally-record*(1) or perf, and prints the lines of
 _FUNCTION_ that have a cost, with the surrounding source. Without _FUNCTION_ it
 takes the one in which most time was spent. The recorded build must be on this
-machine, with debug information.
+machine, with debug information. Python, Java and JavaScript need only their
+source files.
 
 A line's self cost is that of its own instructions, and of any code inlined
 there. Its total also includes the functions that it called. Both are shown as
@@ -44,10 +45,15 @@ clones, such as _FUNCTION_.cold.
 
 *--source-dir* _DIR_
 	Look for source files below _DIR_ first, dropping leading components of each
-	path until a file is found.
+	path until a file is found. Java's sources are also looked for in
+	src/main/java and the like, below _DIR_ or the current folder.
 
 *-s*, *--symbol* _FUNCTION_; *--stdio*, *--stdio2*, *-l*
 	Accepted as in perf.
+
+*--show-plumbing*
+	Keep the frames of interpreters and virtual machines, as in
+	*tally-report*(1).
 
 *--full-names*, *--no-demangle*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
 	As in *tally-report*(1). Inlined functions are always looked up.

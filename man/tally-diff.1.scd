@@ -13,7 +13,8 @@ tally-diff - show how each function's cost changed between two recordings
 # DESCRIPTION
 
 Compares two recordings of the same work, by default perf.data.old and
-perf.data. Functions are matched by name, regardless of their file. For each
+perf.data. Functions are matched by name, regardless of their file, unless a
+recording has that name in several files of Python, Java or JavaScript. For each
 function, tally shows the absolute change, and a bound on the change that
 sampling noise alone could cause. The bound covers the variation between runs
 only if there are several recordings on a side.
@@ -39,6 +40,10 @@ only if there are several recordings on a side.
 *--percent-limit* _N_
 	Omit a function if its change is within the noise and it has less than _N_%
 	of the cost in both recordings. By default 1.
+
+*--show-plumbing*
+	Keep the frames of interpreters and virtual machines, as in
+	*tally-report*(1).
 
 *--fold-kernel*
 	Compare the kernel's time by system call, page fault and interrupt, as in

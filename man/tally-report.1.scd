@@ -33,7 +33,8 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	Only this event.
 
 *--callers* _FUNCTION_, *--callees* _FUNCTION_
-	Show the tree of the function's callers, or of its callees.
+	Show the tree of the function's callers, or of its callees. Here and in *-S*,
+	parse and Parser.parse both find pkg.Parser.parse.
 
 *--no-children*
 	Show only self cost, and so only the functions that were running.
@@ -48,6 +49,11 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	Show the kernel's frames of each stack as one, named for the way into the
 	kernel: [kernel: fdatasync], [kernel: page fault], [kernel: interrupt], or
 	else [kernel]. Marks such as [waiting] stay.
+
+*--show-plumbing*
+	Keep the frames of the interpreter or the virtual machine in stacks that have
+	Python, Java or JavaScript functions. By default they are folded away, and
+	the interpreter's time is the function's own.
 
 *--header*, *--header-only*
 	Show the file's header.

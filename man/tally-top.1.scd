@@ -107,6 +107,10 @@ _COMMAND_ go to stderr.
 	No totals in the list of functions. perf's *--children*, *--tui* and *-n*
 	are accepted, and select the defaults.
 
+*--show-plumbing*
+	Keep the frames of interpreters and virtual machines, as in
+	*tally-report*(1).
+
 *--fold-kernel*
 	Show the kernel's frames of each stack as one, such as [kernel: read], as in
 	*tally-report*(1).

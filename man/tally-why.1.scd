@@ -62,6 +62,10 @@ ended a wait is inferred from forks, exits and switches, and is labelled so.
 *--rows* _N_
 	Show up to _N_ rows in each table, small ones and idle threads' waits included.
 
+*--show-plumbing*
+	Keep the frames of interpreters and virtual machines, as in
+	*tally-report*(1).
+
 *--full-names*, *--no-demangle*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
 	As in *tally-report*(1).
 

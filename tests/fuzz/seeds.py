@@ -7,6 +7,7 @@ import struct
 import sys
 import tempfile
 
+from interpreted import three_languages
 from naming import build, must
 from support import ROOT
 from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
@@ -96,6 +97,7 @@ def recordings():
         "tally": (ROOT / "tests/formats/recording-1.data").read_bytes(),
         "waits": Wall().start(11, 1).run(11, 1, 3, "work").wait(10, 2, 5, "nap", by=11, on=1 << 20)
         .queued(10, 5, 1).gap(0, 0.5).wait(11, 4, 6, "wall").exit(11, 7).exit(10, 8).pipe(),
+        "runtimes": three_languages().pipe(),
         "inferred-waits": inferred_waits().pipe(),
         "tangled-waits": tangle(random.Random(1)).pipe(),
         "periods-that-overflow": plain().samples("work", period=2**64 - 1).pipe(),

@@ -29,10 +29,15 @@ int location_table_copy(struct location_table *copy, const struct location_table
     return 0;
 }
 
+int function_compare_files(const struct function *a, const struct function *b)
+{
+    return strcmp(a->file, b->file) ?: COMPARE(a->of_runtime, b->of_runtime) ?:
+           (a->of_runtime ? strcmp(a->path, b->path) : 0);
+}
+
 static bool same_function(const struct function *a, const struct function *b)
 {
-    return streq(a->name, b->name) && streq(a->file, b->file) && a->of_runtime == b->of_runtime &&
-           (!a->of_runtime || streq(a->path, b->path)) &&
+    return streq(a->name, b->name) && function_compare_files(a, b) == 0 &&
            (a->source && b->source ? streq(a->source, b->source) : a->source == b->source);
 }
 

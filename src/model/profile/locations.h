@@ -158,3 +158,12 @@ static inline struct location_info location_describe(const struct location_table
 
 /* Orders two locations by name, which breaks ties between equal costs. */
 int location_compare(const struct location_table *table, uint32_t left, uint32_t right);
+/* Orders two functions by their binary or, for a runtime's, by their source file. */
+int function_compare_files(const struct function *a, const struct function *b);
+
+static inline int location_compare_files(const struct location_info *a,
+                                         const struct location_info *b)
+{
+    return a->function && b->function ? function_compare_files(a->function, b->function)
+                                      : strcmp(a->file, b->file);
+}

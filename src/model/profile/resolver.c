@@ -4,6 +4,7 @@
 #include "symbols/image/binary.h"
 #include "symbols/image/debug_file.h"
 #include "symbols/image/demangle.h"
+#include "symbols/image/short_names.h"
 
 /* A symbol, or one offset of it if lines or inlined calls are kept. Processes share the entry. */
 struct resolved_symbol {
@@ -92,11 +93,19 @@ static int add_function(struct profile *profile, struct function function,
         function.name = code_location_label(code, &scratch);
     else if (!(profile->keep & KEEP_MANGLED) && !function.of_runtime)
         function.name = demangle(function.name, full, &scratch);
+    if (code->image && code->image->kind == IMAGE_JIT && !(profile->keep & KEEP_MANGLED))
+        function.name = name_without_tier(function.name, &scratch);
     function.brief =
         full || function.of_runtime ? function.name : name_brief(function.name, &scratch);
     if (scratch.failed)
         return -ENOMEM;
     return intern_function(&profile->table, function, &profile->arena, index);
+}
+
+/* A runtime's frame has its line in place of an address. */
+static bool keeps_lines(const struct profile *profile, const struct code_location *code)
+{
+    return profile->keep & KEEP_LINES || (code->function && profile->keep & KEEP_ADDRESSES);
 }
 
 /* Adds a location for each source frame that is kept, and a list of them. */
@@ -116,7 +125,7 @@ static int add_inline_list(struct location_resolver *resolver, const struct code
             function.name = sources[i].function ?: "[inlined]";
             function.unnamed = false;
         }
-        if (profile->keep & KEEP_LINES) {
+        if (keeps_lines(profile, code)) {
             function.source = sources[i].path;
             function.source_author = sources[i].author;
             line.number = sources[i].line;
@@ -143,7 +152,7 @@ static int add_symbol(struct location_resolver *resolver, const struct code_loca
     struct profile *profile = resolver->profile;
     struct symbolizer *symbolizer = resolver->replay->symbolizer;
     struct source_frame sources[LIMIT_SOURCE_FRAMES];
-    size_t count = code->image && profile->keep & (KEEP_LINES | KEEP_INLINED)
+    size_t count = code->image && (keeps_lines(profile, code) || profile->keep & KEEP_INLINED)
                        ? symbolizer_source(symbolizer, code, sources)
                        : 0;
     if (count)

@@ -72,14 +72,22 @@ static bool find_kind(const char *function, enum wait_kind *kind)
     return false;
 }
 
+static bool is_interpreted(const struct location_info *location)
+{
+    return location->function && location->function->of_runtime;
+}
+
 bool location_is_system(const struct location_info *location)
 {
     static const char files[] = "libc.so* libc-2.* libpthread* librt* ld-* libgcc_s* libstdc++* "
-                                "libc++* libgomp* libomp* [vdso]";
+                                "libc++* libgomp* libomp* [vdso] libjvm.so libjava.so libnio.so "
+                                "libnet.so libnode.so* libuv.so*";
     /* What is linked into the program itself: a static C library, and C++'s, Rust's and Go's. */
     static const char names[] =
         "__* _start _IO_* _dl_* _exit std::* core::* <std::* runtime.* runtime/* syscall.* "
         "internal/* sync.* os.* net.* time.* start_thread clone clone3";
+    if (is_interpreted(location))
+        return location->function->is_standard;
     return location->kind != LOCATION_CODE || location->in_kernel ||
            is_listed(files, location->file, strlen(location->file)) ||
            is_listed(names, location->name, strlen(location->name));
@@ -88,7 +96,7 @@ bool location_is_system(const struct location_info *location)
 bool location_is_startup(const struct location_info *location)
 {
     static const char names[] = "_start __libc_start_* start_thread clone clone3 __clone*";
-    return is_listed(names, location->name, strlen(location->name));
+    return !is_interpreted(location) && is_listed(names, location->name, strlen(location->name));
 }
 
 const char *location_public_name(const struct location_info *location)
@@ -111,8 +119,8 @@ struct call_site call_site_of(const struct profile *profile, uint32_t node)
     uint32_t call = NO_NODE;
     for (; nodes[node].parent != NO_NODE; node = nodes[node].parent) {
         struct location_info location = profile_leaf(profile, node);
-        enum wait_kind kind;
-        bool is_telling = find_kind(location.name, &kind);
+        enum wait_kind kind = WAIT_OTHER;
+        bool is_telling = !is_interpreted(&location) && find_kind(location.name, &kind);
         /* A static C library's functions are known only by their names, so just the innermost. */
         if (!location_is_system(&location) && !(is_telling && site.node == call))
             return (struct call_site){call == NO_NODE ? node : call, site.kind, site.is_join};

@@ -160,13 +160,3 @@ void name_fit(const char *name, size_t columns, struct buf *out)
         cut_middle(&shown, columns, out);
     out->failed |= whole.failed || shown.failed;
 }
-
-const char *name_unqualified(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    /* A C compiler's fragments and clones end in .cold or a number, and a file's name in an offset.
-     */
-    bool is_own = dot && dot[1] && !char_in(dot[1], "0123456789") && !streq(dot, ".cold") &&
-                  !strpbrk(dot, "+)]>");
-    return is_own ? dot + 1 : name;
-}

@@ -18,5 +18,3 @@ const char *name_brief(const char *name, struct arena *arena);
  * Template arguments are dropped first, the innermost before the others, and then the middle.
  */
 void name_fit(const char *name, size_t columns, struct buf *out);
-/* Without its package and its type, as "parse" for "main.(*Parser).parse"; else the name itself. */
-const char *name_unqualified(const char *name);

@@ -249,13 +249,19 @@ void jit_note_limit(const struct jit *jit, struct notes *notes)
 const char *jit_advice(const struct jit *jit)
 {
     if (after_prefix(jit->comm, "node"))
-        return "run node with --perf-basic-prof";
+        return "run node with --perf-basic-prof --interpreted-frames-native-stack";
     if (after_prefix(jit->comm, "java"))
-        return "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-               "-XX:+DumpPerfMapAtExit";
+        return "run 'jcmd PID Compiler.perfmap' before the recording ends, or, if java ends first, "
+               "start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
     if (after_prefix(jit->comm, "python"))
         return "run python with -X perf";
     if (after_prefix(jit->comm, "dotnet"))
         return "set DOTNET_PerfMapEnabled=1";
     return "have it write /tmp/perf-PID.map or a jitdump";
+}
+
+bool jit_is_read_by_tally(const struct jit *jit)
+{
+    return after_prefix(jit->comm, "node") || after_prefix(jit->comm, "java") ||
+           after_prefix(jit->comm, "python");
 }

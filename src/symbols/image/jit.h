@@ -43,4 +43,6 @@ bool jit_is_dump(const char *path);
 int jit_refresh(struct jit *jit, bool is_whole);
 /* The option that makes this runtime name its code. */
 const char *jit_advice(const struct jit *jit);
+/* Whether `tally record` can name this runtime's functions without such an option. */
+bool jit_is_read_by_tally(const struct jit *jit);
 void jit_note_limit(const struct jit *jit, struct notes *notes);

@@ -17,6 +17,7 @@ command_sources += files(
   'line_table.c',
   'plt.c',
   'running.c',
+  'short_names.c',
   'source.c',
   'split_dwarf.c',
   'split_ranges.c',

@@ -1,6 +1,7 @@
 #include "trace/replay/filter.h"
 
 #include "base/text.h"
+#include "symbols/image/short_names.h"
 
 void filter_fini(struct filter *filter)
 {
@@ -160,9 +161,17 @@ bool filter_passes_thread(const struct filter *filter, uint32_t pid, uint32_t ti
            allows(&filter->comms, comm);
 }
 
+static bool allows_function(const string_vec *names, const char *name)
+{
+    vec_each(wanted, names)
+        if (name_is_short_for(*wanted, name))
+            return true;
+    return allows(names, name);
+}
+
 bool filter_passes_code(const struct filter *filter, const char *file, const char *path,
                         const char *name)
 {
     return (allows(&filter->files, file) || allows(&filter->files, path)) &&
-           allows(&filter->symbols, name);
+           allows_function(&filter->symbols, name);
 }

@@ -1,5 +1,6 @@
 /* Samples: decoding, the members of sampled groups, and the filter. */
 #include "symbols/image/demangle.h"
+#include "symbols/image/short_names.h"
 #include "trace/replay/internal.h"
 
 /* A guest's addresses mean nothing on the host, and its user stack is that of the VMM's ioctl(). */
@@ -33,7 +34,7 @@ static int passes_code(struct replay *replay, const struct replayed_sample *samp
     /* By any name that a report may show. */
     const char *name = location.name ? location.name : "[unknown]";
     const char *plain = demangle(name, false, &arena);
-    const char *names[] = {name, plain, name_unqualified(name), name_brief(plain, &arena),
+    const char *names[] = {name, plain, name_without_tier(name, &arena), name_brief(plain, &arena),
                            location.name ? demangle(name, true, &arena)
                                          : code_location_label(&location, &arena)};
     bool passes = false;

@@ -7,6 +7,8 @@
 #include "sys/foreign.h"
 #include "trace/symbolizer/internal.h"
 
+#define OWN_RECORDER_ADVICE "; or use 'tally record', which needs no flag"
+
 /* A record that begins an instance of a process, or that maps generated code. */
 struct process_step {
     uint64_t time;
@@ -215,7 +217,8 @@ static void add_image_notes(struct symbolizer *symbolizer, const struct jit *jit
                   "a later process with the same pid generated code too, and the files with the "
                   "names are its; use 'tally record'");
     else if (lookup->reported && !jit->history.count && !jit->over_limit)
-        notes_add(symbolizer->notes, JIT_UNNAMED_NOTE, jit->comm, jit_advice(jit));
+        notes_add(symbolizer->notes, JIT_UNNAMED_NOTE "%s", jit->comm, jit_advice(jit),
+                  jit_is_read_by_tally(jit) ? OWN_RECORDER_ADVICE : "");
     if (jit->reused && jit->history.count)
         notes_add(symbolizer->notes, JIT_REUSED_NOTE "%s", jit->comm,
                   jit->dump_read && !has_monotonic_clock(symbolizer->reader)
@@ -232,5 +235,6 @@ void jit_add_notes(struct symbolizer *symbolizer)
     if (symbolizer->saw_python && !symbolizer->saw_python_names)
         notes_add(symbolizer->notes,
                   "Python's functions show only as its interpreter: run python 3.12 "
-                  "or later with -X perf");
+                  "or later with -X perf%s",
+                  has_stored_symbols(symbolizer) ? "" : OWN_RECORDER_ADVICE);
 }

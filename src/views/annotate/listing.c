@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "symbols/image/demangle.h"
+#include "symbols/image/short_names.h"
 
 enum name_match {
     MATCH_NONE,
@@ -40,10 +41,16 @@ static enum name_match match_of(const struct function *function, const char *wan
                                 struct buf *scratch)
 {
     const char *name = function->name;
+    if (function->of_runtime)
+        return streq(name, wanted)               ? MATCH_WHOLE
+               : name_is_short_for(wanted, name) ? MATCH_SHORT
+                                                 : MATCH_NONE;
     /* The compiler's fragments and clones, such as NAME.cold and NAME.isra.0, also match. */
     const char *rest = after_prefix(name, wanted);
     if ((rest && (!*rest || *rest == '.')) || streq(function->brief, wanted))
         return MATCH_WHOLE;
+    if (name_is_short_for(wanted, name))
+        return MATCH_SHORT;
     if (!strstr(name, wanted) && !strchr(name, '<'))
         return MATCH_NONE;
     buf_clear(scratch);
@@ -61,7 +68,7 @@ static enum name_match match_of(const struct function *function, const char *wan
 static int compare_functions(const struct function *a, const struct function *b)
 {
     int order = strcmp(a->name, b->name);
-    return order ? order : strcmp(a->file, b->file);
+    return order ? order : function_compare_files(a, b);
 }
 
 /* Sorts by function, source file and line. Code without a source file comes last. */

@@ -36,14 +36,13 @@ static int next_section(const struct listing *listing, const struct annotated_fu
     if (at == end)
         return 0;
     const char *path = at->function->source;
-    uid_t author = at->function->source_author;
+    const struct function *function = at->function;
     *section = (struct source_section){at, 1, path};
     while (++at < end && (!path || (at->function->source && streq(at->function->source, path))))
         section->count++;
-    const struct function *function = annotated->whole.function;
-    const char *const build_outputs[] = {function->path, listing->profile->input};
     if (path)
-        TRY(source_file_read(&section->file, path, author, options->source_dir, build_outputs));
+        TRY(source_file_read(&section->file, function, options->source_dir,
+                             listing->profile->input));
     return 1;
 }
 

@@ -28,20 +28,45 @@ static int open_inside(struct source_file *file, const char *folder, const char 
     return fd;
 }
 
-static int open_source(struct source_file *file, const char *path, uid_t author, const char *folder,
-                       struct stat *info)
+/* `is_trusted` says that the user named the folder. */
+static int open_below(struct source_file *file, const struct function *function, const char *folder,
+                      bool is_trusted, const char *rest, struct stat *info)
 {
     struct path below;
-    for (const char *end = path; folder && end; end = *end ? strchr(end + 1, '/') : NULL) {
-        int fd = foreign_open_as(author, path_printf(&below, "%s/%s", folder, end), info);
-        if (fd < 0 && errno == EACCES)
-            fd = open_inside(file, folder, below.text, info);
-        else if (fd < 0)
-            error_keep_file_failure(&file->failure, errno);
+    int fd =
+        foreign_open_as(function->source_author, path_printf(&below, "%s/%s", folder, rest), info);
+    if (fd < 0 && errno == EACCES && is_trusted)
+        return open_inside(file, folder, below.text, info);
+    error_keep_file_failure(&file->failure, fd < 0 ? errno : 0);
+    return fd;
+}
+
+/* A class file names its source only from the package on, as "pkg/Parser.java". */
+static int open_in_roots(struct source_file *file, const struct function *function,
+                         const char *folder, struct stat *info)
+{
+    static const char *const roots[] = {
+        "",          "src/main/java/", "src/test/java/", "src/main/kotlin/", "src/main/scala/",
+        "src/java/", "src/",           "java/"};
+    array_each(root, roots) {
+        struct path rest;
+        int fd = open_below(file, function, folder ?: ".", folder != NULL,
+                            path_printf(&rest, "%s%s", *root, function->source), info);
         if (fd >= 0)
             return fd;
     }
-    return foreign_open_as(author, path, info);
+    return -1;
+}
+
+static int open_source(struct source_file *file, const struct function *function,
+                       const char *folder, struct stat *info)
+{
+    const char *path = function->source;
+    int fd =
+        function->of_runtime && *path != '/' ? open_in_roots(file, function, folder, info) : -1;
+    for (const char *end = path; fd < 0 && folder && end; end = *end ? strchr(end + 1, '/') : NULL)
+        fd = open_below(file, function, folder, true, end, info);
+    return fd >= 0 ? fd : foreign_open_as(function->source_author, path, info);
 }
 
 /* Returns 0 or a negative errno. */
@@ -81,34 +106,38 @@ static bool is_newer(struct source_file *file, const struct stat *source, const 
                : source->st_mtim.tv_nsec > other.st_mtim.tv_nsec;
 }
 
-static void note_unreadable(struct source_file *file, const char *path, uid_t author, int code)
+static void note_unreadable(struct source_file *file, const struct function *function, int code)
 {
+    const char *refusal = function->of_runtime ? "the user of the process or the recording may not"
+                                               : "the owner of the binary that names it may not";
     error_keep_file_failure(&file->failure, code);
-    buf_printf(&file->note, "cannot read %s: %s; --source-dir DIR says where it is", path,
+    buf_printf(&file->note, "cannot read %s: %s; --source-dir DIR says where it is",
+               function->source,
                code == EINVAL ? "it is no regular file"
-               : code == EACCES && geteuid() == 0 && author
-                   ? "the owner of the binary that names it may not"
-                   : strerror(code));
+               : code == EACCES && geteuid() == 0 && function->source_author ? refusal
+                                                                             : strerror(code));
 }
 
-int source_file_read(struct source_file *file, const char *path, uid_t author, const char *folder,
-                     const char *const build_outputs[2])
+int source_file_read(struct source_file *file, const struct function *function, const char *folder,
+                     const char *recording)
 {
+    const char *path = function->source;
     struct stat info;
     *file = (struct source_file){0};
-    GUARD(fd_close) int fd = open_source(file, path, author, folder, &info);
+    GUARD(fd_close) int fd = open_source(file, function, folder, &info);
     if (fd < 0) {
-        note_unreadable(file, path, author, errno);
+        note_unreadable(file, function, errno);
     } else if (info.st_size > LIMIT_SOURCE_FILE) {
         buf_printf(&file->note, "%s is over %d MiB, and is not shown", path,
                    LIMIT_SOURCE_FILE >> 20);
     } else {
         int rc = read_lines(file, fd, (size_t)info.st_size);
         if (rc < 0)
-            note_unreadable(file, path, author, -rc);
-        else if (is_newer(file, &info, build_outputs[0]) || is_newer(file, &info, build_outputs[1]))
-            buf_printf(&file->note, "%s is newer than the build, so its lines may have moved",
-                       path);
+            note_unreadable(file, function, -rc);
+        else if ((!function->of_runtime && is_newer(file, &info, function->path)) ||
+                 is_newer(file, &info, recording))
+            buf_printf(&file->note, "%s is newer than the %s, so its lines may have moved", path,
+                       function->of_runtime ? "recording" : "build");
     }
     int failure = file->note.failed ? ENOMEM : file->failure;
     if (failure)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/vec.h"
+#include "model/profile/locations.h"
 
 struct source_file {
     struct buf text;
@@ -12,14 +12,14 @@ struct source_file {
 };
 
 /*
- * Looks for ever shorter suffixes of the path below `folder`, if that is given, and then for the
- * path itself. Outside the folder, root reads only what `author`, who gave the path, could read.
- * `build_outputs` are the binary and the recording; a source that is newer than either gets a note.
- * A missing file also gets a note. Only a shortage or a disk error fails, and leaves nothing to
- * free.
+ * Reads a function's source. It looks for ever shorter suffixes of the path below `folder`, if that
+ * is given, and then for the path itself. A runtime's relative path is also tried below the usual
+ * roots of sources. Outside the folder, root reads only what the path's author could read.
+ * A source that is newer than the binary or the recording gets a note, and so does a missing one.
+ * Only a shortage or a disk error fails, and leaves nothing to free.
  */
-int source_file_read(struct source_file *file, const char *path, uid_t author, const char *folder,
-                     const char *const build_outputs[2]);
+int source_file_read(struct source_file *file, const struct function *function, const char *folder,
+                     const char *recording);
 void source_file_fini(struct source_file *file);
 /* Lines count from 1. Returns NULL if there is no such line. */
 const char *source_file_line(const struct source_file *file, uint64_t number);

@@ -14,6 +14,7 @@ void diff_fini(struct diff *diff)
     vec_fini(&diff->changes);
     arena_fini(&diff->arena);
     interner_fini(&diff->by_name);
+    map_fini(&diff->ambiguous);
 }
 
 /* The length without a compiler's clone suffix, which differs from build to build. */
@@ -65,6 +66,8 @@ static int file_set_fill(struct file_set *files, const struct profile *profile)
 static const char *paired_name(struct diff *diff, const struct file_set *other_files,
                                const struct location_info *location)
 {
+    if (location->function && location->function->of_runtime)
+        return location->name;
     if (!location->unnamed)
         return arena_strndup(&diff->arena, location->name, base_name_length(location->name));
     if (!*location->file || !file_set_has(other_files, location->file))
@@ -72,18 +75,41 @@ static const char *paired_name(struct diff *diff, const struct file_set *other_f
     return arena_printf(&diff->arena, "[unnamed in %s]", location->file);
 }
 
-static int intern_change(struct diff *diff, const char *name, bool in_kernel, uint32_t *index)
+/* Scripts reuse names such as "run" freely, yet a script that was renamed should still pair up. */
+static int find_ambiguous(struct diff *diff, const struct profile *profile)
 {
+    GUARD(map_fini) struct map first_by_name = {0};
+    const struct function *functions = profile->table.functions.items;
+    for (uint32_t i = 0; i < profile->table.functions.len; i++) {
+        if (!functions[i].of_runtime)
+            continue;
+        uint64_t hash = hash_text(functions[i].name);
+        uint32_t first = map_get(&first_by_name, hash);
+        if (first == MAP_NONE)
+            TRY(map_put(&first_by_name, hash, i));
+        else if (!streq(functions[first].file, functions[i].file))
+            TRY(map_put(&diff->ambiguous, hash, 0));
+    }
+    return 0;
+}
+
+static int intern_change(struct diff *diff, const char *name, const struct location_info *location,
+                         uint32_t *index)
+{
+    bool in_kernel = location->in_kernel;
+    bool by_file = map_get(&diff->ambiguous, hash_text(name)) != MAP_NONE;
+    const char *file = by_file ? location->file : "";
     const struct cost_change *changes = diff->changes.items;
-    uint64_t hash = hash_text(name) + in_kernel;
+    uint64_t hash = hash_bytes(hash_text(name), file, strlen(file)) + in_kernel;
     *index = interner_find(&diff->by_name, hash, i,
-                           changes[i].in_kernel == in_kernel && streq(changes[i].name, name));
+                           changes[i].in_kernel == in_kernel && streq(changes[i].name, name) &&
+                               (!by_file || streq(changes[i].file, file)));
     if (*index != INTERNER_NONE)
         return 0;
     *index = (uint32_t)diff->changes.len;
     bool full_names = diff->sides[AFTER].items->profile.keep & KEEP_PARAMETERS;
     const char *brief = full_names ? name : name_brief(name, &diff->arena);
-    TRY(vec_push(&diff->changes, (struct cost_change){name, "", in_kernel, brief}));
+    TRY(vec_push(&diff->changes, (struct cost_change){name, file, in_kernel, brief}));
     return interner_add(&diff->by_name, hash, *index);
 }
 
@@ -94,7 +120,7 @@ static int pair_locations(struct diff *diff, const struct profile *profile,
     for (uint32_t i = 0; i < profile->table.locations.len; i++) {
         struct location_info location = profile_location(profile, i);
         if (location.kind != LOCATION_ROOT)
-            TRY(intern_change(diff, paired_name(diff, other_files, &location), location.in_kernel,
+            TRY(intern_change(diff, paired_name(diff, other_files, &location), &location,
                               &keys[i]));
     }
     return 0;
@@ -206,6 +232,9 @@ static int compare_changes(const void *left, const void *right)
 
 int diff_build(struct diff *diff)
 {
+    for (int side = 0; side < SIDES; side++)
+        vec_each(run, &diff->sides[side])
+            TRY(find_ambiguous(diff, &run->profile));
     TRY(add_side(diff, BEFORE));
     TRY(add_side(diff, AFTER));
     for (int side = 0; side < SIDES; side++) {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "io/table.h"
 #include "metrics/statistics/moments.h"
 #include "model/profile/profile.h"
@@ -39,6 +40,7 @@ struct diff {
     VEC(struct cost_change) changes; /* significant ones first, then by size */
     struct arena arena;
     struct interner by_name;
+    struct map ambiguous; /* the hashes of the names that are paired by their file too */
 };
 
 int diff_build(struct diff *diff);

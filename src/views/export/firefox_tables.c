@@ -19,6 +19,7 @@ struct firefox_frame {
 
 struct firefox_func {
     uint32_t name, resource, file;
+    bool of_runtime;
 };
 
 struct firefox_resource {
@@ -73,9 +74,12 @@ static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
     if ((*row = map_get(&t->by_location, index)) != MAP_NONE)
         return 0;
     struct location_info location = profile_location(t->profile, index);
+    bool of_runtime = location.function && location.function->of_runtime;
+    const char *source = of_runtime ? location.path : location.source;
     struct firefox_func func = {
         .name = string_table_intern(&t->strings, location.name),
-        .file = location.source ? string_table_intern(&t->strings, location.source) : FIREFOX_NONE,
+        .file = source ? string_table_intern(&t->strings, source) : FIREFOX_NONE,
+        .of_runtime = of_runtime,
     };
     TRY(find_resource(t, location, &func.resource));
     uint64_t key = (uint64_t)func.name << 32 | func.resource;
@@ -188,7 +192,12 @@ static void put_functions(struct json *json, const struct firefox_tables *t)
     vec_each(func, &t->funcs)
         json_put_int(json, NULL, (int32_t)func->resource); /* this column has -1 for none */
     json_close_array(json);
-    put_constants(json, COLUMNS("isJS", "relevantForJS"), "false", t->funcs.len);
+    /* The viewer can then leave the native frames out, whatever the language. */
+    json_open_array(json, "isJS", JSON_FLAT);
+    vec_each(func, &t->funcs)
+        json_put_bool(json, NULL, func->of_runtime);
+    json_close_array(json);
+    firefox_put_constant(json, "relevantForJS", "false", t->funcs.len);
     put_constants(json, COLUMNS("lineNumber", "columnNumber"), "null", t->funcs.len);
     json_close_object(json);
 }

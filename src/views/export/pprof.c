@@ -46,6 +46,7 @@ enum {
     LINE_NUMBER = 2,
     FUNCTION_NAME = 2,
     FUNCTION_FILE = 4,
+    FUNCTION_FIRST_LINE = 5,
 };
 
 struct written_mapping {
@@ -258,6 +259,8 @@ static uint32_t function_id(struct pprof_writer *writer, const struct function *
     put_number(&message, ID, id);
     put_number(&message, FUNCTION_NAME, name);
     put_number(&message, FUNCTION_FILE, file);
+    if (function->first_line)
+        put_number(&message, FUNCTION_FIRST_LINE, function->first_line);
     put_nested(&writer->body, PROFILE_FUNCTION, &message);
     return id;
 }

@@ -32,7 +32,7 @@ static bool same_frame(const struct flame *flame, const struct location_info *a,
                        const struct location_info *b)
 {
     return flame_kind_of(a) == flame_kind_of(b) && streq(a->name, b->name) &&
-           (flame->by_name || streq(a->file, b->file));
+           (flame->by_name || location_compare_files(a, b) == 0);
 }
 
 static int intern_frame(struct flame *flame, struct location_info location, uint32_t *frame)

@@ -4,7 +4,6 @@
 
 #include "base/escape.h"
 #include "model/profile/summary.h"
-#include "symbols/image/demangle.h"
 #include "views/report/report.h"
 
 enum {
@@ -44,8 +43,6 @@ static void choose_rows(struct perf_table *table, uint64_t hidden)
     vec_each(row, &table->costs.rows) {
         struct location_info code = profile_location(table->costs.profile, row->location);
         if (!filter_passes_code(options->row_filter, code.file, code.path, code.name) &&
-            !filter_passes_code(options->row_filter, code.file, code.path,
-                                name_unqualified(code.name)) &&
             !filter_passes_code(options->row_filter, code.file, code.path, code.brief))
             continue;
         passed += row->self;

@@ -68,7 +68,7 @@ const char *key_title(enum sort_key key)
 
 static int compare_symbols(const struct location_info *a, const struct location_info *b)
 {
-    return strcmp(a->name, b->name) ?: strcmp(a->file, b->file) ?: a->inlined - b->inlined;
+    return strcmp(a->name, b->name) ?: location_compare_files(a, b) ?: a->inlined - b->inlined;
 }
 
 static int compare_by(enum sort_key key, const struct location_info *a,

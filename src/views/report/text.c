@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "model/profile/summary.h"
 #include "symbols/image/demangle.h"
+#include "symbols/image/short_names.h"
 #include "views/report/report.h"
 #include "views/report/tree.h"
 
@@ -251,7 +252,7 @@ static int add_callers_or_callees(struct text_report *report, const char *name,
     vec_each(row, &report->costs.rows) {
         struct location_info location = profile_location(report->costs.profile, row->location);
         nearest_offer(&nearest, location.name);
-        if (is_whole ? !is_called(location, name) : !streq(name_unqualified(location.name), name))
+        if (is_whole ? !is_called(location, name) : !name_is_short_for(name, location.name))
             continue;
         buf_clear(&report->line);
         buf_printf(&report->line, "%s of %s%s%s: %.2f%% self, %.2f%% total",
