@@ -59,7 +59,7 @@ struct symbolizer {
     bool jit_read_ahead;
 
     VEC(const struct runtime_function *) functions; /* function N is at index N - 1 */
-    struct map runtime_by_pid; /* of the processes whose runtime the recorder read */
+    struct map read_runtimes; /* a set of the pairs of runtime and pid that the recorder read */
 
     VEC(struct listed_id) ids; /* from the recording's table of build ids */
     struct interner id_by_path;
@@ -144,6 +144,7 @@ void jit_stored_fini(struct symbolizer *symbolizer);
 
 /* runtime.c. It leaves the location as it is if the recording has no such function. */
 int runtime_locate(struct symbolizer *symbolizer, uint64_t addr, struct code_location *location);
+bool runtime_was_read(const struct symbolizer *symbolizer, enum runtime_id runtime, pid_t pid);
 size_t runtime_source(const struct code_location *location, struct source_frame *frames);
 
 /* simpleperf.c: the names in simpleperf's recordings, for the mapping of that path. */

@@ -44,7 +44,13 @@ int symbolizer_take_runtime_process(struct symbolizer *symbolizer, struct cursor
 {
     uint32_t runtime = cursor_u32(&payload);
     uint32_t pid = cursor_u32(&payload);
-    return payload.failed ? -EBADMSG : map_put(&symbolizer->runtime_by_pid, pid, runtime);
+    return payload.failed ? -EBADMSG
+                          : map_put(&symbolizer->read_runtimes, (uint64_t)runtime << 32 | pid, 0);
+}
+
+bool runtime_was_read(const struct symbolizer *symbolizer, enum runtime_id runtime, pid_t pid)
+{
+    return map_get(&symbolizer->read_runtimes, (uint64_t)runtime << 32 | (uint32_t)pid) != MAP_NONE;
 }
 
 int runtime_locate(struct symbolizer *symbolizer, uint64_t addr, struct code_location *location)

@@ -43,7 +43,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         vec_fini(paths);
     jit_stored_fini(symbolizer);
     vec_fini(&symbolizer->functions);
-    map_fini(&symbolizer->runtime_by_pid);
+    map_fini(&symbolizer->read_runtimes);
     vec_fini(&symbolizer->writers_born);
     map_fini(&symbolizer->writer_by_pid);
     kernel_free(symbolizer->kernel);
@@ -217,8 +217,7 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
     }
     location->name_may_come &= !location->name;
     if (mapping && location->name && streq(location->name, "_PyEval_EvalFrameDefault"))
-        symbolizer->saw_python |=
-            map_get(&symbolizer->runtime_by_pid, (uint32_t)process->pid) != RUNTIME_PYTHON;
+        symbolizer->saw_python |= !runtime_was_read(symbolizer, RUNTIME_PYTHON, process->pid);
     return 0;
 }
 
