@@ -2,7 +2,8 @@
 import collections
 import struct
 
-from drawn import IN_KERNEL, IN_USER, KERNEL_BASE, MS, Recording, encoded, image_key, record, section
+from drawn import (IN_KERNEL, IN_USER, KERNEL_BASE, MS, Recording, encoded, image_key, record,
+                   section)
 
 PYTHON, HOTSPOT, V8 = 1, 2, 3
 JIT_BASE = 0x7000 << 32

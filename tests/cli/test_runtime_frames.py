@@ -50,6 +50,16 @@ def test_a_note_names_the_flag_that_shows_every_frame(show):
     assert sorted(len(stack.split()) for stack in whole) == [7, 9, 9, 9]
 
 
+def test_folded_frames_need_no_symbols(show, scratch):
+    (scratch / "no/such").mkdir(parents=True)
+    built = run("cc", "-s", "-xc", "-", "-o", scratch / "no/such/python3.11",
+                "-Wl,--build-id=0x" + "01" * 20, input=b"int main(void) { return 0; }")
+    assert built.status == 0, built.err
+    made = Interpreted().add(["python3.11:", py("f")])
+    assert "stripped" not in show(made, "--symfs", scratch).out
+    assert "stripped" in show(made, "--symfs", scratch, "--show-plumbing").out
+
+
 JVM = ["libc.so.6:clone3", "libc.so.6:start_thread", "libjli.so:JavaMain", "libjvm.so:call", "jit:"]
 NODE = ["node:_start", "node:main", "node:Builtins_JSEntry"]
 MAIN = java("Hot.main")

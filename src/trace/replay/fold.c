@@ -34,7 +34,7 @@ static struct code_roles find_roles(struct replay *replay, const struct process 
 {
     struct code_roles roles = {addr, process->version, .is_set = true};
     struct code_location location;
-    int rc = symbolizer_locate(replay->symbolizer, process, addr, false, &location);
+    int rc = symbolizer_peek(replay->symbolizer, process, addr, &location);
     error_keep_file_failure(&replay->state->failure, -rc);
     if (rc < 0 || !location.image)
         return roles;

@@ -47,6 +47,7 @@ struct symbolizer {
     struct arena arena;
     struct search_paths paths;
     bool kernel_can_wait;
+    bool is_peeking;
 
     VEC(struct stored_symbols) stored;
     struct map stored_by_key;

@@ -161,7 +161,7 @@ static int name_from_file(struct symbolizer *symbolizer, struct code_location *l
     struct image_lookup *lookup = image_lookup_of(symbolizer, image);
     if (!lookup)
         return -ENOMEM;
-    if (lookup->reported)
+    if (lookup->reported || symbolizer->is_peeking)
         return 0;
     lookup->reported = true;
     /* Nobody can install the vDSO's local names, and tally's recorder has its own note for a
@@ -219,6 +219,15 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
     if (mapping && location->name && streq(location->name, "_PyEval_EvalFrameDefault"))
         symbolizer->saw_python |= !runtime_was_read(symbolizer, RUNTIME_PYTHON, process->pid);
     return 0;
+}
+
+int symbolizer_peek(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
+                    struct code_location *location)
+{
+    symbolizer->is_peeking = true;
+    int rc = symbolizer_locate(symbolizer, process, addr, false, location);
+    symbolizer->is_peeking = false;
+    return rc;
 }
 
 size_t symbolizer_source(struct symbolizer *symbolizer, const struct code_location *location,

@@ -56,6 +56,9 @@ int symbolizer_take_record(struct symbolizer *symbolizer, const struct perf_even
 /* The strings last as long as the symbolizer. Generated code is named as at `process->time`. */
 int symbolizer_locate(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
                       bool in_kernel, struct code_location *location);
+/* The same for user code that may never be shown, so no note says that its file lacks names. */
+int symbolizer_peek(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
+                    struct code_location *location);
 /*
  * Has another thread read the kernel's symbols, which takes as long as reading a large recording.
  * Kernel addresses may then get their names only from symbolizer_retry().
