@@ -1,4 +1,5 @@
 """What the parts of the benchmark share: timing commands, and showing figures beside goals."""
+import functools
 import pathlib
 import subprocess
 import time
@@ -21,9 +22,13 @@ class Bench:
         self.programs = build / "bench" / "bench"
         self.workload = build / "test" / "tests" / "workload"
         self.missed: list[str] = []
-        # By version, the newest first. The peer in a benchmark is whichever is faster at it.
-        self.perfs = {"perf " + output(path, "--version")[0].split()[2]: path
-                      for path in (output(ROOT / "scripts/newest-perf")[0], "perf")}
+        self.skipped: list[str] = []
+
+    @functools.cached_property
+    def perfs(self) -> dict[str, str]:
+        """By version, the newest first. The peer in a benchmark is whichever is faster at it."""
+        return {"perf " + output(path, "--version")[0].split()[2]: path
+                for path in (output(ROOT / "scripts/newest-perf")[0], "perf")}
 
     def measure(self, rounds: int, *commands: Sequence[Word], cold: bool = False) -> list[Cost]:
         words = [word for command in commands for word in ("---", *command)][1:]
@@ -45,14 +50,24 @@ class Bench:
             verdict = f"goal {goal:g}: " + ("met" if value <= goal else "MISSED")
             if value > goal:
                 self.missed.append(what)
-        print(f"  {what:<52} {value:>10,.2f} {unit:<3} {verdict}".rstrip(), flush=True)
+        print_row(what, value, unit, verdict)
 
-    def show_gain(self, what: str, gain: float, goal: float) -> None:
-        """Shows a ratio for which higher is better."""
-        if gain < goal:
-            self.missed.append(what)
-        print(f"  {what:<52} {gain:>10,.2f} x   goal {goal:g} or more: "
-              + ("met" if gain >= goal else "MISSED"), flush=True)
+    def show_gain(self, what: str, gain: float, goal: Optional[float], unit: str = "x") -> None:
+        """Shows a figure for which higher is better."""
+        verdict = ""
+        if goal is not None:
+            verdict = f"goal {goal:g} or more: " + ("met" if gain >= goal else "MISSED")
+            if gain < goal:
+                self.missed.append(what)
+        print_row(what, gain, unit, verdict)
+
+    def skip(self, what: str, reason: str) -> None:
+        self.skipped.append(what)
+        print(f"  {what}: SKIPPED, {reason}", flush=True)
+
+
+def print_row(what: str, value: float, unit: str, verdict: str) -> None:
+    print(f"  {what:<52} {value:>10,.2f} {unit:<3} {verdict}".rstrip(), flush=True)
 
 
 def cpu_seconds(pid: int) -> float:
