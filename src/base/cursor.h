@@ -49,6 +49,12 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return value;
 }
 
+/* A word of 4 or 8 bytes. */
+static inline uint64_t cursor_word(struct cursor *cursor, size_t size)
+{
+    return size == sizeof(uint32_t) ? cursor_u32(cursor) : cursor_u64(cursor);
+}
+
 /* Reads a string and its NUL. Never returns NULL. */
 static inline const char *cursor_text(struct cursor *cursor)
 {

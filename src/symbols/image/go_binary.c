@@ -49,12 +49,12 @@ static bool find_module(const struct binary *binary, const struct go_table *tabl
     uint64_t names = home.elf_vaddr + (uint64_t)(table->names.at - home.bytes.at);
     array_each(name, homes) {
         for (struct cursor bytes = section_named(binary, *name).bytes; bytes.left >= word;) {
-            module[0] = word == 4 ? cursor_u32(&bytes) : cursor_u64(&bytes);
+            module[0] = cursor_word(&bytes, word);
             if (module[0] != home.elf_vaddr)
                 continue;
             struct cursor rest = bytes;
             for (size_t i = 1; i < MODULE_WORDS; i++)
-                module[i] = word == 4 ? cursor_u32(&rest) : cursor_u64(&rest);
+                module[i] = cursor_word(&rest, word);
             if (module[MODULE_NAMES] == names)
                 return true;
         }

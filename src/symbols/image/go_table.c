@@ -12,17 +12,13 @@ enum {
     FUNCDATA_INLINE_TREE = 3,
     MOST_VALUES = 1 << 16, /* of one function's table that are searched */
     CHECKED_FUNCTIONS = 512,
+    ENOUGH_FITTING = 64,
 };
 
 static struct cursor from(struct cursor bytes, uint64_t offset)
 {
     cursor_take(&bytes, offset);
     return bytes;
-}
-
-static uint64_t take_word(struct cursor *bytes, unsigned size)
-{
-    return size == sizeof(uint64_t) ? cursor_u64(bytes) : cursor_u32(bytes);
 }
 
 bool go_table_parse(struct go_table *table, struct cursor bytes)
@@ -38,13 +34,13 @@ bool go_table_parse(struct go_table *table, struct cursor bytes)
         (id.quantum != 1 && id.quantum != 4) || (id.word != 4 && id.word != 8))
         return false;
     *table = (struct go_table){id.magic == MAGIC_1_20, id.quantum, .data = {""}};
-    table->count = take_word(&head, id.word);
-    take_word(&head, id.word); /* the number of files */
-    table->text = take_word(&head, id.word);
+    table->count = cursor_word(&head, id.word);
+    cursor_word(&head, id.word); /* the number of files */
+    table->text = cursor_word(&head, id.word);
     struct cursor *parts[] = {&table->names, &table->units, &table->files, &table->values,
                               &table->functions};
     array_each(part, parts) {
-        **part = from(bytes, take_word(&head, id.word));
+        **part = from(bytes, cursor_word(&head, id.word));
         head.failed |= (*part)->failed;
     }
     return !head.failed && table->count && table->count < table->functions.left / 8;
@@ -193,25 +189,32 @@ size_t go_table_source(const struct go_table *table, uint64_t elf_vaddr,
     return 0;
 }
 
+/* Negative if it has none. Neighbouring values differ, so it is the first value or the second. */
+static int32_t first_inlined_call(const struct go_table *table, const struct go_function *function)
+{
+    struct value_walk walk = values_of(table, function, function->inlines);
+    while (walk.steps < 2 && next_value(table, &walk))
+        if ((int32_t)walk.value >= 0)
+            return (int32_t)walk.value;
+    return -1;
+}
+
 bool go_table_data_fits(const struct go_table *table)
 {
     size_t fitting = 0;
-    for (size_t i = 0; i < min_u64(table->count, CHECKED_FUNCTIONS); i++) {
+    for (size_t i = 0; i < min_u64(table->count, CHECKED_FUNCTIONS) && fitting < ENOUGH_FITTING;
+         i++) {
         struct go_function function;
-        if (!go_table_function(table, i, &function))
+        int32_t index =
+            go_table_function(table, i, &function) ? first_inlined_call(table, &function) : -1;
+        if (index < 0)
             continue;
-        for (struct value_walk walk = values_of(table, &function, function.inlines);
-             next_value(table, &walk);) {
-            uint64_t call;
-            if ((int32_t)walk.value < 0)
-                continue;
-            /* A call lies in a function that was inlined earlier, or in none. */
-            if (!inlined_call(table, &function, walk.value, &call) ||
-                value_at(table, &function, function.inlines, call) >= (int32_t)walk.value)
-                return false;
-            fitting++;
-            break;
-        }
+        /* A call lies in a function that was inlined earlier, or in none. */
+        uint64_t call;
+        if (!inlined_call(table, &function, (uint32_t)index, &call) ||
+            value_at(table, &function, function.inlines, call) >= index)
+            return false;
+        fitting++;
     }
     return fitting;
 }
