@@ -1,4 +1,4 @@
-"""Builds tests/workloads/switching.go with Debian's Go, or with the newest of conda-forge."""
+"""Builds a Go workload with Debian's Go, or with the newest of conda-forge."""
 from conda import CACHE, conda_program
 from support import ROOT, run
 
@@ -9,8 +9,8 @@ def newest_go():
     return conda_program("go", "go-nocgo")
 
 
-def build_go(path, *flags, go="go", link="-s -w", cgo=False, arch=""):
-    sources = [SOURCE, *([SOURCE.with_name("switching_cgo.go")] if cgo else [])]
+def build_go(path, *flags, go="go", link="-s -w", cgo=False, arch="", source=SOURCE):
+    sources = [source, *([SOURCE.with_name("switching_cgo.go")] if cgo else [])]
     env = {"GOCACHE": str(CACHE / "go-build"), "CGO_ENABLED": str(int(cgo)), "GOARCH": arch,
            "GOROOT": "", "GOTOOLCHAIN": "local", "GOFLAGS": "-buildvcs=false"}
     built = run(go, "build", f"-ldflags={link}", *flags, "-o", path, *sources, env=env, timeout=600)

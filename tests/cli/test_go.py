@@ -79,3 +79,36 @@ def test_without_the_goroutines_stack_it_is_cut_and_not_false(scratch, stripped)
     stacks = record(scratch, "--sampler", "perf", stripped, "system", 200)
     assert {stack[1:3] for stack in stacks if "runtime.Stack.func1" in stack} == {
         ("[cut]", "runtime.systemstack")}
+
+
+def callers_of(stacks, frame):
+    return {stack[stack.index(frame) - 1] for stack in stacks if frame in stack}
+
+
+def test_a_panic_belongs_to_the_function_that_faulted(scratch, stripped):
+    stacks = record(scratch, "--sampler", "perf", stripped, "fault", 200)
+    on_goroutine = {stack: weight for stack, weight in stacks.items()
+                    if "runtime.sigpanic" in stack}
+    assert callers_of(on_goroutine, "runtime.sigpanic") == {"main.load"}
+    assert sum(below_handle(on_goroutine, "main.fault", "main.load")) > 98
+    inlined = parse_folded(tally("report", "--format", "folded", "--inline", cwd=scratch).out)
+    assert any(frame.startswith("runtime.panicmem") for stack in inlined for frame in stack)
+
+
+@needs_bpf
+def test_the_scheduler_has_whole_stacks_after_a_preemption(scratch, stripped):
+    stacks = record(scratch, "-F", 10000, stripped, "yield", 400)
+    assert {stack[1] for stack in stacks
+            if {"runtime.newstack", "runtime.goschedImpl"} <= set(stack)} == {"runtime.newstack"}
+
+
+@needs_bpf
+def test_a_servers_handler_is_charged_for_its_work_on_the_system_stack(scratch):
+    built = build_go(scratch / "service", source=SOURCE.with_name("service.go"))
+    stacks = record(scratch, built, 2000)
+    assert "runtime.newproc" not in callers_of(stacks, "runtime.morestack")
+    # Only the handler's stack grows, and only it allocates much.
+    for work in ("runtime.copystack", "runtime.mallocgc"):
+        doing = {stack: weight for stack, weight in stacks.items() if work in stack}
+        assert share(doing, "main.handle") > 80
+    assert share(stacks, "[cut]") < 5

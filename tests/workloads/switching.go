@@ -1,6 +1,7 @@
 // switching HOW MS: handle() spends 75% of its time below parse() and 25% below render(), doing what
 // HOW says. All but `spin` leave the goroutine's stack: `clock` for the vDSO, `grow` for morestack,
-// `system` for systemstack, and `c` for C code.
+// `system` for systemstack, and `c` for C code. `fault` takes a signal and panics, and `yield`
+// is preempted often.
 package main
 
 import (
@@ -48,6 +49,33 @@ func system() {
 	sink += runtime.Stack(buffer[:], false)
 }
 
+// It faults in its first instruction, so the byte before that is another function's.
+//
+//go:noinline
+func load(from *int) int {
+	return *from
+}
+
+//go:noinline
+func fault() {
+	defer func() { recover() }()
+	sink += load(nil)
+}
+
+//go:noinline
+func yield() {
+	for i := 0; i < 5000; i++ {
+		sink = load(&sink) + calling()
+	}
+}
+
+// Its check of the stack's bound is also where it notices that it must yield.
+//
+//go:noinline
+func calling() int {
+	return load(&sink) + 1
+}
+
 //go:noinline
 func parse(work func()) {
 	for i := 0; i < 3; i++ {
@@ -76,7 +104,17 @@ func cpuMs() int {
 
 func main() {
 	ms, _ := strconv.Atoi(os.Args[2])
-	work := map[string]func(){"spin": spin, "clock": clock, "system": system, "c": inC}[os.Args[1]]
+	work := map[string]func(){"spin": spin, "clock": clock, "system": system, "c": inC,
+		"fault": fault, "yield": yield}[os.Args[1]]
+	if os.Args[1] == "yield" {
+		go func() {
+			var stats runtime.MemStats
+			for {
+				runtime.ReadMemStats(&stats) // which stops every goroutine
+				time.Sleep(50 * time.Microsecond)
+			}
+		}()
+	}
 	for cpuMs() < ms {
 		done := make(chan bool)
 		go func() {

@@ -81,7 +81,7 @@ static const struct unwind_rule *from_row(struct image_rules *rules, const struc
     rule->check = head->check;
     rule->resumes = head->resumes;
     rule->abi = head->abi;
-    rule->is_signal = row->is_signal_frame;
+    rule->is_signal = row->is_signal_frame || head->is_signal;
     rule->is_planted = row->is_signal_frame;
     rule->knows_frame = head->knows_frame;
     rule->restores_sp = row->registers[head->abi->sp].kind > REGISTER_UNDEFINED;
