@@ -40,6 +40,28 @@ static bool find_table(const struct binary *binary, struct go_table *table, stru
     return false;
 }
 
+/* lld leaves the addresses in a position-independent program to its relocations. */
+static bool relocate_module(const struct binary *binary, uint64_t table_vaddr,
+                            uint64_t module[MODULE_WORDS])
+{
+    struct cursor relocations = section_named(binary, ".rela.dyn").bytes;
+    struct cursor rest = relocations;
+    Elf64_Rela first;
+    do
+        cursor_copy(&rest, &first, sizeof first);
+    while (!rest.failed && (uint64_t)first.r_addend != table_vaddr);
+    if (rest.failed)
+        return false;
+    memset(module, 0, MODULE_WORDS * sizeof *module);
+    for (Elf64_Rela each; relocations.left >= sizeof each;) {
+        cursor_copy(&relocations, &each, sizeof each);
+        uint64_t index = (each.r_offset - first.r_offset) / sizeof *module;
+        if (index < MODULE_WORDS)
+            module[index] = (uint64_t)each.r_addend;
+    }
+    return true;
+}
+
 /* It begins with the addresses of the table and of the table's names. */
 static bool find_module(const struct binary *binary, const struct go_table *table,
                         struct section home, uint64_t module[MODULE_WORDS])
@@ -59,7 +81,8 @@ static bool find_module(const struct binary *binary, const struct go_table *tabl
                 return true;
         }
     }
-    return false;
+    return word == 8 && relocate_module(binary, home.elf_vaddr, module) &&
+           module[MODULE_NAMES] == names;
 }
 
 static void find_data(const struct binary *binary, struct go_table *table,
