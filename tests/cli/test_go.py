@@ -41,8 +41,10 @@ def test_names_lines_and_inlined_calls(scratch, stripped):
 
 @pytest.mark.parametrize("options", [
     {"link": ""}, {"arch": "386"}, {"flags": ["-buildmode=pie"]},
-    {"flags": ["-buildmode=pie"], "cgo": True, "link": "-s -w -linkmode=external"}],
-    ids=["with symbols", "i386", "pie", "externally linked pie"])
+    {"flags": ["-buildmode=pie"], "cgo": True, "link": "-s -w -linkmode=external"},
+    {"flags": ["-buildmode=pie"], "cgo": True,
+     "link": "-s -w -linkmode=external -extldflags=-fuse-ld=lld"}],
+    ids=["with symbols", "i386", "pie", "externally linked pie", "pie of lld"])
 def test_other_builds(scratch, options):
     if "arch" in options and platform.machine() != "x86_64":
         pytest.skip("needs x86-64")
@@ -87,6 +89,7 @@ def callers_of(stacks, frame):
 
 def test_a_panic_belongs_to_the_function_that_faulted(scratch, stripped):
     stacks = record(scratch, "--sampler", "perf", stripped, "fault", 200)
+    assert not any(stack[1].startswith("runtime.sigreturn") for stack in stacks)
     on_goroutine = {stack: weight for stack, weight in stacks.items()
                     if "runtime.sigpanic" in stack}
     assert callers_of(on_goroutine, "runtime.sigpanic") == {"main.load"}

@@ -107,6 +107,9 @@ struct unwind_rule go_frame_rule(struct binary *binary, const struct abi *abi, u
         return (struct unwind_rule){RULE_NONE};
     if (is_root(binary, table, abi, &function, elf_vaddr, is_call))
         return (struct unwind_rule){RULE_ROOT};
+    /* Past its system call, the kernel is restoring the registers. No return address is there. */
+    if (after_prefix(function.name, "runtime.sigreturn"))
+        return (struct unwind_rule){RULE_LOST};
     struct unwind_rule rule = {RULE_STEP, .abi = abi, .knows_frame = true,
                                .is_signal = is_injected(&function)};
     if (function.switches_stack && elf_vaddr != function.start) {
