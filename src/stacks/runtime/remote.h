@@ -38,3 +38,25 @@ static inline uint64_t remote_word(struct remote *remote, uint64_t addr)
 {
     return remote_number(remote, addr, sizeof(uint64_t));
 }
+
+/* The start of a struct, so that its fields take one read. */
+struct remote_struct {
+    size_t size;
+    char bytes[512];
+};
+
+static inline bool remote_read_struct(struct remote *remote, uint64_t addr, uint64_t size,
+                                      struct remote_struct *to)
+{
+    to->size = min_u64(size, sizeof to->bytes);
+    return remote_read(remote, addr, to->bytes, to->size);
+}
+
+/* An unsigned number of up to 8 bytes; 0 if it lies outside. */
+static inline uint64_t remote_field(const struct remote_struct *from, uint64_t offset, size_t size)
+{
+    uint64_t value = 0;
+    if (offset <= from->size && size <= min_u64(from->size - offset, sizeof value))
+        memcpy(&value, from->bytes + offset, size);
+    return value;
+}

@@ -30,6 +30,7 @@ struct runtime_reader {
     struct runtime_functions *functions;
     uid_t author;
     struct buf refusal; /* once it has a text, such as "version 2.7", the reader is not called */
+    const char *caveat; /* a note on how far its frames can be trusted, once that matters */
     int failure;        /* the errno of a shortage */
 
     /* Of the current sample. */

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/bounds.h"
+#include "stacks/hotspot/hotspot.h"
 #include "stacks/python/python.h"
 #include "stacks/runtime/exports.h"
 #include "trace/recorder/sink.h"
@@ -12,7 +13,7 @@ enum {
     ANNOUNCE_EVERY_NS = 50000000 /* while a process's samples come without their frames */
 };
 
-static const struct runtime *const known[] = {&python_runtime};
+static const struct runtime *const known[] = {&python_runtime, &hotspot_runtime};
 
 struct binary_runtime {
     const struct runtime *runtime;
@@ -23,6 +24,7 @@ struct binary_runtime {
 struct followed_runtime {
     struct runtime_reader reader;
     uint64_t announce_due;
+    const char *noted_caveat;
     bool is_recorded; /* the recording says that it is read, or why not */
     uint64_t build[];
 };
@@ -305,6 +307,8 @@ static int take_outcome(struct runtimes *runtimes, struct followed_runtime *foll
     totals->found += has_frames && !reader->is_missed;
     totals->missed += reader->is_missed;
     totals->is_forbidden |= reader->memory.is_forbidden;
+    if (reader->caveat && reader->caveat != followed->noted_caveat)
+        notes_add(runtimes->notes, "%s", followed->noted_caveat = reader->caveat);
     if (has_frames && !followed->is_recorded) {
         followed->is_recorded = true;
         record_sink_follow_runtime(runtimes->sink, runtime->id, reader->memory.pid);

@@ -1,0 +1,32 @@
+/* The Java methods of one process. A class can be unloaded, so each answer is checked again. */
+#pragma once
+
+#include "stacks/hotspot/vmstructs.h"
+#include "stacks/runtime/lines.h"
+
+struct java_method {
+    uint64_t identity, checked_at;
+    uint64_t bytecode; /* its address */
+    uint32_t bytecode_size;
+    uint32_t function; /* 0 if there is no method */
+    line_vec lines;
+};
+
+/* A zeroed struct is empty. */
+struct java_methods {
+    struct map by_address;
+    VEC(struct java_method) methods;
+    size_t bytes;
+};
+
+/* How long an answer is trusted. A frame that runs must be right soonest, and there are few. */
+static inline uint64_t answer_life(const struct runtime_reader *reader)
+{
+    return (reader->depth ? 200 : 20) * NS_PER_MS;
+}
+
+void java_methods_fini(struct java_methods *methods);
+/* NULL unless there is a method at that address. The result lasts until the next call. */
+const struct java_method *java_methods_find(struct java_methods *methods,
+                                            struct runtime_reader *reader,
+                                            const struct vm_layout *layout, uint64_t addr);
