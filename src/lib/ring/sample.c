@@ -88,7 +88,8 @@ int sample_decode(const struct perf_event_header *record, const struct perf_even
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&cursor) : attr->sample_period;
     sample->read = sample->raw = sample->branches = NULL;
     sample->raw_size = 0;
-    sample->branch_count = sample->branch_index = sample->goroutine_size = 0;
+    sample->branch_count = sample->branch_index = 0;
+    sample->goroutine_size = sample->snapshot_size = 0;
     if (type & PERF_SAMPLE_READ) {
         struct cursor first = cursor;
         sample->read = cursor_take(&cursor, read_bytes(cursor_u64(&first), attr->read_format));
