@@ -36,7 +36,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     merging.merge,
     serving.serve,
 )}
-CHOICES = PARTS | {f"runtimes:{name}": functools.partial(runtimes.runtimes, only=name)
+CHOICES = PARTS | {f"runtimes:{name}": functools.partial(runtimes.measure_each, names=[name])
                    for name in LANGUAGES}
 
 

@@ -5,7 +5,7 @@ import re
 import statistics
 import subprocess
 import tempfile
-from typing import Iterable, Optional
+from typing import Iterable
 
 from harness import Bench, Word, output
 from languages import HZ, LANGUAGES, Language, Missing, Stacks, read_folded
@@ -103,17 +103,21 @@ def measure(bench: Bench, name: str, language: Language, folder: pathlib.Path) -
         bench.show(f"{what}: slowdown", percent, "%", 3 if what == ours else None)
 
 
-def runtimes(bench: Bench, only: Optional[str] = None) -> None:
-    """each language's functions, beside its own profiler"""
+def measure_each(bench: Bench, names: Iterable[str]) -> None:
     tried = subprocess.run([bench.tally, "record", "-q", "--sampler", "bpf", "-o", "/dev/null",
                             "true"], text=True, capture_output=True)
     if tried.returncode:
         bench.skip("runtimes", tried.stderr.strip())
         return
-    for name in [only] if only else LANGUAGES:
+    for name in names:
         with tempfile.TemporaryDirectory() as temporary:
             folder = pathlib.Path(temporary)
             try:
                 measure(bench, name, LANGUAGES[name](folder), folder)
             except Missing as reason:
                 bench.skip(name, str(reason))
+
+
+def runtimes(bench: Bench) -> None:
+    """each language's functions, beside its own profiler"""
+    measure_each(bench, LANGUAGES)
