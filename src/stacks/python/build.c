@@ -25,7 +25,7 @@ static const struct python_layout older[] = {
      .cframe_current = 8, .cframe_previous = 16, .previous = 48, .code = 32, .position = 56,
      .is_entry = 68, .shape = 16, .first_line = 72, .texts = {128, 112, 136}, .bytecode = 184},
     {40, .minor = 12, OBJECTS(40, 56), .threads = 72, .thread_id = 136, .current = 56,
-     .cframe_previous = 8, .previous = 8, .position = 56, .owner = 70, .shape = 16,
+     .cframe_previous = 8, .previous = 8, .position = 56, .owner = 70, .shape = 92,
      .first_line = 68, .texts = {128, 112, 136}, .bytecode = 192},
 };
 
@@ -68,7 +68,8 @@ static bool read_table(const struct binary *binary, uint64_t runtime, struct pyt
 {
     enum {
         FREE_THREADED = 2,
-        INTERPRETERS = 5
+        INTERPRETERS = 5,
+        FIRST_LINE_TO_VERSION = 24,
     };
     uint64_t words[TABLE_WORDS];
     if (!exports_read(binary, runtime, words, sizeof words) || memcmp(words, "xdebugpy", 8) != 0)
@@ -80,7 +81,7 @@ static bool read_table(const struct binary *binary, uint64_t runtime, struct pyt
         memcpy((char *)layout + field->offset, &(uint16_t){word ? (uint16_t)words[word] : 0}, 2);
     }
     layout->interpreters = words[INTERPRETERS];
-    layout->shape = layout->length;
+    layout->shape = layout->first_line + FIRST_LINE_TO_VERSION;
     layout->compact_data = layout->ascii_data + 16;
     layout->kind_shift = words[FREE_THREADED] && layout->minor > DESCRIBED_MINOR ? 8 : 2;
     return true;
@@ -98,14 +99,21 @@ static bool set_sizes(struct python_layout *layout)
 {
     const uint16_t frame[] = {layout->previous, layout->code,  layout->position,
                               layout->is_entry, layout->owner, layout->copy_index};
-    const uint16_t code[] = {layout->first_line, layout->texts[PYTHON_NAME],
-                             layout->texts[PYTHON_FILE], layout->texts[PYTHON_LINES],
-                             layout->copies};
+    const uint16_t code[] = {layout->first_line,          layout->shape,
+                             layout->texts[PYTHON_NAME],  layout->texts[PYTHON_FILE],
+                             layout->texts[PYTHON_LINES], layout->copies};
     layout->frame_bytes = bytes_for(frame, ARRAY_LEN(frame));
     layout->code_bytes = bytes_for(code, ARRAY_LEN(code));
     return layout->frame_bytes <= PYTHON_STRUCT_BYTES &&
            layout->code_bytes <= PYTHON_STRUCT_BYTES && layout->thread_id < PYTHON_STRUCT_BYTES &&
            layout->current < layout->thread_id && layout->next_thread < layout->thread_id;
+}
+
+struct python_layout python_fixed_layout(unsigned minor)
+{
+    struct python_layout layout = older[minor - OLDEST_MINOR];
+    set_sizes(&layout);
+    return layout;
 }
 
 /* As PY_VERSION_HEX has it. Before 3.11 only the functions that it has tell; 0 is older than 3.9.
@@ -146,7 +154,7 @@ bool python_describe(const struct binary *binary, void *build, struct buf *refus
     uint64_t runtime = exports_find(binary, "_PyRuntime").st_value;
     own->layout.minor = (uint16_t)minor;
     if (minor < DESCRIBED_MINOR)
-        own->layout = older[minor - OLDEST_MINOR];
+        own->layout = python_fixed_layout(minor);
     /* With Py_TRACE_REFS, every object had two more words. */
     bool is_known = minor < DESCRIBED_MINOR ? !exports_find(binary, "_Py_ForgetReference").st_value
                                             : read_table(binary, runtime, &own->layout);

@@ -13,5 +13,7 @@ struct python_build {
 
 /* For struct runtime. */
 bool python_describe(const struct binary *binary, void *build, struct buf *refusal);
+/* For a version from 3.9 to 3.12, with `interpreters` relative to _PyRuntime. */
+struct python_layout python_fixed_layout(unsigned minor);
 /* The layout in a process that has loaded the binary with that bias. */
 struct python_layout python_layout_at(const struct python_build *build, uint64_t bias);

@@ -24,7 +24,7 @@ static void late_texts_fini(struct late_texts *late)
         buf_fini(bytes);
 }
 
-long python_read_remote(void *remote, void *to, __u32 size, __u64 addr)
+static long read_remote(void *remote, void *to, __u32 size, __u64 addr)
 {
     return size && !remote_read(remote, addr, to, size);
 }
@@ -37,21 +37,21 @@ static void read_late(struct runtime_reader *reader, const struct python_entry *
     walk.layout = python_layout_at(reader->build, reader->bias);
     struct python_entry entry = *frame;
     struct python_texts found = *texts;
-    if (python_load_code(python_read_remote, &reader->memory, &walk, &entry) ||
+    if (python_load_code(read_remote, &reader->memory, &walk, &entry) ||
         entry.identity != frame->identity)
         return;
     for (entry.text = 0; entry.text < PYTHON_TEXTS; entry.text++) {
         struct buf *bytes = &late->bytes[entry.text];
         if (found.bytes[entry.text].at)
             continue;
-        uint64_t addr = python_find_text(python_read_remote, &reader->memory, &walk, &entry);
+        uint64_t addr = python_find_text(read_remote, &reader->memory, &walk, &entry);
         if (addr && remote_read_buf(&reader->memory, addr, entry.number, bytes)) {
             found.bytes[entry.text] = (struct cursor){buf_text(bytes), bytes->len};
             found.widths[entry.text] = entry.width;
         }
         runtime_keep(reader, bytes->failed ? -ENOMEM : 0);
     }
-    if (!python_load_code(python_read_remote, &reader->memory, &walk, &entry) &&
+    if (!python_load_code(read_remote, &reader->memory, &walk, &entry) &&
         entry.identity == frame->identity)
         *texts = found;
 }

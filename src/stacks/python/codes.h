@@ -30,5 +30,3 @@ const struct python_code *python_codes_find(struct python_codes *codes,
                                             struct runtime_reader *reader,
                                             const struct python_entry *frame,
                                             struct python_texts *texts);
-/* A memory_reader over a struct remote. */
-long python_read_remote(void *remote, void *to, __u32 size, __u64 addr);

@@ -3,12 +3,41 @@
 #include "stacks/python/codes.h"
 
 enum {
-    ANCHORED_MINOR = 11 /* before it, each frame has a call of the interpreter to itself */
+    ANCHORED_MINOR = 11, /* before it, each frame has a call of the interpreter to itself */
+    BLOCK_BYTES = 1024,
+    BLOCKS = 32,
+};
+
+/* The walk's reads are small and near each other, and the thread waits for each system call. */
+struct block_cache {
+    struct remote *memory;
+    uint64_t starts[BLOCKS];
+    char bytes[BLOCKS][BLOCK_BYTES];
 };
 
 static void free_state(void *state)
 {
     python_codes_fini(state);
+}
+
+static long read_cached(void *context, void *to, __u32 size, __u64 addr)
+{
+    struct block_cache *cache = context;
+    for (size_t done = 0; done < size;) {
+        uint64_t offset = (addr + done) % BLOCK_BYTES;
+        uint64_t start = addr + done - offset;
+        size_t slot = hash_word(start) >> 32 & (BLOCKS - 1);
+        if (!start || cache->starts[slot] != start) {
+            bool is_read = remote_read(cache->memory, start, cache->bytes[slot], BLOCK_BYTES);
+            cache->starts[slot] = is_read ? start : 0;
+            if (!is_read)
+                return -1;
+        }
+        size_t part = min_u64(size - done, BLOCK_BYTES - offset);
+        memcpy((char *)to + done, cache->bytes[slot] + offset, part);
+        done += part;
+    }
+    return 0;
 }
 
 void python_copy_frames(struct python_walk *walk, struct remote *memory, struct buf *snapshot)
@@ -17,9 +46,9 @@ void python_copy_frames(struct python_walk *walk, struct remote *memory, struct 
         struct python_entry entry;
         char text[PYTHON_TEXT_BYTES];
     } room = {0};
+    struct block_cache cache = {memory};
     for (int step = 0; step < PYTHON_MOST_STEPS && walk->stage != PYTHON_IS_DONE; step++)
-        buf_add(snapshot, (const char *)&room,
-                python_step(python_read_remote, memory, walk, &room.entry));
+        buf_add(snapshot, (const char *)&room, python_step(read_cached, &cache, walk, &room.entry));
 }
 
 static struct python_texts take_texts(struct cursor *snapshot)

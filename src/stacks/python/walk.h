@@ -15,6 +15,7 @@ enum {
     PYTHON_TEXT_BYTES = 4096,  /* a longer table of lines is read later, from the running process */
     PYTHON_MOST_FRAMES = 2048,
     PYTHON_MOST_STEPS = 16384,
+    PYTHON_NUMBERED_MINOR = 12, /* from it on, `shape` is the serial number co_version */
     PYTHON_SEEN_SLOTS = 2048,
     PYTHON_SEEN_LIFE_SHIFT = 27, /* 134 ms, so that a lost sample costs few others their names */
 };
@@ -114,24 +115,6 @@ PYTHON_INLINE __u64 python_word(memory_reader *read, void *context, __u64 addr)
     return word;
 }
 
-/* Fills in the entry's `identity` and `first_line`, and the walk's `texts`. Returns 0 on success.
- */
-PYTHON_INLINE long python_load_code(memory_reader *read, void *context, struct python_walk *walk,
-                                    struct python_entry *entry)
-{
-    const struct python_layout *layout = &walk->layout;
-    if (python_load(read, context, walk, entry->addr, layout->code_bytes))
-        return -1;
-    entry->first_line = (__u32)python_field(walk, layout->first_line);
-    __u64 hash = entry->addr ^ entry->first_line << 48 ^ python_field(walk, layout->shape) << 24;
-    for (int i = 0; i < PYTHON_TEXTS; i++) {
-        walk->texts[i] = python_field(walk, layout->texts[i]);
-        hash = (hash ^ hash >> 29 ^ walk->texts[i]) * 0x9e3779b97f4a7c15ULL;
-    }
-    entry->identity = hash;
-    return 0;
-}
-
 /* Fills in the entry from its `text`, and returns the address of the bytes, or 0. */
 PYTHON_INLINE __u64 python_find_text(memory_reader *read, void *context, struct python_walk *walk,
                                      struct python_entry *entry)
@@ -157,6 +140,54 @@ PYTHON_INLINE __u64 python_find_text(memory_reader *read, void *context, struct 
     return object + (is_bytes           ? layout->bytes_data
                      : state & IS_ASCII ? layout->ascii_data
                                         : layout->compact_data);
+}
+
+PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 word)
+{
+    return (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15ULL;
+}
+
+/* Generated names tend to differ at their ends. */
+PYTHON_INLINE __u64 python_mix_ending(memory_reader *read, void *context, struct python_walk *walk,
+                                      __u64 hash, __u8 text)
+{
+    enum {
+        WORDS = 8
+    };
+    struct python_entry entry = {.text = text};
+    __u64 addr = python_find_text(read, context, walk, &entry);
+    __u32 size = entry.number < 8 * WORDS ? entry.number : 8 * WORDS;
+    for (int i = 0; i < WORDS; i++)
+        walk->bytes[i] = 0;
+    if (addr && size)
+        python_load(read, context, walk, addr + entry.number - size, size);
+    for (int i = 0; i < WORDS; i++)
+        hash = python_mix(hash, walk->bytes[i]);
+    return hash;
+}
+
+/*
+ * Fills in the entry's `identity` and `first_line`, and the walk's `texts`. Returns 0 on success.
+ * A code object and its texts often take the very addresses of those that were just freed.
+ */
+PYTHON_INLINE long python_load_code(memory_reader *read, void *context, struct python_walk *walk,
+                                    struct python_entry *entry)
+{
+    const struct python_layout *layout = &walk->layout;
+    if (python_load(read, context, walk, entry->addr, layout->code_bytes))
+        return -1;
+    entry->first_line = (__u32)python_field(walk, layout->first_line);
+    __u64 hash = python_mix(python_mix(0, entry->addr),
+                            entry->first_line << 32 | (__u32)python_field(walk, layout->shape));
+    for (int i = 0; i < PYTHON_TEXTS; i++) {
+        walk->texts[i] = python_field(walk, layout->texts[i]);
+        hash = python_mix(hash, walk->texts[i]);
+    }
+    if (layout->minor < PYTHON_NUMBERED_MINOR)
+        for (int i = 0; i < PYTHON_TEXTS; i++)
+            hash = python_mix_ending(read, context, walk, hash, (__u8)i);
+    entry->identity = hash;
+    return 0;
 }
 
 PYTHON_INLINE __u32 python_finish(struct python_walk *walk, struct python_entry *entry, __u8 kind)
