@@ -27,7 +27,7 @@ static size_t index_of(const char (*names)[BPF_NAME_BYTES], size_t most, const c
     return i;
 }
 
-static bool has_capabilities(void)
+bool bpf_has_capabilities(void)
 {
     uint64_t held = capabilities_read().effective;
     return held >> CAP_SYS_ADMIN & 1 || (held >> CAP_BPF & 1 && held >> CAP_PERFMON & 1);
@@ -53,7 +53,7 @@ static int survives_call(void)
 
 static int check_allowed(struct tally_error *err)
 {
-    if (!has_capabilities())
+    if (!bpf_has_capabilities())
         return error_set_hint(err, EPERM, "run as root, or with those two capabilities",
                               "BPF needs CAP_BPF and CAP_PERFMON");
     if (!perf_kernel_is_from("6.0"))

@@ -35,6 +35,8 @@ struct loaded_bpf {
 int loaded_bpf_init(struct loaded_bpf *bpf, const struct embedded_bpf *object,
                     const char *sized_map, uint32_t entries, struct tally_error *err);
 void loaded_bpf_fini(struct loaded_bpf *bpf);
+/* Whether this process has those that loading a program takes. */
+bool bpf_has_capabilities(void);
 
 /* The descriptor of the program or the map with that name. */
 int loaded_bpf_program(const struct loaded_bpf *bpf, const char *name);

@@ -24,6 +24,7 @@ struct binary_runtime {
 struct followed_runtime {
     struct runtime_reader reader;
     uint64_t announce_due;
+    bool is_late; /* its samples need the running process */
     const char *noted_caveat;
     bool is_recorded; /* the recording says that it is read, or why not */
     uint64_t build[];
@@ -117,9 +118,11 @@ int runtimes_see_early(struct runtimes *runtimes, pid_t pid, const struct mappin
                : 0;
 }
 
-static void count_late_reader(struct runtimes *runtimes, const struct runtime *runtime, int change)
+static void count_late_reader(struct runtimes *runtimes, struct followed_runtime *followed,
+                              bool is_late)
 {
-    runtimes->late_readers += runtime->visit ? (size_t)change : 0;
+    runtimes->late_readers += (size_t)(is_late - followed->is_late);
+    followed->is_late = is_late;
     queue_set_hurry(runtimes->queue, runtimes->late_readers > 0);
 }
 
@@ -151,7 +154,7 @@ static int follow(struct runtimes *runtimes, pid_t pid, const struct runtime_rea
     if (refusal)
         buf_puts(&followed->reader.refusal, refusal);
     process->followed[runtime->id] = followed;
-    count_late_reader(runtimes, runtime, 1);
+    count_late_reader(runtimes, followed, runtime->visit);
     return followed->reader.refusal.failed ? -ENOMEM : 0;
 }
 
@@ -160,7 +163,7 @@ static void forget(struct runtimes *runtimes, struct runtime_process *process)
     each_followed(followed, process)
     {
         struct runtime_reader *reader = &(*followed)->reader;
-        count_late_reader(runtimes, reader->runtime, -1);
+        count_late_reader(runtimes, *followed, false);
         if (reader->state)
             reader->runtime->fini(reader->state);
         free(reader->state);
@@ -198,8 +201,13 @@ int runtimes_see(struct runtimes *runtimes, const struct process_table *processe
     const struct process *process = process_by_pid(processes, change->pid);
     if (sideband_is_mapping(change)) {
         struct runtime_reader model = {0};
-        const struct binary_runtime *found =
-            search_mapping(process ? process_find(process, change->start) : NULL, &model.bias);
+        const struct mapping *mapping = process ? process_find(process, change->start) : NULL;
+        const struct runtime_process *own = find_process(runtimes, change->pid);
+        /* The way out of the trampolines of -X perf is read from their instructions. */
+        if (own && own->followed[RUNTIME_PYTHON] && mapping && mapping->image &&
+            mapping->image->kind == IMAGE_JIT)
+            count_late_reader(runtimes, own->followed[RUNTIME_PYTHON], true);
+        const struct binary_runtime *found = search_mapping(mapping, &model.bias);
         if (!found)
             return 0;
         model.runtime = found->runtime;

@@ -5,6 +5,8 @@
 #include "lib/counter/diagnose.h"
 #include "lib/counter/rate.h"
 #include "stacks/native/arch.h"
+#include "sys/bpf.h"
+#include "trace/sources/python_target.h"
 #include "trace/sources/source.h"
 
 enum {
@@ -71,10 +73,16 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
                               "--wall measures time, with events of its own");
     setup->perf_is_refused = setup->sampler == SAMPLER_AUTO && perf_is_refused();
     bool has_only_time = setup->sampler == SAMPLER_PAUSE || setup->perf_is_refused;
-    const char *events = has_events      ? NULL
-                         : setup->wall   ? "cpu-clock,context-switches"
-                         : has_only_time ? "cpu-clock"
-                                         : default_event(notes);
+    if (setup->sampler == SAMPLER_AUTO && !has_events && !setup->wall) {
+        int rc = target_is_python(selection);
+        TRY(error_if_shortage(err, rc));
+        setup->is_for_python = rc > 0;
+    }
+    bool will_pause = setup->is_for_python && !bpf_has_capabilities();
+    const char *events = has_events                    ? NULL
+                         : setup->wall                 ? "cpu-clock,context-switches"
+                         : has_only_time || will_pause ? "cpu-clock"
+                                                       : default_event(notes);
     if (events &&
         vec_push(&selection->event_options, (struct event_option){EVENT_LIST, events}) < 0)
         return error_oom(err);

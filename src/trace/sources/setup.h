@@ -37,8 +37,9 @@ struct setup {
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
     uint64_t frequency_used;
     enum sampler sampler_used;
-    bool perf_is_refused;             /* for any event; known only with SAMPLER_AUTO */
-    bool pages_chosen;                /* by the user */
+    bool perf_is_refused; /* for any event; known only with SAMPLER_AUTO */
+    bool is_for_python;   /* the target is Python, and the user chose no sampler and no events */
+    bool pages_chosen;    /* by the user */
     bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
 
