@@ -31,6 +31,8 @@ static void add_piece(struct stack_assembly *assembly, uint32_t tid, uint64_t sp
     raw.header.number = numbers[0] % 4;
     raw.header.offset = (uint32_t)numbers[1] << numbers[2] % 25;
     raw.header.size = numbers[3];
+    if (numbers[0] >> 7)
+        raw.header.number = PIECE_OF_SNAPSHOT;
     for (size_t i = 0; i < raw.header.size; i++)
         raw.bytes[i] = byte_at(tid, sp + raw.header.offset + i);
     struct sample piece = {
@@ -51,6 +53,8 @@ static bool take_sample(struct stack_assembly *assembly, uint32_t tid, uint64_t 
         unsigned char byte = (unsigned char)sample.stack[i];
         CHECK(byte == UNREAD || byte == byte_at(tid, sp + i));
     }
+    for (size_t i = 0; i < sample.snapshot_size && sp == assembly->sp; i++)
+        CHECK((unsigned char)sample.snapshot[i] == byte_at(tid, sp + i));
     /* A copy serves one sample only. */
     struct sample again = {.tid = tid, .register_abi = 2, .registers = registers};
     CHECK(stack_assembly_take(assembly, &again) && !again.stack_size);

@@ -217,6 +217,7 @@ PIECES = {
     "two-with-a-gap": bytes([2, 0, 0, 0, 64, 0, 2, 1, 1, 12, 200, 0, 0]),
     "lost-and-of-another-thread": bytes([2, 0, 0, 0, 64, 0, 1, 0, 6, 0, 0, 0, 64, 0, 0,
                                          2, 0, 0, 0, 64, 0, 0]),
+    "after-a-snapshot": bytes([2, 128, 0, 0, 64, 0, 2, 128, 64, 0, 8, 0, 2, 0, 0, 0, 64, 0, 0]),
     "a-higher-sp": bytes([2, 0, 0, 0, 64, 0, 8]),
     "kernel-name": b"__pfx_dm_map+0x3/0x10 [dm_mod]",
 }
@@ -266,10 +267,44 @@ def go_table(version):
     return head + b"".join(parts) + call.ljust(64, b"\0")
 
 
+def python_memory(minor):
+    """A thread with one frame, as python.c lays memory out, after a byte for the version."""
+    base, memory = 0x10000, bytearray(1024)
+    interpreter, thread, frame, anchor, code, name, lines = 16, 128, 320, 448, 576, 768, 896
+    threads, thread_id, current, previous, code_at, first_line, texts, text = {
+        9: (8, 176, 24, 24, 32, 40, (112, 104, 120), 48),
+        10: (8, 176, 24, 24, 32, 40, (112, 104, 120), 48),
+        11: (16, 152, 56, 48, 32, 72, (128, 112, 136), 48),
+        12: (72, 136, 56, 8, 0, 68, (128, 112, 136), 40)}[minor]
+    pointers = {0: interpreter, interpreter + threads: thread, thread + thread_id: 0,
+                thread + current: frame if minor < 11 else 96, frame + code_at: code,
+                code + texts[0]: name, code + texts[1]: name, code + texts[2]: lines,
+                **{11: {104: frame, 112: 64}, 12: {96: frame, frame + previous: anchor}}
+                .get(minor, {})}
+    for at, target in pointers.items():
+        memory[at:at + 8] = words(base + target)
+    memory[frame + 68], memory[anchor + 70], memory[code + first_line] = minor == 11, 3, 7
+    memory[name + 16], memory[name + 32], memory[name + text] = 1, 0x64, ord("f")
+    memory[lines + 16] = 4
+    memory[lines + 32:lines + 36] = b"\2\1\4\1" if minor < 11 else b"\xe8\2\xd8\0"
+    return bytes([minor - 9]) + memory
+
+
+def python_snapshot():
+    def entry(kind, text=0, width=0, data=b""):
+        head = struct.pack("<BBBxI3Q", kind, text, width, len(data), 0x7010, 1, 7)
+        return head + data.ljust(-len(data) // 8 * -8, b"\0")
+
+    return (b"\3" + entry(0) + entry(2, 0, 2, "計".encode("utf-16-le")) + entry(2, 1, 1, b"a.py")
+            + entry(2, 2, 1, b"\xe8\2") + entry(1) + entry(3))
+
+
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
             "go": {"1.18": go_table(0), "1.20": go_table(1)}, "pieces": PIECES, "proc": PROC,
+            "python": {"snapshot": python_snapshot(),
+                       **{f"3.{minor}": python_memory(minor) for minor in range(9, 13)}},
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,
             "sysfs": SYSFS, "unwind": stacks()}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed
