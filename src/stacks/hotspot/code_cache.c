@@ -1,7 +1,6 @@
 #include "stacks/hotspot/code_cache.h"
 
 #include "base/bounds.h"
-#include "stacks/hotspot/methods.h"
 
 enum {
     MOST_CODELETS = 1024,
@@ -232,7 +231,7 @@ const struct code_blob *code_cache_blob(struct code_cache *cache, struct runtime
                                  : NULL;
     /* A freed block keeps its header, so the map of segments has to be asked again too. */
     if (!blob || blob->identity != slot->identity ||
-        reader->now - blob->checked_at >= answer_life(reader)) {
+        reader->now - blob->checked_at >= runtime_answer_life(reader)) {
         reader->memory.failed = false;
         uint64_t start = find_start(&reader->memory, layout, heap, addr);
         if (!start && !(reader->memory.is_gone && blob && blob->identity == slot->identity))

@@ -235,11 +235,19 @@ static bool leave_compiled(const struct visit *visit, const struct code_blob *bl
            (has_frame && leave_by_size(visit, bytes, false));
 }
 
+/* The barrier at a method's entry pushes -1 before it makes its frame. */
+static bool leave_entry_barrier(const struct visit *visit)
+{
+    struct unwind_state caller = *visit->state;
+    return step_by_frame_pointer(&caller) && caller.return_word == UINT64_MAX &&
+           step_without_frame(&caller, 0) && accept(visit, &caller, false);
+}
+
 static enum caller_outcome leave_stub(const struct visit *visit, uint64_t frame_bytes)
 {
     bool is_interrupted = visit->callee->is_interrupted;
     if ((!is_interrupted && leave_by_size(visit, frame_bytes, false)) ||
-        leave_as_read(visit, read_frame(visit), true))
+        leave_as_read(visit, read_frame(visit), true) || leave_entry_barrier(visit))
         return CALLER_FOUND;
     /* A stub that only jumps on has no frame. Most others begin by saving the frame pointer. */
     struct unwind_state caller = *visit->state;

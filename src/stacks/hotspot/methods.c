@@ -147,7 +147,8 @@ const struct java_method *java_methods_find(struct java_methods *methods,
                                             const struct vm_layout *layout, uint64_t addr)
 {
     struct java_method *method = addr % 8 ? NULL : find_entry(methods, reader, addr);
-    if (!method || (method->function && reader->now - method->checked_at < answer_life(reader)))
+    if (!method ||
+        (method->function && reader->now - method->checked_at < runtime_answer_life(reader)))
         return method;
     struct method_parts parts;
     method->checked_at = reader->now;

@@ -19,12 +19,6 @@ struct java_methods {
     size_t bytes;
 };
 
-/* How long an answer is trusted. A frame that runs must be right soonest, and there are few. */
-static inline uint64_t answer_life(const struct runtime_reader *reader)
-{
-    return (reader->depth ? 200 : 20) * NS_PER_MS;
-}
-
 void java_methods_fini(struct java_methods *methods);
 /* NULL unless there is a method at that address. The result lasts until the next call. */
 const struct java_method *java_methods_find(struct java_methods *methods,

@@ -63,6 +63,12 @@ struct runtime {
                           const struct stack_frame *native, size_t count, bool is_complete);
 };
 
+/* How long a reader trusts what it has read. The frame that runs must be right soonest. */
+static inline uint64_t runtime_answer_life(const struct runtime_reader *reader)
+{
+    return (reader->frames->len ? 200 : 20) * NS_PER_MS;
+}
+
 /* The number of a function, for runtime_address(); or 0. The reader's members fill in the rest. */
 uint32_t runtime_name_function(struct runtime_reader *reader, const char *name, const char *source,
                                uint32_t first_line);

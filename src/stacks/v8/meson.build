@@ -1,3 +1,9 @@
 command_sources += files(
+  'build.c',
+  'code.c',
+  'functions.c',
+  'heap.c',
   'plumbing.c',
+  'scripts.c',
+  'v8.c',
 )

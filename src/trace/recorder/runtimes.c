@@ -6,6 +6,7 @@
 #include "stacks/hotspot/hotspot.h"
 #include "stacks/python/python.h"
 #include "stacks/runtime/exports.h"
+#include "stacks/v8/v8.h"
 #include "trace/recorder/sink.h"
 #include "trace/sources/pause/procfs.h"
 
@@ -13,7 +14,7 @@ enum {
     ANNOUNCE_EVERY_NS = 50000000 /* while a process's samples come without their frames */
 };
 
-static const struct runtime *const known[] = {&python_runtime, &hotspot_runtime};
+static const struct runtime *const known[] = {&python_runtime, &hotspot_runtime, &v8_runtime};
 
 struct binary_runtime {
     const struct runtime *runtime;

@@ -1,0 +1,166 @@
+#include "stacks/v8/v8.h"
+
+#include "base/bounds.h"
+#include "stacks/v8/code.h"
+
+enum {
+    WORD = 8,
+    MOST_ARGUMENTS = 1 << 16,
+};
+
+/* The words below a frame's pointer, from the lowest. */
+struct js_frame {
+    uint64_t offset, bytecode; /* of an interpreted one */
+    uint64_t arguments, closure;
+    uint64_t context; /* or, in a frame of the engine's own, twice its type */
+};
+
+struct v8_engine {
+    struct v8_heap heap;
+    struct js_functions functions;
+    struct v8_codes codes;
+};
+
+static void free_state(void *state)
+{
+    struct v8_engine *engine = state;
+    js_functions_fini(&engine->functions);
+    v8_codes_fini(&engine->codes);
+}
+
+/* Words below the stack pointer are 0. */
+static struct js_frame load_frame(struct unwind_state state)
+{
+    uint64_t words[sizeof(struct js_frame) / WORD] = {0};
+    for (size_t i = 0; i < ARRAY_LEN(words); i++)
+        state_load(&state, state.registers[state.abi->fp] - sizeof words + WORD * i, &words[i]);
+    struct js_frame frame;
+    memcpy(&frame, words, sizeof frame);
+    return frame;
+}
+
+/* Leaving it out would make its caller call its callee. */
+static void add_frame(struct runtime_reader *reader, uint32_t function, uint32_t line, uint64_t sp)
+{
+    reader->is_missed |= !function;
+    runtime_add_frame(reader,
+                      function ?: runtime_name_function(reader, "[unreadable JavaScript]", "", 0),
+                      line, sp);
+}
+
+static void add_interpreted(struct v8_engine *engine, const struct unwind_state *state,
+                            const struct js_frame *frame)
+{
+    struct runtime_reader *reader = engine->heap.reader;
+    const struct v8_build *build = reader->build;
+    /* It counts from the array's tagged address, and is one less at the function's entry. */
+    uint64_t first = build->version.bytecode_start - 1U;
+    uint64_t offset = v8_smi(frame->offset);
+    if (!v8_is_object(frame->context) || !v8_is_object(frame->closure) ||
+        frame->arguments >= MOST_ARGUMENTS || !v8_is_object(frame->bytecode) ||
+        !v8_is_smi(frame->offset) || offset + 1 < first)
+        return;
+    const struct js_function *function =
+        js_function_of_bytecode(&engine->functions, &engine->heap, frame->bytecode, frame->closure);
+    /* A builtin has such a frame too, but with other things in it. */
+    if (!function && !v8_has_type(&engine->heap, frame->bytecode, V8_BYTECODE_TYPE) &&
+        !reader->memory.is_gone)
+        return;
+    /* A bytecode's handler stores the offset only before it calls something. */
+    const uint64_t *registers = state->registers;
+    uint64_t current = registers[build->constants[V8_OFFSET_REGISTER] % ARCH_REGISTERS];
+    if (reader->depth == 1 && current - first < UINT16_MAX &&
+        registers[build->constants[V8_ARRAY_REGISTER] % ARCH_REGISTERS] == frame->bytecode)
+        offset = current;
+    add_frame(reader, function ? function->number : 0,
+              function
+                  ? lines_find(&function->lines, offset < first ? 0 : (uint32_t)(offset - first))
+                  : 0,
+              state_sp(state));
+}
+
+static void add_compiled(struct v8_engine *engine, const struct v8_code *code, uint64_t addr,
+                         const struct js_frame *frame, uint64_t sp)
+{
+    struct runtime_reader *reader = engine->heap.reader;
+    struct v8_place place = v8_code_place(code, addr);
+    if (code->kind == V8_BASELINE) {
+        const struct js_function *function = js_function_of_bytecode(
+            &engine->functions, &engine->heap, code->bytecode, frame->closure);
+        add_frame(reader, function ? function->number : 0,
+                  function && code->places.len ? lines_find(&function->lines, place.line) : 0, sp);
+        return;
+    }
+    /* Each call's caller comes before it. */
+    for (bool is_last = !code->inlinings.len; !is_last;) {
+        const struct v8_inlining *inlining = &code->inlinings.items[place.inlining];
+        add_frame(reader, inlining->function, place.line, sp);
+        is_last = !place.inlining;
+        place = (struct v8_place){0, inlining->caller, inlining->caller_line};
+    }
+}
+
+static void add_generated(struct v8_engine *engine, uint64_t addr, const struct js_frame *frame,
+                          bool has_frame, uint64_t sp)
+{
+    struct runtime_reader *reader = engine->heap.reader;
+    const struct v8_build *build = reader->build;
+    if (has_frame && frame->context == 2ULL * build->constants[V8_WASM_FRAME]) {
+        runtime_add_frame(reader, runtime_name_function(reader, "[WebAssembly]", "", 0), 0, sp);
+        return;
+    }
+    if (has_frame && frame->context && frame->context < MOST_ARGUMENTS)
+        return;
+    const struct v8_code *code =
+        v8_codes_find(&engine->codes, &engine->functions, &engine->heap, addr);
+    if (code)
+        add_compiled(engine, code, addr, frame, sp);
+    else if (has_frame && v8_is_object(frame->context) && v8_is_object(frame->closure) &&
+             frame->arguments < MOST_ARGUMENTS)
+        add_frame(reader, 0, 0, sp);
+}
+
+static bool visit_frame(struct runtime_reader *reader, const struct callee *callee,
+                        struct unwind_state *state, enum caller_outcome *outcome)
+{
+    struct v8_engine *engine = reader->state;
+    const struct unwind_rule *rule = callee->rule;
+    /* V8's own code has no unwind table. */
+    if (rule->kind != RULE_NONE && (rule->kind != RULE_STEP || rule->check == CHECK_NOTHING))
+        return false;
+    engine->heap.reader = reader;
+    if (engine->functions.bytes + engine->functions.scripts.bytes + engine->codes.bytes >
+        LIMIT_RUNTIME_CACHE)
+        free_state(engine);
+    const struct unwind_state own = *state;
+    struct js_frame frame = load_frame(own);
+    *outcome = caller_find(callee, state);
+    /* A frame that has called C++ is marked, and its code need not show where it ends. */
+    if (*outcome == CALLER_UNKNOWN && !callee->is_interrupted && frame.context &&
+        frame.context < MOST_ARGUMENTS) {
+        *state = own;
+        *outcome = step_by_frame_pointer(state) ? CALLER_TENTATIVE : CALLER_UNKNOWN;
+    }
+    bool has_frame = *outcome <= CALLER_TENTATIVE
+                         ? state->registers[own.abi->fp] != own.registers[own.abi->fp]
+                         : !callee->is_interrupted;
+    uint64_t addr = callee->pc - !callee->is_interrupted;
+    const struct mapping *mapping = process_find(callee->process, addr);
+    size_t before = reader->frames->len;
+    if (has_frame)
+        add_interpreted(engine, &own, &frame);
+    if (reader->frames->len == before && mapping && mapping->image->kind == IMAGE_JIT)
+        add_generated(engine, addr, &frame, has_frame, state_sp(&own));
+    return true;
+}
+
+const struct runtime v8_runtime = {
+    RUNTIME_V8,
+    "JavaScript",
+    "v8dbg_SmiTag",
+    sizeof(struct v8_build),
+    sizeof(struct v8_engine),
+    v8_describe,
+    free_state,
+    .visit = visit_frame,
+};
