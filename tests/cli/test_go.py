@@ -115,3 +115,9 @@ def test_a_servers_handler_is_charged_for_its_work_on_the_system_stack(scratch):
         doing = {stack: weight for stack, weight in stacks.items() if work in stack}
         assert share(doing, "main.handle") > 80
     assert share(stacks, "[cut]") < 5
+
+
+@needs_bpf
+def test_untouched_pages_of_a_goroutines_stack_do_not_cut_it(scratch, stripped):
+    stacks = record(scratch, "--sampler", "bpf", stripped, "roomy", 200)
+    check_shares(below_handle(stacks, "runtime.Stack.func1"), whole=95)

@@ -1,7 +1,7 @@
 // switching HOW MS: handle() spends 75% of its time below parse() and 25% below render(), doing what
 // HOW says. All but `spin` leave the goroutine's stack: `clock` for the vDSO, `grow` for morestack,
-// `system` for systemstack, and `c` for C code. `fault` takes a signal and panics, and `yield`
-// is preempted often.
+// `system` for systemstack, and `c` for C code. `fault` takes a signal and panics, `yield` is
+// preempted often, and `roomy` is `system` on a stack whose lower pages were never touched.
 package main
 
 import (
@@ -47,6 +47,22 @@ var buffer [4096]byte
 //go:noinline
 func system() {
 	sink += runtime.Stack(buffer[:], false)
+}
+
+// Its frame makes the stack grow, but it does not write there.
+//
+//go:noinline
+func reserve(use bool) {
+	if use {
+		var locals [5000]int
+		locals[sink&4095] = 1
+		sink = locals[sink&1023]
+	}
+}
+
+func roomy() {
+	reserve(false)
+	system()
 }
 
 // It faults in its first instruction, so the byte before that is another function's.
@@ -105,7 +121,7 @@ func cpuMs() int {
 func main() {
 	ms, _ := strconv.Atoi(os.Args[2])
 	work := map[string]func(){"spin": spin, "clock": clock, "system": system, "c": inC,
-		"fault": fault, "yield": yield}[os.Args[1]]
+		"fault": fault, "yield": yield, "roomy": roomy}[os.Args[1]]
 	if os.Args[1] == "yield" {
 		go func() {
 			var stats runtime.MemStats

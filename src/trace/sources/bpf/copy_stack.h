@@ -124,9 +124,17 @@ static __always_inline void copy_goroutine(void *context, struct copy_progress *
 {
     struct goroutine_head *head = (void *)copy->bytes;
     __u64 size = goroutine_describe(&copy->g, head);
-    barrier_var(size);
-    if (size > GOROUTINE_BYTES || read_user(0, head + 1, (__u32)size, head->start))
-        return;
+    /* A page that was never touched cannot be read, and a stack's lowest ones often are such. */
+    for (int tries = 0;; tries++) {
+        barrier_var(size);
+        if (size > GOROUTINE_BYTES || tries > GOROUTINE_BYTES / PAGE_BYTES + 1)
+            return;
+        if (!read_user(0, head + 1, (__u32)size, head->start))
+            break;
+        __u64 in_page = PAGE_BYTES - head->start % PAGE_BYTES;
+        head->start += in_page;
+        size -= in_page;
+    }
     copy->piece =
         (struct stack_piece){copy->at, 0, (__u16)(sizeof *head + size), PIECE_OF_GOROUTINE};
     bpf_perf_event_output(context, &tally_rings, BPF_F_CURRENT_CPU, &copy->piece,
