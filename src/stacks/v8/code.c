@@ -4,7 +4,7 @@
 
 enum {
     WORD = 8,
-    CODE_ALIGNMENT = 32,
+    CODE_ALIGNMENT = 16,
     PAGE_BYTES = 4096,
     HEAP_PAGE_BYTES = 256 << 10,
     KIND_MASK = 15,
