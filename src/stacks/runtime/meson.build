@@ -1,6 +1,7 @@
 command_sources += files(
   'exports.c',
   'functions.c',
+  'landmarks.c',
   'plumbing.c',
   'remote.c',
   'runtime.c',

@@ -20,6 +20,7 @@ struct v8_version {
     uint16_t code_data, code_positions, code_flags, code_size;
     /* Indices in an optimized function's data. */
     uint16_t data_literals, data_id, data_shared, data_inlinings;
+    uint16_t data_points; /* 0 unless deopt.c knows the format */
 };
 
 /* The constants that it exports for debuggers. */

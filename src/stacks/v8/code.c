@@ -1,6 +1,8 @@
 #include "stacks/v8/code.h"
 
 #include "base/leb128.h"
+#include "stacks/runtime/landmarks.h"
+#include "stacks/v8/deopt.h"
 
 enum {
     WORD = 8,
@@ -27,18 +29,33 @@ void v8_codes_fini(struct v8_codes *codes)
     memset(codes, 0, sizeof *codes);
 }
 
-struct v8_place v8_code_place(const struct v8_code *code, uint64_t addr)
+/* Its index plus one. */
+static uint32_t place_at(const void *context, uint64_t addr)
 {
+    const struct v8_code *code = context;
     size_t count = vec_count_up_to(&code->places, offset, addr - code->start);
-    return count ? code->places.items[count - 1] : (struct v8_place){0};
+    return count && code->places.items[count - 1].offset == addr - code->start ? (uint32_t)count
+                                                                               : 0;
 }
 
-static uint64_t item(struct v8_heap *heap, uint64_t array, uint64_t index)
+struct v8_place v8_code_place(const struct v8_code *code, struct runtime_reader *reader,
+                              const struct callee *callee)
 {
-    enum {
-        WEAK = 2
-    };
-    return v8_field(heap, array, V8_ITEMS + WORD * index) & ~(uint64_t)WEAK;
+    uint64_t pc = callee->pc;
+    size_t count = 0;
+    if (!code->is_sparse)
+        count = vec_count_up_to(&code->places, offset, pc - !callee->is_interrupted - code->start);
+    else if (!callee->is_interrupted)
+        count = place_at(code, pc);
+    if (code->is_sparse && !count) {
+        count = landmark_after(&(struct landmarks){&reader->memory, ARCH_ABI, code->start,
+                                                   code->start + code->size, place_at, code},
+                               pc);
+        if (code->inlines)
+            reader->caveat = "in JavaScript that Maglev has compiled, the innermost inlined "
+                             "function and the line are estimated from the next check or call";
+    }
+    return count ? code->places.items[count - 1] : (struct v8_place){0};
 }
 
 static int add_inlining(struct v8_code *code, const struct js_function *function)
@@ -51,11 +68,11 @@ static int read_inlinings(struct js_functions *functions, struct v8_heap *heap, 
                           struct v8_code *code)
 {
     const struct v8_version *version = &v8_build_of(heap)->version;
-    uint64_t outer = item(heap, data, version->data_shared);
-    uint64_t literals = item(heap, data, version->data_literals);
+    uint64_t outer = v8_item(heap, data, version->data_shared);
+    uint64_t literals = v8_item(heap, data, version->data_literals);
     TRY(add_inlining(code, js_function_of_shared(functions, heap, outer)));
     GUARD(buf_fini) struct buf bytes = {0};
-    v8_read_bytes(heap, item(heap, data, version->data_inlinings), &bytes);
+    v8_read_bytes(heap, v8_item(heap, data, version->data_inlinings), &bytes);
     struct cursor table = {buf_text(&bytes), bytes.len};
     while (table.left && code->inlinings.len < MOST_INLININGS) {
         uint64_t source = cursor_u64(&table);
@@ -65,7 +82,7 @@ static int read_inlinings(struct js_functions *functions, struct v8_heap *heap, 
             break;
         TRY(add_inlining(
             code, js_function_of_shared(functions, heap,
-                                        literal < 0 ? outer : item(heap, literals, literal))));
+                                        literal < 0 ? outer : v8_item(heap, literals, literal))));
         vec_last(&code->inlinings)->caller = caller;
         vec_last(&code->inlinings)->caller_line =
             v8_source_line(&functions->scripts, code->inlinings.items[caller].script, source);
@@ -130,7 +147,11 @@ static int describe(struct js_functions *functions, struct v8_heap *heap,
         code->bytecode = js_find_bytecode(heap, data);
         return read_baseline_places(heap, table, code);
     }
-    return read_inlinings(functions, heap, data, code) ?: read_places(functions, table, code);
+    TRY(read_inlinings(functions, heap, data, code));
+    code->inlines = code->inlinings.len > 1;
+    code->is_sparse = !table.left;
+    return code->is_sparse ? v8_read_deopt_places(functions, heap, data, code)
+                           : read_places(functions, table, code);
 }
 
 /* Fills in the size, the identity and the kind. */
@@ -149,7 +170,7 @@ static void read_header(struct v8_heap *heap, struct remote_struct *object, stru
     uint64_t data = remote_field(object, version->code_data, WORD);
     code->size = remote_field(object, version->code_size, 4);
     code->kind = kind < baseline ? V8_OTHER : kind == baseline ? V8_BASELINE : V8_OPTIMIZED;
-    uint64_t id = code->kind == V8_OPTIMIZED ? item(heap, data, version->data_id) : data;
+    uint64_t id = code->kind == V8_OPTIMIZED ? v8_item(heap, data, version->data_id) : data;
     code->identity = hash_word(id ^ code->size << 8 ^ kind) | 1;
 }
 
@@ -157,9 +178,8 @@ static void refresh(struct v8_codes *codes, struct js_functions *functions, stru
                     struct v8_code *code)
 {
     struct remote_struct object;
-    struct v8_code fresh = {code->start, .checked_at = code->checked_at = heap->reader->now};
+    struct v8_code fresh = {code->start};
     read_header(heap, &object, &fresh);
-    /* The last samples are unwound after the exit. */
     if (fresh.identity == code->identity || heap->reader->memory.is_gone)
         return;
     clear(code);
@@ -218,17 +238,20 @@ const struct v8_code *v8_codes_find(struct v8_codes *codes, struct js_functions 
     struct runtime_reader *reader = heap->reader;
     uint64_t key = addr / CODE_ALIGNMENT;
     struct v8_slot *slot = &codes->slots[hash_word(key) >> (64 - V8_SLOT_BITS)];
-    if (slot->key == key && slot->index == MAP_NONE && reader->now - slot->time < NO_CODE_LIFE_NS)
+    bool is_known = slot->key == key;
+    if (is_known && slot->index == MAP_NONE && reader->now - slot->time < NO_CODE_LIFE_NS)
         return NULL;
-    if (slot->key == key && slot->index < codes->codes.len) {
-        struct v8_code *code = &codes->codes.items[slot->index];
-        if (reader->now - code->checked_at >= runtime_answer_life(reader))
-            refresh(codes, functions, heap, code);
-        if (covers(code, addr))
-            return code;
-    }
-    *slot = (struct v8_slot){key, reader->now,
-                             find_entry(codes, reader, find_start(codes, heap, addr))};
+    const struct v8_code *known =
+        is_known && slot->index < codes->codes.len && covers(&codes->codes.items[slot->index], addr)
+            ? &codes->codes.items[slot->index]
+            : NULL;
+    if (known && reader->now - slot->time < runtime_answer_life(reader))
+        return known;
+    /* Freed code may keep its header, so the nearest one has to be sought again. */
+    uint64_t start = find_start(codes, heap, addr);
+    if (reader->memory.is_gone) /* the last samples are unwound after the exit */
+        return known;
+    *slot = (struct v8_slot){key, reader->now, find_entry(codes, reader, start)};
     if (slot->index == MAP_NONE)
         return NULL;
     struct v8_code *code = &codes->codes.items[slot->index];

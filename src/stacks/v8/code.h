@@ -18,7 +18,7 @@ struct v8_place {
 };
 
 struct v8_code {
-    uint64_t start, size, identity, checked_at; /* an identity of 0 means that it has gone */
+    uint64_t start, size, identity; /* an identity of 0 means that it has gone */
     enum {
         V8_OTHER, /* such as a regular expression */
         V8_BASELINE,
@@ -26,6 +26,7 @@ struct v8_code {
     } kind;
     /* Of baseline code, whose places have offsets in its bytecode for their lines. */
     uint64_t bytecode;
+    bool inlines, is_sparse; /* the latter if its places are only the addresses after its calls */
     VEC(struct v8_inlining) inlinings;
     VEC(struct v8_place) places; /* by offset */
 };
@@ -47,4 +48,5 @@ void v8_codes_fini(struct v8_codes *codes);
 const struct v8_code *v8_codes_find(struct v8_codes *codes, struct js_functions *functions,
                                     struct v8_heap *heap, uint64_t addr);
 /* A zeroed place if it has none there. */
-struct v8_place v8_code_place(const struct v8_code *code, uint64_t addr);
+struct v8_place v8_code_place(const struct v8_code *code, struct runtime_reader *reader,
+                              const struct callee *callee);

@@ -131,17 +131,15 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
 }
 
 static const struct js_function *checked(struct js_functions *functions, struct v8_heap *heap,
-                                         uint32_t index, bool is_doubted)
+                                         uint32_t index)
 {
     struct js_function *function = &functions->functions.items[index];
-    if (is_doubted || !function->number ||
-        heap->reader->now - function->checked_at >= runtime_answer_life(heap->reader))
-        refresh(functions, heap, function);
+    refresh(functions, heap, function);
     return function->number ? function : NULL;
 }
 
 static const struct js_function *find(struct js_functions *functions, struct v8_heap *heap,
-                                      uint64_t shared, bool is_doubted)
+                                      uint64_t shared)
 {
     uint32_t index = map_get(&functions->by_shared, shared);
     if (index == MAP_NONE) {
@@ -153,7 +151,7 @@ static const struct js_function *find(struct js_functions *functions, struct v8_
             return NULL;
         functions->bytes += 2 * sizeof(struct js_function);
     }
-    return checked(functions, heap, index, is_doubted);
+    return checked(functions, heap, index);
 }
 
 const struct js_function *js_function_of_shared(struct js_functions *functions,
@@ -161,7 +159,7 @@ const struct js_function *js_function_of_shared(struct js_functions *functions,
 {
     if (!v8_has_type(heap, shared, V8_SHARED_TYPE))
         shared = v8_field(heap, shared, WRAPPED);
-    return find(functions, heap, shared, true);
+    return find(functions, heap, shared);
 }
 
 const struct js_function *js_function_of_bytecode(struct js_functions *functions,
@@ -170,9 +168,14 @@ const struct js_function *js_function_of_bytecode(struct js_functions *functions
 {
     uint32_t index = map_get(&functions->by_bytecode, bytecode);
     const struct js_function *function =
-        index == MAP_NONE ? NULL : checked(functions, heap, index, false);
-    if (!function || function->bytecode != bytecode)
-        function = find(functions, heap,
-                        v8_field(heap, closure, v8_build_of(heap)->version.function_shared), true);
+        index == MAP_NONE ? NULL : &functions->functions.items[index];
+    bool is_known = function && function->number && function->bytecode == bytecode;
+    if (is_known && heap->reader->now - function->checked_at < runtime_answer_life(heap->reader))
+        return function;
+    /* The closure comes first, since a freed function may still point to a reused address. */
+    function =
+        find(functions, heap, v8_field(heap, closure, v8_build_of(heap)->version.function_shared));
+    if (is_known && (!function || function->bytecode != bytecode))
+        function = checked(functions, heap, index);
     return function && bytecode && function->bytecode == bytecode ? function : NULL;
 }

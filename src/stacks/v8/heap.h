@@ -56,6 +56,12 @@ static inline bool v8_has_type(struct v8_heap *heap, uint64_t object, enum v8_co
     return v8_type(heap, object) == v8_build_of(heap)->constants[type];
 }
 
+/* Of an array of words. A weak reference is given as an ordinary one. */
+static inline uint64_t v8_item(struct v8_heap *heap, uint64_t array, uint64_t index)
+{
+    return v8_field(heap, array, V8_ITEMS + sizeof(uint64_t) * index) & ~2ULL;
+}
+
 /* The contents of an array of bytes. */
 bool v8_read_bytes(struct v8_heap *heap, uint64_t array, struct buf *to);
 

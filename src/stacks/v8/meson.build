@@ -1,6 +1,7 @@
 command_sources += files(
   'build.c',
   'code.c',
+  'deopt.c',
   'functions.c',
   'heap.c',
   'plumbing.c',

@@ -79,11 +79,11 @@ static void add_interpreted(struct v8_engine *engine, const struct unwind_state 
               state_sp(state));
 }
 
-static void add_compiled(struct v8_engine *engine, const struct v8_code *code, uint64_t addr,
-                         const struct js_frame *frame, uint64_t sp)
+static void add_compiled(struct v8_engine *engine, const struct v8_code *code,
+                         const struct callee *callee, const struct js_frame *frame, uint64_t sp)
 {
     struct runtime_reader *reader = engine->heap.reader;
-    struct v8_place place = v8_code_place(code, addr);
+    struct v8_place place = v8_code_place(code, reader, callee);
     if (code->kind == V8_BASELINE) {
         const struct js_function *function = js_function_of_bytecode(
             &engine->functions, &engine->heap, code->bytecode, frame->closure);
@@ -100,8 +100,8 @@ static void add_compiled(struct v8_engine *engine, const struct v8_code *code, u
     }
 }
 
-static void add_generated(struct v8_engine *engine, uint64_t addr, const struct js_frame *frame,
-                          bool has_frame, uint64_t sp)
+static void add_generated(struct v8_engine *engine, const struct callee *callee,
+                          const struct js_frame *frame, bool has_frame, uint64_t sp)
 {
     struct runtime_reader *reader = engine->heap.reader;
     const struct v8_build *build = reader->build;
@@ -111,10 +111,10 @@ static void add_generated(struct v8_engine *engine, uint64_t addr, const struct 
     }
     if (has_frame && frame->context && frame->context < MOST_ARGUMENTS)
         return;
-    const struct v8_code *code =
-        v8_codes_find(&engine->codes, &engine->functions, &engine->heap, addr);
+    const struct v8_code *code = v8_codes_find(&engine->codes, &engine->functions, &engine->heap,
+                                               callee->pc - !callee->is_interrupted);
     if (code)
-        add_compiled(engine, code, addr, frame, sp);
+        add_compiled(engine, code, callee, frame, sp);
     else if (has_frame && v8_is_object(frame->context) && v8_is_object(frame->closure) &&
              frame->arguments < MOST_ARGUMENTS)
         add_frame(reader, 0, 0, sp);
@@ -150,7 +150,7 @@ static bool visit_frame(struct runtime_reader *reader, const struct callee *call
     if (has_frame)
         add_interpreted(engine, &own, &frame);
     if (reader->frames->len == before && mapping && mapping->image->kind == IMAGE_JIT)
-        add_generated(engine, addr, &frame, has_frame, state_sp(&own));
+        add_generated(engine, callee, &frame, has_frame, state_sp(&own));
     return true;
 }
 
