@@ -17,7 +17,7 @@ MODULE = "<module> (interpreted.py)"
 PACKAGES = {"3.9": "python=3.9", "3.10": "python=3.10", "3.12": "python=3.12",
             "3.14t": "python-freethreading=3.14"}
 CASES = ("ordered", "threads", "generators", "coroutines", "forks", "deep", "names", "huge",
-         "replaced", "callback", "execs")
+         "replaced", "callback", "enter_subinterpreter", "execs")
 SAMPLERS = [pytest.param("bpf", marks=needs_bpf), "pause"]
 
 
@@ -86,7 +86,7 @@ def test_stacks_are_whole(recording, frames):
 
 def test_nearly_all_of_the_programs_samples_have_frames(recording):
     assert "could not be read" not in recording.notes
-    assert share(recording.stacks, "[cut]") < 2 and share(recording.stacks, "spin") > 50
+    assert share(recording.stacks, "[cut]") < 2 and share(recording.stacks, "spin") > 25
 
 
 def test_no_stack_is_torn(recording):
@@ -113,6 +113,11 @@ def test_c_frames_lie_between_their_python_caller_and_callee(recording):
         order = [found[0] for frame in stack
                  if (found := re.search("^callback$|^ffi_call$|qsort|^compare$", frame))]
         assert list(dict.fromkeys(order)) == ["callback", "ffi_call", "qsort", "compare"]
+
+
+def test_a_subinterpreter_has_the_frames_that_entered_it(recording):
+    assert {stack[1:3] for stack in having(recording.stacks, "inside")} == {
+        (MODULE, "enter_subinterpreter")}
 
 
 def test_lines(recording):
@@ -148,10 +153,11 @@ def test_a_stack_that_is_too_deep_is_marked_as_cut(scratch, sampler):
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
-@pytest.mark.parametrize("version, flag", [("3.12", "perf")])
+@pytest.mark.parametrize("version, flag", [("3.12", "perf"), ("3.14t", "perf_jit")])
 def test_perfs_trampolines_cut_no_stack(scratch, sampler, version, flag):
+    made = "perf-%d.map" if flag == "perf" else "jit-%d.dump"
     script = ("import atexit, os, runpy, sys; del sys.argv[0];"
-              "atexit.register(os.unlink, f'/tmp/perf-{os.getpid()}.map');"
+              f"atexit.register(os.unlink, '/tmp/{made}' % os.getpid());"
               "runpy.run_path(sys.argv[0])")
     record(scratch, "--sampler", sampler, python(version), "-X", flag, "-c", script, SOURCE, 0.3,
            "shares")

@@ -199,6 +199,16 @@ def callback():
     LIBC.qsort((ctypes.c_char * 2)(), ctypes.c_size_t(2), ctypes.c_size_t(1), kind(compare))
 
 
+def enter_subinterpreter():
+    try:
+        import _interpreters as interpreters
+    except ImportError:
+        import _xxsubinterpreters as interpreters
+    interpreter = interpreters.create()
+    interpreters.run_string(interpreter, "def inside():\n for _ in range(2000000): pass\ninside()")
+    interpreters.destroy(interpreter)
+
+
 def nap():
     time.sleep(SECONDS)
 

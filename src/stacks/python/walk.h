@@ -17,6 +17,7 @@ enum {
     PYTHON_MOST_STEPS = 16384,
     PYTHON_NUMBERED_MINOR = 12, /* from it on, `shape` is the serial number co_version */
     PYTHON_SEEN_SLOTS = 2048,
+    PYTHON_HINT_SLOTS = 512,
     PYTHON_SEEN_LIFE_SHIFT = 27, /* 134 ms, so that a lost sample costs few others their names */
 };
 
@@ -83,6 +84,7 @@ struct python_walk {
     __u32 stage, frames, text, is_entry;
     __u64 bytes[PYTHON_STRUCT_BYTES / sizeof(__u64) + 1];
     __u64 seen[PYTHON_SEEN_SLOTS];
+    __u64 hints[PYTHON_HINT_SLOTS]; /* where threads' states were last found */
 };
 
 /* `thread_pointer` is any address in the first page of the thread's control block. */
@@ -197,6 +199,27 @@ PYTHON_INLINE __u32 python_finish(struct python_walk *walk, struct python_entry 
     return sizeof *entry;
 }
 
+PYTHON_INLINE __u64 *python_hint(struct python_walk *walk)
+{
+    __u64 hash = python_mix(walk->interpreter, walk->thread_pointer);
+    return &walk->hints[(hash >> 40) % PYTHON_HINT_SLOTS];
+}
+
+/* Whether that is this thread's state, and still in the interpreter's list, past its head. */
+PYTHON_INLINE int python_hint_holds(memory_reader *read, void *context, struct python_walk *walk,
+                                    __u64 thread)
+{
+    enum {
+        PREVIOUS = 0,
+        INTERPRETER = 16
+    };
+    const struct python_layout *layout = &walk->layout;
+    return thread && !python_load(read, context, walk, thread, layout->thread_id + 8U) &&
+           walk->thread_pointer - python_field(walk, layout->thread_id) < 4096 &&
+           python_field(walk, INTERPRETER) == walk->interpreter &&
+           python_word(read, context, python_field(walk, PREVIOUS) + layout->next_thread) == thread;
+}
+
 PYTHON_INLINE __u32 python_take_interpreter(memory_reader *read, void *context,
                                             struct python_walk *walk, struct python_entry *entry)
 {
@@ -206,7 +229,9 @@ PYTHON_INLINE __u32 python_take_interpreter(memory_reader *read, void *context,
                                                       : layout->interpreters);
     if (!walk->interpreter)
         return python_finish(walk, entry, PYTHON_ENTRY_END);
-    walk->thread = python_word(read, context, walk->interpreter + layout->threads);
+    walk->thread = *python_hint(walk);
+    if (!python_hint_holds(read, context, walk, walk->thread))
+        walk->thread = python_word(read, context, walk->interpreter + layout->threads);
     walk->stage = PYTHON_AT_THREAD;
     return 0;
 }
@@ -219,13 +244,17 @@ PYTHON_INLINE __u32 python_take_thread(memory_reader *read, void *context, struc
         walk->stage = PYTHON_AT_INTERPRETER;
         return 0;
     }
+    __u64 thread = walk->thread;
     walk->thread = python_field(walk, layout->next_thread);
     if (walk->thread_pointer - python_field(walk, layout->thread_id) >= 4096)
         return 0;
     walk->frame = walk->cframe = python_field(walk, layout->current);
     if (layout->cframe_previous)
         walk->frame = python_word(read, context, walk->cframe + layout->cframe_current);
-    walk->stage = walk->frame ? PYTHON_AT_FRAME : PYTHON_AT_THREAD;
+    if (walk->frame) {
+        *python_hint(walk) = thread;
+        walk->stage = PYTHON_AT_FRAME;
+    }
     return 0;
 }
 
@@ -238,8 +267,12 @@ PYTHON_INLINE __u32 python_take_frame(memory_reader *read, void *context, struct
     };
     const struct python_layout *layout = &walk->layout;
     __u64 frame = walk->frame;
-    if (!frame || ++walk->frames > PYTHON_MOST_FRAMES)
-        return python_finish(walk, entry, frame ? PYTHON_ENTRY_CUT : PYTHON_ENTRY_END);
+    if (!frame) {
+        walk->stage = PYTHON_AT_INTERPRETER;
+        return 0;
+    }
+    if (++walk->frames > PYTHON_MOST_FRAMES)
+        return python_finish(walk, entry, PYTHON_ENTRY_CUT);
     walk->stage = PYTHON_IS_DONE; /* without its last entry, a copy is not used */
     if (python_load(read, context, walk, frame, layout->frame_bytes))
         return 0;
