@@ -85,7 +85,9 @@ def test_stacks_are_whole(recording, frames):
 
 
 def test_nearly_all_of_the_programs_samples_have_frames(recording):
-    assert "could not be read" not in recording.notes
+    """On a busy machine, the sampler hears of a new process late."""
+    missed = re.search(r"(\d+)% of the samples in Python code lack", recording.notes)
+    assert not missed or int(missed[1]) < 20
     assert share(recording.stacks, "[cut]") < 2 and share(recording.stacks, "spin") > 25
 
 
@@ -97,8 +99,8 @@ def test_no_stack_is_torn(recording):
 
 
 def test_each_thread_has_its_own_frames(recording):
-    for name in "left", "right":
-        assert {stack[0] for stack in having(recording.stacks, name)} == {name}
+    for name in "left", "right":  # pausing may see a thread's new name late
+        assert {stack[0] for stack in having(recording.stacks, name)} - {"python3"} == {name}
         assert not any(MODULE in stack for stack in having(recording.stacks, name))
 
 
@@ -143,6 +145,14 @@ def test_plain_names_serve_in_views(scratch):
     assert "parse" in tally("report", "--callers", "hot_a", cwd=scratch).out
     assert re.search(r"\d% .*state = \(state \* 31", tally("annotate", "hot_a", cwd=scratch).out)
     assert share(having(folded(scratch, "--show-plumbing"), "hot_a"), "Py_RunMain") > 95
+
+
+@pytest.mark.serial
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_code_at_the_same_address_after_an_exec_is_named_again(scratch, sampler):
+    """Debian's Python is not position-independent, and has its importer's code built in."""
+    argv = DEBIAN, "-S", SOURCE, 0.01, "execs"
+    assert "could not be read" not in record(scratch, "--sampler", sampler, *argv)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

@@ -75,7 +75,7 @@ static bool run(struct cursor input, unsigned way)
     /* The second copy has no texts. */
     for (int copy = 0; copy < 2 && !way; copy++) {
         GUARD(buf_fini) struct buf snapshot = {0};
-        python_walk_begin(&walk, MEMORY, 1, 0);
+        python_walk_begin(&walk, MEMORY, 1, 0, 0);
         remote_begin(&reader.memory, 0);
         python_copy_frames(&walk, &reader.memory, &snapshot);
         has_frames = read_frames(&reader, (struct cursor){buf_text(&snapshot), snapshot.len});

@@ -87,12 +87,20 @@ struct python_walk {
     __u64 hints[PYTHON_HINT_SLOTS]; /* where threads' states were last found */
 };
 
-/* `thread_pointer` is any address in the first page of the thread's control block. */
+PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 word)
+{
+    return (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15ULL;
+}
+
+/*
+ * `thread_pointer` is any address in the first page of the thread's control block. `stack_start`
+ * tells the process from itself before an exec, when it may have had code at the same addresses.
+ */
 PYTHON_INLINE void python_walk_begin(struct python_walk *walk, __u64 thread_pointer, __u64 pid,
-                                     __u64 time)
+                                     __u64 stack_start, __u64 time)
 {
     walk->thread_pointer = thread_pointer;
-    walk->salt = (pid << 32 ^ time >> PYTHON_SEEN_LIFE_SHIFT) * 0x9e3779b97f4a7c15ULL;
+    walk->salt = python_mix(python_mix(0, stack_start), pid << 32 ^ time >> PYTHON_SEEN_LIFE_SHIFT);
     walk->interpreter = walk->frames = 0;
     walk->stage = PYTHON_AT_INTERPRETER;
 }
@@ -142,11 +150,6 @@ PYTHON_INLINE __u64 python_find_text(memory_reader *read, void *context, struct 
     return object + (is_bytes           ? layout->bytes_data
                      : state & IS_ASCII ? layout->ascii_data
                                         : layout->compact_data);
-}
-
-PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 word)
-{
-    return (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15ULL;
 }
 
 /* Generated names tend to differ at their ends. */

@@ -241,7 +241,7 @@ int runtimes_copy_blocked(struct runtimes *runtimes, const struct thread *thread
         return 0;
     struct runtime_reader *reader = &followed->reader;
     struct python_walk walk = {python_layout_at(reader->build, reader->bias)};
-    python_walk_begin(&walk, list, 0, 0);
+    python_walk_begin(&walk, list, 0, 0, 0);
     remote_begin(&reader->memory, thread->tid);
     python_copy_frames(&walk, &reader->memory, snapshot);
     return snapshot->failed ? -ENOMEM : 0;

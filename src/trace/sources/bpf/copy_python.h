@@ -79,7 +79,7 @@ static __always_inline void copy_python(void *context, const struct task_struct 
         return;
     bpf_probe_read_kernel(&own->walk.layout, sizeof *layout, layout);
     python_walk_begin(&own->walk, thread_pointer(task), bpf_get_current_pid_tgid() >> 32,
-                      bpf_ktime_get_ns());
+                      task->mm->start_stack, bpf_ktime_get_ns());
     own->used = 0;
     own->piece = (struct stack_piece){sp, .number = PIECE_OF_SNAPSHOT};
     bpf_loop(PYTHON_MOST_STEPS, copy_python_step, &(struct python_job){context, own}, 0);

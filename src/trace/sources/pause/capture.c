@@ -167,7 +167,8 @@ static int copy_python(struct pauser *pauser, const struct followed_thread *thre
         return 0;
     struct remote memory = {thread->tid};
     remote_begin(&memory, thread->tid);
-    python_walk_begin(&pauser->walk, tracee_thread_pointer(tracee), sample->pid, clock_now());
+    python_walk_begin(&pauser->walk, tracee_thread_pointer(tracee), sample->pid, key.stack_start,
+                      clock_now());
     buf_clear(&pauser->snapshot);
     python_copy_frames(&pauser->walk, &memory, &pauser->snapshot);
     sample->snapshot = pauser->snapshot.data;
