@@ -230,7 +230,7 @@ const struct code_blob *code_cache_blob(struct code_cache *cache, struct runtime
                                  ? &cache->blobs.items[slot->index]
                                  : NULL;
     /* A freed block keeps its header, so the map of segments has to be asked again too. */
-    if (!blob || blob->identity != slot->identity ||
+    if (!blob || blob->identity != slot->identity || blob->checked_at < cache->stale_before ||
         reader->now - blob->checked_at >= runtime_answer_life(reader)) {
         reader->memory.failed = false;
         uint64_t start = find_start(&reader->memory, layout, heap, addr);

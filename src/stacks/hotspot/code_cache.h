@@ -47,6 +47,7 @@ struct code_cache {
     struct map by_start;
     VEC(struct code_blob) blobs;
     size_t bytes;
+    uint64_t stale_before; /* what was checked earlier has to be checked again */
     struct blob_slot {
         uint64_t addr, identity;
         uint32_t index;

@@ -5,6 +5,7 @@
 enum {
     SITE_SLOT_BITS = 12,
     RETRY_NS = 10000000,
+    EPOCH_EVERY_NS = 4000000,
     WORD = 8,
     /* In words below an interpreted frame's pointer. */
     SENDER_SP_SLOT = 1,
@@ -20,6 +21,7 @@ enum {
 struct jvm {
     bool has_layout, has_code, has_exact_scopes;
     uint64_t retry_at;
+    uint64_t epoch, epoch_read_at;
     struct vm_layout layout;
     struct code_cache code;
     struct java_methods methods;
@@ -124,9 +126,11 @@ static uint64_t frame_slot(struct unwind_state *state, uint64_t words_below)
 static bool leave_by_frame_pointer(const struct visit *visit, uint64_t sender_sp)
 {
     struct unwind_state caller = *visit->state;
-    if (!step_by_frame_pointer(&caller) || sender_sp - state_sp(&caller) >= MOST_ARGUMENT_BYTES)
+    /* A method handle's linker has dropped its last argument since that was noted. */
+    if (!step_by_frame_pointer(&caller) ||
+        sender_sp + WORD - state_sp(&caller) >= MOST_ARGUMENT_BYTES)
         return false;
-    caller.registers[caller.abi->sp] = sender_sp;
+    caller.registers[caller.abi->sp] = max_u64(sender_sp, state_sp(&caller));
     return accept(visit, &caller, false);
 }
 
@@ -225,7 +229,8 @@ static bool leave_compiled(const struct visit *visit, const struct code_blob *bl
             "in compiled Java, the innermost inlined method and its line are estimated from the "
             "next safepoint; -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes them "
             "exact";
-    scope_add_frames(visit->reader, &jvm->layout, &jvm->methods, blob, scope, sp);
+    if (!scope_add_frames(visit->reader, &jvm->layout, &jvm->methods, blob, scope, sp))
+        return false;
     if (!is_interrupted)
         return leave_by_size(visit, bytes, false) || leave_as_read(visit, read_frame(visit), false);
     /* Only its instructions tell whether it has begun to take its frame down. */
@@ -269,7 +274,8 @@ static enum caller_outcome leave(const struct visit *visit)
                    ? CALLER_FOUND
                    : CALLER_UNKNOWN;
     const struct code_blob *blob = blob_at(visit, pc);
-    if (blob && !blob->method)
+    /* A method handle's linker is compiled as a method, but it has no frame and only jumps on. */
+    if (blob && (!blob->method || !blob->frame_bytes))
         return leave_stub(visit, blob->frame_bytes);
     return blob && leave_compiled(visit, blob) ? CALLER_FOUND : CALLER_UNKNOWN;
 }
@@ -288,6 +294,31 @@ static bool prepare(struct runtime_reader *reader, struct jvm *jvm)
     return jvm->has_code;
 }
 
+/* It changes when a class may have taken the memory of one that a collection has unloaded. */
+static uint64_t read_epoch(struct remote *memory, const struct vm_layout *layout)
+{
+    uint64_t collections =
+        remote_number(memory, remote_word(memory, layout->java_heap_at) + layout->collections, 4);
+    if (!collections)
+        return 0;
+    /* Even the newest loader and its class are often where the last ones were. */
+    uint64_t loader = remote_word(memory, layout->newest_loader_at);
+    uint64_t class = remote_word(memory, loader + layout->newest_class);
+    return hash_word(loader + collections) ^ java_class_mark(memory, layout, class);
+}
+
+static void watch_unloading(struct runtime_reader *reader, struct jvm *jvm)
+{
+    if (reader->now - jvm->epoch_read_at < EPOCH_EVERY_NS)
+        return;
+    uint64_t epoch = read_epoch(&reader->memory, &jvm->layout);
+    jvm->epoch_read_at = reader->now;
+    if (!reader->memory.is_gone && epoch != jvm->epoch) {
+        jvm->epoch = epoch;
+        jvm->code.stale_before = jvm->methods.stale_before = reader->now;
+    }
+}
+
 static bool visit_frame(struct runtime_reader *reader, const struct callee *callee,
                         struct unwind_state *state, enum caller_outcome *outcome)
 {
@@ -303,6 +334,7 @@ static bool visit_frame(struct runtime_reader *reader, const struct callee *call
     if (!jvm->has_code || !code_cache_heap(&jvm->code, callee->pc))
         return false;
     code_cache_trim(&jvm->code);
+    watch_unloading(reader, jvm);
     *outcome = leave(&(struct visit){reader, jvm, callee, state});
     reader->is_missed |= *outcome == CALLER_UNKNOWN && !state->ran_out;
     return true;

@@ -3,11 +3,15 @@
 #include "base/bounds.h"
 #include "stacks/hotspot/compressed.h"
 
+enum {
+    READ_DELAY_NS = 30000000 /* from a sample to the reading of what it refers to */
+};
+
 /* Where the parts of a method are. */
 struct method_parts {
     uint64_t constant, pool, class_name, source_index;
     uint64_t name_index, code_size, size, flags;
-    uint64_t class_mark; /* the random hash of its class's name, and that name's length */
+    uint64_t class_mark;
 };
 
 void java_methods_fini(struct java_methods *methods)
@@ -17,6 +21,18 @@ void java_methods_fini(struct java_methods *methods)
     vec_fini(&methods->methods);
     map_fini(&methods->by_address);
     *methods = (struct java_methods){0};
+}
+
+/* A symbol's second half-word is a random hash, and its length follows. */
+static uint64_t symbol_mark(struct remote *memory, uint64_t symbol)
+{
+    return remote_number(memory, symbol + 2, 4);
+}
+
+uint64_t java_class_mark(struct remote *memory, const struct vm_layout *layout, uint64_t class)
+{
+    uint64_t name = remote_word(memory, class + layout->class_name);
+    return hash_word(name) + symbol_mark(memory, name);
 }
 
 static bool read_parts(struct remote *memory, const struct vm_layout *layout, uint64_t addr,
@@ -36,7 +52,7 @@ static bool read_parts(struct remote *memory, const struct vm_layout *layout, ui
     parts->source_index = remote_field(&pool, layout->source_index, 2);
     parts->class_name =
         remote_word(memory, remote_field(&pool, layout->holder, 8) + layout->class_name);
-    parts->class_mark = remote_number(memory, parts->class_name + 2, 4);
+    parts->class_mark = symbol_mark(memory, parts->class_name);
     return !memory->failed && parts->size >= layout->const_method_bytes + parts->code_size;
 }
 
@@ -142,25 +158,35 @@ static struct java_method *find_entry(struct java_methods *methods, struct runti
                : NULL;
 }
 
+static void refresh(struct java_methods *methods, struct runtime_reader *reader,
+                    const struct vm_layout *layout, uint64_t addr, struct java_method *method)
+{
+    struct method_parts parts;
+    method->checked_at = reader->now;
+    if (!read_parts(&reader->memory, layout, addr, &parts)) {
+        if (!reader->memory.is_gone) /* the last samples are unwound after the exit */
+            method->function = 0;
+        return;
+    }
+    uint64_t identity = hash_bytes(HASH_START, &parts, sizeof parts);
+    size_t before = method->lines.cap;
+    if (!method->function || identity != method->identity)
+        describe_method(reader, layout, &parts, method);
+    if (method->identity && identity != method->identity)
+        method->doubted_until = reader->now + READ_DELAY_NS;
+    method->identity = identity;
+    methods->bytes += (method->lines.cap - before) * sizeof *method->lines.items;
+}
+
 const struct java_method *java_methods_find(struct java_methods *methods,
                                             struct runtime_reader *reader,
                                             const struct vm_layout *layout, uint64_t addr)
 {
     struct java_method *method = addr % 8 ? NULL : find_entry(methods, reader, addr);
-    if (!method ||
-        (method->function && reader->now - method->checked_at < runtime_answer_life(reader)))
-        return method;
-    struct method_parts parts;
-    method->checked_at = reader->now;
-    if (read_parts(&reader->memory, layout, addr, &parts)) {
-        uint64_t identity = hash_bytes(HASH_START, &parts, sizeof parts);
-        size_t before = method->lines.cap;
-        if (!method->function || identity != method->identity)
-            describe_method(reader, layout, &parts, method);
-        method->identity = identity;
-        methods->bytes += (method->lines.cap - before) * sizeof *method->lines.items;
-    } else if (!reader->memory.is_gone) { /* the last samples are unwound after the exit */
-        method->function = 0;
-    }
-    return method->function ? method : NULL;
+    if (!method)
+        return NULL;
+    if (!method->function || method->checked_at < methods->stale_before ||
+        reader->now - method->checked_at >= runtime_answer_life(reader))
+        refresh(methods, reader, layout, addr, method);
+    return method->function && reader->now >= method->doubted_until ? method : NULL;
 }

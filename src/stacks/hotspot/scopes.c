@@ -33,7 +33,7 @@ uint32_t scope_after(const struct code_blob *blob, struct remote *memory, const 
         &(struct landmarks){memory, abi, blob->code, blob->end, described_at, blob}, addr);
 }
 
-void scope_add_frames(struct runtime_reader *reader, const struct vm_layout *layout,
+bool scope_add_frames(struct runtime_reader *reader, const struct vm_layout *layout,
                       struct java_methods *methods, const struct code_blob *blob, uint32_t scope,
                       uint64_t sp)
 {
@@ -54,10 +54,13 @@ void scope_add_frames(struct runtime_reader *reader, const struct vm_layout *lay
         runtime_add_frame(reader, method->function,
                           lines_find(&method->lines, position - (position > 0)), sp);
         if (!outer)
-            return;
+            return true;
         scope = outer;
     }
     reader->frames->len = first;
-    const struct java_method *method = java_methods_find(methods, reader, layout, blob->method);
-    runtime_add_frame(reader, method ? method->function : 0, 0, sp);
+    const struct java_method *method =
+        scope ? NULL : java_methods_find(methods, reader, layout, blob->method);
+    if (method)
+        runtime_add_frame(reader, method->function, 0, sp);
+    return method;
 }

@@ -23,6 +23,7 @@ struct hotspot_build {
 /* Each is the offset of a field, the address of a static one, or the size of a type. */
 struct vm_layout {
     uint64_t version_at, heaps_at, interpreter_at, call_stub_return_at, flags_at, flag_count_at;
+    uint64_t newest_loader_at, newest_class, java_heap_at, collections;
     uint64_t array_length, array_data;
     uint64_t heap_memory, heap_segments, heap_shift, space_low, space_high, block_bytes;
     uint64_t queue_buffer, queue_end, queue_limit, codelet_size, codelet_description;
