@@ -234,7 +234,9 @@ void jit_add_notes(struct symbolizer *symbolizer)
             add_image_notes(symbolizer, (*image)->jit, &symbolizer->lookups.items[(*image)->index]);
     if (symbolizer->saw_python && !symbolizer->saw_python_names)
         notes_add(symbolizer->notes,
-                  "Python's functions show only as its interpreter: run python 3.12 "
-                  "or later with -X perf%s",
-                  has_stored_symbols(symbolizer) ? "" : OWN_RECORDER_ADVICE);
+                  "Python's functions show only as its interpreter: %s, or run python 3.12 or "
+                  "later with -X perf",
+                  has_stored_symbols(symbolizer)
+                      ? "record a version that tally knows with --sampler bpf or pause"
+                      : "record with 'tally record'");
 }
