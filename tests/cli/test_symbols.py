@@ -210,7 +210,8 @@ def with_map(folder, names, comm=b"app"):
 
 
 @pytest.mark.parametrize("comm, flag", [
-    (b"node", "--perf-basic-prof"), (b"java", "DumpPerfMapAtExit"), (b"python3", "-X perf")])
+    (b"node", "--perf-basic-prof"), (b"MainThread", "--perf-basic-prof"),
+    (b"java", "DumpPerfMapAtExit"), (b"python3", "-X perf")])
 def test_the_runtimes_flag_is_named(scratch, comm, flag):
     assert flag in Named(*with_map(scratch, [], comm)).notes
 

@@ -10,6 +10,7 @@ enum {
     PAGE_BYTES = 4096,
     HEAP_PAGE_BYTES = 256 << 10,
     KIND_MASK = 15,
+    PATTERN_KIND = 3,
     MOST_INLININGS = 4096,
     NO_CODE_LIFE_NS = 200000000,
 };
@@ -138,7 +139,7 @@ static int describe(struct js_functions *functions, struct v8_heap *heap,
 {
     const struct v8_version *version = &v8_build_of(heap)->version;
     uint64_t data = remote_field(object, version->code_data, WORD);
-    if (code->kind == V8_OTHER)
+    if (code->kind == V8_OTHER || code->kind == V8_PATTERN)
         return 0;
     GUARD(buf_fini) struct buf bytes = {0};
     v8_read_bytes(heap, remote_field(object, version->code_positions, WORD), &bytes);
@@ -169,7 +170,10 @@ static void read_header(struct v8_heap *heap, struct remote_struct *object, stru
     uint64_t baseline = build->constants[V8_BASELINE_KIND];
     uint64_t data = remote_field(object, version->code_data, WORD);
     code->size = remote_field(object, version->code_size, 4);
-    code->kind = kind < baseline ? V8_OTHER : kind == baseline ? V8_BASELINE : V8_OPTIMIZED;
+    code->kind = kind == PATTERN_KIND ? V8_PATTERN
+                 : kind < baseline    ? V8_OTHER
+                 : kind == baseline   ? V8_BASELINE
+                                      : V8_OPTIMIZED;
     uint64_t id = code->kind == V8_OPTIMIZED ? v8_item(heap, data, version->data_id) : data;
     code->identity = hash_word(id ^ code->size << 8 ^ kind) | 1;
 }
@@ -184,6 +188,7 @@ static void refresh(struct v8_codes *codes, struct js_functions *functions, stru
         return;
     clear(code);
     *code = fresh;
+    heap->doubted_at = heap->reader->now;
     if (code->identity)
         runtime_keep(heap->reader, describe(functions, heap, &object, code));
     codes->bytes += code->places.cap * sizeof *code->places.items +
@@ -232,20 +237,21 @@ static bool covers(const struct v8_code *code, uint64_t addr)
     return code->identity && addr - code->start < code->size;
 }
 
-const struct v8_code *v8_codes_find(struct v8_codes *codes, struct js_functions *functions,
-                                    struct v8_heap *heap, uint64_t addr)
+struct v8_code *v8_codes_find(struct v8_codes *codes, struct js_functions *functions,
+                              struct v8_heap *heap, uint64_t addr)
 {
     struct runtime_reader *reader = heap->reader;
     uint64_t key = addr / CODE_ALIGNMENT;
     struct v8_slot *slot = &codes->slots[hash_word(key) >> (64 - V8_SLOT_BITS)];
     bool is_known = slot->key == key;
-    if (is_known && slot->index == MAP_NONE && reader->now - slot->time < NO_CODE_LIFE_NS)
+    if (is_known && slot->index == MAP_NONE && slot->time >= heap->doubted_at &&
+        reader->now - slot->time < NO_CODE_LIFE_NS)
         return NULL;
-    const struct v8_code *known =
+    struct v8_code *known =
         is_known && slot->index < codes->codes.len && covers(&codes->codes.items[slot->index], addr)
             ? &codes->codes.items[slot->index]
             : NULL;
-    if (known && reader->now - slot->time < runtime_answer_life(reader))
+    if (known && v8_is_recent(heap, slot->time))
         return known;
     /* Freed code may keep its header, so the nearest one has to be sought again. */
     uint64_t start = find_start(codes, heap, addr);

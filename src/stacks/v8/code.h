@@ -20,12 +20,14 @@ struct v8_place {
 struct v8_code {
     uint64_t start, size, identity; /* an identity of 0 means that it has gone */
     enum {
-        V8_OTHER, /* such as a regular expression */
+        V8_OTHER,
+        V8_PATTERN, /* a regular expression */
         V8_BASELINE,
         V8_OPTIMIZED,
     } kind;
     /* Of baseline code, whose places have offsets in its bytecode for their lines. */
     uint64_t bytecode;
+    bool is_confirmed;       /* a frame that ran it has had a closure of its function */
     bool inlines, is_sparse; /* the latter if its places are only the addresses after its calls */
     VEC(struct v8_inlining) inlinings;
     VEC(struct v8_place) places; /* by offset */
@@ -45,8 +47,8 @@ struct v8_codes {
 
 void v8_codes_fini(struct v8_codes *codes);
 /* NULL if there is none. The result lasts until the next call. */
-const struct v8_code *v8_codes_find(struct v8_codes *codes, struct js_functions *functions,
-                                    struct v8_heap *heap, uint64_t addr);
+struct v8_code *v8_codes_find(struct v8_codes *codes, struct js_functions *functions,
+                              struct v8_heap *heap, uint64_t addr);
 /* A zeroed place if it has none there. */
 struct v8_place v8_code_place(const struct v8_code *code, struct runtime_reader *reader,
                               const struct callee *callee);

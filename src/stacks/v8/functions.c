@@ -118,6 +118,7 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
     } else if (!function->number || identity != function->identity) {
         function->number = 0;
         function->identity = identity;
+        heap->doubted_at = reader->now;
         function->bytecode = bytecode;
         function->script = v8_scripts_find(&functions->scripts, heap, script);
         if (function->script == MAP_NONE)
@@ -170,7 +171,7 @@ const struct js_function *js_function_of_bytecode(struct js_functions *functions
     const struct js_function *function =
         index == MAP_NONE ? NULL : &functions->functions.items[index];
     bool is_known = function && function->number && function->bytecode == bytecode;
-    if (is_known && heap->reader->now - function->checked_at < runtime_answer_life(heap->reader))
+    if (is_known && v8_is_recent(heap, function->checked_at))
         return function;
     /* The closure comes first, since a freed function may still point to a reused address. */
     function =

@@ -19,7 +19,14 @@ struct v8_heap {
         uint64_t map;
         uint32_t type;
     } maps[64];
+    uint64_t doubted_at; /* the collector may have reused any address before this time */
 };
+
+/* Whether what was read at that time may be used without reading it again. */
+static inline bool v8_is_recent(const struct v8_heap *heap, uint64_t time)
+{
+    return time >= heap->doubted_at && heap->reader->now - time < runtime_answer_life(heap->reader);
+}
 
 static inline bool v8_is_object(uint64_t word)
 {

@@ -11,6 +11,7 @@ enum {
     SCRIPT_ID = 64,
     CHUNK_BYTES = 16384,
     MOST_LINES = 1 << 20,
+    MOST_SOURCE_BYTES = 128 << 20,
 };
 
 struct line_count {
@@ -101,10 +102,12 @@ uint32_t v8_scripts_find(struct v8_scripts *scripts, struct v8_heap *heap, uint6
                                (int32_t)v8_smi(v8_field(heap, script, SCRIPT_FIRST_LINE)) + 1LL};
     /* A large bundle must not use up what the sample's other frames may read. */
     uint64_t allowance = reader->memory.allowance;
+    reader->memory.allowance = allowance < CHUNK_BYTES ? 0 : MOST_SOURCE_BYTES;
     if (!runtime_keep(reader, lines_add(&added->lines, 0, count.line)) ||
         !v8_string_each(heap, source, count_lines, &count))
         vec_fini(&added->lines);
-    reader->memory.allowance = max_u64(reader->memory.allowance, allowance / 2);
+    reader->memory.allowance =
+        allowance - min_u64(MOST_SOURCE_BYTES - reader->memory.allowance, allowance / 2);
     scripts->bytes += 2 * sizeof *added + path.len + added->lines.cap * sizeof *added->lines.items;
     return index;
 }

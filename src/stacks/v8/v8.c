@@ -6,6 +6,9 @@
 enum {
     WORD = 8,
     MOST_ARGUMENTS = 1 << 16,
+    /* Only a full collection frees code, and it keeps a thread out of JavaScript for longer. */
+    SHORTEST_COLLECTION_NS = 2500000,
+    BUILTIN_DEPTH = 3, /* native frames that a function may call without entering the engine */
 };
 
 /* The words below a frame's pointer, from the lowest. */
@@ -19,6 +22,8 @@ struct v8_engine {
     struct v8_heap heap;
     struct js_functions functions;
     struct v8_codes codes;
+    uint64_t ran_at[16];     /* when each thread, by its id, was last seen to run JavaScript */
+    uint64_t interpreter_pc; /* where a bytecode's handler returns to */
 };
 
 static void free_state(void *state)
@@ -48,8 +53,8 @@ static void add_frame(struct runtime_reader *reader, uint32_t function, uint32_t
                       line, sp);
 }
 
-static void add_interpreted(struct v8_engine *engine, const struct unwind_state *state,
-                            const struct js_frame *frame)
+static void add_interpreted(struct v8_engine *engine, const struct callee *callee,
+                            const struct unwind_state *state, const struct js_frame *frame)
 {
     struct runtime_reader *reader = engine->heap.reader;
     const struct v8_build *build = reader->build;
@@ -62,9 +67,11 @@ static void add_interpreted(struct v8_engine *engine, const struct unwind_state 
         return;
     const struct js_function *function =
         js_function_of_bytecode(&engine->functions, &engine->heap, frame->bytecode, frame->closure);
+    if (function && !callee->is_interrupted)
+        engine->interpreter_pc = callee->pc;
     /* A builtin has such a frame too, but with other things in it. */
-    if (!function && !v8_has_type(&engine->heap, frame->bytecode, V8_BYTECODE_TYPE) &&
-        !reader->memory.is_gone)
+    if (!function && callee->pc != engine->interpreter_pc &&
+        !v8_has_type(&engine->heap, frame->bytecode, V8_BYTECODE_TYPE) && !reader->memory.is_gone)
         return;
     /* A bytecode's handler stores the offset only before it calls something. */
     const uint64_t *registers = state->registers;
@@ -83,6 +90,11 @@ static void add_compiled(struct v8_engine *engine, const struct v8_code *code,
                          const struct callee *callee, const struct js_frame *frame, uint64_t sp)
 {
     struct runtime_reader *reader = engine->heap.reader;
+    if (code->kind == V8_PATTERN) {
+        runtime_add_frame(reader, runtime_name_function(reader, "[regular expression]", "", 0), 0,
+                          sp);
+        return;
+    }
     struct v8_place place = v8_code_place(code, reader, callee);
     if (code->kind == V8_BASELINE) {
         const struct js_function *function = js_function_of_bytecode(
@@ -100,24 +112,58 @@ static void add_compiled(struct v8_engine *engine, const struct v8_code *code,
     }
 }
 
-static void add_generated(struct v8_engine *engine, const struct callee *callee,
-                          const struct js_frame *frame, bool has_frame, uint64_t sp)
+/* Code is read after the sample, when another function's may have taken its place. */
+static bool confirm(struct v8_engine *engine, struct v8_code *code, const struct js_frame *frame)
 {
+    if (code->kind != V8_OPTIMIZED || code->is_confirmed)
+        return true;
+    struct v8_heap *heap = &engine->heap;
+    const struct js_function *function = js_function_of_shared(
+        &engine->functions, heap,
+        v8_field(heap, frame->closure, v8_build_of(heap)->version.function_shared));
+    code->is_confirmed =
+        function && code->inlinings.len && function->number == code->inlinings.items[0].function;
+    return code->is_confirmed;
+}
+
+static void add_generated(struct v8_engine *engine, const struct callee *callee,
+                          const struct unwind_state *state, const struct js_frame *frame,
+                          bool has_frame)
+{
+    uint64_t sp = state_sp(state);
     struct runtime_reader *reader = engine->heap.reader;
     const struct v8_build *build = reader->build;
     if (has_frame && frame->context == 2ULL * build->constants[V8_WASM_FRAME]) {
         runtime_add_frame(reader, runtime_name_function(reader, "[WebAssembly]", "", 0), 0, sp);
         return;
     }
-    if (has_frame && frame->context && frame->context < MOST_ARGUMENTS)
+    struct v8_code *code = v8_codes_find(&engine->codes, &engine->functions, &engine->heap,
+                                         callee->pc - !callee->is_interrupted);
+    if (has_frame && frame->context && frame->context < MOST_ARGUMENTS &&
+        !(code && code->kind == V8_PATTERN))
         return;
-    const struct v8_code *code = v8_codes_find(&engine->codes, &engine->functions, &engine->heap,
-                                               callee->pc - !callee->is_interrupted);
-    if (code)
-        add_compiled(engine, code, callee, frame, sp);
-    else if (has_frame && v8_is_object(frame->context) && v8_is_object(frame->closure) &&
-             frame->arguments < MOST_ARGUMENTS)
+    /* Code that has taken over in a loop keeps the interpreter's words in its frame. */
+    size_t before = reader->frames->len;
+    if (code && has_frame && !confirm(engine, code, frame))
         add_frame(reader, 0, 0, sp);
+    else if (code && code->kind != V8_OTHER)
+        add_compiled(engine, code, callee, frame, sp);
+    else if (has_frame)
+        add_interpreted(engine, callee, state, frame);
+    if (!code && reader->frames->len == before && has_frame && v8_is_object(frame->context) &&
+        v8_is_object(frame->closure) && frame->arguments < MOST_ARGUMENTS)
+        add_frame(reader, 0, 0, sp);
+}
+
+static void notice_collection(struct v8_engine *engine)
+{
+    const struct runtime_reader *reader = engine->heap.reader;
+    uint64_t *ran_at = &engine->ran_at[(size_t)reader->memory.tid % ARRAY_LEN(engine->ran_at)];
+    if (reader->frames->len || reader->depth > BUILTIN_DEPTH)
+        return;
+    if (reader->now - *ran_at > SHORTEST_COLLECTION_NS)
+        engine->heap.doubted_at = reader->now;
+    *ran_at = reader->now;
 }
 
 static bool visit_frame(struct runtime_reader *reader, const struct callee *callee,
@@ -132,6 +178,7 @@ static bool visit_frame(struct runtime_reader *reader, const struct callee *call
     if (engine->functions.bytes + engine->functions.scripts.bytes + engine->codes.bytes >
         LIMIT_RUNTIME_CACHE)
         free_state(engine);
+    notice_collection(engine);
     const struct unwind_state own = *state;
     struct js_frame frame = load_frame(own);
     *outcome = caller_find(callee, state);
@@ -146,11 +193,10 @@ static bool visit_frame(struct runtime_reader *reader, const struct callee *call
                          : !callee->is_interrupted;
     uint64_t addr = callee->pc - !callee->is_interrupted;
     const struct mapping *mapping = process_find(callee->process, addr);
-    size_t before = reader->frames->len;
-    if (has_frame)
-        add_interpreted(engine, &own, &frame);
-    if (reader->frames->len == before && mapping && mapping->image->kind == IMAGE_JIT)
-        add_generated(engine, callee, &frame, has_frame, state_sp(&own));
+    if (mapping && mapping->image->kind == IMAGE_JIT)
+        add_generated(engine, callee, &own, &frame, has_frame);
+    else if (has_frame)
+        add_interpreted(engine, callee, &own, &frame);
     return true;
 }
 

@@ -246,9 +246,15 @@ void jit_note_limit(const struct jit *jit, struct notes *notes)
                   jit->comm, LIMIT_JIT_BYTES >> 20);
 }
 
+/* Node 24 renames its first thread. */
+static bool is_node(const struct jit *jit)
+{
+    return after_prefix(jit->comm, "node") || streq(jit->comm, "MainThread");
+}
+
 const char *jit_advice(const struct jit *jit)
 {
-    if (after_prefix(jit->comm, "node"))
+    if (is_node(jit))
         return "run node with --perf-basic-prof --interpreted-frames-native-stack";
     if (after_prefix(jit->comm, "java"))
         return "run 'jcmd PID Compiler.perfmap' before the recording ends, or, if java ends first, "
@@ -262,6 +268,5 @@ const char *jit_advice(const struct jit *jit)
 
 bool jit_is_read_by_tally(const struct jit *jit)
 {
-    return after_prefix(jit->comm, "node") || after_prefix(jit->comm, "java") ||
-           after_prefix(jit->comm, "python");
+    return is_node(jit) || after_prefix(jit->comm, "java") || after_prefix(jit->comm, "python");
 }
