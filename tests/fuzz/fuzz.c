@@ -11,7 +11,7 @@
 static const struct fuzz_target *const targets[] = {
     &binary_target,  &pieces_target, &proc_target,    &python_target, &symbols_target,
     &events_target,  &go_target,     &metrics_target, &names_target,  &recording_target,
-    &results_target, &sysfs_target,  &unwind_target,
+    &results_target, &sysfs_target,  &unwind_target,  &v8_target,
 };
 
 static struct path folder;

@@ -16,6 +16,7 @@ fuzz_targets = static_library('fuzz-targets',
   'symbols.c',
   'sysfs.c',
   'unwind.c',
+  'v8.c',
   dependencies: command_dep,
 )
 executable('fuzz-replay', 'replay.c',

@@ -299,6 +299,45 @@ def python_snapshot():
             + entry(2, 2, 1, b"\xe8\2") + entry(1) + entry(3))
 
 
+def v8_memory(tier):
+    """Code of V8 13.6 for a function that calls itself, as v8.c lays memory out."""
+    base, memory = 0x40000, bytearray(32)
+
+    def add(*fields, tail=b""):
+        address = base + len(memory) + 1
+        memory.extend(words(*fields) + tail)
+        memory.extend(bytes(-len(memory) % 16))
+        return address
+
+    meta = add(base + len(memory) + 1, 0)
+
+    def thing(kind, *fields, tail=b""):
+        return add(add(meta, kind << 32), *fields, tail=tail)
+
+    def array(data):
+        return add(0, len(data) << 32, tail=data)
+
+    def text(data):
+        return thing(8, len(data) << 32, tail=data)
+
+    bytecode_type, code_type, stream_type, _, scope_type, script_type, shared_type = range(129, 136)
+    script = thing(script_type, text(b"\nfunction f() {\n}"), text(b"file:///a%20b.js"), *[0] * 6)
+    bytecode = thing(bytecode_type, 3 << 32, 0, array(b"\0\x08"), 0, 0, 0, 0, tail=b"\7\0\7")
+    scope = thing(scope_type, 0, 0, 0, 2 << 32, 0, text(b"f"), 0, 0)
+    shared = thing(shared_type, bytecode, 0, scope, 0, script)
+    closure = add(0, 0, 0, 0, shared)
+    # Two interpreted frames of literal 0, at the one point, whose exit ends at offset 20.
+    descriptions = array(b"\x0e\0\2\2" + b"\1\0\0\0\0" * 2)
+    data = add(0, 15 << 32, descriptions, 0, 0, add(0, 1 << 32, shared), 0, 0, 0, shared,
+               array(words(4, 0)), 0, 1 << 32, 0, 0, 0, 16 << 32)
+    kind, own_data, positions = {"baseline": (10, bytecode, b"\4\4\4"), "maglev": (11, data, b""),
+                                 "turbofan": (12, data, b"\0\x88\x80\x80\x80\x10")}[tier]
+    code = thing(code_type, own_data, array(positions), 0, 0, 0, kind << 32, 32)
+    start = thing(stream_type, code, 0, 0, tail=b"\x90" * 32) - 1 + 32
+    memory[:24] = words(start + 20, bytecode, closure)
+    return b"\3" + memory
+
+
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
@@ -306,7 +345,8 @@ def corpus():
             "python": {"snapshot": python_snapshot(),
                        **{f"3.{minor}": python_memory(minor) for minor in range(9, 13)}},
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,
-            "sysfs": SYSFS, "unwind": stacks()}
+            "sysfs": SYSFS, "unwind": stacks(),
+            "v8": {tier: v8_memory(tier) for tier in ("baseline", "maglev", "turbofan")}}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed
                      for name, seed in seeds.items()} for target, seeds in made.items()}
 

@@ -7,7 +7,7 @@ enum {
 };
 
 /* Those of Node 18, 20, 22 and 24. */
-static const struct v8_version versions[] = {
+const struct v8_version v8_versions[V8_VERSIONS] = {
     {10, 2, 24, 16, 32, 32, 0, 32, 54, 0, 128, 16, 24, 48, 40, 2, 5, 6, 7},
     {11, 3, 24, 16, 32, 32, 0, 32, 54, 8, 16, 16, 24, 48, 56, 2, 5, 6, 7},
     {12, 4, 32, 16, 32, 32, 0, 24, 64, 8, 32, 8, 16, 48, 52, 2, 5, 6, 7},
@@ -67,7 +67,7 @@ bool v8_describe(const struct binary *binary, void *build, struct buf *refusal)
         exports_each(binary, "_ZN2v88internal", true, take_variable, &own);
     uint32_t *constants = own.build->constants;
     constants[V8_STREAM_TYPE] = constants[V8_STREAM_TYPE] ?: constants[V8_CODE_TYPE];
-    array_each(version, versions)
+    array_each(version, v8_versions)
         if (version->major == own.major && version->minor == own.minor)
             own.build->version = *version;
     if (!own.build->version.major)

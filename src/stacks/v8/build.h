@@ -7,6 +7,7 @@
 enum {
     V8_MOST_BYTECODES = 256,
     V8_OPERAND_SCALES = 3,
+    V8_VERSIONS = 4,
 };
 
 /* What V8 does not export, or exports wrongly. Each is an offset in an object unless it says. */
@@ -22,6 +23,8 @@ struct v8_version {
     uint16_t data_literals, data_id, data_shared, data_inlinings;
     uint16_t data_points; /* 0 unless deopt.c knows the format */
 };
+
+extern const struct v8_version v8_versions[V8_VERSIONS];
 
 /* The constants that it exports for debuggers. */
 enum v8_constant {

@@ -120,6 +120,7 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
         function->identity = identity;
         heap->doubted_at = reader->now;
         function->bytecode = bytecode;
+        function->bytecode_size = v8_smi(v8_field(heap, bytecode, V8_LENGTH));
         function->script = v8_scripts_find(&functions->scripts, heap, script);
         if (function->script == MAP_NONE)
             return;

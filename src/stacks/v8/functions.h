@@ -10,7 +10,7 @@ struct js_function {
     uint64_t shared, identity, checked_at;
     uint64_t bytecode; /* its array, or 0 */
     uint32_t number;   /* 0 if there is no function */
-    uint32_t script;
+    uint32_t script, bytecode_size;
     line_vec lines; /* by offset in the bytecode */
 };
 

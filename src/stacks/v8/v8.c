@@ -76,7 +76,8 @@ static void add_interpreted(struct v8_engine *engine, const struct callee *calle
     /* A bytecode's handler stores the offset only before it calls something. */
     const uint64_t *registers = state->registers;
     uint64_t current = registers[build->constants[V8_OFFSET_REGISTER] % ARCH_REGISTERS];
-    if (reader->depth == 1 && current - first < UINT16_MAX &&
+    if (reader->depth == 1 && !reader->frames->len && function &&
+        current - first < function->bytecode_size &&
         registers[build->constants[V8_ARRAY_REGISTER] % ARCH_REGISTERS] == frame->bytecode)
         offset = current;
     add_frame(reader, function ? function->number : 0,
