@@ -119,11 +119,13 @@ def test_lines(recording):
 @pytest.mark.parametrize("version, flags", [
     *((version, flags) for version in VERSIONS
       for flags in ("--jitless", "--always-sparkplug --no-opt",
-                    "--no-sparkplug")),
+                    "--no-sparkplug --no-turbo-inlining")),
     ("24", "--no-turbofan")])
 def test_each_tier(scratch, version, flags):
-    record(scratch, node(version), *flags.split(), SOURCE, 0.1, "tiers", "awaits")
-    check_tiers(folded(scratch))
+    record(scratch, node(version), *flags.split(), SOURCE, 0.1, "tiers", "calls", "awaits")
+    stacks = folded(scratch)
+    check_tiers(stacks)
+    assert share(stacks, "[cut]") < 1.5
     check_lines_of_calls(scratch)
 
 
@@ -140,8 +142,9 @@ def test_plain_names_serve_in_views(scratch, version):
 
 @pytest.mark.parametrize("version, flag", [("system", "--perf-prof"), ("24", "--perf-basic-prof")])
 def test_a_function_does_not_get_the_name_of_the_last_one_at_its_address(scratch, version, flag):
-    forget_map = "process.on('exit', () => fs.rmSync(`/tmp/perf-${process.pid}.map`, {force: true}))"
-    (scratch / "forget.js").write_text(f"const fs = require('fs'); {forget_map}")
+    (scratch / "forget.js").write_text(
+        "process.on('exit', () => require('fs').rmSync(`/tmp/perf-${process.pid}.map`, "
+        "{force: true}))")
     record(scratch, node(version), "--expose-gc", flag, "-r", "./forget.js", SOURCE, 0.5, "phases")
     stacks = having(folded(scratch), "phases")
     shares = [share(stacks, f"phases${phase}$spin") for phase in range(20)]

@@ -40,6 +40,16 @@ function tiers() {
   }
 }
 
+// Most of the time goes to entering and leaving functions.
+function calls$a$b$c(s, absent) { return absent ? 0 : s + 1; }
+function calls$a$b(s) { return calls$a$b$c(s) ^ 1; }
+function calls$a(s) { return calls$a$b(s, 1, 2) ^ 1; }
+function calls() {
+  for (const goes = timer(); goes();) {
+    for (let i = 0; i < 5000; i++) sink = calls$a(sink);
+  }
+}
+
 function deopts$add$x(item) {
   return item.x;
 }
@@ -199,8 +209,8 @@ function announces() {
 }
 
 async function main() {
-  const cases = {tiers, deopts, closures, phases, classes, generators, awaits, names, callbacks,
-    throws, bundle, patterns, wasm, modules, workers, sleeps, announces};
+  const cases = {tiers, calls, deopts, closures, phases, classes, generators, awaits, names,
+    callbacks, throws, bundle, patterns, wasm, modules, workers, sleeps, announces};
   for (const name of process.argv.slice(3)) await cases[name]();
   // Frames are read from the living process.
   setTimeout(() => {}, 30);

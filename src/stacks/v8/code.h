@@ -27,7 +27,7 @@ struct v8_code {
     } kind;
     /* Of baseline code, whose places have offsets in its bytecode for their lines. */
     uint64_t bytecode;
-    bool is_confirmed;       /* a frame that ran it has had a closure of its function */
+    uint64_t closure; /* of optimized code: the latest that a frame has had, if it was its own */
     bool inlines, is_sparse; /* the latter if its places are only the addresses after its calls */
     VEC(struct v8_inlining) inlinings;
     VEC(struct v8_place) places; /* by offset */

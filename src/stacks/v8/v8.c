@@ -44,6 +44,19 @@ static struct js_frame load_frame(struct unwind_state state)
     return frame;
 }
 
+static bool is_marked(const struct js_frame *frame)
+{
+    return frame->context && frame->context < MOST_ARGUMENTS;
+}
+
+/* Only by its looks. */
+static bool is_interpreted(const struct js_frame *frame)
+{
+    return v8_is_object(frame->context) && v8_is_object(frame->closure) &&
+           frame->arguments < MOST_ARGUMENTS && v8_is_object(frame->bytecode) &&
+           v8_is_smi(frame->offset);
+}
+
 /* Leaving it out would make its caller call its callee. */
 static void add_frame(struct runtime_reader *reader, uint32_t function, uint32_t line, uint64_t sp)
 {
@@ -61,9 +74,7 @@ static void add_interpreted(struct v8_engine *engine, const struct callee *calle
     /* It counts from the array's tagged address, and is one less at the function's entry. */
     uint64_t first = build->version.bytecode_start - 1U;
     uint64_t offset = v8_smi(frame->offset);
-    if (!v8_is_object(frame->context) || !v8_is_object(frame->closure) ||
-        frame->arguments >= MOST_ARGUMENTS || !v8_is_object(frame->bytecode) ||
-        !v8_is_smi(frame->offset) || offset + 1 < first)
+    if (!is_interpreted(frame) || offset + 1 < first)
         return;
     const struct js_function *function =
         js_function_of_bytecode(&engine->functions, &engine->heap, frame->bytecode, frame->closure);
@@ -113,18 +124,114 @@ static void add_compiled(struct v8_engine *engine, const struct v8_code *code,
     }
 }
 
-/* Code is read after the sample, when another function's may have taken its place. */
-static bool confirm(struct v8_engine *engine, struct v8_code *code, const struct js_frame *frame)
+enum ownership {
+    FRAME_IS_OWN,
+    FRAME_IS_OTHERS,
+    FRAME_IS_UNCLEAR, /* its closure has moved */
+};
+
+static enum ownership ownership_of(struct v8_engine *engine, struct v8_code *code,
+                                   const struct js_frame *frame)
 {
-    if (code->kind != V8_OPTIMIZED || code->is_confirmed)
-        return true;
+    if (code->kind == V8_BASELINE)
+        return frame->bytecode == code->bytecode ? FRAME_IS_OWN : FRAME_IS_OTHERS;
+    if (code->kind != V8_OPTIMIZED || !code->inlinings.len || !v8_is_object(frame->closure))
+        return FRAME_IS_UNCLEAR;
+    if (frame->closure == code->closure)
+        return FRAME_IS_OWN;
     struct v8_heap *heap = &engine->heap;
     const struct js_function *function = js_function_of_shared(
         &engine->functions, heap,
         v8_field(heap, frame->closure, v8_build_of(heap)->version.function_shared));
-    code->is_confirmed =
-        function && code->inlinings.len && function->number == code->inlinings.items[0].function;
-    return code->is_confirmed;
+    if (!function)
+        return FRAME_IS_UNCLEAR;
+    if (function->number != code->inlinings.items[0].function)
+        return FRAME_IS_OTHERS;
+    code->closure = frame->closure;
+    return FRAME_IS_OWN;
+}
+
+/* Code is read after the sample, when another function's may have taken its place. */
+static bool confirm(struct v8_engine *engine, struct v8_code *code, const struct js_frame *frame)
+{
+    return code->kind != V8_OPTIMIZED || code->closure ||
+           ownership_of(engine, code, frame) == FRAME_IS_OWN;
+}
+
+static bool is_generated(const struct callee *callee, uint64_t addr)
+{
+    const struct mapping *mapping = process_find(callee->process, addr);
+    return mapping && mapping->image && mapping->image->kind == IMAGE_JIT;
+}
+
+static struct v8_code *code_at(struct v8_engine *engine, const struct callee *callee, uint64_t addr)
+{
+    return is_generated(callee, addr)
+               ? v8_codes_find(&engine->codes, &engine->functions, &engine->heap, addr)
+               : NULL;
+}
+
+/* Whether the address follows a call in the code that has the frame. */
+static bool returns_to(struct v8_engine *engine, const struct callee *callee, uint64_t addr,
+                       const struct js_frame *frame)
+{
+    if (addr && addr == engine->interpreter_pc)
+        return is_interpreted(frame);
+    struct v8_code *code = code_at(engine, callee, addr - 1);
+    return code && ownership_of(engine, code, frame) == FRAME_IS_OWN &&
+           process_code_check_call(callee->code, callee->process, addr, callee->pc) >= CALL_UNSEEN;
+}
+
+/* While a call moves arguments, its return address is in a register. */
+static bool leave_frameless(struct v8_engine *engine, const struct callee *callee,
+                            const struct js_frame *frame, struct unwind_state *state)
+{
+    for (unsigned pushed = 0; pushed < 2; pushed++) {
+        struct unwind_state caller = *state;
+        if (step_without_frame(&caller, pushed) &&
+            returns_to(engine, callee, state_pc(&caller), frame)) {
+            *state = caller;
+            return true;
+        }
+    }
+    for (size_t i = 0; callee->is_interrupted && i < ARCH_REGISTERS; i++) {
+        if (i != state->abi->pc && returns_to(engine, callee, state->registers[i], frame)) {
+            state->registers[state->abi->pc] = state->registers[i];
+            state->registers[state->abi->sp] += WORD;
+            state->return_slot = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Its instructions need not show it: a builtin makes a baseline frame, and arguments are dropped.
+ */
+static bool has_callers_frame(struct v8_engine *engine, const struct callee *callee,
+                              const struct js_frame *frame, const struct unwind_state *state)
+{
+    /* A caller has at least its context, its closure, a count and a receiver there. */
+    if (engine->heap.reader->depth > 1 ||
+        state->registers[state->abi->fp] - state_sp(state) < 4ULL * WORD)
+        return false;
+    struct v8_code *code = code_at(engine, callee, callee->pc - !callee->is_interrupted);
+    return code && (callee->is_interrupted || code->kind == V8_BASELINE) &&
+           ownership_of(engine, code, frame) == FRAME_IS_OTHERS;
+}
+
+static enum caller_outcome find_caller(struct v8_engine *engine, const struct callee *callee,
+                                       const struct js_frame *frame, bool is_frameless,
+                                       struct unwind_state *state)
+{
+    const struct unwind_state own = *state;
+    enum caller_outcome outcome = is_frameless ? CALLER_UNKNOWN : caller_find(callee, state);
+    if (outcome != CALLER_UNKNOWN || state->ran_out)
+        return outcome;
+    *state = own;
+    if (is_frameless || callee->is_interrupted)
+        return leave_frameless(engine, callee, frame, state) ? CALLER_TENTATIVE : CALLER_UNKNOWN;
+    /* A frame that has called C++ is marked, and its code need not show where it ends. */
+    return is_marked(frame) && step_by_frame_pointer(state) ? CALLER_TENTATIVE : CALLER_UNKNOWN;
 }
 
 static void add_generated(struct v8_engine *engine, const struct callee *callee,
@@ -140,8 +247,7 @@ static void add_generated(struct v8_engine *engine, const struct callee *callee,
     }
     struct v8_code *code = v8_codes_find(&engine->codes, &engine->functions, &engine->heap,
                                          callee->pc - !callee->is_interrupted);
-    if (has_frame && frame->context && frame->context < MOST_ARGUMENTS &&
-        !(code && code->kind == V8_PATTERN))
+    if (has_frame && is_marked(frame) && !(code && code->kind == V8_PATTERN))
         return;
     /* Code that has taken over in a loop keeps the interpreter's words in its frame. */
     size_t before = reader->frames->len;
@@ -182,19 +288,12 @@ static bool visit_frame(struct runtime_reader *reader, const struct callee *call
     notice_collection(engine);
     const struct unwind_state own = *state;
     struct js_frame frame = load_frame(own);
-    *outcome = caller_find(callee, state);
-    /* A frame that has called C++ is marked, and its code need not show where it ends. */
-    if (*outcome == CALLER_UNKNOWN && !callee->is_interrupted && frame.context &&
-        frame.context < MOST_ARGUMENTS) {
-        *state = own;
-        *outcome = step_by_frame_pointer(state) ? CALLER_TENTATIVE : CALLER_UNKNOWN;
-    }
+    bool is_frameless = has_callers_frame(engine, callee, &frame, &own);
+    *outcome = find_caller(engine, callee, &frame, is_frameless, state);
     bool has_frame = *outcome <= CALLER_TENTATIVE
                          ? state->registers[own.abi->fp] != own.registers[own.abi->fp]
-                         : !callee->is_interrupted;
-    uint64_t addr = callee->pc - !callee->is_interrupted;
-    const struct mapping *mapping = process_find(callee->process, addr);
-    if (mapping && mapping->image->kind == IMAGE_JIT)
+                         : !callee->is_interrupted && !is_frameless;
+    if (is_generated(callee, callee->pc - !callee->is_interrupted))
         add_generated(engine, callee, &own, &frame, has_frame);
     else if (has_frame)
         add_interpreted(engine, callee, &own, &frame);
