@@ -9,9 +9,9 @@
 #include "sys/file.h"
 
 static const struct fuzz_target *const targets[] = {
-    &binary_target,  &pieces_target, &proc_target,    &python_target, &symbols_target,
-    &events_target,  &go_target,     &metrics_target, &names_target,  &recording_target,
-    &results_target, &sysfs_target,  &unwind_target,  &v8_target,
+    &binary_target,    &pieces_target,  &proc_target,    &python_target,  &symbols_target,
+    &events_target,    &go_target,      &hotspot_target, &metrics_target, &names_target,
+    &recording_target, &results_target, &sysfs_target,   &unwind_target,  &v8_target,
 };
 
 static struct path folder;
@@ -131,4 +131,15 @@ void check_json(const struct buf *text)
 void check_error(int rc, const struct tally_error *err)
 {
     CHECK(rc >= 0 || (err->message[0] && rc != -ENOMEM));
+}
+
+size_t fuzz_read_memory(void *context, uint64_t addr, void *to, size_t size)
+{
+    struct cursor memory = *(const struct cursor *)context;
+    if (addr - FUZZ_MEMORY >= FUZZ_MEMORY || size > 2ULL * FUZZ_MEMORY - addr)
+        return 0;
+    memset(to, 0, size);
+    cursor_take(&memory, min_u64(addr - FUZZ_MEMORY, memory.left));
+    cursor_copy(&memory, to, min_u64(size, memory.left));
+    return size;
 }

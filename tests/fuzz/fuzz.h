@@ -16,9 +16,9 @@ struct fuzz_target {
     void (*prepare)(void); /* may be NULL */
 };
 
-extern const struct fuzz_target binary_target, events_target, go_target, metrics_target,
-    names_target, pieces_target, proc_target, python_target, recording_target, results_target,
-    symbols_target, sysfs_target, unwind_target, v8_target;
+extern const struct fuzz_target binary_target, events_target, go_target, hotspot_target,
+    metrics_target, names_target, pieces_target, proc_target, python_target, recording_target,
+    results_target, symbols_target, sysfs_target, unwind_target, v8_target;
 /* A part of results_target, in a file of its own since its types share names with others. */
 bool fuzz_baseline(struct cursor input);
 
@@ -39,6 +39,13 @@ void fuzz_make_machine(void);
 void fuzz_take_stdout(struct buf *out);
 /* The input up to the next separator, or to its end. */
 struct cursor fuzz_part(struct cursor *input, char separator);
+
+enum {
+    FUZZ_MEMORY = 0x10000
+};
+
+/* For struct remote. The context is a cursor, whose bytes lie at FUZZ_MEMORY. Zeros follow them. */
+size_t fuzz_read_memory(void *context, uint64_t addr, void *to, size_t size);
 
 static inline struct cursor cursor_of(const char *text)
 {

@@ -9,24 +9,11 @@
 #include "stacks/python/build.h"
 
 enum {
-    MEMORY = 0x10000,
     EVAL = 0x400000,
     STACK = 0x7000,
     FRAME_BYTES = 64,
     NATIVE_FRAMES = 4,
 };
-
-/* Zeros follow the input. */
-static size_t read_memory(void *context, uint64_t addr, void *to, size_t size)
-{
-    struct cursor memory = *(const struct cursor *)context;
-    if (addr - MEMORY >= MEMORY || size > 2ULL * MEMORY - addr)
-        return 0;
-    memset(to, 0, size);
-    cursor_take(&memory, min_u64(addr - MEMORY, memory.left));
-    cursor_copy(&memory, to, min_u64(size, memory.left));
-    return size;
-}
 
 static bool read_frames(struct runtime_reader *reader, struct cursor snapshot)
 {
@@ -58,7 +45,7 @@ static bool run(struct cursor input, unsigned way)
     uint8_t version;
     cursor_copy(&input, &version, sizeof version);
     struct python_build build = {python_fixed_layout(9 + version % 4), EVAL, 1};
-    build.layout.interpreters = MEMORY;
+    build.layout.interpreters = FUZZ_MEMORY;
     /* As without the GIL, where each thread has its own bytecode. */
     build.layout.copies = version & 4 ? build.layout.texts[PYTHON_LINES] : 0;
     GUARD(runtime_functions_fini) struct runtime_functions functions = {0};
@@ -66,7 +53,7 @@ static bool run(struct cursor input, unsigned way)
     struct runtime_reader reader = {&python_runtime,
                                     &build,
                                     .state = calloc(1, python_runtime.state_size),
-                                    .memory = {.read = read_memory, .context = &input},
+                                    .memory = {.read = fuzz_read_memory, .context = &input},
                                     .functions = &functions,
                                     .frames = &frames};
     CHECK(reader.state);
@@ -75,7 +62,7 @@ static bool run(struct cursor input, unsigned way)
     /* The second copy has no texts. */
     for (int copy = 0; copy < 2 && !way; copy++) {
         GUARD(buf_fini) struct buf snapshot = {0};
-        python_walk_begin(&walk, MEMORY, 1, 0, 0);
+        python_walk_begin(&walk, FUZZ_MEMORY, 1, 0, 0);
         remote_begin(&reader.memory, 0);
         python_copy_frames(&walk, &reader.memory, &snapshot);
         has_frames = read_frames(&reader, (struct cursor){buf_text(&snapshot), snapshot.len});

@@ -8,6 +8,7 @@ import sys
 import tempfile
 
 from interpreted import three_languages
+from jvm import jvm_memory
 from naming import build, must
 from support import ROOT
 from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
@@ -342,6 +343,7 @@ def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
             "go": {"1.18": go_table(0), "1.20": go_table(1)}, "pieces": PIECES, "proc": PROC,
+            "hotspot": {str(version): jvm_memory(version) for version in (17, 21, 25)},
             "python": {"snapshot": python_snapshot(),
                        **{f"3.{minor}": python_memory(minor) for minor in range(9, 13)}},
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,

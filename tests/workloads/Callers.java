@@ -15,7 +15,10 @@ public class Callers {
     static long duration, end;
     static boolean surprised;
 
+    // The time counts from the first call, after whatever a case has to prepare.
     static boolean running() {
+        if (end == 0)
+            end = System.nanoTime() + duration;
         return System.nanoTime() < end;
     }
 
@@ -189,16 +192,14 @@ public class Callers {
     }
 
     static void sleeps_a() throws InterruptedException { Thread.sleep(duration / 1000000); }
-    static void sleeps() throws InterruptedException {
-        System.out.println("sleeping");
-        sleeps_a();
-    }
+    static void sleeps() throws InterruptedException { sleeps_a(); }
 
     public static void main(String[] args) throws Throwable {
         duration = (long) (Double.parseDouble(args[0]) * 1e9);
         for (int i = 1; i < args.length; i++) {
-            end = System.nanoTime() + duration;
+            end = 0;
             switch (args[i]) {
+            case "ready" -> System.out.println();
             case "calls" -> calls();
             case "shapes" -> shapes();
             case "throwing" -> throwing();

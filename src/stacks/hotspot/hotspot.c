@@ -227,8 +227,8 @@ static bool leave_compiled(const struct visit *visit, const struct code_blob *bl
     if (scope && !is_exact && !jvm->has_exact_scopes)
         visit->reader->caveat =
             "in compiled Java, the innermost inlined method and its line are estimated from the "
-            "next safepoint; -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes them "
-            "exact";
+            "next safepoint; -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes the "
+            "JVM describe other instructions too";
     if (!scope_add_frames(visit->reader, &jvm->layout, &jvm->methods, blob, scope, sp))
         return false;
     if (!is_interrupted)
