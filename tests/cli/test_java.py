@@ -182,6 +182,12 @@ def test_a_class_does_not_get_the_name_of_the_last_one_at_its_address(scratch, j
         weight for *_, weight in pairs)
 
 
+def test_an_exception_on_its_way_out_has_no_false_caller(scratch, java):
+    record(scratch, "-F", 10000, *java("-XX:-Inline", "-XX:-TieredCompilation", "Callers", 1,
+                                       "throwing", version="openjdk=25"))
+    assert false_calls(having(folded(scratch), "Callers.throwing_a")) == set()
+
+
 def test_a_virtual_thread_is_under_its_carrier_or_cut(scratch, java):
     record(scratch, *java("Callers", 0.3, "virtual", version="openjdk=25"))
     stacks = having(folded(scratch), "Callers.virtual_run_a")

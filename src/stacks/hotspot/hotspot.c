@@ -210,6 +210,29 @@ static bool leave_as_read(const struct visit *visit, struct generated_frame fram
            accept(visit, &caller, may_be_native);
 }
 
+static bool leave_without_frame(const struct visit *visit)
+{
+    struct unwind_state caller = *visit->state;
+    return step_without_frame(&caller, 0) && accept(visit, &caller, false);
+}
+
+/* A method that passes an exception on ends in "pop %rbp; jmp", which leads to no return. */
+static bool leave_without_return(const struct visit *visit, const struct code_blob *blob)
+{
+    enum {
+        POP_RBP = 0x5d,
+        JUMP = 0xe9,
+        JUMP_BYTES = 5
+    };
+    uint64_t pc = visit->callee->pc;
+    uint64_t bytes = ARCH_HAS_LINK_REGISTER ? 0 : remote_word(&visit->reader->memory, pc - 1);
+    uint64_t target = pc + JUMP_BYTES + (uint64_t)(int32_t)(bytes >> 16);
+    if ((uint16_t)bytes == (JUMP << 8 | POP_RBP) && (target < blob->code || target >= blob->end))
+        return leave_without_frame(visit);
+    return leave_by_size(visit, (uint8_t)(bytes >> 8) == POP_RBP ? 2ULL * WORD : blob->frame_bytes,
+                         false);
+}
+
 static bool leave_compiled(const struct visit *visit, const struct code_blob *blob)
 {
     struct jvm *jvm = visit->jvm;
@@ -237,7 +260,7 @@ static bool leave_compiled(const struct visit *visit, const struct code_blob *bl
     struct generated_frame frame = read_frame(visit);
     return (frame.kind == GENERATED_BY_SP && (uint64_t)frame.size <= bytes &&
             leave_as_read(visit, frame, false)) ||
-           (has_frame && leave_by_size(visit, bytes, false));
+           (has_frame && leave_without_return(visit, blob));
 }
 
 /* The barrier at a method's entry pushes -1 before it makes its frame. */
@@ -248,15 +271,15 @@ static bool leave_entry_barrier(const struct visit *visit)
            step_without_frame(&caller, 0) && accept(visit, &caller, false);
 }
 
-static enum caller_outcome leave_stub(const struct visit *visit, uint64_t frame_bytes)
+static enum caller_outcome leave_stub(const struct visit *visit, const struct code_blob *blob)
 {
     bool is_interrupted = visit->callee->is_interrupted;
-    if ((!is_interrupted && leave_by_size(visit, frame_bytes, false)) ||
+    if ((!is_interrupted && leave_by_size(visit, blob->frame_bytes, false)) ||
         leave_as_read(visit, read_frame(visit), true) || leave_entry_barrier(visit))
         return CALLER_FOUND;
     /* A stub that only jumps on has no frame. Most others begin by saving the frame pointer. */
-    struct unwind_state caller = *visit->state;
-    if (is_interrupted && step_without_frame(&caller, 0) && accept(visit, &caller, false))
+    if (is_interrupted && (!blob->frame_bytes || visit->callee->pc == blob->code) &&
+        leave_without_frame(visit))
         return CALLER_TENTATIVE;
     return !is_interrupted && leave_as_read(visit, (struct generated_frame){GENERATED_BY_FP}, false)
                ? CALLER_TENTATIVE
@@ -276,7 +299,7 @@ static enum caller_outcome leave(const struct visit *visit)
     const struct code_blob *blob = blob_at(visit, pc);
     /* A method handle's linker is compiled as a method, but it has no frame and only jumps on. */
     if (blob && (!blob->method || !blob->frame_bytes))
-        return leave_stub(visit, blob->frame_bytes);
+        return leave_stub(visit, blob);
     return blob && leave_compiled(visit, blob) ? CALLER_FOUND : CALLER_UNKNOWN;
 }
 
