@@ -117,7 +117,9 @@ def test_a_stack_is_whole_unless_it_says_so(recording):
 
 
 def test_a_method_handle_cuts_no_stack(recording):
-    assert share(having(recording.stacks, "Callers.handles_a"), "Callers.handles") > 80
+    stacks = {stack: weight for stack, weight in recording.stacks.items()
+              if {"handles", "handles_a"} & set(own(stack))}
+    assert share(stacks, "Callers.main", "Callers.handles") > 90
 
 
 def test_c_frames_lie_between_their_java_caller_and_callee(recording):

@@ -67,7 +67,7 @@ static bool run(struct cursor input, unsigned way)
     CHECK(reader.state);
     /* The second walk checks again what the first has kept. */
     for (int round = 0; round < 2 && !reader.refusal.len; round++) {
-        reader.now += 1000 * NS_PER_MS;
+        reader.now += NS_PER_SEC;
         walk(&reader, process_by_pid(&processes, 1), way);
     }
     bool is_whole = frames.len >= SEED_FRAMES && runtime_address_line(frames.items[0].addr);

@@ -11,6 +11,7 @@ enum {
     SENDER_SP_SLOT = 1,
     METHOD_SLOT = 3,
     POSITION_SLOT = ARCH_HAS_LINK_REGISTER ? 9 : 8,
+    FIXED_FRAME_BYTES = POSITION_SLOT * WORD,
     /* Registers of the interpreter: r13 or x22; and on x86-64, rax and rbx. */
     POSITION_REGISTER = ARCH_HAS_LINK_REGISTER ? 22 : 13,
     RAX = 0,
@@ -143,7 +144,7 @@ static bool leave_partial_frame(const struct visit *visit, enum codelet_kind kin
     uint64_t r13 = state->registers[POSITION_REGISTER];
     uint64_t top = 0;
     state_load(state, sp, &top);
-    if (kind == CODELET_ENTERS && fp - sp < POSITION_SLOT * WORD && fp != sp)
+    if (kind == CODELET_ENTERS && fp - sp < FIXED_FRAME_BYTES && fp != sp)
         return leave_by_frame_pointer(visit, frame_slot(state, SENDER_SP_SLOT));
     if (ARCH_HAS_LINK_REGISTER)
         return false;
@@ -161,7 +162,7 @@ static bool leave_interpreter(const struct visit *visit)
     struct unwind_state *state = visit->state;
     uint64_t position = frame_slot(state, POSITION_SLOT);
     const struct java_method *method =
-        state->registers[state->abi->fp] - POSITION_SLOT * WORD < state_sp(state)
+        state->registers[state->abi->fp] - FIXED_FRAME_BYTES < state_sp(state)
             ? NULL
             : java_methods_find(&jvm->methods, visit->reader, &jvm->layout,
                                 frame_slot(state, METHOD_SLOT));

@@ -158,6 +158,17 @@ static struct java_method *find_entry(struct java_methods *methods, struct runti
                : NULL;
 }
 
+static uint64_t identify(const struct method_parts *parts)
+{
+    const uint64_t words[] = {parts->constant,   parts->pool,         parts->class_name,
+                              parts->class_mark, parts->source_index, parts->name_index,
+                              parts->code_size,  parts->size};
+    uint64_t identity = HASH_START;
+    array_each(word, words)
+        identity = hash_word(identity ^ *word);
+    return identity;
+}
+
 static void refresh(struct java_methods *methods, struct runtime_reader *reader,
                     const struct vm_layout *layout, uint64_t addr, struct java_method *method)
 {
@@ -168,7 +179,7 @@ static void refresh(struct java_methods *methods, struct runtime_reader *reader,
             method->function = 0;
         return;
     }
-    uint64_t identity = hash_bytes(HASH_START, &parts, sizeof parts);
+    uint64_t identity = identify(&parts);
     size_t before = method->lines.cap;
     if (!method->function || identity != method->identity)
         describe_method(reader, layout, &parts, method);
