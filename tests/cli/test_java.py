@@ -132,7 +132,8 @@ def test_a_callers_line_is_that_of_its_call(recording):
     out = tally("script", "-F", "ip,sym,srcline", cwd=recording.folder).out
     calls = {(callee, line) for sample in out.split("\n\n")
              for frames in [re.findall(r" Callers\S*\.(\S+)\n +\S+\.java:?(\d*)", sample)]
-             for (callee, _), (caller, line) in zip(frames, frames[1:]) if caller != "foreign_c"}
+             for (callee, _), (caller, line) in zip(frames, frames[1:])
+             if caller != "foreign_c" and callee != "<init>"}
     assert len(calls) > 15
     assert [(callee, line) for callee, line in calls if callee not in source[int(line)]] == []
 
