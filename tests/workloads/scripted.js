@@ -1,6 +1,7 @@
 // scripted.js SECONDS CASE...: runs each case for that much processor time. A function's name gives
 // its only caller: a$b is called by a, on a line that has the text "$b".
-/* eslint-env node, es2021 */
+/* eslint-env node */
+/* global Atomics, SharedArrayBuffer */
 "use strict";
 
 const fs = require("fs");
@@ -12,7 +13,10 @@ const LOOP = "for (let i = 0; i < n; i++) s = (Math.imul(s, 31) + (i ^ (s >> 7))
 let sink = 1;
 
 function timer() {
-  const used = () => { const usage = process.cpuUsage(); return (usage.user + usage.system) / 1e6; };
+  const used = () => {
+    const usage = process.cpuUsage();
+    return (usage.user + usage.system) / 1e6;
+  };
   const end = used() + seconds;
   return () => used() < end;
 }
@@ -82,7 +86,7 @@ function phases() {
   for (let phase = 0; phase < 20; phase++) {
     const source = `(function phases$${phase}() { return phases$${phase}$spin(1e5, 1) + 1;` +
       `function phases$${phase}$spin(n, s) { ${LOOP} } })`;
-    let phases$ = (0, eval)(source);
+    let phases$ = (0, eval)(source); // eslint-disable-line no-eval
     for (let round = 0; round < seconds * 500; round++) sink ^= phases$();
     phases$ = null;
     global.gc();
@@ -158,7 +162,7 @@ function throws$a() {
 }
 function throws() {
   for (const goes = timer(); goes();) {
-    try { throws$a(); } catch { sink++; }
+    try { throws$a(); } catch (error) { sink++; }
   }
 }
 
@@ -187,7 +191,9 @@ function wasm() {
 
 async function modules() {
   fs.writeFileSync("a module.mjs", `\nexport function modules$spin(n, s) { ${LOOP} }`);
-  const {modules$spin} = await import(`${process.cwd()}/a module.mjs`);
+  // The linter cannot parse import().
+  fs.writeFileSync("load.cjs", "module.exports = import('./a module.mjs');");
+  const {modules$spin} = await require(`${process.cwd()}/load.cjs`);
   for (const goes = timer(); goes();) sink = modules$spin(2e4, sink);
 }
 

@@ -171,7 +171,7 @@ const struct js_function *js_function_of_bytecode(struct js_functions *functions
     uint32_t index = map_get(&functions->by_bytecode, bytecode);
     const struct js_function *function =
         index == MAP_NONE ? NULL : &functions->functions.items[index];
-    bool is_known = function && function->number && function->bytecode == bytecode;
+    bool is_known = index != MAP_NONE && function->number && function->bytecode == bytecode;
     if (is_known && v8_is_recent(heap, function->checked_at))
         return function;
     /* The closure comes first, since a freed function may still point to a reused address. */
