@@ -25,7 +25,8 @@ only if there are several recordings on a side.
 	The recording of one run. Repeat the options to compare the means of several
 	runs. Not with *--format svg*, unless there is one on each side.
 
-*--format* *text* | *json* | *svg*
+*--format* *text* | *json* | *markdown* | *svg*
+	*markdown* has up to 50 rows, unless *--percent-limit* is 0.
 	*svg* is the later recording's flame graph, coloured by the change.
 
 *-o*, *--output* _FILE_
@@ -40,6 +41,16 @@ only if there are several recordings on a side.
 *--percent-limit* _N_
 	Omit a function if its change is within the noise and it has less than _N_%
 	of the cost in both recordings. By default 1.
+
+*--lines*
+	Compare source lines. Both binaries must still be found, with their debug
+	information. Lines are paired by their distance from the function's first.
+
+*--fail-above* _LIMIT_
+	_LIMIT_ is _N_% or _FUNCTION_=_N_%.
+	Exit 1 if the total cost, or that of _FUNCTION_, has risen by more than _N_%
+	plus the noise. It may be repeated. A function that no recording has is an
+	error.
 
 *--show-plumbing*
 	Keep the frames of interpreters and virtual machines, as in
@@ -57,7 +68,7 @@ only if there are several recordings on a side.
 
 # EXIT STATUS
 
-0, or 125 on failure.
+0, or 1 if a gate of *--fail-above* tripped, or 125 on failure.
 
 # EXAMPLES
 

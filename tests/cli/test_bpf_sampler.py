@@ -208,7 +208,7 @@ def test_two_capabilities_are_enough(scratch):
 
 def test_the_report_names_the_sampler(scratch):
     record(scratch, *BPF, "-e", "cpu-clock", DEEP, "main", 2, 50)
-    assert "bpf sampler" in tally("report", cwd=scratch).out.splitlines()[0]
+    assert "bpf sampler" in tally("report", cwd=scratch).out
     doc = record(scratch, *BPF, "--call-graph", "none", "-e", "cpu-clock", DEEP, "main", 2, 50)
     assert doc["sampler"] == "perf" and "BPF is not used" in " ".join(doc["notes"])
 

@@ -1,6 +1,7 @@
 """tally diff."""
 import random
 import shutil
+import subprocess
 
 import pytest
 
@@ -102,3 +103,80 @@ def test_errors(scratch):
                         ((clock, clock, "-e", "cycles"), "no event 'cycles'")):
         result = tally("diff", *argv)
         assert (result.status, result.out) == (125, "") and words in result.err
+
+
+def gated(old, new, *gates):
+    return tally("diff", *(word for gate in gates for word in ("--fail-above", gate)), old, new)
+
+
+def test_a_gate_trips_only_above_its_limit_and_the_noise(scratch):
+    old = recording(scratch / "old", {"work": 10000, "half": 10000, "split": 20})
+    new = recording(scratch / "new", {"work": 15000, "half": 10000, "split": 26})
+    limits = ["10%", "30%", "work=40%", "work=50%", "half=0%", "split=1%"]
+    assert [gated(old, new, gate).status for gate in limits] == [1, 0, 1, 0, 0, 0]
+    assert gated(new, old, "0%", "work=0%").status == 0
+    both = gated(old, new, "half=5%", "work=5%")
+    assert both.status == 1
+    assert "# passed: half changed by +0.0%" in both.out
+    assert "# FAILED: work changed by +50.0%" in both.out
+    result = tally("diff", "--fail-above", "work=5", "--format", "json", old, new)
+    assert strict_json(result.out)["gates"] == [{"name": "work", "percent": 5, "tripped": True}]
+    assert result.status == 1 and "FAILED: work" in result.err
+
+
+@pytest.mark.parametrize("gate, said", [
+    ("wrok=5%", "did you mean 'work'"), ("main=5%", "self cost in 'main'"), ("=5%", "takes"),
+    ("work", "takes"), ("-3%", "takes"), ("nan", "takes")])
+def test_a_gate_that_could_never_trip_is_an_error(scratch, gate, said):
+    old = recording(scratch / "old", {"work": 100})
+    result = gated(old, recording(scratch / "new", {"work": 900}), gate)
+    assert result.status == 125 and said in result.err
+
+
+def test_a_gate_does_not_pass_a_recording_with_no_sample(scratch):
+    old = recording(scratch / "old", {"work": 100})
+    result = tally("diff", "--fail-above", "5%", "-c", "nosuch", old, old)
+    assert result.status == 125 and "no sample" in result.err
+
+
+def test_markdown_has_the_gates_and_a_table_and_keeps_names_as_text(scratch):
+    old = recording(scratch / "old", {"work": 100})
+    new = recording(scratch / "a|<b>*", {"work": 900})
+    result = tally("diff", "--format", "markdown", "--fail-above", "5%", old, new)
+    lines = result.out.splitlines()
+    assert result.status == 1 and lines[0].startswith("- FAILED")
+    cells = [[cell.strip().replace("\\", "") for cell in line.split("|")[1:-1]]
+             for line in lines if line.startswith("|")]
+    assert cells[0][:3] == ["Before", "After", "Change"]
+    assert (cells[3][2], cells[3][-1]) == ("+800.0", "work")
+    assert "<b>" not in result.out and "a|" not in result.out
+
+
+TOUCHES = """#include <sys/mman.h>
+%s
+int main(void)
+{
+    volatile char *pages = mmap(0, 1 << 26, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise((void *)pages, 1 << 26, MADV_NOHUGEPAGE);
+    for (int i = 0; i < 100; i++) pages[i << 16] = 1;
+    for (int i = 0; i < %d; i++) pages[(200 + i) << 16] = 1;
+}
+"""
+
+
+def test_lines_are_paired_although_the_function_has_moved(scratch):
+    for side, above, faults in (("old", "", 50), ("new", "\n\n\n", 450)):
+        (scratch / side).mkdir()
+        source = scratch / side / "touch.c"
+        source.write_text(TOUCHES % (above, faults))
+        subprocess.run(["cc", "-g", "-o", scratch / side / "touch", source], check=True)
+        made = tally("record", "-e", "page-faults:u", "-c", "1", "-o", scratch / f"{side}.data",
+                     scratch / side / "touch")
+        assert made.status == 0, made.err
+    files = [scratch / "old.data", scratch / "new.data"]
+    rows = strict_json(tally("diff", "--lines", "--format", "json", *files).out)["lines"]
+    found = {(row["line_before"], row["line_after"]): (row["before"], row["after"])
+             for row in rows if row["name"] == "main" and row["after"] > 10}
+    assert found == {(7, 10): (100, 100), (8, 11): (50, 450)}
+    result = tally("diff", "--lines", "--fail-above", "main=100%", *files)
+    assert result.status == 1 and "touch.c:11 (was 8)" in result.out

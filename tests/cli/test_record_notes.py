@@ -55,7 +55,7 @@ def test_lost_stacks_are_not_blamed_on_threads_that_slept_at_the_start(record):
 def test_a_recording_of_one_long_wait_lasts_as_long_as_the_wait(record, scratch, sleeper):
     record("--wall", "-p", sleeper, "sleep", 1)
     text = tally("report", cwd=scratch).out
-    lasted, waited = re.search(r", ([\d.]+) s\n.*# ([\d.]+) s of threads", text, re.S).groups()
+    waited, lasted = re.search(r"# ([\d.]+) s of threads.*\), ([\d.]+) s\n", text, re.S).groups()
     assert float(lasted) >= 1 and lasted == waited and "unchecked" not in text
 
 

@@ -3,6 +3,7 @@ import struct
 
 import pytest
 
+from drawn import Recording
 from support import TALLY, run, strict_json, tally
 from synthetic import BASE, START, Synthetic
 
@@ -27,7 +28,8 @@ def rows(text):
 
 def after(text, heading):
     lines = text.splitlines()
-    return lines[next(i for i, line in enumerate(lines) if heading in line) + 1:]
+    start = next(i for i, line in enumerate(lines) if heading in line) + 1
+    return lines[start:lines.index("#", start)]
 
 
 def test_the_table_and_the_tree(data):
@@ -48,6 +50,20 @@ def test_the_table_and_the_tree(data):
         "#  13.00%  thread tool",
         "#  13.00%  main",
         "#  13.00%  fifth"]
+
+
+def test_a_piped_report_starts_with_the_answer_and_is_short(scratch):
+    made = Recording()
+    for number in range(200):
+        made.add(["main", f"f{number}"], count=number + 1)
+    data = made.write(scratch / "many")
+    lines = report(data).splitlines()
+    assert "samples of" in lines[0] and lines[2].split()[-1] == "f199"
+    assert len(lines) <= 60 and len(rows("\n".join(lines))) == 20
+    assert "# and 181 more, which --percent-limit 0 shows" in lines and "0 lost" in "".join(lines)
+    assert len(rows(report(data, "--percent-limit", 0))) == 201
+    report(data, "-o", scratch / "whole")
+    assert len(rows((scratch / "whole").read_text())) == 201
 
 
 def test_callers_and_callees(data):

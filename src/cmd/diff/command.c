@@ -1,7 +1,7 @@
 #include "base/bounds.h"
 #include "cmd/cli/input_options.h"
 #include "io/sink.h"
-#include "views/diff/diff.h"
+#include "views/diff/print.h"
 #include "views/picture/picture.h"
 
 enum {
@@ -11,19 +11,19 @@ enum {
     OPT_PERCENT_LIMIT,
     OPT_BEFORE,
     OPT_AFTER,
+    OPT_LINES,
+    OPT_FAIL_ABOVE,
 };
 
 enum diff_format {
     AS_TEXT,
     AS_JSON,
-    AS_SVG,
+    AS_MARKDOWN,
+    AS_SVG, /* this and those after it are pictures */
 };
 
 static const struct cli_choice format_names[] = {
-    {"text", AS_TEXT},
-    {"json", AS_JSON},
-    {"svg", AS_SVG},
-    {0},
+    {"text", AS_TEXT}, {"json", AS_JSON}, {"markdown", AS_MARKDOWN}, {"svg", AS_SVG}, {0},
 };
 
 static const struct cli_option options[] = {
@@ -37,6 +37,9 @@ static const struct cli_option options[] = {
     {OPT_NO_CHILDREN, "no-children"},
     {OPT_PERCENT_LIMIT, "percent-limit", "N",
      "leave out unchanged functions below N%; by default 1"},
+    {OPT_LINES, "lines", NULL, "compare source lines, not functions"},
+    {OPT_FAIL_ABOVE, "fail-above", "LIMIT",
+     "N% or FUNCTION=N%: exit 1 on a rise above it and the noise"},
     FOLD_KERNEL_OPTION,
     PLUMBING_OPTION,
     FILTER_OPTIONS,
@@ -49,6 +52,7 @@ static const struct cli_syntax syntax = {
              "Shows how each function's cost changed between two recordings, by default\n"
              "perf.data.old and perf.data.\n",
     .examples = "  tally diff old.data new.data\n"
+                "  tally diff --fail-above 5% --lines --format markdown old.data new.data\n"
                 "  tally diff --format svg -o diff.svg  a flame graph, coloured by the change\n",
     .options = options,
     .option_count = ARRAY_LEN(options),
@@ -58,9 +62,23 @@ struct diff_request {
     struct input_options input;
     string_vec paths[SIDES];
     enum diff_format format;
-    bool children;
+    bool children, lines;
+    diff_gate_vec gates;
+    struct arena arena;
     double percent_limit;
 };
+
+static int add_gate(struct diff_request *request, const char *text, struct tally_error *err)
+{
+    const char *equals = strrchr(text, '='); /* C++'s operators have them too */
+    struct diff_gate gate = {0};
+    if (equals == text || !cli_amount(equals ? equals + 1 : text, '%', 1e9, &gate.percent))
+        return error_set_hint(err, EINVAL, "as in --fail-above 5% or --fail-above parse=10%",
+                              "--fail-above takes [FUNCTION=]N%%, not '%.100s'", text);
+    if (equals)
+        gate.function = arena_strndup(&request->arena, text, (size_t)(equals - text));
+    return request->arena.failed || vec_push(&request->gates, gate) < 0 ? error_oom(err) : 0;
+}
 
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
@@ -72,6 +90,11 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case OPT_BEFORE:
     case OPT_AFTER:
         return vec_push(&request->paths[option->id == OPT_AFTER], text) < 0 ? error_oom(err) : 0;
+    case OPT_LINES:
+        request->lines = true;
+        return 0;
+    case OPT_FAIL_ABOVE:
+        return add_gate(request, text, err);
     case OPT_PERCENT_LIMIT:
         return cli_percent(option, text, &request->percent_limit, err);
     case OPT_CHILDREN:
@@ -163,6 +186,9 @@ static int choose_paths(struct diff_request *request, char **words, int count,
     if (named > SIDES && request->format == AS_SVG)
         return error_set_hint(err, EINVAL, "give one a side, or drop --format",
                               "the flame graph compares only two recordings");
+    if (request->lines && request->format >= AS_SVG)
+        return error_set_hint(err, EINVAL, "drop --lines or --format",
+                              "the flame graph compares functions, not lines");
     if (!named && (vec_push(&paths[BEFORE], count ? words[BEFORE] : "perf.data.old") < 0 ||
                    vec_push(&paths[AFTER], count > 1 ? words[AFTER] : "perf.data") < 0))
         return error_oom(err);
@@ -174,6 +200,7 @@ static int load_side(struct diff *diff, int side, struct diff_request *request,
 {
     bool needs_callers = request->children || request->format == AS_SVG;
     unsigned keep = request->input.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES);
+    keep |= request->lines ? KEEP_LINES | KEEP_FIRST_LINES : 0;
     request->input.replay.finds_steady = true;
     GUARD(seen_files_fini) struct seen_files seen = {0};
     vec_each(path, &request->paths[side]) {
@@ -189,6 +216,37 @@ static int load_side(struct diff *diff, int side, struct diff_request *request,
     return 0;
 }
 
+/* Gates are on functions, whatever the rows are. */
+static int build(struct diff *diff, struct diff_request *request, struct tally_error *err)
+{
+    if (diff_build(diff) < 0)
+        return error_oom(err);
+    TRY(diff_gates_check(&request->gates, diff, err));
+    diff->by_line = request->lines;
+    if (diff->by_line && diff_build(diff) < 0)
+        return error_oom(err);
+    bool has_lines = !diff->by_line || !diff->changes.len;
+    vec_each(change, &diff->changes)
+        has_lines |= change->source != NULL;
+    if (!has_lines)
+        say("tally: warning: no sample has a source line; build with -g, and keep both binaries");
+    return 0;
+}
+
+/* A job's log must say why it failed, wherever the output went. */
+static int report_gates(const struct diff_request *request)
+{
+    int status = 0;
+    vec_each(gate, &request->gates) {
+        GUARD(buf_fini) struct buf text = {0};
+        diff_gate_describe(gate, &text);
+        if (gate->is_tripped && (request->format != AS_TEXT || request->input.output))
+            say("tally: %s", buf_text(&text));
+        status |= gate->is_tripped;
+    }
+    return status;
+}
+
 static int compare(struct diff_request *request, struct tally_error *err)
 {
     GUARD(diff_fini) struct diff diff = {.inclusive = request->children};
@@ -196,6 +254,7 @@ static int compare(struct diff_request *request, struct tally_error *err)
         TRY(load_side(&diff, side, request, err));
     TRY(choose_events(&diff, request->input.event, err));
     warn_of_unequal_levels(&diff);
+    TRY(build(&diff, request, err));
     GUARD(buf_fini) struct buf out = {0};
     struct look look = {.colour = !request->input.output && look_wants_colour(STDOUT_FILENO)};
     const struct diff_run *before = diff.sides[BEFORE].items;
@@ -203,13 +262,13 @@ static int compare(struct diff_request *request, struct tally_error *err)
     if (request->format == AS_SVG)
         out.failed |= picture_svg_diff(&before->profile, before->event, &after->profile,
                                        after->event, &out) < 0;
-    else if (diff_build(&diff) < 0)
-        return error_oom(err);
+    else if (request->format == AS_MARKDOWN)
+        diff_markdown(&diff, &request->gates, request->percent_limit, &out);
     else if (request->format == AS_JSON)
-        diff_json(&diff, &out);
+        diff_json(&diff, &request->gates, &out);
     else
-        diff_text(&diff, request->percent_limit, &look, &out);
-    return cli_write(request->input.output, &out, err);
+        diff_text(&diff, &request->gates, request->percent_limit, &look, &out);
+    return cli_write(request->input.output, &out, err) ?: report_gates(request);
 }
 
 int command_diff(int argc, char **argv)
@@ -219,10 +278,13 @@ int command_diff(int argc, char **argv)
     input_init(&request.input);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
-    if (rc == 0)
+    bool runs = rc == 0;
+    if (runs)
         rc = choose_paths(&request, argv + words, argc - words, &err) ?: compare(&request, &err);
     array_each(paths, request.paths)
         vec_fini(paths);
     input_fini(&request.input);
-    return rc < 0 ? cli_fail(&err, NULL) : 0;
+    vec_fini(&request.gates);
+    arena_fini(&request.arena);
+    return rc < 0 ? cli_fail(&err, NULL) : runs ? rc : 0;
 }

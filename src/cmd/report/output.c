@@ -6,6 +6,10 @@
 #include "views/export/export.h"
 #include "views/picture/picture.h"
 
+enum {
+    PIPED_LINES = 58 /* which leaves 20 for the table and 30 for the tree */
+};
+
 static const struct {
     unsigned keep;
     int (*write)(const struct profile *profile, uint32_t event, struct buf *out);
@@ -63,7 +67,7 @@ static int render(struct profile *profile, struct report_request *request, uint3
     if (request->colour != COLOUR_AUTO)
         report->look.colour = request->colour == COLOUR_ALWAYS;
     report->width = terminal.ws_col;
-    report->height = terminal.ws_row;
+    report->height = terminal.ws_row ?: request->input.output ? 0 : PIPED_LINES;
     report->event = request->input.event ? event : EVERY_EVENT;
     int rc = 0;
     if (request->header_only)

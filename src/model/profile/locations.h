@@ -38,7 +38,7 @@ struct function {
     bool in_kernel, unnamed;
     bool of_runtime;     /* it has no binary, so `file` and `path` name its source */
     bool is_standard;    /* it is in its runtime's standard library */
-    uint32_t first_line; /* of a runtime's function; 0 if it is not known */
+    uint32_t first_line; /* of a runtime's function, or with KEEP_FIRST_LINES; else 0 */
 };
 
 struct location_line {

@@ -24,6 +24,7 @@ enum {
     KEEP_ONLY_LEAVES = 1 << 7,  /* no callers */
     KEEP_MANGLED = 1 << 8,
     KEEP_KERNEL_FOLDED = 1 << 9, /* one frame for the kernel's part of a stack */
+    KEEP_FIRST_LINES = 1 << 10,  /* with KEEP_LINES, where each function begins */
 };
 
 struct timed_sample {

@@ -108,6 +108,17 @@ static bool keeps_lines(const struct profile *profile, const struct code_locatio
     return profile->keep & KEEP_LINES || (code->function && profile->keep & KEEP_ADDRESSES);
 }
 
+/* 0 unless the function begins in that source file. */
+static uint32_t find_first_line(struct location_resolver *resolver, struct code_location code,
+                                const char *path)
+{
+    struct source_frame sources[LIMIT_SOURCE_FRAMES];
+    code.offset = code.start;
+    size_t count = symbolizer_source(resolver->replay->symbolizer, &code, sources);
+    const struct source_frame *outer = count ? &sources[count - 1] : NULL;
+    return outer && outer->path && path && streq(outer->path, path) ? outer->line : 0;
+}
+
 /* Adds a location for each source frame that is kept, and a list of them. */
 static int add_inline_list(struct location_resolver *resolver, const struct code_location *code,
                            const struct source_frame *sources, size_t count, uint32_t *resolved)
@@ -130,6 +141,8 @@ static int add_inline_list(struct location_resolver *resolver, const struct code
             function.source_author = sources[i].author;
             line.number = sources[i].line;
         }
+        if (profile->keep & KEEP_FIRST_LINES && !code->function && !line.inlined)
+            function.first_line = find_first_line(resolver, *code, function.source);
         uint32_t location;
         TRY(add_function(profile, function, code, &line.function));
         TRY(intern_code(&profile->table, NO_MAPPING, 0, &line, 1, &location));

@@ -99,17 +99,23 @@ static int intern_change(struct diff *diff, const char *name, const struct locat
     bool in_kernel = location->in_kernel;
     bool by_file = map_get(&diff->ambiguous, hash_text(name)) != MAP_NONE;
     const char *file = by_file ? location->file : "";
+    const char *source = diff->by_line && location->line ? location->source : NULL;
+    int64_t distance = source ? (int64_t)location->line - location->function->first_line : 0;
     const struct cost_change *changes = diff->changes.items;
-    uint64_t hash = hash_bytes(hash_text(name), file, strlen(file)) + in_kernel;
+    uint64_t hash =
+        hash_word(hash_bytes(hash_text(name), file, strlen(file)) + in_kernel) + distance;
     *index = interner_find(&diff->by_name, hash, i,
                            changes[i].in_kernel == in_kernel && streq(changes[i].name, name) &&
-                               (!by_file || streq(changes[i].file, file)));
+                               (!by_file || streq(changes[i].file, file)) &&
+                               changes[i].distance == distance &&
+                               streq(source_name(changes[i].source), source_name(source)));
     if (*index != INTERNER_NONE)
         return 0;
     *index = (uint32_t)diff->changes.len;
     bool full_names = diff->sides[AFTER].items->profile.keep & KEEP_PARAMETERS;
     const char *brief = full_names ? name : name_brief(name, &diff->arena);
-    TRY(vec_push(&diff->changes, (struct cost_change){name, file, in_kernel, brief}));
+    TRY(vec_push(&diff->changes, (struct cost_change){name, file, in_kernel, brief,
+                                                      .source = source, .distance = distance}));
     return interner_add(&diff->by_name, hash, *index);
 }
 
@@ -146,7 +152,13 @@ static int add_run(struct diff *diff, int side, const struct diff_run *run,
     diff->whole.samples[side] += costs.samples;
     vec_each(row, &costs.rows) {
         struct cost_change *change = &diff->changes.items[keys[row->location]];
-        change->file = profile_location(profile, row->location).file;
+        struct location_info location = profile_location(profile, row->location);
+        if (!streq(change->name, "[unnamed]")) /* which may be of several files */
+            change->file = location.file;
+        if (change->source) {
+            change->source = location.source;
+            change->lines[side] = location.line;
+        }
         add_cost(change, side, diff->inclusive ? row->total : row->self);
         change->samples[side] += diff->inclusive ? 0 : row->samples;
         for (uint32_t i = 0; diff->inclusive && i < row->count; i++) {
@@ -227,11 +239,15 @@ static int compare_changes(const void *left, const void *right)
     const struct cost_change *b = right;
     return change_is_significant(b) - change_is_significant(a)
                ?: COMPARE(fabs(change_size(b)), fabs(change_size(a)))
-               ?: strcmp(a->name, b->name) ?: a->in_kernel - b->in_kernel;
+               ?: strcmp(a->name, b->name) ?: a->in_kernel - b->in_kernel ?: strcmp(source_name(a->source), source_name(b->source)) ?: COMPARE(a->distance, b->distance);
 }
 
 int diff_build(struct diff *diff)
 {
+    diff->whole = (struct cost_change){0};
+    diff->changes.len = 0;
+    interner_fini(&diff->by_name);
+    diff->by_name = (struct interner){0};
     for (int side = 0; side < SIDES; side++)
         vec_each(run, &diff->sides[side])
             TRY(find_ambiguous(diff, &run->profile));

@@ -24,7 +24,11 @@ struct cost_change {
     uint64_t periods[SIDES]; /* the mean of the side's runs */
     uint64_t samples[SIDES]; /* their sum */
     struct moments runs[SIDES];
-    double noise; /* the largest change that chance alone can explain */
+    /* By line. Lines are paired by their distance from the function's first, since code moves. */
+    const char *source; /* NULL if it is not known */
+    int64_t distance;
+    uint32_t lines[SIDES]; /* 0 on a side that has no sample there */
+    double noise;          /* the largest change that chance alone can explain */
 };
 
 struct diff_run {
@@ -32,10 +36,11 @@ struct diff_run {
     uint32_t event;
 };
 
-/* Set the first two, with a run or more on each side, and zero the rest. It owns the profiles. */
+/* Set the first three, with a run or more on each side, and zero the rest. It owns the profiles. */
 struct diff {
     VEC(struct diff_run) sides[SIDES];
     bool inclusive; /* compare total costs, not self costs */
+    bool by_line;   /* the profiles need KEEP_LINES and KEEP_FIRST_LINES */
     struct cost_change whole;
     VEC(struct cost_change) changes; /* significant ones first, then by size */
     struct arena arena;
@@ -43,6 +48,7 @@ struct diff {
     struct map ambiguous; /* the hashes of the names that are paired by their file too */
 };
 
+/* It may be called again, with another `by_line`. Names that it has given stay valid. */
 int diff_build(struct diff *diff);
 void diff_fini(struct diff *diff);
 
@@ -50,6 +56,13 @@ void diff_fini(struct diff *diff);
 static inline bool diff_has_repeats(const struct diff *diff)
 {
     return diff->sides[BEFORE].len + diff->sides[AFTER].len > SIDES;
+}
+
+/* Two builds may have their sources in different folders. */
+static inline const char *source_name(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    return slash ? slash + 1 : path ?: "";
 }
 
 static inline double change_size(const struct cost_change *change)
@@ -63,8 +76,3 @@ static inline bool change_is_significant(const struct cost_change *change)
 {
     return fabs(change_size(change)) > change->noise;
 }
-
-/* Leaves out insignificant changes of functions below `percent_limit` in both profiles. */
-void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
-               struct buf *out);
-void diff_json(const struct diff *diff, struct buf *out);

@@ -1,4 +1,5 @@
 command_sources += files(
   'diff.c',
+  'gates.c',
   'print.c',
 )

@@ -1,10 +1,12 @@
-/* A diff as text and as JSON. */
+#include "views/diff/print.h"
+
+#include "base/escape.h"
 #include "model/profile/summary.h"
-#include "views/diff/diff.h"
 #include "views/report/report.h"
 
 enum {
-    SCHEMA = 1
+    SCHEMA = 1,
+    MARKDOWN_ROWS = 50, /* a comment on a pull request is limited in size */
 };
 
 static const char *const side_names[SIDES] = {"before", "after"};
@@ -24,6 +26,7 @@ enum diff_field {
     RELATIVE,
     FILE_NAME,
     NAME,
+    LINE,
 };
 
 struct diff_table {
@@ -49,6 +52,16 @@ static struct table_value relative(const struct cost_change *change, struct buf 
     return value_text(buf_text(scratch));
 }
 
+static struct table_value line_of(const struct cost_change *change, struct buf *scratch)
+{
+    const uint32_t *lines = change->lines;
+    if (change->source)
+        buf_printf(scratch, "%s:%u", source_name(change->source), lines[AFTER] ?: lines[BEFORE]);
+    if (lines[BEFORE] && lines[BEFORE] != lines[AFTER])
+        buf_printf(scratch, lines[AFTER] ? " (was %u)" : " (before)", lines[BEFORE]);
+    return value_text(buf_text(scratch));
+}
+
 static struct table_value get_cell(void *context, size_t row, int field, struct buf *scratch)
 {
     const struct diff_table *shown = context;
@@ -69,6 +82,8 @@ static struct table_value get_cell(void *context, size_t row, int field, struct 
         return value_styled(relative(change, scratch), style);
     case FILE_NAME:
         return value_styled(value_text(change->file), STYLE_FAINT);
+    case LINE:
+        return line_of(change, scratch);
     default:
         return value_text(change->brief);
     }
@@ -80,41 +95,68 @@ static struct event_total shown_total(const struct diff *diff)
     return profile_total(&run->profile, run->event);
 }
 
-/* `said` has the notes of the runs before it, which are not repeated. */
-static void add_run(const struct diff_run *run, int side, string_vec *said, const struct look *look,
-                    struct buf *out)
+/* Writes a line that is not part of the table, and empties it. */
+typedef void remark_writer(const struct look *look, enum style style, struct buf *line,
+                           struct buf *out);
+
+static void write_list_item(const struct look *look, enum style style, struct buf *line,
+                            struct buf *out)
 {
-    const struct profile *profile = &run->profile;
+    const char *text = buf_text(line);
+    buf_puts(out, *text == ' ' ? "  - " : "- ");
+    escape_markdown(out, text + strspn(text, " "));
+    buf_putc(out, '\n');
+    out->failed |= line->failed;
+    buf_clear(line);
+}
+
+static void add_runs(const struct diff *diff, remark_writer *write, const struct look *look,
+                     struct buf *out)
+{
+    GUARD(string_vec_fini) string_vec said = {0};
     GUARD(buf_fini) struct buf line = {0};
-    buf_printf(&line, "%s: %s, ", side_names[side], profile->input);
-    summary_event(profile, run->event, &line);
-    report_flush_comment(look, STYLE_STRONG, &line, out);
-    buf_puts(&line, "  ");
-    summary_trust(profile, run->event, &line);
-    report_flush_comment(look, STYLE_PLAIN, &line, out);
-    vec_each(note, &profile->notes.lines) {
-        if (string_vec_has(said, *note))
-            continue;
-        out->failed |= vec_push(said, *note) < 0;
-        buf_printf(&line, "  note: %s", *note);
-        report_flush_comment(look, STYLE_WARNING, &line, out);
+    for (int side = 0; side < SIDES; side++) {
+        vec_each(run, &diff->sides[side]) {
+            const struct profile *profile = &run->profile;
+            buf_printf(&line, "%s: %s, ", side_names[side], profile->input);
+            summary_event(profile, run->event, &line);
+            write(look, STYLE_STRONG, &line, out);
+            buf_puts(&line, "  ");
+            summary_trust(profile, run->event, &line);
+            write(look, STYLE_PLAIN, &line, out);
+            vec_each(note, &profile->notes.lines) {
+                if (string_vec_has(&said, *note))
+                    continue;
+                out->failed |= vec_push(&said, *note) < 0;
+                buf_printf(&line, "  note: %s", *note);
+                write(look, STYLE_WARNING, &line, out);
+            }
+        }
     }
 }
 
-static void add_heading(const struct diff *diff, const struct look *look, struct buf *out)
+static void add_gates(const diff_gate_vec *gates, remark_writer *write, const struct look *look,
+                      struct buf *out)
 {
-    GUARD(string_vec_fini) string_vec said = {0};
-    for (int side = 0; side < SIDES; side++)
-        vec_each(run, &diff->sides[side])
-            add_run(run, side, &said, look, out);
-    buf_printf(out, "#\n# %s cost, in %s", diff->inclusive ? "Total" : "Self",
+    GUARD(buf_fini) struct buf line = {0};
+    vec_each(gate, gates) {
+        diff_gate_describe(gate, &line);
+        write(look, gate->is_tripped ? STYLE_BAD : STYLE_GOOD, &line, out);
+    }
+}
+
+static void add_caption(const struct diff *diff, const char *margin, struct buf *out)
+{
+    buf_printf(out, "%s%s cost, in %s", margin, diff->inclusive ? "Total" : "Self",
                shown_total(diff).is_time ? "ms" : "events");
     if (diff_has_repeats(diff))
         buf_printf(out, ", as the means of %zu and %zu runs. The noise covers their variation.\n",
                    diff->sides[BEFORE].len, diff->sides[AFTER].len);
     else
-        buf_puts(out, ". The noise is that of sampling, not of the runs.\n"
-                      "# Several recordings with --before and --after show how runs vary.\n");
+        buf_printf(out,
+                   ". The noise is that of sampling, not of the runs.\n"
+                   "%sSeveral recordings with --before and --after show how runs vary.\n",
+                   margin);
 }
 
 static bool is_shown(const struct diff *diff, const struct cost_change *change, double limit)
@@ -124,27 +166,59 @@ static bool is_shown(const struct diff *diff, const struct cost_change *change, 
            percent_of(change->periods[AFTER], diff->whole.periods[AFTER]) >= limit;
 }
 
-void diff_text(const struct diff *diff, double percent_limit, const struct look *look,
-               struct buf *out)
+static struct table make_table(const struct diff *diff, double percent_limit,
+                               struct diff_table *shown, struct buf *out)
 {
-    struct diff_table shown = {.is_time = shown_total(diff).is_time};
-    out->failed |= vec_push(&shown.rows, &diff->whole) < 0;
+    static const char *const titles[] = {"#   Before", "    After", "   Change", "   Noise",
+                                         "Relative",   " File",     " Function", " Line"};
+    shown->is_time = shown_total(diff).is_time;
+    out->failed |= vec_push(&shown->rows, &diff->whole) < 0;
     vec_each(change, &diff->changes)
         if (is_shown(diff, change, percent_limit))
-            out->failed |= vec_push(&shown.rows, change) < 0;
-    add_heading(diff, look, out);
-    struct table table = {get_cell, &shown, shown.rows.len};
-    static const char *const titles[] = {"#   Before", "    After", "   Change", "   Noise",
-                                         "Relative",   " File",     " Function"};
-    for (int field = 0; field <= NAME; field++)
+            out->failed |= vec_push(&shown->rows, change) < 0;
+    struct table table = {get_cell, shown, shown->rows.len};
+    for (int field = 0; field <= (diff->by_line ? LINE : NAME); field++)
         table_add(&table, (struct column){field, .title = titles[field], .right = field < FILE_NAME,
                                           .prefix = field >= RELATIVE ? " " : NULL});
+    return table;
+}
+
+void diff_text(const struct diff *diff, const diff_gate_vec *gates, double percent_limit,
+               const struct look *look, struct buf *out)
+{
+    struct diff_table shown = {0};
+    struct table table = make_table(diff, percent_limit, &shown, out);
+    add_runs(diff, report_flush_comment, look, out);
+    buf_puts(out, "#\n");
+    add_caption(diff, "# ", out);
     struct look titled = *look;
     titled.titles = true;
     table_to_text(&table, &titled, out);
     size_t left_out = diff->changes.len + 1 - shown.rows.len;
     if (left_out)
         buf_printf(out, "# and %zu more within noise, which --percent-limit 0 shows\n", left_out);
+    add_gates(gates, report_flush_comment, look, out);
+    vec_fini(&shown.rows);
+}
+
+void diff_markdown(const struct diff *diff, const diff_gate_vec *gates, double percent_limit,
+                   struct buf *out)
+{
+    const struct look look = {0};
+    struct diff_table shown = {0};
+    struct table table = make_table(diff, percent_limit, &shown, out);
+    table.columns[PERIOD_BEFORE].title = "Before";
+    if (percent_limit > 0)
+        table.rows = min_u64(table.rows, MARKDOWN_ROWS);
+    add_gates(gates, write_list_item, &look, out);
+    buf_puts(out, gates->len ? "\n" : "");
+    table_to_markdown(&table, &look, out);
+    buf_putc(out, '\n');
+    if (table.rows <= diff->changes.len)
+        buf_printf(out, "%zu smaller changes are left out.\n", diff->changes.len + 1 - table.rows);
+    add_caption(diff, "", out);
+    buf_putc(out, '\n');
+    add_runs(diff, write_list_item, &look, out);
     vec_fini(&shown.rows);
 }
 
@@ -155,6 +229,11 @@ static void add_change(const struct cost_change *change, const char *key, struct
         json_put_string(json, "name", change->name);
         json_put_string(json, "file", change->file);
         json_put_bool(json, "kernel", change->in_kernel);
+    }
+    if (change->source) {
+        json_put_string(json, "source", change->source);
+        json_put_u64(json, "line_before", change->lines[BEFORE]);
+        json_put_u64(json, "line_after", change->lines[AFTER]);
     }
     json_put_u64(json, "before", change->periods[BEFORE]);
     json_put_u64(json, "after", change->periods[AFTER]);
@@ -188,7 +267,7 @@ static void add_side(const struct diff *diff, int side, struct json *json)
     json_close_object(json);
 }
 
-void diff_json(const struct diff *diff, struct buf *out)
+void diff_json(const struct diff *diff, const diff_gate_vec *gates, struct buf *out)
 {
     struct event_total total = shown_total(diff);
     struct json json = {.out = out};
@@ -201,7 +280,16 @@ void diff_json(const struct diff *diff, struct buf *out)
     for (int side = 0; side < SIDES; side++)
         add_side(diff, side, &json);
     add_change(&diff->whole, "all", &json);
-    json_open_array(&json, "functions", JSON_LINES);
+    json_open_array(&json, "gates", JSON_LINES);
+    vec_each(gate, gates) {
+        json_open_object(&json, NULL, JSON_FLAT);
+        json_put_string(&json, "name", gate->change.name);
+        json_put_double(&json, "percent", gate->percent);
+        json_put_bool(&json, "tripped", gate->is_tripped);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    json_open_array(&json, diff->by_line ? "lines" : "functions", JSON_LINES);
     vec_each(change, &diff->changes)
         add_change(change, NULL, &json);
     json_close_array(&json);

@@ -12,7 +12,7 @@ struct report_options {
     bool no_children, header;
     double percent_limit; /* negative if none was given */
     struct look look;
-    unsigned width, height; /* of the terminal; 0 if there is none */
+    unsigned width, height; /* of the terminal or the page; 0 for no limit */
     const char *callers, *callees;
 
     /* perf's layout only. */

@@ -46,13 +46,11 @@ void report_header(const string_vec *header, const struct look *look, struct buf
     buf_puts(out, "# ========\n#\n");
 }
 
-void report_preface(const struct profile *profile, const struct report_options *options,
-                    struct buf *out)
+static void add_provenance(const struct profile *profile, const struct report_options *options,
+                           struct buf *out)
 {
     const struct look *look = &options->look;
     GUARD(buf_fini) struct buf line = {0};
-    if (options->header)
-        report_header(&profile->header, look, out);
     summary_origin(profile, &line);
     report_flush_comment(look, STYLE_FAINT, &line, out);
     summary_trust(profile,
@@ -63,6 +61,14 @@ void report_preface(const struct profile *profile, const struct report_options *
         buf_printf(&line, "note: %s", *note);
         report_flush_comment(look, STYLE_WARNING, &line, out);
     }
+}
+
+void report_preface(const struct profile *profile, const struct report_options *options,
+                    struct buf *out)
+{
+    if (options->header)
+        report_header(&profile->header, &options->look, out);
+    add_provenance(profile, options, out);
 }
 
 struct text_report {
@@ -282,10 +288,9 @@ static int add_event(const struct profile *profile, uint32_t event, uint32_t fir
     GUARD(text_report_fini) struct text_report report = {options};
     if (costs_init(&report.costs, profile, event, NULL) < 0)
         return error_oom(err);
-    buf_puts(out, "#\n");
     summary_event(profile, event, &report.line);
     report_flush_comment(&options->look, STYLE_STRONG, &report.line, out);
-    /* The preface describes only the first event. */
+    /* The closing lines describe only the first event. */
     if (options->event == EVERY_EVENT && event > first) {
         summary_trust(profile, event, &report.line);
         report_flush_comment(&options->look, STYLE_PLAIN, &report.line, out);
@@ -320,13 +325,9 @@ static size_t lines_taken(const struct buf *text, unsigned width)
     return lines;
 }
 
-int report_text(const struct profile *profile, const struct report_options *options,
-                struct buf *out, struct tally_error *err)
+static int add_events(const struct profile *profile, const struct report_options *options,
+                      size_t lines, struct buf *out, struct tally_error *err)
 {
-    report_preface(profile, options, out);
-    size_t lines = 0;
-    if (options->height && options->width && options->percent_limit < 0)
-        lines = options->height - min_u64(lines_taken(out, options->width), options->height - 1);
     uint32_t first = profile_next_event(profile, 0);
     if (first == profile->events.len || options->event != EVERY_EVENT)
         return add_event(profile, options->event == EVERY_EVENT ? 0 : options->event, first,
@@ -338,9 +339,28 @@ int report_text(const struct profile *profile, const struct report_options *opti
         const struct profile *part;
         if (budget_take_event(&budget, event, &part) < 0)
             return error_oom(err);
+        if (part && event != first)
+            buf_puts(out, "#\n");
         if (part)
             TRY(add_event(part, event, first, options, lines, out, err));
     }
     report_truncation_note(&budget, &options->look, out);
+    return 0;
+}
+
+int report_text(const struct profile *profile, const struct report_options *options,
+                struct buf *out, struct tally_error *err)
+{
+    GUARD(buf_fini) struct buf closing = {0};
+    add_provenance(profile, options, &closing);
+    size_t lines = options->percent_limit < 0 ? options->height : 0;
+    if (lines && options->width)
+        lines -= min_u64(lines_taken(&closing, options->width), lines - 1);
+    if (options->header)
+        report_header(&profile->header, &options->look, out);
+    TRY(add_events(profile, options, lines, out, err));
+    buf_puts(out, "#\n");
+    buf_add(out, buf_text(&closing), closing.len);
+    out->failed |= closing.failed;
     return 0;
 }
