@@ -13,7 +13,7 @@ from recording import summary
 
 PROFILED_SECONDS = 4
 TIMED_SECONDS = 0.8
-TURNS = 11
+TURNS = 15
 TRIAL_ROUNDS = 300
 PATHS = {"hot_a": ("handle", "parse", "hot_a"), "hot_b": ("handle", "render", "hot_b")}
 FUNCTIONS = {name for path in PATHS.values() for name in path}
@@ -90,7 +90,9 @@ def measure(bench: Bench, name: str, language: Language, folder: pathlib.Path) -
     bench.show(f"{ours}: samples", summary(bench, str(data))[0], "")
     folded = read_folded(output(bench.tally, "report", "-i", data, "--format", "folded"))
     show_accuracy(bench, ours, busiest_threads(folded), True)
-    profiled = {ours: [*record, *short]}
+    bare: list[Word] = [bench.tally, "record", "-q", "--call-graph", "none", "-e", "cpu-clock",
+                        "-F", HZ, "-o", data, "--"]
+    profiled = {ours: [*record, *short], f"{name}, the address alone": [*bare, *short]}
     try:
         seconds(language.with_peer(profile, long))
         stacks = language.read(profile)

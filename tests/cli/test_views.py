@@ -56,7 +56,7 @@ def test_a_piped_report_starts_with_the_answer_and_is_short(scratch):
     made = Recording()
     for number in range(200):
         made.add(["main", f"f{number}"], count=number + 1)
-    data = made.write(scratch / "many")
+    data = made.save(scratch / "many")
     lines = report(data).splitlines()
     assert "samples of" in lines[0] and lines[2].split()[-1] == "f199"
     assert len(lines) <= 60 and len(rows("\n".join(lines))) == 20
