@@ -23,11 +23,12 @@ only if there are several recordings on a side.
 
 *--before* _FILE_, *--after* _FILE_
 	The recording of one run. Repeat the options to compare the means of several
-	runs. Not with *--format svg*, unless there is one on each side.
+	runs. Not with *--format svg* or *html*, unless there is one on each side.
 
-*--format* *text* | *json* | *markdown* | *svg*
+*--format* *text* | *json* | *markdown* | *svg* | *html*
 	*markdown* has up to 50 rows, unless *--percent-limit* is 0.
 	*svg* is the later recording's flame graph, coloured by the change.
+	*html* is an interactive page of both graphs and the table.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_, not to stdout.

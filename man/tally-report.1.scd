@@ -40,7 +40,14 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	Show only self cost, and so only the functions that were running.
 
 *--percent-limit* _N_
-	Omit entries below _N_%.
+	Omit entries below _N_%. Not with *--format html*.
+
+*--source*
+	With *--format html*, put the source lines that have samples, and five lines
+	around each, in the page. Whoever gets the page can read them.
+
+*--source-dir* _DIR_
+	Look for source files below _DIR_ first, as *tally-annotate*(1) does.
 
 *--max-stack* _N_
 	Keep only the _N_ innermost frames. A deeper stack is put under [cut].
@@ -98,7 +105,8 @@ perf's *-f*, *-v*, *--no-group*, *--skip-empty* and *--no-branch-stack* change n
 ## Filters
 
 *--time* _RANGE_
-	_START_,_END_ in seconds; a part such as 10%-20%; or a slice such as 10%/2.
+	_START_,_END_ in seconds; +_START_,+_END_ in seconds from the recording's
+	start; a part such as 10%-20%; or a slice such as 10%/2.
 
 *--pid* _PID_,...; *--tid* _TID_,...; *-c*, *--comms* _NAME_,...
 	Samples of these processes, threads, or thread names.

@@ -24,12 +24,14 @@ def start_chromium(folder):
 
 
 class Page:
-    def __init__(self, driver, path, size=(1400, 900), scheme="light"):
+    def __init__(self, driver, path, size=(1400, 900), scheme="light", view=""):
         self.driver = driver
         driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False})
         self.set_system_scheme(scheme)
-        driver.get(path.as_uri())
+        if view:
+            driver.get("about:blank")
+        driver.get(path.as_uri() + view)
         self.settle()
 
     def set_system_scheme(self, scheme):
@@ -57,10 +59,39 @@ class Page:
 
     def table(self):
         """Self and total percentages by name, in the order shown."""
-        rows = self.script("return [...document.querySelectorAll('#functions tr')]"
-                           ".map(row => [...row.cells].map(cell => cell.textContent))")
         return {name: (float(own.strip("<%")), float(total.strip("<%")))
-                for own, total, name, _ in rows}
+                for own, total, name, _ in self.rows("#functions")}
+
+    def rows(self, selector):
+        """The text of each cell."""
+        return self.script("return [...document.querySelectorAll(arguments[0] + ' tr')]"
+                           ".map(row => [...row.cells].map(cell => cell.textContent))", selector)
+
+    def value(self, selector):
+        return self.find(selector).get_property("value")
+
+    def back(self):
+        self.driver.back()
+        self.settle()
+
+    def scroll(self, rows):
+        self.script("arguments[0].scrollTop = arguments[1]", self.find("#flame-scroller"),
+                    rows * FRAME_HEIGHT)
+        self.settle()
+
+    def column(self, across):
+        """The names of the frames in view at that part of the width, from the top."""
+        return self.script(
+            "const [canvas, across, step] = arguments;"
+            "const box = canvas.getBoundingClientRect();"
+            "const tip = document.getElementById('tooltip'), names = [];"
+            "for (let y = step / 2; y < box.height; y += step) {"
+            "  canvas.dispatchEvent(new PointerEvent('pointermove',"
+            "    {clientX: box.x + across * box.width, clientY: box.y + y}));"
+            "  if (!tip.hidden) names.push(tip.firstChild.textContent);"
+            "}"
+            "canvas.dispatchEvent(new PointerEvent('pointerleave'));"
+            "return names", self.find("#flame"), across, FRAME_HEIGHT)
 
     def click_row(self, name):
         self.click(f"#functions tr:nth-child({list(self.table()).index(name) + 1})")

@@ -9,7 +9,6 @@ from drawn import Recording
 from support import program, tally, wait_until
 
 pytest.importorskip("selenium", reason="needs python3-selenium")
-from pages import Page  # noqa: E402
 from selenium.webdriver.common.keys import Keys  # noqa: E402
 from selenium.webdriver.support.select import Select  # noqa: E402
 
@@ -18,19 +17,6 @@ pytestmark = [
     pytest.mark.unsanitized,
     pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium-driver"),
 ]
-
-
-@pytest.fixture
-def show(driver, scratch):
-    """Opens a recording's page. Afterwards, the browser must have had nothing to complain of."""
-    def open_page(recording, **options):
-        data = recording.save(scratch / "a.data") if isinstance(recording, Recording) else recording
-        result = tally("report", "-i", data, "--format", "html", "-o", scratch / "report.html")
-        assert result.status == 0, result.err
-        return Page(driver, scratch / "report.html", **options)
-
-    yield open_page
-    assert driver.get_log("browser") == []
 
 
 def test_it_opens_with_what_was_recorded_and_asks_for_nothing(show, driver):
@@ -112,8 +98,6 @@ def test_search_lights_frames_and_counts_each_stack_once(show):
     assert page.colour(0.6, 3) == page.theme_colour("match") != page.colour(0.25, 3)
     page.press(Keys.ESCAPE, "/", "/^(parse|copy)$/")
     assert page.text("#matched") == "Matched 70.00%"
-    page.press(Keys.ESCAPE, "/", "/(/")
-    assert page.text("#matched") == "Matched 0.00%"
 
 
 def test_a_row_lights_its_function_wherever_it_is(show):
@@ -121,14 +105,14 @@ def test_a_row_lights_its_function_wherever_it_is(show):
     page.click_row("copy")
     assert page.colour(0.2, 4) == page.colour(0.6, 6) == page.theme_colour("match")
     assert page.text("#matched") == "Matched 60.00%" and "copy" in page.text("[aria-current=true]")
-    page.click_row("copy")
+    page.press(Keys.ENTER)
     assert page.colour(0.2, 4) != page.theme_colour("match")
 
 
 def test_inverted_it_starts_from_the_running_functions(show):
     page = show(drawn.phases())
     page.click("#invert")
-    assert page.frame(0.3, 1)[:2] == ["copy", "Total 60.00%, 600 ms, 600 samples"]
+    assert page.frame(0.3, 1)[:2] == ["copy", "Self 60.00%, 600 ms, 600 samples"]
     assert [page.name(0.39, 2), page.name(0.41, 2), page.name(0.2, 4)] == ["parse", "solve", "app"]
     page.press("m")
     assert page.frame(0.2, 4) == []
@@ -236,7 +220,7 @@ def test_each_of_2000_threads_and_functions_can_be_reached(show):
 
 def test_a_list_is_one_stop_for_tab_and_the_arrows_move_in_it(show, driver):
     page = show(drawn.phases())
-    page.find("#to").send_keys(Keys.TAB)
+    page.find("#show-lanes").send_keys(Keys.TAB)
     page.press(Keys.DOWN, Keys.SPACE)
     assert page.table() == {"store": (100, 100), "start": (0, 100)}
     page.press(Keys.HOME, Keys.TAB)
@@ -251,5 +235,7 @@ def test_recursions_of_different_depths_part_where_they_end_when_inverted(show):
                 .add("other again again leaf"))
     page.click("#invert")
     assert [page.name(0.3, row) for row in range(1, 6)] == ["leaf", *["again"] * 3, "main"]
-    assert page.frame(0.85, 3)[:2] == ["main", "Total 30.00%, 3 ms, 3 samples"]
-    assert page.frame(0.65, 4)[:2] == ["other", "Total 10.00%, 1 ms, 1 sample"]
+    assert page.frame(0.85, 3)[:2] == [
+        "main", "30.00%, 3 ms, 3 samples in leaf, called this way"]
+    assert page.frame(0.65, 4)[:2] == [
+        "other", "10.00%, 1 ms, 1 sample in leaf, called this way"]

@@ -129,7 +129,7 @@ static int write_profile(const struct profile *profile, enum output_mode mode, u
     case MODE_SVG:
         return picture_svg(profile, event, out);
     case MODE_HTML:
-        return picture_html(profile, event, out);
+        return picture_html(profile, event, &(struct page_options){0}, out);
     case MODE_PPROF:
         return export_pprof(profile, event, out);
     case MODE_FIREFOX:

@@ -46,7 +46,7 @@ enum {
 
 #define FILTER_OPTIONS \
     {.help = "Only these samples"}, \
-    {OPT_FILTERS + FILTER_TIME, "time", "RANGE", "START,END in seconds, or such as 10%-20%"}, \
+    {OPT_FILTERS + FILTER_TIME, "time", "RANGE", "START,END in seconds, +1,+2 or 10%-20%"}, \
     {OPT_FILTERS + FILTER_PIDS, "pid", "PID,...", "of these processes"}, \
     {OPT_FILTERS + FILTER_TIDS, "tid", "TID,...", "of these threads"}, \
     {'c', "comms", "NAME,...", "of threads with these names"}, \

@@ -20,10 +20,12 @@ enum diff_format {
     AS_JSON,
     AS_MARKDOWN,
     AS_SVG, /* this and those after it are pictures */
+    AS_HTML,
 };
 
 static const struct cli_choice format_names[] = {
-    {"text", AS_TEXT}, {"json", AS_JSON}, {"markdown", AS_MARKDOWN}, {"svg", AS_SVG}, {0},
+    {"text", AS_TEXT}, {"json", AS_JSON}, {"markdown", AS_MARKDOWN},
+    {"svg", AS_SVG},   {"html", AS_HTML}, {0},
 };
 
 static const struct cli_option options[] = {
@@ -183,7 +185,7 @@ static int choose_paths(struct diff_request *request, char **words, int count,
     if (named && (count || !paths[BEFORE].len || !paths[AFTER].len))
         return error_set_hint(err, EINVAL, "as in --before a1 --before a2 --after b1 --after b2",
                               "give each recording with its own --before or --after, and use both");
-    if (named > SIDES && request->format == AS_SVG)
+    if (named > SIDES && request->format >= AS_SVG)
         return error_set_hint(err, EINVAL, "give one a side, or drop --format",
                               "the flame graph compares only two recordings");
     if (request->lines && request->format >= AS_SVG)
@@ -198,7 +200,7 @@ static int choose_paths(struct diff_request *request, char **words, int count,
 static int load_side(struct diff *diff, int side, struct diff_request *request,
                      struct tally_error *err)
 {
-    bool needs_callers = request->children || request->format == AS_SVG;
+    bool needs_callers = request->children || request->format >= AS_SVG;
     unsigned keep = request->input.keep | (needs_callers ? 0 : KEEP_ONLY_LEAVES);
     keep |= request->lines ? KEEP_LINES | KEEP_FIRST_LINES : 0;
     request->input.replay.finds_steady = true;
@@ -262,6 +264,8 @@ static int compare(struct diff_request *request, struct tally_error *err)
     if (request->format == AS_SVG)
         out.failed |= picture_svg_diff(&before->profile, before->event, &after->profile,
                                        after->event, &out) < 0;
+    else if (request->format == AS_HTML)
+        out.failed |= picture_html_diff(&diff, &out) < 0;
     else if (request->format == AS_MARKDOWN)
         diff_markdown(&diff, &request->gates, request->percent_limit, &out);
     else if (request->format == AS_JSON)

@@ -18,6 +18,8 @@ enum {
     OPT_SHOW_PERIOD,
     OPT_MAX_STACK,
     OPT_COLOUR,
+    OPT_SOURCE,
+    OPT_SOURCE_DIR,
     OPT_IGNORED,
 };
 
@@ -49,6 +51,8 @@ static const struct cli_option options[] = {
     {OPT_CHILDREN, "children"},
     {OPT_PERCENT_LIMIT, "percent-limit", "N", "leave out what has less than N%"},
     {OPT_MAX_STACK, "max-stack", "N", "only the N innermost frames of each stack"},
+    {OPT_SOURCE, "source", NULL, "put the source lines with samples in the HTML page"},
+    {OPT_SOURCE_DIR, "source-dir", "DIR", "look for source files below DIR"},
     FOLD_KERNEL_OPTION,
     PLUMBING_OPTION,
     {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
@@ -185,6 +189,9 @@ static int handle(void *context, const struct cli_option *option, const char *te
     report->show_samples |= id == 'n';
     report->quiet |= id == 'q';
     request->chose_inline |= id == OPT_INLINE || id == OPT_NO_INLINE;
+    request->page.has_source |= id == OPT_SOURCE;
+    if (id == OPT_SOURCE_DIR)
+        return input_take_path(option, text, &request->page.source_dir, err);
     if (id == OPT_FORMAT)
         return cli_choose(option, text, &request->format, err);
     if (id == 'i')
@@ -215,6 +222,14 @@ static int choose_format(struct report_request *request, struct tally_error *err
     if (one_function && !is_text)
         return error_set_hint(err, EINVAL, "drop --format",
                               "--callers and --callees write only text");
+    if (request->page.has_source && request->format != FORMAT_HTML)
+        return error_set_hint(err, EINVAL, "'tally annotate' prints source as text",
+                              "--source is for --format html");
+    if (request->format == FORMAT_HTML && request->page.source_dir && !request->page.has_source)
+        return error_set_hint(err, EINVAL, "add --source", "a page has source only on request");
+    if (request->format == FORMAT_HTML && report->percent_limit > 0)
+        return error_set_hint(err, EINVAL, "drop it: the page sorts, searches and zooms",
+                              "--percent-limit does not apply to --format html");
     if (request->tui && !browse_possible())
         return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
     if (one_function)

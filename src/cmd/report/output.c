@@ -16,7 +16,7 @@ static const struct {
 } formats[FORMAT_DEFAULT] = {
     [FORMAT_FOLDED] = {0, report_folded},
     [FORMAT_SVG] = {0, picture_svg},
-    [FORMAT_HTML] = {KEEP_THREADS | KEEP_SAMPLE_TIMES, picture_html},
+    [FORMAT_HTML] = {KEEP_THREADS | KEEP_SAMPLE_TIMES},
     [FORMAT_PPROF] = {KEEP_THREADS | KEEP_ADDRESSES, export_pprof},
     [FORMAT_FIREFOX] = {KEEP_THREADS | KEEP_SAMPLE_TIMES, export_firefox},
 };
@@ -27,6 +27,8 @@ unsigned report_keep_flags(const struct report_request *request)
     unsigned keep = request->input.keep | formats[request->format].keep;
     if (request->format == FORMAT_COLUMNS)
         keep |= keys_keep(&report->keys) | (report->graph.by_line ? KEEP_LINES : 0);
+    if (request->page.has_source)
+        keep |= KEEP_LINES;
     /* These viewers show source, and inlined calls need the debug files anyway. */
     if ((request->format == FORMAT_PPROF || request->format == FORMAT_FIREFOX) &&
         keep & KEEP_INLINED)
@@ -57,6 +59,18 @@ static int write_format(struct profile *profile, enum report_format format, uint
     return formats[format].write(profile, event, out);
 }
 
+static int write_page(const struct profile *profile, struct report_request *request, uint32_t event,
+                      struct buf *out, struct tally_error *err)
+{
+    request->page.filters = request->input.replay.filter.options;
+    if (profile->filtered && !profile_total(profile, event).samples)
+        say("tally: note: the filters leave no sample");
+    int rc = picture_html(profile, event, &request->page, out);
+    return rc == -ENOMEM ? error_oom(err)
+           : rc < 0      ? error_set(err, -rc, "cannot read a source file: %s", strerror(-rc))
+                         : 0;
+}
+
 static int render(struct profile *profile, struct report_request *request, uint32_t event,
                   struct buf *out, struct tally_error *err)
 {
@@ -78,6 +92,8 @@ static int render(struct profile *profile, struct report_request *request, uint3
         rc = report_columns(profile, report, out);
     else if (request->format == FORMAT_JSON)
         rc = report_json(profile, report, out);
+    else if (request->format == FORMAT_HTML)
+        return write_page(profile, request, event, out, err);
     else if (formats[request->format].write)
         rc = write_format(profile, request->format, event, out);
     if (rc == -E2BIG)
@@ -103,7 +119,7 @@ static void say_notes(const struct profile *profile, const struct report_request
 int report_write(struct profile *profile, struct report_request *request, uint32_t event,
                  struct tally_error *err)
 {
-    if (formats[request->format].write && request->format != FORMAT_HTML)
+    if (formats[request->format].write)
         say_notes(profile, request, event);
     GUARD(buf_fini) struct buf out = {0};
     TRY(render(profile, request, event, &out, err));

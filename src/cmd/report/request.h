@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/cli/input_options.h"
+#include "views/picture/picture.h"
 #include "views/report/report.h"
 
 enum report_format {
@@ -26,6 +27,7 @@ enum report_colour {
 struct report_request {
     struct input_options input;
     struct report_options report;
+    struct page_options page;
     struct filter row_filter;
     string_vec inputs;
     enum report_format format;

@@ -185,6 +185,8 @@ static int update_summary(struct loader *l)
     profile->filtered = replay->filtered;
     vec_each(note, &replay->notes.lines)
         notes_add(&profile->notes, "%s", *note);
+    filter_check_times(&replay->options->filter, replay->first_time, replay->last_time,
+                       &profile->notes);
     if (replay->has_folded)
         notes_add(&profile->notes, "the frames of interpreters and virtual machines are folded; "
                                    "--show-plumbing shows them");

@@ -28,6 +28,16 @@ static const char *take_seconds(const char *text, uint64_t *ns)
     return text;
 }
 
+/* A plus sign before the first time that is given makes both relative. */
+static const char *take_range(const char *text, struct time_range *range)
+{
+    range->is_relative = text[*text == ','] == '+';
+    text = take_seconds(text + (*text == '+'), &range->from);
+    if (*text != ',')
+        return text;
+    return take_seconds(text + 1 + (range->is_relative && text[1] == '+'), &range->to);
+}
+
 static const char *take_share(const char *text, double *share)
 {
     uint64_t billionths = UINT64_MAX;
@@ -65,15 +75,16 @@ static int add_times(struct filter *filter, const char *text, struct tally_error
         if (by_share) {
             at = take_shares(at, &range);
         } else {
-            at = take_seconds(at, &range.from);
-            at = *at == ',' ? take_seconds(at + 1, &range.to) : at;
+            at = take_range(at, &range);
         }
         if (!at || (*at && *at != (by_share ? ',' : ' ')) || range.from > range.to ||
             range.from_share > range.to_share)
-            return error_set_hint(err, EINVAL, "'tally script' shows the samples' times",
-                                  "--time takes START,END in seconds or a part such as "
-                                  "10%%-20%%, not '%.100s'",
-                                  text);
+            return error_set_hint(
+                err, EINVAL,
+                "'tally script' shows the samples' times; +1,+2.5 counts from the start",
+                "--time takes START,END in seconds or a part such as "
+                "10%%-20%%, not '%.100s'",
+                text);
         if (vec_push(&filter->times, range) < 0)
             return error_oom(err);
     } while (*at++);
@@ -111,7 +122,13 @@ static int add_item(struct filter *filter, enum filter_kind kind, const char *it
 int filter_add(struct filter *filter, enum filter_kind kind, const char *text,
                struct tally_error *err)
 {
+    static const char *const flags[FILTER_KINDS] = {"time",  "pid",  "tid",    "cpu",
+                                                    "comms", "dsos", "symbols"};
     filter->active = true;
+    filter->options = arena_printf(&filter->arena, "%s%s--%s %s", filter->options ?: "",
+                                   filter->options ? " " : "", flags[kind], text);
+    if (filter->arena.failed)
+        return error_oom(err);
     if (kind == FILTER_TIME)
         return add_times(filter, text, err);
     if (kind == FILTER_CPUS) {
@@ -128,8 +145,31 @@ int filter_add(struct filter *filter, enum filter_kind kind, const char *text,
     return 0;
 }
 
+void filter_check_times(const struct filter *filter, uint64_t start, uint64_t end,
+                        struct notes *notes)
+{
+    if (filter->by_share || !filter->times.len || !end)
+        return;
+    vec_each(range, &filter->times) {
+        uint64_t origin = range->is_relative ? start : 0;
+        if (range->from <= end - origin && range->to >= start - origin)
+            return;
+    }
+    notes_add(notes,
+              "--time is outside the recording, which runs from %.3f to %.3f; for seconds from its "
+              "start, as the page shows them, add plus signs: --time +0,+%.3f",
+              (double)start / NS_PER_SEC, (double)end / NS_PER_SEC,
+              (double)(end - start) / NS_PER_SEC);
+}
+
+static bool range_has(const struct time_range *range, uint64_t time, uint64_t start)
+{
+    time -= range->is_relative ? start : 0;
+    return time >= range->from && time <= range->to;
+}
+
 bool filter_passes_time_and_cpu(const struct filter *filter, uint64_t time, uint32_t cpu,
-                                uint64_t first, uint64_t last)
+                                uint64_t start, uint64_t first, uint64_t last)
 {
     if (filter->cpus && !cpuset_has(filter->cpus, (int)cpu))
         return false;
@@ -137,7 +177,7 @@ bool filter_passes_time_and_cpu(const struct filter *filter, uint64_t time, uint
     double share = (double)(time - first) / ((double)(last - first) + 1);
     vec_each(range, &filter->times)
         if (filter->by_share ? share >= range->from_share && share < range->to_share
-                             : time >= range->from && time <= range->to)
+                             : range_has(range, time, start))
             return true;
     return !filter->times.len;
 }

@@ -53,7 +53,7 @@ static int apply_filter(struct replay *replay, const struct replayed_sample *sam
     if (filter->cpus &&
         !(replay->reader.events.items[sampled->event].attr.f.sample_type & PERF_SAMPLE_CPU))
         return error_set_hint(err, ENODATA, NO_CPUS_FIX, NO_CPUS_ERROR, replay->reader.name);
-    bool in_time = filter_passes_time_and_cpu(filter, sample->time, sample->cpu,
+    bool in_time = filter_passes_time_and_cpu(filter, sample->time, sample->cpu, replay->first_time,
                                               replay->state->span_first, replay->state->span_last);
     int passes =
         in_time && filter_passes_thread(filter, sample->pid, sample->tid, sampled->thread->comm);

@@ -12,6 +12,7 @@ void diff_fini(struct diff *diff)
         vec_fini(side);
     }
     vec_fini(&diff->changes);
+    vec_fini(&diff->key_names);
     arena_fini(&diff->arena);
     interner_fini(&diff->by_name);
     map_fini(&diff->ambiguous);
@@ -114,8 +115,10 @@ static int intern_change(struct diff *diff, const char *name, const struct locat
     *index = (uint32_t)diff->changes.len;
     bool full_names = diff->sides[AFTER].items->profile.keep & KEEP_PARAMETERS;
     const char *brief = full_names ? name : name_brief(name, &diff->arena);
-    TRY(vec_push(&diff->changes, (struct cost_change){name, file, in_kernel, brief,
-                                                      .source = source, .distance = distance}));
+    TRY(vec_push(&diff->changes,
+                 (struct cost_change){name, file, in_kernel, brief, .source = source,
+                                      .distance = distance, .key = *index}));
+    TRY(vec_push(&diff->key_names, name));
     return interner_add(&diff->by_name, hash, *index);
 }
 
@@ -138,7 +141,7 @@ static void add_cost(struct cost_change *change, int side, uint64_t period)
     moments_add(&change->runs[side], (double)period);
 }
 
-static int add_run(struct diff *diff, int side, const struct diff_run *run,
+static int add_run(struct diff *diff, int side, struct diff_run *run,
                    const struct file_set *other_files)
 {
     const struct profile *profile = &run->profile;
@@ -146,6 +149,7 @@ static int add_run(struct diff *diff, int side, const struct diff_run *run,
     if (!keys)
         return -ENOMEM;
     TRY(pair_locations(diff, profile, other_files, keys));
+    run->keys = keys;
     GUARD(costs_fini) struct costs costs = {0};
     TRY(costs_init(&costs, profile, run->event, keys));
     add_cost(&diff->whole, side, costs.period);
@@ -245,7 +249,7 @@ static int compare_changes(const void *left, const void *right)
 int diff_build(struct diff *diff)
 {
     diff->whole = (struct cost_change){0};
-    diff->changes.len = 0;
+    diff->changes.len = diff->key_names.len = 0;
     interner_fini(&diff->by_name);
     diff->by_name = (struct interner){0};
     for (int side = 0; side < SIDES; side++)

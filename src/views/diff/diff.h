@@ -29,11 +29,13 @@ struct cost_change {
     int64_t distance;
     uint32_t lines[SIDES]; /* 0 on a side that has no sample there */
     double noise;          /* the largest change that chance alone can explain */
+    uint32_t key;          /* as in a run's `keys` */
 };
 
 struct diff_run {
     struct profile profile;
     uint32_t event;
+    const uint32_t *keys; /* set by diff_build(): equal for the locations that are paired */
 };
 
 /* Set the first three, with a run or more on each side, and zero the rest. It owns the profiles. */
@@ -43,6 +45,7 @@ struct diff {
     bool by_line;   /* the profiles need KEEP_LINES and KEEP_FIRST_LINES */
     struct cost_change whole;
     VEC(struct cost_change) changes; /* significant ones first, then by size */
+    string_vec key_names;            /* also of the keys that have no cost, and so no change */
     struct arena arena;
     struct interner by_name;
     struct map ambiguous; /* the hashes of the names that are paired by their file too */

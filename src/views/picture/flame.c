@@ -49,7 +49,21 @@ static int intern_frame(struct flame *flame, struct location_info location, uint
     return interner_add(&flame->frame_index, hash, *frame);
 }
 
-int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes)
+/* A later profile's location describes the frame, as in the table of changes. */
+static int pair_frame(struct flame *flame, struct location_info location, uint32_t key,
+                      uint32_t *frame)
+{
+    if (location.kind == LOCATION_ROOT)
+        return 0;
+    *frame = key + 1;
+    while (flame->frames.len <= *frame)
+        TRY(vec_push(&flame->frames, location));
+    flame->frames.items[*frame] = location;
+    return 0;
+}
+
+int flame_add_paired(struct flame *flame, const struct profile *profile, const uint32_t *keys,
+                     const uint32_t **flame_nodes)
 {
     if (!flame->frames.len) {
         uint32_t first;
@@ -61,7 +75,8 @@ int flame_add(struct flame *flame, const struct profile *profile, const uint32_t
     if (!frames || !nodes)
         return -ENOMEM;
     for (uint32_t i = 0; i < profile->table.locations.len; i++)
-        TRY(intern_frame(flame, profile_location(profile, i), &frames[i]));
+        TRY(keys ? pair_frame(flame, profile_location(profile, i), keys[i], &frames[i])
+                 : intern_frame(flame, profile_location(profile, i), &frames[i]));
     for (size_t i = 0; i < profile->stacks.nodes.len; i++) {
         struct stack_node node = profile->stacks.nodes.items[i];
         bool is_root = node.parent == NO_NODE;
@@ -73,6 +88,11 @@ int flame_add(struct flame *flame, const struct profile *profile, const uint32_t
     }
     *flame_nodes = nodes;
     return 0;
+}
+
+int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes)
+{
+    return flame_add_paired(flame, profile, NULL, flame_nodes);
 }
 
 void flame_fini(struct flame *flame)

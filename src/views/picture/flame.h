@@ -30,6 +30,10 @@ struct flame {
 
 /* Adds every stack, without weights. `flame_nodes` maps the profile's nodes to the flame's. */
 int flame_add(struct flame *flame, const struct profile *profile, const uint32_t **flame_nodes);
+/* The same with `by_name`, if the caller has paired the locations: each one's frame is its key + 1.
+ */
+int flame_add_paired(struct flame *flame, const struct profile *profile, const uint32_t *keys,
+                     const uint32_t **flame_nodes);
 void flame_fini(struct flame *flame);
 
 enum flame_kind flame_kind_of(const struct location_info *location);

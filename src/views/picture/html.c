@@ -53,19 +53,20 @@ static void put_threads(struct html_writer *page, uint32_t *threads)
 
 /*
  * For each sample, writes the time since the previous one, the event, the thread, the node, and the
- * period plus 1. A 0 in place of that repeats the previous period.
+ * period plus 1. A 0 in place of that repeats the previous period. With source, the node is the
+ * profile's own, which has its lines.
  */
-static void put_samples(struct html_writer *page, const uint32_t *threads)
+static void put_samples(struct html_writer *page, const uint32_t *threads, bool has_source)
 {
     const struct profile *profile = page->profile;
-    uint64_t time = profile->timed_samples.len ? profile->timed_samples.items->time : 0;
+    uint64_t time = profile->first_time;
     uint64_t period = 0;
     vec_each(sample, &profile->timed_samples) {
         /* A damaged file's times may go back. */
         html_pack(page, max_u64(sample->time, time) - time);
         html_pack(page, sample->event);
         html_pack(page, threads[sample->node]);
-        html_pack(page, page->flame_nodes[sample->node]);
+        html_pack(page, has_source ? sample->node : page->flame_nodes[sample->node]);
         html_pack(page, sample->period == period ? 0 : max_u64(sample->period + 1, sample->period));
         time = max_u64(sample->time, time);
         period = sample->period;
@@ -74,7 +75,8 @@ static void put_samples(struct html_writer *page, const uint32_t *threads)
     html_put_pending(page, "samples");
 }
 
-int picture_html(const struct profile *profile, uint32_t event, struct buf *out)
+int picture_html(const struct profile *profile, uint32_t event, const struct page_options *options,
+                 struct buf *out)
 {
     GUARD(html_writer_fini) struct html_writer page = {0};
     TRY(html_begin(&page, profile));
@@ -83,6 +85,10 @@ int picture_html(const struct profile *profile, uint32_t event, struct buf *out)
         return -ENOMEM;
     put_views(&page, event);
     put_threads(&page, threads);
-    put_samples(&page, threads);
+    put_samples(&page, threads, options->has_source);
+    html_put_text(&page, "filters", options->filters ?: "");
+    json_put_u64(&page.json, "filtered", profile->filtered);
+    if (options->has_source)
+        TRY(html_put_source(&page, options->source_dir));
     return html_finish(&page, out);
 }

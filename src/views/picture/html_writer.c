@@ -49,9 +49,8 @@ void html_pack(struct html_writer *page, uint64_t number)
     buf_putc(&page->text, letters[number]);
 }
 
-static void put_origin(struct html_writer *page)
+void html_put_recording(struct html_writer *page, const struct profile *profile)
 {
-    const struct profile *profile = page->profile;
     summary_origin(profile, &page->text);
     html_put_pending(page, "origin");
     html_put_text(page, "damage", profile->damage ? profile->damage : "");
@@ -95,16 +94,21 @@ static void add_script_text(struct buf *out, const char *json)
     buf_puts(out, json);
 }
 
+void html_open(struct html_writer *page)
+{
+    page->json.out = &page->data;
+    stack_table_drop_indices(&page->flame.stacks);
+    json_open_object(&page->json, NULL, JSON_LINES);
+    put_functions(page);
+    put_nodes(page);
+}
+
 int html_begin(struct html_writer *page, const struct profile *profile)
 {
     page->profile = profile;
-    page->json.out = &page->data;
     TRY(flame_add(&page->flame, profile, &page->flame_nodes));
-    stack_table_drop_indices(&page->flame.stacks);
-    json_open_object(&page->json, NULL, JSON_LINES);
-    put_origin(page);
-    put_functions(page);
-    put_nodes(page);
+    html_open(page);
+    html_put_recording(page, profile);
     return 0;
 }
 

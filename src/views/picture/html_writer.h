@@ -1,4 +1,4 @@
-/* What the two kinds of page share. The data is JSON, which page/data.js reads. */
+/* What the kinds of page share. The data is JSON, which page/data.js reads. */
 #pragma once
 
 #include "base/json.h"
@@ -13,8 +13,14 @@ struct html_writer {
     struct json json;
 };
 
-/* Opens the data's object, and writes the recording's description, functions and stacks. */
+/* Opens the data's object, and writes the functions and stacks of `flame`. */
+void html_open(struct html_writer *page);
+/* Writes what was recorded, with its notes. */
+void html_put_recording(struct html_writer *page, const struct profile *profile);
+/* Does both for a page of one profile. */
 int html_begin(struct html_writer *page, const struct profile *profile);
+/* Fails only for a shortage or a disk error. `folder` is as for source_file_read(). */
+int html_put_source(struct html_writer *page, const char *folder);
 /* Closes the object, and writes the page around it. */
 int html_finish(struct html_writer *page, struct buf *out);
 void html_writer_fini(struct html_writer *page);

@@ -9,6 +9,8 @@ command_sources += files(
   'drawing.c',
   'flame.c',
   'html.c',
+  'html_diff.c',
+  'html_source.c',
   'html_tracks.c',
   'html_writer.c',
   'layout.c',

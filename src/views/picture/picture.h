@@ -3,11 +3,22 @@
 
 #include "model/timeline/summary.h"
 
+struct diff;
+
+struct page_options {
+    const char *filters;    /* the options that chose the samples, or NULL */
+    bool has_source;        /* embed the lines around those with samples; needs KEEP_LINES */
+    const char *source_dir; /* may be NULL */
+};
+
 /*
  * The page has every event, and opens on `event`. The profile needs KEEP_THREADS and
- * KEEP_SAMPLE_TIMES.
+ * KEEP_SAMPLE_TIMES. It fails only for a shortage or a disk error.
  */
-int picture_html(const struct profile *profile, uint32_t event, struct buf *out);
+int picture_html(const struct profile *profile, uint32_t event, const struct page_options *options,
+                 struct buf *out);
+/* The page of a diff that is built, with one run on each side and whole stacks. */
+int picture_html_diff(const struct diff *diff, struct buf *out);
 /*
  * The page of the threads' states and the critical path, with the lines of `answer` at its top. It
  * adds nodes and notes to the timeline's profile.

@@ -1,6 +1,6 @@
 // The cost of each node and function in the selected samples, and the matches of a search.
 /* global TOP, eachSample */
-/* exported sumCosts, findMatches */
+/* exported eachSelected, sumCosts, findMatches, pathToMatch */
 "use strict";
 
 // With --wall a sample is an interval that ends at its time, and only the part in range counts.
@@ -26,17 +26,25 @@ function sumFunctions({ nodes, functions }, self, total, samples) {
   return rows.filter(row => row.samples && row.fn.kind !== "thread");
 }
 
-// A null range selects the whole time, and an empty set selects every thread.
-function sumCosts(profile, { view, range, threads }) {
+// Calls back with each selected sample and its period. A null range selects the whole time, and an
+// empty set selects every thread.
+function eachSelected(profile, { view, range, threads }, take) {
+  const { samples } = profile;
+  eachSample(profile, view, i => {
+    if (threads.size && !threads.has(samples.thread[i])) return;
+    const period = range ? periodInRange(samples, i, view.isWall, range) : samples.period[i];
+    if (period !== null) take(i, period);
+  });
+}
+
+function sumCosts(profile, selection) {
   const { nodes, samples: all } = profile;
+  const { view } = selection;
   const self = new Float64Array(nodes.count);
   const selfSamples = new Uint32Array(nodes.count);
-  eachSample(profile, view, i => {
-    if (threads.size && !threads.has(all.thread[i])) return;
-    const period = range ? periodInRange(all, i, view.isWall, range) : all.period[i];
-    if (period === null) return;
+  eachSelected(profile, selection, (i, period) => {
     self[all.node[i]] += period;
-    selfSamples[all.node[i]]++;
+    selfSamples[all.node[i]] += all.weight ? all.weight[i] : 1;
   });
   const total = self.slice();
   const samples = selfSamples.slice();
@@ -49,31 +57,45 @@ function sumCosts(profile, { view, range, threads }) {
 }
 
 // A query always matches as plain text too, since C++ names are full of regex operators.
-function searchTest(query) {
-  const text = query.toLowerCase();
-  const hasText = fn => fn.name.toLowerCase().includes(text);
-  const slashed = /^\/(.+)\/$/.exec(query);
-  if (!slashed) return hasText;
+function parseQuery(query) {
+  const has = text => name => name.toLowerCase().includes(text.toLowerCase());
+  const [, inner, flags] = /^\/(.+)\/([gimsu]*)$/.exec(query) || [];
+  if (!inner) return { test: has(query), remark: "" };
   try {
-    const pattern = new RegExp(slashed[1]);
-    return fn => pattern.test(fn.name) || hasText(fn);
+    const pattern = new RegExp(inner, flags.replace("g", ""));
+    return { test: name => pattern.test(name) || has(query)(name), remark: "" };
   } catch (error) {
-    return hasText;
+    return { test: has(inner), remark: " as text: not a valid regular expression" };
   }
 }
 
 // Returns null if nothing is searched for or picked. `found` marks the functions that match the
 // query. `highlighted` marks the picked function, or else those. A stack counts once in `period`,
-// however many matches it has.
+// however many matches it has; `largest` is the costliest such stack.
 function findMatches({ nodes, functions }, costs, { query, picked }) {
-  if (!query && !picked) return null;
-  const found = query ? Uint8Array.from(functions, searchTest(query)) : null;
+  const search = query.trim() && parseQuery(query.trim());
+  if (!search && !picked) return null;
+  const found = search ?
+    Uint8Array.from(functions, fn => fn.kind !== "thread" && search.test(fn.name)) : null;
   const highlighted = picked ? Uint8Array.from(functions, fn => fn === picked) : found;
   const covered = new Uint8Array(nodes.count);
   let period = 0;
+  let largest = TOP;
   for (let node = 1; node < nodes.count; node++) {
     covered[node] = covered[nodes.parent[node]] | highlighted[nodes.fn[node]];
-    if (covered[node]) period += costs.self[node];
+    if (!covered[node]) continue;
+    period += costs.self[node];
+    if (largest === TOP || costs.self[node] > costs.self[largest]) largest = node;
   }
-  return { found, highlighted, period };
+  return { found, highlighted, period, largest, remark: picked ? "" : search.remark };
+}
+
+// The functions from the top of the graph down to the first match in the largest stack.
+function pathToMatch({ nodes, functions }, { highlighted, largest }, { inverted, merged }) {
+  const path = [];
+  for (let node = largest; node !== TOP; node = nodes.parent[node]) {
+    if (!merged || nodes.parent[node] !== TOP) path.push(functions[nodes.fn[node]]);
+  }
+  if (!inverted) path.reverse();
+  return path.slice(0, path.findIndex(fn => highlighted[fn.index]) + 1);
 }

@@ -1,6 +1,6 @@
 // The recording, as html.c wrote it, in typed arrays. A node is a stack: its parent, whose index is
 // lower, and one more function. Node 0 is the top, and its children are the names of threads.
-/* global readTracks */
+/* global readTracks, readDiff, readSource */
 /* exported TOP, unpacker, readProfile, eachSample */
 "use strict";
 
@@ -53,14 +53,13 @@ function readNodes(text, count, functionCount) {
   return { ...nodes, outermost: findOutermost(nodes, functionCount) };
 }
 
-// Times are in nanoseconds from the start. With --wall, that is when the earliest interval began.
-function readSamples(text, count, isWall) {
+// Times are in nanoseconds from the recording's start.
+function readSamples(text, count) {
   const next = unpacker(text);
   const [time, period] = [0, 0].map(() => new Float64Array(count));
   const [event, thread, node] = [0, 0, 0].map(() => new Uint32Array(count));
   let now = 0;
   let last = 0;
-  let start = 0;
   for (let i = 0; i < count; i++) {
     now += next();
     time[i] = now;
@@ -69,10 +68,26 @@ function readSamples(text, count, isWall) {
     node[i] = next();
     last = (next() || last + 1) - 1;
     period[i] = last;
-    if (isWall) start = Math.min(start, now - last);
   }
-  for (let i = 0; i < count; i++) time[i] -= start;
-  return { count, time, period, event, thread, node, end: now - start };
+  return { count, time, period, event, thread, node, end: now };
+}
+
+// A thread that changes its name, as by exec, was written once for each name. It keeps the last.
+function joinRenamed(threads, samples) {
+  const byIds = new Map();
+  const joined = threads.map(({ pid, tid }) => {
+    const ids = `${pid} ${tid}`;
+    if (!byIds.has(ids)) byIds.set(ids, { pid, tid, index: byIds.size, names: new Set() });
+    return byIds.get(ids);
+  });
+  for (let i = 0; i < samples.count; i++) {
+    const { name } = threads[samples.thread[i]];
+    const thread = joined[samples.thread[i]];
+    if (thread.name !== name) thread.names.add(name);
+    thread.name = name;
+    samples.thread[i] = thread.index;
+  }
+  return [...byIds.values()];
 }
 
 function readProfile(json) {
@@ -80,13 +95,19 @@ function readProfile(json) {
   const profile = {
     ...data,
     functions: data.functions.map(([name, file, kind], index) => ({ name, file, kind, index })),
-    threads: data.threads.map(
+    threads: (data.threads || []).map(
       ([name, pid, tid, process, entry], index) => ({ name, pid, tid, process, entry, index })),
     nodes: readNodes(data.nodes, data.nodeCount, data.functions.length),
   };
   if (data.tracks) return { ...profile, ...readTracks(profile) };
-  const isWall = data.views.some(view => view.isWall);
-  return { ...profile, samples: readSamples(data.samples, data.sampleCount, isWall) };
+  if (data.diff) return readDiff(profile);
+  const samples = readSamples(data.samples, data.sampleCount);
+  const source = data.source && readSource(data.source);
+  if (source) {
+    samples.lineNode = samples.node;
+    samples.node = samples.lineNode.map(node => source.node[node]);
+  }
+  return { ...profile, samples, source, threads: joinRenamed(profile.threads, samples) };
 }
 
 // Calls back with the index of each sample that the view includes.

@@ -1,5 +1,5 @@
 // Elements, canvases and the tooltip. Text reaches the page only as text nodes, never as markup.
-/* exported byId, element, setPressed, ItemList, ScrollCanvas, tooltip */
+/* exported byId, element, setPressed, activate, ItemList, ScrollCanvas, tooltip */
 "use strict";
 
 function byId(id) {
@@ -15,6 +15,16 @@ function element(tag, className, ...children) {
 
 function setPressed(button, pressed) {
   button.setAttribute("aria-pressed", pressed);
+}
+
+// Makes a row work like a button. The second click of a double click would undo the first.
+function activate(row, action) {
+  row.addEventListener("click", event => event.detail > 1 || action());
+  row.addEventListener("keydown", event => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    action();
+  });
 }
 
 // A list that is one stop for Tab, however long it is. The arrows, Home and End move within it.

@@ -6,49 +6,99 @@
 const FRAME_HEIGHT = 18;
 
 class FlameGraph {
-  constructor() {
+  // With a `diff`, frames are coloured and described by their change.
+  constructor(diff, change) {
     this.surface = new ScrollCanvas(byId("flame"), byId("flame-scroller"), () => this.draw());
-    this.tree = null;
-    this.zoom = { path: [], group: null };
-    this.rows = [];
+    Object.assign(this, { diff, change, tree: null, rows: [] });
     this.current = null; // the box under the pointer, or the one with the keyboard focus
-    const { canvas } = this.surface;
+    this.pointer = null; // its last event, while it rests on the graph
+    const { canvas, scroller } = this.surface;
     canvas.addEventListener("pointermove", event => this.hover(event));
     canvas.addEventListener("pointerleave", () => this.leave());
-    canvas.addEventListener("click", event => this.zoomTo(this.boxAt(event)));
+    // After the first click of a double click, another frame may be under the pointer.
+    canvas.addEventListener("click", event => event.detail > 1 || this.zoomTo(this.boxAt(event)));
     canvas.addEventListener("keydown", event => this.press(event));
     canvas.addEventListener("focus", () => this.moveTo(this.current || this.zoomedBox));
-    byId("unzoom").addEventListener("click", () => this.unzoom());
+    scroller.addEventListener("scroll", () => this.pointer && this.hover(this.pointer));
+    byId("unzoom").addEventListener("click", () => this.zoomTo(this.rows[0][0]));
+    byId("open").addEventListener("click", () => {
+      this.change({ picked: this.zoomed.fn });
+      byId("details").scrollIntoView({ block: "nearest" });
+    });
   }
 
   get isZoomed() {
-    return this.zoomed !== this.tree.top || this.zoom.group !== null;
+    return this.zoomed !== this.tree.top || this.group !== null;
   }
 
   get zoomedBox() {
     return this.rows[this.zoomed.depth][0];
   }
 
-  // The zoom outlasts a change of selection, but not one of the tree's shape.
-  show(tree, matches) {
-    const old = this.tree;
-    Object.assign(this, { tree, matches });
-    if (tree !== old) {
-      const sameShape = old && old.inverted === tree.inverted && old.merged === tree.merged;
-      this.zoom = { path: sameShape ? this.zoom.path : [], group: null };
-      this.place();
-    }
+  get hasMatch() {
+    return Boolean(this.widestMatch);
+  }
+
+  show(tree, matches, zoom) {
+    const old = { tree: this.tree, matches: this.matches, zoom: this.zoom };
+    Object.assign(this, { tree, matches, zoom });
+    const isMoved = tree !== old.tree || zoom !== old.zoom;
+    if (isMoved) this.place();
+    else this.findWidestMatch();
+    this.draw();
+    if (tree !== old.tree || (isMoved && !this.isZoomed)) this.revealBranching();
+    if (isMoved && this.isZoomed) this.revealRow(this.zoomed.depth);
+    if (matches !== old.matches || tree !== old.tree) this.revealMatch();
     this.draw();
   }
 
   place() {
+    const { tree, zoom: { path, group } } = this;
     this.placedWidth = this.surface.width;
-    this.zoomed = this.tree.follow(this.zoom.path);
-    this.rows = placeBoxes(this.tree, this.zoomed, this.zoom.group, this.placedWidth);
-    this.current = null;
-    byId("frame").textContent = this.isZoomed ? this.summaryOf(this.zoomedBox) : "";
+    this.zoomed = tree.follow(path);
+    // An address may name a group that this tree lacks.
+    const fits = group && group.every(Number.isInteger) && this.zoomed.depth === path.length &&
+      group[0] >= 0 && group[0] < group[1] && group[1] <= tree.children(this.zoomed).length;
+    this.group = fits ? group : null;
+    this.rows = placeBoxes(tree, this.zoomed, this.group, this.placedWidth);
+    this.pointer = null;
+    this.describe(null);
+    this.findWidestMatch();
     byId("unzoom").disabled = !this.isZoomed;
     this.showLegend();
+  }
+
+  // Of equally wide matches it takes the highest, unless that is only a caller of the zoomed frame.
+  findWidestMatch() {
+    let best = null;
+    for (const box of this.matches ? this.rows.flat() : []) {
+      if (box.group || !this.matches.highlighted[box.branch.fn.index]) continue;
+      if (!best || best.isCaller || box.width > best.width) best = box;
+    }
+    this.widestMatch = best;
+  }
+
+  // Unless the row and its first callees are in view, scrolls it into the upper third.
+  revealRow(depth) {
+    const { scroller } = this.surface;
+    const top = depth * FRAME_HEIGHT;
+    const bottom = Math.min(depth + 4, this.rows.length) * FRAME_HEIGHT;
+    if (top >= scroller.scrollTop && bottom <= scroller.scrollTop + scroller.clientHeight) return;
+    scroller.scrollTop = top - Math.floor(scroller.clientHeight / FRAME_HEIGHT / 3) * FRAME_HEIGHT;
+  }
+
+  revealMatch() {
+    if (this.widestMatch) this.revealRow(this.widestMatch.branch.depth);
+  }
+
+  // Scrolls past the callers that most stacks share, such as start-up code, if they fill the view.
+  revealBranching() {
+    const SHARED = 2 / 3;
+    const { scroller, width } = this.surface;
+    const depth = this.rows.findIndex(row => row.every(box => box.width < SHARED * width));
+    const shared = this.tree.inverted ? 0 : (depth < 0 ? this.rows.length : depth);
+    const third = Math.floor(scroller.clientHeight / FRAME_HEIGHT / 3);
+    scroller.scrollTop = shared > 2 * third ? (shared - third) * FRAME_HEIGHT : 0;
   }
 
   showLegend() {
@@ -56,8 +106,9 @@ class FlameGraph {
     for (const row of this.rows) {
       for (const box of row) kinds.add(box.group ? "narrow" : box.branch.fn.kind);
     }
-    const meanings = { ...format.kinds, narrow: "frames under a pixel" };
-    const drawn = Object.keys(meanings).filter(kind => kinds.has(kind));
+    const meanings = this.diff ? this.diff.meanings :
+      { ...format.kinds, narrow: "frames under a pixel" };
+    const drawn = Object.keys(meanings).filter(kind => this.diff || kinds.has(kind));
     byId("legend").replaceChildren(...drawn.map(kind => {
       const swatch = element("i");
       swatch.style.background = `var(--${kind})`;
@@ -110,13 +161,12 @@ class FlameGraph {
     const { matches } = this;
     const isHighlighted = matches &&
       this.branchesOf(box).some(branch => matches.highlighted[branch.fn.index]);
-    const isFaded = !isHighlighted && (matches || box.isCaller);
+    const isFaded = !isHighlighted && (this.hasMatch || box.isCaller);
     const x = Math.round(box.x);
     const width = Math.round(box.x + box.width) - x;
     // A group is only tinted, since its matches are a small part of its width.
     context.globalAlpha = isFaded || (isHighlighted && box.group) ? 0.45 : 1;
-    if (isHighlighted) context.fillStyle = theme.colour("match");
-    else context.fillStyle = box.group ? theme.colour("narrow") : theme.shade(box.branch.fn);
+    context.fillStyle = this.colourOf(box, isHighlighted);
     context.fillRect(x, y, width > 2 ? width - 1 : width, FRAME_HEIGHT - 1);
 
     const name = FlameGraph.nameOf(box);
@@ -127,18 +177,43 @@ class FlameGraph {
     context.fillText(format.fit(name, columns), x + PADDING, y + FRAME_HEIGHT / 2, width - PADDING);
   }
 
+  // In a diff a match keeps the colour of its change, and stands out because the others fade.
+  colourOf({ group, branch }, isHighlighted) {
+    if (this.diff && !group) return this.diff.colourOf(this.tree, branch);
+    if (isHighlighted) return theme.colour("match");
+    return group ? theme.colour("narrow") : theme.shade(branch.fn);
+  }
+
   summaryOf(box) {
+    if (this.diff && !box.group) {
+      const change = this.diff.changeOf(this.tree, box.branch);
+      return `${this.diff.describe(change)}: ${box.branch.fn.name}`;
+    }
     return `${format.share(this.tree.costs, box.total)}: ${FlameGraph.nameOf(box)}`;
   }
 
+  // A branch of an inverted tree has the self cost of its first function, by way of these callers.
+  static invertedCost(branch, cost) {
+    if (branch.depth === 1) return `Self ${cost}`;
+    let leaf = branch;
+    while (leaf.depth > 1) leaf = leaf.parent;
+    return `${cost} in ${format.fit(leaf.fn.name, 60)}, called this way`;
+  }
+
   details(box) {
-    const { costs, inverted } = this.tree;
-    const samples = this.branchesOf(box).reduce((sum, branch) => sum + branch.samples, 0);
-    const total = format.total(costs, box.total, samples);
-    if (box.group) return [total, "Click to see them"];
-    if (!box.branch.parent) return [total];
-    const self = inverted ? 0 : box.total - sumTotals(this.tree.children(box.branch));
-    return [total, self >= 1 && `Self ${format.share(costs, self)}`, format.place(box.branch.fn)];
+    const { tree, diff } = this;
+    const { costs, inverted } = tree;
+    const { branch, group } = box;
+    const samples = this.branchesOf(box).reduce((sum, own) => sum + own.samples, 0);
+    const change = diff && !group && diff.changeOf(tree, branch);
+    const cost = change ? diff.describe(change) : format.cost(costs, box.total, samples);
+    if (group) return [cost, "Click to see them"];
+    const lines =
+      [inverted && branch.parent ? FlameGraph.invertedCost(branch, cost) : `Total ${cost}`];
+    if (change) lines.push(diff.describeNoise(change));
+    if (!branch.parent) return lines;
+    const self = inverted || diff ? 0 : box.total - sumTotals(tree.children(branch));
+    return [...lines, self >= 1 && `Self ${format.share(costs, self)}`, format.place(branch.fn)];
   }
 
   boxAt(event) {
@@ -148,6 +223,7 @@ class FlameGraph {
   }
 
   hover(event) {
+    this.pointer = event;
     const box = this.boxAt(event);
     this.surface.canvas.style.cursor = box ? "pointer" : "";
     if (box) tooltip.show(event, FlameGraph.nameOf(box), this.details(box));
@@ -156,29 +232,34 @@ class FlameGraph {
   }
 
   leave() {
+    this.pointer = null;
     tooltip.hide();
     this.moveTo(null);
   }
 
-  moveTo(box) {
+  // The line below the graph is about the current box, or else the zoomed one.
+  describe(box) {
     this.current = box;
     const described = box || (this.isZoomed && this.zoomedBox);
     byId("frame").textContent = described ? this.summaryOf(described) : "";
+    const isFunction = described && !described.group && described.branch.fn.kind !== "thread";
+    this.described = isFunction ? described.branch.fn : null;
+    byId("open").disabled = !this.isZoomed || this.zoomed.fn.kind === "thread";
+  }
+
+  moveTo(box) {
+    this.describe(box);
     this.draw();
+  }
+
+  open() {
+    if (this.described) this.change({ picked: this.described });
   }
 
   zoomTo(box) {
     if (!box) return;
-    this.zoom = { path: CallTree.pathOf(box.branch), group: box.group };
-    tooltip.hide();
-    this.place();
-    this.draw();
-    this.walkTo(this.zoomedBox);
-  }
-
-  unzoom() {
-    this.zoomTo(this.rows[0][0]);
-    this.moveTo(null);
+    this.change({ zoom: { path: CallTree.pathOf(box.branch), group: box.group } });
+    if (document.activeElement === this.surface.canvas) this.moveTo(this.zoomedBox);
   }
 
   walkTo(box) {
@@ -198,11 +279,12 @@ class FlameGraph {
       ArrowUp: () => this.walkTo(box.parent),
       ArrowDown: () => this.walkTo(below.find(child => child.parent === box)),
       Enter: () => this.zoomTo(box),
-      Backspace: () => this.zoomTo(this.zoom.group ? this.zoomedBox : this.zoomedBox.parent),
+      Backspace: () => this.zoomTo(this.group ? this.zoomedBox : this.zoomedBox.parent),
     }[event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     tooltip.hide();
+    this.pointer = null;
     action();
   }
 }

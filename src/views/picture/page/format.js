@@ -37,14 +37,22 @@ const format = {
     return view.isTime ? format.duration(period) : `${format.number(period)} ${view.name}`;
   },
 
+  // The same without the event's name, and with a sign if it is negative.
+  figure(view, period) {
+    const size = Math.abs(period);
+    const text = view.isTime && size ? format.duration(size, 3) : size.toLocaleString("en-US",
+      size < 1e6 ? {} : { notation: "compact", maximumSignificantDigits: 3 });
+    return `${period < 0 ? "-" : ""}${text}`;
+  },
+
   share(costs, period) {
     return `${format.percent(period, costs.whole)}, ${format.amount(costs.view, period)}`;
   },
 
   // A path is made of stretches of time, and not of samples.
-  total(costs, period, samples) {
+  cost(costs, period, samples) {
     const count = costs.view.isPath ? "" : `, ${format.count(samples, "sample")}`;
-    return `Total ${format.share(costs, period)}${count}`;
+    return `${format.share(costs, period)}${count}`;
   },
 
   place({ file, kind }) {

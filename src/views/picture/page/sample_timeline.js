@@ -17,11 +17,11 @@ class SampleTimeline extends Timeline {
     if (old && old.view === view) return;
     this.lanes = makeLanes(this.profile, view);
     this.setButtons(this.lanes.threads.map(lane => {
-      const { name, pid, tid, index } = lane.thread;
+      const { name, names, pid, tid, index } = lane.thread;
       const share = format.percent(lane.total, this.lanes.all.total);
       const button =
         element("button", "", element("span", "", name), element("span", "faint", tid));
-      button.title = `${name}, thread ${tid} of process ${pid}: ${share}`;
+      button.title = `${[...names].join(", then ")}, thread ${tid} of process ${pid}: ${share}`;
       return { button, threads: [index] };
     }));
     byId("thread-count").textContent = format.count(this.lanes.threads.length, "thread");

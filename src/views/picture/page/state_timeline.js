@@ -16,14 +16,9 @@ const MIN_LABEL_WIDTH = 30;
 class StateTimeline extends Timeline {
   constructor(profile, change) {
     super(profile, change);
-    this.showsAll = false;
     byId("state-legend").hidden = false;
     byId("timeline-hint").textContent = "Point for the stack and the waker. Drag to zoom in.";
-    byId("all-threads").addEventListener("click", () => {
-      this.showsAll = !this.showsAll;
-      this.layout = null;
-      change({});
-    });
+    byId("all-threads").addEventListener("click", () => change({ showsAll: !this.state.showsAll }));
   }
 
   get shown() {
@@ -32,11 +27,12 @@ class StateTimeline extends Timeline {
   }
 
   listThreads(old) {
-    if (this.layout && old.range === this.state.range) return;
-    this.layout = chooseRows(this.profile.threads, this.shown, this.showsAll);
+    const { range, showsAll } = this.state;
+    if (old && old.range === range && old.showsAll === showsAll) return;
+    this.layout = chooseRows(this.profile.threads, this.shown, showsAll);
     this.setButtons(this.layout.rows);
     byId("all-threads").hidden = !this.layout.isCrowded;
-    setPressed(byId("all-threads"), this.showsAll);
+    setPressed(byId("all-threads"), showsAll);
     byId("thread-count").replaceChildren(element("strong", "", "Critical path"),
       element("span", "", `Time on it, for ${format.count(this.layout.count, "thread")}:`));
   }

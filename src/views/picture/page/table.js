@@ -1,43 +1,79 @@
-// The table of functions. A search filters it, and a picked row is highlighted in the graph.
-/* global byId, element, ItemList, tooltip, format */
-/* exported FunctionTable */
+// The table of functions. A search filters it, and a click opens a function.
+/* global byId, element, activate, ItemList, tooltip, format */
+/* exported FunctionTable, COST_TABLE, shareCell */
 "use strict";
 
 const FIRST_ROWS = 200;
 
+function shareCell(costs, period) {
+  const cell = element("td", "number", format.percent(period, costs.whole));
+  cell.classList.toggle("faint", !period);
+  cell.style.setProperty("--share", `${100 * period / (costs.whole || 1)}%`);
+  return cell;
+}
+
+const NAME_COLUMN =
+  { key: "name", label: "Function", cell: row => element("td", "code", row.name) };
+
+const COST_TABLE = {
+  columns: [
+    ...[["self", "Self", "While it was running"], ["total", "Total", "While it was on the stack"]]
+      .map(([key, label, title]) =>
+        ({ key, label, title, isNumber: true, cell: (row, costs) => shareCell(costs, row[key]) })),
+    NAME_COLUMN,
+    { key: "file", label: "File", cell: row => element("td", "file faint", row.file) },
+  ],
+  rowsOf: costs => costs.rows,
+  tip: (row, costs) => [`Total ${format.cost(costs, row.total, row.samples)}`,
+    `Self ${format.share(costs, row.self)}`, format.place(row.fn)],
+  ties: (a, b) => b.self - a.self || b.total - a.total,
+};
+
 class FunctionTable {
-  // With --wall the leaves are mostly marks, so total cost is the more useful order.
-  constructor(view, change) {
-    Object.assign(this, { change, key: view.isWall ? "total" : "self", descending: true });
+  // `layout` is like COST_TABLE.
+  constructor(layout, change) {
+    Object.assign(this, { layout, change, state: {} });
     this.body = new ItemList(byId("functions"));
-    this.headings = [...byId("columns").querySelectorAll("th")];
-    for (const heading of this.headings) {
-      heading.addEventListener("click", () => this.sortBy(heading.dataset.key));
-    }
+    this.headings = layout.columns.map(({ key, label, title = "", isNumber = false }) => {
+      const heading = element("th", isNumber ? "number" : key, element("button", "", label));
+      heading.dataset.key = key;
+      heading.title = title;
+      heading.addEventListener("click", () => {
+        const { sort } = this.state;
+        change({ sort: { key, descending: key === sort.key ? !sort.descending : isNumber } });
+      });
+      return heading;
+    });
+    byId("columns").append(...this.headings);
     byId("more").addEventListener("click", () => this.list(this.lines.size * 5));
   }
 
-  show(costs, matches, { query, picked }) {
-    const isNew = costs !== this.costs || query !== this.query;
-    Object.assign(this, { costs, query, picked });
+  show(state, costs, matches) {
+    const old = this.state;
+    const isNew = costs !== this.costs || state.query !== old.query || state.sort !== old.sort;
+    Object.assign(this, { state, costs, found: matches && matches.found });
     if (isNew) {
-      this.rows = costs.rows.filter(row => !query || matches.found[row.fn.index]);
+      this.rows = this.layout.rowsOf(costs).filter(row => !this.found || this.found[row.fn.index]);
       this.sort();
     }
     this.markPicked();
+    const line = this.lines.get(state.picked);
+    if (line && (isNew || state.picked !== old.picked)) this.reveal(line);
   }
 
-  sortBy(key) {
-    this.descending = key === this.key ? !this.descending : key === "self" || key === "total";
-    this.key = key;
-    this.sort();
+  // Scrolls only the table, where scrollIntoView() would move the page too.
+  reveal(line) {
+    const scroller = byId("table-scroller");
+    const highest = line.offsetTop - byId("columns").offsetHeight;
+    const lowest = line.offsetTop + line.offsetHeight - scroller.clientHeight;
+    scroller.scrollTop = Math.min(highest, Math.max(scroller.scrollTop, lowest));
   }
 
   sort() {
-    const { key, descending } = this;
+    const { key, descending } = this.state.sort;
     const compare = (a, b) => (a > b) - (a < b);
     this.rows.sort((a, b) => compare(a[key], b[key]) * (descending ? -1 : 1) ||
-      b.self - a.self || b.total - a.total || compare(a.name, b.name));
+      this.layout.ties(a, b) || compare(a.name, b.name));
     const order = descending ? "descending" : "ascending";
     for (const heading of this.headings) {
       if (heading.dataset.key === key) heading.setAttribute("aria-sort", order);
@@ -54,36 +90,20 @@ class FunctionTable {
     byId("more").hidden = isWhole;
     byId("function-count").textContent =
       (isWhole ? "" : `first ${format.number(this.lines.size)} of `) +
-      format.number(this.rows.length) + (this.query ? " found" : "");
+      format.number(this.rows.length) + (this.found ? " found" : "");
     this.markPicked();
   }
 
   markPicked() {
-    this.lines.forEach((line, fn) => line.setAttribute("aria-current", fn === this.picked));
+    this.lines.forEach((line, fn) => line.setAttribute("aria-current", fn === this.state.picked));
   }
 
   lineOf(row) {
-    const { costs } = this;
-    const figure = period => {
-      const cell = element("td", "number", format.percent(period, costs.whole));
-      cell.classList.toggle("faint", !period);
-      cell.style.setProperty("--share", `${100 * period / (costs.whole || 1)}%`);
-      return cell;
-    };
-    const line = element("tr", "", figure(row.self), figure(row.total),
-      element("td", "code", row.name), element("td", "file faint", row.file));
-    const pick = () => this.change({ picked: row.fn === this.picked ? null : row.fn });
-    line.addEventListener("click", pick);
-    line.addEventListener("keydown", event => {
-      if (event.key !== "Enter" && event.key !== " ") return;
-      event.preventDefault();
-      pick();
-    });
-    line.addEventListener("pointermove", event => tooltip.show(event, row.name, [
-      format.total(costs, row.total, row.samples),
-      `Self ${format.share(costs, row.self)}`,
-      format.place(row.fn),
-    ]));
+    const { costs, layout } = this;
+    const line = element("tr", "", ...layout.columns.map(column => column.cell(row, costs)));
+    activate(line, () => this.change({ picked: row.fn === this.state.picked ? null : row.fn }));
+    line.addEventListener("pointermove",
+      event => tooltip.show(event, row.name, layout.tip(row, costs)));
     line.addEventListener("pointerleave", tooltip.hide);
     return line;
   }

@@ -39,17 +39,21 @@ const theme = {
     return `${pixels}px ${theme.colour("mono")}`;
   },
 
+  // `part` goes from 0, for the colour with this name, to 1 for its second colour.
+  blend(name, part) {
+    const from = theme.colour(name);
+    const to = theme.colour(`${name}-to`) || from;
+    const channel = (colour, at) => parseInt(colour.slice(at, at + 2), 16);
+    const mixed = [1, 3, 5].map(at => channel(from, at) * (1 - part) + channel(to, at) * part);
+    return `rgb(${mixed.map(Math.round)})`;
+  },
+
   // A function's name chooses its shade, so that it is the same in every report.
   shade(fn) {
     if (!theme.colours.has(fn)) {
       let hash = 0;
       for (const letter of fn.name) hash = Math.imul(hash ^ letter.codePointAt(0), 0x9e3779b1);
-      const part = (hash >>> 24) / 255;
-      const from = theme.colour(fn.kind);
-      const to = theme.colour(`${fn.kind}-to`) || from;
-      const channel = (colour, at) => parseInt(colour.slice(at, at + 2), 16);
-      const mixed = [1, 3, 5].map(at => channel(from, at) * (1 - part) + channel(to, at) * part);
-      theme.colours.set(fn, `rgb(${mixed.map(Math.round)})`);
+      theme.colours.set(fn, theme.blend(fn.kind, (hash >>> 24) / 255));
     }
     return theme.colours.get(fn);
   },

@@ -16,6 +16,8 @@ class Timeline {
     this.surface = new ScrollCanvas(byId("lanes"), byId("lanes-scroller"), () => this.draw());
     byId("select-all").addEventListener("click", () => change({ range: null, threads: new Set() }));
     for (const id of ["from", "to"]) byId(id).addEventListener("change", () => this.readRange(id));
+    byId("show-lanes").addEventListener("click",
+      () => change({ showsLanes: !this.state.showsLanes }));
     byId("range").hidden = !this.end;
     if (this.end) [this.overview, this.surface].forEach(surface => this.listen(surface));
   }
@@ -23,6 +25,8 @@ class Timeline {
   show(state, costs) {
     const old = this.state;
     this.state = state;
+    setPressed(byId("show-lanes"), state.showsLanes);
+    byId("timeline").classList.toggle("folded", !state.showsLanes);
     this.listThreads(old);
     const { range, threads } = state;
     const { from, to } = range || { from: 0, to: this.end };
@@ -33,7 +37,7 @@ class Timeline {
     const parts = [];
     if (range) parts.push(format.duration(to - from));
     if (threads.size) parts.push(format.count(threads.size, "thread"));
-    byId("selection").textContent =
+    byId("selection").textContent = byId("selection").title =
       parts.length ? `Selected ${parts.join(" of ")}: ${this.describe(costs)}` : "";
     for (const { button, threads: own } of this.buttons) {
       setPressed(button, own.every(index => threads.has(index)));
@@ -72,11 +76,14 @@ class Timeline {
     this.names.fill(entries.map(entry => entry.button));
   }
 
-  // Only the field that changed is read, since the other shows a rounded time.
+  // Only the field that changed is read, since the other shows a rounded time. If the two
+  // cross, the other goes to its end of the recording, so that the typed time stays where it is.
   readRange(id) {
     const whole = { from: 0, to: this.end };
     const typed = byId(id).valueAsNumber * 1e9;
     const range = { ...(this.state.range || whole), [id]: Number.isNaN(typed) ? whole[id] : typed };
+    const other = id === "from" ? "to" : "from";
+    if (range.from >= range.to) range[other] = whole[other];
     this.change({ range: this.rangeOf(range.from, range.to) });
   }
 
