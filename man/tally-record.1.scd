@@ -59,19 +59,17 @@ neither, a note gives the flag that makes the runtime write one.
 	*pause* stops threads briefly with ptrace, and needs no perf events.
 	*auto*, the default, takes the first of these that is allowed.
 
-*--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*
+*--call-graph* *dwarf*[,_BYTES_] | *fp* | *lbr* | *none*
 	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
 	all of it up to 512 KiB; with the *perf* sampler 63480, or 32768 at high
 	rates or with small ring buffers. *fp* has the
-	kernel follow frame pointers, and tally cannot verify those stacks.
+	kernel follow frame pointers, and tally cannot verify those stacks. *lbr*
+	takes up to 32 callers from the branch records of an Intel CPU, also unverified.
 
 *-g*, *--stacks*
 	Changes nothing: stacks are on by default. tally also accepts and ignores
 	perf's *-N*, *-B*, *-T*, *-P*, *-R*, *-k mono*, *--buildid-all*,
 	*--buildid-mmap* and *--no-bpf-event*. perf's *--off-cpu* is *--wall*.
-
-*-d*, *--data*
-	Record the data address too.
 
 *--sample-cpu*
 	Record the CPU of each sample too, for *tally report --sort cpu* and *-C*.
@@ -79,6 +77,41 @@ neither, a note gives the flag that makes the runtime write one.
 
 *--all-user*, *--all-kernel*
 	Sample only in user mode, or only in the kernel.
+
+## Branches and memory
+
+Recording of branches, loads and stores has been tested only against models of
+Intel's and AMD's drivers. Except *-d*, these options exclude *--wall*.
+
+*-b*, *--branch-any*
+	Record the last branches taken before each sample of a hardware event, for
+	*tally report -b*.
+
+*-j*, *--branch-filter* _KIND_,...
+	Only such branches: any, any_call, any_ret, call, ind_call, ind_jmp, cond,
+	in_tx, no_tx, abort_tx or stack; at the levels u, k or hv, by default the
+	event's. no_flags, no_cycles, save_type, hw_index and priv are as in perf.
+
+*--mem*
+	Sample loads and stores with Intel's PEBS or AMD's IBS, as perf mem record
+	does, for *tally report --mem-mode* and *--cache-lines*. It implies *-d*,
+	*-W* and *--sample-cpu*.
+
+*--mem-type* *load* | *store*
+	As *--mem*, but only one of the two. Intel only.
+
+*--ldlat* _CYCLES_
+	With *--mem*, sample only loads slower than this; by default 30. Intel only.
+
+*-d*, *--data*
+	Record the data address and its source too, with the mappings of data and
+	the names of the sampled variables. Page faults have one on any machine.
+
+*-W*, *--weight*
+	Record the latency too, where the event has one.
+
+*--phys-data*
+	Record the physical address too. It needs the right to sample the kernel.
 
 ## Target
 

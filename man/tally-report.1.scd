@@ -65,6 +65,30 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 *--header*, *--header-only*
 	Show the file's header.
 
+## Other tables
+
+Each reads one recording and writes text or JSON. Text shows the first rows,
+unless *--percent-limit*, *--stdio*, *-q* or *-t* is given. Except with
+*--cache-lines*, *--sort* takes comm, pid, tid, tgid, cpu and the keys below.
+
+*-b*, *--branch-stack*
+	The taken branches of *tally record -b*, with their mispredictions and the
+	mean cycles since the branch before. The keys are dso_from, symbol_from,
+	addr_from, srcline_from, the same with \_to, mispredict and cycles.
+
+*--mem-mode*
+	The accesses of *tally record --mem* or *-d*, weighted by latency if they
+	have one. The keys are those of *--group*, and op, mem, snoop, tlb, locked,
+	local_weight, variable, symbol_daddr, dso_daddr, daddr and phys_daddr.
+
+*--cache-lines*
+	The cache lines that *tally record --mem* found modified in another core's
+	cache, with the offsets, threads and code that touch each.
+
+*--group*
+	A column for each event of a group, or of a recording that declares none.
+	The keys are dso, sym, symoff and srcline.
+
 ## perf's layout
 
 *--stdio*

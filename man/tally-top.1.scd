@@ -52,7 +52,7 @@ _COMMAND_ go to stderr.
 	*pause* stops threads briefly with ptrace, and needs no perf events.
 	*auto*, the default, takes the first of these that is allowed.
 
-*--call-graph* *dwarf*[,_BYTES_] | *fp* | *none*; *-g*, *--stacks*
+*--call-graph* *dwarf*[,_BYTES_] | *fp* | *lbr* | *none*; *-g*, *--stacks*
 	How call stacks are collected. They are on by default.
 
 ## Target

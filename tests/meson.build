@@ -37,6 +37,14 @@ executable('paused', 'workloads/paused.c', dependencies: threads, override_optio
 executable('waiting', 'workloads/waiting.c', dependencies: threads, override_options: plain)
 
 # The tests build it again in many ways; this build is for the compiler's warnings and the linter.
+foreach name, pie : {'touching': true, 'touching-fixed': false}
+  executable(name, 'workloads/touching.c',
+    link_args: pie ? [] : ['-no-pie'],
+    dependencies: dependency('threads'),
+    pie: pie,
+    override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=0'],
+  )
+endforeach
 executable('lined', 'workloads/lined.c')
 static_library('only-linted', 'workloads/generating.c', 'workloads/relocated.c', 'oracle/routines.c',
   build_by_default: false,

@@ -109,3 +109,40 @@ class Synthetic:
     def write(self, path):
         path.write_bytes(self.file())
         return path
+
+
+ADDR, BRANCHES, WEIGHT, DATA_SRC, PHYS_ADDR = 8, 1 << 11, 1 << 14, 1 << 15, 1 << 19
+MISPREDICTED, PREDICTED = 1, 2
+# Values of perf_mem_data_src: the operation, the level with its hit bit, and the snoop.
+LOAD_L1, STORE_L1 = 2 | 0x0a << 5 | 2 << 19, 4 | 0x0a << 5 | 1 << 19
+LOAD_HITM = 2 | 0x42 << 5 | 0x10 << 19
+LOAD_REMOTE_RAM = 2 | 2 << 5 | 13 << 33 | 1 << 37
+
+
+class Detailed(Synthetic):
+    """Samples of a hardware event, with branch stacks and the details of an access."""
+
+    def __init__(self):
+        super().__init__(chains=False)
+        self.kind |= ADDR | BRANCHES | WEIGHT | DATA_SRC | PHYS_ADDR
+
+    def attr(self, name):
+        return struct.pack("<I", 0) + super().attr(name)[4:]
+
+    def map_data(self, pid, path, start, size=1 << 20, offset=0, shared_inode=0):
+        body = struct.pack("<IIQQQ8xQ8xII", pid, pid, start, size, offset, shared_inode, 3,
+                           1 if shared_inode else 2)
+        self.sideband(10, body + padded(path.encode()), pid, pid, None, misc=2 | 1 << 13)
+        return self
+
+    def sample(self, function, data=0, source=0, weight=0, branches=(), count=1, pid=10, tid=None):
+        """A branch is (from, to, flags, cycles)."""
+        words = [word for start, end, flags, cycles in branches
+                 for word in (start, end, flags | cycles << 4)]
+        for _ in range(count):
+            body = struct.pack("<QQIIQQIIQ", 1, address(function), pid, tid or pid,
+                               self.when(None), data, 0, 0, 1000)
+            body += struct.pack(f"<{len(words) + 4}Q", len(branches), *words, weight, source,
+                                data & 0xfffff)
+            self.records.append(record(9, body, 2))
+        return self

@@ -99,13 +99,15 @@ enum {
     LIMIT_DECOMPRESSED_BASE = 1 << 22,
     LIMIT_HELD = 320 << 20, /* for sorting; a round of a machine with 256 CPUs can take 128 MB */
     LIMIT_HELD_NO_ROUNDS = 24 << 20,
-    LIMIT_MAPPED_PATH = 4096,     /* the kernel writes none that is longer */
-    LIMIT_MAPPINGS = 1 << 23,     /* of code, in all processes; one has some hundreds */
-    LIMIT_REPORT = 256 << 20,     /* beyond it, no further event or call graph is written */
-    LIMIT_REPORT_CALLS = 1 << 25, /* the same, for the calls of all its trees and graphs */
-    LIMIT_DIFF_EVENTS = 64,       /* events that diff matches between its two files */
-    LIMIT_HINT_DWARF = 16 << 20,  /* of .debug_info that is read only for the hint of --inline */
-    LIMIT_DECODER_SECONDS = 2,    /* a batch of tracepoints takes about a hundredth of that */
+    LIMIT_MAPPED_PATH = 4096,       /* the kernel writes none that is longer */
+    LIMIT_MAPPINGS = 1 << 23,       /* of code, in all processes; one has some hundreds */
+    LIMIT_REPORT = 256 << 20,       /* beyond it, no further event or call graph is written */
+    LIMIT_REPORT_CALLS = 1 << 25,   /* the same, for the calls of all its trees and graphs */
+    LIMIT_HISTOGRAM_ROWS = 1 << 21, /* of report -b, --mem-mode, --cache-lines and --group */
+    LIMIT_GROUP_COLUMNS = 16,       /* events side by side in one table */
+    LIMIT_DIFF_EVENTS = 64,         /* events that diff matches between its two files */
+    LIMIT_HINT_DWARF = 16 << 20,    /* of .debug_info that is read only for the hint of --inline */
+    LIMIT_DECODER_SECONDS = 2,      /* a batch of tracepoints takes about a hundredth of that */
 };
 
 /* Stacks and names. */

@@ -18,6 +18,12 @@ struct stack_frame {
     bool is_return_address; /* the call that made the frame ends just before `addr` */
 };
 
+/* For an address that comes with no mode, as that of a branch or of data. Right for 64 bits. */
+static inline bool address_is_kernel(uint64_t addr)
+{
+    return addr >> 63;
+}
+
 /* An address inside the instruction that the frame is executing. */
 static inline uint64_t frame_instruction(const struct stack_frame *frame)
 {

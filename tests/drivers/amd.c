@@ -18,6 +18,9 @@ static int accept_ibs(const struct perf_event_attr *attr, bool can_filter, struc
 {
     *place = (struct placement){attr->type == IBS_FETCH_TYPE ? "ibs_fetch" : "ibs_op", -1,
                                 .counter = COUNTER_IBS};
+    place->access = attr->type == IBS_FETCH_TYPE ? ACCESS_NONE : ACCESS_LOAD;
+    if (has_branches(attr))
+        return -EOPNOTSUPP;
     bool filtered = can_filter && (attr->config2 & 1);
     if (attr->exclude_hv || attr->exclude_idle || attr->exclude_host || attr->exclude_guest ||
         (!filtered && (attr->exclude_user || attr->exclude_kernel)))
@@ -45,6 +48,11 @@ int amd_accept(const struct perf_event_attr *attr, bool can_filter, struct place
         return -ENOENT;
     if (attr->precise_ip)
         return forward_to_ibs(attr, can_filter, place);
+    /* LbrExtV2 keeps no call stack, and knows no transactions. */
+    if (has_branches(attr) &&
+        attr->branch_sample_type & (PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_IN_TX |
+                                    PERF_SAMPLE_BRANCH_NO_TX | PERF_SAMPLE_BRANCH_ABORT_TX))
+        return -EOPNOTSUPP;
     *place = (struct placement){"cpu", -1, 6, COUNTER_GENERAL, COUNTER_GENERAL};
     if (attr->type == PERF_TYPE_HW_CACHE)
         return cache_accept(zen, (uint32_t)attr->config);

@@ -8,6 +8,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define EXPORTED __attribute__((visibility("default")))
+
+enum access {
+    ACCESS_NONE,
+    ACCESS_LOAD,
+    ACCESS_STORE,
+    ACCESS_AUXILIARY, /* the leader of Intel's loads, which never overflows */
+};
+
 enum counter {
     COUNTER_NONE, /* a software event, or a share of Intel's `slots` */
     COUNTER_GENERAL,
@@ -26,6 +35,7 @@ struct placement {
     int general_counters;
     enum counter counter;  /* the one it prefers; cycles and instructions can use a general one */
     enum counter watchdog; /* the one that the NMI watchdog holds */
+    enum access access;
 };
 
 /* These return 0 or a negative errno. `leader` is NULL for the leader itself. */
@@ -33,6 +43,16 @@ int intel_accept(const struct perf_event_attr *attr, const struct perf_event_att
                  bool hybrid, struct placement *place);
 /* `can_filter` is the driver of Linux 6.14, which has the term swfilt. */
 int amd_accept(const struct perf_event_attr *attr, bool can_filter, struct placement *place);
+
+/* Has the event's samples completed for that sample_type; see records.c. */
+void records_enrich(int fd, uint64_t sample_type, enum access access);
+/* Whether the descriptor is that of an event. */
+bool is_modelled(int fd);
+
+static inline bool has_branches(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_BRANCH_STACK;
+}
 
 static inline bool is_generic(const struct perf_event_attr *attr)
 {

@@ -6,6 +6,11 @@
 enum {
     ATOM_TYPE = 10,
     SLOTS = 0x400,
+    LOADS = 0x1cd,
+    STORES = 0x2cd,
+    LOADS_AUXILIARY = 0x8203,
+    ATOM_LOADS = 0x5d0,
+    ATOM_STORES = 0x6d0,
 };
 
 /* L1D, L1I, LL, DTLB, ITLB, BPU and NODE. */
@@ -35,6 +40,20 @@ static int accept_share(const struct perf_event_attr *attr, const struct perf_ev
     return led_by_slots && !attr->sample_period && !leader->sample_period ? 0 : -EINVAL;
 }
 
+/* Only PEBS tells of an access, and on the large cores only behind the auxiliary event. */
+static int accept_access(const struct perf_event_attr *attr, const struct perf_event_attr *leader,
+                         bool atom, struct placement *place)
+{
+    if (!atom && attr->config == LOADS_AUXILIARY)
+        place->access = ACCESS_AUXILIARY;
+    else if (attr->precise_ip && attr->config == (atom ? ATOM_LOADS : LOADS))
+        place->access = ACCESS_LOAD;
+    else if (attr->precise_ip && attr->config == (atom ? ATOM_STORES : STORES))
+        place->access = ACCESS_STORE;
+    bool needs_leader = !atom && attr->config == LOADS && attr->sample_type & PERF_SAMPLE_DATA_SRC;
+    return needs_leader && !(leader && leader->config == LOADS_AUXILIARY) ? -ENODATA : 0;
+}
+
 int intel_accept(const struct perf_event_attr *attr, const struct perf_event_attr *leader,
                  bool hybrid, struct placement *place)
 {
@@ -55,5 +74,5 @@ int intel_accept(const struct perf_event_attr *attr, const struct perf_event_att
         return accept_share(attr, leader, place);
     if (!atom && attr->config == SLOTS)
         place->counter = COUNTER_SLOTS;
-    return 0;
+    return accept_access(attr, leader, atom, place);
 }

@@ -5,7 +5,7 @@
  *
  *   DRIVER        intel-server, intel-hybrid or amd-zen
  *   DRIVER_CPUS   "P,E": the two real CPUs that stand for a hybrid's kinds of core
- *   DRIVER_STATE  any of: watchdog, no-exit-records, swfilt, mediated-vm
+ *   DRIVER_STATE  any of: watchdog, no-exit-records, swfilt, mediated-vm, no-lbr
  *   DRIVER_LOG    a file that gets a line of JSON for each accepted hardware event
  */
 #include <dlfcn.h>
@@ -20,8 +20,6 @@
 #include <unistd.h>
 
 #include "driver.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 enum {
     MOST_FDS = 4096,
@@ -61,6 +59,11 @@ static bool has_state(const char *word)
 static struct modelled_event *event_of(int fd)
 {
     return fd >= 0 && fd < MOST_FDS && events[fd].is_open ? &events[fd] : NULL;
+}
+
+bool is_modelled(int fd)
+{
+    return event_of(fd) != NULL;
 }
 
 int cache_accept(const char *const table[PERF_COUNT_HW_CACHE_MAX], uint32_t config)
@@ -104,6 +107,10 @@ static int ask_driver(struct open_call *call, int *wanted, struct placement *pla
                                 strcmp(driver, "intel-hybrid") == 0, place);
     if (rc < 0)
         return rc;
+    if (has_branches(&call->attr) && has_state("no-lbr"))
+        return -EOPNOTSUPP;
+    if (has_branches(&call->attr) && !(call->attr.branch_sample_type & ~PERF_SAMPLE_BRANCH_PLM_ALL))
+        return -EINVAL;
     if (place->kind_of_core >= 0) {
         int cpu = cpu_of_kind(place->kind_of_core);
         if (call->cpu >= 0 && call->cpu != cpu)
@@ -124,9 +131,12 @@ static void log_event(const struct perf_event_attr *attr, const struct placement
         return;
     fprintf(log,
             "{\"pmu\": \"%s\", \"precise\": %d, \"exclude_kernel\": %d, \"exclude_guest\": %d, "
-            "\"has_ring\": %d, \"read_format\": %llu}\n",
+            "\"has_ring\": %d, \"read_format\": %llu, \"branches\": %llu, "
+            "\"config\": %llu, \"config1\": %llu}\n",
             place->pmu, (int)attr->precise_ip, (int)attr->exclude_kernel, (int)attr->exclude_guest,
-            (int)attr->watermark, (unsigned long long)attr->read_format);
+            (int)attr->watermark, (unsigned long long)attr->read_format,
+            (unsigned long long)attr->branch_sample_type, (unsigned long long)attr->config,
+            (unsigned long long)attr->config1);
     fclose(log);
 }
 
@@ -153,6 +163,11 @@ static int open_event(struct open_call call)
         call.attr.config = PERF_COUNT_SW_PAGE_FAULTS;
         call.attr.config1 = call.attr.config2 = 0;
         call.attr.precise_ip = 0;
+        call.attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+        call.attr.branch_sample_type = 0;
+        /* The kernel leaves room for the branches when it copies a stack. */
+        if (has_branches(&event.attr) && call.attr.sample_stack_user > 32768)
+            call.attr.sample_stack_user = 32768;
     }
     if (has_state("no-exit-records"))
         call.attr.inherit_stat = 0;
@@ -169,6 +184,9 @@ static int open_event(struct open_call call)
         memcpy(leader->wanted, wanted, sizeof wanted);
         leader->starved = !fits(wanted, &place, has_state("watchdog"));
         log_event(&event.attr, &place);
+        if (has_branches(&event.attr) ||
+            (place.access && event.attr.sample_type & PERF_SAMPLE_DATA_SRC))
+            records_enrich(fd, event.attr.sample_type, place.access);
     }
     return fd;
 }

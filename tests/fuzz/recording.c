@@ -6,6 +6,7 @@
 #include "stacks/native/arch.h"
 #include "sys/file.h"
 #include "views/export/export.h"
+#include "views/histogram/histogram.h"
 #include "views/picture/picture.h"
 #include "views/report/report.h"
 #include "views/script/script.h"
@@ -28,6 +29,10 @@ enum output_mode {
     MODE_SCRIPT,
     MODE_SCRIPT_RECORDS,
     MODE_SCRIPT_DETAILS,
+    MODE_BRANCHES, /* this and the next three are in the order of enum histogram_view */
+    MODE_MEMORY,
+    MODE_GROUP,
+    MODE_CACHE_LINES,
     MODES
 };
 
@@ -234,6 +239,29 @@ static int script(const struct replay_options *source, enum output_mode mode, si
     return rc;
 }
 
+static int histogram(struct replay_options *source, enum output_mode mode, size_t size,
+                     struct tally_error *err)
+{
+    struct histogram_options options = {1U << (mode - MODE_BRANCHES), .json = size / 8 % 2};
+    for (enum histogram_key key = 0; key < BY_PHYS_ADDRESS && size / 16 % 2; key++)
+        if (histogram_key_info[key].views & options.view && key != BY_SAMPLED_CPU)
+            options.keys.items[options.keys.len++] = key;
+    GUARD(histogram_fini) struct histogram made = {0};
+    int rc = histogram_read(&made, &options, source, err);
+    if (rc < 0)
+        return rc == -ENODATA ? 0 : rc;
+    uint64_t count = 0;
+    vec_each(row, &made.rows)
+        count += row->sums.count;
+    vec_each(table, &made.tables)
+        count -= table->sums.count;
+    CHECK(count == 0);
+    GUARD(buf_fini) struct buf out = {0};
+    CHECK(histogram_write(&made, &out) == 0);
+    (options.json ? check_json : check_text)(&out);
+    return 0;
+}
+
 static bool run(struct cursor input, unsigned mode)
 {
     struct path kallsyms;
@@ -243,9 +271,10 @@ static bool run(struct cursor input, unsigned mode)
         .names = {.symfs = fuzz_folder(), .kallsyms = kallsyms.text},
     };
     struct tally_error err = {0};
-    int rc = mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err)
-             : mode >= MODE_WHY  ? why(&source, mode, &err)
-                                 : report(&source, mode, &err);
+    int rc = mode >= MODE_BRANCHES ? histogram(&source, mode, input.left, &err)
+             : mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err)
+             : mode >= MODE_WHY    ? why(&source, mode, &err)
+                                   : report(&source, mode, &err);
     check_error(rc, &err);
     return rc == 0;
 }

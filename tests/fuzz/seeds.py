@@ -11,7 +11,7 @@ from interpreted import three_languages
 from jvm import jvm_memory
 from naming import build, must
 from support import ROOT
-from synthetic import BASE, USER_CONTEXT, Synthetic, padded, record
+from synthetic import BASE, LOAD_HITM, USER_CONTEXT, Detailed, Synthetic, padded, record
 from timelines import LOCK, Wall, tangle
 
 ODD = b"</script>\x1b[2J\xc2\x9b\xff;\"'\n"
@@ -85,6 +85,14 @@ def detailed(kind, config):
                      record(66, words(len(tracing_data()))), tracing_data(), *made.records))
 
 
+def accesses():
+    made = Detailed().process().map_data(10, "[stack]", 1 << 40).map(10, "/app", start=1 << 20)
+    made.map_data(10, "/dev/shm/ring", 1 << 30, shared_inode=7).fork(20, 10)
+    for pid, data in (10, 1 << 30), (20, 1 << 30 | 8), (10, (1 << 40) - 8), (10, 1 << 20 | 64):
+        made.sample("work", data, LOAD_HITM, 90, [(1 << 20, 2**64 - 99, 1, 5)], pid=pid)
+    return made
+
+
 def recordings():
     inner = b"".join(plain().records)
     stored = b"\x28\xb5\x2f\xfd\x00\x38" + (len(inner) << 3 | 1).to_bytes(3, "little") + inner
@@ -94,6 +102,7 @@ def recordings():
         "compressed": Synthetic(("cpu-clock", "page-faults")).raw(81, stored).file(),
         "group": grouped().pipe(),
         "details": detailed(0, 0),
+        "accesses": accesses().file(),
         "tracepoint": detailed(2, 7),
         "tally": (ROOT / "tests/formats/recording-1.data").read_bytes(),
         "waits": Wall().start(11, 1).run(11, 1, 3, "work").wait(10, 2, 5, "nap", by=11, on=1 << 20)

@@ -24,11 +24,13 @@ static int set_call_graph(struct setup *setup, const struct cli_option *option, 
         setup->stacks = STACKS_UNWOUND;
     else if (streq(text, "fp"))
         setup->stacks = STACKS_BY_FRAME_POINTER;
+    else if (streq(text, "lbr"))
+        setup->stacks = STACKS_BY_BRANCHES;
     else if (streq(text, "none") || streq(text, "no"))
         setup->stacks = STACKS_NONE;
     else
-        return error_set(err, EINVAL, "--call-graph is dwarf[,BYTES], fp or none, not '%.100s'",
-                         text);
+        return error_set(err, EINVAL,
+                         "--call-graph is dwarf[,BYTES], fp, lbr or none, not '%.100s'", text);
     return 0;
 }
 

@@ -24,7 +24,7 @@ extern const struct cli_choice sampler_choices[];
     {'c', "count", "PERIOD", "a sample every PERIOD events"}, \
     {OPT_WALL, "wall", NULL, "also the time spent waiting and preempted"}, \
     {OPT_SAMPLER, "sampler", "HOW", .choices = sampler_choices}, \
-    {OPT_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (the default), fp or none"}, \
+    {OPT_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (the default), fp, lbr or none"}, \
     {'g', "stacks", NULL, "call stacks, which are on by default"}, \
     {OPT_ALL_USER, "all-user", NULL, "sample in user mode only"}, \
     {OPT_ALL_KERNEL, "all-kernel", NULL, "sample in the kernel only"}, \

@@ -9,14 +9,29 @@
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
+    OPT_PHYS_DATA,
+    OPT_MEM,
+    OPT_MEM_TYPE,
+    OPT_LDLAT,
     OPT_CONTROL,
     OPT_NEEDLESS,
 };
 
+static const struct cli_choice access_types[] = {
+    {"load", ACCESS_LOADS}, {"store", ACCESS_STORES}, {0}};
+
 static const struct cli_option options[] = {
     SAMPLING_OPTIONS,
-    {'d', "data", NULL, "record the data address too"},
     {OPT_SAMPLE_CPU, "sample-cpu", NULL, "record the CPU of each sample too"},
+    {.help = "Branches and memory"},
+    {'b', "branch-any", NULL, "record the last branches taken before each sample"},
+    {'j', "branch-filter", "KIND,...", "only such branches, as in any_call,u"},
+    {OPT_MEM, "mem", NULL, "sample loads and stores, with -d and -W"},
+    {OPT_MEM_TYPE, "mem-type", "TYPE", .choices = access_types},
+    {OPT_LDLAT, "ldlat", "CYCLES", "only loads slower than this; by default 30"},
+    {'d', "data", NULL, "record the data address and its source too"},
+    {'W', "weight", NULL, "record the latency too"},
+    {OPT_PHYS_DATA, "phys-data", NULL, "record the physical address too"},
     {.help = "Target (by default the command, with its threads and descendants)"},
     TARGET_OPTIONS,
     {.help = "Running"},
@@ -65,7 +80,24 @@ static int handle(void *context, const struct cli_option *option, const char *te
                   struct tally_error *err)
 {
     struct setup *setup = context;
+    struct hardware_request *hardware = &setup->hardware;
     switch (option->id) {
+    case 'b':
+    case 'j':
+        return hardware_parse_branches(hardware, option->id == 'j' ? text : "any", err);
+    case OPT_MEM:
+        hardware->accesses = hardware->accesses ?: ACCESS_LOADS | ACCESS_STORES;
+        return 0;
+    case OPT_MEM_TYPE:
+        return cli_choose(option, text, &hardware->accesses, err);
+    case OPT_LDLAT:
+        return cli_number(option, text, 3, UINT16_MAX, &hardware->least_latency, err);
+    case 'W':
+        hardware->weights = true;
+        return 0;
+    case OPT_PHYS_DATA:
+        hardware->phys_addresses = true;
+        return 0;
     case 'd':
         setup->addresses = true;
         return 0;

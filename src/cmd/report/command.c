@@ -20,6 +20,9 @@ enum {
     OPT_COLOUR,
     OPT_SOURCE,
     OPT_SOURCE_DIR,
+    OPT_MEM_MODE,
+    OPT_CACHE_LINES,
+    OPT_GROUP,
     OPT_IGNORED,
 };
 
@@ -58,6 +61,11 @@ static const struct cli_option options[] = {
     {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
     {OPT_HEADER_ONLY, "header-only"},
     {OPT_TUI, "tui"},
+    {.help = "Other tables, which take --sort too"},
+    {'b', "branch-stack", NULL, "taken branches, mispredictions and cycles"},
+    {OPT_MEM_MODE, "mem-mode", NULL, "accesses to memory, by level and variable"},
+    {OPT_CACHE_LINES, "cache-lines", NULL, "the cache lines that threads contend for"},
+    {OPT_GROUP, "group", NULL, "a group's events side by side"},
     {.help = "perf's layout"},
     {OPT_STDIO, "stdio", NULL, "as perf report --stdio"},
     {'s', "sort", "KEY,...", "comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile"},
@@ -139,10 +147,22 @@ static int handle_layout(struct report_request *request, const struct cli_option
 {
     struct report_options *report = &request->report;
     switch (option->id) {
+    case 'b':
+        return report_choose_view(request, VIEW_BRANCHES, err);
+    case OPT_MEM_MODE:
+        return report_choose_view(request, VIEW_MEMORY, err);
+    case OPT_CACHE_LINES:
+        return report_choose_view(request, VIEW_CACHE_LINES, err);
+    case OPT_GROUP:
+        return report_choose_view(request, VIEW_GROUP, err);
     case 's':
-        TRY(add_sort_keys(request, text, err));
+        if (vec_push(&request->sorts, text) < 0)
+            return error_oom(err);
+        request->has_bad_sort =
+            request->has_bad_sort || add_sort_keys(request, text, &request->sort_error) < 0;
         break;
     case 'F':
+        request->has_stack_layout = true;
         TRY(parse_fields(request, text, err));
         break;
     case 'g':
@@ -150,6 +170,7 @@ static int handle_layout(struct report_request *request, const struct cli_option
         TRY(graph_parse(&report->graph, option->id == 'g' ? text ?: "" : "none", err));
         if (report->graph.shape == GRAPH_NONE)
             return 0;
+        request->has_stack_layout = true;
         break;
     case 'G':
         report->graph.order = ORDER_CALLER;
@@ -266,6 +287,12 @@ static void filter_rows_instead(struct report_request *request)
 
 static int report(struct report_request *request, struct tally_error *err)
 {
+    if (request->view)
+        return report_histogram(request, err);
+    if (request->has_bad_sort) {
+        *err = request->sort_error;
+        return -EINVAL;
+    }
     TRY(choose_format(request, err));
     if (request->format == FORMAT_COLUMNS)
         filter_rows_instead(request);
@@ -308,6 +335,7 @@ int command_report(int argc, char **argv)
     if (rc == 0)
         rc = report(&request, &err);
     vec_fini(&request.inputs);
+    vec_fini(&request.sorts);
     filter_fini(&request.row_filter);
     input_fini(&request.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;

@@ -1,4 +1,5 @@
 command_sources += files(
   'command.c',
+  'histograms.c',
   'output.c',
 )

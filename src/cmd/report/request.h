@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/cli/input_options.h"
+#include "views/histogram/keys.h"
 #include "views/picture/picture.h"
 #include "views/report/report.h"
 
@@ -34,7 +35,19 @@ struct report_request {
     const char *columns_flag;  /* the last option that only perf's layout has */
     enum report_colour colour; /* --stdio-color */
     bool stdio, tui, header_only, has_keys, chose_inline;
+
+    enum histogram_view view;
+    string_vec sorts;              /* which keys they may name depends on the view */
+    struct tally_error sort_error; /* why perf's layout cannot take them, if `has_bad_sort` */
+    bool has_bad_sort, has_stack_layout;
 };
+
+/* histograms.c */
+
+int report_choose_view(struct report_request *request, enum histogram_view view,
+                       struct tally_error *err);
+/* Reads the recording and writes the view. */
+int report_histogram(struct report_request *request, struct tally_error *err);
 
 /* output.c */
 

@@ -75,6 +75,14 @@ static void take_user_state(struct cursor *cursor, const struct perf_event_attr 
     sample->stack_size = min_u64(take_if(cursor, size), size);
 }
 
+static uint64_t peek_phys_address(struct cursor rest, const struct perf_event_attr *attr)
+{
+    take_if(&rest, attr->sample_type & PERF_SAMPLE_TRANSACTION);
+    if (take_if(&rest, attr->sample_type & PERF_SAMPLE_REGS_INTR))
+        cursor_take(&rest, bytes_of(attr->sample_regs_intr));
+    return cursor_u64(&rest);
+}
+
 int sample_decode(const struct perf_event_header *record, const struct perf_event_attr *attr,
                   struct sample *sample)
 {
@@ -109,6 +117,8 @@ int sample_decode(const struct perf_event_header *record, const struct perf_even
     take_user_state(&cursor, attr, sample);
     sample->weight = take_if(&cursor, type & ANY_WEIGHT);
     sample->data_source = take_if(&cursor, type & PERF_SAMPLE_DATA_SRC);
+    sample->phys_address =
+        UNLIKELY(type & PERF_SAMPLE_PHYS_ADDR) ? peek_phys_address(cursor, attr) : 0;
     sample->rest = cursor.at;
     sample->rest_size = cursor.left;
     return cursor.failed ? -EBADMSG : 0;

@@ -33,7 +33,8 @@ struct sample {
     const char *snapshot; /* nor this: an interpreter's frames, as stacks/python/walk.h has them */
     size_t snapshot_size;
     uint64_t weight, data_source;
-    const void *rest; /* the later fields, which are carried along undecoded */
+    uint64_t phys_address; /* a copy of what is in `rest`; encoding ignores it */
+    const void *rest;      /* the later fields, which are carried along undecoded */
     size_t rest_size;
 };
 

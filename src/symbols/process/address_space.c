@@ -159,6 +159,26 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return mapping->start <= addr ? mapping : NULL;
 }
 
+void address_space_around(const struct address_space *space, uint64_t addr,
+                          const struct mapping *near[2])
+{
+    near[0] = near[1] = NULL;
+    if (!space || !space->entries.len)
+        return;
+    const struct block_entry *entries = space->entries.items;
+    size_t index = min_u64(vec_count_up_to(&space->entries, end, addr), space->entries.len - 1);
+    const struct mapping_block *block = entries[index].block;
+    size_t below = vec_count_up_to(block, start, addr);
+    if (below)
+        near[0] = &block->items[below - 1];
+    else if (index)
+        near[0] = &entries[index - 1].block->items[entries[index - 1].block->len - 1];
+    if (below < block->len)
+        near[1] = &block->items[below];
+    else if (index + 1 < space->entries.len)
+        near[1] = entries[index + 1].block->items;
+}
+
 void address_space_mark_images(const struct address_space *space, uint64_t now)
 {
     if (!space)

@@ -21,6 +21,9 @@ void address_space_release(struct address_space *space, size_t *held);
 /* The mapping, which is not empty, replaces whatever it overlaps. */
 int address_space_map(struct address_space **space, struct mapping mapping, size_t *held);
 const struct mapping *address_space_find(const struct address_space *space, uint64_t addr);
+/* Gives the last mapping that starts at or below the address, and the next. Either may be NULL. */
+void address_space_around(const struct address_space *space, uint64_t addr,
+                          const struct mapping *near[2]);
 /* Sets `last_used` of each image that it maps. */
 void address_space_mark_images(const struct address_space *space, uint64_t now);
 

@@ -1,4 +1,5 @@
 command_sources += files(
   'address_space.c',
   'process.c',
+  'variable.c',
 )

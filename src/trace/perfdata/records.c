@@ -57,8 +57,9 @@ void write_sample(struct writer *writer, size_t event, struct sample *sample, ui
                   enum stack_quality quality)
 {
     sample->id = event_id(event);
-    sample->rest_size = 0;
     const struct perf_event_attr *attr = &writer->events[event].attr.f;
+    sample->rest = &sample->phys_address;
+    sample->rest_size = attr->sample_type & PERF_SAMPLE_PHYS_ADDR ? sizeof sample->phys_address : 0;
     uint16_t misc = (uint16_t)(cpu_mode | quality << MISC_QUALITY_SHIFT);
     struct buf *out = &writer->pending;
     size_t start = out->len;
@@ -82,8 +83,8 @@ static void put_mapping(struct buf *out, const struct sideband *change)
         put_u64(out, file->inode);
         put_u64(out, 0);
     }
-    put_u32(out, PROT_READ | PROT_EXEC);
-    put_u32(out, MAP_PRIVATE);
+    put_u32(out, change->is_data ? change->protection : PROT_READ | PROT_EXEC);
+    put_u32(out, change->is_data ? change->flags : MAP_PRIVATE);
     put_text(out, file->path);
 }
 
@@ -93,7 +94,8 @@ void write_sideband(struct writer *writer, const struct sideband *change, uint64
     unsigned misc = change->is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0;
     if (change->type == PERF_RECORD_MMAP2)
         misc = (change->pid == -1 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-               (change->file.build_id_size ? MISC_HAS_BUILD_ID : 0);
+               (change->file.build_id_size ? MISC_HAS_BUILD_ID : 0) |
+               (change->is_data ? PERF_RECORD_MISC_MMAP_DATA : 0);
     size_t start = record_begin(out, change->type, (uint16_t)misc);
     put_u32(out, (uint32_t)change->pid);
     if (change->type == PERF_RECORD_FORK || change->type == PERF_RECORD_EXIT) {

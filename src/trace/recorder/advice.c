@@ -270,6 +270,10 @@ static void note_losses_and_cuts(struct recording *r)
     if (setup->stacks == STACKS_BY_FRAME_POINTER)
         notes_add(&r->notes, "stacks by frame pointer cannot be checked, and miss callers in code "
                              "built without one");
+    else if (setup->stacks == STACKS_BY_BRANCHES)
+        notes_add(&r->notes,
+                  "stacks from branch records cannot be checked: a deep call displaces the outer "
+                  "callers, and longjmp() or an exception leaves false ones");
     else if (recorder->sink.stacks[STACK_CUT] > 10 &&
              recorder->sink.stacks[STACK_CUT] > recorder->sink.samples / 10)
         notes_add(&r->notes,

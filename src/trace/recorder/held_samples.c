@@ -210,5 +210,6 @@ int held_samples_take(struct held_samples *held, const struct thread *thread,
     struct held_sample one = {event, cpu_mode, *sample};
     one.sample.registers = one.sample.chain = NULL;
     one.sample.stack = NULL;
+    one.sample.branch_count = 0;
     return hold(held, thread, one, sample, stack);
 }

@@ -53,6 +53,11 @@ static uint64_t record_clock(const struct recorder *recorder)
 static int apply_sideband(void *context, const struct sideband *seen)
 {
     struct recorder *recorder = context;
+    if (seen->is_data) { /* only a reader needs it */
+        if (recorder->setup->addresses)
+            write_sideband(recorder->sink.writer, seen, recorder->sink.now);
+        return 0;
+    }
     struct sideband change = *seen;
     /* Their names need the address space that is about to go. */
     if (change.type == PERF_RECORD_EXIT || change.is_exec)
@@ -187,6 +192,8 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
         thread_get(&recorder->tasks.processes, (pid_t)sample.pid, (pid_t)sample.tid);
     struct call_stack stack;
     TRY(thread ? stack_builder_build(&recorder->stacks, thread, queued, &sample, &stack) : -ENOMEM);
+    if (UNLIKELY(setup->stacks == STACKS_BY_BRANCHES))
+        stack_builder_add_callers(&recorder->stacks, &sample, setup->hardware.branch_depth, &stack);
     return held_samples_take(&recorder->held, thread, queued, &sample, stack);
 }
 
@@ -228,8 +235,10 @@ static void take_pmu_loss(struct recorder *recorder, const struct perf_event_hea
 static int take_sideband(struct recorder *recorder, const struct queued_record *queued)
 {
     struct sideband change;
-    if (sideband_decode(queued->record, &change) <= 0 || change.is_data)
+    if (sideband_decode(queued->record, &change) <= 0)
         return 0;
+    if (change.is_data)
+        return apply_sideband(recorder, &change);
     argument_store_see(&recorder->wall.arguments, &change, queued->time);
     int is_false_exit = tasks_is_false_exit(&recorder->tasks, &change);
     TRY(is_false_exit);

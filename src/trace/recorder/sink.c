@@ -88,11 +88,22 @@ static inline int add_symbol(struct record_sink *sink, const struct thread *thre
     return symbol_store_add(&sink->symbols, thread->process, frame);
 }
 
+static int add_branch_symbols(struct record_sink *sink, const struct thread *thread,
+                              const struct sample *sample)
+{
+    for (size_t i = 0; i < 2 * sample->branch_count; i++) {
+        uint64_t addr = sample->branches[i / 2 * BRANCH_WORDS + i % 2];
+        enum frame_kind kind = address_is_kernel(addr) ? FRAME_KERNEL : FRAME_USER;
+        TRY(add_symbol(sink, thread, &(struct stack_frame){addr, .kind = kind}));
+    }
+    return 0;
+}
+
 /* A record's size has 16 bits, so the outer frames of a very deep stack may have to go. */
 static enum stack_quality fit_record(struct sample *sample, const struct perf_event_attr *attr,
                                      enum stack_quality quality)
 {
-    sample->rest_size = 0;
+    sample->rest_size = attr->sample_type & PERF_SAMPLE_PHYS_ADDR ? sizeof sample->phys_address : 0;
     size_t size = sample_encode(sample, attr, 0, NULL);
     if (size <= UINT16_MAX)
         return quality;
@@ -121,6 +132,10 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
                        &(struct stack_frame){sample->ip, .kind = cpu_mode == PERF_RECORD_MISC_KERNEL
                                                                      ? FRAME_KERNEL
                                                                      : FRAME_USER}));
+    if (UNLIKELY(sample->branch_count))
+        TRY(add_branch_symbols(sink, thread, sample));
+    if (UNLIKELY(sample->address))
+        TRY(symbol_store_add_variable(&sink->symbols, thread->process, sample->address));
     if (UNLIKELY(sink->symbols.jit.sampled && sink->now >= sink->symbols.jit.poll_due))
         TRY(jit_store_poll(&sink->symbols.jit, sink->now));
     sample->chain = sink->chain;

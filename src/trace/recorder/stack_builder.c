@@ -178,6 +178,22 @@ int stack_builder_build(struct stack_builder *builder, const struct thread *thre
     return 0;
 }
 
+void stack_builder_add_callers(struct stack_builder *builder, const struct sample *sample,
+                               size_t depth, struct call_stack *stack)
+{
+    size_t count = 0;
+    while (count < stack->count && builder->frames[count].kind == FRAME_KERNEL)
+        count++;
+    if (count == stack->count)
+        return; /* the task has no user code */
+    count++;
+    size_t callers = min_u64(sample->branch_count, LIMIT_FRAMES - 1);
+    for (size_t i = 0; i < callers; i++)
+        builder->frames[count++] = (struct stack_frame){sample->branches[i * BRANCH_WORDS]};
+    stack->count = count;
+    stack->quality = depth && callers >= depth ? STACK_CUT : STACK_UNCHECKED;
+}
+
 int stack_builder_unwind(struct stack_builder *builder, const struct thread *thread,
                          const struct sample *sample, struct call_stack *stack)
 {

@@ -43,3 +43,9 @@ int stack_builder_unwind(struct stack_builder *builder, const struct thread *thr
 void stack_builder_see_mapping(struct stack_builder *builder, const struct sideband *change);
 /* Forgets the thread's stack, at its exit or its exec. */
 int stack_builder_forget(struct stack_builder *builder, const struct thread *thread, bool is_exec);
+/*
+ * Replaces the user callers of the stack that has just been built by the calls in the sample's
+ * branch stack. The CPU keeps `depth` of them, so a stack with that many counts as cut.
+ */
+void stack_builder_add_callers(struct stack_builder *builder, const struct sample *sample,
+                               size_t depth, struct call_stack *stack);

@@ -4,6 +4,7 @@
 #include "base/scratch.h"
 #include "stacks/native/function_end.h"
 #include "symbols/image/binary.h"
+#include "symbols/process/variable.h"
 
 enum {
     SECTION_BYTES = 32768,
@@ -38,23 +39,46 @@ static void end_section(struct symbol_store *store)
     buf_clear(&store->section);
 }
 
-/* False if the image has no name for it. */
-static bool write_symbol(struct symbol_store *store, struct image *image, uint64_t at)
+static void write_once(struct symbol_store *store, uint64_t key, uint64_t start,
+                       struct symbol *symbol)
 {
-    struct symbol *symbol = function_at(image, at);
-    if (!symbol || symbol->stored)
-        return symbol != NULL;
+    if (symbol->stored)
+        return;
     symbol->stored = true;
     struct buf *out = &store->section;
-    put_u64(out, image->key);
-    put_u64(out, symbol->start);
+    put_u64(out, key);
+    put_u64(out, start);
     put_u32(out, symbol_size(symbol));
     if (symbol->name)
         buf_add(out, symbol->name, strnlen(symbol->name, LIMIT_STORED_NAME));
     buf_putc(out, '\0');
     if (out->len > SECTION_BYTES)
         end_section(store);
-    return true;
+}
+
+/* False if the image has no name for it. */
+static bool write_symbol(struct symbol_store *store, struct image *image, uint64_t at)
+{
+    struct symbol *symbol = function_at(image, at);
+    if (symbol)
+        write_once(store, image->key, symbol->start, symbol);
+    return symbol != NULL;
+}
+
+int symbol_store_add_variable(struct symbol_store *store, const struct process *process,
+                              uint64_t addr)
+{
+    const struct mapping *near[2];
+    address_space_around(process->space, addr, near);
+    array_each(code, near) {
+        struct symbol *variable = NULL;
+        uint64_t within = 0;
+        TRY(*code ? variable_find(*code, addr, &variable, &within) : 0);
+        if (variable)
+            write_once(store, variable_key((*code)->image), variable_offset(*code, addr) - within,
+                       variable);
+    }
+    return 0;
 }
 
 static int add_unread(struct symbol_store *store, struct image *image)

@@ -45,6 +45,10 @@ int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last);
 /* The name of a function of the kernel, or "". It stores nothing in the recording. */
 int symbol_store_name_kernel(struct symbol_store *store, uint64_t addr, const char **name);
 
+/* Stores the name of the global or static variable at a data address, if there is one. */
+int symbol_store_add_variable(struct symbol_store *store, const struct process *process,
+                              uint64_t addr);
+
 /* For symbol_store_add(). */
 int symbol_store_add_unseen(struct symbol_store *store, const struct process *process,
                             const struct stack_frame *frame);

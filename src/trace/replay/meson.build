@@ -1,4 +1,5 @@
 command_sources += files(
+  'data_names.c',
   'deferred.c',
   'filter.c',
   'fold.c',

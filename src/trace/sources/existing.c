@@ -65,16 +65,17 @@ int existing_mappings(pid_t pid, char *text, maps_line_visitor *visit, void *con
     return 0;
 }
 
-struct code_visit {
+struct mapping_visit {
     sideband_visitor *visit;
     void *context;
 };
 
-static int visit_if_code(void *context, const struct sideband *below,
+static int visit_mapping(void *context, const struct sideband *below,
                          const struct sideband *mapping)
 {
-    const struct code_visit *code = context;
-    return mapping->is_data ? 0 : existing_code(below, mapping, code->visit, code->context);
+    const struct mapping_visit *to = context;
+    return mapping->is_data ? to->visit(to->context, mapping)
+                            : existing_code(below, mapping, to->visit, to->context);
 }
 
 /* A task that has gone, or that this user may not inspect, simply has no records. */
@@ -94,8 +95,8 @@ static int existing_process(pid_t pid, sideband_visitor *visit, void *context)
         TRY(error_if_shortage(
             NULL,
             file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", tids.items[i]), &maps)));
-    return maps.len ? existing_mappings(pid, maps.data, visit_if_code,
-                                        &(struct code_visit){visit, context})
+    return maps.len ? existing_mappings(pid, maps.data, visit_mapping,
+                                        &(struct mapping_visit){visit, context})
                     : 0;
 }
 

@@ -1,6 +1,7 @@
 subdir('bpf')
 command_sources += files(
   'existing.c',
+  'hardware.c',
   'perf_source.c',
   'python_target.c',
   'queue.c',

@@ -65,6 +65,7 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
     if (setup->frequency && setup->period)
         return error_set_hint(err, EINVAL, "both set the rate, so give one",
                               "-F and -c cannot be combined");
+    TRY(hardware_choose_events(setup, err));
     bool has_events = false;
     vec_each(option, &selection->event_options)
         has_events |= option->kind == EVENT_LIST;
@@ -73,16 +74,17 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
                               "--wall measures time, with events of its own");
     setup->perf_is_refused = setup->sampler == SAMPLER_AUTO && perf_is_refused();
     bool has_only_time = setup->sampler == SAMPLER_PAUSE || setup->perf_is_refused;
-    if (setup->sampler == SAMPLER_AUTO && !has_events && !setup->wall) {
+    if (setup->sampler == SAMPLER_AUTO && !has_events && !setup->wall && !hardware_flag(setup)) {
         int rc = target_is_python(selection);
         TRY(error_if_shortage(err, rc));
         setup->is_for_python = rc > 0;
     }
     bool will_pause = setup->is_for_python && !bpf_has_capabilities();
-    const char *events = has_events                    ? NULL
-                         : setup->wall                 ? "cpu-clock,context-switches"
-                         : has_only_time || will_pause ? "cpu-clock"
-                                                       : default_event(notes);
+    const char *events = has_events                       ? NULL
+                         : setup->wall                    ? "cpu-clock,context-switches"
+                         : has_only_time || will_pause    ? "cpu-clock"
+                         : hardware_wants_branches(setup) ? "cycles"
+                                                          : default_event(notes);
     if (events &&
         vec_push(&selection->event_options, (struct event_option){EVENT_LIST, events}) < 0)
         return error_oom(err);
@@ -123,7 +125,8 @@ static void set_fields(const struct setup *setup, struct member *member)
 {
     struct perf_event_attr *attr = &member->attr.f;
     if (setup->addresses)
-        attr->sample_type |= PERF_SAMPLE_ADDR;
+        attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+    hardware_configure(setup, member);
     if (setup->stacks != STACKS_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (member->series == setup->switches) { /* for the argument of the system call */
@@ -212,6 +215,7 @@ static void configure(struct setup *setup, struct member *member)
     if (member->series == setup->sideband) {
         attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
         member->attr.words[PERF_FLAGS_WORD] |= PERF_FLAG_BUILD_ID;
+        attr->mmap_data = setup->addresses;
         attr->wakeup_watermark = 1;
         return;
     }
@@ -256,6 +260,7 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
                 set_rate(setup, series, &member->attr.f, notes);
         }
     }
+    TRY(hardware_check_plan(setup, err));
     size_rings(setup);
     vec_each(group, &plan->groups)
         vec_each(member, &group->members)
@@ -281,7 +286,13 @@ static struct file_event describe(const struct setup *setup, const struct series
     }
     if (series->part->probe)
         attr->config1 = attr->config2 = 0;
-    attr->sample_type = common | (has_format ? PERF_SAMPLE_RAW : 0);
+    uint64_t kept = PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR;
+    if (setup->stacks == STACKS_BY_BRANCHES) /* they have become the chain */
+        attr->branch_sample_type = 0;
+    else
+        kept |= PERF_SAMPLE_BRANCH_STACK;
+    attr->sample_type = common | (attr->sample_type & kept) | (has_format ? PERF_SAMPLE_RAW : 0);
+    attr->mmap_data = setup->addresses && setup->events.len == 0;
     attr->read_format = PERF_FORMAT_ID;
     attr->sample_regs_user = attr->sample_stack_user = attr->wakeup_watermark = 0;
     attr->exclude_callchain_user = attr->watermark = attr->context_switch = 0;
@@ -297,6 +308,7 @@ static int add_off_cpu_events(struct setup *setup)
     struct perf_event_attr *attr = &event.attr.f;
     attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->freq = 0;
+    attr->mmap_data = 0;
     attr->sample_period = 1;
     setup->waiting = (uint32_t)setup->events.len;
     TRY(vec_push(&setup->events, (struct file_event){event.attr, "off-cpu-waiting", ROLE_WAITING}));
@@ -338,7 +350,8 @@ int setup_describe(struct setup *setup, struct notes *notes, struct tally_error 
         if (is_wakeup(setup, series))
             continue;
         if (series->absent.reason && i != setup->switches && !series->hidden)
-            return handle_refusal(series, &series->absent, err);
+            return hardware_explain_refusal(setup, series, err)
+                       ?: handle_refusal(series, &series->absent, err);
         if (!series->hidden && !series->absent.reason)
             note_caveats(series, notes);
         if (series->absent.reason && i == setup->switches)

@@ -4,12 +4,14 @@
 #include "lib/counter/notes.h"
 #include "target/selection/selection.h"
 #include "trace/perfdata/format.h"
+#include "trace/sources/hardware.h"
 #include "trace/sources/wakeups.h"
 
 enum stack_method {
     STACKS_UNWOUND,
     STACKS_BY_FRAME_POINTER,
     STACKS_NONE,
+    STACKS_BY_BRANCHES, /* --call-graph lbr */
 };
 
 #define NO_EVENT UINT32_MAX
@@ -25,6 +27,7 @@ struct setup {
     enum stack_method stacks;
     enum sampler sampler;
     bool wall, addresses, cpus, compress;
+    struct hardware_request hardware;
     int output_fd;              /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
 

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "stacks/native/function_end.h"
+#include "symbols/process/variable.h"
 #include "trace/symbolizer/internal.h"
 
 struct stored_symbols {
@@ -115,16 +116,37 @@ int symbolizer_scan(struct symbolizer *symbolizer, record_scanner *visit, void *
     return 0;
 }
 
-static bool name_from_sections(struct symbolizer *symbolizer, struct code_location *location)
+static struct symtab *stored_names(struct symbolizer *symbolizer, uint64_t key)
 {
-    uint32_t index = map_get(&symbolizer->stored_by_key, location->image->key);
+    uint32_t index = map_get(&symbolizer->stored_by_key, key);
     if (index == MAP_NONE)
-        return false;
+        return NULL;
     struct stored_symbols *stored = &symbolizer->stored.items[index];
     if (!stored->sorted)
         symtab_sort(&stored->names);
     stored->sorted = true;
-    return name_location(location, &stored->names, location->offset);
+    return &stored->names;
+}
+
+static bool name_from_sections(struct symbolizer *symbolizer, struct code_location *location)
+{
+    struct symtab *names = stored_names(symbolizer, location->image->key);
+    return names && name_location(location, names, location->offset);
+}
+
+int symbolizer_variable(struct symbolizer *symbolizer, const struct mapping *code, uint64_t addr,
+                        const char **name, uint64_t *within)
+{
+    const struct symtab *stored = stored_names(symbolizer, variable_key(code->image));
+    struct symbol *variable = stored ? symtab_find(stored, variable_offset(code, addr)) : NULL;
+    if (variable) {
+        *within = variable_offset(code, addr) - variable->start;
+    } else {
+        symbolizer_open(symbolizer, code->image);
+        TRY(variable_find(code, addr, &variable, within));
+    }
+    *name = variable ? variable->name : NULL;
+    return 0;
 }
 
 void symbolizer_defer_kernel(struct symbolizer *symbolizer)

@@ -59,6 +59,9 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
 /* The same for user code that may never be shown, so no note says that its file lacks names. */
 int symbolizer_peek(struct symbolizer *symbolizer, const struct process *process, uint64_t addr,
                     struct code_location *location);
+/* The variable at a data address in the binary of `code`, or NULL, and the offset within it. */
+int symbolizer_variable(struct symbolizer *symbolizer, const struct mapping *code, uint64_t addr,
+                        const char **name, uint64_t *within);
 /*
  * Has another thread read the kernel's symbols, which takes as long as reading a large recording.
  * Kernel addresses may then get their names only from symbolizer_retry().

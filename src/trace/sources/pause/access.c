@@ -34,6 +34,10 @@ int pause_check_setup(const struct setup *setup, struct member **clock, struct t
     if (plan->target.kind == TARGET_CPUS || target_is_every_task(&plan->target))
         return error_set_hint(err, EOPNOTSUPP, "give a command, -p or -t; or use --sampler perf",
                               "pausing cannot sample the whole system, CPUs or cgroups");
+    if (hardware_flag(setup))
+        return error_set_hint(err, EOPNOTSUPP, "drop it, or use --sampler perf",
+                              "pausing cannot serve %s, which needs perf events",
+                              hardware_flag(setup));
     if (setup->addresses)
         return error_set_hint(err, EOPNOTSUPP, "drop -d, or use --sampler perf",
                               "pausing cannot tell the addresses of data");

@@ -1,0 +1,406 @@
+/* From a replay's samples to the rows of a histogram. */
+#include <inttypes.h>
+
+#include "base/bounds.h"
+#include "base/text.h"
+#include "symbols/image/demangle.h"
+#include "symbols/image/short_names.h"
+#include "trace/replay/data_names.h"
+#include "views/histogram/data_source.h"
+#include "views/histogram/histogram.h"
+
+enum {
+    CODE_SLOTS = 16384,
+    SAMPLE_WEIGHT_STRUCT = 1 << 24, /* Linux 5.12; the latency is its low half */
+    BRANCH_MISPREDICTED = 1 << 0,
+    BRANCH_PREDICTED = 1 << 1,
+    BRANCH_CYCLES_SHIFT = 4,
+    NOT_SHOWN = -1,
+};
+
+struct named_code {
+    uint64_t addr, version;
+    bool in_kernel;
+    uint32_t texts[CODE_PARTS];
+};
+
+struct collector {
+    struct histogram *histogram;
+    struct data_names data;
+    struct named_code *codes; /* a cache */
+    bool wants[HISTOGRAM_KEYS];
+    VEC(int64_t) table_of_event; /* an index plus one, NOT_SHOWN, or 0 if not yet known */
+    uint64_t values[HISTOGRAM_KEYS];
+    uint64_t other_operations; /* samples that are no access to memory */
+    uint64_t unmapped;
+    bool knows_sources;
+    struct buf scratch;
+};
+
+static void collector_fini(struct collector *collector)
+{
+    data_names_fini(&collector->data);
+    free(collector->codes);
+    vec_fini(&collector->table_of_event);
+    buf_fini(&collector->scratch);
+}
+
+static const char *readable(const struct histogram_options *options, const char *name,
+                            struct arena *arena)
+{
+    if (options->mangled)
+        return name;
+    name = demangle(name, options->full_names, arena);
+    return options->full_names ? name : name_brief(name_without_tier(name, arena), arena);
+}
+
+static const char *source_line(struct replay *replay, const struct code_location *location,
+                               struct arena *arena)
+{
+    struct source_frame frames[LIMIT_SOURCE_FRAMES];
+    if (!symbolizer_source(replay->symbolizer, location, frames) || !frames[0].path)
+        return NULL;
+    const char *slash = strrchr(frames[0].path, '/');
+    return arena_printf(arena, "%s:%u", slash ? slash + 1 : frames[0].path, frames[0].line);
+}
+
+static int name_code(struct collector *collector, const struct process *process,
+                     struct named_code *code)
+{
+    struct histogram *histogram = collector->histogram;
+    struct code_location at;
+    TRY(symbolizer_locate(histogram->replay.symbolizer, process, code->addr, code->in_kernel, &at));
+    GUARD(arena_fini) struct arena arena = {0};
+    const char *texts[CODE_PARTS] = {at.file, at.name};
+    if (!at.name)
+        texts[CODE_SYMBOL] = code_location_label(&at, &arena);
+    else if (!at.function)
+        texts[CODE_SYMBOL] = readable(histogram->options, at.name, &arena);
+    if (at.function)
+        texts[CODE_ADDRESS] = at.name;
+    else if (at.name)
+        texts[CODE_ADDRESS] =
+            arena_printf(&arena, "%s+0x%" PRIx64, texts[CODE_SYMBOL], at.offset - at.start);
+    else if (at.image && !code->in_kernel)
+        texts[CODE_ADDRESS] = arena_printf(&arena, "%s+0x%" PRIx64, at.file, at.offset);
+    else
+        texts[CODE_ADDRESS] = arena_printf(&arena, "0x%" PRIx64, code->addr);
+    const bool *wants = collector->wants;
+    if (wants[BY_LINE] || wants[BY_FROM_LINE] || wants[BY_TO_LINE])
+        texts[CODE_LINE] = source_line(&histogram->replay, &at, &arena);
+    for (size_t part = 0; part < CODE_PARTS; part++)
+        if (wants[BY_FILE + part] || wants[BY_FROM_FILE + part] || wants[BY_TO_FILE + part])
+            code->texts[part] = histogram_text(histogram, texts[part]);
+    return arena.failed ? -ENOMEM : 0;
+}
+
+/* Sets the four keys from `first` on. */
+static int set_code(struct collector *collector, const struct process *process, uint64_t addr,
+                    bool in_kernel, enum histogram_key first)
+{
+    uint64_t version =
+        in_kernel ? collector->histogram->replay.kernel_changes + 1 : process->version;
+    struct named_code *code = &collector->codes[(hash_word(addr + version) >> 32) % CODE_SLOTS];
+    if (code->addr != addr || code->version != version || code->in_kernel != in_kernel) {
+        *code = (struct named_code){addr, version, in_kernel};
+        TRY(name_code(collector, process, code));
+    }
+    for (size_t part = 0; part < CODE_PARTS; part++)
+        collector->values[first + part] = code->texts[part];
+    return 0;
+}
+
+static int set_leaf(struct collector *collector, const struct replayed_sample *sampled)
+{
+    struct stack_frame leaf = replay_leaf(&collector->histogram->replay, sampled);
+    return set_code(collector, sampled->thread->process, leaf.addr, leaf.kind == FRAME_KERNEL,
+                    BY_FILE);
+}
+
+static void set_text(struct collector *collector, enum histogram_key key, const char *text)
+{
+    if (collector->wants[key])
+        collector->values[key] = histogram_text(collector->histogram, text);
+}
+
+/* `member` is the event's place in its table. */
+static int add(struct collector *collector, uint32_t table, uint32_t member,
+               const struct histogram_sums *sums)
+{
+    struct histogram_table *whole = &collector->histogram->tables.items[table];
+    struct histogram_row *row;
+    TRY(histogram_row(collector->histogram, table, collector->values, &row));
+    histogram_add_sums(&row->sums, sums);
+    histogram_add_sums(&whole->sums, sums);
+    if (row->periods) {
+        row->periods[member] = add_saturating(row->periods[member], sums->cost);
+        whole->periods[member] = add_saturating(whole->periods[member], sums->cost);
+    }
+    return 0;
+}
+
+static int add_branches(struct collector *collector, uint32_t table,
+                        const struct replayed_sample *sampled)
+{
+    const struct process *process = sampled->thread->process;
+    for (size_t i = 0; i < sampled->sample.branch_count; i++) {
+        const uint64_t *branch = &sampled->sample.branches[i * BRANCH_WORDS];
+        uint64_t from = branch[0], to = branch[1], flags = branch[2];
+        if (!from && !to)
+            continue; /* a part of the CPU's buffer that was not yet filled */
+        TRY(set_code(collector, process, from, address_is_kernel(from), BY_FROM_FILE));
+        TRY(set_code(collector, process, to, address_is_kernel(to), BY_TO_FILE));
+        uint64_t cycles = flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
+        struct histogram_sums sums = {1,
+                                      1,
+                                      cycles,
+                                      cycles > 0,
+                                      flags & BRANCH_MISPREDICTED,
+                                      (flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)) != 0};
+        collector->values[BY_CYCLES] = cycles;
+        set_text(collector, BY_MISPREDICT, sums.mispredicted ? "yes" : sums.judged ? "no" : NULL);
+        TRY(add(collector, table, 0, &sums));
+    }
+    return 0;
+}
+
+static int set_data(struct collector *collector, const struct replayed_sample *sampled)
+{
+    struct histogram *histogram = collector->histogram;
+    const struct sample *sample = &sampled->sample;
+    struct data_location data;
+    TRY(data_names_locate(&collector->data, &histogram->replay, sampled, &data));
+    GUARD(arena_fini) struct arena arena = {0};
+    const char *variable =
+        data.variable ? readable(histogram->options, data.variable, &arena) : NULL;
+    collector->unmapped += data.is_unmapped && !variable;
+    set_text(collector, BY_VARIABLE, variable);
+    set_text(collector, BY_DATA_OBJECT, data.object);
+    if (collector->wants[BY_DATA_SYMBOL])
+        set_text(collector, BY_DATA_SYMBOL,
+                 variable ? arena_printf(&arena, "%s+0x%" PRIx64, variable, data.within)
+                          : arena_printf(&arena, "0x%" PRIx64, sample->address));
+    collector->values[BY_DATA_ADDRESS] = sample->address;
+    collector->values[BY_PHYS_ADDRESS] = sample->phys_address;
+    collector->values[BY_SPACE] = data.space;
+    collector->values[BY_PLACE] = data.place;
+    return arena.failed ? -ENOMEM : 0;
+}
+
+static int add_access(struct collector *collector, uint32_t table,
+                      const struct replayed_sample *sampled, uint64_t sample_type)
+{
+    struct histogram *histogram = collector->histogram;
+    const struct sample *sample = &sampled->sample;
+    uint64_t source =
+        sample_type & PERF_SAMPLE_DATA_SRC ? sample->data_source : PERF_MEM_S(LOCK, NA);
+    if (!sample->address &&
+        (!source_operation(source) || histogram->options->view != VIEW_MEMORY)) {
+        collector->other_operations++;
+        return 0;
+    }
+    TRY(set_leaf(collector, sampled));
+    TRY(set_data(collector, sampled));
+    set_text(collector, BY_OPERATION, source_operation(source));
+    set_text(collector, BY_LEVEL, source_level(source, &collector->scratch));
+    set_text(collector, BY_SNOOP, source_snoop(source));
+    set_text(collector, BY_TLB, source_tlb(source));
+    set_text(collector, BY_LOCKED, source_locked(source));
+    collector->knows_sources |= source_operation(source) != NULL;
+    uint64_t weight =
+        sample_type & SAMPLE_WEIGHT_STRUCT ? (uint32_t)sample->weight : sample->weight;
+    collector->values[BY_WEIGHT] = weight;
+    /* As in perf, an access that has no latency weighs 1. */
+    uint64_t cost = histogram->tables.items[table].by_latency ? max_u64(weight, 1) : sample->period;
+    return add(collector, table, 0,
+               &(struct histogram_sums){
+                   1, cost, weight, weight > 0, .loads = source_is_load(source),
+                   .stores = source_is_store(source), .contended = source_is_contended(source)});
+}
+
+/* A recording that declares no group counts as one, as in perf. */
+static void find_group(struct perfdata_reader *reader, uint32_t event,
+                       struct histogram_table *table)
+{
+    struct cursor groups = reader_feature(reader, FEATURE_GROUPS);
+    uint32_t count = cursor_u32(&groups);
+    uint64_t first = count ? event : 0, end = count ? event + 1 : reader->events.len;
+    for (; count && !groups.failed; count--) {
+        feature_string(&groups);
+        uint64_t leader = cursor_u32(&groups);
+        uint64_t members = cursor_u32(&groups);
+        if (!groups.failed && leader <= event && event < leader + members) {
+            first = leader;
+            end = min_u64(leader + members, reader->events.len);
+        }
+    }
+    table->first_event = (uint32_t)(event - (event - first) % LIMIT_GROUP_COLUMNS);
+    table->width = (uint32_t)min_u64(end - table->first_event, LIMIT_GROUP_COLUMNS);
+}
+
+static bool is_shown(struct histogram *histogram, uint32_t event)
+{
+    const struct histogram_options *options = histogram->options;
+    const struct perf_event_attr *attr = &histogram->replay.reader.events.items[event].attr.f;
+    const char *rest =
+        options->event ? text_after(replay_event_name(&histogram->replay, event), options->event)
+                       : "";
+    if (!rest || (*rest && *rest != ':'))
+        return false;
+    if (options->view == VIEW_BRANCHES)
+        return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+               !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+    return options->view == VIEW_GROUP || attr->sample_type & PERF_SAMPLE_ADDR;
+}
+
+/* Returns the index of the event's table, after adding it if need be. */
+static int64_t add_table(struct histogram *histogram, uint32_t event)
+{
+    const struct perf_event_attr *attr = &histogram->replay.reader.events.items[event].attr.f;
+    struct histogram_table table = {event, 1};
+    table.by_latency = histogram->options->view == VIEW_MEMORY &&
+                       attr->type != PERF_TYPE_SOFTWARE &&
+                       attr->sample_type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT);
+    if (histogram->options->view == VIEW_GROUP) {
+        find_group(&histogram->replay.reader, event, &table);
+        vec_each(known, &histogram->tables)
+            if (event - known->first_event < known->width)
+                return known - histogram->tables.items;
+    }
+    table.periods = arena_new(&histogram->arena, uint64_t, table.width);
+    TRY(table.periods ? vec_push(&histogram->tables, table) : -ENOMEM);
+    return (int64_t)histogram->tables.len - 1;
+}
+
+static int check_fields(const struct collector *collector, uint64_t sample_type,
+                        struct tally_error *err)
+{
+    const char *name = collector->histogram->replay.reader.name;
+    if (collector->wants[BY_SAMPLED_CPU] && !(sample_type & PERF_SAMPLE_CPU))
+        return error_set_hint(err, ENODATA, NO_CPUS_FIX, NO_CPUS_ERROR, name);
+    if (collector->wants[BY_PHYS_ADDRESS] && !(sample_type & PERF_SAMPLE_PHYS_ADDR))
+        return error_set_hint(err, ENODATA, "record with --phys-data",
+                              "%.200s has no physical addresses", name);
+    return 0;
+}
+
+static int take_sample(struct collector *collector, const struct replayed_sample *sampled,
+                       struct tally_error *err)
+{
+    struct histogram *histogram = collector->histogram;
+    uint64_t sample_type = histogram->replay.reader.events.items[sampled->event].attr.f.sample_type;
+    int64_t *known = vec_reach(&collector->table_of_event, sampled->event);
+    if (!known)
+        return -ENOMEM;
+    if (!*known && !is_shown(histogram, sampled->event))
+        *known = NOT_SHOWN;
+    if (*known == NOT_SHOWN)
+        return 0;
+    if (!*known) {
+        TRY(check_fields(collector, sample_type, err));
+        *known = add_table(histogram, sampled->event) + 1;
+        if (*known <= 0)
+            return -ENOMEM;
+    }
+    uint32_t table = (uint32_t)*known - 1;
+    histogram->tables.items[table].samples++;
+    set_text(collector, BY_COMMAND, sampled->thread->comm);
+    collector->values[BY_THREAD] = sampled->sample.tid;
+    collector->values[BY_PROCESS] = sampled->sample.pid;
+    collector->values[BY_SAMPLED_CPU] = sampled->sample.cpu;
+    if (histogram->options->view == VIEW_BRANCHES)
+        return add_branches(collector, table, sampled);
+    if (histogram->options->view != VIEW_GROUP)
+        return add_access(collector, table, sampled, sample_type);
+    TRY(set_leaf(collector, sampled));
+    return add(collector, table, sampled->event - histogram->tables.items[table].first_event,
+               &(struct histogram_sums){1, sampled->sample.period});
+}
+
+static int check_content(const struct collector *collector, struct tally_error *err)
+{
+    struct histogram *histogram = collector->histogram;
+    const struct histogram_options *options = histogram->options;
+    const char *name = histogram->replay.reader.name;
+    bool has_event = false;
+    for (uint32_t event = 0; event < histogram->replay.reader.events.len; event++)
+        has_event |= is_shown(histogram, event);
+    const char *of = options->event ? " of an event called " : "";
+    const char *event = options->event ?: "";
+    if (!has_event && options->view == VIEW_BRANCHES)
+        return error_set_hint(err, ENODATA, "record with -b", "%.200s has no branch stacks%s%.100s",
+                              name, of, event);
+    if (options->view & (VIEW_MEMORY | VIEW_CACHE_LINES) &&
+        (!has_event || (collector->other_operations && !histogram->rows.len)))
+        return error_set_hint(err, ENODATA, "record with --mem, or with -d -e page-faults",
+                              "%.200s has no data addresses%s%.100s", name, of, event);
+    if (options->view == VIEW_CACHE_LINES && histogram->rows.len && !collector->knows_sources)
+        return error_set_hint(err, ENODATA, "record with --mem",
+                              "%.200s does not say from which cache its data came", name);
+    return 0;
+}
+
+static void add_notes(const struct collector *collector)
+{
+    struct histogram *histogram = collector->histogram;
+    struct replay *replay = &histogram->replay;
+    if (collector->other_operations)
+        notes_add(&replay->notes, "left out: %" PRIu64 " sample%s with no data address",
+                  collector->other_operations, plural(collector->other_operations));
+    if (collector->wants[BY_DATA_OBJECT] && histogram->rows.len &&
+        !collector->data.has_data_mappings)
+        notes_add(&replay->notes, "the recording has no mappings of data, so they have no names; "
+                                  "record it again with -d");
+    else if (collector->wants[BY_DATA_OBJECT] && collector->unmapped)
+        notes_add(&replay->notes,
+                  "[unknown] has %" PRIu64 " sample%s in no known mapping; the kernel does not "
+                  "report memory that mremap() moves or grows, as for a large realloc()",
+                  collector->unmapped, plural(collector->unmapped));
+    if (replay->filtered && !histogram->rows.len)
+        notes_add(&replay->notes, "the filters leave no sample");
+}
+
+static int collect(struct collector *collector, struct tally_error *err)
+{
+    struct histogram *histogram = collector->histogram;
+    struct replayed_record record;
+    for (int more; (more = replay_next(&histogram->replay, &record, err));) {
+        TRY(more);
+        int rc = record.kind == REPLAY_SAMPLE ? take_sample(collector, &record.at, err)
+                                              : data_names_take(&collector->data, &record);
+        if (rc == -E2BIG)
+            return error_set_hint(err, E2BIG, "choose fewer samples with --time, or fewer keys",
+                                  "%s would need over %d rows",
+                                  histogram_view_flag(histogram->options->view),
+                                  LIMIT_HISTOGRAM_ROWS);
+        if (error_is_shortage(-rc))
+            return error_shortage(err, -rc);
+        TRY(rc);
+    }
+    return 0;
+}
+
+int histogram_read(struct histogram *histogram, const struct histogram_options *options,
+                   struct replay_options *source, struct tally_error *err)
+{
+    *histogram = (struct histogram){
+        options, options->keys.len ? options->keys : histogram_default_keys(options->view)};
+    source->look_ahead = true;
+    source->kinds = options->view & (VIEW_MEMORY | VIEW_CACHE_LINES) ? DATA_NAME_KINDS : 0;
+    TRY(replay_open(&histogram->replay, source, err));
+    GUARD(collector_fini) struct collector collector = {histogram};
+    collector.codes = calloc(CODE_SLOTS, sizeof *collector.codes);
+    if (!collector.codes || vec_push(&histogram->texts, NULL) < 0)
+        return error_oom(err);
+    for (size_t i = 0; i < histogram->keys.len; i++)
+        collector.wants[histogram->keys.items[i]] = true;
+    int rc = collect(&collector, err);
+    replay_hide_progress(&histogram->replay);
+    TRY(rc);
+    TRY(check_content(&collector, err));
+    add_notes(&collector);
+    histogram_sort(histogram);
+    if (histogram->arena.failed || collector.scratch.failed)
+        return error_oom(err);
+    return replay_check(&histogram->replay, err);
+}
