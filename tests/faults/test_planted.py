@@ -59,6 +59,8 @@ def test_a_recorded_binary_or_its_source(scratch, kind):
     data, perfs = record(app), perf_record(scratch, *FAULTS, app)
     annotated = never_opens(plant(source, kind), "annotate", "-i", data, "outer")
     assert "no regular file" in annotated.out
+    page = never_opens(source, "report", "-i", data, "--format", "html", "--source")
+    assert "no regular file" in page.out
     planted = plant(app, kind)
     assert "are missing" in never_opens(planted, "report", "-i", perfs).out
     assert never_opens(planted, "annotate", "-i", data, "outer").status == 125
@@ -140,6 +142,9 @@ def test_another_users_binary_cannot_name_roots_file_as_its_source(scratch, secr
     for flags in ((), ("--source-dir", source.parent)):
         out = must(*annotate, *flags, extra_groups=[0])
         assert "top secret" not in out and "the owner of the binary" in out
+        page = must(TALLY, "report", "-i", annotate[3], "--format", "html", "--source", *flags,
+                    extra_groups=[0])
+        assert "top secret" not in page and "the owner of the binary" in page
 
 
 COMMANDS = {
