@@ -59,7 +59,8 @@ def test_the_table_is_that_of_diff_and_a_function_shows_which_caller_changed(sho
                                        ["300 ms", "305 ms", "+5 ms", "steady"]]
     page.click("#functions tr")
     assert page.rows("#callers") == [["200 ms", "500 ms", "parse"], ["0", "195 ms", "cache"]]
-    assert show(*sides(), "--children").rows("#functions")[1] == ["600 ms", "1 s", "+400 ms", "main"]
+    assert show(*sides(), "--children").rows("#functions")[1] == [
+        "600 ms", "1 s", "+400 ms", "main"]
 
 
 def test_names_stay_text_on_a_phone_and_a_side_may_be_empty(show, driver):

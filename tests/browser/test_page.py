@@ -157,7 +157,7 @@ def test_wall_time_is_told_apart_and_a_range_takes_its_part_of_a_wait(show):
     assert page.frame(0.3, 4)[-1].endswith("kernel")
     assert [page.colour(across, 0, "#lanes", 20) for across in (0.1, 0.5, 0.9)] == [
         page.theme_colour(kind) for kind in ("code", "waiting", "preempted")]
-    page.find("#from").send_keys(Keys.CONTROL, "a", Keys.NULL, "0.6", Keys.ENTER)
+    page.find("#from").send_keys(Keys.CONTROL, "a", Keys.NULL, "0.599", Keys.ENTER)
     assert page.table()["[waiting]"] == page.table()["[preempted]"] == (50, 50)
 
 

@@ -30,7 +30,8 @@ def deep():
 
 def view_of(page):
     return (page.rows("#functions"), page.column(0.5), page.text("#selection"),
-            page.text("#matched"), [page.value(field) for field in ("#from", "#to", "#search")],
+            page.text("#matched"), page.text("#details"),
+            [page.value(field) for field in ("#from", "#to", "#search")],
             page.script("return [...document.querySelectorAll('[aria-pressed=true]')]"
                         ".map(button => button.textContent)"))
 

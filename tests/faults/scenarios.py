@@ -409,6 +409,7 @@ def scenarios(inputs):
         "script": command("script", "-i", inputs.data, like="report"),
         "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
                             partial=annotate_without_source),
+        "diff html": command("diff", "--format", "html", inputs.data, inputs.data, like="report"),
         "diff": command("diff", inputs.data, inputs.data, like="report"),
         "compare": command("compare", "-r", 2, "-w", 0, "-e", "page-faults", "--format", "json",
                            "-o", "out", "--save", "saved", *[" ".join(map(str, TOUCH))] * 2,
