@@ -54,6 +54,9 @@ def test_reload_and_a_link_keep_the_view_and_back_undoes_each_step(show, driver)
     link = driver.current_url
     driver.refresh()
     assert view_of(page) == views[-1]
+    driver.get("about:blank")
+    page.back()
+    assert view_of(page) == views[-1]
     for view in reversed(views[:-1]):
         page.back()
         assert view_of(page) == view

@@ -157,6 +157,7 @@ int script_run(const struct script_options *options, const struct replay_options
     TRY(replay_open(&s.replay, &s.source, err));
     stop_blocking(&s);
     int rc = take_samples(&s);
+    filter_check_times(&s.source.filter, s.replay.first_time, s.replay.last_time, &s.replay.notes);
     if (rc == 0 && !options->only_header)
         print_notes(&s.replay, s.lines.unmarked_cuts, s.lines.unmarked_joins);
     return rc == -EPIPE ? 0 : rc;

@@ -174,7 +174,9 @@ class FlameGraph {
     if (columns < Math.min(3, name.length) || columns < 1) return;
     context.globalAlpha = isFaded || box.group ? 0.75 : 1;
     context.fillStyle = theme.colour("text");
-    context.fillText(format.fit(name, columns), x + PADDING, y + FRAME_HEIGHT / 2, width - PADDING);
+    const label =
+      box.group ? format.fit(name, columns) : format.fitFunction(box.branch.fn, columns);
+    context.fillText(label, x + PADDING, y + FRAME_HEIGHT / 2, width - PADDING);
   }
 
   // In a diff a match keeps the colour of its change, and stands out because the others fade.

@@ -59,6 +59,17 @@ const format = {
     return [file && `in ${file}`, kind !== "code" && format.kinds[kind]].filter(Boolean).join(", ");
   },
 
+  // The end of a qualified name tells functions apart, so its packages and classes go first. A dot
+  // before a compiler's suffix, or in a file's name, is no qualifier.
+  fitFunction({ name, kind }, columns) {
+    const QUALIFIER = /^[\w$]+(\.(?!\d|isra|part\b|cold\b|constprop|llvm|lto_priv)|::)(?=\w)/;
+    let rest = name;
+    while (kind === "code" && rest.length + (rest !== name) > columns && QUALIFIER.test(rest)) {
+      rest = rest.replace(QUALIFIER, "");
+    }
+    return rest === name ? format.fit(name, columns) : `…${format.fit(rest, columns - 1)}`;
+  },
+
   // Shortens a name. It drops template arguments, innermost first, and then cuts the end.
   fit(name, columns) {
     const INNERMOST = /<[^<>]*>/g;

@@ -167,7 +167,7 @@ function main() {
   theme.start(() => report && report.redraw());
   const profile = readProfile(byId("profile").textContent);
   byId("profile").remove();
-  showOrigin(profile, !IS_LOW);
+  showOrigin(profile, !IS_LOW && window.innerWidth >= 900);
   const { views } = profile;
   const opened = views.find(view => view.event === profile.opened) || views[0];
   if (!opened) {

@@ -35,7 +35,8 @@ function showSides({ views, diff }) {
 function showSourceMark({ files }) {
   const paths = [...new Set(files.filter(file => file.lines.size).map(file => file.path))];
   byId("has-source").hidden = !paths.length;
-  byId("has-source").textContent = `Contains source code from ${format.count(paths.length, "file")}`;
+  byId("has-source").textContent =
+    `Contains source code from ${format.count(paths.length, "file")}`;
   byId("has-source").title = paths.join("\n");
 }
 

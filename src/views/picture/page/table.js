@@ -44,7 +44,7 @@ class FunctionTable {
       });
       return heading;
     });
-    byId("columns").append(...this.headings);
+    byId("columns").replaceChildren(...this.headings);
     byId("more").addEventListener("click", () => this.list(this.lines.size * 5));
   }
 
