@@ -125,7 +125,8 @@ def test_a_groups_events_are_side_by_side(tmp_path):
     (["-b"], "has no branch stacks"), (["--mem-mode"], "has no data addresses"),
     (["-b", "--group"], "-b and --group cannot"), (["-b", "--format", "svg"], "text and json"),
     (["-s", "mem", "-b"], "-b cannot sort by 'mem'"), (["--cache-lines", "-s", "sym"], "no --sort"),
-    (["--group", "--callers", "f"], "--callers"), (["--group", "other.data"], "several")])
+    (["--group", "--callers", "f"], "--callers"), (["--group", "other.data"], "several"),
+    (["--group", "-n"], "with -n"), (["--percentage", "absolute", "-b"], "with --percentage")])
 def test_what_cannot_be_shown_is_refused(tmp_path, argv, words):
     path = Synthetic().process().samples("main").write(tmp_path / "perf.data")
     result = tally("report", "-i", path, *argv)
@@ -181,6 +182,14 @@ def test_physical_addresses_keep_the_place_in_the_page(tmp_path):
     pairs = [[int(word, 16) for word in key]
              for key in rows(path, "--mem-mode", "daddr,phys_daddr") if key[1]]
     assert len(pairs) > 10 and all(one % 4096 == other % 4096 for one, other in pairs)
+
+
+@needs_root
+def test_physical_addresses_need_the_right_to_sample_the_kernel():
+    if open("/proc/sys/kernel/perf_event_paranoid").read() != "2\n":
+        pytest.skip("kernel.perf_event_paranoid is not 2")
+    result = tally("record", "-o", "/dev/null", "--phys-data", *FAULTS, "true", nobody=True)
+    assert result.status == 125 and "--phys-data needs the right" in result.err
 
 
 @needs_corpus

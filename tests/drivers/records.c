@@ -27,7 +27,7 @@ enum {
 static struct enriched_event {
     uint64_t id, sample_type;
     enum access access;
-} events[MOST_EVENTS];
+} enriched[MOST_EVENTS];
 
 static struct ring_pair {
     struct perf_event_mmap_page *kernel, *reader;
@@ -37,10 +37,10 @@ static size_t event_count, ring_count;
 
 void records_enrich(int fd, uint64_t sample_type, enum access access)
 {
-    if (event_count == MOST_EVENTS || ioctl(fd, PERF_EVENT_IOC_ID, &events[event_count].id) < 0)
+    if (event_count == MOST_EVENTS || ioctl(fd, PERF_EVENT_IOC_ID, &enriched[event_count].id) < 0)
         abort();
-    events[event_count].sample_type = sample_type;
-    events[event_count++].access = access;
+    enriched[event_count].sample_type = sample_type;
+    enriched[event_count++].access = access;
 }
 
 static size_t read_words(const char *name, uint64_t *words, size_t most)
@@ -102,8 +102,8 @@ static void forward(struct perf_event_mmap_page *from, struct perf_event_mmap_pa
             words[at / sizeof *words] = *word_at(from, from->data_tail + at);
         bool keeps = true;
         for (size_t i = 0; i < event_count; i++)
-            if ((uint32_t)words[0] == PERF_RECORD_SAMPLE && words[1] == events[i].id)
-                keeps = enrich(&events[i], words);
+            if ((uint32_t)words[0] == PERF_RECORD_SAMPLE && words[1] == enriched[i].id)
+                keeps = enrich(&enriched[i], words);
         if (to->data_head + size_of(words) - to->data_tail > to->data_size)
             return;
         for (size_t at = 0; keeps && at < size_of(words); at += sizeof *words)
@@ -128,9 +128,9 @@ EXPORTED void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t o
     return reader;
 }
 
-EXPORTED int epoll_wait(int epfd, struct epoll_event *ready, int maxevents, int timeout)
+EXPORTED int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
-    int count = epoll_pwait(epfd, ready, maxevents, timeout, NULL);
+    int count = epoll_pwait(epfd, events, maxevents, timeout, NULL);
     for (size_t i = 0; i < ring_count; i++)
         forward(rings[i].kernel, rings[i].reader);
     return count;

@@ -162,7 +162,7 @@ static int handle_layout(struct report_request *request, const struct cli_option
             request->has_bad_sort || add_sort_keys(request, text, &request->sort_error) < 0;
         break;
     case 'F':
-        request->has_stack_layout = true;
+        request->profile_flag = "--fields";
         TRY(parse_fields(request, text, err));
         break;
     case 'g':
@@ -170,7 +170,7 @@ static int handle_layout(struct report_request *request, const struct cli_option
         TRY(graph_parse(&report->graph, option->id == 'g' ? text ?: "" : "none", err));
         if (report->graph.shape == GRAPH_NONE)
             return 0;
-        request->has_stack_layout = true;
+        request->profile_flag = "--call-graph";
         break;
     case 'G':
         report->graph.order = ORDER_CALLER;
@@ -183,11 +183,13 @@ static int handle_layout(struct report_request *request, const struct cli_option
         break;
     case OPT_SHOW_PERIOD:
         report->show_period = true;
+        request->profile_flag = "--show-total-period";
         break;
     case OPT_PERCENTAGE: {
         unsigned relative;
         TRY(cli_choose(option, text, &relative, err));
         report->relative = relative;
+        request->profile_flag = relative ? request->profile_flag : "--percentage absolute";
         break;
     }
     default:

@@ -35,7 +35,9 @@ static const char *unserved(const struct report_request *request)
         return "--header";
     if (request->view == VIEW_GROUP && request->input.event)
         return "-e";
-    return request->tui ? "--tui" : request->has_stack_layout ? "--fields or --call-graph" : NULL;
+    if (request->view == VIEW_GROUP && report->show_samples)
+        return "-n";
+    return request->tui ? "--tui" : request->profile_flag;
 }
 
 int report_histogram(struct report_request *request, struct tally_error *err)

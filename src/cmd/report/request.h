@@ -39,7 +39,8 @@ struct report_request {
     enum histogram_view view;
     string_vec sorts;              /* which keys they may name depends on the view */
     struct tally_error sort_error; /* why perf's layout cannot take them, if `has_bad_sort` */
-    bool has_bad_sort, has_stack_layout;
+    bool has_bad_sort;
+    const char *profile_flag; /* the last option of perf's layout that no histogram serves */
 };
 
 /* histograms.c */

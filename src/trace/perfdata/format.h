@@ -61,6 +61,7 @@ enum {
     RECORD_COMPRESSED = 81,
     RECORD_COMPRESSED2 = 83,
     UPDATE_NAME = 2,
+    MISC_FORK_EXEC = 1 << 13,    /* perf has made up this FORK for a process that ran already */
     MISC_HAS_BUILD_ID = 1 << 14, /* of an MMAP2, Linux 5.12 */
 };
 

@@ -63,8 +63,9 @@ static struct mapped_object *intern_object(struct data_names *names, const struc
 int data_names_take(struct data_names *names, const struct replayed_record *record)
 {
     const struct sideband *change = &record->sideband;
-    /* As in the replay, mappings outlast an exit. */
-    if (record->kind == REPLAY_TASK && change->type != PERF_RECORD_EXIT)
+    /* As in the replay, mappings outlast an exit, and a made-up fork passes none on. */
+    if (record->kind == REPLAY_TASK && change->type != PERF_RECORD_EXIT &&
+        !(change->type == PERF_RECORD_FORK && record->at.misc & MISC_FORK_EXEC))
         return sideband_apply(change, &names->processes, NULL);
     if (record->kind != REPLAY_MAPPING ||
         (record->at.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)

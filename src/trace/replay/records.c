@@ -4,7 +4,6 @@
 #include "trace/replay/internal.h"
 
 enum {
-    MISC_FORK_EXEC = 1 << 13, /* perf has made up this FORK for a process that ran already */
     MISC_LOST_TO_FILTER = 1 << 15,
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "lib/counter/diagnose.h"
+#include "sys/privilege.h"
 #include "trace/sources/setup.h"
 
 enum {
@@ -206,9 +207,27 @@ void hardware_configure(const struct setup *setup, struct member *member)
     attr->branch_sample_type = request->branches ?: BRANCH_CALLERS;
 }
 
+/* Both would tell of the kernel, so they need the same right as sampling it. */
+static int explain_denial(const struct hardware_request *request, struct tally_error *err)
+{
+    if (!request->phys_addresses &&
+        !(request->branches & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)))
+        return 0;
+    int64_t paranoid = 0;
+    TRY(error_if_shortage(err, sysctl_read("perf_event_paranoid", &paranoid)));
+    if (paranoid != 2)
+        return 0;
+    return error_set_hint(
+        err, EACCES, "drop it, run as root, or: sudo sysctl kernel.perf_event_paranoid=1",
+        "%s needs the right to sample the kernel, and kernel.perf_event_paranoid is 2",
+        request->phys_addresses ? "--phys-data" : "-j with k or hv");
+}
+
 int hardware_explain_refusal(const struct setup *setup, const struct series *series,
                              struct tally_error *err)
 {
+    if (series->absent.state == TALLY_NOT_PERMITTED)
+        return explain_denial(&setup->hardware, err);
     if (!is_on_core(series->part) || series->absent.state != TALLY_NOT_SUPPORTED)
         return 0;
     if (series->part->pmu->absent && branch_flag(setup))

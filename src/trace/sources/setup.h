@@ -26,8 +26,8 @@ struct setup {
     size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
     enum stack_method stacks;
     enum sampler sampler;
-    bool wall, addresses, cpus, compress;
     struct hardware_request hardware;
+    bool wall, addresses, cpus, compress;
     int output_fd;              /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
 

@@ -35,9 +35,9 @@ struct cache_line {
     struct histogram_sums sums;
 };
 
-typedef VEC(struct cache_line) line_vec;
+typedef VEC(struct cache_line) cache_line_vec;
 
-static void line_vec_fini(line_vec *lines)
+static void cache_line_vec_fini(cache_line_vec *lines)
 {
     vec_fini(lines);
 }
@@ -96,7 +96,8 @@ static int count_threads(struct cache_line *line)
     return 0;
 }
 
-static int find_lines(struct histogram *histogram, line_vec *lines, struct histogram_sums *all)
+static int find_lines(struct histogram *histogram, cache_line_vec *lines,
+                      struct histogram_sums *all)
 {
     merge_events(histogram);
     for (size_t i = 0; i < histogram->rows.len;) {
@@ -188,7 +189,7 @@ static void put_line(struct cache_line *line, double share, struct json *json)
 int cache_lines_write(struct histogram *histogram, struct json *json)
 {
     const struct histogram_options *options = histogram->options;
-    GUARD(line_vec_fini) line_vec lines = {0};
+    GUARD(cache_line_vec_fini) cache_line_vec lines = {0};
     struct histogram_sums all = {0};
     TRY(find_lines(histogram, &lines, &all));
     histogram_comment(histogram, json->out,

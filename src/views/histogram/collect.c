@@ -24,7 +24,7 @@ struct named_code {
     uint32_t texts[CODE_PARTS];
 };
 
-struct collector {
+struct row_maker {
     struct histogram *histogram;
     struct data_names data;
     struct named_code *codes; /* a cache */
@@ -37,12 +37,12 @@ struct collector {
     struct buf scratch;
 };
 
-static void collector_fini(struct collector *collector)
+static void row_maker_fini(struct row_maker *maker)
 {
-    data_names_fini(&collector->data);
-    free(collector->codes);
-    vec_fini(&collector->table_of_event);
-    buf_fini(&collector->scratch);
+    data_names_fini(&maker->data);
+    free(maker->codes);
+    vec_fini(&maker->table_of_event);
+    buf_fini(&maker->scratch);
 }
 
 static const char *readable(const struct histogram_options *options, const char *name,
@@ -64,10 +64,10 @@ static const char *source_line(struct replay *replay, const struct code_location
     return arena_printf(arena, "%s:%u", slash ? slash + 1 : frames[0].path, frames[0].line);
 }
 
-static int name_code(struct collector *collector, const struct process *process,
+static int name_code(struct row_maker *maker, const struct process *process,
                      struct named_code *code)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     struct code_location at;
     TRY(symbolizer_locate(histogram->replay.symbolizer, process, code->addr, code->in_kernel, &at));
     GUARD(arena_fini) struct arena arena = {0};
@@ -85,7 +85,7 @@ static int name_code(struct collector *collector, const struct process *process,
         texts[CODE_ADDRESS] = arena_printf(&arena, "%s+0x%" PRIx64, at.file, at.offset);
     else
         texts[CODE_ADDRESS] = arena_printf(&arena, "0x%" PRIx64, code->addr);
-    const bool *wants = collector->wants;
+    const bool *wants = maker->wants;
     if (wants[BY_LINE] || wants[BY_FROM_LINE] || wants[BY_TO_LINE])
         texts[CODE_LINE] = source_line(&histogram->replay, &at, &arena);
     for (size_t part = 0; part < CODE_PARTS; part++)
@@ -95,41 +95,39 @@ static int name_code(struct collector *collector, const struct process *process,
 }
 
 /* Sets the four keys from `first` on. */
-static int set_code(struct collector *collector, const struct process *process, uint64_t addr,
+static int set_code(struct row_maker *maker, const struct process *process, uint64_t addr,
                     bool in_kernel, enum histogram_key first)
 {
-    uint64_t version =
-        in_kernel ? collector->histogram->replay.kernel_changes + 1 : process->version;
-    struct named_code *code = &collector->codes[(hash_word(addr + version) >> 32) % CODE_SLOTS];
+    uint64_t version = in_kernel ? maker->histogram->replay.kernel_changes + 1 : process->version;
+    struct named_code *code = &maker->codes[(hash_word(addr + version) >> 32) % CODE_SLOTS];
     if (code->addr != addr || code->version != version || code->in_kernel != in_kernel) {
         *code = (struct named_code){addr, version, in_kernel};
-        TRY(name_code(collector, process, code));
+        TRY(name_code(maker, process, code));
     }
     for (size_t part = 0; part < CODE_PARTS; part++)
-        collector->values[first + part] = code->texts[part];
+        maker->values[first + part] = code->texts[part];
     return 0;
 }
 
-static int set_leaf(struct collector *collector, const struct replayed_sample *sampled)
+static int set_leaf(struct row_maker *maker, const struct replayed_sample *sampled)
 {
-    struct stack_frame leaf = replay_leaf(&collector->histogram->replay, sampled);
-    return set_code(collector, sampled->thread->process, leaf.addr, leaf.kind == FRAME_KERNEL,
-                    BY_FILE);
+    struct stack_frame leaf = replay_leaf(&maker->histogram->replay, sampled);
+    return set_code(maker, sampled->thread->process, leaf.addr, leaf.kind == FRAME_KERNEL, BY_FILE);
 }
 
-static void set_text(struct collector *collector, enum histogram_key key, const char *text)
+static void set_text(struct row_maker *maker, enum histogram_key key, const char *text)
 {
-    if (collector->wants[key])
-        collector->values[key] = histogram_text(collector->histogram, text);
+    if (maker->wants[key])
+        maker->values[key] = histogram_text(maker->histogram, text);
 }
 
 /* `member` is the event's place in its table. */
-static int add(struct collector *collector, uint32_t table, uint32_t member,
+static int add(struct row_maker *maker, uint32_t table, uint32_t member,
                const struct histogram_sums *sums)
 {
-    struct histogram_table *whole = &collector->histogram->tables.items[table];
+    struct histogram_table *whole = &maker->histogram->tables.items[table];
     struct histogram_row *row;
-    TRY(histogram_row(collector->histogram, table, collector->values, &row));
+    TRY(histogram_row(maker->histogram, table, maker->values, &row));
     histogram_add_sums(&row->sums, sums);
     histogram_add_sums(&whole->sums, sums);
     if (row->periods) {
@@ -139,7 +137,7 @@ static int add(struct collector *collector, uint32_t table, uint32_t member,
     return 0;
 }
 
-static int add_branches(struct collector *collector, uint32_t table,
+static int add_branches(struct row_maker *maker, uint32_t table,
                         const struct replayed_sample *sampled)
 {
     const struct process *process = sampled->thread->process;
@@ -148,8 +146,8 @@ static int add_branches(struct collector *collector, uint32_t table,
         uint64_t from = branch[0], to = branch[1], flags = branch[2];
         if (!from && !to)
             continue; /* a part of the CPU's buffer that was not yet filled */
-        TRY(set_code(collector, process, from, address_is_kernel(from), BY_FROM_FILE));
-        TRY(set_code(collector, process, to, address_is_kernel(to), BY_TO_FILE));
+        TRY(set_code(maker, process, from, address_is_kernel(from), BY_FROM_FILE));
+        TRY(set_code(maker, process, to, address_is_kernel(to), BY_TO_FILE));
         uint64_t cycles = flags >> BRANCH_CYCLES_SHIFT & UINT16_MAX;
         struct histogram_sums sums = {1,
                                       1,
@@ -157,62 +155,62 @@ static int add_branches(struct collector *collector, uint32_t table,
                                       cycles > 0,
                                       flags & BRANCH_MISPREDICTED,
                                       (flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)) != 0};
-        collector->values[BY_CYCLES] = cycles;
-        set_text(collector, BY_MISPREDICT, sums.mispredicted ? "yes" : sums.judged ? "no" : NULL);
-        TRY(add(collector, table, 0, &sums));
+        maker->values[BY_CYCLES] = cycles;
+        set_text(maker, BY_MISPREDICT, sums.mispredicted ? "yes" : sums.judged ? "no" : NULL);
+        TRY(add(maker, table, 0, &sums));
     }
     return 0;
 }
 
-static int set_data(struct collector *collector, const struct replayed_sample *sampled)
+static int set_data(struct row_maker *maker, const struct replayed_sample *sampled)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     const struct sample *sample = &sampled->sample;
     struct data_location data;
-    TRY(data_names_locate(&collector->data, &histogram->replay, sampled, &data));
+    TRY(data_names_locate(&maker->data, &histogram->replay, sampled, &data));
     GUARD(arena_fini) struct arena arena = {0};
     const char *variable =
         data.variable ? readable(histogram->options, data.variable, &arena) : NULL;
-    collector->unmapped += data.is_unmapped && !variable;
-    set_text(collector, BY_VARIABLE, variable);
-    set_text(collector, BY_DATA_OBJECT, data.object);
-    if (collector->wants[BY_DATA_SYMBOL])
-        set_text(collector, BY_DATA_SYMBOL,
+    maker->unmapped += data.is_unmapped && !variable;
+    set_text(maker, BY_VARIABLE, variable);
+    set_text(maker, BY_DATA_OBJECT, data.object);
+    if (maker->wants[BY_DATA_SYMBOL])
+        set_text(maker, BY_DATA_SYMBOL,
                  variable ? arena_printf(&arena, "%s+0x%" PRIx64, variable, data.within)
                           : arena_printf(&arena, "0x%" PRIx64, sample->address));
-    collector->values[BY_DATA_ADDRESS] = sample->address;
-    collector->values[BY_PHYS_ADDRESS] = sample->phys_address;
-    collector->values[BY_SPACE] = data.space;
-    collector->values[BY_PLACE] = data.place;
+    maker->values[BY_DATA_ADDRESS] = sample->address;
+    maker->values[BY_PHYS_ADDRESS] = sample->phys_address;
+    maker->values[BY_SPACE] = data.space;
+    maker->values[BY_PLACE] = data.place;
     return arena.failed ? -ENOMEM : 0;
 }
 
-static int add_access(struct collector *collector, uint32_t table,
+static int add_access(struct row_maker *maker, uint32_t table,
                       const struct replayed_sample *sampled, uint64_t sample_type)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     const struct sample *sample = &sampled->sample;
     uint64_t source =
         sample_type & PERF_SAMPLE_DATA_SRC ? sample->data_source : PERF_MEM_S(LOCK, NA);
     if (!sample->address &&
         (!source_operation(source) || histogram->options->view != VIEW_MEMORY)) {
-        collector->other_operations++;
+        maker->other_operations++;
         return 0;
     }
-    TRY(set_leaf(collector, sampled));
-    TRY(set_data(collector, sampled));
-    set_text(collector, BY_OPERATION, source_operation(source));
-    set_text(collector, BY_LEVEL, source_level(source, &collector->scratch));
-    set_text(collector, BY_SNOOP, source_snoop(source));
-    set_text(collector, BY_TLB, source_tlb(source));
-    set_text(collector, BY_LOCKED, source_locked(source));
-    collector->knows_sources |= source_operation(source) != NULL;
+    TRY(set_leaf(maker, sampled));
+    TRY(set_data(maker, sampled));
+    set_text(maker, BY_OPERATION, source_operation(source));
+    set_text(maker, BY_LEVEL, source_level(source, &maker->scratch));
+    set_text(maker, BY_SNOOP, source_snoop(source));
+    set_text(maker, BY_TLB, source_tlb(source));
+    set_text(maker, BY_LOCKED, source_locked(source));
+    maker->knows_sources |= source_operation(source) != NULL;
     uint64_t weight =
         sample_type & SAMPLE_WEIGHT_STRUCT ? (uint32_t)sample->weight : sample->weight;
-    collector->values[BY_WEIGHT] = weight;
+    maker->values[BY_WEIGHT] = weight;
     /* As in perf, an access that has no latency weighs 1. */
     uint64_t cost = histogram->tables.items[table].by_latency ? max_u64(weight, 1) : sample->period;
-    return add(collector, table, 0,
+    return add(maker, table, 0,
                &(struct histogram_sums){
                    1, cost, weight, weight > 0, .loads = source_is_load(source),
                    .stores = source_is_store(source), .contended = source_is_contended(source)});
@@ -272,24 +270,24 @@ static int64_t add_table(struct histogram *histogram, uint32_t event)
     return (int64_t)histogram->tables.len - 1;
 }
 
-static int check_fields(const struct collector *collector, uint64_t sample_type,
+static int check_fields(const struct row_maker *maker, uint64_t sample_type,
                         struct tally_error *err)
 {
-    const char *name = collector->histogram->replay.reader.name;
-    if (collector->wants[BY_SAMPLED_CPU] && !(sample_type & PERF_SAMPLE_CPU))
+    const char *name = maker->histogram->replay.reader.name;
+    if (maker->wants[BY_SAMPLED_CPU] && !(sample_type & PERF_SAMPLE_CPU))
         return error_set_hint(err, ENODATA, NO_CPUS_FIX, NO_CPUS_ERROR, name);
-    if (collector->wants[BY_PHYS_ADDRESS] && !(sample_type & PERF_SAMPLE_PHYS_ADDR))
+    if (maker->wants[BY_PHYS_ADDRESS] && !(sample_type & PERF_SAMPLE_PHYS_ADDR))
         return error_set_hint(err, ENODATA, "record with --phys-data",
                               "%.200s has no physical addresses", name);
     return 0;
 }
 
-static int take_sample(struct collector *collector, const struct replayed_sample *sampled,
+static int take_sample(struct row_maker *maker, const struct replayed_sample *sampled,
                        struct tally_error *err)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     uint64_t sample_type = histogram->replay.reader.events.items[sampled->event].attr.f.sample_type;
-    int64_t *known = vec_reach(&collector->table_of_event, sampled->event);
+    int64_t *known = vec_reach(&maker->table_of_event, sampled->event);
     if (!known)
         return -ENOMEM;
     if (!*known && !is_shown(histogram, sampled->event))
@@ -297,29 +295,29 @@ static int take_sample(struct collector *collector, const struct replayed_sample
     if (*known == NOT_SHOWN)
         return 0;
     if (!*known) {
-        TRY(check_fields(collector, sample_type, err));
+        TRY(check_fields(maker, sample_type, err));
         *known = add_table(histogram, sampled->event) + 1;
         if (*known <= 0)
             return -ENOMEM;
     }
     uint32_t table = (uint32_t)*known - 1;
     histogram->tables.items[table].samples++;
-    set_text(collector, BY_COMMAND, sampled->thread->comm);
-    collector->values[BY_THREAD] = sampled->sample.tid;
-    collector->values[BY_PROCESS] = sampled->sample.pid;
-    collector->values[BY_SAMPLED_CPU] = sampled->sample.cpu;
+    set_text(maker, BY_COMMAND, sampled->thread->comm);
+    maker->values[BY_THREAD] = sampled->sample.tid;
+    maker->values[BY_PROCESS] = sampled->sample.pid;
+    maker->values[BY_SAMPLED_CPU] = sampled->sample.cpu;
     if (histogram->options->view == VIEW_BRANCHES)
-        return add_branches(collector, table, sampled);
+        return add_branches(maker, table, sampled);
     if (histogram->options->view != VIEW_GROUP)
-        return add_access(collector, table, sampled, sample_type);
-    TRY(set_leaf(collector, sampled));
-    return add(collector, table, sampled->event - histogram->tables.items[table].first_event,
+        return add_access(maker, table, sampled, sample_type);
+    TRY(set_leaf(maker, sampled));
+    return add(maker, table, sampled->event - histogram->tables.items[table].first_event,
                &(struct histogram_sums){1, sampled->sample.period});
 }
 
-static int check_content(const struct collector *collector, struct tally_error *err)
+static int check_content(const struct row_maker *maker, struct tally_error *err)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     const struct histogram_options *options = histogram->options;
     const char *name = histogram->replay.reader.name;
     bool has_event = false;
@@ -331,43 +329,42 @@ static int check_content(const struct collector *collector, struct tally_error *
         return error_set_hint(err, ENODATA, "record with -b", "%.200s has no branch stacks%s%.100s",
                               name, of, event);
     if (options->view & (VIEW_MEMORY | VIEW_CACHE_LINES) &&
-        (!has_event || (collector->other_operations && !histogram->rows.len)))
+        (!has_event || (maker->other_operations && !histogram->rows.len)))
         return error_set_hint(err, ENODATA, "record with --mem, or with -d -e page-faults",
                               "%.200s has no data addresses%s%.100s", name, of, event);
-    if (options->view == VIEW_CACHE_LINES && histogram->rows.len && !collector->knows_sources)
+    if (options->view == VIEW_CACHE_LINES && histogram->rows.len && !maker->knows_sources)
         return error_set_hint(err, ENODATA, "record with --mem",
                               "%.200s does not say from which cache its data came", name);
     return 0;
 }
 
-static void add_notes(const struct collector *collector)
+static void add_notes(const struct row_maker *maker)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     struct replay *replay = &histogram->replay;
-    if (collector->other_operations)
+    if (maker->other_operations)
         notes_add(&replay->notes, "left out: %" PRIu64 " sample%s with no data address",
-                  collector->other_operations, plural(collector->other_operations));
-    if (collector->wants[BY_DATA_OBJECT] && histogram->rows.len &&
-        !collector->data.has_data_mappings)
+                  maker->other_operations, plural(maker->other_operations));
+    if (maker->wants[BY_DATA_OBJECT] && histogram->rows.len && !maker->data.has_data_mappings)
         notes_add(&replay->notes, "the recording has no mappings of data, so they have no names; "
                                   "record it again with -d");
-    else if (collector->wants[BY_DATA_OBJECT] && collector->unmapped)
+    else if (maker->wants[BY_DATA_OBJECT] && maker->unmapped)
         notes_add(&replay->notes,
                   "[unknown] has %" PRIu64 " sample%s in no known mapping; the kernel does not "
                   "report memory that mremap() moves or grows, as for a large realloc()",
-                  collector->unmapped, plural(collector->unmapped));
+                  maker->unmapped, plural(maker->unmapped));
     if (replay->filtered && !histogram->rows.len)
         notes_add(&replay->notes, "the filters leave no sample");
 }
 
-static int collect(struct collector *collector, struct tally_error *err)
+static int collect(struct row_maker *maker, struct tally_error *err)
 {
-    struct histogram *histogram = collector->histogram;
+    struct histogram *histogram = maker->histogram;
     struct replayed_record record;
     for (int more; (more = replay_next(&histogram->replay, &record, err));) {
         TRY(more);
-        int rc = record.kind == REPLAY_SAMPLE ? take_sample(collector, &record.at, err)
-                                              : data_names_take(&collector->data, &record);
+        int rc = record.kind == REPLAY_SAMPLE ? take_sample(maker, &record.at, err)
+                                              : data_names_take(&maker->data, &record);
         if (rc == -E2BIG)
             return error_set_hint(err, E2BIG, "choose fewer samples with --time, or fewer keys",
                                   "%s would need over %d rows",
@@ -388,19 +385,19 @@ int histogram_read(struct histogram *histogram, const struct histogram_options *
     source->look_ahead = true;
     source->kinds = options->view & (VIEW_MEMORY | VIEW_CACHE_LINES) ? DATA_NAME_KINDS : 0;
     TRY(replay_open(&histogram->replay, source, err));
-    GUARD(collector_fini) struct collector collector = {histogram};
-    collector.codes = calloc(CODE_SLOTS, sizeof *collector.codes);
-    if (!collector.codes || vec_push(&histogram->texts, NULL) < 0)
+    GUARD(row_maker_fini) struct row_maker maker = {histogram};
+    maker.codes = calloc(CODE_SLOTS, sizeof *maker.codes);
+    if (!maker.codes || vec_push(&histogram->texts, NULL) < 0)
         return error_oom(err);
     for (size_t i = 0; i < histogram->keys.len; i++)
-        collector.wants[histogram->keys.items[i]] = true;
-    int rc = collect(&collector, err);
+        maker.wants[histogram->keys.items[i]] = true;
+    int rc = collect(&maker, err);
     replay_hide_progress(&histogram->replay);
     TRY(rc);
-    TRY(check_content(&collector, err));
-    add_notes(&collector);
+    TRY(check_content(&maker, err));
+    add_notes(&maker);
     histogram_sort(histogram);
-    if (histogram->arena.failed || collector.scratch.failed)
+    if (histogram->arena.failed || maker.scratch.failed)
         return error_oom(err);
     return replay_check(&histogram->replay, err);
 }
