@@ -4,23 +4,33 @@ import os
 import pathlib
 import re
 import tempfile
+import unittest.mock
 
 import forest
 from harness import Bench, Word, output
 
 SAMPLES = 480_000
 PERIOD_NS = 25_000
+TRIAL_SECONDS = 0.5
+CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
 # The two tools write addresses differently, and perf 6.1 takes some PLT stubs for _init.
 NO_FUNCTION = re.compile(r"0x|\[unknown\]|@plt$|^_init$")
 
 
 def record_forest(program: pathlib.Path, samples: int) -> pathlib.Path:
+    """The kernel may drop some of the samples, so a short trial finds how long to run."""
     data = program.with_name(f"{samples}.data")
     cpus = os.cpu_count() or 1
-    # The system's perf writes it, so that both perfs can read it.
-    output("perf", "record", "-q", "-N", "-g", "-e", "cpu-clock", "-c", PERIOD_NS, "-m", 1024,
-           "-o", data, "sh", "-c", f'for i in $(seq {cpus}); do "$@" & done; wait', "-",
-           program, f"{samples * PERIOD_NS / 1e9 / cpus}")
+
+    def record(seconds: float) -> None:
+        # The system's perf writes it, so that both perfs can read it.
+        output("perf", "record", "-q", "-g", "-e", "cpu-clock", "-c", PERIOD_NS, "-m", 1024,
+               "-o", data, "sh", "-c", f'for i in $(seq {cpus}); do "$@" & done; wait', "-",
+               program, f"{seconds}")
+
+    record(TRIAL_SECONDS)
+    taken = len(output("perf", "script", "-G", "-F", "tid", "-i", data))
+    record(TRIAL_SECONDS * samples / taken)
     return data
 
 
@@ -35,7 +45,9 @@ def samples_by_function(*report: Word) -> collections.Counter[str]:
 
 def report(bench: Bench) -> None:
     """report and script, on about 480,000 samples with call chains over 2,000 functions"""
-    with tempfile.TemporaryDirectory() as folder:
+    # perf keeps a copy of the kernel's names in its cache, which all three tools then read.
+    with (tempfile.TemporaryDirectory() as folder,
+          unittest.mock.patch.dict(os.environ, HOME=folder, XDG_CACHE_HOME=CACHE)):
         program = pathlib.Path(folder, "forest")
         program.with_suffix(".c").write_text(forest.source())
         output("cc", "-O0", "-fno-omit-frame-pointer", "-o", program, program.with_suffix(".c"))
@@ -57,8 +69,19 @@ def report(bench: Bench) -> None:
             bench.show(f"{what}: tally", cost.ms, "ms")
             perf = bench.faster_perf(what, perfs)
             bench.show_gain(f"{what}: perf / tally", perf.ms / cost.ms, goal)
+            if words is script:
+                bench.show_gain("script: newest perf / tally", perfs[0].ms / cost.ms, 25)
             bench.show(f"{what}: tally's peak memory", cost.mb, "MB", 50)
             bench.show(f"{what}: perf's peak memory", perf.mb, "MB")
+
+        one_cpu: list[Word] = ["taskset", "-c", min(os.sched_getaffinity(0))]
+        read, *costs = bench.measure(21, ["cat", data], *(
+            [*prefix, bench.tally, *words, "-i", data]
+            for words in (flat, script) for prefix in ([], one_cpu)))
+        bench.show("reading the file with cat", read.ms, "ms")
+        bench.show("flat: tally / reading the file", costs[0].ms / read.ms, "x", 3.5)
+        bench.show_gain("flat: one CPU / all", costs[1].ms / costs[0].ms, None)
+        bench.show_gain("script: one CPU / all", costs[3].ms / costs[2].ms, None)
 
         more = record_forest(program, 10 * SAMPLES)
         once, tenfold = bench.measure(

@@ -35,18 +35,18 @@ int vec_grow(void *items_field, size_t *cap, size_t item_size);
 #define vec_each(item, vec) \
     for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->len; item++)
 
-/* How many items have a `field` of at most `value`, in a vector that is sorted by it. */
-#define vec_count_up_to(vec, field, value)                          \
-    ({                                                              \
-        size_t vec_low = 0;                                         \
-        for (size_t vec_high = (vec)->len; vec_low < vec_high;) {   \
-            size_t vec_middle = vec_low + (vec_high - vec_low) / 2; \
-            if ((vec)->items[vec_middle].field <= (value))          \
-                vec_low = vec_middle + 1;                           \
-            else                                                    \
-                vec_high = vec_middle;                              \
-        }                                                           \
-        vec_low;                                                    \
+/*
+ * How many items have a `field` of at most `value`, in a vector that is sorted by it. The steps
+ * compile to conditional moves, since a branch would be mispredicted half the time.
+ */
+#define vec_count_up_to(vec, field, value)                                              \
+    ({                                                                                  \
+        size_t vec_low = 0;                                                             \
+        for (size_t vec_left = (vec)->len; vec_left > 1; vec_left -= vec_left / 2) {    \
+            size_t vec_middle = vec_low + vec_left / 2;                                 \
+            vec_low = (vec)->items[vec_middle].field <= (value) ? vec_middle : vec_low; \
+        }                                                                               \
+        vec_low + ((vec)->len && (vec)->items[vec_low].field <= (value));               \
     })
 
 #define vec_sort(vec, compare)                                                           \

@@ -20,4 +20,4 @@ library_sources += files(
   'tracefs.c',
   'tree_times.c',
 )
-command_sources += files('bpf.c', 'memory.c')
+command_sources += files('bpf.c', 'memory.c', 'worker.c')

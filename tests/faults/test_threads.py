@@ -1,6 +1,7 @@
 """The threaded code under ThreadSanitizer, in the build of `make threaded`."""
 import pytest
 
+from long_recording import DAMAGED, FORMS
 from naming import must
 from profiles import parse_folded, share
 from support import BUILD, WORKLOAD, needs_root, program, run, strict_json
@@ -43,6 +44,14 @@ def test_report_reads_the_kernels_names_in_a_thread(scratch):
          WORKLOAD, "calls", 1000000, cwd=scratch)
     traced = under_tsan("tally", "report", "--stdio", "--no-children", "-g", "none", cwd=scratch)
     assert "getppid" in traced.out and "syscall" in traced.out
+
+
+@pytest.mark.parametrize("make", [FORMS["file"], FORMS["compressed"], FORMS["described midway"],
+                                  DAMAGED["no size"][0]])
+def test_reading_ahead_and_writing_behind(scratch, make):
+    (scratch / "perf.data").write_bytes(make())
+    for command in (["script"], ["report", "--stdio"]):
+        assert "fifth" in under_tsan("tally", *command, cwd=scratch).out
 
 
 def test_regions_from_many_threads_while_they_are_reported(scratch):

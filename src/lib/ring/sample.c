@@ -39,7 +39,7 @@ static size_t raw_padding(const struct sample *sample)
     return -(sample->raw_size + sizeof sample->raw_size) % sizeof(uint64_t);
 }
 
-static uint64_t take_if(struct cursor *cursor, uint64_t present)
+static inline uint64_t take_if(struct cursor *cursor, uint64_t present)
 {
     return present ? cursor_u64(cursor) : 0;
 }

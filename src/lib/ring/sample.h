@@ -62,3 +62,16 @@ static inline struct cursor record_body(const struct perf_event_header *record)
 {
     return (struct cursor){(const char *)(record + 1), record->size - sizeof *record, false};
 }
+
+/* A sample's address and thread, without its other fields. False if the record lacks either. */
+static inline bool sample_peek(const struct perf_event_header *record, uint64_t sample_type,
+                               uint64_t *ip, uint32_t *tid)
+{
+    struct cursor body = record_body(record);
+    cursor_take(&body, sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0);
+    *ip = cursor_u64(&body);
+    cursor_u32(&body);
+    *tid = cursor_u32(&body);
+    return record->type == PERF_RECORD_SAMPLE && sample_type & PERF_SAMPLE_IP &&
+           sample_type & PERF_SAMPLE_TID && !body.failed;
+}

@@ -35,10 +35,11 @@ static int push_inline_list(struct loader *l, uint32_t position)
 }
 
 static inline int push_frame(struct loader *l, const struct process *process,
-                             const struct stack_frame *frame)
+                             const struct stack_frame *frame, bool is_leaf)
 {
     uint32_t resolved;
-    TRY(resolve_frame(&l->resolver, process, frame, &resolved));
+    TRY(is_leaf ? resolve_leaf(&l->resolver, process, frame, &resolved)
+                : resolve_frame(&l->resolver, process, frame, &resolved));
     return UNLIKELY(resolved & INLINE_LIST) ? push_inline_list(l, resolved ^ INLINE_LIST)
                                             : stack_batch_push(&l->batch, resolved);
 }
@@ -56,7 +57,7 @@ static int push_frames(struct loader *l, struct replayed_sample *sampled)
     else if (sampled->quality == STACK_JOINED)
         TRY(push_mark(l, LOCATION_JOINED));
     for (size_t i = count; i-- > 0;)
-        TRY(push_frame(l, process, &frames[i]));
+        TRY(push_frame(l, process, &frames[i], i == 0));
     return 0;
 }
 
@@ -67,7 +68,7 @@ static int push_stack(struct loader *l, struct replayed_sample *sampled)
         TRY(push_frames(l, sampled));
     } else if (role <= ROLE_ON_CPU) {
         struct stack_frame leaf = replay_leaf(&l->replay, sampled);
-        TRY(push_frame(l, sampled->thread->process, &leaf));
+        TRY(push_frame(l, sampled->thread->process, &leaf, true));
     }
     if (role <= ROLE_ON_CPU)
         return 0;
@@ -105,9 +106,10 @@ static int add_sample(struct loader *l, struct replayed_sample *sampled)
     }
     l->period += period;
     uint32_t root;
-    struct stack_frame leaf = {sampled->sample.ip,
-                               .kind = sampled->in_kernel ? FRAME_KERNEL : FRAME_USER};
-    resolver_prefetch(&l->resolver, sampled->thread->process, &leaf);
+    const struct process *process;
+    struct stack_frame upcoming;
+    if (!l->resolver.has_spans && replay_upcoming(&l->replay, &process, &upcoming))
+        resolver_prefetch(&l->resolver, process, &upcoming);
     TRY(resolve_root(&l->resolver, sampled, &root));
     TRY(stack_batch_push(&l->batch, root));
     TRY(push_stack(l, sampled));

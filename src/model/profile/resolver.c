@@ -271,6 +271,24 @@ static int add_address(struct location_resolver *resolver, const struct process 
     return *resolved < known || has_source ? 0 : retry_name_later(resolver, code, *resolved);
 }
 
+/* Fills the slots near the offset whose first byte is in its function. */
+static void add_spans(struct location_resolver *resolver, const struct code_location *code,
+                      uint32_t resolved)
+{
+    enum {
+        REACH = 8 * SPAN_BYTES
+    };
+    struct span_slot span = {code->image->index + 1, (uint32_t)code->start,
+                             (uint32_t)(code->end - code->start), resolved};
+    uint64_t first = code->offset - min_u64(code->offset - code->start, REACH);
+    uint64_t end = min_u64(code->end, code->offset + REACH);
+    for (uint64_t at = first + -first % SPAN_BYTES; at < end; at += SPAN_BYTES) {
+        size_t slot = span_slot_of((struct image_offset){at, span.image});
+        resolver->spans[slot] = span;
+    }
+    resolver->has_spans = true;
+}
+
 static int resolve_uncached(struct location_resolver *resolver, const struct process *process,
                             const struct stack_frame *frame, uint32_t *resolved)
 {
@@ -279,6 +297,9 @@ static int resolve_uncached(struct location_resolver *resolver, const struct pro
     TRY(symbolizer_locate(resolver->replay->symbolizer, process, addr, frame->kind == FRAME_KERNEL,
                           &code));
     TRY(resolve_symbol(resolver, &code, resolved));
+    if (code.end && code.end <= UINT32_MAX &&
+        !(resolver->profile->keep & (KEEP_LINES | KEEP_INLINED | KEEP_ADDRESSES)))
+        add_spans(resolver, &code, *resolved);
     return resolver->profile->keep & KEEP_ADDRESSES && !code.function
                ? add_address(resolver, process, addr, &code, resolved)
                : 0;
@@ -335,8 +356,10 @@ int resolver_retry_names(struct location_resolver *resolver, uint32_t **replacem
                         &(*replacements)[unnamed->location]));
     }
     resolver->unnamed.len = kept;
-    if (*replacements)
+    if (*replacements) {
         memset(resolver->addresses, 0, sizeof resolver->addresses);
+        memset(resolver->spans, 0, sizeof resolver->spans);
+    }
     return *replacements != NULL;
 }
 

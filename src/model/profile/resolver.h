@@ -5,10 +5,13 @@
 #pragma once
 
 #include "model/profile/profile.h"
+#include "symbols/process/mapping_cache.h"
 
 enum {
     ADDRESS_CACHE_BITS = 16,
     ADDRESS_CACHE_WAYS = 4, /* how many consecutive slots may hold an address */
+    SPAN_CACHE_SLOTS = 1 << 14,
+    SPAN_BYTES = 64, /* of code, for each slot */
     ROOT_CACHE_SLOTS = 256,
     KERNEL_SPACE = 1, /* see address_space() */
 };
@@ -33,6 +36,13 @@ struct location_resolver {
         uint32_t space; /* 0 marks a free slot */
         uint32_t resolved;
     } addresses[(1 << ADDRESS_CACHE_BITS) + ADDRESS_CACHE_WAYS];
+    /* Where a location is a whole function: the function at every SPAN_BYTES of an image. */
+    bool has_spans;
+    struct mapping_cache mappings;
+    struct span_slot {
+        uint32_t image; /* as in struct image_offset; 0 marks a free slot */
+        uint32_t start, size, resolved;
+    } spans[SPAN_CACHE_SLOTS + 1];
     struct root_slot {
         const struct thread *thread;
         char comm[COMM_SIZE];
@@ -59,9 +69,13 @@ static inline size_t address_first_slot(uint64_t addr, uint32_t space)
     return hash_word(addr + space) >> (64 - ADDRESS_CACHE_BITS);
 }
 
-/* Prefetches for resolve_frame(), so that the cache misses of a stack's frames overlap. */
-static inline void resolver_prefetch(const struct location_resolver *resolver,
-                                     const struct process *process, const struct stack_frame *frame)
+/*
+ * Prefetches for resolve_frame(), so that cache misses overlap. GCC 12 drops the calls of a
+ * function that only prefetches, unless it is inlined first.
+ */
+static inline __attribute__((always_inline)) void
+resolver_prefetch(const struct location_resolver *resolver, const struct process *process,
+                  const struct stack_frame *frame)
 {
     size_t slot = address_first_slot(frame_instruction(frame), address_space(process, frame));
     __builtin_prefetch(&resolver->addresses[slot]);
@@ -81,6 +95,31 @@ static inline int resolve_frame(struct location_resolver *resolver, const struct
         return resolve_frame_slowly(resolver, process, frame, resolved);
     *resolved = slot->resolved;
     return 0;
+}
+
+static inline size_t span_slot_of(struct image_offset at)
+{
+    return (at.offset / SPAN_BYTES + (hash_word(at.image) >> 32)) % SPAN_CACHE_SLOTS;
+}
+
+/*
+ * The same for a sampled instruction. Those are far more varied than return addresses, but fall in
+ * few functions.
+ */
+static inline int resolve_leaf(struct location_resolver *resolver, const struct process *process,
+                               const struct stack_frame *frame, uint32_t *resolved)
+{
+    if (resolver->has_spans && frame->kind == FRAME_USER) {
+        struct image_offset at =
+            mapping_cache_find(&resolver->mappings, process, frame_instruction(frame));
+        const struct span_slot *span = &resolver->spans[span_slot_of(at)];
+        span += at.offset - span->start >= span->size;
+        if (LIKELY(at.offset - span->start < span->size && span->image == at.image)) {
+            *resolved = span->resolved;
+            return 0;
+        }
+    }
+    return resolve_frame(resolver, process, frame, resolved);
 }
 
 /*

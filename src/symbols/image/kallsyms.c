@@ -35,9 +35,9 @@ bool kallsyms_next(struct kallsyms *list, struct kallsyms_line *line)
         line->type = rest[1];
         line->is_code = (rest[1] | ' ') == 't' || (rest[1] | ' ') == 'w';
         line->name = kallsyms_function_name(rest + 3);
-        rest += 3 + strcspn(rest + 3, "\t\n");
-        line->module = *rest == '\t' ? rest + 1 : NULL;
-        rest[strcspn(rest, "\n")] = '\0';
+        *strchrnul(rest + 3, '\n') = '\0';
+        rest = strchrnul(rest + 3, '\t');
+        line->module = *rest ? rest + 1 : NULL;
         *rest = '\0';
         return true;
     }

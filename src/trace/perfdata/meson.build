@@ -1,6 +1,7 @@
 command_sources += files(
   'describe.c',
   'features.c',
+  'feed.c',
   'folder.c',
   'input.c',
   'order.c',

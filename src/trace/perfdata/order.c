@@ -7,50 +7,85 @@ enum {
 };
 
 struct order_chunk {
-    struct order_chunk *next_spare;
+    struct order_chunk *next;
     size_t used, records;
 };
 
-static void recycle(struct record_order *order, struct order_chunk *chunk)
+static void push_chunk(struct order_chunk **list, struct order_chunk *chunk)
 {
-    chunk->next_spare = order->spare;
-    order->spare = chunk;
+    chunk->next = *list;
+    *list = chunk;
+}
+
+static struct order_chunk *pop_chunk(struct order_chunk **list)
+{
+    struct order_chunk *chunk = *list;
+    if (chunk)
+        *list = chunk->next;
+    return chunk;
+}
+
+static void free_chunks(struct order_chunk **list)
+{
+    while (*list)
+        free(pop_chunk(list));
+}
+
+/* None of the chunk's records is queued, so it is free once the ready ones have been used. */
+static void retire(struct record_order *order, struct order_chunk *chunk)
+{
+    push_chunk(&order->ready.chunks, chunk);
     order->bytes -= CHUNK_BYTES;
 }
 
-static void release_record(struct record_order *order, const struct perf_event_header *record)
+static void unqueue(struct record_order *order, const struct perf_event_header *record)
 {
     struct order_chunk *chunk = (void *)((const char *)record - (uintptr_t)record % CHUNK_BYTES);
     if (!--chunk->records && chunk != order->chunk)
-        recycle(order, chunk);
+        retire(order, chunk);
+}
+
+void record_batch_fini(struct record_batch *batch)
+{
+    vec_fini(&batch->records);
+    free_chunks(&batch->chunks);
 }
 
 void order_fini(struct record_order *order)
 {
-    if (order->current)
-        release_record(order, order->current);
-    for (size_t i = order->next; i < order->queue.len; i++)
-        release_record(order, order->queue.items[i].record);
+    vec_each(queued, &order->queue)
+        unqueue(order, queued->record);
+    record_batch_fini(&order->ready);
     free(order->chunk);
-    for (struct order_chunk *chunk; (chunk = order->spare); free(chunk))
-        order->spare = chunk->next_spare;
+    free_chunks(&order->spare);
     vec_fini(&order->queue);
     free(order->scratch);
 }
 
 static int start_chunk(struct record_order *order)
 {
-    struct order_chunk *chunk = order->spare;
-    if (chunk)
-        order->spare = chunk->next_spare;
-    else if (!(chunk = aligned_alloc(CHUNK_BYTES, CHUNK_BYTES)))
+    struct order_chunk *chunk = pop_chunk(&order->spare) ?: aligned_alloc(CHUNK_BYTES, CHUNK_BYTES);
+    if (!chunk)
         return -ENOMEM;
     if (order->chunk && !order->chunk->records)
-        recycle(order, order->chunk);
+        retire(order, order->chunk);
     *chunk = (struct order_chunk){.used = sizeof *chunk};
     order->chunk = chunk;
     order->bytes += CHUNK_BYTES;
     return 0;
+}
+
+/* NULL without memory. */
+static inline const struct perf_event_header *copy_record(struct record_order *order,
+                                                          const struct perf_event_header *record)
+{
+    size_t size = (record->size + 7U) & ~7U;
+    if (UNLIKELY(!order->chunk || order->chunk->used + size > CHUNK_BYTES) &&
+        start_chunk(order) < 0)
+        return NULL;
+    char *copy = (char *)order->chunk + order->chunk->used;
+    order->chunk->used += size;
+    return memcpy(copy, record, record->size);
 }
 
 static size_t end_of_run(const struct timed_record *items, size_t start, size_t len)
@@ -66,7 +101,7 @@ static int sort(struct record_order *order)
 {
     struct timed_record *items = order->queue.items;
     size_t len = order->queue.len;
-    while (end_of_run(items, 0, len) < len) {
+    for (size_t sorted = end_of_run(items, 0, len); sorted < len;) {
         if (order->scratch_len < len) {
             free(order->scratch);
             order->scratch = malloc(order->queue.cap * sizeof *items);
@@ -75,8 +110,9 @@ static int sort(struct record_order *order)
         if (!order->scratch)
             return -ENOMEM;
         for (size_t start = 0, end; start < len; start = end) {
-            size_t middle = end_of_run(items, start, len);
+            size_t middle = start ? end_of_run(items, start, len) : sorted;
             end = end_of_run(items, middle, len);
+            sorted = start ? sorted : end;
             const struct timed_record *left =
                 memcpy(order->scratch, items + start, (middle - start) * sizeof *items);
             for (size_t to = start, right = middle; to < right; to++)
@@ -87,32 +123,37 @@ static int sort(struct record_order *order)
     return 0;
 }
 
-/* Sorts the records that have not been taken, and marks none of them ready. */
-static int sort_remaining(struct record_order *order)
+/* Makes the first records of the sorted queue ready. */
+static int release(struct record_order *order, size_t count)
 {
-    order->queue.len -= order->next;
-    if (order->next)
-        memmove(order->queue.items, order->queue.items + order->next,
-                order->queue.len * sizeof *order->queue.items);
-    order->next = order->ready = 0;
-    return sort(order);
+    if (!count)
+        return 0;
+    struct timed_record *items = order->queue.items;
+    size_t done = 0;
+    while (done < count && vec_push(&order->ready.records, items[done].record) == 0)
+        unqueue(order, items[done++].record);
+    order->released = max_u64(order->released, items[count - 1].time);
+    order->queue.len -= done;
+    memmove(items, items + done, order->queue.len * sizeof *items);
+    return done < count ? -ENOMEM : 0;
 }
 
 int order_put(struct record_order *order, const struct perf_event_header *record, uint64_t time)
 {
-    size_t size = (record->size + 7U) & ~7U;
-    if (!order->chunk || order->chunk->used + size > CHUNK_BYTES)
-        TRY(start_chunk(order));
-    void *copy = memcpy((char *)order->chunk + order->chunk->used, record, record->size);
-    TRY(vec_push(&order->queue, (struct timed_record){time, copy}));
-    order->chunk->used += size;
+    const struct perf_event_header *copy = copy_record(order, record);
+    TRY(copy ? vec_push(&order->queue, (struct timed_record){time, copy}) : -ENOMEM);
     order->chunk->records++;
     order->latest = max_u64(order->latest, time);
-    if (order->bytes <= (order->has_rounds ? LIMIT_HELD : LIMIT_HELD_NO_ROUNDS))
+    if (LIKELY(order->bytes <= (order->has_rounds ? LIMIT_HELD : LIMIT_HELD_NO_ROUNDS)))
         return 0;
-    TRY(sort_remaining(order));
-    order->ready = (order->queue.len + 1) / 2;
-    return 0;
+    TRY(sort(order));
+    return release(order, (order->queue.len + 1) / 2);
+}
+
+int order_put_ready(struct record_order *order, const struct perf_event_header *record)
+{
+    const struct perf_event_header *copy = copy_record(order, record);
+    return copy ? vec_push(&order->ready.records, copy) : -ENOMEM;
 }
 
 int order_end_round(struct record_order *order)
@@ -123,33 +164,28 @@ int order_end_round(struct record_order *order)
     enum {
         LONG_QUEUE = 4096
     };
-    size_t waiting = order->queue.len - order->next;
+    size_t waiting = order->queue.len;
     if (waiting > LONG_QUEUE && waiting - order->held < waiting / 8)
         return 0;
     order->latest_by_round = order->latest;
-    TRY(sort_remaining(order));
-    while (order->ready < order->queue.len && order->queue.items[order->ready].time <= limit)
-        order->ready++;
-    order->held = order->queue.len - order->ready;
+    TRY(sort(order));
+    TRY(release(order, vec_count_up_to(&order->queue, time, limit)));
+    order->held = order->queue.len;
     return 0;
 }
 
 int order_release_all(struct record_order *order)
 {
-    TRY(sort_remaining(order));
-    order->ready = order->queue.len;
-    return 0;
+    TRY(sort(order));
+    return release(order, order->queue.len);
 }
 
-const struct timed_record *order_take(struct record_order *order)
+void order_swap(struct record_order *order, struct record_batch *batch)
 {
-    if (order->current)
-        release_record(order, order->current);
-    order->current = NULL;
-    if (order->next == order->ready)
-        return NULL;
-    const struct timed_record *queued = &order->queue.items[order->next++];
-    order->current = queued->record;
-    order->released = max_u64(order->released, queued->time);
-    return queued;
+    while (batch->chunks)
+        push_chunk(&order->spare, pop_chunk(&batch->chunks));
+    batch->records.len = 0;
+    struct record_batch used = *batch;
+    *batch = order->ready;
+    order->ready = used;
 }

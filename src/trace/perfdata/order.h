@@ -12,11 +12,16 @@ struct timed_record {
     const struct perf_event_header *record;
 };
 
+/* Records whose turn has come. */
+struct record_batch {
+    VEC(const struct perf_event_header *) records;
+    struct order_chunk *chunks; /* whose last records are among these */
+};
+
 struct record_order {
     VEC(struct timed_record) queue;
-    size_t next, ready; /* the records between these are sorted and can be taken */
+    struct record_batch ready;
     struct order_chunk *chunk, *spare;
-    const struct perf_event_header *current; /* the one that order_take() returned last */
     struct timed_record *scratch;
     size_t scratch_len, bytes;
     size_t held; /* records that the latest round kept back */
@@ -25,9 +30,14 @@ struct record_order {
 };
 
 void order_fini(struct record_order *order);
-/* Copies the record. Call it only when order_take() has no more. */
+void record_batch_fini(struct record_batch *batch);
+/* Both copy the record. With the second, it goes ahead of all that are not ready yet. */
 int order_put(struct record_order *order, const struct perf_event_header *record, uint64_t time);
+int order_put_ready(struct record_order *order, const struct perf_event_header *record);
 int order_end_round(struct record_order *order);
 int order_release_all(struct record_order *order);
-/* Returns the next record that is ready, or NULL. It lasts until the next call. */
-const struct timed_record *order_take(struct record_order *order);
+/*
+ * Takes back a batch that has been used, and puts the ready records in its place. Until the next
+ * swap, another thread may read those while this one goes on with the order.
+ */
+void order_swap(struct record_order *order, struct record_batch *batch);

@@ -1,5 +1,6 @@
 /* A recording's records, one by one. Those that describe or compress others are used up here. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <zstd_errors.h>
 
 #include "base/bounds.h"
@@ -12,17 +13,22 @@ static const struct perf_event_header *aligned(struct perfdata_reader *reader, c
     return (uintptr_t)bytes % 8 ? memcpy(reader->record, bytes, size) : (const void *)bytes;
 }
 
-static size_t size_at(const struct read_window *window)
+/* The header of the window's next record; one of the largest size if it is not all there. */
+static inline struct perf_event_header header_at(const struct read_window *window)
 {
-    struct perf_event_header header;
-    memcpy(&header, window->bytes + window->at, sizeof header);
-    return header.size;
+    struct perf_event_header header = {.size = UINT16_MAX};
+    if (window_size(window) >= sizeof header)
+        memcpy(&header, window->bytes + window->at, sizeof header);
+    return header;
 }
 
 static int end_early(struct perfdata_reader *reader, const char *what)
 {
-    if (!reader->damage)
-        reader->damage = arena_printf(&reader->arena, "%s at byte %" PRIu64, what, reader->offset);
+    if (!reader->damage) {
+        snprintf(reader->damage_text, sizeof reader->damage_text, "%s at byte %" PRIu64, what,
+                 reader->offset);
+        reader->damage = reader->damage_text;
+    }
     reader->left = 0;
     reader->compressed.size = reader->compressed.pos = reader->decompressed.at =
         reader->decompressed.len = 0;
@@ -30,36 +36,48 @@ static int end_early(struct perfdata_reader *reader, const char *what)
     return 0;
 }
 
-/* The compressed records are one stream, in which a record may span two of them. */
-static bool next_decompressed(struct perfdata_reader *reader,
-                              const struct perf_event_header **record)
+static int end_overlong(struct perfdata_reader *reader)
+{
+    char what[64];
+    snprintf(what, sizeof what, "it unpacks to over %d records for each byte", LIMIT_DECOMPRESSED);
+    return end_early(reader, what);
+}
+
+/*
+ * Returns 1 once the window has a whole record, 0 if more input is needed, or -ENOMEM. The
+ * compressed records are one stream, in which a record may span two of them.
+ */
+static int decompress(struct perfdata_reader *reader)
 {
     struct read_window *window = &reader->decompressed;
     for (;;) {
-        size_t size = window_size(window) >= sizeof **record ? size_at(window) : SIZE_MAX;
-        if (size < sizeof **record)
+        size_t size = header_at(window).size;
+        if (size < sizeof(struct perf_event_header))
             return end_early(reader, "a compressed record has no size");
-        if (size <= window_size(window)) {
-            if (!reader->record_budget--)
-                return end_early(reader, arena_printf(&reader->arena,
-                                                      "it unpacks to over %d records for each byte",
-                                                      LIMIT_DECOMPRESSED));
-            *record = aligned(reader, window->bytes + window->at, size);
-            window->at += size;
-            return true;
-        }
+        if (size <= window_size(window))
+            return reader->record_budget ? 1 : end_overlong(reader);
         if (reader->compressed.pos == reader->compressed.size && !reader->decompressor_has_more)
-            return false;
+            return 0;
         window_compact(window);
         ZSTD_outBuffer out = {window->bytes, READ_WINDOW_BYTES, window->len};
         size_t rc = ZSTD_decompressStream(reader->decompressor, &out, &reader->compressed);
         if (ZSTD_getErrorCode(rc) == ZSTD_error_memory_allocation)
-            reader->failure = ENOMEM;
+            return -ENOMEM;
         if (ZSTD_isError(rc))
             return end_early(reader, "the compressed data is damaged");
         window->len = out.pos;
         reader->decompressor_has_more = out.pos == out.size;
     }
+}
+
+static int take_decompressed(struct perfdata_reader *reader,
+                             const struct perf_event_header **record)
+{
+    struct read_window *window = &reader->decompressed;
+    *record = aligned(reader, window->bytes + window->at, header_at(window).size);
+    window->at += (*record)->size;
+    reader->record_budget--;
+    return 1;
 }
 
 static int next_in_file(struct perfdata_reader *reader, const struct perf_event_header **record,
@@ -71,7 +89,7 @@ static int next_in_file(struct perfdata_reader *reader, const struct perf_event_
     TRY(rc);
     if (!rc && reader->left == UINT64_MAX && !window_size(&reader->file))
         return 0;
-    size_t size = rc ? size_at(&reader->file) : sizeof **record;
+    size_t size = rc ? header_at(&reader->file).size : sizeof **record;
     if (size < sizeof **record)
         return end_early(reader, "a record has no size");
     rc = input_fill(reader, size, !reader->is_live, err);
@@ -151,12 +169,13 @@ static inline int next_record(struct perfdata_reader *reader,
                               const struct perf_event_header **record, struct tally_error *err)
 {
     for (;;) {
-        if (reader->decompressor && next_decompressed(reader, record))
-            return 1;
+        int rc = reader->decompressor ? decompress(reader) : 0;
+        if (rc)
+            return rc > 0 ? take_decompressed(reader, record) : error_oom(err);
         if (UNLIKELY(reader->failure))
             return error_shortage(err, reader->failure);
         const struct perf_event_header *found = NULL;
-        int rc = next_in_file(reader, &found, err);
+        rc = next_in_file(reader, &found, err);
         if (rc <= 0)
             return rc;
         struct perf_event_header header;
@@ -199,4 +218,40 @@ int reader_next(struct perfdata_reader *reader, const struct perf_event_header *
         reader->damage = "its end is missing, as when its recorder is killed or still running, or "
                          "a pipe closes early";
     return reader->folder ? folder_next(reader, record, err) : 0;
+}
+
+/* Whether the window has the file's next record whole. reader_next() reports why it has not. */
+static inline bool has_whole_record(struct perfdata_reader *reader)
+{
+    struct read_window *window = &reader->file;
+    if (UNLIKELY(header_at(window).size > window_size(window)) && reader->size &&
+        input_fill(reader, sizeof(struct perf_event_header), false, NULL) > 0)
+        input_fill(reader, header_at(window).size, false, NULL);
+    size_t size = header_at(window).size;
+    return size >= sizeof(struct perf_event_header) && size <= window_size(window);
+}
+
+int reader_next_plain(struct perfdata_reader *reader, const struct perf_event_header **record)
+{
+    for (;;) {
+        int rc = reader->decompressor ? decompress(reader) : 0;
+        TRY(rc);
+        if (rc)
+            return record_is_plain(header_at(&reader->decompressed).type) &&
+                   take_decompressed(reader, record);
+        if (!reader->left || !has_whole_record(reader))
+            return 0;
+        struct perf_event_header header = header_at(&reader->file);
+        const char *bytes = reader->file.bytes + reader->file.at;
+        if (LIKELY(record_is_plain(header.type))) {
+            input_consume(reader, header.size);
+            *record = aligned(reader, bytes, header.size);
+            return 1;
+        }
+        if (header.type != RECORD_COMPRESSED && header.type != RECORD_COMPRESSED2)
+            return 0;
+        input_consume(reader, header.size);
+        struct cursor body = {bytes + sizeof header, header.size - sizeof header};
+        TRY(begin_decompressing(reader, header.type, body, NULL));
+    }
 }

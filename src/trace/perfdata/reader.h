@@ -16,6 +16,10 @@
 #include "stacks/frame.h"
 #include "trace/perfdata/format.h"
 
+enum {
+    CACHE_GAP = 128, /* between what two threads use, so that they share no pair of cache lines */
+};
+
 /* Bytes that have been read and not yet taken. */
 struct read_window {
     char *bytes;
@@ -39,6 +43,7 @@ struct perfdata_reader {
     struct arena arena;
     VEC(struct file_event) events;
     struct map by_id;
+    char gap[CACHE_GAP];
     uint64_t left; /* of the data section; UINT64_MAX if it goes on to the end */
     uint64_t offset;
     struct read_window file, decompressed;
@@ -48,7 +53,8 @@ struct perfdata_reader {
     bool decompressor_has_more; /* its last call filled the window */
     uint64_t *record;           /* an aligned copy, for a record that was not */
     const char *damage;         /* why it ended early; NULL if it did not */
-    bool is_live;               /* reader_next() returns -EAGAIN rather than wait */
+    char damage_text[CACHE_GAP];
+    bool is_live; /* reader_next() returns -EAGAIN rather than wait */
     bool lacks_end;
     bool awaits_end;       /* its recorder has promised a last section, which has not come yet */
     struct folder *folder; /* the other files of a recording that is a folder; else NULL */
@@ -76,6 +82,18 @@ void reader_close(struct perfdata_reader *reader);
 /* Returns 1 with a record that lasts until the next call, 0 at the end, -EAGAIN, or an error. */
 int reader_next(struct perfdata_reader *reader, const struct perf_event_header **record,
                 struct tally_error *err);
+
+/* The kernel's records, and the end of a round: those that describe nothing. */
+static inline bool record_is_plain(uint32_t type)
+{
+    return type < RECORD_ATTR || type == RECORD_FINISHED_ROUND;
+}
+
+/*
+ * The same for a plain record that needs no waiting. Returns 0 if it is reader_next()'s turn, or
+ * -ENOMEM. Meanwhile another thread may use the events, the dialect, the features and the arena.
+ */
+int reader_next_plain(struct perfdata_reader *reader, const struct perf_event_header **record);
 
 static inline enum stack_quality reader_stack_quality(const struct perfdata_reader *reader,
                                                       const struct perf_event_header *sample)

@@ -126,7 +126,7 @@ size_t replay_chain(struct replay *replay, struct replayed_sample *sampled,
 }
 
 /* The kernel takes a chain at the interrupt, which is later than a precise event's own address. */
-static bool ip_is_better(const struct replay *replay, const struct replayed_sample *sampled)
+static inline bool ip_is_better(const struct replay *replay, const struct replayed_sample *sampled)
 {
     const struct file_event *event = &replay->reader.events.items[sampled->event];
     bool is_precise = sampled->misc & PERF_RECORD_MISC_EXACT_IP ||
@@ -171,13 +171,15 @@ size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
 
 struct stack_frame replay_leaf(struct replay *replay, const struct replayed_sample *sampled)
 {
-    struct stack_frame leaf = sampled_instruction(sampled);
     if (UNLIKELY(replay->state->roles)) {
         struct replayed_sample copy = *sampled;
         const struct stack_frame *frames;
-        return replay_stack(replay, &copy, &frames) ? frames[0] : leaf;
+        if (replay_stack(replay, &copy, &frames))
+            return frames[0];
+    } else if (!ip_is_better(replay, sampled)) {
+        struct stack_frame first;
+        if (add_chain(replay, sampled, false, 1, &first))
+            return first;
     }
-    if (!ip_is_better(replay, sampled))
-        add_chain(replay, sampled, false, 1, &leaf);
-    return leaf;
+    return sampled_instruction(sampled);
 }

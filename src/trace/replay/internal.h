@@ -3,6 +3,7 @@
 
 #include "io/progress.h"
 #include "stacks/native/unwinder.h"
+#include "trace/perfdata/feed.h"
 #include "trace/replay/deferred.h"
 #include "trace/replay/inline_hint.h"
 #include "trace/replay/replay.h"
@@ -19,11 +20,12 @@ struct clock_tick {
 
 struct replay_state {
     struct progress progress;
-    uint64_t records;
-    bool ended, symbols_read_ahead;
+    struct record_feed feed;
+    uint64_t records; /* since the progress was last shown */
+    bool symbols_read_ahead;
     int failure;                    /* a shortage in a call that cannot return it */
     uint64_t span_first, span_last; /* for a filter by shares of the time */
-    uint64_t lost_records, lost_samples, malformed, late_changes;
+    uint64_t lost_records, lost_samples, malformed;
 
     /* A sample that carries a group's counts stands for one sample of each member. */
     struct replayed_sample leader;

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "trace/perfdata/folder.h"
 #include "trace/replay/internal.h"
 
 enum {
@@ -55,6 +54,7 @@ int replay_open(struct replay *replay, const struct replay_options *options,
                                         &replay->processes, &replay->notes);
     if (!replay->state || !replay->symbolizer)
         return error_oom(err);
+    replay->state->feed.reader = &replay->reader;
     replay->state->inline_hint.skips = options->hints_at_inline ? 0 : UINT64_MAX;
     if (options->progress)
         progress_start(&replay->state->progress);
@@ -69,6 +69,7 @@ void replay_close(struct replay *replay)
 {
     if (replay->state) {
         replay_hide_progress(replay);
+        feed_fini(&replay->state->feed);
         unwinder_free(replay->state->unwinder);
         tracepoints_fini(&replay->state->tracepoints);
         map_fini(&replay->state->count_index);
@@ -80,7 +81,6 @@ void replay_close(struct replay *replay)
     }
     if (replay->symbolizer)
         symbolizer_free(replay->symbolizer);
-    order_fini(&replay->order);
     image_table_fini(&replay->images);
     process_table_fini(&replay->processes);
     notes_fini(&replay->notes);
@@ -92,6 +92,11 @@ void replay_close(struct replay *replay)
 void replay_hide_progress(struct replay *replay)
 {
     progress_hide(&replay->state->progress);
+}
+
+void replay_pause(struct replay *replay)
+{
+    worker_wait(&replay->state->feed.worker);
 }
 
 const struct tracepoints *replay_tracepoints(struct replay *replay)
@@ -150,9 +155,6 @@ static int take_untimed(struct replay *replay, const struct perf_event_header *r
                         struct replayed_record *out, struct tally_error *err)
 {
     switch (record->type) {
-    case RECORD_FINISHED_ROUND:
-        return replay->reader.dialect.is_sorted ? order_release_all(&replay->order)
-                                                : order_end_round(&replay->order);
     case RECORD_STAT_CONFIG:
         return error_set_hint(err, ENODATA, "'perf stat report' shows the counts",
                               "%.200s was made by 'perf stat record': it has counts, not samples",
@@ -177,11 +179,11 @@ static void add_closing_notes(struct replay *replay)
     if (state->malformed)
         notes_add(&replay->notes, "%" PRIu64 " malformed record%s passed over", state->malformed,
                   state->malformed == 1 ? " is" : "s are");
-    if (state->late_changes)
+    if (state->feed.late_changes)
         notes_add(&replay->notes,
                   "%" PRIu64 " record%s of tasks or mappings came too late to be put in order, so "
                   "some samples may have wrong names",
-                  state->late_changes, plural(state->late_changes));
+                  state->feed.late_changes, plural(state->feed.late_changes));
     if (replay->processes.over_limit)
         notes_add(&replay->notes,
                   "its processes have over %d mappings in all, so later ones lack the names of the "
@@ -194,13 +196,16 @@ static void add_closing_notes(struct replay *replay)
 
 static void show_progress(struct replay *replay)
 {
-    const struct perfdata_reader *reader = &replay->reader;
+    struct replay_state *state = replay->state;
+    const struct record_feed *feed = &state->feed;
+    state->records += 1 + feed->taking.records.len;
+    if (state->records < RECORDS_PER_PROGRESS)
+        return;
+    state->records = 0;
     GUARD(buf_fini) struct buf text = {0};
-    uint64_t done = reader->offset;
-    uint64_t size = reader->size;
-    folder_add_progress(reader->folder, &done, &size);
-    buf_printf(&text, "%" PRIu64 " MB of %s", done / 1000000, reader->name);
-    progress_show(&replay->state->progress, size ? (double)done / (double)size : -1,
+    buf_printf(&text, "%" PRIu64 " MB of %s", feed->read_bytes / 1000000, replay->reader.name);
+    progress_show(&state->progress,
+                  feed->total_bytes ? (double)feed->read_bytes / (double)feed->total_bytes : -1,
                   buf_text(&text));
 }
 
@@ -211,29 +216,13 @@ static int take_timed(struct replay *replay, const struct perf_event_header *rec
                                               : replay_take_record(replay, record, out);
 }
 
-/* Reads one record and queues it. One that has no time needs no ordering, and is taken at once. */
 static int read_more(struct replay *replay, struct replayed_record *out, struct tally_error *err)
 {
-    struct replay_state *state = replay->state;
-    const struct perf_event_header *record;
-    int rc = reader_next(&replay->reader, &record, err);
-    state->ended = !rc;
-    if (rc <= 0)
-        return rc ? rc : order_release_all(&replay->order);
-    if (state->progress.wanted && ++state->records % RECORDS_PER_PROGRESS == 0)
+    const struct perf_event_header *untimed;
+    int rc = feed_refill(&replay->state->feed, &untimed, err);
+    if (rc >= 0 && replay->state->progress.wanted)
         show_progress(replay);
-    if (record->type >= RECORD_ATTR)
-        return take_untimed(replay, record, out, err);
-    /* Sorted records wait all the same, for the symbols that end their round. */
-    if (replay->reader.dialect.is_sorted)
-        return order_put(&replay->order, record, replay->order.released);
-    uint64_t time = reader_time_of(&replay->reader, record);
-    if (!time || time == UINT64_MAX)
-        return take_timed(replay, record, out, err);
-    state->late_changes += time < replay->order.released && record->type <= PERF_RECORD_MMAP2 &&
-                           1U << record->type & (1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 |
-                                                 1U << PERF_RECORD_COMM | 1U << PERF_RECORD_FORK);
-    return order_put(&replay->order, record, time);
+    return rc > 0 ? take_untimed(replay, untimed, out, err) : rc;
 }
 
 int replay_next(struct replay *replay, struct replayed_record *record, struct tally_error *err)
@@ -241,15 +230,15 @@ int replay_next(struct replay *replay, struct replayed_record *record, struct ta
     struct replay_state *state = replay->state;
     for (;;) {
         bool is_busy = state->members.left || deferred_is_ready(&state->deferred);
-        const struct timed_record *queued = is_busy ? NULL : order_take(&replay->order);
+        const struct perf_event_header *queued = is_busy ? NULL : feed_take(&state->feed);
         int rc;
         if (queued) {
-            rc = take_timed(replay, queued->record, record, err);
+            rc = take_timed(replay, queued, record, err);
         } else if (state->members.left) {
             rc = replay_take_member(replay, record, err);
         } else if (is_busy) {
             rc = replay_take_deferred(replay, record, err);
-        } else if (!state->ended) {
+        } else if (!state->feed.ended) {
             rc = read_more(replay, record, err);
         } else if (state->deferred.bytes) {
             rc = deferred_give_up(&state->deferred);

@@ -1,12 +1,12 @@
 /*
  * Reads any recording as a stream of typed records in time order, each with its thread and address
  * space as they were then. The differences between recorders (perf, simpleperf, tally) end here.
- * Every command that shows samples starts from this stream. One thread at a time.
+ * Every command that shows samples starts from this stream. One thread at a time; the replay
+ * reads ahead in a thread of its own.
  */
 #pragma once
 
 #include "stacks/frame.h"
-#include "trace/perfdata/order.h"
 #include "trace/perfdata/sideband.h"
 #include "trace/perfdata/tracepoints.h"
 #include "trace/replay/filter.h"
@@ -80,7 +80,6 @@ struct replayed_record {
 struct replay {
     const struct replay_options *options;
     struct perfdata_reader reader;
-    struct record_order order;
     struct image_table images;
     struct process_table processes;
     struct symbolizer *symbolizer;
@@ -126,6 +125,14 @@ size_t replay_stack(struct replay *replay, struct replayed_sample *sampled,
                     const struct stack_frame **frames);
 /* The first frame of replay_stack(), usually without the cost of the others. */
 struct stack_frame replay_leaf(struct replay *replay, const struct replayed_sample *sampled);
+/*
+ * Guesses the process and the address of a sample that will come soon, so that the caller can
+ * prefetch for it. False if there is no guess.
+ */
+bool replay_upcoming(const struct replay *replay, const struct process **process,
+                     struct stack_frame *leaf);
+/* Returns once the replay's thread is idle, which it stays until replay_next(). Call it to fork. */
+void replay_pause(struct replay *replay);
 
 /* The tracepoint formats that the recording has brought so far; NULL without memory. */
 const struct tracepoints *replay_tracepoints(struct replay *replay);

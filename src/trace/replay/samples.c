@@ -201,3 +201,22 @@ int replay_take_deferred(struct replay *replay, struct replayed_record *out,
 {
     return take_sample(replay, deferred_take(&replay->state->deferred), true, out, err);
 }
+
+bool replay_upcoming(const struct replay *replay, const struct process **process,
+                     struct stack_frame *leaf)
+{
+    enum {
+        RECORDS_AHEAD = 8
+    };
+    const struct perf_event_header *record = feed_peek(&replay->state->feed, RECORDS_AHEAD);
+    uint32_t tid;
+    if (!record || !replay->reader.events.len ||
+        !sample_peek(record, replay->reader.events.items->attr.f.sample_type, &leaf->addr, &tid))
+        return false;
+    const struct thread *thread = replay->processes.recent[tid % RECENT_THREADS];
+    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    leaf->kind = in_kernel ? FRAME_KERNEL : FRAME_USER;
+    leaf->is_return_address = false;
+    *process = thread ? thread->process : NULL;
+    return thread;
+}

@@ -149,6 +149,7 @@ bool runtime_was_read(const struct symbolizer *symbolizer, enum runtime_id runti
 size_t runtime_source(const struct code_location *location, struct source_frame *frames);
 
 /* simpleperf.c: the names in simpleperf's recordings, for the mapping of that path. */
+bool simpleperf_has_names(const struct symbolizer *symbolizer);
 int simpleperf_locate(struct symbolizer *symbolizer, const char *path, uint64_t addr,
                       uint64_t mapped_at, struct code_location *location);
 void simpleperf_free(struct simpleperf_symbols *simpleperf);

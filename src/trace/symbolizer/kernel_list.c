@@ -27,17 +27,20 @@ void kernel_list_close(struct kernel_list *list)
 
 static int take_line(struct kernel_list *list, const struct kallsyms_line *line)
 {
-    if (line->name[0] == '_' && (streq(line->name, "_etext") || streq(line->name, "_edata")))
+    if (line->name[0] == '_' && line->name[1] == 'e' &&
+        (streq(line->name, "_etext") || streq(line->name, "_edata")))
         list->ends[line->name[2] == 'd'] = line->addr;
     if (!line->is_code || !line->addr || line->name[0] == '$')
         return 0;
     struct symtab *table = line->module ? &list->others : &list->own;
     /* Of several names for one address, perf shows the last. */
     struct symbol *last = table->symbols.len ? vec_last(&table->symbols) : NULL;
+    /* A function follows its padding, which has the same name. */
+    const char *name =
+        last && streq(last->name, line->name) ? last->name : arena_strdup(&list->arena, line->name);
     table->symbols.len -= last && last->start == line->addr;
     return vec_push(&table->symbols,
-                    (struct symbol){line->addr, arena_strdup(&list->arena, line->name), 0,
-                                    (uint32_t)table->symbols.len});
+                    (struct symbol){line->addr, name, 0, (uint32_t)table->symbols.len});
 }
 
 bool kernel_list_open(struct kernel_list *list, const char *path, const char *anchor, int *failure)

@@ -171,3 +171,8 @@ int simpleperf_locate(struct symbolizer *symbolizer, const char *path, uint64_t 
     }
     return 0;
 }
+
+bool simpleperf_has_names(const struct symbolizer *symbolizer)
+{
+    return symbolizer->simpleperf && symbolizer->simpleperf->files.len;
+}

@@ -172,14 +172,29 @@ void symbolizer_open(struct symbolizer *symbolizer, struct image *image)
     lookup->reason = files_open(symbolizer, image);
 }
 
+/* A symbol that begins inside another takes over from there. */
+static uint64_t end_of(const struct symtab *table, const struct symbol *symbol)
+{
+    uint64_t end = symbol->start + symbol_size(symbol);
+    return symbol == vec_last(&table->symbols) ? end : min_u64(end, symbol[1].start);
+}
+
 static int name_from_file(struct symbolizer *symbolizer, struct code_location *location)
 {
     struct image *image = location->image;
     symbolizer_open(symbolizer, image);
     TRY(binary_load_names(image));
-    if (function_at(image, location->offset) &&
-        name_location(location, &image->names, location->offset))
+    const struct symbol *symbol = function_at(image, location->offset);
+    if (symbol && symbol->name) {
+        location->name = symbol->name;
+        location->start = symbol->start;
+        bool has_one_source = image->kind == IMAGE_FILE && !symbolizer->stored.len &&
+                              !has_stored_symbols(symbolizer) && !simpleperf_has_names(symbolizer);
+        location->end = has_one_source ? end_of(&image->names, symbol) : 0;
         return 0;
+    }
+    if (symbol)
+        location->start = symbol->start;
     struct image_lookup *lookup = image_lookup_of(symbolizer, image);
     if (!lookup)
         return -ENOMEM;
@@ -238,8 +253,10 @@ int symbolizer_locate(struct symbolizer *symbolizer, const struct process *proce
         TRY(name_in_process(symbolizer, process, mapping, addr, location));
     }
     location->name_may_come &= !location->name;
-    if (mapping && location->name && streq(location->name, "_PyEval_EvalFrameDefault"))
+    if (mapping && location->name && streq(location->name, "_PyEval_EvalFrameDefault")) {
         symbolizer->saw_python |= !runtime_was_read(symbolizer, RUNTIME_PYTHON, process->pid);
+        location->end = 0; /* so that each process is asked about */
+    }
     return 0;
 }
 

@@ -31,6 +31,8 @@ struct code_location {
     uint64_t time;          /* for generated code, of the sample */
     /* Set for a runtime's frame. Its `name` is not mangled, and its `path` is its source. */
     const struct runtime_function *function;
+    /* If not 0, offsets from `start` up to this have that name, always and in every process. */
+    uint64_t end;
 };
 
 /* A stand-in for a missing name: FILE+0xOFFSET, or [unknown] if nothing is mapped. */

@@ -10,30 +10,52 @@ enum {
     STYLE_KERNEL = 1 << 27,
     STYLE_RETURN = 1 << 28,
     STYLE_MASK = STYLE_FIELDS | STYLE_STACK | STYLE_INLINED | STYLE_BRANCH,
-    MOST_ENTRIES = 1 << 17,
+    STYLE_USED = 1 << 29,
+    LEAST_BITS = 10,
+    MOST_BITS = 18,
+    CACHE_LINE = 64, /* which no slot straddles */
+    FRAMES_PER_GROUP = 32,
     MOST_TEXT_BYTES = 16 << 20,
+    TEXT_PADDING = 16, /* the most that the arena adds */
     ADDRESS_COLUMNS = 16,
 };
 
-struct frame_text {
-    const struct image *image; /* NULL for the kernel, and where nothing is mapped */
+struct frame_place {
     uint64_t at;
-    unsigned style;
-    uint32_t start, len;
+    uint32_t image; /* as in struct image_offset; 0 for the kernel too */
+    unsigned style; /* 0 marks a free slot */
+};
+
+struct frame_text {
+    struct frame_place place;
+    const char *text;
+    uint32_t len;
 };
 
 void frames_fini(struct frame_printer *frames)
 {
-    vec_fini(&frames->entries);
-    map_fini(&frames->index);
-    buf_fini(&frames->texts);
+    free(frames->slots);
+    arena_fini(&frames->texts);
+    vec_fini(&frames->insertions);
 }
 
 void frames_forget(struct frame_printer *frames)
 {
-    frames->entries.len = 0;
-    map_fini(&frames->index);
-    buf_clear(&frames->texts);
+    free(frames->slots);
+    frames->slots = NULL;
+    frames->count = frames->bits = 0;
+}
+
+bool frames_are_full(const struct frame_printer *frames)
+{
+    return frames->text_bytes >= MOST_TEXT_BYTES;
+}
+
+void frames_drop_texts(struct frame_printer *frames)
+{
+    frames_forget(frames);
+    arena_fini(&frames->texts);
+    frames->text_bytes = 0;
 }
 
 /* One line of a stack, or what follows a lone address. */
@@ -137,45 +159,131 @@ static int describe(const struct frame_printer *frames, const struct process *pr
     return 0;
 }
 
-static int remember(struct frame_printer *frames, uint64_t key, struct frame_text entry,
-                    const char *text, size_t len)
+static inline struct frame_place place_of(struct frame_printer *frames,
+                                          const struct process *process,
+                                          const struct stack_frame *frame, unsigned style)
 {
-    if (frames->entries.len >= MOST_ENTRIES || frames->texts.len >= MOST_TEXT_BYTES)
+    uint64_t addr = frame->addr;
+    style = (style & STYLE_MASK) | STYLE_USED | (frame->is_return_address ? STYLE_RETURN : 0);
+    if (frame->kind == FRAME_KERNEL)
+        return (struct frame_place){addr, 0, style | STYLE_KERNEL};
+    struct image_offset found = mapping_cache_find(&frames->mappings, process, addr);
+    return (struct frame_place){found.offset, found.image, style};
+}
+
+static inline size_t first_slot(const struct frame_printer *frames, struct frame_place place)
+{
+    return hash_word(place.at + ((uint64_t)place.image << 24)) >> (64 - frames->bits);
+}
+
+/* The place's slot, or the free one where it belongs. */
+static inline struct frame_text *find(const struct frame_printer *frames, struct frame_place place)
+{
+    size_t at = first_slot(frames, place);
+    for (const struct frame_place *held; (held = &frames->slots[at].place)->style;
+         at = (at + 1) & (((size_t)1 << frames->bits) - 1))
+        if (held->at == place.at && held->image == place.image && held->style == place.style)
+            break;
+    return &frames->slots[at];
+}
+
+static int make_room(struct frame_printer *frames)
+{
+    if (frames->count == 1 << (MOST_BITS - 1))
         frames_forget(frames);
-    entry.start = (uint32_t)frames->texts.len;
-    entry.len = (uint32_t)len;
-    buf_add(&frames->texts, text, len);
-    if (frames->texts.failed)
+    struct frame_text *old = frames->slots;
+    size_t old_len = old ? (size_t)1 << frames->bits : 0;
+    if (frames->count < old_len / 2)
+        return 0;
+    unsigned bits = old ? frames->bits + 2 : LEAST_BITS;
+    struct frame_text *slots = aligned_alloc(CACHE_LINE, sizeof *slots << bits);
+    if (!slots)
         return -ENOMEM;
-    TRY(vec_push(&frames->entries, entry));
-    return map_put(&frames->index, key, (uint32_t)frames->entries.len - 1);
+    frames->slots = memset(slots, 0, sizeof *slots << bits);
+    frames->bits = bits;
+    for (size_t i = 0; i < old_len; i++)
+        if (old[i].place.style)
+            *find(frames, old[i].place) = old[i];
+    free(old);
+    return 0;
+}
+
+static int remember(struct frame_printer *frames, struct frame_place place, const char *text,
+                    size_t len)
+{
+    TRY(make_room(frames));
+    const char *copy = arena_copy(&frames->texts, text, len);
+    if (!copy)
+        return -ENOMEM;
+    *find(frames, place) = (struct frame_text){place, copy, (uint32_t)len};
+    frames->text_bytes += len + TEXT_PADDING;
+    frames->count++;
+    return 0;
+}
+
+/* The place's text, or NULL. */
+static inline const struct frame_text *recall(const struct frame_printer *frames,
+                                              struct frame_place place)
+{
+    const struct frame_text *slot = frames->slots ? find(frames, place) : NULL;
+    return slot && slot->place.style ? slot : NULL;
 }
 
 void frames_add(struct frame_printer *frames, const struct process *process,
                 const struct stack_frame *frame, unsigned style, struct buf *out)
 {
-    const struct mapping *mapping =
-        frame->kind == FRAME_KERNEL ? NULL : process_find(process, frame->addr);
-    struct frame_text wanted = {
-        .image = mapping ? mapping->image : NULL,
-        .at = mapping ? mapping_offset(mapping, frame->addr) : frame->addr,
-        .style = (style & STYLE_MASK) | (frame->kind == FRAME_KERNEL ? STYLE_KERNEL : 0) |
-                 (frame->is_return_address ? STYLE_RETURN : 0),
-    };
-    /* On a hash collision, the later address replaces the earlier. */
-    uint64_t key = hash_word((uintptr_t)wanted.image ^ (uint64_t)wanted.style << 24) + wanted.at;
-    uint32_t index = map_get(&frames->index, key);
-    const struct frame_text *found = index == MAP_NONE ? NULL : &frames->entries.items[index];
-    if (LIKELY(found && found->image == wanted.image && found->at == wanted.at &&
-               found->style == wanted.style)) {
-        buf_add(out, frames->texts.data + found->start, found->len);
+    struct frame_place place = place_of(frames, process, frame, style);
+    const struct frame_text *found = recall(frames, place);
+    if (LIKELY(found)) {
+        buf_add(out, found->text, found->len);
         return;
     }
+    /* A JIT reuses its addresses as time passes. */
+    bool lasts = !place.image || process_find(process, frame->addr)->image->kind != IMAGE_JIT;
     size_t start = out->len;
     out->failed |= describe(frames, process, frame, style, out) < 0;
-    /* A JIT reuses its addresses as time passes. */
-    if (!out->failed && !(wanted.image && wanted.image->kind == IMAGE_JIT))
-        out->failed = remember(frames, key, wanted, buf_text(out) + start, out->len - start) < 0;
+    if (!out->failed && lasts)
+        out->failed = remember(frames, place, buf_text(out) + start, out->len - start) < 0;
+}
+
+/* Inserts frames up to the first whose text is not kept, and returns how many. */
+static size_t insert_known(struct frame_printer *frames, const struct process *process,
+                           const struct stack_frame *stack, size_t count, unsigned style,
+                           struct buf *out)
+{
+    struct frame_place places[FRAMES_PER_GROUP];
+    for (size_t i = 0; i < count; i++) {
+        places[i] = place_of(frames, process, &stack[i], style);
+        __builtin_prefetch(&frames->slots[first_slot(frames, places[i])]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct frame_text *found = recall(frames, places[i]);
+        if (!found)
+            return i;
+        out->failed |= vec_push(&frames->insertions, (struct insertion){found->text, found->len,
+                                                                        (uint32_t)out->len}) < 0;
+    }
+    return count;
+}
+
+void frames_add_stack(struct frame_printer *frames, const struct process *process,
+                      const struct stack_frame *stack, size_t depth, unsigned style,
+                      struct buf *out)
+{
+    for (size_t done = 0; done < depth;) {
+        size_t end = min_u64(depth, done + FRAMES_PER_GROUP);
+        if (frames->inserts && frames->slots)
+            done += insert_known(frames, process, stack + done, end - done, style, out);
+        while (done < end)
+            frames_add(frames, process, &stack[done++], style, out);
+    }
+}
+
+void frames_prefetch(struct frame_printer *frames, const struct process *process,
+                     const struct stack_frame *frame)
+{
+    if (frames->slots)
+        __builtin_prefetch(&frames->slots[first_slot(frames, place_of(frames, process, frame, 0))]);
 }
 
 void frames_add_mark(const char *mark, unsigned style, struct buf *out)

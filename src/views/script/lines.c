@@ -84,6 +84,8 @@ int lines_lay_out(struct script_lines *lines, struct tally_error *err)
         lines->layouts.len = 0;
         buf_clear(&lines->labels);
     }
+    /* Payloads change the positions in the text. */
+    lines->frames.inserts = !(lines->recorded & PERF_SAMPLE_RAW);
     lines->label_columns = columns;
     while (lines->layouts.len < replay->reader.events.len)
         TRY(lay_out_event(lines, (uint32_t)lines->layouts.len, columns, err));
@@ -188,8 +190,8 @@ static void add_stack(struct script_lines *l, unsigned style, struct replayed_sa
     size_t depth = replay_chain(l->replay, sampled, &stack);
     uint64_t most = l->options->max_frames;
     buf_putc(&l->out, '\n');
-    for (size_t i = 0; i < min_u64(depth, most); i++)
-        frames_add(&l->frames, sampled->thread->process, &stack[i], style, &l->out);
+    frames_add_stack(&l->frames, sampled->thread->process, stack, min_u64(depth, most), style,
+                     &l->out);
     bool is_cut = sampled->quality == STACK_CUT;
     if ((!is_cut && sampled->quality != STACK_JOINED) || depth >= most)
         return;
@@ -240,6 +242,10 @@ void lines_add_sample(struct script_lines *lines, struct replayed_sample *sample
     struct buf *out = &lines->out;
     if (!fields)
         return;
+    const struct process *process;
+    struct stack_frame upcoming;
+    if (replay_upcoming(lines->replay, &process, &upcoming))
+        frames_prefetch(&lines->frames, process, &upcoming);
     add_start(lines, layout, sampled, "");
     if (fields & FIELD_PERIOD)
         add_decimal(out, sample->period, PERIOD_COLUMNS, " ");

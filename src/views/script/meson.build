@@ -6,4 +6,5 @@ command_sources += files(
   'lines.c',
   'payloads.c',
   'script.c',
+  'writer.c',
 )

@@ -90,6 +90,7 @@ static int fill_some(struct payloads *p, size_t *next, const struct buf *out,
                      struct tally_error *err)
 {
     p->decoded->count = 0;
+    replay_pause(p->replay);
     pid_t child = fork();
     if (child < 0)
         return error_set_hint(err, errno, "-F -trace leaves their payloads out",

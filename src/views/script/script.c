@@ -11,7 +11,7 @@
 #include "views/script/lines.h"
 
 enum {
-    WRITE_BYTES = 1 << 17, /* small enough to stay in the CPU's cache */
+    WRITE_BYTES = 1 << 18, /* of text and insertions, which are worth waking the writer for */
     BATCH_BYTES = 1 << 20, /* with payloads, where each write costs a fork */
 };
 
@@ -25,34 +25,43 @@ struct script {
     int input_flags;         /* to put back; -1 if they are as they were */
     uint64_t kernel_changes; /* the replay's count when the frames were last forgotten */
     struct tally_error *err;
+    struct text_writer writer;
 };
 
 static void script_fini(struct script *s)
 {
     if (s->input_flags >= 0)
         fcntl(s->replay.reader.fd, F_SETFL, s->input_flags);
+    text_writer_fini(&s->writer);
     lines_fini(&s->lines);
     replay_close(&s->replay);
 }
 
-static int flush(struct script *s)
+static int start_writing(struct script *s, bool at_once, struct tally_error *err)
 {
-    struct buf *out = &s->lines.out;
-    TRY(payloads_fill(&s->lines.payloads, out, s->err));
-    TRY(replay_check(&s->replay, s->err));
-    int rc = buf_write(out, STDOUT_FILENO);
-    buf_clear(out);
-    if (rc == -ENOMEM)
-        return error_oom(s->err);
-    return rc < 0 ? error_stdout(s->err, -rc) : 0;
+    TRY(text_writer_wait(&s->writer, err));
+    TRY(payloads_fill(&s->lines.payloads, &s->lines.out, err));
+    TRY(replay_check(&s->replay, err));
+    text_writer_start(&s->writer, &s->lines.out, &s->lines.frames.insertions, at_once);
+    return 0;
+}
+
+static int flush(struct script *s, struct tally_error *err)
+{
+    return start_writing(s, true, err) ?: text_writer_wait(&s->writer, err);
 }
 
 static int flush_if_full(struct script *s)
 {
-    const struct script_lines *lines = &s->lines;
-    size_t held = lines->out.len + lines->payloads.raw.len;
-    return held >= (lines->payloads.pending.len ? BATCH_BYTES : WRITE_BYTES) || lines->out.failed
-               ? flush(s)
+    struct script_lines *lines = &s->lines;
+    if (UNLIKELY(lines->out.failed || frames_are_full(&lines->frames))) {
+        TRY(flush(s, s->err));
+        frames_drop_texts(&lines->frames);
+    }
+    size_t held = lines->out.len + lines->payloads.raw.len +
+                  lines->frames.insertions.len * sizeof(struct insertion);
+    return held >= (lines->payloads.pending.len ? BATCH_BYTES : WRITE_BYTES)
+               ? start_writing(s, false, s->err)
                : 0;
 }
 
@@ -71,8 +80,11 @@ static int get_ready(struct script *s, bool is_sample)
 {
     if (is_sample && !s->sampled)
         s->lines.layouts.len = 0;
-    if (s->lines.layouts.len != s->replay.reader.events.len)
+    if (s->lines.layouts.len != s->replay.reader.events.len) {
+        /* A new event may have payloads, which cannot share a text with insertions. */
+        TRY(s->lines.frames.insertions.len ? flush(s, s->err) : 0);
         TRY(lines_lay_out(&s->lines, s->err));
+    }
     s->sampled |= is_sample;
     if (s->began)
         return 0;
@@ -109,14 +121,12 @@ static int take_samples(struct script *s)
     struct replayed_record record;
     for (int more; (more = replay_next(&s->replay, &record, s->err));) {
         if (more == -EAGAIN) {
-            TRY(flush(s));
+            TRY(flush(s, s->err));
             poll(&(struct pollfd){s->replay.reader.fd, POLLIN}, 1, -1);
             continue;
         }
         if (more < 0) {
-            if (payloads_fill(&s->lines.payloads, &s->lines.out, NULL) == 0 &&
-                replay_check(&s->replay, NULL) == 0)
-                buf_write(&s->lines.out, STDOUT_FILENO);
+            flush(s, NULL);
             return more;
         }
         if (s->options->only_header)
@@ -124,7 +134,7 @@ static int take_samples(struct script *s)
         TRY(take_record(s, &record));
     }
     TRY(get_ready(s, false));
-    return flush(s);
+    return flush(s, s->err);
 }
 
 static void print_notes(const struct replay *replay, uint64_t cuts, uint64_t joins)
