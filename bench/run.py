@@ -6,6 +6,7 @@ import platform
 import sys
 from typing import Callable
 
+import annotating
 import comparing
 import counting
 import damage
@@ -32,6 +33,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     waiting.wall,
     explaining.why,
     reporting.report,
+    annotating.annotate,
     damage.damage,
     merging.merge,
     serving.serve,

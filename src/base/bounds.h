@@ -137,6 +137,8 @@ enum {
     LIMIT_SOURCE_FILE = 64 << 20,
     LIMIT_PAGE_SOURCE = 16 << 20, /* all the source in an HTML page */
     LIMIT_PAGE_LINE = 500,
+    LIMIT_DISASSEMBLY = 2 << 20, /* bytes of code for one function, with all its copies */
+    LIMIT_CODE_RANGES = 256,     /* those copies; each takes a run of objdump */
 
     LIMIT_JIT_BYTES = 256 << 20,    /* the memory for all perf maps and jitdumps that are in use */
     LIMIT_JIT_SEARCH = 16384,       /* loads of nearby code that are passed over to find one name */

@@ -1,2 +1,3 @@
+subdir('disassembly')
 subdir('image')
 subdir('process')

@@ -1,12 +1,14 @@
 #include "cmd/cli/input_options.h"
 #include "io/sink.h"
-#include "views/annotate/listing.h"
+#include "views/annotate/assembly.h"
 
 enum {
     OPT_FORMAT = CLI_LONG_ONLY,
     OPT_CONTEXT,
     OPT_SOURCE_DIR,
+    OPT_ASM,
     OPT_STDIO,
+    OPT_OBJDUMP,
     DEFAULT_CONTEXT = 3,
 };
 
@@ -16,10 +18,12 @@ static const struct cli_option options[] = {
     OUTPUT_OPTION,
     {OPT_FORMAT, "format", "FORMAT", .choices = cli_text_or_json},
     {'e', "event", "NAME", "this event, not the first"},
-    {OPT_CONTEXT, "context", "N", "lines to show round each that has a cost; by default 3"},
+    {OPT_ASM, "asm", NULL, "show instructions, with their source and loops"},
+    {OPT_STDIO, "stdio", NULL, "every instruction, in perf's layout"},
+    {OPT_OBJDUMP, "objdump", "PROGRAM", "the GNU objdump that decodes them"},
+    {OPT_CONTEXT, "context", "N", "rows to show round each that has a cost; by default 3"},
     {OPT_SOURCE_DIR, "source-dir", "DIR", "look for source files below DIR"},
     {'s', "symbol", "FUNCTION"},
-    {OPT_STDIO, "stdio"},
     {OPT_STDIO, "stdio2"},
     {'l', "print-line"},
     NAME_OPTIONS,
@@ -30,8 +34,9 @@ static const struct cli_option options[] = {
 static const struct cli_syntax syntax = {
     .command = "annotate",
     .usage = "usage: tally annotate [OPTION]... [FUNCTION]\n\n"
-             "Shows the cost of each source line of a function; by default, of the hottest.\n",
+             "Shows the cost of each line or instruction of a function; by default, the hottest.\n",
     .examples = "  tally annotate parse_line\n"
+                "  tally annotate --asm\n"
                 "  tally annotate -i old.data --source-dir ~/src/app Parser::next\n",
     .options = options,
     .option_count = ARRAY_LEN(options),
@@ -40,8 +45,8 @@ static const struct cli_syntax syntax = {
 struct annotate_request {
     struct input_options input;
     struct listing_options listing;
-    const char *function;
-    bool json;
+    const char *function, *objdump;
+    bool json, assembly, stdio;
 };
 
 static int set_function(struct annotate_request *request, const char *name, struct tally_error *err)
@@ -63,6 +68,15 @@ static int handle(void *context, const struct cli_option *option, const char *te
         return set_function(request, text, err);
     case OPT_FORMAT:
         return cli_take_format(&request->json, option, text, err);
+    case OPT_ASM:
+        request->assembly = true;
+        return 0;
+    case OPT_STDIO:
+        request->stdio = true;
+        return 0;
+    case OPT_OBJDUMP:
+        request->objdump = text;
+        return 0;
     case OPT_CONTEXT:
         TRY(cli_number(option, text, 0, UINT32_MAX, &number, err));
         request->listing.context = (uint32_t)number;
@@ -74,19 +88,92 @@ static int handle(void *context, const struct cli_option *option, const char *te
     }
 }
 
-static int annotate(struct annotate_request *request, struct tally_error *err)
+static int write_rows(const struct annotate_request *request, const struct styled_rows *rows,
+                      struct tally_error *err)
+{
+    GUARD(buf_fini) struct buf out = {0};
+    struct look look = {.colour = !request->input.output && look_wants_colour(STDOUT_FILENO)};
+    rows_print(rows, &look, &out);
+    return cli_write(request->input.output, &out, err);
+}
+
+static int write_lines(const struct annotate_request *request, const struct listing *listing,
+                       struct tally_error *err)
+{
+    TRY(listing_check(listing, err));
+    if (request->json) {
+        GUARD(buf_fini) struct buf out = {0};
+        TRY(listing_to_json(listing, &request->listing, &out, err));
+        return cli_write(request->input.output, &out, err);
+    }
+    GUARD(styled_rows_fini) struct styled_rows rows = {0};
+    listing_add_heading(listing, &rows);
+    TRY(listing_to_rows(listing, &request->listing, &rows, err));
+    return write_rows(request, &rows, err);
+}
+
+static int annotate_lines(struct annotate_request *request, struct tally_error *err)
 {
     GUARD(profile_fini) struct profile profile = {0};
     TRY(input_load(&request->input, NULL, request->input.keep | LISTING_KEEP, &profile, err));
     uint32_t event;
     TRY(input_choose_event(&profile, request->input.event, &event, err));
     GUARD(listing_fini) struct listing listing = {0};
-    TRY(listing_init(&listing, &profile, event, request->function, err));
-    request->listing.look.colour = !request->input.output && look_wants_colour(STDOUT_FILENO);
-    GUARD(buf_fini) struct buf out = {0};
-    TRY((request->json ? listing_to_json : listing_to_text)(&listing, &request->listing, &out,
-                                                            err));
-    return cli_write(request->input.output, &out, err);
+    TRY(listing_init(&listing, &profile, event, request->function, NULL, err));
+    return write_lines(request, &listing, err);
+}
+
+static int write_assembly(const struct annotate_request *request,
+                          const struct annotation *annotation, struct tally_error *err)
+{
+    int rc = annotation_check(annotation, err);
+    if (rc < 0 && (request->assembly || listing_check(&annotation->listing, NULL) < 0))
+        return rc;
+    /* --stdio asks for no more than text, so source lines will do. */
+    if (rc < 0) {
+        say("tally: note: %s%s%s", err->message, *err->hint ? "; " : "", err->hint);
+        return write_lines(request, &annotation->listing, err);
+    }
+    if (request->json) {
+        GUARD(buf_fini) struct buf out = {0};
+        TRY(annotation_to_json(annotation, &request->listing, &out, err));
+        return cli_write(request->input.output, &out, err);
+    }
+    GUARD(styled_rows_fini) struct styled_rows rows = {0};
+    if (request->stdio) {
+        vec_each(note, &annotation->lined.notes.lines)
+            say("tally: note: %s", *note);
+        TRY(annotation_to_perf_rows(annotation, &request->listing, &rows, err));
+    } else {
+        listing_add_heading(&annotation->listing, &rows);
+        TRY(annotation_to_rows(annotation, &request->listing, &rows, err));
+    }
+    return write_rows(request, &rows, err);
+}
+
+static void loader_guard(struct loader **loader)
+{
+    loader_free(*loader);
+}
+
+static int annotate_instructions(struct annotate_request *request, struct tally_error *err)
+{
+    struct input_options *input = &request->input;
+    GUARD(profile_fini) struct profile profile = {0};
+    GUARD(loader_guard) struct loader *loader = NULL;
+    input_finish(input);
+    unsigned keep = (input->keep & ~(unsigned)LISTING_KEEP) | KEEP_OFFSETS;
+    TRY(loader_open(&loader, &profile, &input->replay, keep, err));
+    TRY(loader_run(loader, err));
+    replay_hide_progress(loader_replay(loader));
+    if (profile.damage)
+        say("tally: warning: %s", profile.damage);
+    struct annotation_input wanted = {&profile, loader, .name = request->function,
+                                      .objdump = request->objdump};
+    TRY(input_choose_event(&profile, input->event, &wanted.event, err));
+    GUARD(annotation_fini) struct annotation annotation = {0};
+    TRY(annotation_init(&annotation, &wanted, err));
+    return write_assembly(request, &annotation, err);
 }
 
 int command_annotate(int argc, char **argv)
@@ -98,8 +185,9 @@ int command_annotate(int argc, char **argv)
     int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
     while (rc == 0 && words < argc)
         rc = set_function(&request, argv[words++], &err);
+    bool by_instruction = request.assembly || (request.stdio && !request.json);
     if (rc == 0)
-        rc = annotate(&request, &err);
+        rc = (by_instruction ? annotate_instructions : annotate_lines)(&request, &err);
     input_fini(&request.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

@@ -312,7 +312,8 @@ static int report(struct report_request *request, struct tally_error *err)
         double limit = request->report.percent_limit;
         return browse_profile(
             &profile,
-            &(struct browse_options){event, request->report.no_children, limit < 0 ? 0 : limit},
+            &(struct browse_options){event, request->report.no_children, limit < 0 ? 0 : limit,
+                                     request->inputs.len > 1 ? NULL : &request->input.replay},
             err);
     }
     return report_write(&profile, request, event, err);

@@ -4,6 +4,7 @@
 #include "cmd/top/text.h"
 #include "cmd/top/window.h"
 #include "io/sink.h"
+#include "model/profile/offsets.h"
 #include "sys/clock.h"
 #include "trace/recorder/session.h"
 #include "views/browse/feed.h"
@@ -20,6 +21,7 @@ struct top {
     struct recording recording;
     struct loader *loader;
     struct profile live, shown;
+    struct profile offsets; /* in the browser: `shown`, before its instructions were merged */
     struct sample_window window;
     struct buf title;
     size_t notes_printed;
@@ -56,6 +58,18 @@ static void add_target(const struct selection *selection, struct buf *out)
     out->failed |= cgroups.failed;
 }
 
+/* The browser lists functions, and keeps their instructions for the page of code. */
+static int sum_for_browser(struct top *top)
+{
+    uint32_t *whole;
+    int rc = profile_whole_functions(&top->live, &whole);
+    rc = rc ?: window_sum(&top->window, &top->live, &top->offsets);
+    rc = rc ?: window_sum(&top->window, &top->live, &top->shown);
+    rc = rc ?: profile_replace_locations(&top->shown, whole);
+    free(whole);
+    return rc;
+}
+
 static int rebuild_shown(struct top *top)
 {
     buf_clear(&top->title);
@@ -67,7 +81,10 @@ static int rebuild_shown(struct top *top)
     add_target(top->selection, &top->title);
     top->feed.status = buf_text(&top->title);
     top->stale = false;
-    return top->title.failed ? -ENOMEM : window_sum(&top->window, &top->live, &top->shown);
+    if (top->title.failed)
+        return -ENOMEM;
+    return top->in_browser ? sum_for_browser(top)
+                           : window_sum(&top->window, &top->live, &top->shown);
 }
 
 static void begin_slice(struct top *top, uint64_t now, bool is_first)
@@ -208,9 +225,15 @@ static int watch(struct top *top, struct tally_error *err)
     const struct top_options *options = top->options;
     options->replay->input = "the samples";
     options->replay->live = &top->stream;
-    TRY(loader_open(&top->loader, &top->live, options->replay, options->keep, err));
+    unsigned keep = options->keep | (top->in_browser ? KEEP_OFFSETS : 0);
+    TRY(loader_open(&top->loader, &top->live, options->replay, keep, err));
     begin_slice(top, clock_now(), true);
-    top->feed = (struct feed){serve, NULL, options->entries, .fds = {-1, -1, -1}};
+    top->feed = (struct feed){serve,
+                              NULL,
+                              options->entries,
+                              .fds = {-1, -1, -1},
+                              .offsets = &top->offsets,
+                              .loader = top->loader};
     if (rebuild_shown(top) < 0)
         return error_oom(err);
     if (!top->in_browser)
@@ -286,6 +309,7 @@ int top_run(struct setup *setup, const struct top_options *options, int *status,
     loader_free(top.loader);
     window_fini(&top.window);
     profile_fini(&top.shown);
+    profile_fini(&top.offsets);
     profile_fini(&top.live);
     buf_fini(&top.title);
     buf_fini(&top.stream.bytes);

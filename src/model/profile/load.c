@@ -1,6 +1,7 @@
 /* Reads a recording's samples into a profile. */
 #include "base/map.h"
 #include "model/profile/fold_kernel.h"
+#include "model/profile/offsets.h"
 #include "model/profile/resolver.h"
 #include "model/profile/stack_batch.h"
 #include "trace/replay/header.h"
@@ -244,6 +245,11 @@ int loader_update(struct loader *l, struct tally_error *err)
 struct replay *loader_replay(struct loader *l)
 {
     return &l->replay;
+}
+
+struct image *loader_image(const struct loader *l, uint32_t mapping)
+{
+    return resolver_image(&l->resolver, mapping);
 }
 
 int loader_pin(struct loader *l, struct replayed_sample *sampled, uint32_t *pin)

@@ -5,6 +5,8 @@
  * The profile's KEEP_ flags decide how fine the locations of code are. By default one stands for a
  * whole function. KEEP_LINES gives one for each source line, and KEEP_INLINED one for each inlined
  * call. With KEEP_ADDRESSES there is one for each instruction, and it lists the inlined calls.
+ * KEEP_OFFSETS is the same without lines, and processes share its locations: `mapping` stands for a
+ * whole binary, and `address` is an offset in it.
  *
  * All strings come from outside, and must be escaped wherever they are written.
  */

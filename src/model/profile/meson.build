@@ -8,6 +8,7 @@ command_sources += files(
   'locations.c',
   'merge.c',
   'merged_notes.c',
+  'offsets.c',
   'profile.c',
   'resolver.c',
   'stack_batch.c',

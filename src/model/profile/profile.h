@@ -25,6 +25,7 @@ enum {
     KEEP_MANGLED = 1 << 8,
     KEEP_KERNEL_FOLDED = 1 << 9, /* one frame for the kernel's part of a stack */
     KEEP_FIRST_LINES = 1 << 10,  /* with KEEP_LINES, where each function begins */
+    KEEP_OFFSETS = 1 << 11,      /* a location for each instruction of a binary; see offsets.h */
 };
 
 struct timed_sample {
@@ -108,6 +109,10 @@ const char *profile_event_name(const struct profile *profile, uint32_t event);
 
 /* The totals that a view of the event shows. For --wall they are the sum of its parts. */
 struct event_total profile_total(const struct profile *profile, uint32_t event);
+
+/* A symbol's name as the profile's KEEP_ flags would have it. */
+const char *profile_shown_name(const struct profile *profile, const char *symbol,
+                               struct arena *arena);
 
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

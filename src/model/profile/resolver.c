@@ -83,6 +83,13 @@ static struct function function_at(const struct code_location *code)
                              .unnamed = !code->name};
 }
 
+const char *profile_shown_name(const struct profile *profile, const char *symbol,
+                               struct arena *arena)
+{
+    return profile->keep & KEEP_MANGLED ? symbol
+                                        : demangle(symbol, profile->keep & KEEP_PARAMETERS, arena);
+}
+
 /* Gives the function the names that are shown, and interns it. */
 static int add_function(struct profile *profile, struct function function,
                         const struct code_location *code, uint32_t *index)
@@ -91,8 +98,8 @@ static int add_function(struct profile *profile, struct function function,
     bool full = profile->keep & KEEP_PARAMETERS;
     if (function.unnamed)
         function.name = code_location_label(code, &scratch);
-    else if (!(profile->keep & KEEP_MANGLED) && !function.of_runtime)
-        function.name = demangle(function.name, full, &scratch);
+    else if (!function.of_runtime)
+        function.name = profile_shown_name(profile, function.name, &scratch);
     if (code->image && code->image->kind == IMAGE_JIT && !(profile->keep & KEEP_MANGLED))
         function.name = name_without_tier(function.name, &scratch);
     function.brief =
@@ -105,7 +112,8 @@ static int add_function(struct profile *profile, struct function function,
 /* A runtime's frame has its line in place of an address. */
 static bool keeps_lines(const struct profile *profile, const struct code_location *code)
 {
-    return profile->keep & KEEP_LINES || (code->function && profile->keep & KEEP_ADDRESSES);
+    return profile->keep & KEEP_LINES ||
+           (code->function && profile->keep & (KEEP_ADDRESSES | KEEP_OFFSETS));
 }
 
 /* 0 unless the function begins in that source file. */
@@ -221,7 +229,9 @@ static int resolve_mapping(struct location_resolver *resolver, const struct proc
 {
     struct mapping_origin origin = {code->image, code->path, .limit = UINT64_MAX, .addr = addr};
     const char *anchor = "";
-    if (code->image->kind == IMAGE_KERNEL) {
+    if (resolver->profile->keep & KEEP_OFFSETS) {
+        origin.addr = code->offset;
+    } else if (code->image->kind == IMAGE_KERNEL) {
         struct kernel_mapping range = symbolizer_kernel_mapping(resolver->replay->symbolizer, addr);
         if (range.start && range.start <= addr && addr < range.end) {
             origin.start = range.start;
@@ -264,8 +274,13 @@ static int add_address(struct location_resolver *resolver, const struct process 
     for (; *list != NO_LOCATION; list++)
         lines[--first] = table->lines.items[table->locations.items[*list].first_line];
     uint32_t mapping = NO_MAPPING;
-    if (code->image)
+    bool by_offset = resolver->profile->keep & KEEP_OFFSETS;
+    /* A 32-bit process has another vDSO than the one that its image would open. */
+    if (code->image && !(by_offset && code->image->kind == IMAGE_VDSO && addr <= UINT32_MAX))
         TRY(resolve_mapping(resolver, process, addr, code, &mapping));
+    /* Generated code cannot be read, and in `top` its addresses would pile up. */
+    if (by_offset)
+        addr = mapping == NO_MAPPING || code->image->kind == IMAGE_JIT ? 0 : code->offset;
     size_t known = table->locations.len;
     TRY(intern_code(table, mapping, addr, lines + first, ARRAY_LEN(lines) - first, resolved));
     return *resolved < known || has_source ? 0 : retry_name_later(resolver, code, *resolved);
@@ -298,9 +313,9 @@ static int resolve_uncached(struct location_resolver *resolver, const struct pro
                           &code));
     TRY(resolve_symbol(resolver, &code, resolved));
     if (code.end && code.end <= UINT32_MAX &&
-        !(resolver->profile->keep & (KEEP_LINES | KEEP_INLINED | KEEP_ADDRESSES)))
+        !(resolver->profile->keep & (KEEP_LINES | KEEP_INLINED | KEEP_ADDRESSES | KEEP_OFFSETS)))
         add_spans(resolver, &code, *resolved);
-    return resolver->profile->keep & KEEP_ADDRESSES && !code.function
+    return resolver->profile->keep & (KEEP_ADDRESSES | KEEP_OFFSETS) && !code.function
                ? add_address(resolver, process, addr, &code, resolved)
                : 0;
 }
@@ -363,6 +378,11 @@ int resolver_retry_names(struct location_resolver *resolver, uint32_t **replacem
     return *replacements != NULL;
 }
 
+struct image *resolver_image(const struct location_resolver *resolver, uint32_t mapping)
+{
+    return resolver->origins.items[mapping].image;
+}
+
 static uint64_t load_bias_of(const struct mapping_origin *origin)
 {
     const struct binary *binary = origin->image->binary;
@@ -375,6 +395,8 @@ void resolver_complete_mappings(struct location_resolver *resolver)
 {
     struct profile *profile = resolver->profile;
     struct symbolizer *symbolizer = resolver->replay->symbolizer;
+    if (profile->keep & KEEP_OFFSETS)
+        return;
     for (size_t i = 0; i < resolver->origins.len; i++) {
         const struct mapping_origin *origin = &resolver->origins.items[i];
         struct profile_mapping *mapping = &profile->table.mappings.items[i];

@@ -129,3 +129,4 @@ static inline int resolve_leaf(struct location_resolver *resolver, const struct 
 int resolver_retry_names(struct location_resolver *resolver, uint32_t **replacements);
 /* Gives the mappings their load bias and their build ID, which may come after the samples. */
 void resolver_complete_mappings(struct location_resolver *resolver);
+struct image *resolver_image(const struct location_resolver *resolver, uint32_t mapping);

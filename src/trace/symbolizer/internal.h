@@ -89,6 +89,9 @@ static inline bool has_stored_symbols(const struct symbolizer *symbolizer)
 /* The pointer lasts until the next call. NULL without memory, which is also kept as a failure. */
 struct image_lookup *image_lookup_of(struct symbolizer *symbolizer, const struct image *image);
 
+/* The symbols that the recording has under an image's key; NULL if it has none. */
+struct symtab *stored_names(struct symbolizer *symbolizer, uint64_t key);
+
 /* Visits each record of a file, in a pass of its own. Damage ends it quietly. */
 typedef int record_scanner(struct symbolizer *symbolizer, const struct perfdata_reader *reader,
                            const struct perf_event_header *record, void *context);
@@ -128,6 +131,18 @@ size_t kernel_source(struct symbolizer *symbolizer, uint64_t addr, struct source
 /* NULL until a record has mapped the kernel. */
 const struct file_identity *kernel_identity(const struct symbolizer *symbolizer);
 void kernel_free(struct recorded_kernel *kernel);
+
+/* Where the code at a recorded address can be read. */
+struct kernel_code_source {
+    const struct symtab *names; /* NULL if it cannot */
+    uint64_t shift;             /* from a recorded address to theirs */
+    const struct binary *file;  /* NULL for the running kernel */
+};
+
+struct kernel_code_source kernel_live_source(struct symbolizer *symbolizer, uint64_t addr);
+struct kernel_code_source kernel_file_source(struct symbolizer *symbolizer, uint64_t addr);
+/* Those of the running kernel itself, after kernel_live_source() has succeeded. */
+const struct symtab *kernel_live_names(const struct symbolizer *symbolizer);
 
 /* jit.c: code that a runtime made. */
 int jit_take_change(struct symbolizer *symbolizer, const struct perf_event_header *record,

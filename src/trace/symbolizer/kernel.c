@@ -411,3 +411,37 @@ struct kernel_mapping symbolizer_kernel_mapping(struct symbolizer *symbolizer, u
     mapping.build_id_size = id.size;
     return mapping;
 }
+
+struct kernel_code_source kernel_live_source(struct symbolizer *symbolizer, uint64_t addr)
+{
+    struct recorded_kernel *kernel = symbolizer->kernel;
+    if (!kernel || !open_live(symbolizer))
+        return (struct kernel_code_source){0};
+    error_keep_file_failure(failure_of(symbolizer), -kernel_list_finish(&kernel->live));
+    struct kernel_module *module = module_at(kernel, addr);
+    if (!module)
+        return (struct kernel_code_source){&kernel->live.own,
+                                           kernel->live.anchor_addr - kernel->anchor_addr};
+    /* Another BPF program may now be where the recorded one was. */
+    if (module->name || is_given(symbolizer))
+        return (struct kernel_code_source){0};
+    if (!module->tried)
+        find_module(symbolizer, module);
+    return (struct kernel_code_source){module->is_listed ? &kernel->live.others : NULL,
+                                       module->shift};
+}
+
+const struct symtab *kernel_live_names(const struct symbolizer *symbolizer)
+{
+    return &symbolizer->kernel->live.own;
+}
+
+struct kernel_code_source kernel_file_source(struct symbolizer *symbolizer, uint64_t addr)
+{
+    struct recorded_kernel *kernel = symbolizer->kernel;
+    if (!kernel || module_at(kernel, addr) || !open_vmlinux(symbolizer))
+        return (struct kernel_code_source){0};
+    error_keep_file_failure(failure_of(symbolizer), -binary_load_names(&kernel->vmlinux));
+    return (struct kernel_code_source){&kernel->vmlinux.names, kernel->vmlinux_shift,
+                                       kernel->vmlinux.binary};
+}

@@ -1,4 +1,5 @@
 command_sources += files(
+  'code.c',
   'files.c',
   'jit.c',
   'jit_stored.c',

@@ -116,7 +116,7 @@ int symbolizer_scan(struct symbolizer *symbolizer, record_scanner *visit, void *
     return 0;
 }
 
-static struct symtab *stored_names(struct symbolizer *symbolizer, uint64_t key)
+struct symtab *stored_names(struct symbolizer *symbolizer, uint64_t key)
 {
     uint32_t index = map_get(&symbolizer->stored_by_key, key);
     if (index == MAP_NONE)

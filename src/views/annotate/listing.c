@@ -15,7 +15,7 @@ enum name_match {
 struct matched_location {
     const struct function *function;
     uint32_t location, line;
-    uint32_t line_index, function_index; /* in the listing */
+    uint32_t line_index, function_index, site_index; /* in the listing */
 };
 
 typedef VEC(struct matched_location) match_vec;
@@ -35,6 +35,7 @@ void listing_fini(struct listing *listing)
 {
     vec_fini(&listing->functions);
     vec_fini(&listing->lines);
+    vec_fini(&listing->sites);
 }
 
 static enum name_match match_of(const struct function *function, const char *wanted,
@@ -84,14 +85,16 @@ static int compare_matches(const void *left, const void *right)
     return order ?: COMPARE(a->line, b->line);
 }
 
-static int find_matches(const struct profile *profile, const char *name, match_vec *matches)
+static int find_matches(const struct profile *profile, const char *name, const char *file,
+                        match_vec *matches)
 {
     GUARD(buf_fini) struct buf scratch = {0};
     enum name_match best = MATCH_SHORT;
     for (uint32_t i = 0; i < profile->table.locations.len; i++) {
         struct location_info location = profile_location(profile, i);
-        enum name_match match =
-            location.function ? match_of(location.function, name, &scratch) : MATCH_NONE;
+        enum name_match match = location.function && (!file || streq(file, location.file))
+                                    ? match_of(location.function, name, &scratch)
+                                    : MATCH_NONE;
         if (match > best) {
             best = match;
             matches->len = 0;
@@ -122,6 +125,54 @@ static int build_lines(struct listing *listing, struct match_index *lookup)
     return 0;
 }
 
+static int compare_sites(const void *left, const void *right)
+{
+    const struct code_site *a = left;
+    const struct code_site *b = right;
+    return COMPARE(a->function_index, b->function_index) ?: COMPARE(a->mapping, b->mapping) ?: COMPARE(a->offset, b->offset);
+}
+
+/* A function that was inlined into itself has several locations at one site. */
+static int build_sites(struct listing *listing, struct match_index *lookup)
+{
+    GUARD(interner_fini) struct interner known = {0};
+    vec_each(matched, &lookup->matches) {
+        const struct location *location =
+            &listing->profile->table.locations.items[matched->location];
+        struct code_site site = {{matched->function},
+                                 matched->function_index,
+                                 location->mapping,
+                                 location->address,
+                                 .is_inlined = true};
+        uint64_t hash = hash_word(hash_word(site.offset) + site.function_index);
+        matched->site_index =
+            interner_find(&known, hash, i, !compare_sites(&listing->sites.items[i], &site));
+        if (matched->site_index == INTERNER_NONE) {
+            matched->site_index = (uint32_t)listing->sites.len;
+            TRY(vec_push(&listing->sites, site) ?: interner_add(&known, hash, matched->site_index));
+        }
+        listing->sites.items[matched->site_index].is_inlined &=
+            profile_location(listing->profile, matched->location).inlined;
+    }
+    return 0;
+}
+
+/* Drops the sites that have no cost in this event, and gives each function its own. */
+static void order_sites(struct listing *listing)
+{
+    size_t kept = 0;
+    vec_sort(&listing->sites, compare_sites);
+    vec_each(site, &listing->sites) {
+        struct annotated_function *annotated = &listing->functions.items[site->function_index];
+        if (!site->cost.total && !site->cost.samples)
+            continue;
+        if (!annotated->site_count++)
+            annotated->first_site = kept;
+        listing->sites.items[kept++] = *site;
+    }
+    listing->sites.len = kept;
+}
+
 static void charge(struct line_cost *cost, const struct stack_weight *weight, size_t weight_number,
                    bool is_self)
 {
@@ -148,6 +199,8 @@ static void add_costs(struct listing *listing, const struct match_index *lookup)
             if (index < lookup->matches.len) {
                 const struct matched_location *matched = &lookup->matches.items[index];
                 charge(&listing->lines.items[matched->line_index], weight, weight_number, is_self);
+                charge(&listing->sites.items[matched->site_index].cost, weight, weight_number,
+                       is_self);
                 charge(&listing->functions.items[matched->function_index].whole, weight,
                        weight_number, is_self);
                 is_self = false;
@@ -220,7 +273,7 @@ static int compare_annotated(const void *left, const void *right)
 }
 
 int listing_init(struct listing *listing, const struct profile *profile, uint32_t event,
-                 const char *name, struct tally_error *err)
+                 const char *name, const char *file, struct tally_error *err)
 {
     *listing = (struct listing){profile, event};
     if (!name && find_hottest(profile, event, &name) < 0)
@@ -228,15 +281,22 @@ int listing_init(struct listing *listing, const struct profile *profile, uint32_
     if (!name)
         return error_set(err, ENODATA, "%.200s has no samples in any function", profile->input);
     GUARD(match_index_fini) struct match_index lookup = {0};
-    if (find_matches(profile, name, &lookup.matches) < 0 || build_lines(listing, &lookup) < 0)
+    if (find_matches(profile, name, file, &lookup.matches) < 0 ||
+        build_lines(listing, &lookup) < 0 || build_sites(listing, &lookup) < 0)
         return error_oom(err);
     add_costs(listing, &lookup);
+    order_sites(listing);
     vec_sort(&listing->functions, compare_annotated);
     while (listing->functions.len && !vec_last(&listing->functions)->whole.total)
         listing->functions.len--;
     if (!listing->functions.len)
         return no_such_function(listing, name, err);
     listing->period = profile_total(profile, event).period;
+    return 0;
+}
+
+int listing_check(const struct listing *listing, struct tally_error *err)
+{
     vec_each(annotated, &listing->functions)
         if (annotated->whole.function->source)
             return 0;

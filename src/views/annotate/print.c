@@ -8,7 +8,6 @@
 
 enum {
     SCHEMA = 1,
-    TAB_COLUMNS = 8,
     HOT_PERCENT = 10, /* of the function's total */
 };
 
@@ -46,75 +45,43 @@ static int next_section(const struct listing *listing, const struct annotated_fu
     return 1;
 }
 
-static void add_comment(const struct look *look, const char *label, const char *text,
-                        struct buf *out)
+static void add_comment(const char *text, struct styled_rows *rows)
 {
-    GUARD(buf_fini) struct buf line = {0};
-    buf_printf(&line, "# %s%s", label, text);
-    look_text(look, *label ? STYLE_WARNING : STYLE_FAINT, buf_text(&line), out);
-    buf_putc(out, '\n');
-    out->failed |= line.failed;
-}
-
-static void expand_tabs(const char *text, struct buf *out)
-{
-    for (size_t column = 0; *text;) {
-        size_t len = strcspn(text, "\t");
-        buf_add(out, text, len);
-        column += len;
-        text += len;
-        if (*text) {
-            size_t spaces = TAB_COLUMNS - column % TAB_COLUMNS;
-            buf_repeat(out, ' ', spaces);
-            column += spaces;
-            text++;
-        }
-    }
-}
-
-static void add_share(uint64_t part, uint64_t whole, struct buf *out)
-{
-    if (part)
-        buf_printf(out, "%7.2f%%", percent_of(part, whole));
-    else
-        buf_repeat(out, ' ', 8);
+    buf_printf(&rows->line, "# %s", text);
+    rows_end(rows, STYLE_FAINT, 0);
 }
 
 /* A NULL cost makes it a line of context. */
 static void add_row(const struct line_cost *cost, uint64_t whole, uint64_t number, const char *text,
-                    const struct look *look, struct buf *out)
+                    struct styled_rows *rows)
 {
-    GUARD(buf_fini) struct buf row = {0};
-    add_share(cost ? cost->self : 0, whole, &row);
-    add_share(cost ? cost->total : 0, whole, &row);
-    buf_printf(&row, " %8.0" PRIu64 " %6.0" PRIu64, cost ? cost->samples : 0, number);
+    rows_put_share(rows, cost ? cost->self : 0, whole);
+    rows_put_share(rows, cost ? cost->total : 0, whole);
+    buf_printf(&rows->line, " %8.0" PRIu64 " %6.0" PRIu64, cost ? cost->samples : 0, number);
     if (text && *text) {
-        buf_puts(&row, "  ");
-        expand_tabs(text, &row);
+        buf_puts(&rows->line, "  ");
+        rows_put_source(rows, text);
     }
     enum style style = !cost                                           ? STYLE_FAINT
                        : percent_of(cost->total, whole) >= HOT_PERCENT ? STYLE_BAD
                                                                        : STYLE_PLAIN;
-    look_text(look, style, buf_text(&row), out);
-    buf_putc(out, '\n');
-    out->failed |= row.failed;
+    rows_end(rows, style, cost ? cost->total : 0);
 }
 
 static void add_context(const struct source_section *section, uint64_t from, uint64_t end,
-                        const struct look *look, struct buf *out)
+                        struct styled_rows *rows)
 {
     for (const char *text; from < end && (text = source_file_line(&section->file, from)); from++)
-        add_row(NULL, 0, from, text, look, out);
+        add_row(NULL, 0, from, text, rows);
 }
 
 static void add_section(const struct source_section *section, uint64_t whole,
-                        const struct listing_options *options, struct buf *out)
+                        const struct listing_options *options, struct styled_rows *rows)
 {
-    const struct look *look = &options->look;
     if (section->path)
-        add_comment(look, "", section->path, out);
+        add_comment(section->path, rows);
     if (section->file.note.len)
-        add_comment(look, "note: ", buf_text(&section->file.note), out);
+        rows_add_note(rows, buf_text(&section->file.note));
     uint64_t context = options->context;
     uint64_t last = 0;
     for (const struct line_cost *cost = section->lines; cost < section->lines + section->count;
@@ -123,60 +90,60 @@ static void add_section(const struct source_section *section, uint64_t whole,
         if (!cost->total)
             continue;
         if (!number) {
-            add_row(cost, whole, 0, "[code with no line]", look, out);
+            add_row(cost, whole, 0, "[code with no line]", rows);
             continue;
         }
         uint64_t from = number > context ? number - context : 1;
         if (last && from > last + context + 2 && section->file.lines.len) {
-            add_context(section, last + 1, last + context + 1, look, out);
-            add_row(NULL, 0, 0, "...", look, out);
+            add_context(section, last + 1, last + context + 1, rows);
+            add_row(NULL, 0, 0, "...", rows);
         } else if (last) {
             from = last + 1;
         }
-        add_context(section, from, number, look, out);
-        add_row(cost, whole, number, source_file_line(&section->file, number), look, out);
+        add_context(section, from, number, rows);
+        add_row(cost, whole, number, source_file_line(&section->file, number), rows);
         last = number;
     }
-    add_context(section, last + 1, last ? last + context + 1 : 0, look, out);
+    add_context(section, last + 1, last ? last + context + 1 : 0, rows);
 }
 
-static void add_heading(const struct listing *listing, const struct look *look, struct buf *out)
+void listing_add_heading(const struct listing *listing, struct styled_rows *rows)
 {
     const struct profile *profile = listing->profile;
     GUARD(buf_fini) struct buf line = {0};
     summary_origin(profile, &line);
-    add_comment(look, "", buf_text(&line), out);
+    add_comment(buf_text(&line), rows);
     buf_clear(&line);
     summary_event(profile, listing->event, &line);
     buf_puts(&line, "; ");
     summary_trust(profile, listing->event, &line);
-    add_comment(look, "", buf_text(&line), out);
+    add_comment(buf_text(&line), rows);
     vec_each(note, &profile->notes.lines)
-        add_comment(look, "note: ", *note, out);
-    out->failed |= line.failed;
+        rows_add_note(rows, *note);
+    rows->arena.failed |= line.failed;
 }
 
-int listing_to_text(const struct listing *listing, const struct listing_options *options,
-                    struct buf *out, struct tally_error *err)
+void listing_add_title(const struct listing *listing, const struct line_cost *whole,
+                       struct styled_rows *rows)
 {
-    const struct look *look = &options->look;
-    add_heading(listing, look, out);
+    if (rows->rows.len)
+        rows_end(rows, STYLE_PLAIN, 0);
+    buf_printf(&rows->line, "%s in %s: %.2f%% self, %.2f%% total. Below, that total is 100%%.",
+               whole->function->brief, whole->function->file,
+               percent_of(whole->self, listing->period), percent_of(whole->total, listing->period));
+    rows_end(rows, STYLE_STRONG, 0);
+}
+
+int listing_to_rows(const struct listing *listing, const struct listing_options *options,
+                    struct styled_rows *rows, struct tally_error *err)
+{
     vec_each(annotated, &listing->functions) {
-        const struct line_cost *whole = &annotated->whole;
-        GUARD(buf_fini) struct buf title = {0};
-        buf_printf(&title, "%s in %s: %.2f%% self, %.2f%% total. Below, that total is 100%%.",
-                   whole->function->brief, whole->function->file,
-                   percent_of(whole->self, listing->period),
-                   percent_of(whole->total, listing->period));
-        buf_putc(out, '\n');
-        look_text(look, STYLE_STRONG, buf_text(&title), out);
-        buf_putc(out, '\n');
-        add_comment(look, "", "  Self   Total  Samples   Line", out);
-        out->failed |= title.failed;
+        listing_add_title(listing, &annotated->whole, rows);
+        add_comment("  Self   Total  Samples   Line", rows);
         struct source_section section = {0};
         int rc;
         while ((rc = next_section(listing, annotated, options, &section)) > 0)
-            add_section(&section, whole->total, options, out);
+            add_section(&section, annotated->whole.total, options, rows);
         if (rc < 0)
             return error_shortage(err, -rc);
     }
@@ -233,6 +200,8 @@ int listing_to_json(const struct listing *listing, const struct listing_options 
         if (rc < 0)
             return error_shortage(err, -rc);
         json_close_array(&json);
+        if (options->put_more)
+            options->put_more(options->more, (size_t)(annotated - listing->functions.items), &json);
         json_close_object(&json);
     }
     json_close_array(&json);

@@ -31,7 +31,7 @@ static int serve_feed(struct browser *b, struct tally_error *err)
     int changed = b->feed->serve(b->feed, err);
     if (changed <= 0)
         return changed;
-    if (browser_build(b) < 0)
+    if (browser_build(b) < 0 || (b->page == PAGE_CODE && code_page_build(b) < 0))
         return error_oom(err);
     browser_draw(b);
     return 0;

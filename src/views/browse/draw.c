@@ -368,6 +368,7 @@ static void draw_keys(struct browser *b, struct line_writer *writer)
         {b->feed->serve ? "r" : NULL, "reset"},
         {"Tab", "pane"},
         {"Enter", b->levels[b->depth].pane == PANE_TREE ? "expand" : "callers"},
+        {"a", "code"},
         {"/", "search"},
         {"z", "zoom"},
         {"s", "sort"},
@@ -394,6 +395,12 @@ static void draw_footer(struct browser *b)
         line_put(&writer, SCREEN_CURSOR, " ");
     } else if (b->message) {
         line_put(&writer, SCREEN_WARNING, b->message);
+    } else if (b->page == PAGE_CODE) {
+        line_put(&writer, SCREEN_STRONG, b->feed->paused ? "PAUSED  " : "");
+        line_put(&writer, SCREEN_FAINT,
+                 b->code.source_only ? "Esc back  s assembly" : "Esc back  s source only");
+        line_put(&writer, SCREEN_FAINT, b->code.unfolded ? "  f fold" : "  f unfold");
+        line_put(&writer, SCREEN_FAINT, "  H hottest");
     } else if (b->page != PAGE_PROFILE) {
         line_put(&writer, SCREEN_FAINT, "Up and Down scroll; any other key goes back");
     } else {
@@ -409,6 +416,8 @@ void browser_draw(struct browser *b)
         int y = browser_draw_summary(b, LINES / 3);
         y += lines - y > 2 ? draw_zooms(b, y) : 0;
         draw_panes(b, y, lines - y);
+    } else if (b->page == PAGE_CODE) {
+        code_page_draw(b, lines);
     } else {
         browser_draw_page(b, lines);
     }

@@ -21,7 +21,9 @@ struct feed {
     int fds[FEED_FDS]; /* -1 if unused */
     uint64_t due;      /* UINT64_MAX for never */
     const char *status;
-    bool done; /* closes the browser */
+    const struct profile *offsets; /* the same samples with KEEP_OFFSETS; NULL for a file */
+    struct loader *loader;         /* that reads them */
+    bool done;                     /* closes the browser */
 
     /* The browser sets these. */
     bool paused; /* the profile must stay as it is */

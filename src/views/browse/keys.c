@@ -188,6 +188,8 @@ static int press_in_profile(struct browser *b, int key)
     case 'h':
     case '-':
         return open_or_close(b, false, true);
+    case 'a':
+        return code_page_open(b);
     case 'c':
         return browser_enter(b, ZOOM_NONE);
     case 'z':
@@ -218,7 +220,13 @@ int browser_press(struct browser *b, int key)
         return type_query(b, key);
     if (b->page == PAGE_PROFILE)
         return press_in_profile(b, key);
-    if (!move_row(key, b->page_scroll.height, &b->page_scroll.top))
+    if (move_row(key, b->page_scroll.height, &b->page_scroll.top))
+        return 0;
+    if (b->page != PAGE_CODE)
         b->page = PAGE_PROFILE;
+    else if (key == 'p' || key == 'r')
+        control_feed(b, key == 'r');
+    else
+        return code_page_press(b, key);
     return 0;
 }

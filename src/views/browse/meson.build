@@ -1,5 +1,6 @@
 command_sources += files(
   'browse.c',
+  'code_page.c',
   'draw.c',
   'feed.c',
   'keys.c',

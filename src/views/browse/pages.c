@@ -26,6 +26,7 @@ static const char help[] =
     "  E  C  H       expand all; collapse all; back to the hot paths\n"
     "Looking closer\n"
     "  c             callers and callees; also Enter in the list of functions\n"
+    "  a             source and assembly; there, s is source only and f unfolds\n"
     "  z  t  d       zoom to the function; to its thread's name; to its binary\n"
     "  Esc u         back\n"
     "The figures\n"
@@ -187,4 +188,13 @@ void browser_draw_page(struct browser *b, int height)
     scroll->height = (size_t)height;
     scroll->top = min_u64(scroll->top, text.lines.len - min_u64(text.lines.len, scroll->height));
     draw_lines(&text, scroll->top, 0, height);
+}
+
+int browser_draw_wrapped(struct browser *b, enum screen_style style, const char *words, int y,
+                         int end)
+{
+    GUARD(wrapped_text_fini) struct wrapped_text text = {&b->terminal};
+    add(&text, style, "", words);
+    draw_lines(&text, 0, y, end);
+    return y + (int)text.lines.len;
 }

@@ -21,6 +21,7 @@ void browser_fini(struct browser *b)
     free_costs(b);
     for (size_t i = 0; i <= b->depth; i++)
         level_fini(&b->levels[i]);
+    code_page_fini(&b->code);
     buf_fini(&b->query);
     buf_fini(&b->last_query);
 }

@@ -1,6 +1,7 @@
 /* The browser's state. Only the files of this folder include it. */
 #pragma once
 
+#include "views/browse/code_page.h"
 #include "views/browse/feed.h"
 #include "views/browse/terminal.h"
 #include "views/browse/tree_view.h"
@@ -21,6 +22,7 @@ enum browser_page {
     PAGE_PROFILE,
     PAGE_HELP,
     PAGE_ABOUT,
+    PAGE_CODE,
 };
 
 struct scroll_state {
@@ -58,6 +60,7 @@ struct browser {
     bool by_total, one_pane, typing, quitting;
     enum browser_page page;
     struct scroll_state page_scroll;
+    struct code_page code;
     struct buf query, last_query;
     const char *message; /* shown until the next key */
 };
@@ -97,3 +100,6 @@ void browser_draw(struct browser *b);
 int browser_draw_summary(struct browser *b, int most);
 /* Draws the help page or the About page. */
 void browser_draw_page(struct browser *b, int height);
+/* Draws text from outside on as many lines as it takes before `end`, and returns the next. */
+int browser_draw_wrapped(struct browser *b, enum screen_style style, const char *words, int y,
+                         int end);

@@ -1,0 +1,6 @@
+command_sources += files(
+  'classify.c',
+  'loops.c',
+  'objdump.c',
+  'targets.c',
+)
