@@ -2,7 +2,7 @@ tally-annotate(1)
 
 # NAME
 
-tally-annotate - show the cost of each source line of a function
+tally-annotate - show the cost of each line or instruction of a function
 
 # SYNOPSIS
 
@@ -25,6 +25,12 @@ function. If no name matches exactly, tally compares names without their scopes,
 template arguments and parameters. Every match is shown, as are the compiler's
 clones, such as _FUNCTION_.cold.
 
+With *--asm* it prints instructions below their source lines and inlined calls,
+and needs no debug information. Each hot loop gets a line with its share and its
+vector width. GNU *objdump*(1) for the recording's architecture must be
+installed. The kernel's code comes from /proc/kcore or a vmlinux. Python, Java,
+JavaScript and other generated code have no instructions.
+
 # OPTIONS
 
 *-i*, *--input* _FILE_
@@ -39,16 +45,28 @@ clones, such as _FUNCTION_.cold.
 *-e*, *--event* _NAME_
 	Show this event. The default is the first that has samples.
 
+*--asm*
+	Show instructions. If _FUNCTION_ has samples under a symbol of its own, its
+	inlined copies are left out.
+
+*--stdio*, *--stdio2*
+	Show every instruction, in the layout of *perf annotate --stdio*. A function
+	that has none gets its source lines.
+
+*--objdump* _PROGRAM_
+	Decode with _PROGRAM_. The default is x86_64-linux-gnu-objdump or
+	aarch64-linux-gnu-objdump, and then objdump.
+
 *--context* _N_
-	The number of lines to show before and after each line that has a cost; by
-	default 3.
+	The number of lines or instructions to show before and after each that has a
+	cost; by default 3.
 
 *--source-dir* _DIR_
 	Look for source files below _DIR_ first, dropping leading components of each
 	path until a file is found. Java's sources are also looked for in
 	src/main/java and the like, below _DIR_ or the current folder.
 
-*-s*, *--symbol* _FUNCTION_; *--stdio*, *--stdio2*, *-l*
+*-s*, *--symbol* _FUNCTION_; *-l*
 	Accepted as in perf.
 
 *--show-plumbing*
@@ -63,14 +81,15 @@ clones, such as _FUNCTION_.cold.
 
 # EXIT STATUS
 
-0, or 125 on failure, as when the function has no samples or no line
-information. If only the source text is missing, the lines are shown by number,
+0, or 125 on failure, as when the function has no samples, no line
+information, or with *--asm* no code that can be read. If only the source text is missing, the lines are shown by number,
 with a note, and the status is 0.
 
 # EXAMPLES
 
 ```
 tally annotate
+tally annotate --asm
 tally annotate --context 10 --format json main
 ```
 

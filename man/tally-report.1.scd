@@ -11,7 +11,8 @@ tally-report - show where the samples of a recording fell
 # DESCRIPTION
 
 Reads a recording from *tally-record*(1), perf or simpleperf. On a terminal it
-opens an interactive browser, in which *?* lists the keys. Elsewhere it prints
+opens an interactive browser, in which *?* lists the keys and *a* shows a
+function's source and assembly. Elsewhere it prints
 text. Several recordings are merged by function, and notes that differ only in
 their numbers are merged into one that gives ranges.
 

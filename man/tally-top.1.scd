@@ -19,7 +19,8 @@ The results cover a sliding window, by default the last ten refreshes. The first
 line gives its length.
 
 On a terminal it opens the browser of *tally-report*(1), where *?* lists the
-keys. *p* freezes the display while sampling continues, *r* discards the samples
+keys. *a* shows a function's source and assembly, and keeps them up to date.
+*p* freezes the display while sampling continues, *r* discards the samples
 so far, and *q* quits and sends _COMMAND_ SIGTERM. _COMMAND_ reads /dev/null.
 tally holds back its terminal output, and shows at least the last megabyte of it
 afterwards.

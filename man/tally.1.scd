@@ -40,7 +40,7 @@ A program can count parts of itself with *libtally*(3).
 	Show where the samples of a recording fell. See *tally-report*(1).
 
 *annotate*
-	Show the cost of each source line of a function. See *tally-annotate*(1).
+	Show the cost of each line or instruction of a function. See *tally-annotate*(1).
 
 *diff*
 	Show how each function's cost changed between two recordings. See

@@ -1,4 +1,6 @@
 """annotate --asm and --stdio, and the page of code in the browser and top."""
+import pathlib
+import platform
 import re
 import shutil
 import sys
@@ -7,7 +9,7 @@ import pytest
 
 from naming import FAULTS, KERNEL, Made, build, build_id, line_of, must, perf_record
 from screens import Screen
-from support import TALLY, program, strict_json, tally
+from support import TALLY, program, run, strict_json, tally
 
 BASE = 0x7000_0000_0000
 X86, ARM = "x86_64-linux-gnu-", "aarch64-linux-gnu-"
@@ -112,6 +114,7 @@ def test_stripped_code_is_shown_by_its_unwind_range(scratch, data):
     (X86, "addps %xmm0,%xmm1; addss %xmm0,%xmm1", "1 vector, 128 bits; 1 scalar floating-point"),
     (X86, "pxor %xmm0,%xmm0; cvtsi2sdl (%rdi),%xmm0; movapd %xmm0,%xmm1; andpd (%rsi),%xmm1; "
           "cvttsd2si %xmm1,%eax; vfmadd231sd %xmm0,%xmm1,%xmm2", "scalar"),
+    (X86, "movups (%rsi),%xmm0", "1 vector, 128 bits, only loads and stores"),
     (ARM, "ld1w {z1.s}, p0/z, [x2]; fmad z0.s, p1/m, z2.s, z1.s", "2 vector, scalable (SVE)"),
     (ARM, "ldr q0, [x1]; fmla v0.4s, v1.4s, v2.4s", "2 vector, 128 bits"),
     (ARM, "movi v0.2d, #0; fadd d0, d1, d2; mov v1.16b, v0.16b", "scalar")])
@@ -119,7 +122,7 @@ def test_a_loop_says_how_wide_it_is(scratch, tools, work, facts):
     data = sampled(scratch, tools, f"1: {work}; {'jne' if tools == X86 else 'b.ne'} 1b; ret")
     text = text_of(data)
     assert f": 100.00% self, {work.count(';') + 2} instructions; {facts}\n" in text
-    assert re.search(r" ,> .*\n(.* \|  .*\n)+.* `- +(jne|b.ne) +\w+ <f>\n", text)
+    assert re.search(r" ,> .*\n(.* \|  .*\n)*.* `- +(jne|b.ne) +\w+ <f>\n", text)
     assert ([each["text"].split()[0] for each in function_of(data)["instructions"][:-2]]
             == [each.split()[0] for each in work.split(";")])
 
@@ -161,6 +164,28 @@ def test_the_kernel_is_read_from_a_relocated_vmlinux(scratch, tools, call):
     assert (first["address"], first["samples"]) == (hex(names["f"]), 7)
     assert first["text"].endswith("<g>")
     assert "--vmlinux FILE" in refusal(data)
+
+
+def test_the_running_kernel_is_read_from_kcore(scratch):
+    """In a mount namespace, an ELF file with code at a real function's address stands in for it."""
+    listed = pathlib.Path("/proc/kallsyms").read_text()
+    text, start = (int(re.search(rf"^(\w+) [Tt] {name}$", listed, re.M)[1], 16)
+                   for name in ("_text", "vfs_read"))
+    if not start or run("unshare", "-m", "true").status:
+        pytest.skip("needs the kernel's addresses, and a mount namespace")
+    assemble(scratch, platform.machine() + "-linux-gnu-", ".rept 9999; nop; .endr",
+             f"-Ttext={start - 64:#x}", "-e_text")
+    made = Made().kernel(text).hits(start + 8, 7, KERNEL)
+    release = platform.release().encode().ljust(128, b"\0")
+    made.features[4] = len(release).to_bytes(4, "little") + release
+    made.write(scratch / "data")
+    (scratch / "proc").mkdir()
+    script = ('mount --rbind /proc "$0/proc" && mount -t tmpfs none /proc && '
+              'ln -s "$0"/proc/[a-z]* /proc && cp --remove-destination "$0/f" /proc/kcore && "$@"')
+    out = must("unshare", "-m", "sh", "-c", script, scratch, TALLY, "annotate", "--asm", "-i",
+               scratch / "data")
+    assert "\nvfs_read in [kernel.kallsyms]" in out and "from /proc/kcore" in out
+    assert re.search(rf"% +7 +{start + 8:x} +nop$", out, re.M)
 
 
 def test_the_vdso(scratch):

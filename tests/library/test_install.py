@@ -369,4 +369,6 @@ def test_the_package_is_roots_and_tells_nothing_of_its_build(package, unpacked, 
 def test_the_package_depends_on_what_it_loads(package, unpacked):
     assert {name.split(".")[0] for name in needed(unpacked / "usr/bin/tally")
             if not name.startswith("ld-")} <= {"libc", "libm"}
-    assert re.fullmatch(r"libc6 \(>= [\d.]+\)\n", output("dpkg-deb", "-f", package, "Depends"))
+    assert re.fullmatch(r"libc6 \(>= [\d.]+\), binutils-x86-64-linux-gnu, "
+                        r"binutils-aarch64-linux-gnu\n",
+                        output("dpkg-deb", "-f", package, "Depends"))

@@ -60,6 +60,7 @@ static void classify_x86_data(struct decoded_instruction *instruction, const cha
         is_any(name, "mov[dqw] pinsr* pextr*") ||
         (bits == 128 && is_any(name, "andp[sd] andnp[sd] orp[sd] xorp[sd] blendvp[sd]")))
         return;
+    instruction->only_moves = is_any(name, "mov[aunlh]* movdq* lddqu");
     if (!is_any(name, "p* broadcast*") && is_any(name, "*s[sdh] cvt*s[sdhi]2*"))
         instruction->is_scalar_float = true;
     else
@@ -103,6 +104,7 @@ static void classify_arm64_data(struct decoded_instruction *instruction, const c
             instruction->vector_bits = bits;
         instruction->is_scalar_float |= is_any(word, "[hsd][0-9]*");
     }
+    instruction->only_moves = is_any(mnemonic, "ld* st*");
     instruction->is_scalar_float &= !instruction->vector_bits;
 }
 

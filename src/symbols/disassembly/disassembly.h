@@ -37,6 +37,7 @@ struct decoded_instruction {
     bool has_target;
     bool is_indirect;     /* of a call or a jump: `target` holds a pointer to where it goes */
     bool is_scalar_float; /* it computes or moves one floating-point number */
+    bool only_moves;      /* of a vector instruction: it loads or stores, and computes nothing */
     uint16_t vector_bits; /* 0 unless it computes, loads or stores several elements */
     enum control_flow flow;
     uint32_t jumps_to; /* an index, if it is a jump to one of these instructions */

@@ -17,7 +17,7 @@ struct annotated_instruction {
 struct hot_loop {
     uint32_t first, last; /* instructions; others may lie between them */
     uint64_t samples, self;
-    uint32_t instructions, vectors, scalar_floats, calls;
+    uint32_t instructions, vectors, vector_moves, scalar_floats, calls;
     uint16_t least_bits, most_bits; /* of its vectors */
     bool has_inner;
 };

@@ -42,6 +42,7 @@ static void put_loop(const struct code_range *range, const struct hot_loop *loop
     json_put_u64(json, "instructions", loop->instructions);
     json_put_u64(json, "calls", loop->calls);
     json_put_u64(json, "vector_instructions", loop->vectors);
+    json_put_u64(json, "vector_moves", loop->vector_moves);
     json_put_u64(json, "scalar_float_instructions", loop->scalar_floats);
     if (loop->most_bits == VECTOR_SCALABLE)
         json_put_bool(json, "scalable", true);

@@ -27,6 +27,7 @@ static void count_instruction(struct loop_sum *sum, const struct code_range *ran
     uint16_t bits = decoded->vector_bits;
     if (!bits)
         return;
+    loop->vector_moves += decoded->only_moves;
     if (!loop->vectors++ || bits < loop->least_bits)
         loop->least_bits = bits;
     if (bits > loop->most_bits)
@@ -100,6 +101,8 @@ void hot_loop_describe(const struct code_range *range, const struct hot_loop *lo
         buf_printf(out, "%u to %u bits", loop->least_bits, loop->most_bits);
     else
         buf_printf(out, "%u bits", loop->most_bits);
+    if (loop->vector_moves == loop->vectors)
+        buf_puts(out, ", only loads and stores");
     if (loop->scalar_floats)
         buf_printf(out, "; %u scalar floating-point", loop->scalar_floats);
 }

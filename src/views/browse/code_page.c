@@ -127,6 +127,10 @@ int code_page_open(struct browser *b)
         b->message = "only a function has source and assembly";
         return 0;
     }
+    if (b->profile->keep & KEEP_KERNEL_FOLDED && profile_location(b->profile, selected).in_kernel) {
+        b->message = "--fold-kernel has merged the kernel's functions";
+        return 0;
+    }
     b->code.location = selected;
     b->page = PAGE_CODE;
     return rebuild(b);
