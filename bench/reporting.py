@@ -75,9 +75,9 @@ def report(bench: Bench) -> None:
             bench.show(f"{what}: perf's peak memory", perf.mb, "MB")
 
         one_cpu: list[Word] = ["taskset", "-c", min(os.sched_getaffinity(0))]
-        read, *costs = bench.measure(21, ["cat", data], *(
-            [*prefix, bench.tally, *words, "-i", data]
-            for words in (flat, script) for prefix in ([], one_cpu)))
+        of_flat, of_script = ([bench.tally, *words, "-i", data] for words in (flat, script))
+        read, *costs = bench.measure(21, ["cat", data], of_flat, one_cpu + of_flat,
+                                     of_script, one_cpu + of_script)
         bench.show("reading the file with cat", read.ms, "ms")
         bench.show("flat: tally / reading the file", costs[0].ms / read.ms, "x", 3.5)
         bench.show_gain("flat: one CPU / all", costs[1].ms / costs[0].ms, None)

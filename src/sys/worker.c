@@ -41,7 +41,10 @@ void worker_start(struct worker *worker, void (*job)(void *context), void *conte
 
 void worker_wait(struct worker *worker)
 {
-    if (worker->is_busy)
+    /* On a busy machine, the thread may not have had a CPU yet. */
+    if (worker->is_busy && sem_trywait(&worker->started) == 0)
+        worker->job(worker->context);
+    else if (worker->is_busy)
         TEMP_FAILURE_RETRY(sem_wait(&worker->finished));
     worker->is_busy = false;
 }

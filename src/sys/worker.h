@@ -22,7 +22,8 @@ struct worker {
     void *context;
 };
 
-/* The worker must be idle. The job owns whatever it uses until worker_wait() returns. */
+/* The worker must be idle. The job owns whatever it uses until worker_wait() returns,
+ * which runs it if the thread has not begun to. */
 void worker_start(struct worker *worker, void (*job)(void *context), void *context);
 void worker_wait(struct worker *worker);
 /* Waits, and ends the thread. The worker can be used again. */
