@@ -181,7 +181,8 @@ def test_the_running_kernel_is_read_from_kcore(scratch):
     made.write(scratch / "data")
     (scratch / "proc").mkdir()
     script = ('mount --rbind /proc "$0/proc" && mount -t tmpfs none /proc && '
-              'ln -s "$0"/proc/[a-z]* /proc && cp --remove-destination "$0/f" /proc/kcore && "$@"')
+              'ln -s "$0"/proc/[a-z]* "$0/proc/$$" /proc && '
+              'cp --remove-destination "$0/f" /proc/kcore && exec "$@"')
     out = must("unshare", "-m", "sh", "-c", script, scratch, TALLY, "annotate", "--asm", "-i",
                scratch / "data")
     assert "\nvfs_read in [kernel.kallsyms]" in out and "from /proc/kcore" in out
