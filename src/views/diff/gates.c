@@ -61,7 +61,7 @@ void diff_gate_describe(const struct diff_gate *gate, struct buf *out)
     double before = (double)change->periods[BEFORE];
     buf_printf(out, "%s: %s ", gate->is_tripped ? "FAILED" : "passed",
                gate->function ? change->brief : "the total");
-    if (before)
+    if (before > 0)
         buf_printf(out, "changed by %+.1f%% +-%.1f%%", 100 * change_size(change) / before,
                    100 * change->noise / before);
     else
