@@ -1,4 +1,4 @@
 command_sources += files(
-  'moments.c',
+  'durations.c', 'moments.c',
   'normal.c',
 )
