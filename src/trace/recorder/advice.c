@@ -277,8 +277,8 @@ static void note_losses_and_cuts(struct recording *r)
     else if (recorder->sink.stacks[STACK_CUT] > 10 &&
              recorder->sink.stacks[STACK_CUT] > recorder->sink.samples / 10)
         notes_add(&r->notes,
-                  "a stack is cut where it is deeper than the %zu bytes copied%s, or in code with "
-                  "neither an unwind table nor a frame pointer",
+                  "a stack is cut where it is deeper than the %zu bytes copied%s, in code with "
+                  "neither an unwind table nor a frame pointer, or where a runtime has left it",
                   setup->stack_bytes, how_to_copy_more(setup));
 }
 

@@ -78,7 +78,7 @@ static int find_frame(struct firefox_tables *t, uint32_t index, uint32_t *row)
     const char *source = of_runtime ? location.path : location.source;
     struct firefox_func func = {
         .name = string_table_intern(&t->strings, location.name),
-        .file = source ? string_table_intern(&t->strings, source) : FIREFOX_NONE,
+        .file = of_runtime || source ? string_table_intern(&t->strings, source) : FIREFOX_NONE,
         .of_runtime = of_runtime,
     };
     TRY(find_resource(t, location, &func.resource));
