@@ -261,6 +261,14 @@ def annotate_without_source(run, clean):
     return costs(run) == costs(clean) != [] and CAUSE.search(run.out)
 
 
+def page_without_source(run, clean):
+    def samples(one):
+        return re.findall(r'"sampleCount": *\d+', one.out)
+
+    return samples(run) == samples(clean) != [] and (
+        CAUSE.search(run.out) or "source lines are missing for" in run.out)
+
+
 def merge_of_one(run, clean):
     return "Merged: 1 rank" in output(run) and "page-faults" in output(run) and (
         CAUSE.search(run.err))
@@ -409,6 +417,10 @@ def scenarios(inputs):
         "script": command("script", "-i", inputs.data, like="report"),
         "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
                             partial=annotate_without_source),
+        "annotate --asm": command("annotate", "--asm", "-i", inputs.data, "outer", like="annotate",
+                                  partial=annotate_without_source),
+        "report --source": report("--format", "html", "--source", like="report html",
+                                  partial=page_without_source),
         "diff html": command("diff", "--format", "html", inputs.data, inputs.data, like="report"),
         "diff": command("diff", inputs.data, inputs.data, like="report"),
         "compare": command("compare", "-r", 2, "-w", 0, "-e", "page-faults", "--format", "json",
