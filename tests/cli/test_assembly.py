@@ -115,6 +115,10 @@ def test_stripped_code_is_shown_by_its_unwind_range(scratch, data):
     (X86, "pxor %xmm0,%xmm0; cvtsi2sdl (%rdi),%xmm0; movapd %xmm0,%xmm1; andpd (%rsi),%xmm1; "
           "cvttsd2si %xmm1,%eax; vfmadd231sd %xmm0,%xmm1,%xmm2", "scalar"),
     (X86, "movups (%rsi),%xmm0", "1 vector, 128 bits, only loads and stores"),
+    (X86, "movups (%rsi),%xmm0; xorps %xmm1,%xmm0; movups %xmm0,(%rdi)", "3 vector, 128 bits"),
+    (X86, "vmulsd %xmm0,%xmm1,%xmm1; vpternlogq $0xe4,%xmm4,%xmm2,%xmm1", "scalar"),
+    (X86, "movapd %xmm0,(%rsp); subsd %xmm0,%xmm1; movapd 16(%rip),%xmm2", "scalar"),
+    (ARM, "fmul d0, d1, d2; bif v0.16b, v1.16b, v2.16b; str q0, [sp, 16]", "scalar"),
     (ARM, "ld1w {z1.s}, p0/z, [x2]; fmad z0.s, p1/m, z2.s, z1.s", "2 vector, scalable (SVE)"),
     (ARM, "ldr q0, [x1]; fmla v0.4s, v1.4s, v2.4s", "2 vector, 128 bits"),
     (ARM, "movi v0.2d, #0; fadd d0, d1, d2; mov v1.16b, v0.16b", "scalar")])
@@ -132,6 +136,9 @@ def test_a_loop_says_how_wide_it_is(scratch, tools, work, facts):
     ("jmp 2f; 1: inc %eax; 2: cmp %eax,%ebx; jne 1b; ret", 2, [3]),  # entered at its test
     ("1: nop; 2: inc %eax; jne 2b; dec %ebx; jne 1b; ret", 1, [2]),  # only the inner one is hot
     ("1: jmp *%rax; inc %eax; jmp 1b; dec %eax; jmp 1b; ret", 2, [5]),  # a switch
+    ("je 2f; 1: nop; jne 3f; ret; 3: call __stack_chk_fail@plt; 2: jmp 1b", 2, []),
+    ("1: jbe 2f; nop; ret; 2: call runtime.morestack_noctxt.abi0@plt; jmp 1b", 0, []),  # as in Go
+    ("1: jbe 2f; nop; ret; 2: call puts@plt; jmp 1b", 0, [3]),
     ("1: jmp 1b", 0, [1])])
 def test_loops_follow_the_flow_of_control(scratch, body, at, sizes):
     loops = function_of(sampled(scratch, X86, body, at))["loops"]

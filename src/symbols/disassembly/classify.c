@@ -39,8 +39,8 @@ static bool repeats_operand(const char *operands)
 }
 
 /*
- * Scalar code uses packed instructions too: to clear and copy a register, and for a number's sign.
- * Those count as neither kind.
+ * Scalar code uses packed instructions too. Clearing and copying a register count as neither kind.
+ * Masks, spills and loads of constants depend on the code around them.
  */
 static void classify_x86_data(struct decoded_instruction *instruction, const char *mnemonic,
                               const char *operands)
@@ -57,10 +57,13 @@ static void classify_x86_data(struct decoded_instruction *instruction, const cha
     const char *name = mnemonic + (*mnemonic == 'v');
     if ((strstr(name, "xor") && repeats_operand(operands)) ||
         (is_any(name, "mov[au]p[sd] movdq*") && !strchr(operands, '(')) ||
-        is_any(name, "mov[dqw] pinsr* pextr*") ||
-        (bits == 128 && is_any(name, "andp[sd] andnp[sd] orp[sd] xorp[sd] blendvp[sd]")))
+        is_any(name, "mov[dqw] pinsr* pextr*"))
         return;
     instruction->only_moves = is_any(name, "mov[aunlh]* movdq* lddqu");
+    bool is_mask = is_any(name, "andp[sd] andnp[sd] orp[sd] xorp[sd] blendvp[sd] pternlog*");
+    bool is_slot = strstr(operands, "(%rsp)") || strstr(operands, "(%rip)") ||
+                   (strstr(operands, "(%rbp)") && strstr(operands, "-0x"));
+    instruction->suits_scalars = bits == 128 && (is_mask || (instruction->only_moves && is_slot));
     if (!is_any(name, "p* broadcast*") && is_any(name, "*s[sdh] cvt*s[sdhi]2*"))
         instruction->is_scalar_float = true;
     else
@@ -105,6 +108,9 @@ static void classify_arm64_data(struct decoded_instruction *instruction, const c
         instruction->is_scalar_float |= is_any(word, "[hsd][0-9]*");
     }
     instruction->only_moves = is_any(mnemonic, "ld* st*");
+    instruction->suits_scalars = instruction->vector_bits != VECTOR_SCALABLE &&
+                                 (is_any(mnemonic, "bi[ft] bsl") ||
+                                  (instruction->only_moves && is_any(operands, "*[[]sp[],]*")));
     instruction->is_scalar_float &= !instruction->vector_bits;
 }
 
@@ -129,4 +135,17 @@ void instruction_classify(struct decoded_instruction *instruction, unsigned mach
         classify_arm64(instruction);
     else
         classify_x86(instruction);
+}
+
+/* Go's morestack does come back, but only to start the function again. */
+bool symbol_never_returns(const char *symbol)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)min_u64(strcspn(symbol, "@"), sizeof name - 1),
+             symbol);
+    return is_any(name, "abort exit _exit _Exit err errx pthread_exit *longjmp __longjmp_chk "
+                        "__stack_chk_fail* __assert_fail __chk_fail __fortify_fail panic "
+                        "_Unwind_Resume __cxa_throw* __cxa_rethrow _ZSt9terminatev _ZSt*__throw_* "
+                        "__clang_call_terminate _ZN4core9panicking* _R*4core9panicking* "
+                        "runtime.morestack* runtime.panic[A-Z]* runtime.gopanic runtime.throw");
 }

@@ -38,6 +38,7 @@ struct decoded_instruction {
     bool is_indirect;     /* of a call or a jump: `target` holds a pointer to where it goes */
     bool is_scalar_float; /* it computes or moves one floating-point number */
     bool only_moves;      /* of a vector instruction: it loads or stores, and computes nothing */
+    bool suits_scalars;   /* of a vector instruction: scalar code uses it too, as for a sign */
     uint16_t vector_bits; /* 0 unless it computes, loads or stores several elements */
     enum control_flow flow;
     uint32_t jumps_to; /* an index, if it is a jump to one of these instructions */
@@ -59,3 +60,5 @@ int disassemble(const struct machine_code *code, const char *objdump, struct are
 
 /* Sets `flow`, `is_indirect` and the fields about vectors from an instruction's text. */
 void instruction_classify(struct decoded_instruction *instruction, unsigned machine);
+/* Whether a function of that symbol is known never to return to the instruction after its call. */
+bool symbol_never_returns(const char *symbol);

@@ -50,9 +50,10 @@ static int add_note(struct assembler *a, const char *note)
     return !note || string_vec_has(notes, note) ? 0 : vec_push(notes, note);
 }
 
-/* As objdump writes it for a whole binary: "call 1139 <parse+0x10>". */
+/* As objdump writes it for a whole binary: "call 1139 <parse+0x10>". The name may show that the
+ * flow ends here. */
 static int name_target(struct assembler *a, const struct function_code *code,
-                       const struct decoded_instruction *decoded, const char **text)
+                       struct decoded_instruction *decoded, const char **text)
 {
     struct arena *arena = &a->annotation->arena;
     struct target_name target;
@@ -60,6 +61,9 @@ static int name_target(struct assembler *a, const struct function_code *code,
     if (!decoded->has_target)
         return 0;
     TRY(symbolizer_name_target(a->symbolizer, code, decoded, &target));
+    if (decoded->flow == FLOW_CALL && target.name && !target.offset &&
+        symbol_never_returns(target.name))
+        decoded->flow = FLOW_END;
     const char *label = "";
     if (target.name && target.offset)
         label =
@@ -116,7 +120,7 @@ static int fill_range(struct assembler *a, struct code_range *range,
     for (size_t i = 0; i < count; i++)
         range->is_host &= sites[i].is_inlined;
     for (size_t i = 0; i < range->decoded.len; i++) {
-        const struct decoded_instruction *decoded = &range->decoded.items[i];
+        struct decoded_instruction *decoded = &range->decoded.items[i];
         struct code_location place = {code->image,
                                       code->start + (decoded->address - code->code.address)};
         TRY(name_target(a, code, decoded, &range->instructions[i].text));

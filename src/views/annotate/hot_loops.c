@@ -10,7 +10,18 @@ enum {
 struct loop_sum {
     struct hot_loop facts;
     uint64_t own_total;
+    bool is_vector; /* so the instructions that suit scalars too count as vector ones */
 };
+
+static void count_vector(struct hot_loop *loop, const struct decoded_instruction *decoded)
+{
+    uint16_t bits = decoded->vector_bits;
+    loop->vector_moves += decoded->only_moves;
+    if (!loop->vectors++ || bits < loop->least_bits)
+        loop->least_bits = bits;
+    if (bits > loop->most_bits)
+        loop->most_bits = bits;
+}
 
 static void count_instruction(struct loop_sum *sum, const struct code_range *range, uint32_t index)
 {
@@ -24,14 +35,9 @@ static void count_instruction(struct loop_sum *sum, const struct code_range *ran
     sum->own_total += range->instructions[index].total;
     loop->calls += decoded->flow == FLOW_CALL;
     loop->scalar_floats += decoded->is_scalar_float;
-    uint16_t bits = decoded->vector_bits;
-    if (!bits)
-        return;
-    loop->vector_moves += decoded->only_moves;
-    if (!loop->vectors++ || bits < loop->least_bits)
-        loop->least_bits = bits;
-    if (bits > loop->most_bits)
-        loop->most_bits = bits;
+    if (decoded->vector_bits && !decoded->suits_scalars)
+        count_vector(loop, decoded);
+    sum->is_vector = loop->vectors > (loop->scalar_floats ? loop->vector_moves : 0);
 }
 
 static void add_inner(struct hot_loop *outer, const struct hot_loop *inner)
@@ -67,6 +73,12 @@ int range_find_loops(struct code_range *range, uint64_t whole)
     for (uint32_t i = 0; i < range->decoded.len; i++)
         if (innermost[i] != NO_LOOP)
             count_instruction(&sums[innermost[i]], range, i);
+    for (uint32_t i = 0; i < range->decoded.len; i++) {
+        const struct decoded_instruction *decoded = &range->decoded.items[i];
+        if (innermost[i] != NO_LOOP && sums[innermost[i]].is_vector && decoded->vector_bits &&
+            decoded->suits_scalars)
+            count_vector(&sums[innermost[i]].facts, decoded);
+    }
     for (size_t i = 0; i < forest.parents.len; i++) {
         if (forest.parents.items[i] != NO_LOOP)
             add_inner(&sums[forest.parents.items[i]].facts, &sums[i].facts);
