@@ -180,3 +180,7 @@ def test_lines_are_paired_although_the_function_has_moved(scratch):
     assert found == {(7, 10): (100, 100), (8, 11): (50, 450)}
     result = tally("diff", "--lines", "--fail-above", "main=100%", *files)
     assert result.status == 1 and "touch.c:11 (was 8)" in result.out
+    (scratch / "old" / "touch").unlink()
+    rows = strict_json(tally("diff", "--lines", "--format", "json", *files).out)["lines"]
+    (whole,) = [row for row in rows if row["name"] == "main"]
+    assert "source" not in whole and 398 <= whole["after"] - whole["before"] <= 402

@@ -16,6 +16,7 @@ void diff_fini(struct diff *diff)
     arena_fini(&diff->arena);
     interner_fini(&diff->by_name);
     map_fini(&diff->ambiguous);
+    map_fini(&diff->lineless);
 }
 
 /* The length without a compiler's clone suffix, which differs from build to build. */
@@ -94,13 +95,37 @@ static int find_ambiguous(struct diff *diff, const struct profile *profile)
     return 0;
 }
 
+static uint64_t hash_base_name(const char *name)
+{
+    return hash_bytes(0, name, base_name_length(name));
+}
+
+/* If one side alone had its lines, each would look new, and the other side's whole cost gone. */
+static int find_lineless(struct diff *diff, const struct profile *profile)
+{
+    GUARD(map_fini) struct map lined = {0};
+    for (uint32_t i = 0; i < profile->table.locations.len; i++) {
+        struct location_info location = profile_location(profile, i);
+        if (location.line && location.source)
+            TRY(map_put(&lined, hash_base_name(location.name), 0));
+    }
+    for (uint32_t i = 0; i < profile->table.locations.len; i++) {
+        struct location_info location = profile_location(profile, i);
+        if (location.function && map_get(&lined, hash_base_name(location.name)) == MAP_NONE)
+            TRY(map_put(&diff->lineless, hash_base_name(location.name), 0));
+    }
+    return 0;
+}
+
 static int intern_change(struct diff *diff, const char *name, const struct location_info *location,
                          uint32_t *index)
 {
     bool in_kernel = location->in_kernel;
     bool by_file = map_get(&diff->ambiguous, hash_text(name)) != MAP_NONE;
     const char *file = by_file ? location->file : "";
-    const char *source = diff->by_line && location->line ? location->source : NULL;
+    bool by_line = diff->by_line && location->line &&
+                   map_get(&diff->lineless, hash_base_name(location->name)) == MAP_NONE;
+    const char *source = by_line ? location->source : NULL;
     int64_t distance = source ? (int64_t)location->line - location->function->first_line : 0;
     const struct cost_change *changes = diff->changes.items;
     uint64_t hash =
@@ -253,8 +278,10 @@ int diff_build(struct diff *diff)
     interner_fini(&diff->by_name);
     diff->by_name = (struct interner){0};
     for (int side = 0; side < SIDES; side++)
-        vec_each(run, &diff->sides[side])
+        vec_each(run, &diff->sides[side]) {
             TRY(find_ambiguous(diff, &run->profile));
+            TRY(diff->by_line ? find_lineless(diff, &run->profile) : 0);
+        }
     TRY(add_side(diff, BEFORE));
     TRY(add_side(diff, AFTER));
     for (int side = 0; side < SIDES; side++) {

@@ -49,6 +49,7 @@ struct diff {
     struct arena arena;
     struct interner by_name;
     struct map ambiguous; /* the hashes of the names that are paired by their file too */
+    struct map lineless;  /* the hashes of the functions that have no line in some run */
 };
 
 /* It may be called again, with another `by_line`. Names that it has given stay valid. */
