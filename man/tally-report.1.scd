@@ -41,7 +41,7 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	Show only self cost, and so only the functions that were running.
 
 *--percent-limit* _N_
-	Omit entries below _N_%. Not with *--format html*.
+	Omit entries below _N_%. With *--format html*, only from the table.
 
 *--source*
 	With *--format html*, put the source lines that have samples, and five lines

@@ -69,3 +69,14 @@ def test_names_stay_text_on_a_phone_and_a_side_may_be_empty(show, driver):
     assert page.script("const root = document.documentElement;"
                        "return root.scrollWidth - root.clientWidth") == 0
     assert driver.title != "run"
+
+
+def test_each_gate_has_its_result(driver, scratch):
+    before, after = sides()
+    result = tally("diff", before.save(scratch / "a.data"), after.save(scratch / "b.data"),
+                   "--fail-above", "copy=10%", "--fail-above", "steady=10%", "--format", "html",
+                   "-o", scratch / "diff.html")
+    assert result.status == 1, result.err
+    page = Page(driver, scratch / "diff.html")
+    assert page.text("#gates .warning").startswith("FAILED: copy changed by +247.5%")
+    assert "passed: steady changed by +1.7%" in page.text("#gates")

@@ -170,3 +170,11 @@ def test_it_names_the_filters(show):
         "--comms nosuch leaves none of the recording's 1,004 samples.")
     page = show(drawn.phases(), "--tid", 101)
     assert page.text("#filters") == "Only --tid 101" and page.value("#to") == "0.999"
+
+
+def test_a_percent_limit_shortens_the_table_but_not_a_search(show):
+    page = show(Recording().add("main large", 97).add("main small", 3), "--percent-limit", 5)
+    assert [row[2] for row in page.rows("#functions")] == ["large", "main"]
+    assert page.text("#function-count") == "2 with 5% or more"
+    retype(page, "#search", "small", Keys.ENTER)
+    assert [row[2] for row in page.rows("#functions")] == ["small"]

@@ -23,14 +23,15 @@ def test_a_plus_sign_counts_from_the_start(data, times, samples):
 
 def test_times_outside_the_recording_get_a_hint(data):
     hint = "--time +0,+0.999"
-    for command in ("report", "--format", "text"), ("report", "--format", "html"), ("script",):
-        result = tally(*command, "-i", data, "--time", "0.5,0.6")
+    for command in "report --format text", "report --format html", "report --group", "script":
+        result = tally(*command.split(), "-i", data, "--time", "0.5,0.6")
         assert hint in result.out + result.err
+    assert "filters leave none" in tally("annotate", "-i", data, "--time", "0.5,0.6").err
     assert hint not in must(TALLY, "report", "-i", data, "--time", "5.5,5.6")
 
 
 @pytest.mark.parametrize("flags, reason", [
-    ("--format html --percent-limit 5", "does not apply"), ("--source", "is for --format html"),
+    ("--source", "is for --format html"),
     ("--format html --source-dir .", "add --source"), ("--time 5.5,+1", "--time takes")])
 def test_what_would_be_ignored_is_refused(data, flags, reason):
     result = tally("report", "-i", data, *flags.split())

@@ -231,7 +231,8 @@ static int build(struct diff *diff, struct diff_request *request, struct tally_e
     vec_each(change, &diff->changes)
         has_lines |= change->source != NULL;
     if (!has_lines)
-        say("tally: warning: no sample has a source line; build with -g, and keep both binaries");
+        say("tally: warning: no function has source lines on both sides; build with -g, and keep "
+            "both binaries");
     return 0;
 }
 
@@ -265,7 +266,7 @@ static int compare(struct diff_request *request, struct tally_error *err)
         out.failed |= picture_svg_diff(&before->profile, before->event, &after->profile,
                                        after->event, &out) < 0;
     else if (request->format == AS_HTML)
-        out.failed |= picture_html_diff(&diff, &out) < 0;
+        out.failed |= picture_html_diff(&diff, &request->gates, &out) < 0;
     else if (request->format == AS_MARKDOWN)
         diff_markdown(&diff, &request->gates, request->percent_limit, &out);
     else if (request->format == AS_JSON)

@@ -250,9 +250,6 @@ static int choose_format(struct report_request *request, struct tally_error *err
                               "--source is for --format html");
     if (request->format == FORMAT_HTML && request->page.source_dir && !request->page.has_source)
         return error_set_hint(err, EINVAL, "add --source", "a page has source only on request");
-    if (request->format == FORMAT_HTML && report->percent_limit > 0)
-        return error_set_hint(err, EINVAL, "drop it: the page sorts, searches and zooms",
-                              "--percent-limit does not apply to --format html");
     if (request->tui && !browse_possible())
         return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
     if (one_function)

@@ -63,6 +63,7 @@ static int write_page(const struct profile *profile, struct report_request *requ
                       struct buf *out, struct tally_error *err)
 {
     request->page.filters = request->input.replay.filter.options;
+    request->page.percent_limit = request->report.percent_limit;
     if (profile->filtered && !profile_total(profile, event).samples)
         say("tally: note: the filters leave no sample");
     int rc = picture_html(profile, event, &request->page, out);

@@ -278,6 +278,9 @@ int listing_init(struct listing *listing, const struct profile *profile, uint32_
     *listing = (struct listing){profile, event};
     if (!name && find_hottest(profile, event, &name) < 0)
         return error_oom(err);
+    if (profile->filtered && !profile_total(profile, event).samples)
+        return error_set_hint(err, ENODATA, "for seconds from the start, --time takes +FROM,+TO",
+                              "the filters leave none of the samples in %.200s", profile->input);
     if (!name)
         return error_set(err, ENODATA, "%.200s has no samples in any function", profile->input);
     GUARD(match_index_fini) struct match_index lookup = {0};

@@ -353,6 +353,8 @@ static void add_notes(const struct row_maker *maker)
                   "[unknown] has %" PRIu64 " sample%s in no known mapping; the kernel does not "
                   "report memory that mremap() moves or grows, as for a large realloc()",
                   maker->unmapped, plural(maker->unmapped));
+    filter_check_times(&replay->options->filter, replay->first_time, replay->last_time,
+                       &replay->notes);
     if (replay->filtered && !histogram->rows.len)
         notes_add(&replay->notes, "the filters leave no sample");
 }

@@ -88,6 +88,8 @@ int picture_html(const struct profile *profile, uint32_t event, const struct pag
     put_samples(&page, threads, options->has_source);
     html_put_text(&page, "filters", options->filters ?: "");
     json_put_u64(&page.json, "filtered", profile->filtered);
+    if (options->percent_limit > 0)
+        json_put_double(&page.json, "percentLimit", options->percent_limit);
     if (options->has_source)
         TRY(html_put_source(&page, options->source_dir));
     return html_finish(&page, out);

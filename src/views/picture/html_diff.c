@@ -53,7 +53,22 @@ static size_t pack_weights(struct html_writer *page, const struct diff_run *run,
     return count;
 }
 
-int picture_html_diff(const struct diff *diff, struct buf *out)
+static void put_gates(struct html_writer *page, const diff_gate_vec *gates)
+{
+    json_open_array(&page->json, "gates", JSON_FLAT);
+    vec_each(gate, gates) {
+        GUARD(buf_fini) struct buf text = {0};
+        diff_gate_describe(gate, &text);
+        json_open_object(&page->json, NULL, JSON_FLAT);
+        html_put_text(page, "text", buf_text(&text));
+        json_put_bool(&page->json, "isTripped", gate->is_tripped);
+        json_close_object(&page->json);
+        page->text.failed |= text.failed;
+    }
+    json_close_array(&page->json);
+}
+
+int picture_html_diff(const struct diff *diff, const diff_gate_vec *gates, struct buf *out)
 {
     const struct diff_run *runs[SIDES] = {diff->sides[BEFORE].items, diff->sides[AFTER].items};
     GUARD(html_writer_fini) struct html_writer page = {.flame.by_name = true};
@@ -71,6 +86,7 @@ int picture_html_diff(const struct diff *diff, struct buf *out)
     put_side(&page, runs[BEFORE], BEFORE, &noise.before);
     put_side(&page, runs[AFTER], AFTER, &noise.after);
     json_close_array(json);
+    put_gates(&page, gates);
     json_open_object(json, "diff", JSON_LINES);
     json_put_bool(json, "inclusive", diff->inclusive);
     json_put_double(json, "deviations", noise.deviations);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "model/timeline/summary.h"
-
-struct diff;
+#include "views/diff/gates.h"
 
 struct page_options {
     const char *filters;    /* the options that chose the samples, or NULL */
     bool has_source;        /* embed the lines around those with samples; needs KEEP_LINES */
     const char *source_dir; /* may be NULL */
+    double percent_limit;   /* if positive, the table leaves out functions with a smaller total */
 };
 
 /*
@@ -18,7 +18,7 @@ struct page_options {
 int picture_html(const struct profile *profile, uint32_t event, const struct page_options *options,
                  struct buf *out);
 /* The page of a diff that is built, with one run on each side and whole stacks. */
-int picture_html_diff(const struct diff *diff, struct buf *out);
+int picture_html_diff(const struct diff *diff, const diff_gate_vec *gates, struct buf *out);
 /*
  * The page of the threads' states and the critical path, with the lines of `answer` at its top. It
  * adds nodes and notes to the timeline's profile.

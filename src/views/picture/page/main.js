@@ -37,7 +37,7 @@ class Report {
     Object.assign(this, { profile, state: {} });
     this.timeline = diff ? null : new (tracks ? StateTimeline : SampleTimeline)(profile, change);
     this.flame = new FlameGraph(diff, change);
-    this.table = new FunctionTable(layout, change);
+    this.table = new FunctionTable(layout, profile.percentLimit || 0, change);
     this.details = new FunctionDetails(profile, change);
     this.address =
       new Address(profile, firstState(profile, view), layout.columns.map(column => column.key));

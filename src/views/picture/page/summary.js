@@ -14,12 +14,14 @@ function showAnswer(lines) {
 }
 
 // Returns the two sides' descriptions as that of one recording.
-function showSides({ views, diff }) {
+function showSides({ views, diff, gates }) {
   document.body.classList.add("diff");
   byId("table-title").textContent = `Change in ${diff.inclusive ? "total" : "self"} cost`;
   byId("summary").textContent = `${views[0].name}: ${diff.describe(diff.whole)}`;
   byId("trust").textContent =
     "Noise is that of sampling; one run a side cannot show how much runs vary.";
+  byId("gates").append(
+    ...gates.map(({ text, isTripped }) => element("p", isTripped ? "warning" : "", text)));
   const labelled = lines => views.flatMap(view => lines(view).map(line => `${view.side}: ${line}`));
   byId("sides").append(...labelled(view => [`${view.summary}; ${view.trust}`])
     .map(line => element("p", "", line)));

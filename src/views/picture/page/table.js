@@ -30,9 +30,9 @@ const COST_TABLE = {
 };
 
 class FunctionTable {
-  // `layout` is like COST_TABLE.
-  constructor(layout, change) {
-    Object.assign(this, { layout, change, state: {} });
+  // `layout` is like COST_TABLE. Only a search lists a function with under `percentLimit` in total.
+  constructor(layout, percentLimit, change) {
+    Object.assign(this, { layout, percentLimit, change, state: {} });
     this.body = new ItemList(byId("functions"));
     this.headings = layout.columns.map(({ key, label, title = "", isNumber = false }) => {
       const heading = element("th", isNumber ? "number" : key, element("button", "", label));
@@ -53,7 +53,10 @@ class FunctionTable {
     const isNew = costs !== this.costs || state.query !== old.query || state.sort !== old.sort;
     Object.assign(this, { state, costs, found: matches && matches.found });
     if (isNew) {
-      this.rows = this.layout.rowsOf(costs).filter(row => !this.found || this.found[row.fn.index]);
+      const isLarge =
+        row => !this.percentLimit || 100 * row.total >= this.percentLimit * costs.whole;
+      this.rows = this.layout.rowsOf(costs)
+        .filter(this.found ? row => this.found[row.fn.index] : isLarge);
       this.sort();
     }
     this.markPicked();
@@ -88,9 +91,10 @@ class FunctionTable {
     this.body.fill(this.lines.values());
     const isWhole = this.lines.size === this.rows.length;
     byId("more").hidden = isWhole;
+    const limit = this.percentLimit ? ` with ${this.percentLimit}% or more` : "";
     byId("function-count").textContent =
       (isWhole ? "" : `first ${format.number(this.lines.size)} of `) +
-      format.number(this.rows.length) + (this.found ? " found" : "");
+      format.number(this.rows.length) + (this.found ? " found" : limit);
     this.markPicked();
   }
 
