@@ -78,6 +78,20 @@ neither, a note gives the flag that makes the runtime write one.
 *--all-user*, *--all-kernel*
 	Sample only in user mode, or only in the kernel.
 
+*--alloc*
+	Sample the command's allocations by bytes, as the events *alloc-bytes* (all
+	that was allocated) and *live-bytes* (what each program still had when it
+	ended). It covers *malloc*(3) and its family, C++ *new* and anonymous
+	*mmap*(2), and needs neither privilege nor perf events. The figures are
+	estimates, and a note gives their error.
+
+	*-c* sets the mean bytes between samples, and *-c 1* takes every block. By
+	default that grows from 4 KiB to 512 KiB as a program allocates.
+
+	It preloads a library, so a static, set-ID, 32-bit or running program is
+	refused. The library is kept in _tally-UID_ under *$XDG_CACHE_HOME*,
+	_~/.cache_ (for root, _/var/cache_) or _/tmp_.
+
 ## Branches and memory
 
 Recording of branches, loads and stores has been tested only against models of
@@ -188,6 +202,7 @@ That of the command, or 128+N if signal N ended it; 126 if it cannot be run, and
 ```
 tally record make && tally report
 tally record --wall ./client
+tally record --alloc ls && tally report
 tally record -p 1234 sleep 10
 tally record -e page-faults -c 1 ls
 ```

@@ -118,6 +118,16 @@ void buf_join(struct buf *buf, const char *separator, const char *text)
     buf_puts(buf, text);
 }
 
+void buf_size(struct buf *buf, double bytes)
+{
+    static const char *const units[] = {" B", " kB", " MB", " GB", " TB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < ARRAY_LEN(units); unit++)
+        bytes /= 1000;
+    buf_fixed(buf, bytes, !unit || bytes >= 99.95 ? 0 : bytes >= 9.995 ? 1 : 2);
+    buf_puts(buf, units[unit]);
+}
+
 int buf_write(const struct buf *buf, int fd)
 {
     if (buf->failed)

@@ -30,6 +30,8 @@ void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_join(struct buf *buf, const char *separator, const char *text);
 /* A number with a fixed count of decimals and a point, whatever the locale. */
 void buf_fixed(struct buf *buf, double value, int decimals);
+/* A number of bytes, such as "512 B" or "1.50 MB". */
+void buf_size(struct buf *buf, double bytes);
 
 /* Writes everything, through short writes, signals and non-blocking descriptors. */
 int buf_write(const struct buf *buf, int fd);

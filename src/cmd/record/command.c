@@ -13,6 +13,7 @@ enum {
     OPT_MEM,
     OPT_MEM_TYPE,
     OPT_LDLAT,
+    OPT_ALLOC,
     OPT_CONTROL,
     OPT_NEEDLESS,
 };
@@ -23,6 +24,7 @@ static const struct cli_choice access_types[] = {
 static const struct cli_option options[] = {
     SAMPLING_OPTIONS,
     {OPT_SAMPLE_CPU, "sample-cpu", NULL, "record the CPU of each sample too"},
+    {OPT_ALLOC, "alloc", NULL, "sample bytes allocated, and bytes live at the end"},
     {.help = "Branches and memory"},
     {'b', "branch-any", NULL, "record the last branches taken before each sample"},
     {'j', "branch-filter", "KIND,...", "only such branches, as in any_call,u"},
@@ -62,6 +64,7 @@ static const struct cli_syntax syntax = {
              "Programs need no frame pointers and no debug information.\n",
     .examples = "  tally record make && tally report       where the CPU time goes\n"
                 "  tally record --wall ./client            and where it waits\n"
+                "  tally record --alloc ./server           what it allocates, and what it leaks\n"
                 "  tally record -p 1234 sleep 10           a running process, for ten seconds\n"
                 "  tally record -e page-faults -c 1 ls     every page fault\n",
     .options = options,
@@ -100,6 +103,9 @@ static int handle(void *context, const struct cli_option *option, const char *te
         return 0;
     case 'd':
         setup->addresses = true;
+        return 0;
+    case OPT_ALLOC:
+        setup->alloc = true;
         return 0;
     case OPT_SAMPLE_CPU:
         setup->cpus = true;

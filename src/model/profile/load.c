@@ -174,6 +174,8 @@ static int update_summary(struct loader *l)
         update_text(profile, &total->name, replay_event_name(replay, i));
         total->role = replay->reader.events.items[i].role;
         total->is_time |= total->role != ROLE_PLAIN;
+        total->is_bytes =
+            streq(total->name, ALLOC_BYTES_NAME) || streq(total->name, LIVE_BYTES_NAME);
         total->hidden = i < replay->hidden.len ? replay->hidden.items[i] : 0;
         total->unnamed = 0;
     }

@@ -37,6 +37,7 @@ struct event_total {
     const char *name;
     enum event_role role;
     bool is_time;    /* its periods are nanoseconds */
+    bool is_bytes;   /* they are estimates of bytes */
     bool has_stacks; /* it was recorded with call chains */
     bool has_cpus;
     bool user_only; /* the kernel's share was not sampled */

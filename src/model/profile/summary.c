@@ -51,7 +51,10 @@ void summary_event(const struct profile *profile, uint32_t event, struct buf *ou
     }
     buf_printf(out, "%" PRIu64 " sample%s of %s, standing for ", total.samples,
                plural(total.samples), total.name);
-    if (total.is_time)
+    if (total.is_bytes) {
+        buf_puts(out, "an estimated ");
+        buf_size(out, (double)total.period);
+    } else if (total.is_time)
         buf_printf(out, "%.3f s", (double)total.period / NS_PER_SEC);
     else
         buf_printf(out, "%" PRIu64 " events", total.period);

@@ -127,12 +127,16 @@ enum sampler {
     SAMPLER_PERF,
     SAMPLER_BPF,
     SAMPLER_PAUSE,
+    SAMPLER_PRELOAD, /* of --alloc, whose two events count bytes */
 };
+
+#define ALLOC_BYTES_NAME "alloc-bytes"
+#define LIVE_BYTES_NAME "live-bytes"
 
 /* "" if it is not known. */
 static inline const char *sampler_name(uint32_t sampler)
 {
-    static const char *const names[] = {"", "perf", "bpf", "pause"};
+    static const char *const names[] = {"", "perf", "bpf", "pause", "preload"};
     return sampler < ARRAY_LEN(names) ? names[sampler] : "";
 }
 

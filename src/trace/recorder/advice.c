@@ -6,6 +6,7 @@
 #include "base/bounds.h"
 #include "sys/clock.h"
 #include "target/selection/describe.h"
+#include "trace/sources/alloc/alloc.h"
 #include "trace/sources/pause/pause.h"
 
 /* With --wall, an earlier note has given the cause and the fix. */
@@ -227,7 +228,7 @@ static void note_losses(struct recording *r)
     const struct setup *setup = r->setup;
     const char *cure =
         setup->wall ? "copy less of each stack with --call-graph" : "sample less often";
-    if (recorder_lost_in_rings(recorder))
+    if (recorder_lost_in_rings(recorder) && !setup->alloc)
         notes_add(&r->notes, "records were lost: %s, or raise -m from %zu pages", cure,
                   setup->pages);
     if (recorder->losses.dropped)
@@ -243,6 +244,8 @@ static void note_losses(struct recording *r)
 
 static const char *how_to_copy_more(const struct setup *setup)
 {
+    if (setup->alloc)
+        return "";
     if (setup->stack_bytes >= LIMIT_LIVE_STACK)
         return setup->sampler_used == SAMPLER_BPF ? " (at first 65536 on a fiber's stack)" : "";
     if (setup->sampler_used != SAMPLER_PERF)
@@ -315,7 +318,10 @@ static void note_missed_frames(struct recording *r, enum runtime_id id)
 void advice_add_closing(struct recording *r)
 {
     /* After a failure the samples cover only a part of the target's time. */
-    if (r->writer.failure || r->recorder.failure || r->wait_failure) {
+    if (r->setup->alloc) {
+        allocations_add_notes(&r->recorder.allocations, &r->notes);
+        alloc_source_add_notes(r->source, &r->notes);
+    } else if (r->writer.failure || r->recorder.failure || r->wait_failure) {
         note_hidden_kernel(r);
     } else {
         note_unseen_time(r);

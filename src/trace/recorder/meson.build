@@ -1,5 +1,6 @@
 command_sources += files(
   'advice.c',
+  'allocations.c',
   'arguments.c',
   'attached_time.c',
   'blocked_stacks.c',

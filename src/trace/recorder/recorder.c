@@ -20,6 +20,7 @@ int recorder_init(struct recorder *recorder, const struct setup *setup,
     *recorder = (struct recorder){
         setup, notes, source, {&source->queue}, .held = {setup, &source->queue, &recorder->sink}};
     recorder->runtimes = (struct runtimes){&source->queue, &recorder->sink, notes};
+    recorder->allocations.sink = &recorder->sink;
     TRY(stack_builder_init(&recorder->stacks, &source->queue, &recorder->runtimes,
                            setup->stacks == STACKS_UNWOUND));
     TRY(record_sink_init(&recorder->sink, writer, &recorder->tasks, notes));
@@ -34,6 +35,7 @@ void recorder_fini(struct recorder *recorder)
     stack_builder_fini(&recorder->stacks);
     runtimes_fini(&recorder->runtimes);
     held_samples_fini(&recorder->held);
+    allocations_fini(&recorder->allocations);
     wall_fini(&recorder->wall);
     record_sink_fini(&recorder->sink);
     tasks_fini(&recorder->tasks);
@@ -62,6 +64,7 @@ static int apply_sideband(void *context, const struct sideband *seen)
     /* Their names need the address space that is about to go. */
     if (change.type == PERF_RECORD_EXIT || change.is_exec)
         TRY(held_samples_release(&recorder->held, change.tid));
+    TRY(allocations_see(&recorder->allocations, &recorder->tasks.processes, &change));
     stack_builder_see_mapping(&recorder->stacks, &change);
     TRY(tasks_apply(&recorder->tasks, &change));
     record_sink_sideband(&recorder->sink, &change);
@@ -169,12 +172,25 @@ static int take_switch_stack(struct recorder *recorder, const struct queued_reco
     return off_cpu_take_stack(&recorder->wall.off_cpu, thread, sample->cpu, stack, argument);
 }
 
+static int take_allocation(struct recorder *recorder, const struct queued_record *queued,
+                           struct sample *sample)
+{
+    const struct thread *thread =
+        thread_get(&recorder->tasks.processes, (pid_t)sample->pid, (pid_t)sample->tid);
+    struct call_stack stack = {0};
+    if (thread && sample->period)
+        TRY(stack_builder_build(&recorder->stacks, thread, queued, sample, &stack));
+    return thread ? allocations_take(&recorder->allocations, thread, sample, stack) : -ENOMEM;
+}
+
 static int take_sample(struct recorder *recorder, const struct queued_record *queued)
 {
     const struct setup *setup = recorder->setup;
     uint32_t series = queued->origin->series;
     struct sample sample;
     TRY(queued_sample(queued, &sample));
+    if (setup->alloc)
+        return take_allocation(recorder, queued, &sample);
     if (series == setup->switches)
         return (setup->sampler_used == SAMPLER_PAUSE ? take_paused_wait : take_switch_stack)(
             recorder, queued, &sample);
@@ -365,7 +381,7 @@ static void take_last_loss(struct recorder *recorder)
         lost <= recorder_lost_in_rings(recorder))
         return;
     uint64_t rest = lost - recorder_lost_in_rings(recorder);
-    if (recorder->losses.filled)
+    if (recorder->losses.filled || recorder->setup->alloc)
         record_sink_loss(&recorder->sink, rest);
     else
         notes_add(recorder->notes,
@@ -384,6 +400,7 @@ void recorder_finish(struct recorder *recorder)
     ordering_end(&recorder->ordering);
     take_ready(recorder);
     keep_failure(recorder, held_samples_release(&recorder->held, EVERY_THREAD));
+    keep_failure(recorder, allocations_finish(&recorder->allocations, &recorder->tasks.processes));
     take_queue_losses(recorder);
     take_last_loss(recorder);
     keep_failure(recorder, wall_finish(&recorder->wall, end));

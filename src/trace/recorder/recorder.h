@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "trace/recorder/allocations.h"
 #include "trace/recorder/disturbance.h"
 #include "trace/recorder/held_samples.h"
 #include "trace/recorder/ordering.h"
@@ -23,6 +24,7 @@ struct recorder {
     struct stack_builder stacks;
     struct held_samples held;
     struct wall wall;
+    struct allocations allocations;
     struct record_sink sink;
 
     int failure;     /* the errno of the first error; the recording then lacks something */

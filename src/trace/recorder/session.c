@@ -3,6 +3,7 @@
 #include "io/sink.h"
 #include "sys/clock.h"
 #include "trace/recorder/advice.h"
+#include "trace/sources/alloc/alloc.h"
 #include "trace/sources/pause/pause.h"
 
 /* With the delays of draining and ordering, this keeps a file less than a second behind. */
@@ -36,6 +37,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
 {
     struct setup *setup = r->setup;
     struct selection *selection = &setup->selection;
+    TRY(setup->alloc ? alloc_check_setup(setup, err) : 0);
     TRY(setup_plan(setup, &r->notes, err));
     vec_each(remark, &selection->remarks)
         notes_add(&r->notes, "%s", *remark);
@@ -51,10 +53,12 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
      */
     TRY(signals_init(&r->signals, err));
     TRY(writer_create(&r->writer, err));
+    TRY(setup->alloc ? alloc_source_open(&r->source, setup, &r->notes, err) : 0);
     if (selection->argv)
         TRY(spawn_prepare_with(&r->child, &r->signals, selection->argv,
                                spawn_mode_for(&selection->plan.target), spawn, err));
-    TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
+    if (!r->source)
+        TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,
                      setup->command_line, selection->events.tracefs, err));
     write_section(&r->writer, SECTION_SAMPLER, 0, &(uint32_t){setup->sampler_used},

@@ -1,3 +1,4 @@
+subdir('alloc')
 subdir('bpf')
 command_sources += files(
   'existing.c',

@@ -73,7 +73,7 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
         return error_set_hint(err, EINVAL, "drop -e",
                               "--wall measures time, with events of its own");
     setup->perf_is_refused = setup->sampler == SAMPLER_AUTO && perf_is_refused();
-    bool has_only_time = setup->sampler == SAMPLER_PAUSE || setup->perf_is_refused;
+    bool has_only_time = setup->alloc || setup->sampler == SAMPLER_PAUSE || setup->perf_is_refused;
     if (setup->sampler == SAMPLER_AUTO && !has_events && !setup->wall && !hardware_flag(setup)) {
         int rc = target_is_python(selection);
         TRY(error_if_shortage(err, rc));

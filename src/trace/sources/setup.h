@@ -28,6 +28,7 @@ struct setup {
     enum sampler sampler;
     struct hardware_request hardware;
     bool wall, addresses, cpus, compress;
+    bool alloc;
     int output_fd;              /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
 

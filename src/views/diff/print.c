@@ -148,7 +148,9 @@ static void add_gates(const diff_gate_vec *gates, remark_writer *write, const st
 static void add_caption(const struct diff *diff, const char *margin, struct buf *out)
 {
     buf_printf(out, "%s%s cost, in %s", margin, diff->inclusive ? "Total" : "Self",
-               shown_total(diff).is_time ? "ms" : "events");
+               shown_total(diff).is_time    ? "ms"
+               : shown_total(diff).is_bytes ? "bytes"
+                                            : "events");
     if (diff_has_repeats(diff))
         buf_printf(out, ", as the means of %zu and %zu runs. The noise covers their variation.\n",
                    diff->sides[BEFORE].len, diff->sides[AFTER].len);
@@ -274,7 +276,7 @@ void diff_json(const struct diff *diff, const diff_gate_vec *gates, struct buf *
     json_open_object(&json, NULL, JSON_LINES);
     json_put_u64(&json, "schema", SCHEMA);
     json_put_string(&json, "event", total.name);
-    json_put_string(&json, "unit", total.is_time ? "ns" : "");
+    json_put_string(&json, "unit", total.is_time ? "ns" : total.is_bytes ? "bytes" : "");
     json_put_string(&json, "cost", diff->inclusive ? "total" : "self");
     json_put_string(&json, "noise_of", diff_has_repeats(diff) ? "runs" : "sampling");
     for (int side = 0; side < SIDES; side++)

@@ -53,9 +53,10 @@ static void put_samples(struct firefox_writer *writer, const struct firefox_tabl
     const struct timed_sample *timed_samples = writer->profile->timed_samples.items;
     uint64_t start = writer->profile->first_time;
     bool is_time = writer->profile->events.items[track->event].is_time;
+    bool is_bytes = writer->profile->events.items[track->event].is_bytes;
     struct json *json = &writer->json;
     firefox_open_table(json, "samples", count);
-    json_put_string(json, "weightType", is_time ? "tracing-ms" : "samples");
+    json_put_string(json, "weightType", is_time ? "tracing-ms" : is_bytes ? "bytes" : "samples");
     json_open_array(json, "stack", JSON_FLAT);
     for (uint32_t i = track->first; i != FIREFOX_NONE; i = writer->next[i])
         firefox_put_index(json, map_get(&t->by_node, timed_samples[i].node));

@@ -124,7 +124,9 @@ static void put_types(struct pprof_writer *writer, uint32_t chosen)
         struct event_total total = profile_total(profile, shown);
         writer->columns[shown] = writer->column_count++;
         const char *name = profile_event_name(profile, shown);
-        const char *unit = profile->events.items[shown].is_time ? "nanoseconds" : "count";
+        const char *unit = profile->events.items[shown].is_time    ? "nanoseconds"
+                           : profile->events.items[shown].is_bytes ? "bytes"
+                                                                   : "count";
         put_type(writer, PROFILE_SAMPLE_TYPE,
                  shown == chosen ? "samples" : arena_printf(&writer->arena, "%s_samples", name),
                  "count");

@@ -11,6 +11,7 @@ static void put_view(struct html_writer *page, uint32_t event)
     json_put_u64(json, "event", event);
     html_put_text(page, "name", profile_event_name(profile, event));
     json_put_bool(json, "isTime", profile->events.items[event].is_time);
+    json_put_bool(json, "isBytes", profile->events.items[event].is_bytes);
     json_put_bool(json, "isWall", profile_is_wall(profile));
     summary_event(profile, event, &page->text);
     html_put_pending(page, "summary");

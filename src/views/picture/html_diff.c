@@ -15,6 +15,7 @@ static void put_side(struct html_writer *page, const struct diff_run *run, int s
     html_put_text(page, "input", profile->input);
     html_put_text(page, "name", profile_event_name(profile, run->event));
     json_put_bool(json, "isTime", profile_total(profile, run->event).is_time);
+    json_put_bool(json, "isBytes", profile_total(profile, run->event).is_bytes);
     html_put_recording(page, profile);
     summary_event(profile, run->event, &page->text);
     html_put_pending(page, "summary");

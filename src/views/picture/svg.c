@@ -28,6 +28,10 @@ static const struct location_info *frame_of(const struct flame *flame, uint32_t 
 static void add_period(struct buf *out, const struct svg_graph *graph, uint64_t period)
 {
     const struct profile *profile = graph->profile;
+    if (graph->event < profile->events.len && profile->events.items[graph->event].is_bytes) {
+        buf_size(out, (double)period);
+        return;
+    }
     if (graph->event >= profile->events.len || !profile->events.items[graph->event].is_time) {
         buf_printf(out, "%" PRIu64, period);
         return;

@@ -54,7 +54,7 @@ static void add_events(const struct profile *profile, struct json *json)
         json_put_string(json, "event", event->name);
         json_put_u64(json, "samples", event->samples);
         json_put_u64(json, "period", event->period);
-        json_put_string(json, "unit", event->is_time ? "ns" : "");
+        json_put_string(json, "unit", event->is_time ? "ns" : event->is_bytes ? "bytes" : "");
         json_close_object(json);
     }
     json_close_array(json);

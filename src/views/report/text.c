@@ -108,6 +108,7 @@ static size_t columns_left(const struct text_report *report, size_t taken)
 enum report_field {
     SELF,
     TOTAL,
+    BYTES,
     SAMPLES,
     FILE_NAME,
     MODE,
@@ -125,6 +126,9 @@ static struct table_value get_cell(void *context, size_t index, int field, struc
                             row->self ? STYLE_STRONG : STYLE_FAINT);
     case TOTAL:
         return value_real(percent_of(row->total, report->costs.period), 2);
+    case BYTES:
+        buf_size(scratch, (double)row->self);
+        return value_text(buf_text(scratch));
     case SAMPLES:
         return value_whole(row->samples);
     case FILE_NAME:
@@ -147,6 +151,7 @@ static void add_table(struct text_report *report, size_t max_rows, struct buf *o
     /* With --wall the leaves are mostly marks, so total cost is the more useful order. */
     costs_sort(costs, !options->no_children && profile_is_wall(costs->profile));
     size_t kept = 0;
+    bool has_bytes = profile_total(costs->profile, costs->event).is_bytes;
     size_t taken = OTHER_COLUMNS;
     vec_each(row, &costs->rows) {
         uint64_t period = options->no_children ? row->self : row->total;
@@ -158,12 +163,14 @@ static void add_table(struct text_report *report, size_t max_rows, struct buf *o
         costs->rows.items[kept++] = *row;
     }
     costs->rows.len = kept;
-    report->name_width = columns_left(report, taken);
+    report->name_width = columns_left(report, taken + (has_bytes ? sizeof "Self bytes " : 0));
     struct table table = {get_cell, report, min_u64(kept, max_rows)};
     table_add(&table, (struct column){SELF, .title = "#   Self", .suffix = "%", .right = true});
     if (!options->no_children)
         table_add(&table,
                   (struct column){TOTAL, .title = "   Total", .suffix = "%", .right = true});
+    if (has_bytes)
+        table_add(&table, (struct column){BYTES, .title = "Self bytes", .right = true});
     table_add(&table, (struct column){SAMPLES, .title = "Samples", .right = true});
     table_add(&table, (struct column){FILE_NAME, .title = " File", .prefix = " "});
     table_add(&table, (struct column){MODE});

@@ -32,14 +32,26 @@ const format = {
     return `${Number((nanoseconds / size).toPrecision(digits))} ${unit}`;
   },
 
+  bytes(count) {
+    const units = [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"]];
+    const [size, unit] = units.find(([least]) => count >= least) || [1, "B"];
+    return `${Number((count / size).toPrecision(3))} ${unit}`;
+  },
+
   // Formats a period of the view's event.
   amount(view, period) {
+    if (view.isBytes) {
+      return format.bytes(period);
+    }
     return view.isTime ? format.duration(period) : `${format.number(period)} ${view.name}`;
   },
 
   // The same without the event's name, and with a sign if it is negative.
   figure(view, period) {
     const size = Math.abs(period);
+    if (view.isBytes) {
+      return `${period < 0 ? "-" : ""}${format.bytes(size)}`;
+    }
     const text = view.isTime && size ? format.duration(size, 3) : size.toLocaleString("en-US",
       size < 1e6 ? {} : { notation: "compact", maximumSignificantDigits: 3 });
     return `${period < 0 ? "-" : ""}${text}`;

@@ -1,0 +1,5 @@
+command_sources += files(
+  'launch.c',
+  'messages.c',
+  'source.c',
+)
