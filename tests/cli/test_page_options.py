@@ -21,6 +21,16 @@ def test_a_plus_sign_counts_from_the_start(data, times, samples):
     assert sum(int(line.split()[-1]) for line in out.splitlines()) == samples * drawn.MS
 
 
+@pytest.mark.parametrize("times, ms", [
+    ("+0.2,+0.3", 100), ("+0.9,", 100), ("+0.5,+0.7 +0.1,+0.2 +0.6,+0.8", 400), ("10%-35%", 250)])
+def test_a_wait_is_cut_to_the_times(scratch, times, ms):
+    made = drawn.Recording("on-cpu", "waiting").add("main work")
+    made.add("main sleep", event="waiting", period=1000 * drawn.MS)
+    out = must(TALLY, "report", "-i", made.save(scratch / "a.data"), "--format", "folded",
+               "--time", times)
+    assert int(out.split()[-1]) == pytest.approx(ms * drawn.MS, abs=2 * drawn.MS)
+
+
 def test_times_outside_the_recording_get_a_hint(data):
     hint = "--time +0,+0.999"
     for command in "report --format text", "report --format html", "report --group", "script":

@@ -168,6 +168,40 @@ static bool range_has(const struct time_range *range, uint64_t time, uint64_t st
     return time >= range->from && time <= range->to;
 }
 
+static struct time_range absolute_range(const struct filter *filter, const struct time_range *range,
+                                        uint64_t start, uint64_t first, uint64_t last)
+{
+    if (filter->by_share) {
+        double whole = (double)min_u64(last - first, INT64_MAX / 2);
+        return (struct time_range){
+            range->from_share > 0 ? first + (uint64_t)(whole * range->from_share) : 0,
+            first + (uint64_t)(whole * range->to_share)};
+    }
+    uint64_t origin = range->is_relative ? start : 0;
+    return (struct time_range){add_saturating(range->from, origin),
+                               add_saturating(range->to, origin)};
+}
+
+uint64_t filter_clip_span(const struct filter *filter, uint64_t length, uint64_t *end,
+                          uint64_t start, uint64_t first, uint64_t last)
+{
+    uint64_t limit = *end, done = *end - length, kept = 0;
+    /* Ranges may overlap and be in any order, so each round takes the earliest that is left. */
+    for (;;) {
+        struct time_range next = {.from = UINT64_MAX};
+        vec_each(range, &filter->times) {
+            struct time_range part = absolute_range(filter, range, start, first, last);
+            part = (struct time_range){max_u64(part.from, done), min_u64(part.to, limit)};
+            if (part.from < part.to && part.from < next.from)
+                next = part;
+        }
+        if (next.from == UINT64_MAX)
+            return kept;
+        kept += next.to - next.from;
+        *end = done = next.to;
+    }
+}
+
 bool filter_passes_time_and_cpu(const struct filter *filter, uint64_t time, uint32_t cpu,
                                 uint64_t start, uint64_t first, uint64_t last)
 {

@@ -52,6 +52,9 @@ void filter_check_times(const struct filter *filter, uint64_t start, uint64_t en
  */
 bool filter_passes_time_and_cpu(const struct filter *filter, uint64_t time, uint32_t cpu,
                                 uint64_t start, uint64_t first, uint64_t last);
+/* Returns how much of a span lies in the ranges of time, and moves `end` to the end of that. */
+uint64_t filter_clip_span(const struct filter *filter, uint64_t length, uint64_t *end,
+                          uint64_t start, uint64_t first, uint64_t last);
 bool filter_passes_thread(const struct filter *filter, uint32_t pid, uint32_t tid,
                           const char *comm);
 bool filter_passes_code(const struct filter *filter, const char *file, const char *path,

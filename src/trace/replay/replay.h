@@ -38,8 +38,9 @@ struct replay_options {
     bool finds_steady;    /* set each sample's `is_steady` */
     bool hints_at_inline; /* add a note if the hottest functions are mostly inlined code */
     bool shows_plumbing;  /* replay_stack() keeps the frames of interpreters and virtual machines */
-    bool look_ahead;      /* read the stored symbols first, so that no name arrives late */
-    int fd;               /* if not 0, this is read, and `input` is only its name */
+    bool keeps_spans_whole; /* a filter on time takes a wait by its end, and does not cut it */
+    bool look_ahead;        /* read the stored symbols first, so that no name arrives late */
+    int fd;                 /* if not 0, this is read, and `input` is only its name */
 };
 
 struct replayed_sample {

@@ -44,17 +44,32 @@ static int passes_code(struct replay *replay, const struct replayed_sample *samp
     return arena.failed ? -ENOMEM : passes;
 }
 
+/* A sample of time off the CPU is written when that time ends. */
+static bool is_span(const struct file_event *event, const struct sample *sample)
+{
+    return event->role > ROLE_ON_CPU && sample->period < sample->time;
+}
+
 /* Returns 1 if the sample passes; otherwise counts it as filtered. */
-static int apply_filter(struct replay *replay, const struct replayed_sample *sampled,
+static int apply_filter(struct replay *replay, struct replayed_sample *sampled,
                         struct tally_error *err)
 {
     const struct filter *filter = &replay->options->filter;
-    const struct sample *sample = &sampled->sample;
+    struct sample *sample = &sampled->sample;
     if (filter->cpus &&
         !(replay->reader.events.items[sampled->event].attr.f.sample_type & PERF_SAMPLE_CPU))
         return error_set_hint(err, ENODATA, NO_CPUS_FIX, NO_CPUS_ERROR, replay->reader.name);
-    bool in_time = filter_passes_time_and_cpu(filter, sample->time, sample->cpu, replay->first_time,
-                                              replay->state->span_first, replay->state->span_last);
+    uint64_t start = replay->first_time;
+    uint64_t first = replay->state->span_first, last = replay->state->span_last;
+    bool in_time;
+    if (filter->times.len && !replay->options->keeps_spans_whole &&
+        is_span(&replay->reader.events.items[sampled->event], sample)) {
+        sample->period =
+            filter_clip_span(filter, sample->period, &sample->time, start, first, last);
+        in_time = sample->period && (!filter->cpus || cpuset_has(filter->cpus, (int)sample->cpu));
+    } else {
+        in_time = filter_passes_time_and_cpu(filter, sample->time, sample->cpu, start, first, last);
+    }
     int passes =
         in_time && filter_passes_thread(filter, sample->pid, sample->tid, sampled->thread->comm);
     if (passes && (filter->files.len || filter->symbols.len))
@@ -178,9 +193,7 @@ static inline int take_sample(struct replay *replay, const struct perf_event_hea
         sampled->quality = is_whole ? sampled->quality : STACK_CUT;
     }
     label_guest(sampled);
-    /* A sample of time off the CPU is written when that time ends. */
-    bool is_span = event->role > ROLE_ON_CPU && sample->period < sample->time;
-    uint64_t start = sample->time - (is_span ? sample->period : 0);
+    uint64_t start = sample->time - (is_span(event, sample) ? sample->period : 0);
     replay->first_time = replay->first_time ? min_u64(replay->first_time, start) : start;
     replay->last_time = max_u64(replay->last_time, sample->time);
     if (!sample->read || !(event->attr.f.read_format & PERF_FORMAT_ID))

@@ -89,7 +89,3 @@ void histogram_put_table(const struct histogram *histogram, const struct table *
                          const char *key, struct json *json);
 int cache_lines_write(struct histogram *histogram, struct json *json);
 
-static inline uint64_t add_saturating(uint64_t a, uint64_t b)
-{
-    return a + b < a ? UINT64_MAX : a + b;
-}

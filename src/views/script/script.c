@@ -162,6 +162,7 @@ int script_run(const struct script_options *options, const struct replay_options
     /* A bar would mix with text on the terminal, or with a pager's. */
     struct stat output;
     s.source.progress &= fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+    s.source.keeps_spans_whole = true;
     s.source.look_ahead = !options->only_header;
     s.source.kinds = options->only_header ? 0 : options->show;
     TRY(replay_open(&s.replay, &s.source, err));
