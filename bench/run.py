@@ -6,6 +6,7 @@ import platform
 import sys
 from typing import Callable
 
+import allocating
 import annotating
 import comparing
 import counting
@@ -32,6 +33,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     runtimes.runtimes,
     waiting.wall,
     explaining.why,
+    allocating.alloc,
     reporting.report,
     annotating.annotate,
     damage.damage,

@@ -80,7 +80,7 @@ neither, a note gives the flag that makes the runtime write one.
 
 *--alloc*
 	Sample the command's allocations by bytes, as the events *alloc-bytes* (all
-	that was allocated) and *live-bytes* (what each program still had when it
+	that was allocated) and *live-bytes* (what each process still had when it
 	ended). It covers *malloc*(3) and its family, C++ *new* and anonymous
 	*mmap*(2), and needs neither privilege nor perf events. The figures are
 	estimates, and a note gives their error.

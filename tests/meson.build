@@ -29,6 +29,12 @@ executable('deep', 'workloads/deep.c',
 )
 executable('no_bpf', 'workloads/no_bpf.c', override_options: plain)
 
+executable('allocating', 'workloads/allocating.c',
+  dependencies: [threads, dl],
+  c_args: '-fno-builtin',
+  override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=0'],
+)
+
 executable('chains', 'workloads/chains.c', dependencies: threads, override_options: plain)
 
 executable('woken', 'workloads/woken.c', dependencies: threads, override_options: plain)

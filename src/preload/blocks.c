@@ -87,6 +87,7 @@ static void draw(const struct channel *channel)
     uint64_t doublings = LOAD(samples) / CHANNEL_SAMPLES_PER_DOUBLING;
     doublings = doublings < CHANNEL_DOUBLINGS ? doublings : CHANNEL_DOUBLINGS;
     uint64_t interval = channel->interval ?: (uint64_t)CHANNEL_FIRST_INTERVAL << doublings;
+    this_thread.draws++;
     this_thread.interval = interval;
     this_thread.left =
         interval == 1 ? 1 : (uint64_t)(exponential(next_random()) * (double)interval) + 1;

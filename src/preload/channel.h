@@ -37,6 +37,7 @@ enum alloc_kind {
     ALLOC_REMAP,
     ALLOC_FREE,
     ALLOC_UNMAP,
+    ALLOC_EXEC, /* whatever the process had before is gone */
     ALLOC_KINDS,
 };
 

@@ -112,9 +112,10 @@ INLINE void *new_block(size_t index, bool is_aligned, uintptr_t size, uintptr_t 
         return NULL;
     if (!range_has(next.allocator, (uintptr_t)function))
         return function(size, second, third);
-    uint64_t left = this_thread.left;
+    struct thread_state before = this_thread;
     block = function(size, second, third);
-    if (left == this_thread.left) /* or else it has called malloc() */
+    /* If these have changed, it has called malloc() or the like, which has counted the block. */
+    if (before.left == this_thread.left && before.draws == this_thread.draws)
         block_count(block, size, caller);
     return block;
 }

@@ -22,7 +22,7 @@
 struct thread_state {
     uint64_t left;     /* bytes until the next sample */
     uint64_t interval; /* that `left` was drawn with; 0 before the first draw */
-    uint64_t random;
+    uint64_t random, draws;
     bool is_inside; /* the allocator, whose calls to itself and to mmap() must not count again */
 };
 

@@ -61,6 +61,9 @@ static void begin_program(void)
     block_forget_draw();
 }
 
+static void send_change(struct channel *channel, const struct alloc_change *change,
+                        uintptr_t caller);
+
 static void attach(void)
 {
     const char *text = find_variable();
@@ -79,6 +82,7 @@ static void attach(void)
     }
     STORE(attached, channel);
     begin_program();
+    send_change(channel, &(struct alloc_change){ALLOC_EXEC}, 0);
 }
 
 /* Not in attach(): that may run in a malloc() under the lock of these handlers. */
@@ -225,8 +229,8 @@ static bool describe(const struct channel *channel, struct channel_cell *cell, u
     return is_new || is_due || LOAD(channel->watched[program % CHANNEL_WATCHED]);
 }
 
-static void fill_and_send(struct channel *channel, const struct alloc_change *change,
-                          uintptr_t caller)
+static void send_change(struct channel *channel, const struct alloc_change *change,
+                        uintptr_t caller)
 {
     int32_t pid = (int32_t)syscall(SYS_getpid);
     int index = claim(channel, pid);
@@ -259,7 +263,7 @@ void channel_send(const struct alloc_change *change, uintptr_t caller)
     int saved = errno;
     bool was_inside = this_thread.is_inside;
     this_thread.is_inside = true;
-    fill_and_send(channel, change, caller);
+    send_change(channel, change, caller);
     this_thread.is_inside = was_inside;
     errno = saved;
 }

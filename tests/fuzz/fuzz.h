@@ -16,9 +16,9 @@ struct fuzz_target {
     void (*prepare)(void); /* may be NULL */
 };
 
-extern const struct fuzz_target binary_target, events_target, go_target, hotspot_target,
-    metrics_target, names_target, pieces_target, proc_target, python_target, recording_target,
-    results_target, symbols_target, sysfs_target, unwind_target, v8_target;
+extern const struct fuzz_target alloc_target, binary_target, events_target, go_target,
+    hotspot_target, metrics_target, names_target, pieces_target, proc_target, python_target,
+    recording_target, results_target, symbols_target, sysfs_target, unwind_target, v8_target;
 /* A part of results_target, in a file of its own since its types share names with others. */
 bool fuzz_baseline(struct cursor input);
 

@@ -1,4 +1,5 @@
 fuzz_targets = static_library('fuzz-targets',
+  'alloc.c',
   'baseline.c',
   'binary.c',
   'events.c',

@@ -348,10 +348,20 @@ def v8_memory(tier):
     return b"\3" + memory
 
 
+def alloc_messages():
+    """A block and its free, then a mapping that gets a hole and moves."""
+    changes = [(0, 7, 0, 100, 4096, 0, 0), (3, 7, 0, 0, 0, 0, 0), (1, 0, 4096, 20480, 0, 0, 0),
+               (4, 0, 0, 0, 0, 8192, 4096), (2, 0, 65536, 8192, 0, 16384, 4096)]
+    return b"".join(struct.pack("<2I11Q4I16s", kind, slot, number, *rest, number, 1, 0, 4096, 0,
+                                1, 1, 0, 64, b"app")
+                    for number, (kind, slot, *rest) in enumerate(changes))
+
+
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
             "go": {"1.18": go_table(0), "1.20": go_table(1)}, "pieces": PIECES, "proc": PROC,
+            "alloc": {"messages": alloc_messages()},
             "hotspot": {str(version): jvm_memory(version) for version in (17, 21, 25)},
             "python": {"snapshot": python_snapshot(),
                        **{f"3.{minor}": python_memory(minor) for minor in range(9, 13)}},

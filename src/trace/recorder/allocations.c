@@ -168,7 +168,9 @@ int allocations_take(struct allocations *allocations, const struct thread *threa
     struct heap *heap = find_heap(allocations, pid) ?: add_heap(allocations, pid);
     if (!heap)
         return -ENOMEM;
-    if (change.kind == ALLOC_BLOCK || change.kind == ALLOC_FREE) {
+    if (change.kind == ALLOC_EXEC) {
+        heap_fini(heap);
+    } else if (change.kind == ALLOC_BLOCK || change.kind == ALLOC_FREE) {
         uint32_t index = map_get(&heap->by_slot, change.slot);
         if (index != MAP_NONE)
             let_go(&heap->blocks.items[index]);

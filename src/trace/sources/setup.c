@@ -110,7 +110,7 @@ static void set_rate(struct setup *setup, const struct series *series, struct pe
     const struct resolved_event *event = series->event;
     struct rate rate = {event->period, event->frequency};
     if (!rate.period && !rate.frequency)
-        rate = (struct rate){setup->period, setup->frequency};
+        rate = (struct rate){setup->alloc ? 0 : setup->period, setup->frequency};
     bool occasional = series->part->pmu->kind == PMU_SOFTWARE && attr->type != PERF_TYPE_SOFTWARE;
     if (!rate.period && !rate.frequency && occasional)
         rate.period = 1;

@@ -2,4 +2,5 @@ command_sources += files(
   'launch.c',
   'messages.c',
   'source.c',
+  'unseen.c',
 )

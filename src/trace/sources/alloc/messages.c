@@ -9,6 +9,7 @@
 #include "stacks/python/python.h"
 #include "sys/clock.h"
 #include "sys/file.h"
+#include "trace/sources/alloc/unseen.h"
 #include "trace/sources/pause/procfs.h"
 
 enum {
@@ -106,22 +107,6 @@ static int name_thread(struct alloc_reader *reader, struct sender *sender, pid_t
                                                    .is_exec = is_new && !index});
 }
 
-/* A message may give any pid, such as its own in another namespace. */
-static bool maps_channel(const struct alloc_reader *reader)
-{
-    const char *text = buf_text(&reader->maps);
-    for (const char *name = text; (name = strstr(name, " /SYSV00000000")); name++) {
-        const char *inode = name;
-        while (inode > text && inode[-1] == ' ')
-            inode--;
-        while (inode > text && inode[-1] != ' ')
-            inode--;
-        if (strtol(inode, NULL, 10) == reader->segment)
-            return true;
-    }
-    return false;
-}
-
 static int introduce(struct alloc_reader *reader, struct sender *sender,
                      const struct alloc_message *message)
 {
@@ -150,7 +135,8 @@ static int read_mappings(struct alloc_reader *reader, struct sender *sender,
     int rc = fd < 0 ? fd : file_read_rest(fd, &reader->maps);
     uint64_t end = clock_now();
     sender->mappings_due = end + max_u64((end - start) * MAPS_SHARE, 20 * NS_PER_MS);
-    if (rc < 0 || !maps_channel(reader))
+    /* A message may give any pid, such as its own in another namespace. */
+    if (rc < 0 || !maps_have_segment(buf_text(&reader->maps), reader->segment))
         return error_if_shortage(NULL, rc);
     TRY(sender->is_known ? 0 : introduce(reader, sender, message));
     TRY(mappings_update(&sender->mappings, sender->pid, reader->maps.data, write_change, reader));
@@ -219,7 +205,7 @@ static int take_allocation(struct alloc_reader *reader, struct sender *sender,
     sender = sender ?: add_sender(reader, message);
     if (!sender)
         return -ENOMEM;
-    /* Once its thread has gone on, the mappings may be those of the next program. */
+    /* A thread that does not wait gets here first only if it overtook the one that does. */
     if (is_waiting ? message->flags & MESSAGE_NEW_CODE || clock_now() >= sender->mappings_due
                    : !sender->is_known && clock_now() >= sender->mappings_due)
         TRY(read_mappings(reader, sender, message));
@@ -254,10 +240,12 @@ static int take_cell(struct alloc_reader *reader, const struct channel_cell *cel
         memcpy(reader->stack, cell->stack, message.stack_size);
         return take_allocation(reader, sender, &message, is_waiting);
     }
-    if (!sender || sender->program != message.program || !sender->is_known)
+    bool is_exec = message.change.kind == ALLOC_EXEC;
+    if (!sender || !sender->is_known || (sender->program == message.program) == is_exec)
         return 0;
     uint32_t pid = (uint32_t)message.pid;
-    return write_sample_of(reader, &message, &(struct sample){.pid = pid, .tid = pid});
+    TRY(write_sample_of(reader, &message, &(struct sample){.pid = pid, .tid = pid}));
+    return is_exec ? end_sender(reader, sender) : 0;
 }
 
 struct ready_cell {

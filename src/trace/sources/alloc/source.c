@@ -12,11 +12,13 @@
 #include "trace/sources/alloc/alloc.h"
 #include "trace/sources/alloc/launch.h"
 #include "trace/sources/alloc/messages.h"
+#include "trace/sources/alloc/unseen.h"
 
 #define IDLE_NS (10 * NS_PER_MS)
 #define SWEEP_NS (100 * NS_PER_MS)
-#define LONGEST_HOLD_NS (3 * NS_PER_SEC) /* of the program, while the recorder makes no progress \
-                                          */
+#define LONGEST_HOLD_NS                                                      \
+    (3 * NS_PER_SEC) /* of the program, while the recorder makes no progress \
+                      */
 
 struct alloc_source {
     struct sample_source base;
@@ -25,6 +27,7 @@ struct alloc_source {
     atomic_bool must_end;
     int failure; /* an errno */
     uint64_t lost, programs;
+    struct unseen_programs unseen;
     struct alloc_reader reader;
 };
 
@@ -75,6 +78,7 @@ static int read_channel(struct alloc_source *source)
             TRY(alloc_reader_sweep(reader));
             sweep_due = clock_now() + SWEEP_NS;
         }
+        TRY(unseen_look(&source->unseen, reader->segment));
         beat(channel);
         wake(&channel->heartbeat);
         TRY(output_flush(&reader->output, false));
@@ -144,6 +148,7 @@ static void close_source(struct sample_source *base)
     stop(base);
     if (source->reader.channel)
         shmdt(source->reader.channel);
+    unseen_fini(&source->unseen);
     alloc_reader_fini(&source->reader);
     queue_fini(&base->queue);
     free(source);
@@ -155,6 +160,7 @@ void alloc_source_add_notes(struct sample_source *base, struct notes *notes)
     const struct alloc_reader *reader = &source->reader;
     if (!source->programs)
         notes_add(notes, "no allocation was seen, since the command did not load tally's library");
+    unseen_add_notes(&source->unseen, notes);
     if (reader->own_malloc[0])
         notes_add(notes,
                   "%s defines malloc() itself, so its blocks are seen only if it passes them on to "
