@@ -12,7 +12,7 @@
 struct record_feed {
     struct perfdata_reader *reader;
     struct worker worker;
-    struct record_batch taking;
+    struct ordered_batch taking;
     size_t next; /* in `taking` */
     bool ended;
     uint64_t read_bytes, total_bytes; /* for a progress bar; the total is 0 for a stream */

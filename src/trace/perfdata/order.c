@@ -45,7 +45,7 @@ static void unqueue(struct record_order *order, const struct perf_event_header *
         retire(order, chunk);
 }
 
-void record_batch_fini(struct record_batch *batch)
+void record_batch_fini(struct ordered_batch *batch)
 {
     vec_fini(&batch->records);
     free_chunks(&batch->chunks);
@@ -180,12 +180,12 @@ int order_release_all(struct record_order *order)
     return release(order, order->queue.len);
 }
 
-void order_swap(struct record_order *order, struct record_batch *batch)
+void order_swap(struct record_order *order, struct ordered_batch *batch)
 {
     while (batch->chunks)
         push_chunk(&order->spare, pop_chunk(&batch->chunks));
     batch->records.len = 0;
-    struct record_batch used = *batch;
+    struct ordered_batch used = *batch;
     *batch = order->ready;
     order->ready = used;
 }

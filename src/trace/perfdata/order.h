@@ -13,14 +13,14 @@ struct timed_record {
 };
 
 /* Records whose turn has come. */
-struct record_batch {
+struct ordered_batch {
     VEC(const struct perf_event_header *) records;
     struct order_chunk *chunks; /* whose last records are among these */
 };
 
 struct record_order {
     VEC(struct timed_record) queue;
-    struct record_batch ready;
+    struct ordered_batch ready;
     struct order_chunk *chunk, *spare;
     struct timed_record *scratch;
     size_t scratch_len, bytes;
@@ -30,7 +30,7 @@ struct record_order {
 };
 
 void order_fini(struct record_order *order);
-void record_batch_fini(struct record_batch *batch);
+void record_batch_fini(struct ordered_batch *batch);
 /* Both copy the record. With the second, it goes ahead of all that are not ready yet. */
 int order_put(struct record_order *order, const struct perf_event_header *record, uint64_t time);
 int order_put_ready(struct record_order *order, const struct perf_event_header *record);
@@ -40,4 +40,4 @@ int order_release_all(struct record_order *order);
  * Takes back a batch that has been used, and puts the ready records in its place. Until the next
  * swap, another thread may read those while this one goes on with the order.
  */
-void order_swap(struct record_order *order, struct record_batch *batch);
+void order_swap(struct record_order *order, struct ordered_batch *batch);
