@@ -144,6 +144,33 @@ int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, const void *ke
     return skel_map_update_elem(fd, key, value, BPF_ANY) < 0 ? -errno : 0;
 }
 
+/* Both commands have the result's address in the same place. */
+static int look_up(enum bpf_cmd command, int map, const void *key, void *result)
+{
+    union bpf_attr attr;
+    memset(&attr, 0, sizeof attr);
+    attr.map_fd = (uint32_t)map;
+    attr.key = (uintptr_t)key;
+    attr.value = (uintptr_t)result;
+    return skel_sys_bpf(command, &attr, sizeof attr) < 0 ? -errno : 0;
+}
+
+int loaded_bpf_get(const struct loaded_bpf *bpf, const char *map, const void *key, void *value)
+{
+    return look_up(BPF_MAP_LOOKUP_ELEM, loaded_bpf_map(bpf, map), key, value);
+}
+
+int loaded_bpf_next(const struct loaded_bpf *bpf, const char *map, const void *after, void *key)
+{
+    return look_up(BPF_MAP_GET_NEXT_KEY, loaded_bpf_map(bpf, map), after, key);
+}
+
+int loaded_bpf_attach(const struct loaded_bpf *bpf, const char *program)
+{
+    int link = skel_raw_tracepoint_open(NULL, loaded_bpf_program(bpf, program));
+    return link < 0 ? -errno : link;
+}
+
 int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size)
 {
     union bpf_attr attr;

@@ -8,8 +8,8 @@
 #include "base/error.h"
 
 enum {
-    BPF_MOST_MAPS = 7,
-    BPF_MOST_PROGRAMS = 2,
+    BPF_MOST_MAPS = 8,
+    BPF_MOST_PROGRAMS = 3,
     BPF_NAME_BYTES = 24,
 };
 
@@ -43,5 +43,11 @@ int loaded_bpf_program(const struct loaded_bpf *bpf, const char *name);
 int loaded_bpf_map(const struct loaded_bpf *bpf, const char *name);
 int loaded_bpf_set(const struct loaded_bpf *bpf, const char *map, const void *key,
                    const void *value);
+int loaded_bpf_get(const struct loaded_bpf *bpf, const char *map, const void *key, void *value);
+/* The key after `after`, or with NULL the first; -ENOENT at the end. */
+int loaded_bpf_next(const struct loaded_bpf *bpf, const char *map, const void *after, void *key);
+/* Runs a program of the type "tp_btf" at its tracepoint, until the returned descriptor is closed.
+ */
+int loaded_bpf_attach(const struct loaded_bpf *bpf, const char *program);
 /* Calls a program of the type "syscall", which may change its argument. */
 int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size);

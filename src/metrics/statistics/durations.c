@@ -25,14 +25,22 @@ uint64_t duration_bucket_start(unsigned bucket)
 
 int durations_add(struct durations *durations, uint64_t ns)
 {
+    return durations_add_many(durations, ns, 1);
+}
+
+int durations_add_many(struct durations *durations, uint64_t ns, uint64_t count)
+{
+    if (!count)
+        return 0;
     unsigned bucket = duration_bucket(ns);
     uint64_t **row = &durations->rows[bucket / DURATION_STEPS];
     if (!*row && !(*row = calloc(DURATION_STEPS, sizeof **row)))
         return -ENOMEM;
-    (*row)[bucket % DURATION_STEPS]++;
-    durations->min = durations->count++ ? min_u64(durations->min, ns) : ns;
+    (*row)[bucket % DURATION_STEPS] += count;
+    durations->min = durations->count ? min_u64(durations->min, ns) : ns;
+    durations->count += count;
     durations->max = max_u64(durations->max, ns);
-    durations->total += ns;
+    durations->total += ns * count;
     return 0;
 }
 

@@ -21,6 +21,7 @@ struct durations {
 void durations_fini(struct durations *durations);
 /* Returns 0 or -ENOMEM. */
 int durations_add(struct durations *durations, uint64_t ns);
+int durations_add_many(struct durations *durations, uint64_t ns, uint64_t count);
 /* The least duration that this percentage of them do not exceed; 0 if there are none. */
 uint64_t durations_percentile(const struct durations *durations, double percent);
 /* How many are at least `low` and below `high`. It is exact if both begin a bucket. */

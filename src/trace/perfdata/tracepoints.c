@@ -27,6 +27,7 @@ static struct tracepoint_field parse_field(const char *line, size_t len, struct 
         start--;
     return (struct tracepoint_field){
         .name = arena_strndup(arena, line + start, end - start),
+        .type = arena_trimmed(arena, line, start),
         .offset = number_after(line, len, "offset:"),
         .size = number_after(line, len, "size:"),
         .is_signed = number_after(line, len, "signed:") == 1,
@@ -36,7 +37,7 @@ static struct tracepoint_field parse_field(const char *line, size_t len, struct 
     };
 }
 
-static int add_format(struct tracepoints *tracepoints, const char *system, const char *text)
+int tracepoints_add(struct tracepoints *tracepoints, const char *system, const char *text)
 {
     TRY(vec_push(&tracepoints->formats, (struct tracepoint_format){system, "", text}));
     struct tracepoint_format *format = vec_last(&tracepoints->formats);
@@ -62,7 +63,7 @@ static int take_system(struct tracepoints *tracepoints, const char *system, stru
     for (uint32_t left = cursor_u32(cursor); left && !cursor->failed; left--) {
         uint64_t size = cursor_u64(cursor);
         if (size)
-            TRY(add_format(tracepoints, system, take_text(tracepoints, cursor, size)));
+            TRY(tracepoints_add(tracepoints, system, take_text(tracepoints, cursor, size)));
     }
     return 0;
 }

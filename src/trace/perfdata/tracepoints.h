@@ -18,6 +18,7 @@ struct tracepoint_field {
         TRACEPOINT_DATA_LOC, /* the field holds the data's length and offset in the payload */
         TRACEPOINT_REL_LOC,  /* the same, with the offset counted from the end of the field */
     } storage;
+    const char *type; /* what precedes the name, such as "const char *" */
 };
 
 struct tracepoint_format {
@@ -38,6 +39,8 @@ struct tracepoints {
 
 /* Parses FEATURE_TRACING_DATA, as far as it is undamaged. Fails only without memory. */
 int tracepoints_read(struct tracepoints *tracepoints, struct cursor section);
+/* Adds one format as tracefs has it. Both texts must outlast the set. Returns 0 or -ENOMEM. */
+int tracepoints_add(struct tracepoints *tracepoints, const char *system, const char *text);
 void tracepoints_fini(struct tracepoints *tracepoints);
 
 /* These two return NULL if there is none. A tracepoint's id is its event's attr.config. */

@@ -54,9 +54,11 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     TRY(signals_init(&r->signals, err));
     TRY(writer_create(&r->writer, err));
     TRY(setup->alloc ? alloc_source_open(&r->source, setup, &r->notes, err) : 0);
+    const struct target *target = &selection->plan.target;
+    bool needs_pid = setup->feeder && target->kind == TARGET_COMMAND;
     if (selection->argv)
         TRY(spawn_prepare_with(&r->child, &r->signals, selection->argv,
-                               spawn_mode_for(&selection->plan.target), spawn, err));
+                               needs_pid ? SPAWN_HELD : spawn_mode_for(target), spawn, err));
     if (!r->source)
         TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,

@@ -29,6 +29,7 @@ struct cpu_ring {
     uint64_t roomy_at; /* the time of the latest record that left room for a small one */
     bool has_output;
     struct copier_output output;
+    int fed; /* if not 0, the event that the setup's feeder writes to */
 };
 
 struct perf_source {
@@ -139,6 +140,8 @@ static void close_events(struct perf_source *source)
         ring_unmap(&ring->ring);
         if (ring->has_output)
             copier_output_close(&ring->output);
+        if (ring->fed)
+            close(ring->fed);
     }
     vec_fini(&source->rings);
     vec_fini(&source->events);
@@ -174,6 +177,43 @@ static int open_events(struct perf_source *source, struct setup *setup, pid_t ch
     return 0;
 }
 
+/* A program cannot write to a task's inherited event, so each CPU gets a twin of the event. */
+static int connect_feeder(struct perf_source *source, struct sample_feeder *feeder)
+{
+    uint32_t origin = source->origins.items->series == source->setup->sideband;
+    union perf_attr attr = {*source->origins.items[origin].attr};
+    attr.f.inherit = attr.f.disabled = attr.f.enable_on_exec = 0;
+    vec_each(ring, &source->rings) {
+        if (ring->ring.small)
+            continue;
+        int fd = perf_open(&attr, (struct perf_site){-1, ring->cpu}, -1);
+        TRY(fd);
+        ring->fed = fd;
+        uint64_t id;
+        if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring.fd) < 0)
+            return -errno;
+        TRY(map_put(&source->origin_by_id, id, origin) ?: feeder->connect(feeder, ring->cpu, fd));
+    }
+    return 0;
+}
+
+/* Moves the sample from the BPF program's own address to where the user's code has stopped. */
+static void add_fed_sample(struct perf_source *source, const struct record_origin *origin,
+                           const struct perf_event_header *record)
+{
+    struct sample sample;
+    uint64_t registers[ARCH_REGISTERS] = {0};
+    if (sample_decode(record, origin->attr, &sample) < 0) {
+        source->builder.losses.damaged = true;
+        return;
+    }
+    if (sample.register_abi)
+        arch_load(sample.registers, registers);
+    sample.ip = sample.chain_len > 1 ? sample.chain[1] : registers[ARCH_PC];
+    batch_add_sample(&source->builder, origin, &sample, PERF_RECORD_MISC_USER);
+}
+
 static int copy_record(void *context, const struct perf_event_header *record)
 {
     struct perf_source *source = context;
@@ -189,6 +229,8 @@ static int copy_record(void *context, const struct perf_event_header *record)
         ring->roomy_at = record_time(record, SOURCE_SAMPLE_TYPE);
     if (ring->has_output && (origin || id == ring->output.id))
         stack_copier_take(&source->copier, &ring->output, origin, record, &source->builder);
+    else if (origin && ring->fed && record->type == PERF_RECORD_SAMPLE)
+        add_fed_sample(source, origin, record);
     else if (origin)
         batch_add(&source->builder, origin, record);
     return 0;
@@ -297,6 +339,8 @@ static bool count_lost(const struct sample_source *base, uint64_t *lost)
 {
     const struct perf_source *source = (const struct perf_source *)base;
     *lost = 0;
+    if (source->setup->feeder) /* it counts for itself */
+        return false;
     vec_each(ring, &source->rings)
         *lost += ring->output.stackless;
     vec_each(event, &source->events) {
@@ -360,7 +404,11 @@ static int open_source(struct sample_source **source, struct setup *setup, bool 
         perf->base.queue.source = perf;
     }
     TRY(open_events(perf, setup, child, notes, err));
-    return start_thread(perf, err);
+    if (setup->feeder && perf->origins.len > 1 && (rc = connect_feeder(perf, setup->feeder)) < 0)
+        return cannot_set_up(rc, err);
+    TRY(start_thread(perf, err));
+    const struct target *target = &setup->selection.plan.target;
+    return setup->feeder ? setup->feeder->start(setup->feeder, target, child, err) : 0;
 }
 
 int perf_source_open(struct sample_source **source, struct setup *setup, pid_t child,

@@ -227,8 +227,9 @@ static void configure(struct setup *setup, struct member *member)
     }
     /* These need no privilege, unlike the samples at a switch. */
     attr->context_switch = setup->wall && member->series != setup->switches;
-    if (attr->type == PERF_TYPE_TRACEPOINT)
+    if (attr->type == PERF_TYPE_TRACEPOINT || setup->feeder)
         attr->sample_type |= PERF_SAMPLE_RAW;
+    attr->exclude_callchain_kernel |= setup->feeder != NULL;
     set_fields(setup, member);
 }
 
@@ -291,6 +292,7 @@ static struct file_event describe(const struct setup *setup, const struct series
         attr->branch_sample_type = 0;
     else
         kept |= PERF_SAMPLE_BRANCH_STACK;
+    kept |= setup->feeder ? PERF_SAMPLE_RAW : 0;
     attr->sample_type = common | (attr->sample_type & kept) | (has_format ? PERF_SAMPLE_RAW : 0);
     attr->mmap_data = setup->addresses && setup->events.len == 0;
     attr->read_format = PERF_FORMAT_ID;

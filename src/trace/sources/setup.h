@@ -16,6 +16,20 @@ enum stack_method {
 
 #define NO_EVENT UINT32_MAX
 
+/*
+ * A BPF program of the command's own, which decides when a sample is taken and gives it raw data.
+ * The setup's one event must then be FED_EVENT. Its samples are of the user's code.
+ */
+struct sample_feeder {
+    /* Gives it the event that it writes to on that CPU. */
+    int (*connect)(struct sample_feeder *feeder, int cpu, int fd);
+    /* Comes after those. A command is `child`, which waits before its exec. */
+    int (*start)(struct sample_feeder *feeder, const struct target *target, pid_t child,
+                 struct tally_error *err);
+};
+
+#define FED_EVENT "software/config=10,period=1,name=bpf-output/"
+
 struct setup {
     struct selection selection;
     const char *output, *control;
@@ -29,8 +43,9 @@ struct setup {
     struct hardware_request hardware;
     bool wall, addresses, cpus, compress;
     bool alloc;
-    int output_fd;              /* if not 0, an empty file that takes the place of `output` */
-    struct record_stream *live; /* if set, the recording goes there and not to `output` */
+    int output_fd;                /* if not 0, an empty file that takes the place of `output` */
+    struct record_stream *live;   /* if set, the recording goes there and not to `output` */
+    struct sample_feeder *feeder; /* may be NULL */
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
