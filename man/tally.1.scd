@@ -29,6 +29,9 @@ A program can count parts of itself with *libtally*(3).
 *why*
 	Tell where the elapsed time went, and who was waited for. See *tally-why*(1).
 
+*trace*
+	Show a program's system calls, or sum them up. See *tally-trace*(1).
+
 *compare*
 	Tell whether one command costs more than another. See *tally-compare*(1).
 

@@ -1,2 +1,3 @@
 subdir('profile')
 subdir('timeline')
+subdir('syscalls')

@@ -1,0 +1,4 @@
+command_sources += files(
+  'lines.c',
+  'summary.c',
+)
