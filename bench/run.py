@@ -18,6 +18,7 @@ import reporting
 import runtimes
 import sampling
 import serving
+import tracing
 import waiting
 from harness import Bench
 from languages import LANGUAGES
@@ -34,6 +35,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     waiting.wall,
     explaining.why,
     allocating.alloc,
+    tracing.trace,
     reporting.report,
     annotating.annotate,
     damage.damage,

@@ -39,6 +39,7 @@ executable('chains', 'workloads/chains.c', dependencies: threads, override_optio
 
 executable('woken', 'workloads/woken.c', dependencies: threads, override_options: plain)
 
+executable('calling', 'workloads/calling.c', dependencies: threads, override_options: plain)
 executable('paused', 'workloads/paused.c', dependencies: threads, override_options: plain)
 executable('waiting', 'workloads/waiting.c', dependencies: threads, override_options: plain)
 

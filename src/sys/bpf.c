@@ -171,6 +171,23 @@ int loaded_bpf_attach(const struct loaded_bpf *bpf, const char *program)
     return link < 0 ? -errno : link;
 }
 
+int loaded_bpf_count_misses(const struct loaded_bpf *bpf, uint64_t *misses)
+{
+    for (size_t i = 0; i < BPF_MOST_PROGRAMS && bpf->programs[i] >= 0; i++) {
+        struct bpf_prog_info info;
+        union bpf_attr attr;
+        memset(&info, 0, sizeof info);
+        memset(&attr, 0, sizeof attr);
+        attr.info.bpf_fd = (uint32_t)bpf->programs[i];
+        attr.info.info_len = sizeof info;
+        attr.info.info = (uintptr_t)&info;
+        if (skel_sys_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof attr) < 0)
+            return -errno;
+        *misses += info.recursion_misses;
+    }
+    return 0;
+}
+
 int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size)
 {
     union bpf_attr attr;

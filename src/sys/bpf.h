@@ -49,5 +49,7 @@ int loaded_bpf_next(const struct loaded_bpf *bpf, const char *map, const void *a
 /* Runs a program of the type "tp_btf" at its tracepoint, until the returned descriptor is closed.
  */
 int loaded_bpf_attach(const struct loaded_bpf *bpf, const char *program);
+/* Adds how often the kernel has skipped a program, since it was running on that CPU already. */
+int loaded_bpf_count_misses(const struct loaded_bpf *bpf, uint64_t *misses);
 /* Calls a program of the type "syscall", which may change its argument. */
 int loaded_bpf_call(const struct loaded_bpf *bpf, const char *program, void *argument, size_t size);

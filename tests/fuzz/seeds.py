@@ -221,6 +221,20 @@ NAMES = {
 # Regression inputs that a target must refuse.
 REFUSED = {"metrics": {"ends-inside-terms": b"a@b\\@c"}}
 
+
+def syscalls():
+    """A call's format, and its sample with each kind of file."""
+    def name(kind, text):
+        return struct.pack("<IHBB", 7, len(text), kind, 0) + text + bytes(-len(text) % 8)
+
+    fields = ["int __syscall_nr", "int dfd", "const char * filename", "umode_t mode"]
+    text = "".join(f"\tfield:{field};\toffset:8;\tsize:8;\tsigned:0;\n" for field in fields)
+    head = text.encode() + b"\0" + struct.pack("<QQq6QIIQ", 5, 900, -2, 3, 4096, *[0] * 7)
+    files = {"tree": name(2, b"b\0a\0"), "pipe": name(4, b""),
+             "socket": name(5, struct.pack("<4H", 10, 6, 80, 80) + bytes(144))}
+    return {kind: head + file + name(1, b"./c\0") + name(0, b"") for kind, file in files.items()}
+
+
 # A step's byte says what comes: a piece (2), with its number, offset, shift, size and missing
 # bytes; a sample (0); or a loss (1).
 PIECES = {
@@ -366,7 +380,7 @@ def corpus():
             "python": {"snapshot": python_snapshot(),
                        **{f"3.{minor}": python_memory(minor) for minor in range(9, 13)}},
             "recording": recordings(), "results": results(), "symbols": SYMBOLS,
-            "sysfs": SYSFS, "unwind": stacks(),
+            "syscalls": syscalls(), "sysfs": SYSFS, "unwind": stacks(),
             "v8": {tier: v8_memory(tier) for tier in ("baseline", "maglev", "turbofan")}}
     return {target: {name: seed.encode() if isinstance(seed, str) else seed
                      for name, seed in seeds.items()} for target, seeds in made.items()}

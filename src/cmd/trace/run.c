@@ -215,8 +215,13 @@ static int count_with_bpf(struct trace_session *t, struct syscall_counters *coun
 {
     TRY(syscall_tracer_count(&t->tracer, counters));
     TRY(syscall_summary_collect(&t->summary, &t->tracer));
+    uint64_t skipped = 0;
+    TRY(loaded_bpf_count_misses(&t->tracer.bpf, &skipped));
+    note_count(t, skipped, "run",
+               "of the BPF program did not happen, since the kernel had preempted another; that "
+               "many calls may be missing or untimed");
     uint64_t missing = counters->written - min_u64(t->received, counters->written);
-    t->lost = counters->unsummed + (t->request->has_lines ? missing : 0);
+    t->lost = skipped + counters->unsummed + (t->request->has_lines ? missing : 0);
     note_count(t, missing, t->request->has_lines ? "call" : "sampled stack",
                t->request->has_lines
                    ? "got no line, since the buffers were full; narrow the trace with -e, "
@@ -258,8 +263,10 @@ static int add_up(struct trace_session *t, struct tally_error *err)
     if (t->has_compat)
         notes_add(&t->notes,
                   "syscall32_N is call N of a 32-bit program; tally has no names for those");
+    /* The recorder's advice on a loss is about a rate of samples, which nobody chooses here. */
     vec_each(note, &t->profile.notes.lines)
-        notes_add(&t->notes, "%s", *note);
+        if (!strstr(*note, "sample less often"))
+            notes_add(&t->notes, "%s", *note);
     return 0;
 }
 

@@ -18,6 +18,7 @@ struct qstr {
 struct inode {
     unsigned short i_mode;
     unsigned long i_ino;
+    __u32 i_generation;
 };
 
 struct dentry {
@@ -260,8 +261,8 @@ static long walk_up(__u32 step, struct path_walk *walk)
 }
 
 /*
- * Returns a key that changes with the file's name. `known` is a map of the keys whose names need
- * not be read again, or NULL; `name` is left absent for those.
+ * Returns a key that changes with the file's name and its directory's. `known` is a map of the keys
+ * whose names need not be read again, or NULL; `name` is left absent for those.
  */
 static __always_inline __u64 name_file(const struct task_struct *task, const struct open_file *file,
                                        void *known, struct call_name *name)
@@ -276,9 +277,10 @@ static __always_inline __u64 name_file(const struct task_struct *task, const str
         name_socket(file->file, name);
         return hash_name(name);
     }
-    __u64 key = mix(mix(mix((__u64)file->mnt, (__u64)parent), number),
-                    BPF_CORE_READ(dentry, d_name.hash_len)) |
-                1;
+    /* Addresses and inode numbers are both used again soon after a directory is removed. */
+    __u64 key = mix(mix((__u64)file->mnt, (__u64)parent), number);
+    key = mix(mix(key, BPF_CORE_READ(inode, i_generation)), BPF_CORE_READ(parent, d_name.hash_len));
+    key = mix(key, BPF_CORE_READ(dentry, d_name.hash_len)) | 1;
     if (known && bpf_map_lookup_elem(known, &key))
         return key;
     if (type == TYPE_FIFO) {
