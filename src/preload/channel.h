@@ -77,12 +77,14 @@ enum {
 
 struct channel {
     uint64_t token;
-    uint64_t interval; /* 0 lets it grow */
+    uint64_t pid_namespace; /* its inode, or 0 */
+    uint64_t interval;      /* 0 lets it grow */
     uint32_t stack_bytes;
     uint32_t is_closed;
     uint32_t bell;                    /* a futex that wakes tally */
     uint32_t heartbeat, stalled_beat; /* they are equal once a thread has waited in vain */
     uint64_t sequence, programs, lost;
+    uint64_t foreign; /* samples that were not sent, since their pids mean nothing to tally */
     int32_t states[CHANNEL_CELLS];
     uint8_t watched[CHANNEL_WATCHED]; /* by `program`: tally reads an interpreter at each sample */
     struct channel_cell cells[CHANNEL_CELLS];

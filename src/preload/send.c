@@ -1,10 +1,12 @@
 /* The program's end of the channel. It calls the kernel directly, so no thread is cancelled here.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -229,10 +231,29 @@ static bool describe(const struct channel *channel, struct channel_cell *cell, u
     return is_new || is_due || LOAD(channel->watched[program % CHANNEL_WATCHED]);
 }
 
+static bool is_foreign(const struct channel *channel, int32_t pid)
+{
+    static int32_t checked_pid;
+    static bool verdict;
+    if (LOAD(checked_pid) != pid) {
+        struct stat own;
+        STORE(verdict, channel->pid_namespace &&
+                           syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &own, 0) == 0 &&
+                           own.st_ino != channel->pid_namespace);
+        STORE(checked_pid, pid);
+    }
+    return LOAD(verdict);
+}
+
 static void send_change(struct channel *channel, const struct alloc_change *change,
                         uintptr_t caller)
 {
     int32_t pid = (int32_t)syscall(SYS_getpid);
+    if (is_foreign(channel, pid)) {
+        if (change->kind < ALLOC_FREE)
+            COUNT(channel->foreign);
+        return;
+    }
     int index = claim(channel, pid);
     if (index < 0) {
         COUNT(channel->lost);

@@ -170,6 +170,14 @@ def test_a_descendant_without_the_library_is_named(scratch):
     assert "sleep ran without tally's library" in record(scratch, "env", "-i", "sleep", "2").err
 
 
+def test_another_pid_namespace_is_lost_and_said_to_be(scratch):
+    if run("unshare", "-rpf", "true").status:
+        pytest.skip("needs a pid namespace")
+    result = record(scratch, "unshare", "-rpf", ALLOCATING, "mappings")
+    assert "another pid namespace" in result.err
+    assert "holed" not in tally("report", cwd=scratch).out
+
+
 def test_views_show_bytes(scratch):
     record(scratch, ALLOCATING, "mappings")
 
@@ -178,7 +186,8 @@ def test_views_show_bytes(scratch):
 
     assert re.search(r"live-bytes, standing for an estimated 9\.4\d MB", report())
     assert re.search(r"5\.24 MB .* holed", report())
-    assert {event["unit"] for event in json.loads(report("--format", "json"))["events"]} == {"bytes"}
+    events = json.loads(report("--format", "json"))["events"]
+    assert [event["unit"] for event in events] == ["bytes", "bytes"]
     assert "10.5 MB" in report("--format", "svg")
     assert '"weightType":"bytes"' in report("--format", "firefox").replace(" ", "")
     report("--format", "pprof", "-o", "out.gz")

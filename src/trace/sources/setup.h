@@ -34,7 +34,7 @@ struct setup {
     struct selection selection;
     const char *output, *control;
     int64_t delay_ms;
-    bool quiet;
+    bool quiet, alloc;
     char *const *command_line;
     uint64_t frequency, period;
     size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
@@ -42,7 +42,6 @@ struct setup {
     enum sampler sampler;
     struct hardware_request hardware;
     bool wall, addresses, cpus, compress;
-    bool alloc;
     int output_fd;                /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live;   /* if set, the recording goes there and not to `output` */
     struct sample_feeder *feeder; /* may be NULL */

@@ -19,4 +19,4 @@ int alloc_check_setup(const struct setup *setup, struct tally_error *err);
 int alloc_source_open(struct sample_source **source, struct setup *setup, struct notes *notes,
                       struct tally_error *err);
 /* Once the source has stopped: says what it could not see. */
-void alloc_source_add_notes(struct sample_source *source, struct notes *notes);
+void alloc_source_add_notes(struct sample_source *base, struct notes *notes);

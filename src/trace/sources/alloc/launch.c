@@ -150,6 +150,7 @@ static int store_in(const char *parent, struct path *library)
         return -errno;
     if (info.st_uid != geteuid() || info.st_mode & (S_IWGRP | S_IWOTH) || mount.f_flag & ST_NOEXEC)
         return -EPERM;
+    fchmod(dir, 0755); /* despite the umask, for a descendant that changes its user */
     uint64_t hash = 0;
     for (size_t i = 0; i < preload_bytes_size; i++)
         hash = hash_word(hash ^ hash >> 32 ^ preload_bytes[i]);

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "sys/clock.h"
@@ -98,6 +99,7 @@ static void *run_thread(void *context)
     __atomic_store_n(&channel->is_closed, 1, __ATOMIC_SEQ_CST);
     wake(&channel->heartbeat);
     source->lost = min_u64(channel->lost, UINT32_MAX);
+    source->reader.unplaced += min_u64(channel->foreign, UINT32_MAX);
     source->programs = channel->programs;
     int flushed = output_flush(&source->reader.output, true);
     source->failure = -(rc ?: flushed);
@@ -174,9 +176,9 @@ void alloc_source_add_notes(struct sample_source *base, struct notes *notes)
                   source->lost);
     if (reader->unplaced)
         notes_add(notes,
-                  "%" PRIu64 " samples were lost, since /proc does not show their process: it is "
-                  "in another pid namespace, or this user may not read it",
-                  reader->unplaced);
+                  "%" PRIu64 " sample%s lost, since /proc did not show the process: it had just "
+                  "been killed, is in another pid namespace, or may not be read by this user",
+                  reader->unplaced, reader->unplaced == 1 ? " was" : "s were");
     if (reader->damaged)
         notes_add(notes, "%" PRIu64 " samples were lost, since the program overwrote them",
                   reader->damaged);
@@ -215,6 +217,8 @@ static int open_channel(struct alloc_reader *reader, const struct setup *setup,
     reader->channel = channel;
     if (getrandom(&channel->token, sizeof channel->token, GRND_NONBLOCK) < 0)
         channel->token = clock_now();
+    struct stat own;
+    channel->pid_namespace = stat("/proc/self/ns/pid", &own) == 0 ? own.st_ino : 0;
     channel->interval = setup->period;
     channel->stack_bytes = setup->stacks == STACKS_NONE ? 0 : (uint32_t)setup->stack_bytes;
     channel->heartbeat = 1;
