@@ -1,4 +1,5 @@
 if not meson.is_cross_build()
+  executable('calls', 'calls.c')
   executable('gaps', 'gaps.c')
   executable('least', 'least.c')
   executable('measure', 'measure.c')

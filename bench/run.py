@@ -8,6 +8,7 @@ from typing import Callable
 
 import allocating
 import annotating
+import calling
 import comparing
 import counting
 import damage
@@ -36,6 +37,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     explaining.why,
     allocating.alloc,
     tracing.trace,
+    calling.latency,
     reporting.report,
     annotating.annotate,
     damage.damage,

@@ -32,6 +32,9 @@ A program can count parts of itself with *libtally*(3).
 *trace*
 	Show a program's system calls, or sum them up. See *tally-trace*(1).
 
+*latency*
+	Time a function's calls, and tell what the slow ones did. See *tally-latency*(1).
+
 *compare*
 	Tell whether one command costs more than another. See *tally-compare*(1).
 

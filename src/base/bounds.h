@@ -150,6 +150,14 @@ enum {
     LIMIT_FOLDED = 1 << 30,
 };
 
+/* tally latency. */
+enum {
+    LIMIT_PROBE_SITES = 4096,   /* in one file */
+    LIMIT_TAIL_CALLS = 32,      /* functions whose returns are probed for the sake of one */
+    LIMIT_OPEN_CALLS = 1 << 20, /* nested in one thread */
+    LIMIT_PASSED_CALLS = 256,   /* of one thread, that are on other stacks or were abandoned */
+};
+
 /* The library. */
 enum {
     LIMIT_STRUCT = 65536,

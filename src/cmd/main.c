@@ -17,6 +17,7 @@ static const struct subcommand {
     {"stat", "count events for a command, running tasks, CPUs or cgroups", command_stat},
     {"why", "tell where the elapsed time went, and who was waited for", command_why},
     {"trace", "show a program's system calls, or sum them up", command_trace},
+    {"latency", "time a function's calls, and tell what the slow ones did", command_latency},
     {"compare", "tell whether one command costs more than another", command_compare},
     {"record", "sample call stacks into perf.data", command_record},
     {"report", "show where the samples of a recording fell", command_report},

@@ -1,3 +1,4 @@
+subdir('latency')
 subdir('profile')
 subdir('timeline')
 subdir('syscalls')

@@ -1,6 +1,7 @@
 #include "sys/probe.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "sys/file.h"
 #include "sys/perf.h"
@@ -20,6 +21,30 @@ static int write_command(int tracefs, bool in_kernel, const char *command)
     /* Without O_APPEND this would erase everybody's probes. */
     GUARD(fd_close) int fd = openat(tracefs, list_file(in_kernel), O_WRONLY | O_APPEND | O_CLOEXEC);
     return fd < 0 || write(fd, command, strlen(command)) < 0 ? -errno : 0;
+}
+
+int probe_find_file(const char *name, struct path *real, struct tally_error *err)
+{
+    static const char libraries[] = "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
+                                    "/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:"
+                                    "/usr/lib64:/usr/lib:/usr/local/lib";
+    struct path path;
+    const char *folders[] = {secure_getenv("PATH"), libraries};
+    path_printf(&path, "%s", name);
+    errno = 0;
+    bool located = strchr(name, '/') || file_exists(name);
+    for (size_t i = 0; !located && !error_is_shortage(errno) && i < ARRAY_LEN(folders); i++)
+        located = path_search(&path, folders[i], name, F_OK);
+    if (!located) {
+        TRY(error_if_shortage(err, -errno));
+        path_printf(&path, "%s", name);
+    }
+    struct stat info;
+    if (!realpath(path.text, real->text) || stat(real->text, &info) < 0)
+        return error_set(err, errno, "cannot probe '%.200s': %s", name, strerror(errno));
+    if (!S_ISREG(info.st_mode))
+        return error_set(err, EINVAL, "cannot probe '%.200s': it is not a file", name);
+    return 0;
 }
 
 bool probe_can_stop_swaps(void)
@@ -74,28 +99,44 @@ int probe_check(int tracefs, bool in_kernel, struct tally_error *err)
     return write_refused(in_kernel, errno, err);
 }
 
+/* A definition under a name that exists adds a place to that event. */
+static int define_place(int tracefs, const struct probe *probe, uintptr_t key, int file,
+                        struct probe_place at)
+{
+    struct path place;
+    if (probe->in_kernel)
+        path_printf(&place, "%s+%" PRIu64, probe->where, at.offset);
+    else if (at.semaphore)
+        path_printf(&place, "/proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")", file, at.offset,
+                    at.semaphore);
+    else
+        path_printf(&place, "/proc/self/fd/%d:0x%" PRIx64, file, at.offset);
+    struct path text;
+    path_printf(&text, "%c:" NAME_FORMAT " %s%s%s\n", probe->on_return ? 'r' : 'p', getpid(), key,
+                place.text, probe->fetch ? " " : "", probe->fetch ?: "");
+    return write_command(tracefs, probe->in_kernel, text.text);
+}
+
 int probe_define(int tracefs, const struct probe *probe, uintptr_t key, uint64_t *id,
                  struct tally_error *err)
 {
-    struct path place;
     /* Through a descriptor, since a definition has no way to quote a path. */
     GUARD(fd_close) int file = probe->in_kernel ? -1 : open(probe->where, O_PATH | O_CLOEXEC);
     if (!probe->in_kernel && file < 0)
         TRY(error_if_shortage(err, -errno));
-    if (probe->in_kernel)
-        path_printf(&place, "%s+%" PRIu64, probe->where, probe->offset);
-    else
-        path_printf(&place, "/proc/self/fd/%d:0x%" PRIx64, file, probe->offset);
-    struct path text;
-    path_printf(&text, "%c:" NAME_FORMAT " %s\n", probe->on_return ? 'r' : 'p', getpid(), key,
-                place.text);
-    int rc = write_command(tracefs, probe->in_kernel, text.text);
+    int rc =
+        define_place(tracefs, probe, key, file,
+                     probe->place_count ? *probe->places : (struct probe_place){probe->offset});
+    for (size_t i = 1; rc == 0 && i < probe->place_count; i++)
+        if ((rc = define_place(tracefs, probe, key, file, probe->places[i])) < 0)
+            probe_remove(tracefs, probe, key);
     if (rc == -EACCES || rc == -EPERM || rc == -EROFS)
         return write_refused(probe->in_kernel, -rc, err);
     if (rc < 0)
         return error_set(err, -rc, "the kernel cannot probe %.200s: %s", probe->where,
                          probe_strerror(probe, -rc));
 
+    struct path text;
     int64_t number = 0;
     rc = file_read_int(tracefs, path_printf(&text, "events/" NAME_FORMAT "/id", getpid(), key),
                        &number);

@@ -9,12 +9,36 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
+#include "sys/file.h"
+
+struct probe_place {
+    uint64_t offset;
+    uint64_t
+        semaphore; /* the file offset of a counter that the kernel raises while probing; or 0 */
+};
+
+typedef VEC(struct probe_place) probe_place_vec;
+
+static inline void probe_place_vec_fini(probe_place_vec *places)
+{
+    vec_fini(places);
+}
 
 struct probe {
     bool in_kernel, on_return;
     const char *where; /* a file's path, or a kernel function */
     uint64_t offset;
+    /* If there are any, they replace `offset`, and are one event that only tracefs can define. */
+    const struct probe_place *places;
+    size_t place_count;
+    /* With places: tracefs's fetch arguments. The samples then have that payload, and no stack. */
+    const char *fetch;
 };
+
+/* The real path of a file to probe. A bare name is looked for here, in PATH, then among libraries.
+ */
+int probe_find_file(const char *name, struct path *real, struct tally_error *err);
 
 /*
  * Whether the kernel can be kept from swapping event contexts.

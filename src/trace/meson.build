@@ -1,5 +1,6 @@
 subdir('symbolizer')
 subdir('perfdata')
+subdir('probes')
 subdir('recorder')
 subdir('replay')
 subdir('sources')

@@ -9,10 +9,10 @@
 #include "sys/file.h"
 
 static const struct fuzz_target *const targets[] = {
-    &alloc_target,   &binary_target,    &pieces_target,  &proc_target,     &python_target,
-    &symbols_target, &events_target,    &go_target,      &hotspot_target,  &metrics_target,
-    &names_target,   &recording_target, &results_target, &syscalls_target, &sysfs_target,
-    &unwind_target,  &v8_target,
+    &alloc_target,   &binary_target,  &pieces_target,    &probes_target,  &proc_target,
+    &python_target,  &symbols_target, &events_target,    &go_target,      &hotspot_target,
+    &metrics_target, &names_target,   &recording_target, &results_target, &syscalls_target,
+    &sysfs_target,   &unwind_target,  &v8_target,
 };
 
 static struct path folder;

@@ -17,9 +17,9 @@ struct fuzz_target {
 };
 
 extern const struct fuzz_target alloc_target, binary_target, events_target, go_target,
-    hotspot_target, metrics_target, names_target, pieces_target, proc_target, python_target,
-    recording_target, results_target, symbols_target, syscalls_target, sysfs_target, unwind_target,
-    v8_target;
+    hotspot_target, metrics_target, names_target, pieces_target, probes_target, proc_target,
+    python_target, recording_target, results_target, symbols_target, syscalls_target, sysfs_target,
+    unwind_target, v8_target;
 /* A part of results_target, in a file of its own since its types share names with others. */
 bool fuzz_baseline(struct cursor input);
 

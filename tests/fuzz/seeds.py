@@ -371,11 +371,16 @@ def alloc_messages():
                     for number, (kind, slot, *rest) in enumerate(changes))
 
 
+USDT_NOTE = (struct.pack("<III", 8, 36, 3) + b"stapsdt\0" + struct.pack("<QQQ", 0x1000, 0, 0x4000)
+             + b"shop\0order\0\0")
+
+
 def corpus():
     """For each target, inputs that it accepts."""
     made = {"binary": binaries(), "events": EVENTS, "metrics": METRICS, "names": NAMES,
             "go": {"1.18": go_table(0), "1.20": go_table(1)}, "pieces": PIECES, "proc": PROC,
             "alloc": {"messages": alloc_messages()},
+            "probes": {"note": USDT_NOTE, **binaries()},
             "hotspot": {str(version): jvm_memory(version) for version in (17, 21, 25)},
             "python": {"snapshot": python_snapshot(),
                        **{f"3.{minor}": python_memory(minor) for minor in range(9, 13)}},

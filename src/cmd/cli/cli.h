@@ -76,6 +76,7 @@ int command_compare(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_why(int argc, char **argv);
 int command_trace(int argc, char **argv);
+int command_latency(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_script(int argc, char **argv);

@@ -39,6 +39,9 @@ static void choose_events(struct stat_regions *regions, struct buf *text)
         if (event->filter || (event->part_count && event->parts[0].snapshot))
             notes_add(notes, "%s is not counted in regions, which take no %s", event->name,
                       event->filter ? "filter" : "levels");
+        else if (event->part_count && event->parts[0].probe && event->parts[0].probe->place_count)
+            notes_add(notes, "%s is not counted in regions, which take no USDT probes",
+                      event->name);
         else if (++count > LIMIT_REGION_EVENTS)
             notes_add(notes, "regions count only the first %d events", LIMIT_REGION_EVENTS);
         else

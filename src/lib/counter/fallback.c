@@ -254,7 +254,7 @@ int fallback_define_probes(struct counter_set *set, struct group *group, struct 
     struct plan *plan = set->plan;
     vec_each(member, &group->members) {
         struct series *series = plan_series_of(plan, member);
-        if (!plan->target.inherit || !member->part || !member->part->probe ||
+        if (!member->part || !plan_needs_tracefs(plan, member->part->probe, group->scope) ||
             !series_opens(series) || is_defined(set, member))
             continue;
         struct tally_error cause;
@@ -286,7 +286,8 @@ static void predict_member(struct plan *plan, const struct privilege *privilege,
     struct absence probe_refusal = {0};
     if (member->part->probe)
         probe_refusal =
-            diagnose_probe(privilege, member->part->probe, site.tid < 0 || !plan->target.inherit);
+            diagnose_probe(privilege, member->part->probe,
+                           !plan_needs_tracefs(plan, member->part->probe, series->scope));
     if (probe_refusal.reason) {
         series->absent = probe_refusal;
         return;

@@ -357,6 +357,7 @@ int open_cpus(struct counter_set *set, const struct cpuset *only, struct tally_e
         /* When a CPU leaves, a system PMU's driver moves its events to another. */
         if (group->scope == SCOPE_TASK || (only && group->pmu->kind == PMU_SYSTEM))
             continue;
+        TRY(fallback_define_probes(set, group, err));
         struct open_context o = {set, group, {.tid = -1}, &set->cpu_events, err};
         GUARD(fd_close) int folder = -1;
         if (group->cgroup) {

@@ -55,11 +55,16 @@ void plan_group_cpus(const struct plan *plan, const struct group *group, struct 
         cpuset_intersect(cpus, group->cpus);
 }
 
+bool plan_needs_tracefs(const struct plan *plan, const struct probe *probe, enum scope scope)
+{
+    return probe && (probe->place_count || (scope == SCOPE_TASK && plan->target.inherit));
+}
+
 bool plan_defines_probes(const struct plan *plan)
 {
     vec_each(series, &plan->series)
-        if (series->part && series->part->probe && series->scope == SCOPE_TASK)
-            return plan->target.inherit;
+        if (series->part && plan_needs_tracefs(plan, series->part->probe, series->scope))
+            return true;
     return false;
 }
 

@@ -182,6 +182,8 @@ bool plan_group_per_cpu(const struct group *group);
 void plan_group_cpus(const struct plan *plan, const struct group *group, struct cpuset *cpus);
 /* Whether running it puts probes into tracefs; sys/probe.h says why. */
 bool plan_defines_probes(const struct plan *plan);
+/* Whether this one is such a probe. It may be NULL. */
+bool plan_needs_tracefs(const struct plan *plan, const struct probe *probe, enum scope scope);
 size_t plan_descriptors(const struct plan *plan, size_t tasks);
 /* Whether all its events are system-wide, ignoring duration_time, and there is at least one. */
 bool plan_is_system_wide(const struct plan *plan);

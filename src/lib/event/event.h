@@ -65,6 +65,10 @@ struct resolved_event {
 typedef int symbol_finder(const char *path, const char *symbol, uint64_t *offset,
                           struct tally_error *err);
 
+/* The same for the places of a USDT probe, of which it gives at least one. */
+typedef int usdt_finder(const char *path, const char *provider, const char *name,
+                        probe_place_vec *places, struct tally_error *err);
+
 /* What to do with a name that the cheap sources do not know. */
 enum lookup_effort {
     LOOKUP_FULL,
@@ -77,6 +81,7 @@ struct event_list {
     VEC(struct resolved_event) events;
     struct pmu_table pmus;
     symbol_finder *find_symbol;
+    usdt_finder *find_usdt;
     unsigned default_levels; /* MOD_USER or MOD_KERNEL, for events that name no level */
     enum lookup_effort effort;
     int groups;

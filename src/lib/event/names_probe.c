@@ -1,7 +1,6 @@
-/* uprobe:PATH:SYMBOL, uretprobe:, kprobe:SYMBOL, kretprobe: and mem:ADDR[/LEN][:rwx]. */
+/* uprobe:PATH:SYMBOL, uretprobe:, usdt:, kprobe:SYMBOL, kretprobe: and mem:ADDR[/LEN][:rwx]. */
 #include <linux/hw_breakpoint.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "lib/event/format.h"
@@ -56,33 +55,41 @@ static int split_place(struct resolver *r, struct event_word word, const char **
     return 0;
 }
 
-/* A bare name is looked for here, then in PATH, then where libraries are. */
 static int find_binary(struct resolver *r, struct event_word word, const char **found)
 {
-    static const char libraries[] = "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
-                                    "/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:"
-                                    "/usr/lib64:/usr/lib:/usr/local/lib";
-    struct path path;
-    const char *folders[] = {secure_getenv("PATH"), libraries};
-    path_printf(&path, "%s", word.text);
-    errno = 0;
-    bool located = strchr(word.text, '/') || file_exists(word.text);
-    for (size_t i = 0; !located && !error_is_shortage(errno) && i < ARRAY_LEN(folders); i++)
-        located = path_search(&path, folders[i], word.text, F_OK);
-    if (!located) {
-        TRY(error_if_shortage(r->err, -errno));
-        path_printf(&path, "%s", word.text);
-    }
     struct path real;
-    struct stat info;
-    if (!realpath(path.text, real.text) || stat(real.text, &info) < 0)
-        return word_error(r->err, word, errno, "cannot probe '%.200s': %s", word.text,
-                          strerror(errno));
-    if (!S_ISREG(info.st_mode))
-        return word_error(r->err, word, EINVAL, "cannot probe '%.200s': it is not a file",
-                          word.text);
-    *found = arena_strdup(&r->list->arena, real.text);
-    return 0;
+    int rc = probe_find_file(word.text, &real, r->err);
+    if (rc < 0)
+        error_locate(r->err, word.start, word.len);
+    else
+        *found = arena_strdup(&r->list->arena, real.text);
+    return rc;
+}
+
+static int resolve_usdt(struct resolver *r)
+{
+    const struct event_spec *spec = r->spec;
+    if (spec->word_count < 4) {
+        int rc = word_error(r->err, spec->whole, EINVAL,
+                            "a USDT probe needs a file, a provider and a name");
+        error_hint(r->err, "as in usdt:libstdc++.so.6:libstdcxx:throw");
+        return rc;
+    }
+    if (!r->list->find_usdt)
+        return word_error(r->err, spec->whole, EINVAL, "only the command can look up USDT probes");
+    struct probe probe = {0};
+    TRY(find_binary(r, spec->words[1], &probe.where));
+    GUARD(probe_place_vec_fini) probe_place_vec places = {0};
+    int rc =
+        r->list->find_usdt(probe.where, spec->words[2].text, spec->words[3].text, &places, r->err);
+    if (rc < 0) {
+        error_locate(r->err, spec->words[3].start, spec->words[3].len);
+        return rc;
+    }
+    probe.offset = places.items->offset;
+    probe.places = arena_copy(&r->list->arena, places.items, places.len * sizeof *places.items);
+    probe.place_count = places.len;
+    return probe.places ? emit_probe(r, 4, probe) : error_oom(r->err);
 }
 
 static int resolve_uprobe(struct resolver *r, bool on_return)
@@ -173,6 +180,8 @@ int resolve_probe(struct resolver *r)
         return 0;
     if (text_same(kind, "uprobe") || text_same(kind, "uretprobe"))
         return resolve_uprobe(r, text_same(kind, "uretprobe"));
+    if (text_same(kind, "usdt"))
+        return resolve_usdt(r);
     if (text_same(kind, "kprobe") || text_same(kind, "kretprobe"))
         return resolve_kprobe(r, text_same(kind, "kretprobe"));
     return text_same(kind, "mem") ? resolve_breakpoint(r) : 0;

@@ -121,7 +121,7 @@ static int parse_slashes(struct event_parser *p, struct event_spec *spec)
 static int parse_operand(struct event_parser *p, const char *kind, struct event_word *word)
 {
     size_t start = p->at;
-    if (text_same(kind, "uprobe") || text_same(kind, "uretprobe")) {
+    if (text_same(kind, "uprobe") || text_same(kind, "uretprobe") || text_same(kind, "usdt")) {
         while (peek(p) && peek(p) != ':')
             p->at++;
         return cut_word(p, start, "the path of a program or library", word);

@@ -7,7 +7,8 @@
  *   terms  = term { "," term }
  *   term   = word [ "=" ( word | "'" text "'" ) ]
  *
- * The word after "uprobe:" or "uretprobe:" is a path, and the one after "mem:" may end in "/LEN".
+ * The word after "uprobe:", "uretprobe:" or "usdt:" is a path, and the one after "mem:" may end in
+ * "/LEN".
  */
 #pragma once
 

@@ -110,19 +110,29 @@ static int not_found(const char *path, const struct symbol_search *search, struc
     return -ENOENT;
 }
 
+int elf_open_to_probe(const char *path, int *failure, struct binary **binary,
+                      struct tally_error *err)
+{
+    *binary = binary_open_path(path, failure);
+    if (*failure) {
+        binary_close(*binary);
+        *binary = NULL;
+        return error_shortage(err, *failure);
+    }
+    if (!*binary && errno == ENOEXEC)
+        return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);
+    if (!*binary)
+        return error_set(err, errno, "cannot read %.200s: %s", path,
+                         errno == EFBIG ? BINARY_EXCESSIVE : strerror(errno));
+    return 0;
+}
+
 int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
                       struct tally_error *err)
 {
     int failure = 0;
-    GUARD(release) struct binary *binary = binary_open_path(path, &failure);
-    if (failure)
-        return error_shortage(err, failure);
-    if (!binary && errno == ENOEXEC)
-        return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);
-    if (!binary)
-        return error_set(err, errno, "cannot read %.200s: %s", path,
-                         errno == EFBIG ? BINARY_EXCESSIVE : strerror(errno));
-
+    GUARD(release) struct binary *binary = NULL;
+    TRY(elf_open_to_probe(path, &failure, &binary, err));
     struct symbol_search search = {.name = name, .nearest.word = name};
     search_tables(binary, &search);
     if (failure)
@@ -134,7 +144,7 @@ int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
                               "%.200s has several functions named '%.200s'", path, name);
     if (GELF_ST_TYPE(search.best.st_info) == STT_GNU_IFUNC)
         return error_set_hint(
-            err, EINVAL, "probe the implementation that it chooses, or its caller",
+            err, EDOM, "probe the implementation that it chooses, or its caller",
             "'%.200s' is an indirect function: its symbol is a resolver that runs "
             "once, so the count would be false",
             name);

@@ -22,6 +22,7 @@ command_sources += files(
   'split_dwarf.c',
   'split_ranges.c',
   'symtab.c',
+  'usdt.c',
   'variables.c',
 )
 bpf_sources += {'kernel_lookup': files('kernel_lookup.bpf.c')}

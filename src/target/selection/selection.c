@@ -1,6 +1,7 @@
 #include "target/selection/selection.h"
 
 #include "symbols/image/elf_symbol.h"
+#include "symbols/image/usdt.h"
 #include "sys/descendants.h"
 
 void selection_init(struct selection *selection)
@@ -8,6 +9,7 @@ void selection_init(struct selection *selection)
     *selection = (struct selection){0};
     event_list_init(&selection->events);
     selection->events.find_symbol = elf_symbol_offset;
+    selection->events.find_usdt = usdt_find;
 }
 
 void selection_fini(struct selection *selection)
@@ -281,6 +283,9 @@ static int resolve_extra_events(struct selection *s, struct tally_error *err)
     vec_each(extra, &s->extra_events) {
         (*extra)->index = s->events.events.len;
         TRY(event_list_add(&s->events, (*extra)->text, err));
+        const struct resolved_event *added = vec_last(&s->events.events);
+        if ((*extra)->probe && added->part_count) /* the list owns the part */
+            ((struct event_part *)added->parts)->probe = (*extra)->probe;
     }
     /* The events stay where they are only once the list is complete. */
     vec_each(extra, &s->extra_events)

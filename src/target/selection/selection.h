@@ -25,6 +25,7 @@ struct extra_event {
     const char *text;
     const struct resolved_event *event; /* set by selection_prepare(); its series point to it too */
     size_t index;                       /* private */
+    const struct probe *probe; /* if set, it replaces the uprobe of `text`, which is in its file */
 };
 
 struct selection {

@@ -200,6 +200,11 @@ static int take_sample(struct recorder *recorder, const struct queued_record *qu
         recorder->disturbance.switches++;
         return setup->has_wakeups ? wakers_take(&recorder->wall.wakers, wakeup, &sample) : 0;
     }
+    if (series_fetches(&setup->selection.plan.series.items[series])) {
+        write_sample(recorder->sink.writer, setup->event_of_series[series], &sample,
+                     PERF_RECORD_MISC_USER, STACK_UNCHECKED);
+        return 0;
+    }
     TRY(disturbance_add_sample(&recorder->disturbance, series, sample.period));
     /* An idle CPU is nobody's time, and an attached task's events run before its waits count. */
     if (setup->wall && (!sample.tid || sample.time < recorder->wall.start))

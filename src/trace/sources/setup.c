@@ -90,7 +90,7 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
         return error_oom(err);
     setup->sideband_event.text = "dummy/name=sideband/u";
     TRY(selection_add_extra(selection, &setup->sideband_event, err));
-    if (setup->wall && !has_only_time)
+    if (setup->wall && !setup->without_wakeups && !has_only_time)
         TRY(wakeup_events_add(&setup->wakeups, selection, err));
     struct run_mode mode = {
         .sampled = true, .delayed = setup->delay_ms != 0, .controlled = setup->control != NULL};
@@ -225,6 +225,11 @@ static void configure(struct setup *setup, struct member *member)
                                attr);
         return;
     }
+    if (series_fetches(plan_series_of(plan, member))) {
+        attr->sample_period = 1;
+        attr->sample_type |= PERF_SAMPLE_RAW;
+        return;
+    }
     /* These need no privilege, unlike the samples at a switch. */
     attr->context_switch = setup->wall && member->series != setup->switches;
     if (attr->type == PERF_TYPE_TRACEPOINT || setup->feeder)
@@ -257,7 +262,7 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
             if (member->series == setup->switches)
                 member->attr.f.sample_period = 1;
             else if (!series->hidden && member->series != setup->sideband &&
-                     !is_wakeup(setup, series))
+                     !is_wakeup(setup, series) && !series_fetches(series))
                 set_rate(setup, series, &member->attr.f, notes);
         }
     }
@@ -300,7 +305,8 @@ static struct file_event describe(const struct setup *setup, const struct series
     attr->exclude_callchain_user = attr->watermark = attr->context_switch = 0;
     attr->inherit = setup->selection.plan.target.inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = setup->events.len == 0;
-    event.role = setup->wall ? ROLE_ON_CPU : ROLE_PLAIN;
+    attr->sample_type |= series_fetches(series) ? PERF_SAMPLE_RAW : 0;
+    event.role = setup->wall && !series_fetches(series) ? ROLE_ON_CPU : ROLE_PLAIN;
     return event;
 }
 

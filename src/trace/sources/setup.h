@@ -45,6 +45,7 @@ struct setup {
     int output_fd;                /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live;   /* if set, the recording goes there and not to `output` */
     struct sample_feeder *feeder; /* may be NULL */
+    bool without_wakeups;         /* --wall need not say who ended a wait */
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
@@ -67,6 +68,12 @@ static inline bool setup_has_every_task(const struct setup *setup)
     const struct selection *selection = &setup->selection;
     return selection->plan.target.kind == TARGET_CPUS && !selection->plan.target.cpus &&
            !selection->has_cgroups && !selection->each_cgroup;
+}
+
+/* Whether its samples are the hits of a probe, with a payload and no stack. */
+static inline bool series_fetches(const struct series *series)
+{
+    return series->part && series->part->probe && series->part->probe->fetch;
 }
 
 void setup_init(struct setup *setup);

@@ -1,0 +1,5 @@
+command_sources += files(
+  'calls.c',
+  'latency.c',
+  'reader.c',
+)

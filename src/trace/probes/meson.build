@@ -1,0 +1,5 @@
+command_sources += files(
+  'exits.c',
+  'hit_cost.c',
+  'sites.c',
+)
