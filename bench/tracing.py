@@ -1,7 +1,7 @@
 """What `tally trace -s` costs, beside strace and perf."""
 from harness import Bench, Word
 
-CALLS = 1_000_000
+CALLS = 200_000
 
 
 def trace(bench: Bench) -> None:

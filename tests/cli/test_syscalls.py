@@ -157,6 +157,12 @@ def test_no_program_outlives_a_kill(background):
 
 
 @needs_root
+def test_a_closed_pipe_does_not_send_the_lines_to_stderr():
+    result = run("sh", "-c", f"{TALLY} trace {CALLING} only 20000 | head -n 1")
+    assert result.out.count("\n") == result.err.count("\n") == 1 and "Broken pipe" in result.err
+
+
+@needs_root
 def test_it_exits_as_stat_does():
     assert tally("trace", "-s", "sh", "-c", "exit 3").status == 3
     assert tally("trace", "-s", "/nonexistent").status == 127

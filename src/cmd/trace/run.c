@@ -124,6 +124,16 @@ static bool is_wanted(const struct trace_session *t, const struct call_head *cal
            (!request->only_failures || traced_call_error(&request->table, call));
 }
 
+/* Lines that cannot be written are dropped; on stderr they would flood the terminal. */
+static void flush_lines(struct trace_session *t)
+{
+    if (t->out.failed)
+        return;
+    if (!t->sink->failure)
+        sink_write(t->sink, &t->out);
+    buf_clear(&t->out);
+}
+
 static void write_line(struct trace_session *t, const struct traced_call *call,
                        const struct replayed_sample *at)
 {
@@ -135,8 +145,8 @@ static void write_line(struct trace_session *t, const struct traced_call *call,
         syscall_line_json(&line, &t->json);
     else
         syscall_line_text(&line, &t->out);
-    if (t->out.len >= FLUSH_BYTES && !t->out.failed)
-        sink_flush(t->sink, &t->out);
+    if (t->out.len >= FLUSH_BYTES)
+        flush_lines(t);
 }
 
 static int take_record(struct trace_session *t, struct replayed_record *record)
@@ -174,7 +184,7 @@ static int take_records(struct trace_session *t, struct tally_error *err)
     if (t->out.failed)
         return error_oom(err);
     if (t->request->has_lines && t->out.len)
-        sink_flush(t->sink, &t->out);
+        flush_lines(t);
     return rc == -EAGAIN ? 0 : rc;
 }
 
@@ -182,7 +192,7 @@ static int follow(struct trace_session *t, struct tally_error *err)
 {
     struct trace_request *request = t->request;
     struct recording *recording = &t->recording;
-    int rc = loader_open(&t->loader, &t->profile, &request->input.replay, request->input.keep, err);
+    int rc = loader_open(&t->loader, &t->profile, &request->input.replay, KEEP_KERNEL_FOLDED, err);
     if (request->is_json) {
         json_open_object(&t->json, NULL, JSON_LINES);
         json_put_int(&t->json, "schema", 1);
@@ -191,7 +201,10 @@ static int follow(struct trace_session *t, struct tally_error *err)
     }
     while (rc == 0 && !recording_is_over(recording)) {
         rc = recording_step(recording, NEVER, err) ?: take_records(t, err);
-        if (t->sink->failure && !recording->watch.child) /* as when `head` has had enough */
+        /* As when `head` has had enough. A command runs on to its end, untraced. */
+        if (t->sink->failure)
+            syscall_tracer_stop(&t->tracer);
+        if (t->sink->failure && !recording->watch.child)
             recording_stop(recording);
     }
     syscall_tracer_stop(&t->tracer);
@@ -238,6 +251,18 @@ static int count_with_bpf(struct trace_session *t, struct syscall_counters *coun
     return 0;
 }
 
+/* Its advice on a rate of samples, or on a sampler for Python, cannot be followed here. */
+static void add_recorder_notes(struct trace_session *t)
+{
+    vec_each(note, &t->profile.notes.lines) {
+        if (after_prefix(*note, "Python's "))
+            notes_add(&t->notes, "these stacks show Python only as its interpreter; 'tally why' "
+                                 "shows which of its functions wait");
+        else if (!strstr(*note, "sample less often"))
+            notes_add(&t->notes, "%s", *note);
+    }
+}
+
 static int add_up(struct trace_session *t, struct tally_error *err)
 {
     const struct trace_request *request = t->request;
@@ -263,10 +288,7 @@ static int add_up(struct trace_session *t, struct tally_error *err)
     if (t->has_compat)
         notes_add(&t->notes,
                   "syscall32_N is call N of a 32-bit program; tally has no names for those");
-    /* The recorder's advice on a loss is about a rate of samples, which nobody chooses here. */
-    vec_each(note, &t->profile.notes.lines)
-        if (!strstr(*note, "sample less often"))
-            notes_add(&t->notes, "%s", *note);
+    add_recorder_notes(t);
     return 0;
 }
 
@@ -289,6 +311,8 @@ static int answer(struct trace_session *t, struct tally_error *err)
     }
     if (t->out.failed || t->notes.arena.failed || t->profile.notes.arena.failed)
         return error_oom(err);
+    if (t->sink->failure)
+        return 0;
     sink_flush(t->sink, &t->out);
     for (size_t i = 0; !request->is_json && i < t->notes.lines.len; i++)
         say("tally: note: %s", t->notes.lines.items[i]);
