@@ -1,3 +1,4 @@
+subdir('preload')
 subdir('symbolizer')
 subdir('perfdata')
 subdir('probes')

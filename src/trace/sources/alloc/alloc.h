@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preload/channel.h"
+#include "trace/preload/channel.h"
 #include "trace/sources/source.h"
 
 enum alloc_event {

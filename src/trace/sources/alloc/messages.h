@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "preload/channel.h"
+#include "trace/preload/channel.h"
 #include "trace/sources/pause/mappings.h"
 #include "trace/sources/pause/output.h"
 

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "preload/preload.h"
+#include "trace/preload/preload.h"
 
 #pragma weak dladdr1 /* musl lacks it */
 

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "preload/preload.h"
+#include "trace/preload/preload.h"
 
 enum {
     RING_AT = 48,  /* cells in use; below it tally finds them on its own time */

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "preload/preload.h"
+#include "trace/preload/preload.h"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 

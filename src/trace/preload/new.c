@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "preload/preload.h"
+#include "trace/preload/preload.h"
 
 /* The mangled name, and whether the second argument is an alignment. */
 #define EACH_NEW(X)                             \

@@ -10,14 +10,14 @@ preload_library = custom_target('libtally-alloc.so',
             '-fPIC', '-fno-plt', '-fno-builtin', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
             '-fasynchronous-unwind-tables', '-ftls-model=initial-exec',
             cc.get_supported_arguments('-mno-outline-atomics'),
-            '-I', meson.current_source_dir() / '..', '-shared', '-nostdlib', '@INPUT@',
+            '-I', meson.current_source_dir() / '../..', '-shared', '-nostdlib', '@INPUT@',
             '-Wl,-z,now,-z,noexecstack,--build-id,--no-as-needed', '-l:libdl.so.2',
             '-o', '@OUTPUT@'],
 )
 command_sources += custom_target('preload_bytes.c',
   input: preload_library,
   output: 'preload_bytes.c',
-  command: [find_program('../../scripts/embed-bytes'), 'preload_bytes', '@INPUT@'],
+  command: [find_program('../../../scripts/embed-bytes'), 'preload_bytes', '@INPUT@'],
   capture: true,
 )
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "preload/channel.h"
+#include "trace/preload/channel.h"
 
 #pragma GCC visibility push(hidden)
 

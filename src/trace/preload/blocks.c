@@ -5,7 +5,7 @@
  */
 #include <time.h>
 
-#include "preload/preload.h"
+#include "trace/preload/preload.h"
 
 __thread struct thread_state this_thread;
 
