@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline))
 #define MUST(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
 static long count;

@@ -9,6 +9,7 @@
 
 #include "trace/syscalls/shared.h"
 
+/* The kernel ignores a name's suffix from three underscores on. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct qstr {
     __u64 hash_len;
@@ -37,13 +38,13 @@ struct mount {
     struct vfsmount mnt;
 };
 
-struct path {
+struct path___calls {
     struct vfsmount *mnt;
     struct dentry *dentry;
 };
 
 struct file {
-    struct path f_path;
+    struct path___calls f_path;
     void *private_data;
 };
 
@@ -57,7 +58,7 @@ struct files_struct {
 };
 
 struct fs_struct {
-    struct path root, pwd;
+    struct path___calls root, pwd;
 };
 
 struct in6_addr {
@@ -112,10 +113,10 @@ struct thread_info {
     __u32 status; /* x86-64 */
 };
 
-struct task_struct {
+struct task_struct___calls {
     struct thread_info thread_info;
     int pid, tgid;
-    struct task_struct *group_leader;
+    struct task_struct___calls *group_leader;
     struct pid *thread_pid;
     struct fs_struct *fs;
     struct files_struct *files;
@@ -155,8 +156,8 @@ static __always_inline __u64 hash_name(const struct call_name *name)
     return hash | 1;
 }
 
-static __always_inline int find_file(const struct task_struct *task, int fd, int is_directory,
-                                     struct open_file *found)
+static __always_inline int find_file(const struct task_struct___calls *task, int fd,
+                                     int is_directory, struct open_file *found)
 {
     found->file = 0;
     if (is_directory && fd == WORKING_DIRECTORY_FD) {
@@ -216,14 +217,14 @@ static __always_inline void name_socket(const struct file *file, struct call_nam
     }
 }
 
-struct path_walk {
+struct dentry_walk {
     struct vfsmount *mnt, *root_mnt;
     struct dentry *dentry, *root;
     struct call_name *name;
 };
 
 /* Returns 1 to stop. */
-static long walk_up(__u32 step, struct path_walk *walk)
+static long walk_up(__u32 step, struct dentry_walk *walk)
 {
     struct call_name *name = walk->name;
     const struct dentry *dentry = walk->dentry;
@@ -264,8 +265,9 @@ static long walk_up(__u32 step, struct path_walk *walk)
  * Returns a key that changes with the file's name and its directory's. `known` is a map of the keys
  * whose names need not be read again, or NULL; `name` is left absent for those.
  */
-static __always_inline __u64 name_file(const struct task_struct *task, const struct open_file *file,
-                                       void *known, struct call_name *name)
+static __always_inline __u64 name_file(const struct task_struct___calls *task,
+                                       const struct open_file *file, void *known,
+                                       struct call_name *name)
 {
     const struct dentry *dentry = file->dentry;
     const struct inode *inode = BPF_CORE_READ(dentry, d_inode);
@@ -289,8 +291,8 @@ static __always_inline __u64 name_file(const struct task_struct *task, const str
     }
     name->head.kind = NAME_IN_TREE;
     name->head.is_cut = 1;
-    struct path_walk walk = {file->mnt, BPF_CORE_READ(task, fs, root.mnt), file->dentry,
-                             BPF_CORE_READ(task, fs, root.dentry), name};
+    struct dentry_walk walk = {file->mnt, BPF_CORE_READ(task, fs, root.mnt), file->dentry,
+                               BPF_CORE_READ(task, fs, root.dentry), name};
     bpf_loop(MOST_COMPONENTS, walk_up, &walk, 0);
     return key;
 }

@@ -8,7 +8,7 @@
 
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-struct pt_regs {
+struct pt_regs___calls {
     unsigned long di, si, dx, r10, r8, r9, bx, cx, bp, orig_ax; /* x86-64 */
     __u64 regs[31];                                             /* arm64 */
     int syscallno;                                              /* arm64 */
@@ -62,33 +62,33 @@ struct {
     __uint(value_size, sizeof(__u32));
 } tally_rings SEC(".maps");
 
-struct job {
+struct call_job {
     void *context;
     const struct syscall_settings *settings;
     struct syscall_cpu *cpu;
-    struct task_struct *task;
+    struct task_struct___calls *task;
     struct traced_thread *thread;
 };
 
-static __always_inline int begin_job(struct job *job, void *context)
+static __always_inline int begin_job(struct call_job *job, void *context)
 {
     job->context = context;
-    job->task = bpf_get_current_task_btf();
-    job->thread = bpf_task_storage_get(&tally_threads, job->task, 0, 0);
+    job->task = (void *)bpf_get_current_task_btf();
+    job->thread = bpf_task_storage_get(&tally_threads, (void *)job->task, 0, 0);
     job->settings = bpf_map_lookup_elem(&tally_settings, &(__u32){0});
     job->cpu = bpf_map_lookup_elem(&tally_cpus, &(__u32){0});
     return job->settings && job->cpu;
 }
 
 /* The task's id as tally sees it, or 0. */
-static __noinline __u32 visible_id(const struct task_struct *task, __u32 namespace)
+static __noinline __u32 visible_id(const struct task_struct___calls *task, __u32 namespace)
 {
     if (!namespace)
         return (__u32)task->pid;
     const struct pid *pid = BPF_CORE_READ(task, thread_pid);
     __u32 level = BPF_CORE_READ(pid, level);
     const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
-    for (__u32 i = 1; i <= level && i < MOST_PID_LEVELS; i++) {
+    for (__u64 i = 1; i <= level && i < MOST_PID_LEVELS; i++) {
         const struct upid *id = (const void *)(numbers + i * bpf_core_type_size(struct upid));
         if (BPF_CORE_READ(id, ns, ns.inum) == namespace)
             return (__u32)BPF_CORE_READ(id, nr);
@@ -96,17 +96,18 @@ static __noinline __u32 visible_id(const struct task_struct *task, __u32 namespa
     return 0;
 }
 
-static __always_inline struct traced_thread *follow(const struct job *job, struct task_struct *task)
+static __always_inline struct traced_thread *follow(const struct call_job *job,
+                                                    struct task_struct___calls *task)
 {
     struct traced_thread *thread =
-        bpf_task_storage_get(&tally_threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+        bpf_task_storage_get(&tally_threads, (void *)task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!thread)
         job->cpu->counters.missed_threads++;
     return thread;
 }
 
 /* Begins to follow the current thread, if the target has it. */
-static __always_inline struct traced_thread *adopt(const struct job *job)
+static __always_inline struct traced_thread *adopt(const struct call_job *job)
 {
     __u32 pid = visible_id(job->task->group_leader, job->settings->pid_namespace);
     if (job->settings->every_task)
@@ -124,14 +125,14 @@ static __always_inline struct traced_thread *adopt(const struct job *job)
 
 static __always_inline int is_arm(void)
 {
-    return bpf_core_field_exists(((struct pt_regs *)0)->syscallno);
+    return bpf_core_field_exists(((struct pt_regs___calls *)0)->syscallno);
 }
 
-static __always_inline void identify(const struct job *job, long id)
+static __always_inline void identify(const struct call_job *job, long id)
 {
     struct traced_thread *thread = job->thread;
     const struct thread_info *info = &job->task->thread_info;
-    int is_compat = is_arm() ? info->flags & ARM_32_BIT_FLAG : info->status & X86_COMPAT_STATUS;
+    __u64 is_compat = is_arm() ? info->flags & ARM_32_BIT_FLAG : info->status & X86_COMPAT_STATUS;
     __u64 number = (__u64)id < SYSCALL_INVALID ? (__u64)id : SYSCALL_INVALID;
     number += is_compat ? SYSCALL_COMPAT : 0;
     thread->head.number = (__u32)number;
@@ -148,7 +149,8 @@ static __always_inline void identify(const struct job *job, long id)
         thread->names[i].head = (struct call_name_head){0};
 }
 
-static __always_inline void read_arguments(struct call_head *head, const struct pt_regs *regs)
+static __always_inline void read_arguments(struct call_head *head,
+                                           const struct pt_regs___calls *regs)
 {
     __u64 *to = head->arguments;
     if (is_arm()) {
@@ -196,8 +198,8 @@ static __always_inline void read_strings(struct traced_thread *thread)
 /* It is global so that the verifier checks it once. */
 __noinline int tally_read_file(int is_for_lines)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct traced_thread *thread = bpf_task_storage_get(&tally_threads, task, 0, 0);
+    struct task_struct___calls *task = (void *)bpf_get_current_task_btf();
+    struct traced_thread *thread = bpf_task_storage_get(&tally_threads, (void *)task, 0, 0);
     if (!thread)
         return 0;
     int fd = thread->shape.file == IN_WORKING_DIRECTORY ? WORKING_DIRECTORY_FD
@@ -238,7 +240,7 @@ static __always_inline void *find_or_add(void *map, const void *key, const void 
     return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline void add_time(const struct job *job, __u16 error)
+static __always_inline void add_time(const struct call_job *job, __u16 error)
 {
     const struct call_head *head = &job->thread->head;
     __u64 ns = head->duration;
@@ -257,7 +259,7 @@ static __always_inline void add_time(const struct job *job, __u16 error)
         ns = __sync_lock_test_and_set(&sum->max_ns, ns);
 }
 
-static __always_inline void add_to_file(const struct job *job, __u16 error)
+static __always_inline void add_to_file(const struct call_job *job, __u16 error)
 {
     struct traced_thread *thread = job->thread;
     const struct call_name *path = &thread->names[FIRST_STRING];
@@ -286,7 +288,7 @@ static __always_inline void add_to_file(const struct job *job, __u16 error)
         __sync_fetch_and_add(&sum->results, (__u64)thread->head.result);
 }
 
-static __always_inline void write_sample(const struct job *job, __u64 weight, __u64 size)
+static __always_inline void write_sample(const struct call_job *job, __u64 weight, __u64 size)
 {
     job->thread->head.weight = weight;
     job->cpu->counters.written++;
@@ -297,7 +299,7 @@ static __always_inline void write_sample(const struct job *job, __u64 weight, __
  * Takes one stack in `weight`, at random, so that estimates of calls and of time have no bias. Slow
  * and rare calls get a low weight, and a flood of samples raises it.
  */
-static __always_inline void sample_stack(const struct job *job)
+static __always_inline void sample_stack(const struct call_job *job)
 {
     const struct call_head *head = &job->thread->head;
     struct syscall_cpu *cpu = job->cpu;
@@ -317,7 +319,7 @@ static __always_inline void sample_stack(const struct job *job)
 }
 
 /* Moves the names up to each other, and writes them with the head. */
-static __always_inline void write_line(const struct job *job)
+static __always_inline void write_line(const struct call_job *job)
 {
     struct traced_thread *thread = job->thread;
     __u64 used = 0;
@@ -336,7 +338,7 @@ static __always_inline void write_line(const struct job *job)
 /* It is global so that the verifier checks it once. */
 __noinline int tally_add(int error)
 {
-    struct job job;
+    struct call_job job;
     if (!begin_job(&job, 0) || !job.thread)
         return 0;
     add_time(&job, (__u16)error);
@@ -344,7 +346,7 @@ __noinline int tally_add(int error)
     return 0;
 }
 
-static __always_inline void finish(const struct job *job, long result)
+static __always_inline void finish(const struct call_job *job, long result)
 {
     const struct syscall_settings *settings = job->settings;
     struct traced_thread *thread = job->thread;
@@ -365,7 +367,7 @@ static __always_inline void finish(const struct job *job, long result)
 SEC("tp_btf/sys_enter")
 int tally_enter(__u64 *context)
 {
-    struct job job;
+    struct call_job job;
     if (!begin_job(&job, context) || !(job.thread = job.thread ?: adopt(&job)))
         return 0;
     struct traced_thread *thread = job.thread;
@@ -375,7 +377,7 @@ int tally_enter(__u64 *context)
     thread->has_entered = thread->is_inside = 1;
     if (!thread->is_wanted)
         return 0;
-    read_arguments(&thread->head, (const struct pt_regs *)context[0]);
+    read_arguments(&thread->head, (const struct pt_regs___calls *)context[0]);
     read_strings(thread);
     if (thread->shape.file != NO_ARGUMENT && !has_absolute_path(thread))
         tally_read_file(job.settings->writes_lines);
@@ -392,11 +394,11 @@ int tally_enter(__u64 *context)
 SEC("tp_btf/sys_exit")
 int tally_exit(__u64 *context)
 {
-    struct job job;
+    struct call_job job;
     if (!begin_job(&job, context) || !job.thread || !job.thread->has_entered)
         return 0;
     struct traced_thread *thread = job.thread;
-    const struct pt_regs *regs = (const void *)context[0];
+    const struct pt_regs___calls *regs = (const void *)context[0];
     long result = (long)context[1];
     __u64 now = bpf_ktime_get_ns();
     if (!thread->is_inside) {
@@ -430,10 +432,10 @@ int tally_exit(__u64 *context)
 SEC("tp_btf/sched_process_fork")
 int tally_fork(__u64 *context)
 {
-    struct job job;
+    struct call_job job;
     if (!begin_job(&job, context) || job.settings->every_task)
         return 0;
-    struct task_struct *child = (void *)context[1];
+    struct task_struct___calls *child = (void *)context[1];
     /* If the target had this id, that task has ended. */
     __u32 id = visible_id(child, job.settings->pid_namespace);
     if (bpf_map_lookup_elem(&tally_wanted, &id))

@@ -49,7 +49,7 @@ static int take_sample(struct call_pairing *pairing, const struct replayed_sampl
     if (at->event > EXIT || !tracepoint_number(pairing->id[at->event], payload, &id) ||
         !tracepoint_bytes(pairing->value[at->event], payload, &value))
         return 0;
-    struct open_call *open = vec_reach(&pairing->threads, at->thread->index);
+    struct entered_call *open = vec_reach(&pairing->threads, at->thread->index);
     if (!open)
         return -ENOMEM;
     struct call_head head = {sample->time, .number = number_of(pairing, sample->pid, id)};
@@ -57,7 +57,7 @@ static int take_sample(struct call_pairing *pairing, const struct replayed_sampl
         cursor_copy(&value, head.arguments, sizeof head.arguments);
         if (syscall_type_of(pairing->table, head.number)->shape.traits & CALL_NEVER_RETURNS)
             head.flags = CALL_UNTIMED;
-        *open = (struct open_call){head, pairing->losses, sample->tid, !head.flags};
+        *open = (struct entered_call){head, pairing->losses, sample->tid, !head.flags};
         *call = (struct traced_call){head};
         return head.flags != 0;
     }

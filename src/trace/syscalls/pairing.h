@@ -6,7 +6,7 @@
 
 #define PAIRED_EVENTS "raw_syscalls:sys_enter,raw_syscalls:sys_exit"
 
-struct open_call {
+struct entered_call {
     struct call_head head;
     uint64_t losses; /* the pairing's, when it began */
     uint32_t tid;
@@ -16,7 +16,7 @@ struct open_call {
 /* Set `table`, zero the rest. */
 struct call_pairing {
     const struct syscall_table *table;
-    VEC(struct open_call) threads;
+    VEC(struct entered_call) threads;
     struct map compat_by_pid;
     const struct tracepoint_field *id[2], *value[2]; /* by event */
     uint64_t losses;

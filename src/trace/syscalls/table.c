@@ -130,22 +130,22 @@ static bool is_path(const struct syscall_type *type, unsigned index)
 static void find_shape(struct syscall_type *type)
 {
     struct syscall_shape *shape = &type->shape;
-    for (uint8_t i = 0; i < type->argument_count && !(shape->traits & CALL_HAS_PATH); i++) {
+    for (unsigned i = 0; i < type->argument_count && !(shape->traits & CALL_HAS_PATH); i++) {
         if (!is_path(type, i))
             continue;
         bool has_directory =
             i && type->arguments[i - 1].kind == ARGUMENT_FD && !after_prefix(type->name, "inotify");
         shape->traits |= CALL_HAS_PATH;
-        shape->strings[0] = i;
-        shape->file = has_directory ? i - 1 : IN_WORKING_DIRECTORY;
+        shape->strings[0] = (uint8_t)i;
+        shape->file = has_directory ? (uint8_t)(i - 1) : IN_WORKING_DIRECTORY;
     }
-    for (uint8_t i = 0; i < type->argument_count; i++) {
+    for (unsigned i = 0; i < type->argument_count; i++) {
         enum argument_kind kind = type->arguments[i].kind;
         uint8_t *slot = &shape->strings[shape->strings[0] != NO_ARGUMENT];
         if (kind == ARGUMENT_FD && shape->file == NO_ARGUMENT)
-            shape->file = i;
+            shape->file = (uint8_t)i;
         else if (kind == ARGUMENT_STRING && i != shape->strings[0] && *slot == NO_ARGUMENT)
-            *slot = i;
+            *slot = (uint8_t)i;
     }
 }
 
