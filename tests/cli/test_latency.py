@@ -123,7 +123,8 @@ def test_regions_are_timed_by_name(scratch):
 
 def test_go_survives_and_its_calls_pair_up(scratch):
     app = build_go(scratch / "app", source=ROOT / "tests/workloads/calls.go")
-    row = latency(f"{app}:main.descend", "--", app)[0]["main.descend"]
+    row = latency("--slower-than", "1ms", f"{app}:main.descend", "--", app)[0]["main.descend"]
+    assert time_in(row, "[not sampled]") > 1600 * MS
     assert (row["calls"], row["unfinished"]) == (1600, 0) and row["min_ns"] >= 5 * MS
 
 

@@ -72,11 +72,12 @@ static int parse_time(const char *text, uint64_t *ns, struct tally_error *err)
     static const char *const units[] = {"ns", "us", "ms", "s"};
     char *unit;
     double value = strtod(text, &unit);
-    for (size_t i = 0; i < ARRAY_LEN(units); i++, value *= 1000) {
+    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
         if (streq(unit, units[i]) && value >= 1 && value < 1e18) {
             *ns = (uint64_t)(value + 0.5);
             return 0;
         }
+        value *= 1000;
     }
     return error_set_hint(err, EINVAL, "give a unit (ns, us, ms or s), as in 1500us",
                           "--slower-than: '%.100s' is not a time above zero", text);

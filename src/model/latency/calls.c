@@ -44,6 +44,7 @@ static int close_call(open_call_vec *list, size_t index, struct latency *latency
     function->cut_short += !end && call->left;
     end = end ?: call->left;
     function->unfinished += !end;
+    function->has_gaps |= end && !call->left && call->was_passed;
     int rc = end ? latency_add_call(latency, call->function, end - min_u64(end, call->entry.time),
                                     &call->times)
                  : 0;
@@ -63,6 +64,7 @@ static int pass_innermost(struct open_calls *calls, struct latency *latency)
     if (calls->passed.len == LIMIT_PASSED_CALLS)
         TRY(close_call(&calls->passed, 0, latency, 0));
     TRY(hand_up(calls));
+    vec_last(&calls->nested)->was_passed = true;
     TRY(vec_push(&calls->passed, *vec_last(&calls->nested)));
     calls->nested.len--;
     return 0;

@@ -16,7 +16,7 @@ struct open_call {
     uint32_t function;
     struct call_point entry;
     uint64_t left; /* the time of a jump that may have been its last probe; else 0 */
-    bool may_repeat;
+    bool may_repeat, was_passed;
     stack_time_vec times;
 };
 

@@ -121,6 +121,13 @@ static int node_of_cause(struct profile *profile, const struct stack_time *time,
     return stack_intern(&profile->stacks, *node, mark, node);
 }
 
+/* The time that the samples must not share out, since they say nothing about it. */
+static uint64_t unsampled_ns(const struct timed_function *function, struct class_range range)
+{
+    uint64_t seen_ns = range.off_cpu_ns + range.sampled_ns;
+    return function->has_gaps || !range.sampled_ns ? range.ns - min_u64(range.ns, seen_ns) : 0;
+}
+
 /*
  * Time off the CPU is exact, and so is the rest of the calls' time, which the samples share out.
  * With `weight`, these are the usual calls, and add only to causes that the slow ones have.
@@ -128,7 +135,8 @@ static int node_of_cause(struct profile *profile, const struct stack_time *time,
 static int add_causes(struct profile *profile, struct timed_function *function,
                       struct class_range range, double weight, struct map *by_node)
 {
-    uint64_t running_ns = range.ns - min_u64(range.ns, range.off_cpu_ns);
+    uint64_t running_ns =
+        range.ns - min_u64(range.ns, range.off_cpu_ns) - unsampled_ns(function, range);
     for (size_t i = range.first; i < range.end; i++) {
         vec_each(time, &function->classes.items[i].times) {
             uint32_t node;
@@ -179,12 +187,11 @@ static int conclude(struct latency *latency, struct timed_function *function)
     double weight = (double)slow.calls / (double)max_u64(usual.calls, 1);
     TRY(add_causes(&latency->profile, function, slow, 0, &by_node));
     TRY(add_causes(&latency->profile, function, usual, weight, &by_node));
-    if (!slow.sampled_ns && slow.ns > slow.off_cpu_ns) {
-        double usual_ns = weight * (double)(usual.ns - min_u64(usual.ns, usual.off_cpu_ns));
+    uint64_t rest_ns = unsampled_ns(function, slow);
+    uint64_t usual_ns = (uint64_t)(weight * (double)unsampled_ns(function, usual));
+    if (rest_ns)
         TRY(vec_push(&function->causes,
-                     (struct slow_cause){NO_NODE, ROLE_ON_CPU, slow.ns - slow.off_cpu_ns,
-                                         (uint64_t)usual_ns}));
-    }
+                     (struct slow_cause){NO_NODE, ROLE_ON_CPU, rest_ns, usual_ns}));
     vec_sort(&function->causes, compare_causes);
     return 0;
 }

@@ -35,6 +35,8 @@ struct timed_function {
     struct durations durations;
     uint64_t unfinished; /* calls whose end was not seen; they have no duration */
     uint64_t cut_short;  /* calls that were timed only up to a tail call */
+    bool
+        has_gaps; /* some calls were set aside, as a parked goroutine is, and had no samples then */
     VEC(struct duration_class) classes;
 
     /* From latency_conclude(). */

@@ -135,6 +135,8 @@ static int take_hit(struct latency_reader *reader, struct calling_thread *thread
     if (roles & SITE_RESUMES)
         TRY(open_calls_return(calls, latency,
                               (struct call_point){at.time, at.sp - hit.call_bytes, sample->ip}));
+    if (roles & SITE_ENTERS && hit.goroutine)
+        latency->functions.items[hit.site.entered].has_gaps = true;
     if (roles & SITE_ENTERS)
         TRY(open_calls_enter(calls, latency, hit.site.entered, at));
     if (roles & (SITE_LEAVES | SITE_REPEATS))
@@ -217,7 +219,7 @@ static void add_notes(const struct latency_reader *reader, struct notes *notes)
         notes_add(notes, "only the first %d names of regions are timed", LIMIT_PROBE_SITES);
     if (reader->goroutines.len)
         notes_add(notes, "a parked goroutine has no thread to sample: durations include that time, "
-                         "but the causes do not show where it was spent");
+                         "and the causes show it as [not sampled]");
     vec_each(function, &reader->latency->functions) {
         if (function->unfinished)
             notes_add(notes,

@@ -117,7 +117,8 @@ int elf_open_to_probe(const char *path, int *failure, struct binary **binary,
     if (*failure) {
         binary_close(*binary);
         *binary = NULL;
-        return error_shortage(err, *failure);
+        error_shortage(err, *failure);
+        return error_negate(*failure);
     }
     if (!*binary && errno == ENOEXEC)
         return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);

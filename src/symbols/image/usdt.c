@@ -13,7 +13,7 @@ static struct cursor take_padded(struct cursor *notes, size_t size)
 {
     const char *start = cursor_take(notes, size);
     cursor_take(notes, min_u64(-size & 3, notes->left));
-    return (struct cursor){start, start ? size : 0};
+    return start ? (struct cursor){start, size} : (struct cursor){"", 0};
 }
 
 bool usdt_next(struct cursor *notes, size_t word, struct usdt_note *note)

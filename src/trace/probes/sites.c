@@ -144,7 +144,7 @@ static int add_function(struct site_search *search, uint64_t start, const char *
     int rc = function_sites(&search->image, start, &search->found);
     if (rc == -ENOEXEC)
         return vec_push(&search->refused, arena_strdup(&search->sites->arena, name));
-    uint32_t index;
+    uint32_t index = 0;
     TRY(rc ?: intern_name(search->sites, name, &index));
     vec_each(site, &search->found) {
         TRY(add_site(search->file, (struct probe_place){site->file_off}, site->roles, index));
