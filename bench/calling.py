@@ -16,8 +16,9 @@ def latency(bench: Bench) -> None:
     timed: list[Word] = [bench.tally, "latency", "-o", "/dev/null", f"{calls}:handle", "--"]
     bare: list[Word] = [bench.tally, "record", "-q", "--call-graph", "none", "-o", "/dev/null",
                         "-e", f"uprobe:{calls}:handle,uretprobe:{calls}:handle", "--"]
+    ways: list[list[Word]] = [[], bare, timed]
     for what, count, steps in ("an empty call", 50000, 0), ("a call of 40,000 steps", 10000, 40000):
-        rounds = [[float(output(*words, calls, count, steps)[0]) for words in ([], bare, timed)]
+        rounds = [[float(output(*words, calls, count, steps)[0]) for words in ways]
                   for _ in range(ROUNDS)]
         for name, ns in zip(("alone", "a bare pair of probes", "tally latency"), zip(*rounds)):
             bench.show(f"{what}: {name}", statistics.median(ns) / 1000, "us")

@@ -59,7 +59,8 @@ def test_the_text_names_the_causes_without_a_threshold(calls):
 
 
 def test_the_probes_own_time_is_named_as_that(calls):
-    row = latency("--slower-than", "1ns", f"{calls}:twice", f"{calls}:empty", "--", calls, "many", 3000)[0]
+    row = latency("--slower-than", "1ns", f"{calls}:twice", f"{calls}:empty",
+                  "--", calls, "many", 3000)[0]
     assert row["twice"]["calls"] == 3000 and time_in(row["twice"], "[probes]") > 0
 
 
@@ -123,7 +124,8 @@ def test_regions_are_timed_by_name(scratch):
 
 def test_go_survives_and_its_calls_pair_up(scratch):
     app = build_go(scratch / "app", source=ROOT / "tests/workloads/calls.go")
-    row = latency("--slower-than", "1ms", f"{app}:main.descend", "--", app)[0]["main.descend"]
+    row = latency("--slower-than", "1ms", "--call-graph", "fp", f"{app}:main.descend",
+                  "--", app)[0]["main.descend"]
     assert time_in(row, "[not sampled]") > 1600 * MS
     assert (row["calls"], row["unfinished"]) == (1600, 0) and row["min_ns"] >= 5 * MS
 

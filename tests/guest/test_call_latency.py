@@ -17,7 +17,7 @@ SOURCE = b"""#include <setjmp.h>
 C_FUNCTIONS = "calls:descend calls:tail calls:may_jump"
 CASES = {"command": f"tally latency -j {C_FUNCTIONS} -- calls",
          "cpus": f"tally latency -j -a {C_FUNCTIONS} -- calls",
-         "go": "tally latency -j descending:main.descend -- descending"}
+         "go": "tally latency -j --call-graph fp descending:main.descend -- descending"}
 
 
 @pytest.fixture(scope="module")

@@ -224,7 +224,7 @@ static void add_notes(const struct latency_reader *reader, struct notes *notes)
         if (function->unfinished)
             notes_add(notes,
                       "%s: %" PRIu64 " more call%s began and had no return, as after longjmp, an "
-                      "exception, an exit or the end of the recording",
+                      "exception, an exit, a loss or the end of the recording",
                       function->name, function->unfinished, plural(function->unfinished));
         if (function->cut_short)
             notes_add(notes,

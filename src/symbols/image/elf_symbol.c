@@ -120,12 +120,12 @@ int elf_open_to_probe(const char *path, int *failure, struct binary **binary,
         error_shortage(err, *failure);
         return error_negate(*failure);
     }
-    if (!*binary && errno == ENOEXEC)
+    if (*binary)
+        return 0;
+    if (errno == ENOEXEC)
         return error_set(err, ENOEXEC, "%.200s is not an ELF program or library", path);
-    if (!*binary)
-        return error_set(err, errno, "cannot read %.200s: %s", path,
-                         errno == EFBIG ? BINARY_EXCESSIVE : strerror(errno));
-    return 0;
+    return error_set(err, errno, "cannot read %.200s: %s", path,
+                     errno == EFBIG ? BINARY_EXCESSIVE : strerror(errno));
 }
 
 int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
@@ -133,7 +133,9 @@ int elf_symbol_offset(const char *path, const char *name, uint64_t *file_off,
 {
     int failure = 0;
     GUARD(release) struct binary *binary = NULL;
-    TRY(elf_open_to_probe(path, &failure, &binary, err));
+    int rc = elf_open_to_probe(path, &failure, &binary, err);
+    if (!binary)
+        return rc;
     struct symbol_search search = {.name = name, .nearest.word = name};
     search_tables(binary, &search);
     if (failure)

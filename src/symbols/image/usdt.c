@@ -24,7 +24,7 @@ bool usdt_next(struct cursor *notes, size_t word, struct usdt_note *note)
         uint32_t type = cursor_u32(notes);
         struct cursor owner = take_padded(notes, owner_size);
         struct cursor body = take_padded(notes, body_size);
-        if (type != NOTE_STAPSDT || !streq(cursor_text(&owner), "stapsdt"))
+        if (notes->failed || type != NOTE_STAPSDT || !streq(cursor_text(&owner), "stapsdt"))
             continue;
         note->address = cursor_word(&body, word);
         note->base = cursor_word(&body, word);
@@ -43,7 +43,7 @@ int usdt_places(const struct binary *binary, const char *provider, const char *n
     GElf_Shdr header;
     Elf_Scn *section = binary_section(binary, ".note.stapsdt", &header);
     Elf_Data *data = section ? binary_data(binary, section) : NULL;
-    if (!data)
+    if (!data || !data->d_buf)
         return 0;
     bool has_base = binary_section(binary, ".stapsdt.base", &header);
     size_t word = gelf_getclass(binary->elf) == ELFCLASS32 ? 4 : 8;
