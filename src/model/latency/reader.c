@@ -135,7 +135,7 @@ static int take_hit(struct latency_reader *reader, struct calling_thread *thread
     if (roles & SITE_RESUMES)
         TRY(open_calls_return(calls, latency,
                               (struct call_point){at.time, at.sp - hit.call_bytes, sample->ip}));
-    if (roles & SITE_ENTERS && hit.goroutine)
+    if ((roles & SITE_ENTERS) && hit.goroutine)
         latency->functions.items[hit.site.entered].has_gaps = true;
     if (roles & SITE_ENTERS)
         TRY(open_calls_enter(calls, latency, hit.site.entered, at));

@@ -16,7 +16,7 @@ struct sweep {
     uint64_t start, entry;
     VEC(struct placed) body; /* of the function that was decoded last */
     VEC(uint64_t) functions; /* the starts of those that a call can reach by jumps */
-    code_site_vec *sites;
+    found_site_vec *sites;
 };
 
 static void sweep_fini(struct sweep *sweep)
@@ -113,7 +113,7 @@ static int add_exits(struct sweep *sweep)
                                                                      : SITE_LEAVES;
         }
         if (roles)
-            TRY(vec_push(sweep->sites, (struct code_site){placed->at, roles}));
+            TRY(vec_push(sweep->sites, (struct found_site){placed->at, roles}));
         int change = flow == FLOW_NEXT ? stack_change(sweep->code.abi, &placed->is) : 0;
         has_frame |= change < 0;
         has_popped =
@@ -130,12 +130,12 @@ static uint64_t skip_endbr(struct code *code, uint64_t start)
     return start + (has_endbr ? sizeof(uint32_t) : 0);
 }
 
-int function_sites(struct image *image, uint64_t start, code_site_vec *sites)
+int function_sites(struct image *image, uint64_t start, found_site_vec *sites)
 {
     GUARD(sweep_fini) struct sweep sweep = {image, .start = start, .sites = sites};
     code_init(&sweep.code, image, &sweep.spent);
     sweep.entry = skip_endbr(&sweep.code, start);
-    TRY(vec_push(sites, (struct code_site){sweep.entry, SITE_ENTERS}));
+    TRY(vec_push(sites, (struct found_site){sweep.entry, SITE_ENTERS}));
     TRY(vec_push(&sweep.functions, start));
     for (size_t i = 0; i < sweep.functions.len; i++) {
         const struct symbol *symbol = function_at(image, sweep.functions.items[i]);
@@ -145,7 +145,7 @@ int function_sites(struct image *image, uint64_t start, code_site_vec *sites)
     return 0;
 }
 
-int caller_sites(struct image *image, const struct map *starts, code_site_vec *sites)
+int caller_sites(struct image *image, const struct map *starts, found_site_vec *sites)
 {
     GUARD(sweep_fini) struct sweep sweep = {image};
     code_init(&sweep.code, image, &sweep.spent);
@@ -157,7 +157,7 @@ int caller_sites(struct image *image, const struct map *starts, code_site_vec *s
         vec_each(placed, &sweep.body)
             if (placed->is.flow == FLOW_CALL && placed != vec_last(&sweep.body) &&
                 placed[1].is.flow != FLOW_TRAP && map_get(starts, target_of(placed)) != MAP_NONE)
-                TRY(vec_push(sites, (struct code_site){placed[1].at, SITE_RESUMES}));
+                TRY(vec_push(sites, (struct found_site){placed[1].at, SITE_RESUMES}));
     }
     return 0;
 }

@@ -34,7 +34,7 @@ struct site_search {
     struct image image;
     int failure;
     struct map leaving; /* the starts of the functions that have a SITE_LEAVES */
-    code_site_vec found;
+    found_site_vec found;
     string_vec refused;
     const char *qualified; /* a name that is the pattern after some prefix */
 };
