@@ -160,18 +160,15 @@ static __always_inline int find_file(const struct task_struct___calls *task, int
                                      int is_directory, struct open_file *found)
 {
     found->file = 0;
-    if (is_directory && fd == WORKING_DIRECTORY_FD) {
-        found->mnt = task->fs->pwd.mnt;
-        found->dentry = task->fs->pwd.dentry;
-        return 1;
-    }
+    /* A struct path is the first two pointers. Older verifiers let only copied ones be hashed. */
+    if (is_directory && fd == WORKING_DIRECTORY_FD)
+        return !bpf_probe_read_kernel(found, 2 * sizeof(void *), &task->fs->pwd);
     const struct fdtable *table = task->files->fdt;
     if ((__u32)fd >= table->max_fds)
         return 0;
     struct file *file = 0;
     bpf_probe_read_kernel(&file, sizeof(void *), table->fd + (__u32)fd);
     found->file = file;
-    /* A struct path is these two pointers. */
     return file && !bpf_probe_read_kernel(found, 2 * sizeof(void *), &file->f_path);
 }
 
@@ -266,7 +263,7 @@ static long walk_up(__u32 step, struct dentry_walk *walk)
  * whose names need not be read again, or NULL; `name` is left absent for those.
  */
 static __always_inline __u64 name_file(const struct task_struct___calls *task,
-                                       const struct open_file *file, void *known,
+                                       const struct open_file *file, void *known, int needs_name,
                                        struct call_name *name)
 {
     const struct dentry *dentry = file->dentry;
@@ -283,7 +280,7 @@ static __always_inline __u64 name_file(const struct task_struct___calls *task,
     __u64 key = mix(mix((__u64)file->mnt, (__u64)parent), number);
     key = mix(mix(key, BPF_CORE_READ(inode, i_generation)), BPF_CORE_READ(parent, d_name.hash_len));
     key = mix(key, BPF_CORE_READ(dentry, d_name.hash_len)) | 1;
-    if (known && bpf_map_lookup_elem(known, &key))
+    if (!needs_name && bpf_map_lookup_elem(known, &key))
         return key;
     if (type == TYPE_FIFO) {
         name->head.kind = NAME_PIPE;

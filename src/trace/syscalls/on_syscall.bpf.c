@@ -207,7 +207,7 @@ __noinline int tally_read_file(int is_for_lines)
     struct open_file file;
     if (find_file(task, fd, thread->shape.traits & CALL_HAS_PATH, &file))
         thread->key.file =
-            name_file(task, &file, is_for_lines ? 0 : &tally_names, &thread->names[FILE_NAME]);
+            name_file(task, &file, &tally_names, is_for_lines, &thread->names[FILE_NAME]);
     return 0;
 }
 
