@@ -7,7 +7,7 @@
 
 #include "trace/preload/preload.h"
 
-__thread struct thread_state this_thread;
+__thread struct preload_thread this_thread;
 
 /* A bucket's mask says which levels are in use, so most calls of free() read one word. */
 uint32_t block_masks[1 << BLOCK_BUCKET_BITS];

@@ -10,10 +10,10 @@
 
 struct next_functions next;
 
-static struct code_range object_at(uintptr_t base)
+static struct preload_code object_at(uintptr_t base)
 {
     const ElfW(Ehdr) *header = (const void *)base;
-    struct code_range range = {base, 0};
+    struct preload_code range = {base, 0};
     for (size_t i = 0; header && i < header->e_phnum; i++) {
         const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(base + header->e_phoff) + i;
         if (segment->p_type == PT_LOAD)

@@ -112,7 +112,7 @@ INLINE void *new_block(size_t index, bool is_aligned, uintptr_t size, uintptr_t 
         return NULL;
     if (!range_has(next.allocator, (uintptr_t)function))
         return function(size, second, third);
-    struct thread_state before = this_thread;
+    struct preload_thread before = this_thread;
     block = function(size, second, third);
     /* If these have changed, it has called malloc() or the like, which has counted the block. */
     if (before.left == this_thread.left && before.draws == this_thread.draws)

@@ -19,14 +19,14 @@
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define COUNT(place) __atomic_fetch_add(&(place), 1, __ATOMIC_SEQ_CST)
 
-struct thread_state {
+struct preload_thread {
     uint64_t left;     /* bytes until the next sample */
     uint64_t interval; /* that `left` was drawn with; 0 before the first draw */
     uint64_t random, draws;
     bool is_inside; /* the allocator, whose calls to itself and to mmap() must not count again */
 };
 
-struct code_range {
+struct preload_code {
     uintptr_t start, size;
 };
 
@@ -44,17 +44,17 @@ struct next_functions {
     void *(*mmap)(void *, size_t, int, int, int, long);
     int (*munmap)(void *, size_t);
     void *(*mremap)(void *, size_t, size_t, int, ...);
-    struct code_range allocator, loader;
+    struct preload_code allocator, loader;
     bool has_own_malloc;
     bool is_ready;
 };
 
-extern __thread struct thread_state this_thread __attribute__((tls_model("initial-exec")));
+extern __thread struct preload_thread this_thread __attribute__((tls_model("initial-exec")));
 extern struct next_functions next;
 extern uint32_t block_masks[1 << BLOCK_BUCKET_BITS];
 extern bool has_new_code;
 
-INLINE bool range_has(struct code_range range, uintptr_t address)
+INLINE bool range_has(struct preload_code range, uintptr_t address)
 {
     return address - range.start < range.size;
 }
