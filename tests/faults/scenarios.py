@@ -177,6 +177,11 @@ def why_without_names(run, clean):
     return "names are missing for" in run.out + run.err
 
 
+def trace_complete(run, clean):
+    doc = strict_json(run.out)
+    return [(row["name"], row["calls"]) for row in doc["syscalls"]] == [("getppid", 5)]
+
+
 def top_complete(run, clean):
     table = run.out.strip().split("\n\n")[-1]
     total, lost, touched = (int(re.search(pattern, table, re.M)[1]) for pattern in (
@@ -414,6 +419,8 @@ def scenarios(inputs):
            for name in ("text", "json", "html", "trace")},
         "why": command("why", "-j", "-m", 256, program("tests/waiting"), "lock", 5,
                        complete=why_complete, like="record"),
+        "trace": command("trace", "-s", "-j", "-m", 256, "-e", "getppid", program("tests/calling"),
+                         "only", 5, complete=trace_complete, like="record", stride=3),
         "script": command("script", "-i", inputs.data, like="report"),
         "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
                             partial=annotate_without_source),
