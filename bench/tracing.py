@@ -21,4 +21,3 @@ def trace(bench: Bench) -> None:
         perf = bench.faster_perf(name, perfs)
         bench.show_gain(f"{name}: strace / tally", strace.ms / tally.ms, 10 if calls else None)
         bench.show_gain(f"{name}: perf / tally", perf.ms / tally.ms, 1)
-        bench.show(f"{name}: tally's peak memory", tally.mb, "MB")
