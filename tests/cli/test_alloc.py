@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import os
+import pathlib
 import re
 import shutil
 import subprocess
@@ -33,12 +34,15 @@ int main() { all(); }
 
 @pytest.fixture(autouse=True)
 def own_cache(scratch, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(scratch))
+    scratch.chmod(0o1777)
+    (scratch / "cache").mkdir(0o755)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(scratch / "cache"))
 
 
 def record(folder, *argv, status=0, **options):
+    cache = folder if options.get("nobody") else folder / "cache"
     result = tally("record", "--alloc", *argv, cwd=folder,
-                   env={"XDG_CACHE_HOME": str(folder), **options.pop("env", {})}, **options)
+                   env={"XDG_CACHE_HOME": str(cache), **options.pop("env", {})}, **options)
     assert result.status == status, result.err
     return result
 
@@ -167,7 +171,12 @@ def test_a_programs_own_malloc_is_named_and_its_mappings_count(scratch):
 def test_a_descendant_without_the_library_is_named(scratch):
     if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):
         pytest.skip("the kernel does not list a task's children")
-    assert "sleep ran without tally's library" in record(scratch, "env", "-i", "sleep", "2").err
+    source = """#include <stdlib.h>
+        #include <unistd.h>
+        int main(void) { if (malloc(1 << 20)) execle("/bin/sleep", "sleep", "2", NULL, NULL); }"""
+    assert "sleep ran without tally's library" in record(scratch, build(scratch, "app", source)).err
+    allocated, live = totals(scratch)
+    assert allocated["main"] == MB and "main" not in live
 
 
 def test_another_pid_namespace_is_lost_and_said_to_be(scratch):
@@ -212,3 +221,33 @@ def test_a_set_id_program_is_refused(scratch):
         pytest.skip("the temporary folder is mounted nosuid")
     os.chmod(shutil.copy("/bin/true", scratch), 0o4755)
     assert "set-ID" in record(scratch, "./true", status=125, nobody=True).err
+
+
+def library_path(folder, cache):
+    result = record(folder, "printenv", "LD_PRELOAD",
+                    env={"XDG_CACHE_HOME": str(cache), "TMPDIR": str(folder / "cache")})
+    return pathlib.Path(result.out.strip().split(":")[0])
+
+
+@pytest.mark.parametrize("name, mode, owner", [
+    ("outer/inner", 0o777, -1), ("outer", 0o775, -1),
+    pytest.param("outer", 0o755, 65534, marks=needs_root),
+    pytest.param("outer/inner", 0o1777, -1, marks=needs_root)])
+def test_the_library_is_not_stored_where_another_user_could_replace_it(scratch, name, mode, owner):
+    cache = scratch / "outer/inner"
+    for folder in cache.parent, cache:
+        folder.mkdir(0o755)
+    assert cache in library_path(scratch, cache).parents
+    (scratch / name).chmod(mode)
+    os.chown(scratch / name, owner, -1)
+    assert cache not in library_path(scratch, cache).parents
+
+
+def test_the_path_of_the_library_has_no_link(scratch):
+    (scratch / "link").symlink_to("cache")
+    assert scratch / "cache" in library_path(scratch, scratch / "link").parents
+
+
+def test_a_library_that_others_can_write_is_replaced(scratch):
+    library_path(scratch, scratch / "cache").chmod(0o666)
+    assert library_path(scratch, scratch / "cache").stat().st_mode & 0o777 == 0o644

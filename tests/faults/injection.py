@@ -88,7 +88,8 @@ def injected(options, argv, files=(), meanwhile=None, **popen):
         work.mkdir()
         for name in files:
             (work / name).write_bytes(EARLIER)
-        env = {**os.environ, "TMPDIR": str(work), "HOME": "/nonexistent", **popen.pop("env", {})}
+        env = {**os.environ, "TMPDIR": str(work), "XDG_CACHE_HOME": str(work),
+               "HOME": "/nonexistent", **popen.pop("env", {})}
         if SANITIZED:  # LeakSanitizer needs ptrace for itself
             env["ASAN_OPTIONS"] += ":detect_leaks=0"
         popen.setdefault("stdin", subprocess.DEVNULL)

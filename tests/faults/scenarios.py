@@ -150,6 +150,17 @@ def record_complete(run, clean):
         run, doc["events"][0]["samples"], touched, doc["lost"])
 
 
+def alloc_complete(run, clean):
+    doc = recorded(run, clean)
+    live, = [{row["name"]: row["total"] for row in profile["functions"]}
+             for profile in doc["profiles"] if profile["event"] == "live-bytes"]
+    return (live["by_malloc"], live["by_realloc"], live["family"]) == (1000, 3000, 16697)
+
+
+def alloc_partial(run, clean):
+    return re.search("lost, since|names are missing", " ".join(recorded(run, clean)["notes"]))
+
+
 def wall_complete(run, clean):
     doc = recorded(run, clean)
     names = {row["name"] for row in doc["profiles"][0]["functions"]}
@@ -405,6 +416,9 @@ def scenarios(inputs):
         "record pause": command("record", "--sampler", "pause", "--wall", program("tests/paused"),
                                 "rest", PAUSED_MS, complete=paused_complete, partial=paused_partial,
                                 files=("perf.data",), like="record"),
+        "record --alloc": command("record", "--alloc", "-c", 1, program("tests/allocating"),
+                                  "family", complete=alloc_complete, partial=alloc_partial,
+                                  files=("perf.data",), like="record"),
         "top": command("top", "--stdio", *SAMPLED, *TOUCH, complete=top_complete, like="record"),
         "report": report("--stdio", like=None),
         **{f"report {name}": report("--format", name)

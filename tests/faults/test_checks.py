@@ -27,7 +27,7 @@ def assert_rejected(scenario, run, clean):
 @pytest.mark.parametrize("kept", [0, 0.1], ids=["empty", "truncated"])
 def test_output_that_stops_early(inputs, name, kept):
     def start(data):
-        return data[:int(kept * len(data))]
+        return data and data[:int(kept * len(data))]  # a folder has none
 
     scenario = scenarios(inputs)[name]
     clean = scenario.attempt([])

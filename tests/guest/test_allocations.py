@@ -8,7 +8,8 @@ pytestmark = pytest.mark.guest
 
 
 def test_live_bytes_are_exact_and_have_whole_stacks():
-    script = ("tally record -q --alloc -c 1 -o /tmp/data allocating family && "
+    script = ("mkdir -m 755 /tmp/cache && export XDG_CACHE_HOME=/tmp/cache && "
+              "tally record -q --alloc -c 1 -o /tmp/data allocating family && "
               "tally report -i /tmp/data --event live-bytes --format folded")
     result = in_guest({"family": script}, programs=["tests/allocating"])["family"]
     assert result.status == 0, result.err

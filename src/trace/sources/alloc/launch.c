@@ -105,22 +105,28 @@ int launch_check_command(const char *command, struct tally_error *err)
     return 0;
 }
 
+static bool is_shared(const struct stat *info)
+{
+    return info->st_mode & (S_IWGRP | S_IWOTH);
+}
+
 static bool holds_library(int dir, const char *name)
 {
     struct stat info;
     GUARD(fd_close) int fd = foreign_open_unlinked(dir, name, &info);
     GUARD(buf_fini) struct buf bytes = {0};
-    return fd >= 0 && (size_t)info.st_size == preload_bytes_size &&
-           file_read_rest(fd, &bytes) >= 0 && bytes.len == preload_bytes_size &&
-           memcmp(bytes.data, preload_bytes, bytes.len) == 0;
+    return fd >= 0 && info.st_uid == geteuid() && !is_shared(&info) &&
+           (size_t)info.st_size == preload_bytes_size && file_read_rest(fd, &bytes) >= 0 &&
+           bytes.len == preload_bytes_size && memcmp(bytes.data, preload_bytes, bytes.len) == 0;
 }
 
 static int write_library(int dir, const char *name)
 {
     struct path draft;
     path_printf(&draft, "%s.%d", name, getpid());
+    unlinkat(dir, draft.text, 0);
     GUARD(fd_close)
-    int fd = openat(dir, draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    int fd = openat(dir, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0)
         return -errno;
     errno = ENOSPC;
@@ -132,23 +138,53 @@ static int write_library(int dir, const char *name)
     return rc;
 }
 
-/* No other user may be able to replace the file. LD_PRELOAD has no way to quote its name. */
-static int store_in(const char *parent, struct path *library)
+/*
+ * Whether no other user can rename a part of this path, which has no links. In a user namespace
+ * the owner of / stands for root.
+ */
+static int check_ancestors(const char *path)
 {
-    if (!parent || parent[0] != '/' || strpbrk(parent, " :$") || strlen(parent) > PATH_MAX / 2)
-        return -EINVAL;
-    struct stat info;
-    if (stat(parent, &info) < 0)
+    struct stat top;
+    if (stat("/", &top) < 0)
         return -errno;
-    if (info.st_uid && info.st_uid != geteuid())
-        return -EPERM;
+    for (size_t end = 1; end <= strlen(path); end++) {
+        if (end > 1 && path[end] && path[end] != '/')
+            continue;
+        struct path part;
+        struct stat info;
+        if (lstat(path_printf(&part, "%.*s", (int)end, path), &info) < 0)
+            return -errno;
+        if (!S_ISDIR(info.st_mode) ||
+            (info.st_uid && info.st_uid != geteuid() && info.st_uid != top.st_uid) ||
+            (is_shared(&info) && !(info.st_mode & S_ISVTX)))
+            return -EPERM;
+        /* Once a cleaner has emptied /tmp, anyone can make root's folder there. */
+        if (!path[end] && !geteuid() && is_shared(&info))
+            return -EPERM;
+    }
+    return 0;
+}
+
+/* No other user may be able to replace the file. LD_PRELOAD has no way to quote its name. */
+static int store_in(const char *named, struct path *library)
+{
+    char parent[PATH_MAX];
+    if (!named || named[0] != '/')
+        return -EINVAL;
+    if (!realpath(named, parent))
+        return -errno;
+    if (strpbrk(parent, " :$") || strlen(parent) > PATH_MAX / 2)
+        return -EINVAL;
+    TRY(check_ancestors(parent));
+    struct stat info;
     struct path folder;
-    mkdir(path_printf(&folder, "%s/tally-%u", parent, geteuid()), 0755);
+    if (mkdir(path_printf(&folder, "%s/tally-%u", parent, geteuid()), 0755) < 0 && errno != EEXIST)
+        return -errno;
     GUARD(fd_close) int dir = open(folder.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct statvfs mount;
     if (dir < 0 || fstat(dir, &info) < 0 || fstatvfs(dir, &mount) < 0)
         return -errno;
-    if (info.st_uid != geteuid() || info.st_mode & (S_IWGRP | S_IWOTH) || mount.f_flag & ST_NOEXEC)
+    if (info.st_uid != geteuid() || is_shared(&info) || mount.f_flag & ST_NOEXEC)
         return -EPERM;
     fchmod(dir, 0755); /* despite the umask, for a descendant that changes its user */
     uint64_t hash = 0;
@@ -166,14 +202,16 @@ static int store_library(struct path *library, struct tally_error *err)
     const char *const parents[] = {
         getenv("XDG_CACHE_HOME"),
         geteuid() ? path_printf(&cache, "%.2000s/.cache", getenv("HOME") ?: "") : "/var/cache",
-        getenv("TMPDIR"), "/tmp", "/dev/shm"};
+        getenv("TMPDIR"), geteuid() ? "/tmp" : "/run", geteuid() ? "/dev/shm" : getenv("HOME")};
     int rc = 0;
     array_each(parent, parents) {
         rc = store_in(*parent, library);
         if (rc == 0 || error_is_shortage(-rc))
             return error_if_shortage(err, rc);
     }
-    return error_set_hint(err, -rc, "set XDG_CACHE_HOME to a folder of your own that allows exec",
+    return error_set_hint(err, -rc,
+                          "set XDG_CACHE_HOME to a folder that allows exec, and that no other user "
+                          "can change or move",
                           "--alloc has nowhere to store its library: %s", strerror(-rc));
 }
 

@@ -305,3 +305,14 @@ int alloc_reader_sweep(struct alloc_reader *reader)
         TRY(sender->has_ended ? end_sender(reader, sender) : 0);
     return 0;
 }
+
+int alloc_reader_see_exec(struct alloc_reader *reader, pid_t pid)
+{
+    struct sender *sender = find_sender(reader, pid);
+    if (!sender || !sender->is_known)
+        return 0;
+    struct alloc_message message = {.change.kind = ALLOC_EXEC, .time = clock_now()};
+    TRY(write_sample_of(reader, &message,
+                        &(struct sample){.pid = (uint32_t)pid, .tid = (uint32_t)pid}));
+    return end_sender(reader, sender);
+}

@@ -51,3 +51,5 @@ void alloc_reader_fini(struct alloc_reader *reader);
 int alloc_reader_drain(struct alloc_reader *reader);
 /* Ends the processes that have gone, and frees the cells that they held. */
 int alloc_reader_sweep(struct alloc_reader *reader);
+/* Frees the blocks of a process whose new program lacks the library, and so cannot say so. */
+int alloc_reader_see_exec(struct alloc_reader *reader, pid_t pid);

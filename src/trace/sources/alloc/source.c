@@ -80,6 +80,8 @@ static int read_channel(struct alloc_source *source)
             sweep_due = clock_now() + SWEEP_NS;
         }
         TRY(unseen_look(&source->unseen, reader->segment));
+        vec_each(pid, &source->unseen.detached)
+            TRY(alloc_reader_see_exec(reader, *pid));
         beat(channel);
         wake(&channel->heartbeat);
         TRY(output_flush(&reader->output, false));

@@ -40,22 +40,29 @@ static int add_children(pid_t pid, pid_vec *pids)
     return 0;
 }
 
-/* Returns 1 or 0, or a shortage. A process that is ending has no mappings. */
+enum {
+    UNREADABLE = 1,
+    ABSENT,
+};
+
+/* Returns one of those, 0, or a shortage. A process that is ending has no mappings. */
 static int lacks_segment(pid_t pid, int segment)
 {
     struct path path;
     GUARD(buf_fini) struct buf maps = {0};
     int rc = file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/maps", pid), &maps);
     if (rc < 0)
-        return error_if_shortage(NULL, rc) ?: rc == -EACCES;
-    return maps.len && !maps_have_segment(maps.data, segment);
+        return error_if_shortage(NULL, rc) ?: rc == -EACCES ? UNREADABLE : 0;
+    return maps.len && !maps_have_segment(maps.data, segment) ? ABSENT : 0;
 }
 
-static int convict(struct unseen_programs *unseen, pid_t pid)
+static int convict(struct unseen_programs *unseen, pid_t pid, int lacks)
 {
     bool is_suspect = false;
     vec_each(suspect, &unseen->suspects)
         is_suspect |= *suspect == pid;
+    if (is_suspect && lacks == ABSENT)
+        TRY(vec_push(&unseen->detached, pid));
     if (!is_suspect || unseen->count == NOTE_NAMES)
         return 0;
     char *name = unseen->names[unseen->count];
@@ -70,6 +77,7 @@ static int convict(struct unseen_programs *unseen, pid_t pid)
 int unseen_look(struct unseen_programs *unseen, int segment)
 {
     uint64_t start = clock_now();
+    unseen->detached.len = 0;
     if (start < unseen->due)
         return 0;
     GUARD(pid_vec_fini) pid_vec pids = {0};
@@ -79,7 +87,7 @@ int unseen_look(struct unseen_programs *unseen, int segment)
         pid_t pid = pids.items[i];
         TRY(add_children(pid, &pids));
         int lacks = lacks_segment(pid, segment);
-        TRY(lacks > 0 ? convict(unseen, pid) : lacks);
+        TRY(lacks > 0 ? convict(unseen, pid, lacks) : lacks);
         if (lacks)
             pids.items[suspects++] = pid;
     }
@@ -103,4 +111,5 @@ void unseen_add_notes(const struct unseen_programs *unseen, struct notes *notes)
 void unseen_fini(struct unseen_programs *unseen)
 {
     vec_fini(&unseen->suspects);
+    vec_fini(&unseen->detached);
 }
