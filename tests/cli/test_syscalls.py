@@ -183,3 +183,23 @@ def test_bad_requests_are_refused(argv, words):
 def test_an_ordinary_user_is_told_what_is_lacking():
     result = tally("trace", "-s", "true", nobody=True)
     assert result.status == 125 and "tracefs" in result.err and "root" in result.err
+
+
+@needs_bpf
+def test_advice_names_no_flag_that_trace_lacks(scratch):
+    doc = trace(scratch, "-s", "/usr/bin/python3", "-c",
+                "import os\nfor _ in range(100000): os.getppid()")
+    about_python, = [note for note in doc["notes"] if "Python" in note]
+    assert "tally why" in about_python
+    doc = trace(scratch, "-s", "--sampler", "perf", "-m", 1, CALLING, "only", 300000)
+    assert doc["lost"] and not re.search("less often|-F", " ".join(doc["notes"]))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_an_exec_by_a_second_thread_returns(scratch, sampler):
+    doc = trace(scratch, "--sampler", sampler, "-e", "execve", "/usr/bin/python3", "-c",
+                "import os, threading\n"
+                "threading.Thread(target=os.execl, args=('/bin/true', 'true')).start()\n"
+                "threading.Event().wait()")
+    assert doc["calls"][-1]["result"] == 0 and doc["calls"][-1]["ns"] > 0
+    assert "had not returned" not in " ".join(doc["notes"])

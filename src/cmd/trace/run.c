@@ -103,7 +103,8 @@ static int prepare(struct trace_session *t, struct tally_error *err)
     TRY(choose_source(t, err));
     size_rings(t, &request->setup);
     request->setup.live = request->input.replay.live = &t->stream;
-    request->setup.quiet = true;
+    request->setup.quiet = request->setup.is_fixed = true;
+    request->input.replay.names.omits_python_advice = true;
     request->input.replay.input = "the calls";
     request->input.replay.kinds = t->uses_bpf ? 0 : REPLAY_LOSS | REPLAY_MAPPING | REPLAY_TASK;
     return 0;
@@ -251,18 +252,6 @@ static int count_with_bpf(struct trace_session *t, struct syscall_counters *coun
     return 0;
 }
 
-/* Its advice on a rate of samples, or on a sampler for Python, cannot be followed here. */
-static void add_recorder_notes(struct trace_session *t)
-{
-    vec_each(note, &t->profile.notes.lines) {
-        if (after_prefix(*note, "Python's "))
-            notes_add(&t->notes, "these stacks show Python only as its interpreter; 'tally why' "
-                                 "shows which of its functions wait");
-        else if (!strstr(*note, "sample less often"))
-            notes_add(&t->notes, "%s", *note);
-    }
-}
-
 static int add_up(struct trace_session *t, struct tally_error *err)
 {
     const struct trace_request *request = t->request;
@@ -288,7 +277,8 @@ static int add_up(struct trace_session *t, struct tally_error *err)
     if (t->has_compat)
         notes_add(&t->notes,
                   "syscall32_N is call N of a 32-bit program; tally has no names for those");
-    add_recorder_notes(t);
+    vec_each(note, &t->profile.notes.lines)
+        notes_add(&t->notes, "%s", *note);
     return 0;
 }
 

@@ -187,7 +187,7 @@ static void note_disturbance(struct recording *r)
                                                         r->recorder.sink.lost, time.kernel);
     double switches = (double)r->recorder.disturbance.departures;
     bool by_switches = switches >= cost.samples / 2;
-    if (busy > LEAST_NS && cost.ns >= busy / 25)
+    if (busy > LEAST_NS && cost.ns >= busy / 25 && !r->setup->is_fixed)
         notes_add(&r->notes,
                   "sampling disturbed the workload: %s %.0f %s took an estimated %.0f%% of "
                   "%s (%.2f s); %s",
@@ -226,9 +226,10 @@ static void note_losses(struct recording *r)
 {
     const struct recorder *recorder = &r->recorder;
     const struct setup *setup = r->setup;
-    const char *cure =
-        setup->wall ? "copy less of each stack with --call-graph" : "sample less often";
-    if (recorder_lost_in_rings(recorder) && !setup->alloc)
+    const char *cure = setup->is_fixed ? "choose fewer events with -e"
+                       : setup->wall   ? "copy less of each stack with --call-graph"
+                                       : "sample less often";
+    if (recorder_lost_in_rings(recorder) && !setup->alloc && !setup->is_fixed)
         notes_add(&r->notes, "records were lost: %s, or raise -m from %zu pages", cure,
                   setup->pages);
     if (recorder->losses.dropped)
@@ -265,7 +266,7 @@ static void note_losses_and_cuts(struct recording *r)
     if (recorder->lost_sideband || recorder->losses.damaged)
         notes_add(&r->notes,
                   "records of mappings and tasks were lost, so some code may have no name");
-    if (recorder->sink.throttled)
+    if (recorder->sink.throttled && !setup->is_fixed)
         notes_add(
             &r->notes,
             "the kernel throttled the sampling, and the samples that it skipped are not counted as "
@@ -302,8 +303,12 @@ static void note_missed_frames(struct recording *r, enum runtime_id id)
     const char *name = runtime_name(id);
     uint64_t all = totals->found + totals->missed;
     if (id == RUNTIME_PYTHON && totals->missed && r->setup->sampler_used == SAMPLER_PERF)
-        notes_add(&r->notes, "Python's frames must be read at the instant of each sample: use "
-                             "--sampler pause for a process of your own, or --sampler bpf as root");
+        notes_add(&r->notes,
+                  r->setup->is_fixed
+                      ? "these stacks show Python only as its interpreter; 'tally why' "
+                        "shows which of its functions wait"
+                      : "Python's frames must be read at the instant of each sample: use "
+                        "--sampler pause for a process of your own, or --sampler bpf as root");
     else if (totals->is_forbidden && totals->missed)
         notes_add(&r->notes,
                   "%s's frames are missing where this user may not read the process's memory: "

@@ -45,7 +45,8 @@ struct setup {
     int output_fd;                /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live;   /* if set, the recording goes there and not to `output` */
     struct sample_feeder *feeder; /* may be NULL */
-    bool without_wakeups;         /* --wall need not say who ended a wait */
+    bool is_fixed; /* the command has no flag for a rate or for Python's sampler: advise neither */
+    bool without_wakeups; /* --wall need not say who ended a wait */
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */

@@ -232,7 +232,8 @@ void jit_add_notes(struct symbolizer *symbolizer)
     vec_each(image, &symbolizer->images->images)
         if ((*image)->jit)
             add_image_notes(symbolizer, (*image)->jit, &symbolizer->lookups.items[(*image)->index]);
-    if (symbolizer->saw_python && !symbolizer->saw_python_names)
+    if (symbolizer->saw_python && !symbolizer->saw_python_names &&
+        !symbolizer->options->omits_python_advice)
         notes_add(symbolizer->notes,
                   "Python's functions show only as its interpreter: %s, or run python 3.12 or "
                   "later with -X perf",

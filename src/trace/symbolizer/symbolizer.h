@@ -14,6 +14,7 @@
 /* Where else to look, from perf's flags of the same names. NULL for the usual places. */
 struct symbolizer_options {
     const char *symfs, *kallsyms, *vmlinux, *buildid_dir;
+    bool omits_python_advice; /* the command cannot record in another way */
 };
 
 /* Stands for all code in a virtual machine, and is named [guest]. No CPU can run code there. */

@@ -39,6 +39,23 @@ static uint32_t number_of(const struct call_pairing *pairing, uint32_t pid, int6
     return (uint32_t)min_u64((uint64_t)id, SYSCALL_INVALID) + (is_compat ? SYSCALL_COMPAT : 0);
 }
 
+static bool is_exec(const struct call_pairing *pairing, uint32_t number)
+{
+    return syscall_type_of(pairing->table, number)->shape.traits & CALL_IS_EXEC;
+}
+
+/* A thread that execs returns with the id of the process's first thread. */
+static void take_over_exec(struct call_pairing *pairing, uint32_t pid, struct entered_call *first)
+{
+    vec_each(open, &pairing->threads)
+        if (!first->is_inside && open->is_inside && open->pid == pid &&
+            is_exec(pairing, open->head.number)) {
+            *first = *open;
+            first->tid = pid;
+            open->is_inside = false;
+        }
+}
+
 static int take_sample(struct call_pairing *pairing, const struct replayed_sample *at,
                        struct traced_call *call)
 {
@@ -57,10 +74,13 @@ static int take_sample(struct call_pairing *pairing, const struct replayed_sampl
         cursor_copy(&value, head.arguments, sizeof head.arguments);
         if (syscall_type_of(pairing->table, head.number)->shape.traits & CALL_NEVER_RETURNS)
             head.flags = CALL_UNTIMED;
-        *open = (struct entered_call){head, pairing->losses, sample->tid, !head.flags};
+        *open = (struct entered_call){head, pairing->losses, sample->pid, sample->tid, !head.flags};
         *call = (struct traced_call){head};
         return head.flags != 0;
     }
+    int64_t result = (int64_t)cursor_u64(&value);
+    if (result == 0 && is_exec(pairing, head.number))
+        take_over_exec(pairing, sample->pid, open);
     bool is_known = open->tid == sample->tid;
     /* After a loss, the entry may be that of an earlier call. */
     if (is_known && open->is_inside && open->losses == pairing->losses) {
@@ -70,7 +90,7 @@ static int take_sample(struct call_pairing *pairing, const struct replayed_sampl
         head.flags = CALL_UNTIMED | CALL_WITHOUT_ARGUMENTS;
     }
     open->is_inside = false;
-    head.result = (int64_t)cursor_u64(&value);
+    head.result = result;
     *call = (struct traced_call){head};
     /* A thread's first exit is from its parent's clone, or from a call that began too early. */
     return is_known;

@@ -9,7 +9,7 @@
 struct entered_call {
     struct call_head head;
     uint64_t losses; /* the pairing's, when it began */
-    uint32_t tid;
+    uint32_t pid, tid;
     bool is_inside;
 };
 
