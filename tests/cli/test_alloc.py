@@ -251,3 +251,13 @@ def test_the_path_of_the_library_has_no_link(scratch):
 def test_a_library_that_others_can_write_is_replaced(scratch):
     library_path(scratch, scratch / "cache").chmod(0o666)
     assert library_path(scratch, scratch / "cache").stat().st_mode & 0o777 == 0o644
+
+
+def test_an_undumpable_program_is_not_said_to_lack_the_library(scratch):
+    source = """#include <stdlib.h>
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        int main(void) { return !malloc(1 << 20) || prctl(PR_SET_DUMPABLE, 0) || sleep(1); }"""
+    result = record(scratch, build(scratch, "app", source), nobody=True)
+    assert "ran without" not in result.err
+    has(totals(scratch)[1], {"main": MB})

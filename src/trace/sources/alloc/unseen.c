@@ -67,6 +67,7 @@ static int convict(struct unseen_programs *unseen, pid_t pid, int lacks)
         return 0;
     char *name = unseen->names[unseen->count];
     TRY(proc_comm(pid, name));
+    unseen->is_unreadable[unseen->count] = lacks == UNREADABLE;
     size_t first = 0;
     while (!streq(unseen->names[first], name))
         first++;
@@ -103,8 +104,11 @@ void unseen_add_notes(const struct unseen_programs *unseen, struct notes *notes)
 {
     for (size_t i = 0; i < unseen->count; i++)
         notes_add(notes,
-                  "%s ran without tally's library, so its allocations are missing: it may be "
-                  "static or set-ID, have another user, or have lost LD_PRELOAD",
+                  unseen->is_unreadable[i]
+                      ? "%s may not be read by this user, so its allocations may be missing: it is "
+                        "set-ID, has another user, or has made itself undumpable"
+                      : "%s ran without tally's library, so its allocations are missing: it may be "
+                        "static or set-ID, have another user, or have lost LD_PRELOAD",
                   unseen->names[i]);
 }
 

@@ -8,6 +8,7 @@
 struct unseen_programs {
     uint64_t due;
     pid_vec suspects; /* one look is not enough, since a program may be just starting */
+    bool is_unreadable[NOTE_NAMES]; /* so it may have the library after all */
     pid_vec detached; /* those that this look has shown for certain to lack the channel */
     char names[NOTE_NAMES][COMM_SIZE];
     size_t count;
