@@ -1,5 +1,6 @@
 """`tally latency` and USDT events, on calls whose number and least duration are known."""
 import pathlib
+import platform
 import subprocess
 
 import pytest
@@ -15,6 +16,16 @@ pytestmark = needs_root
 def calls(tmp_path_factory):
     path = tmp_path_factory.mktemp("latency") / "calls"
     built = run("g++", "-O2", "-pthread", "-o", path, ROOT / "tests/workloads/calls.cpp")
+    assert built.status == 0, built.err
+    return path
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    if platform.machine() != "x86_64":
+        pytest.skip("the workload is x86-64 assembly")
+    path = tmp_path_factory.mktemp("latency") / "awkward"
+    built = run("gcc", "-O2", "-o", path, ROOT / "tests/workloads/awkward_code.c")
     assert built.status == 0, built.err
     return path
 
@@ -87,6 +98,32 @@ def test_a_tail_call_is_part_of_the_call_or_is_labelled(calls):
     assert all(row["max_ns"] >= 20 * MS for row in functions.values())
     assert [name for name, row in functions.items() if row["cut_short"]] == ["tail_outside"]
     assert "tail_outside: the time of 1 call ends at a tail call" in notes
+
+
+@pytest.mark.parametrize("name", ["odd_reads_itself", "odd_points_at_itself", "odd_labe[l]"])
+def test_data_among_the_code_gets_no_probe(awkward, name):
+    result = tally("latency", f"{awkward}:{name}", "--", awkward)
+    assert result.status == 125 and "known code" in result.err
+
+
+def test_a_glob_leaves_data_alone_and_says_so(awkward):
+    functions, notes = latency(f"{awkward}:odd_*", "--", awkward)  # it checks its own data
+    assert list(functions) == ["odd_plain"] and "not timed" in notes and "odd_label" in notes
+
+
+def test_instructions_that_the_kernel_cannot_probe_are_avoided(awkward, background):
+    subjects = [f"{awkward}:{name}" for name in ("locks", "locks_in_a_loop", "switches", "leaves")]
+    expected = {"locks": (5, 0), "locks_in_a_loop": (5, 0), "switches": (5, 0), "leaves": (5, 0)}
+    assert counts(latency(*subjects, "--", awkward)[0]) == expected
+    # Only a file that is mapped already makes the kernel say that it refuses.
+    process = background(awkward, "wait", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    assert list(latency(*subjects, "-p", process.pid, "--", "true")[0]) == list(expected)
+
+
+def test_a_return_that_the_kernel_cannot_probe_is_refused(awkward):
+    result = tally("latency", f"{awkward}:prefixed_return", "--", awkward)
+    assert result.status == 125 and "probe" in result.err
 
 
 @pytest.mark.parametrize("name, expected", [("shop::price", 3), ("shop::price(double)", 2),

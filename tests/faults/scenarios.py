@@ -7,6 +7,7 @@ test_checks.py shows that each one rejects a wrong result.
 import dataclasses
 import functools
 import http.client
+import os
 import re
 import subprocess
 import tempfile
@@ -191,6 +192,11 @@ def why_without_names(run, clean):
 def trace_complete(run, clean):
     doc = strict_json(run.out)
     return [(row["name"], row["calls"]) for row in doc["syscalls"]] == [("getppid", 5)]
+
+
+def latency_complete(run, clean):
+    row, = strict_json(output(run))["functions"]
+    return (row["name"], row["calls"], row["unfinished"]) == ("run_faults", 1, 0)
 
 
 def top_complete(run, clean):
@@ -435,6 +441,9 @@ def scenarios(inputs):
                        complete=why_complete, like="record"),
         "trace": command("trace", "-s", "-j", "-m", 256, "-e", "getppid", program("tests/calling"),
                          "only", 5, complete=trace_complete, like="record", stride=3),
+        **({"latency": command("latency", "-j", "-o", "out", "-m", 256, f"{WORKLOAD}:run_faults",
+                               "--", *TOUCH, complete=latency_complete, files=("out",),
+                               like="record")} if os.geteuid() == 0 else {}),
         "script": command("script", "-i", inputs.data, like="report"),
         "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
                             partial=annotate_without_source),

@@ -120,5 +120,12 @@ bool decode_arm64(struct cursor bytes, struct instruction *instruction)
         .selects_clone = sets_x8 && (field(word, 5, 16) == 220 || field(word, 5, 16) == 435)};
     describe_flow(word, instruction);
     describe_effects(word, instruction);
+    instruction->resists_probe = (word & 0x3f800000) == 0x08000000; /* exclusive access */
+    bool is_adr = (word & 0x9f000000) == 0x10000000;
+    if (is_adr || (word & 0x3b000000) == 0x18000000) { /* or the load of a literal */
+        int64_t words = (int64_t)(field(word, 5, 19) ^ 1U << 18) - (1 << 18);
+        instruction->names_address = true;
+        instruction->distance = words * 4 + (is_adr ? field(word, 29, 2) : 0);
+    }
     return !bytes.failed;
 }

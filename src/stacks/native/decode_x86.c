@@ -42,8 +42,9 @@ struct x86_fields {
     unsigned word; /* 8 or 4 */
     unsigned rex, opcode;
     bool short_operand, short_address, has_segment;
+    bool resists_probe;
     unsigned reg, rm; /* `rm` is a register, or the base of an address */
-    bool in_memory, is_absolute;
+    bool in_memory, is_absolute, is_relative;
     int64_t displacement, immediate;
 };
 
@@ -70,7 +71,9 @@ static unsigned take_prefixes(struct x86_fields *x)
             x->short_address = true;
         else if (byte == 0x64 || byte == 0x65)
             x->has_segment = true;
-        else if ((byte & 0xe7) != 0x26 && byte != 0xf0 && byte != 0xf2 && byte != 0xf3)
+        else if ((byte & 0xe7) == 0x26 || byte == 0xf0) /* the other segments, and lock */
+            x->resists_probe = true;
+        else if (byte != 0xf2 && byte != 0xf3)
             return byte;
     }
 }
@@ -82,6 +85,7 @@ static int take_vector_opcode(struct x86_fields *x, unsigned escape)
     cursor_take(&x->bytes, escape == 0xc5 ? 0 : escape == 0xc4 ? 1 : 2);
     unsigned opcode = take_byte(x);
     x->opcode = MAP_OTHER;
+    x->resists_probe = true; /* a kernel may take it for the plain instruction of that opcode */
     if (map == 1)
         return operand_forms[MAP_0F + opcode] == 'x' ? 'm' : operand_forms[MAP_0F + opcode];
     return map == 3 ? 'B' : map == 2 || map == 5 || map == 6 ? 'm' : 'x';
@@ -114,6 +118,7 @@ static void take_modrm(struct x86_fields *x)
     x->reg = (modrm >> 3 & 7) | (x->rex & 4) << 1;
     x->in_memory = mod != 3;
     x->bytes.failed |= x->in_memory && x->short_address && x->word == 4;
+    x->is_relative = x->word == 8 && !mod && base == X86_BP;
     if (x->in_memory && base == X86_SP) {
         unsigned sib = take_byte(x);
         is_indexed = (sib >> 3 & 7) != X86_SP || x->rex & 2;
@@ -319,7 +324,10 @@ static bool decode(struct cursor bytes, unsigned word, struct instruction *instr
     if (form == 'x' || x.bytes.failed)
         return false;
     *instruction = (struct instruction){(unsigned)(bytes.left - x.bytes.left), flow_of(&x)};
-    instruction->distance = (int64_t)(instruction->size + (uint64_t)x.immediate);
+    instruction->distance =
+        (int64_t)(instruction->size + (uint64_t)(x.is_relative ? x.displacement : x.immediate));
+    instruction->names_address = x.is_relative;
+    instruction->resists_probe = x.resists_probe;
     instruction->is_padding = x.opcode == 0x90 || x.opcode == MAP_0F + 0x1f ||
                               (x.opcode == 0x8d && x.reg == x.rm && !x.displacement);
     instruction->selects_clone = selects_clone(&x);

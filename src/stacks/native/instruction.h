@@ -39,6 +39,8 @@ struct instruction {
     enum instruction_flow flow;
     int64_t distance; /* from its first byte to its target */
     bool is_padding;
+    bool names_address; /* it reads, writes or takes the address that is `distance` away */
+    bool resists_probe; /* some kernels refuse a uprobe on it, or would run it wrongly */
     bool selects_clone; /* it loads the number of the system call clone or clone3 */
     unsigned effect_count;
     struct register_effect effects[3]; /* in order */

@@ -35,6 +35,32 @@ static uint64_t target_of(const struct placed *placed)
     return placed->at + (uint64_t)placed->is.distance;
 }
 
+/*
+ * Whether a probe could land on data. An address that the function takes of its own bytes is where
+ * data may begin, unless a call returns there or an indirect jump could use it.
+ */
+static bool holds_data(const struct sweep *sweep, const struct symbol *symbol)
+{
+    uint64_t data = UINT64_MAX;
+    vec_each(placed, &sweep->body) {
+        if (placed->is.flow == FLOW_INDIRECT_JUMP)
+            return false;
+        uint64_t target = target_of(placed);
+        if (!placed->is.names_address || target <= symbol->start ||
+            target - symbol->start >= symbol_size(symbol))
+            continue;
+        const struct placed *before =
+            &sweep->body.items[vec_count_up_to(&sweep->body, at, target - 1) - 1];
+        if (before->is.flow != FLOW_CALL || before->at + before->is.size != target)
+            data = min_u64(data, target);
+    }
+    vec_each(placed, &sweep->body)
+        if (placed->at + placed->is.size > data && placed->is.flow != FLOW_NEXT &&
+            placed->is.flow != FLOW_TRAP)
+            return true;
+    return false;
+}
+
 static int decode_body(struct sweep *sweep, const struct symbol *symbol)
 {
     uint64_t size = symbol_size(symbol);
@@ -56,7 +82,7 @@ static int decode_body(struct sweep *sweep, const struct symbol *symbol)
         if (hit->at != target && (hit->at + 1 != target || (cursor_u32(&bytes) & 0xff) != 0xf0))
             return -ENOEXEC;
     }
-    return 0;
+    return holds_data(sweep, symbol) ? -ENOEXEC : 0;
 }
 
 static bool is_stub(const struct symbol *symbol)
@@ -102,16 +128,18 @@ static int add_exits(struct sweep *sweep)
         enum instruction_flow flow = placed->is.flow;
         unsigned roles = flow == FLOW_RETURN ? SITE_RETURNS : 0;
         /* With the frame in place it is a switch, which may be far too hot for a probe. */
-        if (flow == FLOW_LINKED_JUMP || (flow == FLOW_INDIRECT_JUMP && (!has_frame || has_popped)))
+        bool is_switch = (has_frame && !has_popped) || placed->is.resists_probe; /* notrack */
+        if (flow == FLOW_LINKED_JUMP || (flow == FLOW_INDIRECT_JUMP && !is_switch))
             roles = SITE_LEAVES;
         if (is_direct_jump(placed)) {
             uint64_t target = target_of(placed);
             int is_followed = follow(sweep, target);
             TRY(is_followed);
-            roles = target == sweep->start || target == sweep->entry ? SITE_REPEATS
-                    : is_followed                                    ? 0
-                                                                     : SITE_LEAVES;
+            bool repeats = target >= sweep->start && target <= sweep->entry;
+            roles = repeats ? SITE_REPEATS : is_followed ? 0 : SITE_LEAVES;
         }
+        if (roles && placed->is.resists_probe)
+            return -ENOEXEC;
         if (roles)
             TRY(vec_push(sweep->sites, (struct found_site){placed->at, roles}));
         int change = flow == FLOW_NEXT ? stack_change(sweep->code.abi, &placed->is) : 0;
@@ -130,11 +158,29 @@ static uint64_t skip_endbr(struct code *code, uint64_t start)
     return start + (has_endbr ? sizeof(uint32_t) : 0);
 }
 
+/*
+ * The first instruction that takes a probe, if all before it run straight on and leave the stack
+ * alone. On arm64 a probe after an exclusive load would make the store fail for ever.
+ */
+static int find_entry(struct sweep *sweep)
+{
+    const struct abi *abi = sweep->code.abi;
+    struct instruction next;
+    sweep->entry = skip_endbr(&sweep->code, sweep->start);
+    for (; abi->decode(code_bytes(&sweep->code, sweep->entry), &next); sweep->entry += next.size) {
+        if (!next.resists_probe)
+            return 0;
+        if (next.flow != FLOW_NEXT || stack_change(abi, &next) || abi_has_link_register(abi))
+            break;
+    }
+    return -ENOEXEC;
+}
+
 int function_sites(struct image *image, uint64_t start, found_site_vec *sites)
 {
     GUARD(sweep_fini) struct sweep sweep = {image, .start = start, .sites = sites};
     code_init(&sweep.code, image, &sweep.spent);
-    sweep.entry = skip_endbr(&sweep.code, start);
+    TRY(find_entry(&sweep));
     TRY(vec_push(sites, (struct found_site){sweep.entry, SITE_ENTERS}));
     TRY(vec_push(&sweep.functions, start));
     for (size_t i = 0; i < sweep.functions.len; i++) {
@@ -156,7 +202,8 @@ int caller_sites(struct image *image, const struct map *starts, found_site_vec *
         TRY(rc);
         vec_each(placed, &sweep.body)
             if (placed->is.flow == FLOW_CALL && placed != vec_last(&sweep.body) &&
-                placed[1].is.flow != FLOW_TRAP && map_get(starts, target_of(placed)) != MAP_NONE)
+                placed[1].is.flow != FLOW_TRAP && !placed[1].is.resists_probe &&
+                map_get(starts, target_of(placed)) != MAP_NONE)
                 TRY(vec_push(sites, (struct found_site){placed[1].at, SITE_RESUMES}));
     }
     return 0;

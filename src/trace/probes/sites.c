@@ -138,12 +138,17 @@ static int intern_name(struct probe_sites *sites, const char *name, uint32_t *in
     return vec_push(&sites->names, arena_strdup(&sites->arena, name));
 }
 
+static int refuse(struct site_search *search, const char *name)
+{
+    return vec_push(&search->refused, arena_strdup(&search->sites->arena, name));
+}
+
 static int add_function(struct site_search *search, uint64_t start, const char *name)
 {
     search->found.len = 0;
     int rc = function_sites(&search->image, start, &search->found);
     if (rc == -ENOEXEC)
-        return vec_push(&search->refused, arena_strdup(&search->sites->arena, name));
+        return refuse(search, name);
     uint32_t index = 0;
     TRY(rc ?: intern_name(search->sites, name, &index));
     vec_each(site, &search->found) {
@@ -199,7 +204,10 @@ static int add_matches(struct site_search *search, const char *pattern, struct n
                 search->qualified = arena_strdup(&search->sites->arena, name);
             continue;
         }
-        TRY(add_function(search, symbol->start, is_named ? name : full));
+        /* A label with no size may be that of data, which a probe would damage. */
+        bool is_doubtful = symbol->size_is_guessed && text_has_glob(pattern);
+        name = is_named ? name : full;
+        TRY(is_doubtful ? refuse(search, name) : add_function(search, symbol->start, name));
         count++;
     }
     return count;
@@ -242,11 +250,12 @@ int probe_sites_add_functions(struct probe_sites *sites, const char *path, const
         return by_symbol;
     }
     if (search.refused.len == (size_t)count)
-        return error_set_hint(err, ENOEXEC, "time its caller",
-                              "cannot find the returns of '%.200s': not all of it is known code",
-                              search.refused.items[0]);
+        return error_set_hint(
+            err, ENOEXEC, "time its caller",
+            "cannot time '%.200s': not all of it is known code that is safe to probe",
+            search.refused.items[0]);
     notes_add_about(&sites->notes, &search.refused,
-                    "not timed, since not all of the function is known code");
+                    "not timed, since not all of the function is known code that is safe to probe");
     return search_check(&search, add_callers(&search), err);
 }
 

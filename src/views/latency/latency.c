@@ -25,8 +25,8 @@ void latency_add_notes(struct latency *latency)
         notes_add(notes, "each duration includes the cost of a probe, which could not be measured");
     else
         notes_add(notes,
-                  "a probe costs up to %s here, and each duration includes up to one, and those "
-                  "hit within the call; the %" PRIu64 " hits added up to %s to the run",
+                  "a probe costs about %s here, and each duration includes up to one, and those "
+                  "hit within the call; the %" PRIu64 " hits added about %s to the run",
                   words_time(&notes->arena, latency->hit_ns), latency->hits,
                   words_time(&notes->arena, latency->hits * latency->hit_ns));
 }
