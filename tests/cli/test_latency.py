@@ -100,6 +100,18 @@ def test_a_tail_call_is_part_of_the_call_or_is_labelled(calls):
     assert "tail_outside: the time of 1 call ends at a tail call" in notes
 
 
+def test_timing_the_target_of_a_tail_call_does_not_shorten_the_caller(calls):
+    row = timed(calls, "tails", "tail_by_pointer", "refresh")[0]["tail_by_pointer"]
+    assert (row["calls"], row["cut_short"]) == (1, 0) and row["min_ns"] >= 20 * MS
+
+
+def test_a_file_with_two_names_is_probed_once(calls):
+    link = calls.with_name("link")
+    link.hardlink_to(calls)
+    functions = latency(f"{calls}:twice", f"{link}:twice", "--", calls, "many", 3)[0]
+    assert counts(functions) == {"twice": (3, 0)}
+
+
 @pytest.mark.parametrize("name", ["odd_reads_itself", "odd_points_at_itself", "odd_labe[l]"])
 def test_data_among_the_code_gets_no_probe(awkward, name):
     result = tally("latency", f"{awkward}:{name}", "--", awkward)

@@ -119,8 +119,8 @@ static int add_subject(struct latency_request *request, const char *word, struct
         return error_set_hint(err, EINVAL, "as in ./server:handle_request",
                               "'%.200s' does not name a file and then what to time in it", word);
     struct path path;
-    TRY(probe_find_file(arena_strndup(&request->sites.arena, start, (size_t)(colon - start)), &path,
-                        err));
+    const char *name = arena_strndup(&request->sites.arena, start, (size_t)(colon - start));
+    TRY(request->sites.arena.failed ? error_oom(err) : probe_find_file(name, &path, err));
     return (usdt     ? probe_sites_add_usdt
             : region ? probe_sites_add_regions
                      : probe_sites_add_functions)(&request->sites, path.text, colon + 1, err);

@@ -110,7 +110,7 @@ int open_calls_enter(struct open_calls *calls, struct latency *latency, uint32_t
             call->may_repeat = false;
             return 0;
         }
-        if (!is_same_frame || call->function == function || call->left)
+        if (!is_same_frame || call->function == function || (call->left && !at.will_resume))
             kept = i;
     }
     while (calls->nested.len > kept)

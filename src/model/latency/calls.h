@@ -10,6 +10,7 @@
 /* Where a probe was hit. A span has only the time. */
 struct call_point {
     uint64_t time, sp, return_address;
+    bool will_resume; /* the return address has a probe, so the return cannot be missed */
 };
 
 struct open_call {

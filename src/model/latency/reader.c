@@ -132,6 +132,8 @@ static int take_hit(struct latency_reader *reader, struct calling_thread *thread
         return -ENOMEM;
     unsigned roles = hit.site.roles;
     struct call_point at = {sample->time, hit.sp, hit.return_address};
+    at.will_resume = process_find(sampled->thread->process, at.return_address) == mapping &&
+                     probed_file_resumes_at(file, mapping_offset(mapping, at.return_address));
     if (roles & SITE_RESUMES)
         TRY(open_calls_return(calls, latency,
                               (struct call_point){at.time, at.sp - hit.call_bytes, sample->ip}));

@@ -1,6 +1,7 @@
 #include "trace/probes/sites.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "base/bounds.h"
 #include "base/text.h"
@@ -66,13 +67,20 @@ static int search_open(struct site_search *search, const char *path, bool has_re
 {
     struct probe_sites *sites = search->sites;
     search->image.identity.path = path = arena_strdup(&sites->arena, path);
+    if (sites->arena.failed)
+        return error_oom(err);
     TRY(elf_open_to_probe(path, &search->failure, &search->image.binary, err));
     struct code code;
     code_init(&code, &search->image, NULL);
     if (!code.abi)
         return error_set(err, ENOEXEC, "%.200s is for another kind of machine", path);
+    struct stat info;
+    if (stat(path, &info) < 0)
+        return error_set(err, errno, "cannot probe '%.200s': %s", path, strerror(errno));
+    /* A probe belongs to the file, whatever its name. */
     vec_each(file, &sites->files)
-        if (streq(file->probe.where, path) && file->has_regions == has_regions)
+        if (file->device == info.st_dev && file->inode == info.st_ino &&
+            file->has_regions == has_regions)
             search->file = file;
     if (search->file)
         return 0;
@@ -83,6 +91,8 @@ static int search_open(struct site_search *search, const char *path, bool has_re
                                  .fetch = has_regions ? FETCH_REGION
                                           : is_go     ? FETCH_GO
                                                       : FETCH_CALL},
+                                .device = info.st_dev,
+                                .inode = info.st_ino,
                                 .abi = code.abi,
                                 .is_go = is_go,
                                 .has_regions = has_regions};
@@ -323,6 +333,12 @@ int probe_sites_add_regions(struct probe_sites *sites, const char *path, const c
     if (rc == 0 && !text_has_glob(pattern))
         rc = intern_name(sites, pattern, &index);
     return search_check(&search, rc, err);
+}
+
+bool probed_file_resumes_at(const struct probed_file *file, uint64_t file_off)
+{
+    uint32_t index = map_get(&file->by_offset, file_off);
+    return index != MAP_NONE && (file->sites.items[index].roles & SITE_RESUMES);
 }
 
 bool probe_hit_decode(const struct probed_file *file, uint64_t file_off,

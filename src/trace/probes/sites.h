@@ -34,6 +34,7 @@ struct probed_file {
     probe_place_vec places;
     VEC(struct probe_site) sites; /* one for each place */
     struct map by_offset;
+    uint64_t device, inode;
     const struct abi *abi;
     bool is_go;
     bool has_regions; /* its hits carry their names, and it has no other sites */
@@ -70,6 +71,7 @@ int probe_sites_add_usdt(struct probe_sites *sites, const char *path, const char
 int probe_sites_add_regions(struct probe_sites *sites, const char *path, const char *pattern,
                             struct tally_error *err);
 
+bool probed_file_resumes_at(const struct probed_file *file, uint64_t file_off);
 /* False if no site is at that offset, or the payload is too short. */
 bool probe_hit_decode(const struct probed_file *file, uint64_t file_off,
                       const struct sample *sample, struct probe_hit *hit);
