@@ -58,6 +58,7 @@ static_library('only-linted', 'workloads/generating.c', 'workloads/relocated.c',
 )
 executable('stacks', 'workloads/stacks.c', dependencies: threads)
 if host_machine.cpu_family() == 'x86_64'
+  executable('awkward_code', 'workloads/awkward_code.c', build_by_default: false) # for the linter
   executable('unframed', 'workloads/unframed.c', c_args: '-fno-omit-frame-pointer', override_options: plain)
 endif
 

@@ -442,8 +442,9 @@ def scenarios(inputs):
         "trace": command("trace", "-s", "-j", "-m", 256, "-e", "getppid", program("tests/calling"),
                          "only", 5, complete=trace_complete, like="record", stride=3),
         **({"latency": command("latency", "-j", "-o", "out", "-m", 256, f"{WORKLOAD}:run_faults",
-                               "--", *TOUCH, complete=latency_complete, files=("out",),
-                               like="record")} if os.geteuid() == 0 else {}),
+                               "--", WORKLOAD, "faults", 1, complete=latency_complete,
+                               files=("out",), like="record", stride=16)}
+           if os.geteuid() == 0 else {}),
         "script": command("script", "-i", inputs.data, like="report"),
         "annotate": command("annotate", "-i", inputs.data, "outer", like="report",
                             partial=annotate_without_source),

@@ -345,7 +345,7 @@ bool probe_hit_decode(const struct probed_file *file, uint64_t file_off,
                       const struct sample *sample, struct probe_hit *hit)
 {
     uint32_t index = map_get(&file->by_offset, file_off);
-    if (index == MAP_NONE)
+    if (index == MAP_NONE || !sample->raw)
         return false;
     *hit = (struct probe_hit){file->sites.items[index], .call_bytes = abi_call_bytes(file->abi)};
     struct cursor payload = {sample->raw, sample->raw_size};
