@@ -88,4 +88,3 @@ void histogram_comment(const struct histogram *histogram, struct buf *out, const
 void histogram_put_table(const struct histogram *histogram, const struct table *table,
                          const char *key, struct json *json);
 int cache_lines_write(struct histogram *histogram, struct json *json);
-
