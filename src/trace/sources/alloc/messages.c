@@ -167,14 +167,14 @@ static int write_sample_of(struct alloc_reader *reader, const struct alloc_messa
                            struct sample *sample)
 {
     struct pause_output *output = &reader->output;
+    if (!output->builder.batch && !batch_begin(&output->builder, &output->source->queue))
+        return -ENOMEM;
     /* The kernel pads raw data so that it and its size fill whole words. */
     char raw[sizeof message->change + sizeof(uint32_t)] = {0};
     sample->raw = memcpy(raw, &message->change, sizeof message->change);
     sample->raw_size = sizeof raw;
     uint64_t time = min_u64(message->time - output->source->clock_offset, record_clock(reader));
     sample->time = reader->time = max_u64(reader->time, time);
-    if (!output->builder.batch && !batch_begin(&output->builder, &output->source->queue))
-        return -ENOMEM;
     batch_add_sample(&output->builder, &output->on_cpu, sample, PERF_RECORD_MISC_USER);
     sample->raw = NULL;
     return output->builder.batch->len > BATCH_BYTES ? reader->settle(reader) : 0;
