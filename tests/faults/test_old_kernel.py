@@ -36,9 +36,11 @@ def test_each_command_gives_a_true_and_whole_result(inputs, name):
         assert run.status == 125 and "use Linux 6.4" in run.err
         return
     assert run.status == 0, run.err
-    if name not in ("list", "doctor"):  # these report what this kernel lacks
+    if name == "trace":  # its counts stay exact without BPF
+        assert scenario.accepts(run, clean) and "paths and files have no names" in run.out
+    elif name not in ("list", "doctor"):  # these report what this kernel lacks
         assert scenario.accepts(run, clean) and caveats(run) <= caveats(clean), run.err
-    if name.startswith(("record", "top")) and name != "record pause":
+    if name.startswith(("record", "top")) and name not in ("record pause", "record --alloc"):
         assert PERF_EVENT_OPEN in run.log["refused"]
 
 

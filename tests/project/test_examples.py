@@ -26,6 +26,15 @@ STAND_INS = {
     "bin/sleep": f'case $1 in 10 | 5) set 1.2 ;; esac; exec {shutil.which("sleep")} "$@"',
     **{name: f"exec {program('tests/profiled')} split 150" for name in ("app", "server", "client")},
 }
+# latency needs a binary that has the functions which its examples name.
+PROBED = f"""#include <unistd.h>
+namespace db {{ void query() {{ usleep(100); }} }}
+extern "C" void handle() {{ db::query(); }}
+int main() {{
+    handle();
+    return execl("{program('tests/profiled')}", "app", "split", "150", nullptr);
+}}
+"""
 BRIEF_COMPARE = "tally compare --budget 1 "
 SET_UP = {"compare.md": [
     "rm bench; cp app bench; git init -q; git add bench",
@@ -64,6 +73,10 @@ def test_on_this_machine(page, scratch, background):
     for name, script in STAND_INS.items():
         (scratch / name).write_text(f"#!/bin/sh\n{script}\n")
         (scratch / name).chmod(0o755)
+    if any("tally latency" in command for command in EXAMPLES[page]):
+        (scratch / "app.cpp").write_text(PROBED)
+        subprocess.run(["c++", "-o", "app", "app.cpp"], cwd=scratch, check=True)
+        shutil.copy(scratch / "app", scratch / "server")
     for name in ("bench", "tests", "examples", "packaging"):
         (scratch / name).symlink_to(ROOT / name)
     shutil.copy("/etc/passwd", scratch / "big.txt")
