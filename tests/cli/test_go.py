@@ -58,7 +58,9 @@ def test_other_builds(scratch, options):
 @pytest.mark.parametrize("how, frame", [("clock", "main.clock"), ("system", "runtime.systemstack")])
 def test_work_on_the_system_stack_belongs_to_its_goroutine(scratch, stripped, sampler, how, frame):
     stacks = record(scratch, "--sampler", sampler, stripped, how, 300)
-    check_shares(below_handle(stacks, frame), whole=85)
+    # The scheduler and the collector use the system stack too, more so on a busy machine.
+    work = ["runtime.Stack.func1"] if how == "system" else []
+    check_shares(below_handle(stacks, frame, *work), whole=85)
     assert share(stacks, "[cut]") < 10
 
 

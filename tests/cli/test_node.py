@@ -145,7 +145,7 @@ def test_a_function_does_not_get_the_name_of_the_last_one_at_its_address(scratch
     (scratch / "forget.js").write_text(
         "process.on('exit', () => require('fs').rmSync(`/tmp/perf-${process.pid}.map`, "
         "{force: true}))")
-    record(scratch, node(version), "--expose-gc", flag, "-r", "./forget.js", SOURCE, 0.5, "phases")
+    record(scratch, node(version), "--expose-gc", flag, "-r", "./forget.js", SOURCE, 1.5, "phases")
     stacks = having(folded(scratch), "phases")
     shares = [share(stacks, f"phases${phase}$spin") for phase in range(20)]
     assert sum(part > 1 for part in shares) >= 18 and max(shares) < 12
@@ -157,7 +157,7 @@ def test_a_function_does_not_get_the_name_of_the_last_one_at_its_address(scratch
 def test_a_running_process(scratch, background, sampler):
     process = background(node(), SOURCE, 600, "announces", "tiers", stdout=subprocess.PIPE)
     assert process.stdout.readline() == b"ready\n"
-    record(scratch, "--sampler", sampler, "-p", process.pid, "sleep", 0.3)
+    record(scratch, "--sampler", sampler, "-p", process.pid, "sleep", 1)
     check_tiers(folded(scratch))
 
 

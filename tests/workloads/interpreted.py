@@ -27,11 +27,11 @@ def repeat(function):
 
 
 def larger():
-    spin(0.75 * SECONDS)  # larger calls
+    spin(3 * SECONDS)  # larger calls
 
 
 def smaller():
-    spin(0.25 * SECONDS)  # smaller calls
+    spin(SECONDS)  # smaller calls
 
 
 def shares():
