@@ -181,7 +181,7 @@ def test_a_stripped_node_that_exists_only_in_its_namespaces(scratch):
 
 
 def test_a_wait_has_its_frames(scratch):
-    record(scratch, "--wall", node(), SOURCE, 0.2, "sleeps")
+    record(scratch, "--wall", node(), SOURCE, 1.5, "sleeps")
     assert share(having(folded(scratch), "sleeps$wait"), "main", "sleeps", "sleeps$wait") == 100
 
 

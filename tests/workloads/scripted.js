@@ -219,7 +219,7 @@ async function main() {
     callbacks, throws, bundle, patterns, wasm, modules, workers, sleeps, announces};
   for (const name of process.argv.slice(3)) await cases[name]();
   // Frames are read from the living process.
-  setTimeout(() => {}, 30);
+  setTimeout(() => {}, 100);
 }
 
 main();
