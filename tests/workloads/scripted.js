@@ -217,6 +217,10 @@ function announces() {
 async function main() {
   const cases = {tiers, calls, deopts, closures, phases, classes, generators, awaits, names,
     callbacks, throws, bundle, patterns, wasm, modules, workers, sleeps, announces};
+  // A recorder under the sanitizers takes a while to load Node's symbols, and reads nothing else.
+  if (process.env.TALLY_VARIANT === "sanitized") {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 800);
+  }
   for (const name of process.argv.slice(3)) await cases[name]();
   // Frames are read from the living process.
   setTimeout(() => {}, 100);
