@@ -140,6 +140,7 @@ def test_plain_names_serve_in_views(scratch, version):
     assert share(having(folded(scratch, "--show-plumbing"), "hot_a"), "_start") > 95
 
 
+@pytest.mark.serial  # the recorder must read each function during its 75 ms of life
 @pytest.mark.parametrize("version, flag", [("system", "--perf-prof"), ("24", "--perf-basic-prof")])
 def test_a_function_does_not_get_the_name_of_the_last_one_at_its_address(scratch, version, flag):
     (scratch / "forget.js").write_text(
