@@ -18,6 +18,11 @@ enum {
 
 const struct cli_choice cli_text_or_json[] = {{"text", false}, {"json", true}, {0}};
 
+bool cli_runs_as_perf(void)
+{
+    return streq(program_invocation_short_name, "perf");
+}
+
 /* "text, json or svg" */
 static void add_choices(const struct cli_choice *choices, struct buf *out)
 {

@@ -35,6 +35,9 @@ struct cli_syntax {
 typedef int cli_handler(void *context, const struct cli_option *option, const char *argument,
                         struct tally_error *err);
 
+/* Whether tally was started through a link named perf, and so takes perf's defaults. */
+bool cli_runs_as_perf(void);
+
 /* Calls the handler for each option, and sets *words to the index of the first other word. */
 int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handler *handle,
               void *context, int *words, struct tally_error *err);
