@@ -140,7 +140,7 @@ def test_plain_names_serve_in_views(scratch, version):
     assert share(having(folded(scratch, "--show-plumbing"), "hot_a"), "_start") > 95
 
 
-@pytest.mark.serial  # the fault below is more frequent on a busy machine
+@pytest.mark.serial  # the recorder must read each function during its 75 ms of life
 @pytest.mark.parametrize("version, flag", [("system", "--perf-prof"), ("24", "--perf-basic-prof")])
 def test_a_function_does_not_get_the_name_of_the_last_one_at_its_address(scratch, version, flag):
     (scratch / "forget.js").write_text(
@@ -149,11 +149,9 @@ def test_a_function_does_not_get_the_name_of_the_last_one_at_its_address(scratch
     record(scratch, node(version), "--expose-gc", flag, "-r", "./forget.js", SOURCE, 1.5, "phases")
     stacks = having(folded(scratch), "phases")
     shares = [share(stacks, f"phases${phase}$spin") for phase in range(20)]
-    # A known fault: now and then a function keeps its predecessor's name for its whole life, which
-    # is 5% here. These bounds allow two such. Without it, each share is 5% and no call is false.
-    assert sum(part > 1 for part in shares) >= 18 and max(shares) < 17
+    assert sum(part > 1 for part in shares) >= 18 and max(shares) < 12, shares
     wrong = {stack: weight for stack, weight in stacks.items() if false_calls([stack])}
-    assert sum(wrong.values()) < 0.11 * sum(stacks.values())
+    assert sum(wrong.values()) < 0.01 * sum(stacks.values())
 
 
 @pytest.mark.parametrize("sampler", [pytest.param("bpf", marks=needs_bpf), "perf", "pause"])

@@ -58,11 +58,11 @@ static uint64_t read_scope(struct v8_heap *heap, uint64_t scope, struct buf *nam
                                  : v8_field(heap, scope, at + 3ULL * WORD);
 }
 
-static void name_function(struct js_functions *functions, struct v8_heap *heap, uint64_t named,
-                          struct js_function *function)
+/* Returns the function's number, or 0. */
+static uint32_t read_name(struct v8_heap *heap, const struct v8_script *script, uint64_t named)
 {
-    GUARD(buf_fini) struct buf name = {0};
-    const struct v8_script *script = &functions->scripts.scripts.items[function->script];
+    char storage[128];
+    GUARD(buf_fini) struct buf name = BUF_IN(storage);
     uint32_t line = 0;
     if (v8_has_type(heap, named, V8_SCOPE_TYPE))
         line = lines_find(&script->lines, v8_smi(read_scope(heap, named, &name)));
@@ -71,8 +71,9 @@ static void name_function(struct js_functions *functions, struct v8_heap *heap, 
     if (!name.len)
         buf_printf(&name, "<anonymous> (%s:%u)",
                    *script->path ? runtime_file_name(script->path) : "eval", line);
-    if (runtime_keep(heap->reader, name.failed ? -ENOMEM : 0) && !heap->reader->memory.is_gone)
-        function->number = runtime_name_function(heap->reader, name.data, script->path, line);
+    if (!runtime_keep(heap->reader, name.failed ? -ENOMEM : 0) || heap->reader->memory.is_gone)
+        return 0;
+    return runtime_name_function(heap->reader, buf_text(&name), script->path, line);
 }
 
 static void read_lines(struct js_functions *functions, struct v8_heap *heap,
@@ -113,23 +114,30 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
     uint64_t script = remote_field(&shared, build->version.shared_script, WORD);
     uint64_t bytecode = js_find_bytecode(heap, remote_field(&shared, SHARED_DATA, WORD));
     uint64_t identity = hash_word(hash_word(named) ^ bytecode) ^ v8_script_id(heap, script);
-    if (v8_map_type(heap, remote_field(&shared, 0, WORD)) != build->constants[V8_SHARED_TYPE]) {
-        function->number = 0;
-    } else if (!function->number || identity != function->identity) {
-        function->number = 0;
-        function->identity = identity;
-        heap->doubted_at = reader->now;
-        function->bytecode = bytecode;
-        function->bytecode_size = v8_smi(v8_field(heap, bytecode, V8_LENGTH));
-        function->script = v8_scripts_find(&functions->scripts, heap, script);
-        if (function->script == MAP_NONE)
-            return;
-        name_function(functions, heap, named, function);
-        read_lines(functions, heap, function);
-        functions->bytes += 4UL * WORD;
-        runtime_keep(reader, map_put(&functions->by_bytecode, bytecode,
-                                     (uint32_t)(function - functions->functions.items)));
-    }
+    bool is_same = function->number && identity == function->identity;
+    uint32_t index = MAP_NONE;
+    if (v8_map_type(heap, remote_field(&shared, 0, WORD)) == build->constants[V8_SHARED_TYPE])
+        index = is_same ? function->script : v8_scripts_find(&functions->scripts, heap, script);
+    /*
+     * The addresses do not vouch for the name. A freed function points to its successor's script
+     * as soon as that exists, and the successor's other parts may then get the old addresses too.
+     */
+    uint32_t number =
+        index == MAP_NONE ? 0 : read_name(heap, &functions->scripts.scripts.items[index], named);
+    if (reader->memory.is_gone || (is_same && number == function->number))
+        return;
+    function->number = number;
+    if (!number)
+        return;
+    function->identity = identity;
+    function->script = index;
+    function->bytecode = bytecode;
+    function->bytecode_size = v8_smi(v8_field(heap, bytecode, V8_LENGTH));
+    heap->doubted_at = reader->now;
+    read_lines(functions, heap, function);
+    functions->bytes += 4UL * WORD;
+    runtime_keep(reader, map_put(&functions->by_bytecode, bytecode,
+                                 (uint32_t)(function - functions->functions.items)));
 }
 
 static const struct js_function *checked(struct js_functions *functions, struct v8_heap *heap,
