@@ -91,7 +91,8 @@ def test_loads_and_stores_show_false_sharing(tmp_path, name, expected):
 
 def test_loads_alone_above_a_latency_show_true_sharing(tmp_path):
     machine = machine_with(tmp_path, "intel-server")
-    _, events = machine.record("--mem-type", "load", "--ldlat", 100, "-c", 1,
+    # On a busy machine, a burst of samples with copies of the stack could overflow the ring.
+    _, events = machine.record("--mem-type", "load", "--ldlat", 100, "-c", 1, "--call-graph", "fp",
                                command=[TOUCHING, "together"])
     assert distinct(events, "config", "config1") == {(0x8203, 0), (0x1cd, 100)}
     assert report(machine, "--cache-lines")["lines"][0]["sharing"] == "true"
