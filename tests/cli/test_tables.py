@@ -1,18 +1,15 @@
 """--events-dir: a user's own files, and the kernel's tables from Debian's linux-source."""
 import json
 import os
-import pathlib
 import re
 import shutil
-import subprocess
-import tempfile
 
 import pytest
 
+from kernel_source import perf_source
 from machines.sysfs import DEVICES, SOFTWARE, Sysfs, document
-from support import BUILD, WORKLOAD, run, stat, tally
+from support import WORKLOAD, run, stat, tally
 
-SOURCE = pathlib.Path("/usr/src/linux-source-6.12.tar.xz")
 SAPPHIRE_RAPIDS = {"PERF_CPUID": "GenuineIntel-6-8F-8"}
 OWN = [{"MetricName": "twice ", "MetricExpr": "2 * faults", "MetricGroup": " Mine ; Other",
         "ScaleUnit": "0.5KiB", "BriefDescription": "Made up.", "MetricThreshold": "twice > 1000"}]
@@ -169,15 +166,7 @@ def test_each_kind_of_arm_core_has_its_own_table(tmp_path):
 
 @pytest.fixture(scope="session")
 def kernel():
-    folder = BUILD / "pmu-events"
-    if not folder.exists():
-        if not SOURCE.exists():
-            pytest.skip("needs the package linux-source-6.12")
-        partial = tempfile.mkdtemp(dir=BUILD)
-        subprocess.run(["tar", "-xJf", SOURCE, "-C", partial, "--strip-components=5",
-                        "linux-source-6.12/tools/perf/pmu-events/arch"], check=True)
-        os.rename(partial, folder)
-    return folder
+    return perf_source() / "pmu-events/arch"
 
 
 def entries_in(paths):
