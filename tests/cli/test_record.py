@@ -293,9 +293,9 @@ def test_an_ordinary_user_is_told_what_the_kernel_hides(record):
 
 
 @needs_no_pmu
-def test_the_clock_stands_in_for_cycles_only_by_default(record):
+def test_the_clock_stands_in_for_cycles_but_for_no_other_event(record):
     assert "sampling the CPU clock" in record("true").result.err
-    assert "no hardware PMU" in record("-e", "cycles", "true", status=125).result.err
+    assert "no hardware PMU" in record("-e", "instructions", "true", status=125).result.err
 
 
 @needs_root

@@ -1,5 +1,6 @@
 #include "cmd/cli/cli.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -34,6 +35,16 @@ static void add_choices(const struct cli_choice *choices, struct buf *out)
                    choice->name);
 }
 
+static bool is_optional(const struct cli_option *option)
+{
+    return option->argument && option->argument[0] == '[';
+}
+
+static bool is_attached(const struct cli_option *option)
+{
+    return is_optional(option) && option->argument[1] == '=';
+}
+
 static void add_option_help(const struct cli_option *option, struct buf *out)
 {
     if (!option->name) {
@@ -45,7 +56,7 @@ static void add_option_help(const struct cli_option *option, struct buf *out)
         buf_printf(out, "  -%c, --%s", option->id, option->name);
     else
         buf_printf(out, "      --%s", option->name);
-    if (option->argument)
+    if (option->argument && !is_attached(option))
         buf_printf(out, " %s", option->argument);
     size_t width = out->len - start;
     buf_repeat(out, ' ', width < HELP_COLUMN ? HELP_COLUMN - width : 2);
@@ -104,9 +115,18 @@ static int bad_option(const struct cli_syntax *syntax, int result, const char *w
     return -EINVAL;
 }
 
-static bool is_optional(const struct cli_option *option)
+/* getopt_long(), and the words such as -z3 that it would read as two letters. */
+static int next_option(const struct cli_syntax *syntax, int argc, char **argv, const char *shorts,
+                       const struct option *longs)
 {
-    return option->argument && option->argument[0] == '[';
+    char *word = optind && optind < argc ? argv[optind] : NULL;
+    const struct cli_option *option =
+        word && word[0] == '-' && word[1] ? find_option(syntax, word[1]) : NULL;
+    if (!option || !is_attached(option) || !strspn(word + 2, "=" TEXT_DIGITS))
+        return getopt_long(argc, argv, shorts, longs, NULL);
+    optarg = word + 2 + (word[2] == '=');
+    optind++;
+    return option->id;
 }
 
 int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handler *handle,
@@ -125,18 +145,19 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
         if (option->id >= CLI_LONG_ONLY)
             continue;
         shorts[short_len++] = (char)option->id;
-        while (takes--)
+        while (takes-- && !is_attached(option))
             shorts[short_len++] = ':';
     }
     for (int id;
-         (id = getopt_long(argc, argv, shorts + !syntax->stop_at_word, longs, NULL)) >= 0;) {
+         (id = next_option(syntax, argc, argv, shorts + !syntax->stop_at_word, longs)) >= 0;) {
         if (id == 'h')
             return print_help(syntax, err);
         const struct cli_option *option = find_option(syntax, id);
         if (!option)
             return bad_option(syntax, id, argv[optind - 1], err);
         /* As in perf, an optional argument may be the next word. */
-        if (is_optional(option) && !optarg && optind < argc && argv[optind][0] != '-')
+        if (is_optional(option) && !is_attached(option) && !optarg && optind < argc &&
+            argv[optind][0] != '-')
             optarg = argv[optind++];
         TRY(handle(context, option, optarg, err));
     }
@@ -147,7 +168,8 @@ int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handle
 int cli_number(const struct cli_option *option, const char *text, uint64_t least, uint64_t most,
                uint64_t *value, struct tally_error *err)
 {
-    if (text_to_u64(text, value) && *value >= least && *value <= most)
+    /* Some of perf's clients pass "-F 99" as one word. */
+    if (text_to_u64(text + strspn(text, " "), value) && *value >= least && *value <= most)
         return 0;
     return error_set(err, EINVAL,
                      "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%.100s'",
@@ -177,6 +199,17 @@ bool cli_amount(const char *text, char unit, double most, double *amount)
     size_t len = strlen(text);
     buf_add(&number, text, len - (len && text[len - 1] == unit));
     return text_to_double(buf_text(&number), amount) && *amount >= 0 && *amount <= most;
+}
+
+bool cli_size(const char *text, uint64_t *bytes)
+{
+    static const char units[] = "BKMG";
+    size_t digits = strspn(text, TEXT_DIGITS);
+    const char *unit = digits && text[digits] ? strchr(units, toupper(text[digits])) : NULL;
+    return unit && !text[digits + 1] &&
+           !__builtin_mul_overflow(strtoull(text, NULL, 10), 1LL << 10 * (unit - units),
+                                   (int64_t *)bytes) &&
+           *bytes;
 }
 
 int cli_percent(const struct cli_option *option, const char *text, double *percent,

@@ -11,10 +11,14 @@ struct cli_choice {
 };
 
 struct cli_option {
-    int id;               /* the short option's letter, or a number from CLI_LONG_ONLY up */
-    const char *name;     /* NULL makes this entry a heading in the help */
-    const char *argument; /* its name in the help, in brackets if optional; NULL if it takes none */
-    const char *help;     /* an option with neither this nor choices stays out of the help */
+    int id;           /* the short option's letter, or a number from CLI_LONG_ONLY up */
+    const char *name; /* NULL makes this entry a heading in the help */
+    /*
+     * Its name in the help; NULL if it takes none. "[N]" is optional. So is "[=N]", which is never
+     * the next word, and follows a letter only as a number: -z3 and -z=3, but -zq is -z -q.
+     */
+    const char *argument;
+    const char *help; /* an option with neither this nor choices stays out of the help */
     const struct cli_choice *choices; /* NULL if any argument will do */
 };
 
@@ -49,6 +53,8 @@ int cli_choose(const struct cli_option *option, const char *text, unsigned *valu
                struct tally_error *err);
 /* A number from 0 to `most`, with or without its unit. */
 bool cli_amount(const char *text, char unit, double most, double *amount);
+/* A positive whole number with its unit: B, K, M or G. */
+bool cli_size(const char *text, uint64_t *bytes);
 /* From 0 to 100, with or without its sign. */
 int cli_percent(const struct cli_option *option, const char *text, double *percent,
                 struct tally_error *err);

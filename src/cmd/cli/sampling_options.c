@@ -12,17 +12,36 @@ const struct cli_choice sampler_choices[] = {
     {0},
 };
 
+enum {
+    PERFS_FREQUENCY = 4000
+};
+
+void sampling_init(struct setup *setup, char **argv)
+{
+    setup_init(setup);
+    setup->command_line = argv - 1;
+    if (!cli_runs_as_perf())
+        return;
+    setup->default_frequency = PERFS_FREQUENCY;
+    setup->stacks = STACKS_NONE;
+}
+
 static int set_call_graph(struct setup *setup, const struct cli_option *option, const char *text,
                           struct tally_error *err)
 {
     const char *size = after_prefix(text, "dwarf,");
+    const char *depth = after_prefix(text, "fp,");
     uint64_t bytes = 0;
+    setup->max_stack = 0;
+    setup->stacks_chosen = true;
+    if (depth)
+        TRY(cli_number(option, depth, 1, LIMIT_FRAMES, &setup->max_stack, err));
     if (size)
         TRY(cli_number(option, size, 512, UINT16_MAX + 1, &bytes, err));
     setup->stack_bytes = bytes;
     if (size || streq(text, "dwarf"))
         setup->stacks = STACKS_UNWOUND;
-    else if (streq(text, "fp"))
+    else if (depth || streq(text, "fp"))
         setup->stacks = STACKS_BY_FRAME_POINTER;
     else if (streq(text, "lbr"))
         setup->stacks = STACKS_BY_BRANCHES;
@@ -30,18 +49,22 @@ static int set_call_graph(struct setup *setup, const struct cli_option *option, 
         setup->stacks = STACKS_NONE;
     else
         return error_set(err, EINVAL,
-                         "--call-graph is dwarf[,BYTES], fp, lbr or none, not '%.100s'", text);
+                         "--call-graph is dwarf[,BYTES], fp[,FRAMES], lbr or none, not '%.100s'",
+                         text);
     return 0;
+}
+
+void sampling_keep_stacks(struct setup *setup)
+{
+    if (!setup->stacks_chosen)
+        setup->stacks = STACKS_UNWOUND;
 }
 
 static int set_pages(struct setup *setup, const char *text, struct tally_error *err)
 {
-    char *unit;
-    uint64_t count = strtoull(text, &unit, 10);
-    uint64_t each = !*unit                 ? ring_page_size()
-                    : text_same(unit, "K") ? 1 << 10
-                    : text_same(unit, "M") ? 1 << 20
-                                           : 0;
+    text += strspn(text, " ");
+    uint64_t count = 0;
+    uint64_t each = text_to_u64(text, &count) ? ring_page_size() : cli_size(text, &count);
     if (!each || !count || count > LIMIT_RING / each)
         return error_set(
             err, EINVAL,
@@ -58,8 +81,9 @@ int sampling_handle(struct setup *setup, const struct cli_option *option, const 
     switch (option->id) {
     case 'F':
         setup->frequency = UINT64_MAX;
-        return streq(text, "max") ? 0
-                                  : cli_number(option, text, 1, UINT32_MAX, &setup->frequency, err);
+        return text_is_word(text, "max")
+                   ? 0
+                   : cli_number(option, text, 1, UINT32_MAX, &setup->frequency, err);
     case 'c':
         return cli_number(option, text, 1, INT64_MAX, &setup->period, err);
     case 'm':
@@ -68,11 +92,20 @@ int sampling_handle(struct setup *setup, const struct cli_option *option, const 
         return set_call_graph(setup, option, text, err);
     case OPT_WALL:
         setup->wall = true;
+        sampling_keep_stacks(setup);
         return 0;
     case OPT_SAMPLER:
         return cli_choose(option, text, &setup->sampler, err);
     case 'g':
+        if (cli_runs_as_perf() && setup->stacks == STACKS_NONE)
+            setup->stacks = STACKS_BY_FRAME_POINTER;
         return 0;
+    case 'u':
+        setup->selection.user = text;
+        return 0;
+    case 't':
+        setup->selection.no_inherit |= cli_runs_as_perf();
+        return selection_options_handle(&setup->selection, option, text, err);
     default:
         return selection_options_handle(&setup->selection, option, text, err);
     }

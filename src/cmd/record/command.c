@@ -1,11 +1,9 @@
-#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "cmd/cli/sampling_options.h"
-#include "io/sink.h"
-#include "model/profile/trust.h"
-#include "target/launch/control.h"
-#include "trace/recorder/session.h"
+#include "cmd/record/request.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
@@ -15,8 +13,28 @@ enum {
     OPT_LDLAT,
     OPT_ALLOC,
     OPT_CONTROL,
+    OPT_SWITCH_EVENTS,
+    OPT_USER_CALLCHAINS,
+    OPT_KERNEL_CALLCHAINS,
+    OPT_STRICT_FREQ,
+    OPT_ONLY_THREADS,
+    OPT_SYNTH,
+    OPT_COMPRESS,
+    OPT_DRY_RUN,
+    OPT_OFF_CPU,
     OPT_NEEDLESS,
+    OPT_NEEDLESS_OPTIONAL,
+    OPT_NEEDLESS_VALUE,
 };
+
+enum {
+    HIGHEST_LEVEL = 22 /* zstd's */
+};
+
+/* tally records no cgroups, so for them there is nothing to make up. */
+static const struct cli_choice syntheses[] = {
+    {"all", SYNTHESIZE_ALL},    {"mmap", SYNTHESIZE_ALL},       {"task", SYNTHESIZE_NAMES},
+    {"no", SYNTHESIZE_NOTHING}, {"cgroup", SYNTHESIZE_NOTHING}, {0}};
 
 static const struct cli_choice access_types[] = {
     {"load", ACCESS_LOADS}, {"store", ACCESS_STORES}, {0}};
@@ -24,6 +42,11 @@ static const struct cli_choice access_types[] = {
 static const struct cli_option options[] = {
     SAMPLING_OPTIONS,
     {OPT_SAMPLE_CPU, "sample-cpu", NULL, "record the CPU of each sample too"},
+    {OPT_USER_CALLCHAINS, "user-callchains", NULL, "only the user's frames in stacks"},
+    {OPT_KERNEL_CALLCHAINS, "kernel-callchains", NULL, "only the kernel's frames in stacks"},
+    {OPT_STRICT_FREQ, "strict-freq", NULL, "fail if the kernel does not allow the rate of -F"},
+    {OPT_SWITCH_EVENTS, "switch-events", NULL, "record each context switch too"},
+    {'s', "stat", NULL, "record each thread's counts when it exits"},
     {OPT_ALLOC, "alloc", NULL, "sample bytes allocated, and bytes live at the end"},
     {.help = "Branches and memory"},
     {'b', "branch-any", NULL, "record the last branches taken before each sample"},
@@ -36,12 +59,18 @@ static const struct cli_option options[] = {
     {OPT_PHYS_DATA, "phys-data", NULL, "record the physical address too"},
     {.help = "Target (by default the command, with its threads and descendants)"},
     TARGET_OPTIONS,
+    USER_OPTION,
+    {OPT_ONLY_THREADS, "per-thread", NULL, "the same as -i"},
+    {OPT_SYNTH, "synth", "WHAT", "of tasks that run already: all, task (only names) or no"},
     {.help = "Running"},
     {'D', "delay", "MS", "start sampling after MS; -1 waits for --control"},
     {OPT_CONTROL, "control", "SPEC", "take enable, disable and stop on fifo:CTL[,ACK] or fd:N[,M]"},
+    {OPT_DRY_RUN, "dry-run", NULL, "read the options, and do nothing"},
     {.help = "Output"},
     {'o', "output", "FILE", "by default perf.data; - is stdout; %h, %p and %r as in stat"},
-    {'z', "compress", NULL, "compress with zstd"},
+    {'z', "compression-level", "[=N]", "compress with zstd; =N is the level, by default 1"},
+    {OPT_COMPRESS, "compress", NULL, "the same as -z"},
+    {'v', "verbose", NULL, "print the events and the sampler at the start"},
     {'q', "quiet", NULL, "print nothing but errors"},
     /* perf's flags for what tally does anyway. */
     {'N', "no-buildid-cache"},
@@ -53,7 +82,18 @@ static const struct cli_option options[] = {
     {OPT_NEEDLESS, "buildid-all"},
     {OPT_NEEDLESS, "buildid-mmap"},
     {OPT_NEEDLESS, "no-bpf-event"},
-    {OPT_WALL, "off-cpu"},
+    {OPT_NEEDLESS, "sample-identifier"},
+    {OPT_NEEDLESS, "timestamp-boundary"},
+    {OPT_NEEDLESS, "tail-synthesize"},
+    {OPT_OFF_CPU, "off-cpu"},
+    /* And for how perf gets the records into its file. */
+    {OPT_NEEDLESS, "no-buffering"},
+    {OPT_NEEDLESS_OPTIONAL, "aio", "[=N]"},
+    {OPT_NEEDLESS_OPTIONAL, "threads", "[=SPEC]"},
+    {OPT_NEEDLESS_VALUE, "affinity", "MODE"},
+    {OPT_NEEDLESS_VALUE, "mmap-flush", "SIZE"},
+    {OPT_NEEDLESS_VALUE, "proc-map-timeout", "MS"},
+    {OPT_NEEDLESS_VALUE, "num-thread-synthesize", "N"},
 };
 
 static const struct cli_syntax syntax = {
@@ -79,10 +119,25 @@ static bool is_monotonic(const char *clock)
     return streq(clock, "1") || text_same(name, "mono") || text_same(name, "monotonic");
 }
 
-static int handle(void *context, const struct cli_option *option, const char *text,
-                  struct tally_error *err)
+static int set_synthesis(struct setup *setup, const char *list, struct tally_error *err)
 {
-    struct setup *setup = context;
+    const struct cli_option option = {.name = "synth", .choices = syntheses};
+    setup->synthesis = SYNTHESIZE_NOTHING;
+    for (const char *at = list;; at++) {
+        char word[32];
+        unsigned value;
+        snprintf(word, sizeof word, "%.*s", (int)strcspn(at, ","), at);
+        TRY(cli_choose(&option, word, &value, err));
+        setup->synthesis = min_u64(setup->synthesis, value);
+        if (!(at = strchr(at, ',')))
+            return 0;
+    }
+}
+
+/* The options about what a recording holds. */
+static int handle_sampling(struct setup *setup, const struct cli_option *option, const char *text,
+                           struct tally_error *err)
+{
     struct hardware_request *hardware = &setup->hardware;
     switch (option->id) {
     case 'b':
@@ -106,24 +161,29 @@ static int handle(void *context, const struct cli_option *option, const char *te
         return 0;
     case OPT_ALLOC:
         setup->alloc = true;
+        sampling_keep_stacks(setup);
         return 0;
     case OPT_SAMPLE_CPU:
         setup->cpus = true;
         return 0;
-    case 'D':
-        return delay_option_parse(option, text, &setup->delay_ms, err);
-    case OPT_CONTROL:
-        setup->control = text;
+    case OPT_USER_CALLCHAINS:
+    case OPT_KERNEL_CALLCHAINS:
+        setup->stack_levels |= option->id == OPT_USER_CALLCHAINS ? MOD_USER : MOD_KERNEL;
         return 0;
-    case 'o':
-        setup->output = text;
+    case OPT_STRICT_FREQ:
+        setup->strict_frequency = true;
         return 0;
-    case 'z':
-        setup->compress = true;
+    case OPT_SWITCH_EVENTS:
+        setup->switch_events = true;
         return 0;
-    case 'q':
-        setup->quiet = true;
+    case 's':
+        setup->thread_counts = true;
         return 0;
+    case OPT_SYNTH:
+        return set_synthesis(setup, text, err);
+    case OPT_OFF_CPU:
+        setup->waiting_name = cli_runs_as_perf() ? "offcpu-time" : NULL;
+        return sampling_handle(setup, &(struct cli_option){OPT_WALL}, text, err);
     case 'k':
         if (!is_monotonic(text))
             return error_set(err, EINVAL, "--clockid can only be monotonic, not '%.100s'", text);
@@ -133,54 +193,77 @@ static int handle(void *context, const struct cli_option *option, const char *te
     }
 }
 
-static int print_summary(const struct recording *recording, struct tally_error *err)
+static int handle(void *context, const struct cli_option *option, const char *text,
+                  struct tally_error *err)
 {
-    const struct record_sink *sink = &recording->recorder.sink;
-    const struct writer *writer = &recording->writer;
-    if (recording->notes.arena.failed)
-        return error_oom(err);
-    vec_each(line, &recording->notes.lines)
-        say("tally: note: %s", *line);
-    GUARD(buf_fini) struct buf trust = {0};
-    trust_describe(sink->stacks, sink->lost, sink->throttled, &trust);
-    if (trust.failed)
-        return error_oom(err);
-    if (!writer->failure)
-        say("[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s ]", sink->samples,
-            plural(sink->samples), trust.len ? "; " : "", buf_text(&trust),
-            (double)writer->bytes / 1e6,
-            streq(buf_text(&writer->path), "-") ? "standard output" : buf_text(&writer->path));
-    return 0;
+    struct record_request *request = context;
+    struct setup *setup = &request->setup;
+    switch (option->id) {
+    case 'v':
+        request->verbose = true;
+        return 0;
+    case OPT_DRY_RUN:
+        request->dry_run = true;
+        return 0;
+    case 'D':
+        return delay_option_parse(option, text, &setup->delay_ms, err);
+    case OPT_CONTROL:
+        setup->control = text;
+        return 0;
+    case OPT_ONLY_THREADS:
+        setup->selection.no_inherit = true;
+        return 0;
+    case 'o':
+        setup->output = text;
+        return 0;
+    case 'z':
+    case OPT_COMPRESS:
+        setup->compression = 1;
+        return text ? cli_number(option, text, 0, HIGHEST_LEVEL, &setup->compression, err) : 0;
+    case 'q':
+        setup->quiet = true;
+        return 0;
+    default:
+        return handle_sampling(setup, option, text, err);
+    }
 }
 
-static int record(struct recording *recording, struct setup *setup, struct tally_error *err)
+static void take_perfs_defaults(struct setup *setup)
 {
-    int rc = recording_run(recording, setup, err);
-    if (!recording->end)
-        return rc == RECORDING_INTERRUPTED ? 0 : rc;
-    int printed = setup->quiet ? 0 : print_summary(recording, rc ? NULL : err);
-    if (rc || printed)
-        recording->status = EXIT_TALLY_FAILED;
-    return rc ?: printed;
+    struct stat output;
+    if (!setup->output && fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
+        setup->output = "-";
+    setup->catches_request = true;
+    /* perf's way to ask --off-cpu for nothing else. */
+    struct event_option *events = setup->selection.event_options.items;
+    if (setup->wall && setup->selection.event_options.len == 1 && events->kind == EVENT_LIST &&
+        streq(events->text, "dummy"))
+        setup->selection.event_options.len = 0;
+}
+
+static int parse(struct record_request *request, int argc, char **argv, struct tally_error *err)
+{
+    struct setup *setup = &request->setup;
+    int words = argc;
+    int rc = cli_parse(&syntax, argc, argv, handle, request, &words, err);
+    if (rc)
+        return rc;
+    setup->selection.argv = words < argc ? argv + words : NULL;
+    if (cli_runs_as_perf())
+        take_perfs_defaults(setup);
+    if (setup->alloc && (setup->switch_events || setup->thread_counts))
+        return error_set(err, EINVAL, "--alloc opens no perf events, so %s cannot work",
+                         setup->switch_events ? "--switch-events" : "--stat");
+    return control_check_delay(setup->delay_ms, setup->control, err);
 }
 
 int command_record(int argc, char **argv)
 {
     struct tally_error err;
-    GUARD(setup_fini) struct setup setup;
-    setup_init(&setup);
-    setup.command_line = argv - 1;
-    int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, &setup, &words, &err);
-    if (rc == 0)
-        rc = control_check_delay(setup.delay_ms, setup.control, &err);
-    if (rc)
-        return rc == CLI_HELPED ? 0 : cli_fail(&err, NULL);
-    setup.selection.argv = words < argc ? argv + words : NULL;
-    struct recording recording;
-    rc = record(&recording, &setup, &err);
-    int closed = recording_close(&recording, rc ? NULL : &err);
-    if (rc || closed)
-        cli_fail(&err, setup.selection.failed_text);
-    return recording.status;
+    struct record_request request = {0};
+    sampling_init(&request.setup, argv);
+    int rc = parse(&request, argc, argv, &err);
+    int status = rc < 0 ? cli_fail(&err, NULL) : rc || request.dry_run ? 0 : record_run(&request);
+    setup_fini(&request.setup);
+    return status;
 }

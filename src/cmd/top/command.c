@@ -15,6 +15,7 @@ enum {
 
 enum {
     DEFAULT_WINDOW = 10,
+    PERFS_DELAY = 2,
 };
 
 static const struct cli_option options[] = {
@@ -23,8 +24,9 @@ static const struct cli_option options[] = {
     {'U', "hide_user_symbols"},
     {.help = "Target (by default the command; with none, every CPU)"},
     TARGET_OPTIONS,
+    USER_OPTION,
     {.help = "Refreshing"},
-    {'d', "delay", "SECS", "between refreshes; by default 1"},
+    {'d', "delay", "SECS", "between refreshes; by default 1, as perf 2"},
     {OPT_WINDOW, "window", "N", "show the samples of the last N refreshes; by default 10"},
     {'z', "zero", NULL, "the same as --window 1"},
     {OPT_REFRESHES, "refreshes", "N", "stop after N refreshes, and end the command"},
@@ -125,8 +127,9 @@ int command_top(int argc, char **argv)
     struct tally_error err;
     struct top_command command = {.top = {.delay_ns = NS_PER_SEC, .window = DEFAULT_WINDOW}};
     struct setup *setup = &command.setup;
-    setup_init(setup);
-    setup->command_line = argv - 1;
+    sampling_init(setup, argv);
+    if (cli_runs_as_perf())
+        command.top.delay_ns = PERFS_DELAY * NS_PER_SEC;
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &command, &words, &err);
     int status = rc < 0 ? cli_fail(&err, NULL) : 0;

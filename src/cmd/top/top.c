@@ -45,6 +45,8 @@ static void add_target(const struct selection *selection, struct buf *out)
         vec_each(id, ids)
             buf_printf(out, "%c%d", id == ids->items ? ' ' : ',', *id);
         buf_puts(out, selection->tree ? " and descendants" : "");
+    } else if (selection->user) {
+        buf_printf(out, "user %s", selection->user);
     } else if (cgroups.len) {
         buf_printf(out, "cgroup %s%s", buf_text(&cgroups), selection->cpu_list ? " on " : "");
     } else if (!selection->cpu_list && (selection->all_cpus || !selection->argv)) {

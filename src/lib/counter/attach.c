@@ -25,7 +25,7 @@ static int check_exists(const struct target *target, pid_t id, struct tally_erro
 
 int attach_check(const struct target *target, struct tally_error *err)
 {
-    for (size_t i = 0; i < attach_named_ids(target); i++)
+    for (size_t i = 0; i < attach_named_ids(target) && !target->listed; i++)
         TRY(check_exists(target, target->ids[i], err));
     return 0;
 }

@@ -24,6 +24,7 @@ struct target {
     const struct cpuset *cpus; /* NULL: all that are online, now or later */
     bool inherit;              /* include the tasks that the target starts */
     bool tree;                 /* include the descendants that exist already */
+    bool listed;               /* nobody named the ids, so it is no error if some have ended */
     bool by_cpu;               /* keep a task's counts apart for each CPU */
     bool by_task;              /* keep the counts of each of a command's tasks */
     bool by_pmu;               /* a row for each instance of a PMU */

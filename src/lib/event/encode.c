@@ -13,10 +13,17 @@ struct term_encoder {
     struct tally_error *err;
 };
 
+bool encode_is_about_stacks(const struct event_term *term)
+{
+    const char *name = term->name.text;
+    return streq(name, "call-graph") || streq(name, "max-stack") || streq(name, "stack-size");
+}
+
 bool encode_is_common(const struct event_term *term)
 {
     const char *name = term->name.text;
-    return streq(name, "name") || streq(name, "period") || streq(name, "freq");
+    return streq(name, "name") || streq(name, "period") || streq(name, "freq") ||
+           encode_is_about_stacks(term);
 }
 
 void encode_builtin(const struct pmu_table *table, const struct builtin *builtin,

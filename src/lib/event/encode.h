@@ -5,6 +5,8 @@
 
 /* Whether it is name, period or freq, which every PMU takes and which set no config bits. */
 bool encode_is_common(const struct event_term *term);
+/* Those of them that fill struct stack_terms. */
+bool encode_is_about_stacks(const struct event_term *term);
 
 /*
  * Fills the part's attr and what the alias's companion files say. The alias's own terms come

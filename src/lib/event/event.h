@@ -40,6 +40,13 @@ enum event_level {
     LEVEL_IGNORED, /* the clocks, for which the kernel ignores u and k */
 };
 
+/* What an event's terms say about the stacks of its samples. 0 or NULL where they say nothing. */
+struct stack_terms {
+    const char *method; /* call-graph: "fp", "dwarf", "lbr" or "no" */
+    uint64_t frames;    /* max-stack */
+    uint64_t bytes;     /* stack-size */
+};
+
 struct resolved_event {
     const char *name; /* as typed */
     const char *stem; /* the name without its modifiers */
@@ -54,6 +61,7 @@ struct resolved_event {
     int group;                  /* -1 outside braces */
     uint32_t origin;            /* its index in the list, before cgroups repeated it */
     uint64_t period, frequency; /* from terms; 0 if not given */
+    struct stack_terms stack;
     const char *filter;
     const struct cgroup *cgroup;
     const char *caveat;
@@ -83,6 +91,7 @@ struct event_list {
     symbol_finder *find_symbol;
     usdt_finder *find_usdt;
     unsigned default_levels; /* MOD_USER or MOD_KERNEL, for events that name no level */
+    bool takes_stack_terms;  /* otherwise they are an error */
     enum lookup_effort effort;
     int groups;
     size_t latest; /* the first event that the latest event_list_add() gave */

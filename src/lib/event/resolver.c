@@ -78,6 +78,32 @@ static void choose_name(const struct resolver *r, size_t name_words, struct reso
         event->term = event->stem;
 }
 
+static int take_stack_term(const struct resolver *r, const struct event_term *term,
+                           struct stack_terms *stack)
+{
+    const char *name = term->name.text;
+    const char *value = term->value.text;
+    if (!r->list->takes_stack_terms)
+        return word_error(r->err, term->name, EINVAL, "only record and top take the term '%s'",
+                          name);
+    if (streq(name, "call-graph")) {
+        stack->method = value;
+        if (streq(value, "fp") || streq(value, "dwarf") || streq(value, "lbr") ||
+            streq(value, "no"))
+            return 0;
+        return word_error(r->err, term->value, EINVAL,
+                          "call-graph is dwarf, fp, lbr or no, not '%.100s'", value);
+    }
+    bool is_depth = streq(name, "max-stack");
+    uint64_t *number = is_depth ? &stack->frames : &stack->bytes;
+    unsigned least = is_depth ? 1 : 512;
+    if (text_to_u64(value, number) && *number >= least && *number <= UINT16_MAX)
+        return 0;
+    return word_error(r->err, term->value, EINVAL,
+                      "%s is a whole number from %u to %d, not '%.100s'", name, least, UINT16_MAX,
+                      value);
+}
+
 static int take_common_terms(const struct resolver *r, struct resolved_event *event)
 {
     for (size_t i = 0; i < r->spec->term_count; i++) {
@@ -85,10 +111,14 @@ static int take_common_terms(const struct resolver *r, struct resolved_event *ev
         const char *name = term->name.text;
         if (!encode_is_common(term)) {
             if (!event->term)
-                return word_error(r->err, term->name, EINVAL,
-                                  "this event takes only the terms name, period and freq");
+                return word_error(
+                    r->err, term->name, EINVAL,
+                    "this event takes only the terms name, period and freq%s",
+                    r->list->takes_stack_terms ? ", and call-graph, max-stack and stack-size" : "");
         } else if (!term->value.text) {
             return word_error(r->err, term->name, EINVAL, "'%s' needs a value", name);
+        } else if (encode_is_about_stacks(term)) {
+            TRY(take_stack_term(r, term, &event->stack));
         } else if (streq(name, "name")) {
             event->name = term->value.text;
             event->renamed = true;

@@ -11,8 +11,8 @@ struct code_load {
     uint64_t start, since;
     const char *name; /* NULL if the code has moved away */
     uint32_t size;
-    uint32_t order; /* of loads with one time, the highest is the latest */
-    bool stored;    /* in the recording */
+    uint32_t order;     /* of loads with one time, the highest is the latest */
+    uint32_t stored_in; /* the latest part of a recording that has it, from 1 */
 };
 
 struct code_history {

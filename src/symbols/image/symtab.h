@@ -8,7 +8,7 @@ struct symbol {
     const char *name;     /* NULL for code that is known only as a range of the unwind table */
     uint32_t size;        /* 0: up to the next one */
     uint32_t rank;        /* of symbols that start together, the first of the highest is kept */
-    bool stored;          /* in the recording */
+    uint32_t stored_in;   /* the latest part of a recording that has it, from 1 */
     bool size_is_guessed; /* it had none, so it reaches to the next one */
 };
 

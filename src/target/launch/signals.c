@@ -38,9 +38,17 @@ int signals_init(struct signals *signals, struct tally_error *err)
     sigaddset(&blocked, SIGPIPE); /* blocked, these two make a write fail with an error instead */
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &signals->mask);
+    signals->caught = caught;
     signals->fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
     return signals->fd < 0 ? error_set(err, errno, "cannot watch for signals: %s", strerror(errno))
                            : 0;
+}
+
+void signals_catch_request(struct signals *signals)
+{
+    sigaddset(&signals->caught, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &signals->caught, NULL);
+    signalfd(signals->fd, &signals->caught, 0);
 }
 
 void signals_fini(struct signals *signals)
@@ -70,7 +78,7 @@ struct caught_signal signals_next(const struct signals *signals)
 void signals_drain(const struct signals *signals, int *stop)
 {
     for (struct caught_signal caught; (caught = signals_next(signals)).number;)
-        if (caught.number != SIGCHLD && !*stop)
+        if (caught.number != SIGCHLD && caught.number != SIGUSR2 && !*stop)
             *stop = caught.number;
 }
 

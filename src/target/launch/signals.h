@@ -12,6 +12,7 @@
 struct signals {
     int fd;
     sigset_t mask; /* the original mask */
+    sigset_t caught;
     bool ignored_children;
     struct rlimit files;
     bool raised_files;
@@ -19,6 +20,8 @@ struct signals {
 
 /* Catches SIGINT, SIGTERM, SIGCHLD and, unless they are ignored, SIGHUP and SIGQUIT. */
 int signals_init(struct signals *signals, struct tally_error *err);
+/* Also catches SIGUSR2, which is never a request to stop. */
+void signals_catch_request(struct signals *signals);
 void signals_fini(struct signals *signals);
 /* Gives a child the state that tally was started with. Safe after vfork(). */
 void signals_restore(const struct signals *signals);
@@ -29,7 +32,7 @@ struct caught_signal {
 };
 
 struct caught_signal signals_next(const struct signals *signals);
-/* Reads all pending signals. If `*stop` is 0, sets it to the first that is not SIGCHLD. */
+/* Reads all pending signals. If `*stop` is 0, sets it to the first that asks to stop. */
 void signals_drain(const struct signals *signals, int *stop);
 
 /* Converts a wait status as a shell does: to the exit code, or to 128 + the signal. */

@@ -118,6 +118,10 @@ static void take_signal(struct watch *watch, struct caught_signal caught)
             watch->child_ended = watch->done = true;
         return;
     }
+    if (caught.number == SIGUSR2) {
+        watch->requested = true;
+        return;
+    }
     watch->signal = watch->signal ? watch->signal : caught.number;
     bool early = sigismember(&watch->early, caught.number);
     sigdelset(&watch->early, caught.number);

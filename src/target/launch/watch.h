@@ -29,6 +29,7 @@ struct watch {
     int signal;        /* the first signal that asked tally to stop; 0 if none has */
     bool forwarded;    /* tally acted on a signal that the command had not got from the terminal */
     bool sent_sigterm; /* watch_finish() told the command to end */
+    bool requested;    /* SIGUSR2 has come; the caller resets it */
     bool child_ended;
     int wait_status;
     struct rusage usage;

@@ -1,4 +1,5 @@
 command_sources += files(
   'describe.c',
   'selection.c',
+  'user.c',
 )

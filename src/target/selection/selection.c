@@ -3,6 +3,7 @@
 #include "symbols/image/elf_symbol.h"
 #include "symbols/image/usdt.h"
 #include "sys/descendants.h"
+#include "target/selection/user.h"
 
 void selection_init(struct selection *selection)
 {
@@ -57,6 +58,8 @@ static int check_options(const struct selection *s, struct tally_error *err)
     bool attached = s->pids.len || s->tids.len;
     if (s->pids.len && s->tids.len)
         return conflict(err, "-p and -t cannot be combined", "");
+    if (s->user && (attached || names_cgroups(s) || s->all_cpus || s->cpu_list))
+        return conflict(err, "--uid and -p, -t, -a, -C or -G are two targets", "give one of them");
     if (s->tree && !s->pids.len)
         return conflict(err, "--tree needs -p",
                         s->argv && !attached ? "a command's descendants are included without it"
@@ -118,6 +121,12 @@ static int choose_target(struct selection *s, struct run_mode mode, struct targe
             vec_push(&s->remarks,
                      "-p and -t override -a and -C; -A shows a task's share of each CPU") < 0)
             return error_oom(err);
+    } else if (s->user) {
+        TRY(user_processes(s->user, &s->family, err));
+        target->kind = TARGET_PROCESSES;
+        target->listed = true;
+        target->ids = s->family.items;
+        target->id_count = s->family.len;
     } else if (system_wide) {
         target->kind = s->breakdown.task ? TARGET_PROCESSES : TARGET_CPUS;
     } else {
@@ -198,6 +207,38 @@ static int choose_events(struct selection *s, const struct target *target, struc
         if (s->one_group)
             event->group = 0;
     return 0;
+}
+
+static bool is_cycles(const struct resolved_event *event)
+{
+    return event->source == SOURCE_PERF && event->part_count &&
+           event->parts->attr.f.type == PERF_TYPE_HARDWARE &&
+           (uint32_t)event->parts->attr.f.config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+/* The clock keeps the event's terms, group and modifiers, except for its precision. */
+static int replace_cycles(struct selection *s, struct tally_error *err)
+{
+    struct arena *arena = &s->events.arena;
+    for (size_t i = 0; i < s->events.events.len; i++) {
+        if (!is_cycles(&s->events.events.items[i]))
+            continue;
+        struct resolved_event clock;
+        TRY(event_list_look_up(&s->events, "cpu-clock", LOOKUP_OWN_NAMES, &clock, err));
+        struct resolved_event *event = &s->events.events.items[i];
+        event->modifiers = (struct modifiers){event->modifiers.flags & ~MOD_MOST_PRECISE};
+        struct event_part part = *clock.parts;
+        modifiers_apply(event->modifiers, &part.attr);
+        event->parts = arena_copy(arena, &part, sizeof part);
+        event->part_count = 1;
+        event->level = clock.level;
+        event->stem = event->term = clock.stem;
+        event->typed = (struct modifiers){event->typed.flags & ~MOD_MOST_PRECISE};
+        if (!event->renamed)
+            event->name = event_name(&clock, NULL, event->typed, arena);
+        s->replaced_cycles = true;
+    }
+    return arena->failed ? error_oom(err) : 0;
 }
 
 /*
@@ -300,7 +341,9 @@ int selection_prepare(struct selection *s, struct run_mode mode, struct tally_er
     TRY(check_options(s, err));
     struct target target;
     TRY(choose_target(s, mode, &target, err));
+    s->events.takes_stack_terms = mode.sampled;
     TRY(choose_events(s, &target, err));
+    TRY(mode.lacks_cycles ? replace_cycles(s, err) : 0);
     cgroup_vec found = {0};
     int rc = assign_cgroups(s, &found, err);
     vec_fini(&found);

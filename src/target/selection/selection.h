@@ -34,6 +34,7 @@ struct selection {
     pid_vec pids, tids;
     bool all_cpus, no_inherit, tree;
     const char *cpu_list;
+    const char *user; /* a name or a uid, whose running processes are the target */
     bool has_cgroups; /* -G was given */
     const char *each_cgroup;
     VEC(struct event_option) event_options;
@@ -50,7 +51,8 @@ struct selection {
     struct metrics metrics;
     const char *failed_text; /* the event list that an error's column refers to */
     struct cpuset cpus;
-    pid_vec family;     /* `pids`, and then their descendants */
+    pid_vec family; /* `pids`, and then their descendants; or the processes of `user` */
+    bool replaced_cycles;
     string_vec remarks; /* notes about the command line itself */
     struct plan plan;
 };
@@ -62,6 +64,7 @@ struct run_mode {
     bool controlled;   /* they may be enabled and disabled at any time */
     bool intervals;    /* they are read during the run too */
     bool time_limited; /* the run may end before the command does */
+    bool lacks_cycles; /* the CPU clock is to take the place of that event */
     bool task_counts;  /* describe_target() should say how many tasks the command started */
 };
 

@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include "base/bounds.h"
+#include "sys/clock.h"
 #include "sys/file.h"
 #include "trace/perfdata/writer.h"
 
@@ -89,6 +90,29 @@ static int put_tracing_data(struct buf *out, const struct writer *writer, int tr
     return 0;
 }
 
+static void put_clock(struct buf *features)
+{
+    struct timespec resolution, day, since_boot;
+    clock_getres(CLOCK_MONOTONIC, &resolution);
+    clock_gettime(CLOCK_REALTIME, &day);
+    clock_gettime(CLOCK_MONOTONIC, &since_boot);
+    int64_t offset = 0;
+    features[FEATURE_CLOCK_DATA].failed |= proc_time_namespace_offset(&offset) < 0;
+    put_u64(&features[FEATURE_CLOCK_RESOLUTION], timespec_ns(resolution));
+    put_u32(&features[FEATURE_CLOCK_DATA], 1); /* the version */
+    put_u32(&features[FEATURE_CLOCK_DATA], CLOCK_MONOTONIC);
+    put_u64(&features[FEATURE_CLOCK_DATA], timespec_ns(day));
+    put_u64(&features[FEATURE_CLOCK_DATA], timespec_ns(since_boot) - (uint64_t)offset);
+}
+
+void features_set_times(struct writer *writer, struct sample_span samples)
+{
+    struct buf *times = &writer->features[FEATURE_SAMPLE_TIME];
+    buf_clear(times);
+    put_u64(times, samples.first);
+    put_u64(times, samples.last);
+}
+
 int features_build(struct writer *writer, char *const *command_line, int tracefs)
 {
     struct buf *features = writer->features;
@@ -102,9 +126,12 @@ int features_build(struct writer *writer, char *const *command_line, int tracefs
     put_u32(&features[FEATURE_CPU_COUNT], (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
     put_u32(&features[FEATURE_CPU_COUNT], (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
     put_command_line(&features[FEATURE_COMMAND_LINE], command_line);
-    if (!writer->is_pipe)
+    if (!writer->is_pipe) {
         put_event_names(&features[FEATURE_EVENT_NAMES], writer);
-    const uint32_t compression[] = {0, 1, 1, 1,
+        put_clock(features);
+        features_set_times(writer, writer->samples);
+    }
+    const uint32_t compression[] = {0, 1, (uint32_t)writer->level, 1,
                                     DECOMPRESSED_BYTES}; /* version, zstd, level, ratio */
     if (writer->compressor)
         buf_add(&features[FEATURE_COMPRESSED], (const char *)compression, sizeof compression);

@@ -43,11 +43,10 @@ void put_attr(struct buf *out, const struct file_event *event)
 }
 
 /* Ends a kernel record with the fields that sample_id_all calls for. */
-static void end_with_sample_id(struct writer *writer, size_t start, pid_t pid, pid_t tid,
-                               uint64_t time)
+static void end_with_sample_id(struct writer *writer, size_t start, size_t event, struct sample id)
 {
     uint64_t fields[8];
-    struct sample id = {event_id(0), .time = time, .pid = (uint32_t)pid, .tid = (uint32_t)tid};
+    id.id = event_id(event);
     buf_add(&writer->pending, (const char *)fields,
             sample_id_encode(&id, writer->events->attr.f.sample_type, fields));
     record_end(&writer->pending, start);
@@ -57,6 +56,7 @@ void write_sample(struct writer *writer, size_t event, struct sample *sample, ui
                   enum stack_quality quality)
 {
     sample->id = event_id(event);
+    sample_span_add(&writer->samples, (struct sample_span){1, sample->time, sample->time});
     const struct perf_event_attr *attr = &writer->events[event].attr.f;
     sample->rest = &sample->phys_address;
     sample->rest_size = attr->sample_type & PERF_SAMPLE_PHYS_ADDR ? sizeof sample->phys_address : 0;
@@ -110,7 +110,34 @@ void write_sideband(struct writer *writer, const struct sideband *change, uint64
         put_text(out, change->comm);
     if (change->type == PERF_RECORD_MMAP2)
         put_mapping(out, change);
-    end_with_sample_id(writer, start, change->pid, change->tid, time);
+    end_with_sample_id(writer, start, 0,
+                       (struct sample){.time = time,
+                                       .pid = (uint32_t)change->pid,
+                                       .tid = (uint32_t)change->tid,
+                                       .cpu = change->cpu});
+}
+
+void write_switch(struct writer *writer, uint16_t misc, const struct context_switch *change,
+                  struct sample at)
+{
+    size_t start =
+        record_begin(&writer->pending,
+                     change->is_cpu_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH, misc);
+    if (change->is_cpu_wide) {
+        put_u32(&writer->pending, (uint32_t)change->other_pid);
+        put_u32(&writer->pending, (uint32_t)change->other_tid);
+    }
+    end_with_sample_id(writer, start, 0, at);
+}
+
+void write_count(struct writer *writer, size_t event, uint64_t count, struct sample at)
+{
+    size_t start = record_begin(&writer->pending, PERF_RECORD_READ, 0);
+    put_u32(&writer->pending, at.pid);
+    put_u32(&writer->pending, at.tid);
+    put_u64(&writer->pending, count);
+    put_u64(&writer->pending, event_id(event));
+    end_with_sample_id(writer, start, event, at);
 }
 
 void write_lost(struct writer *writer, uint64_t count, uint64_t time)
@@ -118,7 +145,7 @@ void write_lost(struct writer *writer, uint64_t count, uint64_t time)
     size_t start = record_begin(&writer->pending, PERF_RECORD_LOST, 0);
     put_u64(&writer->pending, event_id(0));
     put_u64(&writer->pending, count);
-    end_with_sample_id(writer, start, 0, 0, time);
+    end_with_sample_id(writer, start, 0, (struct sample){.time = time});
 }
 
 void write_throttle(struct writer *writer, uint64_t time)
@@ -127,7 +154,7 @@ void write_throttle(struct writer *writer, uint64_t time)
     put_u64(&writer->pending, time);
     put_u64(&writer->pending, event_id(0));
     put_u64(&writer->pending, event_id(0));
-    end_with_sample_id(writer, start, 0, 0, time);
+    end_with_sample_id(writer, start, 0, (struct sample){.time = time});
 }
 
 static size_t begin_update(struct buf *out, uint64_t kind, size_t event)

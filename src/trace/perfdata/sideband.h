@@ -10,6 +10,7 @@ struct sideband {
     pid_t parent_pid, parent_tid;
     const char *comm;
     bool is_exec;
+    uint32_t cpu; /* where it happened, for a writer */
     uint64_t start, size, file_off;
     struct file_identity file;
     uint64_t inode_generation;

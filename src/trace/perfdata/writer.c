@@ -187,15 +187,8 @@ static int failure_of(const struct writer *writer, struct tally_error *err)
     return writer->failure ? output_failure(buf_text(&writer->path), -writer->failure, err) : 0;
 }
 
-int writer_begin(struct writer *writer, const struct file_event *events, size_t count,
-                 bool compress, char *const *command_line, int tracefs, struct tally_error *err)
+static void begin_file(struct writer *writer)
 {
-    writer->events = events;
-    writer->event_count = count;
-    writer->compressor = compress ? ZSTD_createCStream() : NULL;
-    if (compress && (!writer->compressor || ZSTD_isError(ZSTD_initCStream(writer->compressor, 1))))
-        return error_oom(err);
-    TRY(error_if_shortage(err, features_build(writer, command_line, tracefs)));
     GUARD(buf_fini) struct buf start = {0};
     if (writer->is_pipe)
         put_pipe_start(writer, &start);
@@ -205,6 +198,20 @@ int writer_begin(struct writer *writer, const struct file_event *events, size_t 
     writer->bytes = start.len;
     write_descriptions(writer);
     writer_flush(writer);
+}
+
+int writer_begin(struct writer *writer, const struct file_event *events, size_t count, int level,
+                 char *const *command_line, int tracefs, struct tally_error *err)
+{
+    writer->events = events;
+    writer->event_count = count;
+    writer->level = level;
+    writer->part = 1;
+    writer->compressor = level ? ZSTD_createCStream() : NULL;
+    if (level && (!writer->compressor || ZSTD_isError(ZSTD_initCStream(writer->compressor, level))))
+        return error_oom(err);
+    TRY(error_if_shortage(err, features_build(writer, command_line, tracefs)));
+    begin_file(writer);
     return failure_of(writer, err);
 }
 
@@ -246,6 +253,8 @@ static void pack(struct writer *writer)
         done += in.size;
     }
     writer->compressed.failed |= writer->pending.failed;
+    writer->plain_bytes += writer->pending.len;
+    writer->packed_bytes += writer->compressed.len;
 }
 
 static int append(struct writer *writer, const struct buf *records)
@@ -259,6 +268,7 @@ static int append(struct writer *writer, const struct buf *records)
     TRY(write_header(writer, false));
     uint64_t before = data->size;
     data->size += records->len;
+    features_set_times(writer, writer->samples);
     int rc = write_at(writer, records, data->offset + before) ?: write_features(writer);
     if (rc == 0)
         return 0;
@@ -280,7 +290,13 @@ static void store_cause(const struct writer *writer)
 void writer_flush(struct writer *writer)
 {
     struct buf *records = writer->compressor ? &writer->compressed : &writer->pending;
-    if (!writer->failure && (writer->pending.len || writer->pending.failed)) {
+    if (writer->held) {
+        buf_add(writer->held, buf_text(&writer->pending), writer->pending.len);
+        if (writer->held->failed || writer->pending.failed)
+            writer->failure = writer->failure ?: ENOMEM;
+        store_cause(writer);
+    } else if (!writer->failure && (writer->pending.len || writer->pending.failed)) {
+        writer->flushes++;
         if (writer->compressor)
             pack(writer);
         record_end(records, record_begin(records, RECORD_FINISHED_ROUND, 0));
@@ -295,6 +311,28 @@ void writer_end(struct writer *writer, int cause)
 {
     write_section(writer, SECTION_END, 0, &(uint32_t){(uint32_t)cause}, sizeof(uint32_t));
     writer_flush(writer);
+}
+
+void writer_rename(struct writer *writer, const char *path)
+{
+    if (!writer->failure && rename(buf_text(&writer->path), path) < 0)
+        writer->failure = errno;
+}
+
+void writer_reopen(struct writer *writer)
+{
+    if (writer->failure)
+        return;
+    writer->cause_at = 0;
+    writer->samples = (struct sample_span){0};
+    int rc = close(writer->fd) < 0 ? -errno : 0;
+    writer->fd = -1;
+    rc = rc ?: writer_create(writer, NULL);
+    if (rc == 0 && writer->compressor)
+        ZSTD_CCtx_reset(writer->compressor, ZSTD_reset_session_only);
+    if (rc == 0)
+        begin_file(writer);
+    writer->failure = -rc ?: writer->failure ?: -writer_commit(writer, NULL);
 }
 
 int writer_close(struct writer *writer, struct tally_error *err)

@@ -172,9 +172,9 @@ static void end_section(struct jit_store *store)
 
 static void write_load(struct jit_store *store, const struct image *image, struct code_load *load)
 {
-    if (load->stored)
+    if (load->stored_in == store->writer->part)
         return;
-    load->stored = true;
+    load->stored_in = store->writer->part;
     struct buf *out = &store->section;
     put_u32(out, (uint32_t)image->pid);
     put_u64(out, image->born);

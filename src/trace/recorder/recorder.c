@@ -84,6 +84,9 @@ static int apply_sideband(void *context, const struct sideband *seen)
 static int apply_existing(void *context, const struct sideband *seen)
 {
     struct recorder *recorder = context;
+    if (recorder->setup->synthesis >=
+        (sideband_is_mapping(seen) ? SYNTHESIZE_NAMES : SYNTHESIZE_NOTHING))
+        return 0;
     if (recorder->setup->wall && seen->type == PERF_RECORD_COMM && seen->tid == seen->pid)
         TRY(argument_store_expect(&recorder->wall.arguments, seen->pid, 0));
     return apply_sideband(recorder, seen);
@@ -223,14 +226,33 @@ static int take_switch(struct recorder *recorder, const struct queued_record *qu
     struct sample id;
     struct context_switch change;
     recorder->disturbance.switches++;
-    /* A task that is exiting may have lost its ids already. */
     if (sample_id_decode(queued->record, queued->origin->attr->sample_type, &id) < 0 ||
-        context_switch_decode(queued->record, &change) <= 0 || (pid_t)id.tid <= 0)
+        context_switch_decode(queued->record, &change) <= 0)
+        return 0;
+    if (recorder->setup->switch_events)
+        write_switch(recorder->sink.writer, queued->record->misc, &change, id);
+    if ((pid_t)id.tid <= 0) /* a task that is exiting may have lost its ids already */
         return 0;
     recorder->disturbance.departures += change.is_out;
+    if (!recorder->setup->wall)
+        return 0;
     const struct thread *thread =
         thread_get(&recorder->tasks.processes, (pid_t)id.pid, (pid_t)id.tid);
     return thread ? off_cpu_switch(&recorder->wall.off_cpu, thread, id.time, &change) : -ENOMEM;
+}
+
+/* With --stat, the kernel gives a thread's count on each CPU when it exits. */
+static void take_count(struct recorder *recorder, const struct queued_record *queued)
+{
+    uint32_t event = recorder->setup->event_of_series[queued->origin->series];
+    struct sample id;
+    if (event == NO_EVENT ||
+        sample_id_decode(queued->record, queued->origin->attr->sample_type, &id) < 0)
+        return;
+    struct cursor body = record_body(queued->record);
+    id.pid = cursor_u32(&body);
+    id.tid = cursor_u32(&body);
+    write_count(recorder->sink.writer, event, cursor_u64(&body), id);
 }
 
 static void take_loss(struct recorder *recorder, const struct queued_record *queued)
@@ -258,6 +280,9 @@ static int take_sideband(struct recorder *recorder, const struct queued_record *
     struct sideband change;
     if (sideband_decode(queued->record, &change) <= 0)
         return 0;
+    struct sample id;
+    if (sample_id_decode(queued->record, queued->origin->attr->sample_type, &id) == 0)
+        change.cpu = id.cpu;
     if (change.is_data)
         return apply_sideband(recorder, &change);
     argument_store_see(&recorder->wall.arguments, &change, queued->time);
@@ -294,6 +319,9 @@ static int take_record(struct recorder *recorder, const struct queued_record *qu
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
         return take_switch(recorder, queued);
+    case PERF_RECORD_READ:
+        take_count(recorder, queued);
+        return 0;
     case PERF_RECORD_LOST:
         take_loss(recorder, queued);
         return held_samples_release(&recorder->held, EVERY_THREAD);

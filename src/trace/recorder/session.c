@@ -52,6 +52,8 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
     /* Until here a signal ends tally at once, also while it waits for a FIFO, and leaves no file.
      */
     TRY(signals_init(&r->signals, err));
+    if (setup->catches_request)
+        signals_catch_request(&r->signals);
     TRY(writer_create(&r->writer, err));
     TRY(setup->alloc ? alloc_source_open(&r->source, setup, &r->notes, err) : 0);
     const struct target *target = &selection->plan.target;
@@ -61,7 +63,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
                                needs_pid ? SPAWN_HELD : spawn_mode_for(target), spawn, err));
     if (!r->source)
         TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
-    TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, setup->compress,
+    TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, (int)setup->compression,
                      setup->command_line, selection->events.tracefs, err));
     write_section(&r->writer, SECTION_SAMPLER, 0, &(uint32_t){setup->sampler_used},
                   sizeof(uint32_t));
@@ -212,17 +214,21 @@ int recording_finish(struct recording *recording, struct tally_error *err)
     return 0;
 }
 
-int recording_run(struct recording *recording, struct setup *setup, struct tally_error *err)
+int recording_complete(struct recording *recording, struct tally_error *err)
 {
-    int rc = recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
-    if (rc)
-        return rc;
+    int rc = 0;
     while (rc == 0 && !recording_is_over(recording))
         rc = recording_step(recording, NEVER, err);
     int finished = recording_finish(recording, rc ? NULL : err);
     if (rc)
         recording->status = EXIT_TALLY_FAILED;
     return rc ?: finished;
+}
+
+int recording_run(struct recording *recording, struct setup *setup, struct tally_error *err)
+{
+    return recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err)
+               ?: recording_complete(recording, err);
 }
 
 int recording_close(struct recording *recording, struct tally_error *err)

@@ -48,6 +48,8 @@ int recording_step(struct recording *recording, uint64_t until, struct tally_err
 void recording_stop(struct recording *recording);
 /* Writes the rest and the closing notes. After a failed step it first waits for the command. */
 int recording_finish(struct recording *recording, struct tally_error *err);
+/* Steps until the recording is over, and finishes it. */
+int recording_complete(struct recording *recording, struct tally_error *err);
 /* Does all of the above, for a caller with no other work. `end` is set if the workload has run. */
 int recording_run(struct recording *recording, struct setup *setup, struct tally_error *err);
 /* Fails if the output could not be written. */

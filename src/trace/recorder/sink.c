@@ -112,9 +112,26 @@ static enum stack_quality fit_record(struct sample *sample, const struct perf_ev
     return STACK_CUT;
 }
 
+/* Leaves the frames that the event asks for. */
+static struct call_stack limit_stack(const struct perf_event_attr *attr, struct call_stack stack)
+{
+    if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+        return (struct call_stack){0};
+    while (attr->exclude_callchain_user && stack.count &&
+           stack.frames[stack.count - 1].kind != FRAME_KERNEL)
+        stack.count--;
+    if (attr->exclude_callchain_user)
+        stack.quality = STACK_UNCHECKED;
+    if (attr->sample_max_stack && stack.count > attr->sample_max_stack)
+        stack = (struct call_stack){stack.frames, attr->sample_max_stack, STACK_CUT};
+    return stack;
+}
+
 int record_sink_sample(struct record_sink *sink, uint32_t event, const struct thread *thread,
                        struct sample *sample, uint16_t cpu_mode, struct call_stack stack)
 {
+    const struct perf_event_attr *attr = &sink->writer->events[event].attr.f;
+    stack = limit_stack(attr, stack);
     size_t len = 0;
     for (const struct stack_frame *frame = stack.frames;
          frame && frame < stack.frames + stack.count; frame++) {
@@ -127,7 +144,8 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
     }
     if (UNLIKELY(sink->functions_written < sink->functions.list.len))
         TRY(write_new_functions(sink));
-    if (!stack.count)
+    if (!stack.count ||
+        UNLIKELY(attr->exclude_callchain_kernel && cpu_mode == PERF_RECORD_MISC_KERNEL))
         TRY(add_symbol(sink, thread,
                        &(struct stack_frame){sample->ip, .kind = cpu_mode == PERF_RECORD_MISC_KERNEL
                                                                      ? FRAME_KERNEL
@@ -141,7 +159,7 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
     sample->chain = sink->chain;
     sample->chain_len = len;
     if (UNLIKELY(len * sizeof *sink->chain + sample->raw_size > UINT16_MAX / 2))
-        stack.quality = fit_record(sample, &sink->writer->events[event].attr.f, stack.quality);
+        stack.quality = fit_record(sample, attr, stack.quality);
     write_sample(sink->writer, event, sample, cpu_mode, stack.quality);
     sink->samples++;
     sink->first_period += event ? 0 : sample->period;

@@ -42,9 +42,9 @@ static void end_section(struct symbol_store *store)
 static void write_once(struct symbol_store *store, uint64_t key, uint64_t start,
                        struct symbol *symbol)
 {
-    if (symbol->stored)
+    if (symbol->stored_in == store->writer->part)
         return;
-    symbol->stored = true;
+    symbol->stored_in = store->writer->part;
     struct buf *out = &store->section;
     put_u64(out, key);
     put_u64(out, start);

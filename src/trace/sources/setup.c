@@ -1,5 +1,7 @@
 #include "trace/sources/setup.h"
 
+#include <inttypes.h>
+
 #include "base/bounds.h"
 #include "lib/api/handle.h"
 #include "lib/counter/diagnose.h"
@@ -32,7 +34,7 @@ void setup_fini(struct setup *setup)
 }
 
 /* A virtual PMU may count and yet be unable to interrupt, which only a trial shows. */
-static const char *default_event(struct notes *notes)
+static int try_cycles(void)
 {
     union perf_attr attr = perf_dummy();
     attr.f.type = PERF_TYPE_HARDWARE;
@@ -41,14 +43,30 @@ static const char *default_event(struct notes *notes)
     attr.f.disabled = 1;
     attr.f.exclude_guest = 1; /* a PMU that KVM lends to its guests accepts nothing else */
     GUARD(fd_close) int fd = perf_open(&attr, (struct perf_site){.cpu = -1}, -1);
-    /* The clock will be refused too, and for the true cause; cycles might blame a missing PMU. */
-    if (fd == -EACCES || fd == -EPERM || fd == -ENOSYS)
-        return "cpu-clock";
-    if (fd != -ENOENT && fd != -EOPNOTSUPP && fd != -ENODEV)
-        return "cycles";
+    return fd < 0 ? fd : 0;
+}
+
+static bool lacks_cycles(int trial)
+{
+    return trial == -ENOENT || trial == -EOPNOTSUPP || trial == -ENODEV;
+}
+
+static void note_clock(int trial, struct notes *notes)
+{
     notes_add(notes, "sampling the CPU clock, not cycles: %s",
-              fd == -ENOENT ? diagnose_no_core_pmu(&notes->arena).reason
-                            : "this PMU cannot interrupt");
+              trial == -ENOENT ? diagnose_no_core_pmu(&notes->arena).reason
+                               : "this PMU cannot interrupt");
+}
+
+static const char *default_event(struct notes *notes)
+{
+    int trial = try_cycles();
+    /* The clock will be refused too, and for the true cause; cycles might blame a missing PMU. */
+    if (trial == -EACCES || trial == -EPERM || trial == -ENOSYS)
+        return "cpu-clock";
+    if (!lacks_cycles(trial))
+        return "cycles";
+    note_clock(trial, notes);
     return "cpu-clock";
 }
 
@@ -67,8 +85,11 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
                               "-F and -c cannot be combined");
     TRY(hardware_choose_events(setup, err));
     bool has_events = false;
-    vec_each(option, &selection->event_options)
+    bool may_have_cycles = false;
+    vec_each(option, &selection->event_options) {
         has_events |= option->kind == EVENT_LIST;
+        may_have_cycles |= option->kind == EVENT_LIST && strcasestr(option->text, "cyc");
+    }
     if (setup->wall && has_events)
         return error_set_hint(err, EINVAL, "drop -e",
                               "--wall measures time, with events of its own");
@@ -79,7 +100,8 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
         TRY(error_if_shortage(err, rc));
         setup->is_for_python = rc > 0;
     }
-    bool will_pause = setup->is_for_python && !bpf_has_capabilities();
+    bool will_pause =
+        setup->is_for_python && setup->stacks == STACKS_UNWOUND && !bpf_has_capabilities();
     const char *events = has_events                       ? NULL
                          : setup->wall                    ? "cpu-clock,context-switches"
                          : has_only_time || will_pause    ? "cpu-clock"
@@ -92,11 +114,49 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
     TRY(selection_add_extra(selection, &setup->sideband_event, err));
     if (setup->wall && !setup->without_wakeups && !has_only_time)
         TRY(wakeup_events_add(&setup->wakeups, selection, err));
-    struct run_mode mode = {
-        .sampled = true, .delayed = setup->delay_ms != 0, .controlled = setup->control != NULL};
+    int trial = may_have_cycles && !hardware_flag(setup) ? try_cycles() : 0;
+    struct run_mode mode = {.sampled = true,
+                            .delayed = setup->delay_ms != 0,
+                            .controlled = setup->control != NULL,
+                            .lacks_cycles = lacks_cycles(trial)};
     TRY(selection_prepare(selection, mode, err));
+    if (selection->replaced_cycles)
+        note_clock(trial, notes);
     wakeup_events_filter(&setup->wakeups, selection);
     return 0;
+}
+
+/* One method serves all the events, so a term can choose it only for all that have stacks. */
+static int take_stack_terms(struct setup *setup, struct tally_error *err)
+{
+    bool is_fixed = setup->stacks_chosen && setup->stacks != STACKS_NONE;
+    setup->stacks_by_term = setup->stacks == STACKS_NONE;
+    vec_each(event, &setup->selection.events.events) {
+        const char *name = event->stack.method;
+        setup->stack_bytes = max_u64(setup->stack_bytes, event->stack.bytes);
+        if (!name || streq(name, "no"))
+            continue;
+        enum stack_method method = streq(name, "fp")    ? STACKS_BY_FRAME_POINTER
+                                   : streq(name, "lbr") ? STACKS_BY_BRANCHES
+                                                        : STACKS_UNWOUND;
+        if (is_fixed && method != setup->stacks)
+            return error_set_hint(err, EINVAL, "give one of dwarf, fp and lbr, or call-graph=no",
+                                  "%s: the stacks of all events are taken in the same way",
+                                  event->name);
+        if (method == STACKS_BY_BRANCHES && !is_fixed)
+            return error_set_hint(err, EINVAL, "add --call-graph lbr",
+                                  "%s: branch records give stacks to all events or none",
+                                  event->name);
+        setup->stacks = method;
+        is_fixed = true;
+    }
+    return 0;
+}
+
+bool setup_wants_stacks(const struct setup *setup, const struct series *series)
+{
+    const char *method = series->event->stack.method;
+    return method ? !streq(method, "no") : setup->stacks != STACKS_NONE && !setup->stacks_by_term;
 }
 
 static bool is_wakeup(const struct setup *setup, const struct series *series)
@@ -104,8 +164,8 @@ static bool is_wakeup(const struct setup *setup, const struct series *series)
     return wakeup_event_of(&setup->wakeups, series) != WAKEUP_EVENTS;
 }
 
-static void set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,
-                     struct notes *notes)
+static int set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,
+                    struct notes *notes, struct tally_error *err)
 {
     const struct resolved_event *event = series->event;
     struct rate rate = {event->period, event->frequency};
@@ -116,9 +176,16 @@ static void set_rate(struct setup *setup, const struct series *series, struct pe
         rate.period = 1;
     if (rate.frequency == UINT64_MAX) /* -F max */
         rate.frequency = rate_highest_frequency(event);
+    uint64_t wanted = rate.period ? 0 : rate.frequency;
+    rate.frequency = rate.frequency ?: setup->default_frequency;
     rate = rate_clamp(rate, event, notes);
+    if (setup->strict_frequency && wanted > rate.frequency)
+        return error_set_hint(err, ERANGE, "lower -F, or drop --strict-freq",
+                              "%s cannot be sampled more than %" PRIu64 " times a second",
+                              series->name, rate.frequency);
     rate_apply(rate, attr);
     setup->frequency_used = max_u64(setup->frequency_used, rate.frequency);
+    return 0;
 }
 
 static void set_fields(const struct setup *setup, struct member *member)
@@ -127,6 +194,7 @@ static void set_fields(const struct setup *setup, struct member *member)
     if (setup->addresses)
         attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
     hardware_configure(setup, member);
+    attr->exclude_callchain_kernel |= setup->stack_levels == MOD_USER;
     if (setup->stacks != STACKS_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (member->series == setup->switches) { /* for the argument of the system call */
@@ -231,7 +299,10 @@ static void configure(struct setup *setup, struct member *member)
         return;
     }
     /* These need no privilege, unlike the samples at a switch. */
-    attr->context_switch = setup->wall && member->series != setup->switches;
+    attr->context_switch =
+        setup->wall ? member->series != setup->switches
+                    : setup->switch_events && plan_series_of(plan, member)->event->origin == 0;
+    attr->inherit_stat = setup->thread_counts && member->series != setup->switches;
     if (attr->type == PERF_TYPE_TRACEPOINT || setup->feeder)
         attr->sample_type |= PERF_SAMPLE_RAW;
     attr->exclude_callchain_kernel |= setup->feeder != NULL;
@@ -242,6 +313,7 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
 {
     struct plan *plan = &setup->selection.plan;
     TRY(choose_events(setup, notes, err));
+    TRY(take_stack_terms(setup, err));
     TRY(plan_online(plan, err));
     for (uint32_t i = 0; i < plan->series.len; i++) {
         const struct series *series = &plan->series.items[i];
@@ -259,11 +331,14 @@ int setup_plan(struct setup *setup, struct notes *notes, struct tally_error *err
     vec_each(group, &plan->groups) {
         vec_each(member, &group->members) {
             const struct series *series = plan_series_of(plan, member);
+            /* A task may map its code on one CPU, and then run it on a chosen one. */
+            if (member->series == setup->sideband && group->members.len == 1)
+                group->cpus = NULL;
             if (member->series == setup->switches)
                 member->attr.f.sample_period = 1;
             else if (!series->hidden && member->series != setup->sideband &&
                      !is_wakeup(setup, series) && !series_fetches(series))
-                set_rate(setup, series, &member->attr.f, notes);
+                TRY(set_rate(setup, series, &member->attr.f, notes, err));
         }
     }
     TRY(hardware_check_plan(setup, err));
@@ -299,10 +374,15 @@ static struct file_event describe(const struct setup *setup, const struct series
         kept |= PERF_SAMPLE_BRANCH_STACK;
     kept |= setup->feeder ? PERF_SAMPLE_RAW : 0;
     attr->sample_type = common | (attr->sample_type & kept) | (has_format ? PERF_SAMPLE_RAW : 0);
+    if (!setup_wants_stacks(setup, series))
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
+    attr->sample_max_stack = (uint16_t)(series->event->stack.frames ?: setup->max_stack);
     attr->mmap_data = setup->addresses && setup->events.len == 0;
     attr->read_format = PERF_FORMAT_ID;
     attr->sample_regs_user = attr->sample_stack_user = attr->wakeup_watermark = 0;
-    attr->exclude_callchain_user = attr->watermark = attr->context_switch = 0;
+    attr->watermark = 0;
+    attr->exclude_callchain_user = setup->stack_levels == MOD_KERNEL;
+    attr->context_switch = setup->switch_events && setup->events.len == 0;
     attr->inherit = setup->selection.plan.target.inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = setup->events.len == 0;
     attr->sample_type |= series_fetches(series) ? PERF_SAMPLE_RAW : 0;
@@ -316,10 +396,12 @@ static int add_off_cpu_events(struct setup *setup)
     struct perf_event_attr *attr = &event.attr.f;
     attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->freq = 0;
-    attr->mmap_data = 0;
+    attr->mmap_data = attr->context_switch = attr->inherit_stat = 0;
     attr->sample_period = 1;
     setup->waiting = (uint32_t)setup->events.len;
-    TRY(vec_push(&setup->events, (struct file_event){event.attr, "off-cpu-waiting", ROLE_WAITING}));
+    TRY(vec_push(
+        &setup->events,
+        (struct file_event){event.attr, setup->waiting_name ?: "off-cpu-waiting", ROLE_WAITING}));
     vec_last(&setup->events)->attr.f.sample_type |= PERF_SAMPLE_RAW;
     return vec_push(&setup->events,
                     (struct file_event){event.attr, "off-cpu-preempted", ROLE_PREEMPTED});

@@ -30,6 +30,23 @@ struct sample_feeder {
 
 #define FED_EVENT "software/config=10,period=1,name=bpf-output/"
 
+/* How a recording is divided among files, and how much of it is kept. 0 turns each off. */
+struct output_policy {
+    bool switches; /* at SIGUSR2, and at the next two */
+    uint64_t switch_bytes, switch_ns;
+    uint64_t most_files;
+    uint64_t most_bytes; /* of one file */
+    bool overwrites;     /* a file gets only the last part of its time */
+    bool stamps_names;   /* a finished file gets the time in its name */
+};
+
+/* What is recorded of the tasks that run already, as perf's --synth has it. */
+enum synthesis {
+    SYNTHESIZE_ALL,
+    SYNTHESIZE_NAMES,
+    SYNTHESIZE_NOTHING,
+};
+
 struct setup {
     struct selection selection;
     const char *output, *control;
@@ -37,11 +54,23 @@ struct setup {
     bool quiet, alloc;
     char *const *command_line;
     uint64_t frequency, period;
-    size_t pages, stack_bytes; /* 0 until they are chosen, unless the user chose */
+    uint64_t default_frequency; /* 0 for tally's own */
+    bool strict_frequency;      /* fail where it would be lowered */
+    size_t pages, stack_bytes;  /* 0 until they are chosen, unless the user chose */
     enum stack_method stacks;
+    bool stacks_chosen;    /* by --call-graph */
+    bool stacks_by_term;   /* only the events that have the term call-graph get them */
+    uint64_t max_stack;    /* in frames; 0 for no limit */
+    unsigned stack_levels; /* MOD_USER or MOD_KERNEL for only those frames; else 0 or both */
     enum sampler sampler;
     struct hardware_request hardware;
-    bool wall, addresses, cpus, compress;
+    bool wall, addresses, cpus;
+    bool switch_events, thread_counts; /* the records of context switches, and of counts at exit */
+    enum synthesis synthesis;
+    const char *waiting_name; /* of the event for time spent waiting; NULL for tally's own */
+    uint64_t compression;     /* zstd's level, or 0 */
+    struct output_policy policy;
+    bool catches_request;         /* SIGUSR2 must not end tally */
     int output_fd;                /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live;   /* if set, the recording goes there and not to `output` */
     struct sample_feeder *feeder; /* may be NULL */
@@ -76,6 +105,9 @@ static inline bool series_fetches(const struct series *series)
 {
     return series->part && series->part->probe && series->part->probe->fetch;
 }
+
+/* Whether its samples are written with call stacks. */
+bool setup_wants_stacks(const struct setup *setup, const struct series *series);
 
 void setup_init(struct setup *setup);
 void setup_fini(struct setup *setup);

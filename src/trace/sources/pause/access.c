@@ -41,6 +41,10 @@ int pause_check_setup(const struct setup *setup, struct member **clock, struct t
     if (setup->addresses)
         return error_set_hint(err, EOPNOTSUPP, "drop -d, or use --sampler perf",
                               "pausing cannot tell the addresses of data");
+    if (setup->switch_events || setup->thread_counts)
+        return error_set_hint(err, EOPNOTSUPP, "drop it, or use --sampler perf",
+                              "pausing cannot serve %s, which needs perf events",
+                              setup->switch_events ? "--switch-events" : "--stat");
     *clock = NULL;
     vec_each(group, &plan->groups) {
         vec_each(member, &group->members) {
@@ -189,7 +193,7 @@ static int check_task(const char *kind, pid_t tid, struct tally_error *err)
 int pause_check_target(const struct target *target, struct tally_error *err)
 {
     TRY(pause_probe(err));
-    size_t named = target->tree ? target->named_ids : target->id_count;
+    size_t named = target->listed ? 0 : target->tree ? target->named_ids : target->id_count;
     for (size_t i = 0; i < named; i++)
         TRY(check_task(target->kind == TARGET_THREADS ? "thread" : "process", target->ids[i], err));
     return 0;

@@ -1,0 +1,118 @@
+/* Runs a recording, and says what it has written in tally's words or in perf's. */
+#include <inttypes.h>
+
+#include "cmd/cli/cli.h"
+#include "cmd/record/request.h"
+#include "io/sink.h"
+#include "model/profile/trust.h"
+
+static void print_setup(const struct setup *setup)
+{
+    static const char *const methods[] = {"dwarf", "fp", "none", "lbr"};
+    vec_each(event, &setup->events) {
+        const struct perf_event_attr *attr = &event->attr.f;
+        say("event %s: type %u, config %#llx, %s %llu, sample_type %#llx", event->name, attr->type,
+            attr->config, attr->freq ? "frequency" : "period", attr->sample_period,
+            attr->sample_type);
+    }
+    say("sampler %s, call graph %s, rings of %zu pages", sampler_name(setup->sampler_used),
+        methods[setup->stacks], setup->pages);
+    /* Scripts wait for this line. */
+    say("%s record has started", cli_runs_as_perf() ? "perf" : "tally");
+}
+
+static void print_tallys_line(const struct recording *recording, const char *trust)
+{
+    const struct writer *writer = &recording->writer;
+    uint64_t samples = recording->recorder.sink.samples;
+    say("[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s ]", samples, plural(samples),
+        *trust ? "; " : "", trust, (double)writer->bytes / 1e6,
+        streq(buf_text(&writer->path), "-") ? "standard output" : buf_text(&writer->path));
+}
+
+static int print_perfs_lines(const struct recording *recording, struct tally_error *err)
+{
+    const double mebibyte = 1 << 20;
+    const struct writer *writer = &recording->writer;
+    const struct record_sink *sink = &recording->recorder.sink;
+    say("[ perf record: Woken up %" PRIu64 " times to write data ]", writer->flushes);
+    if (sink->lost)
+        say("Warning:\nProcessed %" PRIu64 " samples and lost %" PRIu64 "!", sink->samples,
+            sink->lost);
+    GUARD(buf_fini) struct buf rest = {0};
+    if (!writer->is_pipe)
+        buf_printf(&rest, " (%" PRIu64 " samples)", sink->samples);
+    if (writer->packed_bytes)
+        buf_printf(&rest, ", compressed (original %.3f MB, ratio is %.3f)",
+                   (double)writer->plain_bytes / mebibyte,
+                   (double)writer->plain_bytes / (double)writer->packed_bytes);
+    if (rest.failed)
+        return error_oom(err);
+    say("[ perf record: Captured and wrote %.3f MB %s%s ]", (double)writer->bytes / mebibyte,
+        buf_text(&writer->path), buf_text(&rest));
+    return 0;
+}
+
+static int print_summary(const struct recording *recording, struct tally_error *err)
+{
+    const struct record_sink *sink = &recording->recorder.sink;
+    if (recording->notes.arena.failed)
+        return error_oom(err);
+    vec_each(line, &recording->notes.lines)
+        say("tally: note: %s", *line);
+    GUARD(buf_fini) struct buf trust = {0};
+    trust_describe(sink->stacks, sink->lost, sink->throttled, &trust);
+    if (trust.failed)
+        return error_oom(err);
+    if (recording->writer.failure)
+        return 0;
+    if (cli_runs_as_perf())
+        return print_perfs_lines(recording, err);
+    print_tallys_line(recording, buf_text(&trust));
+    return 0;
+}
+
+static int record(struct recording *recording, struct record_request *request,
+                  struct tally_error *err)
+{
+    struct setup *setup = &request->setup;
+    int rc = recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
+    if (rc)
+        return rc == RECORDING_INTERRUPTED ? 0 : rc;
+    if (request->verbose && !setup->quiet)
+        print_setup(setup);
+    rc = recording_complete(recording, err);
+    int printed = setup->quiet ? 0 : print_summary(recording, rc ? NULL : err);
+    if (rc || printed)
+        recording->status = EXIT_TALLY_FAILED;
+    return rc ?: printed;
+}
+
+/* perf dies of the signal that stopped it, and cargo-flamegraph takes any status for a failure. */
+static void die_as_perf(const struct recording *recording)
+{
+    int number = recording->watch.signal ?: recording->status - 128;
+    bool was_signalled = recording->watch.signal || !recording->watch.child_ended ||
+                         WIFSIGNALED(recording->watch.wait_status);
+    if (!was_signalled || (number != SIGINT && number != SIGTERM))
+        return;
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+}
+
+int record_run(struct record_request *request)
+{
+    struct tally_error err;
+    struct recording recording;
+    int rc = record(&recording, request, &err);
+    int closed = recording_close(&recording, rc ? NULL : &err);
+    if (rc || closed)
+        cli_fail(&err, request->setup.selection.failed_text);
+    else if (cli_runs_as_perf())
+        die_as_perf(&recording);
+    return recording.status;
+}
