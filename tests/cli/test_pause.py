@@ -194,8 +194,8 @@ def test_a_leader_that_exits_and_a_thread_that_calls_exec(scratch):
 
 
 def test_an_exec_may_end_threads_that_are_paused(scratch):
-    _, stacks, _ = record(scratch, "-F", 10000, PAUSED, "relay", 60)
-    assert time_in(stacks, "first") > 30 * MS
+    _, stacks, result = record(scratch, "-F", 10000, PAUSED, "relay", 60)
+    assert time_in(stacks, "first") > 30 * MS and "may not trace" not in result.err
 
 
 @of_shares

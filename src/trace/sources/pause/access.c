@@ -153,13 +153,6 @@ int pause_probe_attach(struct tally_error *err)
                           "samples a command, but not -p or -t: kernel.yama.ptrace_scope is 1");
 }
 
-/* Reading memory needs the same right as tracing, and disturbs nothing. */
-static bool may_trace(pid_t tid)
-{
-    char byte;
-    return process_memory_read(tid, 0, &byte, sizeof byte) || (errno != EPERM && errno != EACCES);
-}
-
 static int check_task(const char *kind, pid_t tid, struct tally_error *err)
 {
     struct task_status status;
@@ -172,7 +165,7 @@ static int check_task(const char *kind, pid_t tid, struct tally_error *err)
                               "cannot pause %s %d: process %d traces it", kind, tid, status.tracer);
     if (status.pid == getpid())
         return error_set(err, EINVAL, "tally cannot pause itself");
-    if (may_trace(tid))
+    if (tracee_is_allowed(tid))
         return 0;
     if (task.uid != getuid())
         return error_set_hint(err, EACCES, "run tally as that user, or with sudo",

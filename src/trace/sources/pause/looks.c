@@ -76,7 +76,8 @@ int pauser_read_progress(struct pauser *pauser, struct followed_thread *thread, 
     uint64_t elapsed = now - min_u64(now, thread->looked_at);
     /* A thread that calls exec takes over its leader's id, and brings its own times. */
     bool is_another = latest.cpu_ns - thread->progress.cpu_ns > elapsed + NS_PER_SEC / 4 ||
-                      latest.queued_ns < thread->progress.queued_ns;
+                      latest.queued_ns < thread->progress.queued_ns ||
+                      latest.arrivals < thread->progress.arrivals;
     if (thread->counts == COUNTS_FROM_LOOK || is_another) {
         count_from(pauser, thread, latest, now);
         thread->arrivals_at_stop = 0;
@@ -154,7 +155,7 @@ static int is_due(const struct pauser *pauser, struct followed_thread *thread, u
 {
     /* One that has not run since its last stop would only lose its turn again. */
     if (thread->hold || thread->state.state != 'R' || thread->state.is_exiting ||
-        thread->progress.arrivals <= thread->arrivals_at_stop || is_young_fork(thread))
+        (thread->progress.arrivals <= thread->arrivals_at_stop && !used) || is_young_fork(thread))
         return 0;
     thread->was_displaced = false;
     if (pauser->coarse_ns)

@@ -39,12 +39,17 @@ void pauser_note_gap(struct pauser *pauser, enum pause_gap gap, const char *name
         memcpy(known->names[known->count++], name, strnlen(name, COMM_SIZE - 1));
 }
 
-/* The kernel gives the same refusal for a thread that has just exited. */
+/*
+ * The kernel gives the same refusal for a thread that has just exited, and for a leader whose id
+ * another thread's exec has just taken.
+ */
 static int note_refusal(struct pauser *pauser, struct followed_thread *thread)
 {
     struct task_status status;
-    thread->shunned_until = clock_now() + SHUNNED_NS;
     int rc = task_status_read(thread->tid, &status) ?: pauser_read_state(pauser, thread);
+    if (rc == 0 && !status.tracer && tracee_is_allowed(thread->tid))
+        return 0;
+    thread->shunned_until = clock_now() + SHUNNED_NS;
     if (rc == 0 && !thread->state.is_exiting && !char_in(thread->state.state, "ZX") &&
         status.tracer != proc_own_tid())
         pauser_note_gap(pauser, status.tracer ? GAP_TRACED : GAP_FORBIDDEN, thread->state.comm);

@@ -5,6 +5,13 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+/* Reading memory needs the same right as tracing, and disturbs nothing. */
+bool tracee_is_allowed(pid_t tid)
+{
+    char byte;
+    return process_memory_read(tid, 0, &byte, sizeof byte) || (errno != EPERM && errno != EACCES);
+}
+
 bool tracee_read_words(const struct tracee *tracee, uint64_t addr, uint64_t *words, size_t count)
 {
     if (!tracee->is_compat)

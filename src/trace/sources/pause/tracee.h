@@ -20,6 +20,8 @@ struct tracee {
     struct user_regs_struct regs;
 };
 
+/* Whether this user may trace the thread. */
+bool tracee_is_allowed(pid_t tid);
 /* Fills in the rest from `pid` and `tid`. */
 int tracee_load(struct tracee *tracee);
 int tracee_store(const struct tracee *tracee);
