@@ -155,7 +155,7 @@ static int is_due(const struct pauser *pauser, struct followed_thread *thread, u
 {
     /* One that has not run since its last stop would only lose its turn again. */
     if (thread->hold || thread->state.state != 'R' || thread->state.is_exiting ||
-        (thread->progress.arrivals <= thread->arrivals_at_stop && !used) || is_young_fork(thread))
+        thread->progress.arrivals <= thread->arrivals_at_stop || is_young_fork(thread))
         return 0;
     thread->was_displaced = false;
     if (pauser->coarse_ns)

@@ -92,7 +92,9 @@ int pauser_hold(struct pauser *pauser, struct followed_thread *thread, enum hold
         return 0;
     if (seize(pauser, thread->tid) < 0)
         return errno == ESRCH ? 0 : error_if_shortage(NULL, -errno) ?: note_refusal(pauser, thread);
-    request(PTRACE_INTERRUPT, thread->tid, 0);
+    /* If attaching had to wait for the thread's own exec, it has its leader's id by now. */
+    if (request(PTRACE_INTERRUPT, thread->tid, 0) < 0)
+        request(PTRACE_INTERRUPT, thread->process->pid, 0);
     thread->hold = why;
     thread->arrivals_at_request = thread->progress.arrivals;
     pauser->held++;
