@@ -11,8 +11,9 @@ from support import GETPPID, TALLY, WORKLOAD, needs_root, program, strict_json
 
 PERF_EVENT_OPEN = {"x86_64": "298", "aarch64": "241"}[platform.machine()]
 PIDFD_OPEN = "434"
-CAVEAT = re.compile("missing|cannot|not.permitted|not.supported|no name|left out|not listed|"
-                    "unreadable")
+# Whole words, since a recording may hold the name of the kernel's do_pte_missing().
+CAVEAT = re.compile(r"\b(missing|cannot|not.permitted|not.supported|no name|left out|not listed|"
+                    r"unreadable)s?\b")
 
 
 def caveats(run):
