@@ -60,6 +60,10 @@ enum {
     LIMIT_FIRST_REQUEST = 10, /* seconds */
     LIMIT_NEXT_REQUEST = 300, /* seconds; longer than scrapes are apart */
     LIMIT_UNSENT = 64 << 20,  /* earlier replies that clients have not read yet */
+    LIMIT_PROFILES = 4,       /* at a time */
+    LIMIT_PROFILE_SECONDS = 300,
+    LIMIT_PROFILE_DELAY = 60, /* seconds that a profile may take beyond its own */
+    LIMIT_LAST_REPLY = 5,     /* seconds from a signal to stop until the profiles have been sent */
 };
 
 /* Making a recording. */

@@ -69,6 +69,48 @@ static bool matches(const char *part, const char *name)
     return streq(part, name) || fnmatch(part, name, FNM_NOESCAPE) == 0;
 }
 
+/* Copies the first level of a name or a glob, and returns the others. */
+static const char *split_level(const char *text, struct path *level)
+{
+    size_t len = strcspn(text, "/");
+    path_printf(level, "%.*s", (int)len, text);
+    return text + len + (text[len] == '/');
+}
+
+static bool glob_covers(const char *glob, const char *name)
+{
+    /* After a mismatch, the latest ** takes one more level. */
+    const char *after_stars = NULL;
+    const char *retry = NULL;
+    while (*glob) {
+        struct path part;
+        struct path level;
+        const char *glob_rest = split_level(glob, &part);
+        const char *name_rest = split_level(name, &level);
+        if (streq(part.text, "**")) {
+            glob = after_stars = glob_rest;
+            retry = name;
+        } else if (*name && matches(part.text, level.text)) {
+            glob = glob_rest;
+            name = name_rest;
+        } else if (retry && *retry) {
+            glob = after_stars;
+            name = retry = split_level(retry, &level);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool finder_covers(const struct cgroup_finder *finder, const char *name)
+{
+    vec_each(glob, &finder->globs)
+        if (glob_covers(*glob, name))
+            return true;
+    return false;
+}
+
 static int list_children(struct glob_scan *scan, struct glob_step step)
 {
     struct cgroup_finder *finder = scan->finder;

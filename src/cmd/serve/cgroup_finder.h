@@ -28,3 +28,14 @@ int finder_init(struct cgroup_finder *finder, const string_vec *lists, struct ta
 void finder_fini(struct cgroup_finder *finder);
 /* On failure `found` may lack cgroups that are there. */
 int finder_scan(struct cgroup_finder *finder, struct tally_error *err);
+
+/* In these two, a name is below the hierarchy's root, which is "". */
+
+/* Whether a glob matches the cgroup or one of its ancestors. */
+bool finder_covers(const struct cgroup_finder *finder, const char *name);
+
+static inline bool cgroup_is_within(const char *name, const char *outer)
+{
+    const char *rest = after_prefix(name, outer);
+    return rest && (!*outer || !*rest || *rest == '/');
+}

@@ -21,7 +21,23 @@ enum failure_stage {
     FAILED_HOTPLUG,
     FAILED_READ,
     FAILED_TEXTFILE,
+    FAILED_PROFILE,
     FAILURES
+};
+
+/* What became of a request for a profile. */
+enum profile_outcome {
+    OUTCOME_SERVED,
+    OUTCOME_REFUSED,
+    OUTCOME_ABANDONED,
+    OUTCOME_FAILED,
+    OUTCOMES
+};
+
+struct profile_counts {
+    bool enabled;
+    uint64_t outcomes[OUTCOMES];
+    uint64_t cpu_ns, peak_bytes; /* of the processes that took them; of the latest */
 };
 
 struct tracked_cgroup {
@@ -54,6 +70,7 @@ struct prometheus_exporter {
     /* The exporter's own metrics. */
     uint64_t start_ns; /* in Unix time */
     uint64_t scrapes, cpu_changes, connections_dropped, failures[FAILURES];
+    struct profile_counts profiles;
     size_t omitted[OMISSIONS];
     size_t notes_logged;
     bool omission_logged[OMISSIONS], plan_logged;

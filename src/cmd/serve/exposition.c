@@ -149,19 +149,35 @@ static void add_errors(struct metrics_page *page, const struct prometheus_export
     static const char *const omissions[OMISSIONS] = {"reason=\"series\"", "reason=\"descriptors\"",
                                                      "reason=\"error\""};
     static const char *const failures[FAILURES] = {"stage=\"cgroups\"", "stage=\"hotplug\"",
-                                                   "stage=\"read\"", "stage=\"textfile\""};
+                                                   "stage=\"read\"", "stage=\"textfile\"",
+                                                   "stage=\"profile\""};
     begin_family(page, "tally_cgroups_left_out", "gauge",
                  "Cgroups that match but are not counted.");
     for (size_t i = 0; i < OMISSIONS; i++)
         add_count(page, omissions[i], exporter->omitted[i], 1);
     begin_family(page, "tally_errors_total", "counter", "Failures that the exporter outlived.");
     for (size_t i = 0; i < FAILURES; i++)
-        add_count(page, failures[i], exporter->failures[i], 1);
+        if (i != FAILED_PROFILE || exporter->profiles.enabled)
+            add_count(page, failures[i], exporter->failures[i], 1);
     add_own(page, "tally_series_dropped", "Series that the limit kept off this page.",
             page->series_dropped, 1);
     add_own(page, "tally_connections_dropped_total",
             "Connections that were closed for being slow, oversized or too many.",
             exporter->connections_dropped, 1);
+}
+
+static void add_profiles(struct metrics_page *page, const struct profile_counts *profiles)
+{
+    static const char *const outcomes[OUTCOMES] = {"outcome=\"served\"", "outcome=\"refused\"",
+                                                   "outcome=\"abandoned\"", "outcome=\"failed\""};
+    begin_family(page, "tally_profiles_total", "counter",
+                 "Requests for a profile that have ended.");
+    for (size_t i = 0; i < OUTCOMES; i++)
+        add_count(page, outcomes[i], profiles->outcomes[i], 1);
+    add_own(page, "tally_profile_cpu_seconds_total",
+            "Processor time of the processes that took profiles.", profiles->cpu_ns, 1e-9);
+    add_own(page, "tally_profile_peak_memory_bytes",
+            "Peak memory of the process that took the latest profile.", profiles->peak_bytes, 1);
 }
 
 static void add_usage(struct metrics_page *page)
@@ -197,6 +213,8 @@ static void add_health(struct metrics_page *page, const struct prometheus_export
     add_own(page, "tally_cpu_changes_total", "Times that CPUs were seen to leave or come.",
             exporter->cpu_changes, 1);
     add_errors(page, exporter);
+    if (exporter->profiles.enabled)
+        add_profiles(page, &exporter->profiles);
     add_usage(page);
 }
 

@@ -23,11 +23,13 @@ struct http_client {
     struct http_server *http;
     struct bufferevent *stream; /* NULL if this slot is free */
     struct event *deadline;
-    uint64_t last_use; /* a sequence number of its last connection or request */
+    uint64_t last_use;  /* a sequence number of its last connection or request */
+    bool wants_profile; /* in its last request */
 };
 
 struct http_server {
     struct prometheus_exporter *exporter;
+    struct profile_requests *profiles;
     struct evhttp *server;
     struct http_client clients[LIMIT_CONNECTIONS];
     uint64_t uses;
@@ -114,6 +116,7 @@ static void release(struct http_client *client)
     if (!client->stream)
         return;
     evbuffer_remove_cb(bufferevent_get_input(client->stream), on_input, client);
+    profile_requests_drop(client->http->profiles, client->stream);
     if (is_open(client)) {
         client->http->exporter->connections_dropped++;
         bufferevent_trigger_event(client->stream, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
@@ -136,7 +139,7 @@ static void renew(struct http_client *client, int seconds)
 
 /*
  * When all slots are taken, the least recently used is closed, so that idle clients cannot lock out
- * a scraper.
+ * a scraper. One that waits for a profile is not idle.
  */
 static struct bufferevent *on_connection(struct event_base *base, void *context)
 {
@@ -147,6 +150,8 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
         if (!is_open(client)) {
             release(client);
             client->last_use = 0;
+        } else if (profile_requests_has(http->profiles, client->stream)) {
+            client->last_use = ++http->uses;
         }
         slot = client->last_use < slot->last_use ? client : slot;
     }
@@ -157,6 +162,7 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
     bufferevent_incref(slot->stream);
     bufferevent_set_max_single_write(slot->stream, 1 << 20);
     evbuffer_add_cb(bufferevent_get_input(slot->stream), on_input, slot);
+    slot->wants_profile = false;
     renew(slot, LIMIT_FIRST_REQUEST);
     return slot->stream;
 }
@@ -177,12 +183,14 @@ static void on_accept_error(struct evconnlistener *listener, void *server)
         evconnlistener_disable(listener);
 }
 
-static void make_room(struct http_server *http, const struct bufferevent *requester)
+static void make_room(struct http_server *http, const struct bufferevent *requester,
+                      bool wants_profile)
 {
     size_t unsent = 0;
     array_each(client, http->clients) {
         if (client->stream == requester) {
-            renew(client, LIMIT_NEXT_REQUEST);
+            client->wants_profile = wants_profile;
+            renew(client, LIMIT_NEXT_REQUEST + (wants_profile ? LIMIT_PROFILE_SECONDS : 0));
         } else if (is_open(client)) {
             size_t own = evbuffer_get_length(bufferevent_get_output(client->stream));
             if (unsent + own > LIMIT_UNSENT)
@@ -215,8 +223,14 @@ static int add_page(struct prometheus_exporter *exporter, struct evbuffer *body)
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct http_server *http = context;
-    make_room(http, evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    bool profile = path && streq(path, PROFILE_PATH);
+    make_room(http, evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)),
+              profile);
+    if (profile) {
+        profile_requests_take(http->profiles, request);
+        return;
+    }
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
     bool metrics = path && streq(path, "/metrics");
     int status = metrics || (path && streq(path, "/")) ? HTTP_OK : HTTP_NOTFOUND;
@@ -225,13 +239,15 @@ static void on_request(struct evhttp_request *request, void *context)
         if (metrics)
             status = add_page(http->exporter, body);
         else
-            evbuffer_add_printf(body, "tally " TALLY_VERSION "; the counts are at /metrics\n");
+            evbuffer_add_printf(body, "tally " TALLY_VERSION "; the counts are at /metrics%s\n",
+                                http->profiles->profiler ? ", and profiles at " PROFILE_PATH : "");
     }
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
 struct http_server *http_new(struct event_base *base, int socket,
-                             struct prometheus_exporter *exporter)
+                             struct prometheus_exporter *exporter,
+                             struct profile_requests *profiles)
 {
     struct http_server *http = calloc(1, sizeof *http);
     bool ready = http && (http->server = evhttp_new(base));
@@ -252,6 +268,7 @@ struct http_server *http_new(struct event_base *base, int socket,
         return NULL;
     }
     http->exporter = exporter;
+    http->profiles = profiles;
     evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), on_accept_error);
     evhttp_set_bevcb(http->server, on_connection, http);
     evhttp_set_gencb(http->server, on_request, http);
@@ -261,6 +278,16 @@ struct http_server *http_new(struct event_base *base, int socket,
     evhttp_set_max_body_size(http->server, 0);
     evhttp_set_timeout(http->server, 2 * LIMIT_NEXT_REQUEST);
     return http;
+}
+
+bool http_owes_profile(const struct http_server *http)
+{
+    array_each(client, http->clients)
+        if (client->wants_profile && is_open(client) &&
+            (profile_requests_has(http->profiles, client->stream) ||
+             evbuffer_get_length(bufferevent_get_output(client->stream))))
+            return true;
+    return false;
 }
 
 void http_free(struct http_server *http)

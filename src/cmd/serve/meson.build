@@ -7,6 +7,11 @@ command_sources += files(
   'http.c',
   'labels.c',
   'metric_samples.c',
+  'profile_requests.c',
+  'profile_taker.c',
+  'profile_target.c',
+  'profiler.c',
   'serve.c',
+  'task_cgroups.c',
   'textfile.c',
 )

@@ -18,6 +18,8 @@ struct serve_loop {
     struct event_base *base;
     VEC(struct event *) events;
     struct event *cgroups_changed, *cgroups_settled;
+    struct profiler profiler;
+    struct profile_requests profiles;
     struct http_server *http;
     int socket;
 };
@@ -46,7 +48,9 @@ static void on_signal(int fd, short what, void *context)
 {
     struct serve_loop *server = context;
     int number = signals_next(&server->signals).number;
-    if (number && number != SIGCHLD)
+    if (number == SIGCHLD)
+        profile_requests_reply(&server->profiles);
+    else if (number)
         event_base_loopbreak(server->base);
 }
 
@@ -130,14 +134,30 @@ static int add_events(struct serve_loop *server)
     await_cgroups(-1, 0, server);
     if (server->socket < 0)
         return 0;
-    server->http = http_new(server->base, server->socket, exporter);
+    TRY(profile_requests_init(&server->profiles, server->base, exporter,
+                              server->options->profiles ? &server->profiler : NULL));
+    server->http = http_new(server->base, server->socket, exporter, &server->profiles);
     server->socket = -1;
     return server->http ? 0 : error_negate(errno);
+}
+
+/* Gives the clients what has been sampled so far. A second signal ends this too. */
+static void send_last_profiles(struct serve_loop *server)
+{
+    struct event_base *base = server->base;
+    profile_requests_end(&server->profiles);
+    if (event_base_loopexit(base, &(struct timeval){LIMIT_LAST_REPLY}) < 0)
+        return;
+    while (http_owes_profile(server->http) && event_base_loop(base, EVLOOP_ONCE) == 0 &&
+           !event_base_got_exit(base) && !event_base_got_break(base))
+        continue;
 }
 
 static int run(struct serve_loop *server, const char *address, struct tally_error *err)
 {
     const struct serve_options *options = server->options;
+    if (options->profiles)
+        TRY(profiler_init(&server->profiler, &server->exporter, &options->profile, err));
     int rc = add_events(server);
     if (rc < 0)
         return error_set(err, -rc, "cannot set up the event loop: %s", strerror(-rc));
@@ -145,10 +165,14 @@ static int run(struct serve_loop *server, const char *address, struct tally_erro
         TRY(write_textfile(server, err));
         say("tally: writing %s", options->textfile);
     }
+    if (options->profiles)
+        say("tally: profiles are at http://%s" PROFILE_PATH, address);
     if (options->listen)
         say("tally: serving http://%s/metrics", address);
     if (event_base_dispatch(server->base) < 0)
         return error_set(err, errno, "cannot wait: %s", strerror(errno));
+    if (options->profiles)
+        send_last_profiles(server);
     return options->textfile ? write_textfile(server, err) : 0;
 }
 
@@ -169,7 +193,9 @@ static int start(struct serve_loop *server, struct serve_options *options, struc
                            options->max_series, err);
     if (rc == 0)
         rc = run(server, buf_text(&address), err);
+    profile_requests_fini(&server->profiles);
     http_free(server->http);
+    profiler_fini(&server->profiler);
     vec_each(event, &server->events)
         event_free(*event);
     event_base_free(server->base);

@@ -16,6 +16,7 @@ enum {
     PROFILE_LOCATION = 4,
     PROFILE_FUNCTION = 5,
     PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
     PROFILE_DURATION = 10,
     PROFILE_PERIOD_TYPE = 11,
     PROFILE_PERIOD = 12,
@@ -56,6 +57,7 @@ struct written_mapping {
 
 struct pprof_writer {
     const struct profile *profile;
+    const struct served_profile *served; /* may be NULL */
     struct arena arena;
     struct buf body, message, part; /* each is nested in the one before */
     struct string_table strings;
@@ -134,7 +136,9 @@ static void put_types(struct pprof_writer *writer, uint32_t chosen)
         if (shown != chosen)
             continue;
         put_type(writer, PROFILE_PERIOD_TYPE, name, unit);
-        put_number(&writer->body, PROFILE_PERIOD, total.samples ? total.period / total.samples : 0);
+        uint64_t mean = total.samples ? total.period / total.samples : 0;
+        put_number(&writer->body, PROFILE_PERIOD,
+                   writer->served ? writer->served->period_ns : mean);
         put_text(writer, &writer->body, PROFILE_DEFAULT_TYPE, name);
     }
 }
@@ -337,7 +341,14 @@ static void put_sample(struct pprof_writer *writer, const struct stack_weight *w
     const struct label_set *root = profile_leaf(writer->profile, at).labels;
     put_label(writer, "thread", root->comm);
     put_id_label(writer, "pid", root->pid);
-    put_id_label(writer, "tid", root->tid);
+    if (writer->served) {
+        const struct process_labels *labels = &writer->served->labels[weight->node];
+        put_label(writer, "process", labels->process);
+        if (labels->cgroup)
+            put_label(writer, "cgroup", labels->cgroup);
+    } else {
+        put_id_label(writer, "tid", root->tid);
+    }
     put_id_label(writer, "cpu", root->cpu);
     put_nested(&writer->body, PROFILE_SAMPLE, &writer->message);
 }
@@ -379,9 +390,10 @@ static void pprof_writer_fini(struct pprof_writer *writer)
     map_fini(&writer->function_ids);
 }
 
-int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
+static int write_pprof(const struct profile *profile, uint32_t event,
+                       const struct served_profile *served, struct buf *out)
 {
-    GUARD(pprof_writer_fini) struct pprof_writer writer = {profile};
+    GUARD(pprof_writer_fini) struct pprof_writer writer = {profile, served};
     writer.columns = arena_new(&writer.arena, uint32_t, profile->events.len + 1);
     writer.location_ids = arena_new(&writer.arena, uint32_t, profile->table.locations.len + 1);
     writer.mappings =
@@ -391,6 +403,7 @@ int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
     string_table_intern(&writer.strings, ""); /* the format requires it at index 0 */
     put_types(&writer, event);
     put_comments(&writer, event);
+    put_number(&writer.body, PROFILE_TIME, served ? served->start_unix_ns : 0);
     put_number(&writer.body, PROFILE_DURATION, profile->last_time - profile->first_time);
     TRY(put_mappings(&writer));
     put_locations(&writer);
@@ -404,4 +417,15 @@ int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
     return writer.body.failed || writer.strings.failed || writer.arena.failed
                ? -ENOMEM
                : add_gzipped(&writer.body, out);
+}
+
+int export_pprof(const struct profile *profile, uint32_t event, struct buf *out)
+{
+    return write_pprof(profile, event, NULL, out);
+}
+
+int export_served_pprof(const struct profile *profile, const struct served_profile *served,
+                        struct buf *out)
+{
+    return write_pprof(profile, 0, served, out);
 }
