@@ -43,6 +43,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     damage.damage,
     merging.merge,
     serving.serve,
+    serving.profiles,
 )}
 CHOICES = PARTS | {f"runtimes:{name}": functools.partial(runtimes.measure_each, names=[name])
                    for name in LANGUAGES}

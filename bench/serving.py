@@ -1,18 +1,21 @@
-"""`tally serve` on cgroups that the benchmark makes."""
+"""`tally serve` on cgroups and processes that the benchmark makes."""
 import contextlib
 import http.client
 import os
 import pathlib
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from typing import Iterator
+from typing import Iterator, Optional
 
-from harness import Bench, cpu_seconds, output
+from harness import ROOT, Bench, Word, cpu_seconds, output
 
 CGROUPS = 200
 SCRAPES = 10_000
+PROFILES = 3
+PROFILE_SECONDS = 10  # Parca's default, and the shortest of the clients'
 
 
 class Exporter:
@@ -20,9 +23,15 @@ class Exporter:
         self.pid = pid
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
 
-    def scrape(self) -> bytes:
-        self.connection.request("GET", "/metrics")
-        return self.connection.getresponse().read()
+    def scrape(self, path: str = "/metrics") -> bytes:
+        self.connection.request("GET", path)
+        reply = self.connection.getresponse()
+        body = reply.read()
+        assert reply.status == 200, body
+        return body
+
+    def health(self, name: str) -> float:
+        return float(self.scrape().decode().split(f"\n{name} ")[1].split()[0])
 
     def usage(self) -> tuple[float, int]:
         """Kilobytes of its own memory, and descriptors, between two requests."""
@@ -33,18 +42,32 @@ class Exporter:
 
 
 @contextlib.contextmanager
-def exporting(bench: Bench, root: str) -> Iterator[tuple[Exporter, pathlib.Path]]:
-    top = pathlib.Path(tempfile.mkdtemp(prefix="tally-bench-", dir=root))
+def exporting(bench: Bench, *options: Word) -> Iterator[Exporter]:
     argv = [str(bench.tally), "serve", "--listen", ":0", "-e", "cpu-clock,cs,migrations,faults",
-            "-G", f"{top.name}/*"]
+            *map(str, options)]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = next(line for line in process.stderr or () if "serving" in line)
-            yield Exporter(process.pid, int(line.split(":")[-1].split("/")[0])), top
+            yield Exporter(process.pid, int(line.split(":")[-1].split("/")[0]))
         finally:
             process.terminate()
-            for folder, _, _ in os.walk(top, topdown=False):
-                os.rmdir(folder)
+
+
+def hierarchy() -> Optional[str]:
+    mounts = [line.split() for line in output("cat", "/proc/self/mounts")]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    return roots[0] if roots and os.access(roots[0], os.W_OK) else None
+
+
+@contextlib.contextmanager
+def own_cgroup(root: str) -> Iterator[pathlib.Path]:
+    top = pathlib.Path(tempfile.mkdtemp(prefix="tally-bench-", dir=root))
+    try:
+        yield top
+    finally:
+        for folder, _, _ in os.walk(top, topdown=False):
+            os.rmdir(folder)
 
 
 def churn(bench: Bench, exporter: Exporter, top: pathlib.Path) -> None:
@@ -70,13 +93,11 @@ def churn(bench: Bench, exporter: Exporter, top: pathlib.Path) -> None:
 
 def serve(bench: Bench) -> None:
     """Serving 200 cgroups x 4 events"""
-    mounts = [line.split() for line in output("cat", "/proc/self/mounts")]
-    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
-    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
-    if not roots or not os.access(roots[0], os.W_OK):
+    root = hierarchy()
+    if not root:
         print("  skipped: it needs a cgroup hierarchy that it may write to")
         return
-    with exporting(bench, roots[0]) as (exporter, top):
+    with own_cgroup(root) as top, exporting(bench, "-G", f"{top.name}/*") as exporter:
         empty = exporter.usage()
         for number in range(CGROUPS):
             (top / f"{number:06}").mkdir()
@@ -88,3 +109,54 @@ def serve(bench: Bench) -> None:
         time.sleep(3)
         bench.show("idle, share of a core", (cpu_seconds(exporter.pid) - before) / 0.03, "%", 0.1)
         churn(bench, exporter, top)
+
+
+@contextlib.contextmanager
+def running(*argv: Word, cgroup: Optional[pathlib.Path] = None) -> Iterator[int]:
+    with subprocess.Popen([str(word) for word in argv]) as process:
+        try:
+            if cgroup:
+                cgroup.mkdir()
+                (cgroup / "cgroup.procs").write_text(str(process.pid))
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+def pull_profiles(bench: Bench, what: str, *target: Word) -> None:
+    """The cost is that of the server and of the processes that take its profiles."""
+    with exporting(bench, "--profile", "-F", 20, *target) as exporter:
+        def spent() -> float:
+            return exporter.health("tally_profile_cpu_seconds_total") + cpu_seconds(exporter.pid)
+
+        def pull(seconds: int) -> tuple[int, float]:
+            size = len(exporter.scrape(f"/debug/pprof/profile?seconds={seconds}"))
+            return size, (exporter.health("tally_profile_peak_memory_bytes")
+                          + exporter.health("tally_resident_memory_bytes"))
+
+        pull(1)
+        before = spent()
+        pull(1)
+        bench.show(f"{what}: CPU time for a profile of 1 s", 1e3 * (spent() - before), "ms")
+        before, start = spent(), time.perf_counter()
+        sizes, peaks = zip(*(pull(PROFILE_SECONDS) for _ in range(PROFILES)))
+        elapsed = time.perf_counter() - start
+        bench.show(f"{what}: share of a core", 100 * (spent() - before) / elapsed, "%", 1)
+        bench.show(f"{what}: memory", max(peaks) / 1e6, "MB", 100)
+        bench.show(f"{what}: a reply's delay", 1e3 * (elapsed / PROFILES - PROFILE_SECONDS), "ms")
+        bench.show(f"{what}: a profile", statistics.mean(sizes) / 1e3, "kB")
+
+
+def profiles(bench: Bench) -> None:
+    """Serving profiles of 10 s at 20 Hz, back to back"""
+    native = bench.workload.with_name("profiled"), "split", 10**9
+    python = sys.executable, ROOT / "tests/workloads/shares.py", 10**9
+    with running(*native) as pid:
+        pull_profiles(bench, "a process", "-p", pid)
+    root = hierarchy()
+    if not root:
+        bench.skip("two cgroups", "it needs a cgroup hierarchy that it may write to")
+        return
+    with own_cgroup(root) as top, running(*native, cgroup=top / "native"), \
+            running(*python, cgroup=top / "python"):
+        pull_profiles(bench, "two cgroups", "-G", f"{top.name}/*")

@@ -1,4 +1,5 @@
 """For the tests of `serve`: exporters on loopback, their pages, and cgroups of the test's own."""
+import collections
 import http.client
 import os
 import pathlib
@@ -42,10 +43,41 @@ class Page:
         return {labels.get(label): value for labels, value in self.find(name, **wanted)}
 
 
+class Profile:
+    """A profile as `go tool pprof -raw` shows it. The source is a file or a URL."""
+
+    def __init__(self, source):
+        with tempfile.TemporaryDirectory() as home:
+            result = run("go", "tool", "pprof", "-raw", source, env={"HOME": home})
+        assert result.status == 0, result.err
+        self.head, samples, locations = re.split(r"^(?:Samples:|Locations)\n", result.out,
+                                                 flags=re.M)
+        self.comments = "\n".join(re.findall(r"^Comment: (.*)", self.head, re.M))
+        self.types = samples.splitlines()[0].split()
+        names = dict(re.findall(r"^ *(\d+): 0x\w+ (?:M=\d+ )?(\S+)", locations, re.M))
+        self.samples = [
+            (int(count), int(ns), [names[at] for at in reversed(stack.split())],
+             dict(re.findall(r"(\w+):\[(.*?)\](?= |$)", labels)))
+            for count, ns, stack, labels in re.findall(r"^ *(\d+) +(\d+): (.*)\n(.*)", samples,
+                                                       re.M)]
+
+    def count(self, *frames):
+        """The samples whose stacks have these functions in a row."""
+        return sum(count for count, _, stack, _ in self.samples
+                   if " ".join(("", *frames, "")) in " ".join(("", *stack, "")) or not frames)
+
+    def by(self, *keys):
+        counts = collections.Counter()
+        for count, _, _, labels in self.samples:
+            counts[tuple(labels.get(key) for key in keys)] += count
+        return counts
+
+
 class Exporter:
-    def __init__(self, *argv, listen="127.0.0.1:0", env=None, **options):
+    def __init__(self, *argv, listen="127.0.0.1:0", env=None, prefix=(), **options):
         self.log = tempfile.NamedTemporaryFile()
-        words = [TALLY, "serve", *(["--listen", listen] if listen else []), *map(str, argv)]
+        words = [*map(str, prefix), TALLY, "serve", *(["--listen", listen] if listen else []),
+                 *map(str, argv)]
         self.process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=self.log,
                                         env={**os.environ, **(env or {})}, **options)
         self.pid = self.process.pid

@@ -1,9 +1,10 @@
 """`serve` on the whole machine: breakdowns, PMUs, multiplexing, hotplug and capabilities."""
+import base64
 import re
 
 import pytest
 
-from exporters import Page
+from exporters import Page, Profile
 from support import GETPPID, ROOT, in_guest
 
 pytestmark = pytest.mark.guest
@@ -12,6 +13,8 @@ V2 = "/sys/fs/cgroup"
 UNIT = (ROOT / "packaging/systemd/tally.service.in").read_text()
 UNIT_OPTIONS = re.search('TALLY_OPTIONS=(.*)"', UNIT)[1]
 PERFMON, DAC_READ_SEARCH = 1 << 38, 1 << 2
+FOR_PROFILES = {"CAP_PERFMON": PERFMON, "CAP_BPF": 1 << 39, "CAP_SYS_PTRACE": 1 << 19,
+                "CAP_DAC_READ_SEARCH": DAC_READ_SEARCH, "CAP_SYSLOG": 1 << 34}
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
@@ -47,12 +50,26 @@ CASES = {
     "tracepoint": serving(f"-e {GETPPID}", "workload calls 7; get",
                           f"workload capable {PERFMON | DAC_READ_SEARCH}"),
 }
+PULL = f"""mkdir -p {V2}/system.slice/a.service
+    sh -c 'echo 0 >{V2}/system.slice/a.service/cgroup.procs; exec profiled split 99000' & busy=$!
+    until grep -q profiled /proc/$busy/comm; do usleep 20000; done
+    wget -qO- http://127.0.0.1:9753/debug/pprof/profile?seconds=3 | base64; kill $busy"""
+CASES |= {
+    "machine's profile": serving("--profile -e cs", PULL),
+    "unit's profile": serving(f"--profile {UNIT_OPTIONS}", PULL,
+                              f"workload capable {sum(FOR_PROFILES.values())}"),
+}
 
 
 @pytest.fixture(scope="module")
-def guest():
-    results = in_guest(CASES, "--fake-pmus")
+def results():
+    results = in_guest(CASES, "--fake-pmus", programs=["tests/profiled"])
     assert not [result.err for result in results.values() if result.status]
+    return results
+
+
+@pytest.fixture(scope="module")
+def guest(results):
     return {name: [Page(text) for text in result.out.split("===\n")[:-1]]
             for name, result in results.items()}
 
@@ -95,3 +112,17 @@ def test_the_units_capability_is_enough_and_needed(guest):
     for case in ("no capability", "paranoid"):
         assert not guest[case][0].find("tally_events_total")
         assert guest[case][0].find("tally_event_absent", state="not-permitted")
+
+
+@pytest.mark.parametrize("case", ["machine's profile", "unit's profile"])
+def test_a_profile_of_the_machine_has_every_task_but_the_idle_one(results, scratch, case):
+    (scratch / "profile").write_bytes(base64.b64decode(results[case].out))
+    profile = Profile(scratch / "profile")
+    busy = profile.by("process", "cgroup")["profiled", "system.slice/a.service"]
+    assert busy >= 10 and profile.count("main", "split") >= 0.9 * busy
+    assert profile.by("pid")["0",] < busy / 2
+
+
+def test_the_manual_lists_the_capabilities_that_profiles_were_given():
+    listed = re.findall("^AmbientCapabilities=(.*)", (ROOT / "docs/serve.md").read_text(), re.M)
+    assert listed == [" ".join(FOR_PROFILES)]

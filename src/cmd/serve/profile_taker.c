@@ -88,15 +88,19 @@ static int read_stream(struct profile_taker *taker, struct tally_error *err)
 static int sample_until(struct profile_taker *taker, uint64_t end, struct tally_error *err)
 {
     struct recording *recording = &taker->recording;
-    for (;;) {
+    for (uint64_t flush_due = 0;;) {
+        /* Each new mapping wakes this loop, and each flush looks at every file that is held. */
+        recording->flush_due = flush_due;
         TRY(recording_step(recording, 0, err));
         TRY(read_stream(taker, err));
         uint64_t now = clock_now();
         if (now >= end || recording_is_over(recording))
             return 0;
+        if (recording->flush_due != flush_due)
+            flush_due = now + STEP_NS;
         int fds[2];
         recording_poll_fds(recording, fds);
-        struct timespec pause = ns_timespec(min_u64(end - now, STEP_NS));
+        struct timespec pause = ns_timespec(min_u64(end, max_u64(flush_due, now)) - now);
         ppoll((struct pollfd[]){{fds[0], POLLIN}, {fds[1], POLLIN}}, 2, &pause, NULL);
     }
 }
