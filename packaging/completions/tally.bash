@@ -90,7 +90,7 @@ _tally() {
 
     if ((last == 1)) || [[ ${words[1]} == help ]]; then
         _tally_offer "$word" < <("$tally" --help 2>/dev/null |
-            sed -nE '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p'
+            sed -nE '/^Commands:/,/^$/s/^  ([a-z-]+) .*/\1/p'
             printf '%s\n' help --help --version --licenses)
         return
     fi

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cmd/cli/cli.h"
 #include "cmd/cli/crash_guard.h"
+#include "cmd/cli/perf_commands.h"
 #include "io/sink.h"
 #include "lib/event/vendor.h"
 
@@ -29,6 +30,8 @@ static const struct subcommand {
     {"serve", "count continuously, for Prometheus", command_serve},
     {"list", "show the events of this machine, and which of them you can use", command_list},
     {"explain", "show what a stat command line would count, without running it", command_explain},
+    {"evlist", "list the events of a recording", command_evlist},
+    {"buildid-list", "list the build IDs of the binaries in a recording", command_buildid_list},
     {"doctor", "find out what works here, and how to fix what does not", command_doctor},
 };
 
@@ -38,7 +41,7 @@ static void add_help(struct buf *out)
              "usage: tally COMMAND [OPTION]...\n\n"
              "Tells what a program costs, from the kernel's performance counters.\n\nCommands:\n");
     array_each(command, commands)
-        buf_printf(out, "  %-9s %s\n", command->name, command->summary);
+        buf_printf(out, "  %-12s %s\n", command->name, command->summary);
     buf_puts(out,
              "\nExamples:\n"
              "  tally why make\n"
@@ -52,10 +55,12 @@ static void add_help(struct buf *out)
 
 static int unknown_command(const char *name)
 {
+    struct tally_error err;
+    if (perf_command_explain(name, &err))
+        return cli_fail(&err, NULL);
     struct nearest nearest = {.word = name};
     array_each(command, commands)
         nearest_offer(&nearest, command->name);
-    struct tally_error err;
     error_write(&err, EINVAL, "unknown command '%.100s'", name);
     if (nearest.best[0])
         error_hint(&err, "did you mean '%s'?", nearest.best);
@@ -70,6 +75,27 @@ static int run_command(int argc, char **argv)
         if (streq(argv[0], command->name))
             return command->run(argc, argv);
     return unknown_command(argv[0]);
+}
+
+static int list_commands(void)
+{
+    GUARD(buf_fini) struct buf out = {0};
+    array_each(command, commands)
+        buf_printf(&out, "%s ", command->name);
+    buf_puts(&out, "check help version\n");
+    return cli_print(&out);
+}
+
+/* Answers what clients ask of perf itself. Returns the exit status, or -1 for anything else. */
+static int answer_as_perf(int argc, char **argv)
+{
+    if (streq(argv[0], "--version") || streq(argv[0], "version") || streq(argv[0], "-v"))
+        return command_perf_version(argc, argv);
+    if (streq(argv[0], "-vv"))
+        return command_perf_version(2, (char *[]){argv[0], (char *)"--build-options", NULL});
+    if (streq(argv[0], "check"))
+        return command_perf_check(argc, argv);
+    return streq(argv[0], "--list-cmds") ? list_commands() : -1;
 }
 
 /* Keeps descriptors 0 to 2 taken. Otherwise a file could become stderr and get the messages. */
@@ -88,6 +114,15 @@ int main(int argc, char **argv)
     hold_standard_descriptors();
     vendor_start_guard = crash_guard_call;
     GUARD(buf_fini) struct buf out = {0};
+    /* tally has no pager. A recording stores the command line from the program's name on. */
+    if (argc > 1 && streq(argv[1], "--no-pager")) {
+        argv[1] = argv[0];
+        argv++;
+        argc--;
+    }
+    int status = argc > 1 && cli_runs_as_perf() ? answer_as_perf(argc - 1, argv + 1) : -1;
+    if (status >= 0)
+        return status;
     const char *first = argc > 1 ? argv[1] : "";
     if (streq(first, "--version") || streq(first, "version") || streq(first, "-v")) {
         buf_puts(&out, "tally " TALLY_VERSION "\n");

@@ -1,5 +1,6 @@
 subdir('annotate')
 subdir('browse')
+subdir('contents')
 subdir('diff')
 subdir('export')
 subdir('histogram')

@@ -5,7 +5,7 @@ import pytest
 
 from support import ROOT, needs_root, stat, tally
 
-COMMANDS = re.findall(r"^  (\w+) ", tally("--help").out.split("Examples:")[0], re.M)
+COMMANDS = re.findall(r"^  ([\w-]+) ", tally("--help").out.split("Examples:")[0], re.M)
 
 
 def refusal(*argv):

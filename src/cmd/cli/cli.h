@@ -90,6 +90,8 @@ int command_report(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_annotate(int argc, char **argv);
+int command_evlist(int argc, char **argv);
+int command_buildid_list(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_serve(int argc, char **argv);

@@ -6,7 +6,8 @@
 
 void input_init(struct input_options *input)
 {
-    *input = (struct input_options){.replay.progress = true};
+    *input =
+        (struct input_options){.replay = {.progress = true, .has_perf_header = cli_runs_as_perf()}};
 }
 
 void input_fini(struct input_options *input)
@@ -21,6 +22,22 @@ int input_take_path(const struct cli_option *option, const char *text, const cha
     return access(text, R_OK) == 0 ? 0
                                    : error_set(err, errno, "cannot read --%s %.200s: %s",
                                                option->name, text, strerror(errno));
+}
+
+int input_take_separator(const char *text, const char **separator, struct tally_error *err)
+{
+    if (!*text || streq(text, "."))
+        return error_set_hint(err, EINVAL, "give another separator, such as a comma",
+                              "'%s' cannot separate fields", text);
+    *separator = streq(text, "\\t") ? "\t" : text;
+    return 0;
+}
+
+int input_refuse_word(const char *command, const char *word, struct tally_error *err)
+{
+    return !word ? 0
+                 : error_set_hint(err, EINVAL, "name the recording with -i",
+                                  "%s takes no argument, but was given '%.100s'", command, word);
 }
 
 int input_handle(struct input_options *input, const struct cli_option *option, const char *text,
@@ -142,6 +159,20 @@ int input_load(struct input_options *input, const string_vec *inputs, unsigned k
     }
     profile_sort_by_time(profile);
     return 0;
+}
+
+int input_print(struct input_options *input, replay_printer *print, const void *context,
+                struct tally_error *err)
+{
+    input_finish(input);
+    GUARD(replay_close) struct replay replay = {0};
+    GUARD(buf_fini) struct buf out = {0};
+    TRY(replay_open(&replay, &input->replay, err));
+    TRY(print(&replay, context, &out, err));
+    TRY(replay_check(&replay, err));
+    if (replay.damage)
+        say("tally: warning: %s", replay.damage);
+    return cli_write(input->output, &out, err);
 }
 
 int input_choose_event(const struct profile *profile, const char *name, uint32_t *event,

@@ -44,13 +44,14 @@ enum {
     {'f', "force"}, \
     {'v', "verbose"}
 
-#define FILTER_OPTIONS \
+#define FILTER_OPTIONS FILTER_OPTIONS_WITH('c', 'C')
+#define FILTER_OPTIONS_WITH(comms, cpu) \
     {.help = "Only these samples"}, \
     {OPT_FILTERS + FILTER_TIME, "time", "RANGE", "START,END in seconds, +1,+2 or 10%-20%"}, \
     {OPT_FILTERS + FILTER_PIDS, "pid", "PID,...", "of these processes"}, \
     {OPT_FILTERS + FILTER_TIDS, "tid", "TID,...", "of these threads"}, \
-    {'c', "comms", "NAME,...", "of threads with these names"}, \
-    {'C', "cpu", "LIST", "on these CPUs, such as 0,2-3"}, \
+    {comms, "comms", "NAME,...", "of threads with these names"}, \
+    {cpu, "cpu", "LIST", "on these CPUs, such as 0,2-3"}, \
     {'d', "dsos", "FILE,...", "running in these binaries"}, \
     {'S', "symbols", "NAME,...", "running in these functions"}
 // clang-format on
@@ -70,6 +71,10 @@ int input_handle(struct input_options *input, const struct cli_option *option, c
 /* Sets *path to an option's argument, which must be readable. */
 int input_take_path(const struct cli_option *option, const char *text, const char **path,
                     struct tally_error *err);
+/* Sets *separator to the argument of --field-separator. */
+int input_take_separator(const char *text, const char **separator, struct tally_error *err);
+/* For a command that takes only options: fails unless `word` is NULL. */
+int input_refuse_word(const char *command, const char *word, struct tally_error *err);
 /* Without -i, chooses perf.data; or stdin, if that is a pipe and there is no such file. */
 void input_finish(struct input_options *input);
 /*
@@ -78,6 +83,11 @@ void input_finish(struct input_options *input);
  */
 int input_load(struct input_options *input, const string_vec *inputs, unsigned keep,
                struct profile *profile, struct tally_error *err);
+typedef int replay_printer(struct replay *replay, const void *context, struct buf *out,
+                           struct tally_error *err);
+/* Opens the recording of -i, and writes out what `print` makes of it. Warns if it is truncated. */
+int input_print(struct input_options *input, replay_printer *print, const void *context,
+                struct tally_error *err);
 /* Finds the event with that name or, if it is NULL, the first that has samples. */
 int input_choose_event(const struct profile *profile, const char *name, uint32_t *event,
                        struct tally_error *err);

@@ -2,6 +2,7 @@ command_sources += files(
   'cli.c',
   'crash_guard.c',
   'input_options.c',
+  'perf_commands.c',
   'sampling_options.c',
   'selection_options.c',
 )

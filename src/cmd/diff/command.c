@@ -1,5 +1,5 @@
 #include "base/bounds.h"
-#include "cmd/cli/input_options.h"
+#include "cmd/diff/shares.h"
 #include "io/sink.h"
 #include "views/diff/print.h"
 #include "views/picture/picture.h"
@@ -44,13 +44,15 @@ static const struct cli_option options[] = {
      "N% or FUNCTION=N%: exit 1 on a rise above it and the noise"},
     FOLD_KERNEL_OPTION,
     PLUMBING_OPTION,
+    {.help = "perf's layout of shares, which three or more recordings get too"},
+    SHARE_OPTIONS(OPT_COMPUTE, OPT_ORDER),
     FILTER_OPTIONS,
     NAME_OPTIONS,
 };
 
 static const struct cli_syntax syntax = {
     .command = "diff",
-    .usage = "usage: tally diff [OPTION]... [BEFORE [AFTER]]\n\n"
+    .usage = "usage: tally diff [OPTION]... [BEFORE [AFTER]...]\n\n"
              "Shows how each function's cost changed between two recordings, by default\n"
              "perf.data.old and perf.data.\n",
     .examples = "  tally diff old.data new.data\n"
@@ -68,6 +70,8 @@ struct diff_request {
     diff_gate_vec gates;
     struct arena arena;
     double percent_limit;
+    struct share_options shares;
+    const char *share_flag, *cost_flag; /* the last option that only one of the layouts has */
 };
 
 static int add_gate(struct diff_request *request, const char *text, struct tally_error *err)
@@ -86,6 +90,14 @@ static int handle(void *context, const struct cli_option *option, const char *te
                   struct tally_error *err)
 {
     struct diff_request *request = context;
+    int is_of_shares = shares_handle(&request->shares, option, text, err);
+    TRY(is_of_shares);
+    if (is_of_shares) {
+        request->share_flag = option->name;
+        return 0;
+    }
+    if (option->id >= OPT_FORMAT && option->id <= OPT_FAIL_ABOVE && option->id != OPT_NO_CHILDREN)
+        request->cost_flag = option->name;
     switch (option->id) {
     case OPT_FORMAT:
         return cli_choose(option, text, &request->format, err);
@@ -109,8 +121,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
 }
 
 /* perf's default event is cycles:P where tally's is cycles, so modifiers may differ. */
-static bool find_counterpart(const struct diff_run *first, struct diff_run *run,
-                             struct arena *arena)
+bool diff_find_counterpart(const struct diff_run *first, struct diff_run *run, struct arena *arena)
 {
     const char *whole = profile_event_name(&first->profile, first->event);
     const char *colon = strrchr(whole, ':');
@@ -126,7 +137,7 @@ static const struct diff_run *match_events(struct diff *diff)
     const struct diff_run *first = diff->sides[BEFORE].items;
     array_each(side, diff->sides)
         vec_each(run, side)
-            if (run != first && !find_counterpart(first, run, &diff->arena))
+            if (run != first && !diff_find_counterpart(first, run, &diff->arena))
                 return run;
     return NULL;
 }
@@ -179,9 +190,6 @@ static int choose_paths(struct diff_request *request, char **words, int count,
 {
     string_vec *paths = request->paths;
     size_t named = paths[BEFORE].len + paths[AFTER].len;
-    if (count > SIDES && !named)
-        return error_set_hint(err, EINVAL, "for several runs, give each with --before or --after",
-                              "diff compares two recordings, but was given %d", count);
     if (named && (count || !paths[BEFORE].len || !paths[AFTER].len))
         return error_set_hint(err, EINVAL, "as in --before a1 --before a2 --after b1 --after b2",
                               "give each recording with its own --before or --after, and use both");
@@ -276,16 +284,33 @@ static int compare(struct diff_request *request, struct tally_error *err)
     return cli_write(request->input.output, &out, err) ?: report_gates(request);
 }
 
+static int run(struct diff_request *request, char **words, int count, struct tally_error *err)
+{
+    bool has_sides = request->paths[BEFORE].len || request->paths[AFTER].len;
+    if (!request->share_flag && (count <= SIDES || has_sides))
+        return choose_paths(request, words, count, err) ?: compare(request, err);
+    if (request->cost_flag && request->share_flag)
+        return error_set(err, EINVAL, "--%s is for perf's layout, and cannot be combined with --%s",
+                         request->share_flag, request->cost_flag);
+    if (request->cost_flag)
+        return error_set_hint(err, EINVAL, "for several runs, give each with --before or --after",
+                              "with --%s, diff compares two recordings, but was given %d",
+                              request->cost_flag, count);
+    return shares_compare(&request->shares, &request->input, words, (size_t)count, err);
+}
+
 int command_diff(int argc, char **argv)
 {
+    if (cli_runs_as_perf())
+        return command_perf_diff(argc, argv);
     struct tally_error err;
-    struct diff_request request = {.percent_limit = 1};
+    struct diff_request request = {.percent_limit = 1, .shares = SHARE_DEFAULTS};
     input_init(&request.input);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
     bool runs = rc == 0;
     if (runs)
-        rc = choose_paths(&request, argv + words, argc - words, &err) ?: compare(&request, &err);
+        rc = run(&request, argv + words, argc - words, &err);
     array_each(paths, request.paths)
         vec_fini(paths);
     input_fini(&request.input);

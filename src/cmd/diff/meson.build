@@ -1,3 +1,4 @@
 command_sources += files(
   'command.c',
+  'shares.c',
 )

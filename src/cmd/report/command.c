@@ -23,6 +23,11 @@ enum {
     OPT_MEM_MODE,
     OPT_CACHE_LINES,
     OPT_GROUP,
+    OPT_STATS,
+    OPT_TASKS,
+    OPT_SHOW_MODES,
+    OPT_SYMBOL_FILTER,
+    OPT_FULL_PATHS,
     OPT_IGNORED,
 };
 
@@ -66,15 +71,24 @@ static const struct cli_option options[] = {
     {OPT_MEM_MODE, "mem-mode", NULL, "accesses to memory, by level and variable"},
     {OPT_CACHE_LINES, "cache-lines", NULL, "the cache lines that threads contend for"},
     {OPT_GROUP, "group", NULL, "a group's events side by side"},
+    {.help = "The file itself"},
+    {OPT_STATS, "stats", NULL, "the number of records of each type"},
+    {OPT_TASKS, "tasks", NULL, "the tree of processes and threads"},
+    {'D', "dump-raw-trace", NULL, "every record, with its bytes"},
     {.help = "perf's layout"},
     {OPT_STDIO, "stdio", NULL, "as perf report --stdio"},
     {'s', "sort", "KEY,...", "comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile"},
-    {'F', "fields", "FIELD,...", "overhead_children, overhead, sample, period, then keys"},
+    {'F', "fields", "FIELD,...", "overhead_children, overhead, sample, period and keys"},
+    {'H', "hierarchy", NULL, "a level for each key"},
+    {OPT_SYMBOL_FILTER, "symbol-filter", "TEXT", "only functions whose names contain it"},
+    {OPT_FULL_PATHS, "full-source-path", NULL, "source files with their folders"},
     {'g', "call-graph", "[HOW]", "none, or such as graph,0.5,caller or folded,count"},
     {OPT_NO_GRAPH, "no-call-graph"},
     {'G', "inverted"},
     {'n', "show-nr-samples", NULL, "a column of samples"},
     {OPT_SHOW_PERIOD, "show-total-period", NULL, "a column of periods"},
+    {OPT_SHOW_MODES, "show-cpu-utilization", NULL, "columns for the kernel and user space"},
+    {OPT_SHOW_MODES, "showcpuutilization"},
     {'t', "field-separator", "SEP", "between the columns"},
     {OPT_PERCENTAGE, "percentage", "OF", "relative is to what the filters leave", percentage_bases},
     {'q', "quiet", NULL, "no comments"},
@@ -101,47 +115,6 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-/* As in perf, the keys of --sort and --fields add up. */
-static int add_sort_keys(struct report_request *request, const char *text, struct tally_error *err)
-{
-    struct sort_keys *keys = &request->report.keys;
-    struct sort_keys more;
-    TRY(keys_parse(&more, text, err));
-    if (more.len && !request->has_keys)
-        keys->len = 0;
-    request->has_keys |= more.len > 0;
-    for (size_t i = 0; i < more.len; i++)
-        if (!keys_have(keys, more.items[i]))
-            keys->items[keys->len++] = more.items[i];
-    return 0;
-}
-
-/* Moves past the field if it comes next. */
-static bool skip_field(const char **text, const char *field)
-{
-    const char *rest = after_prefix(*text, field);
-    if (!rest || (*rest && *rest != ','))
-        return false;
-    *text = rest + (*rest == ',');
-    return true;
-}
-
-static int parse_fields(struct report_request *request, const char *text, struct tally_error *err)
-{
-    struct report_options *report = &request->report;
-    const char *rest = text;
-    report->no_children = !skip_field(&rest, "overhead_children");
-    bool has_overhead = skip_field(&rest, "overhead");
-    report->show_samples |= skip_field(&rest, "sample");
-    report->show_period |= skip_field(&rest, "period");
-    if (has_overhead && (!*rest || add_sort_keys(request, rest, err) == 0))
-        return 0;
-    return error_set_hint(err, EINVAL,
-                          "the order is [overhead_children,]overhead[,sample][,period], then keys "
-                          "of --sort",
-                          "--fields cannot show '%.100s'", text);
-}
-
 static int handle_layout(struct report_request *request, const struct cli_option *option,
                          const char *text, struct tally_error *err)
 {
@@ -155,15 +128,21 @@ static int handle_layout(struct report_request *request, const struct cli_option
         return report_choose_view(request, VIEW_CACHE_LINES, err);
     case OPT_GROUP:
         return report_choose_view(request, VIEW_GROUP, err);
+    case OPT_STATS:
+        return report_choose_contents(request, CONTENTS_STATS, err);
+    case OPT_TASKS:
+        return report_choose_contents(request, CONTENTS_TASKS, err);
+    case 'D':
+        return report_choose_contents(request, CONTENTS_DUMP, err);
     case 's':
         if (vec_push(&request->sorts, text) < 0)
             return error_oom(err);
         request->has_bad_sort =
-            request->has_bad_sort || add_sort_keys(request, text, &request->sort_error) < 0;
+            request->has_bad_sort || report_add_sort_keys(request, text, &request->sort_error) < 0;
         break;
     case 'F':
         request->profile_flag = "--fields";
-        TRY(parse_fields(request, text, err));
+        TRY(report_parse_fields(request, text, err));
         break;
     case 'g':
     case OPT_NO_GRAPH:
@@ -176,10 +155,23 @@ static int handle_layout(struct report_request *request, const struct cli_option
         report->graph.order = ORDER_CALLER;
         break;
     case 't':
-        if (strlen(text) < 1 || streq(text, "."))
-            return error_set_hint(err, EINVAL, "give another separator, such as a comma",
-                                  "'%s' cannot separate fields", text);
-        report->separator = streq(text, "\\t") ? "\t" : text;
+        TRY(input_take_separator(text, &report->separator, err));
+        break;
+    case 'H':
+        report->hierarchy = true;
+        request->profile_flag = "--hierarchy";
+        break;
+    case OPT_SHOW_MODES:
+        report->show_modes = true;
+        request->profile_flag = "--show-cpu-utilization";
+        break;
+    case OPT_SYMBOL_FILTER:
+        report->symbol_part = text;
+        request->profile_flag = "--symbol-filter";
+        break;
+    case OPT_FULL_PATHS:
+        report->graph.label_style |= LABEL_WHOLE_PATH;
+        request->profile_flag = "--full-source-path";
         break;
     case OPT_SHOW_PERIOD:
         report->show_period = true;
@@ -230,6 +222,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
         *(id == OPT_CALLERS ? &report->callers : &report->callees) = text;
     } else if (id == OPT_CHILDREN || id == OPT_NO_CHILDREN) {
         report->no_children = id == OPT_NO_CHILDREN;
+        request->chose_children = id == OPT_CHILDREN;
     }
     return handle_layout(request, option, text, err);
 }
@@ -252,15 +245,15 @@ static int choose_format(struct report_request *request, struct tally_error *err
         return error_set_hint(err, EINVAL, "add --source", "a page has source only on request");
     if (request->tui && !browse_possible())
         return error_set_hint(err, ENOTTY, "--stdio prints text", "--tui needs a terminal");
+    bool can_browse =
+        !request->input.output && !report->header && !request->header_only && browse_possible();
+    bool as_perf = cli_runs_as_perf() && request->format == FORMAT_DEFAULT && !can_browse;
     if (one_function)
         request->format = FORMAT_TEXT;
-    else if (is_text && (request->stdio || request->columns_flag || report->quiet))
+    else if (is_text && (request->stdio || request->columns_flag || report->quiet || as_perf))
         request->format = FORMAT_COLUMNS;
     else if (request->format == FORMAT_DEFAULT)
-        request->format =
-            !request->input.output && !report->header && !request->header_only && browse_possible()
-                ? FORMAT_BROWSER
-                : FORMAT_TEXT;
+        request->format = can_browse ? FORMAT_BROWSER : FORMAT_TEXT;
     if (request->format == FORMAT_PPROF && !request->input.output && isatty(STDOUT_FILENO))
         return error_set_hint(err, EINVAL, "name a file with -o", "pprof's format is not text");
     return 0;
@@ -284,8 +277,42 @@ static void filter_rows_instead(struct report_request *request)
     }
 }
 
+static int settle_columns(struct report_request *request, struct tally_error *err)
+{
+    struct report_options *report = &request->report;
+    if (report->hierarchy && (request->chose_children || report->fields.len))
+        return error_set(err, EINVAL, "--hierarchy cannot be combined with %s",
+                         report->fields.len ? "these --fields" : "--children");
+    if (report->symbol_part && !keys_have(&report->keys, KEY_SYMBOL))
+        return error_set_hint(err, EINVAL, "add sym to --sort",
+                              "--symbol-filter chooses among rows of functions");
+    if (report->hierarchy && !report->no_children && report->graph.order == ORDER_DEFAULT)
+        report->graph.order = ORDER_CALLER;
+    report->no_children |= report->hierarchy;
+    if (cli_runs_as_perf())
+        report->graph.label_style |= LABEL_WHOLE_NAME;
+    filter_rows_instead(request);
+    return 0;
+}
+
+/* To perf, a word is a filter on names. To tally it is a recording. */
+static int take_words(struct report_request *request, char **words, struct tally_error *err)
+{
+    if (cli_runs_as_perf() && words[0]) {
+        TRY(input_refuse_word("after the part of a name, report", words[1], err));
+        return handle(request, &(struct cli_option){OPT_SYMBOL_FILTER, "symbol-filter"}, *words,
+                      err);
+    }
+    for (; *words; words++)
+        if (vec_push(&request->inputs, *words) < 0)
+            return error_oom(err);
+    return 0;
+}
+
 static int report(struct report_request *request, struct tally_error *err)
 {
+    if (request->contents)
+        return report_contents(request, err);
     if (request->view)
         return report_histogram(request, err);
     if (request->has_bad_sort) {
@@ -294,7 +321,7 @@ static int report(struct report_request *request, struct tally_error *err)
     }
     TRY(choose_format(request, err));
     if (request->format == FORMAT_COLUMNS)
-        filter_rows_instead(request);
+        TRY(settle_columns(request, err));
     /* perf's layout is for scripts, and the other formats would print the note on stderr. */
     request->input.replay.hints_at_inline =
         !request->chose_inline && !request->header_only &&
@@ -330,10 +357,8 @@ int command_report(int argc, char **argv)
     input_init(&request.input);
     int words = argc;
     int rc = cli_parse(&syntax, argc, argv, handle, &request, &words, &err);
-    for (; rc == 0 && words < argc; words++)
-        rc = vec_push(&request.inputs, argv[words]) < 0 ? error_oom(&err) : 0;
     if (rc == 0)
-        rc = report(&request, &err);
+        rc = take_words(&request, argv + words, &err) ?: report(&request, &err);
     vec_fini(&request.inputs);
     vec_fini(&request.sorts);
     filter_fini(&request.row_filter);

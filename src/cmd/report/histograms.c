@@ -60,7 +60,8 @@ int report_histogram(struct report_request *request, struct tally_error *err)
                            ? !input->output && look_wants_colour(STDOUT_FILENO)
                            : request->colour == COLOUR_ALWAYS,
     };
-    bool is_for_programs = options.json || options.quiet || options.separator || request->stdio;
+    bool is_for_programs =
+        options.json || options.quiet || options.separator || request->stdio || cli_runs_as_perf();
     options.most_rows = is_for_programs || options.percent_limit >= 0 ? 0 : ROWS_SHOWN;
     vec_each(text, &request->sorts)
         TRY(histogram_keys_add(&options.keys, options.view, *text, err));

@@ -1,5 +1,7 @@
 command_sources += files(
   'command.c',
+  'contents.c',
+  'fields.c',
   'histograms.c',
   'output.c',
 )

@@ -25,6 +25,13 @@ enum report_colour {
     COLOUR_NEVER,
 };
 
+enum report_contents {
+    CONTENTS_NONE,
+    CONTENTS_STATS,
+    CONTENTS_TASKS,
+    CONTENTS_DUMP,
+};
+
 struct report_request {
     struct input_options input;
     struct report_options report;
@@ -34,7 +41,8 @@ struct report_request {
     enum report_format format;
     const char *columns_flag;  /* the last option that only perf's layout has */
     enum report_colour colour; /* --stdio-color */
-    bool stdio, tui, header_only, has_keys, chose_inline;
+    bool stdio, tui, header_only, has_keys, chose_inline, chose_children;
+    enum report_contents contents;
 
     enum histogram_view view;
     string_vec sorts;              /* which keys they may name depends on the view */
@@ -42,6 +50,18 @@ struct report_request {
     bool has_bad_sort;
     const char *profile_flag; /* the last option of perf's layout that no histogram serves */
 };
+
+/* contents.c */
+
+int report_choose_contents(struct report_request *request, enum report_contents contents,
+                           struct tally_error *err);
+int report_contents(struct report_request *request, struct tally_error *err);
+
+/* fields.c */
+
+/* As in perf, the keys of --sort and --fields add up. */
+int report_add_sort_keys(struct report_request *request, const char *text, struct tally_error *err);
+int report_parse_fields(struct report_request *request, const char *text, struct tally_error *err);
 
 /* histograms.c */
 

@@ -1,4 +1,5 @@
 #include "cmd/cli/input_options.h"
+#include "views/contents/contents.h"
 #include "views/script/script.h"
 
 enum {
@@ -23,7 +24,9 @@ static const struct cli_option options[] = {
     {OPT_DELTATIME, "deltatime", NULL, "times since the line before"},
     {OPT_HEADER, "header", NULL, "also show what the file says of itself"},
     {OPT_HEADER_ONLY, "header-only", NULL, "show only that"},
+    {'a', "all-cpus"},
     {.help = "Other records"},
+    {'D', "dump-raw-trace", NULL, "every record with its bytes, in place of the lines"},
     {OPT_SHOW + REPLAY_TASK, "show-task-events", NULL, "forks, names and exits"},
     {OPT_SHOW + REPLAY_MAPPING, "show-mmap-events", NULL, "mappings"},
     {OPT_SHOW + REPLAY_SWITCH, "show-switch-events", NULL, "context switches"},
@@ -51,6 +54,8 @@ static const struct cli_syntax syntax = {
 struct script_command {
     struct input_options input;
     struct script_options script;
+    bool dumps;
+    const char *line_flag; /* the last option that chooses or changes lines */
 };
 
 static int take_times(struct script_options *script, enum script_times times,
@@ -68,6 +73,9 @@ static int handle(void *context, const struct cli_option *option, const char *te
     struct script_command *choice = context;
     struct script_options *script = &choice->script;
     int id = option->id;
+    choice->dumps |= id == 'D';
+    if (id != 'D' && id != 'i' && id != 'f' && id != 'v' && id != 'a' && id != OPT_HEADER)
+        choice->line_flag = option->name;
     script->hide_stacks |= id == 'G';
     script->nanoseconds |= id == OPT_NS;
     script->header |= id == OPT_HEADER || id == OPT_HEADER_ONLY;
@@ -89,6 +97,17 @@ static int handle(void *context, const struct cli_option *option, const char *te
     return input_handle(&choice->input, option, text, err);
 }
 
+static int run(struct script_command *choice, struct tally_error *err)
+{
+    input_finish(&choice->input);
+    if (!choice->dumps)
+        return script_run(&choice->script, &choice->input.replay, err);
+    if (choice->line_flag)
+        return error_set(err, EINVAL, "--dump-raw-trace cannot be combined with --%s",
+                         choice->line_flag);
+    return contents_dump(&choice->input.replay, choice->script.header, false, err);
+}
+
 int command_script(int argc, char **argv)
 {
     struct tally_error err;
@@ -102,10 +121,8 @@ int command_script(int argc, char **argv)
                             "collapses stacks",
                             "script runs no scripts and takes no argument, but was given '%.100s'",
                             argv[words]);
-    if (rc == 0) {
-        input_finish(&choice.input);
-        rc = script_run(&choice.script, &choice.input.replay, &err);
-    }
+    if (rc == 0)
+        rc = run(&choice, &err);
     input_fini(&choice.input);
     return rc < 0 ? cli_fail(&err, NULL) : 0;
 }

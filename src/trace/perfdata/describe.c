@@ -57,6 +57,24 @@ const char *reader_feature_text(struct perfdata_reader *reader, unsigned bit)
     return feature_string(&cursor);
 }
 
+struct cursor reader_groups(struct perfdata_reader *reader)
+{
+    struct cursor groups = reader_feature(reader, FEATURE_GROUPS);
+    cursor_u32(&groups); /* their number */
+    return groups;
+}
+
+bool reader_next_group(const struct perfdata_reader *reader, struct cursor *groups,
+                       struct file_group *group)
+{
+    uint64_t end = (uint64_t)group->leader + group->count;
+    feature_string(groups);
+    group->leader = cursor_u32(groups);
+    group->count = cursor_u32(groups);
+    return !groups->failed && group->count && group->leader >= end &&
+           (uint64_t)group->leader + group->count <= reader->events.len;
+}
+
 static void name_event(struct perfdata_reader *reader, struct file_event *event, const char *name,
                        size_t len)
 {

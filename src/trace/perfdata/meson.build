@@ -1,4 +1,5 @@
 command_sources += files(
+  'attr_text.c',
   'describe.c',
   'features.c',
   'feed.c',

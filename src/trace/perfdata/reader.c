@@ -181,8 +181,15 @@ static inline int next_record(struct perfdata_reader *reader,
         struct perf_event_header header;
         const char *bytes = (const char *)found;
         memcpy(&header, bytes, sizeof header);
-        rc = take_own(reader, header,
-                      (struct cursor){bytes + sizeof header, header.size - sizeof header}, err);
+        struct cursor body = {bytes + sizeof header, header.size - sizeof header};
+        if (UNLIKELY(reader->gives_all)) {
+            /* Skipping a payload moves the window. */
+            *record = memcpy(reader->record, bytes, header.size);
+            reader->record_offset = reader->offset - header.size;
+            rc = take_own(reader, header, body, err);
+            return rc < 0 ? rc : 1;
+        }
+        rc = take_own(reader, header, body, err);
         if (rc) {
             *record = aligned(reader, bytes, header.size);
             return rc;

@@ -56,11 +56,13 @@ struct perfdata_reader {
     char damage_text[CACHE_GAP];
     bool is_live; /* reader_next() returns -EAGAIN rather than wait */
     bool lacks_end;
-    bool awaits_end;       /* its recorder has promised a last section, which has not come yet */
-    struct folder *folder; /* the other files of a recording that is a folder; else NULL */
-    bool has_trace;        /* from Intel PT or the like, which is skipped */
-    uint64_t size;         /* of the whole file; 0 for a stream */
-    uint64_t read_at;      /* in the file, where the window's next bytes come from */
+    bool gives_all;         /* reader_next() also returns the records that it uses up itself */
+    uint64_t record_offset; /* with gives_all: of the latest record that was not compressed */
+    bool awaits_end;        /* its recorder has promised a last section, which has not come yet */
+    struct folder *folder;  /* the other files of a recording that is a folder; else NULL */
+    bool has_trace;         /* from Intel PT or the like, which is skipped */
+    uint64_t size;          /* of the whole file; 0 for a stream */
+    uint64_t read_at;       /* in the file, where the window's next bytes come from */
     struct feature_bytes {
         struct file_section section; /* in the file, until it is read */
         struct buf bytes;
@@ -127,5 +129,15 @@ void reader_name_events(struct perfdata_reader *reader);
 struct cursor reader_feature(struct perfdata_reader *reader, unsigned bit);
 /* Of a section that is one string; "" if there is none. */
 const char *reader_feature_text(struct perfdata_reader *reader, unsigned bit);
+/* A run of events that were opened as one group. */
+struct file_group {
+    uint32_t leader, count;
+};
+
+/* The groups, for reader_next_group(). */
+struct cursor reader_groups(struct perfdata_reader *reader);
+/* Zero `group` before the first call. False at the end, or at a group that makes no sense. */
+bool reader_next_group(const struct perfdata_reader *reader, struct cursor *groups,
+                       struct file_group *group);
 /* Takes a length and a padded string, as the sections have them. Never NULL. */
 const char *feature_string(struct cursor *cursor);

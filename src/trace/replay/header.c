@@ -1,6 +1,10 @@
 #include "trace/replay/header.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "trace/perfdata/attr_text.h"
 
 const char *replay_command(struct replay *replay, struct arena *arena)
 {
@@ -14,7 +18,15 @@ const char *replay_command(struct replay *replay, struct arena *arena)
 
 static const char *describe_event(struct replay *replay, uint32_t event, struct arena *arena)
 {
-    const struct perf_event_attr *attr = &replay->reader.events.items[event].attr.f;
+    const union perf_attr *whole = &replay->reader.events.items[event].attr;
+    const struct perf_event_attr *attr = &whole->f;
+    if (replay->options->has_perf_header) {
+        GUARD(buf_fini) struct buf fields = {0};
+        attr_describe(whole, " = ", &fields);
+        arena->failed |= fields.failed;
+        return arena_printf(arena, "name = %s, %s", replay_event_name(replay, event),
+                            buf_text(&fields));
+    }
     return arena_printf(
         arena, "name = %s, type = %u, config = %#llx, %s = %llu, sample_type = %#llx",
         replay_event_name(replay, event), attr->type, attr->config,
@@ -26,6 +38,71 @@ static const char *number(struct arena *arena, uint64_t value, const char *unit)
     return value ? arena_printf(arena, "%" PRIu64 "%s", value, unit) : "";
 }
 
+/* As in perf, the time at which the file was last written. */
+static const char *captured_on(const struct perfdata_reader *reader, struct arena *arena)
+{
+    struct stat file;
+    struct tm local;
+    char text[64];
+    /* A copy of what came through a pipe has no link. */
+    if (!reader->size || fstat(reader->fd, &file) < 0 || !file.st_nlink ||
+        !localtime_r(&file.st_mtime, &local))
+        return "";
+    strftime(text, sizeof text, "%a %b %e %T %Y", &local);
+    return arena_strdup(arena, text);
+}
+
+static const char *seconds(struct arena *arena, uint64_t time)
+{
+    return arena_printf(arena, "%" PRIu64 ".%06" PRIu64, (uint64_t)(time / NS_PER_SEC),
+                        (uint64_t)(time % NS_PER_SEC / 1000));
+}
+
+static int add_sample_times(struct perfdata_reader *reader, struct arena *arena, string_vec *lines)
+{
+    struct cursor times = reader_feature(reader, FEATURE_SAMPLE_TIME);
+    uint64_t first = cursor_u64(&times);
+    uint64_t last = cursor_u64(&times);
+    if (times.failed || last < first)
+        return 0;
+    TRY(vec_push(lines, arena_printf(arena, "time of first sample : %s", seconds(arena, first))));
+    TRY(vec_push(lines, arena_printf(arena, "time of last sample : %s", seconds(arena, last))));
+    return vec_push(
+        lines, arena_printf(arena, "sample duration : %10.3f ms", (double)(last - first) / 1e6));
+}
+
+static int add_compression(struct perfdata_reader *reader, struct arena *arena, string_vec *lines)
+{
+    struct cursor section = reader_feature(reader, FEATURE_COMPRESSED);
+    struct {
+        uint32_t version, type, level, ratio;
+    } how;
+    cursor_copy(&section, &how, sizeof how);
+    if (section.failed)
+        return 0;
+    return vec_push(lines, arena_printf(arena, "compressed : %s, level = %u, ratio = %u",
+                                        how.type == 1 ? "Zstd" : "Unknown", how.level, how.ratio));
+}
+
+void replay_group_name(struct replay *replay, struct file_group group, struct buf *out)
+{
+    for (uint32_t i = 0; i < group.count; i++)
+        buf_printf(out, "%c%s", i ? ',' : '{', replay_event_name(replay, group.leader + i));
+    buf_putc(out, '}');
+}
+
+static int add_groups(struct replay *replay, struct arena *arena, string_vec *lines)
+{
+    struct cursor groups = reader_groups(&replay->reader);
+    for (struct file_group group = {0}; reader_next_group(&replay->reader, &groups, &group);) {
+        GUARD(buf_fini) struct buf name = {0};
+        replay_group_name(replay, group, &name);
+        arena->failed |= name.failed;
+        TRY(vec_push(lines, arena_printf(arena, "group: %s", buf_text(&name))));
+    }
+    return 0;
+}
+
 int replay_header(struct replay *replay, struct arena *arena, string_vec *lines)
 {
     struct perfdata_reader *reader = &replay->reader;
@@ -33,6 +110,7 @@ int replay_header(struct replay *replay, struct arena *arena, string_vec *lines)
     struct cursor memory = reader_feature(reader, FEATURE_MEMORY);
     uint32_t available = cursor_u32(&cpus);
     const char *const pairs[][2] = {
+        {"captured on   ", captured_on(reader, arena)},
         {"hostname", reader_feature_text(reader, FEATURE_HOSTNAME)},
         {"os release", reader_feature_text(reader, FEATURE_OS_RELEASE)},
         {"perf version", reader_feature_text(reader, FEATURE_VERSION)},
@@ -50,5 +128,8 @@ int replay_header(struct replay *replay, struct arena *arena, string_vec *lines)
     for (uint32_t event = 0; event < reader->events.len; event++)
         TRY(vec_push(lines,
                      arena_printf(arena, "event : %s", describe_event(replay, event, arena))));
+    TRY(add_groups(replay, arena, lines));
+    TRY(add_sample_times(reader, arena, lines));
+    TRY(add_compression(reader, arena, lines));
     return arena->failed ? -ENOMEM : 0;
 }

@@ -7,3 +7,5 @@
 int replay_header(struct replay *replay, struct arena *arena, string_vec *lines);
 /* The recorder's command line; "" if the file has none. */
 const char *replay_command(struct replay *replay, struct arena *arena);
+/* Writes "{cycles,instructions}", not escaped. */
+void replay_group_name(struct replay *replay, struct file_group group, struct buf *out);

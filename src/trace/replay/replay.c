@@ -117,14 +117,20 @@ int replay_check(struct replay *replay, struct tally_error *err)
     return code || out_of_memory ? error_shortage(err, code ?: ENOMEM) : 0;
 }
 
+/* Returns the event that an update is about, or NULL. */
+static struct file_event *take_event_name(struct replay *replay, struct cursor body)
+{
+    uint64_t type = cursor_u64(&body);
+    struct file_event *event = reader_event_by_id(&replay->reader, cursor_u64(&body));
+    if (event && type == UPDATE_NAME)
+        event->name = arena_strdup(&replay->reader.arena, cursor_text(&body));
+    return event;
+}
+
 static int take_update(struct replay *replay, struct cursor body, struct replayed_record *out,
                        struct tally_error *err)
 {
-    struct cursor head = body;
-    uint64_t type = cursor_u64(&head);
-    struct file_event *event = reader_event_by_id(&replay->reader, cursor_u64(&head));
-    if (event && type == UPDATE_NAME)
-        event->name = arena_strdup(&replay->reader.arena, cursor_text(&head));
+    struct file_event *event = take_event_name(replay, body);
     uint32_t kind = event ? open_section(replay, &body) : 0;
     if (kind && replay->options->look_ahead && replay->reader.size &&
         !replay->state->symbols_read_ahead)
@@ -166,14 +172,33 @@ static int take_untimed(struct replay *replay, const struct perf_event_header *r
     }
 }
 
-static void add_closing_notes(struct replay *replay)
+static void describe_damage(struct replay *replay)
 {
-    const struct replay_state *state = replay->state;
-    replay_hide_progress(replay);
     if (replay->reader.damage)
         replay->damage = arena_printf(&replay->reader.arena,
                                       "%s is incomplete: %s; it is read as far as it goes",
                                       replay->reader.name, replay->reader.damage);
+}
+
+int replay_next_raw(struct replay *replay, const struct perf_event_header **record,
+                    struct tally_error *err)
+{
+    replay->reader.gives_all = true;
+    replay->reader.record_offset = 0;
+    int rc = reader_next(&replay->reader, record, err);
+    if (rc > 0 && (*record)->type == RECORD_EVENT_UPDATE)
+        take_event_name(replay, record_body(*record));
+    if (rc)
+        return rc;
+    describe_damage(replay);
+    return replay_check(replay, err);
+}
+
+static void add_closing_notes(struct replay *replay)
+{
+    const struct replay_state *state = replay->state;
+    replay_hide_progress(replay);
+    describe_damage(replay);
     inline_hint_finish(&replay->state->inline_hint, replay);
     symbolizer_finish(replay->symbolizer);
     if (state->malformed)

@@ -40,6 +40,7 @@ struct replay_options {
     bool shows_plumbing;  /* replay_stack() keeps the frames of interpreters and virtual machines */
     bool keeps_spans_whole; /* a filter on time takes a wait by its end, and does not cut it */
     bool look_ahead;        /* read the stored symbols first, so that no name arrives late */
+    bool has_perf_header;   /* the header describes events as perf does */
     int fd;                 /* if not 0, this is read, and `input` is only its name */
 };
 
@@ -105,6 +106,12 @@ void replay_close(struct replay *replay);
 
 /* Returns 1 with a record, 0 at the end, -EAGAIN if a live input has no more yet, or an error. */
 int replay_next(struct replay *replay, struct replayed_record *record, struct tally_error *err);
+/*
+ * In place of replay_next(): every record as the file has it, in the file's order. None takes
+ * effect, except on the events and their names. Returns 1, 0 at the end, or an error.
+ */
+int replay_next_raw(struct replay *replay, const struct perf_event_header **record,
+                    struct tally_error *err);
 /*
  * Fails if memory or descriptors ran out, or a disk failed, while symbols were looked up: a missing
  * name is then no proof that there is none. Call it after the last look-up.

@@ -2,4 +2,5 @@ command_sources += files(
   'diff.c',
   'gates.c',
   'print.c',
+  'shares.c',
 )

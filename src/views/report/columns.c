@@ -4,20 +4,10 @@
 
 #include "base/escape.h"
 #include "model/profile/summary.h"
-#include "views/report/report.h"
+#include "views/report/perf_table.h"
 
 enum {
     MAX_PADDED_WIDTH = 100, /* one long name must not widen every row */
-};
-
-struct perf_table {
-    const struct report_options *options;
-    struct costs costs;
-    struct sort_keys keys; /* those that get a column */
-    size_t widths[SORT_KEYS];
-    uint64_t whole;
-    bool children;
-    struct buf cell;
 };
 
 static void perf_table_fini(struct perf_table *table)
@@ -26,13 +16,71 @@ static void perf_table_fini(struct perf_table *table)
     buf_fini(&table->cell);
 }
 
+static struct location_info describe(const struct perf_table *table, enum sort_key key,
+                                     const struct cost_row *row)
+{
+    return profile_location(table->costs.profile, key < KEY_FILE ? row->root : row->location);
+}
+
 static size_t write_cell(struct perf_table *table, enum sort_key key, const struct cost_row *row)
 {
+    const struct report_options *options = table->options;
     buf_clear(&table->cell);
-    struct location_info info =
-        profile_location(table->costs.profile, key < KEY_FILE ? row->root : row->location);
-    key_write(key, &info, table->options->separator, &table->cell);
+    struct location_info info = describe(table, key, row);
+    key_write(key, &info, options->graph.label_style | (options->separator ? LABEL_WHOLE_NAME : 0),
+              &table->cell);
     return escape_width(buf_text(&table->cell), table->cell.len);
+}
+
+int perf_compare_rows(const struct perf_table *table, enum sort_key key, const struct cost_row *a,
+                      const struct cost_row *b)
+{
+    struct location_info left = describe(table, key, a);
+    struct location_info right = describe(table, key, b);
+    return key_compare(key, &left, &right);
+}
+
+struct row_figures perf_row_figures(const struct perf_table *table, const struct cost_row *row)
+{
+    const struct costs *costs = &table->costs;
+    struct row_figures figures = {row->total, row->self, .samples = row->samples};
+    for (uint32_t i = 0; table->options->show_modes && i < row->count; i++) {
+        uint32_t node = costs->by_row[row->first + i];
+        if (profile_leaf(costs->profile, node).in_kernel)
+            figures.in_kernel += costs->nodes[node].self;
+    }
+    return figures;
+}
+
+static uint64_t figure_of(const struct row_figures *figures, unsigned column)
+{
+    switch (column) {
+    case COLUMN_CHILDREN:
+        return figures->total;
+    case COLUMN_KERNEL:
+        return figures->in_kernel;
+    case COLUMN_USER:
+        return figures->self - figures->in_kernel;
+    case COLUMN_SAMPLES:
+        return figures->samples;
+    default:
+        return figures->self;
+    }
+}
+
+/* Figures fall, and keys rise. */
+static int compare_by_columns(const void *left, const void *right, void *context)
+{
+    const struct perf_table *table = context;
+    struct row_figures a = perf_row_figures(table, left);
+    struct row_figures b = perf_row_figures(table, right);
+    int order = 0;
+    for (size_t i = 0; !order && i < table->columns.len; i++) {
+        unsigned column = table->columns.items[i];
+        order = column < SORT_KEYS ? perf_compare_rows(table, column, left, right)
+                                   : COMPARE(figure_of(&b, column), figure_of(&a, column));
+    }
+    return order;
 }
 
 static void choose_rows(struct perf_table *table, uint64_t hidden)
@@ -45,67 +93,99 @@ static void choose_rows(struct perf_table *table, uint64_t hidden)
         if (!filter_passes_code(options->row_filter, code.file, code.path, code.name) &&
             !filter_passes_code(options->row_filter, code.file, code.path, code.brief))
             continue;
+        if (options->symbol_part && !strstr(code.name, options->symbol_part))
+            continue;
         passed += row->self;
         table->costs.rows.items[kept++] = *row;
     }
     table->costs.rows.len = kept;
     table->whole = options->relative ? passed : table->costs.period + hidden;
+    /* A hierarchy applies the limit to each level's sums. */
+    double limit = options->hierarchy ? 0 : options->percent_limit;
     kept = 0;
     vec_each(row, &table->costs.rows)
         if ((table->children || row->samples) &&
-            percent_of(table->children ? row->total : row->self, table->whole) >=
-                options->percent_limit)
+            percent_of(table->children ? row->total : row->self, table->whole) >= limit)
             table->costs.rows.items[kept++] = *row;
     table->costs.rows.len = kept;
-    costs_sort(&table->costs, table->children);
+    if (options->fields.len && kept > 1)
+        qsort_r(table->costs.rows.items, kept, sizeof(struct cost_row), compare_by_columns, table);
+    else
+        costs_sort(&table->costs, table->children);
 }
 
-/* A column that a filter has narrowed to one value is named once, above the rest. */
-static const char *only_value(const struct report_options *options, enum sort_key key)
+void column_order_add(struct column_order *order, unsigned column)
 {
-    const string_vec *values = key == KEY_COMM     ? &options->filter->comms
-                               : key == KEY_FILE   ? &options->row_filter->files
-                               : key == KEY_SYMBOL ? &options->row_filter->symbols
-                                                   : NULL;
-    return values && values->len == 1 ? values->items[0] : NULL;
+    for (size_t i = 0; i < order->len; i++)
+        if (order->items[i] == column)
+            return;
+    order->items[order->len++] = column;
 }
 
-static void choose_columns(struct perf_table *table, struct buf *out)
+static void choose_columns(struct perf_table *table)
 {
-    const struct sort_keys *keys = &table->options->keys;
-    for (size_t i = 0; i < keys->len; i++)
-        if (!only_value(table->options, keys->items[i]))
-            table->keys.items[table->keys.len++] = keys->items[i];
-    if (!table->keys.len)
-        table->keys = *keys;
-    for (size_t i = 0; i < keys->len; i++) {
-        enum sort_key key = keys->items[i];
+    const struct report_options *options = table->options;
+    table->keys = keys_shown(&options->keys, options->filter, options->row_filter);
+    for (size_t i = 0; i < options->fields.len; i++) {
+        unsigned column = options->fields.items[i];
+        if (column < SORT_KEYS ? keys_have(&table->keys, column)
+                               : column != COLUMN_CHILDREN || table->children)
+            column_order_add(&table->columns, column);
+    }
+    bool is_usual = !options->fields.len;
+    const bool is_shown[PERF_COLUMNS] = {
+        [COLUMN_CHILDREN] = table->children,
+        [COLUMN_SELF] = is_usual,
+        [COLUMN_KERNEL] = is_usual && options->show_modes,
+        [COLUMN_USER] = is_usual && options->show_modes,
+        [COLUMN_SAMPLES] = options->show_samples,
+        [COLUMN_PERIOD] = options->show_period,
+    };
+    for (unsigned column = SORT_KEYS; column < PERF_COLUMNS; column++)
+        if (is_shown[column])
+            column_order_add(&table->columns, column);
+    for (size_t i = 0; i < table->keys.len; i++)
+        column_order_add(&table->columns, table->keys.items[i]);
+}
+
+/* A key that a filter has narrowed to one value is named once, above the rest. */
+static void measure_keys(struct perf_table *table, struct buf *out)
+{
+    const struct report_options *options = table->options;
+    for (size_t i = 0; i < options->keys.len; i++) {
+        enum sort_key key = options->keys.items[i];
         table->widths[key] = strlen(key_title(key));
         vec_each(row, &table->costs.rows)
             table->widths[key] =
                 max_u64(table->widths[key], min_u64(write_cell(table, key, row), MAX_PADDED_WIDTH));
-        if (keys_have(&table->keys, key) || table->options->quiet)
+        if (keys_have(&table->keys, key) || options->quiet)
             continue;
         buf_printf(out, "# %s: ", key == KEY_COMM ? "comm" : key == KEY_FILE ? "dso" : "symbol");
-        escape_terminal(out, only_value(table->options, key));
+        escape_terminal(out, key_only_value(key, options->filter, options->row_filter));
         buf_putc(out, '\n');
     }
+}
+
+const char *perf_column_title(const struct perf_table *table, unsigned column)
+{
+    static const char *const titles[PERF_COLUMNS] = {
+        [COLUMN_CHILDREN] = "Children",    [COLUMN_SELF] = "    Self",
+        [COLUMN_KERNEL] = "     sys",      [COLUMN_USER] = "     usr",
+        [COLUMN_SAMPLES] = "     Samples", [COLUMN_PERIOD] = "      Period",
+    };
+    if (column < SORT_KEYS)
+        return key_title(column);
+    return column == COLUMN_SELF && !table->children ? "Overhead" : titles[column];
 }
 
 /* Writes the titles, or the dots under them. */
 static void add_titles(const struct perf_table *table, bool dots, struct buf *out)
 {
-    const struct report_options *options = table->options;
-    const char *titles[4 + SORT_KEYS] = {table->children ? "Children" : "Overhead",
-                                         table->children ? "    Self" : NULL,
-                                         options->show_samples ? "     Samples" : NULL,
-                                         options->show_period ? "      Period" : NULL};
-    for (size_t i = 0; i < 4 + table->keys.len; i++) {
-        const char *title = i < 4 ? titles[i] : key_title(table->keys.items[i - 4]);
-        if (!title)
-            continue;
-        size_t width = i < 4 ? strlen(title) : table->widths[table->keys.items[i - 4]];
-        buf_puts(out, !i ? "# " : options->separator ?: "  ");
+    for (size_t i = 0; i < table->columns.len; i++) {
+        unsigned column = table->columns.items[i];
+        const char *title = perf_column_title(table, column);
+        size_t width = column < SORT_KEYS ? table->widths[column] : strlen(title);
+        buf_puts(out, !i ? "# " : table->options->separator ?: "  ");
         if (dots)
             buf_repeat(out, '.', width);
         else
@@ -114,13 +194,12 @@ static void add_titles(const struct perf_table *table, bool dots, struct buf *ou
     buf_putc(out, '\n');
 }
 
-static void add_share(const struct perf_table *table, uint64_t period, bool first, struct buf *out)
+static void add_share(const struct perf_table *table, uint64_t period, struct buf *out)
 {
     const char *separator = table->options->separator;
     double percent = percent_of(period, table->whole);
     char text[32];
     snprintf(text, sizeof text, separator ? " %.2f%%" : "%7.2f%%", percent);
-    buf_puts(out, !separator ? "  " : first ? "" : separator);
     look_text(&table->options->look,
               percent >= 5    ? STYLE_BAD
               : percent > 0.5 ? STYLE_GOOD
@@ -129,36 +208,60 @@ static void add_share(const struct perf_table *table, uint64_t period, bool firs
     buf_repeat(out, ' ', 8 - min_u64(strlen(text), 8));
 }
 
-static void add_count(const struct perf_table *table, uint64_t count, struct buf *out)
+static void begin_cell(const struct perf_table *table, bool is_first, struct buf *out)
 {
-    if (table->options->separator)
-        buf_printf(out, "%s %-11" PRIu64, table->options->separator, count);
+    const char *separator = table->options->separator;
+    buf_puts(out, !separator ? "  " : is_first ? "" : separator);
+}
+
+void perf_add_figure(const struct perf_table *table, unsigned column,
+                     const struct row_figures *figures, bool is_first, struct buf *out)
+{
+    begin_cell(table, is_first, out);
+    if (column < COLUMN_SAMPLES)
+        add_share(table, figure_of(figures, column), out);
     else
-        buf_printf(out, "  %12" PRIu64, count);
+        buf_printf(out, table->options->separator ? " %-11" PRIu64 : "%12" PRIu64,
+                   figure_of(figures, column));
+}
+
+void perf_add_key(struct perf_table *table, enum sort_key key, const struct cost_row *row,
+                  bool is_last, struct buf *out)
+{
+    const char *separator = table->options->separator;
+    size_t width = write_cell(table, key, row);
+    for (size_t at = 0; separator && at < table->cell.len; at++)
+        if (table->cell.data[at] == *separator)
+            table->cell.data[at] = '.';
+    buf_puts(out, buf_text(&table->cell));
+    if (!is_last && width < table->widths[key])
+        buf_repeat(out, ' ', table->widths[key] - width);
 }
 
 static void add_row(struct perf_table *table, const struct cost_row *row, struct buf *out)
 {
-    const char *separator = table->options->separator;
-    if (table->children)
-        add_share(table, row->total, true, out);
-    add_share(table, row->self, !table->children, out);
-    if (table->options->show_samples)
-        add_count(table, row->samples, out);
-    if (table->options->show_period)
-        add_count(table, row->self, out);
-    for (size_t i = 0; i < table->keys.len; i++) {
-        enum sort_key key = table->keys.items[i];
-        size_t width = write_cell(table, key, row);
-        for (size_t at = 0; separator && at < table->cell.len; at++)
-            if (table->cell.data[at] == *separator)
-                table->cell.data[at] = '.';
-        buf_puts(out, separator ?: "  ");
-        buf_puts(out, buf_text(&table->cell));
-        if (i + 1 < table->keys.len && width < table->widths[key])
-            buf_repeat(out, ' ', table->widths[key] - width);
+    struct row_figures figures = perf_row_figures(table, row);
+    for (size_t i = 0; i < table->columns.len; i++) {
+        unsigned column = table->columns.items[i];
+        if (column >= SORT_KEYS) {
+            perf_add_figure(table, column, &figures, !i, out);
+        } else {
+            begin_cell(table, !i, out);
+            perf_add_key(table, column, row, i + 1 == table->columns.len, out);
+        }
     }
     buf_putc(out, '\n');
+}
+
+static int add_rows(struct perf_table *table, struct report_budget *budget, struct buf *out)
+{
+    vec_each(row, &table->costs.rows) {
+        add_row(table, row, out);
+        if (table->has_stacks)
+            TRY(graph_add(&table->costs, row, table->whole, table->children, &table->options->graph,
+                          budget, out));
+    }
+    return 0;
 }
 
 static void add_heading(const struct perf_table *table, struct event_total total, struct buf *out)
@@ -170,6 +273,10 @@ static void add_heading(const struct perf_table *table, struct event_total total
     buf_printf(out, "# Samples: %" PRIu64 "%c of event '", total.samples, *unit);
     escape_terminal(out, total.name);
     buf_printf(out, "'\n# Event count (approx.): %" PRIu64 "\n#\n", table->whole);
+    if (table->options->hierarchy) {
+        hierarchy_add_titles(table, out);
+        return;
+    }
     add_titles(table, false, out);
     if (table->options->separator)
         return;
@@ -186,18 +293,15 @@ static int add_event(struct report_budget *budget, uint32_t event, const uint32_
         return 0;
     struct event_total total = profile_total(profile, event);
     GUARD(perf_table_fini)
-    struct perf_table table = {options, .children = total.has_stacks && !options->no_children};
+    struct perf_table table = {options, .children = total.has_stacks && !options->no_children,
+                               .has_stacks = total.has_stacks};
     TRY(costs_init(&table.costs, profile, event, numbers));
+    choose_columns(&table);
     choose_rows(&table, total.hidden);
-    choose_columns(&table, out);
+    measure_keys(&table, out);
     if (!options->quiet)
         add_heading(&table, total, out);
-    vec_each(row, &table.costs.rows) {
-        add_row(&table, row, out);
-        if (total.has_stacks)
-            TRY(graph_add(&table.costs, row, table.whole, table.children, &options->graph, budget,
-                          out));
-    }
+    TRY((options->hierarchy ? hierarchy_add_rows : add_rows)(&table, budget, out));
     buf_puts(out, "\n\n");
     return table.cell.failed ? -ENOMEM : 0;
 }

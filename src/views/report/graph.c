@@ -87,7 +87,8 @@ static void add_name(const struct graph_printer *p, uint32_t call, const char *e
 {
     const struct profile *profile = p->tree.costs->profile;
     struct location_info info = profile_location(profile, p->tree.calls.items[call].location);
-    location_label(&info, p->options->shape == GRAPH_FOLDED, p->options->by_line, p->out);
+    unsigned style = p->options->shape == GRAPH_FOLDED ? LABEL_WHOLE_NAME : 0;
+    location_label(&info, p->options->label_style | style, p->options->by_line, p->out);
     buf_puts(p->out, end);
 }
 

@@ -27,6 +27,7 @@ struct graph_options {
     double threshold; /* in percent */
     uint64_t max_paths;
     bool by_line;
+    unsigned label_style; /* LABEL_ flags, which the rows follow too */
 };
 
 /* Parses perf's argument of -g, such as "graph,0.5,caller". */

@@ -61,6 +61,26 @@ unsigned keys_keep(const struct sort_keys *keys)
     return keep;
 }
 
+const char *key_only_value(enum sort_key key, const struct filter *threads,
+                           const struct filter *code)
+{
+    const string_vec *values = key == KEY_COMM     ? &threads->comms
+                               : key == KEY_FILE   ? &code->files
+                               : key == KEY_SYMBOL ? &code->symbols
+                                                   : NULL;
+    return values && values->len == 1 ? values->items[0] : NULL;
+}
+
+struct sort_keys keys_shown(const struct sort_keys *keys, const struct filter *threads,
+                            const struct filter *code)
+{
+    struct sort_keys shown = {0};
+    for (size_t i = 0; i < keys->len; i++)
+        if (!key_only_value(keys->items[i], threads, code))
+            shown.items[shown.len++] = keys->items[i];
+    return shown.len ? shown : *keys;
+}
+
 const char *key_title(enum sort_key key)
 {
     return key_table[key].title;
@@ -71,8 +91,7 @@ static int compare_symbols(const struct location_info *a, const struct location_
     return strcmp(a->name, b->name) ?: location_compare_files(a, b) ?: a->inlined - b->inlined;
 }
 
-static int compare_by(enum sort_key key, const struct location_info *a,
-                      const struct location_info *b)
+int key_compare(enum sort_key key, const struct location_info *a, const struct location_info *b)
 {
     switch (key) {
     case KEY_COMM:
@@ -109,7 +128,7 @@ static int compare_locations(const void *left, const void *right, void *context)
     int order = is_root - (b.kind == LOCATION_ROOT);
     for (size_t i = 0; !order && i < sorting->keys->len; i++)
         if ((sorting->keys->items[i] < KEY_FILE) == is_root)
-            order = compare_by(sorting->keys->items[i], &a, &b);
+            order = key_compare(sorting->keys->items[i], &a, &b);
     return order;
 }
 
@@ -130,27 +149,28 @@ uint32_t *keys_number(const struct sort_keys *keys, const struct profile *profil
     return numbers;
 }
 
-static void add_source(const struct location_info *location, bool with_line, struct buf *out)
+static void add_source(const struct location_info *location, unsigned style, bool with_line,
+                       struct buf *out)
 {
-    const char *slash = strrchr(location->source, '/');
+    const char *slash = style & LABEL_WHOLE_PATH ? NULL : strrchr(location->source, '/');
     escape_terminal(out, slash ? slash + 1 : location->source);
     if (with_line)
         buf_printf(out, ":%u", location->line);
 }
 
-void location_label(const struct location_info *location, bool full_name, bool with_line,
+void location_label(const struct location_info *location, unsigned style, bool with_line,
                     struct buf *out)
 {
-    escape_terminal(out, full_name ? location->name : location->brief);
+    escape_terminal(out, style & LABEL_WHOLE_NAME ? location->name : location->brief);
     if (with_line && location->source) {
         buf_putc(out, ' ');
-        add_source(location, true, out);
+        add_source(location, style, true, out);
     }
     if (location->inlined)
         buf_puts(out, " (inlined)");
 }
 
-void key_write(enum sort_key key, const struct location_info *location, bool full_name,
+void key_write(enum sort_key key, const struct location_info *location, unsigned style,
                struct buf *out)
 {
     if (key == KEY_PID || key == KEY_TID)
@@ -165,9 +185,9 @@ void key_write(enum sort_key key, const struct location_info *location, bool ful
         escape_terminal(out, *location->file ? location->file : "[unknown]");
     } else if (key == KEY_SYMBOL) {
         buf_puts(out, location->in_kernel ? "[k] " : "[.] ");
-        location_label(location, full_name, false, out);
+        location_label(location, style, false, out);
     } else if (location->source) {
-        add_source(location, key == KEY_LINE, out);
+        add_source(location, style, key == KEY_LINE, out);
     } else {
         escape_terminal(out, key == KEY_LINE ? location->brief : "[unknown]");
     }

@@ -2,6 +2,7 @@ command_sources += files(
   'columns.c',
   'folded.c',
   'graph.c',
+  'hierarchy.c',
   'json.c',
   'keys.c',
   'text.c',

@@ -7,6 +7,25 @@
 
 #define EVERY_EVENT UINT32_MAX
 
+/* The columns of perf's layout: each enum sort_key, and these figures. */
+enum {
+    COLUMN_CHILDREN = SORT_KEYS,
+    COLUMN_SELF,
+    COLUMN_KERNEL,
+    COLUMN_USER,
+    COLUMN_SAMPLES,
+    COLUMN_PERIOD,
+    PERF_COLUMNS
+};
+
+struct column_order {
+    unsigned items[PERF_COLUMNS];
+    size_t len;
+};
+
+/* Appends the column, unless it is there already. */
+void column_order_add(struct column_order *order, unsigned column);
+
 struct report_options {
     uint32_t event;
     bool no_children, header;
@@ -21,7 +40,9 @@ struct report_options {
     const struct filter *row_filter; /* its files and symbols select rows, not samples */
     const struct filter *filter;     /* the filter that selected the samples */
     const char *separator;
-    bool show_samples, show_period, quiet, relative;
+    const char *symbol_part;    /* if set, only the functions whose names contain it have rows */
+    struct column_order fields; /* if not empty, these come first, and sort the rows */
+    bool show_samples, show_period, show_modes, quiet, relative, hierarchy;
 };
 
 static inline bool report_shows(const struct report_options *options, uint32_t event)
@@ -51,3 +72,5 @@ void report_truncation_note(const struct report_budget *budget, const struct loo
 void report_preface(const struct profile *profile, const struct report_options *options,
                     struct buf *out);
 void report_header(const string_vec *header, const struct look *look, struct buf *out);
+/* The same for a view that has no profile. Without memory it sets out->failed. */
+void report_replay_header(struct replay *replay, struct buf *out);

@@ -4,6 +4,7 @@
 #include "model/profile/summary.h"
 #include "symbols/image/demangle.h"
 #include "symbols/image/short_names.h"
+#include "trace/replay/header.h"
 #include "views/report/report.h"
 #include "views/report/tree.h"
 
@@ -44,6 +45,16 @@ void report_header(const string_vec *header, const struct look *look, struct buf
     vec_each(line, header)
         report_comment(look, STYLE_PLAIN, *line, out);
     buf_puts(out, "# ========\n#\n");
+}
+
+void report_replay_header(struct replay *replay, struct buf *out)
+{
+    GUARD(arena_fini) struct arena arena = {0};
+    GUARD(string_vec_fini) string_vec header = {0};
+    if (replay_header(replay, &arena, &header) < 0)
+        out->failed = true;
+    else
+        report_header(&header, &(struct look){0}, out);
 }
 
 static void add_provenance(const struct profile *profile, const struct report_options *options,

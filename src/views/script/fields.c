@@ -114,6 +114,7 @@ int fields_parse(struct field_choice *choice, const char *text, struct tally_err
     TRY(take_prefix(&text, &kinds, err));
     if (!*text && kinds == ALL_KINDS)
         return error_set(err, EINVAL, "-F needs at least one field");
+    text += *text == ',' && text[1];
     bool relative = *text == '+' || *text == '-';
     for (unsigned i = 0; i < FIELD_KINDS && !relative; i++)
         if (kinds >> i & 1)

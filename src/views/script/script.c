@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "io/sink.h"
-#include "trace/replay/header.h"
 #include "views/report/report.h"
 #include "views/script/lines.h"
 
@@ -65,16 +64,6 @@ static int flush_if_full(struct script *s)
                : 0;
 }
 
-static int add_header(struct script *s)
-{
-    GUARD(arena_fini) struct arena arena = {0};
-    GUARD(string_vec_fini) string_vec header = {0};
-    if (replay_header(&s->replay, &arena, &header) < 0)
-        return error_oom(s->err);
-    report_header(&header, &(struct look){0}, &s->lines.out);
-    return 0;
-}
-
 /* Runs before each line, because a pipe describes its events among its records. */
 static int get_ready(struct script *s, bool is_sample)
 {
@@ -89,7 +78,9 @@ static int get_ready(struct script *s, bool is_sample)
     if (s->began)
         return 0;
     s->began = true;
-    return s->options->header ? add_header(s) : 0;
+    if (s->options->header)
+        report_replay_header(&s->replay, &s->lines.out);
+    return 0;
 }
 
 static int take_record(struct script *s, struct replayed_record *record)

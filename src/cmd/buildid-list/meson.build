@@ -1,0 +1,3 @@
+command_sources += files(
+  'command.c',
+)
