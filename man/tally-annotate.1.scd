@@ -53,6 +53,14 @@ JavaScript and other generated code have no instructions.
 	Show every instruction, in the layout of *perf annotate --stdio*. A function
 	that has none gets its source lines.
 
+*--all*
+	As *--stdio*, for each function that has samples, the hottest first, and for
+	each event unless *-e* names one. A function whose code cannot be read gets a
+	note on stderr.
+
+*--percent-limit* _N_; *-q*, *--quiet*
+	With *--all*, leave out the functions below _N_%; or the notes.
+
 *--objdump* _PROGRAM_
 	Decode with _PROGRAM_. The default is x86_64-linux-gnu-objdump or
 	aarch64-linux-gnu-objdump, and then objdump.
@@ -66,7 +74,7 @@ JavaScript and other generated code have no instructions.
 	path until a file is found. Java's sources are also looked for in
 	src/main/java and the like, below _DIR_ or the current folder.
 
-*-s*, *--symbol* _FUNCTION_; *-l*
+*-s*, *--symbol* _FUNCTION_; *-l*; *--skip-missing*; *--skip-empty*
 	Accepted as in perf.
 
 *--show-plumbing*
@@ -78,6 +86,11 @@ JavaScript and other generated code have no instructions.
 
 *--time*, *--pid*, *--tid*, *-c*, *--comms*, *-C*, *--cpu*, *-d*, *--dsos*, *-S*, *--symbols*
 	The filters of *tally-report*(1).
+
+# UNDER THE NAME PERF
+
+Unless *--asm* or *--format* is given, the default is *--stdio*, and with no
+_FUNCTION_ it is *--all*.
 
 # EXIT STATUS
 

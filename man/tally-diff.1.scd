@@ -6,7 +6,7 @@ tally-diff - show how each function's cost changed between two recordings
 
 # SYNOPSIS
 
-*tally diff* [_OPTION_]... [_BEFORE_ [_AFTER_]]
+*tally diff* [_OPTION_]... [_BEFORE_ [_AFTER_]...]
 
 *tally diff* [_OPTION_]... (*--before* _FILE_)... (*--after* _FILE_)...
 
@@ -67,6 +67,38 @@ only if there are several recordings on a side.
 *--full-names*, *--no-demangle*, *--inline*, *--symfs*, *--kallsyms*, *-k*, *--vmlinux*, *--buildid-dir*
 	As in *tally-report*(1), for both recordings.
 
+## perf's layout
+
+Three or more recordings, or any of these options, give the table of *perf diff*:
+each row's share of the first recording, and a column for each of the others.
+Rows are matched by their keys, and each event has a table. There is no bound on
+the noise. The first options above do not apply, except *-o* and *-e*.
+
+*--compute* *delta-abs* | *delta* | *ratio* | *wdiff:*_W1_,_W2_
+	The change of the share, sorted by its size, which is the default; the same
+	sorted with its sign; the period divided by the baseline's; or the period
+	times _W2_, less the baseline's times _W1_.
+
+*--order* _N_
+	Sort by the column of recording _N_, where 0 is the baseline. By default 1.
+
+*-s*, *--sort* _KEY_,...
+	The keys of *tally-report*(1). By default dso,sym.
+
+*-b*, *--baseline-only*
+	Only the rows that the baseline has.
+
+*-p*, *--period*; *-F*, *--formula*
+	Add columns with the periods, or with the computation.
+
+*-t*, *--field-separator* _SEP_; *--percentage* _OF_; *-q*, *--quiet*
+	As in *tally-report*(1).
+
+# UNDER THE NAME PERF
+
+The layout is always perf's. *-c* is *--compute*, *-o* is *--order* and *-C* is
+*--comms*.
+
 # EXIT STATUS
 
 0, or 1 if a gate of *--fail-above* tripped, or 125 on failure.
@@ -75,6 +107,7 @@ only if there are several recordings on a side.
 
 ```
 tally diff old.data new.data
+tally diff --compute ratio old.data new.data perf.data
 tally diff --format svg -o diff.svg
 ```
 

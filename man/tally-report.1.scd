@@ -64,7 +64,22 @@ A sample's weight is its period: nanoseconds for clock events and *--wall*.
 	the interpreter's time is the function's own.
 
 *--header*, *--header-only*
-	Show the file's header.
+	Show the file's header: when and where it was recorded, its events, and the
+	times of its first and last samples.
+
+## The file itself
+
+Each reads one recording, and takes no filter.
+
+*--stats*
+	The number of records of each type, and of each event's samples.
+
+*--tasks*
+	The tree of processes and threads, with their last names.
+
+*-D*, *--dump-raw-trace*
+	Every record in the file's order, with its offset, its bytes and its decoded
+	fields, and then the numbers of *--stats*. A compressed record has offset 0.
 
 ## Other tables
 
@@ -101,8 +116,22 @@ unless *--percent-limit*, *--stdio*, *-q* or *-t* is given. Except with
 	srcfile. By default comm,dso,sym.
 
 *-F*, *--fields* _FIELD_,...
-	The columns, in this order: overhead_children, overhead, sample, period, and
-	keys of *--sort*. overhead must be among them.
+	The columns: overhead_children, overhead, overhead_sys, overhead_us, sample,
+	period, and keys of *--sort*. If overhead is missing or the order is another
+	than that, the rows are sorted by the columns from left to right.
+
+*-H*, *--hierarchy*
+	A level for each key, with the sum of the self costs below it.
+	*--percent-limit* applies at each level.
+
+*--symbol-filter* _TEXT_
+	Only the rows of functions whose names contain _TEXT_.
+
+*--full-source-path*
+	Show source files with their folders.
+
+*--show-cpu-utilization*, *--showcpuutilization*
+	Add columns for the parts of the self cost in the kernel and in user space.
 
 *-g*, *--call-graph* [_HOW_]
 	A list of: graph, fractal, flat, folded or none; the minimum percentage,
@@ -166,6 +195,13 @@ are used.
 
 *--buildid-dir* _DIR_
 	perf's build ID cache; by default ~/.debug.
+
+# UNDER THE NAME PERF
+
+Text has perf's layout, with every row and with names of any length. A word is
+the _TEXT_ of *--symbol-filter*, and not a recording. Without *-i*, a pipe on
+stdin is read even if perf.data exists, as it is by every command that reads a
+recording.
 
 # FORMATS
 

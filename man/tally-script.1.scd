@@ -45,6 +45,10 @@ lost records, cut stacks and missing symbols go to stderr.
 	records that the kernel dropped. Of the filters, only *--cpu* applies to
 	these.
 
+*-D*, *--dump-raw-trace*
+	Print every record as *tally-report*(1) does, in place of the samples' lines.
+	It takes only *-i* and *--header*.
+
 ## Filters
 
 *--time* _RANGE_

@@ -72,6 +72,12 @@ A program can count parts of itself with *libtally*(3).
 	Show what a *stat* command line would count, without running it. See
 	*tally-explain*(1).
 
+*evlist*
+	List the events of a recording. See *tally-evlist*(1).
+
+*buildid-list*
+	List the build IDs of the binaries in a recording. See *tally-buildid-list*(1).
+
 *doctor*
 	Find out what works here, and how to fix what does not. See
 	*tally-doctor*(1).
@@ -90,6 +96,24 @@ A program can count parts of itself with *libtally*(3).
 *--licenses*
 	Print tally's licence, the notices of the libraries that are linked into it,
 	and how to link it with other versions of them.
+
+# UNDER THE NAME PERF
+
+Started through a link named perf, tally takes perf's defaults and layouts, so
+that programs which run perf can run it. Each command's page says what changes.
+
+*perf version*, *perf --version*
+	Print "perf version 6.1.0-tally-_VERSION_". With *--build-options*, or as
+	*perf -vv*, also list which of perf's features tally has.
+
+*perf check feature* [*-q*] _NAME_,...
+	Exit 0 if that list has all of these features, and otherwise 1.
+
+*perf --list-cmds*
+	List the commands on one line.
+
+Under either name, *--no-pager* before the command changes nothing, and a command
+that only perf has gives an error that says what does its job.
 
 # EXIT STATUS
 

@@ -454,6 +454,10 @@ def scenarios(inputs):
                                   partial=page_without_source),
         "diff html": command("diff", "--format", "html", inputs.data, inputs.data, like="report"),
         "diff": command("diff", inputs.data, inputs.data, like="report"),
+        "diff shares": command("diff", *[inputs.data] * 3, like="report"),
+        "report --hierarchy": command("report", "-H", "--header", "-i", inputs.data, like="report"),
+        **{words: command(*words.split(), "-i", inputs.data, like="report")
+           for words in ("report -D", "report --tasks", "evlist -v", "buildid-list -H")},
         "compare": command("compare", "-r", 2, "-w", 0, "-e", "page-faults", "--format", "json",
                            "-o", "out", "--save", "saved", *[" ".join(map(str, TOUCH))] * 2,
                            complete=compare_complete, partial=compare_partial,

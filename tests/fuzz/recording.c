@@ -5,6 +5,8 @@
 #include "program.h"
 #include "stacks/native/arch.h"
 #include "sys/file.h"
+#include "views/contents/contents.h"
+#include "views/diff/shares.h"
 #include "views/export/export.h"
 #include "views/histogram/histogram.h"
 #include "views/picture/picture.h"
@@ -33,6 +35,9 @@ enum output_mode {
     MODE_MEMORY,
     MODE_GROUP,
     MODE_CACHE_LINES,
+    MODE_DUMP,
+    MODE_LISTINGS,
+    MODE_SHARES,
     MODES
 };
 
@@ -121,6 +126,8 @@ static int write_profile(const struct profile *profile, enum output_mode mode, u
         .no_children = mode == MODE_FLAT,
         .keys = {{KEY_COMM, KEY_TID, KEY_CPU, KEY_FILE, KEY_SYMBOL}, 5},
         .graph = {.shape = profile->table.functions.len % GRAPH_NONE, .threshold = 0.5},
+        .hierarchy = profile->table.locations.len % 2,
+        .show_modes = true,
         .row_filter = &none,
         .filter = &none,
     };
@@ -262,6 +269,55 @@ static int histogram(struct replay_options *source, enum output_mode mode, size_
     return 0;
 }
 
+static int dump(struct replay_options *source, struct tally_error *err)
+{
+    source->has_perf_header = true;
+    int rc = contents_dump(source, true, true, err);
+    GUARD(buf_fini) struct buf out = {0};
+    fuzz_take_stdout(&out);
+    check_text(&out);
+    return rc;
+}
+
+static int listings(struct replay_options *source, struct tally_error *err)
+{
+    GUARD(replay_close) struct replay events = {0};
+    GUARD(replay_close) struct replay ids = {0};
+    GUARD(replay_close) struct replay tasks = {0};
+    GUARD(buf_fini) struct buf out = {0};
+    struct replay_options with_tasks = *source;
+    with_tasks.kinds = REPLAY_TASK;
+    TRY(replay_open(&events, source, err));
+    TRY(contents_events(&events, &(struct event_listing){true, true, true, true}, &out, err));
+    TRY(replay_open(&ids, source, err));
+    TRY(contents_build_ids(&ids, true, &out, err));
+    TRY(replay_open(&tasks, &with_tasks, err));
+    TRY(contents_tasks(&tasks, &out, err));
+    check_text(&out);
+    return 0;
+}
+
+static int shares(const struct replay_options *source, size_t size, struct tally_error *err)
+{
+    GUARD(profile_fini) struct profile profile = {0};
+    TRY(profile_read(&profile, source, KEEP_THREADS | KEEP_ONLY_LEAVES, err));
+    uint32_t event = profile_next_event(&profile, 0);
+    if (event == profile.events.len)
+        return 0;
+    const struct diff_run runs[] = {{profile, event}, {profile, event}, {profile, NO_EVENT}};
+    struct share_options options = {{{KEY_TID, KEY_FILE, KEY_SYMBOL}, 3},
+                                    size / 8 % (COMPUTE_WEIGHTED + 1),
+                                    {1, 2},
+                                    1,
+                                    &source->filter,
+                                    .periods = true,
+                                    .formula = true};
+    GUARD(buf_fini) struct buf out = {0};
+    CHECK(shares_write(runs, ARRAY_LEN(runs), &options, &out) == 0);
+    check_text(&out);
+    return 0;
+}
+
 static bool run(struct cursor input, unsigned mode)
 {
     struct path kallsyms;
@@ -271,10 +327,13 @@ static bool run(struct cursor input, unsigned mode)
         .names = {.symfs = fuzz_folder(), .kallsyms = kallsyms.text},
     };
     struct tally_error err = {0};
-    int rc = mode >= MODE_BRANCHES ? histogram(&source, mode, input.left, &err)
-             : mode >= MODE_SCRIPT ? script(&source, mode, input.left, &err)
-             : mode >= MODE_WHY    ? why(&source, mode, &err)
-                                   : report(&source, mode, &err);
+    int rc = mode == MODE_SHARES     ? shares(&source, input.left, &err)
+             : mode == MODE_LISTINGS ? listings(&source, &err)
+             : mode == MODE_DUMP     ? dump(&source, &err)
+             : mode >= MODE_BRANCHES ? histogram(&source, mode, input.left, &err)
+             : mode >= MODE_SCRIPT   ? script(&source, mode, input.left, &err)
+             : mode >= MODE_WHY      ? why(&source, mode, &err)
+                                     : report(&source, mode, &err);
     check_error(rc, &err);
     return rc == 0;
 }

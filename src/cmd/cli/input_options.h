@@ -75,7 +75,10 @@ int input_take_path(const struct cli_option *option, const char *text, const cha
 int input_take_separator(const char *text, const char **separator, struct tally_error *err);
 /* For a command that takes only options: fails unless `word` is NULL. */
 int input_refuse_word(const char *command, const char *word, struct tally_error *err);
-/* Without -i, chooses perf.data; or stdin, if that is a pipe and there is no such file. */
+/*
+ * Without -i, chooses perf.data; or stdin, if that is a pipe and there is no such file. Under the
+ * name perf a pipe comes first.
+ */
 void input_finish(struct input_options *input);
 /*
  * Merges the recordings into one profile, and warns of truncated ones. If there are none, it reads

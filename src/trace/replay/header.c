@@ -38,15 +38,19 @@ static const char *number(struct arena *arena, uint64_t value, const char *unit)
     return value ? arena_printf(arena, "%" PRIu64 "%s", value, unit) : "";
 }
 
-/* As in perf, the time at which the file was last written. */
-static const char *captured_on(const struct perfdata_reader *reader, struct arena *arena)
+/* When the recording began or, if it does not say, when its file was last written. */
+static const char *captured_on(struct perfdata_reader *reader, struct arena *arena)
 {
+    struct cursor clock = reader_feature(reader, FEATURE_CLOCK_DATA);
+    cursor_u64(&clock); /* the section's version and the clock's id */
+    time_t when = (time_t)(cursor_u64(&clock) / NS_PER_SEC);
     struct stat file;
+    /* A copy of what came through a pipe has no link. */
+    if (!when && reader->size && fstat(reader->fd, &file) == 0 && file.st_nlink)
+        when = file.st_mtime;
     struct tm local;
     char text[64];
-    /* A copy of what came through a pipe has no link. */
-    if (!reader->size || fstat(reader->fd, &file) < 0 || !file.st_nlink ||
-        !localtime_r(&file.st_mtime, &local))
+    if (!when || !localtime_r(&when, &local))
         return "";
     strftime(text, sizeof text, "%a %b %e %T %Y", &local);
     return arena_strdup(arena, text);

@@ -37,11 +37,14 @@ static int mark_hits(struct id_listing *listing, struct replay *replay,
     return 0;
 }
 
-static int add_image(struct id_listing *listing, struct replay *replay, const struct image *image)
+static int add_image(struct id_listing *listing, struct replay *replay, const struct image *image,
+                     bool needs_id)
 {
     uint8_t id[BUILD_ID_BYTES];
     size_t size = symbolizer_build_id(replay->symbolizer, image, id);
-    if (!size)
+    bool is_binary =
+        image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO || image->kind == IMAGE_KERNEL;
+    if (!size && (needs_id || !is_binary))
         return 0;
     return vec_push(&listing->lines,
                     arena_printf(&listing->arena, "%-*s %s", 2 * BUILD_ID_BYTES,
@@ -71,7 +74,7 @@ int contents_build_ids(struct replay *replay, bool only_hit, struct buf *out,
             continue;
         uint32_t index = (*image)->index;
         bool is_hit = index < listing.is_hit.len && listing.is_hit.items[index];
-        if ((is_hit || !only_hit) && add_image(&listing, replay, *image) < 0)
+        if ((is_hit || !only_hit) && add_image(&listing, replay, *image, !only_hit) < 0)
             return error_oom(err);
     }
     if (listing.arena.failed)
