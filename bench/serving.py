@@ -15,6 +15,7 @@ from harness import ROOT, Bench, Word, cpu_seconds, output
 CGROUPS = 200
 SCRAPES = 10_000
 PROFILES = 3
+WORKER_SECONDS = 300  # after which a new process pays for a first profile again
 PROFILE_SECONDS = 10  # Parca's default, and the shortest of the clients'
 
 
@@ -134,14 +135,15 @@ def pull_profiles(bench: Bench, what: str, *target: Word) -> None:
             return size, (exporter.health("tally_profile_peak_memory_bytes")
                           + exporter.health("tally_resident_memory_bytes"))
 
-        pull(1)
         before = spent()
         pull(1)
-        bench.show(f"{what}: CPU time for a profile of 1 s", 1e3 * (spent() - before), "ms")
+        first = spent() - before
+        bench.show(f"{what}: CPU time for a first profile, of 1 s", 1e3 * first, "ms")
         before, start = spent(), time.perf_counter()
         sizes, peaks = zip(*(pull(PROFILE_SECONDS) for _ in range(PROFILES)))
         elapsed = time.perf_counter() - start
-        bench.show(f"{what}: share of a core", 100 * (spent() - before) / elapsed, "%", 1)
+        bench.show(f"{what}: share of a core",
+                   100 * ((spent() - before) / elapsed + first / WORKER_SECONDS), "%", 1)
         bench.show(f"{what}: memory", max(peaks) / 1e6, "MB", 100)
         bench.show(f"{what}: a reply's delay", 1e3 * (elapsed / PROFILES - PROFILE_SECONDS), "ms")
         bench.show(f"{what}: a profile", statistics.mean(sizes) / 1e3, "kB")

@@ -2,7 +2,7 @@ tally-serve(1)
 
 # NAME
 
-tally-serve - count continuously, for Prometheus
+tally-serve - count continuously for Prometheus, and serve profiles
 
 # SYNOPSIS
 
@@ -13,6 +13,9 @@ tally-serve - count continuously, for Prometheus
 Counts events for the machine, for cgroups or for running tasks, and answers
 *GET /metrics* with the running totals in Prometheus's text format. It runs
 until a signal ends it, even after the tasks have exited.
+
+With *--profile* it also answers *GET /debug/pprof/profile?seconds=*_N_ with a
+CPU profile of the same target, for *go tool pprof*, Parca and Grafana Alloy.
 
 Counters never decrease, even when events are multiplexed, a CPU goes offline
 and comes back, or a cgroup is recreated under the same name. The server has
@@ -73,12 +76,28 @@ neither TLS nor passwords, and listens on loopback by default.
 
 *--textfile* _FILE_; *-I*, *--interval* _MS_
 	Replace _FILE_ atomically at the start, every _MS_ milliseconds (by default
-	15000) and at the end. tally then listens only if *--listen* is given.
+	15000) and at the end. tally then listens only if *--listen* or *--profile*
+	is given.
 
 *--max-series* _N_
 	The maximum number of event and metric series in a response; by default
 	100000. Cgroups that do not fit are left out entirely, and counted in
 	*tally_cgroups_left_out*.
+
+## Profiles
+
+*--profile*
+	Answer */debug/pprof/profile* with the stacks of the next _N_ seconds: by
+	default 30, and at most 300. Samples are of the CPU clock, whatever *-e*
+	counts, and have the labels *process*, *pid*, *thread* and *cgroup*.
+	Sampling begins with a request, and stops 10 seconds after the last reply.
+	tally does not start if it may not sample the target.
+
+*-F*, *--freq* _HZ_
+	Samples for each second of CPU time; by default 19.
+
+*--sampler* *auto*|*perf*|*bpf*|*pause*
+	As in *tally-record*(1), except that *auto* never pauses the target.
 
 # SERIES
 
@@ -116,9 +135,10 @@ The others give the exporter's health, and their HELP lines describe them.
 tally serve -M ipc,watts --per-socket
 tally serve -G '/,system.slice/*.service'
 tally serve --listen 127.0.0.1:9000 -p 1234
+tally serve --profile -p 1234
 tally serve --textfile tally.prom
 ```
 
 # SEE ALSO
 
-*tally*(1), *tally-stat*(1), *tally-list*(1), *tally-doctor*(1)
+*tally*(1), *tally-stat*(1), *tally-record*(1), *tally-list*(1), *tally-doctor*(1)

@@ -8,8 +8,10 @@ import shutil
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import time
+import types
 
 import pytest
 
@@ -117,7 +119,6 @@ def test_pprof_pulls_a_profile_with_the_types_and_the_time_that_stores_need(prof
     profile = Profile("http://{}:{}{}?seconds=1".format(*exporter.address, PATH))
     assert profile.types == ["samples/count", "cpu/nanoseconds[dflt]"]
     assert f"PeriodType: cpu nanoseconds\nPeriod: {10**9 // 19}\n" in profile.head
-    assert all(ns == count * (10**9 // 19) for count, ns, _, _ in profile.samples)
     began = re.search(r"^Time: (\S+ \S+ \S+)", profile.head, re.M)[1]
     assert before <= float(run("date", "-d", began, "+%s.%N").out) <= time.time() - 1
     assert float(re.search(r"([\d.]+) s\n", profile.comments)[1]) >= 1
@@ -136,27 +137,55 @@ def test_shares_and_labels(profiling, background, scratch, user):
     let_run(0.7, busy)
     profile = cut_short(connection, scratch)
     assert_split(profile)
+    assert all(ns == count * (10**9 // 999) for count, ns, _, _ in profile.samples)
     assert set(profile.by("process", "thread", "pid")) == {("profiled", "profiled", str(busy.pid))}
     assert not user or "kernel not sampled" in profile.comments
 
 
+def test_a_second_profile_has_the_same_process_and_only_its_own_samples(profiling, background,
+                                                                        scratch):
+    first, second = background(*SPLIT), background(sys.executable, "-c", "while 1: pass")
+    second.send_signal(signal.SIGSTOP)
+    exporter = profiling("-p", f"{first.pid},{second.pid}", "-F", 499)
+    before = read(ask(exporter, "?seconds=1"), scratch)
+    (taker,) = takers(exporter)
+    let_run(0.1, first)
+    first.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, first.pid, os.WSTOPPED)
+    second.send_signal(signal.SIGCONT)
+    after = read(ask(exporter, "?seconds=1"), scratch)
+    assert takers(exporter) == [taker]
+    assert [set(profile.by("pid")) for profile in (before, after)] == [
+        {(str(first.pid),)}, {(str(second.pid),)}]
+    assert after.count() <= 500
+
+
+def test_a_cgroup_that_is_made_again_is_sampled_again(profiling, background, cgroups, scratch):
+    cgroups.make("a")
+    exporter = profiling("-G", f"{cgroups.name}/a", "-F", 499)
+    assert read(ask(exporter, "?seconds=1"), scratch).samples == []
+    cgroups.remove("a")
+    cgroups.make("a")
+    busy = background(*in_cgroup(cgroups, "a", *SPLIT))
+    let_run(0.05, busy)
+    profile = read(ask(exporter, "?seconds=1"), scratch)
+    busy.kill()
+    busy.wait()
+    assert profile.count("main", "split")
+
+
 def test_a_child_that_came_between_two_requests_is_sampled(profiling, background, scratch):
-    os.mkfifo(scratch / "go")
-    shell = background("sh", "-c", 'read _ <go; "$0" split 300 & echo >go; wait', PROFILED,
-                       cwd=scratch)
-    wait_until(lambda: "wait_for_partner" in pathlib.Path(f"/proc/{shell.pid}/wchan").read_text(),
-               "the shell waits")
+    shell = background("sh", "-c", 'read _; "$@" & echo $!; read _; kill $!', "sh", *SPLIT,
+                       stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
     exporter = profiling("-p", shell.pid, "-F", 999)
-    (scratch / "go").write_text("\n")
-    wait_until(lambda: takers(shell), "the shell has a child")
-    (child,) = takers(shell)
-    os.kill(child, signal.SIGSTOP)
+    shell.stdin.write(b"\n")
+    child = types.SimpleNamespace(pid=int(shell.stdout.readline()))
     try:
         connection = begin(exporter)
+        let_run(0.1, child)
     finally:
-        os.kill(child, signal.SIGCONT)
-    (scratch / "go").read_text()
-    assert read(connection, scratch).by("pid")[str(child),] > 20
+        shell.communicate(b"\n")
+    assert read(connection, scratch).by("pid")[str(child.pid),] > 20
 
 
 @needs_bpf
@@ -314,6 +343,13 @@ def test_a_profile_whose_process_dies_costs_one_reply(idle, scratch):
     assert status == 500 and b"signal 9" in body and "signal 9" in idle.err
     cut_short(begin(idle), scratch)
     assert outcomes(idle) == {"failed": 1, "served": 1}
+
+
+@pytest.mark.slow
+def test_sampling_stops_when_nobody_asks(idle):
+    assert answer(ask(idle, "?seconds=1"))[0] == 200
+    wait_until(lambda: not takers(idle), "the profile's process has gone")
+    assert answer(ask(idle, "?seconds=1"))[0] == 200
 
 
 @pytest.mark.unsanitized

@@ -49,7 +49,7 @@ static void give_up(struct profile_requests *requests, size_t slot, enum profile
 {
     struct tally_error err;
     error_write(&err, ETIMEDOUT, "the profile was not ready in time");
-    kill(requests->profiler->jobs[slot].pid, SIGKILL);
+    profiler_kill(&requests->profiler->jobs[slot]);
     requests->exporter->profiles.outcomes[outcome]++;
     if (outcome == OUTCOME_FAILED)
         exporter_fail(requests->exporter, FAILED_PROFILE, &err);
@@ -157,24 +157,27 @@ void profile_requests_take(struct profile_requests *requests, struct evhttp_requ
         refuse(requests, request, status, &err);
 }
 
+static int status_of(int rc)
+{
+    return rc == -ESRCH ? STATUS_GONE : rc == -EAGAIN ? HTTP_SERVUNAVAIL : HTTP_INTERNAL;
+}
+
 void profile_requests_reply(struct profile_requests *requests)
 {
-    static const int statuses[] = {[PROFILE_NOT_TAKEN] = HTTP_INTERNAL,
-                                   [PROFILE_TARGET_GONE] = STATUS_GONE,
-                                   [PROFILE_NOT_NOW] = HTTP_SERVUNAVAIL};
     for (size_t slot = 0; requests->profiler && slot < LIMIT_PROFILES; slot++) {
-        struct profile_result result;
-        if (!profiler_collect(requests->profiler, &requests->profiler->jobs[slot], &result))
-            continue;
+        struct tally_error err;
+        GUARD(buf_fini) struct buf body = {0};
+        int rc = profiler_collect(requests->profiler, &requests->profiler->jobs[slot], &body, &err);
         struct evhttp_request *request = requests->pending[slot].request;
+        if (rc == 0 || !request)
+            continue;
         requests->pending[slot].request = NULL;
-        if (request && result.status == PROFILE_TAKEN) {
+        if (rc < 0) {
+            refuse(requests, request, status_of(rc), &err);
+        } else {
             requests->exporter->profiles.outcomes[OUTCOME_SERVED]++;
-            send_profile(request, &result.body);
-        } else if (request) {
-            refuse(requests, request, statuses[result.status], &result.err);
+            send_profile(request, &body);
         }
-        buf_fini(&result.body);
     }
 }
 

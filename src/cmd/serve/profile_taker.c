@@ -1,190 +1,33 @@
 #include "cmd/serve/profile_taker.h"
 
-#include <inttypes.h>
 #include <poll.h>
 
-#include "cmd/serve/task_cgroups.h"
+#include "cmd/serve/profile_sums.h"
 #include "sys/clock.h"
+#include "trace/recorder/advice.h"
 #include "trace/recorder/session.h"
-#include "views/export/export.h"
 
 /* Nobody watches the samples arrive, but a thread's cgroup must be read while it lives. */
-#define STEP_NS (250 * NS_PER_MS)
+#define FLUSH_NS (250 * NS_PER_MS)
+#define LAST_SAMPLES_NS (20 * NS_PER_MS) /* between looks for them, after a profile's end */
+/* A recording keeps every stack, thread and mapping that it has sampled, so it must end. */
+#define OLDEST_NS (300 * NS_PER_SEC)
 
-/* The samples of one thread with one stack. */
-struct stack_sum {
-    uint64_t samples, period;
-    struct process_labels labels;
+enum {
+    MOST_STACK_NODES = 200000
 };
 
 struct profile_taker {
     const struct profile_target *target;
-    string_vec stems; /* by event; empty unless the events are in cgroups */
+    string_vec stems;
+    uint64_t stems_hash;
     struct setup setup;
     struct record_stream stream;
     struct recording recording;
-    struct replay_options replay;
-    struct loader *loader;
-    struct profile profile;
-    struct task_cgroups cgroups;
-    VEC(struct stack_sum) sums; /* by the stack's index among the pinned nodes */
-    struct event_total total;
-    uint64_t inferred, unlabelled, left_out; /* samples, by what is known of their cgroups */
-    uint64_t start_unix_ns;
+    struct profile_sums sums;
+    uint64_t flush_due;
+    bool has_ended;
 };
-
-static int label(struct profile_taker *taker, const struct thread *thread, const char *cgroup,
-                 struct process_labels *labels)
-{
-    struct arena *arena = &taker->profile.arena;
-    const struct thread *first =
-        thread_by_tid(&loader_replay(taker->loader)->processes, thread->process->pid);
-    labels->process = arena_strdup(arena, (first ?: thread)->comm);
-    labels->cgroup = cgroup && !*cgroup ? "/" : cgroup;
-    return arena->failed ? -ENOMEM : 0;
-}
-
-static int add_sample(struct profile_taker *taker, struct replayed_sample *sampled)
-{
-    const struct cgroup_finder *finder = taker->target->finder;
-    const char *stem = sampled->event < taker->stems.len ? taker->stems.items[sampled->event] : "";
-    struct task_cgroup cgroup;
-    TRY(task_cgroups_find(&taker->cgroups, &loader_replay(taker->loader)->processes,
-                          sampled->thread, stem, &cgroup));
-    if (finder->globs.len && !finder_covers(finder, cgroup.name ?: stem)) {
-        taker->left_out += !cgroup.name;
-        return 0;
-    }
-    taker->inferred += cgroup.is_inferred;
-    taker->unlabelled += !cgroup.name;
-    uint32_t pin;
-    TRY(loader_pin(taker->loader, sampled, &pin));
-    struct stack_sum *sum = vec_reach(&taker->sums, pin);
-    if (!sum)
-        return -ENOMEM;
-    if (!sum->samples)
-        TRY(label(taker, sampled->thread, cgroup.name ?: *stem ? stem : NULL, &sum->labels));
-    sum->samples++;
-    sum->period += sampled->sample.period;
-    taker->total.samples++;
-    taker->total.period += sampled->sample.period;
-    taker->total.qualities[sampled->quality]++;
-    return 0;
-}
-
-static int read_stream(struct profile_taker *taker, struct tally_error *err)
-{
-    struct replayed_record record;
-    int rc;
-    while ((rc = replay_next(loader_replay(taker->loader), &record, err)) > 0) {
-        rc = record.kind == REPLAY_TASK ? task_cgroups_see(&taker->cgroups, &record)
-                                        : add_sample(taker, &record.at);
-        if (rc < 0)
-            return error_shortage(err, -rc);
-    }
-    return rc == -EAGAIN ? 0 : rc;
-}
-
-static int sample_until(struct profile_taker *taker, uint64_t end, struct tally_error *err)
-{
-    struct recording *recording = &taker->recording;
-    for (uint64_t flush_due = 0;;) {
-        /* Each new mapping wakes this loop, and each flush looks at every file that is held. */
-        recording->flush_due = flush_due;
-        TRY(recording_step(recording, 0, err));
-        TRY(read_stream(taker, err));
-        uint64_t now = clock_now();
-        if (now >= end || recording_is_over(recording))
-            return 0;
-        if (recording->flush_due != flush_due)
-            flush_due = now + STEP_NS;
-        int fds[2];
-        recording_poll_fds(recording, fds);
-        struct timespec pause = ns_timespec(min_u64(end, max_u64(flush_due, now)) - now);
-        ppoll((struct pollfd[]){{fds[0], POLLIN}, {fds[1], POLLIN}}, 2, &pause, NULL);
-    }
-}
-
-static void note_cgroups(struct profile_taker *taker)
-{
-    struct notes *notes = &taker->profile.notes;
-    if (taker->inferred)
-        notes_add(notes,
-                  "for %" PRIu64 " sample%s the cgroup is the parent's, since the task exited "
-                  "before its own was read",
-                  taker->inferred, plural(taker->inferred));
-    if (taker->unlabelled)
-        notes_add(notes, "for %" PRIu64 " sample%s /proc did not show the task's own cgroup",
-                  taker->unlabelled, plural(taker->unlabelled));
-    if (taker->left_out)
-        notes_add(notes,
-                  "-G left out %" PRIu64 " sample%s that may belong here, since /proc did not "
-                  "show the task's cgroup",
-                  taker->left_out, plural(taker->left_out));
-}
-
-/* Each profile has new timers, which first fire after a whole period of their task on one CPU. */
-static void note_unsampled_time(struct profile_taker *taker, uint64_t period_ns)
-{
-    const struct perf_event_attr *attr = &taker->setup.events.items->attr.f;
-    struct cpu_times used = taker->recording.attached.used;
-    uint64_t visible =
-        (attr->exclude_user ? 0 : used.user_ns) + (attr->exclude_kernel ? 0 : used.system_ns);
-    uint64_t missed = visible - min_u64(visible, taker->total.period);
-    if (missed > max_u64(visible / 10, 2 * max_u64(period_ns, 10 * NS_PER_MS)))
-        notes_add(&taker->profile.notes,
-                  "the samples stand for only %.0f%% of the target's CPU time, since a thread that "
-                  "runs for less than a period gets none; raise -F, or profile its cgroup",
-                  percent_of(taker->total.period, visible));
-}
-
-/* All the events are the same clock, so the first gets every sample. */
-static int write_profile(struct profile_taker *taker, struct buf *out, struct tally_error *err)
-{
-    struct profile *profile = &taker->profile;
-    TRY(loader_update(taker->loader, err));
-    struct process_labels *labels =
-        arena_new(&profile->arena, struct process_labels, profile->stacks.nodes.len + 1);
-    if (!labels)
-        return error_oom(err);
-    for (size_t pin = 0; pin < taker->sums.len; pin++) {
-        const struct stack_sum *sum = &taker->sums.items[pin];
-        uint32_t node = profile->pinned.items[pin];
-        labels[node] = sum->labels;
-        if (stack_add(&profile->stacks, (struct stack_weight){0, node, sum->samples, sum->period}))
-            return error_oom(err);
-        taker->total.unnamed += profile_leaf(profile, node).unnamed ? sum->period : 0;
-    }
-    event_total_add(profile->events.items, &taker->total);
-    profile->events.items->name = "cpu";
-    profile->first_time = taker->recording.start;
-    profile->last_time = taker->recording.end;
-    struct served_profile served = {taker->start_unix_ns, NS_PER_SEC / taker->setup.frequency_used,
-                                    labels};
-    note_cgroups(taker);
-    note_unsampled_time(taker, served.period_ns);
-    return profile->notes.arena.failed || export_served_pprof(profile, &served, out) < 0
-               ? error_oom(err)
-               : 0;
-}
-
-static int record(struct profile_taker *taker, uint64_t seconds, struct buf *out,
-                  struct tally_error *err)
-{
-    struct recording *recording = &taker->recording;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    taker->start_unix_ns = timespec_ns(now) - (clock_now() - recording->start);
-    TRY(loader_open(&taker->loader, &taker->profile, &taker->replay, KEEP_THREADS | KEEP_ADDRESSES,
-                    err));
-    TRY(sample_until(taker, recording->start + seconds * NS_PER_SEC, err));
-    if (recording_is_over(recording))
-        notes_add(&taker->profile.notes, "the profile is shorter than was asked, since %s",
-                  recording->watch.signal ? "tally was told to end" : "the target exited");
-    TRY(recording_finish(recording, err));
-    TRY(read_stream(taker, err));
-    return write_profile(taker, out, err);
-}
 
 /* Where perf events are refused, the automatic choice would be to pause the target. */
 static enum sampler choose_sampler(enum sampler asked)
@@ -194,39 +37,184 @@ static enum sampler choose_sampler(enum sampler asked)
     return asked == SAMPLER_AUTO && fd < 0 ? SAMPLER_PERF : asked;
 }
 
-int profile_take(const struct profile_target *target, const struct profile_options *options,
-                 uint64_t seconds, struct buf *out, struct tally_error *err)
+int profile_taker_open(struct profile_taker **out, const struct profile_target *target,
+                       const struct profile_options *options, bool is_trial,
+                       struct tally_error *err)
 {
-    struct profile_taker taker = {
-        target, .replay = {.input = "the samples", .live = &taker.stream, .kinds = REPLAY_TASK}};
-    struct setup *setup = &taker.setup;
+    struct profile_taker *taker = *out = calloc(1, sizeof *taker);
+    if (!taker)
+        return error_oom(err);
+    struct setup *setup = &taker->setup;
     setup_init(setup);
     setup->command_line = options->command_line;
     setup->frequency = options->frequency;
     setup->sampler = choose_sampler(options->sampler);
-    setup->delay_ms = seconds ? 0 : DELAY_UNTIL_ENABLED;
-    setup->live = &taker.stream;
+    setup->delay_ms = is_trial ? DELAY_UNTIL_ENABLED : 0;
+    setup->live = &taker->stream;
     setup->quiet = true;
-    int rc = profile_target_select(target, &setup->selection, &taker.stems, err);
+    taker->target = target;
+    taker->stems_hash = profile_target_hash_stems(target);
+    int rc = profile_target_select(target, &setup->selection, &taker->stems, err);
     /* A cgroup that is yet to come will need the same rights as its CPUs. */
-    if (rc == -EAGAIN && !seconds) {
+    if (rc == -EAGAIN && is_trial)
         setup->selection.has_cgroups = false;
-        rc = 0;
+    else
+        TRY(rc);
+    rc = recording_start(&taker->recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
+    TRY(rc == RECORDING_INTERRUPTED ? error_set(err, EAGAIN, "tally was told to end") : rc);
+    return profile_sums_init(&taker->sums, &taker->stream, target->finder, &taker->stems, err);
+}
+
+void profile_taker_free(struct profile_taker *taker)
+{
+    if (!taker)
+        return;
+    if (taker->recording.setup)
+        recording_close(&taker->recording, NULL);
+    profile_sums_fini(&taker->sums);
+    vec_fini(&taker->stems);
+    buf_fini(&taker->stream.bytes);
+    setup_fini(&taker->setup);
+    free(taker);
+}
+
+static int step(struct profile_taker *taker, struct tally_error *err)
+{
+    struct recording *recording = &taker->recording;
+    /* Each new mapping causes a step, and each flush looks at every file that is held. */
+    recording->flush_due = taker->flush_due;
+    TRY(recording_step(recording, 0, err));
+    if (recording->flush_due != taker->flush_due)
+        taker->flush_due = clock_now() + FLUSH_NS;
+    return profile_sums_read(&taker->sums, err);
+}
+
+/* Returns whether `fd` is readable. */
+static bool sleep_until(const struct profile_taker *taker, int fd, uint64_t until)
+{
+    int own[2];
+    recording_poll_fds(&taker->recording, own);
+    struct pollfd fds[] = {{fd, POLLIN}, {own[0], POLLIN}, {own[1], POLLIN}};
+    uint64_t now = clock_now();
+    struct timespec left = ns_timespec(max_u64(min_u64(until, taker->flush_due), now) - now);
+    return ppoll(fds, ARRAY_LEN(fds), &left, NULL) > 0 && fds[0].revents;
+}
+
+void profile_taker_idle(struct profile_taker *taker, int fd, uint64_t until)
+{
+    while (!taker->has_ended && clock_now() < until && !sleep_until(taker, fd, until))
+        taker->has_ended = step(taker, NULL) < 0 || recording_is_over(&taker->recording);
+}
+
+bool profile_taker_was_signalled(const struct profile_taker *taker)
+{
+    return taker->recording.watch.signal;
+}
+
+bool profile_taker_can_go_on(const struct profile_taker *taker)
+{
+    const struct recorder *recorder = &taker->recording.recorder;
+    return !taker->has_ended && !recorder->sink.lost && !recorder->sink.throttled &&
+           !recorder->lost_sideband && !recorder->unfollowed &&
+           taker->stems_hash == profile_target_hash_stems(taker->target);
+}
+
+static uint64_t record_clock(const struct profile_taker *taker)
+{
+    return clock_now() - taker->recording.source->clock_offset;
+}
+
+static int sample_span(struct profile_taker *taker, struct tally_error *err)
+{
+    const struct recording *recording = &taker->recording;
+    for (;;) {
+        TRY(step(taker, err));
+        uint64_t now = record_clock(taker);
+        if (now >= taker->sums.end || recording_is_over(recording))
+            return 0;
+        sleep_until(taker, -1, clock_now() + taker->sums.end - now);
     }
-    if (rc == 0) {
-        rc = recording_start(&taker.recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
-        if (rc == RECORDING_INTERRUPTED)
-            rc = error_set(err, EAGAIN, "tally was told to end");
-        if (rc == 0 && seconds)
-            rc = record(&taker, seconds, out, err);
-        recording_close(&taker.recording, NULL);
+}
+
+/* The recorder holds samples back until no earlier one can come from another CPU. */
+static int await_last_samples(struct profile_taker *taker, struct tally_error *err)
+{
+    struct recording *recording = &taker->recording;
+    while (!recording_is_over(recording) &&
+           recording->recorder.ordering.complete_until < taker->sums.end) {
+        sleep_until(taker, -1, clock_now() + LAST_SAMPLES_NS);
+        TRY(step(taker, err));
     }
-    loader_free(taker.loader);
-    profile_fini(&taker.profile);
-    task_cgroups_fini(&taker.cgroups);
-    vec_fini(&taker.sums);
-    vec_fini(&taker.stems);
-    buf_fini(&taker.stream.bytes);
-    setup_fini(setup);
-    return rc;
+    taker->flush_due = 0;
+    return recording_is_over(recording) ? 0 : step(taker, err);
+}
+
+/* The notes that the recording would end with now. They stay out of it, as their figures change. */
+static struct notes closing_notes(struct recording *recording)
+{
+    struct notes own = recording->notes;
+    recording->notes = (struct notes){0};
+    recording->end = clock_now();
+    advice_add_closing(recording);
+    struct notes closing = recording->notes;
+    recording->notes = own;
+    return closing;
+}
+
+static uint64_t visible_ns(const struct profile_taker *taker)
+{
+    const struct perf_event_attr *attr = &taker->setup.events.items->attr.f;
+    struct cpu_times used = taker->recording.attached.used;
+    return (attr->exclude_user ? 0 : used.user_ns) + (attr->exclude_kernel ? 0 : used.system_ns);
+}
+
+/* A thread's timer first fires after it has run for a whole period on one CPU. */
+static void note_unsampled_time(struct notes *notes, uint64_t sampled_ns, uint64_t used_ns)
+{
+    if (used_ns > 4 * FLUSH_NS && sampled_ns < used_ns / 10 * 7)
+        notes_add(
+            notes,
+            "the samples stand for only about %.0f%% of the target's CPU time, since a thread "
+            "that runs for less than a period gets none; raise -F, or profile its cgroup",
+            percent_of(sampled_ns, used_ns));
+}
+
+/* The pause sampler must not hold the target between requests. */
+static bool should_end(const struct profile_taker *taker)
+{
+    return recording_is_over(&taker->recording) || taker->setup.sampler_used == SAMPLER_PAUSE ||
+           clock_now() - taker->recording.start >= OLDEST_NS ||
+           taker->sums.seen.stacks.nodes.len > MOST_STACK_NODES;
+}
+
+int profile_taker_take(struct profile_taker *taker, uint64_t seconds, struct buf *out,
+                       struct tally_error *err)
+{
+    struct recording *recording = &taker->recording;
+    struct profile_sums *sums = &taker->sums;
+    struct timespec unix_time;
+    clock_gettime(CLOCK_REALTIME, &unix_time);
+    uint64_t start = record_clock(taker);
+    uint64_t used_ns = visible_ns(taker);
+    profile_sums_begin(sums, start, start + seconds * NS_PER_SEC);
+    TRY(sample_span(taker, err));
+    used_ns = visible_ns(taker) - used_ns;
+    bool is_short = record_clock(taker) < sums->end;
+    TRY(should_end(taker) ? 0 : await_last_samples(taker, err));
+    taker->has_ended = should_end(taker);
+    sums->end = min_u64(sums->end, record_clock(taker));
+    if (taker->has_ended)
+        TRY(recording_finish(recording, err) ?: profile_sums_read(sums, err));
+    GUARD(notes_fini)
+    struct notes notes = taker->has_ended ? (struct notes){0} : closing_notes(recording);
+    if (is_short)
+        notes_add(&notes, "the profile is shorter than was asked, since %s",
+                  recording->watch.signal ? "tally was told to end" : "the target exited");
+    if (taker->stems_hash != profile_target_hash_stems(taker->target))
+        notes_add(&notes, "a cgroup that -G names without a wildcard was made or removed during "
+                          "the profile; a new one is sampled from the next profile on");
+    note_unsampled_time(&notes, sums->total.period, used_ns);
+    struct served_profile served = {timespec_ns(unix_time),
+                                    NS_PER_SEC / taker->setup.frequency_used};
+    return profile_sums_write(sums, served, &notes, out, err);
 }

@@ -1,5 +1,7 @@
 #include "cmd/serve/profile_target.h"
 
+#include "base/map.h"
+
 /* The clock takes no counter from the counted events or from a VM, and it measures time. */
 #define TASK_EVENT "cpu-clock"
 #define CPU_EVENT "cpu-clock:I"
@@ -50,6 +52,18 @@ void profile_target_fini(struct profile_target *target)
     vec_fini(&target->tasks);
     vec_fini(&target->stems);
     arena_fini(&target->arena);
+}
+
+uint64_t profile_target_hash_stems(const struct profile_target *target)
+{
+    uint64_t hash = 0;
+    vec_each(stem, &target->stems) {
+        struct path path;
+        struct stat info;
+        path_printf(&path, "%s/%s", target->finder->root.text, *stem);
+        hash = hash_word(hash + (stat(path.text, &info) == 0 ? info.st_ino : 0) + 1);
+    }
+    return hash;
 }
 
 static int add_option(struct selection *selection, struct event_option option,

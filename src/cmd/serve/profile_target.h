@@ -1,4 +1,4 @@
-/* What `serve --profile` samples. Each request turns it into a recording of what is there then. */
+/* What `serve --profile` samples. Each recording takes the part of it that is there then. */
 #pragma once
 
 #include "cmd/serve/cgroup_finder.h"
@@ -27,6 +27,8 @@ int profile_target_init(struct profile_target *target, const struct selection *s
                         const struct cgroup_finder *finder, struct tally_error *err);
 void profile_target_fini(struct profile_target *target);
 
+/* It changes when a stem is made, removed or replaced. */
+uint64_t profile_target_hash_stems(const struct profile_target *target);
 /*
  * Fills the selection's target and events, and appends the stem that each event samples. Returns
  * -ESRCH if all the tasks have exited, and -EAGAIN if no stem exists.

@@ -20,6 +20,12 @@ void task_cgroups_fini(struct task_cgroups *cgroups)
     buf_fini(&cgroups->file);
 }
 
+void task_cgroups_expire(struct task_cgroups *cgroups)
+{
+    vec_each(task, &cgroups->tasks)
+        task->was_read = false;
+}
+
 static struct known_task *get_task(struct task_cgroups *cgroups, const struct thread *thread)
 {
     struct known_task *task = vec_reach(&cgroups->tasks, thread->index);
@@ -63,12 +69,14 @@ static int read_cgroup(struct task_cgroups *cgroups, struct known_task *task)
     buf_clear(&cgroups->file);
     int rc =
         file_read_all(AT_FDCWD, path_printf(&path, "/proc/%d/cgroup", task->tid), &cgroups->file);
-    const char *name = rc == 0 && cgroups->file.len ? find_path(cgroups->file.data) : NULL;
+    char *name = rc == 0 && cgroups->file.len ? find_path(cgroups->file.data) : NULL;
     /* The second is outside tally's cgroup namespace. */
     if (!name || *name != '/' || cgroup_is_within(name + 1, ".."))
         return error_if_shortage(NULL, rc);
     size_t len = strlen(name) - (text_glob("* (deleted)", name) ? strlen(" (deleted)") : 0);
-    task->cgroup = arena_strndup(&cgroups->arena, name + 1, len - 1);
+    name[len] = '\0';
+    if (!task->cgroup || !streq(task->cgroup, name + 1))
+        task->cgroup = arena_strdup(&cgroups->arena, name + 1);
     return cgroups->arena.failed ? -ENOMEM : 0;
 }
 

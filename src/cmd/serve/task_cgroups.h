@@ -19,6 +19,8 @@ struct task_cgroups {
 };
 
 void task_cgroups_fini(struct task_cgroups *cgroups);
+/* Has each cgroup read again when it is next needed, since its thread may have been moved. */
+void task_cgroups_expire(struct task_cgroups *cgroups);
 /* Takes a record of the kind REPLAY_TASK. */
 int task_cgroups_see(struct task_cgroups *cgroups, const struct replayed_record *record);
 /* `stem` is a cgroup that the thread is known to have been within. Fails only on a shortage. */

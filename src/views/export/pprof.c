@@ -192,24 +192,30 @@ static bool is_program(const char *path)
            !text_glob("/perf-*.map", name);
 }
 
-/* Finds the mapping of the program that has the most stack nodes, or NO_MAPPING. */
-static int find_main_mapping(struct pprof_writer *writer, uint32_t *main)
+/* How many stack nodes each mapping has. NULL without memory. */
+static const size_t *count_nodes(struct pprof_writer *writer)
 {
     const struct location_table *table = &writer->profile->table;
     size_t *nodes = arena_new(&writer->arena, size_t, table->mappings.len + 1);
     if (!nodes)
-        return -ENOMEM;
+        return NULL;
     vec_each(node, &writer->profile->stacks.nodes) {
         uint32_t mapping = table->locations.items[node->frame].mapping;
         if (mapping != NO_MAPPING)
             nodes[mapping]++;
     }
-    *main = NO_MAPPING;
+    return nodes;
+}
+
+/* Finds the mapping of the program that has the most stack nodes, or NO_MAPPING. */
+static uint32_t find_main_mapping(const struct location_table *table, const size_t *nodes)
+{
+    uint32_t main = NO_MAPPING;
     for (uint32_t i = 0; i < table->mappings.len; i++)
-        if ((*main == NO_MAPPING || nodes[i] > nodes[*main]) &&
+        if ((main == NO_MAPPING || nodes[i] > nodes[main]) &&
             is_program(table->mappings.items[i].path))
-            *main = i;
-    return 0;
+            main = i;
+    return main;
 }
 
 /* Whether two mappings are one range of one binary, wherever each was loaded. */
@@ -229,9 +235,11 @@ static int put_mappings(struct pprof_writer *writer)
 {
     const struct location_table *table = &writer->profile->table;
     const struct profile_mapping *mappings = table->mappings.items;
-    uint32_t main;
+    const size_t *nodes = count_nodes(writer);
+    if (!nodes)
+        return -ENOMEM;
+    uint32_t main = find_main_mapping(table, nodes);
     uint32_t count = 0;
-    TRY(find_main_mapping(writer, &main));
     if (main != NO_MAPPING) {
         /* A damaged recording's range may begin below the binary's address 0. */
         uint64_t bias =
@@ -240,6 +248,8 @@ static int put_mappings(struct pprof_writer *writer)
         put_mapping(writer, main);
     }
     for (uint32_t i = 0; i < table->mappings.len; i++) {
+        if (writer->served && !nodes[i]) /* it belongs to an earlier profile */
+            continue;
         if (main != NO_MAPPING && same_range(&mappings[i], &mappings[main])) {
             writer->mappings[i] = writer->mappings[main];
             writer->mappings[i].shift += mappings[i].start - mappings[main].start;
