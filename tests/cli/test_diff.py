@@ -99,7 +99,7 @@ def test_errors(scratch):
     assert tally("diff", late, clock, "-e", "cpu-clock").status == 0
     for argv, words in (((late, clock), "none of the first 64 events"),
                         ((clock, faults), "cannot be compared"), ((clock, "/no/such"), "/no/such"),
-                        ((clock, clock, clock), "two recordings"),
+                        ((clock, clock, clock, "--lines"), "two recordings"),
                         ((clock, clock, "-e", "cycles"), "no event 'cycles'")):
         result = tally("diff", *argv)
         assert (result.status, result.out) == (125, "") and words in result.err

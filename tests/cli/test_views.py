@@ -202,7 +202,7 @@ def test_colour_on_request(data):
 
 
 @pytest.mark.parametrize("options, words", [
-    ("-F sym,overhead", "the order is"), ("--stdio-color red", "'red'"),
+    ("-F sym,nosuch", "cannot show"), ("--stdio-color red", "'red'"),
     ("-s nosuch", "no key 'nosuch'"), ("-s ,", "no key"), ("-g sideways", "'sideways'"),
     ("--percent-limit 101", "from 0 to 100"), ("--time 5,1", "--time"),
     ("--pid x", "id of a process"),

@@ -82,7 +82,8 @@ def test_a_long_flag_takes_a_value_in_every_command_or_in_none():
         for flag, value in re.findall(r"^ +(?:-\w, )?(--[a-z-]+)( \S)?",
                                       tally(command, "--help").out, re.M):
             takes.setdefault(flag, set()).add(bool(value))
-    assert takes and [flag for flag, ways in takes.items() if len(ways) > 1] == []
+    assert takes and [flag for flag, ways in takes.items() if len(ways) > 1] == [
+        "--freq"]  # as in perf, evlist's shows the rate that the others set
 
 
 def test_every_letter_with_several_meanings_is_listed():
