@@ -2,3 +2,4 @@
 foreach name : ['counters', 'regions', 'sampling', 'words']
   executable('example-' + name, name + '.c', dependencies: core_dep)
 endforeach
+executable('example-shop', 'symptoms/shop.c', dependencies: dependency('threads'))
