@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the oracle's figures as the table of docs/unwinding.md."""
+"""Prints the oracle's figures for each configuration. docs/unwinding.md has their sums."""
 import argparse
 import pathlib
 import re
