@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sys/cpuset.h"
 #include "sys/file.h"
 
 static int read_id(int cpu, const char *name, int *shortage)
@@ -33,6 +34,36 @@ int topology_node(int cpu)
             return (int)node;
     }
     return error_if_shortage(NULL, -errno);
+}
+
+static int locate_cache(int cpu, int wanted, struct cpu_location *location)
+{
+    for (int index = 0;; index++) {
+        struct path path;
+        int64_t level;
+        path_sysfs(&path, "devices/system/cpu/cpu%d/cache/index%d/level", cpu, index);
+        int rc = file_read_int(AT_FDCWD, path.text, &level);
+        if (rc < 0)
+            return error_if_shortage(NULL, rc);
+        if ((wanted && level != wanted) || level <= location->cache_level || level > INT32_MAX)
+            continue;
+        struct cpuset sharing = {0};
+        path_sysfs(&path, "devices/system/cpu/cpu%d/cache/index%d/shared_cpu_list", cpu, index);
+        TRY(error_if_shortage(NULL, cpuset_read(&sharing, path.text, NULL)));
+        location->cache_level = (int32_t)level;
+        location->cache = cpuset_next(&sharing, -1);
+    }
+}
+
+int topology_locate(int cpu, int cache_level, struct cpu_location *location)
+{
+    struct cpu_topology place = topology_of_cpu(cpu);
+    int cluster = read_id(cpu, "cluster_id", &place.shortage);
+    *location = (struct cpu_location){topology_node(cpu), place.socket, place.die, cluster,
+                                      place.core,         .cache = -1};
+    TRY(-place.shortage);
+    TRY(location->node);
+    return locate_cache(cpu, cache_level, location);
 }
 
 int topology_closeness(struct cpu_topology a, struct cpu_topology b)

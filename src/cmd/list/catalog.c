@@ -254,6 +254,34 @@ static int add_events(struct catalog_builder b)
     return b.arena->failed ? -ENOMEM : 0;
 }
 
+/* SECTIONS for metrics and their groups, and -1 if the word is no kind. */
+static int kind_named(const char *pattern)
+{
+    for (enum catalog_section section = 0; section < SECTIONS; section++)
+        array_each(word, section_words[section])
+            if (*word && text_same(pattern, *word))
+                return (int)section;
+    return metric_list_is_kind(pattern) ? SECTIONS : -1;
+}
+
+void catalog_keep_kinds(struct catalog *catalog, char *const *patterns, size_t count)
+{
+    bool named[SECTIONS + 1] = {false};
+    for (size_t i = 0; i < count; i++) {
+        int kind = kind_named(patterns[i]);
+        if (kind < 0)
+            return;
+        named[kind] = true;
+    }
+    size_t kept = 0;
+    vec_each(entry, &catalog->entries)
+        if (!count || named[entry->section])
+            catalog->entries.items[kept++] = *entry;
+    catalog->entries.len = kept;
+    if (count && !named[SECTIONS])
+        catalog->metrics.entries.len = 0;
+}
+
 int catalog_build(struct catalog *catalog, struct tables *tables, char *const *patterns,
                   size_t count, struct tally_error *err)
 {

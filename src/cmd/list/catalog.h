@@ -51,4 +51,7 @@ int catalog_build(struct catalog *catalog, struct tables *tables, char *const *p
                   size_t count, struct tally_error *err);
 void catalog_fini(struct catalog *catalog);
 
+/* If every pattern is the word for a kind, keeps only what is of those kinds, as perf does. */
+void catalog_keep_kinds(struct catalog *catalog, char *const *patterns, size_t count);
+
 const char *section_name(enum catalog_section section);

@@ -3,4 +3,5 @@ command_sources += files(
   'command.c',
   'listing.c',
   'metric_list.c',
+  'perf_listing.c',
 )

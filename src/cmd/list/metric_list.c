@@ -31,12 +31,17 @@ static bool asks_for_groups(const char *pattern)
     return text_same(pattern, "metricgroup") || text_same(pattern, "metricgroups");
 }
 
+bool metric_list_is_kind(const char *pattern)
+{
+    return text_same(pattern, "metric") || text_same(pattern, "metrics") ||
+           asks_for_groups(pattern);
+}
+
 static bool is_wanted(const struct metric_lister *l, const struct metric_definition *definition)
 {
     for (size_t i = 0; i < l->pattern_count; i++) {
         const char *pattern = l->patterns[i];
-        if (text_same(pattern, "metric") || text_same(pattern, "metrics") ||
-            asks_for_groups(pattern) || metric_groups_have(definition->groups, pattern) ||
+        if (metric_list_is_kind(pattern) || metric_groups_have(definition->groups, pattern) ||
             text_search(pattern, definition->name))
             return true;
     }

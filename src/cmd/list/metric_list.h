@@ -28,6 +28,8 @@ struct metric_list {
 /* The patterns are as for catalog_build(). The list of events is left with none. */
 int metric_list_build(struct metric_list *list, struct tables *tables, struct event_list *events,
                       char *const *patterns, size_t count, struct tally_error *err);
+/* Whether the pattern asks for all metrics, or all their groups. */
+bool metric_list_is_kind(const char *pattern);
 void metric_list_fini(struct metric_list *list);
 
 void metric_list_text(const struct metric_list *list, const struct look *look, struct buf *out);

@@ -244,6 +244,10 @@ static struct table_value text_field(const struct row_view *view, const struct r
     case F_STATE:
     case F_STATE_UNLESS_COUNTED:
         return field == F_STATE || row->state ? value_text(state_name(row->state)) : value_none();
+    case F_STATE_UNLESS_EVIDENT:
+        return row->state == TALLY_ESTIMATED && share_running(row) == 100
+                   ? value_text(state_name(row->state))
+                   : value_none();
     case F_REASON:
         if (row_has_value(row))
             return value_none();
@@ -296,6 +300,10 @@ static struct table_value row_field(const struct row_view *view, const struct re
     case F_SPREAD ... F_MAX:
         return spread_field(view, row, field);
     default:
+        /* perf's clients take the word after the mark for the figure. */
+        if (field == F_METRIC_MARK && view->as_perf && row->has_metric &&
+            row->state == TALLY_ESTIMATED)
+            return value_text("#");
         if (field >= F_CHOSEN_NAME || (field >= F_METRIC_MARK && field <= F_METRIC_UNIT))
             return metric_field(results, row, field, out);
         return text_field(view, row, field, out);
@@ -314,6 +322,8 @@ struct table_value view_get(void *context, size_t index, int field, struct buf *
     if (index < view->rows.len)
         return row_field(view, view->rows.items[index], field, out);
     const struct metric_row *row = view->metrics.items[index - view->rows.len];
+    if (field > F_CPU_COUNT && view->as_perf)
+        return field_of_metric_as_perf(row, field, out);
     if (field > F_CPU_COUNT)
         return field_of_metric(view->format, row, field, out);
     return place_field(view, row->place == PLACE_ALL ? NULL : &results->places.items[row->place],

@@ -25,6 +25,7 @@ enum stat_field {
     F_PASS,
     F_STATE,
     F_STATE_UNLESS_COUNTED, /* only if it is not "counted" */
+    F_STATE_UNLESS_EVIDENT, /* only of an estimate that the times do not give away */
     F_REASON,
     F_SOURCE,
     F_NOTE,
@@ -57,6 +58,7 @@ struct row_view {
     const struct results *results;
     enum stat_format format;
     bool in_interval, in_summary;
+    bool as_perf; /* text in perf's layout */
     uint64_t time_ns;
     const char *notes;
     VEC(const struct result_row *) rows;
@@ -83,5 +85,8 @@ const char *field_unit(const struct series *series);
 /* Any field of a metric row except its time and place. */
 struct table_value field_of_metric(enum stat_format format, const struct metric_row *row, int field,
                                    struct buf *out);
+/* The same in perf's text, where a metric follows a '#'. */
+struct table_value field_of_metric_as_perf(const struct metric_row *row, int field,
+                                           struct buf *out);
 /* The columns that qualify a metric in JSON. */
 void field_add_metric_flags(struct table *table);

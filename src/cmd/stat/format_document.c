@@ -14,9 +14,8 @@ enum {
 static void add_place_columns(struct table *table, const struct stat_request *request)
 {
     if (request->selection.breakdown.task) {
-        table_add(table, (struct column){F_TASK, request->selection.breakdown.task == BY_THREAD
-                                                     ? "thread"
-                                                     : "process"});
+        table_add(table,
+                  (struct column){F_TASK, task_level_key(request->selection.breakdown.task)});
         table_add(table, (struct column){F_COMM, "comm"});
         table_add(table, (struct column){F_PID, "pid"});
     }

@@ -9,9 +9,8 @@ static void add_place_columns(struct table *table, const struct row_view *view,
     if (view->in_interval || view->in_summary)
         table_add(table, (struct column){F_TIME, "interval", .width = 16});
     if (request->selection.breakdown.task)
-        table_add(table, (struct column){F_TASK, request->selection.breakdown.task == BY_THREAD
-                                                     ? "thread"
-                                                     : "process"});
+        table_add(table,
+                  (struct column){F_TASK, task_level_key(request->selection.breakdown.task)});
     if (request->selection.breakdown.cpu == BY_CPU && request->format == FORMAT_JSON_LINES)
         table_add(table, (struct column){F_CPU, "cpu", .as_string = true});
     else if (request->selection.breakdown.cpu)
@@ -42,10 +41,14 @@ static void add_columns(struct table *table, const struct row_view *view,
     table_add(table, (struct column){F_METRIC_LABEL, "metric-unit", .zero_if_none = true});
     if (!json)
         return;
-    table_add(table, (struct column){F_STATE_UNLESS_COUNTED, "state"});
-    table_add(table, (struct column){F_REASON, "reason"});
-    table_add(table, (struct column){F_SOURCE, "source"});
-    table_add(table, (struct column){F_CHOSEN_NAME, "metric"});
+    if (request->as_perf) {
+        table_add(table, (struct column){F_STATE_UNLESS_EVIDENT, "state"});
+    } else {
+        table_add(table, (struct column){F_STATE_UNLESS_COUNTED, "state"});
+        table_add(table, (struct column){F_REASON, "reason"});
+        table_add(table, (struct column){F_SOURCE, "source"});
+        table_add(table, (struct column){F_CHOSEN_NAME, "metric"});
+    }
     if (view->metrics.len)
         field_add_metric_flags(table);
     table_add(table, (struct column){F_NOTES, "notes"});
@@ -94,10 +97,9 @@ void lines_rows(struct stat_report *report, const struct results *results, bool 
      * member.
      */
     SCRATCH_BUF(notes, report->out.failed);
-    const string_vec *lines = &report->notes->lines;
-    while (json && table.rows && report->sink.fd == STDERR_FILENO &&
-           report->notes_shown < lines->len)
-        buf_join(&notes, "\n", lines->items[report->notes_shown++]);
+    for (const char *note; json && table.rows && report->sink.fd == STDERR_FILENO &&
+                           (note = report_next_note(report));)
+        buf_join(&notes, "\n", note);
     view->notes = notes.len ? buf_text(&notes) : NULL;
 
     if (!json && pivot.columns.len && !report->intervals)

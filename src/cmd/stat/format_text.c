@@ -46,7 +46,8 @@ static void add_columns(struct table *table, const struct stat_request *request,
     table_add(table, (struct column){F_VALUE, .title = "counts", .width = 18, .right = true,
                                      .grouped = true});
     table_add(table, (struct column){F_UNIT, .title = "unit", .width = 4});
-    table_add(table, (struct column){F_EVENT, .title = "events", .width = 24});
+    table_add(table,
+              (struct column){F_EVENT, .title = "events", .width = request->as_perf ? 32 : 24});
     table_add(table, (struct column){F_CGROUP});
     table_add(table, (struct column){F_METRIC_MARK});
     table_add(table, (struct column){F_METRIC, .width = 8, .right = true});
@@ -60,6 +61,7 @@ static void add_columns(struct table *table, const struct stat_request *request,
 
 static void add_view(struct stat_report *report, struct row_view *view, bool titles)
 {
+    view->as_perf = report->request->as_perf;
     struct table table = view_table(view);
     add_columns(&table, report->request, view->in_interval);
     struct look look = report->look;
@@ -88,8 +90,9 @@ static void add_rows(struct stat_report *report, struct row_view *view, bool tit
         return;
     }
     const struct results *results = view->results;
-    int rc = view_add(view, results_shown(results), should_show_row);
-    if (rc == 0 && report->request->selection.breakdown.task && !view->in_interval)
+    bool as_perf = report->request->as_perf;
+    int rc = view_add(view, results_shown(results), as_perf ? NULL : should_show_row);
+    if (rc == 0 && report->request->selection.breakdown.task && !view->in_interval && !as_perf)
         rc = view_add(view, &results->totals, is_total_of_tasks);
     if (rc == 0 && view->in_interval)
         rc = view_add_metrics(view, results_shown(results));
@@ -126,13 +129,17 @@ static void add_bottlenecks(struct stat_report *report)
     buf_repeat(&report->out, '\n', report->bottlenecks.len > 0);
 }
 
+bool text_has_notes(const struct stat_report *report)
+{
+    return !report->request->as_perf || report->sink.fd == STDERR_FILENO;
+}
+
 void text_notes(struct stat_report *report)
 {
-    const string_vec *lines = &report->notes->lines;
-    for (; report->notes_shown < lines->len; report->notes_shown++) {
+    for (const char *note; text_has_notes(report) && (note = report_next_note(report));) {
         look_text(&report->look, STYLE_WARNING,
                   report->intervals ? "# note: " : " note: ", &report->out);
-        look_text(&report->look, STYLE_PLAIN, lines->items[report->notes_shown], &report->out);
+        look_text(&report->look, STYLE_PLAIN, note, &report->out);
         buf_putc(&report->out, '\n');
     }
 }
@@ -148,7 +155,7 @@ void text_interval(struct stat_report *report, const struct results *results, ui
     bool clear = report->request->clear;
     if (clear)
         buf_puts(&report->out, "\033[H\033[2J");
-    if (clear || !report->intervals) {
+    if ((clear || !report->intervals) && !report->request->as_perf) {
         buf_puts(&report->out, "# counting ");
         add_counted(report);
     }
@@ -201,13 +208,17 @@ void text_final(struct stat_report *report, const struct results *results)
     const struct run_outcome *outcome = report->outcome;
     struct buf *out = &report->out;
     SCRATCH_BUF(title, out->failed);
-    describe_title(&request->selection, &title);
+    if (outcome->title.len)
+        buf_puts(&title, buf_text(&outcome->title));
+    else
+        describe_title(&request->selection, &title);
     buf_puts(out, "\n Performance counter stats for ");
     look_text(&report->look, STYLE_PLAIN, buf_text(&title), out);
     if (request_repeats(request))
         buf_printf(out, " (%" PRIu64 " run%s)", outcome->runs, plural(outcome->runs));
-    buf_puts(out, ": ");
-    add_counted(report);
+    buf_puts(out, request->as_perf ? ":\n" : ": ");
+    if (!request->as_perf)
+        add_counted(report);
     buf_putc(out, '\n');
 
     size_t before = out->len;
@@ -222,11 +233,12 @@ void text_final(struct stat_report *report, const struct results *results)
     if (request->each_run)
         add_each_run(report, results->elapsed.mean);
     add_seconds(report, &results->elapsed, "time elapsed", outcome->runs > 1);
-    if (outcome->user_ns.count) {
+    if (outcome->user_ns.count && !(request->as_perf && request_repeats(request))) {
         buf_putc(out, '\n');
         add_seconds(report, &outcome->user_ns, "user", outcome->runs > 1);
         add_seconds(report, &outcome->system_ns, "sys", outcome->runs > 1);
-        add_peak_memory(report);
+        if (!request->as_perf)
+            add_peak_memory(report);
     }
     buf_putc(out, '\n');
     regions_to_text(&outcome->regions, &report->look, out);

@@ -14,10 +14,13 @@ command_sources += files(
   'options.c',
   'passes.c',
   'pivot.c',
+  'playback.c',
+  'recording.c',
   'regions.c',
   'report.c',
   'request.c',
   'run.c',
   'session.c',
+  'stored_plan.c',
   'wait.c',
 )

@@ -83,6 +83,23 @@ struct table_value field_of_metric(enum stat_format format, const struct metric_
     }
 }
 
+struct table_value field_of_metric_as_perf(const struct metric_row *row, int field, struct buf *out)
+{
+    switch (field) {
+    case F_METRIC_MARK:
+        return value_styled(value_text("#"), STYLE_FAINT);
+    case F_METRIC:
+        return text_field(row, F_VALUE, out);
+    case F_METRIC_LABEL:
+        return field_of_metric(FORMAT_CSV, row, field, out);
+    case F_CGROUP:
+    case F_REMARK:
+        return field_of_metric(FORMAT_TEXT, row, field, out);
+    default:
+        return value_none();
+    }
+}
+
 void field_add_metric_flags(struct table *table)
 {
     table_add(table, (struct column){F_METRIC_OVER, "over_threshold"});

@@ -1,5 +1,7 @@
 #include "cmd/stat/options.h"
 
+#include <getopt.h>
+
 #include "base/bounds.h"
 #include "base/text.h"
 #include "cmd/cli/selection_options.h"
@@ -26,6 +28,9 @@ enum {
     OPT_NO_SCALE,
     OPT_SCALE,
     OPT_HYBRID_MERGE,
+    OPT_BPF_COUNTERS,
+    OPT_PFM_EVENTS,
+    OPT_CPU_TYPE,
 };
 
 static const struct cli_choice formats[] = {
@@ -35,6 +40,7 @@ static const struct cli_option options[] = {
     EVENT_OPTIONS,
     {'n', "null", NULL, "count nothing, and give only the times"},
     {'g', "group", NULL, "put all the events in one group"},
+    {OPT_CPU_TYPE, "cputype", "PMU", "count on one kind of core, such as atom"},
     {OPT_STRICT, "strict", NULL, "exit with 125 if an event is missing or substituted"},
     METRIC_OPTIONS,
     {OPT_METRIC_ONLY, "metric-only", NULL, "print no counts, and the metrics side by side"},
@@ -42,6 +48,9 @@ static const struct cli_option options[] = {
     TARGET_OPTIONS,
     {OPT_EACH_CGROUP, "for-each-cgroup", "LIST", "every event in each cgroup; names or patterns"},
     BREAKDOWN_OPTIONS("a row"),
+    {OPT_PER_CLUSTER, "per-cluster", NULL, "a row for each cluster of cores"},
+    {OPT_PER_CACHE, "per-cache", "[=LEVEL]",
+     "a row for each cache, such as L2; by default the last"},
     {OPT_PER_THREAD, "per-thread", NULL, "a row for each thread, those that exited too"},
     {OPT_PER_PROCESS, "per-process", NULL, "a row for each process; either with -A is a matrix"},
     {OPT_REGIONS, "regions", NULL, "also show the command's tally_region_begin/end regions"},
@@ -76,6 +85,43 @@ static const struct cli_option options[] = {
     /* perf's flags for what tally does anyway. */
     {OPT_SCALE, "scale"},
     {OPT_HYBRID_MERGE, "hybrid-merge"},
+    {OPT_PFM_EVENTS, "pfm-events", "LIST"},
+    {OPT_BPF_COUNTERS, "bpf-counters"}, /* another way to take the same counts */
+};
+
+static const struct cli_option report_options[] = {
+    {.help = "Options"},
+    {'i', "input", "FILE", "by default perf.data; - is stdin"},
+    {'A', "no-aggr", NULL, "a row for each CPU"},
+    {OPT_PER_CORE, "per-core", NULL, "a row for each core"},
+    {OPT_PER_CLUSTER, "per-cluster", NULL, "a row for each cluster of cores"},
+    {OPT_PER_CACHE, "per-cache", NULL, "a row for each cache"},
+    {OPT_PER_DIE, "per-die", NULL, "a row for each die"},
+    {OPT_PER_SOCKET, "per-socket", NULL, "a row for each socket"},
+    {OPT_PER_NODE, "per-node", NULL, "a row for each NUMA node"},
+    {OPT_SUMMARY, "summary", NULL, "print the totals after the intervals"},
+    {'x', "field-separator", "SEP", "perf's CSV"},
+    {'j', "json-output", NULL, "perf's JSON, an object a line"},
+    {'o', "output", "FILE", "write to FILE, not to stderr"},
+    {OPT_APPEND, "append"},
+    {OPT_LOG_FD, "log-fd", "N"},
+    {'B', "big-num"},
+    {OPT_NO_BIG_NUM, "no-big-num"},
+    {OPT_NO_SCALE, "no-scale"},
+};
+
+static const struct cli_syntax report_syntax = {
+    .command = "stat",
+    .usage = "usage: tally stat report [OPTION]...\n\n"
+             "Shows the counts that 'tally stat record' or 'perf stat record' has stored.\n",
+    .examples = "  tally stat report -x,\n",
+    .options = report_options,
+    .option_count = ARRAY_LEN(report_options),
+};
+
+struct stat_parser {
+    struct stat_request *request;
+    char **argv;
 };
 
 static int set_time(uint64_t *ns, const struct cli_option *option, const char *text,
@@ -146,7 +192,8 @@ static const char **text_of(struct stat_request *r, int id)
         int id;
         const char **text;
     } texts[] = {
-        {'o', &r->output},
+        {'o', r->recording ? &r->recording : &r->output},
+        {OPT_CPU_TYPE, &r->selection.cpu_type},
         {OPT_PRE, &r->pre},
         {OPT_POST, &r->post},
         {OPT_CONTROL, &r->control},
@@ -181,11 +228,31 @@ static int handle_number(struct stat_request *r, const struct cli_option *option
     }
 }
 
+/* The level must follow an equals sign, since a word of its own begins the command. */
+static int set_cache_level(struct stat_parser *parser, const char *text, struct tally_error *err)
+{
+    if (!text || text == parser->argv[optind - 1]) {
+        optind -= text != NULL;
+        return 0;
+    }
+    uint64_t level;
+    if (!text_to_u64(text_after(text, "L") ?: "", &level) || level < 1 || level > 4)
+        return error_set(err, EINVAL, "--per-cache takes a level from L1 to L4, not '%.100s'",
+                         text);
+    parser->request->selection.breakdown.cache_level = (int)level;
+    return 0;
+}
+
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct stat_request *r = context;
+    struct stat_parser *parser = context;
+    struct stat_request *r = parser->request;
     int id = option->id;
+    if (id == 'i' && r->input) {
+        r->input = text;
+        return 0;
+    }
     bool *flag = flag_of(r, id);
     const char **slot = text_of(r, id);
     if (flag)
@@ -198,6 +265,10 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case OPT_NO_BIG_NUM:
         r->big_numbers = id == 'B' ? 1 : -1;
         return 0;
+    case OPT_PFM_EVENTS:
+        return selection_options_handle(&r->selection, &(struct cli_option){'e'}, text, err);
+    case OPT_PER_CACHE:
+        return set_cache_level(parser, text, err);
     case 'x':
         return set_separator(r, text, err);
     case 'j':
@@ -209,6 +280,43 @@ static int handle(void *context, const struct cli_option *option, const char *te
     }
 }
 
+static int parse_from_start(const struct cli_syntax *syntax, int argc, char **argv,
+                            struct stat_request *request, int *words, struct tally_error *err)
+{
+    optind = 0;
+    return cli_parse(syntax, argc, argv, handle, &(struct stat_parser){request, argv}, words, err);
+}
+
+/* Options may stand before the word `report` too, so the whole line is parsed again. */
+static int parse_report(int argc, char **argv, struct stat_request *request,
+                        struct tally_error *err)
+{
+    bool as_perf = request->as_perf;
+    request_fini(request);
+    request_init(request);
+    request->as_perf = as_perf;
+    request->input = "";
+    int words = argc;
+    int rc = parse_from_start(&report_syntax, argc, argv, request, &words, err);
+    if (rc == 0 && words + 1 < argc)
+        return error_set_hint(err, EINVAL, "name the recording with -i",
+                              "'stat report' takes no argument, but was given '%.100s'",
+                              argv[words + 1]);
+    struct stat input;
+    if (!*request->input)
+        request->input =
+            !file_exists("perf.data") && fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode)
+                ? "-"
+                : "perf.data";
+    return rc;
+}
+
+/* After "--" it is a program's name. */
+static bool is_subcommand(char **word, const char *name)
+{
+    return *word && streq(*word, name) && !streq(word[-1], "--");
+}
+
 static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_request *request,
                  struct tally_error *err)
 {
@@ -216,7 +324,16 @@ static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_re
     syntax.option_count = ARRAY_LEN(options);
     syntax.stop_at_word = true;
     int words = argc;
-    int rc = cli_parse(&syntax, argc, argv, handle, request, &words, err);
+    int rc = parse_from_start(&syntax, argc, argv, request, &words, err);
+    if (rc == 0 && is_subcommand(argv + words, "report") && streq(syntax.command, "stat"))
+        return parse_report(argc, argv, request, err);
+    if (rc == 0 && is_subcommand(argv + words, "record")) {
+        request->recording = "perf.data";
+        request->command_line = argv;
+        argv += words;
+        argc -= words;
+        rc = parse_from_start(&syntax, argc, argv, request, &words, err);
+    }
     if (rc)
         return rc;
     request->selection.argv = words < argc ? argv + words : NULL;
@@ -230,11 +347,17 @@ int stat_options_run(struct cli_syntax syntax, int argc, char **argv, request_ru
     struct tally_error err;
     GUARD(request_fini) struct stat_request request;
     request_init(&request);
+    request.as_perf = cli_runs_as_perf();
     int rc = parse(syntax, argc, argv, &request, &err);
-    if (rc)
-        return rc == CLI_HELPED ? 0 : cli_fail(&err, request.selection.failed_text);
+    if (rc == CLI_HELPED)
+        return 0;
+    if (rc) {
+        cli_fail(&err, request.selection.failed_text);
+        return request.as_perf ? EXIT_PERF_USAGE : EXIT_TALLY_FAILED;
+    }
     int status = EXIT_TALLY_FAILED;
-    if (run(&request, &status, &err) < 0)
-        cli_fail(&err, NULL);
-    return status;
+    if (run(&request, &status, &err) == 0)
+        return status;
+    cli_fail(&err, NULL);
+    return request.as_perf ? EXIT_PERF_FAILED : status;
 }

@@ -3,6 +3,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "metrics/results/metric_rows.h"
 
@@ -12,7 +13,8 @@ static void use_locale_separators(struct stat_report *report)
     locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
     report->out.failed |= !locale && errno == ENOMEM;
     const char *thousands = locale ? nl_langinfo_l(THOUSEP, locale) : "";
-    snprintf(report->thousands, sizeof report->thousands, "%s", *thousands ? thousands : ",");
+    bool as_locale = *thousands || report->request->as_perf;
+    snprintf(report->thousands, sizeof report->thousands, "%s", as_locale ? thousands : ",");
     snprintf(report->point, sizeof report->point, "%s",
              *thousands ? nl_langinfo_l(RADIXCHAR, locale) : ".");
     report->look.thousands = report->thousands;
@@ -29,11 +31,17 @@ int report_open(struct stat_report *report, const struct stat_request *request,
     report->json.out = &report->out;
     TRY(sink_open_masked(&report->sink, request->output, request->log_fd, request->append,
                          waiting_mask, err));
+    report->is_scripted =
+        request->as_perf && report->sink.fd == STDERR_FILENO && !isatty(STDERR_FILENO);
+    if (request->as_perf && report->sink.owned && request->format <= FORMAT_CSV) {
+        char date[32];
+        buf_printf(&report->out, "# started on %s\n", ctime_r(&(time_t){time(NULL)}, date) ?: "\n");
+    }
     if (request->format != FORMAT_TEXT)
         return 0;
     bool terminal = isatty(report->sink.fd);
     report->look.colour = terminal && look_wants_colour(report->sink.fd);
-    if (request->big_numbers ? request->big_numbers > 0 : terminal)
+    if (request->big_numbers ? request->big_numbers > 0 : terminal || request->as_perf)
         use_locale_separators(report);
     return 0;
 }
@@ -48,7 +56,14 @@ int report_close(struct stat_report *report, struct tally_error *err)
 
 const char *cpu_level_key(enum cpu_level level)
 {
-    static const char *const keys[] = {"", "cpu", "core", "die", "socket", "node"};
+    static const char *const keys[] = {"",      "cpu", "core",   "cluster",
+                                       "cache", "die", "socket", "node"};
+    return keys[level];
+}
+
+const char *task_level_key(enum task_level level)
+{
+    static const char *const keys[] = {"", "thread", "process"};
     return keys[level];
 }
 
@@ -70,18 +85,40 @@ bool report_shows_messages(const struct stat_report *report)
     return !report->request->quiet && !json_on_stderr(report);
 }
 
+/* Whether the note only gives the reason for what a row shows: no value, ":u" or another source. */
+static bool explains_a_row(const struct plan *plan, const char *note)
+{
+    vec_each(series, &plan->series) {
+        const char *reason = series->absent.reason ?: series->refused.reason;
+        if (reason && *reason && strstr(note, reason))
+            return true;
+    }
+    return false;
+}
+
+/* Scripts search perf's output for an event's name, and would take such a note for its row. */
+const char *report_next_note(struct stat_report *report)
+{
+    const string_vec *lines = &report->notes->lines;
+    while (report->notes_shown < lines->len) {
+        const char *note = lines->items[report->notes_shown++];
+        if (!report->is_scripted || report->outcome->denied ||
+            !explains_a_row(&report->request->selection.plan, note))
+            return note;
+    }
+    return NULL;
+}
+
 static void flush(struct stat_report *report)
 {
     const struct stat_request *request = report->request;
-    bool apart = request->format != FORMAT_TEXT && !json_on_stderr(report);
+    bool apart = request->format == FORMAT_TEXT ? !text_has_notes(report) : !json_on_stderr(report);
     /*
      * CSV has no field for notes, so they go to stderr first. If the CSV is on stderr too, they are
      * comments, and the last line is still a row.
      */
-    const string_vec *lines = &report->notes->lines;
-    for (; apart && report->notes_shown < lines->len; report->notes_shown++)
-        report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "",
-                       lines->items[report->notes_shown]);
+    for (const char *note; apart && (note = report_next_note(report));)
+        report_message(report, "%stally: %s", report->sink.fd == STDERR_FILENO ? "# " : "", note);
     report->out.failed |= report->arena.failed || report->notes->arena.failed;
     /* As in perf, --quiet silences stderr but not a file. */
     if (request->quiet && report->sink.fd == STDERR_FILENO)

@@ -8,10 +8,12 @@
 
 /* What is known about the runs apart from their counts. */
 struct run_outcome {
+    struct buf title;   /* of a recording; else empty */
     struct buf counted; /* what was counted, in words */
     uint64_t runs;
     unsigned passes; /* 0 without --no-multiplex */
     int exit_status;
+    bool denied;                       /* nothing may be counted */
     const char *ended_by;              /* as in the JSON document; NULL if the target ended */
     struct moments user_ns, system_ns; /* the command's, from rusage */
     struct moments peak_bytes;
@@ -30,6 +32,7 @@ struct stat_report {
     struct buf out;
     struct json json;
     size_t notes_shown;
+    bool is_scripted; /* perf's clients read it, along with anything else on stderr */
     size_t intervals;
     struct arena arena;
     string_vec bottlenecks; /* of the whole run */
@@ -49,8 +52,13 @@ bool report_shows_messages(const struct stat_report *report);
 
 /* For the files of this folder: each adds to report->out. */
 
+/* Takes the next note that is to be shown; NULL if there is none. */
+const char *report_next_note(struct stat_report *report);
+
 void text_interval(struct stat_report *report, const struct results *results, uint64_t time_ns);
 void text_final(struct stat_report *report, const struct results *results);
+/* False if the notes go to stderr, and the text elsewhere. */
+bool text_has_notes(const struct stat_report *report);
 /* The notes that have not been shown yet. */
 void text_notes(struct stat_report *report);
 /* False if the rows do not suit a matrix. */
@@ -65,4 +73,5 @@ void document_final(struct stat_report *report, const struct results *results);
 
 /* The key of a core, die, socket or node in JSON. */
 const char *cpu_level_key(enum cpu_level level);
+const char *task_level_key(enum task_level level);
 bool plan_has_cgroups(const struct plan *plan);

@@ -32,6 +32,10 @@ static int check_options(const struct stat_request *r, struct tally_error *err)
         return conflict(err, "--table lists the runs of -r", "as in -r 5 --table");
     if (r->regions && (!r->selection.argv || request_repeats(r)))
         return conflict(err, "--regions needs a command that is run once", "");
+    if (r->recording &&
+        (request_repeats(r) || r->no_multiplex || r->regions || r->selection.no_events))
+        return conflict(err, "'stat record' stores the events of one run",
+                        "leave out -r, -n, --no-multiplex and --regions");
     return 0;
 }
 
@@ -42,9 +46,15 @@ int request_prepare(struct stat_request *r, struct tally_error *err)
                             .controlled = r->control != NULL,
                             .intervals = r->interval_ns != 0,
                             .time_limited = r->timeout_ns != 0,
-                            .task_counts = r->format == FORMAT_TEXT && !r->quiet};
+                            .task_counts = r->format == FORMAT_TEXT && !r->quiet && !r->as_perf};
+    r->selection.stall_events = r->as_perf;
     TRY(selection_prepare(&r->selection, mode, err));
     const struct target *target = &r->selection.plan.target;
+    if (r->recording && r->interval_ns && target_logs_exits(target))
+        return conflict(err,
+                        "a command's tasks give their counts only as they exit, so 'stat record' "
+                        "cannot store their intervals",
+                        "drop -I, or the breakdown by task");
     if (target->kind == TARGET_COMMAND && target->by_task && request_repeats(r))
         return conflict(err, "each run of a command has other tasks, so -r cannot average them",
                         "drop -r, or the breakdown by task");

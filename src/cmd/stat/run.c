@@ -63,11 +63,22 @@ static int take_reading(struct stat_run *run, struct tally_error *err)
     return run->counts_lost ? error_oom(err) : counter_set_check(&run->set, err);
 }
 
+static int store_reading(struct stat_run *run, const bool *was_on, struct tally_error *err)
+{
+    struct stat_session *session = run->session;
+    struct recorded_reading reading = {&run->counts, was_on, run->on_since - run->epoch,
+                                       run->on_ns};
+    return session->request->recording
+               ? stat_recording_add(&session->recording, &session->report, reading, err)
+               : 0;
+}
+
 /* Prints the change since the previous interval, from the reading that was taken last. */
 static int print_interval(struct stat_run *run, struct tally_error *err)
 {
     struct stat_session *session = run->session;
     const struct plan *plan = run->set.plan;
+    TRY(store_reading(run, run->was_on_in_interval, err));
     for (size_t i = 0; i < run->counts.len; i++) {
         struct count change = run->counts.items[i];
         if (i == run->previous.len) {
@@ -151,7 +162,7 @@ static void add_usage(struct stat_session *session, const struct rusage *usage)
     moments_add(&outcome->user_ns, (double)timeval_ns(usage->ru_utime));
     moments_add(&outcome->system_ns, (double)timeval_ns(usage->ru_stime));
     enum stat_format format = session->request->format;
-    if (format != FORMAT_TEXT && format != FORMAT_JSON)
+    if ((format != FORMAT_TEXT || session->request->as_perf) && format != FORMAT_JSON)
         return;
     uint64_t peak = (uint64_t)usage->ru_maxrss * 1024;
     moments_add(&outcome->peak_bytes, (double)peak);
@@ -189,6 +200,8 @@ static int collect(struct stat_run *run, struct tally_error *err)
     if (target_logs_exits(target))
         TRY(split_by_task(run, err));
     TRY(counter_set_check(&run->set, err));
+    if (!request->interval_ns && !run->denied)
+        TRY(store_reading(run, run->was_on, err));
     TRY(error_if_shortage(
         err, results_add_run(&session->results, &run->counts, run->was_on, run->on_ns)));
     if (request_repeats(request) && vec_push(&session->outcome.run_ns, run->on_ns) < 0)
@@ -202,16 +215,18 @@ static int collect(struct stat_run *run, struct tally_error *err)
 
 /*
  * Whether the user may count nothing of a target other than the command. Waiting is then pointless.
+ * perf's clients learn from a command's failure too that they may not count.
  */
-static bool all_denied(const struct plan *plan)
+static bool all_denied(const struct stat_request *request)
 {
+    const struct plan *plan = &request->selection.plan;
     bool any = false;
     vec_each(series, &plan->series) {
         if (!series->hidden && !series->absent.reason)
             return false;
         any |= series->absent.state == TALLY_NOT_PERMITTED;
     }
-    return any && plan->target.kind != TARGET_COMMAND;
+    return any && (plan->target.kind != TARGET_COMMAND || request->as_perf);
 }
 
 static int start(struct stat_run *run, struct tally_error *err)
@@ -255,7 +270,9 @@ int run_once(struct stat_run *run, struct stat_session *session, struct tally_er
     /* Describe the target before waiting: an attached task's name vanishes when it exits. */
     TRY(describe(run, plan->target.kind == TARGET_COMMAND ? NULL : &run->set, err));
 
-    run->denied = all_denied(plan);
+    run->denied = session->outcome.denied = all_denied(request);
+    if (request->recording && !run->denied)
+        TRY(stat_recording_begin(&session->recording, request, err));
     if (!run->denied) {
         TRY(start(run, err));
         TRY(run_wait(run, err));

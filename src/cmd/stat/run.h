@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/stat/passes.h"
-#include "cmd/stat/report.h"
+#include "cmd/stat/recording.h"
 #include "target/launch/control.h"
 #include "target/launch/watch.h"
 
@@ -15,6 +15,7 @@ struct stat_session {
     struct passes passes;
     struct run_outcome outcome;
     struct stat_report report;
+    struct stat_recording recording;
     struct results results;  /* of the runs */
     struct results interval; /* of the latest interval */
     int signal;              /* the first signal that asked tally to stop; 0 if none has */

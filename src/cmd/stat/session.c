@@ -28,7 +28,7 @@ static int status_of(struct stat_session *session, const struct stat_run *run)
     if (run->denied && name)
         notes_add(&session->notes, "nothing may be counted, so %s was not run", name);
     if (run->denied || run->discarded)
-        return run->denied ? EXIT_TALLY_FAILED : 0;
+        return !run->denied ? 0 : request->as_perf ? EXIT_PERF_FAILED : EXIT_TALLY_FAILED;
     int status = watch_status(&run->watch);
     if (!status && run->watch.sent_sigterm && run->watch.child_ended && !request->interval_count)
         notes_add(&session->notes, "the time was up, so %s was ended with SIGTERM", name);
@@ -116,7 +116,14 @@ static int prepare(struct stat_session *session, struct tally_error *err)
 {
     struct stat_request *request = session->request;
     TRY(control_open(&session->control, request->control, err));
+    if (request->recording)
+        TRY(writer_open(&session->recording.writer, request->recording, err));
+    /* As in perf, a pipe's reader shows the counts. */
+    request->quiet |= session->recording.writer.is_pipe &&
+                      (streq(request->recording, "-") || streq(request->recording, "/dev/stdout"));
     TRY(signals_init(&session->signals, err));
+    if (request->recording)
+        TRY(writer_create(&session->recording.writer, err));
     TRY(report_open(&session->report, request, &session->outcome, &session->notes,
                     &session->signals.mask, err));
     if (target_logs_exits(&request->selection.plan.target)) {
@@ -132,7 +139,7 @@ static int prepare(struct stat_session *session, struct tally_error *err)
     if (request->interval_ns && target_logs_exits(&request->selection.plan.target))
         notes_add(&session->notes, "a command's tasks give their own counts only as they exit, so "
                                    "intervals show all of them together and the summary each");
-    if (request->delay_ms || request->control)
+    if ((request->delay_ms || request->control) && !request->as_perf)
         notes_add(&session->notes, "the elapsed time is the time during which counting was on");
     return request->regions ? regions_prepare(&session->outcome.regions, request, err) : 0;
 }
@@ -192,7 +199,8 @@ static int count_and_report(struct stat_session *session, int *status, struct ta
 
 int session_run(struct stat_request *request, int *status, struct tally_error *err)
 {
-    struct stat_session session = {.request = request, .signals.fd = -1, .report.sink.fd = -1};
+    struct stat_session session = {
+        .request = request, .signals.fd = -1, .report.sink.fd = -1, .recording.writer.fd = -1};
     *status = EXIT_TALLY_FAILED;
     int rc = prepare(&session, err);
     if (rc == 0) {
@@ -202,6 +210,9 @@ int session_run(struct stat_request *request, int *status, struct tally_error *e
         spawn_stop_probe_cleaner(probe_cleaner);
     }
     int closed = report_close(&session.report, rc < 0 ? NULL : err);
+    int stored =
+        stat_recording_close(&session.recording, &session.notes, rc < 0 || closed < 0 ? NULL : err);
+    closed = closed < 0 ? closed : stored;
     if (rc == 0 && closed < 0) {
         rc = closed;
         *status = EXIT_TALLY_FAILED;

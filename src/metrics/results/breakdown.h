@@ -5,6 +5,8 @@ enum cpu_level {
     BY_NO_CPU,
     BY_CPU,
     BY_CORE,
+    BY_CLUSTER,
+    BY_CACHE,
     BY_DIE,
     BY_SOCKET,
     BY_NODE,
@@ -20,4 +22,6 @@ enum task_level {
 struct breakdown {
     enum cpu_level cpu;
     enum task_level task;
+    int cache_level;                      /* with BY_CACHE; 0 for the last level */
+    const struct cpu_location *locations; /* a recording's, by CPU; NULL for this machine's */
 };

@@ -19,13 +19,33 @@ int places_init(struct results *results)
 int places_compare(const struct row_place *a, const struct row_place *b, enum cpu_level level)
 {
     const int64_t left[] = {a->serial,       a->node,          a->topology.socket,
-                            a->topology.die, a->topology.core, level == BY_CPU ? a->cpu : 0};
+                            a->topology.die, a->cluster,       a->cache_level,
+                            a->cache,        a->topology.core, level == BY_CPU ? a->cpu : 0};
     const int64_t right[] = {b->serial,       b->node,          b->topology.socket,
-                             b->topology.die, b->topology.core, level == BY_CPU ? b->cpu : 0};
+                             b->topology.die, b->cluster,       b->cache_level,
+                             b->cache,        b->topology.core, level == BY_CPU ? b->cpu : 0};
     for (size_t i = 0; i < ARRAY_LEN(left); i++)
         if (left[i] != right[i])
             return COMPARE(left[i], right[i]);
     return 0;
+}
+
+/* Reads no more of sysfs than the level needs. */
+static int locate(const struct breakdown *breakdown, int cpu, struct cpu_location *at)
+{
+    if (breakdown->locations) {
+        *at = breakdown->locations[cpu];
+        return 0;
+    }
+    if (breakdown->cpu == BY_CLUSTER || breakdown->cpu == BY_CACHE)
+        return topology_locate(cpu, breakdown->cache_level, at);
+    if (breakdown->cpu == BY_NODE) {
+        at->node = topology_node(cpu);
+        return at->node < 0 ? at->node : 0;
+    }
+    struct cpu_topology found = topology_of_cpu(cpu);
+    *at = (struct cpu_location){.socket = found.socket, .die = found.die, .core = found.core};
+    return -found.shortage;
 }
 
 static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
@@ -36,14 +56,19 @@ static int find_cpu_place(struct results *results, int cpu, uint32_t *index)
     }
     enum cpu_level level = results->breakdown.cpu;
     struct row_place place = {.comm = "(all)", .cpu = cpu};
-    if (level == BY_NODE) {
-        place.node = topology_node(cpu);
-        TRY(place.node);
-    } else if (level != BY_CPU) {
-        struct cpu_topology full = topology_of_cpu(cpu);
-        TRY(-full.shortage);
-        place.topology = (struct cpu_topology){full.socket, level <= BY_DIE ? full.die : 0,
-                                               level == BY_CORE ? full.core : 0};
+    struct cpu_location at = {0};
+    if (level != BY_CPU)
+        TRY(locate(&results->breakdown, cpu, &at));
+    if (level == BY_NODE)
+        place.node = at.node;
+    else
+        place.topology = (struct cpu_topology){at.socket, level <= BY_DIE ? at.die : 0,
+                                               level == BY_CORE ? at.core : 0};
+    if (level == BY_CLUSTER)
+        place.cluster = at.cluster;
+    if (level == BY_CACHE) {
+        place.cache_level = at.cache_level;
+        place.cache = at.cache;
     }
     *index = level == BY_CPU ? (uint32_t)results->places.len : PLACE_ALL + 1;
     while (*index < results->places.len &&
@@ -133,6 +158,10 @@ void place_label_cpu(const struct row_place *place, enum cpu_level level, struct
             buf_printf(out, "-D%d", place->topology.die);
         if (level == BY_CORE)
             buf_printf(out, "-C%d", place->topology.core);
+        if (level == BY_CLUSTER)
+            buf_printf(out, "-CLS%d", place->cluster);
+        if (level == BY_CACHE)
+            buf_printf(out, "-L%d-ID%d", place->cache_level, place->cache);
     }
 }
 

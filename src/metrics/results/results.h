@@ -21,6 +21,7 @@ struct row_place {
     int cpu; /* the CPU, or the lowest of the core, die, socket or node; -1 for all CPUs */
     struct cpu_topology topology;
     int node;
+    int cluster, cache_level, cache;
 };
 
 /* The place of totals, and of counts that belong to no task and no CPU. */

@@ -167,6 +167,52 @@ static int add_optional(struct selection *s, const char *text, struct tally_erro
     return 0;
 }
 
+/* Those that follow the clock. */
+static int add_default_events(struct selection *s, struct tally_error *err)
+{
+    static const char *const stalls[] = {"stalled-cycles-frontend", "stalled-cycles-backend"};
+    TRY(add_optional(s, "context-switches,cpu-migrations,page-faults,{cycles,instructions}:W",
+                     err));
+    array_each(stall, stalls)
+        if (s->stall_events && pmu_find_event(&s->events.pmus, "cpu", *stall))
+            TRY(add_optional(s, *stall, err));
+    return add_optional(s, "{branches,branch-misses}:W", err);
+}
+
+/* An event that several kinds of core would count keeps only the chosen one, and is named for it.
+ */
+static int narrow_to_cpu_type(struct selection *s, struct tally_error *err)
+{
+    if (!s->cpu_type)
+        return 0;
+    const pmu_vec *cores;
+    TRY(pmu_cores(&s->events.pmus, &cores, err));
+    const struct pmu *chosen = NULL;
+    vec_each(core, cores) {
+        const char *kind = after_prefix((*core)->name, "cpu_") ?: (*core)->name;
+        if (!(*core)->absent && (streq((*core)->name, s->cpu_type) || streq(kind, s->cpu_type)))
+            chosen = *core;
+    }
+    if (!chosen)
+        return error_set_hint(err, EINVAL, "'tally list pmu' shows the PMUs",
+                              "--cputype: this machine has no kind of core named '%.100s'",
+                              s->cpu_type);
+    if (cores->len > 1 && metric_options_any(&s->metric_options))
+        return conflict(err, "--cputype cannot be combined with metrics",
+                        "a hybrid CPU's metrics have a row for each kind of core");
+    vec_each(event, &s->events.events) {
+        for (size_t i = 0; event->part_count > 1 && i < event->part_count; i++) {
+            if (event->parts[i].pmu != chosen)
+                continue;
+            event->name = event_name(event, chosen->name, event->typed, &s->events.arena);
+            event->stem = arena_printf(&s->events.arena, "%s/%s/", chosen->name, event->term);
+            event->parts += i;
+            event->part_count = 1;
+        }
+    }
+    return s->events.arena.failed ? error_oom(err) : 0;
+}
+
 static int choose_events(struct selection *s, const struct target *target, struct tally_error *err)
 {
     static const char *const details[] = {
@@ -190,13 +236,11 @@ static int choose_events(struct selection *s, const struct target *target, struc
     }
     if (!s->events.events.len && !metric_options_any(&s->metric_options)) {
         TRY(add_optional(s, target->kind == TARGET_CPUS ? "cpu-clock" : "task-clock", err));
-        TRY(add_optional(s,
-                         "context-switches,cpu-migrations,page-faults,"
-                         "{cycles,instructions}:W,{branches,branch-misses}:W",
-                         err));
+        TRY(add_default_events(s, err));
     }
     for (size_t i = 0; i < s->detail && i < ARRAY_LEN(details); i++)
         TRY(add_optional(s, details[i], err));
+    TRY(narrow_to_cpu_type(s, err));
     s->metric_options.core_wide = target->kind == TARGET_CPUS && !target->cpus &&
                                   !names_cgroups(s) && s->breakdown.cpu != BY_CPU;
     s->failed_text = NULL;

@@ -40,6 +40,8 @@ struct selection {
     VEC(struct event_option) event_options;
     unsigned detail, levels;
     bool no_events, one_group, no_merge;
+    bool stall_events;    /* the defaults include stalled cycles where the CPU has them */
+    const char *cpu_type; /* the one core PMU that is to count; NULL for all */
     struct metric_options metric_options;
     struct tables tables; /* the options give its paths */
     struct breakdown breakdown;

@@ -1,5 +1,8 @@
 command_sources += files(
   'attr_text.c',
+  'counts.c',
+  'counts_read.c',
+  'counts_write.c',
   'describe.c',
   'features.c',
   'feed.c',

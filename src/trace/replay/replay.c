@@ -162,8 +162,8 @@ static int take_untimed(struct replay *replay, const struct perf_event_header *r
 {
     switch (record->type) {
     case RECORD_STAT_CONFIG:
-        return error_set_hint(err, ENODATA, "'perf stat report' shows the counts",
-                              "%.200s was made by 'perf stat record': it has counts, not samples",
+        return error_set_hint(err, ENODATA, "'tally stat report' shows the counts",
+                              "%.200s was made by 'stat record': it has counts, not samples",
                               replay->reader.name);
     case RECORD_EVENT_UPDATE:
         return take_update(replay, record_body(record), out, err);

@@ -1,4 +1,5 @@
 command_sources += files(
+  'counts.c',
   'decoder.c',
   'details.c',
   'fields.c',

@@ -7,6 +7,7 @@
 
 #include "io/sink.h"
 #include "views/report/report.h"
+#include "views/script/counts.h"
 #include "views/script/lines.h"
 
 enum {
@@ -157,6 +158,8 @@ int script_run(const struct script_options *options, const struct replay_options
     s.source.look_ahead = !options->only_header;
     s.source.kinds = options->only_header ? 0 : options->show;
     TRY(replay_open(&s.replay, &s.source, err));
+    if (!options->only_header && reader_has_counts(&s.replay.reader))
+        return script_print_counts(options, &s.replay, err);
     stop_blocking(&s);
     int rc = take_samples(&s);
     filter_check_times(&s.source.filter, s.replay.first_time, s.replay.last_time, &s.replay.notes);
