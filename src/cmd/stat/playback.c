@@ -84,7 +84,7 @@ static int prepare(struct playback *p, struct tally_error *err)
     p->was_ever_on = arena_new(&plan->arena, bool, round->events.len);
     p->failed_before = arena_new(&plan->arena, bool, round->events.len);
     if (stored_plan_build(selection, &p->counts) < 0 || plan->arena.failed ||
-        p->outcome.title.failed || p->outcome.counted.failed)
+        p->reader.arena.failed || p->outcome.title.failed || p->outcome.counted.failed)
         return error_oom(err);
     for (uint32_t i = 0; i < round->threads.len; i++) {
         const struct counted_thread *thread = &round->threads.items[i];

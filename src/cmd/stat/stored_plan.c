@@ -41,7 +41,7 @@ static int add_series(struct plan *plan, const struct count_reader *counts, uint
                                 .snapshot = flags & COUNTED_SNAPSHOT};
     struct modifiers modifiers = {levels_of(&attr->f)};
     *event =
-        (struct resolved_event){count_reader_name(counts, index),
+        (struct resolved_event){reader_event_name(counts->reader, index),
                                 .source = flags & COUNTED_BY_TOOL ? SOURCE_DURATION : SOURCE_PERF,
                                 .level = clock ? LEVEL_IGNORED : LEVEL_EITHER,
                                 .parts = part,

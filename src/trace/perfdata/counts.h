@@ -127,5 +127,3 @@ bool reader_has_counts(struct perfdata_reader *reader);
 void count_reader_fini(struct count_reader *counts);
 /* Returns 1 with the next round, 0 at the end, or an error. */
 int count_reader_next(struct count_reader *counts, struct tally_error *err);
-/* Never NULL. */
-const char *count_reader_name(const struct count_reader *counts, uint32_t event);

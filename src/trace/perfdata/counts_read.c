@@ -30,11 +30,6 @@ void count_reader_fini(struct count_reader *counts)
     free(counts->locations);
 }
 
-const char *count_reader_name(const struct count_reader *counts, uint32_t event)
-{
-    return counts->reader->events.items[event].name ?: "[unnamed]";
-}
-
 static int damaged(const struct count_reader *counts, const char *what, struct tally_error *err)
 {
     return error_set(err, EBADMSG, "%.200s is damaged: %s", counts->reader->name, what);
@@ -148,17 +143,10 @@ static int take_section(struct count_reader *counts, struct counted_event *event
     return 0;
 }
 
-/* MAP_NONE if there is no such event. */
-static uint32_t event_index(const struct count_reader *counts, uint64_t id)
-{
-    const struct file_event *event = reader_event_by_id(counts->reader, id);
-    return event ? (uint32_t)(event - counts->reader->events.items) : MAP_NONE;
-}
-
 static int take_update(struct count_reader *counts, struct cursor body, struct tally_error *err)
 {
     uint64_t kind = cursor_u64(&body);
-    uint32_t index = event_index(counts, cursor_u64(&body));
+    uint32_t index = map_get(&counts->reader->by_id, cursor_u64(&body));
     if (index >= counts->round.events.len)
         return 0;
     struct counted_event *event = &counts->round.events.items[index];
@@ -207,7 +195,10 @@ static void take_config(struct count_reader *counts, struct cursor body)
 static int take_count(struct count_reader *counts, struct cursor body, struct tally_error *err)
 {
     struct count_round *round = &counts->round;
-    uint32_t event = event_index(counts, cursor_u64(&body));
+    uint64_t id = cursor_u64(&body);
+    if (!id) /* newer perfs give all their tool events this id, so it tells none apart */
+        return 0;
+    uint32_t event = map_get(&counts->reader->by_id, id);
     int cpu = (int32_t)cursor_u32(&body);
     uint32_t thread = cursor_u32(&body);
     struct reading reading;

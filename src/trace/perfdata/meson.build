@@ -4,6 +4,7 @@ command_sources += files(
   'counts_read.c',
   'counts_write.c',
   'describe.c',
+  'event_name.c',
   'features.c',
   'feed.c',
   'folder.c',

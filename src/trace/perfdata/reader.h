@@ -109,6 +109,9 @@ struct file_event *reader_event_by_id(const struct perfdata_reader *reader, uint
 struct file_event *reader_event_of(const struct perfdata_reader *reader,
                                    const struct perf_event_header *record);
 
+/* The event's name as recorded, or else as perf would spell it. Never NULL. */
+const char *reader_event_name(struct perfdata_reader *reader, uint32_t index);
+
 /* The fields at the end of a kernel record other than a sample. False if it has none. */
 bool reader_sample_id(const struct perfdata_reader *reader, const struct perf_event_header *record,
                       struct sample *id);

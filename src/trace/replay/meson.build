@@ -7,7 +7,6 @@ command_sources += files(
   'header.c',
   'inline_hint.c',
   'replay.c',
-  'event_name.c',
   'samples.c',
   'sched.c',
   'records.c',

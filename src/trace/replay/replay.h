@@ -145,6 +145,10 @@ void replay_pause(struct replay *replay);
 /* The tracepoint formats that the recording has brought so far; NULL without memory. */
 const struct tracepoints *replay_tracepoints(struct replay *replay);
 /* The event's name as recorded, or else as perf would spell it. Never NULL. */
-const char *replay_event_name(struct replay *replay, uint32_t index);
+static inline const char *replay_event_name(struct replay *replay, uint32_t index)
+{
+    return reader_event_name(&replay->reader, index);
+}
+
 /* Takes the progress bar off the terminal, before something else is written there. */
 void replay_hide_progress(struct replay *replay);

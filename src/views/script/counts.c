@@ -19,7 +19,7 @@ static void add_round(const struct count_reader *counts, struct buf *out)
         buf_printf(out, "%3d %8" PRId64 " %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " ",
                    count->cpu, round->threads.items[count->thread].tid, change.raw, change.enabled,
                    change.running, round->time_ns);
-        escape_terminal(out, count_reader_name(counts, count->event));
+        escape_terminal(out, reader_event_name(counts->reader, count->event));
         buf_putc(out, '\n');
     }
 }
@@ -45,6 +45,7 @@ int script_print_counts(const struct script_options *options, struct replay *rep
     for (int rc; (rc = count_reader_next(&counts, err)) != 0; buf_clear(&out)) {
         TRY(rc);
         add_round(&counts, &out);
+        out.failed |= reader->arena.failed;
         rc = buf_write(&out, STDOUT_FILENO);
         if (rc < 0)
             return rc == -EPIPE ? 0 : error_stdout(err, -rc);

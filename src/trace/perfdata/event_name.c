@@ -1,6 +1,6 @@
 /* A name for an event that its file does not name, spelled as perf spells it. */
 #include "lib/event/builtin.h"
-#include "trace/replay/replay.h"
+#include "trace/perfdata/reader.h"
 
 static void add_base(const struct perf_event_attr *attr, struct buf *out)
 {
@@ -38,15 +38,15 @@ static void add_modifiers(const struct perf_event_attr *attr, struct buf *out)
         out->len = colon;
 }
 
-const char *replay_event_name(struct replay *replay, uint32_t index)
+const char *reader_event_name(struct perfdata_reader *reader, uint32_t index)
 {
-    struct file_event *event = &replay->reader.events.items[index];
+    struct file_event *event = &reader->events.items[index];
     if (!event->name) {
         GUARD(buf_fini) struct buf name = {0};
         add_base(&event->attr.f, &name);
         add_modifiers(&event->attr.f, &name);
-        replay->reader.arena.failed |= name.failed;
-        event->name = arena_strndup(&replay->reader.arena, buf_text(&name), name.len);
+        reader->arena.failed |= name.failed;
+        event->name = arena_strndup(&reader->arena, buf_text(&name), name.len);
     }
     return event->name;
 }
