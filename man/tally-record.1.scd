@@ -25,13 +25,20 @@ that is more than a few percent.
 JIT code is symbolized from /tmp/perf-PID.map or a jitdump file. If there is
 neither, a note gives the flag that makes the runtime write one.
 
+Through a link named *perf*, the defaults are perf's; see AS PERF.
+
 # OPTIONS
 
 ## Sampling
 
 *-e*, *--event* _LIST_
 	Events to sample, written as for *tally-stat*(1). The default is cycles, or
-	cpu-clock if no PMU has overflow interrupts.
+	cpu-clock if no PMU has overflow interrupts. There cpu-clock also takes the
+	place of cycles in _LIST_, with a note, and a period is in nanoseconds.
+
+	The terms *max-stack=*_FRAMES_, *call-graph=dwarf*|*fp*|*no* and
+	*stack-size=*_BYTES_ are about one event's stacks, as in cs/max-stack=8/.
+	All events that have stacks get them in the same way.
 
 *--filter* _EXPR_
 	A filter for the tracepoints of the *-e* before it.
@@ -43,6 +50,9 @@ neither, a note gives the flag that makes the runtime write one.
 *-F*, *--freq* _HZ_
 	Samples per second, or *max*. The default is 999, or every hit of a
 	tracepoint, probe or breakpoint. A rate above the kernel's limit is lowered.
+
+*--strict-freq*
+	Fail where the rate of *-F* would be lowered.
 
 *-c*, *--count* _PERIOD_
 	A sample every _PERIOD_ events. A clock's period is at least 10000 ns.
@@ -59,7 +69,7 @@ neither, a note gives the flag that makes the runtime write one.
 	*pause* stops threads briefly with ptrace, and needs no perf events.
 	*auto*, the default, takes the first of these that is allowed.
 
-*--call-graph* *dwarf*[,_BYTES_] | *fp* | *lbr* | *none*
+*--call-graph* *dwarf*[,_BYTES_] | *fp*[,_FRAMES_] | *lbr* | *none*
 	*dwarf*, the default, unwinds a copy of _BYTES_ of the stack, by default
 	all of it up to 512 KiB; with the *perf* sampler 63480, or 32768 at high
 	rates or with small ring buffers. *fp* has the
@@ -67,9 +77,16 @@ neither, a note gives the flag that makes the runtime write one.
 	takes up to 32 callers from the branch records of an Intel CPU, also unverified.
 
 *-g*, *--stacks*
-	Changes nothing: stacks are on by default. tally also accepts and ignores
-	perf's *-N*, *-B*, *-T*, *-P*, *-R*, *-k mono*, *--buildid-all*,
-	*--buildid-mmap* and *--no-bpf-event*. perf's *--off-cpu* is *--wall*.
+	Changes nothing, since stacks are on by default, except under the name perf.
+
+*--user-callchains*, *--kernel-callchains*
+	Keep only the user's frames of each stack, or only the kernel's.
+
+*--switch-events*
+	Record each context switch too.
+
+*-s*, *--stat*
+	Record each thread's count of each event when it exits, for perf report -T.
 
 *--sample-cpu*
 	Record the CPU of each sample too, for *tally report --sort cpu* and *-C*.
@@ -139,6 +156,18 @@ Intel's and AMD's drivers. Except *-d*, these options exclude *--wall*.
 	With *-p*, also the descendants that exist already, such as the workers
 	of a pre-forking server.
 
+*-u*, *--uid* _USER_
+	The running processes of a user, by a name in /etc/passwd or by number, and
+	those that they start.
+
+*--per-thread*
+	The same as *-i*, which is its effect in perf.
+
+*--synth* *all* | *task* | *no*
+	What is recorded of tasks that run already: their names and mappings, only
+	their names, or nothing. Without mappings their code has no names, and their
+	stacks cannot be unwound.
+
 *-t*, *--tid* _TID_,...
 	Running threads.
 
@@ -161,8 +190,11 @@ Intel's and AMD's drivers. Except *-d*, these options exclude *--wall*.
 	and *stop*.
 
 *-m*, *--mmap-pages* _N_
-	The size of each CPU's ring buffer, in pages or with K or M, rounded up to a
-	power of two. Ring buffers shrink to fit the locked-memory limit.
+	The size of each CPU's ring buffer, in pages or with B, K, M or G, rounded
+	up to a power of two. Ring buffers shrink to fit the locked-memory limit.
+
+*--dry-run*
+	Read the options, and do nothing.
 
 ## Output
 
@@ -171,11 +203,62 @@ Intel's and AMD's drivers. Except *-d*, these options exclude *--wall*.
 	%r are as in *tally-stat*(1). With -, the recording goes to stdout and the
 	command's output to stderr.
 
-*-z*, *--compress*
-	Compress with zstd.
+*-z*, *--compression-level*[=_N_]
+	Compress with zstd, at a level from 1, the default, to 22; 0 is none. *-z3*
+	and *-z=3* work too.
+
+*--compress*
+	The same as *-z*.
+
+*-v*, *--verbose*
+	Print the events and the sampler once sampling has begun.
 
 *-q*, *--quiet*
 	Print nothing but errors.
+
+## Long recordings
+
+A _SIZE_ ends in B, K, M or G. Each file can be read alone. *--overwrite* and
+*--switch-output* cannot be combined with *--alloc*.
+
+*--overwrite*
+	Keep only the latest samples, in memory, and write them when the file ends.
+	It keeps as many bytes as *--max-size* says, or else as the ring buffers of
+	all CPUs hold. If tally is killed, they are lost.
+
+*--max-size* _SIZE_
+	Without *--overwrite*, stop when the file has this size, and end _COMMAND_
+	with SIGTERM, as perf does.
+
+*--switch-output*[=*signal* | _SIZE_ | _TIME_]
+	End the file and begin another at each SIGUSR2, and also when it has grown
+	by _SIZE_, or after each _TIME_, which ends in s, m, h or d. It implies
+	*--timestamp-filename*.
+
+*--switch-max-files* _N_
+	Keep only the latest _N_ of the files that this run has finished.
+
+*--timestamp-filename*
+	Rename a finished file to _FILE_.YYYYMMDDhhmmsscc, in local time.
+
+# AS PERF
+
+Through a link named *perf*:
+
+- The rate is 4000 Hz.
+- There are no stacks without *-g*, which is *--call-graph fp*. *--wall* and
+  *--alloc* keep theirs.
+- *-t* implies *-i*.
+- Without *-o*, the recording goes to stdout if that is a pipe.
+- The closing lines are perf's.
+- After SIGINT or SIGTERM, tally finishes the file and dies of that signal.
+
+Under either name, perf's *--off-cpu* is *--wall*. These ask for what tally does
+anyway: *-N*, *-B*, *-T*, *-P*, *-R*, *-k mono*, *--buildid-all*,
+*--buildid-mmap*, *--no-bpf-event*, *--sample-identifier*,
+*--timestamp-boundary* and *--tail-synthesize*. These tune how perf writes its
+file, and change nothing: *--aio*, *--threads*, *--affinity*, *--mmap-flush*,
+*--no-buffering*, *--proc-map-timeout* and *--num-thread-synthesize*.
 
 # STACKS
 
@@ -205,6 +288,7 @@ tally record --wall ./client
 tally record --alloc ls && tally report
 tally record -p 1234 sleep 10
 tally record -e page-faults -c 1 ls
+tally record --overwrite --max-size 10M make
 ```
 
 # NOTES

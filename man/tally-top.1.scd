@@ -28,6 +28,9 @@ afterwards.
 Elsewhere, it prints a table on stdout at each refresh. Notes and the output of
 _COMMAND_ go to stderr.
 
+Through a link named *perf*, it samples at 4000 Hz, refreshes every 2 seconds,
+and has stacks only with *-g* or *--call-graph*.
+
 # OPTIONS
 
 ## Sampling
@@ -53,7 +56,7 @@ _COMMAND_ go to stderr.
 	*pause* stops threads briefly with ptrace, and needs no perf events.
 	*auto*, the default, takes the first of these that is allowed.
 
-*--call-graph* *dwarf*[,_BYTES_] | *fp* | *lbr* | *none*; *-g*, *--stacks*
+*--call-graph* *dwarf*[,_BYTES_] | *fp*[,_FRAMES_] | *lbr* | *none*; *-g*, *--stacks*
 	How call stacks are collected. They are on by default.
 
 ## Target
@@ -64,6 +67,9 @@ _COMMAND_ go to stderr.
 *--tree*
 	With *-p*, also the descendants that exist already, such as the workers
 	of a pre-forking server.
+
+*-u*, *--uid* _USER_
+	The running processes of a user.
 
 *-a*, *--all-cpus*; *-C*, *--cpu* _LIST_
 	Every CPU, or those listed.

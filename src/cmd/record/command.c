@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/cli/sampling_options.h"
 #include "cmd/record/request.h"
+#include "sys/clock.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
@@ -20,6 +21,11 @@ enum {
     OPT_ONLY_THREADS,
     OPT_SYNTH,
     OPT_COMPRESS,
+    OPT_SWITCH_OUTPUT,
+    OPT_SWITCH_MAX_FILES,
+    OPT_TIMESTAMP_FILENAME,
+    OPT_MAX_SIZE,
+    OPT_OVERWRITE,
     OPT_DRY_RUN,
     OPT_OFF_CPU,
     OPT_NEEDLESS,
@@ -28,7 +34,8 @@ enum {
 };
 
 enum {
-    HIGHEST_LEVEL = 22 /* zstd's */
+    HIGHEST_LEVEL = 22,           /* zstd's */
+    LONGEST_SWITCH = 366 * 86400, /* seconds */
 };
 
 /* tally records no cgroups, so for them there is nothing to make up. */
@@ -72,6 +79,14 @@ static const struct cli_option options[] = {
     {OPT_COMPRESS, "compress", NULL, "the same as -z"},
     {'v', "verbose", NULL, "print the events and the sampler at the start"},
     {'q', "quiet", NULL, "print nothing but errors"},
+    {.help = "Long recordings"},
+    {OPT_OVERWRITE, "overwrite", NULL, "keep only the latest samples, in memory until the end"},
+    {OPT_MAX_SIZE, "max-size", "SIZE",
+     "stop at this size, such as 100M; with --overwrite, keep this much"},
+    {OPT_SWITCH_OUTPUT, "switch-output", "[=WHEN]",
+     "a new file at SIGUSR2, and with =100M or =30s that often"},
+    {OPT_SWITCH_MAX_FILES, "switch-max-files", "N", "keep only the latest N of those files"},
+    {OPT_TIMESTAMP_FILENAME, "timestamp-filename", NULL, "add the time to a finished file's name"},
     /* perf's flags for what tally does anyway. */
     {'N', "no-buildid-cache"},
     {'B', "no-buildid"},
@@ -193,12 +208,64 @@ static int handle_sampling(struct setup *setup, const struct cli_option *option,
     }
 }
 
+/* A whole number of s, m, h or d. */
+static bool parse_time(const char *text, uint64_t *ns)
+{
+    static const struct {
+        const char *name;
+        uint64_t seconds;
+    } units[] = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    size_t digits = strspn(text, TEXT_DIGITS);
+    uint64_t count = strtoull(text, NULL, 10);
+    array_each(unit, units) {
+        if (count && streq(text + digits, unit->name) && count <= LONGEST_SWITCH / unit->seconds) {
+            *ns = count * unit->seconds * NS_PER_SEC;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int set_switch(struct output_policy *policy, const char *text, struct tally_error *err)
+{
+    policy->switches = policy->stamps_names = true;
+    if (!text || streq(text, "signal") || parse_time(text, &policy->switch_ns))
+        return 0;
+    /* A small m is for minutes. */
+    if (!strchr(text, 'm') && cli_size(text, &policy->switch_bytes))
+        return 0;
+    return error_set(
+        err, EINVAL,
+        "--switch-output takes signal, a size in B, K, M or G, or a time in s, m, h or "
+        "d of up to a year, not '%.100s'",
+        text);
+}
+
+static int handle_policy(struct output_policy *policy, const struct cli_option *option,
+                         const char *text, struct tally_error *err)
+{
+    policy->overwrites |= option->id == OPT_OVERWRITE;
+    policy->stamps_names |= option->id == OPT_TIMESTAMP_FILENAME;
+    if (option->id == OPT_SWITCH_OUTPUT)
+        return set_switch(policy, text, err);
+    if (option->id == OPT_SWITCH_MAX_FILES)
+        return cli_number(option, text, 1, UINT32_MAX, &policy->most_files, err);
+    if (option->id == OPT_MAX_SIZE && !cli_size(text, &policy->most_bytes))
+        return error_set(err, EINVAL,
+                         "--max-size takes a size in B, K, M or G, such as 100M, not '%.100s'",
+                         text);
+    return 0;
+}
+
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
     struct record_request *request = context;
     struct setup *setup = &request->setup;
     switch (option->id) {
+    case OPT_SWITCH_OUTPUT ... OPT_OVERWRITE:
+        setup->catches_request = true;
+        return handle_policy(&setup->policy, option, text, err);
     case 'v':
         request->verbose = true;
         return 0;

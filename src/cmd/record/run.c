@@ -1,5 +1,6 @@
 /* Runs a recording, and says what it has written in tally's words or in perf's. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "cmd/cli/cli.h"
 #include "cmd/record/request.h"
@@ -21,13 +22,29 @@ static void print_setup(const struct setup *setup)
     say("%s record has started", cli_runs_as_perf() ? "perf" : "tally");
 }
 
+static void announce_file(const char *path, uint64_t samples)
+{
+    if (cli_runs_as_perf())
+        say("[ perf record: Dump %s ]", path);
+    else
+        say("[ tally record: wrote %" PRIu64 " sample%s to %s ]", samples, plural(samples), path);
+}
+
 static void print_tallys_line(const struct recording *recording, const char *trust)
 {
     const struct writer *writer = &recording->writer;
-    uint64_t samples = recording->recorder.sink.samples;
-    say("[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s ]", samples, plural(samples),
-        *trust ? "; " : "", trust, (double)writer->bytes / 1e6,
-        streq(buf_text(&writer->path), "-") ? "standard output" : buf_text(&writer->path));
+    const struct file_series *series = &recording->output.series;
+    const char *path = buf_text(series->files ? &series->latest : &writer->path);
+    uint64_t samples = series->files                         ? series->samples
+                       : recording->setup->policy.overwrites ? writer->samples.count
+                                                             : recording->recorder.sink.samples;
+    char files[48] = "";
+    if (series->files > 1)
+        snprintf(files, sizeof files, "%" PRIu64 " files, the last ", series->files);
+    say("[ tally record: %" PRIu64 " sample%s%s%s; wrote %.3f MB to %s%s ]", samples,
+        plural(samples), *trust ? "; " : "", trust,
+        (double)(series->files ? series->bytes : writer->bytes) / 1e6, files,
+        streq(path, "-") ? "standard output" : path);
 }
 
 static int print_perfs_lines(const struct recording *recording, struct tally_error *err)
@@ -35,13 +52,20 @@ static int print_perfs_lines(const struct recording *recording, struct tally_err
     const double mebibyte = 1 << 20;
     const struct writer *writer = &recording->writer;
     const struct record_sink *sink = &recording->recorder.sink;
+    if (recording->recorder.stopped_at)
+        say("[ perf record: perf size limit reached (%" PRIu64 " KB), stopping session ]",
+            writer->bytes >> 10);
     say("[ perf record: Woken up %" PRIu64 " times to write data ]", writer->flushes);
     if (sink->lost)
         say("Warning:\nProcessed %" PRIu64 " samples and lost %" PRIu64 "!", sink->samples,
             sink->lost);
     GUARD(buf_fini) struct buf rest = {0};
-    if (!writer->is_pipe)
-        buf_printf(&rest, " (%" PRIu64 " samples)", sink->samples);
+    if (recording->output.series.files) {
+        announce_file(buf_text(&recording->output.series.latest), writer->samples.count);
+        buf_puts(&rest, ".<timestamp>");
+    }
+    if (!writer->is_pipe && !recording->setup->policy.switches)
+        buf_printf(&rest, " (%" PRIu64 " samples)", writer->samples.count);
     if (writer->packed_bytes)
         buf_printf(&rest, ", compressed (original %.3f MB, ratio is %.3f)",
                    (double)writer->plain_bytes / mebibyte,
@@ -76,6 +100,7 @@ static int record(struct recording *recording, struct record_request *request,
                   struct tally_error *err)
 {
     struct setup *setup = &request->setup;
+    setup->announce_file = setup->quiet ? NULL : announce_file;
     int rc = recording_start(recording, setup, &(struct spawn_options){{-1, -1, -1}}, err);
     if (rc)
         return rc == RECORDING_INTERRUPTED ? 0 : rc;

@@ -44,6 +44,31 @@ static void put_event_names(struct buf *out, const struct writer *writer)
     }
 }
 
+static size_t group_size(const struct writer *writer, size_t first)
+{
+    size_t end = first + 1;
+    while (end < writer->event_count && writer->events[first].group &&
+           writer->events[end].group == writer->events[first].group)
+        end++;
+    return end - first;
+}
+
+static void put_groups(struct buf *out, const struct writer *writer)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < writer->event_count; i += group_size(writer, i))
+        count += group_size(writer, i) > 1;
+    if (count)
+        put_u32(out, count);
+    for (size_t i = 0; i < writer->event_count; i += group_size(writer, i)) {
+        if (group_size(writer, i) == 1)
+            continue;
+        put_string(out, "{anon_group}");
+        put_u32(out, (uint32_t)i);
+        put_u32(out, (uint32_t)group_size(writer, i));
+    }
+}
+
 /* A file that cannot be read is stored empty. */
 static int put_file(struct buf *out, int tracefs, const char *path)
 {
@@ -90,8 +115,11 @@ static int put_tracing_data(struct buf *out, const struct writer *writer, int tr
     return 0;
 }
 
-static void put_clock(struct buf *features)
+void features_set_clock(struct writer *writer)
 {
+    struct buf *features = writer->features;
+    buf_clear(&features[FEATURE_CLOCK_RESOLUTION]);
+    buf_clear(&features[FEATURE_CLOCK_DATA]);
     struct timespec resolution, day, since_boot;
     clock_getres(CLOCK_MONOTONIC, &resolution);
     clock_gettime(CLOCK_REALTIME, &day);
@@ -128,7 +156,8 @@ int features_build(struct writer *writer, char *const *command_line, int tracefs
     put_command_line(&features[FEATURE_COMMAND_LINE], command_line);
     if (!writer->is_pipe) {
         put_event_names(&features[FEATURE_EVENT_NAMES], writer);
-        put_clock(features);
+        put_groups(&features[FEATURE_GROUPS], writer);
+        features_set_clock(writer);
         features_set_times(writer, writer->samples);
     }
     const uint32_t compression[] = {0, 1, (uint32_t)writer->level, 1,

@@ -149,4 +149,5 @@ struct file_event {
     const char *name;
     enum event_role role;
     const char *tracepoint; /* "system:name", for a writer */
+    uint32_t group;         /* for a writer: neighbours with one number above 0 are a group */
 };

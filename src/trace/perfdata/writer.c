@@ -290,6 +290,7 @@ static void store_cause(const struct writer *writer)
 void writer_flush(struct writer *writer)
 {
     struct buf *records = writer->compressor ? &writer->compressed : &writer->pending;
+    writer->flushed_bytes += writer->pending.len;
     if (writer->held) {
         buf_add(writer->held, buf_text(&writer->pending), writer->pending.len);
         if (writer->held->failed || writer->pending.failed)
@@ -325,6 +326,7 @@ void writer_reopen(struct writer *writer)
         return;
     writer->cause_at = 0;
     writer->samples = (struct sample_span){0};
+    features_set_clock(writer);
     int rc = close(writer->fd) < 0 ? -errno : 0;
     writer->fd = -1;
     rc = rc ?: writer_create(writer, NULL);

@@ -43,6 +43,7 @@ struct writer {
     struct buf *held; /* if set, a flush moves the records there and writes nothing */
     struct sample_span samples; /* that have been added to this file */
     uint64_t bytes;
+    uint64_t flushed_bytes;                      /* of all the records that have left `pending` */
     uint64_t flushes, plain_bytes, packed_bytes; /* over all files; the bytes with a compressor */
     off_t cause_at; /* of the first section's errno; 0 if the output cannot be changed there */
     int failure;    /* the errno of the first write that failed */
@@ -100,6 +101,8 @@ size_t record_begin(struct buf *out, uint32_t type, uint16_t misc);
 void record_end(struct buf *out, size_t start);
 void put_section(struct buf *out, uint32_t kind, size_t event, const void *bytes, size_t size);
 void put_attr(struct buf *out, const struct file_event *event);
+/* The time of day now, with the same moment on the records' clock. */
+void features_set_clock(struct writer *writer);
 void features_set_times(struct writer *writer, struct sample_span samples);
 int features_build(struct writer *writer, char *const *command_line, int tracefs);
 

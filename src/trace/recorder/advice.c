@@ -326,7 +326,8 @@ void advice_add_closing(struct recording *r)
     if (r->setup->alloc) {
         allocations_add_notes(&r->recorder.allocations, &r->notes);
         alloc_source_add_notes(r->source, &r->notes);
-    } else if (r->writer.failure || r->recorder.failure || r->wait_failure) {
+    } else if (r->writer.failure || r->recorder.failure || r->wait_failure ||
+               r->recorder.stopped_at) {
         note_hidden_kernel(r);
     } else {
         note_unseen_time(r);

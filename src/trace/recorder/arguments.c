@@ -68,6 +68,14 @@ int argument_store_expect(struct argument_store *store, pid_t pid, uint64_t time
     return known.len ? keep(vec_last(&store->pending), buf_text(&known), known.len, time) : 0;
 }
 
+int argument_store_expect_again(struct argument_store *store, pid_t pid, uint64_t time)
+{
+    vec_each(one, &store->pending)
+        if (one->pid == pid && one->exec_time == time)
+            return 0;
+    return vec_push(&store->pending, (struct pending_arguments){pid, 1, time});
+}
+
 static int read_one(struct pending_arguments *one, uint64_t clock_offset)
 {
     struct path path;

@@ -17,6 +17,8 @@ struct argument_store {
 void argument_store_fini(struct argument_store *store);
 /* The process called exec at that time; 0 if it ran already. */
 int argument_store_expect(struct argument_store *store, pid_t pid, uint64_t time);
+/* The same, unless it is expected already. */
+int argument_store_expect_again(struct argument_store *store, pid_t pid, uint64_t time);
 /* Reads those that are expected. `clock_offset` is the source's. */
 int argument_store_read(struct argument_store *store, uint64_t clock_offset);
 /* Call it for each change, in order. */

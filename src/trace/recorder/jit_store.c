@@ -270,8 +270,8 @@ static int flush_one(struct jit_store *store, struct followed_jit *followed, uin
     size_t unnamed = 0;
     /* Until then the records may yet show that the map's latest lines are a successor's. */
     bool is_settled = is_last || (ended && now >= ended + MAP_DOUBT_NS);
-    uint64_t horizon = ended ?: is_last ? UINT64_MAX : now;
-    if (image->jit->map_read && (followed->has_successor || !is_settled))
+    uint64_t horizon = ended ?: is_last || store->ends_file ? UINT64_MAX : now;
+    if (image->jit->map_read && (followed->has_successor || !(is_settled || store->ends_file)))
         horizon -= min_u64(horizon, MAP_DOUBT_NS);
     TRY(write_waiting(store, followed, now, horizon, &unnamed));
     if (map_get(&store->excused, instance_key(image->pid, image->born)) == MAP_NONE)
@@ -300,6 +300,6 @@ int jit_store_flush(struct jit_store *store, uint64_t now, bool is_last)
     store->followed.len = kept;
     end_section(store);
     store->flushed = now;
-    store->sampled = false;
+    store->sampled = store->ends_file = false;
     return store->section.failed ? -ENOMEM : rc;
 }

@@ -19,6 +19,7 @@ struct jit_store {
     uint64_t flushed;   /* the time of the latest flush */
     uint64_t poll_due;  /* call jit_store_poll() at the first sample from then on */
     bool began;         /* the recording has a section of these names */
+    bool ends_file;     /* the next flush is a file's last, so no name can wait for a later one */
     bool sampled;       /* since the latest flush */
     struct buf section;
 };

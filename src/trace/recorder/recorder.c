@@ -5,6 +5,7 @@
 
 #include "sys/clock.h"
 #include "target/launch/unfollowed.h"
+#include "trace/recorder/restate.h"
 #include "trace/sources/existing.h"
 #include "trace/sources/pause/pause.h"
 #include "trace/sources/user_regs.h"
@@ -20,6 +21,7 @@ int recorder_init(struct recorder *recorder, const struct setup *setup,
     *recorder = (struct recorder){
         setup, notes, source, {&source->queue}, .held = {setup, &source->queue, &recorder->sink}};
     recorder->runtimes = (struct runtimes){&source->queue, &recorder->sink, notes};
+    recorder->boundary = (struct boundary){UINT64_MAX, UINT64_MAX};
     recorder->allocations.sink = &recorder->sink;
     TRY(stack_builder_init(&recorder->stacks, &source->queue, &recorder->runtimes,
                            setup->stacks == STACKS_UNWOUND));
@@ -47,7 +49,7 @@ static void keep_failure(struct recorder *recorder, int rc)
         recorder->failure = -rc;
 }
 
-static uint64_t record_clock(const struct recorder *recorder)
+uint64_t recorder_clock(const struct recorder *recorder)
 {
     return clock_now() - recorder->source->clock_offset;
 }
@@ -94,7 +96,7 @@ static int apply_existing(void *context, const struct sideband *seen)
 
 void recorder_start(struct recorder *recorder, bool enabled)
 {
-    uint64_t start = record_clock(recorder);
+    uint64_t start = recorder_clock(recorder);
     recorder->source->ops->start(recorder->source, enabled);
     /* After the source has started, so that no mapping falls between the two. */
     keep_failure(recorder,
@@ -104,7 +106,7 @@ void recorder_start(struct recorder *recorder, bool enabled)
 
 bool recorder_enable(struct recorder *recorder, const char *event, bool on)
 {
-    uint64_t time = record_clock(recorder);
+    uint64_t time = recorder_clock(recorder);
     bool found = recorder->source->ops->enable(recorder->source, event, on);
     if (!event)
         keep_failure(recorder, wall_enable(&recorder->wall, on, time));
@@ -336,10 +338,25 @@ static int take_record(struct recorder *recorder, const struct queued_record *qu
     }
 }
 
+/* Every record before that time has been taken. False if the recording has stopped. */
+static inline bool pass_boundaries(struct recorder *recorder, uint64_t time)
+{
+    const struct boundary *boundary = &recorder->boundary;
+    const struct writer *writer = recorder->sink.writer;
+    while (UNLIKELY(time > boundary->time ||
+                    writer->flushed_bytes + writer->pending.len >= boundary->bytes))
+        boundary->reach(boundary->context, time);
+    return !recorder->stopped_at;
+}
+
 static void take_ready(struct recorder *recorder)
 {
     for (const struct queued_record *queued; (queued = ordering_next(&recorder->ordering));)
-        keep_failure(recorder, take_record(recorder, queued));
+        if (pass_boundaries(recorder, queued->time))
+            keep_failure(recorder, take_record(recorder, queued));
+    uint64_t until = recorder->ordering.complete_until;
+    if (until == UINT64_MAX ? recorder->stopped_at : !pass_boundaries(recorder, until))
+        return;
     keep_failure(recorder, wall_catch_up(&recorder->wall, recorder->ordering.complete_until));
     argument_store_write(&recorder->wall.arguments, recorder->ordering.complete_until);
 }
@@ -365,7 +382,8 @@ static bool take_batch(struct recorder *recorder)
     recorder->disturbance.copied_bytes += batch->copied_bytes;
     keep_failure(recorder, ordering_add(&recorder->ordering, batch));
     take_ready(recorder);
-    recorder->sink.now = max_u64(recorder->sink.now, recorder->ordering.complete_until);
+    recorder->sink.now =
+        recorder->stopped_at ?: max_u64(recorder->sink.now, recorder->ordering.complete_until);
     if (recorder->sink.writer->pending.len > MOST_PENDING_BYTES)
         recorder_flush(recorder);
     return true;
@@ -406,6 +424,25 @@ void recorder_flush(struct recorder *recorder)
     flush_sink(recorder, false);
 }
 
+void recorder_end_part(struct recorder *recorder, uint64_t time, bool ends_file)
+{
+    recorder->sink.now = max_u64(recorder->sink.now, time);
+    take_queue_losses(recorder);
+    keep_failure(recorder, wall_end_part(&recorder->wall, recorder->sink.now));
+    recorder->sink.symbols.jit.ends_file = ends_file;
+    flush_sink(recorder, false);
+}
+
+void recorder_begin_part(struct recorder *recorder)
+{
+    symbol_store_begin_part(&recorder->sink.symbols);
+    recorder->sink.kernel_announced = false;
+    runtimes_begin_part(&recorder->runtimes);
+    keep_failure(recorder, wall_begin_part(&recorder->wall));
+    keep_failure(recorder, restate_tasks(recorder->sink.writer, &recorder->tasks,
+                                         recorder->setup->addresses));
+}
+
 /* The kernel reports a loss only before its next record, so the last one has to be asked for. */
 static void take_last_loss(struct recorder *recorder)
 {
@@ -425,7 +462,7 @@ static void take_last_loss(struct recorder *recorder)
 
 void recorder_finish(struct recorder *recorder)
 {
-    uint64_t end = record_clock(recorder);
+    uint64_t end = recorder_clock(recorder);
     wall_stop_polling(&recorder->wall);
     recorder->source->ops->stop(recorder->source);
     while (take_batch(recorder))
@@ -434,8 +471,11 @@ void recorder_finish(struct recorder *recorder)
     take_ready(recorder);
     keep_failure(recorder, held_samples_release(&recorder->held, EVERY_THREAD));
     keep_failure(recorder, allocations_finish(&recorder->allocations, &recorder->tasks.processes));
-    take_queue_losses(recorder);
-    take_last_loss(recorder);
-    keep_failure(recorder, wall_finish(&recorder->wall, end));
+    if (!recorder->stopped_at) {
+        take_queue_losses(recorder);
+        take_last_loss(recorder);
+    }
+    recorder->ended_at = recorder->stopped_at ?: end;
+    keep_failure(recorder, wall_finish(&recorder->wall, recorder->ended_at));
     flush_sink(recorder, true);
 }

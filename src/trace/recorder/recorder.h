@@ -14,6 +14,14 @@
 #include "trace/recorder/wall.h"
 #include "trace/sources/source.h"
 
+/* Where the recorder's owner wants a turn between two records. It must then move the boundary. */
+struct boundary {
+    uint64_t time;  /* before the first record that is later */
+    uint64_t bytes; /* or once the writer's flushed and pending bytes are as many */
+    void (*reach)(void *context, uint64_t next_time);
+    void *context;
+};
+
 struct recorder {
     const struct setup *setup;
     struct notes *notes;
@@ -26,6 +34,9 @@ struct recorder {
     struct wall wall;
     struct allocations allocations;
     struct record_sink sink;
+    struct boundary boundary;
+    uint64_t stopped_at; /* once it is set, no more records are taken */
+    uint64_t ended_at;   /* after recorder_finish() */
 
     int failure;     /* the errno of the first error; the recording then lacks something */
     bool unfollowed; /* the kernel has detached its events from some task */
@@ -48,6 +59,12 @@ bool recorder_enable(struct recorder *recorder, const char *event, bool on);
 void recorder_step(struct recorder *recorder);
 /* Makes the output hold everything that has been taken. */
 void recorder_flush(struct recorder *recorder);
+/* Flushes all that belongs before that time. Later records may need nothing that came earlier. */
+void recorder_end_part(struct recorder *recorder, uint64_t time, bool ends_file);
+/* After that: adds the records that a reader needs in order to begin here. */
+void recorder_begin_part(struct recorder *recorder);
+/* The time now, as records have it. */
+uint64_t recorder_clock(const struct recorder *recorder);
 /* Stops the source and takes the rest. The caller flushes the writer, after its own notes. */
 void recorder_finish(struct recorder *recorder);
 

@@ -228,6 +228,12 @@ int runtimes_see(struct runtimes *runtimes, const struct process_table *processe
     return is_fork ? inherit(runtimes, change) : 0;
 }
 
+void runtimes_begin_part(struct runtimes *runtimes)
+{
+    vec_each(process, &runtimes->processes)
+        each_followed(item, process)(*item)->is_recorded = false;
+}
+
 int runtimes_copy_blocked(struct runtimes *runtimes, const struct thread *thread,
                           struct buf *snapshot)
 {

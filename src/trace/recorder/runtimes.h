@@ -37,6 +37,8 @@ int runtimes_see_early(struct runtimes *runtimes, pid_t pid, const struct mappin
 /* Call it after tasks_apply(). */
 int runtimes_see(struct runtimes *runtimes, const struct process_table *processes,
                  const struct sideband *change);
+/* Has the recording say again which processes' runtimes are read. */
+void runtimes_begin_part(struct runtimes *runtimes);
 /* Appends the frames of a blocked thread, as a sampler would have copied them. */
 int runtimes_copy_blocked(struct runtimes *runtimes, const struct thread *thread,
                           struct buf *snapshot);

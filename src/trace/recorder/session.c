@@ -33,6 +33,11 @@ static bool handle_command(void *context, const char *command, const char *event
     return true;
 }
 
+static void add_running_advice(void *recording)
+{
+    advice_add_running(recording);
+}
+
 static int open_all(struct recording *r, const struct spawn_options *spawn, struct tally_error *err)
 {
     struct setup *setup = r->setup;
@@ -49,6 +54,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
         TRY(writer_open_fd(&r->writer, setup->output_fd, setup->output, err));
     else
         TRY(writer_open(&r->writer, setup->output ? setup->output : "perf.data", err));
+    TRY(output_check_policy(setup, &r->writer, err));
     /* Until here a signal ends tally at once, also while it waits for a FIFO, and leaves no file.
      */
     TRY(signals_init(&r->signals, err));
@@ -65,9 +71,9 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
         TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, (int)setup->compression,
                      setup->command_line, selection->events.tracefs, err));
-    write_section(&r->writer, SECTION_SAMPLER, 0, &(uint32_t){setup->sampler_used},
-                  sizeof(uint32_t));
-    int rc = recorder_init(&r->recorder, setup, r->source, &r->writer, &r->notes);
+    r->output = (struct recording_output){&r->recorder, add_running_advice, r};
+    int rc = recorder_init(&r->recorder, setup, r->source, &r->writer, &r->notes)
+                 ?: recording_output_begin(&r->output);
     return rc < 0 ? error_shortage(err, -rc) : 0;
 }
 
@@ -125,19 +131,11 @@ int recording_start(struct recording *recording, struct setup *setup,
     return 0;
 }
 
-static void write_notes(struct recording *r)
-{
-    while (r->notes_written < r->notes.lines.len) {
-        const char *line = r->notes.lines.items[r->notes_written++];
-        write_section(&r->writer, SECTION_NOTE, 0, line, strlen(line) + 1);
-    }
-}
-
 static void flush(struct recording *r)
 {
     if (r->setup->live)
         advice_add_running(r);
-    write_notes(r);
+    recording_output_notes(&r->output);
     read_attached_time(r);
     recorder_flush(&r->recorder);
     r->flush_due = clock_now() + (r->setup->live ? LIVE_FLUSH_NS : FLUSH_NS);
@@ -161,6 +159,9 @@ int recording_step(struct recording *recording, uint64_t until, struct tally_err
     if (fds[0].revents) /* a signal */
         error_keep_shortage(&r->recorder.failure, wall_read_command(&r->recorder.wall));
     watch_serve(&r->watch, fds);
+    if (r->watch.requested)
+        recording_output_request(&r->output);
+    r->watch.requested = false;
     if (r->watch.done)
         return 0;
     recorder_step(&r->recorder);
@@ -172,9 +173,9 @@ int recording_step(struct recording *recording, uint64_t until, struct tally_err
         flush(r);
     /* After a failure no more samples are taken. The command may finish, except under a live view,
      * which would show it as idle. */
-    if (r->writer.failure || r->recorder.failure) {
+    if (r->writer.failure || r->recorder.failure || r->recorder.stopped_at) {
         r->source->ops->stop(r->source);
-        if (r->setup->live || !r->watch.child)
+        if (r->setup->live || !r->watch.child || r->recorder.stopped_at)
             recording_stop(r);
     }
     return 0;
@@ -204,9 +205,9 @@ int recording_finish(struct recording *recording, struct tally_error *err)
     read_attached_time(r);
     recorder_finish(&r->recorder);
     advice_add_closing(r);
-    write_notes(r);
     int rc = check_sampling(r, err);
-    writer_end(&r->writer, r->wait_failure ?: -rc);
+    recording_output_end(&r->output, r->wait_failure ?: -rc);
+    rc = rc ?: check_sampling(r, err);
     if (r->setup->live)
         r->setup->live->ended = true;
     TRY(rc);
@@ -241,6 +242,7 @@ int recording_close(struct recording *recording, struct tally_error *err)
         r->status = EXIT_TALLY_FAILED;
     }
     spawn_abandon(&r->child);
+    recording_output_fini(&r->output);
     recorder_fini(&r->recorder);
     attached_time_fini(&r->attached);
     if (r->source)

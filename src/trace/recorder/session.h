@@ -10,7 +10,7 @@
 #include "target/launch/control.h"
 #include "target/launch/watch.h"
 #include "trace/recorder/attached_time.h"
-#include "trace/recorder/recorder.h"
+#include "trace/recorder/file_policy.h"
 
 enum {
     RECORDING_INTERRUPTED = 1
@@ -20,7 +20,6 @@ enum {
 struct recording {
     struct setup *setup;
     struct notes notes;
-    size_t notes_written;
     struct signals signals;
     struct control control;
     struct writer writer;
@@ -28,6 +27,7 @@ struct recording {
     pid_t probe_cleaner;
     struct sample_source *source;
     struct recorder recorder;
+    struct recording_output output;
     struct watch watch;
     struct attached_time attached;
     uint64_t start, end, flush_due, enable_due;
@@ -62,8 +62,9 @@ static inline bool recording_is_over(const struct recording *recording)
 
 static inline uint64_t recording_due(const struct recording *recording)
 {
-    return min_u64(min_u64(recording->flush_due, recording->enable_due),
-                   recording->recorder.wall.poll_due);
+    return min_u64(
+        min_u64(recording->flush_due, recording->enable_due),
+        min_u64(recording->recorder.wall.poll_due, recording_output_due(&recording->output)));
 }
 
 /* For a caller that sleeps by itself: a step is due when either is readable, or at that time. */

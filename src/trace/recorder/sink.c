@@ -59,6 +59,12 @@ static int write_new_functions(struct record_sink *sink)
     return 0;
 }
 
+int record_sink_restate_functions(struct record_sink *sink)
+{
+    sink->functions_written = 0;
+    return write_new_functions(sink);
+}
+
 /* A runtime's frame needs no symbol, and neither does the generated code that executes it. */
 static inline bool is_named_by_runtime(const struct process *process,
                                        const struct stack_frame *frame, bool has_callee)
@@ -142,7 +148,7 @@ int record_sink_sample(struct record_sink *sink, uint32_t event, const struct th
         if (!is_named_by_runtime(thread->process, frame, frame > stack.frames))
             TRY(add_symbol(sink, thread, frame));
     }
-    if (UNLIKELY(sink->functions_written < sink->functions.list.len))
+    if (UNLIKELY(sink->functions_written < sink->functions.list.len) && !sink->writer->held)
         TRY(write_new_functions(sink));
     if (!stack.count ||
         UNLIKELY(attr->exclude_callchain_kernel && cpu_mode == PERF_RECORD_MISC_KERNEL))

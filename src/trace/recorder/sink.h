@@ -38,6 +38,8 @@ void record_sink_sideband(struct record_sink *sink, const struct sideband *chang
  * holds until the next exec, and not for children. A shortage fails the next flush.
  */
 void record_sink_follow_runtime(struct record_sink *sink, enum runtime_id runtime, pid_t pid);
+/* Writes all the runtimes' functions again. A writer that holds its records gets them only so. */
+int record_sink_restate_functions(struct record_sink *sink);
 void record_sink_loss(struct record_sink *sink, uint64_t count);
 void record_sink_throttle(struct record_sink *sink);
 /* Makes the output hold everything so far. */

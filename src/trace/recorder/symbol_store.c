@@ -32,6 +32,13 @@ void symbol_store_fini(struct symbol_store *store)
     buf_fini(&store->section);
 }
 
+void symbol_store_begin_part(struct symbol_store *store)
+{
+    store->writer->part++;
+    memset(store->seen, 0, SEEN_ADDRESS_SLOTS * sizeof *store->seen);
+    store->jit.began = false;
+}
+
 static void end_section(struct symbol_store *store)
 {
     if (store->section.len)
@@ -179,7 +186,7 @@ int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last)
     int rc = store->failure ?: add_kernel(store);
     end_section(store);
     /* A live view cannot wait for the end. */
-    if (is_last || store->writer->stream) {
+    if (is_last || store->jit.ends_file || store->writer->stream) {
         note_unread(store->notes, &store->unread[0], "");
         note_unread(store->notes, &store->unread[1], ": " BINARY_EXCESSIVE);
     }

@@ -42,6 +42,9 @@ void symbol_store_fini(struct symbol_store *store);
 /* Writes what has been added. JIT code that has no name yet is tried again until `is_last`. */
 int symbol_store_flush(struct symbol_store *store, uint64_t now, bool is_last);
 
+/* From now on each name is stored again when it is next needed. */
+void symbol_store_begin_part(struct symbol_store *store);
+
 /* The name of a function of the kernel, or "". It stores nothing in the recording. */
 int symbol_store_name_kernel(struct symbol_store *store, uint64_t addr, const char **name);
 

@@ -179,16 +179,22 @@ int wall_start(struct wall *wall, bool enabled, uint64_t time)
     return enabled ? turn_on(wall, time, true) : 0;
 }
 
+static void write_wall_section(struct wall *wall, pid_t command)
+{
+    const struct setup *setup = wall->setup;
+    struct wall_section section = {(setup->has_wakeups ? WALL_HAS_WAKEUPS : 0) |
+                                       (setup_has_every_task(setup) ? WALL_HAS_EVERY_TASK : 0),
+                                   (uint32_t)command};
+    write_section(writer_of(wall), SECTION_WALL, 0, &section, sizeof section);
+}
+
 void wall_set_command(struct wall *wall, pid_t pid)
 {
     const struct setup *setup = wall->setup;
     if (!setup->wall)
         return;
     wall->command = setup->selection.plan.target.kind == TARGET_COMMAND ? pid : 0;
-    struct wall_section section = {(setup->has_wakeups ? WALL_HAS_WAKEUPS : 0) |
-                                       (setup_has_every_task(setup) ? WALL_HAS_EVERY_TASK : 0),
-                                   (uint32_t)wall->command};
-    write_section(writer_of(wall), SECTION_WALL, 0, &section, sizeof section);
+    write_wall_section(wall, wall->command);
     /* The first program that the pause sampler sees may be a later one. */
     wall->arguments.command = has_switches(wall) ? wall->command : 0;
     wall->arguments.command_argv = setup->selection.argv;
@@ -260,6 +266,27 @@ int wall_catch_up(struct wall *wall, uint64_t time)
         find_next_due(wall);
         TRY(rc);
     }
+    return 0;
+}
+
+int wall_end_part(struct wall *wall, uint64_t time)
+{
+    if (!wall->setup->wall)
+        return 0;
+    TRY(wall_catch_up(wall, time));
+    write_gap(wall, (struct gap_section){wall->off_since, time});
+    return off_cpu_flush(&wall->off_cpu, time, 0);
+}
+
+int wall_begin_part(struct wall *wall)
+{
+    if (!wall->setup->wall)
+        return 0;
+    write_wall_section(wall, 0);
+    object_store_fini(&wall->off_cpu.objects);
+    vec_each(process, &wall->off_cpu.processes->processes)
+        if ((*process)->threads && (*process)->space)
+            TRY(argument_store_expect_again(&wall->arguments, (*process)->pid, (*process)->born));
     return 0;
 }
 

@@ -54,4 +54,8 @@ static inline void wall_stop_polling(struct wall *wall)
 {
     wall->poll_due = UINT64_MAX;
 }
+/* Writes every wait up to that time, after which the recording is cut. */
+int wall_end_part(struct wall *wall, uint64_t time);
+/* What follows reads as a recording of tasks that ran already. */
+int wall_begin_part(struct wall *wall);
 int wall_finish(struct wall *wall, uint64_t time);

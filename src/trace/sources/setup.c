@@ -236,6 +236,14 @@ static void size_rings(struct setup *setup)
     setup->pages_chosen = setup->pages != 0;
     if (!setup->pages_chosen)
         setup->pages = choose_pages(setup);
+    setup->pages_wanted = setup->pages;
+}
+
+uint64_t setup_ring_bytes(const struct setup *setup)
+{
+    const struct plan *plan = &setup->selection.plan;
+    return setup->pages_wanted * ring_page_size() *
+           cpuset_count(plan->target.cpus ?: &plan->online);
 }
 
 void setup_fit_rings(struct setup *setup, size_t pages)
@@ -386,6 +394,7 @@ static struct file_event describe(const struct setup *setup, const struct series
     attr->inherit = setup->selection.plan.target.inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = setup->events.len == 0;
     attr->sample_type |= series_fetches(series) ? PERF_SAMPLE_RAW : 0;
+    event.group = (uint32_t)(series->event->group + 1);
     event.role = setup->wall && !series_fetches(series) ? ROLE_ON_CPU : ROLE_PLAIN;
     return event;
 }

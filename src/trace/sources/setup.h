@@ -57,6 +57,7 @@ struct setup {
     uint64_t default_frequency; /* 0 for tally's own */
     bool strict_frequency;      /* fail where it would be lowered */
     size_t pages, stack_bytes;  /* 0 until they are chosen, unless the user chose */
+    size_t pages_wanted;        /* before any lack of locked memory */
     enum stack_method stacks;
     bool stacks_chosen;    /* by --call-graph */
     bool stacks_by_term;   /* only the events that have the term call-graph get them */
@@ -70,7 +71,8 @@ struct setup {
     const char *waiting_name; /* of the event for time spent waiting; NULL for tally's own */
     uint64_t compression;     /* zstd's level, or 0 */
     struct output_policy policy;
-    bool catches_request;         /* SIGUSR2 must not end tally */
+    void (*announce_file)(const char *path, uint64_t samples); /* after a switch; may be NULL */
+    bool catches_request;                                      /* SIGUSR2 must not end tally */
     int output_fd;                /* if not 0, an empty file that takes the place of `output` */
     struct record_stream *live;   /* if set, the recording goes there and not to `output` */
     struct sample_feeder *feeder; /* may be NULL */
@@ -108,6 +110,9 @@ static inline bool series_fetches(const struct series *series)
 
 /* Whether its samples are written with call stacks. */
 bool setup_wants_stacks(const struct setup *setup, const struct series *series);
+
+/* What the rings of all the CPUs hold, at the size that the user or tally has asked for. */
+uint64_t setup_ring_bytes(const struct setup *setup);
 
 void setup_init(struct setup *setup);
 void setup_fini(struct setup *setup);
