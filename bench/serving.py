@@ -122,6 +122,13 @@ def running(*argv: Word, cgroup: Optional[pathlib.Path] = None) -> Iterator[int]
             yield process.pid
         finally:
             process.terminate()
+    while cgroup and (cgroup / "cgroup.procs").read_text():
+        time.sleep(0.01)
+
+
+def tasks_started() -> int:
+    """A target of cgroups or CPUs pays for every new process on the machine."""
+    return int(pathlib.Path("/proc/stat").read_text().split("\nprocesses ")[1].split()[0])
 
 
 def pull_profiles(bench: Bench, what: str, *target: Word) -> None:
@@ -139,11 +146,12 @@ def pull_profiles(bench: Bench, what: str, *target: Word) -> None:
         pull(1)
         first = spent() - before
         bench.show(f"{what}: CPU time for a first profile, of 1 s", 1e3 * first, "ms")
-        before, start = spent(), time.perf_counter()
+        before, start, started = spent(), time.perf_counter(), tasks_started()
         sizes, peaks = zip(*(pull(PROFILE_SECONDS) for _ in range(PROFILES)))
-        elapsed = time.perf_counter() - start
+        elapsed, started = time.perf_counter() - start, tasks_started() - started
         bench.show(f"{what}: share of a core",
                    100 * ((spent() - before) / elapsed + first / WORKER_SECONDS), "%", 1)
+        bench.show(f"{what}: the machine's new tasks", started / elapsed, "/s")
         bench.show(f"{what}: memory", max(peaks) / 1e6, "MB", 100)
         bench.show(f"{what}: a reply's delay", 1e3 * (elapsed / PROFILES - PROFILE_SECONDS), "ms")
         bench.show(f"{what}: a profile", statistics.mean(sizes) / 1e3, "kB")
@@ -155,6 +163,8 @@ def profiles(bench: Bench) -> None:
     python = sys.executable, ROOT / "tests/workloads/shares.py", 10**9
     with running(*native) as pid:
         pull_profiles(bench, "a process", "-p", pid)
+    with running("node", ROOT / "tests/workloads/shares.js", 10**9) as pid:
+        pull_profiles(bench, "Node", "-p", pid)
     root = hierarchy()
     if not root:
         bench.skip("two cgroups", "it needs a cgroup hierarchy that it may write to")
@@ -162,3 +172,5 @@ def profiles(bench: Bench) -> None:
     with own_cgroup(root) as top, running(*native, cgroup=top / "native"), \
             running(*python, cgroup=top / "python"):
         pull_profiles(bench, "two cgroups", "-G", f"{top.name}/*")
+        with running("sh", "-c", "while sleep 0.02; do :; done", cgroup=top / "churn"):
+            pull_profiles(bench, "with churn", "-G", f"{top.name}/*")
