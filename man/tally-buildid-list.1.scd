@@ -10,8 +10,8 @@ tally-buildid-list - list the build IDs of the binaries in a recording
 
 # DESCRIPTION
 
-Prints the build ID and the path of each binary that a recording maps, sorted by
-path. A binary whose ID the recording does not have is left out. The IDs say
+Prints the build ID and the path of each binary that a recording names, sorted
+by path. A binary whose ID the recording does not have is left out. The IDs say
 which debug files give the recording its source lines on another machine.
 
 # OPTIONS

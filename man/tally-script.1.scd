@@ -123,6 +123,12 @@ has is an error.
 *brstack*, *brstacksym*, *brstackoff*
 	The latest branches, by address, by function, or by offset in the binary.
 
+# UNDER THE NAME PERF
+
+Generated code is in /tmp/perf-_PID_.map, not in [jit], and a space in the source
+file of a Python, Java or JavaScript frame becomes an underscore. The programs
+that read perf's text depend on both.
+
 # EXIT STATUS
 
 0, or 125 on failure, such as a full disk. A truncated file is read up to its

@@ -1,4 +1,5 @@
 """The readers under the name perf, and the tables and listings that perf's clients ask for."""
+import itertools
 import os
 import re
 import struct
@@ -7,6 +8,7 @@ import pytest
 
 import drawn
 import naming
+from interpreted import Interpreted, py
 from support import CORPUS, GETPPID, TALLY, WORKLOAD, needs_corpus, needs_root, run, tally
 from synthetic import PROGRAM, Synthetic
 
@@ -145,10 +147,9 @@ def test_report_as_perf(link, runs, options):
     assert ours == theirs and len(ours) > 3
 
 
-@pytest.mark.parametrize("options", [
-    "", "-c delta -F", "-c ratio -p", "-c wdiff:2,9 -F", "-t, -p", "-q -s comm,sym", "-o 0",
-    "-C app -s comm,sym"])
-@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("options, count", [("-c wdiff:2,9 -F", 2), ("-o 2", 3), *itertools.product(
+    ["", "-c delta -F", "-c ratio -p", "-t, -p", "-q -s comm,sym", "-o 0", "-C app -s comm,sym"],
+    [2, 3])])
 def test_diff_as_perf(link, runs, options, count):
     ours, theirs = (table(output(perf, "diff", *options.split(), *runs[:count]))
                     for perf in (link, "perf"))
@@ -196,11 +197,19 @@ def test_tasks_are_a_tree_in_which_an_id_may_be_used_again(scratch):
      .fork(13, 10).fork(12, 13).name(b"\x1bld", 12).write(scratch / "tasks.data"))
     assert output(TALLY, "report", "--tasks", scratch / "tasks.data") == (
         "#      pid      tid     ppid  comm\n"
+        "         0        0       -1 |swapper\n"
         "        10       10       -1 |make\n"
         "        11       11       10 | sh\n"
         "        12       12       11 |  cc\n"
         "        13       13       10 | make\n"
         "        12       12       13 |  \\x1bld\n")
+
+
+def test_tasks_may_come_before_their_parents_but_make_no_cycle(scratch):
+    Synthetic().fork(3, 2).fork(2, 1).fork(1, 3).fork(4, 4).write(scratch / "tasks.data")
+    text = output(TALLY, "report", "--tasks", scratch / "tasks.data")
+    assert [(int(tid), len(indent)) for tid, indent in re.findall(r"(\d+) +\S+ \|( *)", text)] == [
+        (0, 0), (1, 0), (2, 1), (3, 2), (1, 3), (4, 0), (4, 1)]
 
 
 def test_a_dump_has_every_byte_at_its_offset(phases):
@@ -248,9 +257,10 @@ def test_listings_of_perfs_own_recording(link, scratch):
 @pytest.mark.parametrize("name", ["branch-4.14", "group_desc-4.14", "hybrid_topology",
                                   "lost_samples-4.4"])
 def test_listings_of_public_recordings(name):
-    for words in "evlist -v", "report --stats":
-        ours, theirs = (table(output(perf, *words.split(), "-f", "-i",
-                                     CORPUS / f"quipper-{name}.data")) for perf in (TALLY, "perf"))
+    data = CORPUS / f"quipper-{name}.data"
+    for words in "evlist -v", "report --stats", "buildid-list":
+        ours, theirs = (sorted(table(output(perf, *words.split(), "-f", "-i", data)))
+                        for perf in (TALLY, "perf"))
         assert ours == [line for line in theirs if not line.startswith("# Tip")] and ours
 
 
@@ -282,3 +292,15 @@ def test_jmh_gets_a_line_for_each_sample(link, scratch):
     files = [re.fullmatch(r" *[\d.]+: +page-faults(?::u)?: +[0-9a-f]+ .+ \((.+)\)", line)[1]
              for line in result.out.splitlines()]
     assert len(files) >= 100 and WORKLOAD in files
+
+
+def test_frames_of_runtimes_match_what_the_clients_of_script_look_for(link, scratch):
+    """The Firefox Profiler, 0x and inferno want no space in the file, and know a map's name."""
+    stack = ["app:main", py("load", 3, "<frozen importlib._bootstrap>"), "jit:compiled"]
+    data = Interpreted().add(stack).save(scratch / "frames.data")
+
+    def files(perf):
+        return re.findall(r"^\t.* \((.*)\)$", output(perf, "script", "-F", "+pid", "-i", data), re.M)
+
+    assert files(link) == ["/tmp/perf-100.map", "<frozen_importlib._bootstrap>", "/no/such/app"]
+    assert files(TALLY) == ["[jit]", "<frozen importlib._bootstrap>", "/no/such/app"]

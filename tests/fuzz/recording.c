@@ -271,7 +271,7 @@ static int histogram(struct replay_options *source, enum output_mode mode, size_
 
 static int dump(struct replay_options *source, struct tally_error *err)
 {
-    source->has_perf_header = true;
+    source->as_perf = true;
     int rc = contents_dump(source, true, true, err);
     GUARD(buf_fini) struct buf out = {0};
     fuzz_take_stdout(&out);

@@ -6,8 +6,7 @@
 
 void input_init(struct input_options *input)
 {
-    *input =
-        (struct input_options){.replay = {.progress = true, .has_perf_header = cli_runs_as_perf()}};
+    *input = (struct input_options){.replay = {.progress = true, .as_perf = cli_runs_as_perf()}};
 }
 
 void input_fini(struct input_options *input)

@@ -289,6 +289,7 @@ static int settle_columns(struct report_request *request, struct tally_error *er
     if (report->hierarchy && !report->no_children && report->graph.order == ORDER_DEFAULT)
         report->graph.order = ORDER_CALLER;
     report->no_children |= report->hierarchy;
+    report->omits_origin = cli_runs_as_perf();
     if (cli_runs_as_perf())
         report->graph.label_style |= LABEL_WHOLE_NAME;
     filter_rows_instead(request);

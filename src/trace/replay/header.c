@@ -20,7 +20,7 @@ static const char *describe_event(struct replay *replay, uint32_t event, struct 
 {
     const union perf_attr *whole = &replay->reader.events.items[event].attr;
     const struct perf_event_attr *attr = &whole->f;
-    if (replay->options->has_perf_header) {
+    if (replay->options->as_perf) {
         GUARD(buf_fini) struct buf fields = {0};
         attr_describe(whole, " = ", &fields);
         arena->failed |= fields.failed;

@@ -40,7 +40,7 @@ struct replay_options {
     bool shows_plumbing;  /* replay_stack() keeps the frames of interpreters and virtual machines */
     bool keeps_spans_whole; /* a filter on time takes a wait by its end, and does not cut it */
     bool look_ahead;        /* read the stored symbols first, so that no name arrives late */
-    bool has_perf_header;   /* the header describes events as perf does */
+    bool as_perf;           /* where tally's text and perf's differ, views write perf's */
     int fd;                 /* if not 0, this is read, and `input` is only its name */
 };
 

@@ -82,6 +82,18 @@ struct build_id files_recorded_id(struct symbolizer *symbolizer,
     return listed && !listed->ambiguous ? listed->id : id;
 }
 
+bool symbolizer_listed_file(struct symbolizer *symbolizer, size_t index, struct file_identity *file)
+{
+    if (!symbolizer->ids_read)
+        read_ids(symbolizer);
+    if (index >= symbolizer->ids.len)
+        return false;
+    const struct listed_id *listed = &symbolizer->ids.items[index];
+    *file = (struct file_identity){listed->path, .build_id_size = listed->id.size};
+    memcpy(file->build_id, listed->id.bytes, sizeof file->build_id);
+    return true;
+}
+
 bool files_same_host(struct symbolizer *symbolizer)
 {
     struct utsname system = {0};

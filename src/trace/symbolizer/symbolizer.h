@@ -76,6 +76,9 @@ int symbolizer_retry(struct symbolizer *symbolizer, struct code_location *locati
 /* The image's build ID: the recorded one, or else that of its open file. Returns its size, or 0. */
 size_t symbolizer_build_id(struct symbolizer *symbolizer, const struct image *image,
                            uint8_t id[BUILD_ID_BYTES]);
+/* Gives an entry of the recording's table of build IDs, and returns false past the last. */
+bool symbolizer_listed_file(struct symbolizer *symbolizer, size_t index,
+                            struct file_identity *file);
 /* Where the kernel itself, a module or a BPF program was loaded. */
 struct kernel_mapping {
     uint64_t start, end; /* both 0 if the recording does not say */

@@ -37,6 +37,13 @@ static int mark_hits(struct id_listing *listing, struct replay *replay,
     return 0;
 }
 
+static int add_line(struct id_listing *listing, const uint8_t *id, size_t size, const char *path)
+{
+    return vec_push(&listing->lines,
+                    arena_printf(&listing->arena, "%-*s %s", 2 * BUILD_ID_BYTES,
+                                 build_id_text(&(struct build_id_text){0}, id, size), path));
+}
+
 static int add_image(struct id_listing *listing, struct replay *replay, const struct image *image,
                      bool needs_id)
 {
@@ -46,10 +53,8 @@ static int add_image(struct id_listing *listing, struct replay *replay, const st
         image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO || image->kind == IMAGE_KERNEL;
     if (!size && (needs_id || !is_binary))
         return 0;
-    return vec_push(&listing->lines,
-                    arena_printf(&listing->arena, "%-*s %s", 2 * BUILD_ID_BYTES,
-                                 build_id_text(&(struct build_id_text){0}, id, size),
-                                 image->kind == IMAGE_KERNEL ? KERNEL_PATH : image->identity.path));
+    return add_line(listing, id, size,
+                    image->kind == IMAGE_KERNEL ? KERNEL_PATH : image->identity.path);
 }
 
 static int compare_by_path(const void *left, const void *right)
@@ -77,6 +82,10 @@ int contents_build_ids(struct replay *replay, bool only_hit, struct buf *out,
         if ((is_hit || !only_hit) && add_image(&listing, replay, *image, !only_hit) < 0)
             return error_oom(err);
     }
+    struct file_identity file;
+    for (size_t i = 0; !only_hit && symbolizer_listed_file(replay->symbolizer, i, &file); i++)
+        if (add_line(&listing, file.build_id, file.build_id_size, file.path) < 0)
+            return error_oom(err);
     if (listing.arena.failed)
         return error_oom(err);
     vec_sort(&listing.lines, compare_by_path);

@@ -29,6 +29,7 @@ void column_order_add(struct column_order *order, unsigned column);
 struct report_options {
     uint32_t event;
     bool no_children, header;
+    bool omits_origin;    /* no comment says which command made the recording, and where */
     double percent_limit; /* negative if none was given */
     struct look look;
     unsigned width, height; /* of the terminal or the page; 0 for no limit */

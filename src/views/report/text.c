@@ -62,8 +62,10 @@ static void add_provenance(const struct profile *profile, const struct report_op
 {
     const struct look *look = &options->look;
     GUARD(buf_fini) struct buf line = {0};
-    summary_origin(profile, &line);
-    report_flush_comment(look, STYLE_FAINT, &line, out);
+    if (!options->omits_origin) {
+        summary_origin(profile, &line);
+        report_flush_comment(look, STYLE_FAINT, &line, out);
+    }
     summary_trust(profile,
                   options->event == EVERY_EVENT ? profile_next_event(profile, 0) : options->event,
                   &line);

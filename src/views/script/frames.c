@@ -103,6 +103,22 @@ static void add_source(const struct frame_printer *frames, const struct frame_li
     buf_putc(out, ']');
 }
 
+/* perf's clients know generated code by its map's name, and drop a frame whose file has a space. */
+static void add_file(const struct frame_printer *frames, const struct code_location *location,
+                     struct buf *out)
+{
+    if (frames->as_perf && location->image && location->image->kind == IMAGE_JIT &&
+        *location->path == '[') {
+        buf_printf(out, "/tmp/perf-%d.map", location->image->pid);
+        return;
+    }
+    size_t at = out->len;
+    escape_terminal(out, location->path);
+    for (; frames->as_perf && location->function && at < out->len; at++)
+        if (out->data[at] == ' ')
+            out->data[at] = '_';
+}
+
 static void add_line(const struct frame_printer *frames, const struct frame_line *line,
                      unsigned style, struct buf *out)
 {
@@ -118,7 +134,7 @@ static void add_line(const struct frame_printer *frames, const struct frame_line
     if (style & FIELD_DSO && !line->inlined) {
         buf_puts(out, space);
         buf_putc(out, '(');
-        escape_terminal(out, line->location->path);
+        add_file(frames, line->location, out);
         buf_putc(out, ')');
     }
     if (style & FIELD_SRCLINE && line->location->image)

@@ -16,10 +16,10 @@ enum {
     STYLE_BRANCH = 1 << 26,  /* no spaces */
 };
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 struct frame_printer {
     struct symbolizer *symbolizer;
-    bool mangled, full_names, full_paths;
+    bool mangled, full_names, full_paths, as_perf;
     struct frame_text *slots; /* a hash table, at most half full */
     unsigned bits;
     size_t count;

@@ -73,6 +73,7 @@ int lines_lay_out(struct script_lines *lines, struct tally_error *err)
     lines->frames.mangled = lines->options->mangled;
     lines->frames.full_names = lines->options->full_names;
     lines->frames.full_paths = lines->options->full_paths;
+    lines->frames.as_perf = replay->options->as_perf;
     lines->arch = reader_feature_text(&replay->reader, FEATURE_ARCH);
     size_t columns = lines->layouts.len ? lines->label_columns : 0;
     for (uint32_t i = (uint32_t)lines->layouts.len; i < replay->reader.events.len; i++) {
