@@ -272,9 +272,12 @@ static void *run_thread(void *context)
         int interval = source->setup->wall ? WALL_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS;
         epoll_wait(source->epoll, ready, ARRAY_LEN(ready),
                    queue_hurries(&source->base.queue) ? HURRIED_MS : interval);
-        bool fast = clock_now() - start < SHORTEST_PAUSE_NS;
+        uint64_t pause = source->setup->drain_pause_ns && !queue_hurries(&source->base.queue)
+                             ? source->setup->drain_pause_ns
+                             : SHORTEST_PAUSE_NS;
+        bool fast = clock_now() - start < pause;
         if (eventfd_read(source->stop, &stopped) < 0 && fast)
-            nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
+            nanosleep(&(struct timespec){0, (long)pause}, NULL);
         drain_rings(source);
     }
     return NULL;

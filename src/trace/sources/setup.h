@@ -77,7 +77,8 @@ struct setup {
     struct record_stream *live;   /* if set, the recording goes there and not to `output` */
     struct sample_feeder *feeder; /* may be NULL */
     bool is_fixed; /* the command has no flag for a rate or for Python's sampler: advise neither */
-    bool without_wakeups; /* --wall need not say who ended a wait */
+    uint64_t drain_pause_ns; /* the least time between two drains of the rings; 0 for the default */
+    bool without_wakeups;    /* --wall need not say who ended a wait */
 
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
