@@ -127,6 +127,10 @@ unless *--percent-limit*, *--stdio*, *-q* or *-t* is given. Except with
 *--symbol-filter* _TEXT_
 	Only the rows of functions whose names contain _TEXT_.
 
+*-T*, *--threads*
+	After the tables, show each thread's counts from *tally record --stat*. It
+	needs one recording in a file, and takes no filter.
+
 *--full-source-path*
 	Show source files with their folders.
 

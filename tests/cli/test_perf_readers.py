@@ -187,7 +187,7 @@ def test_annotate_takes_every_function_in_turn(link, runs):
     ("evlist -g -v", "--group"), ("evlist a.data", "with -i"), ("annotate --all main", "--all"),
     ("annotate --percent-limit 5", "--all"), ("diff --compute cycles", "wdiff"),
     ("diff --order 2 a b", "0 to 1"), ("diff -p --fail-above 5% a b", "--fail-above"),
-    ("diff --format json a b c", "--before")])
+    ("report -T -i -", "read twice"), ("diff --format json a b c", "--before")])
 def test_no_flag_is_ignored(words, error):
     assert error in refusal(TALLY, *words.split())
 
@@ -210,6 +210,16 @@ def test_tasks_may_come_before_their_parents_but_make_no_cycle(scratch):
     text = output(TALLY, "report", "--tasks", scratch / "tasks.data")
     assert [(int(tid), len(indent)) for tid, indent in re.findall(r"(\d+) +\S+ \|( *)", text)] == [
         (0, 0), (1, 0), (2, 1), (3, 2), (1, 3), (4, 0), (4, 1)]
+
+
+def test_a_threads_counts_add_up_over_its_cpus(scratch):
+    made = Synthetic(("cpu-clock", "page-faults")).process().samples("main")
+    for tid, event, count in (10, 1, 5), (11, 2, 7), (10, 1, 100), (10, 2, 1):
+        made.raw(8, struct.pack("<IIQIIQIIQ", 10, tid, count, 10, tid, made.time, 0, 0, event))
+    text = output(TALLY, "report", "-T", made.write(scratch / "counts.data"))
+    assert text.endswith("#   PID    TID  cpu-clock  page-faults\n"
+                         "     10     10        105            1\n"
+                         "     10     11          0            7\n")
 
 
 def test_a_dump_has_every_byte_at_its_offset(phases):

@@ -293,6 +293,7 @@ static int listings(struct replay_options *source, struct tally_error *err)
     TRY(contents_build_ids(&ids, true, &out, err));
     TRY(replay_open(&tasks, &with_tasks, err));
     TRY(contents_tasks(&tasks, &out, err));
+    TRY(contents_thread_counts(source, &out, err));
     check_text(&out);
     return 0;
 }

@@ -89,6 +89,7 @@ static const struct cli_option options[] = {
     {OPT_SHOW_PERIOD, "show-total-period", NULL, "a column of periods"},
     {OPT_SHOW_MODES, "show-cpu-utilization", NULL, "columns for the kernel and user space"},
     {OPT_SHOW_MODES, "showcpuutilization"},
+    {'T', "threads", NULL, "also each thread's counts from record --stat"},
     {'t', "field-separator", "SEP", "between the columns"},
     {OPT_PERCENTAGE, "percentage", "OF", "relative is to what the filters leave", percentage_bases},
     {'q', "quiet", NULL, "no comments"},
@@ -156,6 +157,10 @@ static int handle_layout(struct report_request *request, const struct cli_option
         break;
     case 't':
         TRY(input_take_separator(text, &report->separator, err));
+        break;
+    case 'T':
+        request->with_thread_counts = true;
+        request->profile_flag = "--threads";
         break;
     case 'H':
         report->hierarchy = true;
@@ -277,6 +282,15 @@ static void filter_rows_instead(struct report_request *request)
     }
 }
 
+static bool is_one_file(struct report_request *request)
+{
+    input_finish(&request->input);
+    const char *path = request->inputs.len ? request->inputs.items[0] : request->input.replay.input;
+    struct stat file;
+    return request->inputs.len <= 1 && !streq(path, "-") &&
+           (stat(path, &file) < 0 || !S_ISFIFO(file.st_mode));
+}
+
 static int settle_columns(struct report_request *request, struct tally_error *err)
 {
     struct report_options *report = &request->report;
@@ -286,6 +300,11 @@ static int settle_columns(struct report_request *request, struct tally_error *er
     if (report->symbol_part && !keys_have(&report->keys, KEY_SYMBOL))
         return error_set_hint(err, EINVAL, "add sym to --sort",
                               "--symbol-filter chooses among rows of functions");
+    if (request->with_thread_counts && !is_one_file(request))
+        return error_set_hint(err, EINVAL, "save the recording, and name only that",
+                              "--threads needs one recording that can be read twice");
+    if (request->with_thread_counts && (request->input.replay.filter.active || request->input.event))
+        return error_set(err, EINVAL, "--threads cannot be combined with filters");
     if (report->hierarchy && !report->no_children && report->graph.order == ORDER_DEFAULT)
         report->graph.order = ORDER_CALLER;
     report->no_children |= report->hierarchy;

@@ -3,6 +3,7 @@
 
 #include "cmd/report/request.h"
 #include "io/sink.h"
+#include "views/contents/contents.h"
 #include "views/export/export.h"
 #include "views/picture/picture.h"
 
@@ -124,5 +125,7 @@ int report_write(struct profile *profile, struct report_request *request, uint32
         say_notes(profile, request, event);
     GUARD(buf_fini) struct buf out = {0};
     TRY(render(profile, request, event, &out, err));
+    if (request->with_thread_counts && !request->header_only)
+        TRY(contents_thread_counts(&request->input.replay, &out, err));
     return cli_write(request->input.output, &out, err);
 }

@@ -41,7 +41,7 @@ struct report_request {
     enum report_format format;
     const char *columns_flag;  /* the last option that only perf's layout has */
     enum report_colour colour; /* --stdio-color */
-    bool stdio, tui, header_only, has_keys, chose_inline, chose_children;
+    bool stdio, tui, header_only, has_keys, chose_inline, chose_children, with_thread_counts;
     enum report_contents contents;
 
     enum histogram_view view;

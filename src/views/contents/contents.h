@@ -1,6 +1,6 @@
 /*
  * What a recording holds besides a profile: its events, binaries, tasks and raw records. Each
- * function reads a newly opened replay, and writes in perf's layout.
+ * function reads it from the start, and writes in perf's layout.
  */
 #pragma once
 
@@ -19,6 +19,9 @@ int contents_build_ids(struct replay *replay, bool only_hit, struct buf *out,
 int contents_tasks(struct replay *replay, struct buf *out, struct tally_error *err);
 /* The number of records of each type, and of each event's samples. */
 int contents_record_counts(struct replay *replay, struct buf *out, struct tally_error *err);
+/* Each thread's counts, from `record --stat`. */
+int contents_thread_counts(const struct replay_options *source, struct buf *out,
+ struct tally_error *err);
 /*
  * Streams every record to stdout in the file's order, after the header if that is wanted. The
  * counts follow if `with_counts` is set.

@@ -4,4 +4,5 @@ command_sources += files(
   'events.c',
   'record_counts.c',
   'tasks.c',
+  'thread_counts.c',
 )
