@@ -11,24 +11,24 @@ enum {
     ID_COLUMNS = 5,
 };
 
-struct counted_thread {
+struct thread_reading {
     pid_t pid, tid;
     uint64_t counts[MOST_COUNTED_EVENTS]; /* by the event's index */
 };
 
-struct counted_threads {
-    VEC(struct counted_thread) rows;
+struct thread_readings {
+    VEC(struct thread_reading) rows;
     struct map by_ids;
     bool has_event[MOST_COUNTED_EVENTS];
 };
 
-static void counted_threads_fini(struct counted_threads *threads)
+static void thread_readings_fini(struct thread_readings *threads)
 {
     vec_fini(&threads->rows);
     map_fini(&threads->by_ids);
 }
 
-static int add_count(struct counted_threads *threads, uint32_t pid, uint32_t tid, size_t event,
+static int add_count(struct thread_readings *threads, uint32_t pid, uint32_t tid, size_t event,
                      uint64_t count, struct tally_error *err)
 {
     if (event >= MOST_COUNTED_EVENTS)
@@ -38,7 +38,7 @@ static int add_count(struct counted_threads *threads, uint32_t pid, uint32_t tid
     uint32_t row = map_get(&threads->by_ids, key);
     if (row == MAP_NONE) {
         row = (uint32_t)threads->rows.len;
-        if (vec_push(&threads->rows, (struct counted_thread){(pid_t)pid, (pid_t)tid}) < 0 ||
+        if (vec_push(&threads->rows, (struct thread_reading){(pid_t)pid, (pid_t)tid}) < 0 ||
             map_put(&threads->by_ids, key, row) < 0)
             return error_oom(err);
     }
@@ -48,7 +48,7 @@ static int add_count(struct counted_threads *threads, uint32_t pid, uint32_t tid
 }
 
 /* A thread has such a record for each event and CPU. A group's has the other members too. */
-static int take_read(struct counted_threads *threads, const struct perfdata_reader *reader,
+static int take_read(struct thread_readings *threads, const struct perfdata_reader *reader,
                      const struct perf_event_header *record, struct tally_error *err)
 {
     const struct file_event *event = reader_event_of(reader, record);
@@ -68,7 +68,7 @@ static int take_read(struct counted_threads *threads, const struct perfdata_read
                : add_count(threads, pid, tid, (size_t)(event - reader->events.items), count, err);
 }
 
-static void write_counts(const struct counted_threads *threads, struct replay *replay,
+static void write_counts(const struct thread_readings *threads, struct replay *replay,
                          struct buf *out)
 {
     int id_width = ID_COLUMNS;
@@ -102,7 +102,7 @@ int contents_thread_counts(const struct replay_options *source, struct buf *out,
                            struct tally_error *err)
 {
     GUARD(replay_close) struct replay replay = {0};
-    GUARD(counted_threads_fini) struct counted_threads threads = {0};
+    GUARD(thread_readings_fini) struct thread_readings threads = {0};
     TRY(replay_open(&replay, source, err));
     const struct perf_event_header *record;
     for (int more; (more = replay_next_raw(&replay, &record, err));) {
