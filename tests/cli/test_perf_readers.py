@@ -310,7 +310,7 @@ def test_frames_of_runtimes_match_what_the_clients_of_script_look_for(link, scra
     data = Interpreted().add(stack).save(scratch / "frames.data")
 
     def files(perf):
-        return re.findall(r"^\t.* \((.*)\)$", output(perf, "script", "-F", "+pid", "-i", data), re.M)
+        return re.findall(r"\t.* \((.*)\)\n", output(perf, "script", "-F", "+pid", "-i", data))
 
     assert files(link) == ["/tmp/perf-100.map", "<frozen_importlib._bootstrap>", "/no/such/app"]
     assert files(TALLY) == ["[jit]", "<frozen importlib._bootstrap>", "/no/such/app"]

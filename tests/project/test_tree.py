@@ -91,7 +91,8 @@ def test_every_letter_with_several_meanings_is_listed():
     for command in re.findall(r"^  (\w+) ", tally("--help").out.split("Examples:")[0], re.M):
         for letter, flag in re.findall(r"^  (-\w), (--[\w-]+)", tally(command, "--help").out, re.M):
             meanings.setdefault(letter, set()).add(flag.replace("interval-print", "interval"))
-    rows = dict(re.findall(r"^\| `(-\w)` \| (.*) \|$", (ROOT / "docs/perf.md").read_text(), re.M))
+    section = (ROOT / "docs/perf.md").read_text().split("several meanings\n")[1].split("\n#")[0]
+    rows = dict(re.findall(r"^\| `(-\w)` \| (.*) \|$", section, re.M))
     assert any(len(flags) > 1 for flags in meanings.values())
     assert [(letter, flag) for letter, flags in meanings.items() for flag in flags
             if len(flags) > 1 and f"`{flag}`" not in rows.get(letter, "")] == []

@@ -116,10 +116,9 @@ static const struct cli_syntax syntax = {
     .option_count = ARRAY_LEN(options),
 };
 
-static int handle_layout(struct report_request *request, const struct cli_option *option,
-                         const char *text, struct tally_error *err)
+static int handle_view(struct report_request *request, const struct cli_option *option,
+                       const char *text, struct tally_error *err)
 {
-    struct report_options *report = &request->report;
     switch (option->id) {
     case 'b':
         return report_choose_view(request, VIEW_BRANCHES, err);
@@ -135,6 +134,16 @@ static int handle_layout(struct report_request *request, const struct cli_option
         return report_choose_contents(request, CONTENTS_TASKS, err);
     case 'D':
         return report_choose_contents(request, CONTENTS_DUMP, err);
+    default:
+        return input_handle(&request->input, option, text, err);
+    }
+}
+
+static int handle_layout(struct report_request *request, const struct cli_option *option,
+                         const char *text, struct tally_error *err)
+{
+    struct report_options *report = &request->report;
+    switch (option->id) {
     case 's':
         if (vec_push(&request->sorts, text) < 0)
             return error_oom(err);
@@ -190,7 +199,7 @@ static int handle_layout(struct report_request *request, const struct cli_option
         break;
     }
     default:
-        return input_handle(&request->input, option, text, err);
+        return handle_view(request, option, text, err);
     }
     request->columns_flag = option->name;
     return 0;
@@ -303,7 +312,8 @@ static int settle_columns(struct report_request *request, struct tally_error *er
     if (request->with_thread_counts && !is_one_file(request))
         return error_set_hint(err, EINVAL, "save the recording, and name only that",
                               "--threads needs one recording that can be read twice");
-    if (request->with_thread_counts && (request->input.replay.filter.active || request->input.event))
+    if (request->with_thread_counts &&
+        (request->input.replay.filter.active || request->input.event))
         return error_set(err, EINVAL, "--threads cannot be combined with filters");
     if (report->hierarchy && !report->no_children && report->graph.order == ORDER_DEFAULT)
         report->graph.order = ORDER_CALLER;

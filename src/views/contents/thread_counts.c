@@ -36,7 +36,7 @@ static int add_count(struct thread_readings *threads, uint32_t pid, uint32_t tid
                          MOST_COUNTED_EVENTS);
     uint64_t key = (uint64_t)pid << 32 | tid;
     uint32_t row = map_get(&threads->by_ids, key);
-    if (row == MAP_NONE) {
+    if (row >= threads->rows.len) {
         row = (uint32_t)threads->rows.len;
         if (vec_push(&threads->rows, (struct thread_reading){(pid_t)pid, (pid_t)tid}) < 0 ||
             map_put(&threads->by_ids, key, row) < 0)
