@@ -158,6 +158,10 @@ if get_option('command').disable_auto_if(meson.is_subproject()).allowed()
     install: true,
   )
 
+  if not static_build
+    subdir('packaging/papi')
+  endif
+
   if get_option('tests')
     subdir('tests')
     subdir('examples')

@@ -66,6 +66,7 @@ subdir('library')
 subdir('faults')
 subdir('drivers')
 subdir('oracle')
+subdir('papi')
 subdir('perf')
 
 if not meson.is_cross_build()

@@ -1,5 +1,6 @@
 subdir('api')
 subdir('counter')
 subdir('event')
+subdir('papi')
 subdir('region')
 subdir('ring')
