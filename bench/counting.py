@@ -72,6 +72,19 @@ def library(bench: Bench) -> None:
         bench.show(f"{what}: tally / bare", ns[f"{key}_tally"] / bare, "x", goal)
 
 
+def papi(bench: Bench) -> None:
+    """A PAPI program with three software events, on tally's libpapi and on PAPI's own"""
+    ours = bench.build / "packaging/papi/libpapi.so"
+    theirs = output("cc", "-print-file-name=libpapi.so")[0]
+    ns = figures(output(bench.programs / "bench-papi", theirs, ours))
+    for key, what, unit, goal in (("start", "load, init, add and start", "us", 5),
+                                  ("read", "PAPI_read", "ns", 1),
+                                  ("restart", "PAPI_stop + PAPI_start", "ns", None)):
+        for side, name in ("papi", "PAPI"), ("tally", "tally"):
+            bench.show(f"{what}: {name}", ns[f"{key}_{side}"] / (1000 if unit == "us" else 1), unit)
+        bench.show_gain(f"{what}: PAPI / tally", ns[f"{key}_papi"] / ns[f"{key}_tally"], goal)
+
+
 def guest(bench: Bench) -> None:
     """instructions for one tally_counters_read of one event, in the arm64 guest"""
     count = figures(output(

@@ -3,11 +3,9 @@
  * lines: medians in nanoseconds. The contenders take turns in short bursts, so that they meet the
  * same noise.
  */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <papi.h>
-#include <perfmon/pfmlib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,25 +75,6 @@ static void open_bare(void)
         bare_leader = i ? bare_leader : fd;
     }
     need(ioctl(bare_leader, PERF_EVENT_IOC_ENABLE, 0) == 0, "enabling the group");
-}
-
-/*
- * PAPI refuses even software events on a CPU that libpfm does not know. This stands in front of
- * libpfm's function, and offers the raw PMU as the core one if no other has been seen before it.
- */
-pfm_err_t pfm_get_pmu_info(pfm_pmu_t pmu, pfm_pmu_info_t *output)
-{
-    static pfm_err_t (*real)(pfm_pmu_t, pfm_pmu_info_t *);
-    static int has_core;
-    if (!real)
-        real = (__typeof__(real))dlsym(RTLD_NEXT, "pfm_get_pmu_info");
-    pfm_err_t rc = real(pmu, output);
-    if (rc != PFM_SUCCESS || !output->is_present)
-        return rc;
-    has_core |= output->type == PFM_PMU_TYPE_CORE;
-    if (pmu == PFM_PMU_PERF_EVENT_RAW && !has_core)
-        output->type = PFM_PMU_TYPE_CORE;
-    return rc;
 }
 
 static void open_papi(void)

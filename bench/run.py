@@ -28,6 +28,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     counting.startup,
     counting.threads,
     counting.library,
+    counting.papi,
     counting.guest,
     comparing.compare,
     recording.record,

@@ -95,6 +95,7 @@ def test_the_installed_files(prefix):
     assert {name for name in files_under(prefix) if not name.startswith("share/man/")} == {
         "bin/tally", "include/tally.h", "lib/libtally.a", "lib/libtally.so", "lib/libtally.so.0",
         f"lib/libtally.so.{VERSION}", "lib/pkgconfig/tally.pc",
+        "lib/tally/papi/libpapi.so", "lib/tally/papi/libpapi.so.7.0",
         "lib/cmake/tally/tallyConfig.cmake", "lib/cmake/tally/tallyConfigVersion.cmake",
         "lib/systemd/system/tally.service", "share/tally/daemonset.yaml", "share/tally/rules.yml",
         "share/bash-completion/completions/tally", "share/zsh/site-functions/_tally"}
@@ -148,6 +149,23 @@ def test_the_shared_library_has_a_soname_and_loads_only_libc(prefix):
     assert re.findall(r"\(SONAME\).*\[(.*)\]", dynamic) == ["libtally.so.0"]
     assert "RUNPATH" not in dynamic and "RPATH" not in dynamic
     assert [name for name in needed(library) if not name.startswith("ld-")] == ["libc.so.6"]
+
+
+def counts_in_papis_place(prefix):
+    """Whether Debian's own tool loads the installed library, and counts its 64 or so faults."""
+    printed = output("papi_command_line", "perf::PAGE-FAULTS", "page-faults:u",
+                     env={"LD_LIBRARY_PATH": str(prefix / "lib/tally/papi")})
+    counts = re.findall(r"^\S+ : \s*(\d+)", printed, re.M)
+    return len(counts) == 2 and counts[0] == counts[1] != "0"
+
+
+def test_the_library_for_papis_clients_has_debians_soname(prefix):
+    dynamic = output("readelf", "-d", prefix / "lib/tally/papi/libpapi.so")
+    soname, = re.findall(r"\(SONAME\).*\[(.*)\]", dynamic)
+    assert soname in needed(shutil.which("papi_avail"))
+    assert "RUNPATH" not in dynamic and "RPATH" not in dynamic
+    assert counts_in_papis_place(prefix)
+    assert "lib/tally/papi" in manual(prefix, 7, "tally-papi")
 
 
 def test_pkg_config_names_the_prefix(prefix):
@@ -338,6 +356,7 @@ def test_the_package_runs_where_it_is_unpacked(unpacked, tmp_path):
                         "PKG_CONFIG_SYSROOT_DIR": str(unpacked)})
     program = build_example(unpacked, tmp_path, "counters.c", *shlex.split(flags))
     assert figures(output(program, env={"LD_LIBRARY_PATH": str(libdir)}))["page-faults"] == "1000"
+    assert counts_in_papis_place(unpacked / "usr")
     assert configure_cmake(unpacked / "usr", tmp_path, VERSION).status == 0
     assert "tally_region_end" in manual(unpacked / "usr", 3, "tally_region_end")
 
@@ -369,6 +388,6 @@ def test_the_package_is_roots_and_tells_nothing_of_its_build(package, unpacked, 
 def test_the_package_depends_on_what_it_loads(package, unpacked):
     assert {name.split(".")[0] for name in needed(unpacked / "usr/bin/tally")
             if not name.startswith("ld-")} <= {"libc", "libm"}
-    assert re.fullmatch(r"libc6 \(>= [\d.]+\), binutils-x86-64-linux-gnu, "
-                        r"binutils-aarch64-linux-gnu\n",
+    assert re.fullmatch(r"libc6 \(>= [\d.]+\), libjansson4 \(>= [\d.]+\), "
+                        r"binutils-x86-64-linux-gnu, binutils-aarch64-linux-gnu\n",
                         output("dpkg-deb", "-f", package, "Depends"))
