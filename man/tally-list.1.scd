@@ -51,6 +51,9 @@ Each cause is given once below the table, with its fix.
 Metrics are matched by name and group. A metric is as usable as the least usable
 of its events. It is *invalid* if its definition has an error.
 
+Through a link named perf, the list is perf's: a line for each event and metric
+that this machine can count, or with *-j* an array of objects with perf's keys.
+
 # OPTIONS
 
 *--format* *text*|*json*; *-j*, *--json*
@@ -62,6 +65,15 @@ of its events. It is *invalid* if its definition has an error.
 	A metric has *name*, *unit*, *groups*, *source*, *usable*, *status* and
 	*description*, and *pmu*, *reason*, *formula* and *threshold* where it has
 	them.
+
+*--raw-dump*
+	Print only names, on one line. What this machine cannot count is left out.
+
+*--no-desc*
+	Print perf's list, without descriptions.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, not to stdout.
 
 *--events-dir* _DIR_
 	Take further events and metrics from the kernel's pmu-events JSON, as in
@@ -87,6 +99,7 @@ tally list
 tally list fault
 tally list 'sched:*'
 tally list metric
+tally list --raw-dump software
 tally list --format json software
 ```
 

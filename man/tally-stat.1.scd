@@ -8,6 +8,10 @@ tally-stat - count events for a command, running tasks, CPUs or cgroups
 
 *tally stat* [_OPTION_]... [*--*] [_COMMAND_ [_ARGUMENT_]...]
 
+*tally stat record* [_OPTION_]... [*--*] [_COMMAND_ [_ARGUMENT_]...]
+
+*tally stat report* [_OPTION_]...
+
 # DESCRIPTION
 
 Runs _COMMAND_, counts events in it and in every thread and process that it
@@ -72,6 +76,10 @@ user mode alone, with *:u* after the event's name.
 
 *-g, --group*
 	Put all the events in one group.
+
+*--cputype* _PMU_
+	On a hybrid CPU, count on one kind of core, such as *atom* or *cpu_core*.
+	The rows are named for it. Not with metrics.
 
 *--all-user*
 	Count in user mode only.
@@ -172,6 +180,12 @@ the language of formulas.
 
 *--per-core*
 	A row for each core.
+
+*--per-cluster*
+	A row for each cluster of cores.
+
+*--per-cache*[=_LEVEL_]
+	A row for each cache of a level from *L1* to *L4*, by default the last.
 
 *--per-die*
 	A row for each die.
@@ -285,11 +299,38 @@ the language of formulas.
 *-v, --verbose*
 	First print the plan on stderr, as *tally-explain*(1) shows it.
 
-*--scale*, *--hybrid-merge*
-	Accepted for scripts written for perf. tally does both anyway.
+*--scale*, *--hybrid-merge*, *--bpf-counters*, *--pfm-events* _LIST_
+	Accepted for scripts written for perf. tally always scales and merges, takes
+	the same counts without BPF, and reads libpfm4's names in *-e* too.
 
 *-h, --help*
 	List the options.
+
+# RECORD AND REPORT
+
+*stat record* also stores each reading, in a form that *perf-stat*(1) reads. It
+takes the options above, apart from *-r*, *-n*, *--no-multiplex* and
+*--regions*. After the word *record*, *-o* names the recording, by default
+perf.data. With "-" it goes to stdout, and no counts are printed. An earlier
+file is renamed to end in ".old".
+
+*stat report* prints the counts of such a recording, tally's or perf's, on
+stderr. It takes *-x*, *-j*, *-o*, *--summary*, the breakdowns by CPU if the
+recording has each CPU's counts, and:
+
+*-i, --input* _FILE_
+	The recording; by default perf.data. "-" is stdin.
+
+To count a program that is named record or report, put *--* before it.
+
+# UNDER THE NAME PERF
+
+Through a link named perf, the table has perf's heading and closing lines, and a
+row for each default event. *-j* has perf's keys, and a text or CSV file begins
+with "# started on". If the counts go to a stderr that is no terminal, notes
+that only explain a row are left out. *stat record* writes to a stdout that is a
+pipe. A usage error gives status 129. Any other
+failure gives 255, as does a command for which nothing may be counted.
 
 # SIGNALS
 
@@ -367,6 +408,13 @@ A running process, five times a second for a second:
 ```
 sleep 5 &
 tally stat -I 200 --interval-count 5 -p $!
+```
+
+Store the intervals, and show them later as CSV:
+
+```
+tally stat record -I 100 -e page-faults sleep 0.3
+tally stat report -x,
 ```
 
 Writes to stdout alone (as root):

@@ -79,7 +79,7 @@ enum {
     LIMIT_HELD_SAMPLES = 16 << 20, /* that wait for a probed function to return */
     LIMIT_COUNTED_THREADS = 2700,  /* of `stat record`: their list must fit one record */
     LIMIT_COUNTED_TEXT = 8192,     /* and so must four of these */
-    LIMIT_COUNTED_NOTES = 1000,
+    LIMIT_COUNTED_ROWS = 1 << 20,  /* of `stat report`: events times CPUs */
     LIMIT_STORED_NAME = 16384,
     LIMIT_STORED_COMMAND = 32768,    /* in a pipe it must fit one record */
     LIMIT_STORED_ARGUMENTS = 16384,  /* of each process, with --wall */

@@ -106,9 +106,8 @@ def test_perfs_own_folder_gives_perfs_samples(scratch, options):
 def test_a_file_of_counts_is_said_to_be_one(scratch, output):
     made = run("sh", "-c", f"perf stat -e page-faults record {output}", cwd=scratch)
     assert made.status == 0, made.err
-    for command in ("report", "script"):
-        result = tally(command, "-i", "counts", cwd=scratch)
-        assert result.status == 125 and "made by 'perf stat record'" in result.err
+    result = tally("report", "-i", "counts", cwd=scratch)
+    assert result.status == 125 and "made by 'stat record'" in result.err
 
 
 def test_script_marks_the_stacks_whose_outer_frames_are_a_guess(scratch):

@@ -105,6 +105,7 @@ def recordings():
         "accesses": accesses().file(),
         "tracepoint": detailed(2, 7),
         "tally": (ROOT / "tests/formats/recording-1.data").read_bytes(),
+        "counts": (ROOT / "tests/formats/counts-1.data").read_bytes(),
         "waits": Wall().start(11, 1).run(11, 1, 3, "work").wait(10, 2, 5, "nap", by=11, on=1 << 20)
         .queued(10, 5, 1).gap(0, 0.5).wait(11, 4, 6, "wall").exit(11, 7).exit(10, 8).pipe(),
         "runtimes": three_languages().pipe(),

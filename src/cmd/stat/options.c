@@ -287,6 +287,12 @@ static int parse_from_start(const struct cli_syntax *syntax, int argc, char **ar
     return cli_parse(syntax, argc, argv, handle, &(struct stat_parser){request, argv}, words, err);
 }
 
+static bool is_pipe(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 /* Options may stand before the word `report` too, so the whole line is parsed again. */
 static int parse_report(int argc, char **argv, struct stat_request *request,
                         struct tally_error *err)
@@ -302,12 +308,8 @@ static int parse_report(int argc, char **argv, struct stat_request *request,
         return error_set_hint(err, EINVAL, "name the recording with -i",
                               "'stat report' takes no argument, but was given '%.100s'",
                               argv[words + 1]);
-    struct stat input;
     if (!*request->input)
-        request->input =
-            !file_exists("perf.data") && fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode)
-                ? "-"
-                : "perf.data";
+        request->input = !file_exists("perf.data") && is_pipe(STDIN_FILENO) ? "-" : "perf.data";
     return rc;
 }
 
@@ -328,7 +330,7 @@ static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_re
     if (rc == 0 && is_subcommand(argv + words, "report") && streq(syntax.command, "stat"))
         return parse_report(argc, argv, request, err);
     if (rc == 0 && is_subcommand(argv + words, "record")) {
-        request->recording = "perf.data";
+        request->recording = request->as_perf && is_pipe(STDOUT_FILENO) ? "-" : "perf.data";
         request->command_line = argv;
         argv += words;
         argc -= words;

@@ -43,6 +43,10 @@ static int choose_breakdown(struct playback *p, struct tally_error *err)
     if (level && selection->plan.target.kind != TARGET_CPUS)
         return error_set_hint(err, EINVAL, "record with -a, -C or -A",
                               "%.200s does not have the counts of each CPU", p->reader.name);
+    if (level &&
+        cpuset_count(&selection->plan.online) * counts->round.events.len > LIMIT_COUNTED_ROWS)
+        return error_set(err, E2BIG, "%.200s has more than %d rows of events and CPUs",
+                         p->reader.name, LIMIT_COUNTED_ROWS);
     bool is_located = level == BY_NODE
                           ? counts->has_nodes
                           : counts->locations &&

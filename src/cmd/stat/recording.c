@@ -4,7 +4,7 @@
 
 #include "target/selection/describe.h"
 
-static union perf_attr stored_attr(const struct series *series)
+static union perf_attr stored_attr(const struct series *series, bool is_pipe)
 {
     union perf_attr attr = {.words = {0}};
     const struct perf_event_attr *real = series->part ? &series->part->attr.f : NULL;
@@ -16,7 +16,8 @@ static union perf_attr stored_attr(const struct series *series)
     /* There the upper half names a kind of core, but a sum is of all kinds. */
     if (!series->pmu && (attr.f.type == PERF_TYPE_HARDWARE || attr.f.type == PERF_TYPE_HW_CACHE))
         attr.f.config = (uint32_t)attr.f.config;
-    attr.f.sample_type = PERF_SAMPLE_IDENTIFIER;
+    /* perf script takes a pipe's event with any field for one that has samples. */
+    attr.f.sample_type = is_pipe ? 0 : PERF_SAMPLE_IDENTIFIER;
     attr.f.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     modifiers_apply(series->modifiers, &attr);
     return attr;
@@ -27,10 +28,12 @@ int stat_recording_begin(struct stat_recording *recording, const struct stat_req
 {
     vec_each(series, &request->selection.plan.series) {
         uint32_t index = series->hidden ? NO_SERIES : (uint32_t)recording->events.len;
-        if (vec_push(&recording->event_of_series, index) < 0 ||
-            (!series->hidden &&
-             vec_push(&recording->events, (struct file_event){stored_attr(series), series->name}) <
-                 0))
+        if (vec_push(&recording->event_of_series, index) < 0)
+            return error_oom(err);
+        if (series->hidden)
+            continue;
+        struct file_event event = {stored_attr(series, recording->writer.is_pipe), series->name};
+        if (vec_push(&recording->events, event) < 0)
             return error_oom(err);
     }
     TRY(error_if_shortage(err, counts_add_features(&recording->writer)));

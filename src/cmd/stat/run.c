@@ -271,8 +271,11 @@ int run_once(struct stat_run *run, struct stat_session *session, struct tally_er
     TRY(describe(run, plan->target.kind == TARGET_COMMAND ? NULL : &run->set, err));
 
     run->denied = session->outcome.denied = all_denied(request);
-    if (request->recording && !run->denied)
+    if (request->recording && !run->denied) {
         TRY(stat_recording_begin(&session->recording, request, err));
+        /* As in perf, the reader of a pipe shows the counts. */
+        request->quiet |= streq(request->recording, "-");
+    }
     if (!run->denied) {
         TRY(start(run, err));
         TRY(run_wait(run, err));

@@ -118,9 +118,6 @@ static int prepare(struct stat_session *session, struct tally_error *err)
     TRY(control_open(&session->control, request->control, err));
     if (request->recording)
         TRY(writer_open(&session->recording.writer, request->recording, err));
-    /* As in perf, a pipe's reader shows the counts. */
-    request->quiet |= session->recording.writer.is_pipe &&
-                      (streq(request->recording, "-") || streq(request->recording, "/dev/stdout"));
     TRY(signals_init(&session->signals, err));
     if (request->recording)
         TRY(writer_create(&session->recording.writer, err));

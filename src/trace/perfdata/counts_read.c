@@ -136,8 +136,7 @@ static int take_section(struct count_reader *counts, struct counted_event *event
         take_event_state(counts, event, body);
     } else if (section.kind == SECTION_CPU_LOCATION) {
         return error_if_shortage(err, take_location(counts, body));
-    } else if (section.kind == SECTION_NOTE && section.version == SECTION_VERSION &&
-               counts->notes.lines.len < LIMIT_COUNTED_NOTES) {
+    } else if (section.kind == SECTION_NOTE && section.version == SECTION_VERSION) {
         notes_add(&counts->notes, "%s", cursor_text(&body));
     }
     return 0;
