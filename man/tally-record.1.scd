@@ -194,7 +194,7 @@ Intel's and AMD's drivers. Except *-d*, these options exclude *--wall*.
 	up to a power of two. Ring buffers shrink to fit the locked-memory limit.
 
 *--dry-run*
-	Read the options, and do nothing.
+	Check the options and the names of the events, and run nothing.
 
 ## Output
 
@@ -232,8 +232,8 @@ A _SIZE_ ends in B, K, M or G. Each file can be read alone. *--overwrite* and
 
 *--switch-output*[=*signal* | _SIZE_ | _TIME_]
 	End the file and begin another at each SIGUSR2, and also when it has grown
-	by _SIZE_, or after each _TIME_, which ends in s, m, h or d. It implies
-	*--timestamp-filename*.
+	by _SIZE_, or after each _TIME_, which ends in s, m, h or d. Commas join
+	several. It implies *--timestamp-filename*.
 
 *--switch-max-files* _N_
 	Keep only the latest _N_ of the files that this run has finished.

@@ -214,6 +214,7 @@ def test_uid_takes_that_users_processes(as_tally, background):
 def test_dry_run_does_nothing(as_tally):
     as_tally("--dry-run", "touch", "ran")
     assert not list(as_tally.scratch.iterdir())
+    assert "unknown event" in as_tally("--dry-run", "-e", "cylces", status=125).err
 
 
 @pytest.mark.parametrize("options, words", [

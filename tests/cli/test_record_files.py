@@ -183,7 +183,7 @@ def test_every_file_has_the_runtimes_frames(scratch, background, options):
 
 
 def test_a_timer_ends_files_while_nothing_runs(scratch, background):
-    recording = Prompted(background, scratch, "--switch-output=1s", PROFILED, "prompted", 1)
+    recording = Prompted(background, scratch, "--switch-output=1s,signal", PROFILED, "prompted", 1)
     wait_until(lambda: finished(scratch), "the first second is over")
     assert "from 0.000 s to 1.000 s" in str(document(recording.end()[0])["notes"])
 

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cmd/cli/sampling_options.h"
 #include "cmd/record/request.h"
-#include "sys/clock.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
@@ -34,8 +33,7 @@ enum {
 };
 
 enum {
-    HIGHEST_LEVEL = 22,           /* zstd's */
-    LONGEST_SWITCH = 366 * 86400, /* seconds */
+    HIGHEST_LEVEL = 22 /* zstd's */
 };
 
 /* tally records no cgroups, so for them there is nothing to make up. */
@@ -72,7 +70,7 @@ static const struct cli_option options[] = {
     {.help = "Running"},
     {'D', "delay", "MS", "start sampling after MS; -1 waits for --control"},
     {OPT_CONTROL, "control", "SPEC", "take enable, disable and stop on fifo:CTL[,ACK] or fd:N[,M]"},
-    {OPT_DRY_RUN, "dry-run", NULL, "read the options, and do nothing"},
+    {OPT_DRY_RUN, "dry-run", NULL, "check the options and the events, and run nothing"},
     {.help = "Output"},
     {'o', "output", "FILE", "by default perf.data; - is stdout; %h, %p and %r as in stat"},
     {'z', "compression-level", "[=N]", "compress with zstd; =N is the level, by default 1"},
@@ -208,46 +206,13 @@ static int handle_sampling(struct setup *setup, const struct cli_option *option,
     }
 }
 
-/* A whole number of s, m, h or d. */
-static bool parse_time(const char *text, uint64_t *ns)
-{
-    static const struct {
-        const char *name;
-        uint64_t seconds;
-    } units[] = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
-    size_t digits = strspn(text, TEXT_DIGITS);
-    uint64_t count = strtoull(text, NULL, 10);
-    array_each(unit, units) {
-        if (count && streq(text + digits, unit->name) && count <= LONGEST_SWITCH / unit->seconds) {
-            *ns = count * unit->seconds * NS_PER_SEC;
-            return true;
-        }
-    }
-    return false;
-}
-
-static int set_switch(struct output_policy *policy, const char *text, struct tally_error *err)
-{
-    policy->switches = policy->stamps_names = true;
-    if (!text || streq(text, "signal") || parse_time(text, &policy->switch_ns))
-        return 0;
-    /* A small m is for minutes. */
-    if (!strchr(text, 'm') && cli_size(text, &policy->switch_bytes))
-        return 0;
-    return error_set(
-        err, EINVAL,
-        "--switch-output takes signal, a size in B, K, M or G, or a time in s, m, h or "
-        "d of up to a year, not '%.100s'",
-        text);
-}
-
 static int handle_policy(struct output_policy *policy, const struct cli_option *option,
                          const char *text, struct tally_error *err)
 {
     policy->overwrites |= option->id == OPT_OVERWRITE;
     policy->stamps_names |= option->id == OPT_TIMESTAMP_FILENAME;
     if (option->id == OPT_SWITCH_OUTPUT)
-        return set_switch(policy, text, err);
+        return switch_option_parse(policy, text, err);
     if (option->id == OPT_SWITCH_MAX_FILES)
         return cli_number(option, text, 1, UINT32_MAX, &policy->most_files, err);
     if (option->id == OPT_MAX_SIZE && !cli_size(text, &policy->most_bytes))
@@ -330,7 +295,7 @@ int command_record(int argc, char **argv)
     struct record_request request = {0};
     sampling_init(&request.setup, argv);
     int rc = parse(&request, argc, argv, &err);
-    int status = rc < 0 ? cli_fail(&err, NULL) : rc || request.dry_run ? 0 : record_run(&request);
+    int status = rc < 0 ? cli_fail(&err, NULL) : rc ? 0 : record_run(&request);
     setup_fini(&request.setup);
     return status;
 }

@@ -1,4 +1,5 @@
 command_sources += files(
   'command.c',
   'run.c',
+  'switch_option.c',
 )

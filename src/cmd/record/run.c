@@ -129,8 +129,17 @@ static void die_as_perf(const struct recording *recording)
     sigprocmask(SIG_UNBLOCK, &one, NULL);
 }
 
+static int check_only(struct setup *setup)
+{
+    struct tally_error err;
+    GUARD(notes_fini) struct notes notes = {0};
+    return setup_plan(setup, &notes, &err) < 0 ? cli_fail(&err, setup->selection.failed_text) : 0;
+}
+
 int record_run(struct record_request *request)
 {
+    if (request->dry_run)
+        return check_only(&request->setup);
     struct tally_error err;
     struct recording recording;
     int rc = record(&recording, request, &err);

@@ -115,7 +115,7 @@ static int put_tracing_data(struct buf *out, const struct writer *writer, int tr
     return 0;
 }
 
-void features_set_clock(struct writer *writer)
+int features_set_clock(struct writer *writer)
 {
     struct buf *features = writer->features;
     buf_clear(&features[FEATURE_CLOCK_RESOLUTION]);
@@ -125,12 +125,13 @@ void features_set_clock(struct writer *writer)
     clock_gettime(CLOCK_REALTIME, &day);
     clock_gettime(CLOCK_MONOTONIC, &since_boot);
     int64_t offset = 0;
-    features[FEATURE_CLOCK_DATA].failed |= proc_time_namespace_offset(&offset) < 0;
+    TRY(proc_time_namespace_offset(&offset));
     put_u64(&features[FEATURE_CLOCK_RESOLUTION], timespec_ns(resolution));
     put_u32(&features[FEATURE_CLOCK_DATA], 1); /* the version */
     put_u32(&features[FEATURE_CLOCK_DATA], CLOCK_MONOTONIC);
     put_u64(&features[FEATURE_CLOCK_DATA], timespec_ns(day));
     put_u64(&features[FEATURE_CLOCK_DATA], timespec_ns(since_boot) - (uint64_t)offset);
+    return 0;
 }
 
 void features_set_times(struct writer *writer, struct sample_span samples)
@@ -157,7 +158,7 @@ int features_build(struct writer *writer, char *const *command_line, int tracefs
     if (!writer->is_pipe) {
         put_event_names(&features[FEATURE_EVENT_NAMES], writer);
         put_groups(&features[FEATURE_GROUPS], writer);
-        features_set_clock(writer);
+        TRY(features_set_clock(writer));
         features_set_times(writer, writer->samples);
     }
     const uint32_t compression[] = {0, 1, (uint32_t)writer->level, 1,

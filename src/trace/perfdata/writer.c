@@ -326,10 +326,9 @@ void writer_reopen(struct writer *writer)
         return;
     writer->cause_at = 0;
     writer->samples = (struct sample_span){0};
-    features_set_clock(writer);
     int rc = close(writer->fd) < 0 ? -errno : 0;
     writer->fd = -1;
-    rc = rc ?: writer_create(writer, NULL);
+    rc = rc ?: features_set_clock(writer) ?: writer_create(writer, NULL);
     if (rc == 0 && writer->compressor)
         ZSTD_CCtx_reset(writer->compressor, ZSTD_reset_session_only);
     if (rc == 0)

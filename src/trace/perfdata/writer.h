@@ -102,7 +102,7 @@ void record_end(struct buf *out, size_t start);
 void put_section(struct buf *out, uint32_t kind, size_t event, const void *bytes, size_t size);
 void put_attr(struct buf *out, const struct file_event *event);
 /* The time of day now, with the same moment on the records' clock. */
-void features_set_clock(struct writer *writer);
+int features_set_clock(struct writer *writer);
 void features_set_times(struct writer *writer, struct sample_span samples);
 int features_build(struct writer *writer, char *const *command_line, int tracefs);
 

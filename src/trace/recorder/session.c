@@ -54,7 +54,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
         TRY(writer_open_fd(&r->writer, setup->output_fd, setup->output, err));
     else
         TRY(writer_open(&r->writer, setup->output ? setup->output : "perf.data", err));
-    TRY(output_check_policy(setup, &r->writer, err));
+    TRY(recording_output_check(setup, &r->writer, err));
     /* Until here a signal ends tally at once, also while it waits for a FIFO, and leaves no file.
      */
     TRY(signals_init(&r->signals, err));

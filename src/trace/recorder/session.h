@@ -10,7 +10,7 @@
 #include "target/launch/control.h"
 #include "target/launch/watch.h"
 #include "trace/recorder/attached_time.h"
-#include "trace/recorder/file_policy.h"
+#include "trace/recorder/recording_output.h"
 
 enum {
     RECORDING_INTERRUPTED = 1

@@ -8,6 +8,7 @@ command_sources += files(
   'queue.c',
   'sampler.c',
   'setup.c',
+  'setup_describe.c',
   'wakeups.c',
 )
 subdir('pause')

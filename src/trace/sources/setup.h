@@ -109,6 +109,11 @@ static inline bool series_fetches(const struct series *series)
     return series->part && series->part->probe && series->part->probe->fetch;
 }
 
+static inline bool series_is_wakeup(const struct setup *setup, const struct series *series)
+{
+    return wakeup_event_of(&setup->wakeups, series) != WAKEUP_EVENTS;
+}
+
 /* Whether its samples are written with call stacks. */
 bool setup_wants_stacks(const struct setup *setup, const struct series *series);
 

@@ -1,4 +1,4 @@
-#include "trace/recorder/file_policy.h"
+#include "trace/recorder/recording_output.h"
 
 #include <inttypes.h>
 
@@ -7,8 +7,8 @@
 
 #define CUT_POLL_NS (25 * NS_PER_MS)
 
-int output_check_policy(const struct setup *setup, const struct writer *writer,
-                        struct tally_error *err)
+int recording_output_check(const struct setup *setup, const struct writer *writer,
+                           struct tally_error *err)
 {
     const struct output_policy *policy = &setup->policy;
     if (policy->most_files && !policy->switches)

@@ -24,8 +24,8 @@ struct recording_output {
 };
 
 /* Says whether the policy can be carried out, once the writer is open. */
-int output_check_policy(const struct setup *setup, const struct writer *writer,
-                        struct tally_error *err);
+int recording_output_check(const struct setup *setup, const struct writer *writer,
+                           struct tally_error *err);
 /* Call it once the writer has begun, before the recorder starts. */
 int recording_output_begin(struct recording_output *output);
 void recording_output_fini(struct recording_output *output);
