@@ -545,7 +545,8 @@ def test_names_stay_text_in_folded_stacks(record, scratch):
 
 
 @pytest.mark.parametrize("argv, words", [
-    (("-F", 9, "-c", 9), "give one"), (("--call-graph", "lbx"), "dwarf[,BYTES], fp[,FRAMES], lbr or none"),
+    (("-F", 9, "-c", 9), "give one"),
+    (("--call-graph", "lbx"), "dwarf[,BYTES], fp[,FRAMES], lbr or none"),
     (("-m", "3X"), "-m takes"), (("-e", "duration_time"), "cannot be sampled"),
     (("--wall", "-e", "cs"), "drop -e"), (("-o", "/no/such/file"), "/no/such/file"),
     (("-o", "/dev/full"), "No space left"), (("-e", "cylces"), "did you mean 'cycles'")])

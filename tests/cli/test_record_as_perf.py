@@ -92,7 +92,8 @@ def test_perf_finishes_its_file_and_dies_of_the_signal(as_perf, background, numb
     process.send_signal(signal.SIGUSR2)
     process.send_signal(number)
     assert process.wait() == -number
-    assert not strict_json(tally("report", "-i", as_perf.data, "--format", "json").out)["incomplete"]
+    report = tally("report", "-i", as_perf.data, "--format", "json")
+    assert not strict_json(report.out)["incomplete"]
 
 
 def test_perfs_top_has_no_stacks_without_g(as_perf):

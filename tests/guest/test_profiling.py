@@ -30,6 +30,8 @@ CASES = {
     "every waker": "tally record -a --wall woken pipe 20 && base64 perf.data",
     "repeats": "tally record --wall woken places 1000 && tally script -F event,ip,sym",
     "every cpu": f"profiled split 9999 & sleep 0.1; tally record -a sleep 0.3; kill $!; {FOLDED}",
+    "last moments": f"""profiled split 9999 & sleep 0.1
+        tally record -a -e cycles --overwrite --max-size 16K sleep 0.5; kill $!; {FOLDED}""",
     "set-gid": f"""cp profiled gains; chgrp 1 gains; chmod g+s gains
         tally record -a --wall ./gains wall && {FOLDED} | grep ^gains""",
     "cgroup": f"""mkdir {V2}/job; workload busy >/dev/null & tally record -G job sh -c \\
@@ -67,6 +69,12 @@ def test_time_is_split_between_three_callers_on_hardware_cycles(guest):
     doc = strict_json(guest["totals"].out)
     assert doc["events"][0]["event"] == "cycles"
     assert doc["events"][0]["period"] == pytest.approx(1.5e9, rel=0.05)
+
+
+def test_the_last_moments_of_every_cpu_have_their_names(guest):
+    assert share(stacks(guest, "last moments"), "main", "split") > 80
+    assert "holds only the last" in guest["last moments"].err
+    assert "not cycles" not in guest["last moments"].err
 
 
 @pytest.mark.parametrize("case, frames", [

@@ -141,7 +141,7 @@ static int set_synthesis(struct setup *setup, const char *list, struct tally_err
         unsigned value;
         snprintf(word, sizeof word, "%.*s", (int)strcspn(at, ","), at);
         TRY(cli_choose(&option, word, &value, err));
-        setup->synthesis = min_u64(setup->synthesis, value);
+        setup->synthesis = (enum synthesis)min_u64(setup->synthesis, value);
         if (!(at = strchr(at, ',')))
             return 0;
     }

@@ -49,37 +49,45 @@ enum synthesis {
 
 struct setup {
     struct selection selection;
-    const char *output, *control;
-    int64_t delay_ms;
-    bool quiet, alloc;
     char *const *command_line;
+    const char *control;
+    int64_t delay_ms;
+
+    /* Sampling. */
     uint64_t frequency, period;
     uint64_t default_frequency; /* 0 for tally's own */
-    bool strict_frequency;      /* fail where it would be lowered */
     size_t pages, stack_bytes;  /* 0 until they are chosen, unless the user chose */
-    size_t pages_wanted;        /* before any lack of locked memory */
+    uint64_t drain_pause_ns; /* the least time between two drains of the rings; 0 for the default */
+    struct hardware_request hardware;
+    struct sample_feeder *feeder; /* may be NULL */
+    enum sampler sampler;
+    enum synthesis synthesis;
+    bool wall, alloc, addresses, cpus;
+    bool switch_events, thread_counts; /* the records of context switches, and of counts at exit */
+    bool without_wakeups;              /* --wall need not say who ended a wait */
+    bool strict_frequency;             /* fail where it would be lowered */
+
+    /* Stacks. */
+    uint64_t max_stack; /* in frames; 0 for no limit */
     enum stack_method stacks;
+    unsigned stack_levels; /* MOD_USER or MOD_KERNEL for only those frames; else 0 or both */
     bool stacks_chosen;    /* by --call-graph */
     bool stacks_by_term;   /* only the events that have the term call-graph get them */
-    uint64_t max_stack;    /* in frames; 0 for no limit */
-    unsigned stack_levels; /* MOD_USER or MOD_KERNEL for only those frames; else 0 or both */
-    enum sampler sampler;
-    struct hardware_request hardware;
-    bool wall, addresses, cpus;
-    bool switch_events, thread_counts; /* the records of context switches, and of counts at exit */
-    enum synthesis synthesis;
-    const char *waiting_name; /* of the event for time spent waiting; NULL for tally's own */
-    uint64_t compression;     /* zstd's level, or 0 */
+
+    /* Output. */
+    bool quiet;
+    bool is_fixed; /* the command has no flag for a rate or for Python's sampler: advise neither */
+    int output_fd; /* if not 0, an empty file that takes the place of `output` */
+    const char *output;
+    struct record_stream *live; /* if set, the recording goes there and not to `output` */
+    const char *waiting_name;   /* of the event for time spent waiting; NULL for tally's own */
+    uint64_t compression;       /* zstd's level, or 0 */
     struct output_policy policy;
     void (*announce_file)(const char *path, uint64_t samples); /* after a switch; may be NULL */
     bool catches_request;                                      /* SIGUSR2 must not end tally */
-    int output_fd;                /* if not 0, an empty file that takes the place of `output` */
-    struct record_stream *live;   /* if set, the recording goes there and not to `output` */
-    struct sample_feeder *feeder; /* may be NULL */
-    bool is_fixed; /* the command has no flag for a rate or for Python's sampler: advise neither */
-    uint64_t drain_pause_ns; /* the least time between two drains of the rings; 0 for the default */
-    bool without_wakeups;    /* --wall need not say who ended a wait */
 
+    /* What follows from the above. */
+    size_t pages_wanted;               /* before any lack of locked memory */
     struct extra_event sideband_event; /* a dummy that gets the records of mappings and tasks */
     uint32_t sideband, switches;       /* series of tally's own; NO_SERIES if there is none */
     struct wakeup_events wakeups;
