@@ -48,7 +48,10 @@ static void send_profile(struct evhttp_request *request, const struct buf *body)
 static void give_up(struct profile_requests *requests, size_t slot, enum profile_outcome outcome)
 {
     struct tally_error err;
-    error_write(&err, ETIMEDOUT, "the profile was not ready in time");
+    error_write(&err, ETIMEDOUT, "%s",
+                outcome == OUTCOME_FAILED
+                    ? "the profile was not ready in time"
+                    : "the connection or the server ended before the profile");
     profiler_kill(&requests->profiler->jobs[slot]);
     requests->exporter->profiles.outcomes[outcome]++;
     if (outcome == OUTCOME_FAILED)

@@ -19,7 +19,7 @@ struct profile_taker;
  * A trial opens the events and samples nothing. Besides the errors of profile_target_select(), it
  * returns -EAGAIN after a signal. Call profile_taker_free() even on failure.
  */
-int profile_taker_open(struct profile_taker **taker, const struct profile_target *target,
+int profile_taker_open(struct profile_taker **out, const struct profile_target *target,
                        const struct profile_options *options, bool is_trial,
                        struct tally_error *err);
 void profile_taker_free(struct profile_taker *taker);
