@@ -10,11 +10,14 @@
 /* Nobody watches the samples arrive, but a thread's cgroup must be read while it lives. */
 #define FLUSH_NS (250 * NS_PER_MS)
 #define LAST_SAMPLES_NS (20 * NS_PER_MS) /* between looks for them, after a profile's end */
+/* At a low rate, waking for each new task and mapping would cost far more than the samples. */
+#define SLOW_DRAIN_PAUSE_NS (50 * NS_PER_MS)
 /* A recording keeps every stack, thread and mapping that it has sampled, so it must end. */
 #define OLDEST_NS (300 * NS_PER_SEC)
 
 enum {
-    MOST_STACK_NODES = 200000
+    SLOW_HZ = 100,
+    MOST_STACK_NODES = 200000,
 };
 
 struct profile_taker {
@@ -52,6 +55,7 @@ int profile_taker_open(struct profile_taker **out, const struct profile_target *
     setup->delay_ms = is_trial ? DELAY_UNTIL_ENABLED : 0;
     setup->live = &taker->stream;
     setup->quiet = true;
+    setup->drain_pause_ns = options->frequency <= SLOW_HZ ? SLOW_DRAIN_PAUSE_NS : 0;
     taker->target = target;
     taker->stems_hash = profile_target_hash_stems(target);
     int rc = profile_target_select(target, &setup->selection, &taker->stems, err);
