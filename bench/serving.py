@@ -157,12 +157,24 @@ def pull_profiles(bench: Bench, what: str, *target: Word) -> None:
         bench.show(f"{what}: a profile", statistics.mean(sizes) / 1e3, "kB")
 
 
+def cost_of_a_sample(bench: Bench, pid: int) -> None:
+    """At a rate so high that the samples outweigh the rest."""
+    with exporting(bench, "--profile", "-F", 2000, "-p", pid) as exporter:
+        readings = []
+        for seconds in 1, 5:
+            exporter.scrape(f"/debug/pprof/profile?seconds={seconds}")
+            readings.append((exporter.health("tally_profile_cpu_seconds_total"), cpu_seconds(pid)))
+        spent, sampled = (after - before for before, after in zip(*readings))
+        bench.show("a process: CPU time for a sample", 1e6 * spent / (2000 * sampled), "us")
+
+
 def profiles(bench: Bench) -> None:
     """Serving profiles of 10 s at 20 Hz, back to back"""
     native = bench.workload.with_name("profiled"), "split", 10**9
     python = sys.executable, ROOT / "tests/workloads/shares.py", 10**9
     with running(*native) as pid:
         pull_profiles(bench, "a process", "-p", pid)
+        cost_of_a_sample(bench, pid)
     with running("node", ROOT / "tests/workloads/shares.js", 10**9) as pid:
         pull_profiles(bench, "Node", "-p", pid)
     root = hierarchy()
