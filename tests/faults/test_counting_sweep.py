@@ -1,4 +1,4 @@
-"""Faults in the paths of counting that read vendors' tables, sysfs and the CPUs' topology."""
+"""Faults in the paths of counting that read vendors' tables, sysfs, topology and recordings."""
 import json
 
 import pytest
@@ -6,6 +6,7 @@ import pytest
 import test_sweep
 from injection import FULL, allocation_faults, call_faults, malloc_options
 from scenarios import command
+from support import ROOT
 
 pytestmark = [] if FULL else pytest.mark.unsanitized
 SHORTAGES = ("ENOMEM", "EMFILE", "NULL")
@@ -22,6 +23,8 @@ COMMANDS = {
     "explain a table": ("explain", "--events-dir", "{tables}", "-M", "mine", "true"),
     "explain as JSON": ("explain", "--format", "json", "--no-multiplex", "-e", "r43003c,cs", "ls"),
     "list a table": ("list", "--events-dir", "{tables}", "mine"),
+    "stat report": ("stat", "report", "-i", str(ROOT / "tests/formats/counts-1.data"), "--summary",
+                    "--per-socket", "-o", "/dev/stdout"),
 }
 
 

@@ -18,7 +18,7 @@ options = parser.parse_args()
 checks = [check for check in suite.CHECKS if (check.place != suite.HOST) == options.guest
           and any(word in check.name for word in options.words)]
 if options.guest:
-    outcomes = suite.in_one_guest(checks, *filter(None, [options.perf]))
+    outcomes = suite.in_guests(checks, *filter(None, [options.perf]))
 else:
     programs = [options.perf] * 2 if options.perf else [TALLY]
     outcomes = {check: suite.on_host(check, *programs) for check in checks}

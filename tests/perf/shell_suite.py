@@ -19,6 +19,7 @@ from support import BUILD, ROOT, VARIANT, in_guest, run
 REAL_PERF = "/usr/bin/perf"
 HOST, GUEST = "host", "guest"
 SLOW = "slow guest"  # only in the whole suite
+SLOW_PER_BOOT = 8  # so that a busy machine ends each boot in time
 
 OUTPUT_CHECKS = {
     **dict.fromkeys(["check_no_args", "check_interval", "check_per_thread"], HOST),
@@ -139,8 +140,16 @@ def on_host(check, tested, real=REAL_PERF):
             return check.outcome(script.wait(), output.read())
 
 
-def in_one_guest(checks, tested="/link/perf"):
+def in_guests(checks, tested="/link/perf"):
     """Each check's outcome. `tested` is a path in the guest, by default the link to tally."""
+    slow = [check for check in checks if check.place == SLOW]
+    boots = [[check for check in checks if check not in slow],
+             *(slow[at:at + SLOW_PER_BOOT] for at in range(0, len(slow), SLOW_PER_BOOT))]
+    return {check: outcome for boot in boots if boot
+            for check, outcome in in_one_guest(boot, tested).items()}
+
+
+def in_one_guest(checks, tested):
     env = {"GUEST_PACKAGES": GUEST_PACKAGES}
     sysroot = pathlib.Path(run(ROOT / "tests/guest/guest-run", "--sysroot", env=env,
                                timeout=900).out.strip())

@@ -56,7 +56,7 @@ def test_on_the_host(check):
 
 @pytest.fixture(scope="module")
 def guest():
-    return suite.in_one_guest(IN_GUEST)
+    return suite.in_guests(IN_GUEST)
 
 
 @pytest.mark.guest

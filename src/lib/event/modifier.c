@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 
 /* In the order of the flags' bits. */
-static const char letters[] = "ukhGHIDWeSP";
+static const char letters[] = "ukhGHIDWeSPb";
 
 bool modifiers_valid(const char *text)
 {
