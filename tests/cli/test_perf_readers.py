@@ -250,7 +250,7 @@ def test_a_cut_file_is_counted_as_far_as_it_goes(phases):
 
 @needs_root
 def test_listings_of_perfs_own_recording(link, scratch):
-    data = naming.perf_record(scratch, "-z", "-g", "-c", 1, "-e",
+    data = naming.perf_record(scratch, "-z", "-c", 1, "-e",
                               f"{{page-faults,minor-faults:u}},{GETPPID}", WORKLOAD, "faults", 50)
     for words in ("evlist", "evlist -v", "evlist -F --trace-fields", "evlist -g", "report --stats",
                   "buildid-list -H", "buildid-list -k"):
