@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* The samples of one thread with one stack. */
-struct stack_sum {
+struct labelled_sum {
     uint64_t samples, period;
     struct process_labels labels;
 };
@@ -72,7 +72,7 @@ static int add_sample(struct profile_sums *sums, struct replayed_sample *sampled
     sums->unlabelled += !cgroup.name;
     uint32_t pin;
     TRY(loader_pin(sums->loader, sampled, &pin));
-    struct stack_sum *sum = vec_reach(&sums->stacks, pin);
+    struct labelled_sum *sum = vec_reach(&sums->stacks, pin);
     if (!sum)
         return -ENOMEM;
     if (!sum->samples)
@@ -117,7 +117,7 @@ static void note_cgroups(const struct profile_sums *sums, struct notes *notes)
 
 /* All the recording's events are the same clock, so the profile has one. */
 static int copy_stack(struct span_profile *span, const struct profile *seen, uint32_t leaf,
-                      const struct stack_sum *sum)
+                      const struct labelled_sum *sum)
 {
     const struct stack_node *nodes = seen->stacks.nodes.items;
     span->frames.len = 0;

@@ -16,7 +16,7 @@ struct profile_sums {
 
     /* Of the current span. Samples at other times are dropped. */
     uint64_t start, end;
-    VEC(struct stack_sum) stacks; /* by the stack's index among the pinned nodes */
+    VEC(struct labelled_sum) stacks; /* by the stack's index among the pinned nodes */
     struct arena arena;
     struct event_total total;
     uint64_t inferred, unlabelled, left_out; /* samples, by what is known of their cgroups */

@@ -7,7 +7,7 @@ enum {
     MOST_ANCESTORS = 64 /* ids are reused, so a chain of parents may be a loop */
 };
 
-struct known_task {
+struct cgroup_member {
     pid_t tid, parent; /* the parent is 0 if the fork was not seen */
     bool was_read;
     const char *cgroup;
@@ -26,21 +26,21 @@ void task_cgroups_expire(struct task_cgroups *cgroups)
         task->was_read = false;
 }
 
-static struct known_task *get_task(struct task_cgroups *cgroups, const struct thread *thread)
+static struct cgroup_member *get_task(struct task_cgroups *cgroups, const struct thread *thread)
 {
-    struct known_task *task = vec_reach(&cgroups->tasks, thread->index);
+    struct cgroup_member *task = vec_reach(&cgroups->tasks, thread->index);
     if (task && task->tid != thread->tid)
-        *task = (struct known_task){thread->tid};
+        *task = (struct cgroup_member){thread->tid};
     return task;
 }
 
 int task_cgroups_see(struct task_cgroups *cgroups, const struct replayed_record *record)
 {
-    struct known_task *task = get_task(cgroups, record->at.thread);
+    struct cgroup_member *task = get_task(cgroups, record->at.thread);
     if (!task)
         return -ENOMEM;
     if (record->sideband.type == PERF_RECORD_FORK)
-        *task = (struct known_task){task->tid, record->sideband.parent_tid};
+        *task = (struct cgroup_member){task->tid, record->sideband.parent_tid};
     else if (record->sideband.is_exec) /* a launcher moves its child just before */
         task->was_read = false;
     return 0;
@@ -62,7 +62,7 @@ static char *find_path(char *text)
     return unified;
 }
 
-static int read_cgroup(struct task_cgroups *cgroups, struct known_task *task)
+static int read_cgroup(struct task_cgroups *cgroups, struct cgroup_member *task)
 {
     struct path path;
     task->was_read = true;
@@ -85,7 +85,7 @@ int task_cgroups_find(struct task_cgroups *cgroups, const struct process_table *
 {
     *found = (struct task_cgroup){0};
     for (int depth = 0; thread && depth < MOST_ANCESTORS; depth++) {
-        struct known_task *task = get_task(cgroups, thread);
+        struct cgroup_member *task = get_task(cgroups, thread);
         if (!task)
             return -ENOMEM;
         TRY(task->was_read ? 0 : read_cgroup(cgroups, task));

@@ -13,7 +13,7 @@ struct task_cgroup {
 
 /* A zeroed struct is empty. */
 struct task_cgroups {
-    VEC(struct known_task) tasks; /* by the thread's index */
+    VEC(struct cgroup_member) tasks; /* by the thread's index */
     struct arena arena;
     struct buf file;
 };
