@@ -197,7 +197,7 @@ def has_process(uid):
 
 @needs_root
 def test_uid_takes_that_users_processes(as_tally, background):
-    uid = next(uid for uid in range(3000000 + os.getpid(), 1 << 31) if not has_process(uid))
+    uid = next(uid for uid in range(40000 + os.getpid() % 10000, 60000) if not has_process(uid))
     assert "has no running process" in as_tally("--uid", uid, "true", status=125).err
     *theirs, other = [background(WORKLOAD, "phases", 10, user=user, **PIPES)
                       for user in (uid, uid, 0)]

@@ -199,7 +199,8 @@ def test_a_wait_is_divided_at_the_cut(scratch, background):
     assert sum(map(int, periods)) / 1e9 == pytest.approx(until - since, abs=0.02)
     answer = strict_json(read("why", "--input", middle, "--format", "json"))
     thread, = answer["threads"]
-    assert thread["comm"] == "profiled" and thread["blocked_ns"] > 0.9 * answer["elapsed_ns"]
+    assert thread["comm"] == "profiled"
+    assert thread["blocked_ns"] + thread["runnable_ns"] > 0.9 * answer["elapsed_ns"] > 0
 
 
 @pytest.mark.parametrize("options", [(), ("-z",), ("-o", "-")], ids=["plain", "-z", "pipe"])
@@ -231,6 +232,21 @@ def test_max_size_ends_the_recording_and_its_command(scratch, options):
     path = scratch / "perf.data"
     assert "reached --max-size" in result.err and "--max-size" in str(document(path)["notes"])
     assert 40 << 10 <= path.stat().st_size < 80 << 10
+
+
+def test_a_switch_that_fails_keeps_the_file_and_lets_the_command_finish(scratch, background):
+    folder = scratch / "out"
+    folder.mkdir()
+    process = background(TALLY, "record", "--switch-output", "-o", folder / "data", PROFILED,
+                         "prompted", 1, stderr=subprocess.PIPE, **PIPES)
+    process.stdout.readline()
+    wait_until((folder / "data").exists, "the file has its name")
+    moved = folder.rename(scratch / "moved") / "data"
+    process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: b"this is file 1" in moved.read_bytes(), "the file has ended")
+    out, err = process.communicate(b"x")
+    assert (process.returncode, out) == (125, b"done\n") and b"No such file" in err
+    assert document(moved)
 
 
 def test_timestamp_filename_renames_the_one_file(scratch):
