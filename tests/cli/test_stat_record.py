@@ -48,8 +48,8 @@ def test_a_fallback_is_still_labelled(scratch):
 @pytest.mark.parametrize("output", ["perf.data", "-"])
 @pytest.mark.parametrize("writer, reader", [(TALLY, PERF), (PERF, TALLY)], ids=["ours", "perf's"])
 def test_each_reads_what_the_other_wrote(scratch, writer, reader, output):
-    stream = subprocess.run([writer, "stat", "record", "-e", "page-faults,task-clock", "-o", output,
-                             *map(str, FAULTS)], cwd=scratch, capture_output=True, check=True).stdout
+    argv = [writer, "stat", "record", "-e", "page-faults,task-clock", "-o", output, *FAULTS]
+    stream = subprocess.run([*map(str, argv)], cwd=scratch, capture_output=True, check=True).stdout
     shown, own = (run(program, "stat", "report", "-i", output, input=stream, cwd=scratch)
                   for program in (reader, writer))
     assert 1000 <= faults_in(shown.err) == faults_in(own.err) < 1200

@@ -1,6 +1,6 @@
 """Prints the verdict of each of perf's shell tests, for tally or for a real perf.
 
-usage: PYTHONPATH=tests /usr/bin/python3 tests/perf/compare.py [--perf PATH] [--guest] [-v] [WORD]...
+usage: PYTHONPATH=tests /usr/bin/python3 tests/perf/compare.py [OPTION]... [WORD]...
 """
 import argparse
 import collections

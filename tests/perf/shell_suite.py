@@ -129,9 +129,9 @@ def on_host(check, tested, real=REAL_PERF):
         env = {**os.environ, "PATH": f"{BUILD / VARIANT / 'tests/perf'}:{os.environ['PATH']}",
                "TESTED_PERF": str(link), "REAL_PERF": real, "HOME": folder}
         with open(f"{folder}/output", "w+", errors="replace") as output:
-            script = subprocess.Popen(check.command(perf_source(), f"{folder}/"), cwd=folder,
-                                      env=env, stdin=subprocess.DEVNULL, stdout=output,
-                                      stderr=output, start_new_session=True)
+            argv = ["timeout", "300", *check.command(perf_source(), f"{folder}/")]
+            script = subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.DEVNULL,
+                                      stdout=output, stderr=output, start_new_session=True)
             try:
                 os.waitid(os.P_PID, script.pid, os.WEXITED | os.WNOWAIT)
             finally:

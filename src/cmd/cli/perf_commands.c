@@ -57,7 +57,7 @@ static const struct build_option {
 } build_options[] = {
     {"aio", "HAVE_AIO_SUPPORT", false},
     {"bpf", "HAVE_LIBBPF_SUPPORT", false},
-    {"bpf_skeletons", "HAVE_BPF_SKEL", false},
+    {"bpf_skeletons", "HAVE_BPF_SKEL", true}, /* --off-cpu and --bpf-counters */
     {"debuginfod", "HAVE_DEBUGINFOD_SUPPORT", false},
     {"dwarf", "HAVE_DWARF_SUPPORT", true},
     {"dwarf-unwind", "HAVE_DWARF_UNWIND_SUPPORT", true},
@@ -66,7 +66,7 @@ static const struct build_option {
     {"libelf", "HAVE_LIBELF_SUPPORT", true},
     {"libopencsd", "HAVE_CSTRACE_SUPPORT", false},
     {"libperl", "HAVE_LIBPERL_SUPPORT", false},
-    {"libpfm4", "HAVE_LIBPFM", false},
+    {"libpfm4", "HAVE_LIBPFM", true},
     {"libpython", "HAVE_LIBPYTHON_SUPPORT", false},
     {"libtraceevent", "HAVE_LIBTRACEEVENT", true},
     {"libunwind", "HAVE_LIBUNWIND_SUPPORT", false},
