@@ -136,6 +136,7 @@ unless *--percent-limit*, *--stdio*, *-q* or *-t* is given. Except with
 
 *--show-cpu-utilization*, *--showcpuutilization*
 	Add columns for the parts of the self cost in the kernel and in user space.
+	Time off the CPU is in neither.
 
 *-g*, *--call-graph* [_HOW_]
 	A list of: graph, fractal, flat, folded or none; the minimum percentage,

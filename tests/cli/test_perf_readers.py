@@ -124,6 +124,13 @@ def test_the_kernels_share_of_a_row(phases):
         ["80.00%", "10.00%", "70.00%", "app"], ["20.00%", "0.00%", "20.00%", "writer"]]
 
 
+def test_time_off_the_cpu_is_in_neither_mode(scratch):
+    data = drawn.wall().save(scratch / "wall.data")
+    for layout in "--no-children", "--hierarchy":
+        assert rows(output(TALLY, "report", data, "--showcpuutilization", "-g", "none", "-s", "comm",
+                           layout)) == [["100.00%", "0.00%", "20.00%", "app"]]
+
+
 def test_fields_in_another_order_sort_the_rows(phases):
     assert columns(phases, "-F", "sym,sample") == [
         ["[.]", "copy", "600"], ["[.]", "parse", "100"], ["[.]", "store", "200"],
@@ -187,9 +194,22 @@ def test_annotate_takes_every_function_in_turn(link, runs):
     ("evlist -g -v", "--group"), ("evlist a.data", "with -i"), ("annotate --all main", "--all"),
     ("annotate --percent-limit 5", "--all"), ("diff --compute cycles", "wdiff"),
     ("diff --order 2 a b", "0 to 1"), ("diff -p --fail-above 5% a b", "--fail-above"),
+    ("report -H -F overhead_children,overhead,sym", "overhead_children"),
+    ("report --stats --percent-limit 5", "--percent-limit"), ("report --tasks --source", "--source"),
+    ("report -D --max-stack 1", "--max-stack"), ("report -D --fold-kernel", "--fold-kernel"),
     ("report -T -i -", "read twice"), ("diff --format json a b c", "--before")])
 def test_no_flag_is_ignored(words, error):
     assert error in refusal(TALLY, *words.split())
+
+
+@pytest.mark.parametrize("words", [
+    "report", "report -H", "report -T --header", "report --tasks", "report --stats", "report -D",
+    "script -D", "evlist -v", "buildid-list -H", "annotate", "diff"])
+def test_names_reach_no_terminal_unescaped(link, scratch, words):
+    recording = drawn.Recording(program="pro\x1bgram").note(b"no\x1bte")
+    data = recording.add(["func\x1btion"], thread=(b"thr\x1bead", 100)).save(scratch / "fi\x1ble")
+    result = run(link, *words.split(), *([data] * 3 if words == "diff" else ["-i", data]))
+    assert result.status == 0 and "\x1b" not in result.out + result.err != ""
 
 
 def test_tasks_are_a_tree_in_which_an_id_may_be_used_again(scratch):

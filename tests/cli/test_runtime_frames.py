@@ -50,14 +50,33 @@ def test_a_note_names_the_flag_that_shows_every_frame(show):
     assert sorted(len(stack.split()) for stack in whole) == [7, 9, 9, 9]
 
 
-def test_folded_frames_need_no_symbols(show, scratch):
+@pytest.fixture
+def stripped(show, scratch):
+    """The files that a report calls stripped. A recording must begin with python3.11 and ext.so."""
     (scratch / "no/such").mkdir(parents=True)
-    built = run("cc", "-s", "-xc", "-", "-o", scratch / "no/such/python3.11",
-                "-Wl,--build-id=0x" + "01" * 20, input=b"int main(void) { return 0; }")
-    assert built.status == 0, built.err
-    made = Interpreted().add(["python3.11:", py("f")])
-    assert "stripped" not in show(made, "--symfs", scratch).out
-    assert "stripped" in show(made, "--symfs", scratch, "--show-plumbing").out
+    for name, byte in ("python3.11", "01"), ("ext.so", "02"):
+        built = run("cc", "-s", "-xc", "-", "-o", scratch / "no/such" / name,
+                    "-Wl,--build-id=0x" + byte * 20, input=b"int main(void) { return 0; }")
+        assert built.status == 0, built.err
+
+    def files(recording, *flags):
+        result = show(recording, "--symfs", scratch, *flags)
+        assert result.status == 0, result.err
+        notes = re.findall("names are missing for (.*): stripped", result.out + result.err)
+        return sorted(re.findall(r"/no/such/([\w.]+)", " ".join(notes)))
+    return files
+
+
+def test_folded_frames_need_no_symbols(stripped):
+    made = Interpreted().add([py("f"), "python3.11:"]).add([py("f"), "ext.so:sum", "python3.11:"], 9)
+    assert stripped(made) == stripped(made, "--format", "json") == []
+    assert stripped(made, "--show-plumbing") == ["python3.11"]
+
+
+def test_an_interpreters_start_needs_symbols_only_where_it_is_shown(stripped):
+    made = Interpreted().add(["python3.11:"]).add([py("f"), "ext.so:"], 500)
+    assert stripped(made, "--callees", "f") == stripped(made, "--percent-limit", 5) == ["ext.so"]
+    assert stripped(made) == stripped(made, *FOLDED) == ["ext.so", "python3.11"]
 
 
 JVM = ["libc.so.6:clone3", "libc.so.6:start_thread", "libjli.so:JavaMain", "libjvm.so:call", "jit:"]

@@ -305,7 +305,8 @@ static int settle_columns(struct report_request *request, struct tally_error *er
     struct report_options *report = &request->report;
     if (report->hierarchy && (request->chose_children || report->fields.len))
         return error_set(err, EINVAL, "--hierarchy cannot be combined with %s",
-                         report->fields.len ? "these --fields" : "--children");
+                         report->fields.len ? "these --fields"
+                                            : "--children or the field overhead_children");
     if (report->symbol_part && !keys_have(&report->keys, KEY_SYMBOL))
         return error_set_hint(err, EINVAL, "add sym to --sort",
                               "--symbol-filter chooses among rows of functions");

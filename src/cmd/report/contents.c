@@ -18,6 +18,12 @@ static const char *unserved(const struct report_request *request)
         return "--callers or --callees";
     if (request->columns_flag)
         return "the options of perf's layout";
+    if (request->report.percent_limit > 0)
+        return "--percent-limit";
+    if (request->input.replay.max_frames || request->input.keep & KEEP_KERNEL_FOLDED)
+        return "--max-stack or --fold-kernel";
+    if (request->page.has_source)
+        return "--source";
     if (request->contents == CONTENTS_DUMP && request->input.output)
         return "-o";
     return request->header_only ? "--header-only" : request->tui ? "--tui" : NULL;

@@ -65,6 +65,7 @@ int report_parse_fields(struct report_request *request, const char *text, struct
             is_usual &= order.items[i - 1] >= SORT_KEYS && order.items[i - 1] < column;
     }
     report->no_children = !has[COLUMN_CHILDREN];
+    request->chose_children = has[COLUMN_CHILDREN];
     report->show_samples |= has[COLUMN_SAMPLES];
     report->show_period |= has[COLUMN_PERIOD];
     report->show_modes |= has[COLUMN_KERNEL] || has[COLUMN_USER];

@@ -26,10 +26,14 @@ int inline_hint_pick(struct inline_hint *hint, struct replay *replay,
     hint->skips = hint->gap;
     struct code_location *pick = &hint->picks[hint->count++];
     *pick = (struct code_location){0};
-    return sampled->in_kernel || is_runtime_address(replay_leaf(replay, sampled).addr)
+    if (sampled->in_kernel)
+        return 0;
+    /* Where plumbing is folded, the row is that of its caller. */
+    struct stack_frame leaf = replay_leaf(replay, sampled);
+    return is_runtime_address(leaf.addr)
                ? 0
-               : symbolizer_locate(replay->symbolizer, sampled->thread->process, sampled->sample.ip,
-                                   false, pick);
+               : symbolizer_peek(replay->symbolizer, sampled->thread->process,
+                                 frame_instruction(&leaf), pick);
 }
 
 /* The picks of one function. */

@@ -3,9 +3,13 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
+#include "stacks/runtime/plumbing.h"
 #include "symbols/image/embedded_elf.h"
 #include "sys/foreign.h"
 #include "trace/symbolizer/internal.h"
+
+#define NAMES_NOTE "names are missing for "
 
 enum {
     MISC_HAS_ID_SIZE = 1 << 15,
@@ -329,11 +333,45 @@ static void note_missing(struct symbolizer *symbolizer, const char *what, const 
     symbolizer->notes->arena.failed |= list.failed;
 }
 
+static bool is_plumbing(const char *path)
+{
+    struct native_code code = {basename(path), ""};
+    for (enum runtime_id runtime = RUNTIME_NONE + 1; runtime < RUNTIME_IDS; runtime++)
+        if (plumbing_of(runtime, &code) != NOT_PLUMBING)
+            return true;
+    return false;
+}
+
+/* A runtime's binary gets a note of its own, which a view may leave out. */
+static void note_missing_names(struct symbolizer *symbolizer, enum missing_reason reason)
+{
+    GUARD(string_vec_fini) string_vec others = {0};
+    vec_each(path, &symbolizer->missing_names[reason]) {
+        if (symbolizer->functions.len && is_plumbing(*path))
+            notes_add(symbolizer->notes, NAMES_NOTE "%s: %s", *path, missing_reason_text(reason));
+        else
+            symbolizer->notes->arena.failed |= vec_push(&others, *path) < 0;
+    }
+    note_missing(symbolizer, "names", &others, missing_reason_text(reason));
+}
+
+bool symbolizer_note_is_on_plumbing(const char *note, struct buf *label)
+{
+    const char *paths = after_prefix(note, NAMES_NOTE);
+    size_t len = paths ? strcspn(paths, ",:") : 0;
+    if (!len || paths[len] != ':')
+        return false;
+    struct path path;
+    if (!is_plumbing(path_printf(&path, "%.*s", (int)len, paths)))
+        return false;
+    buf_printf(label, "%s+0x", basename(path.text));
+    return true;
+}
+
 void files_add_notes(struct symbolizer *symbolizer)
 {
     for (enum missing_reason reason = MISSING_FILE; reason < MISSING_REASONS; reason++)
-        note_missing(symbolizer, "names", &symbolizer->missing_names[reason],
-                     missing_reason_text(reason));
+        note_missing_names(symbolizer, reason);
     for (enum missing_reason reason = MISSING_FILE; reason < MISSING_REASONS; reason++)
         note_missing(symbolizer, "source lines", &symbolizer->missing_lines[reason],
                      missing_reason_text(reason));

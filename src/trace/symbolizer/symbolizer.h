@@ -39,6 +39,12 @@ struct code_location {
 /* A stand-in for a missing name: FILE+0xOFFSET, or [unknown] if nothing is mapped. */
 const char *code_location_label(const struct code_location *location, struct arena *arena);
 
+/*
+ * If the note says only that an interpreter or a virtual machine lacks names, adds the text with
+ * which the stand-ins for them begin, and returns true.
+ */
+bool symbolizer_note_is_on_plumbing(const char *note, struct buf *label);
+
 struct symbolizer;
 
 /* Its arguments must outlast it. It explains missing names in the notes. NULL without memory. */

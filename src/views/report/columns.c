@@ -46,8 +46,9 @@ struct row_figures perf_row_figures(const struct perf_table *table, const struct
     struct row_figures figures = {row->total, row->self, .samples = row->samples};
     for (uint32_t i = 0; table->options->show_modes && i < row->count; i++) {
         uint32_t node = costs->by_row[row->first + i];
-        if (profile_leaf(costs->profile, node).in_kernel)
-            figures.in_kernel += costs->nodes[node].self;
+        struct location_info leaf = profile_leaf(costs->profile, node);
+        if (leaf.kind != LOCATION_WAITING && leaf.kind != LOCATION_PREEMPTED)
+            *(leaf.in_kernel ? &figures.in_kernel : &figures.in_user) += costs->nodes[node].self;
     }
     return figures;
 }
@@ -60,7 +61,7 @@ static uint64_t figure_of(const struct row_figures *figures, unsigned column)
     case COLUMN_KERNEL:
         return figures->in_kernel;
     case COLUMN_USER:
-        return figures->self - figures->in_kernel;
+        return figures->in_user;
     case COLUMN_SAMPLES:
         return figures->samples;
     default:

@@ -83,6 +83,7 @@ static int split_range(const struct perf_table *table, enum sort_key key, struct
         part->count++;
         part->sum.self += figures.self;
         part->sum.in_kernel += figures.in_kernel;
+        part->sum.in_user += figures.in_user;
         part->sum.samples += figures.samples;
     }
     vec_sort(parts, compare_ranges);

@@ -16,7 +16,8 @@ struct perf_table {
 
 /* The numbers of a row, or of several rows together. */
 struct row_figures {
-    uint64_t total, self, in_kernel, samples;
+    uint64_t total, self, samples;
+    uint64_t in_kernel, in_user; /* parts of `self`; time off the CPU is in neither */
 };
 
 /* columns.c */

@@ -57,8 +57,16 @@ void report_replay_header(struct replay *replay, struct buf *out)
         report_header(&header, &(struct look){0}, out);
 }
 
+/* A runtime's own code is not folded while it starts or ends, but is mostly too small to show. */
+static bool is_about_unshown_code(const char *note, const char *body)
+{
+    GUARD(buf_fini) struct buf label = {0};
+    return symbolizer_note_is_on_plumbing(note, &label) && !strstr(body, buf_text(&label));
+}
+
+/* `body` is the text of the tables and trees, or NULL if they are yet to be written. */
 static void add_provenance(const struct profile *profile, const struct report_options *options,
-                           struct buf *out)
+                           const char *body, struct buf *out)
 {
     const struct look *look = &options->look;
     GUARD(buf_fini) struct buf line = {0};
@@ -71,6 +79,8 @@ static void add_provenance(const struct profile *profile, const struct report_op
                   &line);
     report_flush_comment(look, STYLE_PLAIN, &line, out);
     vec_each(note, &profile->notes.lines) {
+        if (body && is_about_unshown_code(*note, body))
+            continue;
         buf_printf(&line, "note: %s", *note);
         report_flush_comment(look, STYLE_WARNING, &line, out);
     }
@@ -81,7 +91,7 @@ void report_preface(const struct profile *profile, const struct report_options *
 {
     if (options->header)
         report_header(&profile->header, &options->look, out);
-    add_provenance(profile, options, out);
+    add_provenance(profile, options, NULL, out);
 }
 
 struct text_report {
@@ -372,13 +382,15 @@ int report_text(const struct profile *profile, const struct report_options *opti
                 struct buf *out, struct tally_error *err)
 {
     GUARD(buf_fini) struct buf closing = {0};
-    add_provenance(profile, options, &closing);
+    add_provenance(profile, options, NULL, &closing);
     size_t lines = options->percent_limit < 0 ? options->height : 0;
     if (lines && options->width)
         lines -= min_u64(lines_taken(&closing, options->width), lines - 1);
     if (options->header)
         report_header(&profile->header, &options->look, out);
     TRY(add_events(profile, options, lines, out, err));
+    buf_clear(&closing);
+    add_provenance(profile, options, buf_text(out), &closing);
     buf_puts(out, "#\n");
     buf_add(out, buf_text(&closing), closing.len);
     out->failed |= closing.failed;
