@@ -14,7 +14,7 @@ COUNTING = f"init set add={FAULTS}"
 
 def test_it_exports_exactly_what_debians_libpapi_does():
     def exported(path):
-        return {line.split()[2] for line in run("nm", "-D", "--defined-only", path).out.splitlines()}
+        return set(run("nm", "-D", "--defined-only", "--format=just-symbols", path).out.split())
 
     debians = run("cc", "-print-file-name=libpapi.so").out.strip()
     assert len(exported(debians)) > 350
@@ -37,8 +37,8 @@ def test_accum_adds_and_write_sets():
 
 
 def test_values_keep_the_order_of_the_events_after_a_removal():
-    done = steps(f"init set add=perf::TASK-CLOCK add=major-faults add={FAULTS} start touch=700 stop "
-                 "remove=perf::TASK-CLOCK start touch=200 stop")
+    done = steps(f"init set add=perf::TASK-CLOCK add=major-faults add={FAULTS} start touch=700 "
+                 "stop remove=perf::TASK-CLOCK start touch=200 stop")
     (clock, _, faults), (major, later) = done.values("stop")
     assert clock > 10000 and major < 20 and (faults, later) == (Pages(700), Pages(200))
 
@@ -113,8 +113,8 @@ def test_a_multiplexed_set_of_software_events_is_exact():
 
 
 def test_each_thread_counts_its_own():
-    done = steps(f"{COUNTING} threads start touch=300 thread set add={FAULTS} start touch=4000 stop "
-                 "join stop")
+    done = steps(f"{COUNTING} threads start touch=300 thread set add={FAULTS} start touch=4000 "
+                 "stop join stop")
     assert done.values("stop") == [[Pages(4000)], [Pages(300, more=60)]]
 
 
@@ -125,7 +125,8 @@ def test_a_set_counts_the_thread_that_starts_it():
 
 def test_inherit_adds_threads_and_children():
     done = steps(f"{COUNTING} inherit thread touch=9000 join start thread touch=10000 join "
-                 "fork touch=20000 join stop thread touch=9000 join read")
+                 "fork touch=20000 join stop thread touch=9000 join read",
+                 env={"ASAN_OPTIONS": "detect_leaks=0"})  # the child's check would be counted
     assert done.values("stop") == done.values("read") == [[Pages(30000, more=3000)]]
 
 

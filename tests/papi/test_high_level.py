@@ -38,8 +38,8 @@ def test_nested_and_repeated_regions_in_two_threads(tmp_path):
 
 
 def test_reads_inside_a_region_and_instant_values(tmp_path):
-    measure(tmp_path, "begin=a touch=1000 end=a begin=b touch=200 mark=b touch=200 mark=b touch=200 "
-            "end=b", events=f" {FAULTS}=delta, minor-faults=instant,")
+    measure(tmp_path, "begin=a touch=1000 end=a begin=b touch=200 mark=b touch=200 mark=b "
+            "touch=200 end=b", events=f" {FAULTS}=delta, minor-faults=instant,")
     region = reports(tmp_path)[0]["threads"]["0"]["regions"]["1"]
     assert region[FAULTS] == {"region_value": Pages(600), "read_1": Pages(200),
                               "read_2": Pages(400)}

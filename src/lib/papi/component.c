@@ -27,6 +27,8 @@ static PAPI_component_info_t components[COMPONENTS] = {
      .kernel_multiplex = 1,
      .fast_real_timer = 1,
      .attach = 1,
+     .attach_must_ptrace =
+         1, /* the right to is enough, but programs stop their target only if set */
      .cntr_umasks = 1,
      .cpu = 1,
      .inherit = 1},

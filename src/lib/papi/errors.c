@@ -47,14 +47,13 @@ char *PAPI_strerror(int code)
     return code <= 0 && code > -PAPI_NUM_ERRORS ? (char *)texts[-code] : NULL;
 }
 
-int fail(int code)
+void failure_keep(int code)
 {
     latest.code = code;
     latest.reason[0] = '\0';
-    return code;
 }
 
-int fail_because(int code, const char *format, ...)
+void failure_write(int code, const char *format, ...)
 {
     char reason[sizeof latest.reason]; /* an argument may be the previous reason */
     va_list args;
@@ -63,18 +62,12 @@ int fail_because(int code, const char *format, ...)
     va_end(args);
     latest.code = code;
     COPY_TEXT(latest.reason, reason);
-    return code;
 }
 
-int fail_with(int code, const struct tally_error *err)
+void failure_copy(int code, const struct tally_error *err)
 {
-    if (error_is_shortage(err->code))
-        code = err->code == ENOMEM ? PAPI_ENOMEM : PAPI_ESYS;
-    else if (err->code == EACCES || err->code == EPERM)
-        code = PAPI_EPERM;
-    fail_because(code, "%s%s%s", err->message, err->hint[0] ? "; " : "", err->hint);
+    failure_write(code, "%s%s%s", err->message, err->hint[0] ? "; " : "", err->hint);
     errno = err->code; /* where PAPI_ESYS says to look */
-    return code;
 }
 
 const char *failure_reason(void)

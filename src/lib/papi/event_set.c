@@ -14,10 +14,7 @@ static int handles; /* that have ever been given out */
 int event_set_find(int handle, struct papi_event_set **set)
 {
     *set = (unsigned)handle < LIMIT_PAPI_SETS ? sets[handle] : NULL;
-    if (LIKELY(*set))
-        return PAPI_OK;
-    fail(PAPI_ENOEVST);
-    return PAPI_ENOEVST;
+    return LIKELY(*set) ? PAPI_OK : fail(PAPI_ENOEVST);
 }
 
 int event_set_find_stopped(int handle, struct papi_event_set **set)
@@ -105,6 +102,8 @@ void event_set_close(struct papi_event_set *set)
     set->plain = false;
     overflow_disconnect(set);
     papi_counters_close(&set->counters);
+    vec_each(event, &set->events)
+        event->offset = 0;
 }
 
 static void clear(struct papi_event_set *set)

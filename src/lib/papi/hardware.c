@@ -51,8 +51,24 @@ static int cpufreq_mhz(const char *which)
     return (int)(khz / 1000);
 }
 
-/* Arm's virtual machines state no rate, so this counts the cycles of a fraction of a millisecond.
- */
+struct papi_busy_span {
+    long long cycles, ns;
+};
+
+static struct papi_busy_span count_while_busy(const struct papi_counters *cycles, uint64_t ns)
+{
+    long long before = 0;
+    long long after = 0;
+    uint64_t start = clock_now();
+    int rc = papi_counters_read(cycles, &before);
+    for (uint64_t from = clock_now(); clock_now() - from < ns;)
+        continue;
+    rc = rc ?: papi_counters_read(cycles, &after);
+    return (struct papi_busy_span){rc == PAPI_OK ? after - before : 0,
+                                   (long long)(clock_now() - start)};
+}
+
+/* Arm's virtual machines state no rate, so this counts cycles for about a millisecond. */
 static int measure_mhz(void)
 {
     struct papi_native *cycles;
@@ -62,18 +78,16 @@ static int measure_mhz(void)
         papi_counters_open(&(struct papi_request){cycles}, 1, &scope, &counters) < 0 ||
         papi_counters_switch(counters, true) < 0)
         return 0;
-    long long best = 0; /* an interruption only lowers the figure */
-    for (int round = 0; round < 3; round++) {
-        long long counts[2] = {0};
-        uint64_t start = clock_now();
-        int rc = papi_counters_read(counters, &counts[0]);
-        while (clock_now() - start < NS_PER_MS / 4)
-            continue;
-        rc = rc ?: papi_counters_read(counters, &counts[1]);
-        long long mhz = (counts[1] - counts[0]) * 1000 / (long long)(clock_now() - start);
-        best = rc == PAPI_OK && mhz > best ? mhz : best;
+    /* The shortest of each was not interrupted, and their difference leaves out the reads. */
+    struct papi_busy_span spans[2] = {{0, LLONG_MAX}, {0, LLONG_MAX}};
+    for (unsigned turn = 0; turn < 8; turn++) {
+        struct papi_busy_span span = count_while_busy(counters, turn % 2 * NS_PER_MS / 4);
+        if (span.ns < spans[turn % 2].ns)
+            spans[turn % 2] = span;
     }
-    return (int)best;
+    long long counted = spans[1].cycles - spans[0].cycles;
+    long long ns = spans[1].ns - spans[0].ns;
+    return counted > 0 && ns > 0 ? (int)(counted * 1000 / ns) : 0;
 }
 
 int hardware_mhz(void)

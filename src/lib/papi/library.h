@@ -36,16 +36,40 @@ void library_unlock(const bool *locked);
 
 /* PAPI_ENOINIT before PAPI_library_init(). */
 int library_check(void);
-/* Initializes the library for the calls that do so by themselves, and adds to its level. */
-int library_use(int level);
+/* Initializes the library for the calls that do so by themselves, and adds `more` to its level. */
+int library_use(int more);
 /* A number that names the calling thread. No other thread gets it, in a forked child either. */
 uint64_t library_thread(void);
 
-/* Each keeps the code for PAPI_perror(), and returns it. Only fail() is safe in a handler. */
-int fail(int code);
-int fail_because(int code, const char *format, ...) PRINTF_LIKE(2, 3);
+void failure_keep(int code);
+void failure_write(int code, const char *format, ...) PRINTF_LIKE(2, 3);
+void failure_copy(int code, const struct tally_error *err);
+
+/* These three keep the code for PAPI_perror(), and return it. Only fail() is safe in a handler. */
+static inline int fail(int code)
+{
+    failure_keep(code);
+    return code;
+}
+
+#define fail_because(code, ...)                   \
+    ({                                            \
+        int failure_code = (code);                \
+        failure_write(failure_code, __VA_ARGS__); \
+        failure_code;                             \
+    })
+
 /* For an error of libtally's. `code` is for those that are no shortage and no refusal. */
-int fail_with(int code, const struct tally_error *err);
+static inline int fail_with(int code, const struct tally_error *err)
+{
+    if (error_is_shortage(err->code))
+        code = err->code == ENOMEM ? PAPI_ENOMEM : PAPI_ESYS;
+    else if (err->code == EACCES || err->code == EPERM)
+        code = PAPI_EPERM;
+    failure_copy(code, err);
+    return code;
+}
+
 /* The reason for the calling thread's latest failure, or else the text of its code. */
 const char *failure_reason(void);
 /* Whether the code says that memory or descriptors ran out, rather than something of an event. */

@@ -35,6 +35,11 @@ int natives_init_list(struct event_list *list)
     struct tables *tables = NULL;
     TRY(natives_tables(&tables));
     list->pmus.aliases = catalog.pmus.aliases;
+    /* Finding the core PMUs reads all of sysfs's, which would be most of the cost of an event. */
+    vec_each(core, &catalog.pmus.cores)
+        if (vec_push(&list->pmus.cores, *core) < 0 ||
+            (!(*core)->absent && vec_push(&list->pmus.loaded, *core) < 0))
+            return fail(PAPI_ENOMEM);
     return PAPI_OK;
 }
 

@@ -25,7 +25,7 @@ struct papi_native {
     bool on_core, system_wide, snapshot;
 };
 
-/* Gives an event list the vendors' tables of TALLY_EVENTS_DIR. */
+/* Gives an event list the tables of TALLY_EVENTS_DIR, and the core PMUs if they are known. */
 int natives_init_list(struct event_list *list);
 /* The tables, and the machine's PMUs. */
 int natives_tables(struct tables **tables);

@@ -26,7 +26,7 @@ static struct papi_event_set *watched_set(void)
     if (!watched_handle || event_set_find(watched_handle - 1, &set) < 0)
         return NULL;
     bool has_watches = set->overflow.interrupts.len || set->overflow.has_timer;
-    return has_watches && set->counters->opener == library_thread() ? set : NULL;
+    return has_watches && set->counters && set->counters->opener == library_thread() ? set : NULL;
 }
 
 static uintptr_t address_of(const ucontext_t *context)
@@ -208,28 +208,26 @@ static int check_watch(const struct papi_event_set *set, int position,
     return PAPI_OK;
 }
 
-int overflow_watch(int handle, int code, struct papi_watch given)
+static void swap_watches(struct papi_watch *a, struct papi_watch *b)
 {
-    GUARD(watch_fini) struct papi_watch spare = given;
+    struct papi_watch first = *a;
+    *a = *b;
+    *b = first;
+}
+
+int overflow_watch(int handle, int code, struct papi_watch watch)
+{
+    GUARD(watch_fini) struct papi_watch spare = watch;
     struct papi_event_set *set;
     TRY(event_set_find_stopped(handle, &set));
     int position = event_set_position(set, code);
-    TRY(check_watch(set, position, &given));
+    TRY(check_watch(set, position, &spare));
     LOCKED;
-    struct papi_watch *watch = &set->events.items[position].watch;
-    if (!given.threshold) {
-        event_set_close(set);
-        watch_fini(watch);
-        return PAPI_OK;
-    }
-    spare = *watch;
-    *watch = given;
-    int rc = event_set_open(set);
-    if (rc < 0) {
-        event_set_close(set);
-        *watch = spare;
-        spare = given;
-    }
+    event_set_close(set);
+    swap_watches(&set->events.items[position].watch, &spare);
+    int rc = watch.threshold ? event_set_open(set) : PAPI_OK;
+    if (rc < 0)
+        swap_watches(&set->events.items[position].watch, &spare);
     return rc;
 }
 
@@ -237,7 +235,7 @@ int PAPI_overflow(int handle, int code, int threshold, int flags, PAPI_overflow_
 {
     if (flags & ~(PAPI_OVERFLOW_FORCE_SW | PAPI_OVERFLOW_HARDWARE))
         return fail(PAPI_EINVAL);
-    bool polled = flags & PAPI_OVERFLOW_FORCE_SW;
+    bool polled = threshold && (flags & PAPI_OVERFLOW_FORCE_SW);
     return overflow_watch(handle, code, (struct papi_watch){threshold, polled, .handler = handler});
 }
 

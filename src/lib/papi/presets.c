@@ -68,6 +68,10 @@ static int define(int code, struct papi_definition *definition)
 {
     struct tables *tables = NULL;
     TRY(natives_tables(&tables));
+    const pmu_vec *cores;
+    struct tally_error err;
+    if (pmu_cores(tables->pmus, &cores, &err) < 0)
+        return fail_with(PAPI_ESYS, &err);
     int verdict = define_generic(code, tables->pmus, definition);
     if (verdict == PAPI_OK || failure_is_shortage(verdict))
         return verdict;

@@ -8,6 +8,11 @@ static __thread struct papi_region_thread *self;
 
 void regions_disown(void)
 {
+    /* They are not freed, since another thread may have been changing its own at the fork. */
+    vec_each(thread, &regions.threads) {
+        (*thread)->next_inherited = regions.inherited;
+        regions.inherited = *thread;
+    }
     regions.threads.len = 0;
     self = NULL;
 }

@@ -50,6 +50,7 @@ struct papi_region_thread {
     struct arena arena;
     string_vec names;
     struct interner by_name;
+    struct papi_region_thread *next_inherited;
 };
 
 /* The library's lock guards it. The events are fixed once it is ready. */
@@ -59,6 +60,7 @@ struct papi_regions {
     const char *folder;
     VEC(struct papi_region_event) events;
     VEC(struct papi_region_thread *) threads;
+    struct papi_region_thread *inherited; /* a parent process's, which are not reported */
 };
 
 /* In a forked child: forgets the parent's results. */
