@@ -47,7 +47,7 @@ int stat_recording_begin(struct stat_recording *recording, const struct stat_req
                         (char *const *)words.items, -1, err);
 }
 
-static uint32_t flags_of(const struct series *series, bool was_on)
+static uint32_t flags_of(const struct plan *plan, const struct series *series, bool was_on)
 {
     const struct {
         bool holds;
@@ -65,6 +65,7 @@ static uint32_t flags_of(const struct series *series, bool was_on)
         {(series->caveats & CAVEAT_TICKS) != 0, COUNTED_PROCFS},
         {(series->caveats & CAVEAT_POWERCAP) != 0, COUNTED_POWERCAP},
         {(series->caveats & CAVEAT_USER_ONLY) != 0, COUNTED_USER_ONLY},
+        {target_is_every_task(&plan->target), COUNTED_EVERY_TASK},
     };
     uint32_t flags = 0;
     array_each(fact, facts)
@@ -72,7 +73,8 @@ static uint32_t flags_of(const struct series *series, bool was_on)
     return flags;
 }
 
-static struct counted_event describe_event(const struct series *series, bool was_on)
+static struct counted_event describe_event(const struct plan *plan, const struct series *series,
+                                           bool was_on)
 {
     bool is_clock = event_is_clock(series->event);
     return (struct counted_event){
@@ -81,7 +83,7 @@ static struct counted_event describe_event(const struct series *series, bool was
                  : series->part ? series->part->scale
                                 : 1,
         .cgroup = series->cgroup ? series->cgroup->name : "",
-        .flags = flags_of(series, was_on),
+        .flags = flags_of(plan, series, was_on),
         .absent = series->absent.reason ? series->absent : (struct absence){TALLY_COUNTED, "", ""},
     };
 }
@@ -154,8 +156,8 @@ static int fill_round(struct stat_recording *recording, const struct stat_reques
     round->events.len = 0;
     for (size_t i = 0; i < recording->event_of_series.len; i++) {
         const struct series *series = &selection->plan.series.items[i];
-        if (!series->hidden &&
-            vec_push(&round->events, describe_event(series, reading.was_on[i])) < 0)
+        if (!series->hidden && vec_push(&round->events, describe_event(&selection->plan, series,
+                                                                       reading.was_on[i])) < 0)
             return error_oom(err);
     }
     if (!recording->rounds && vec_push(&round->threads, (struct counted_thread){-1}) < 0)

@@ -98,7 +98,10 @@ int stored_plan_build(struct selection *selection, const struct count_reader *co
     vec_each(count, &round->counts)
         if (count->cpu >= 0)
             cpuset_add(&plan->online, count->cpu);
-    plan->target.kind = cpuset_count(&plan->online) ? TARGET_CPUS : TARGET_COMMAND;
+    bool every_task = round->events.len && (round->events.items->flags & COUNTED_EVERY_TASK);
+    plan->target.kind = cpuset_count(&plan->online) ? TARGET_CPUS
+                        : every_task                ? TARGET_PROCESSES
+                                                    : TARGET_COMMAND;
     TRY(vec_push(&plan->events->pmus.cores, &any_pmu));
     for (uint32_t i = 0; i < round->events.len; i++)
         TRY(add_series(plan, counts, i));

@@ -50,7 +50,8 @@ enum counted_flag {
     COUNTED_RUSAGE = 1 << 9,
     COUNTED_PROCFS = 1 << 10,
     COUNTED_POWERCAP = 1 << 11,
-    COUNTED_USER_ONLY = 1 << 12, /* as a fallback */
+    COUNTED_USER_ONLY = 1 << 12,  /* as a fallback */
+    COUNTED_EVERY_TASK = 1 << 13, /* so the tasks that did not run get no rows */
 };
 
 /* What a recording has for an event besides its attr and its name. No text is NULL. */
