@@ -18,8 +18,8 @@ def perf(scratch):
 
 
 def shape(text):
-    """The lines, without their figures, their rates' prefixes and their spacing."""
-    return [" ".join(re.sub(r"[\d.]+|[KMG](?=/sec)", "", line).split())
+    """The lines, without their figures, their rates' prefixes, their spreads and their spacing."""
+    return [" ".join(re.sub(r"\( \+-.*|[\d.]+|[KMG](?=/sec)", "", line).split())
             for line in text.strip().splitlines()]
 
 
