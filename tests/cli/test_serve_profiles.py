@@ -105,6 +105,13 @@ def await_exec(process, name):
                "the workload has started")
 
 
+def foreign_flags(profile):
+    """Those in its comments that serve lacks."""
+    def flags(text):
+        return set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", text))
+    return flags(profile.comments) - flags(tally("serve", "--help").out)
+
+
 def assert_split(profile):
     total = profile.count()
     assert total > 300 and profile.count("main", "split") > 0.97 * total
@@ -197,6 +204,7 @@ def test_python_has_its_own_frames(profiling, background, scratch):
     profile = cut_short(connection, scratch)
     assert profile.count("main", "handle", "parse", "hot_a") / profile.count() == pytest.approx(
         0.75, abs=0.15)
+    assert "are folded" in profile.comments and not foreign_flags(profile)
 
 
 def test_cgroups_that_match_are_sampled_once_even_if_they_come_later(profiling, background, cgroups,
@@ -249,7 +257,12 @@ def test_lost_samples_reach_the_comments(profiling, background, scratch):
     let_run(0.3, busy)
     os.kill(connection.taker, signal.SIGCONT)
     let_run(0.1, busy)
-    assert re.search(r"[1-9]\d* lost", cut_short(connection, scratch).comments)
+    profile = cut_short(connection, scratch)
+    assert re.search(r"[1-9]\d* lost", profile.comments) and not foreign_flags(profile)
+
+
+def test_a_sleeping_target_gets_no_advice_to_use_wall(idle, scratch):
+    assert not foreign_flags(read(ask(idle, "?seconds=1"), scratch))
 
 
 def test_it_is_off_by_default(serve):

@@ -21,7 +21,9 @@ int profile_sums_init(struct profile_sums *sums, struct record_stream *stream,
                       struct tally_error *err)
 {
     *sums = (struct profile_sums){
-        finder, stems, {.input = "the samples", .live = stream, .kinds = REPLAY_TASK}};
+        finder,
+        stems,
+        {.input = "the samples", .live = stream, .kinds = REPLAY_TASK, .names.omits_flags = true}};
     return loader_open(&sums->loader, &sums->seen, &sums->replay, KEEP_THREADS | KEEP_ADDRESSES,
                        err);
 }

@@ -54,7 +54,7 @@ int profile_taker_open(struct profile_taker **out, const struct profile_target *
     setup->sampler = choose_sampler(options->sampler);
     setup->delay_ms = is_trial ? DELAY_UNTIL_ENABLED : 0;
     setup->live = &taker->stream;
-    setup->quiet = true;
+    setup->quiet = setup->is_served = true;
     setup->drain_pause_ns = options->frequency <= SLOW_HZ ? SLOW_DRAIN_PAUSE_NS : 0;
     taker->target = target;
     taker->stems_hash = profile_target_hash_stems(target);

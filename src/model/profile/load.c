@@ -193,8 +193,8 @@ static int update_summary(struct loader *l)
     filter_check_times(&replay->options->filter, replay->first_time, replay->last_time,
                        &profile->notes);
     if (replay->has_folded)
-        notes_add(&profile->notes, "the frames of interpreters and virtual machines are folded; "
-                                   "--show-plumbing shows them");
+        notes_add(&profile->notes, "the frames of interpreters and virtual machines are folded%s",
+                  replay->options->names.omits_flags ? "" : "; --show-plumbing shows them");
     if (replay->damage)
         update_text(profile, &profile->damage, replay->damage);
     TRY(update_origin(profile, replay));

@@ -74,7 +74,7 @@ static struct target_time attached_time(const struct recording *r)
 static void note_waiting(struct recording *r, const char *who, struct target_time time)
 {
     double busy = time.user + time.kernel;
-    if (is_timing(r->setup) && !r->setup->wall && time.elapsed > LEAST_NS &&
+    if (is_timing(r->setup) && !r->setup->wall && !r->setup->is_served && time.elapsed > LEAST_NS &&
         busy < time.elapsed / 2)
         notes_add(&r->notes,
                   "%s spent %.0f%% of its time off the CPU, where no sample is taken; --wall shows "
@@ -148,6 +148,11 @@ static void note_unseen_time(struct recording *r)
                   100 * time.kernel / busy, why_kernel_is_hidden(r, &r->notes.arena));
 }
 
+static const char *how_to_sample_less(const struct setup *setup)
+{
+    return setup->is_served ? "sample less often, with -F" : "sample less often, with -F or -c";
+}
+
 static const char *how_to_disturb_less(const struct setup *setup, bool has_traps)
 {
     if (has_traps)
@@ -157,7 +162,7 @@ static const char *how_to_disturb_less(const struct setup *setup, bool has_traps
                        series_opens(&setup->selection.plan.series.items[setup->switches])
                    ? "brief waits seem longer than they are, and --call-graph fp costs less"
                    : "brief waits seem longer than they are";
-    return "sample less often, with -F or -c";
+    return how_to_sample_less(setup);
 }
 
 static void note_pauses(struct recording *r)
@@ -166,10 +171,9 @@ static void note_pauses(struct recording *r)
     if (totals.seen_ns > LEAST_NS && totals.stopped_ns >= totals.seen_ns / 25)
         notes_add(&r->notes,
                   "sampling disturbed the workload: its %" PRIu64
-                  " pauses held threads for at least %.0f%% as long as they ran (%.2f s); sample "
-                  "less often, with -F or -c",
+                  " pauses held threads for at least %.0f%% as long as they ran (%.2f s); %s",
                   totals.stops, 100 * (double)totals.stopped_ns / (double)totals.seen_ns,
-                  (double)totals.stopped_ns / NS_PER_SEC);
+                  (double)totals.stopped_ns / NS_PER_SEC, how_to_sample_less(r->setup));
 }
 
 static void note_disturbance(struct recording *r)
@@ -229,7 +233,9 @@ static void note_losses(struct recording *r)
     const char *cure = setup->is_fixed ? "choose fewer events with -e"
                        : setup->wall   ? "copy less of each stack with --call-graph"
                                        : "sample less often";
-    if (recorder_lost_in_rings(recorder) && !setup->alloc && !setup->is_fixed)
+    if (recorder_lost_in_rings(recorder) && setup->is_served)
+        notes_add(&r->notes, "records were lost: %s", how_to_sample_less(setup));
+    else if (recorder_lost_in_rings(recorder) && !setup->alloc && !setup->is_fixed)
         notes_add(&r->notes, "records were lost: %s, or raise -m from %zu pages", cure,
                   setup->pages);
     if (recorder->losses.dropped)
@@ -249,9 +255,11 @@ static const char *how_to_copy_more(const struct setup *setup)
         return "";
     if (setup->stack_bytes >= LIMIT_LIVE_STACK)
         return setup->sampler_used == SAMPLER_BPF ? " (at first 65536 on a fiber's stack)" : "";
+    if (setup->sampler_used != SAMPLER_PERF && setup->is_served)
+        return "";
     if (setup->sampler_used != SAMPLER_PERF)
         return setup->stack_chosen ? " (without a size, --call-graph dwarf copies more)" : " (-m)";
-    return setup->stack_bytes < LIMIT_STACK_COPY
+    return setup->stack_bytes < LIMIT_STACK_COPY && !setup->is_served
                ? " (--call-graph dwarf,SIZE, or --sampler bpf or pause)"
                : " (--sampler bpf or pause copies more)";
 }

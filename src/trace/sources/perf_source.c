@@ -170,10 +170,10 @@ static int open_events(struct perf_source *source, struct setup *setup, pid_t ch
                   "the locked-memory budget allows rings of only %zu KB; 'ulimit -l' raises it",
                   kb);
     if (setup->stack_lowered)
-        notes_add(notes,
-                  "with rings of %zu KB, only %zu bytes of each stack are copied; raise -m or "
-                  "'ulimit -l'",
-                  kb, setup->stack_bytes);
+        notes_add(
+            notes,
+            "with rings of %zu KB, only %zu bytes of each stack are copied; raise %s'ulimit -l'",
+            kb, setup->stack_bytes, setup->is_served ? "" : "-m or ");
     return 0;
 }
 

@@ -76,8 +76,9 @@ struct setup {
 
     /* Output. */
     bool quiet;
-    bool is_fixed; /* the command has no flag for a rate or for Python's sampler: advise neither */
-    int output_fd; /* if not 0, an empty file that takes the place of `output` */
+    bool is_fixed;  /* the command has no flag for a rate or for Python's sampler: advise neither */
+    bool is_served; /* the command has -F and --sampler, and no other flag to advise */
+    int output_fd;  /* if not 0, an empty file that takes the place of `output` */
     const char *output;
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
     const char *waiting_name;   /* of the event for time spent waiting; NULL for tally's own */

@@ -15,6 +15,7 @@
 struct symbolizer_options {
     const char *symfs, *kallsyms, *vmlinux, *buildid_dir;
     bool omits_python_advice; /* the command cannot record in another way */
+    bool omits_flags;         /* the command has none of the readers' flags to advise */
 };
 
 /* Stands for all code in a virtual machine, and is named [guest]. No CPU can run code there. */
