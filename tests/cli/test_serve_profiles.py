@@ -70,7 +70,11 @@ def begin(exporter):
 
 
 def read(connection, scratch):
-    status, body = answer(connection)
+    return parse(answer(connection), scratch)
+
+
+def parse(reply, scratch):
+    status, body = reply
     assert status == 200, body
     (scratch / "profile").write_bytes(body)
     return Profile(scratch / "profile")
@@ -154,14 +158,15 @@ def test_a_second_profile_has_the_same_process_and_only_its_own_samples(profilin
     first, second = background(*SPLIT), background(sys.executable, "-c", "while 1: pass")
     second.send_signal(signal.SIGSTOP)
     exporter = profiling("-p", f"{first.pid},{second.pid}", "-F", 499)
-    before = read(ask(exporter, "?seconds=1"), scratch)
+    reply = answer(ask(exporter, "?seconds=1"))  # an idle process does not wait for pprof
     (taker,) = takers(exporter)
     let_run(0.1, first)
     first.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, first.pid, os.WSTOPPED)
     second.send_signal(signal.SIGCONT)
-    after = read(ask(exporter, "?seconds=1"), scratch)
+    next_reply = answer(ask(exporter, "?seconds=1"))
     assert takers(exporter) == [taker]
+    before, after = parse(reply, scratch), parse(next_reply, scratch)
     assert [set(profile.by("pid")) for profile in (before, after)] == [
         {(str(first.pid),)}, {(str(second.pid),)}]
     assert after.count() <= 500
@@ -205,6 +210,16 @@ def test_python_has_its_own_frames(profiling, background, scratch):
     assert profile.count("main", "handle", "parse", "hot_a") / profile.count() == pytest.approx(
         0.75, abs=0.15)
     assert "are folded" in profile.comments and not foreign_flags(profile)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_javascript_has_its_own_frames_at_a_low_rate(profiling, background, scratch):
+    busy = background("node", ROOT / "tests/workloads/shares.js", 10**9)
+    let_run(0.4, busy)
+    connection = begin(profiling("-p", busy.pid, "-F", 99))
+    let_run(0.6, busy)
+    profile = cut_short(connection, scratch)
+    assert profile.count("hot_a") + profile.count("hot_b") > profile.count() / 2 > 10
 
 
 def test_cgroups_that_match_are_sampled_once_even_if_they_come_later(profiling, background, cgroups,

@@ -4,6 +4,7 @@
  */
 #include "trace/sources/perf_source.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -236,11 +237,12 @@ static int copy_record(void *context, const struct perf_event_header *record)
     return 0;
 }
 
-static void drain_rings(struct perf_source *source)
+/* Returns whether there were any records. */
+static bool drain_rings(struct perf_source *source)
 {
     struct batch_builder *builder = &source->builder;
     if (!batch_begin(builder, &source->base.queue))
-        return;
+        return true;
     vec_each(ring, &source->rings) {
         source->draining = ring;
         ring->drained = 0;
@@ -255,7 +257,37 @@ static void drain_rings(struct perf_source *source)
         if (!ring->ring.small && used + SMALL_RECORD_BYTES > ring->ring.size && ring->roomy_at)
             batch_see_loss(builder, ring->roomy_at);
     }
+    bool has_records = builder->batch->len;
     batch_end(builder, clock_now() - source->base.clock_offset);
+    return has_records;
+}
+
+static void await_rings(const struct perf_source *source, int timeout_ms)
+{
+    struct epoll_event ready[256];
+    epoll_wait(source->epoll, ready, ARRAY_LEN(ready), timeout_ms);
+}
+
+static void await_drain(const struct perf_source *source)
+{
+    uint64_t start = clock_now();
+    int interval = source->setup->wall ? WALL_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS;
+    await_rings(source, queue_hurries(&source->base.queue) ? HURRIED_MS : interval);
+    if (clock_now() - start < SHORTEST_PAUSE_NS)
+        nanosleep(&(struct timespec){0, SHORTEST_PAUSE_NS}, NULL);
+}
+
+/*
+ * Here every sample wakes the thread, so in a hurry it need not poll: it drains at a sample, and
+ * once more to let the ordering release it.
+ */
+static void await_slow_drain(const struct perf_source *source, bool had_records)
+{
+    bool hurries = queue_hurries(&source->base.queue);
+    int pause_ms = hurries ? HURRIED_MS : (int)(source->setup->drain_pause_ns / NS_PER_MS);
+    if (had_records)
+        poll(&(struct pollfd){source->stop, POLLIN}, 1, pause_ms);
+    await_rings(source, !had_records ? DRAIN_INTERVAL_MS : 0);
 }
 
 static void *run_thread(void *context)
@@ -266,19 +298,14 @@ static void *run_thread(void *context)
         epoll_ctl(source->epoll, EPOLL_CTL_ADD, (*event)->fd,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     epoll_ctl(source->epoll, EPOLL_CTL_ADD, source->stop, &(struct epoll_event){.events = EPOLLIN});
+    bool had_records = false;
     for (eventfd_t stopped = 0; !stopped;) {
-        struct epoll_event ready[256];
-        uint64_t start = clock_now();
-        int interval = source->setup->wall ? WALL_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS;
-        epoll_wait(source->epoll, ready, ARRAY_LEN(ready),
-                   queue_hurries(&source->base.queue) ? HURRIED_MS : interval);
-        uint64_t pause = source->setup->drain_pause_ns && !queue_hurries(&source->base.queue)
-                             ? source->setup->drain_pause_ns
-                             : SHORTEST_PAUSE_NS;
-        bool fast = clock_now() - start < pause;
-        if (eventfd_read(source->stop, &stopped) < 0 && fast)
-            nanosleep(&(struct timespec){0, (long)pause}, NULL);
-        drain_rings(source);
+        if (source->setup->drain_pause_ns)
+            await_slow_drain(source, had_records);
+        else
+            await_drain(source);
+        eventfd_read(source->stop, &stopped);
+        had_records = drain_rings(source);
     }
     return NULL;
 }

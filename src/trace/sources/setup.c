@@ -263,7 +263,7 @@ void setup_fit_rings(struct setup *setup, size_t pages)
             struct perf_event_attr *attr = &member->attr.f;
             if (!attr->watermark || member->series == setup->sideband)
                 continue;
-            attr->wakeup_watermark = (uint32_t)(slow ? wake_at : bytes / 8);
+            attr->wakeup_watermark = setup_watermark(setup, slow ? wake_at : bytes / 8);
             if (attr->sample_type & PERF_SAMPLE_STACK_USER)
                 attr->sample_stack_user = (uint32_t)setup->stack_bytes;
         }

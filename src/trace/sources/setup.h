@@ -57,7 +57,7 @@ struct setup {
     uint64_t frequency, period;
     uint64_t default_frequency; /* 0 for tally's own */
     size_t pages, stack_bytes;  /* 0 until they are chosen, unless the user chose */
-    uint64_t drain_pause_ns; /* the least time between two drains of the rings; 0 for the default */
+    uint64_t drain_pause_ns;    /* for a low rate, the rest after a drain with records; else 0 */
     struct hardware_request hardware;
     struct sample_feeder *feeder; /* may be NULL */
     enum sampler sampler;
@@ -110,6 +110,12 @@ static inline bool setup_has_every_task(const struct setup *setup)
     const struct selection *selection = &setup->selection;
     return selection->plan.target.kind == TARGET_CPUS && !selection->plan.target.cpus &&
            !selection->has_cgroups && !selection->each_cgroup;
+}
+
+/* The bytes in a ring of samples that wake its reader. */
+static inline uint32_t setup_watermark(const struct setup *setup, size_t usual)
+{
+    return setup->drain_pause_ns ? 1 : (uint32_t)usual;
 }
 
 /* Whether its samples are the hits of a probe, with a payload and no stack. */

@@ -181,7 +181,7 @@ int stack_copier_prepare(struct stack_copier *copier, struct setup *setup, struc
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = (uint32_t)(ring / 8),
+        .wakeup_watermark = setup_watermark(setup, ring / 8),
     }};
     copier->output_origin = (struct record_origin){&copier->output_attr.f, NO_SERIES};
     return set_in_all(copier, "tally_settings", &(uint32_t){0}, &copier->settings, err);
