@@ -127,8 +127,8 @@ def test_the_kernels_share_of_a_row(phases):
 def test_time_off_the_cpu_is_in_neither_mode(scratch):
     data = drawn.wall().save(scratch / "wall.data")
     for layout in "--no-children", "--hierarchy":
-        assert rows(output(TALLY, "report", data, "--showcpuutilization", "-g", "none", "-s", "comm",
-                           layout)) == [["100.00%", "0.00%", "20.00%", "app"]]
+        assert rows(output(TALLY, "report", data, "--showcpuutilization", "-g", "none",
+                           "-s", "comm", layout)) == [["100.00%", "0.00%", "20.00%", "app"]]
 
 
 def test_fields_in_another_order_sort_the_rows(phases):
@@ -195,7 +195,8 @@ def test_annotate_takes_every_function_in_turn(link, runs):
     ("annotate --percent-limit 5", "--all"), ("diff --compute cycles", "wdiff"),
     ("diff --order 2 a b", "0 to 1"), ("diff -p --fail-above 5% a b", "--fail-above"),
     ("report -H -F overhead_children,overhead,sym", "overhead_children"),
-    ("report --stats --percent-limit 5", "--percent-limit"), ("report --tasks --source", "--source"),
+    ("report --stats --percent-limit 5", "--percent-limit"),
+    ("report --tasks --source", "--source"),
     ("report -D --max-stack 1", "--max-stack"), ("report -D --fold-kernel", "--fold-kernel"),
     ("report -T -i -", "read twice"), ("diff --format json a b c", "--before")])
 def test_no_flag_is_ignored(words, error):

@@ -68,7 +68,8 @@ def stripped(show, scratch):
 
 
 def test_folded_frames_need_no_symbols(stripped):
-    made = Interpreted().add([py("f"), "python3.11:"]).add([py("f"), "ext.so:sum", "python3.11:"], 9)
+    made = Interpreted().add([py("f"), "python3.11:"])
+    made.add([py("f"), "ext.so:sum", "python3.11:"], 9)
     assert stripped(made) == stripped(made, "--format", "json") == []
     assert stripped(made, "--show-plumbing") == ["python3.11"]
 

@@ -78,14 +78,14 @@ struct setup {
     bool quiet;
     bool is_fixed;  /* the command has no flag for a rate or for Python's sampler: advise neither */
     bool is_served; /* the command has -F and --sampler, and no other flag to advise */
-    int output_fd;  /* if not 0, an empty file that takes the place of `output` */
+    bool catches_request; /* SIGUSR2 must not end tally */
+    int output_fd;        /* if not 0, an empty file that takes the place of `output` */
     const char *output;
     struct record_stream *live; /* if set, the recording goes there and not to `output` */
     const char *waiting_name;   /* of the event for time spent waiting; NULL for tally's own */
     uint64_t compression;       /* zstd's level, or 0 */
     struct output_policy policy;
     void (*announce_file)(const char *path, uint64_t samples); /* after a switch; may be NULL */
-    bool catches_request;                                      /* SIGUSR2 must not end tally */
 
     /* What follows from the above. */
     size_t pages_wanted;               /* before any lack of locked memory */
