@@ -38,7 +38,8 @@ Through a link named *perf*, the defaults are perf's; see AS PERF.
 
 	The terms *max-stack=*_FRAMES_, *call-graph=dwarf*|*fp*|*no* and
 	*stack-size=*_BYTES_ are about one event's stacks, as in cs/max-stack=8/.
-	All events that have stacks get them in the same way.
+	All events that have stacks get them in the same way. Where stacks are off,
+	*max-stack* turns them on for its event, by frame pointer.
 
 *--filter* _EXPR_
 	A filter for the tracepoints of the *-e* before it.
@@ -86,7 +87,9 @@ Through a link named *perf*, the defaults are perf's; see AS PERF.
 	Record each context switch too.
 
 *-s*, *--stat*
-	Record each thread's count of each event when it exits, for perf report -T.
+	Record each thread's count of each event when it exits, for *report -T*. The
+	kernel gives it only for threads that inherit the events; a note says which
+	have none.
 
 *--sample-cpu*
 	Record the CPU of each sample too, for *tally report --sort cpu* and *-C*.
@@ -228,7 +231,8 @@ A _SIZE_ ends in B, K, M or G. Each file can be read alone. *--overwrite* and
 
 *--max-size* _SIZE_
 	Without *--overwrite*, stop when the file has this size, and end _COMMAND_
-	with SIGTERM, as perf does.
+	with SIGTERM, as perf does. tally then exits as _COMMAND_ does, usually with
+	143.
 
 *--switch-output*[=*signal* | _SIZE_ | _TIME_]
 	End the file and begin another at each SIGUSR2, and also when it has grown

@@ -172,6 +172,20 @@ def test_terms_choose_each_events_stacks(as_tally):
     assert found["all"][0][0] == "_start"
 
 
+def test_max_stack_alone_asks_for_stacks(as_perf):
+    as_perf("-e", "page-faults/max-stack=2/u,minor-faults:u", "true")
+    assert ["CALLCHAIN" in event for event in as_perf.events] == [True, False]
+
+
+@pytest.mark.parametrize("options, words", [
+    ("-e faults/max-stack=1/u -c 1", "deeper than max-stack"),
+    ("-e faults/max-stack=60000/u --call-graph fp", "raise kernel.perf_event_max_stack"),
+    ("-s --per-thread", "--stat stores no counts"),
+    ("-s -D 1", "no counts for the command's first thread")])
+def test_a_note_says_where_an_option_falls_short(as_tally, options, words):
+    assert words in as_tally(*options.split(), *TOUCH).err
+
+
 @needs_root
 @pytest.mark.parametrize("side, user, kernel", [("user", True, False), ("kernel", False, True)])
 def test_the_frames_of_one_side(as_tally, side, user, kernel):
@@ -216,6 +230,7 @@ def test_dry_run_does_nothing(as_tally):
     as_tally("--dry-run", "touch", "ran")
     assert not list(as_tally.scratch.iterdir())
     assert "unknown event" in as_tally("--dry-run", "-e", "cylces", status=125).err
+    assert "needs --switch" in as_tally("--dry-run", "--switch-max-files", 2, status=125).err
 
 
 @pytest.mark.parametrize("options, words", [

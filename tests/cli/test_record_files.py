@@ -132,6 +132,17 @@ def test_only_the_latest_files_are_kept(scratch):
     assert numbers[0] > 2 and numbers[1] == numbers[0] + 1
 
 
+def test_a_switch_leaves_another_runs_file_of_the_same_name(scratch, background):
+    recording = Prompted(background, scratch, "--switch-output", "--switch-max-files", 1, PROFILED,
+                         "prompted", 1)
+    wait_until((scratch / "perf.data").exists, "the file has its name")
+    record(scratch, "true")
+    others = (scratch / "perf.data").read_bytes()
+    recording.switch()
+    assert "this is file 1" in str(document(finished(scratch)[0])["notes"])
+    assert len(recording.end()) == 1 and (scratch / "perf.data.old").read_bytes() == others
+
+
 @pytest.fixture(scope="module")
 def generating(tmp_path_factory):
     return build(tmp_path_factory.mktemp("generating") / "app", "-pthread",
@@ -182,6 +193,17 @@ def test_every_file_has_the_runtimes_frames(scratch, background, options):
                    for frame in stack)
 
 
+@pytest.mark.parametrize("options, words", [
+    ("--sampler perf", "Python's frames must be read at the instant"),
+    ("--sampler pause --wall", "last piece before a switch is in the next file")])
+def test_an_early_file_says_what_it_lacks(scratch, background, options, words):
+    recording = Prompted(background, scratch, "--switch-output", *options.split(), sys.executable,
+                         "-c", BUSY_PYTHON)
+    recording.step()
+    recording.switch()
+    assert words in " ".join(document(recording.end()[0])["notes"])
+
+
 def test_a_timer_ends_files_while_nothing_runs(scratch, background):
     recording = Prompted(background, scratch, "--switch-output=1s,signal", PROFILED, "prompted", 1)
     wait_until(lambda: finished(scratch), "the first second is over")
@@ -228,7 +250,8 @@ def test_overwrite_claims_no_loss_where_all_fits(scratch):
 @pytest.mark.parametrize("options", [FAULTS, ("--wall",), ("--alloc", "-c", 1)], ids=str)
 def test_max_size_ends_the_recording_and_its_command(scratch, options):
     result = record(scratch, "--max-size", "40K", *options, "sh", "-c",
-                    "while :; do ls / >/dev/null; done")
+                    "while :; do ls / >/dev/null; done", status=128 + signal.SIGTERM)
+    assert "sh was sent SIGTERM" in result.err
     path = scratch / "perf.data"
     assert "reached --max-size" in result.err and "--max-size" in str(document(path)["notes"])
     assert 40 << 10 <= path.stat().st_size < 80 << 10

@@ -134,9 +134,13 @@ def samples_add_up(run, total, in_workload, lost):
 def recorded(run, clean):
     """The JSON report of the run's recording."""
     moved = re.search(r"the recording is in (\S+)", run.err)
+    return report_of(run.files[moved[1] if moved else "perf.data"] if clean.files
+                     else run.out.encode("latin-1"))
+
+
+def report_of(recording):
     with tempfile.NamedTemporaryFile() as file:
-        file.write(run.files[moved[1] if moved else "perf.data"] if clean.files
-                   else run.out.encode("latin-1"))
+        file.write(recording)
         file.flush()
         report = tally("report", "--format", "json", "-i", file.name)
     assert report.status == 0 and "warning" not in report.err, report.err
@@ -149,6 +153,15 @@ def record_complete(run, clean):
     touched = functions["run_faults"]["samples"]
     return functions["main"]["total"] >= touched and samples_add_up(
         run, doc["events"][0]["samples"], touched, doc["lost"])
+
+
+def switched_complete(run, clean):
+    docs = [report_of(recording) for recording in run.files.values()]
+    touched = sum(row["samples"] for doc in docs for profile in doc["profiles"]
+                  for row in profile["functions"] if row["name"] == "run_faults")
+    return all(re.search(r"\.\d{16}$", name) for name in run.files) and samples_add_up(
+        run, sum(doc["events"][0]["samples"] for doc in docs), touched,
+        sum(doc["lost"] for doc in docs))
 
 
 def alloc_complete(run, clean):
@@ -354,6 +367,7 @@ class Scenario:
     tolerates: tuple = ("EPERM", "ENOSPC")
     stopped: typing.Callable = never  # what a failed run may write, besides a complete result
     files: tuple = ()
+    dated_files: str = None  # a pattern for the names of results that differ from run to run
     stdin: object = None  # a path, which is piped in
     meanwhile: typing.Callable = None
     # The quick sweep leaves out the faults that this scenario shares with the one named here.
@@ -414,6 +428,9 @@ def scenarios(inputs):
                           files=("perf.data",)),
         "record -z -o -": command("record", "-z", "-o", "-", *SAMPLED, *TOUCH,
                                   complete=record_complete, like="record"),
+        "record --switch-output": command("record", "--switch-output=16K", *SAMPLED, *TOUCH,
+                                          complete=switched_complete, like="record",
+                                          dated_files=r"perf\.data(\.\d{16})?"),
         "record bpf": command("record", "--sampler", "bpf", *FAULTS, "-m", 1024, *TOUCH,
                               complete=record_complete, files=("perf.data",), like="record"),
         "record --wall": command("record", "--wall", "-m", 256, program("tests/woken"), "semaphore",

@@ -26,7 +26,8 @@ def judge(scenario, fault, run, clean):
     out_of_memory = "tally: out of memory" in run.err
     assert_no_leaks(run, run if out_of_memory else clean)  # it may have to exit at once
     assert not run.log["killed"], "it crashed"
-    stray = [name for name in run.files if name not in clean.files and name not in run.err]
+    stray = [name for name in run.files if name not in clean.files and name not in run.err
+             and not (scenario.dated_files and re.fullmatch(scenario.dated_files, name))]
     assert not stray, f"it left {stray}"
     if run.status == 0:
         assert scenario.accepts(run, clean, fault.error), "the result is false or incomplete"

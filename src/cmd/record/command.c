@@ -80,7 +80,7 @@ static const struct cli_option options[] = {
     {.help = "Long recordings"},
     {OPT_OVERWRITE, "overwrite", NULL, "keep only the latest samples, in memory until the end"},
     {OPT_MAX_SIZE, "max-size", "SIZE",
-     "stop at this size, such as 100M; with --overwrite, keep this much"},
+     "stop and end the command at this size; with --overwrite, keep this much"},
     {OPT_SWITCH_OUTPUT, "switch-output", "[=WHEN]",
      "a new file at SIGUSR2, and with =100M or =30s that often"},
     {OPT_SWITCH_MAX_FILES, "switch-max-files", "N", "keep only the latest N of those files"},

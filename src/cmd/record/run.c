@@ -133,7 +133,8 @@ static int check_only(struct setup *setup)
 {
     struct tally_error err;
     GUARD(notes_fini) struct notes notes = {0};
-    return setup_plan(setup, &notes, &err) < 0 ? cli_fail(&err, setup->selection.failed_text) : 0;
+    int rc = setup_plan(setup, &notes, &err) ?: recording_output_check(setup, NULL, &err);
+    return rc < 0 ? cli_fail(&err, setup->selection.failed_text) : 0;
 }
 
 int record_run(struct record_request *request)

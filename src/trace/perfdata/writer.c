@@ -316,8 +316,18 @@ void writer_end(struct writer *writer, int cause)
 
 void writer_rename(struct writer *writer, const char *path)
 {
-    if (!writer->failure && rename(buf_text(&writer->path), path) < 0)
-        writer->failure = errno;
+    if (writer->failure)
+        return;
+    const char *name = buf_text(&writer->path);
+    struct stat own, named;
+    struct path link;
+    int rc = fstat(writer->fd, &own) ?: lstat(name, &named);
+    if (rc == 0 && own.st_dev == named.st_dev && own.st_ino == named.st_ino)
+        rc = rename(name, path);
+    else if (rc == 0 || errno == ENOENT) /* another recorder has taken the name, or the user has */
+        rc = linkat(AT_FDCWD, path_printf(&link, "/proc/self/fd/%d", writer->fd), AT_FDCWD, path,
+                    AT_SYMLINK_FOLLOW);
+    writer->failure = rc < 0 ? errno : 0;
 }
 
 void writer_reopen(struct writer *writer)

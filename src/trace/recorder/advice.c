@@ -200,11 +200,17 @@ static void note_disturbance(struct recording *r)
                   fmin(cost.ns, busy) / NS_PER_SEC, how_to_disturb_less(r->setup, cost.has_traps));
 }
 
+/* A note that is added again and again must not quote a figure, or each would stay. */
+static bool notes_repeat(const struct setup *setup)
+{
+    return setup->live || setup->policy.switches;
+}
+
 static void note_stackless_time(struct recording *r, uint64_t ns, const char *why)
 {
     if (ns <= NS_PER_MS)
         return;
-    if (r->setup->live)
+    if (notes_repeat(r->setup))
         notes_add(&r->notes, "some time off the CPU has no stack: %s", why);
     else
         notes_add(&r->notes, "%.3f s off the CPU have no stack: %s", (double)ns / NS_PER_SEC, why);
@@ -264,6 +270,15 @@ static const char *how_to_copy_more(const struct setup *setup)
                : " (--sampler bpf or pause copies more)";
 }
 
+/* The largest limit on frames that the user has set; 0 if there is none. */
+static uint64_t frames_asked_for(const struct setup *setup)
+{
+    uint64_t most = 0;
+    vec_each(event, &setup->events)
+        most = max_u64(most, event->attr.f.sample_max_stack);
+    return most;
+}
+
 static void note_losses_and_cuts(struct recording *r)
 {
     const struct recorder *recorder = &r->recorder;
@@ -279,6 +294,13 @@ static void note_losses_and_cuts(struct recording *r)
             &r->notes,
             "the kernel throttled the sampling, and the samples that it skipped are not counted as "
             "lost; sample less often");
+    uint64_t frames = frames_asked_for(setup);
+    if (setup->stacks == STACKS_BY_FRAME_POINTER && setup->sampler_used == SAMPLER_PERF &&
+        (int64_t)frames > recorder->stacks.chain_limit)
+        notes_add(&r->notes,
+                  "the kernel follows only %" PRId64 " frame pointers, not %" PRIu64
+                  ": raise kernel.perf_event_max_stack, or use --call-graph dwarf",
+                  recorder->stacks.chain_limit, frames);
     if (setup->stacks == STACKS_BY_FRAME_POINTER)
         notes_add(&r->notes, "stacks by frame pointer cannot be checked, and miss callers in code "
                              "built without one");
@@ -289,9 +311,9 @@ static void note_losses_and_cuts(struct recording *r)
     else if (recorder->sink.stacks[STACK_CUT] > 10 &&
              recorder->sink.stacks[STACK_CUT] > recorder->sink.samples / 10)
         notes_add(&r->notes,
-                  "a stack is cut where it is deeper than the %zu bytes copied%s, in code with "
+                  "a stack is cut where it is deeper than %sthe %zu bytes copied%s, in code with "
                   "neither an unwind table nor a frame pointer, or where a runtime has left it",
-                  setup->stack_bytes, how_to_copy_more(setup));
+                  frames ? "max-stack or " : "", setup->stack_bytes, how_to_copy_more(setup));
 }
 
 void advice_add_running(struct recording *r)
@@ -322,10 +344,55 @@ static void note_missed_frames(struct recording *r, enum runtime_id id)
                   "%s's frames are missing where this user may not read the process's memory: "
                   "have tally start it, or run as root",
                   name);
-    else if (totals->missed > FEW_SAMPLES && totals->missed * 100 > FEW_PERCENT * all)
+    else if (totals->missed <= FEW_SAMPLES || totals->missed * 100 <= FEW_PERCENT * all)
+        return;
+    else if (r->setup->policy.switches)
+        notes_add(&r->notes,
+                  "some samples in %s code lack frames that could not be read for certain", name);
+    else
         notes_add(&r->notes,
                   "%.0f%% of the samples in %s code lack frames that could not be read for certain",
                   100.0 * (double)totals->missed / (double)all, name);
+}
+
+/* The kernel stores a count only when a task that has inherited the event exits. */
+static void note_missing_counts(struct recording *r)
+{
+    const struct target *target = &r->setup->selection.plan.target;
+    if (!r->setup->thread_counts)
+        return;
+    if (!target->inherit || target->kind == TARGET_CPUS)
+        notes_add(&r->notes, "--stat stores no counts with -i, --per-thread, -a, -C or -G; 'tally "
+                             "stat --per-thread' has them");
+    else if (target->kind != TARGET_COMMAND || r->child.mode == SPAWN_HELD)
+        notes_add(&r->notes, "--stat has no counts for %s; 'tally stat --per-thread' has them",
+                  target->kind == TARGET_COMMAND ? "the command's first thread"
+                                                 : "the threads that ran already");
+}
+
+static void note_what_samples_lack(struct recording *r)
+{
+    const struct setup *setup = r->setup;
+    note_stackless(r);
+    note_losses_and_cuts(r);
+    for (enum runtime_id id = RUNTIME_PYTHON; id < RUNTIME_IDS; id++)
+        note_missed_frames(r, id);
+    uint64_t trimmed = r->recorder.losses.trimmed;
+    const char *why = "stacks were shortened, since samples came faster than they could be unwound";
+    if (trimmed && setup->policy.switches)
+        notes_add(&r->notes, "some %s", why);
+    else if (trimmed)
+        notes_add(&r->notes, "%" PRIu64 " %s", trimmed, why);
+    note_missing_counts(r);
+    if (setup->wall && is_paused(r) && setup->policy.switches)
+        notes_add(&r->notes, "pausing records a wait in pieces of 0.1 s or more, so a thread's "
+                             "last piece before a switch is in the next file");
+}
+
+void advice_add_at_switch(struct recording *r)
+{
+    note_hidden_kernel(r);
+    note_what_samples_lack(r);
 }
 
 void advice_add_closing(struct recording *r)
@@ -341,13 +408,5 @@ void advice_add_closing(struct recording *r)
         note_unseen_time(r);
         (is_paused(r) ? note_pauses : note_disturbance)(r);
     }
-    note_stackless(r);
-    note_losses_and_cuts(r);
-    for (enum runtime_id id = RUNTIME_PYTHON; id < RUNTIME_IDS; id++)
-        note_missed_frames(r, id);
-    if (r->recorder.losses.trimmed)
-        notes_add(&r->notes,
-                  "%" PRIu64
-                  " stacks were shortened, since samples came faster than they could be unwound",
-                  r->recorder.losses.trimmed);
+    note_what_samples_lack(r);
 }

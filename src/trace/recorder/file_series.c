@@ -53,8 +53,9 @@ int file_series_add(struct file_series *series, struct writer *writer, uint64_t 
     while (lstat(name_of(writer, series->stamp, &series->latest), &(struct stat){0}) == 0 &&
            !series->latest.failed)
         series->stamp++;
+    /* A file that keeps its first name must not be followed by another. */
     if (series->latest.failed)
-        return -ENOMEM;
+        writer->failure = ENOMEM;
     writer_rename(writer, buf_text(&series->latest));
     if (writer->failure)
         return 0;

@@ -49,11 +49,6 @@ static void keep_failure(struct recorder *recorder, int rc)
         recorder->failure = -rc;
 }
 
-uint64_t recorder_clock(const struct recorder *recorder)
-{
-    return clock_now() - recorder->source->clock_offset;
-}
-
 static int apply_sideband(void *context, const struct sideband *seen)
 {
     struct recorder *recorder = context;
@@ -96,7 +91,7 @@ static int apply_existing(void *context, const struct sideband *seen)
 
 void recorder_start(struct recorder *recorder, bool enabled)
 {
-    uint64_t start = recorder_clock(recorder);
+    uint64_t start = source_clock(recorder->source);
     recorder->source->ops->start(recorder->source, enabled);
     /* After the source has started, so that no mapping falls between the two. */
     keep_failure(recorder,
@@ -106,7 +101,7 @@ void recorder_start(struct recorder *recorder, bool enabled)
 
 bool recorder_enable(struct recorder *recorder, const char *event, bool on)
 {
-    uint64_t time = recorder_clock(recorder);
+    uint64_t time = source_clock(recorder->source);
     bool found = recorder->source->ops->enable(recorder->source, event, on);
     if (!event)
         keep_failure(recorder, wall_enable(&recorder->wall, on, time));
@@ -462,7 +457,7 @@ static void take_last_loss(struct recorder *recorder)
 
 void recorder_finish(struct recorder *recorder)
 {
-    uint64_t end = recorder_clock(recorder);
+    uint64_t end = source_clock(recorder->source);
     wall_stop_polling(&recorder->wall);
     recorder->source->ops->stop(recorder->source);
     while (take_batch(recorder))

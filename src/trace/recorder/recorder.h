@@ -63,8 +63,6 @@ void recorder_flush(struct recorder *recorder);
 void recorder_end_part(struct recorder *recorder, uint64_t time, bool ends_file);
 /* After that: adds the records that a reader needs in order to begin here. */
 void recorder_begin_part(struct recorder *recorder);
-/* The time now, as records have it. */
-uint64_t recorder_clock(const struct recorder *recorder);
 /* Stops the source and takes the rest. The caller flushes the writer, after its own notes. */
 void recorder_finish(struct recorder *recorder);
 

@@ -13,7 +13,7 @@ int recording_output_check(const struct setup *setup, const struct writer *write
     const struct output_policy *policy = &setup->policy;
     if (policy->most_files && !policy->switches)
         return error_set(err, EINVAL, "--switch-max-files needs --switch-output");
-    if (policy->stamps_names && writer->is_pipe)
+    if (policy->stamps_names && writer && writer->is_pipe)
         return error_set_hint(err, EINVAL, "give -o a file's name",
                               "%s renames files, and '%.200s' is a pipe or a device",
                               policy->switches ? "--switch-output" : "--timestamp-filename",
@@ -225,7 +225,7 @@ int recording_output_begin(struct recording_output *output)
 {
     struct recorder *recorder = output->recorder;
     const struct output_policy *policy = policy_of(output);
-    output->start = recorder_clock(recorder);
+    output->start = source_clock(recorder->source);
     output->timer_due = policy->switch_ns ? output->start + policy->switch_ns : UINT64_MAX;
     begin_file(output, output->start);
     output->kept.most_bytes = policy->most_bytes ?: setup_ring_bytes(recorder->setup);
@@ -246,7 +246,7 @@ void recording_output_request(struct recording_output *output)
 {
     if (!policy_of(output)->switches)
         return;
-    output->requests[output->requests[0] != 0] = recorder_clock(output->recorder);
+    output->requests[output->requests[0] != 0] = source_clock(output->recorder->source);
     output->recorder->boundary.time = min_u64(output->recorder->boundary.time, next_cut(output));
 }
 

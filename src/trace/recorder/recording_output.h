@@ -23,7 +23,7 @@ struct recording_output {
     uint64_t opening_bytes; /* of the current file */
 };
 
-/* Says whether the policy can be carried out, once the writer is open. */
+/* Says whether the policy can be carried out. `writer` is open, or NULL in a dry run. */
 int recording_output_check(const struct setup *setup, const struct writer *writer,
                            struct tally_error *err);
 /* Call it once the writer has begun, before the recorder starts. */

@@ -61,14 +61,15 @@ static int begin_instance(struct restatement *to, pid_t pid, uint64_t born, pid_
 static int begin_process(struct restatement *to, const struct process *process)
 {
     const struct image *code = NULL;
-    each_mapping(mapping, process) if (is_inherited(process, mapping) &&
-                                       (!code || mapping->image->born > code->born)) code =
-        mapping->image;
+    each_mapping(mapping, process)
+        if (is_inherited(process, mapping) && (!code || mapping->image->born > code->born))
+            code = mapping->image;
     const struct process *parent = code ? process_by_pid(to->processes, code->pid) : NULL;
     if (code && !(parent && parent->threads && parent->born == code->born)) {
         TRY(begin_instance(to, code->pid, code->born, 0));
-        each_mapping(mapping, process) if (mapping->image == code)
-            write_mapping(to->writer, code->pid, mapping, code->born);
+        each_mapping(mapping, process)
+            if (mapping->image == code)
+                write_mapping(to->writer, code->pid, mapping, code->born);
     }
     return begin_instance(to, process->pid, process->born, code ? code->pid : 0);
 }
@@ -95,8 +96,9 @@ static int write_data(struct restatement *to, const struct process *process)
 static int write_process(struct restatement *to, const struct process *process, bool with_data)
 {
     TRY(begin_process(to, process));
-    each_mapping(mapping, process) if (!is_inherited(process, mapping))
-        write_mapping(to->writer, process->pid, mapping, process->born);
+    each_mapping(mapping, process)
+        if (!is_inherited(process, mapping))
+            write_mapping(to->writer, process->pid, mapping, process->born);
     return with_data && process->space ? write_data(to, process) : 0;
 }
 

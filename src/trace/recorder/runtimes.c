@@ -161,8 +161,7 @@ static int follow(struct runtimes *runtimes, pid_t pid, const struct runtime_rea
 
 static void forget(struct runtimes *runtimes, struct runtime_process *process)
 {
-    each_followed(followed, process)
-    {
+    each_followed(followed, process) {
         struct runtime_reader *reader = &(*followed)->reader;
         count_late_reader(runtimes, *followed, false);
         if (reader->state)
@@ -188,8 +187,7 @@ static int inherit(struct runtimes *runtimes, const struct sideband *change)
 {
     const struct runtime_process *found = find_process(runtimes, change->parent_pid);
     struct runtime_process parent = found ? *found : (struct runtime_process){0};
-    each_followed(followed, &parent)
-    {
+    each_followed(followed, &parent) {
         const struct runtime_reader *reader = &(*followed)->reader;
         TRY(follow(runtimes, change->pid, reader, reader->refusal.data));
     }
@@ -231,7 +229,8 @@ int runtimes_see(struct runtimes *runtimes, const struct process_table *processe
 void runtimes_begin_part(struct runtimes *runtimes)
 {
     vec_each(process, &runtimes->processes)
-        each_followed(item, process)(*item)->is_recorded = false;
+        each_followed(item, process)
+            (*item)->is_recorded = false;
 }
 
 int runtimes_copy_blocked(struct runtimes *runtimes, const struct thread *thread,
@@ -275,8 +274,7 @@ bool runtimes_begin(struct runtimes *runtimes, const struct thread *thread, uint
     if (LIKELY(!runtimes->current))
         return false;
     bool visits = false;
-    each_followed(followed, runtimes->current)
-    {
+    each_followed(followed, runtimes->current) {
         struct runtime_reader *reader = &(*followed)->reader;
         if (!reader->state && !reader->refusal.len)
             prepare(*followed, thread);
@@ -294,8 +292,7 @@ bool runtimes_visit(void *runtimes, const struct callee *callee, size_t depth,
     struct runtimes *own = runtimes;
     if (!depth) /* a precise sample may be unwound twice */
         own->frames.len = 0;
-    each_followed(followed, own->current)
-    {
+    each_followed(followed, own->current) {
         struct runtime_reader *reader = &(*followed)->reader;
         reader->depth = depth;
         if (is_usable(*followed) && reader->runtime->visit &&
@@ -346,8 +343,7 @@ int runtimes_finish(struct runtimes *runtimes, const struct sample *sample,
     bool is_cut = false;
     bool is_visited = runtimes->frames.len;
     *count = runtime_frames_merge(&runtimes->frames, frames, *count, LIMIT_FRAMES, &is_cut);
-    each_followed(followed, runtimes->current)
-    {
+    each_followed(followed, runtimes->current) {
         struct runtime_reader *reader = &(*followed)->reader;
         runtimes->frames.len = 0;
         if (is_usable(*followed) && reader->runtime->read_snapshot) {

@@ -2,6 +2,7 @@
 
 #include "io/sink.h"
 #include "sys/clock.h"
+#include "target/selection/describe.h"
 #include "trace/recorder/advice.h"
 #include "trace/sources/alloc/alloc.h"
 #include "trace/sources/pause/pause.h"
@@ -33,9 +34,9 @@ static bool handle_command(void *context, const char *command, const char *event
     return true;
 }
 
-static void add_running_advice(void *recording)
+static void add_switch_advice(void *recording)
 {
-    advice_add_running(recording);
+    advice_add_at_switch(recording);
 }
 
 static int open_all(struct recording *r, const struct spawn_options *spawn, struct tally_error *err)
@@ -71,7 +72,7 @@ static int open_all(struct recording *r, const struct spawn_options *spawn, stru
         TRY(sample_source_open(&r->source, setup, r->child.pid, &r->notes, err));
     TRY(writer_begin(&r->writer, setup->events.items, setup->events.len, (int)setup->compression,
                      setup->command_line, selection->events.tracefs, err));
-    r->output = (struct recording_output){&r->recorder, add_running_advice, r};
+    r->output = (struct recording_output){&r->recorder, add_switch_advice, r};
     int rc = recorder_init(&r->recorder, setup, r->source, &r->writer, &r->notes)
                  ?: recording_output_begin(&r->output);
     return rc < 0 ? error_shortage(err, -rc) : 0;
@@ -196,11 +197,22 @@ static int check_sampling(const struct recording *r, struct tally_error *err)
     return r->source->ops->check(r->source, err);
 }
 
+/* Nobody asked for the command to end just then, so a script must not take it for finished. */
+static int status_at_size_limit(struct recording *r, int status)
+{
+    notes_add(&r->notes, "%s was sent SIGTERM at --max-size%s",
+              describe_command(&r->setup->selection),
+              r->setup->alloc ? "" : "; with --overwrite it would run on");
+    return r->watch.child_ended ? exit_status_of(r->watch.wait_status) : status;
+}
+
 int recording_finish(struct recording *recording, struct tally_error *err)
 {
     struct recording *r = recording;
     watch_end(&r->watch);
     int status = watch_status(&r->watch);
+    if (r->recorder.stopped_at && r->watch.sent_sigterm)
+        status = status_at_size_limit(r, status);
     r->end = clock_now();
     read_attached_time(r);
     recorder_finish(&r->recorder);

@@ -2,6 +2,7 @@
 #include "trace/sources/bpf/copier.h"
 #include "trace/sources/pause/pause.h"
 #include "trace/sources/perf_source.h"
+#include "trace/sources/python_target.h"
 
 /* A program on a tracepoint runs for all the machine's tasks, so only a user may ask for it. */
 static bool wants_bpf(const struct setup *setup)
@@ -22,11 +23,14 @@ static void close_failed(struct sample_source **source)
 static int pauses_for_python(const struct setup *setup)
 {
     const struct selection *selection = &setup->selection;
-    if (!setup->is_for_python || !pause_can_serve(setup))
+    if (!setup->may_pause_python || !pause_can_serve(setup))
         return false;
-    int rc = pause_probe(NULL)
-                 ?: selection->pids.len || selection->tids.len ? pause_probe_attach(NULL)
-                                                               : 0;
+    int rc = target_is_python(selection);
+    if (rc <= 0)
+        return rc;
+    rc = pause_probe(NULL)
+             ?: selection->pids.len || selection->tids.len ? pause_probe_attach(NULL)
+                                                           : 0;
     return error_if_shortage(NULL, rc) ?: rc == 0;
 }
 

@@ -94,13 +94,15 @@ static int choose_events(struct setup *setup, struct notes *notes, struct tally_
                               "--wall measures time, with events of its own");
     setup->perf_is_refused = setup->sampler == SAMPLER_AUTO && perf_is_refused();
     bool has_only_time = setup->alloc || setup->sampler == SAMPLER_PAUSE || setup->perf_is_refused;
-    if (setup->sampler == SAMPLER_AUTO && !has_events && !setup->wall && !hardware_flag(setup)) {
-        int rc = target_is_python(selection);
-        TRY(error_if_shortage(err, rc));
-        setup->is_for_python = rc > 0;
+    setup->may_pause_python = setup->sampler == SAMPLER_AUTO && setup->stacks == STACKS_UNWOUND &&
+                              !has_only_time && !has_events && !setup->wall &&
+                              !hardware_flag(setup) && !selection->user;
+    int will_pause = 0;
+    if (setup->may_pause_python && !bpf_has_capabilities()) {
+        will_pause = target_is_python(selection);
+        TRY(error_if_shortage(err, will_pause));
+        setup->may_pause_python = will_pause > 0;
     }
-    bool will_pause =
-        setup->is_for_python && setup->stacks == STACKS_UNWOUND && !bpf_has_capabilities();
     const char *events = has_events                       ? NULL
                          : setup->wall                    ? "cpu-clock,context-switches"
                          : has_only_time || will_pause    ? "cpu-clock"
@@ -149,13 +151,19 @@ static int take_stack_terms(struct setup *setup, struct tally_error *err)
         setup->stacks = method;
         is_fixed = true;
     }
+    /* As in perf, max-stack alone asks for stacks too. */
+    vec_each(event, &setup->selection.events.events)
+        if (setup->stacks == STACKS_NONE && event->stack.frames && !event->stack.method)
+            setup->stacks = STACKS_BY_FRAME_POINTER;
     return 0;
 }
 
 bool setup_wants_stacks(const struct setup *setup, const struct series *series)
 {
-    const char *method = series->event->stack.method;
-    return method ? !streq(method, "no") : setup->stacks != STACKS_NONE && !setup->stacks_by_term;
+    const struct stack_terms *terms = &series->event->stack;
+    if (terms->method)
+        return !streq(terms->method, "no");
+    return terms->frames || (setup->stacks != STACKS_NONE && !setup->stacks_by_term);
 }
 
 static int set_rate(struct setup *setup, const struct series *series, struct perf_event_attr *attr,

@@ -72,7 +72,7 @@ struct setup {
     enum stack_method stacks;
     unsigned stack_levels; /* MOD_USER or MOD_KERNEL for only those frames; else 0 or both */
     bool stacks_chosen;    /* by --call-graph */
-    bool stacks_by_term;   /* only the events that have the term call-graph get them */
+    bool stacks_by_term;   /* only the events whose terms ask for them get them */
 
     /* Output. */
     bool quiet;
@@ -98,9 +98,9 @@ struct setup {
     uint32_t waiting; /* the event for time spent waiting; the next is for being preempted */
     uint64_t frequency_used;
     enum sampler sampler_used;
-    bool perf_is_refused; /* for any event; known only with SAMPLER_AUTO */
-    bool is_for_python;   /* the target is Python, and the user chose no sampler and no events */
-    bool pages_chosen;    /* by the user */
+    bool perf_is_refused;  /* for any event; known only with SAMPLER_AUTO */
+    bool may_pause_python; /* if BPF fails and the target is Python; no option rules that out */
+    bool pages_chosen;     /* by the user */
     bool stack_chosen, stack_lowered; /* the user gave a size; it was cut to fit a ring */
 };
 

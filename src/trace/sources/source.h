@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "sys/clock.h"
 #include "trace/sources/queue.h"
 #include "trace/sources/setup.h"
 
@@ -18,6 +19,12 @@ struct sample_source {
     struct record_queue queue;
     uint64_t clock_offset; /* subtract it from clock_now() to get a time as the records have it */
 };
+
+/* The time now, as the source's records have it. */
+static inline uint64_t source_clock(const struct sample_source *source)
+{
+    return clock_now() - source->clock_offset;
+}
 
 struct sample_source_ops {
     /* Starts to follow tasks and mappings, and also to sample if `enabled`. */

@@ -40,16 +40,11 @@ void alloc_reader_fini(struct alloc_reader *reader)
     output_fini(&reader->output);
 }
 
-static uint64_t record_clock(const struct alloc_reader *reader)
-{
-    return clock_now() - reader->output.source->clock_offset;
-}
-
 static int write_change(void *context, const struct sideband *change)
 {
     struct alloc_reader *reader = context;
     int rc = output_sideband(&reader->output, change);
-    reader->time = record_clock(reader);
+    reader->time = source_clock(reader->output.source);
     return rc;
 }
 
@@ -173,7 +168,8 @@ static int write_sample_of(struct alloc_reader *reader, const struct alloc_messa
     char raw[sizeof message->change + sizeof(uint32_t)] = {0};
     sample->raw = memcpy(raw, &message->change, sizeof message->change);
     sample->raw_size = sizeof raw;
-    uint64_t time = min_u64(message->time - output->source->clock_offset, record_clock(reader));
+    uint64_t time =
+        min_u64(message->time - output->source->clock_offset, source_clock(reader->output.source));
     sample->time = reader->time = max_u64(reader->time, time);
     batch_add_sample(&output->builder, &output->on_cpu, sample, PERF_RECORD_MISC_USER);
     sample->raw = NULL;

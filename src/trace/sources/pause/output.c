@@ -25,11 +25,6 @@ void output_fini(struct pause_output *output)
     buf_fini(&output->record);
 }
 
-static uint64_t record_clock(const struct pause_output *output)
-{
-    return clock_now() - output->source->clock_offset;
-}
-
 static int open_batch(struct pause_output *output)
 {
     return output->builder.batch || batch_begin(&output->builder, &output->source->queue) ? 0
@@ -76,8 +71,9 @@ int output_sideband(struct pause_output *output, const struct sideband *change)
     size_t start =
         record_begin(out, change->type, change->is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
     put_change(out, change);
-    struct sample id = {
-        .time = record_clock(output), .pid = (uint32_t)change->pid, .tid = (uint32_t)change->tid};
+    struct sample id = {.time = source_clock(output->source),
+                        .pid = (uint32_t)change->pid,
+                        .tid = (uint32_t)change->tid};
     char fields[6 * sizeof(uint64_t)];
     buf_add(out, fields, sample_id_encode(&id, output->attr.sample_type, fields));
     record_end(out, start);
@@ -91,7 +87,7 @@ int output_sample(struct pause_output *output, const struct record_origin *origi
                   struct sample *sample, uint16_t misc)
 {
     TRY(open_batch(output));
-    sample->time = record_clock(output);
+    sample->time = source_clock(output->source);
     batch_add_sample(&output->builder, origin, sample, PERF_RECORD_MISC_USER | misc);
     return 0;
 }
@@ -100,7 +96,7 @@ int output_sample(struct pause_output *output, const struct record_origin *origi
 int output_flush(struct pause_output *output, bool is_last)
 {
     struct batch_builder *builder = &output->builder;
-    uint64_t now = record_clock(output);
+    uint64_t now = source_clock(output->source);
     bool is_urgent = builder->batch && (builder->maps_code || builder->batch->len > BATCH_BYTES);
     uint64_t life = queue_hurries(&output->source->queue) ? HURRIED_MS * NS_PER_MS : BATCH_NS;
     if (!is_last && !is_urgent && now < output->batch_since + life)

@@ -84,7 +84,8 @@ static int look_at_transfer(struct pauser *pauser, struct followed_thread *threa
 int pauser_look_at_wait(struct pauser *pauser, struct followed_thread *thread, bool moved,
                         uint64_t gap)
 {
-    uint64_t interval = NS_PER_SEC / (pauser->setup->live ? 10 : 2);
+    const struct setup *setup = pauser->setup;
+    uint64_t interval = NS_PER_SEC / (setup->live || setup->policy.switches ? 10 : 2);
     if (!moved && thread->looked_at >= thread->wait_written_at + interval)
         TRY(pauser_write_wait(pauser, thread, 0));
     if (thread->hold == HOLD_FOR_TRANSFER)
