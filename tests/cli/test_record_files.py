@@ -110,6 +110,7 @@ def test_each_sample_is_in_one_file_that_both_tools_read_alone(scratch, options)
 def test_a_later_file_has_the_mappings_of_data(scratch, background):
     recording = Prompted(background, scratch, "--switch-output", "-d", PROFILED, "prompted", 1)
     recording.switch()
+    recording.switch()  # they are read from /proc, so the program must outlive the file's start
     assert "[stack]" in perf(recording.end()[1], "script", "--show-mmap-events")
 
 
