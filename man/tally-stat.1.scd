@@ -321,7 +321,8 @@ recording has each CPU's counts, and:
 *-i, --input* _FILE_
 	The recording; by default perf.data. "-" is stdin.
 
-To count a program that is named record or report, put *--* before it.
+If PATH has a program named record or report, *tally stat* counts that. Under
+the name perf, it takes *--* before it.
 
 # UNDER THE NAME PERF
 

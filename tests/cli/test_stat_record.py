@@ -135,3 +135,12 @@ def test_damage_gives_counts_or_an_error():
         assert "\033" not in result.err
         statuses.add(result.status)
     assert statuses == {0, 125}
+
+
+@pytest.mark.parametrize("name", ["record", "report"])
+def test_a_program_of_that_name_is_still_counted(tmp_path, name):
+    (tmp_path / name).symlink_to(WORKLOAD)
+    result = tally("stat", "-e", "page-faults", name, *FAULTS[1:], cwd=tmp_path,
+                   env={"PATH": str(tmp_path)})
+    assert result.status == 0 and faults_in(result.err) > 1000, result.err
+    assert not (tmp_path / "perf.data").exists()

@@ -313,10 +313,12 @@ static int parse_report(int argc, char **argv, struct stat_request *request,
     return rc;
 }
 
-/* After "--" it is a program's name. */
-static bool is_subcommand(char **word, const char *name)
+/* After "--" it is a program's name. Unlike perf, tally also prefers a program in PATH. */
+static bool is_subcommand(const struct stat_request *request, char **word, const char *name)
 {
-    return *word && streq(*word, name) && !streq(word[-1], "--");
+    struct path program;
+    return *word && streq(*word, name) && !streq(word[-1], "--") &&
+           (request->as_perf || !path_search(&program, getenv("PATH"), name, X_OK));
 }
 
 static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_request *request,
@@ -327,9 +329,9 @@ static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_re
     syntax.stop_at_word = true;
     int words = argc;
     int rc = parse_from_start(&syntax, argc, argv, request, &words, err);
-    if (rc == 0 && is_subcommand(argv + words, "report") && streq(syntax.command, "stat"))
+    if (rc == 0 && is_subcommand(request, argv + words, "report") && streq(syntax.command, "stat"))
         return parse_report(argc, argv, request, err);
-    if (rc == 0 && is_subcommand(argv + words, "record")) {
+    if (rc == 0 && is_subcommand(request, argv + words, "record")) {
         request->recording = request->as_perf && is_pipe(STDOUT_FILENO) ? "-" : "perf.data";
         request->command_line = argv;
         argv += words;
