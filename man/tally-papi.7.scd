@@ -24,6 +24,9 @@ multiplexing, attaching, threads, domains, inheritance, *PAPI_overflow*,
 information. A native event may have PAPI's spelling, such as
 _perf::TASK-CLOCK_, or libpfm4's, or any that *tally-list*(1) shows.
 
+As in PAPI, *PAPI_DOM_ALL* includes the kernel only if the user may count it, and
+a set that is attached to a CPU counts other tasks only with *PAPI_GRN_SYS*.
+
 PAPI's other components, user-defined events and address ranges are left out.
 Their calls return PAPI's error codes.
 

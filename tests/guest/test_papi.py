@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from papi import suite
-from papi.client import CLIENT, ECNFLCT, ENOEVNT, KERNEL, LIBRARY, MULTIPLEXING, OK, Steps
+from papi.client import (CLIENT, ECNFLCT, ENOEVNT, KERNEL, LIBRARY, MULTIPLEXING, OK, WHOLE_CPU,
+                         Steps)
 from support import ROOT, in_guest, run, strict_json
 
 pytestmark = [pytest.mark.guest, suite.needs_examples]
@@ -31,7 +32,8 @@ CASES = {
     "overflow": f"{BOTH} overflow=PAPI_TOT_CYC,{NS_PER_INSTRUCTION * 1000000} start loop=10250000 "
                 "stop overflows",
     "inherit": f"{BOTH} inherit start thread loop=3000000 join fork loop=5000000 join stop",
-    "cpu": f"{BOTH} cpu=0 start fork loop=5000000 join stop",
+    "cpu": f"init default-granularity={WHOLE_CPU} {BOTH} cpu=0 start fork loop=5000000 join stop",
+    "thread on cpu": f"{BOTH} cpu=0 start loop=1000000 fork loop=5000000 join stop state",
     "absent": "init set add=PAPI_L2_DCM add=PAPI_BR_INS info=PAPI_BR_INS",
     "ipc": "ipc loop=1000000 ipc loop=2000000 ipc",
 }
@@ -124,6 +126,12 @@ def test_overflows_of_cycles(guest):
 def test_inherit_and_a_whole_cpu_count_children(guest):
     assert Steps(guest["inherit"]).values("stop")[0][0] == pytest.approx(16e6, rel=0.01)
     assert Steps(guest["cpu"]).values("stop")[0][0] == pytest.approx(10e6, rel=0.01)
+
+
+def test_attaching_to_a_cpu_alone_leaves_out_other_tasks(guest):
+    done = Steps(guest["thread on cpu"])
+    assert done.values("stop")[0][0] == near(2000000)
+    assert not done.values("state")[0][0] & MULTIPLEXING
 
 
 def test_a_preset_that_the_pmu_lacks_is_refused_and_not_zero(guest):

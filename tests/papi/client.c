@@ -3,12 +3,15 @@
  * "init set add=perf::PAGE-FAULTS start touch=1000 stop". Each step prints its name, its return
  * code and its results, with tabs between them.
  */
+#include <fcntl.h>
 #include <papi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,6 +44,19 @@ touch(long pages)
     for (size_t at = 0; at < size; at += page)
         memory[at] = 1;
     munmap((void *)memory, size);
+}
+
+/* The kernel takes the page faults. */
+static int fill(long pages)
+{
+    size_t size = (size_t)pages * (size_t)getpagesize();
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    int zero = open("/dev/zero", O_RDONLY);
+    long got = syscall(SYS_read, zero, memory, size); /* a sanitizer's read() would touch more */
+    close(zero);
+    munmap(memory, size);
+    return got == (long)size ? 0 : -1;
 }
 
 /* Two instructions a turn. */
@@ -152,6 +168,14 @@ static int block_overflows(int how)
     return pthread_sigmask(how, &signals, NULL);
 }
 
+static int pin(long cpu)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET((size_t)cpu, &cpus);
+    return sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 #define STEP(name, call)           \
     if (strcmp(step, name) == 0) { \
         *rc = (call);              \
@@ -176,6 +200,8 @@ static int change(const char *step, char *argument, long number, int *rc)
     STEP("multiplex", PAPI_set_multiplex(set))
     STEP("domain", PAPI_set_opt(PAPI_DOMAIN, &(PAPI_option_t){.domain = {0, set, (int)number}}))
     STEP("default-domain", PAPI_set_domain((int)number))
+    STEP("domains", PAPI_get_component_info(0)->available_domains)
+    STEP("default-granularity", PAPI_set_granularity((int)number))
     STEP("inherit", PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, 1}}))
     STEP("cpu", PAPI_set_opt(PAPI_CPU_ATTACH, &(PAPI_option_t){.cpu = {set, (unsigned)number}}))
     STEP("attach", attach())
@@ -194,7 +220,9 @@ static int change(const char *step, char *argument, long number, int *rc)
     STEP("counters", PAPI_num_hwctrs())
     STEP("fast", (int)PAPI_get_component_info(0)->fast_counter_read)
     STEP("mhz", PAPI_get_opt(PAPI_CLOCKRATE, NULL))
+    STEP("pin", pin(number))
     STEP("touch", (touch(number), 0))
+    STEP("fill", fill(number))
     STEP("loop", (loop(number), 0))
     STEP("spin", (spin(number), 0))
     STEP("sleep", usleep(1000))

@@ -1,15 +1,17 @@
 """Runs client.c, and parses what its steps printed."""
 import pathlib
 
-from support import SANITIZED, program, run
+from support import SANITIZED, WORKLOAD, program, run
 
 LIBRARY = "packaging/papi/libpapi.so.7.0"
 CLIENT = "tests/papi/papi-client"
 OK, EINVAL, ECMP, ECLOST, ENOEVNT, ECNFLCT, ENOTRUN, EISRUN, ENOEVST = (
     0, -1, -4, -5, -7, -8, -9, -10, -11)
 EPERM, ENOINIT, ENOCMP, EATTR, ECOUNT, ECOMBO = -15, -16, -17, -22, -23, -24
+ECMP_DISABLED = -25
 RUNNING, MULTIPLEXING = 0x2, 0x40
-USER, KERNEL = 1, 2
+USER, KERNEL, ALL_DOMAINS = 1, 2, 15
+WHOLE_CPU = 8  # PAPI_GRN_SYS
 FORCE_SW = 0x40
 FAULTS = "perf::PAGE-FAULTS"
 
@@ -42,9 +44,11 @@ class Steps:
                               terms=line[7:]) for line in self.lines if line[0] == "info"}
 
 
-def steps(text, env=None, **options):
+def steps(text, env=None, denied=False, **options):
+    """With `denied`, a seccomp filter refuses perf events."""
     words = text.split() if isinstance(text, str) else text
-    return Steps(run(program(CLIENT), *words, env={**in_papis_place(), **(env or {})}, **options))
+    return Steps(run(*([WORKLOAD, "deny", "1"] if denied else []), program(CLIENT), *words,
+                     env={**in_papis_place(), **(env or {})}, **options))
 
 
 class Pages:

@@ -4,10 +4,11 @@ import time
 
 import pytest
 
-from papi.client import (ECLOST, ECMP, ECNFLCT, ECOMBO, EATTR, EINVAL, EISRUN, ENOCMP, ENOEVNT,
-                         ENOEVST, ENOINIT, ENOTRUN, EPERM, FAULTS, FORCE_SW, KERNEL, LIBRARY,
-                         MULTIPLEXING, OK, USER, Pages, steps)
-from support import GETPPID, needs_no_pmu, needs_paranoid_2, needs_root, program, run
+from papi.client import (ALL_DOMAINS, EATTR, ECLOST, ECMP, ECMP_DISABLED, ECNFLCT, ECOMBO, EINVAL,
+                         EISRUN, ENOCMP, ENOEVNT, ENOEVST, ENOINIT, ENOTRUN, EPERM, FAULTS,
+                         FORCE_SW, KERNEL, LIBRARY, MULTIPLEXING, OK, USER, Pages, steps)
+from support import (CPUS, GETPPID, needs_no_pmu, needs_paranoid_2, needs_root, needs_two_cpus,
+                     program, run)
 
 COUNTING = f"init set add={FAULTS}"
 
@@ -41,6 +42,14 @@ def test_values_keep_the_order_of_the_events_after_a_removal():
                  "stop remove=perf::TASK-CLOCK start touch=200 stop")
     (clock, _, faults), (major, later) = done.values("stop")
     assert clock > 10000 and major < 20 and (faults, later) == (Pages(700), Pages(200))
+
+
+def test_a_stopped_set_keeps_its_counts_through_changes():
+    done = steps(f"{COUNTING} add=major-faults start touch=700 stop overflow={FAULTS},0 read "
+                 "remove=major-faults read add=minor-faults read start touch=100 stop")
+    (faults, major), later = done.values("stop")
+    assert faults == Pages(700) and later == [Pages(100)] * 2
+    assert done.values("read") == [[faults, major], [faults], [faults, 0]]
 
 
 def test_every_spelling_of_an_event():
@@ -84,10 +93,11 @@ def test_the_reason_for_a_missing_preset_is_told_in_three_ways():
 
 @needs_root
 def test_domains():
-    done = steps(f"{COUNTING} domain={KERNEL} start touch=900 stop domain={USER | KERNEL} start "
-                 f"touch=900 stop default-domain={KERNEL} set add={FAULTS} add={FAULTS}:u start "
-                 "touch=900 stop")
-    assert done.values("stop") == [[Pages(0)], [Pages(900)], [Pages(0), Pages(900)]]
+    work = "start touch=900 fill=200 stop"
+    done = steps(f"{COUNTING} {work} domain={KERNEL} {work} domain={USER | KERNEL} {work} "
+                 f"default-domain={KERNEL} set add={FAULTS} add={FAULTS}:u {work}")
+    assert done.values("stop") == [[Pages(900)], [Pages(200)], [Pages(1100)],
+                                   [Pages(200), Pages(900)]]
 
 
 @needs_root
@@ -105,6 +115,36 @@ def test_an_ordinary_user_is_refused_what_would_count_a_false_zero():
     assert done.failures == [("add", EPERM), ("domain", EPERM)]
     assert "perf_event_paranoid" in done.err
     assert done.values("stop") == [[Pages(100)]]
+
+
+@needs_paranoid_2
+@pytest.mark.parametrize("text", [f"init default-domain={ALL_DOMAINS} set add={FAULTS}",
+                                  f"{COUNTING} domain={ALL_DOMAINS}"])
+def test_all_domains_are_those_that_the_user_may_count(text):
+    done = steps(f"{text} start touch=100 stop domains", nobody=True)
+    assert done.failures == [] and done.values("stop") == [[Pages(100)]]
+    assert done.codes("domains")[0] & (USER | KERNEL) == USER
+
+
+@needs_root
+def test_all_domains_include_the_kernel_for_root():
+    done = steps(f"{COUNTING} domain={ALL_DOMAINS} add={FAULTS}:u start fill=500 stop domains")
+    assert done.values("stop") == [[Pages(500), Pages(0)]] and done.codes("domains")[0] & KERNEL
+
+
+def test_a_disabled_component_gives_its_reason():
+    done = steps(f"init domains set add={FAULTS} perror", denied=True)
+    assert done.failures == [("add", ECMP_DISABLED)] and "seccomp" in done.err
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("text", ["add={event}:cpu={cpu}", "assign cpu={cpu} add={event}"])
+def test_a_set_on_one_cpu_counts_its_own_thread_there(text):
+    here, there = CPUS[:2]
+    done = steps(f"init set {text.format(event=FAULTS, cpu=here)} pin={here} start touch=300 "
+                 f"thread touch=2000 join pin={there} touch=5000 stop state", nobody=True)
+    assert done.values("stop") == [[Pages(300, more=60)]]
+    assert not done.values("state")[0][0] & MULTIPLEXING
 
 
 def test_a_multiplexed_set_of_software_events_is_exact():
@@ -134,6 +174,11 @@ def test_attach_counts_the_other_task_alone_and_outlives_it():
     done = steps(f"{COUNTING} add=minor-faults attach start touch=5000 release=2000 stop "
                  "remove=minor-faults detach start touch=100 stop")
     assert done.values("stop") == [[Pages(2000, more=200)] * 2, [Pages(100)]]
+
+
+def test_a_forked_child_has_no_counts_of_a_stopped_set():
+    done = steps(f"{COUNTING} start touch=100 stop fork read join")
+    assert done.failures == [("read", ECLOST)]
 
 
 def test_a_forked_child_neither_reads_nor_stops_its_parents_counters():
@@ -169,6 +214,18 @@ def test_a_thread_that_blocks_the_signal_survives_and_is_told():
                  "start touch=100 stop")
     assert done.failures == [("stop", ECLOST)] and done.values("overflows") == [[1024]]
     assert done.lines[-1][2] == Pages(100)
+
+
+def test_a_thread_that_never_unblocks_the_signal_is_told_too():
+    done = steps(f"{COUNTING} overflow={FAULTS},1 block start touch=500 read touch=5000 read stop "
+                 "start touch=5000 stop")
+    assert done.failures == [("read", ECLOST), ("stop", ECLOST), ("stop", ECLOST)]
+
+
+def test_overflows_that_waited_through_a_read_are_reported():
+    done = steps(f"{COUNTING} overflow={FAULTS},100 block start touch=550 read overflows unblock "
+                 "overflows touch=200 stop overflows")
+    assert done.values("overflows") == [[0], [5], [7]] and done.values("read") == [[Pages(550)]]
 
 
 def test_a_polled_overflow():

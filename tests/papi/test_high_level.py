@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from papi.client import ECOUNT, EINVAL, ENOTRUN, FAULTS, Pages, steps
+from papi.client import ECOUNT, EINVAL, ENOTRUN, EPERM, FAULTS, Pages, steps
 from support import run, strict_json
 
 
@@ -56,6 +56,18 @@ def test_an_event_that_cannot_be_counted_is_named_and_left_out(tmp_path):
     done = measure(tmp_path, "begin=a end=a", events=f"nonsense,{FAULTS}")
     assert "leaving out nonsense" in done.err
     assert list(reports(tmp_path)[0]["event_definitions"]) == [FAULTS]
+
+
+def test_regions_that_can_count_nothing_say_why_once(tmp_path):
+    done = steps("begin=a end=a begin=a end=a", denied=True, cwd=tmp_path, env={"PAPI_EVENTS": ""})
+    assert done.codes("begin") == [EPERM] * 2 and done.err.count("seccomp") == 1
+
+
+def test_an_event_with_terms_is_not_split_at_its_commas(tmp_path):
+    event = "software/config=2,config1=0/"
+    assert measure(tmp_path, "begin=a touch=300 end=a", events=f"{event},{FAULTS}").err == ""
+    region = reports(tmp_path)[0]["threads"]["0"]["regions"]["0"]
+    assert region[event] == Pages(300) and region[FAULTS] == Pages(300)
 
 
 def test_none_turns_regions_off(tmp_path):

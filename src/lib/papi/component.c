@@ -47,7 +47,16 @@ int component_check(int component)
 
 int component_check_events(void)
 {
-    return components[COMPONENT_EVENTS].disabled ? fail(PAPI_ECMP_DISABLED) : PAPI_OK;
+    const PAPI_component_info_t *info = &components[COMPONENT_EVENTS];
+    return info->disabled ? fail_because(PAPI_ECMP_DISABLED, "%s", info->disabled_reason) : PAPI_OK;
+}
+
+int component_domains(void)
+{
+    struct papi_native *faults;
+    TRY(native_add("perf::PAGE-FAULTS:k", &faults));
+    int rc = native_try(faults);
+    return failure_is_shortage(rc) ? rc : rc < 0 ? DOMAINS & ~PAPI_DOM_KERNEL : DOMAINS;
 }
 
 static bool reads_in_user_space(struct papi_counters *counters)
@@ -85,6 +94,9 @@ static int describe_events(PAPI_component_info_t *info)
     int first = 0;
     struct tables *tables = NULL;
     TRY(count_counters(info));
+    int domains = component_domains();
+    TRY(domains);
+    info->available_domains = domains;
     TRY(natives_list(&first, &info->num_native_events));
     TRY(natives_tables(&tables));
     const string_vec *pmus = pmu_names(tables->pmus);

@@ -13,3 +13,5 @@ enum {
 int component_check(int component);
 /* PAPI_ECMP_DISABLED if the program has disabled the events' component. */
 int component_check_events(void);
+/* The domains that this user may count, or a shortage. It needs the library's lock. */
+int component_domains(void);

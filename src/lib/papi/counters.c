@@ -1,5 +1,7 @@
 #include "lib/papi/counters.h"
 
+#include <sched.h>
+
 static unsigned levels_of(int domain)
 {
     return (domain & PAPI_DOM_USER ? MOD_USER : 0) | (domain & PAPI_DOM_KERNEL ? MOD_KERNEL : 0) |
@@ -43,15 +45,23 @@ static int choose_target(struct papi_counters *counters, const struct papi_reque
             return fail_because(PAPI_ECOMBO, "the events of one set must have the same :cpu=N");
         target->sampled |= requests[i].period > 0;
     }
-    if (cpu >= 0 && (scope->tid || scope->inherit || target->sampled))
-        return fail_because(PAPI_ECOMBO, "a CPU's events cannot be attached, inherited or sampled");
+    if (scope->every_task && (scope->tid || scope->inherit))
+        return fail_because(PAPI_ECOMBO, "a whole CPU's events cannot be attached or inherited");
+    if (scope->every_task && cpu < 0)
+        cpu = sched_getcpu();
+    if (cpu >= 0 && target->sampled)
+        return fail_because(PAPI_ECOMBO, "events that count on one CPU cannot interrupt");
     if (cpu >= 0) {
         char number[16];
         struct tally_error err;
         snprintf(number, sizeof number, "%d", cpu);
         if (cpuset_choose(&counters->cpus, number, &err) < 0)
             return fail_with(PAPI_EINVAL, &err);
-        *target = (struct target){.kind = TARGET_CPUS, .cpus = &counters->cpus};
+        target->cpus = &counters->cpus;
+        target->by_cpu = !scope->every_task;
+    }
+    if (scope->every_task) {
+        target->kind = TARGET_CPUS;
     } else if (scope->tid) {
         target->kind = TARGET_THREADS;
         target->ids = &scope->tid;
@@ -126,7 +136,7 @@ int papi_counters_open(const struct papi_request *requests, size_t count,
     TRY(check_rows(counters, requests));
     set_periods(plan, requests);
     /* Registers and descriptors know nothing of children, or of a pause by subtraction. */
-    bool reads_fast = target.kind == TARGET_SELF && !target.inherit;
+    bool reads_fast = target.kind == TARGET_SELF && !target.inherit && !target.by_cpu;
     if (reads_fast)
         fast_reader_prepare(plan);
     if (counter_set_open(&counters->set, plan, 0, &counters->notes, &err) < 0)
@@ -198,7 +208,7 @@ static void add_count(void *context, const struct count *count)
 static __attribute__((noinline)) int read_sums(const struct papi_counters *counters,
                                                long long *counts)
 {
-    struct sum sums[counters->count];
+    struct sum sums[counters->plan.series.len];
     memset(sums, 0, sizeof sums);
     counter_set_visit(&counters->set, add_count, sums);
     int result = PAPI_OK;

@@ -11,8 +11,9 @@
 /* Whom to count, and how. */
 struct papi_scope {
     int domain;
-    pid_t tid; /* 0: the calling thread */
-    int cpu;   /* every task on this CPU, or -1 */
+    pid_t tid;       /* 0: the calling thread */
+    int cpu;         /* count only on this CPU; or -1 */
+    bool every_task; /* of that CPU, or else of the current one */
     bool inherit, multiplexed;
 };
 

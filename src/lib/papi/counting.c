@@ -1,9 +1,10 @@
 /* Starting, reading and stopping an event set. An overflow handler may do all three. */
 #include "lib/papi/event_set.h"
 
-static __attribute__((noinline)) int read_formulas(const struct papi_event_set *set,
-                                                   long long *values)
+static __attribute__((noinline)) int read_formulas(struct papi_event_set *set, long long *values)
 {
+    if (set->running)
+        overflow_collect(set);
     if (set->lost)
         return fail(PAPI_ECLOST);
     long long counts[set->counters ? set->counters->count : 1];
@@ -116,6 +117,7 @@ int PAPI_start(int handle)
     if (needs_opening(set))
         TRY(event_set_open(set));
     set->lost = false;
+    set->started = true;
     reset(set);
     int rc = overflow_start(set);
     set->running = rc == PAPI_OK;

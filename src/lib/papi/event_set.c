@@ -1,7 +1,5 @@
 #include "lib/papi/event_set.h"
 
-#include <sched.h>
-
 #include "io/sink.h"
 #include "lib/papi/component.h"
 #include "lib/papi/events.h"
@@ -33,7 +31,8 @@ int event_set_position(const struct papi_event_set *set, int code)
 
 void event_set_update_plain(struct papi_event_set *set)
 {
-    bool plain = set->counters && !set->lost && set->counters->count == set->events.len;
+    bool plain = set->counters && !set->lost && !set->overflow.interrupts.len &&
+                 set->counters->count == set->events.len;
     vec_each(event, &set->events)
         plain &= !definition_is_derived(&event->definition) && !event->offset &&
                  event->counters[0] == event - set->events.items;
@@ -77,8 +76,7 @@ int event_set_open(struct papi_event_set *set)
         return PAPI_OK;
     LOCKED;
     struct papi_scope scope = set->scope;
-    if (scope.cpu < 0 && set->granularity == PAPI_GRN_SYS)
-        scope.cpu = sched_getcpu();
+    scope.every_task = set->granularity == PAPI_GRN_SYS;
     GUARD(requests_fini) papi_request_vec requests = {0};
     TRY(assign_counters(set, &requests));
     /*
@@ -97,19 +95,34 @@ int event_set_open(struct papi_event_set *set)
     return rc;
 }
 
-void event_set_close(struct papi_event_set *set)
+static void discard_counters(struct papi_event_set *set)
 {
-    set->plain = false;
+    set->plain = set->started = false;
     overflow_disconnect(set);
     papi_counters_close(&set->counters);
-    vec_each(event, &set->events)
-        event->offset = 0;
+}
+
+/* Moves the counts into the offsets, which outlive the counters. */
+static void keep_values(struct papi_event_set *set)
+{
+    if (!set->started || !set->events.len)
+        return;
+    long long values[set->events.len];
+    set->lost = event_set_read(set, values) < 0;
+    for (size_t i = 0; !set->lost && i < set->events.len; i++)
+        set->events.items[i].offset = values[i];
+}
+
+void event_set_close(struct papi_event_set *set)
+{
+    keep_values(set);
+    discard_counters(set);
 }
 
 static void clear(struct papi_event_set *set)
 {
     set->running = false;
-    event_set_close(set);
+    discard_counters(set);
     vec_each(event, &set->events)
         watch_fini(&event->watch);
     vec_fini(&set->events);
@@ -133,10 +146,10 @@ void event_sets_disown(void)
         struct papi_event_set *set = sets[handle];
         if (!set)
             continue;
-        set->lost |= set->running;
+        set->lost |= set->started;
         set->running = false;
         set->overflow.has_timer = false; /* timers are not inherited */
-        event_set_close(set);
+        discard_counters(set);
     }
 }
 
@@ -226,6 +239,8 @@ static int add_event(int handle, int code)
         return fail_because(PAPI_ECOUNT, "a set may have %d events", LIMIT_PAPI_EVENTS);
     if (set->component < 0)
         TRY(PAPI_assign_eventset_component(handle, COMPONENT_EVENTS));
+    if (set->started)
+        event_set_close(set); /* while its counters still match its events */
     if (vec_push(&set->events, event) < 0)
         return fail(PAPI_ENOMEM);
     int rc = event_set_open(set);

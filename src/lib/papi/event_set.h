@@ -13,7 +13,7 @@ struct papi_event {
     int code;
     struct papi_definition definition;
     uint16_t counters[PAPI_MAX_INFO_TERMS]; /* for each term; events may share one */
-    long long offset;                       /* from PAPI_write() and PAPI_accum() */
+    long long offset;                       /* from PAPI_write(), PAPI_accum() or closed counters */
     struct papi_watch watch;
 };
 
@@ -22,6 +22,7 @@ struct papi_event_set {
     volatile bool running;          /* the overflow signal's handler reads it */
     bool plain;                     /* the values are the counts, in order and with no offset */
     bool estimated;                 /* a read since the start was scaled */
+    bool started;                   /* the open counters have counted */
     bool lost;                      /* there are no true counts until the next start */
     struct papi_counters *counters; /* NULL while they are closed */
     VEC(struct papi_event) events;
@@ -42,6 +43,7 @@ void event_set_update_plain(struct papi_event_set *set);
 
 /* Opens the counters for the set as it is now. On failure the old ones stay. */
 int event_set_open(struct papi_event_set *set);
+/* The set keeps its values. */
 void event_set_close(struct papi_event_set *set);
 
 /* Call these with the library's lock held. */

@@ -26,11 +26,17 @@ void options_reset(void)
     defaults = (struct papi_defaults)FIRST_DEFAULTS;
 }
 
-static int check_domain(int domain)
+/* As in PAPI, PAPI_DOM_ALL stands for the domains that are available. */
+static int choose_domain(int asked, int *domain)
 {
-    if (domain & ~PAPI_DOM_ALL || !domain)
+    if (asked & ~PAPI_DOM_ALL || !asked)
         return fail(PAPI_EINVAL);
-    return domain & DOMAINS ? PAPI_OK : fail(PAPI_ENOSUPP);
+    if (!(asked & DOMAINS))
+        return fail(PAPI_ENOSUPP);
+    int chosen = asked == PAPI_DOM_ALL ? component_domains() : asked;
+    TRY(chosen);
+    *domain = chosen;
+    return PAPI_OK;
 }
 
 static int check_granularity(int granularity)
@@ -45,8 +51,7 @@ static int change_scope(struct papi_event_set *set, int option, const PAPI_optio
     struct papi_scope *scope = &set->scope;
     switch (option) {
     case PAPI_DOMAIN:
-        scope->domain = value->domain.domain;
-        return check_domain(scope->domain);
+        return choose_domain(value->domain.domain, &scope->domain);
     case PAPI_GRANUL:
         set->granularity = value->granularity.granularity;
         return check_granularity(set->granularity);
@@ -254,10 +259,9 @@ int PAPI_get_opt(int option, PAPI_option_t *value)
 int PAPI_set_cmp_domain(int domain, int component)
 {
     TRY(component_check(component));
-    TRY(component == COMPONENT_EVENTS ? check_domain(domain) : fail(PAPI_ECMP));
     LOCKED;
-    defaults.domain = domain;
-    return PAPI_OK;
+    return component == COMPONENT_EVENTS ? choose_domain(domain, &defaults.domain)
+                                         : fail(PAPI_ECMP);
 }
 
 int PAPI_set_domain(int domain)

@@ -69,20 +69,46 @@ static void poll_counts(struct papi_event_set *set, void *context)
     }
 }
 
-static void handle_interrupt(struct papi_event_set *set, const siginfo_t *info, void *context)
+static void note_interrupt(struct papi_event_set *set, const siginfo_t *info)
 {
     vec_each(interrupt, &set->overflow.interrupts) {
-        if (interrupt->fd != info->si_fd)
+        if (info->si_code <= 0 || interrupt->fd != info->si_fd)
             continue;
-        interrupt->credit++;
-        if (info->si_code == POLL_HUP) { /* the kernel has stopped the event */
-            set->lost = true;
-            set->plain = false;
-        }
-        if (set->running)
-            report(set, interrupt->position, 1, context);
-        return;
+        __atomic_add_fetch(&interrupt->credit, 1, __ATOMIC_RELAXED);
+        __atomic_add_fetch(&interrupt->waiting, 1, __ATOMIC_RELAXED);
+        set->lost |= info->si_code == POLL_HUP; /* the kernel has stopped the event */
     }
+}
+
+/* A handler may stop the set, and then change or destroy it. */
+static void report_waiting(struct papi_event_set *set, void *context)
+{
+    for (size_t i = 0; watched_set() == set && i < set->overflow.interrupts.len;) {
+        struct papi_interrupt *interrupt = &set->overflow.interrupts.items[i];
+        if (!interrupt->waiting || !set->running) {
+            interrupt->waiting = 0;
+            i++;
+            continue;
+        }
+        interrupt->waiting--;
+        report(set, interrupt->position, 1, context);
+    }
+}
+
+void overflow_collect(struct papi_event_set *set)
+{
+    if (!set->overflow.interrupts.len || watched_set() != set)
+        return;
+    int saved = errno;
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, OVERFLOW_SIGNAL);
+    bool taken = false;
+    for (siginfo_t info; sigtimedwait(&signals, &info, &(struct timespec){0}) > 0; taken = true)
+        note_interrupt(set, &info);
+    if (taken)
+        raise(OVERFLOW_SIGNAL); /* one signal stands for them all */
+    errno = saved;
 }
 
 /* The counters pause meanwhile, so that a handler neither is counted nor causes its own signal. */
@@ -92,10 +118,12 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct papi_event_set *set = watched_set();
     if (set && set->running)
         papi_counters_switch(set->counters, false);
-    if (set && info->si_code == SI_TIMER)
+    if (set && info->si_code == SI_TIMER) {
         poll_counts(set, context);
-    else if (set && info->si_code > 0)
-        handle_interrupt(set, info, context);
+    } else if (set) {
+        note_interrupt(set, info);
+        report_waiting(set, context);
+    }
     set = watched_set();
     if (set && set->running)
         overflow_resume(set);
@@ -192,6 +220,7 @@ int overflow_resume(struct papi_event_set *set)
 void overflow_stop(struct papi_event_set *set)
 {
     set_timer(&set->overflow, 0);
+    overflow_collect(set);
 }
 
 static int check_watch(const struct papi_event_set *set, int position,

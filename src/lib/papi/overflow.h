@@ -37,6 +37,7 @@ struct papi_interrupt {
     int fd;
     size_t position; /* of its event in the set */
     int credit;      /* overflows that the kernel has yet to be allowed */
+    int waiting;     /* overflows that have yet to be reported */
 };
 
 struct papi_overflow {
@@ -60,6 +61,8 @@ int overflow_start(struct papi_event_set *set);
 /* Turns the counters on. */
 int overflow_resume(struct papi_event_set *set);
 void overflow_stop(struct papi_event_set *set);
+/* Takes the signals that the thread has blocked, to learn whether the kernel stopped an event. */
+void overflow_collect(struct papi_event_set *set);
 
 /* From profil.c. `weight` is the number of thresholds that the sample stands for. */
 void profil_add(struct papi_watch *watch, uintptr_t address, long long weight);

@@ -14,10 +14,18 @@ static int add_event(struct papi_regions *regions, int handle, const char *name,
     return vec_push(&regions->events, event) < 0 ? fail(PAPI_ENOMEM) : PAPI_OK;
 }
 
+/* The commas in PMU/TERM,TERM/ belong to the name. */
+static size_t name_length(const char *list)
+{
+    const char *slash = list + strcspn(list, ",:/");
+    const char *rest = *slash == '/' ? strchr(slash + 1, '/') ?: list : list;
+    return (size_t)(strchrnul(rest, ',') - list);
+}
+
 static int add_asked(struct papi_regions *regions, int handle, const char *list)
 {
     for (const char *at = list; *(at += strspn(at, ","));) {
-        size_t len = strcspn(at, ",");
+        size_t len = name_length(at);
         const char *name = arena_trimmed(&regions->arena, at, len);
         at += len;
         const char *type = strrchr(name, '=');

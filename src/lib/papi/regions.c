@@ -1,5 +1,6 @@
 #include "lib/papi/regions.h"
 
+#include "io/sink.h"
 #include "lib/papi/event_set.h"
 
 static struct papi_regions regions;
@@ -75,6 +76,15 @@ static int start_thread(void)
     return PAPI_start(self->set.handle);
 }
 
+/* Programs seldom check these calls, and would otherwise just find no report. */
+static int tell_first_failure(int rc)
+{
+    static bool told;
+    if (rc < 0 && !__atomic_exchange_n(&told, true, __ATOMIC_RELAXED))
+        say("tally: cannot count regions: %s", failure_reason());
+    return rc;
+}
+
 static bool is_counting(void)
 {
     return self && own_set_is_running(&self->set);
@@ -133,7 +143,7 @@ int PAPI_hl_region_begin(const char *name)
     if (!name)
         return fail(PAPI_EINVAL);
     if (!is_counting())
-        TRY(start_thread());
+        TRY(tell_first_failure(start_thread()));
     if (!self)
         return PAPI_OK;
     GUARD(unlock_thread) struct papi_region_thread *thread = lock_self();
