@@ -156,17 +156,20 @@ def test_papis_test_passes(guest, name):
 
 @suite.whole_only
 def test_every_test_that_papi_passes(tmp_path):
-    """On a CPU that PAPI has a table for. A boot for each few tests keeps within the time limit."""
+    """On a CPU that PAPI has a table for. A boot has time for all of its tests to run out."""
     names = suite.names()
     ctests = prepare(tmp_path, names)
-    of_tasks = [name for name in names if not suite.counts_whole_cpus(name)]
-    batches = [(1, of_tasks[start::8]) for start in range(8)]
-    results = {}
-    for cpus, batch in [*batches, (2, [name for name in names if name not in of_tasks])]:
-        results |= boot(ctests, {(library, name): script(library, f"timeout 600 ./{name}")
-                                 for name in batch for library in (ON_PAPI, ON_TALLY)},
-                        cpus, "cortex-a57", 850)
-    theirs, ours = ({name for name in names if suite.passed(results[library, name])}
-                    for library in (ON_PAPI, ON_TALLY))
+    of_cpus = [name for name in names if suite.counts_whole_cpus(name)]
+    of_tasks = [name for name in names if name not in of_cpus]
+    batches = [(1, of_tasks[start:start + 3]) for start in range(0, len(of_tasks), 3)]
+    theirs, ours = set(), set()
+    for cpus, batch in [(2, of_cpus), *batches]:
+        results = boot(ctests, {(library, name): script(library, f"timeout 120 ./{name}")
+                                for name in batch for library in (ON_PAPI, ON_TALLY)},
+                       cpus, "cortex-a57", 850)
+        for name in batch:
+            theirs |= {name} if suite.passed(results[ON_PAPI, name]) else set()
+            ours |= {name} if suite.passed(results[ON_TALLY, name]) else set()
+            print(f"{name}: passes on PAPI {name in theirs}, on tally {name in ours}", flush=True)
     print(f"of {len(names)} tests, PAPI passes {len(theirs)} and tally {len(ours)}")
     assert theirs and theirs - ours <= suite.listed_differences()

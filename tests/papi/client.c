@@ -202,6 +202,8 @@ static int change(const char *step, char *argument, long number, int *rc)
     STEP("default-domain", PAPI_set_domain((int)number))
     STEP("domains", PAPI_get_component_info(0)->available_domains)
     STEP("default-granularity", PAPI_set_granularity((int)number))
+    STEP("granularity",
+         PAPI_set_opt(PAPI_GRANUL, &(PAPI_option_t){.granularity = {0, set, (int)number}}))
     STEP("inherit", PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, 1}}))
     STEP("cpu", PAPI_set_opt(PAPI_CPU_ATTACH, &(PAPI_option_t){.cpu = {set, (unsigned)number}}))
     STEP("attach", attach())

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from papi.client import (ALL_DOMAINS, EATTR, ECLOST, ECMP, ECMP_DISABLED, ECNFLCT, ECOMBO, EINVAL,
-                         EISRUN, ENOCMP, ENOEVNT, ENOEVST, ENOINIT, ENOTRUN, EPERM, FAULTS,
-                         FORCE_SW, KERNEL, LIBRARY, MULTIPLEXING, OK, USER, Pages, steps)
+                         EINVAL_DOM, EISRUN, ENOCMP, ENOEVNT, ENOEVST, ENOINIT, ENOTRUN, EPERM,
+                         FAULTS, FORCE_SW, KERNEL, LIBRARY, MULTIPLEXING, OK, USER, Pages, steps)
 from support import (CPUS, GETPPID, needs_no_pmu, needs_paranoid_2, needs_root, needs_two_cpus,
                      program, run)
 
@@ -72,12 +72,21 @@ def test_a_refused_event_leaves_the_set_as_it_was(name, code):
 
 
 def test_calls_out_of_order():
-    done = steps(f"set init=0x06000000 init start set multiplex start add={FAULTS} stop destroy "
-                 "start start add=cs cleanup stop cleanup destroy read set shutdown read")
+    done = steps(f"set init=0x06000000 init start set multiplex start reset assign start "
+                 f"add={FAULTS} stop destroy start start add=cs cleanup stop cleanup destroy read "
+                 "set shutdown read")
     assert done.failures == [
         ("set", ENOINIT), ("init", EINVAL), ("start", ENOEVST), ("multiplex", ENOCMP),
-        ("start", EINVAL), ("stop", ENOTRUN), ("destroy", EINVAL), ("start", EISRUN),
-        ("add", EISRUN), ("cleanup", EISRUN), ("read", ENOEVST), ("read", ENOEVST)]
+        ("start", ENOCMP), ("reset", ENOCMP), ("start", EINVAL), ("stop", ENOTRUN),
+        ("destroy", EINVAL), ("start", EISRUN), ("add", EISRUN), ("cleanup", EISRUN),
+        ("read", ENOEVST), ("read", ENOEVST)]
+
+
+def test_a_refused_option_gives_papis_code_and_changes_nothing():
+    done = steps(f"{COUNTING} granularity=2 granularity=16 default-granularity=2 domain=0 domain=4 "
+                 "domain=64 start touch=100 stop")
+    assert [code for _, code in done.failures] == [EINVAL] * 3 + [EINVAL_DOM] * 3
+    assert done.values("stop") == [[Pages(100)]]
 
 
 @needs_no_pmu

@@ -61,6 +61,7 @@ int PAPI_reset(int handle)
 {
     struct papi_event_set *set;
     TRY(event_set_find(handle, &set));
+    TRY(event_set_check_component(set));
     reset(set);
     return PAPI_OK;
 }
@@ -112,6 +113,7 @@ int PAPI_start(int handle)
 {
     struct papi_event_set *set;
     TRY(event_set_find_stopped(handle, &set));
+    TRY(event_set_check_component(set));
     if (!set->events.len)
         return fail_because(PAPI_EINVAL, "the set has no events");
     if (needs_opening(set))

@@ -21,6 +21,13 @@ int event_set_find_stopped(int handle, struct papi_event_set **set)
     return (*set)->running ? fail(PAPI_EISRUN) : PAPI_OK;
 }
 
+int event_set_check_component(const struct papi_event_set *set)
+{
+    if (set->component < 0)
+        return fail_because(PAPI_ENOCMP, "add an event, or call PAPI_assign_eventset_component");
+    return PAPI_OK;
+}
+
 int event_set_position(const struct papi_event_set *set, int code)
 {
     vec_each(event, &set->events)

@@ -36,6 +36,7 @@ struct papi_event_set {
 /* These take no lock. */
 int event_set_find(int handle, struct papi_event_set **set);
 int event_set_find_stopped(int handle, struct papi_event_set **set);
+int event_set_check_component(const struct papi_event_set *set);
 /* The event's position in the set, or an error. */
 int event_set_position(const struct papi_event_set *set, int code);
 /* Whether each value can be read straight from the counters. */

@@ -27,12 +27,11 @@ void options_reset(void)
 }
 
 /* As in PAPI, PAPI_DOM_ALL stands for the domains that are available. */
-static int choose_domain(int asked, int *domain)
+static int choose_domain(int asked, int code_if_invalid, int *domain)
 {
-    if (asked & ~PAPI_DOM_ALL || !asked)
-        return fail(PAPI_EINVAL);
-    if (!(asked & DOMAINS))
-        return fail(PAPI_ENOSUPP);
+    if (asked & ~PAPI_DOM_ALL || !(asked & DOMAINS))
+        return fail_because(code_if_invalid,
+                            "the domain must include the user, kernel or supervisor");
     int chosen = asked == PAPI_DOM_ALL ? component_domains() : asked;
     TRY(chosen);
     *domain = chosen;
@@ -41,9 +40,9 @@ static int choose_domain(int asked, int *domain)
 
 static int check_granularity(int granularity)
 {
-    if (granularity < PAPI_GRN_MIN || granularity > PAPI_GRN_MAX || granularity & (granularity - 1))
-        return fail(PAPI_EINVAL);
-    return granularity & GRANULARITIES ? PAPI_OK : fail(PAPI_ECMP);
+    return granularity == PAPI_GRN_THR || granularity == PAPI_GRN_SYS
+               ? PAPI_OK
+               : fail_because(PAPI_EINVAL, "the granularity must be PAPI_GRN_THR or PAPI_GRN_SYS");
 }
 
 static int change_scope(struct papi_event_set *set, int option, const PAPI_option_t *value)
@@ -51,7 +50,7 @@ static int change_scope(struct papi_event_set *set, int option, const PAPI_optio
     struct papi_scope *scope = &set->scope;
     switch (option) {
     case PAPI_DOMAIN:
-        return choose_domain(value->domain.domain, &scope->domain);
+        return choose_domain(value->domain.domain, PAPI_EINVAL_DOM, &scope->domain);
     case PAPI_GRANUL:
         set->granularity = value->granularity.granularity;
         return check_granularity(set->granularity);
@@ -86,8 +85,7 @@ static int set_scope(int handle, int option, const PAPI_option_t *value)
 {
     struct papi_event_set *set;
     TRY(event_set_find_stopped(handle, &set));
-    if (set->component < 0)
-        return fail_because(PAPI_ENOCMP, "add an event, or call PAPI_assign_eventset_component");
+    TRY(event_set_check_component(set));
     struct papi_scope scope = set->scope;
     int granularity = set->granularity;
     int rc = change_scope(set, option, value) ?: event_set_open(set);
@@ -260,7 +258,7 @@ int PAPI_set_cmp_domain(int domain, int component)
 {
     TRY(component_check(component));
     LOCKED;
-    return component == COMPONENT_EVENTS ? choose_domain(domain, &defaults.domain)
+    return component == COMPONENT_EVENTS ? choose_domain(domain, PAPI_EINVAL, &defaults.domain)
                                          : fail(PAPI_ECMP);
 }
 
