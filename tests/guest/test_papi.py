@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.guest, suite.needs_examples]
 
 # Time passes at 16 ns an instruction, since PAPI's tests work for seconds by the clock.
 NS_PER_INSTRUCTION = 16
-GUEST = {"GUEST_PACKAGES": "libpapi-dev papi-tools", "GUEST_ICOUNT": "shift=4,sleep=off"}
+GUEST = {"GUEST_ICOUNT": "shift=4,sleep=off"}
 ON_TALLY = "export LD_LIBRARY_PATH=/files:/files/ctests"
 ON_PAPI = "export LD_LIBRARY_PATH=/files/ctests"
 SET_UP = ("echo 2 >/proc/sys/kernel/perf_event_paranoid; mkdir -p /usr/share/papi/7.0; "
@@ -33,7 +33,6 @@ CASES = {
                 "stop overflows",
     "inherit": f"{BOTH} inherit start thread loop=3000000 join fork loop=5000000 join stop",
     "cpu": f"init default-granularity={WHOLE_CPU} {BOTH} cpu=0 start fork loop=5000000 join stop",
-    "thread on cpu": f"{BOTH} cpu=0 start loop=1000000 fork loop=5000000 join stop state",
     "absent": "init set add=PAPI_L2_DCM add=PAPI_BR_INS info=PAPI_BR_INS",
     "ipc": "ipc loop=1000000 ipc loop=2000000 ipc",
 }
@@ -128,9 +127,13 @@ def test_inherit_and_a_whole_cpu_count_children(guest):
     assert Steps(guest["cpu"]).values("stop")[0][0] == pytest.approx(10e6, rel=0.01)
 
 
-def test_attaching_to_a_cpu_alone_leaves_out_other_tasks(guest):
-    done = Steps(guest["thread on cpu"])
-    assert done.values("stop")[0][0] == near(2000000)
+def test_a_set_on_one_cpu_leaves_out_other_cpus_and_other_tasks():
+    text = (f"{BOTH} cpu=1 pin=0 start loop=1000000 read pin=1 loop=2000000 fork loop=5000000 join "
+            "pin=0 loop=4000000 stop state")
+    done = Steps(in_guest({"steps": f"{ON_TALLY}; papi-client {text}"}, "--icount",
+                          programs=[LIBRARY, CLIENT], env=GUEST)["steps"])
+    assert done.values("read") == [[0, 0]]
+    assert done.values("stop")[0][0] == pytest.approx(4e6, rel=0.1)
     assert not done.values("state")[0][0] & MULTIPLEXING
 
 

@@ -6,7 +6,7 @@ import pytest
 from drivers.test_drivers import Machine
 from kernel_source import perf_source
 from papi.client import (ECNFLCT, EINVAL, ENOEVNT, FORCE_SW, OK, Pages, steps)
-from support import ROOT, needs_root, needs_two_cpus
+from support import CPUS, ROOT, needs_root, needs_two_cpus
 
 pytestmark = [needs_root, needs_two_cpus]
 FORMULAS = (ROOT / "src/lib/papi/preset_formulas.c").read_text()
@@ -83,3 +83,10 @@ def test_a_hybrid_cpu_gives_one_value(tmp_path):
     env = Machine(tmp_path, "intel-hybrid").env
     done = steps("init set add=PAPI_TOT_INS add=PAPI_TOT_CYC start touch=3000 stop", env=env)
     assert done.values("stop") == [[Pages(3000)] * 2]
+
+
+@pytest.mark.parametrize("here, there", [CPUS[:2], CPUS[1::-1]] if len(CPUS) > 1 else [])
+def test_a_set_on_one_cpu_of_a_hybrid(tmp_path, here, there):
+    done = steps(f"init set add=PAPI_TOT_INS cpu={here} pin={here} start touch=300 pin={there} "
+                 "touch=5000 stop", env=Machine(tmp_path, "intel-hybrid").env)
+    assert done.values("stop") == [[Pages(300)]]
