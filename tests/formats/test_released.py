@@ -78,3 +78,13 @@ def test_a_baseline_gives_every_median_and_trips_a_gate(release):
     assert {row["event"]: (row["against"], row["against_median"])
             for row in strict_json(result.out)["comparisons"]} == {
                 event["event"]: (saved["command"], event["median"]) for event in saved["events"]}
+
+
+@pytest.mark.unsanitized
+def test_each_option_and_its_shortest_abbreviation_are_still_taken(release):
+    """src/cmd/cli/abbreviations.c keeps those that a new option would make ambiguous."""
+    lines = map(str.split, (release / "options.txt").read_text().splitlines())
+    refused = [(command, word) for command, *options in lines for option in options
+               for word in {option.partition("[")[0], option.replace("[", "").rstrip("]")}
+               if "unknown option" in tally(command, f"--{word}", "--help", "--help").err]
+    assert refused == []

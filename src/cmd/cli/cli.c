@@ -7,6 +7,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "cmd/cli/abbreviations.h"
 #include "io/sink.h"
 #include "io/table.h"
 #include "sys/output.h"
@@ -132,16 +133,21 @@ static int next_option(const struct cli_syntax *syntax, int argc, char **argv, c
 int cli_parse(const struct cli_syntax *syntax, int argc, char **argv, cli_handler *handle,
               void *context, int *words, struct tally_error *err)
 {
-    struct option longs[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+    struct option longs[MOST_OPTIONS + MOST_ABBREVIATIONS + 2] = {{"help", no_argument, NULL, 'h'}};
     char shorts[3 * MOST_OPTIONS + 4] = "+:h";
     size_t long_count = 1;
     size_t short_len = strlen(shorts);
+    struct kept_abbreviation kept[MOST_ABBREVIATIONS];
+    size_t kept_count = abbreviations_list(syntax->command, kept);
     for (size_t i = 0; i < syntax->option_count && i < MOST_OPTIONS; i++) {
         const struct cli_option *option = &syntax->options[i];
         if (!option->name)
             continue;
         int takes = is_optional(option) ? optional_argument : option->argument != NULL;
         longs[long_count++] = (struct option){option->name, takes, NULL, option->id};
+        for (size_t k = 0; k < kept_count; k++)
+            if (streq(kept[k].option, option->name))
+                longs[long_count++] = (struct option){kept[k].text, takes, NULL, option->id};
         if (option->id >= CLI_LONG_ONLY)
             continue;
         shorts[short_len++] = (char)option->id;

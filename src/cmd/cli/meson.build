@@ -1,4 +1,5 @@
 command_sources += files(
+  'abbreviations.c',
   'cli.c',
   'crash_guard.c',
   'input_options.c',
