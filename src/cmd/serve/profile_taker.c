@@ -123,17 +123,12 @@ bool profile_taker_can_go_on(const struct profile_taker *taker)
            taker->stems_hash == profile_target_hash_stems(taker->target);
 }
 
-static uint64_t record_clock(const struct profile_taker *taker)
-{
-    return clock_now() - taker->recording.source->clock_offset;
-}
-
 static int sample_span(struct profile_taker *taker, struct tally_error *err)
 {
     const struct recording *recording = &taker->recording;
     for (;;) {
         TRY(step(taker, err));
-        uint64_t now = record_clock(taker);
+        uint64_t now = source_clock(taker->recording.source);
         if (now >= taker->sums.end || recording_is_over(recording))
             return 0;
         sleep_until(taker, -1, clock_now() + taker->sums.end - now);
@@ -198,15 +193,15 @@ int profile_taker_take(struct profile_taker *taker, uint64_t seconds, struct buf
     struct profile_sums *sums = &taker->sums;
     struct timespec unix_time;
     clock_gettime(CLOCK_REALTIME, &unix_time);
-    uint64_t start = record_clock(taker);
+    uint64_t start = source_clock(taker->recording.source);
     uint64_t used_ns = visible_ns(taker);
     profile_sums_begin(sums, start, start + seconds * NS_PER_SEC);
     TRY(sample_span(taker, err));
     used_ns = visible_ns(taker) - used_ns;
-    bool is_short = record_clock(taker) < sums->end;
+    bool is_short = source_clock(taker->recording.source) < sums->end;
     TRY(should_end(taker) ? 0 : await_last_samples(taker, err));
     taker->has_ended = should_end(taker);
-    sums->end = min_u64(sums->end, record_clock(taker));
+    sums->end = min_u64(sums->end, source_clock(taker->recording.source));
     if (taker->has_ended)
         TRY(recording_finish(recording, err) ?: profile_sums_read(sums, err));
     GUARD(notes_fini)

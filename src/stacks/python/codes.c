@@ -66,7 +66,7 @@ static void name_code(struct runtime_reader *reader, const struct python_entry *
     code->is_shim = streq(buf_text(&name), "__init__") && streq(buf_text(&file), "__init__");
     /* Every file has a <module>, and many have a <lambda>. */
     if (buf_text(&name)[0] == '<')
-        buf_printf(&name, " (%s)", runtime_file_name(buf_text(&file)));
+        buf_printf(&name, " (%s)", basename(buf_text(&file)));
     if (runtime_keep(reader, name.failed || file.failed ? -ENOMEM : 0) && !code->is_shim)
         code->function = runtime_name_function(reader, name.len ? name.data : "<unnamed>",
                                                buf_text(&file), (uint32_t)frame->first_line);

@@ -37,9 +37,3 @@ void runtime_text_add(struct buf *to, struct cursor characters, size_t width)
                 (size_t)utf8proc_encode_char(is_valid ? character : REPLACEMENT, bytes));
     }
 }
-
-const char *runtime_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}

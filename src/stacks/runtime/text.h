@@ -6,5 +6,3 @@
 
 /* Appends characters of 1, 2 or 4 bytes each. Pairs of surrogates are joined. */
 void runtime_text_add(struct buf *to, struct cursor characters, size_t width);
-/* What follows the last slash. */
-const char *runtime_file_name(const char *path);

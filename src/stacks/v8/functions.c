@@ -1,7 +1,5 @@
 #include "stacks/v8/functions.h"
 
-#include "stacks/runtime/text.h"
-
 enum {
     SHARED_DATA = 8,
     WRAPPED = 8, /* the only pointer of an object that stands for another */
@@ -69,8 +67,8 @@ static uint32_t read_name(struct v8_heap *heap, const struct v8_script *script, 
     else
         v8_string_read(heap, named, &name);
     if (!name.len)
-        buf_printf(&name, "<anonymous> (%s:%u)",
-                   *script->path ? runtime_file_name(script->path) : "eval", line);
+        buf_printf(&name, "<anonymous> (%s:%u)", *script->path ? basename(script->path) : "eval",
+                   line);
     if (!runtime_keep(heap->reader, name.failed ? -ENOMEM : 0) || heap->reader->memory.is_gone)
         return 0;
     return runtime_name_function(heap->reader, buf_text(&name), script->path, line);

@@ -137,6 +137,5 @@ struct image *image_kernel(struct image_table *table)
 
 const char *image_name(const struct image *image)
 {
-    const char *slash = strrchr(image->identity.path, '/');
-    return slash ? slash + 1 : image->identity.path;
+    return basename(image->identity.path);
 }

@@ -14,8 +14,7 @@
 
 static const char *child_name(const struct watch *watch)
 {
-    const char *slash = strrchr(watch->child->argv[0], '/');
-    return slash ? slash + 1 : watch->child->argv[0];
+    return basename(watch->child->argv[0]);
 }
 
 static bool has_ended(const struct target *target, pid_t id)

@@ -8,8 +8,7 @@ enum {
 
 const char *describe_command(const struct selection *selection)
 {
-    const char *slash = strrchr(selection->argv[0], '/');
-    return slash ? slash + 1 : selection->argv[0];
+    return basename(selection->argv[0]);
 }
 
 void describe_title(const struct selection *selection, struct buf *out)

@@ -1,11 +1,10 @@
 #include "trace/sources/python_target.h"
 
-#include "stacks/runtime/text.h"
 #include "sys/foreign.h"
 
 static bool is_python(const char *path)
 {
-    return after_prefix(runtime_file_name(path), "python");
+    return after_prefix(basename(path), "python");
 }
 
 static int command_is_python(const char *command)

@@ -65,8 +65,7 @@ static inline bool diff_has_repeats(const struct diff *diff)
 /* Two builds may have their sources in different folders. */
 static inline const char *source_name(const char *path)
 {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return slash ? slash + 1 : path ?: "";
+    return basename(path ?: "");
 }
 
 static inline double change_size(const struct cost_change *change)

@@ -60,8 +60,7 @@ static const char *source_line(struct replay *replay, const struct code_location
     struct source_frame frames[LIMIT_SOURCE_FRAMES];
     if (!symbolizer_source(replay->symbolizer, location, frames) || !frames[0].path)
         return NULL;
-    const char *slash = strrchr(frames[0].path, '/');
-    return arena_printf(arena, "%s:%u", slash ? slash + 1 : frames[0].path, frames[0].line);
+    return arena_printf(arena, "%s:%u", basename(frames[0].path), frames[0].line);
 }
 
 static int name_code(struct row_maker *maker, const struct process *process,
