@@ -16,7 +16,7 @@ enum {
     MOD_EXCLUSIVE = 1 << 8,     /* e */
     MOD_SAMPLE_READ = 1 << 9,   /* S */
     MOD_MOST_PRECISE = 1 << 10, /* P */
-    MOD_BPF = 1 << 11, /* b: perf takes the same count through BPF */
+    MOD_BPF = 1 << 11,          /* b: perf takes the same count through BPF */
     MOD_LEVELS = MOD_USER | MOD_KERNEL | MOD_HYPERVISOR,
     MOD_EXCLUDES = MOD_LEVELS | MOD_GUEST | MOD_HOST | MOD_NOT_IDLE,
 };

@@ -14,7 +14,8 @@
 #define VECTORS(type) FP "128B_PACKED_" type " + " FP "256B_PACKED_" type
 #define AMD_L2 "CORE_TO_L2_CACHEABLE_REQUEST_ACCESS_STATUS:"
 #define AMD_DATA_HITS "LS_RD_BLK_C_S:LS_RD_BLK_L_HIT_X:LS_RD_BLK_L_HIT_S:LS_RD_BLK_X"
-#define AMD_DISPATCHES "ls_dispatch.ld_dispatch + ls_dispatch.store_dispatch + ls_dispatch.ld_st_dispatch"
+#define AMD_DISPATCHES \
+    "ls_dispatch.ld_dispatch + ls_dispatch.store_dispatch + ls_dispatch.ld_st_dispatch"
 
 static const char fma_twice[] = "a fused multiply-add counts twice";
 static const char no_prefetches[] = "leaves out the hardware's prefetches";

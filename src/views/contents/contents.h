@@ -21,7 +21,7 @@ int contents_tasks(struct replay *replay, struct buf *out, struct tally_error *e
 int contents_record_counts(struct replay *replay, struct buf *out, struct tally_error *err);
 /* Each thread's counts, from `record --stat`. */
 int contents_thread_counts(const struct replay_options *source, struct buf *out,
- struct tally_error *err);
+                           struct tally_error *err);
 /*
  * Streams every record to stdout in the file's order, after the header if that is wanted. The
  * counts follow if `with_counts` is set.
