@@ -55,7 +55,7 @@ int placement_choose(struct plan *plan, struct group *group, const struct event_
     const struct cpuset *wanted = plan->target.cpus;
     const struct cpuset *own = group->pmu->cpus;
     group->cpus = own ? own : wanted;
-    if (group->scope == SCOPE_TASK || !((own && wanted) || part->per_package))
+    if (!(own && wanted) && (group->scope == SCOPE_TASK || !part->per_package))
         return 0;
 
     TRY(plan_online(plan, err));

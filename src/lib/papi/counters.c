@@ -95,19 +95,6 @@ static void set_periods(struct plan *plan, const struct papi_request *requests)
                 member->attr.f.sample_period = requests[member->series].period;
 }
 
-/* The plan opens a task's event on each CPU that its PMU lists, whatever the target's CPUs are. */
-static void keep_chosen_cpu(struct papi_counters *counters)
-{
-    vec_each(group, &counters->plan.groups) {
-        if (group->scope != SCOPE_TASK)
-            continue;
-        struct cpuset cpus = counters->cpus;
-        if (group->cpus)
-            cpuset_intersect(&cpus, group->cpus);
-        group->cpus = arena_copy(&counters->plan.arena, &cpus, sizeof cpus);
-    }
-}
-
 static int check_opened(const struct papi_counters *counters, const struct papi_request *requests)
 {
     for (size_t i = 0; i < counters->count; i++) {
@@ -148,10 +135,6 @@ int papi_counters_open(const struct papi_request *requests, size_t count,
         return fail_with(err.code == E2BIG ? PAPI_ECOUNT : PAPI_EINVAL, &err);
     TRY(check_rows(counters, requests));
     set_periods(plan, requests);
-    if (target.by_cpu)
-        keep_chosen_cpu(counters);
-    if (plan->arena.failed)
-        return fail(PAPI_ENOMEM);
     /* Registers and descriptors know nothing of children, or of a pause by subtraction. */
     bool reads_fast = target.kind == TARGET_SELF && !target.inherit && !target.by_cpu;
     if (reads_fast)
