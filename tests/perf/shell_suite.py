@@ -71,7 +71,6 @@ OTHER_HARDWARE = """record_lbr.sh stat_metrics_values.sh test_arm_coresight.sh t
     test_arm_spe_fork.sh test_brstack.sh test_intel_pt.sh test_stat_intel_tpebs.sh""".split()
 
 # The scripts need more than busybox has.
-GUEST_PACKAGES = "bash dash grep coreutils util-linux xz-utils libc-bin"
 GUEST_TOOLS = ["bin/bash", "bin/dash", "bin/grep", "bin/mktemp", "bin/readlink", "usr/bin/getconf",
                "usr/bin/taskset", "usr/bin/xz", "usr/bin/perl", "usr/bin/python3.11"]
 GUEST_SETUP = """
@@ -150,9 +149,8 @@ def in_guests(checks, tested="/link/perf"):
 
 
 def in_one_guest(checks, tested):
-    env = {"GUEST_PACKAGES": GUEST_PACKAGES}
-    sysroot = pathlib.Path(run(ROOT / "tests/guest/guest-run", "--sysroot", env=env,
-                               timeout=900).out.strip())
+    found = run(ROOT / "tests/guest/guest-run", "--sysroot", timeout=900)
+    sysroot = pathlib.Path(found.out.strip())
     with tempfile.TemporaryDirectory() as folder:
         tools, front, source = (pathlib.Path(folder, name) for name in ("tools", "front", "source"))
         for made in tools, front:
@@ -168,5 +166,5 @@ def in_one_guest(checks, tested):
                  f"REAL_PERF={REAL_PERF} && exec 2>&1 timeout 600 ")
         cases = {check: start + shlex.join(check.command("/files/source")) for check in checks}
         results = in_guest({"setup": GUEST_SETUP, **cases}, "--icount", "--with-perf", "--timeout",
-                           "890", *(word for path in added for word in ("--add", path)), env=env)
+                           "890", *(word for path in added for word in ("--add", path)))
     return {check: check.outcome(results[check].status, results[check].out) for check in checks}
