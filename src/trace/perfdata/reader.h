@@ -62,6 +62,7 @@ struct perfdata_reader {
     struct folder *folder;  /* the other files of a recording that is a folder; else NULL */
     bool has_trace;         /* from Intel PT or the like, which is skipped */
     uint64_t size;          /* of the whole file; 0 for a stream */
+    time_t written_at;      /* 0 for a stream, and for a copy of one */
     uint64_t read_at;       /* in the file, where the window's next bytes come from */
     struct feature_bytes {
         struct file_section section; /* in the file, until it is read */

@@ -190,6 +190,8 @@ static int open_input(struct perfdata_reader *reader, const char *path, int fd,
         TRY(folder_open_head(reader, &status, err));
     if (S_ISREG(status.st_mode) && lseek(reader->fd, 0, SEEK_CUR) == 0)
         reader->size = (uint64_t)status.st_size;
+    /* A copy of what came through a pipe has no link. */
+    reader->written_at = reader->size && status.st_nlink ? status.st_mtime : 0;
     return 0;
 }
 

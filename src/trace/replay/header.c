@@ -1,7 +1,6 @@
 #include "trace/replay/header.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #include "trace/perfdata/attr_text.h"
@@ -43,11 +42,7 @@ static const char *captured_on(struct perfdata_reader *reader, struct arena *are
 {
     struct cursor clock = reader_feature(reader, FEATURE_CLOCK_DATA);
     cursor_u64(&clock); /* the section's version and the clock's id */
-    time_t when = (time_t)(cursor_u64(&clock) / NS_PER_SEC);
-    struct stat file;
-    /* A copy of what came through a pipe has no link. */
-    if (!when && reader->size && fstat(reader->fd, &file) == 0 && file.st_nlink)
-        when = file.st_mtime;
+    time_t when = (time_t)(cursor_u64(&clock) / NS_PER_SEC) ?: reader->written_at;
     struct tm local;
     char text[64];
     if (!when || !localtime_r(&when, &local))
