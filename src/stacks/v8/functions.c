@@ -8,6 +8,11 @@ enum {
     WORD = 8,
 };
 
+enum asker {
+    FOR_FRAME,
+    FOR_CODE,
+};
+
 void js_functions_fini(struct js_functions *functions)
 {
     vec_each(function, &functions->functions)
@@ -96,8 +101,19 @@ static void read_lines(struct js_functions *functions, struct v8_heap *heap,
     functions->bytes += (function->lines.cap - before) * sizeof *function->lines.items;
 }
 
+/*
+ * The addresses do not vouch for the name. A freed function points to its successor's script as
+ * soon as that exists, and the successor's other parts may then get the old addresses too. So the
+ * name is read again: for frames less often as it ages, and always for code, which keeps it.
+ */
+static bool is_name_due(const struct js_function *function, uint64_t now, enum asker asker)
+{
+    return asker == FOR_CODE ||
+           now - function->named_at >= (function->named_at - function->found_at) / 4;
+}
+
 static void refresh(struct js_functions *functions, struct v8_heap *heap,
-                    struct js_function *function)
+                    struct js_function *function, enum asker asker)
 {
     struct runtime_reader *reader = heap->reader;
     const struct v8_build *build = v8_build_of(heap);
@@ -116,10 +132,9 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
     uint32_t index = MAP_NONE;
     if (v8_map_type(heap, remote_field(&shared, 0, WORD)) == build->constants[V8_SHARED_TYPE])
         index = is_same ? function->script : v8_scripts_find(&functions->scripts, heap, script);
-    /*
-     * The addresses do not vouch for the name. A freed function points to its successor's script
-     * as soon as that exists, and the successor's other parts may then get the old addresses too.
-     */
+    if (is_same && index != MAP_NONE && !is_name_due(function, reader->now, asker))
+        return;
+    function->named_at = reader->now;
     uint32_t number =
         index == MAP_NONE ? 0 : read_name(heap, &functions->scripts.scripts.items[index], named);
     if (reader->memory.is_gone || (is_same && number == function->number))
@@ -128,6 +143,7 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
     if (!number)
         return;
     function->identity = identity;
+    function->found_at = reader->now;
     function->script = index;
     function->bytecode = bytecode;
     function->bytecode_size = v8_smi(v8_field(heap, bytecode, V8_LENGTH));
@@ -139,15 +155,15 @@ static void refresh(struct js_functions *functions, struct v8_heap *heap,
 }
 
 static const struct js_function *checked(struct js_functions *functions, struct v8_heap *heap,
-                                         uint32_t index)
+                                         uint32_t index, enum asker asker)
 {
     struct js_function *function = &functions->functions.items[index];
-    refresh(functions, heap, function);
+    refresh(functions, heap, function, asker);
     return function->number ? function : NULL;
 }
 
 static const struct js_function *find(struct js_functions *functions, struct v8_heap *heap,
-                                      uint64_t shared)
+                                      uint64_t shared, enum asker asker)
 {
     uint32_t index = map_get(&functions->by_shared, shared);
     if (index == MAP_NONE) {
@@ -159,7 +175,7 @@ static const struct js_function *find(struct js_functions *functions, struct v8_
             return NULL;
         functions->bytes += 2 * sizeof(struct js_function);
     }
-    return checked(functions, heap, index);
+    return checked(functions, heap, index, asker);
 }
 
 const struct js_function *js_function_of_shared(struct js_functions *functions,
@@ -167,7 +183,7 @@ const struct js_function *js_function_of_shared(struct js_functions *functions,
 {
     if (!v8_has_type(heap, shared, V8_SHARED_TYPE))
         shared = v8_field(heap, shared, WRAPPED);
-    return find(functions, heap, shared);
+    return find(functions, heap, shared, FOR_CODE);
 }
 
 const struct js_function *js_function_of_bytecode(struct js_functions *functions,
@@ -181,9 +197,9 @@ const struct js_function *js_function_of_bytecode(struct js_functions *functions
     if (is_known && v8_is_recent(heap, function->checked_at))
         return function;
     /* The closure comes first, since a freed function may still point to a reused address. */
-    function =
-        find(functions, heap, v8_field(heap, closure, v8_build_of(heap)->version.function_shared));
+    function = find(functions, heap,
+                    v8_field(heap, closure, v8_build_of(heap)->version.function_shared), FOR_FRAME);
     if (is_known && (!function || function->bytecode != bytecode))
-        function = checked(functions, heap, index);
+        function = checked(functions, heap, index, FOR_FRAME);
     return function && bytecode && function->bytecode == bytecode ? function : NULL;
 }

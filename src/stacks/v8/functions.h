@@ -8,8 +8,9 @@
 
 struct js_function {
     uint64_t shared, identity, checked_at;
-    uint64_t bytecode; /* its array, or 0 */
-    uint32_t number;   /* 0 if there is no function */
+    uint64_t found_at, named_at; /* when its name was first and last read */
+    uint64_t bytecode;           /* its array, or 0 */
+    uint32_t number;             /* 0 if there is no function */
     uint32_t script, bytecode_size;
     line_vec lines; /* by offset in the bytecode */
 };
