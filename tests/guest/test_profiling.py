@@ -72,7 +72,10 @@ def test_time_is_split_between_three_callers_on_hardware_cycles(guest):
 
 
 def test_the_last_moments_of_every_cpu_have_their_names(guest):
-    assert share(stacks(guest, "last moments"), "main", "split") > 80
+    # The very last samples are of tally and sleep, as they end.
+    own = {stack: weight for stack, weight in stacks(guest, "last moments").items()
+           if stack[0] == "profiled"}
+    assert own and share(own, "main", "split") > 80
     assert "holds only the last" in guest["last moments"].err
     assert "not cycles" not in guest["last moments"].err
 
