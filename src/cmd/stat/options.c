@@ -119,11 +119,6 @@ static const struct cli_syntax report_syntax = {
     .option_count = ARRAY_LEN(report_options),
 };
 
-struct stat_parser {
-    struct stat_request *request;
-    char **argv;
-};
-
 static int set_time(uint64_t *ns, const struct cli_option *option, const char *text,
                     struct tally_error *err)
 {
@@ -228,26 +223,22 @@ static int handle_number(struct stat_request *r, const struct cli_option *option
     }
 }
 
-/* The level must follow an equals sign, since a word of its own begins the command. */
-static int set_cache_level(struct stat_parser *parser, const char *text, struct tally_error *err)
+static int set_cache_level(struct stat_request *r, const char *text, struct tally_error *err)
 {
-    if (!text || text == parser->argv[optind - 1]) {
-        optind -= text != NULL;
+    if (!text)
         return 0;
-    }
     uint64_t level;
     if (!text_to_u64(text_after(text, "L") ?: "", &level) || level < 1 || level > 4)
         return error_set(err, EINVAL, "--per-cache takes a level from L1 to L4, not '%.100s'",
                          text);
-    parser->request->selection.breakdown.cache_level = (int)level;
+    r->selection.breakdown.cache_level = (int)level;
     return 0;
 }
 
 static int handle(void *context, const struct cli_option *option, const char *text,
                   struct tally_error *err)
 {
-    struct stat_parser *parser = context;
-    struct stat_request *r = parser->request;
+    struct stat_request *r = context;
     int id = option->id;
     if (id == 'i' && r->input) {
         r->input = text;
@@ -268,7 +259,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
     case OPT_PFM_EVENTS:
         return selection_options_handle(&r->selection, &(struct cli_option){'e'}, text, err);
     case OPT_PER_CACHE:
-        return set_cache_level(parser, text, err);
+        return set_cache_level(r, text, err);
     case 'x':
         return set_separator(r, text, err);
     case 'j':
@@ -284,7 +275,7 @@ static int parse_from_start(const struct cli_syntax *syntax, int argc, char **ar
                             struct stat_request *request, int *words, struct tally_error *err)
 {
     optind = 0;
-    return cli_parse(syntax, argc, argv, handle, &(struct stat_parser){request, argv}, words, err);
+    return cli_parse(syntax, argc, argv, handle, request, words, err);
 }
 
 static bool is_pipe(int fd)
