@@ -52,6 +52,12 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool fd_is_pipe(int fd)
+{
+    struct stat info;
+    return fstat(fd, &info) == 0 && S_ISFIFO(info.st_mode);
+}
+
 bool path_search(struct path *path, const char *folders, const char *name, int mode)
 {
     while (folders && *folders) {

@@ -22,6 +22,7 @@ bool sysfs_is_substituted(void);
 
 /* After false from either of these, errno tells a shortage from an absence. */
 bool file_exists(const char *path);
+bool fd_is_pipe(int fd);
 /* Finds a file in the first of "a:b:c" where access() allows `mode`. `folders` may be NULL. */
 bool path_search(struct path *path, const char *folders, const char *name, int mode);
 

@@ -96,12 +96,11 @@ int input_handle(struct input_options *input, const struct cli_option *option, c
 
 void input_finish(struct input_options *input)
 {
-    struct stat info;
     if (input->replay.input)
         return;
     bool prefers_pipe =
         cli_runs_as_perf() || (access("perf.data", F_OK) != 0 && !error_is_shortage(errno));
-    bool is_piped = prefers_pipe && fstat(STDIN_FILENO, &info) == 0 && S_ISFIFO(info.st_mode);
+    bool is_piped = prefers_pipe && fd_is_pipe(STDIN_FILENO);
     input->replay.input = is_piped ? "-" : "perf.data";
 }
 

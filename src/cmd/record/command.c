@@ -1,9 +1,9 @@
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "cmd/cli/sampling_options.h"
 #include "cmd/record/request.h"
+#include "sys/file.h"
 
 enum {
     OPT_SAMPLE_CPU = OPT_AFTER_SAMPLING,
@@ -262,8 +262,7 @@ static int handle(void *context, const struct cli_option *option, const char *te
 
 static void take_perfs_defaults(struct setup *setup)
 {
-    struct stat output;
-    if (!setup->output && fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
+    if (!setup->output && fd_is_pipe(STDOUT_FILENO))
         setup->output = "-";
     setup->catches_request = true;
     /* perf's way to ask --off-cpu for nothing else. */

@@ -278,12 +278,6 @@ static int parse_from_start(const struct cli_syntax *syntax, int argc, char **ar
     return cli_parse(syntax, argc, argv, handle, request, words, err);
 }
 
-static bool is_pipe(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
-}
-
 /* Options may stand before the word `report` too, so the whole line is parsed again. */
 static int parse_report(int argc, char **argv, struct stat_request *request,
                         struct tally_error *err)
@@ -300,7 +294,7 @@ static int parse_report(int argc, char **argv, struct stat_request *request,
                               "'stat report' takes no argument, but was given '%.100s'",
                               argv[words + 1]);
     if (!*request->input)
-        request->input = !file_exists("perf.data") && is_pipe(STDIN_FILENO) ? "-" : "perf.data";
+        request->input = !file_exists("perf.data") && fd_is_pipe(STDIN_FILENO) ? "-" : "perf.data";
     return rc;
 }
 
@@ -323,7 +317,7 @@ static int parse(struct cli_syntax syntax, int argc, char **argv, struct stat_re
     if (rc == 0 && is_subcommand(request, argv + words, "report") && streq(syntax.command, "stat"))
         return parse_report(argc, argv, request, err);
     if (rc == 0 && is_subcommand(request, argv + words, "record")) {
-        request->recording = request->as_perf && is_pipe(STDOUT_FILENO) ? "-" : "perf.data";
+        request->recording = request->as_perf && fd_is_pipe(STDOUT_FILENO) ? "-" : "perf.data";
         request->command_line = argv;
         argv += words;
         argc -= words;
