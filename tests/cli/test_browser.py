@@ -115,12 +115,14 @@ def test_zoom_into_a_function_and_back(screen, split):
     browse(screen, split)
     search(screen, "three_tenths")
     screen.press("z")
-    # The screen may be seen half drawn, so this waits for its last line too.
-    text = screen.wait("Zoomed to three_tenths", "Esc back", without=r"\bhalf\b")
+    screen.wait("Zoomed to three_tenths", without="half")
+    # On a busy machine, the kernel's functions push its row off the pane.
+    search(screen, "three_tenths")
+    text = screen.wait("Zoomed to three_tenths", r"%  .*\bthree_tenths +profiled$", without="half")
     assert float(re.search(r"three_tenths: ([\d.]+)% of all", text)[1]) == pytest.approx(30, abs=6)
     assert total_of(text, "three_tenths") == 100
     screen.press("u")
-    screen.wait(r"\bhalf\b", without="Zoomed")
+    screen.wait("half > work", without="Zoomed")
 
 
 @pytest.mark.parametrize("key, what", [("t", "thread"), ("d", "binary")])
